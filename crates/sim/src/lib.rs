@@ -1,0 +1,4 @@
+//! A simulated Hetzner, and a sandbox that runs the operator against it. Never shipped.
+
+pub mod hetzner;
+pub mod sandbox;
