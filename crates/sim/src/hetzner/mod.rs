@@ -1,1 +1,36 @@
-//! Simulated Hetzner.
+//! A simulated Hetzner on loopback: a fleet of servers, Robot's HTTP API and an SSH server for each.
+//!
+//! It has its own wire types, so that it cannot share the mistakes of the clients under test. Where
+//! Hetzner's behaviour is unconfirmed, it takes the reading that is harder on a client. It never
+//! executes what it receives.
+//!
+//! ```
+//! use ironherd_sim::hetzner::{Running, ServerSpec, Simulator, Timing};
+//!
+//! # #[tokio::main]
+//! # async fn main() -> anyhow::Result<()> {
+//! let hetzner = Simulator::start(Timing::default()).await?;
+//! hetzner.add_account("#ws+team", "secret");
+//! hetzner.add_server("#ws+team", ServerSpec::new(321).uefi())?;
+//! // Point the client under test at `hetzner.robot_url()` and `hetzner.ssh_port()`.
+//! assert_eq!(hetzner.server(321).running, Running::Foreign);
+//! # Ok(())
+//! # }
+//! ```
+
+mod account;
+mod fleet;
+mod robot;
+mod simulator;
+mod ssh;
+#[cfg(test)]
+mod tests;
+mod world;
+
+pub use self::account::Key;
+pub use self::fleet::{
+    CloudInit, Command, Disk, DiskHealth, Install, InstallOutcome, ResetType, Running,
+    ServerSnapshot, ServerSpec, Timing,
+};
+pub use self::robot::{Call, Hold};
+pub use self::simulator::Simulator;

@@ -1,0 +1,39 @@
+//! The model of a dedicated server: what it is made of, how it boots and what was done to it.
+
+mod disk;
+mod history;
+mod rescue;
+mod server;
+mod spec;
+mod system;
+
+use std::time::Duration;
+
+pub use self::disk::{Disk, DiskHealth};
+pub use self::history::{Command, Install, InstallOutcome, Running, ServerSnapshot};
+pub(super) use self::rescue::Activation;
+pub(super) use self::server::Server;
+pub use self::spec::{CloudInit, ResetType, ServerSpec};
+pub(super) use self::system::{Boot, Installation, System, new_host_key};
+
+/// How long the simulated servers take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Timing {
+    /// From a reset until SSH answers. The rescue activation is used up after a third of it, and
+    /// Robot publishes the host keys after two thirds. A technician takes as long again to arrive.
+    pub reboot: Duration,
+    /// One run of the installer.
+    pub install: Duration,
+    /// From SSH answering until cloud-init ends. `kubeadm reset` takes as long.
+    pub cloud_init: Duration,
+}
+
+impl Default for Timing {
+    fn default() -> Self {
+        Self {
+            reboot: Duration::from_millis(300),
+            install: Duration::from_millis(400),
+            cloud_init: Duration::from_millis(200),
+        }
+    }
+}

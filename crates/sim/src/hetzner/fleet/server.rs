@@ -1,0 +1,270 @@
+//! Power, resets and the stages of a boot.
+
+use std::mem;
+use std::net::Ipv4Addr;
+
+use jiff::Timestamp;
+
+use super::disk::name_in_order;
+use super::history::History;
+use super::rescue::RescueConfig;
+use super::system::OnDisk;
+use super::{
+    Activation, Boot, CloudInit, Disk, InstallOutcome, Installation, ResetType, Running,
+    ServerSnapshot, ServerSpec, System, Timing, new_host_key,
+};
+use crate::hetzner::Key;
+
+pub(crate) struct Server {
+    /// The account that lists it, until it is removed.
+    pub(crate) owner: Option<String>,
+    pub(crate) spec: ServerSpec,
+    pub(crate) address: Ipv4Addr,
+    pub(crate) timing: Timing,
+    pub(crate) rescue: RescueConfig,
+    pub(crate) technician_due: Option<Timestamp>,
+    pub(crate) history: History,
+    power: Power,
+    on_disk: OnDisk,
+    /// The running install, and when it ends.
+    installing: Option<(Installation, Timestamp)>,
+}
+
+enum Power {
+    Off,
+    Hung,
+    Booting { stage: Stage, until: Timestamp },
+    Up(Boot),
+}
+
+/// The thirds of a boot.
+enum Stage {
+    Firmware,
+    Kernel(Boot, Option<Activation>),
+    Services(Boot),
+}
+
+impl Server {
+    pub(crate) fn new(owner: &str, spec: ServerSpec, address: Ipv4Addr, timing: Timing) -> Self {
+        let host_key = new_host_key();
+        let power = if spec.powered_off {
+            Power::Off
+        } else if spec.never_boots {
+            Power::Hung
+        } else {
+            Power::Up(Boot::new(System::Foreign, host_key.clone(), Vec::new()))
+        };
+        Self {
+            owner: Some(owner.into()),
+            spec,
+            address,
+            timing,
+            rescue: RescueConfig::default(),
+            technician_due: None,
+            history: History::default(),
+            power,
+            on_disk: OnDisk::Foreign { host_key },
+            installing: None,
+        }
+    }
+
+    /// The system that answers on SSH.
+    pub(crate) fn boot(&self) -> Option<&Boot> {
+        if let Power::Up(boot) = &self.power { Some(boot) } else { None }
+    }
+
+    pub(crate) fn boot_mut(&mut self) -> Option<&mut Boot> {
+        if let Power::Up(boot) = &mut self.power { Some(boot) } else { None }
+    }
+
+    pub(crate) fn running(&self) -> Running {
+        match &self.power {
+            Power::Off => Running::Off,
+            Power::Hung => Running::Hung,
+            Power::Booting { .. } => Running::Booting,
+            Power::Up(boot) => match boot.system {
+                System::Rescue { .. } => Running::Rescue,
+                System::Installed { .. } => Running::Installed,
+                System::Foreign => Running::Foreign,
+            },
+        }
+    }
+
+    pub(crate) fn nic_address(&self) -> Ipv4Addr {
+        Ipv4Addr::new(203, 0, 113, self.address.octets()[3])
+    }
+
+    /// The disks under the names that they have in the latest rescue boot.
+    pub(crate) fn named_disks(&self) -> Vec<(String, Disk)> {
+        if self.spec.swaps_disk_names && self.history.rescue_boots.is_multiple_of(2) {
+            name_in_order(self.spec.disks.iter().rev())
+        } else {
+            name_in_order(self.spec.disks.iter())
+        }
+    }
+
+    pub(crate) fn reset(&mut self, reset: ResetType, now: Timestamp) {
+        self.history.resets.push(reset);
+        match (reset, &self.power) {
+            (ResetType::Man, _) => self.technician_due = Some(now + self.timing.reboot),
+            // These need a system that listens, or at least power.
+            (ResetType::Sw, Power::Off | Power::Hung | Power::Booting { .. })
+            | (ResetType::Power, Power::Hung)
+            | (ResetType::Hw, Power::Off) => {}
+            (ResetType::Sw | ResetType::Hw, _) | (ResetType::Power, Power::Off) => {
+                self.restart(now)
+            }
+            (ResetType::Power | ResetType::PowerLong, _) => self.power_off(),
+        }
+    }
+
+    pub(crate) fn restart(&mut self, now: Timestamp) {
+        self.interrupt(self.stage(Stage::Firmware, now));
+    }
+
+    pub(crate) fn power_off(&mut self) {
+        self.interrupt(Power::Off);
+    }
+
+    pub(crate) fn freeze(&mut self) {
+        self.interrupt(Power::Hung);
+    }
+
+    /// Erases the disks for the newest install of the history.
+    pub(crate) fn begin_install(&mut self, installation: Installation, now: Timestamp) {
+        self.on_disk = OnDisk::Nothing;
+        self.installing = Some((installation, now + self.timing.install));
+    }
+
+    /// Does everything that has fallen due. `stored_keys` are those of the owner's account.
+    pub(crate) fn catch_up(&mut self, now: Timestamp, stored_keys: &[Key]) {
+        if let Some(arrival) = self.technician_due.take_if(|due| *due <= now) {
+            self.catch_up(arrival, stored_keys);
+            self.restart(arrival);
+        }
+        if !self.spec.install_hangs
+            && let Some((installation, _)) = self.installing.take_if(|(_, end)| *end <= now)
+        {
+            self.finish_install(installation);
+        }
+        loop {
+            match mem::replace(&mut self.power, Power::Hung) {
+                Power::Booting { stage, until } if until <= now => {
+                    self.power = self.after(stage, until, stored_keys);
+                }
+                settled => break self.power = settled,
+            }
+        }
+        self.rescue.lapse(now);
+    }
+
+    pub(crate) fn snapshot(&self, now: Timestamp) -> ServerSnapshot {
+        let bootstrap_ran = matches!(&self.on_disk, OnDisk::Installed(installation)
+            if installation.first_boot_ends.is_some_and(|end| end <= now));
+        ServerSnapshot {
+            name: self.spec.name.clone(),
+            address: self.address,
+            nic_address: self.nic_address(),
+            running: self.running(),
+            boot_id: self.boot().map(|boot| boot.id.clone()),
+            host_key: self.boot().map(|boot| boot.host_key.public_key().to_string()),
+            bootstrapped: self.running() == Running::Installed
+                && bootstrap_ran
+                && self.bootstrap_succeeds(),
+            rescue_armed: self.rescue.armed.is_some(),
+            disks: self.spec.disks.clone(),
+            resets: self.history.resets.clone(),
+            rescue_activations: self.history.rescue_activations,
+            ssh_reboots: self.history.ssh_reboots,
+            installs: self.history.installs.clone(),
+            kubeadm_resets: self.history.kubeadm_resets,
+            ssh_logins: self.history.ssh_logins,
+            commands: self.history.commands.clone(),
+        }
+    }
+
+    pub(crate) fn bootstrap_succeeds(&self) -> bool {
+        use CloudInit::{Degraded, Done, ErrorAfterBootstrap};
+        matches!(self.spec.cloud_init, Done | Degraded | ErrorAfterBootstrap)
+    }
+
+    fn interrupt(&mut self, power: Power) {
+        self.power = power;
+        if self.installing.take().is_some() {
+            self.end_install(InstallOutcome::Interrupted);
+        }
+    }
+
+    fn finish_install(&mut self, installation: Installation) {
+        if let Some(error) = self.spec.install_error.clone() {
+            return self.end_install(InstallOutcome::Failed(error));
+        }
+        let host_key = installation.host_key.public_key().to_string();
+        self.on_disk = OnDisk::Installed(installation);
+        self.end_install(InstallOutcome::Finished { host_key });
+    }
+
+    fn end_install(&mut self, outcome: InstallOutcome) {
+        if let Some(install) = self.history.installs.last_mut() {
+            install.outcome = outcome;
+        }
+    }
+
+    fn stage(&self, stage: Stage, from: Timestamp) -> Power {
+        Power::Booting { stage, until: from + self.timing.reboot / 3 }
+    }
+
+    /// What follows a stage that has ended at `now`.
+    fn after(&mut self, stage: Stage, now: Timestamp, stored_keys: &[Key]) -> Power {
+        match stage {
+            Stage::Firmware if self.spec.never_boots => Power::Hung,
+            Stage::Firmware => self
+                .load_rescue(now, stored_keys)
+                .or_else(|| self.load_from_disk(now))
+                .map_or(Power::Hung, |kernel| self.stage(kernel, now)),
+            Stage::Kernel(boot, activation) => {
+                if let Some(activation) = activation {
+                    let host_key = boot.host_key.public_key();
+                    self.rescue.record_boot(activation, host_key, self.spec.host_keys, now);
+                }
+                self.stage(Stage::Services(boot), now)
+            }
+            Stage::Services(boot) => Power::Up(boot),
+        }
+    }
+
+    fn load_rescue(&mut self, now: Timestamp, stored_keys: &[Key]) -> Option<Stage> {
+        self.rescue.lapse(now);
+        let activation = self.rescue.armed.take_if(|_| !self.spec.ignores_rescue)?;
+        self.history.rescue_boots += 1;
+        // The harsher reading: key data is fetched at boot, so a key deleted by then is lost.
+        let authorized_keys = stored_keys
+            .iter()
+            .filter(|key| activation.keys.iter().any(|named| named.fingerprint == key.fingerprint))
+            .map(|key| key.public_key.clone())
+            .collect();
+        let boot = Boot::new(System::Rescue { inspections: 0 }, new_host_key(), authorized_keys);
+        Some(Stage::Kernel(boot, Some(activation)))
+    }
+
+    fn load_from_disk(&mut self, now: Timestamp) -> Option<Stage> {
+        let boot = match &mut self.on_disk {
+            OnDisk::Nothing => return None,
+            OnDisk::Foreign { host_key } => Boot::new(System::Foreign, host_key.clone(), vec![]),
+            OnDisk::Installed(installation) => {
+                self.spec.disks.iter().find(|disk| installation.disks.contains(&disk.serial))?;
+                let cloud_init_ends = now + self.timing.reboot / 3 * 2 + self.timing.cloud_init;
+                let system = System::Installed {
+                    install_id: installation.id.clone(),
+                    first_boot: installation.first_boot_ends.is_none(),
+                    cloud_init_ends,
+                    kubeadm_reset_ends: None,
+                };
+                installation.first_boot_ends.get_or_insert(cloud_init_ends);
+                let host_key = installation.host_key.clone();
+                Boot::new(system, host_key, installation.authorized_keys.clone())
+            }
+        };
+        Some(Stage::Kernel(boot, None))
+    }
+}

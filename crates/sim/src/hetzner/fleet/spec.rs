@@ -1,0 +1,194 @@
+use super::Disk;
+
+/// What a simulated server is made of, and what is wrong with it.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ServerSpec {
+    pub(crate) number: u32,
+    pub(crate) name: String,
+    pub(crate) disks: Vec<Disk>,
+    pub(crate) reset_types: Vec<ResetType>,
+    pub(crate) has_address: bool,
+    pub(crate) uefi: bool,
+    pub(crate) arm: bool,
+    pub(crate) powered_off: bool,
+    pub(crate) never_boots: bool,
+    pub(crate) ignores_rescue: bool,
+    pub(crate) host_keys: PublishedHostKeys,
+    pub(crate) blank_wwn_inspections: u32,
+    pub(crate) swaps_disk_names: bool,
+    pub(crate) cloud_init: CloudInit,
+    pub(crate) install_hangs: bool,
+    pub(crate) install_error: Option<String>,
+    pub(crate) kubeadm_reset_hangs: bool,
+}
+
+/// A way in which Robot resets a server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ResetType {
+    /// Ctrl+Alt+Del. Only a running system reacts.
+    Sw,
+    /// The reset button. A server that is off stays off.
+    Hw,
+    /// A short press of the power button, which toggles.
+    Power,
+    /// A long press of the power button, which forces the server off.
+    PowerLong,
+    /// A technician unplugs the server and plugs it in again.
+    Man,
+}
+
+/// How cloud-init ends on an installed system.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CloudInit {
+    /// It succeeds, and so does the bootstrap data.
+    Done,
+    /// It ends with warnings, and the bootstrap data succeeds.
+    Degraded,
+    /// It reports success, but the bootstrap data did not succeed.
+    DoneWithoutBootstrap,
+    /// It reports an error, and the bootstrap data did not succeed.
+    Error,
+    /// It reports an error, but the bootstrap data succeeded.
+    ErrorAfterBootstrap,
+    /// It keeps running.
+    NeverEnds,
+    /// It is disabled.
+    Disabled,
+    /// The image does not have it.
+    Missing,
+}
+
+/// What Robot's record says about the host keys of a rescue boot.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum PublishedHostKeys {
+    Right,
+    Wrong,
+    None,
+}
+
+impl ResetType {
+    /// Robot's name for it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Sw => "sw",
+            Self::Hw => "hw",
+            Self::Power => "power",
+            Self::PowerLong => "power_long",
+            Self::Man => "man",
+        }
+    }
+}
+
+impl ServerSpec {
+    /// A sound, unnamed amd64 server with a BIOS, the disks `Disk::nvme(number, 0)` and
+    /// `Disk::nvme(number, 1)`, and the reset types `sw`, `hw` and `man`. It runs a system that
+    /// admits nobody.
+    pub fn new(number: u32) -> Self {
+        Self {
+            number,
+            name: String::new(),
+            disks: vec![Disk::nvme(number, 0), Disk::nvme(number, 1)],
+            reset_types: vec![ResetType::Sw, ResetType::Hw, ResetType::Man],
+            has_address: true,
+            uefi: false,
+            arm: false,
+            powered_off: false,
+            never_boots: false,
+            ignores_rescue: false,
+            host_keys: PublishedHostKeys::Right,
+            blank_wwn_inspections: 0,
+            swaps_disk_names: false,
+            cloud_init: CloudInit::Done,
+            install_hangs: false,
+            install_error: None,
+            kubeadm_reset_hangs: false,
+        }
+    }
+
+    /// With this name in Robot.
+    pub fn name(self, name: &str) -> Self {
+        Self { name: name.into(), ..self }
+    }
+
+    /// With these disks.
+    pub fn disks(self, disks: impl IntoIterator<Item = Disk>) -> Self {
+        Self { disks: disks.into_iter().collect(), ..self }
+    }
+
+    /// With these reset types. With none, Robot offers no reset.
+    pub fn reset_types(self, types: impl IntoIterator<Item = ResetType>) -> Self {
+        Self { reset_types: types.into_iter().collect(), ..self }
+    }
+
+    /// Robot lists no IPv4 address. It lists no IPv6 network either, because a client that fell
+    /// back on it would leave loopback.
+    pub fn without_ipv4(self) -> Self {
+        Self { has_address: false, ..self }
+    }
+
+    /// With UEFI firmware.
+    pub fn uefi(self) -> Self {
+        Self { uefi: true, ..self }
+    }
+
+    /// With an arm64 processor.
+    pub fn arm(self) -> Self {
+        Self { arm: true, ..self }
+    }
+
+    /// It is off when it is added.
+    pub fn powered_off(self) -> Self {
+        Self { powered_off: true, ..self }
+    }
+
+    /// It takes power and resets, but no system ever comes up.
+    pub fn never_boots(self) -> Self {
+        Self { never_boots: true, ..self }
+    }
+
+    /// It boots from its disks even while the rescue system is armed.
+    pub fn ignores_rescue(self) -> Self {
+        Self { ignores_rescue: true, ..self }
+    }
+
+    /// Robot records the time of a rescue boot, but no host keys.
+    pub fn without_host_keys(self) -> Self {
+        Self { host_keys: PublishedHostKeys::None, ..self }
+    }
+
+    /// Robot records other host keys than the rescue system presents.
+    pub fn wrong_host_keys(self) -> Self {
+        Self { host_keys: PublishedHostKeys::Wrong, ..self }
+    }
+
+    /// lsblk shows no WWNs in this many inspections at the start of each rescue boot.
+    pub fn blank_wwns_for(self, inspections: u32) -> Self {
+        Self { blank_wwn_inspections: inspections, ..self }
+    }
+
+    /// In every other rescue boot, from the second on, the kernel finds the disks in reverse order.
+    pub fn swaps_disk_names(self) -> Self {
+        Self { swaps_disk_names: true, ..self }
+    }
+
+    /// cloud-init ends in this way.
+    pub fn cloud_init(self, cloud_init: CloudInit) -> Self {
+        Self { cloud_init, ..self }
+    }
+
+    /// Installs run until [`release_install`](crate::hetzner::Simulator::release_install).
+    pub fn install_hangs(self) -> Self {
+        Self { install_hangs: true, ..self }
+    }
+
+    /// Installs fail with this error after they have erased the disks.
+    pub fn install_fails(self, error: &str) -> Self {
+        Self { install_error: Some(error.into()), ..self }
+    }
+
+    /// `kubeadm reset` never ends.
+    pub fn kubeadm_reset_hangs(self) -> Self {
+        Self { kubeadm_reset_hangs: true, ..self }
+    }
+}

@@ -1,0 +1,76 @@
+//! The systems that a server can run.
+
+use jiff::Timestamp;
+use ssh_key::private::Ed25519Keypair;
+use ssh_key::{PrivateKey, PublicKey};
+use tokio_util::sync::CancellationToken;
+
+/// One boot of a system. Dropping it cuts its connections.
+pub(crate) struct Boot {
+    pub(crate) id: String,
+    pub(crate) system: System,
+    pub(crate) host_key: PrivateKey,
+    pub(crate) authorized_keys: Vec<PublicKey>,
+    pub(crate) ended: CancellationToken,
+}
+
+pub(crate) enum System {
+    Rescue {
+        inspections: u32,
+    },
+    Installed {
+        install_id: String,
+        /// Bootstrap data runs once, and its mark of success lies in `/run`.
+        first_boot: bool,
+        cloud_init_ends: Timestamp,
+        kubeadm_reset_ends: Option<Timestamp>,
+    },
+    Foreign,
+}
+
+/// What the disks would boot.
+pub(super) enum OnDisk {
+    Foreign { host_key: PrivateKey },
+    Installed(Installation),
+    Nothing,
+}
+
+/// What an install leaves on the disks.
+pub(crate) struct Installation {
+    pub(crate) id: String,
+    pub(crate) host_key: PrivateKey,
+    pub(crate) authorized_keys: Vec<PublicKey>,
+    pub(crate) disks: Vec<String>,
+    /// When cloud-init ends in the first boot, once that has begun.
+    pub(crate) first_boot_ends: Option<Timestamp>,
+}
+
+impl Boot {
+    pub(super) fn new(
+        system: System,
+        host_key: PrivateKey,
+        authorized_keys: Vec<PublicKey>,
+    ) -> Self {
+        let hex = format!("{:032x}", rand::random::<u128>());
+        let id = [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-");
+        Self { id, system, host_key, authorized_keys, ended: CancellationToken::new() }
+    }
+
+    pub(crate) fn is_rescue(&self) -> bool {
+        matches!(self.system, System::Rescue { .. })
+    }
+
+    pub(crate) fn admits(&self, key: &PublicKey) -> bool {
+        self.authorized_keys.iter().any(|authorized| authorized.key_data() == key.key_data())
+    }
+}
+
+impl Drop for Boot {
+    fn drop(&mut self) {
+        self.ended.cancel();
+    }
+}
+
+pub(crate) fn new_host_key() -> PrivateKey {
+    Ed25519Keypair::from_seed(&rand::random()).into()
+}

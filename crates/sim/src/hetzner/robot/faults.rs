@@ -1,0 +1,93 @@
+//! Faults that wait for a matching call.
+
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+use super::wire::Request;
+
+#[derive(Default)]
+pub(crate) struct Faults(Vec<Rule>);
+
+struct Rule {
+    method: String,
+    path: String,
+    fault: Fault,
+}
+
+pub(crate) enum Fault {
+    Status { status: u16, times: usize },
+    LoseReply,
+    HoldCall(Held),
+    HoldReply(Held),
+}
+
+/// A test's grip on one call. Dropping it releases the call.
+#[must_use = "dropping a hold releases the call"]
+pub struct Hold {
+    reached: CancellationToken,
+    discard: oneshot::Sender<()>,
+}
+
+/// The call's end of a [`Hold`].
+pub(crate) struct Held {
+    reached: CancellationToken,
+    discard: oneshot::Receiver<()>,
+}
+
+impl Faults {
+    pub(crate) fn add(&mut self, method: &str, path: &str, fault: Fault) {
+        if !matches!(fault, Fault::Status { times: 0, .. }) {
+            let path = path.trim_end_matches('/').into();
+            self.0.push(Rule { method: method.into(), path, fault });
+        }
+    }
+
+    pub(super) fn take(&mut self, request: &Request) -> Option<Fault> {
+        let index = self.0.iter().position(|rule| rule.matches(request))?;
+        match &mut self.0[index].fault {
+            Fault::Status { status, times: times @ 2.. } => {
+                *times -= 1;
+                Some(Fault::Status { status: *status, times: 1 })
+            }
+            _ => Some(self.0.remove(index).fault),
+        }
+    }
+}
+
+impl Rule {
+    fn matches(&self, request: &Request) -> bool {
+        let below = request.path.strip_prefix(&self.path);
+        (self.method == "*" || self.method == request.method)
+            && below.is_some_and(|below| below.is_empty() || below.starts_with('/'))
+    }
+}
+
+impl Hold {
+    pub(crate) fn new() -> (Self, Held) {
+        let reached = CancellationToken::new();
+        let (sender, receiver) = oneshot::channel();
+        (Self { reached: reached.clone(), discard: sender }, Held { reached, discard: receiver })
+    }
+
+    /// Waits until a call is being held.
+    pub async fn reached(&self) {
+        self.reached.cancelled().await;
+    }
+
+    /// Lets the call go on, even if its client has gone.
+    pub fn release(self) {}
+
+    /// Cuts the call's connection. A call that was held before being applied never is.
+    pub fn discard(self) {
+        // An error means that the simulator has stopped, which discards the call too.
+        let _ = self.discard.send(());
+    }
+}
+
+impl Held {
+    /// Waits for the test. `None` means that the call was discarded.
+    pub(super) async fn released(self) -> Option<()> {
+        self.reached.cancel();
+        self.discard.await.is_err().then_some(())
+    }
+}

@@ -1,0 +1,101 @@
+//! Robot's HTTP API. Each family of endpoints is one file, and one entry in `FAMILIES`.
+
+mod boot;
+mod faults;
+mod http;
+mod key;
+mod logins;
+mod quotas;
+mod reset;
+mod server;
+mod wire;
+
+pub use self::faults::Hold;
+pub(super) use self::faults::{Fault, Faults};
+pub(super) use self::http::serve;
+pub(super) use self::logins::Logins;
+pub(super) use self::quotas::Quotas;
+use self::wire::{Answer, Form, Reply, Request};
+use super::fleet::Server;
+use super::world::World;
+
+const FAMILIES: &[Family] = &[boot::FAMILY, key::FAMILY, reset::FAMILY, server::FAMILY];
+
+/// The endpoints under one first path segment.
+struct Family {
+    name: &'static str,
+    reads_per_hour: usize,
+    writes_per_hour: usize,
+    /// Takes the method and the path segments after the first.
+    answer: fn(&mut Session<'_>, &str, &[&str]) -> Answer,
+}
+
+/// A call that has passed the login and the quota.
+struct Session<'a> {
+    world: &'a mut World,
+    user: &'a str,
+    form: &'a Form,
+}
+
+/// A call that reached Robot.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Call {
+    /// The user that it named, with the right password or not.
+    pub user: Option<String>,
+    /// Its HTTP method.
+    pub method: String,
+    /// Its path, without the query.
+    pub path: String,
+    /// The status of the reply, whether that arrived or not.
+    pub status: u16,
+    /// Whether it was refused for a spent quota or a blocked address.
+    pub refused: bool,
+}
+
+impl Family {
+    fn named(name: &str) -> Option<&'static Self> {
+        FAMILIES.iter().find(|family| family.name == name)
+    }
+}
+
+impl Session<'_> {
+    fn servers(&self) -> impl Iterator<Item = &Server> {
+        self.world.servers.values().filter(|server| server.owner.as_deref() == Some(self.user))
+    }
+
+    /// Another account's server is as unknown as one that does not exist.
+    fn server(&mut self, number: &str) -> Result<&mut Server, Reply> {
+        number
+            .parse()
+            .ok()
+            .and_then(|number| self.world.servers.get_mut(&number))
+            .filter(|server| server.owner.as_deref() == Some(self.user))
+            .ok_or_else(|| Reply::error(404, "SERVER_NOT_FOUND"))
+    }
+}
+
+/// Applies a call and logs it.
+fn apply(world: &mut World, request: &Request) -> Reply {
+    let blocked = world.logins.is_blocked(world.now);
+    let reply = answer(world, request).unwrap_or_else(|error| error);
+    world.calls.push(request.logged(reply.status, blocked || reply.status == 403));
+    reply
+}
+
+fn answer(world: &mut World, request: &Request) -> Answer {
+    let known = request.credentials.as_ref().filter(|(user, password)| {
+        world.accounts.get(user).is_some_and(|account| account.password == *password)
+    });
+    let admitted = world.logins.attempt(known.is_some(), world.now);
+    let (user, _) = known.filter(|_| admitted).ok_or_else(|| Reply::error(401, "UNAUTHORIZED"))?;
+
+    let segments: Vec<_> = request.path.split('/').skip(1).collect();
+    let (first, rest) = segments.split_first().ok_or_else(Reply::not_found)?;
+    let family = Family::named(first).ok_or_else(Reply::not_found)?;
+    // The harsher reading: a call counts even if it then fails.
+    let quota = world.quotas.get(user, &request.method, family.name);
+    if quota.spend(1, world.now) == 0 {
+        return Err(Reply::rate_limited(quota.limit, quotas::WINDOW));
+    }
+    (family.answer)(&mut Session { world, user, form: &request.form }, &request.method, rest)
+}

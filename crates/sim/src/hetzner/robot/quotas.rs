@@ -1,0 +1,40 @@
+//! Request quotas: one sliding window for each account, method and family.
+
+use std::collections::HashMap;
+use std::iter;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::Family;
+
+pub(super) const WINDOW: Duration = Duration::from_hours(1);
+
+#[derive(Default)]
+pub(crate) struct Quotas(HashMap<(String, String, &'static str), Quota>);
+
+pub(crate) struct Quota {
+    pub(crate) limit: usize,
+    spent: Vec<Timestamp>,
+}
+
+impl Quotas {
+    pub(crate) fn get(&mut self, user: &str, method: &str, family: &str) -> &mut Quota {
+        let Some(family) = Family::named(family) else {
+            panic!("the simulated Robot has no family {family}");
+        };
+        let limit = if method == "GET" { family.reads_per_hour } else { family.writes_per_hour };
+        let key = (user.into(), method.into(), family.name);
+        self.0.entry(key).or_insert(Quota { limit, spent: Vec::new() })
+    }
+}
+
+impl Quota {
+    /// Returns how many of the calls fit. Refused ones do not delay the recovery.
+    pub(crate) fn spend(&mut self, calls: usize, now: Timestamp) -> usize {
+        self.spent.retain(|call| now < *call + WINDOW);
+        let granted = calls.min(self.limit.saturating_sub(self.spent.len()));
+        self.spent.extend(iter::repeat_n(now, granted));
+        granted
+    }
+}

@@ -1,0 +1,178 @@
+//! The formats that all families share.
+
+use std::time::Duration;
+
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde_json::{Value, json};
+
+use super::Call;
+use crate::hetzner::fleet::Server;
+
+pub(super) struct Request {
+    pub(super) method: String,
+    pub(super) path: String,
+    pub(super) credentials: Option<(String, String)>,
+    pub(super) form: Form,
+}
+
+/// A form, read as PHP reads it.
+pub(super) struct Form(Vec<(String, String)>);
+
+pub(super) struct Reply {
+    pub(super) status: u16,
+    body: Option<Value>,
+}
+
+/// An error is a reply too; the split is for `?`.
+pub(super) type Answer = Result<Reply, Reply>;
+
+impl Request {
+    pub(super) fn new(head: &Parts, body: &[u8]) -> Self {
+        let text_of = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
+        let is_form = text_of(header::CONTENT_TYPE)
+            .is_some_and(|kind| kind.starts_with("application/x-www-form-urlencoded"));
+        let form = if is_form { body } else { &[] };
+        Self {
+            method: head.method.to_string(),
+            path: head.uri.path().into(),
+            credentials: text_of(header::AUTHORIZATION).and_then(basic_credentials),
+            form: Form(form_urlencoded::parse(form).into_owned().collect()),
+        }
+    }
+
+    pub(super) fn logged(&self, status: u16, refused: bool) -> Call {
+        let user = self.credentials.as_ref().map(|(user, _)| user.clone());
+        Call { user, method: self.method.clone(), path: self.path.clone(), status, refused }
+    }
+}
+
+fn basic_credentials(header: &str) -> Option<(String, String)> {
+    let decoded = BASE64_STANDARD.decode(header.strip_prefix("Basic ")?).ok()?;
+    let (user, password) = str::from_utf8(&decoded).ok()?.split_once(':')?;
+    Some((user.into(), password.into()))
+}
+
+impl Form {
+    /// Of a repeated name, the last value wins.
+    pub(super) fn get(&self, name: &str) -> Option<&str> {
+        self.0.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    pub(super) fn required(&self, name: &str) -> Result<&str, Reply> {
+        self.get(name).filter(|value| !value.is_empty()).ok_or_else(|| Reply::missing(name))
+    }
+
+    /// The values of `name[]` or `name[0]`, or else the one value of `name`.
+    pub(super) fn list(&self, name: &str) -> Vec<&str> {
+        let prefix = format!("{name}[");
+        let items = self.0.iter().filter(|(key, _)| key.starts_with(&prefix));
+        let items: Vec<_> = items.map(|(_, value)| value.as_str()).collect();
+        if items.is_empty() { self.get(name).into_iter().collect() } else { items }
+    }
+}
+
+impl Reply {
+    pub(super) fn ok(body: Value) -> Self {
+        Self { status: 200, body: Some(body) }
+    }
+
+    pub(super) fn created(body: Value) -> Self {
+        Self { status: 201, body: Some(body) }
+    }
+
+    pub(super) fn empty() -> Self {
+        Self { status: 200, body: None }
+    }
+
+    /// Robot answers an empty list with 404.
+    pub(super) fn list(items: impl Iterator<Item = Value>, code_if_empty: &str) -> Answer {
+        let items: Vec<_> = items.collect();
+        if items.is_empty() {
+            Err(Self::error(404, code_if_empty))
+        } else {
+            Ok(Self::ok(items.into()))
+        }
+    }
+
+    pub(super) fn error(status: u16, code: &str) -> Self {
+        Self::error_with(status, code, json!({}))
+    }
+
+    pub(super) fn not_found() -> Self {
+        Self::error(404, "NOT_FOUND")
+    }
+
+    pub(super) fn missing(name: &str) -> Self {
+        Self::error_with(400, "INVALID_INPUT", json!({ "missing": [name], "invalid": null }))
+    }
+
+    pub(super) fn invalid(name: &str) -> Self {
+        Self::error_with(400, "INVALID_INPUT", json!({ "missing": null, "invalid": [name] }))
+    }
+
+    pub(super) fn rate_limited(limit: usize, window: Duration) -> Self {
+        let quota = json!({ "max_requests": limit, "interval": window.as_secs() });
+        Self::error_with(403, "RATE_LIMIT_EXCEEDED", quota)
+    }
+
+    /// The plainest error with this status. Nothing is known of the body of a 503 or a gateway's.
+    pub(super) fn injected(status: u16) -> Self {
+        match status {
+            401 => Self::error(status, "UNAUTHORIZED"),
+            403 => Self::rate_limited(200, super::quotas::WINDOW),
+            404 => Self::not_found(),
+            409 => Self::error(status, "CONFLICT"),
+            500 => Self::error(status, "INTERNAL_ERROR"),
+            _ => Self { status, body: None },
+        }
+    }
+
+    fn error_with(status: u16, code: &str, details: Value) -> Self {
+        let message = code.to_lowercase().replace('_', " ");
+        let error = merged(json!({ "status": status, "code": code, "message": message }), details);
+        Self { status, body: Some(json!({ "error": error })) }
+    }
+}
+
+impl IntoResponse for Reply {
+    fn into_response(self) -> Response {
+        let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let Some(body) = self.body else { return status.into_response() };
+        let content_type = [(header::CONTENT_TYPE, "application/json; charset=utf-8")];
+        (status, content_type, body.to_string().replace('/', r"\/")).into_response()
+    }
+}
+
+/// The fields of two objects in one.
+pub(super) fn merged(mut object: Value, more: Value) -> Value {
+    if let (Value::Object(object), Value::Object(more)) = (&mut object, more) {
+        object.extend(more);
+    }
+    object
+}
+
+/// The fields that name a server in every family, followed by `fields`.
+pub(super) fn identified(server: &Server, fields: Value) -> Value {
+    let listed = server.spec.has_address;
+    let identity = json!({
+        "server_ip": listed.then_some(server.address),
+        "server_ipv6_net": listed.then(|| ipv6_net(server)),
+        "server_number": server.spec.number,
+    });
+    merged(identity, fields)
+}
+
+pub(super) fn ipv6_net(server: &Server) -> std::net::Ipv6Addr {
+    ((0x2001_0db8 << 96) | (u128::from(server.spec.number) << 64)).into()
+}
+
+/// Robot's times are Berlin's, and do not say so.
+pub(super) fn local_time(time: Timestamp) -> String {
+    let berlin = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").expect("the rule is well-formed");
+    time.to_zoned(berlin).strftime("%Y-%m-%d %H:%M:%S").to_string()
+}

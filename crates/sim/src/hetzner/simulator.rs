@@ -1,0 +1,283 @@
+//! What a test holds: setting the scene, interfering, and looking at what happened.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use tokio::net::TcpListener;
+use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
+
+use super::account::Account;
+use super::fleet::Server;
+use super::robot::Fault;
+use super::world::SharedWorld;
+use super::{Call, Disk, Hold, Key, ServerSnapshot, ServerSpec, Timing, robot, ssh};
+
+/// A simulated Hetzner. Dropping it stops everything.
+///
+/// A method that is given an account or a server that was never added panics, as that is a mistake
+/// in the test.
+pub struct Simulator {
+    world: SharedWorld,
+    timing: Timing,
+    robot: SocketAddr,
+    /// The first address of this simulator's loopback network. The servers follow it.
+    network: Ipv4Addr,
+    ssh_port: u16,
+    /// Keeps other simulators and wildcard listeners off that network's port.
+    _reservation: TcpListener,
+    runtime: Handle,
+    stop: CancellationToken,
+}
+
+/// Setting the scene.
+impl Simulator {
+    /// Starts Robot, with no accounts and no servers.
+    pub async fn start(timing: Timing) -> Result<Self> {
+        let network = Ipv4Addr::new(127, rand::random_range(1..=250), rand::random(), 1);
+        let reservation = TcpListener::bind((network, 0))
+            .await
+            .with_context(|| format!("cannot listen on the loopback address {network}"))?;
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let simulator = Self {
+            world: SharedWorld::new(),
+            timing,
+            robot: listener.local_addr()?,
+            network,
+            ssh_port: reservation.local_addr()?.port(),
+            _reservation: reservation,
+            runtime: Handle::current(),
+            stop: CancellationToken::new(),
+        };
+        tokio::spawn(robot::serve(listener, simulator.world.clone(), simulator.stop.clone()));
+        Ok(simulator)
+    }
+
+    /// Robot's base URL, with no trailing slash.
+    pub fn robot_url(&self) -> String {
+        format!("http://{}", self.robot)
+    }
+
+    /// The port on which every server serves SSH, whichever system it runs.
+    pub fn ssh_port(&self) -> u16 {
+        self.ssh_port
+    }
+
+    /// Adds an account with no servers and no keys.
+    #[track_caller]
+    pub fn add_account(&self, user: &str, password: &str) {
+        let account = Account { password: password.into(), keys: Vec::new() };
+        let previous = self.world.lock().accounts.insert(user.into(), account);
+        assert!(previous.is_none(), "the account {user} was added twice");
+    }
+
+    /// Changes an account's password.
+    #[track_caller]
+    pub fn set_password(&self, user: &str, password: &str) {
+        self.world.lock().account(user).password = password.into();
+    }
+
+    /// Stores a public key in an account, and returns its MD5 fingerprint.
+    #[track_caller]
+    pub fn add_key(&self, user: &str, name: &str, openssh: &str) -> Result<String> {
+        let mut world = self.world.lock();
+        let key = Key::parse(name, openssh, world.now)?;
+        let keys = &mut world.account(user).keys;
+        ensure!(!keys.iter().any(|other| other.clashes_with(&key)), "{name} is already stored");
+        keys.push(key.clone());
+        Ok(key.fingerprint)
+    }
+
+    /// Adds a server to an account, and returns its address.
+    #[track_caller]
+    pub fn add_server(&self, user: &str, spec: ServerSpec) -> Result<Ipv4Addr> {
+        let number = spec.number;
+        let mut world = self.world.lock();
+        world.account(user);
+        ensure!(!world.servers.contains_key(&number), "server {number} was added twice");
+        let address = Ipv4Addr::from(self.network.to_bits() + 1 + world.servers.len() as u32);
+        let listener = std::net::TcpListener::bind((address, self.ssh_port))
+            .with_context(|| format!("cannot listen on {address} for server {number}"))?;
+        listener.set_nonblocking(true)?;
+        let _runtime = self.runtime.enter();
+        let sshd = ssh::serve(TcpListener::from_std(listener)?, self.world.clone(), number);
+        world.servers.insert(number, Server::new(user, spec, address, self.timing));
+        tokio::spawn(self.stop.clone().run_until_cancelled_owned(sshd));
+        Ok(address)
+    }
+
+    /// Moves the clock ahead: for quotas, the login block, the lapse of a rescue activation, and
+    /// for whatever the servers are busy with.
+    pub fn advance(&self, by: Duration) {
+        self.world.lock().skipped += by;
+    }
+}
+
+/// What happens to a server behind the client's back. None of it shows in the server's counts.
+impl Simulator {
+    /// Changes a server's adjectives, as in `change(321, ServerSpec::wrong_host_keys)`.
+    #[track_caller]
+    pub fn change(&self, number: u32, change: impl FnOnce(ServerSpec) -> ServerSpec) {
+        let mut world = self.world.lock();
+        let spec = &mut world.server(number).spec;
+        *spec = ServerSpec { number, ..change(spec.clone()) };
+    }
+
+    /// Puts another disk in the place of the one at `index`, while the server runs.
+    #[track_caller]
+    pub fn swap_disk(&self, number: u32, index: usize, disk: Disk) {
+        self.world.lock().server(number).spec.disks[index] = disk;
+    }
+
+    /// Lets a hanging install end, and later ones too.
+    #[track_caller]
+    pub fn release_install(&self, number: u32) {
+        self.world.lock().server(number).spec.install_hangs = false;
+    }
+
+    /// Reboots a server, or powers it on.
+    #[track_caller]
+    pub fn reboot(&self, number: u32) {
+        let mut world = self.world.lock();
+        let now = world.now;
+        world.server(number).restart(now);
+    }
+
+    /// Powers a server off.
+    #[track_caller]
+    pub fn power_off(&self, number: u32) {
+        self.world.lock().server(number).power_off();
+    }
+
+    /// Hangs a server's kernel. A hardware reset cures that; Ctrl+Alt+Del does not.
+    #[track_caller]
+    pub fn freeze(&self, number: u32) {
+        self.world.lock().server(number).freeze();
+    }
+
+    /// Breaks a server's hardware: it stops answering and no reset brings it back.
+    #[track_caller]
+    pub fn kill(&self, number: u32) {
+        self.change(number, ServerSpec::never_boots);
+        self.freeze(number);
+    }
+
+    /// Repairs a server that never boots, and starts it.
+    #[track_caller]
+    pub fn revive(&self, number: u32) {
+        self.change(number, |spec| ServerSpec { never_boots: false, ..spec });
+        self.reboot(number);
+    }
+
+    /// Hands a server to another account. It keeps running.
+    #[track_caller]
+    pub fn transfer_server(&self, number: u32, user: &str) {
+        let mut world = self.world.lock();
+        world.account(user);
+        world.server(number).owner = Some(user.into());
+    }
+
+    /// Cancels a server: it is off and Robot no longer knows it. Its snapshot stays readable.
+    #[track_caller]
+    pub fn remove_server(&self, number: u32) {
+        let mut world = self.world.lock();
+        let server = world.server(number);
+        server.owner = None;
+        server.technician_due = None;
+        server.power_off();
+    }
+}
+
+/// Trouble with Robot.
+///
+/// A `family` is the first segment of a path, such as `reset`. A `path` matches itself and what
+/// lies below it, so `/boot` matches `/boot/321/rescue`, and `/` everything. The `method` `*`
+/// matches all. Faults meet a call before its login is checked, in the order they were set.
+impl Simulator {
+    /// Sets how many calls an account may make in an hour.
+    pub fn set_quota(&self, user: &str, method: &str, family: &str, limit: usize) {
+        self.world.lock().quotas.get(user, method, family).limit = limit;
+    }
+
+    /// Uses up to `calls` of a quota, as another client of the account would. `usize::MAX`
+    /// exhausts it.
+    pub fn spend_quota(&self, user: &str, method: &str, family: &str, calls: usize) {
+        let mut world = self.world.lock();
+        let now = world.now;
+        world.quotas.get(user, method, family).spend(calls, now);
+    }
+
+    /// Answers the next `times` matching calls with an error of this status, without applying them.
+    pub fn fail_next(&self, method: &str, path: &str, times: usize, status: u16) {
+        self.world.lock().faults.add(method, path, Fault::Status { status, times });
+    }
+
+    /// Applies the next matching call, then cuts its connection.
+    pub fn lose_next_reply(&self, method: &str, path: &str) {
+        self.world.lock().faults.add(method, path, Fault::LoseReply);
+    }
+
+    /// Holds the next matching call before it is applied.
+    pub fn hold_next(&self, method: &str, path: &str) -> Hold {
+        let (hold, held) = Hold::new();
+        self.world.lock().faults.add(method, path, Fault::HoldCall(held));
+        hold
+    }
+
+    /// Applies the next matching call, then holds its reply.
+    pub fn hold_next_reply(&self, method: &str, path: &str) -> Hold {
+        let (hold, held) = Hold::new();
+        self.world.lock().faults.add(method, path, Fault::HoldReply(held));
+        hold
+    }
+
+    /// Forgets the faults that have not met a call yet.
+    pub fn clear_faults(&self) {
+        self.world.lock().faults = Default::default();
+    }
+}
+
+/// Looking at what happened.
+impl Simulator {
+    /// A server as it is now.
+    #[track_caller]
+    pub fn server(&self, number: u32) -> ServerSnapshot {
+        let mut world = self.world.lock();
+        let now = world.now;
+        world.server(number).snapshot(now)
+    }
+
+    /// The keys that an account holds.
+    #[track_caller]
+    pub fn keys(&self, user: &str) -> Vec<Key> {
+        self.world.lock().account(user).keys.clone()
+    }
+
+    /// Every call that Robot has answered or applied, oldest first.
+    pub fn calls(&self) -> Vec<Call> {
+        self.world.lock().calls.clone()
+    }
+
+    /// The calls that were refused for a spent quota or a blocked address.
+    pub fn refused_calls(&self) -> Vec<Call> {
+        self.calls().into_iter().filter(|call| call.refused).collect()
+    }
+
+    /// How many calls had wrong or no credentials.
+    pub fn failed_logins(&self) -> usize {
+        self.world.lock().logins.failures()
+    }
+
+    /// Whether failed logins have blocked the client's address.
+    pub fn is_blocked(&self) -> bool {
+        let world = self.world.lock();
+        world.logins.is_blocked(world.now)
+    }
+}
+
+impl Drop for Simulator {
+    fn drop(&mut self) {
+        self.stop.cancel();
+    }
+}

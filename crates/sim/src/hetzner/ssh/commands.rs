@@ -1,0 +1,134 @@
+//! The commands of `docs/ssh-commands.md`.
+
+use std::fmt::Display;
+
+use jiff::Timestamp;
+
+use super::{inspect, install};
+use crate::hetzner::fleet::{Boot, CloudInit, Command, Server, System};
+
+const OTHER_BOOT: u32 = 90;
+
+/// An exit status other than 0, and what goes to standard error.
+pub(super) struct Failure {
+    pub(super) status: u32,
+    pub(super) message: String,
+}
+
+impl Failure {
+    pub(super) fn new(status: u32, message: impl Display) -> Self {
+        Self { status, message: message.to_string() }
+    }
+}
+
+pub(super) fn parse(line: &str) -> Command {
+    let words = shlex::split(line).unwrap_or_default();
+    let (name, arguments) = match words.as_slice() {
+        [bash, flag, _script, name, arguments @ ..] if bash == "bash" && flag == "-c" => {
+            (name.strip_prefix("ironherd-").unwrap_or_default(), arguments)
+        }
+        _ => Default::default(),
+    };
+    Command { name: name.into(), arguments: arguments.into(), line: line.into() }
+}
+
+pub(super) fn reads_input(command: &Command) -> bool {
+    command.name == "install"
+}
+
+pub(super) fn answer(
+    server: &mut Server,
+    command: &Command,
+    input: &[u8],
+    now: Timestamp,
+) -> Result<String, Failure> {
+    let boot = server.boot().ok_or_else(|| Failure::new(255, "no system is running"))?;
+    match (command.name.as_str(), command.arguments.as_slice()) {
+        ("greet", []) => {
+            Ok(section("boot-id", &boot.id) + &section("rescue", yes_no(boot.is_rescue())))
+        }
+        ("inspect", [boot_id]) => expect_rescue(boot, boot_id).map(|()| inspect::report(server)),
+        ("install", [boot_id, id]) => {
+            expect_rescue(boot, boot_id)?;
+            install::start(server, boot_id, id, input, now).map(|()| String::new())
+        }
+        ("install-status", [boot_id, id]) => {
+            expect_rescue(boot, boot_id).map(|()| install::status(server, boot_id, id))
+        }
+        ("reboot", [boot_id]) => {
+            expect_rescue(boot, boot_id)?;
+            server.history.ssh_reboots += 1;
+            server.restart(now);
+            Ok(String::new())
+        }
+        ("first-boot", []) => Ok(first_boot(server, &boot.system, now)),
+        ("reset-node", []) => Ok(section("state", reset_node(server, now))),
+        _ => Err(Failure::new(2, "the simulator does not know this command")),
+    }
+}
+
+pub(super) fn section(name: &str, content: impl Display) -> String {
+    let content = content.to_string();
+    let newline = if content.is_empty() { "" } else { "\n" };
+    format!("### {name}\n{content}{newline}")
+}
+
+fn yes_no(fact: bool) -> &'static str {
+    if fact { "yes" } else { "no" }
+}
+
+fn expect_rescue(boot: &Boot, boot_id: &str) -> Result<(), Failure> {
+    if boot.is_rescue() && boot.id == boot_id {
+        Ok(())
+    } else {
+        Err(Failure::new(OTHER_BOOT, "this is not that boot of the rescue system"))
+    }
+}
+
+fn first_boot(server: &Server, system: &System, now: Timestamp) -> String {
+    let (install_id, outcome, bootstrapped) = match system {
+        System::Installed { install_id, first_boot, cloud_init_ends, .. } => {
+            let ended = *cloud_init_ends <= now;
+            let outcome = match server.spec.cloud_init {
+                absent @ (CloudInit::Disabled | CloudInit::Missing) => absent,
+                outcome if ended => outcome,
+                _ => CloudInit::NeverEnds,
+            };
+            (install_id.as_str(), outcome, *first_boot && ended && server.bootstrap_succeeds())
+        }
+        System::Rescue { .. } | System::Foreign => ("", CloudInit::Missing, false),
+    };
+    let (status, exit) = match outcome {
+        CloudInit::NeverEnds => ("status: running", 0),
+        CloudInit::Done | CloudInit::DoneWithoutBootstrap => ("status: done", 0),
+        CloudInit::Degraded => ("status: done", 2),
+        CloudInit::Error | CloudInit::ErrorAfterBootstrap => ("status: error", 1),
+        CloudInit::Disabled => ("status: disabled", 0),
+        CloudInit::Missing => ("", 127),
+    };
+    [
+        section("install-id", install_id),
+        section("cloud-init", status),
+        section("cloud-init-exit", exit),
+        section("bootstrapped", yes_no(bootstrapped)),
+    ]
+    .concat()
+}
+
+fn reset_node(server: &mut Server, now: Timestamp) -> &'static str {
+    let (takes, hangs) = (server.timing.cloud_init, server.spec.kubeadm_reset_hangs);
+    let Some(Boot { system: System::Installed { kubeadm_reset_ends, .. }, .. }) = server.boot_mut()
+    else {
+        // The rescue system has no kubeadm to wait for.
+        return "ended";
+    };
+    match *kubeadm_reset_ends {
+        Some(end) if end <= now && !hangs => "ended",
+        Some(_) => "running",
+        None => {
+            *kubeadm_reset_ends = Some(now + takes);
+            server.history.kubeadm_resets += 1;
+            "running"
+        }
+    }
+}

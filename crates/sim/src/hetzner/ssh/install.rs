@@ -1,0 +1,191 @@
+//! The install: what the script and installimage would check, and which disks they would erase.
+
+use std::collections::HashMap;
+use std::io::Read;
+
+use anyhow::{Context, Result, bail, ensure};
+use jiff::Timestamp;
+use ssh_key::PublicKey;
+
+use super::commands::{Failure, section};
+use crate::hetzner::fleet::{Install, InstallOutcome, Installation, Server, new_host_key};
+
+const IMAGE_FOLDERS: [&str; 2] =
+    ["/root/.oldroot/nfs/images/", "/root/.oldroot/nfs/install/../images/"];
+const AMD64_IMAGE: &str = "Ubuntu-2404-noble-amd64-base.tar.zst";
+const ARM64_IMAGE: &str = "Ubuntu-2404-noble-arm64-base.tar.zst";
+
+/// The files of the archive.
+struct Upload(HashMap<String, Vec<u8>>);
+
+pub(super) fn start(
+    server: &mut Server,
+    boot_id: &str,
+    id: &str,
+    archive: &[u8],
+    now: Timestamp,
+) -> Result<(), Failure> {
+    match of_boot(server, boot_id) {
+        Some(install) if install.id == id => Ok(()),
+        Some(_) => Err(Failure::new(1, "another install has been started in this boot")),
+        None => Upload::unpack(archive)
+            .and_then(|upload| run(server, boot_id, id, &upload, now))
+            .map_err(|error| Failure::new(1, format!("{error:#}"))),
+    }
+}
+
+pub(super) fn status(server: &Server, boot_id: &str, id: &str) -> String {
+    let install = of_boot(server, boot_id).filter(|install| install.id == id);
+    let (state, error, host_key) = match install.map(|install| &install.outcome) {
+        None | Some(InstallOutcome::Interrupted) => ("absent", "", ""),
+        Some(InstallOutcome::Running) => ("running", "", ""),
+        Some(InstallOutcome::Failed(error)) => ("failed", error.as_str(), ""),
+        Some(InstallOutcome::Finished { host_key }) => ("finished", "", host_key.as_str()),
+    };
+    [section("state", state), section("error", error), section("host-key", host_key)].concat()
+}
+
+fn of_boot<'a>(server: &'a Server, boot_id: &str) -> Option<&'a Install> {
+    server.history.installs.last().filter(|install| install.boot_id == boot_id)
+}
+
+/// Fails only on an incomplete upload. The detached part reports through [`status`].
+fn run(
+    server: &mut Server,
+    boot_id: &str,
+    id: &str,
+    upload: &Upload,
+    now: Timestamp,
+) -> Result<()> {
+    let mut install = Install {
+        id: id.into(),
+        boot_id: boot_id.into(),
+        autosetup: upload.text("autosetup")?,
+        authorized_keys: upload.text("authorized_keys")?,
+        user_data: upload.bytes("user-data")?.into(),
+        meta_data: upload.text("meta-data")?,
+        post_install: upload.text("post-install").ok(),
+        pre_provision: upload.bytes("pre-provision").ok().map(Vec::from),
+        disks_written: Vec::new(),
+        outcome: InstallOutcome::Running,
+    };
+    let expected_disks = upload.text("disks")?;
+    if let (Some(boot), Ok(keys)) = (server.boot_mut(), upload.text("rescue_keys")) {
+        boot.authorized_keys.extend(public_keys(&keys));
+    }
+    let checked = check_disks(server, &expected_disks)
+        .and_then(|()| validate(server, &Autosetup(&install.autosetup)));
+    match checked {
+        Ok(disks) => {
+            install.disks_written = disks.clone();
+            let installation = Installation {
+                id: id.into(),
+                host_key: new_host_key(),
+                authorized_keys: public_keys(&install.authorized_keys),
+                disks,
+                first_boot_ends: None,
+            };
+            server.begin_install(installation, now);
+        }
+        Err(error) => install.outcome = InstallOutcome::Failed(format!("ERROR: {error}")),
+    }
+    server.history.installs.push(install);
+    Ok(())
+}
+
+/// Like sshd, skips the lines that it cannot read.
+fn public_keys(file: &str) -> Vec<PublicKey> {
+    file.lines().filter_map(|line| line.parse().ok()).collect()
+}
+
+fn check_disks(server: &Server, expected: &str) -> Result<()> {
+    let present: Vec<_> = (server.named_disks().into_iter())
+        .map(|(name, disk)| format!("{name}|{}|{}", disk.wwn.unwrap_or_default(), disk.serial))
+        .collect();
+    for line in expected.lines() {
+        let name = line.split('|').next().unwrap_or_default();
+        ensure!(present.iter().any(|disk| disk == line), "{name} is not the expected disk");
+    }
+    Ok(())
+}
+
+/// Checks the configuration as installimage does, and returns the serial numbers of what it erases.
+fn validate(server: &Server, config: &Autosetup<'_>) -> Result<Vec<String>> {
+    ensure!(config.value("HOSTNAME").is_some(), "No value for HOSTNAME");
+    check_image(server, config.value("IMAGE").context("No value for IMAGE")?)?;
+    ensure!(config.lines("PART").next().is_some(), "The config has no partitions");
+    let has_esp = config.lines("PART").any(|part| part.starts_with(&["/boot/efi", "esp"]));
+    ensure!(has_esp || !server.spec.uefi, "ESP missing or multiple ESP found");
+
+    let disks = server.named_disks();
+    let mut serials = Vec::new();
+    for path in (1..).map_while(|number| config.value(&format!("DRIVE{number}"))) {
+        let (_, disk) = (disks.iter())
+            .find(|(name, _)| path.strip_prefix("/dev/") == Some(name))
+            .with_context(|| format!("{path} is not a valid drive"))?;
+        ensure!(!serials.contains(&disk.serial), "{path} is listed twice");
+        serials.push(disk.serial.clone());
+    }
+    ensure!(!serials.is_empty(), "No value for DRIVE1");
+    match config.value("SWRAID").unwrap_or("0") {
+        "0" => serials.truncate(1),
+        "1" => {
+            let level = config.value("SWRAIDLEVEL").unwrap_or("1");
+            let needed = match level {
+                "0" | "1" | "10" => 2,
+                "5" => 3,
+                "6" => 4,
+                _ => bail!("Value for SWRAIDLEVEL is not correct"),
+            };
+            ensure!(serials.len() >= needed, "Not enough drives for RAID level {level}");
+        }
+        _ => bail!("Value for SWRAID is not correct"),
+    }
+    Ok(serials)
+}
+
+fn check_image(server: &Server, path: &str) -> Result<()> {
+    let for_arm = match IMAGE_FOLDERS.iter().find_map(|folder| path.strip_prefix(folder)) {
+        Some(AMD64_IMAGE) => false,
+        Some(ARM64_IMAGE) => true,
+        _ => bail!("The image {path} does not exist"),
+    };
+    ensure!(for_arm == server.spec.arm, "The image {path} is for another architecture");
+    Ok(())
+}
+
+struct Autosetup<'a>(&'a str);
+
+impl<'a> Autosetup<'a> {
+    /// The fields of each line that starts with `keyword`. As in installimage, `SWRAID` also finds
+    /// a `SWRAIDLEVEL` line.
+    fn lines(&self, keyword: &str) -> impl Iterator<Item = Vec<&'a str>> {
+        let lines = self.0.lines().filter(move |line| line.starts_with(keyword));
+        lines.map(|line| line.split_whitespace().skip(1).collect())
+    }
+
+    fn value(&self, keyword: &str) -> Option<&'a str> {
+        self.lines(keyword).next()?.first().copied()
+    }
+}
+
+impl Upload {
+    fn unpack(archive: &[u8]) -> Result<Self> {
+        let mut files = HashMap::new();
+        for entry in tar::Archive::new(archive).entries()? {
+            let mut entry = entry.context("the input is not a tar archive")?;
+            let mut content = Vec::new();
+            entry.read_to_end(&mut content)?;
+            files.insert(entry.path()?.display().to_string(), content);
+        }
+        Ok(Self(files))
+    }
+
+    fn bytes(&self, name: &str) -> Result<&[u8]> {
+        self.0.get(name).map(Vec::as_slice).with_context(|| format!("the archive lacks {name}"))
+    }
+
+    fn text(&self, name: &str) -> Result<String> {
+        Ok(String::from_utf8_lossy(self.bytes(name)?).into())
+    }
+}

@@ -1,0 +1,198 @@
+//! The SSH server of one simulated server. It answers from recorded output and executes nothing.
+
+mod commands;
+mod inspect;
+mod install;
+
+use std::collections::HashMap;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use russh::server::{self, Auth, ChannelOpenHandle, Config, Msg, Session, VerifiedPublicKey};
+use russh::{Channel, ChannelId, MethodKind};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use super::fleet::{Command, Server};
+use super::world::{SharedWorld, World};
+
+/// How long the connection that asked for a reboot outlives its boot, so that the answer arrives.
+const FAREWELL: Duration = Duration::from_secs(2);
+const INPUT_LIMIT: usize = 256 << 20;
+const STDERR: u32 = 1;
+
+/// Serves until it is dropped, which cuts all connections.
+pub(super) async fn serve(listener: TcpListener, world: SharedWorld, number: u32) {
+    let mut connections = JoinSet::new();
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) => drop(connections.spawn(converse(stream, world.clone(), number))),
+            Err(error) => {
+                tracing::warn!(number, %error, "the simulated sshd cannot accept a connection");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+        while connections.try_join_next().is_some() {}
+    }
+}
+
+/// Runs one connection until it or its boot ends. Without a running system it is dropped at once.
+async fn converse(stream: TcpStream, world: SharedWorld, number: u32) -> anyhow::Result<()> {
+    let mut config = Config::default();
+    config.methods = [MethodKind::PublicKey].as_slice().into();
+    config.auth_rejection_time = Duration::ZERO;
+    let boot_ended = match world.lock().server(number).boot() {
+        Some(boot) => {
+            config.keys = vec![boot.host_key.clone()];
+            boot.ended.clone()
+        }
+        None => return Ok(()),
+    };
+    let rebooted = CancellationToken::new();
+    let connection = Connection {
+        world,
+        number,
+        boot_ended: boot_ended.clone(),
+        rebooted: rebooted.clone(),
+        reading: HashMap::new(),
+    };
+    stream.set_nodelay(true)?;
+    let mut session = pin!(async {
+        let (_handle, session) = server::start_stream(Arc::new(config), stream, connection).await?;
+        session.await
+    });
+    if let Some(outcome) = boot_ended.run_until_cancelled(&mut session).await {
+        outcome?;
+    } else if rebooted.is_cancelled() {
+        tokio::time::timeout(FAREWELL, session).await??;
+    }
+    Ok(())
+}
+
+struct Connection {
+    world: SharedWorld,
+    number: u32,
+    boot_ended: CancellationToken,
+    /// Set once this connection has ended the boot itself.
+    rebooted: CancellationToken,
+    /// Commands that wait for the end of their input.
+    reading: HashMap<ChannelId, (Command, Vec<u8>)>,
+}
+
+impl Connection {
+    /// The server, as long as it is in the boot that accepted this connection.
+    fn server<'a>(&self, world: &'a mut World) -> Result<&'a mut Server, russh::Error> {
+        if self.boot_ended.is_cancelled() {
+            return Err(russh::Error::Disconnect);
+        }
+        Ok(world.server(self.number))
+    }
+
+    fn answer(
+        &self,
+        command: &Command,
+        input: &[u8],
+        channel: ChannelId,
+        session: &mut Session,
+    ) -> Result<(), russh::Error> {
+        let mut world = self.world.lock();
+        let now = world.now;
+        let outcome = commands::answer(self.server(&mut world)?, command, input, now);
+        if self.boot_ended.is_cancelled() {
+            self.rebooted.cancel();
+        }
+        match outcome {
+            Ok(output) => {
+                session.data(channel, output.into_bytes())?;
+                session.exit_status_request(channel, 0)?;
+            }
+            Err(failure) => {
+                session.extended_data(channel, STDERR, format!("{}\n", failure.message))?;
+                session.exit_status_request(channel, failure.status)?;
+            }
+        }
+        session.eof(channel)?;
+        session.close(channel)
+    }
+}
+
+impl server::Handler for Connection {
+    type Error = russh::Error;
+
+    async fn auth_publickey(
+        &mut self,
+        user: &str,
+        key: VerifiedPublicKey<'_>,
+    ) -> Result<Auth, Self::Error> {
+        let mut world = self.world.lock();
+        let server = self.server(&mut world)?;
+        if user == "root" && server.boot().is_some_and(|boot| boot.admits(key.public_key)) {
+            server.history.ssh_logins += 1;
+            return Ok(Auth::Accept);
+        }
+        // As sshd does, let the client try its next key.
+        let proceed_with_methods = Some([MethodKind::PublicKey].as_slice().into());
+        Ok(Auth::Reject { proceed_with_methods, partial_success: false })
+    }
+
+    async fn channel_open_session(
+        &mut self,
+        _: Channel<Msg>,
+        reply: ChannelOpenHandle,
+        _: &mut Session,
+    ) -> Result<(), Self::Error> {
+        reply.accept().await;
+        Ok(())
+    }
+
+    async fn shell_request(
+        &mut self,
+        channel: ChannelId,
+        session: &mut Session,
+    ) -> Result<(), Self::Error> {
+        session.channel_failure(channel)
+    }
+
+    async fn exec_request(
+        &mut self,
+        channel: ChannelId,
+        line: &[u8],
+        session: &mut Session,
+    ) -> Result<(), Self::Error> {
+        let command = commands::parse(&String::from_utf8_lossy(line));
+        self.server(&mut self.world.lock())?.history.commands.push(command.clone());
+        session.channel_success(channel)?;
+        if commands::reads_input(&command) {
+            self.reading.insert(channel, (command, Vec::new()));
+            return Ok(());
+        }
+        self.answer(&command, &[], channel, session)
+    }
+
+    async fn data(
+        &mut self,
+        channel: ChannelId,
+        data: &[u8],
+        _: &mut Session,
+    ) -> Result<(), Self::Error> {
+        match self.reading.get_mut(&channel) {
+            Some((_, input)) if input.len() > INPUT_LIMIT => return Err(russh::Error::Disconnect),
+            Some((_, input)) => input.extend_from_slice(data),
+            None => {}
+        }
+        Ok(())
+    }
+
+    async fn channel_eof(
+        &mut self,
+        channel: ChannelId,
+        session: &mut Session,
+    ) -> Result<(), Self::Error> {
+        match self.reading.remove(&channel) {
+            Some((command, input)) => self.answer(&command, &input, channel, session),
+            None => Ok(()),
+        }
+    }
+}
