@@ -1,1 +1,70 @@
-//! Sandbox.
+//! Runs the operator's binary against a real API server and the simulated Hetzner, on loopback.
+//!
+//! ```no_run
+//! use ironherd_sim::sandbox::{Kind, Sandbox};
+//!
+//! # async fn example() -> anyhow::Result<()> {
+//! let sandbox = Sandbox::start("target/debug/ironherd").await?;
+//! sandbox.add_server(101)?;
+//! sandbox.create_cluster("prod").await?;
+//! sandbox.create_host("rack-1", 101).await?;
+//! sandbox.wait_for_state("rack-1", "invalid").await?;
+//! sandbox.paste_suggested_hints("rack-1").await?;
+//! sandbox.create_machine("worker", "prod").await?;
+//! sandbox.wait_for(Kind::Machine, "worker", "is provisioned", |it| it.is_provisioned()).await?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! Cluster API's controllers are stood in for. There is **no garbage collector**: check that an
+//! object has the right owner, not that it goes with its owner.
+
+mod audit;
+mod capi;
+mod control_plane;
+mod manifests;
+mod namespace;
+mod object;
+mod operator;
+mod process;
+mod scenario;
+mod snapshot;
+#[cfg(test)]
+mod tests;
+mod tools;
+mod wait;
+
+use std::path::{Path, PathBuf};
+
+use self::wait::eventually;
+pub use self::{
+    audit::ApiRequest,
+    control_plane::ControlPlane,
+    manifests::{IMAGE_PATH, Manifests, bootstrap_data},
+    namespace::Namespace,
+    object::{Condition, Kind, Object},
+    operator::Operator,
+    scenario::{Builder, ROBOT_PASSWORD, ROBOT_USER, Sandbox},
+    snapshot::{Event, Snapshot},
+    tools::{Tools, find_on_path},
+};
+
+/// The checkout from which this crate was built.
+pub fn workspace_root() -> &'static Path {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2);
+    root.expect("this crate lies in the workspace's folder `crates`")
+}
+
+/// The path in an environment variable, unless that is unset or empty.
+pub fn path_variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// A child writes the script: while this process had it open, a concurrent fork would hold it open
+/// too, and running it would fail with "text file busy".
+#[cfg(test)]
+fn write_script(path: &Path, script: &str) {
+    let mut writer = std::process::Command::new("sh");
+    writer.args(["-c", r#"printf '#!/bin/sh\n%s\n' "$1" >"$0" && chmod +x "$0""#]);
+    assert!(writer.arg(path).arg(script).status().unwrap().success());
+}

@@ -1,0 +1,182 @@
+//! The manifests that a user would write for a cluster, a host and a machine.
+
+use anyhow::{Context, Result};
+use futures::future::BoxFuture;
+use serde_json::{Value, json};
+use ssh_key::{LineEnding, PrivateKey, private::Ed25519Keypair};
+
+use super::{Kind, Namespace, Object, ROBOT_PASSWORD, ROBOT_USER, capi::CLUSTER_NAME_LABEL};
+
+/// The image that a machine installs unless told otherwise.
+pub const IMAGE_PATH: &str = "/root/.oldroot/nfs/images/Ubuntu-2404-noble-amd64-base.tar.zst";
+
+/// Objects that are applied when this is awaited. The result is the one of ironherd's own kind.
+#[must_use = "nothing is created until this is awaited"]
+pub struct Manifests<'a> {
+    namespace: &'a Namespace,
+    /// In the order of application, with the object of ironherd's kind last.
+    documents: Result<Vec<Document>>,
+}
+
+struct Document {
+    role: Role,
+    kind: Kind,
+    name: String,
+    body: Value,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Role {
+    Main,
+    Owner,
+    Secret,
+    SshKey,
+}
+
+impl Document {
+    fn new(role: Role, kind: Kind, name: &str, body: Value) -> Self {
+        Self { role, kind, name: name.into(), body }
+    }
+}
+
+impl<'a> Manifests<'a> {
+    pub(super) fn cluster(namespace: &'a Namespace, name: &str) -> Self {
+        Self { namespace, documents: cluster(name) }
+    }
+
+    pub(super) fn host(namespace: &'a Namespace, name: &str, server_id: u32) -> Self {
+        let body = json!({"spec": {"serverID": server_id}});
+        Self { namespace, documents: Ok(vec![Document::new(Role::Main, Kind::Host, name, body)]) }
+    }
+
+    pub(super) fn machine(namespace: &'a Namespace, name: &str, cluster: &str, port: u16) -> Self {
+        Self { namespace, documents: Ok(machine(name, cluster, port)) }
+    }
+
+    /// Adjusts the HetznerCluster, host or HetznerBareMetalMachine by a JSON merge patch.
+    pub fn with(self, patch: Value) -> Self {
+        self.patch(Role::Main, &patch)
+    }
+
+    /// Adjusts Cluster API's Cluster or Machine.
+    pub fn with_owner(self, patch: Value) -> Self {
+        self.patch(Role::Owner, &patch)
+    }
+
+    /// Adjusts a cluster's Robot Secret or a machine's bootstrap Secret. Both use `stringData`.
+    pub fn with_secret(self, patch: Value) -> Self {
+        self.patch(Role::Secret, &patch)
+    }
+
+    /// Gives a cluster another Robot login.
+    pub fn with_login(self, user: &str, password: &str) -> Self {
+        self.with_secret(json!({"stringData": {"robot-user": user, "robot-password": password}}))
+    }
+
+    fn patch(self, role: Role, patch: &Value) -> Self {
+        let documents = self.documents.and_then(|mut documents| {
+            let target = documents.iter_mut().find(|document| document.role == role);
+            let target = target.with_context(|| format!("there is no {role:?} to adjust"))?;
+            json_patch::merge(&mut target.body, patch);
+            Ok(documents)
+        });
+        Self { documents, ..self }
+    }
+}
+
+impl<'a> IntoFuture for Manifests<'a> {
+    type Output = Result<Object>;
+    type IntoFuture = BoxFuture<'a, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async move {
+            let mut last = Object::default();
+            for Document { kind, name, body, .. } in self.documents? {
+                last = self.namespace.apply(kind, &name, body).await?;
+            }
+            Ok(last)
+        })
+    }
+}
+
+fn cluster(name: &str) -> Result<Vec<Document>> {
+    let (robot, rescue_key) = (format!("{name}-robot"), format!("{name}-rescue-key"));
+    let login = json!({"stringData": {"robot-user": ROBOT_USER, "robot-password": ROBOT_PASSWORD}});
+    let owner = json!({"spec": {"infrastructureRef": reference(Kind::HetznerCluster, name)}});
+    let main = json!({"spec": {
+        "controlPlaneEndpoint": {"host": "127.0.0.1", "port": 6443},
+        "controlPlaneLoadBalancer": {"enabled": false},
+        "controlPlaneRegions": ["fsn1"],
+        "hetznerSecretRef": {
+            "name": robot,
+            "key": {"hetznerRobotUser": "robot-user", "hetznerRobotPassword": "robot-password"},
+        },
+        "sshKeys": {"robotRescueSecretRef": key_reference(&rescue_key)},
+    }});
+    Ok(vec![
+        Document::new(Role::Secret, Kind::Secret, &robot, login),
+        key_secret(&rescue_key)?,
+        key_secret(&os_key(name))?,
+        Document::new(Role::Owner, Kind::Cluster, name, owner),
+        Document::new(Role::Main, Kind::HetznerCluster, name, main),
+    ])
+}
+
+fn machine(name: &str, cluster: &str, ssh_port: u16) -> Vec<Document> {
+    let bootstrap = format!("{name}-bootstrap");
+    let data = json!({
+        "metadata": {"labels": {CLUSTER_NAME_LABEL: cluster}},
+        "type": "cluster.x-k8s.io/secret",
+        "stringData": {"format": "cloud-config", "value": bootstrap_data(name)},
+    });
+    let owner = json!({"spec": {
+        "clusterName": cluster,
+        "bootstrap": {"dataSecretName": bootstrap},
+        "infrastructureRef": reference(Kind::BareMetalMachine, name),
+    }});
+    let main = json!({"spec": {
+        "installImage": {
+            "image": {"path": IMAGE_PATH},
+            "partitions": [
+                {"mount": "/boot", "fileSystem": "ext4", "size": "1024M"},
+                {"mount": "/", "fileSystem": "ext4", "size": "all"},
+            ],
+        },
+        "sshSpec": {"secretRef": key_reference(&os_key(cluster)), "portAfterInstallImage": ssh_port},
+    }});
+    vec![
+        Document::new(Role::Secret, Kind::Secret, &bootstrap, data),
+        Document::new(Role::Owner, Kind::Machine, name, owner),
+        Document::new(Role::Main, Kind::BareMetalMachine, name, main),
+    ]
+}
+
+/// The bootstrap data of the machine of that name. It holds `join-token-of-<machine>`, which
+/// stands for the secret in real data.
+pub fn bootstrap_data(machine: &str) -> String {
+    format!("#cloud-config\nruncmd:\n  - kubeadm join --token join-token-of-{machine}\n")
+}
+
+fn reference(kind: Kind, name: &str) -> Value {
+    json!({"apiGroup": kind.resource().group, "kind": kind.to_string(), "name": name})
+}
+
+fn os_key(cluster: &str) -> String {
+    format!("{cluster}-os-key")
+}
+
+fn key_reference(secret: &str) -> Value {
+    let key = json!({"name": "sshkey-name", "publicKey": "ssh-publickey", "privateKey": "ssh-privatekey"});
+    json!({"name": secret, "key": key})
+}
+
+/// A new key, whose name in Robot is that of its Secret.
+fn key_secret(name: &str) -> Result<Document> {
+    let key = PrivateKey::from(Ed25519Keypair::from_seed(&rand::random()));
+    let body = json!({"stringData": {
+        "sshkey-name": name,
+        "ssh-publickey": key.public_key().to_openssh()?,
+        "ssh-privatekey": *key.to_openssh(LineEnding::LF)?,
+    }});
+    Ok(Document::new(Role::SshKey, Kind::Secret, name, body))
+}

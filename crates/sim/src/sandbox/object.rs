@@ -1,0 +1,171 @@
+//! Kubernetes objects as a user sees them: JSON, and not the operator's own types.
+
+use std::{fmt, ops::Deref};
+
+use kube::core::{ApiResource, GroupVersionKind};
+use serde_json::Value;
+
+/// The kinds that a sandbox holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    /// Cluster API's Cluster.
+    Cluster,
+    /// Cluster API's Machine.
+    Machine,
+    /// HetznerCluster.
+    HetznerCluster,
+    /// HetznerBareMetalMachine.
+    BareMetalMachine,
+    /// HetznerBareMetalHost.
+    Host,
+    /// Secret.
+    Secret,
+    /// Event, as the core API shows it.
+    Event,
+}
+
+impl Kind {
+    pub(super) const ALL: [Self; 7] = [
+        Self::Cluster,
+        Self::Machine,
+        Self::HetznerCluster,
+        Self::BareMetalMachine,
+        Self::Host,
+        Self::Secret,
+        Self::Event,
+    ];
+
+    pub(super) fn resource(self) -> ApiResource {
+        const CAPI: (&str, &str) = ("cluster.x-k8s.io", "v1beta2");
+        const INFRASTRUCTURE: (&str, &str) = ("infrastructure.cluster.x-k8s.io", "v1beta1");
+        let ((group, version), kind) = match self {
+            Self::Cluster => (CAPI, "Cluster"),
+            Self::Machine => (CAPI, "Machine"),
+            Self::HetznerCluster => (INFRASTRUCTURE, "HetznerCluster"),
+            Self::BareMetalMachine => (INFRASTRUCTURE, "HetznerBareMetalMachine"),
+            Self::Host => (INFRASTRUCTURE, "HetznerBareMetalHost"),
+            Self::Secret => (("", "v1"), "Secret"),
+            Self::Event => (("", "v1"), "Event"),
+        };
+        ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind))
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.resource().kind)
+    }
+}
+
+/// An object, indexed like JSON: `host["spec"]["serverID"] == 101`.
+///
+/// What is missing reads as `null`, empty or `false`, and so does all of an object that does not
+/// [exist](Self::exists). Predicates therefore need no unwrapping.
+#[derive(Clone, Default, PartialEq)]
+pub struct Object(pub(super) Value);
+
+impl Object {
+    /// Whether the API server has the object.
+    pub fn exists(&self) -> bool {
+        !self.is_null()
+    }
+
+    /// The text at a JSON pointer, such as `/spec/providerID`.
+    pub fn text(&self, pointer: &str) -> &str {
+        self.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+    }
+
+    /// The array at a JSON pointer, such as `/metadata/finalizers`.
+    pub fn items(&self, pointer: &str) -> &[Value] {
+        self.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+    }
+
+    /// `metadata.name`.
+    pub fn name(&self) -> &str {
+        self.text("/metadata/name")
+    }
+
+    /// The value of a label.
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self["metadata"]["labels"][key].as_str()
+    }
+
+    /// The value of an annotation.
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self["metadata"]["annotations"][key].as_str()
+    }
+
+    /// Whether deletion has begun.
+    pub fn is_deleting(&self) -> bool {
+        !self.text("/metadata/deletionTimestamp").is_empty()
+    }
+
+    /// A host's `status.provisioningState`.
+    pub fn state(&self) -> &str {
+        self.text("/status/provisioningState")
+    }
+
+    /// The machine that a host's `spec.consumerRef` names.
+    pub fn consumer(&self) -> Option<&str> {
+        self["spec"]["consumerRef"]["name"].as_str()
+    }
+
+    /// Whether the infrastructure is provisioned, by the field that the object's kind has for it.
+    pub fn is_provisioned(&self) -> bool {
+        let initialization = &self["status"]["initialization"];
+        initialization["provisioned"] == true || initialization["infrastructureProvisioned"] == true
+    }
+
+    /// The condition of that type.
+    pub fn condition(&self, name: &str) -> Condition<'_> {
+        let found = self.items("/status/conditions").iter().find(|entry| entry["type"] == name);
+        let text = |field| found.and_then(|entry| entry[field].as_str()).unwrap_or_default();
+        Condition { status: text("status"), reason: text("reason"), message: text("message") }
+    }
+}
+
+impl Deref for Object {
+    type Target = Value;
+
+    fn deref(&self) -> &Value {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Object {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self["kind"].as_str() {
+            Some("Secret") => write!(formatter, "Secret {}", self["metadata"]),
+            _ => write!(formatter, "{:#}", self.0),
+        }
+    }
+}
+
+/// An entry of `status.conditions`, all empty if it is missing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Condition<'a> {
+    /// `True`, `False` or `Unknown`.
+    pub status: &'a str,
+    /// The cause, for programs.
+    pub reason: &'a str,
+    /// The cause, for people.
+    pub message: &'a str,
+}
+
+impl Condition<'_> {
+    /// Whether it is there and true.
+    pub fn is_true(self) -> bool {
+        self.status == "True"
+    }
+
+    /// Whether it is there and false.
+    pub fn is_false(self) -> bool {
+        self.status == "False"
+    }
+
+    /// The JSON of the `kubectl patch ... -p '<JSON>'` command that the message suggests.
+    pub fn suggested_patch(self) -> Option<Value> {
+        let (_, quoted) = self.message.rsplit_once("--type=merge -p '")?;
+        serde_json::from_str(quoted.split_once('\'')?.0).ok()
+    }
+}

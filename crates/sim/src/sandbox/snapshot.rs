@@ -1,0 +1,108 @@
+//! A namespace's objects at about one moment.
+
+use std::{collections::BTreeMap, fmt};
+
+use serde_json::Value;
+
+use super::{Kind, Object};
+
+/// The objects of a namespace. Each kind is listed on its own, so two kinds may be a moment apart.
+#[derive(Clone, Debug)]
+pub struct Snapshot(pub(super) BTreeMap<Kind, Vec<Object>>);
+
+impl Snapshot {
+    /// The objects of a kind, by name.
+    pub fn all(&self, kind: Kind) -> &[Object] {
+        self.0.get(&kind).map_or(&[], Vec::as_slice)
+    }
+
+    /// One object, which need not [exist](Object::exists).
+    pub fn get(&self, kind: Kind, name: &str) -> &Object {
+        static MISSING: Object = Object(Value::Null);
+        self.all(kind).iter().find(|object| object.name() == name).unwrap_or(&MISSING)
+    }
+
+    /// One host.
+    pub fn host(&self, name: &str) -> &Object {
+        self.get(Kind::Host, name)
+    }
+
+    /// The hosts in a provisioning state.
+    pub fn hosts_in(&self, state: &str) -> Vec<&Object> {
+        self.all(Kind::Host).iter().filter(|host| host.state() == state).collect()
+    }
+
+    /// The events about one object, oldest first.
+    pub fn events(&self, kind: Kind, name: &str) -> Vec<Event> {
+        let is_about = |event: &&Object| {
+            event["involvedObject"]["kind"] == kind.to_string()
+                && event["involvedObject"]["name"] == name
+        };
+        let mut events: Vec<_> = self.all(Kind::Event).iter().filter(is_about).collect();
+        events.sort_by_key(|event| event.text("/eventTime"));
+        events.into_iter().map(Event::from).collect()
+    }
+}
+
+/// One line for each object, and under it its conditions and events. Of a Secret, only the name.
+impl fmt::Display for Snapshot {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (&kind, objects) in self.0.iter().filter(|(kind, _)| **kind != Kind::Event) {
+            for object in objects {
+                let deleting = if object.is_deleting() { " (deleting)" } else { "" };
+                writeln!(out, "{kind} {}{deleting}", object.name())?;
+                if kind != Kind::Secret {
+                    describe(out, object)?;
+                }
+                for Event { is_warning, reason, message, count } in self.events(kind, object.name())
+                {
+                    let level = if is_warning { "warning" } else { "event" };
+                    writeln!(out, "  {level} x{count} {reason}: {message}")?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn describe(out: &mut fmt::Formatter<'_>, object: &Object) -> fmt::Result {
+    for field in ["labels", "annotations", "finalizers"] {
+        if let Some(value) = object["metadata"].get(field) {
+            writeln!(out, "  {field}: {value}")?;
+        }
+    }
+    writeln!(out, "  spec: {}", object["spec"])?;
+    let mut status = object["status"].as_object().cloned().unwrap_or_default();
+    status.remove("conditions");
+    writeln!(out, "  status: {}", Value::from(status))?;
+    for name in object.items("/status/conditions").iter().filter_map(|entry| entry["type"].as_str())
+    {
+        let condition = object.condition(name);
+        writeln!(out, "  {name}={} {}: {}", condition.status, condition.reason, condition.message)?;
+    }
+    Ok(())
+}
+
+/// A Kubernetes event.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Event {
+    /// Whether its type is `Warning`.
+    pub is_warning: bool,
+    /// The cause, for programs.
+    pub reason: String,
+    /// The cause, for people.
+    pub message: String,
+    /// How often it was published.
+    pub count: u64,
+}
+
+impl From<&Object> for Event {
+    fn from(event: &Object) -> Self {
+        Self {
+            is_warning: event["type"] == "Warning",
+            reason: event.text("/reason").into(),
+            message: event.text("/message").into(),
+            count: event["series"]["count"].as_u64().unwrap_or(1),
+        }
+    }
+}
