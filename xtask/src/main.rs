@@ -1,2 +1,34 @@
-//! Entry point.
-fn main() {}
+//! The chores of this workspace: `cargo xtask --help`.
+
+mod codegen;
+mod command;
+mod demo;
+mod test;
+
+use anyhow::Result;
+use clap::Parser;
+
+/// The chores of the ironherd workspace.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Write deploy/crds from the Rust types
+    Codegen,
+    /// Check formatting and lints, and run every test
+    Test,
+    /// Take simulated servers from a bare ID to a provisioned machine and back
+    Demo {
+        /// Leave the sandbox running until Ctrl-C, to explore it with kubectl
+        #[arg(long)]
+        keep: bool,
+    },
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    match Task::parse() {
+        Task::Codegen => codegen::run(),
+        Task::Test => test::run().await,
+        Task::Demo { keep } => demo::run(keep).await,
+    }
+}

@@ -1,0 +1,430 @@
+# Written by `cargo xtask codegen` from crates/api. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    cluster.x-k8s.io/v1beta2: v1beta1
+    clusterctl.cluster.x-k8s.io: ""
+    clusterctl.cluster.x-k8s.io/move-hierarchy: ""
+  name: hetznerbaremetalhosts.infrastructure.cluster.x-k8s.io
+spec:
+  group: infrastructure.cluster.x-k8s.io
+  names:
+    kind: HetznerBareMetalHost
+    plural: hetznerbaremetalhosts
+    shortNames:
+    - hbmh
+    singular: hetznerbaremetalhost
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.serverID
+      name: Server
+      type: integer
+    - jsonPath: .status.provisioningState
+      name: State
+      type: string
+    - jsonPath: .spec.consumerRef.name
+      name: Machine
+      type: string
+    - jsonPath: .status.ipv4
+      name: IPv4
+      type: string
+    - jsonPath: .status.hardwareDetails.cpu.threads
+      name: Threads
+      type: integer
+    - jsonPath: .status.hardwareDetails.ramGB
+      name: RAM
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: One dedicated server in the pool. Creating it reboots the server, to inspect it.
+        properties:
+          spec:
+            description: Which server a host is, and which of its disks may be erased.
+            properties:
+              consumerRef:
+                description: The machine that holds the host. Written by the operator.
+                nullable: true
+                properties:
+                  apiVersion:
+                    description: API version of the referent.
+                    type: string
+                  fieldPath:
+                    description: "If referring to a piece of an object instead of an entire object, this string should contain a valid JSON/Go field access statement, such as desiredState.manifest.containers[2]. For example, if the object reference is to a container within a pod, this would take on a value like: \"spec.containers{name}\" (where \"name\" refers to the name of the container that triggered the event) or if no container name is specified \"spec.containers[2]\" (container with index 2 in this pod). This syntax is chosen only to have some well-defined way of referencing a part of an object."
+                    type: string
+                  kind:
+                    description: "Kind of the referent. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds"
+                    type: string
+                  name:
+                    description: "Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                    type: string
+                  namespace:
+                    description: "Namespace of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/namespaces/"
+                    type: string
+                  resourceVersion:
+                    description: "Specific resourceVersion to which this reference is made, if any. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#concurrency-control-and-consistency"
+                    type: string
+                  uid:
+                    description: "UID of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#uids"
+                    type: string
+                type: object
+              description:
+                description: Free text.
+                nullable: true
+                type: string
+              maintenanceMode:
+                description: Keeps the host from being claimed or rebooted.
+                nullable: true
+                type: boolean
+              rootDeviceHints:
+                description: The disks to install on. An install erases them.
+                nullable: true
+                properties:
+                  raid:
+                    description: Two or more disks, for software RAID.
+                    nullable: true
+                    properties:
+                      serialNumbers:
+                        description: Their serial numbers.
+                        items:
+                          type: string
+                        type: array
+                      wwn:
+                        description: Their WWNs.
+                        items:
+                          pattern: ^\s*\S*\s*$
+                          type: string
+                        type: array
+                    type: object
+                  serialNumber:
+                    description: The serial number of one disk, for a disk whose WWN is missing or shared.
+                    nullable: true
+                    type: string
+                  wwn:
+                    description: >-
+                      The WWN of one disk. Case, surrounding spaces and a `wwn-` or `naa.` prefix do
+                      not matter.
+                    nullable: true
+                    pattern: ^\s*\S*\s*$
+                    type: string
+                type: object
+              serverID:
+                description: The server's number in Robot.
+                format: int64
+                maximum: 4294967295.0
+                minimum: 1.0
+                type: integer
+                x-kubernetes-validations:
+                - message: serverID cannot be changed
+                  rule: self == oldSelf
+              status:
+                description: CAPH's state of the host. It is preserved and never written.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+            required:
+            - serverID
+            type: object
+          status:
+            description: What is known of a host, and what is under way on it.
+            nullable: true
+            properties:
+              conditions:
+                description: "`Ready` sums up the others."
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              failure:
+                description: Why the work of the current state was given up.
+                nullable: true
+                properties:
+                  message:
+                    description: What went wrong.
+                    type: string
+                  reason:
+                    description: The reason that the conditions show.
+                    type: string
+                required:
+                - message
+                - reason
+                type: object
+              hardwareDetails:
+                description: The hardware, as last seen from the rescue system.
+                nullable: true
+                properties:
+                  cpu:
+                    default:
+                      arch: ""
+                      cores: 0
+                      threads: 0
+                    description: The processors.
+                    properties:
+                      arch:
+                        default: ""
+                        description: The kernel's name for the architecture, such as `x86_64` or `aarch64`.
+                        type: string
+                      clockGigahertz:
+                        description: The highest clock rate, as a decimal number, if the processor reports one.
+                        type: string
+                      cores:
+                        default: 0
+                        description: Physical cores.
+                        format: int64
+                        type: integer
+                      model:
+                        description: The model name, if the processor reports one.
+                        type: string
+                      threads:
+                        default: 0
+                        description: Logical processors.
+                        format: int64
+                        type: integer
+                    type: object
+                  firmware:
+                    default: Unknown
+                    description: "How the server boots: `BIOS` or `UEFI`."
+                    type: string
+                  nics:
+                    default: []
+                    description: Network interfaces, with one entry for each global address, or one with none.
+                    items:
+                      description: A network interface and one of its addresses.
+                      properties:
+                        ip:
+                          description: A global address, without its prefix length.
+                          type: string
+                        mac:
+                          default: ""
+                          description: The hardware address.
+                          type: string
+                        name:
+                          default: ""
+                          description: The name in the rescue system, such as `eth0`.
+                          type: string
+                        speedMbps:
+                          description: The link speed. A port that is down has none.
+                          format: int64
+                          nullable: true
+                          type: integer
+                      type: object
+                    type: array
+                  ramGB:
+                    default: 0
+                    description: Memory in GiB, rounded to the nearest.
+                    format: int64
+                    type: integer
+                  storage:
+                    default: []
+                    description: Whole disks.
+                    items:
+                      description: A whole disk.
+                      properties:
+                        health:
+                          default: Unknown
+                          description: "The disk's own SMART verdict: `Passed`, `Failed`, or `Unknown` if it gives none."
+                          type: string
+                        model:
+                          description: The model.
+                          type: string
+                        name:
+                          default: ""
+                          description: >-
+                            The kernel's name during the inspection, such as `nvme0n1`. It can differ on
+                            the next boot.
+                          type: string
+                        rota:
+                          default: false
+                          description: Whether the disk rotates.
+                          type: boolean
+                        serialNumber:
+                          description: The serial number.
+                          type: string
+                        sizeBytes:
+                          default: 0
+                          description: The size in bytes.
+                          format: int64
+                          type: integer
+                        sizeGB:
+                          default: 0
+                          description: The size in units of 10^9 bytes, rounded down.
+                          format: int64
+                          type: integer
+                        vendor:
+                          description: The vendor.
+                          type: string
+                        wwn:
+                          description: The World Wide Name. Some disks have none, and some share one.
+                          type: string
+                      type: object
+                    type: array
+                type: object
+              installation:
+                description: The install that has started on the disks.
+                nullable: true
+                properties:
+                  hostKey:
+                    description: The SSH host key of the installed system, once the install has finished.
+                    nullable: true
+                    type: string
+                  id:
+                    description: The marker by which the installed system is recognised.
+                    type: string
+                  osKeyFingerprint:
+                    description: The MD5 fingerprint of the key that the installed system admits.
+                    type: string
+                  starts:
+                    description: How often the installer was asked to start.
+                    format: int32
+                    type: integer
+                required:
+                - id
+                - osKeyFingerprint
+                - starts
+                type: object
+              ipv4:
+                description: The server's main IPv4 address, from Robot.
+                nullable: true
+                type: string
+              ipv6:
+                description: The address `::2` of the server's IPv6 network, which Hetzner configures.
+                nullable: true
+                type: string
+              provisioningState:
+                description: |-
+                  `inspecting`, `invalid`, `available`, `preparing`, `image-installing`, `ensure-provisioned`,
+                  `provisioned` or `deprovisioning`. Absent until the first inspection starts.
+                nullable: true
+                type: string
+              rescueBoot:
+                description: The boot into the rescue system that is under way.
+                nullable: true
+                properties:
+                  credentials:
+                    description: The credentials that can remove the key, even if their cluster is gone.
+                    properties:
+                      key:
+                        default:
+                          hetznerRobotPassword: hetzner-robot-password
+                          hetznerRobotUser: hetzner-robot-user
+                          sshKey: hcloud-ssh-key-name
+                        description: Which data key holds what.
+                        properties:
+                          hcloudToken:
+                            description: The key of the Hetzner Cloud token. Dedicated servers need none.
+                            nullable: true
+                            type: string
+                          hetznerRobotPassword:
+                            default: hetzner-robot-password
+                            description: The key of that user's password.
+                            type: string
+                          hetznerRobotUser:
+                            default: hetzner-robot-user
+                            description: The key of the Robot webservice user.
+                            type: string
+                          sshKey:
+                            default: hcloud-ssh-key-name
+                            description: The key whose value names an SSH key for cloud servers.
+                            type: string
+                        type: object
+                      name:
+                        default: hetzner
+                        description: The name of the Secret.
+                        type: string
+                    type: object
+                  keyFingerprint:
+                    description: The MD5 fingerprint of the temporary key, for as long as Robot may hold it.
+                    nullable: true
+                    type: string
+                  resets:
+                    description: How often the server was reset for this boot.
+                    format: int32
+                    type: integer
+                  stage:
+                    description: "`Arming`, `Booting` or `Reached`."
+                    type: string
+                required:
+                - credentials
+                - resets
+                - stage
+                type: object
+              wait:
+                description: What the host waits for.
+                nullable: true
+                properties:
+                  for:
+                    description: What is awaited.
+                    type: string
+                  until:
+                    description: When the wait ends.
+                    format: date-time
+                    type: string
+                required:
+                - for
+                - until
+                type: object
+            type: object
+        required:
+        - spec
+        title: HetznerBareMetalHost
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,359 @@
+# Written by `cargo xtask codegen` from crates/api. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    cluster.x-k8s.io/v1beta2: v1beta1
+    clusterctl.cluster.x-k8s.io: ""
+  name: hetznerbaremetalmachines.infrastructure.cluster.x-k8s.io
+spec:
+  group: infrastructure.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: HetznerBareMetalMachine
+    plural: hetznerbaremetalmachines
+    shortNames:
+    - hbmm
+    singular: hetznerbaremetalmachine
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .metadata.labels.cluster\.x-k8s\.io/cluster-name
+      name: Cluster
+      type: string
+    - jsonPath: .metadata.annotations.infrastructure\.cluster\.x-k8s\.io/HetznerBareMetalHost
+      name: Host
+      type: string
+    - jsonPath: .spec.providerID
+      name: ProviderID
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: The dedicated server of a Cluster API Machine. It claims a host and installs it.
+        properties:
+          spec:
+            description: Which host a machine wants, and what to install on it.
+            properties:
+              hostSelector:
+                description: Which hosts may be claimed. Without it, any in the namespace.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: Tests of single labels.
+                    items:
+                      description: A test of one label.
+                      properties:
+                        key:
+                          description: The label's key.
+                          type: string
+                        operator:
+                          description: "`in`, `notin`, `exists`, `doesnotexist`, `!`, `=`, `==`, `!=`, `gt` or `lt`, in any case."
+                          type: string
+                        values:
+                          description: What to compare the label's value with.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that the host must have.
+                    type: object
+                type: object
+              installImage:
+                description: What to install.
+                properties:
+                  btrfsDefinitions:
+                    description: Subvolumes of the btrfs partitions.
+                    items:
+                      description: A btrfs subvolume.
+                      properties:
+                        mount:
+                          description: Where it is mounted.
+                          type: string
+                        subvolume:
+                          description: The subvolume's name.
+                          type: string
+                        volume:
+                          description: The partition's `btrfs.<name>`.
+                          type: string
+                      required:
+                      - mount
+                      - subvolume
+                      - volume
+                      type: object
+                    type: array
+                  deviceStringType:
+                    description: How disks are named to the custom installer.
+                    nullable: true
+                    type: string
+                  image:
+                    description: The root file system to unpack. It must contain cloud-init.
+                    properties:
+                      name:
+                        description: The file name for the download.
+                        nullable: true
+                        type: string
+                      path:
+                        description: Its absolute path in the rescue system.
+                        nullable: true
+                        type: string
+                      url:
+                        description: "Where to download it. Not supported: a machine that gives one claims no host."
+                        nullable: true
+                        type: string
+                    type: object
+                  imageURLCommand:
+                    description: "A custom installer. Not supported: a machine that names one claims no host."
+                    nullable: true
+                    type: string
+                  logicalVolumeDefinitions:
+                    description: "Logical volumes. Not supported: a machine that has any claims no host."
+                    items:
+                      description: A logical volume.
+                      properties:
+                        filesystem:
+                          description: Its file system.
+                          type: string
+                        mount:
+                          description: Where it is mounted.
+                          type: string
+                        name:
+                          description: Its name.
+                          type: string
+                        size:
+                          description: Its size.
+                          type: string
+                        vg:
+                          description: Its volume group.
+                          type: string
+                      required:
+                      - filesystem
+                      - mount
+                      - name
+                      - size
+                      - vg
+                      type: object
+                    type: array
+                  partitions:
+                    description: >-
+                      The partitions, in order. A UEFI server gets an EFI system partition if none is
+                      listed.
+                    items:
+                      description: A partition.
+                      properties:
+                        fileSystem:
+                          description: "`ext2`, `ext3`, `ext4`, `xfs`, `btrfs`, `reiserfs`, `swap`, `esp` or `none`."
+                          type: string
+                        mount:
+                          description: A path, `swap`, `none` or `btrfs.<name>`.
+                          type: string
+                        size:
+                          description: >-
+                            A whole number with `M`, `G`, `T`, `MiB`, `GiB` or `TiB`, or `all` for the last
+                            partition.
+                          type: string
+                      required:
+                      - fileSystem
+                      - mount
+                      - size
+                      type: object
+                    type: array
+                  postInstallScript:
+                    description: A Bash script that runs inside the new system. If it fails, so does the install.
+                    nullable: true
+                    type: string
+                  swraid:
+                    default: 0
+                    description: >-
+                      1 for software RAID over the disks of the host's `raid` hints, 0 for a single
+                      disk.
+                    enum:
+                    - 0
+                    - 1
+                    format: int32
+                    type: integer
+                  swraidLevel:
+                    default: 1
+                    description: The RAID level, if `swraid` is 1.
+                    enum:
+                    - 0
+                    - 1
+                    - 5
+                    - 6
+                    - 10
+                    format: int32
+                    type: integer
+                required:
+                - image
+                - partitions
+                type: object
+              providerID:
+                description: >-
+                  The ID that ties the machine to its Node. The operator sets it once the host is
+                  provisioned.
+                nullable: true
+                type: string
+              skipCheckDisk:
+                description: Accepted for CAPH's manifests. No disk check stops an install.
+                nullable: true
+                type: boolean
+              sshSpec:
+                description: >-
+                  How to log in to the installed system. A machine cannot be provisioned without
+                  it.
+                nullable: true
+                properties:
+                  noSSHAfterInstallImage:
+                    description: "Never log in to the installed system: its first boot is not checked, and kubeadm not reset."
+                    nullable: true
+                    type: boolean
+                  portAfterCloudInit:
+                    description: Accepted for CAPH's manifests, and ignored.
+                    format: int32
+                    nullable: true
+                    type: integer
+                  portAfterInstallImage:
+                    default: 22
+                    description: The port of the installed system's SSH server.
+                    format: int32
+                    type: integer
+                  secretRef:
+                    description: The key pair that root admits.
+                    properties:
+                      key:
+                        description: Which data key holds what.
+                        properties:
+                          name:
+                            description: The key of the pair's name in Robot.
+                            type: string
+                          privateKey:
+                            description: The key of the private key, which must have no passphrase.
+                            type: string
+                          publicKey:
+                            description: The key of the public key.
+                            type: string
+                        required:
+                        - name
+                        - privateKey
+                        - publicKey
+                        type: object
+                      name:
+                        description: The name of the Secret.
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
+                required:
+                - secretRef
+                type: object
+            required:
+            - installImage
+            type: object
+          status:
+            description: What is known of a machine.
+            nullable: true
+            properties:
+              addresses:
+                description: The addresses and names of the server.
+                items:
+                  description: An address or a name of a server.
+                  properties:
+                    address:
+                      description: The address or name.
+                      type: string
+                    type:
+                      description: "`ExternalIP`, `InternalIP`, `Hostname` or `InternalDNS`."
+                      type: string
+                  required:
+                  - address
+                  - type
+                  type: object
+                type: array
+              conditions:
+                description: "`Ready`, `HostAssociated` and `Paused`."
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              initialization:
+                description: What Cluster API waits for.
+                nullable: true
+                properties:
+                  provisioned:
+                    default: false
+                    description: The infrastructure is ready for use. It never turns false again.
+                    type: boolean
+                type: object
+            type: object
+        required:
+        - spec
+        title: HetznerBareMetalMachine
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,372 @@
+# Written by `cargo xtask codegen` from crates/api. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    cluster.x-k8s.io/v1beta2: v1beta1
+    clusterctl.cluster.x-k8s.io: ""
+  name: hetznerclusters.infrastructure.cluster.x-k8s.io
+spec:
+  group: infrastructure.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: HetznerCluster
+    plural: hetznerclusters
+    shortNames:
+    - hccl
+    singular: hetznercluster
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .metadata.labels.cluster\.x-k8s\.io/cluster-name
+      name: Cluster
+      type: string
+    - jsonPath: .spec.controlPlaneEndpoint.host
+      name: Endpoint
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: The Hetzner side of a Cluster API Cluster.
+        properties:
+          spec:
+            description: The credentials and the endpoint of one cluster.
+            properties:
+              controlPlaneEndpoint:
+                description: Where the workload cluster's API is reached.
+                nullable: true
+                properties:
+                  host:
+                    description: A host name or an IP address.
+                    maxLength: 512
+                    nullable: true
+                    type: string
+                  port:
+                    description: The port.
+                    format: int32
+                    nullable: true
+                    type: integer
+                type: object
+              controlPlaneLoadBalancer:
+                description: "A Hetzner Cloud load balancer for the API. Not supported: set `enabled: false`."
+                nullable: true
+                properties:
+                  algorithm:
+                    default: round_robin
+                    description: "`round_robin` or `least_connections`."
+                    type: string
+                  enableProxyProtocol:
+                    description: Whether the API service speaks the proxy protocol.
+                    nullable: true
+                    type: boolean
+                  enabled:
+                    default: true
+                    description: Whether there is one. If not, `controlPlaneEndpoint` must be given.
+                    type: boolean
+                  extraServices:
+                    description: Services besides the Kubernetes API.
+                    items:
+                      description: One more service of a load balancer.
+                      properties:
+                        destinationPort:
+                          description: The port on its targets.
+                          format: int32
+                          nullable: true
+                          type: integer
+                        listenPort:
+                          description: The port on the load balancer.
+                          format: int32
+                          nullable: true
+                          type: integer
+                        protocol:
+                          description: "`tcp`, `http` or `https`."
+                          nullable: true
+                          type: string
+                      type: object
+                    type: array
+                  healthCheck:
+                    description: The health check of the API service.
+                    nullable: true
+                    properties:
+                      domain:
+                        description: The HTTP host header.
+                        nullable: true
+                        type: string
+                      intervalSeconds:
+                        description: The time between checks.
+                        format: int32
+                        nullable: true
+                        type: integer
+                      path:
+                        description: The HTTP path.
+                        nullable: true
+                        type: string
+                      port:
+                        description: The port to check, if not the service's.
+                        format: int32
+                        nullable: true
+                        type: integer
+                      protocol:
+                        description: "`tcp`, `http` or `https`."
+                        nullable: true
+                        type: string
+                      response:
+                        description: Text that the HTTP reply must contain.
+                        nullable: true
+                        type: string
+                      retries:
+                        description: The failures after which a target is unhealthy.
+                        format: int32
+                        nullable: true
+                        type: integer
+                      statusCodes:
+                        description: HTTP statuses that count as healthy.
+                        items:
+                          type: string
+                        nullable: true
+                        type: array
+                      timeoutSeconds:
+                        description: The time that one check may take.
+                        format: int32
+                        nullable: true
+                        type: integer
+                    type: object
+                  name:
+                    description: The name of an existing load balancer to take over.
+                    nullable: true
+                    type: string
+                  port:
+                    default: 6443
+                    description: The port on which the control plane's servers listen.
+                    format: int32
+                    type: integer
+                  region:
+                    description: Its location.
+                    nullable: true
+                    type: string
+                  targetAddressFamily:
+                    description: "Which addresses of dedicated servers become targets: `ipv4`, `ipv6` or `dualstack`."
+                    nullable: true
+                    type: string
+                  type:
+                    default: lb11
+                    description: Its type, such as `lb11`.
+                    type: string
+                type: object
+              controlPlaneRegions:
+                description: The Hetzner Cloud locations of the control plane. Dedicated servers ignore them.
+                items:
+                  type: string
+                type: array
+              hcloudNetwork:
+                description: "A Hetzner Cloud private network. Not supported: leave it out or disabled."
+                nullable: true
+                properties:
+                  cidrBlock:
+                    default: 10.0.0.0/16
+                    description: Its address range.
+                    type: string
+                  enabled:
+                    default: false
+                    description: Whether there is one.
+                    type: boolean
+                  networkZone:
+                    default: eu-central
+                    description: Its zone.
+                    type: string
+                  subnetCidrBlock:
+                    default: 10.0.0.0/24
+                    description: The range of its cloud subnet.
+                    type: string
+                type: object
+              hcloudPlacementGroups:
+                description: Placement groups for cloud servers. Dedicated servers ignore them.
+                items:
+                  description: A group of cloud servers that run on different hardware.
+                  properties:
+                    name:
+                      description: Its name within the cluster.
+                      type: string
+                    type:
+                      description: Only `spread` exists.
+                      nullable: true
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              hetznerSecretRef:
+                description: The Secret with the Robot login.
+                properties:
+                  key:
+                    default:
+                      hetznerRobotPassword: hetzner-robot-password
+                      hetznerRobotUser: hetzner-robot-user
+                      sshKey: hcloud-ssh-key-name
+                    description: Which data key holds what.
+                    properties:
+                      hcloudToken:
+                        description: The key of the Hetzner Cloud token. Dedicated servers need none.
+                        nullable: true
+                        type: string
+                      hetznerRobotPassword:
+                        default: hetzner-robot-password
+                        description: The key of that user's password.
+                        type: string
+                      hetznerRobotUser:
+                        default: hetzner-robot-user
+                        description: The key of the Robot webservice user.
+                        type: string
+                      sshKey:
+                        default: hcloud-ssh-key-name
+                        description: The key whose value names an SSH key for cloud servers.
+                        type: string
+                    type: object
+                  name:
+                    default: hetzner
+                    description: The name of the Secret.
+                    type: string
+                type: object
+              skipCreatingHetznerSecretInWorkloadCluster:
+                description: >-
+                  Accepted for CAPH's manifests. ironherd writes nothing into the workload
+                  cluster.
+                nullable: true
+                type: boolean
+              sshKeys:
+                description: SSH keys of the whole cluster.
+                nullable: true
+                properties:
+                  hcloud:
+                    description: Keys for cloud servers. Dedicated servers ignore them.
+                    items:
+                      description: An SSH key that the Hetzner Cloud project already has.
+                      properties:
+                        fingerprint:
+                          description: Its fingerprint.
+                          nullable: true
+                          type: string
+                        name:
+                          description: Its name in the project.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  robotRescueSecretRef:
+                    description: >-
+                      The key with which people log in to the rescue system of a host that this
+                      cluster holds.
+                    nullable: true
+                    properties:
+                      key:
+                        description: Which data key holds what.
+                        properties:
+                          name:
+                            description: The key of the pair's name in Robot.
+                            type: string
+                          privateKey:
+                            description: The key of the private key, which must have no passphrase.
+                            type: string
+                          publicKey:
+                            description: The key of the public key.
+                            type: string
+                        required:
+                        - name
+                        - privateKey
+                        - publicKey
+                        type: object
+                      name:
+                        description: The name of the Secret.
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
+                type: object
+            required:
+            - hetznerSecretRef
+            type: object
+          status:
+            description: What is known of a HetznerCluster.
+            nullable: true
+            properties:
+              conditions:
+                description: "`Ready` and `Paused`."
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              initialization:
+                description: What Cluster API waits for.
+                nullable: true
+                properties:
+                  provisioned:
+                    default: false
+                    description: The infrastructure is ready for use. It never turns false again.
+                    type: boolean
+                type: object
+            type: object
+        required:
+        - spec
+        title: HetznerCluster
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

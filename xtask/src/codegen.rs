@@ -1,0 +1,137 @@
+//! `cargo xtask codegen`: the files that are derived from the Rust types.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use ironherd_sim::sandbox::workspace_root;
+
+const CRDS: &str = "deploy/crds";
+const HEADER: &str = "# Written by `cargo xtask codegen` from crates/api. Do not edit.\n";
+
+/// What a file needs in order to match the types.
+#[derive(Debug, PartialEq)]
+enum Fix {
+    Write(String),
+    Remove,
+}
+
+pub(crate) fn run() -> Result<()> {
+    let folder = workspace_root().join(CRDS);
+    for (path, fix) in fixes(&folder)? {
+        apply(&path, &fix).with_context(|| format!("cannot update {}", path.display()))?;
+        println!("{} {}", if fix == Fix::Remove { "Removed" } else { "Wrote" }, path.display());
+    }
+    Ok(())
+}
+
+/// The files of `folder` that are missing, outdated or no longer generated.
+fn fixes(folder: &Path) -> Result<BTreeMap<PathBuf, Fix>> {
+    let mut fixes = BTreeMap::new();
+    if folder.exists() {
+        for entry in fs::read_dir(folder)? {
+            let path = entry?.path();
+            if path.extension().is_some_and(|extension| extension == "yaml") {
+                fixes.insert(path, Fix::Remove);
+            }
+        }
+    }
+    for crd in ironherd_api::crds() {
+        let path = folder.join(format!("{}_{}.yaml", crd.spec.group, crd.spec.names.plural));
+        let text = format!("{HEADER}{}", serde_saphyr::to_string(&crd)?);
+        if fs::read_to_string(&path).is_ok_and(|current| current == text) {
+            fixes.remove(&path);
+        } else {
+            fixes.insert(path, Fix::Write(text));
+        }
+    }
+    Ok(fixes)
+}
+
+fn apply(path: &Path, fix: &Fix) -> std::io::Result<()> {
+    match fix {
+        Fix::Write(text) => {
+            path.parent().map(fs::create_dir_all).transpose()?;
+            fs::write(path, text)
+        }
+        Fix::Remove => fs::remove_file(path),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use ironherd_sim::sandbox::Tools;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn generate(folder: &Path) -> Vec<PathBuf> {
+        let fixes = fixes(folder).unwrap();
+        fixes.iter().for_each(|(path, fix)| apply(path, fix).unwrap());
+        fixes.into_keys().collect()
+    }
+
+    #[test]
+    fn the_committed_crds_match_the_types() {
+        let stale: Vec<_> = fixes(&workspace_root().join(CRDS)).unwrap().into_keys().collect();
+        assert!(stale.is_empty(), "run `cargo xtask codegen` to update {stale:#?}");
+    }
+
+    #[test]
+    fn edited_and_stale_files_are_repaired() {
+        let folder = tempfile::tempdir().unwrap();
+        let edited = generate(folder.path()).remove(0);
+        let stale = folder.path().join("stale.yaml");
+        fs::write(&edited, "edited").unwrap();
+        fs::write(&stale, "stale").unwrap();
+
+        assert_eq!(generate(folder.path()), [edited, stale.clone()]);
+        assert!(!stale.exists() && generate(folder.path()).is_empty());
+    }
+
+    /// kubectl reads YAML 1.1, in which a bare `on`, `no` or `1:30` is not text.
+    #[tokio::test]
+    async fn kubectl_reads_what_was_meant() {
+        let kubectl = Tools::find().await.unwrap().kubectl();
+        let folder = tempfile::tempdir().unwrap();
+        let mut files = generate(folder.path());
+        let mut meant: Vec<_> = ironherd_api::crds().iter().map(|crd| json!(crd)).collect();
+        meant.sort_by_key(|crd| crd["metadata"]["name"].to_string());
+
+        let traps = ["on", "No", "y", "~", "1:30", "010", "1_000", "1e3", "=", "<<", "!", ""];
+        let sample = json!({"apiVersion": "v1", "kind": "Sample", "metadata": {}, "off": traps});
+        files.push(folder.path().join("sample.yaml"));
+        fs::write(files.last().unwrap(), serde_saphyr::to_string(&sample).unwrap()).unwrap();
+        meant.push(sample);
+
+        for (file, meant) in files.iter().zip(meant) {
+            let output = Command::new(&kubectl)
+                .args(["patch", "--local", "--type=merge", "--patch={}", "--output=json", "-f"])
+                .arg(file)
+                .env_clear()
+                .env("HOME", folder.path())
+                .output()
+                .unwrap();
+            assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+            let read: Value = serde_json::from_slice(&output.stdout).unwrap();
+            assert_eq!(with_float_numbers(read), with_float_numbers(meant), "{}", file.display());
+        }
+    }
+
+    /// Go prints the bound `1.0` as `1`.
+    fn with_float_numbers(value: Value) -> Value {
+        match value {
+            Value::Number(number) => number.as_f64().into(),
+            Value::Array(items) => items.into_iter().map(with_float_numbers).collect(),
+            Value::Object(fields) => {
+                fields.into_iter().map(|(key, value)| (key, with_float_numbers(value))).collect()
+            }
+            other => other,
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! `cargo xtask test`: every check, the quick ones first.
+
+use std::{
+    fs::{self, File},
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use ironherd_sim::sandbox::{Tools, path_variable, workspace_root};
+
+use crate::command::{self, cargo, program, require, require_ssh};
+
+pub(crate) async fn run() -> Result<()> {
+    require("rustfmt", &mut cargo(&["fmt", "--version"]), "run `rustup component add rustfmt`")?;
+    require("clippy", &mut cargo(&["clippy", "--version"]), "run `rustup component add clippy`")?;
+    require(
+        "shellcheck",
+        program("shellcheck").arg("--version"),
+        "install it (Debian: shellcheck)",
+    )?;
+    require("ps", program("ps").arg("-A"), "install it (Debian: procps)")?;
+    require_ssh()?;
+    Tools::find().await?;
+
+    // Tests run in their crate's folder, where a relative path means something else.
+    let mut tests = cargo(&["test", "--workspace", "--all-features", "--no-fail-fast"]);
+    for name in ["CAPI_CRDS", "KUBEBUILDER_ASSETS"] {
+        if let Some(folder) = path_variable(name) {
+            let absolute = fs::canonicalize(&folder);
+            tests.env(name, absolute.with_context(|| format!("{name}={}", folder.display()))?);
+        }
+    }
+
+    let mut clippy = cargo(&["clippy", "--workspace", "--all-targets", "--all-features"]);
+    command::run("rustfmt", &mut cargo(&["fmt", "--all", "--check"]))?;
+    command::run("shellcheck", program("shellcheck").args(scripts(workspace_root())?))?;
+    command::run("clippy", clippy.args(["--", "--deny", "warnings"]))?;
+    command::run("the tests", &mut tests)
+}
+
+/// The shell scripts under `folder`, leaving out Git's files and build output.
+fn scripts(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let (path, file_type) = (entry.path(), entry.file_type()?);
+        if file_type.is_dir() && !path.ends_with(".git") && !path.ends_with("target") {
+            found.extend(scripts(&path)?);
+        } else if file_type.is_file() && is_script(&path)? {
+            found.push(path);
+        }
+    }
+    found.sort();
+    Ok(found)
+}
+
+fn is_script(path: &Path) -> Result<bool> {
+    let mut start = Vec::new();
+    File::open(path)?.take(80).read_to_end(&mut start)?;
+    let start = String::from_utf8_lossy(&start);
+    let interpreter = start.lines().next().and_then(|line| line.strip_prefix("#!"));
+    let names_shell = |line: &str| line.split(['/', ' ']).any(|word| matches!(word, "sh" | "bash"));
+    Ok(path.extension().is_some_and(|it| it == "sh" || it == "bash")
+        || interpreter.is_some_and(names_shell))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn scripts_are_found_by_suffix_or_first_line() {
+        let root = tempfile::tempdir().unwrap();
+        for (name, text) in [
+            (".ci/run", "#!/usr/bin/env bash\n"),
+            ("src/part.sh", "true\n"),
+            ("src/lib.rs", "#![no_std]\n"),
+            ("target/built.sh", "true\n"),
+        ] {
+            let path = root.path().join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        let expected = [".ci/run", "src/part.sh"].map(|name| root.path().join(name));
+        assert_eq!(scripts(root.path()).unwrap(), expected);
+    }
+}
