@@ -1,1 +1,91 @@
-//! robot
+//! A client for the [Hetzner Robot webservice], which manages dedicated servers.
+//!
+//! Make a [`Robot`], ask it for the [`Client`] of an account, and call that through the trait of
+//! a family: [`server`], [`reset`], [`boot`] or [`key`]. Calls need a Tokio runtime.
+//!
+//! ```no_run
+//! use hetzner_robot::reset::{ResetApi, ResetType};
+//! use hetzner_robot::server::ServerApi;
+//! use hetzner_robot::{Credentials, Error, Robot};
+//!
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let robot = Robot::builder().build()?;
+//! let client = robot.client(Credentials::new("#ws+Ab12Cd34", std::env::var("ROBOT_PASSWORD")?)?);
+//!
+//! let servers = client.list_servers().await?;
+//! if let Some(server) = servers.iter().find(|server| server.name == "staging") {
+//!     match client.send_reset(server.number, ResetType::Hardware).await {
+//!         Ok(_) => println!("server {} is restarting", server.number),
+//!         Err(Error::RateLimited { until, .. }) => println!("try again at {until}"),
+//!         Err(Error::OutcomeUnknown(_)) => println!("look at the server before trying again"),
+//!         Err(other) => return Err(other.into()),
+//!     }
+//! }
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! # The login guard
+//!
+//! After three failed logins Robot blocks the source address for ten minutes, for every account
+//! behind it. All handles of a process that use the same endpoint therefore share one guard.
+//!
+//! - An account has one request in flight, and the process at most two. A wrong or revoked
+//!   password thus costs one failed login however many calls are made at once.
+//! - Rejected credentials get [`Error::Unauthorized`] without a request, apart from one probe an
+//!   hour. A changed password goes out at once.
+//! - After two failures in ten minutes, credentials that have not yet worked get
+//!   [`Error::LoginHeldBack`]. A 403 that Robot does not explain counts as a failure, and so does
+//!   a lost reply to such credentials.
+//! - Accounts that are known to work go on meanwhile. That leaves one way to a third failure: a
+//!   working password is revoked while two failures still count. All calls then wait out the block.
+//!
+//! The guard cannot see other programs behind the same address.
+//!
+//! # The budget
+//!
+//! Calls are counted by user and [`Quota`](limits::Quota) over a sliding hour. One that would
+//! pass the limit gets [`Error::RateLimited`] without a request. When Robot itself refuses a
+//! call, that quota rests for the interval which Robot names. See [`limits`].
+//!
+//! [`Robot::memory`] and [`Robot::restore`] carry the guard and the budget over a restart.
+//!
+//! # Retries and cancellation
+//!
+//! Reads are retried with backoff, and each try counts against the budget. Writes are sent once.
+//! Dropping a call whose request has started does not stop that request: it runs to its reply or
+//! its timeout, so that the guard learns how the login went.
+//!
+//! # Mocks
+//!
+//! The feature `mock` adds a mockall mock next to each trait, such as `server::MockServerApi`.
+//!
+//! [Hetzner Robot webservice]: https://robot.hetzner.com/doc/webservice/en.html
+
+pub mod boot;
+pub mod key;
+pub mod limits;
+pub mod reset;
+pub mod server;
+
+mod budget;
+mod builder;
+mod client;
+mod credentials;
+mod error;
+mod gate;
+mod guard;
+mod memory;
+mod open_enum;
+mod reply;
+mod robot;
+mod time;
+mod wire;
+
+pub use builder::{BuildError, Builder};
+pub use client::Client;
+pub use credentials::{Credentials, InvalidCredentials, Password};
+pub use error::{ApiError, Cause, Error, ErrorCode};
+pub use memory::{Memory, MemoryWatch};
+pub use open_enum::UnknownValue;
+pub use robot::Robot;

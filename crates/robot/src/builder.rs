@@ -1,0 +1,159 @@
+//! The settings of a [`Robot`].
+
+use std::{collections::BTreeMap, fmt, num::NonZeroU32, sync::Arc, time::Duration};
+
+use backon::ExponentialBuilder;
+use jiff::Timestamp;
+use reqwest::Url;
+
+use crate::gate::{Clock, Gate};
+use crate::{Cause, Robot, limits::Quota, robot::Inner};
+
+/// Configures a [`Robot`].
+#[must_use]
+pub struct Builder {
+    base_url: String,
+    http: Option<reqwest::Client>,
+    timeout: Duration,
+    backoff: ExponentialBuilder,
+    limits: BTreeMap<Quota, NonZeroU32>,
+    clock: Clock,
+    isolated: bool,
+}
+
+/// Why a [`Robot`] could not be built.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum BuildError {
+    /// The base URL is unusable. It is not quoted, because it may hold a password.
+    #[error("the Robot URL must be an http or https URL without a user, query or fragment")]
+    BaseUrl,
+    /// The HTTP client could not be made, usually for want of TLS roots.
+    #[error("cannot set up the HTTP client")]
+    Http(#[source] Cause),
+}
+
+impl Default for Builder {
+    fn default() -> Self {
+        Self {
+            base_url: "https://robot-ws.your-server.de".to_owned(),
+            http: None,
+            timeout: Duration::from_secs(30),
+            backoff: backoff(2, Duration::from_millis(250)),
+            limits: BTreeMap::new(),
+            clock: Arc::new(Timestamp::now),
+            isolated: false,
+        }
+    }
+}
+
+impl Builder {
+    /// Uses another endpoint than `https://robot-ws.your-server.de`. The URL may have a path.
+    pub fn base_url(mut self, url: impl Into<String>) -> Self {
+        self.base_url = url.into();
+        self
+    }
+
+    /// Sends requests through `client`, for example to use a proxy. The timeout still applies.
+    ///
+    /// Build it with `redirect(Policy::none())` and no retry policy, which reqwest lets nobody
+    /// change afterwards. A reply that was reached through a redirect is refused all the same.
+    pub fn http_client(mut self, client: reqwest::Client) -> Self {
+        self.http = Some(client);
+        self
+    }
+
+    /// Bounds each request up to the end of its reply, and separately its wait behind other
+    /// requests. The default is 30 seconds.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// Repeats a failed read up to `times` times, after `first_delay` and then twice as long
+    /// each time, plus jitter. The default is twice, starting at 250 ms.
+    pub fn read_retries(mut self, times: usize, first_delay: Duration) -> Self {
+        self.backoff = backoff(times, first_delay);
+        self
+    }
+
+    /// Gives each account `per_hour` calls of `quota`, in place of [`Quota::default_limit`].
+    pub fn quota(mut self, quota: Quota, per_hour: NonZeroU32) -> Self {
+        self.limits.insert(quota, per_hour);
+        self
+    }
+
+    /// Gives the guard and the budget another clock, usually together with [`Builder::isolated`].
+    /// Timeouts and backoff stay on Tokio's.
+    pub fn clock(mut self, now: impl Fn() -> Timestamp + Send + Sync + 'static) -> Self {
+        self.clock = Arc::new(now);
+        self
+    }
+
+    /// Starts with a blank guard and budget that no other handle shares, as a new process would.
+    /// This is for tests: against Robot itself, two such handles can get the address blocked.
+    pub fn isolated(mut self) -> Self {
+        self.isolated = true;
+        self
+    }
+
+    /// Checks the settings. Nothing is sent.
+    pub fn build(self) -> Result<Robot, BuildError> {
+        let Self { base_url, http, timeout, backoff, limits, clock, isolated } = self;
+        let base_url = Url::parse(&base_url).ok().filter(is_plain).ok_or(BuildError::BaseUrl)?;
+        let http = match http {
+            Some(http) => http,
+            None => http_client(timeout).map_err(|error| BuildError::Http(Cause::new(error)))?,
+        };
+        let gate = if isolated { Gate::new() } else { Gate::shared(&base_url) };
+        Ok(Robot(Arc::new(Inner { base_url, http, timeout, backoff, limits, clock, gate })))
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder").field("timeout", &self.timeout).finish_non_exhaustive()
+    }
+}
+
+fn backoff(times: usize, first_delay: Duration) -> ExponentialBuilder {
+    ExponentialBuilder::new().with_max_times(times).with_min_delay(first_delay).with_jitter()
+}
+
+fn is_plain(url: &Url) -> bool {
+    matches!(url.scheme(), "http" | "https")
+        && url.username().is_empty()
+        && url.password().is_none()
+        && url.query().is_none()
+        && url.fragment().is_none()
+}
+
+fn http_client(timeout: Duration) -> reqwest::Result<reqwest::Client> {
+    reqwest::Client::builder()
+        .user_agent(concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        // Only a timeout that is known to have struck while connecting proves a write unsent.
+        .connect_timeout(timeout / 2)
+        .build()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn refuses_an_odd_url_without_quoting_it() {
+        for url in [
+            "",
+            "127.0.0.1",
+            "ftp://127.0.0.1",
+            "http://u:hunter2@127.0.0.1",
+            "http://127.0.0.1/?a",
+        ] {
+            let builder = Robot::builder().base_url(url);
+            assert!(!format!("{builder:?}").contains("hunter2"));
+            assert!(matches!(builder.build(), Err(BuildError::BaseUrl)), "{url}");
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! Errors, sorted by what the caller should do next.
+
+use std::{fmt, sync::Arc};
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use crate::{limits::Quota, open_enum::open_enum, wire::lenient};
+
+/// Why a call failed. Only after [`Error::OutcomeUnknown`] can a write have been applied.
+///
+/// Times are whole seconds, and stay the same for as long as one wait lasts.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Robot rejected these credentials, in this call or an earlier one. Correct them.
+    #[error("Robot rejected the credentials; unless they change, the next try is at {probe_at}")]
+    Unauthorized {
+        /// When the same credentials may be sent once more.
+        probe_at: Timestamp,
+    },
+    /// Nothing was sent, because of recent failed logins. The credentials may well be right.
+    #[error(
+        "the login is held back until {until}, as Robot blocks an address after three failed logins"
+    )]
+    LoginHeldBack {
+        /// When to try again.
+        until: Timestamp,
+    },
+    /// The quota is spent, by this process or by someone else.
+    #[error("the Robot quota {quota} is spent until {until}")]
+    RateLimited {
+        /// The quota that the call counts against.
+        quota: Quota,
+        /// When to try again.
+        until: Timestamp,
+    },
+    /// Robot says that the object does not exist, or that the server lacks the feature.
+    /// The code tells which.
+    #[error("{0}")]
+    NotFound(ApiError),
+    /// The object's state does not allow the call.
+    #[error("{0}")]
+    Conflict(ApiError),
+    /// A parameter is missing or wrong. The same call will fail again.
+    #[error("{0}")]
+    InvalidInput(ApiError),
+    /// Robot answered with an error of no other kind, such as an internal error on a read.
+    #[error("{0}")]
+    Failed(ApiError),
+    /// Robot is down for maintenance. Try again later.
+    #[error("Robot is down for maintenance")]
+    Maintenance,
+    /// A read got no answer, or a write was never sent. It is safe to try again.
+    #[error("cannot reach Robot")]
+    Transport(#[source] Cause),
+    /// The reply is not one of Robot's: a proxy's error page, a redirect, or a body that is
+    /// malformed or too large. It says nothing about the object, even with status 404.
+    #[error("the reply with HTTP status {status} is not one that Robot gives")]
+    UnexpectedReply {
+        /// The HTTP status.
+        status: u16,
+    },
+    /// A write may or may not have been applied. Read the state before repeating it.
+    #[error("it is unknown whether Robot applied the change")]
+    OutcomeUnknown(#[source] Cause),
+}
+
+impl Error {
+    /// The earliest time at which the same call can succeed, where that is known.
+    pub fn retry_at(&self) -> Option<Timestamp> {
+        match self {
+            Self::Unauthorized { probe_at: at }
+            | Self::LoginHeldBack { until: at }
+            | Self::RateLimited { until: at, .. } => Some(*at),
+            _ => None,
+        }
+    }
+
+    /// The code with which Robot turned the call down.
+    pub fn code(&self) -> Option<&ErrorCode> {
+        match self {
+            Self::NotFound(error)
+            | Self::Conflict(error)
+            | Self::InvalidInput(error)
+            | Self::Failed(error) => Some(&error.code),
+            _ => None,
+        }
+    }
+
+    /// Whether a read that is repeated in a moment may fare better.
+    pub(crate) fn is_transient(&self) -> bool {
+        matches!(
+            self,
+            Self::Transport(_)
+                | Self::Maintenance
+                | Self::Failed(ApiError { status: 500.., .. })
+                | Self::UnexpectedReply { status: 500.. }
+        )
+    }
+}
+
+/// The underlying reason for an [`Error`].
+#[derive(Clone, Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct Cause(Arc<dyn std::error::Error + Send + Sync>);
+
+impl Cause {
+    /// Wraps an error or a message.
+    pub fn new(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self(cause.into().into())
+    }
+}
+
+/// An error as Robot reports it.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[non_exhaustive]
+pub struct ApiError {
+    /// The HTTP status.
+    pub status: u16,
+    /// What went wrong.
+    pub code: ErrorCode,
+    /// Robot's wording, which changes: match on the code.
+    #[serde(default, deserialize_with = "lenient")]
+    pub message: String,
+    /// Required parameters that were absent.
+    #[serde(default, deserialize_with = "lenient")]
+    pub missing: Box<[String]>,
+    /// Parameters with a wrong value.
+    #[serde(default, deserialize_with = "lenient")]
+    pub invalid: Box<[String]>,
+}
+
+impl ApiError {
+    /// An error without details, for a mock to return.
+    pub fn new(status: u16, code: ErrorCode) -> Self {
+        Self { status, code, message: String::new(), missing: [].into(), invalid: [].into() }
+    }
+}
+
+impl fmt::Display for ApiError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Robot answered {} {}", self.status, self.code)?;
+        if !self.message.is_empty() {
+            write!(f, ": {}", self.message)?;
+        }
+        for (fault, names) in [("missing", &self.missing), ("invalid", &self.invalid)] {
+            if !names.is_empty() {
+                write!(f, " ({fault}: {})", names.join(", "))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl std::error::Error for ApiError {}
+
+open_enum! {
+    /// Robot's name for an error.
+    ErrorCode {
+        /// A parameter is missing or wrong.
+        InvalidInput = "INVALID_INPUT",
+        /// There is no such object.
+        NotFound = "NOT_FOUND",
+        /// This account has no such server.
+        ServerNotFound = "SERVER_NOT_FOUND",
+        /// The object's state does not allow the call.
+        Conflict = "CONFLICT",
+        /// Robot failed.
+        InternalError = "INTERNAL_ERROR",
+        /// The server cannot be reset through Robot.
+        ResetNotAvailable = "RESET_NOT_AVAILABLE",
+        /// A technician has yet to carry out a manual reset.
+        ResetManualActive = "RESET_MANUAL_ACTIVE",
+        /// The server has no boot configuration.
+        BootNotAvailable = "BOOT_NOT_AVAILABLE",
+        /// The boot option is armed already; deactivate it first.
+        BootAlreadyEnabled = "BOOT_ALREADY_ENABLED",
+        /// The boot option cannot be armed, presumably because another one is.
+        BootBlocked = "BOOT_BLOCKED",
+        /// The account holds this key already, perhaps under another name.
+        KeyAlreadyExists = "KEY_ALREADY_EXISTS",
+    }
+}

@@ -1,0 +1,113 @@
+//! Works out what a reply, or the lack of one, means for the caller and for the login.
+
+use jiff::SignedDuration;
+use serde::Deserialize;
+
+use crate::{ApiError, Cause, Error, gate::Pass, guard::Outcome, wire};
+
+/// A list of ten thousand servers takes about 4 MiB.
+const MAX_REPLY_BYTES: usize = 16 << 20;
+
+#[derive(Deserialize)]
+struct Envelope {
+    #[serde(flatten)]
+    error: ApiError,
+    /// The length of the quota's window, in seconds.
+    #[serde(default, deserialize_with = "wire::lenient")]
+    interval: Option<i64>,
+}
+
+/// Sends the request and returns the status and body of a success.
+pub(crate) async fn exchange(
+    http: reqwest::Client,
+    request: reqwest::Request,
+    pass: Pass,
+    is_write: bool,
+) -> Result<(u16, Vec<u8>), Error> {
+    let url = request.url().clone();
+    let response = match http.execute(request).await {
+        Ok(response) => response,
+        // After a redirect, it is not the first connection that failed.
+        Err(error) if error.is_connect() && error.url().is_none_or(|failed| *failed == url) => {
+            pass.finish(Outcome::Unchecked);
+            return Err(Error::Transport(Cause::new(error)));
+        }
+        Err(error) => {
+            pass.finish(Outcome::Unanswered);
+            return Err(lost(Cause::new(error), is_write));
+        }
+    };
+    let status = response.status().as_u16();
+    tracing::debug!(status, "Robot answered");
+    if *response.url() != url {
+        pass.finish(if matches!(status, 401 | 403) {
+            Outcome::Suspect
+        } else {
+            Outcome::Unanswered
+        });
+        return Err(lost(Cause::new("the HTTP client followed a redirect"), is_write));
+    }
+
+    let is_success = response.status().is_success();
+    let body = read_body(response).await;
+    if !is_success {
+        // The status stands even if the body is lost.
+        return Err(refusal(status, &body.ok().flatten().unwrap_or_default(), pass, is_write));
+    }
+    pass.finish(Outcome::Accepted);
+    match body {
+        Ok(Some(body)) => Ok((status, body)),
+        Ok(None) => Err(unexpected(status, is_write)),
+        Err(error) => Err(lost(Cause::new(error), is_write)),
+    }
+}
+
+/// `None` if the body is too large.
+async fn read_body(mut response: reqwest::Response) -> reqwest::Result<Option<Vec<u8>>> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        if body.len() + chunk.len() > MAX_REPLY_BYTES {
+            return Ok(None);
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(Some(body))
+}
+
+fn refusal(status: u16, body: &[u8], pass: Pass, is_write: bool) -> Error {
+    let envelope = wire::object::<Envelope>(body, "error").filter(|it| it.error.status == status);
+    let window = envelope.as_ref().and_then(|it| it.interval).map(SignedDuration::from_secs);
+    let (outcome, error) = match (status, envelope.map(|it| it.error)) {
+        (401, _) => return pass.rejected(),
+        (403, Some(error)) if error.code.as_str() == "RATE_LIMIT_EXCEEDED" => {
+            return pass.rate_limited(window, Outcome::Accepted);
+        }
+        // A 403 has been reported for a wrong password as well, so heed both readings.
+        (403, None) => return pass.rate_limited(None, Outcome::Suspect),
+        (403, Some(error)) => (Outcome::Suspect, Error::Failed(error)),
+        (429, _) => return pass.rate_limited(window, Outcome::Unchecked),
+        (400, Some(error)) => (Outcome::Accepted, Error::InvalidInput(error)),
+        (404, Some(error)) => (Outcome::Accepted, Error::NotFound(error)),
+        (409, Some(error)) => (Outcome::Accepted, Error::Conflict(error)),
+        (503, _) => (Outcome::Unchecked, Error::Maintenance),
+        (500.., Some(error)) if is_write => {
+            (Outcome::Unchecked, Error::OutcomeUnknown(Cause::new(error)))
+        }
+        (_, Some(error)) => (Outcome::Unchecked, Error::Failed(error)),
+        (_, None) => (Outcome::Unchecked, unexpected(status, is_write)),
+    };
+    pass.finish(outcome);
+    error
+}
+
+/// The error for a request that may have arrived, and whose reply did not.
+pub(crate) fn lost(cause: Cause, is_write: bool) -> Error {
+    if is_write { Error::OutcomeUnknown(cause) } else { Error::Transport(cause) }
+}
+
+/// The error for a reply that is not Robot's. It never quotes the body, which may hold a password.
+pub(crate) fn unexpected(status: u16, is_write: bool) -> Error {
+    let error = Error::UnexpectedReply { status };
+    let turned_away = (400..500).contains(&status);
+    if is_write && !turned_away { Error::OutcomeUnknown(Cause::new(error)) } else { error }
+}

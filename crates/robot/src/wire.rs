@@ -1,0 +1,76 @@
+//! Reads Robot's JSON, in which any field but an object's identity may be absent or odd.
+//!
+//! Serde's messages are dropped throughout, because they quote values and a value may be a password.
+
+use jiff::{Timestamp, civil, tz::TimeZone};
+use serde::{Deserialize, Deserializer, de::DeserializeOwned};
+use serde_json::Value;
+
+/// Europe/Berlin since 1996, spelled out because containers often have no time zone database.
+const BERLIN: &str = "CET-1CEST,M3.5.0,M10.5.0/3";
+
+pub(crate) fn object<T: DeserializeOwned>(body: &[u8], wrapper: &str) -> Option<T> {
+    unwrap(&serde_json::from_slice(body).ok()?, wrapper)
+}
+
+/// Leaves out the entries that cannot be read. An array without any `wrapper` is not a list.
+pub(crate) fn list<T: DeserializeOwned>(body: &[u8], wrapper: &str) -> Option<Vec<T>> {
+    let entries: Vec<Value> = serde_json::from_slice(body).ok()?;
+    let read: Vec<T> = entries.iter().filter_map(|entry| unwrap(entry, wrapper)).collect();
+    let skipped = entries.len() - read.len();
+    if skipped > 0 {
+        tracing::warn!(skipped, kind = wrapper, "Robot listed entries that cannot be read");
+    }
+    let is_robots = entries.is_empty() || entries.iter().any(|entry| entry.get(wrapper).is_some());
+    is_robots.then_some(read)
+}
+
+pub(crate) fn unwrap<T: DeserializeOwned>(value: &Value, wrapper: &str) -> Option<T> {
+    T::deserialize(value.get(wrapper)?).ok()
+}
+
+/// A field that counts as absent when it is null or of another type.
+pub(crate) fn lenient<'de, D, T>(from: D) -> Result<T, D::Error>
+where
+    D: Deserializer<'de>,
+    T: DeserializeOwned + Default,
+{
+    Ok(T::deserialize(Value::deserialize(from)?).unwrap_or_default())
+}
+
+/// The readable items of an array that may be null.
+pub(crate) fn items<'de, D, T>(from: D) -> Result<Vec<T>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: DeserializeOwned,
+{
+    let items: Vec<Value> = lenient(from)?;
+    Ok(items.iter().filter_map(|item| T::deserialize(item).ok()).collect())
+}
+
+/// A time in Berlin without an offset, or any time with one.
+pub(crate) fn timestamp<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Timestamp>, D::Error> {
+    let text: String = lenient(from)?;
+    Ok(text.parse().ok().or_else(|| {
+        let local: civil::DateTime = text.parse().ok()?;
+        TimeZone::posix(BERLIN).ok()?.to_timestamp(local).ok()
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_berlin_time_and_offsets() {
+        for (text, expected) in [
+            ("2026-01-15 12:00:00", Some("2026-01-15T11:00:00Z")),
+            ("2026-07-15 12:00:00", Some("2026-07-15T10:00:00Z")),
+            ("2026-07-15T12:00:00+05:00", Some("2026-07-15T07:00:00Z")),
+            ("0000-00-00 00:00:00", None),
+        ] {
+            let read = timestamp(Value::from(text)).unwrap();
+            assert_eq!(read.map(|time| time.to_string()).as_deref(), expected, "{text}");
+        }
+    }
+}
