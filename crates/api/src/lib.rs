@@ -1,7 +1,39 @@
-//! The Kubernetes resource types of ironherd.
+//! The Kubernetes resource types of ironherd, the few Cluster API fields that it reads, and every
+//! label, annotation and condition name.
+//!
+//! The kinds and their spec fields are those of CAPH, the Go provider for Hetzner, so its
+//! manifests apply unchanged. Types that will grow are `#[non_exhaustive]`: start from `default()`
+//! or `new`, or deserialize a manifest.
 
+pub mod capi;
+pub mod cluster;
+pub mod conditions;
 pub mod hardware;
+pub mod host;
+pub mod machine;
+pub mod names;
 mod redacted;
 pub mod remote;
+mod schema;
+pub mod secret_ref;
 
-pub use redacted::Redacted;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::CustomResourceExt;
+
+pub use crate::redacted::Redacted;
+
+/// The definitions of all kinds that ironherd serves.
+pub fn crds() -> Vec<CustomResourceDefinition> {
+    let mut crds = vec![
+        cluster::HetznerCluster::crd(),
+        host::HetznerBareMetalHost::crd(),
+        machine::HetznerBareMetalMachine::crd(),
+        machine::HetznerBareMetalMachineTemplate::crd(),
+    ];
+    for crd in &mut crds {
+        let labels = crd.metadata.labels.get_or_insert_default();
+        labels.insert(names::label::CONTRACT.into(), "v1beta1".into());
+        labels.insert(names::label::CLUSTERCTL.into(), String::new());
+    }
+    crds
+}

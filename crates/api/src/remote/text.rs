@@ -90,7 +90,8 @@ mod tests {
     #[test]
     fn a_word_is_never_syntax() {
         let long = "a".repeat(256);
-        for text in ["", "a b", "a\nDRIVE2", "$(id)", "`id`", "a;b", "-x", "é", "MYPASSWD", &long] {
+        for text in ["", "a b", "a\nDRIVE2", "$(id)", "`id`", "a;b", "-x", "é", "MYPASSWD", &long]
+        {
             assert!(text.parse::<Word>().is_err(), "{text:?}");
         }
         for text in ["/boot/efi", "btrfs.1", "@home", "Ubuntu-2404-noble-amd64-base.tar.zst"] {

@@ -1,0 +1,82 @@
+//! The fields of Cluster API's `v1beta2` kinds that ironherd reads.
+
+use kube::CustomResource;
+use serde::{Deserialize, Serialize};
+
+use crate::cluster::Endpoint;
+
+/// The API group of Cluster API's core kinds.
+pub const GROUP: &str = "cluster.x-k8s.io";
+
+/// Part of a Cluster's spec.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[kube(group = "cluster.x-k8s.io", version = "v1beta2", kind = "Cluster", namespaced)]
+#[kube(status = "ClusterStatus", schema = "disabled", derive = "PartialEq")]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ClusterSpec {
+    /// Whether all controllers leave the cluster alone.
+    pub paused: bool,
+    /// The provider's cluster object.
+    pub infrastructure_ref: Reference,
+    /// Where the workload cluster's API is.
+    pub control_plane_endpoint: Endpoint,
+}
+
+/// Part of a Cluster's status.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ClusterStatus {
+    /// The milestones that the cluster has passed.
+    pub initialization: ClusterInitialization,
+}
+
+/// The milestones that a Cluster has passed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ClusterInitialization {
+    /// Machines may be provisioned.
+    pub infrastructure_provisioned: bool,
+}
+
+/// Part of a Machine's spec.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[kube(group = "cluster.x-k8s.io", version = "v1beta2", kind = "Machine", namespaced)]
+#[kube(status = "MachineStatus", schema = "disabled", derive = "PartialEq")]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct MachineSpec {
+    /// The Cluster that it belongs to.
+    pub cluster_name: String,
+    /// Its bootstrap data.
+    pub bootstrap: Bootstrap,
+}
+
+/// Part of a Machine's status.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MachineStatus {}
+
+/// Where a Machine's bootstrap data is.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Bootstrap {
+    /// The Secret that holds it, once there is one.
+    pub data_secret_name: Option<String>,
+}
+
+/// A reference to a provider's object in the same namespace.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Reference {
+    /// Its API group.
+    pub api_group: String,
+    /// Its kind.
+    pub kind: String,
+    /// Its name.
+    pub name: String,
+}

@@ -1,0 +1,130 @@
+//! HetznerCluster.
+
+mod cloud;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::cloud::{
+    CloudSshKey, HealthCheck, LoadBalancer, LoadBalancerService, Network, PlacementGroup,
+};
+use crate::secret_ref::{HetznerSecretRef, SshSecretRef};
+
+/// The credentials and the endpoint of one cluster.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "infrastructure.cluster.x-k8s.io",
+    version = "v1beta1",
+    kind = "HetznerCluster",
+    doc = "The Hetzner side of a Cluster API Cluster.",
+    namespaced,
+    shortname = "hccl",
+    category = "cluster-api",
+    status = "HetznerClusterStatus",
+    derive = "PartialEq",
+    printcolumn(
+        name = "Cluster",
+        type_ = "string",
+        json_path = r".metadata.labels.cluster\.x-k8s\.io/cluster-name"
+    ),
+    printcolumn(
+        name = "Endpoint",
+        type_ = "string",
+        json_path = ".spec.controlPlaneEndpoint.host"
+    ),
+    printcolumn(
+        name = "Ready",
+        type_ = "string",
+        json_path = r#".status.conditions[?(@.type=="Ready")].status"#
+    ),
+    printcolumn(
+        name = "Reason",
+        type_ = "string",
+        json_path = r#".status.conditions[?(@.type=="Ready")].reason"#
+    ),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct HetznerClusterSpec {
+    /// The Secret with the Robot login.
+    pub hetzner_secret_ref: HetznerSecretRef,
+    /// SSH keys of the whole cluster.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ssh_keys: Option<SshKeys>,
+    /// Where the workload cluster's API is reached.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub control_plane_endpoint: Option<Endpoint>,
+    /// A Hetzner Cloud load balancer for the API. Not supported: set `enabled: false`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub control_plane_load_balancer: Option<LoadBalancer>,
+    /// The Hetzner Cloud locations of the control plane. Dedicated servers ignore them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub control_plane_regions: Vec<String>,
+    /// A Hetzner Cloud private network. Not supported: leave it out or disabled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hcloud_network: Option<Network>,
+    /// Placement groups for cloud servers. Dedicated servers ignore them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hcloud_placement_groups: Vec<PlacementGroup>,
+    /// Accepted for CAPH's manifests. ironherd writes nothing into the workload cluster.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skip_creating_hetzner_secret_in_workload_cluster: Option<bool>,
+}
+
+/// SSH keys of a whole cluster.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct SshKeys {
+    /// Keys for cloud servers. Dedicated servers ignore them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hcloud: Vec<CloudSshKey>,
+    /// The key with which people log in to the rescue system of a host that this cluster holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub robot_rescue_secret_ref: Option<SshSecretRef>,
+}
+
+/// The address of a Kubernetes API.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Endpoint {
+    /// A host name or an IP address.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 512))]
+    pub host: Option<String>,
+    /// The port.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub port: Option<i32>,
+}
+
+/// What is known of a HetznerCluster.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct HetznerClusterStatus {
+    /// What Cluster API waits for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub initialization: Option<Initialization>,
+    /// `Ready` and `Paused`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "crate::schema::conditions")]
+    pub conditions: Vec<Condition>,
+}
+
+/// The milestone of Cluster API's contract.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Initialization {
+    /// The infrastructure is ready for use. It never turns false again.
+    pub provisioned: bool,
+}
+
+impl Initialization {
+    /// The milestone, passed.
+    pub const PROVISIONED: Self = Self { provisioned: true };
+}

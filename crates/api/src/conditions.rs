@@ -1,0 +1,132 @@
+//! Condition types and reasons. `docs/conditions.md` says what to do about each reason.
+
+macro_rules! names {
+    ($($(#[$doc:meta])* $constant:ident = $text:literal,)*) => {
+        $($(#[$doc])* pub const $constant: &str = $text;)*
+    };
+}
+
+names! {
+    /// The summary of an object's other conditions.
+    READY = "Ready",
+    /// The object or its Cluster is paused.
+    PAUSED = "Paused",
+    /// A cluster's Robot account knows the host's server.
+    CLUSTER_ASSOCIATED = "ClusterAssociated",
+    /// The Robot login can be read, and Robot has not rejected it.
+    ROBOT_CREDENTIALS_AVAILABLE = "RobotCredentialsAvailable",
+    /// The SSH keys that an install needs can be read.
+    SSH_KEYS_AVAILABLE = "SSHKeysAvailable",
+    /// The host's hardware is known.
+    HARDWARE_INSPECTED = "HardwareInspected",
+    /// The host's hints name disks that it has.
+    ROOT_DEVICE_HINTS_VALIDATED = "RootDeviceHintsValidated",
+    /// The claimed host runs its machine's system.
+    PROVISION_SUCCEEDED = "ProvisionSucceeded",
+    /// The machine holds a host.
+    HOST_ASSOCIATED = "HostAssociated",
+}
+
+/// Reasons of conditions and events. A condition that is `True` has its type as its reason.
+pub mod reason {
+    names! {
+        /// Nothing is paused.
+        NOT_PAUSED = "NotPaused",
+        /// The object or the cluster that it needs is paused.
+        PAUSED = "Paused",
+        /// The object is being deleted.
+        DELETING = "Deleting",
+        /// Cluster API has not yet made itself the owner.
+        WAITING_FOR_OWNER = "WaitingForOwner",
+        /// The manifest asks for something that ironherd cannot do.
+        UNSUPPORTED = "Unsupported",
+        /// The HetznerCluster has no control plane endpoint.
+        ENDPOINT_MISSING = "EndpointMissing",
+
+        /// The namespace has no cluster.
+        NO_CLUSTER = "NoCluster",
+        /// The cluster that is named does not exist.
+        CLUSTER_NOT_FOUND = "ClusterNotFound",
+        /// No Robot account that was tried knows the server.
+        SERVER_NOT_FOUND = "ServerNotFound",
+        /// A Secret does not exist.
+        SECRET_NOT_FOUND = "SecretNotFound",
+        /// A Secret lacks a key, or its value is empty.
+        SECRET_KEY_MISSING = "SecretKeyMissing",
+        /// A value in a Secret cannot be used.
+        SECRET_INVALID = "SecretInvalid",
+        /// Robot has rejected the login.
+        CREDENTIALS_REJECTED = "CredentialsRejected",
+        /// A call to Robot has to wait, for quota or to avoid a login block.
+        WAITING_FOR_QUOTA = "WaitingForQuota",
+        /// A call to Robot has failed and will be repeated.
+        ROBOT_ERROR = "RobotError",
+        /// A call to the management cluster has failed and will be repeated.
+        KUBERNETES_ERROR = "KubernetesError",
+
+        /// Another host object has the same server ID and takes precedence.
+        DUPLICATE_SERVER_ID = "DuplicateServerID",
+        /// The host is in maintenance mode.
+        IN_MAINTENANCE = "InMaintenance",
+        /// The host carries the annotation of a retired host.
+        RETIRED = "Retired",
+        /// A machine names the host or its server.
+        IN_USE = "InUse",
+        /// The server's name in Robot is that of a provisioned node.
+        POSSIBLY_IN_USE = "PossiblyInUse",
+        /// The inspection waits for an annotation.
+        WAITING_FOR_ANNOTATION = "WaitingForAnnotation",
+        /// The server is on its way into the rescue system.
+        BOOTING_RESCUE = "BootingRescue",
+        /// The hardware is being read.
+        READING_HARDWARE = "ReadingHardware",
+        /// The server has no IPv4 address.
+        NO_ADDRESS = "NoAddress",
+        /// Robot offers no way to restart the server that needs no technician.
+        NO_RESET = "NoReset",
+        /// The server did not reach the rescue system.
+        RESCUE_NOT_REACHED = "RescueNotReached",
+        /// The hardware could not be read.
+        INSPECTION_FAILED = "InspectionFailed",
+        /// The host has no root device hints.
+        HINTS_MISSING = "HintsMissing",
+        /// The root device hints do not name the right disks.
+        HINTS_INVALID = "HintsInvalid",
+
+        /// The machine that holds the host does not exist.
+        MACHINE_NOT_FOUND = "MachineNotFound",
+        /// The Cluster's infrastructure is not yet provisioned.
+        WAITING_FOR_CLUSTER = "WaitingForCluster",
+        /// There is no bootstrap data yet.
+        WAITING_FOR_BOOTSTRAP_DATA = "WaitingForBootstrapData",
+        /// The machine's spec is wrong.
+        INVALID_SPEC = "InvalidSpec",
+        /// No host is free for the machine.
+        NO_HOST_AVAILABLE = "NoHostAvailable",
+        /// The machine is claiming a host, or giving it up.
+        CLAIMING = "Claiming",
+        /// The host that the machine holds is gone.
+        HOST_NOT_FOUND = "HostNotFound",
+        /// The host is being made ready for the install.
+        PREPARING = "Preparing",
+        /// The installer is running.
+        INSTALLING = "Installing",
+        /// The install has failed.
+        INSTALL_FAILED = "InstallFailed",
+        /// The installed system is booting.
+        BOOTING_SYSTEM = "BootingSystem",
+        /// The installed system did not come up.
+        FIRST_BOOT_FAILED = "FirstBootFailed",
+        /// The host is on its way back to the pool.
+        DEPROVISIONING = "Deprovisioning",
+
+        /// Event: the host has changed its state.
+        STATE_CHANGED = "StateChanged",
+        /// Event: the server was reset through Robot.
+        SERVER_RESET = "ServerReset",
+        /// Event: the first boot counts as a success, but something is amiss.
+        FIRST_BOOT_DEGRADED = "FirstBootDegraded",
+        /// Event: a temporary key could not be removed from Robot.
+        KEY_LEFT_IN_ROBOT = "KeyLeftInRobot",
+    }
+}

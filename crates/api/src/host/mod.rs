@@ -1,0 +1,113 @@
+//! HetznerBareMetalHost.
+
+mod record;
+mod status;
+
+use k8s_openapi::api::core::v1::ObjectReference;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::record::HostRecord;
+pub use self::status::{
+    BootStage, Failure, HetznerBareMetalHostStatus, Installation, ProvisioningState, RescueBoot,
+    Wait,
+};
+
+/// Which server a host is, and which of its disks may be erased.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "infrastructure.cluster.x-k8s.io",
+    version = "v1beta1",
+    kind = "HetznerBareMetalHost",
+    doc = "One dedicated server in the pool. Creating it reboots the server, to inspect it.",
+    namespaced,
+    shortname = "hbmh",
+    status = "HetznerBareMetalHostStatus",
+    derive = "PartialEq",
+    // A free host has no owner, and would otherwise be left behind by `clusterctl move`.
+    label("clusterctl.cluster.x-k8s.io/move-hierarchy", ""),
+    printcolumn(name = "Server", type_ = "integer", json_path = ".spec.serverID"),
+    printcolumn(name = "State", type_ = "string", json_path = ".status.provisioningState"),
+    printcolumn(name = "Machine", type_ = "string", json_path = ".spec.consumerRef.name"),
+    printcolumn(name = "IPv4", type_ = "string", json_path = ".status.ipv4"),
+    printcolumn(
+        name = "Threads",
+        type_ = "integer",
+        json_path = ".status.hardwareDetails.cpu.threads"
+    ),
+    printcolumn(name = "RAM", type_ = "integer", json_path = ".status.hardwareDetails.ramGB"),
+    printcolumn(
+        name = "Reason",
+        type_ = "string",
+        json_path = r#".status.conditions[?(@.type=="Ready")].reason"#
+    ),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(
+        name = "Message",
+        type_ = "string",
+        priority = "1",
+        json_path = r#".status.conditions[?(@.type=="Ready")].message"#
+    )
+)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct HetznerBareMetalHostSpec {
+    /// The server's number in Robot.
+    #[serde(rename = "serverID")]
+    #[schemars(with = "i64", range(min = 1, max = u32::MAX))]
+    #[schemars(extend("x-kubernetes-validations" = [
+        { "rule": "self == oldSelf", "message": "serverID cannot be changed" }
+    ]))]
+    pub server_id: u32,
+    /// The disks to install on. An install erases them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub root_device_hints: Option<RootDeviceHints>,
+    /// Keeps the host from being claimed or rebooted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub maintenance_mode: Option<bool>,
+    /// Free text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// The machine that holds the host. Written by the operator.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub consumer_ref: Option<ObjectReference>,
+    /// CAPH's state of the host. It is preserved and never written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "crate::schema::any_object")]
+    pub status: Option<serde_json::Value>,
+}
+
+/// The disks to install on. Give exactly one of the fields.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RootDeviceHints {
+    /// The WWN of one disk. Case, surrounding spaces and a `wwn-` or `naa.` prefix do not matter.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(ONE_WORD))]
+    pub wwn: Option<String>,
+    /// The serial number of one disk, for a disk whose WWN is missing or shared.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub serial_number: Option<String>,
+    /// Two or more disks, for software RAID.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub raid: Option<RaidHints>,
+}
+
+/// The disks of a software RAID. Give exactly one of the fields.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RaidHints {
+    /// Their WWNs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(pattern(ONE_WORD)))]
+    pub wwn: Vec<String>,
+    /// Their serial numbers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub serial_numbers: Vec<String>,
+}
+
+/// Spaces around a WWN come from pasting. One inside it is a typo.
+const ONE_WORD: &str = r"^\s*\S*\s*$";

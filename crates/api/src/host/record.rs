@@ -1,0 +1,36 @@
+use serde::{Deserialize, Serialize};
+
+use super::{Failure, Installation};
+use crate::hardware::HardwareDetails;
+
+/// The part of a host's status that cannot be observed again without a reboot.
+///
+/// A move or a restore drops the status but keeps annotations, so this is mirrored into
+/// [`RECORD`](crate::names::annotation::RECORD). Fields may be added, and none ever changes its
+/// meaning.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct HostRecord {
+    /// The server that it is about, so that a copied manifest does not describe another one.
+    #[serde(rename = "serverID")]
+    pub server_id: u32,
+    /// The server's main IPv4 address.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ipv4: Option<String>,
+    /// The server's IPv6 address.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ipv6: Option<String>,
+    /// The hardware.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hardware_details: Option<HardwareDetails>,
+    /// The install that has started on the disks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub installation: Option<Installation>,
+    /// Whether the server must reach the rescue system before it is free.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub deprovisioning: bool,
+    /// Why work was given up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
+}

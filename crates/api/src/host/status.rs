@@ -1,0 +1,152 @@
+use std::fmt;
+
+use derive_new::new;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::hardware::HardwareDetails;
+use crate::remote::{PublicKey, Word};
+use crate::secret_ref::HetznerSecretRef;
+
+/// What is known of a host, and what is under way on it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct HetznerBareMetalHostStatus {
+    /// `inspecting`, `invalid`, `available`, `preparing`, `image-installing`, `ensure-provisioned`,
+    /// `provisioned` or `deprovisioning`. Absent until the first inspection starts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub provisioning_state: Option<ProvisioningState>,
+    /// The hardware, as last seen from the rescue system.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hardware_details: Option<HardwareDetails>,
+    /// The server's main IPv4 address, from Robot.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ipv4: Option<String>,
+    /// The address `::2` of the server's IPv6 network, which Hetzner configures.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ipv6: Option<String>,
+    /// The boot into the rescue system that is under way.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rescue_boot: Option<RescueBoot>,
+    /// The install that has started on the disks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub installation: Option<Installation>,
+    /// What the host waits for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wait: Option<Wait>,
+    /// Why the work of the current state was given up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
+    /// `Ready` sums up the others.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "crate::schema::conditions")]
+    pub conditions: Vec<Condition>,
+}
+
+/// Where a host is in its life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum ProvisioningState {
+    /// Its hardware is being read from the rescue system.
+    Inspecting,
+    /// It is free, but no machine may claim it.
+    Invalid,
+    /// A machine may claim it.
+    Available,
+    /// It is claimed, and nothing has been written yet.
+    Preparing,
+    /// The installer runs.
+    ImageInstalling,
+    /// The installed system boots for the first time.
+    EnsureProvisioned,
+    /// It runs its machine's system.
+    Provisioned,
+    /// It is on its way back into the rescue system and the pool.
+    Deprovisioning,
+    /// A state that this version does not know. Such a host is left alone.
+    #[serde(other)]
+    Unknown,
+}
+
+impl fmt::Display for ProvisioningState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// A boot into the rescue system, with a key made for it alone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RescueBoot {
+    /// `Arming`, `Booting` or `Reached`.
+    #[schemars(with = "String")]
+    #[new(value = "BootStage::Arming")]
+    pub stage: BootStage,
+    /// How often the server was reset for this boot.
+    #[new(default)]
+    pub resets: i32,
+    /// The MD5 fingerprint of the temporary key, for as long as Robot may hold it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[new(default)]
+    pub key_fingerprint: Option<String>,
+    /// The credentials that can remove the key, even if their cluster is gone.
+    pub credentials: HetznerSecretRef,
+}
+
+/// How far a boot into the rescue system has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum BootStage {
+    /// The server has yet to be reset.
+    Arming,
+    /// A reset may have been sent.
+    Booting,
+    /// The rescue system has answered, and its host key is pinned.
+    Reached,
+}
+
+/// One install on a host's disks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Installation {
+    /// The marker by which the installed system is recognised.
+    #[schemars(with = "String")]
+    pub id: Word,
+    /// The MD5 fingerprint of the key that the installed system admits.
+    pub os_key_fingerprint: String,
+    /// How often the installer was asked to start.
+    #[new(default)]
+    pub starts: i32,
+    /// The SSH host key of the installed system, once the install has finished.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    #[new(default)]
+    pub host_key: Option<PublicKey>,
+}
+
+/// A wait with a deadline.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[non_exhaustive]
+pub struct Wait {
+    /// What is awaited.
+    #[serde(rename = "for")]
+    pub subject: String,
+    /// When the wait ends.
+    pub until: Time,
+}
+
+/// Why work was given up.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[non_exhaustive]
+pub struct Failure {
+    /// The reason that the conditions show.
+    pub reason: String,
+    /// What went wrong.
+    pub message: String,
+}

@@ -1,0 +1,97 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What Hetzner's installimage puts on the hinted disks.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct InstallImage {
+    /// The root file system to unpack. It must contain cloud-init.
+    pub image: Image,
+    /// The partitions, in order. A UEFI server gets an EFI system partition if none is listed.
+    pub partitions: Vec<Partition>,
+    /// 1 for software RAID over the disks of the host's `raid` hints, 0 for a single disk.
+    #[serde(default)]
+    #[schemars(extend("enum" = [0, 1]))]
+    pub swraid: i32,
+    /// The RAID level, if `swraid` is 1.
+    #[serde(default = "mirror")]
+    #[schemars(extend("enum" = [0, 1, 5, 6, 10]))]
+    pub swraid_level: i32,
+    /// Subvolumes of the btrfs partitions.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub btrfs_definitions: Vec<BtrfsDefinition>,
+    /// A Bash script that runs inside the new system. If it fails, so does the install.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub post_install_script: Option<String>,
+    /// Logical volumes. Not supported: a machine that has any claims no host.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub logical_volume_definitions: Vec<LogicalVolume>,
+    /// A custom installer. Not supported: a machine that names one claims no host.
+    #[serde(rename = "imageURLCommand", default, skip_serializing_if = "Option::is_none")]
+    pub image_url_command: Option<String>,
+    /// How disks are named to the custom installer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub device_string_type: Option<String>,
+}
+
+fn mirror() -> i32 {
+    1
+}
+
+/// Where an image is.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Image {
+    /// Its absolute path in the rescue system.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    /// Where to download it. Not supported: a machine that gives one claims no host.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    /// The file name for the download.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}
+
+/// A partition.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Partition {
+    /// A path, `swap`, `none` or `btrfs.<name>`.
+    pub mount: String,
+    /// `ext2`, `ext3`, `ext4`, `xfs`, `btrfs`, `reiserfs`, `swap`, `esp` or `none`.
+    pub file_system: String,
+    /// A whole number with `M`, `G`, `T`, `MiB`, `GiB` or `TiB`, or `all` for the last partition.
+    pub size: String,
+}
+
+/// A btrfs subvolume.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct BtrfsDefinition {
+    /// The partition's `btrfs.<name>`.
+    pub volume: String,
+    /// The subvolume's name.
+    pub subvolume: String,
+    /// Where it is mounted.
+    pub mount: String,
+}
+
+/// A logical volume.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct LogicalVolume {
+    /// Its volume group.
+    pub vg: String,
+    /// Its name.
+    pub name: String,
+    /// Where it is mounted.
+    pub mount: String,
+    /// Its file system.
+    pub filesystem: String,
+    /// Its size.
+    pub size: String,
+}

@@ -1,0 +1,75 @@
+//! Labels, annotations and finalizers.
+
+/// The API group of ironherd's kinds.
+pub const GROUP: &str = "infrastructure.cluster.x-k8s.io";
+
+/// Label keys.
+pub mod label {
+    /// On a host: the Cluster through whose Robot account it is reached while no machine holds it.
+    pub const INSPECTED_VIA_CLUSTER: &str =
+        "hetznerbaremetalhost.infrastructure.cluster.x-k8s.io/inspected-via-cluster";
+    /// The Cluster that an object belongs to. A host has it while it is claimed.
+    pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
+    /// Compared with `--watch-filter`.
+    pub const WATCH_FILTER: &str = "cluster.x-k8s.io/watch-filter";
+
+    pub(crate) const CONTRACT: &str = "cluster.x-k8s.io/v1beta2";
+    pub(crate) const CLUSTERCTL: &str = "clusterctl.cluster.x-k8s.io";
+}
+
+/// Annotation keys.
+pub mod annotation {
+    /// On a host: the name of the Cluster that is to inspect it.
+    pub const INSPECT_VIA_CLUSTER: &str =
+        "hetznerbaremetalhost.infrastructure.cluster.x-k8s.io/get-hardwaredetails-via-wl-cluster";
+    /// On a host: inspect it now. Removed when the inspection has ended.
+    pub const INSPECT: &str = "hetznerbaremetalhost.infrastructure.cluster.x-k8s.io/inspect";
+    /// On a host: a [`HostRecord`](crate::host::HostRecord) as JSON, written by the operator.
+    pub const RECORD: &str = "hetznerbaremetalhost.infrastructure.cluster.x-k8s.io/record";
+    /// On a host: it is retired.
+    pub const PERMANENT_ERROR: &str = "capi.syself.com/permanent-error";
+    /// On a machine: the host that it has chosen, as `<namespace>/<name>`.
+    pub const HOST: &str = "infrastructure.cluster.x-k8s.io/HetznerBareMetalHost";
+    /// On a HetznerCluster: `true` gives new machines `hrobot://` provider IDs.
+    pub const HROBOT_PROVIDER_ID: &str = "capi.syself.com/use-hrobot-provider-id-for-baremetal";
+    /// On a Cluster or a machine: `true` names the node after its server, not its machine.
+    pub const CONSTANT_HOSTNAME: &str = "capi.syself.com/constant-bare-metal-hostname";
+    /// On a Namespace: `true` leaves everything in it alone.
+    pub const SKIP_NAMESPACE: &str = "capi.syself.com/skip-namespace";
+    /// On any object: leave it alone, deletion included.
+    pub const PAUSED: &str = "cluster.x-k8s.io/paused";
+    /// On a HetznerCluster: another system manages it.
+    pub const MANAGED_BY: &str = "cluster.x-k8s.io/managed-by";
+    /// On a Machine: asks its health check to replace it.
+    pub const REMEDIATE_MACHINE: &str = "cluster.x-k8s.io/remediate-machine";
+    /// On any object: `clusterctl move` has copied it and is about to delete it.
+    pub const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
+}
+
+/// The finalizer of one kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Finalizer {
+    /// The name that is written.
+    pub name: &'static str,
+    /// An older name, which is replaced on sight.
+    pub deprecated: &'static str,
+}
+
+impl Finalizer {
+    /// On a HetznerCluster.
+    pub const CLUSTER: Self = Self {
+        name: "infrastructure.cluster.x-k8s.io/hetznercluster",
+        deprecated: "hetznercluster.infrastructure.cluster.x-k8s.io",
+    };
+    /// On a HetznerBareMetalHost.
+    pub const HOST: Self = Self {
+        name: "infrastructure.cluster.x-k8s.io/hetznerbaremetalhost",
+        deprecated: "hetznerbaremetalhost.infrastructure.cluster.x-k8s.io",
+    };
+    /// On a HetznerBareMetalMachine.
+    pub const MACHINE: Self = Self {
+        name: "infrastructure.cluster.x-k8s.io/hetznerbaremetalmachine",
+        deprecated: "hetznerbaremetalmachine.infrastructure.cluster.x-k8s.io",
+    };
+}

@@ -1,0 +1,78 @@
+# What the operator may do. The sandbox tests run it under exactly these rules.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: ironherd-system
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: ironherd
+  namespace: ironherd-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ironherd
+rules:
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [hetznerclusters, hetznerbaremetalhosts, hetznerbaremetalmachines]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [hetznerclusters/status, hetznerbaremetalhosts/status, hetznerbaremetalmachines/status]
+    verbs: [patch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters]
+    verbs: [list, watch]
+  # A Machine whose provisioning has failed is annotated for replacement.
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machines]
+    verbs: [list, watch, patch]
+  # Credentials are read. The only Secrets that are written are the operator's own.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch, create, patch, delete]
+  # For the annotation capi.syself.com/skip-namespace.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: ironherd
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: ironherd
+subjects:
+  - kind: ServiceAccount
+    name: ironherd
+    namespace: ironherd-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: ironherd-leader-election
+  namespace: ironherd-system
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: ironherd-leader-election
+  namespace: ironherd-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: ironherd-leader-election
+subjects:
+  - kind: ServiceAccount
+    name: ironherd
+    namespace: ironherd-system
