@@ -5,6 +5,8 @@
 //! manifests apply unchanged. Types that will grow are `#[non_exhaustive]`: start from `default()`
 //! or `new`, or deserialize a manifest.
 
+#![allow(clippy::duplicated_attributes, reason = "printer columns share their types")]
+
 pub mod capi;
 pub mod cluster;
 pub mod conditions;

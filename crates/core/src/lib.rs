@@ -1,1 +1,48 @@
-//! core
+//! Every decision of ironherd, as plain functions over plain values.
+//!
+//! There is no runtime, I/O, clock or randomness here. Each kind has one `step` function, which
+//! takes the object, what was [`Observed`] around it and the time, and answers with a [`Step`].
+//! So a state machine can be tested in isolation:
+//!
+//! ```
+//! use ironherd_api::host::HetznerBareMetalHost;
+//! use ironherd_core::{Next, Observed, Settings, host};
+//!
+//! let new_host: HetznerBareMetalHost = serde_json::from_value(serde_json::json!({
+//!     "metadata": { "namespace": "default", "name": "rack-1" },
+//!     "spec": { "serverID": 900001 },
+//! }))?;
+//! let now = "2026-01-01T00:00:00Z".parse()?;
+//!
+//! let step = host::step(&new_host, &Observed::default(), &Settings::default(), now);
+//!
+//! // With no cluster to take credentials from, it touches nothing, warns once and waits.
+//! assert_eq!(step.next, Next::Idle);
+//! assert_eq!(step.events[0].reason, "NoCluster");
+//! let again = host::step(&step.object, &Observed::default(), &Settings::default(), now);
+//! assert_eq!((again.object, again.events), (step.object, vec![]));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod binding;
+pub mod cluster;
+mod draft;
+pub mod effect;
+mod flow;
+mod hints;
+pub mod host;
+mod identity;
+mod kind;
+mod layout;
+pub mod machine;
+mod observed;
+mod robot;
+mod secrets;
+mod settings;
+mod step;
+
+pub use crate::binding::{chosen_host, consumer, provisioned_server};
+pub use crate::observed::{Observed, owner_name};
+pub use crate::secrets::SecretData;
+pub use crate::settings::Settings;
+pub use crate::step::{Event, Next, Step};

@@ -1,0 +1,72 @@
+//! How hosts, machines and servers name each other.
+
+use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
+use ironherd_api::machine::HetznerBareMetalMachine;
+use ironherd_api::names::annotation as key;
+
+use crate::Observed;
+use crate::observed::{annotation, is_deleting, name, namespace};
+
+/// The host, in its own namespace, that a machine has chosen.
+pub fn chosen_host(machine: &HetznerBareMetalMachine) -> Option<&str> {
+    annotation(machine, key::HOST)?.rsplit('/').next().filter(|name| !name.is_empty())
+}
+
+/// The server that a machine's provider ID names, in either format.
+pub fn provisioned_server(machine: &HetznerBareMetalMachine) -> Option<u32> {
+    let id = provider_id(machine)?;
+    id.strip_prefix("hrobot://").or_else(|| id.strip_prefix("hcloud://bm-"))?.parse().ok()
+}
+
+/// The machine, in its own namespace, that has claimed a host.
+pub fn consumer(host: &HetznerBareMetalHost) -> Option<&str> {
+    host.spec.consumer_ref.as_ref()?.name.as_deref().filter(|name| !name.is_empty())
+}
+
+pub(crate) fn provider_id(machine: &HetznerBareMetalMachine) -> Option<&str> {
+    machine.spec.provider_id.as_deref().map(str::trim).filter(|id| !id.is_empty())
+}
+
+/// Whether the machine was provisioned on the host's server, through whichever host object.
+pub(crate) fn runs_on(machine: &HetznerBareMetalMachine, host: &HetznerBareMetalHost) -> bool {
+    provisioned_server(machine) == Some(host.spec.server_id)
+}
+
+pub(crate) fn names(machine: &HetznerBareMetalMachine, host: &HetznerBareMetalHost) -> bool {
+    runs_on(machine, host)
+        || namespace(machine) == namespace(host) && chosen_host(machine) == Some(name(host))
+}
+
+/// Whether the machine is giving up its server. One that is deleted for a move lives on elsewhere.
+pub(crate) fn is_leaving(machine: &HetznerBareMetalMachine) -> bool {
+    is_deleting(machine) && annotation(machine, key::DELETE_FOR_MOVE).is_none()
+}
+
+pub(crate) fn state(host: &HetznerBareMetalHost) -> Option<ProvisioningState> {
+    host.status.as_ref()?.provisioning_state
+}
+
+pub(crate) fn in_maintenance(host: &HetznerBareMetalHost) -> bool {
+    host.spec.maintenance_mode == Some(true)
+}
+
+/// The other host object that takes precedence on the same server, if there is one.
+pub(crate) fn senior_twin<'a>(
+    host: &HetznerBareMetalHost,
+    seen: &'a Observed,
+) -> Option<&'a HetznerBareMetalHost> {
+    let id = |host| (namespace(host), name(host));
+    let twins = seen.hosts.iter().map(AsRef::as_ref).filter(|twin: &&HetznerBareMetalHost| {
+        twin.spec.server_id == host.spec.server_id && id(*twin) != id(host)
+    });
+    twins.min_by_key(|twin| rank(twin)).filter(|twin| rank(twin) < rank(host))
+}
+
+/// The lowest wins: a claimed host, and of two the one that has installed; the oldest; the name.
+fn rank(host: &HetznerBareMetalHost) -> impl Ord {
+    let claimed = consumer(host).is_some();
+    let installed = state(host) == Some(ProvisioningState::Provisioned)
+        || host.status.as_ref().is_some_and(|status| status.installation.is_some());
+    let created = host.metadata.creation_timestamp.as_ref().map(|time| time.0);
+    (!claimed, !installed, created, name(host), namespace(host))
+}

@@ -1,0 +1,150 @@
+//! The working copy of an object during one step.
+
+use ironherd_api::conditions::reason;
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+
+use crate::effect::{Effect, Fault, FromReply, KubernetesCall};
+use crate::flow::{Flow, Halt, Stall, catch};
+use crate::kind::Kind;
+use crate::{Event, Observed, SecretData, Settings};
+
+pub(crate) struct Draft<'a, K> {
+    pub(crate) before: &'a K,
+    pub(crate) object: K,
+    pub(crate) events: Vec<Event>,
+    pub(crate) seen: &'a Observed,
+    pub(crate) settings: &'a Settings,
+    pub(crate) now: Timestamp,
+    /// A time to wake at for the sake of something that does not keep the object from being ready.
+    pub(crate) reminder: Option<Timestamp>,
+}
+
+impl<'a, K: Kind> Draft<'a, K> {
+    pub(crate) fn new(
+        object: &'a K,
+        seen: &'a Observed,
+        settings: &'a Settings,
+        now: Timestamp,
+    ) -> Self {
+        let (before, object) = (object, object.clone());
+        Self { before, object, events: Vec::new(), seen, settings, now, reminder: None }
+    }
+
+    /// The outcome of `effect`, or the end of this step if it has yet to be carried out.
+    pub(crate) fn ask<T: FromReply>(&self, effect: Effect) -> Flow<Result<T, Fault>> {
+        let Some((_, outcome)) = self.seen.outcomes.iter().find(|(done, _)| *done == effect) else {
+            return Err(effect.into());
+        };
+        Ok(outcome.as_ref().map_err(Fault::clone).and_then(|reply| {
+            T::from_reply(reply).ok_or_else(|| Fault::Unknown("a reply of the wrong kind".into()))
+        }))
+    }
+
+    /// Asks the management cluster, and stalls on any fault.
+    pub(crate) fn kubernetes<T: FromReply>(&self, call: KubernetesCall) -> Flow<T> {
+        self.ask(Effect::Kubernetes(call))?.map_err(|fault| {
+            let message = format!("A call to the management cluster will be repeated: {fault}.");
+            self.retry(reason::KUBERNETES_ERROR, message).into()
+        })
+    }
+
+    pub(crate) fn secret(&self, name: &str) -> Flow<Option<&'a SecretData>> {
+        let secret = self.seen.secrets.get(name).ok_or_else(|| Halt::ReadSecret(name.into()))?;
+        Ok(secret.as_ref())
+    }
+
+    /// Stalls until the next look at work in progress.
+    pub(crate) fn poll(&self, reason: &'static str, message: impl Into<String>) -> Stall {
+        Stall::new(reason, message).until(later(self.now, self.settings.poll_interval))
+    }
+
+    /// Stalls until a failed call is worth repeating.
+    pub(crate) fn retry(&self, reason: &'static str, message: impl Into<String>) -> Stall {
+        Stall::new(reason, message).until(later(self.now, self.settings.patience()))
+    }
+
+    /// Goes on despite a stall, but comes back when it ends.
+    pub(crate) fn tolerate<T>(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> Flow<T>,
+    ) -> Flow<Result<T, Stall>> {
+        let result = catch(work(self))?;
+        if let Err(stall) = &result {
+            self.reminder = self.reminder.into_iter().chain(stall.until).min();
+        }
+        Ok(result)
+    }
+
+    /// When the object's deletion stops waiting, if it is being deleted.
+    pub(crate) fn deletion_deadline(&self) -> Option<Timestamp> {
+        let since = self.before.meta().deletion_timestamp.as_ref()?;
+        Some(later(since.0, self.settings.release_timeout))
+    }
+
+    pub(crate) fn note(&mut self, reason: &'static str, message: impl Into<String>) {
+        self.events.push(Event { warning: false, reason: reason.into(), message: message.into() });
+    }
+
+    pub(crate) fn warn(&mut self, stall: &Stall) {
+        let (reason, message) = (stall.reason.to_string(), stall.message.clone());
+        self.events.push(Event { warning: true, reason, message });
+    }
+
+    pub(crate) fn condition(&self, type_: &str) -> Option<&Condition> {
+        self.object.condition(type_)
+    }
+
+    pub(crate) fn is_true(&self, type_: &str) -> bool {
+        self.condition(type_).is_some_and(|condition| condition.status == "True")
+    }
+
+    pub(crate) fn set_true(&mut self, type_: &'static str) {
+        self.set(type_, "True", &Stall::new(type_, ""));
+    }
+
+    pub(crate) fn set_false(&mut self, type_: &str, why: &Stall) {
+        self.set(type_, "False", why);
+    }
+
+    /// Sets a condition to `False` for a cause that a person must remove, with one Warning for
+    /// each new reason. The stored condition is the memory, so a restart repeats no event.
+    pub(crate) fn complain(&mut self, type_: &str, why: Stall) -> Halt {
+        if self.condition(type_).is_none_or(|known| known.reason != why.reason) {
+            self.warn(&why);
+        }
+        self.set_false(type_, &why);
+        why.into()
+    }
+
+    pub(crate) fn set(&mut self, type_: &str, status: &str, why: &Stall) {
+        let unchanged = self.before.condition(type_).filter(|old| old.status == status);
+        let condition = Condition {
+            type_: type_.into(),
+            status: status.into(),
+            reason: why.reason.to_string(),
+            message: why.message.clone(),
+            last_transition_time: unchanged
+                .map_or_else(|| stored(self.now), |old| old.last_transition_time.clone()),
+            observed_generation: self.before.meta().generation,
+        };
+        let conditions = self.object.conditions_mut();
+        match conditions.iter_mut().find(|old| old.type_ == type_) {
+            Some(old) => *old = condition,
+            None => conditions.push(condition),
+        }
+    }
+
+    pub(crate) fn unset(&mut self, type_: &str) {
+        self.object.conditions_mut().retain(|condition| condition.type_ != type_);
+    }
+}
+
+pub(crate) fn later(time: Timestamp, by: SignedDuration) -> Timestamp {
+    time.checked_add(by).unwrap_or(Timestamp::MAX)
+}
+
+/// Kubernetes stores whole seconds.
+pub(crate) fn stored(time: Timestamp) -> Time {
+    Time(Timestamp::from_second(time.as_second()).unwrap_or(time))
+}

@@ -1,0 +1,69 @@
+//! How a state function stops early.
+//!
+//! A state function reads from top to bottom like ordinary code. Where it needs an outcome that it
+//! does not have, `?` ends the step with the effect, and the next step runs it again from the top
+//! with the outcome at hand. A crash merely loses the outcomes.
+
+use std::borrow::Cow;
+
+use jiff::Timestamp;
+
+use crate::effect::Effect;
+
+pub(crate) type Flow<T = ()> = Result<T, Halt>;
+
+#[derive(Debug)]
+pub(crate) enum Halt {
+    Perform(Box<Effect>),
+    ReadSecret(String),
+    Again,
+    Stall(Stall),
+}
+
+/// Why an object is not ready, and when to look again.
+///
+/// The message must not depend on the current time: each new message is a write, and each write
+/// wakes the object.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Stall {
+    pub(crate) reason: Cow<'static, str>,
+    pub(crate) message: String,
+    /// `None` waits for a change.
+    pub(crate) until: Option<Timestamp>,
+}
+
+impl Stall {
+    pub(crate) fn new(reason: impl Into<Cow<'static, str>>, message: impl Into<String>) -> Self {
+        Self { reason: reason.into(), message: message.into(), until: None }
+    }
+
+    pub(crate) fn until(self, time: Timestamp) -> Self {
+        Self { until: Some(time), ..self }
+    }
+}
+
+impl From<Stall> for Halt {
+    fn from(stall: Stall) -> Self {
+        Self::Stall(stall)
+    }
+}
+
+impl From<Effect> for Halt {
+    fn from(effect: Effect) -> Self {
+        Self::Perform(Box::new(effect))
+    }
+}
+
+/// Stalls until something changes.
+pub(crate) fn stall<T>(reason: &'static str, message: impl Into<String>) -> Flow<T> {
+    Err(Stall::new(reason, message).into())
+}
+
+/// Hands a stall to the caller instead of ending the step with it.
+pub(crate) fn catch<T>(flow: Flow<T>) -> Flow<Result<T, Stall>> {
+    match flow {
+        Ok(value) => Ok(Ok(value)),
+        Err(Halt::Stall(stall)) => Ok(Err(stall)),
+        Err(halt) => Err(halt),
+    }
+}

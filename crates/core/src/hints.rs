@@ -1,0 +1,164 @@
+//! Root device hints: which disks they name, and what to write when they name none.
+
+use ironherd_api::conditions::reason;
+use ironherd_api::hardware::{Disk, DiskHealth};
+use ironherd_api::host::{HetznerBareMetalHost, RootDeviceHints};
+use serde_json::json;
+
+use crate::flow::Stall;
+use crate::observed::{name, namespace};
+
+/// The disks among `disks` that the host's hints name, in the order of the hints.
+pub(crate) fn resolve<'a>(
+    host: &HetznerBareMetalHost,
+    disks: &'a [Disk],
+) -> Result<Vec<&'a Disk>, Stall> {
+    let hints = host.spec.root_device_hints.clone().unwrap_or_default();
+    let explain = |reason, fault: &str| {
+        Stall::new(reason, format!("{fault}. {} {}", inventory(disks), advice(host, &hints, disks)))
+    };
+    match forms(&hints).as_slice() {
+        [] => Err(explain(reason::HINTS_MISSING, "spec.rootDeviceHints names no disk")),
+        [form] => form.select(disks).map_err(|fault| explain(reason::HINTS_INVALID, &fault)),
+        several => {
+            let fields: Vec<_> = several.iter().map(|form| form.field).collect();
+            let fault = format!("spec.rootDeviceHints has {}; give only one", fields.join(" and "));
+            Err(explain(reason::HINTS_INVALID, &fault))
+        }
+    }
+}
+
+/// One of the fields of the hints, with its values.
+struct Form<'a> {
+    field: &'static str,
+    by: Id,
+    values: Vec<&'a str>,
+    least: usize,
+}
+
+fn forms(hints: &RootDeviceHints) -> Vec<Form<'_>> {
+    fn form<'a>(field: &'static str, by: Id, least: usize, values: &'a [String]) -> Form<'a> {
+        Form { field, by, least, values: values.iter().map(|value| value.trim()).collect() }
+    }
+    let raid = hints.raid.as_ref();
+    let forms = [
+        form("wwn", Id::Wwn, 1, hints.wwn.as_slice()),
+        form("serialNumber", Id::Serial, 1, hints.serial_number.as_slice()),
+        form("raid.wwn", Id::Wwn, 2, raid.map_or(&[], |raid| &raid.wwn)),
+        form("raid.serialNumbers", Id::Serial, 2, raid.map_or(&[], |raid| &raid.serial_numbers)),
+    ];
+    forms.into_iter().filter(|form| form.values.iter().any(|value| !value.is_empty())).collect()
+}
+
+impl Form<'_> {
+    fn select<'a>(&self, disks: &'a [Disk]) -> Result<Vec<&'a Disk>, String> {
+        let field = format!("spec.rootDeviceHints.{}", self.field);
+        if self.values.len() < self.least {
+            return Err(format!("{field} needs two or more disks"));
+        }
+        let mut selected: Vec<&Disk> = Vec::new();
+        for value in &self.values {
+            match self.by.matches(value, disks).as_slice() {
+                [] => return Err(format!("{field}: the server has no disk {value:?}")),
+                [disk] if selected.iter().any(|earlier| std::ptr::eq(*earlier, *disk)) => {
+                    return Err(format!("{field} names the disk {} twice", disk.name));
+                }
+                [disk] => selected.push(disk),
+                several => {
+                    let (count, other) = (several.len(), self.by.other().field());
+                    return Err(format!(
+                        "{field}: {value:?} matches {count} disks; select by {other}"
+                    ));
+                }
+            }
+        }
+        Ok(selected)
+    }
+}
+
+/// A way to tell disks apart.
+#[derive(Clone, Copy)]
+enum Id {
+    Wwn,
+    Serial,
+}
+
+impl Id {
+    fn field(self) -> &'static str {
+        match self {
+            Self::Wwn => "wwn",
+            Self::Serial => "serialNumber",
+        }
+    }
+
+    fn other(self) -> Self {
+        match self {
+            Self::Wwn => Self::Serial,
+            Self::Serial => Self::Wwn,
+        }
+    }
+
+    fn of(self, disk: &Disk) -> &str {
+        match self {
+            Self::Wwn => &disk.wwn,
+            Self::Serial => &disk.serial_number,
+        }
+    }
+
+    fn matches<'a>(self, value: &str, disks: &'a [Disk]) -> Vec<&'a Disk> {
+        let wanted = self.canonical(value);
+        let matches = |disk: &&Disk| !wanted.is_empty() && self.canonical(self.of(disk)) == wanted;
+        disks.iter().filter(matches).collect()
+    }
+
+    /// lsblk, sysfs and `/dev/disk/by-id` each put their own prefix before the same WWN.
+    fn canonical(self, value: &str) -> String {
+        let value = value.trim().to_ascii_lowercase();
+        let prefixes: &[&str] = match self {
+            Self::Wwn => &["/dev/disk/by-id/", "wwn-", "nvme-", "naa.", "eui.", "0x"],
+            Self::Serial => &[],
+        };
+        let strip = |rest, prefix: &&str| str::strip_prefix(rest, prefix).unwrap_or(rest);
+        prefixes.iter().fold(value.as_str(), strip).to_owned()
+    }
+}
+
+fn inventory(disks: &[Disk]) -> String {
+    let describe = |disk: &Disk| {
+        let Disk { name, model, size_gb, wwn, serial_number, health, .. } = disk;
+        let [wwn, serial] = [wwn, serial_number].map(|id| if id.is_empty() { "none" } else { id });
+        format!("{name} ({model}, {size_gb} GB, WWN {wwn}, serial {serial}, SMART {health:?})")
+    };
+    match disks {
+        [] => "The server shows no disk.".into(),
+        _ => format!("Disks: {}.", disks.iter().map(describe).collect::<Vec<_>>().join("; ")),
+    }
+}
+
+/// A command that selects the smallest sound disk, which leaves the large ones for data.
+fn advice(host: &HetznerBareMetalHost, hints: &RootDeviceHints, disks: &[Disk]) -> String {
+    let identify = |disk| {
+        let usable =
+            |id: &Id| id.matches(id.of(disk), disks).len() == 1 && !id.of(disk).contains('\'');
+        [Id::Wwn, Id::Serial].into_iter().find(usable).map(|id| (disk, id))
+    };
+    let sound = disks.iter().filter(|disk| disk.health != DiskHealth::Failed);
+    let Some((disk, id)) = sound.filter_map(identify).min_by_key(|(disk, _)| disk.size_bytes)
+    else {
+        return "No sound disk can be told from the others.".into();
+    };
+
+    let mut patch = json!(hints);
+    for (_, old) in patch.as_object_mut().into_iter().flatten() {
+        old.take();
+    }
+    patch[id.field()] = id.of(disk).into();
+    format!(
+        "To have {} erased and installed when a machine claims the host: kubectl -n {} patch hbmh \
+         {} --type=merge -p '{}'",
+        disk.name,
+        namespace(host),
+        name(host),
+        json!({ "spec": { "rootDeviceHints": patch } })
+    )
+}

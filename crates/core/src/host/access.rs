@@ -1,0 +1,153 @@
+//! The temporary key of one boot of the rescue system, kept in a Secret that the host owns.
+//!
+//! The key leaves Robot before the boot's host key is pinned in that Secret. So a Secret without a
+//! pin is the one sign of a key in Robot that survives a lost status.
+
+use std::net::{IpAddr, SocketAddr};
+
+use ironherd_api::Redacted;
+use ironherd_api::conditions::reason;
+use ironherd_api::remote::{Greeting, Login, Pinned, PublicKey, RescueSystem, Word};
+
+use super::{HostDraft, association};
+use crate::SecretData;
+use crate::effect::{Effect, KubernetesCall, RobotLogin, Withdrawal};
+use crate::flow::{Flow, catch};
+use crate::observed::name;
+use crate::secrets::{self, KeyPair, Secret};
+
+const PRIVATE_KEY: &str = "ssh-privatekey";
+const HOST_KEY: &str = "host-key";
+const BOOT_ID: &str = "boot-id";
+
+pub(super) struct Access {
+    pub(super) key: KeyPair,
+    pub(super) pin: Option<(PublicKey, Word)>,
+    data: SecretData,
+}
+
+pub(super) fn read(host: &HostDraft<'_>) -> Flow<Option<Access>> {
+    let name = secret_name(host);
+    Ok(host.secret(&name)?.and_then(|data| {
+        let secret = Secret::new(&name, data);
+        let text = |key| secret.text(key).ok();
+        let pin = || Some((text(HOST_KEY)?.parse().ok()?, text(BOOT_ID)?.parse().ok()?));
+        Some(Access {
+            key: KeyPair::parse(text(PRIVATE_KEY)?).ok()?,
+            pin: pin(),
+            data: data.clone(),
+        })
+    }))
+}
+
+/// The boot of the rescue system that the server was last seen in.
+pub(super) fn rescue_system(host: &HostDraft<'_>) -> Flow<Option<RescueSystem>> {
+    Ok(read(host)?.and_then(|Access { key, pin, .. }| {
+        let (host_key, boot_id) = pin?;
+        let login = login(host, host.settings.rescue_ssh_port, key)?;
+        Some(RescueSystem::new(Pinned::new(login, host_key), boot_id))
+    }))
+}
+
+pub(super) fn login(host: &HostDraft<'_>, port: u16, key: KeyPair) -> Option<Login> {
+    let ip: IpAddr = host.object.status.as_ref()?.ipv4.as_ref()?.parse().ok()?;
+    Some(Login::new(SocketAddr::new(ip, port), key.private))
+}
+
+/// The key for the boot that is being armed, made if there is none.
+pub(super) fn unused_key(host: &mut HostDraft<'_>) -> Flow<KeyPair> {
+    if let Some(Access { key, pin: None, .. }) = read(host)? {
+        return Ok(key);
+    }
+    withdraw(host, Disarm::Yes)?;
+    let private: Redacted<String> = host.ask(Effect::GenerateKey)?.map_err(|fault| {
+        host.retry(reason::BOOTING_RESCUE, format!("No key could be made: {fault}."))
+    })?;
+    write(host, [(PRIVATE_KEY, private.expose().as_str())])?;
+    Err(host.poll(reason::BOOTING_RESCUE, "Waiting for the Secret with the temporary key.").into())
+}
+
+pub(super) fn pin(host: &HostDraft<'_>, key: &KeyPair, system: &Greeting) -> Flow {
+    let key = key.private.expose().as_str();
+    write(
+        host,
+        [
+            (PRIVATE_KEY, key),
+            (HOST_KEY, system.host_key.as_str()),
+            (BOOT_ID, system.boot_id.as_str()),
+        ],
+    )
+}
+
+#[derive(PartialEq)]
+pub(super) enum Disarm {
+    Yes,
+    /// The boot has used the activation up.
+    No,
+}
+
+/// Removes the key that the status says Robot may hold.
+pub(super) fn withdraw(host: &mut HostDraft<'_>, disarm: Disarm) -> Flow {
+    if let Some(fingerprint) = registered_key(host) {
+        withdraw_key(host, fingerprint, disarm)?;
+    }
+    if let Some(boot) = &mut host.status().rescue_boot {
+        boot.key_fingerprint = None;
+    }
+    Ok(())
+}
+
+/// The fingerprint of the temporary key, if Robot may hold it.
+pub(super) fn key_in_robot(host: &HostDraft<'_>) -> Flow<Option<String>> {
+    if host.object.status.as_ref().is_some_and(|status| status.rescue_boot.is_some()) {
+        return Ok(registered_key(host));
+    }
+    Ok(read(host)?.filter(|access| access.pin.is_none()).map(|access| access.key.fingerprint))
+}
+
+/// Takes the key out of Robot if it may be there, and deletes the Secret.
+pub(super) fn destroy(host: &mut HostDraft<'_>) -> Flow {
+    if let Some(fingerprint) = key_in_robot(host)? {
+        withdraw_key(host, fingerprint, Disarm::Yes)?;
+    }
+    match read(host)? {
+        Some(access) => {
+            host.kubernetes(KubernetesCall::DeleteSecret(secret_name(host), access.data))
+        }
+        None => Ok(()),
+    }
+}
+
+fn registered_key(host: &HostDraft<'_>) -> Option<String> {
+    host.object.status.as_ref()?.rescue_boot.as_ref()?.key_fingerprint.clone()
+}
+
+fn withdraw_key(host: &mut HostDraft<'_>, fingerprint: String, disarm: Disarm) -> Flow {
+    let disarm = (disarm == Disarm::Yes).then(|| host.server());
+    let withdrawal = Withdrawal { login: last_login(host)?, fingerprint, disarm };
+    host.ask(Effect::WithdrawKey(withdrawal))?.map_err(|fault| {
+        let message = format!("The temporary key has yet to be removed from Robot: {fault}.");
+        host.retry(reason::ROBOT_ERROR, message).into()
+    })
+}
+
+/// The credentials that the boot began with outlive their cluster, as long as their Secret does.
+fn last_login(host: &mut HostDraft<'_>) -> Flow<Option<RobotLogin>> {
+    if let Some(boot) = host.status().rescue_boot.clone()
+        && let Ok(login) = catch(secrets::robot_login(host, &boot.credentials))?
+    {
+        return Ok(Some(login));
+    }
+    Ok(catch(association::account(host))?.ok().map(|account| account.login))
+}
+
+fn write<const N: usize>(host: &HostDraft<'_>, data: [(&str, &str); N]) -> Flow {
+    host.kubernetes(KubernetesCall::WriteSecret(secret_name(host), data.into_iter().collect()))
+}
+
+fn secret_name(host: &HostDraft<'_>) -> String {
+    // A name has at most 253 characters. The server's number keeps shortened ones apart.
+    let name = name(host.before);
+    let name = name.get(..200).unwrap_or(name).trim_end_matches(['.', '-']);
+    format!("{name}-rescue-{}", host.server())
+}

@@ -1,0 +1,173 @@
+//! Which cluster lends its Robot credentials to a host.
+
+use std::net::Ipv6Addr;
+
+use ironherd_api::conditions::{CLUSTER_ASSOCIATED, ROBOT_CREDENTIALS_AVAILABLE, reason};
+use ironherd_api::names::{annotation as key, label};
+use kube::ResourceExt;
+
+use super::HostDraft;
+use super::claim::Claim;
+use crate::effect::{Fault, RobotCall, Server};
+use crate::flow::{Flow, Halt, Stall, catch};
+use crate::observed::{WorkloadCluster, annotation, name, namespace};
+use crate::robot::{Account, blame_credentials};
+
+/// The account of the machine's cluster while there is one, and else that of a cluster of the
+/// namespace that has the server.
+pub(super) fn account<'a>(host: &mut HostDraft<'a>) -> Flow<Account<'a>> {
+    match Claim::on(host) {
+        Claim::Held(machine) | Claim::Leaving(machine)
+            if let Some(cluster) = host.seen.cluster_of(machine) =>
+        {
+            open(host, cluster)
+        }
+        Claim::Held(machine) => {
+            let message = format!("The cluster of machine {:?} is missing.", name(machine));
+            Err(Stall::new(reason::CLUSTER_NOT_FOUND, message).into())
+        }
+        _ => associate(host),
+    }
+}
+
+/// The cluster that was chosen for the host, if it still exists.
+pub(super) fn chosen_cluster<'a>(host: &HostDraft<'a>) -> Option<WorkloadCluster<'a>> {
+    let chosen = host.object.labels().get(label::INSPECTED_VIA_CLUSTER)?;
+    host.seen.workload_clusters(host.before).into_iter().find(|cluster| cluster.name == chosen)
+}
+
+/// Looks the server up, and notes its addresses.
+pub(super) fn locate(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow<Server> {
+    let server: Option<Server> = host.robot(account, RobotCall::FindServer(host.server()))?;
+    let server = server.ok_or_else(|| host.on_fault(account, Fault::ServerNotFound))?;
+    host.set_true(CLUSTER_ASSOCIATED);
+    note_addresses(host, &server);
+    Ok(server)
+}
+
+fn associate<'a>(host: &mut HostDraft<'a>) -> Flow<Account<'a>> {
+    let mut candidates = candidates(host)?;
+    let chosen = chosen_cluster(host).map(|cluster| cluster.name);
+    host.seen.rotate(&mut candidates);
+    candidates.sort_by_key(|cluster| Some(cluster.name) != chosen);
+    match candidates.first() {
+        Some(&kept) if Some(kept.name) == chosen && host.is_true(CLUSTER_ASSOCIATED) => {
+            open(host, kept)
+        }
+        _ => search(host, &candidates),
+    }
+}
+
+fn candidates<'a>(host: &mut HostDraft<'a>) -> Flow<Vec<WorkloadCluster<'a>>> {
+    let mut clusters = host.seen.workload_clusters(host.before);
+    let namespace = namespace(host.before);
+    let none = match annotation(host.before, key::INSPECT_VIA_CLUSTER)
+        .filter(|name| !name.is_empty())
+    {
+        Some(wanted) => {
+            clusters.retain(|cluster| cluster.name == wanted);
+            let message = format!(
+                "The annotation get-hardwaredetails-via-wl-cluster names {wanted:?}, but namespace \
+                 {namespace:?} has no such Cluster with a HetznerCluster. No other is tried."
+            );
+            Stall::new(reason::CLUSTER_NOT_FOUND, message)
+        }
+        None => {
+            let message = format!(
+                "Namespace {namespace:?} has no Cluster with a HetznerCluster, so there are no \
+                 Robot credentials. The host goes on as soon as there is one."
+            );
+            Stall::new(reason::NO_CLUSTER, message)
+        }
+    };
+    if clusters.is_empty() {
+        host.unset(ROBOT_CREDENTIALS_AVAILABLE);
+        return Err(dissociate(host, none));
+    }
+    Ok(clusters)
+}
+
+/// Asks each cluster's account in turn for the server.
+fn search<'a>(host: &mut HostDraft<'a>, candidates: &[WorkloadCluster<'a>]) -> Flow<Account<'a>> {
+    let mut unanswered = Vec::new();
+    for &cluster in candidates {
+        match catch(ask_for_server(host, cluster))? {
+            Ok((_, None)) => {}
+            Ok((account, Some(server))) => {
+                choose(host, cluster);
+                host.set_true(CLUSTER_ASSOCIATED);
+                host.set_true(ROBOT_CREDENTIALS_AVAILABLE);
+                note_addresses(host, &server);
+                return Ok(account);
+            }
+            Err(stall) => unanswered.push((cluster, stall)),
+        }
+    }
+
+    let retry = unanswered.iter().filter_map(|(_, stall)| stall.until).min();
+    // A paused cluster would pause the host too, and keep it from the others.
+    if let Some((cluster, stall)) =
+        unanswered.into_iter().min_by_key(|(cluster, _)| cluster.capi.spec.paused)
+    {
+        if !cluster.capi.spec.paused {
+            choose(host, cluster);
+        }
+        blame_credentials(host, &stall);
+        host.set(CLUSTER_ASSOCIATED, "Unknown", &stall);
+        return Err(Stall { until: retry, ..stall }.into());
+    }
+
+    let mut names: Vec<_> = candidates.iter().map(|cluster| cluster.name).collect();
+    names.sort_unstable();
+    let message = format!(
+        "Server {} is not in the Robot account of any of these clusters: {}. Check spec.serverID. \
+         Any change to the host or to the credentials has it looked up again.",
+        host.server(),
+        names.join(", ")
+    );
+    host.set_true(ROBOT_CREDENTIALS_AVAILABLE);
+    Err(dissociate(host, Stall::new(reason::SERVER_NOT_FOUND, message)))
+}
+
+fn ask_for_server<'a>(
+    host: &HostDraft<'a>,
+    cluster: WorkloadCluster<'a>,
+) -> Flow<(Account<'a>, Option<Server>)> {
+    if cluster.capi.spec.paused {
+        return Err(
+            Stall::new(reason::PAUSED, format!("Cluster {:?} is paused.", cluster.name)).into()
+        );
+    }
+    let account = Account::of(host, cluster)?;
+    let server = account.call(host, RobotCall::FindServer(host.server()))?;
+    Ok((account, server))
+}
+
+/// Reads a cluster's credentials, and shows whether that worked.
+fn open<'a>(host: &mut HostDraft<'a>, cluster: WorkloadCluster<'a>) -> Flow<Account<'a>> {
+    let account =
+        catch(Account::of(host, cluster))?.inspect_err(|stall| blame_credentials(host, stall))?;
+    // Only a call that succeeds takes a rejection back.
+    let known = host.condition(ROBOT_CREDENTIALS_AVAILABLE);
+    if known.is_some_and(|known| known.reason != reason::CREDENTIALS_REJECTED) {
+        host.set_true(ROBOT_CREDENTIALS_AVAILABLE);
+    }
+    Ok(account)
+}
+
+fn choose(host: &mut HostDraft<'_>, cluster: WorkloadCluster<'_>) {
+    host.object.labels_mut().insert(label::INSPECTED_VIA_CLUSTER.into(), cluster.name.into());
+}
+
+fn dissociate(host: &mut HostDraft<'_>, why: Stall) -> Halt {
+    if let Some(labels) = &mut host.object.metadata.labels {
+        labels.remove(label::INSPECTED_VIA_CLUSTER);
+    }
+    host.complain(CLUSTER_ASSOCIATED, why)
+}
+
+fn note_addresses(host: &mut HostDraft<'_>, server: &Server) {
+    let own_address = |network: Ipv6Addr| Ipv6Addr::from_bits(network.to_bits() | 2);
+    host.status().ipv4 = server.ipv4.map(|ip| ip.to_string());
+    host.status().ipv6 = server.ipv6_net.map(|network| own_address(network).to_string());
+}

@@ -1,0 +1,84 @@
+//! `deprovisioning`: back into the rescue system, where neither the old kubelet nor an old
+//! installer runs, and from there into the pool.
+
+use ironherd_api::conditions::{PROVISION_SUCCEEDED, reason};
+use ironherd_api::host::ProvisioningState as State;
+use ironherd_api::remote::{NodeReset, Pinned};
+
+use super::claim::Claim;
+use super::draft::{Awaited, HostDraft};
+use super::{access, association, guards, order, pool, rescue_boot};
+use crate::effect::{RobotCall, SshCall, Urgency};
+use crate::flow::{Flow, Halt, Stall, catch};
+use crate::identity::NODE_PREFIX;
+
+pub(super) fn begin(host: &mut HostDraft<'_>) -> Flow {
+    guards::may_release(host)?;
+    // A boot that was made for the machine admits its cluster's key, so the pool gets another.
+    rescue_boot::abandon(host)?;
+    host.status().failure = None;
+    host.unset(PROVISION_SUCCEEDED);
+    host.enter(
+        State::Deprovisioning,
+        &Stall::new(reason::DEPROVISIONING, "The host is being released."),
+    );
+    Err(Halt::Again)
+}
+
+pub(super) fn advance(host: &mut HostDraft<'_>) -> Flow {
+    if host.status().installation.is_some() {
+        return reset_node(host);
+    }
+    if host.status().failure.is_some() {
+        rescue_boot::abandon(host)?;
+        if !guards::is_inspection_requested(host) {
+            return rescue_boot::rest_after_failure(host);
+        }
+        host.status().failure = None;
+    }
+    // This boot is an inspection too, and a request that stayed would repeat it if it fails.
+    pool::drop_request(host);
+
+    if rescue_boot::is_before_reset(host)
+        && let Err(obstacle) = catch(guards::may_disturb(host))?
+    {
+        rescue_boot::abandon(host)?;
+        return Err(obstacle.into());
+    }
+    let account = association::account(host)?;
+    pool::survey(host, account.clone(), Urgency::Machine)?;
+
+    let server = association::locate(host, &account)?;
+    if server.name.starts_with(NODE_PREFIX) {
+        let name = server.name.trim_start_matches(NODE_PREFIX);
+        host.robot::<()>(&account, RobotCall::Rename(host.server(), name.into()))?;
+    }
+    pool::conclude(host)
+}
+
+/// Best effort: a server that does not answer at once is not waited for.
+fn reset_node(host: &mut HostDraft<'_>) -> Flow {
+    if let Some(system) = installed_system(host)?
+        && host.ssh(SshCall::ResetNode(system))? == Ok(NodeReset::Running)
+        && !host.is_overdue(Awaited::NodeReset, host.settings.release_timeout / 3)
+    {
+        return Err(host.poll(reason::DEPROVISIONING, "Waiting for kubeadm reset.").into());
+    }
+    host.stop_waiting(Awaited::NodeReset);
+    host.status().installation = None;
+    Err(Halt::Again)
+}
+
+fn installed_system(host: &mut HostDraft<'_>) -> Flow<Option<Pinned>> {
+    let host_key = host.status().installation.as_ref().and_then(|done| done.host_key.clone());
+    let (Claim::Leaving(machine), Some(host_key), Ok(())) =
+        (Claim::on(host), host_key, guards::may_release(host))
+    else {
+        return Ok(None);
+    };
+    let (Some(port), Ok(key)) = (order::os_port(machine), catch(order::os_key(host, machine))?)
+    else {
+        return Ok(None);
+    };
+    Ok(access::login(host, port, key).map(|login| Pinned::new(login, host_key)))
+}

@@ -1,0 +1,70 @@
+//! Reading the hardware, and holding the hints against it.
+
+use ironherd_api::conditions::{HARDWARE_INSPECTED, ROOT_DEVICE_HINTS_VALIDATED, reason};
+use ironherd_api::hardware::{Disk, HardwareDetails};
+use ironherd_api::remote::{RemoteError, RescueSystem};
+
+use super::draft::{Awaited, HostDraft};
+use super::guards;
+use crate::effect::SshCall;
+use crate::flow::Flow;
+use crate::hints;
+
+/// Reads the hardware into the status. The inner error says that this boot is of no more use.
+pub(super) fn read(
+    host: &mut HostDraft<'_>,
+    rescue: &RescueSystem,
+) -> Flow<Result<HardwareDetails, RemoteError>> {
+    let patience = host.settings.patience();
+    let hardware: HardwareDetails = match host.ssh(SshCall::Inspect(rescue.clone()))? {
+        Ok(hardware) => hardware,
+        Err(RemoteError::Unreachable | RemoteError::Failed(_))
+            if !host.is_overdue(Awaited::Login, patience) =>
+        {
+            return Err(host
+                .poll(reason::READING_HARDWARE, "Waiting for the rescue system to answer.")
+                .into());
+        }
+        Err(RemoteError::Failed(why)) => {
+            let command = guards::inspect_command(host);
+            let message = format!("The hardware cannot be read: {why}. To try again: {command}");
+            return Err(host.give_up(reason::INSPECTION_FAILED, message));
+        }
+        Err(lost) => {
+            host.stop_waiting(Awaited::Login);
+            return Ok(Err(lost));
+        }
+    };
+    host.stop_waiting(Awaited::Login);
+
+    let known = host.status().hardware_details.as_ref().map(|known| known.storage.as_slice());
+    if !is_settled(&hardware.storage, known) && !host.is_overdue(Awaited::Hardware, patience) {
+        return Err(host
+            .poll(reason::READING_HARDWARE, "Waiting for udev to identify all disks.")
+            .into());
+    }
+    host.stop_waiting(Awaited::Hardware);
+    host.status().hardware_details = Some(hardware.clone());
+    host.set_true(HARDWARE_INSPECTED);
+    Ok(Ok(hardware))
+}
+
+/// Just after a boot, disks can be missing or lack their WWN. A few never have one.
+fn is_settled(disks: &[Disk], known: Option<&[Disk]>) -> bool {
+    let never_had_one = |disk: &Disk| {
+        let mut known = known.into_iter().flatten();
+        known.any(|old| old.wwn.is_empty() && old.serial_number == disk.serial_number)
+    };
+    match disks {
+        [] => known == Some(&[]),
+        _ => disks.iter().all(|disk| !disk.wwn.is_empty() || never_had_one(disk)),
+    }
+}
+
+/// The disks that the hints name.
+pub(super) fn hinted<'d>(host: &mut HostDraft<'_>, disks: &'d [Disk]) -> Flow<Vec<&'d Disk>> {
+    let hinted = hints::resolve(host.before, disks)
+        .map_err(|fault| host.complain(ROOT_DEVICE_HINTS_VALIDATED, fault))?;
+    host.set_true(ROOT_DEVICE_HINTS_VALIDATED);
+    Ok(hinted)
+}

@@ -1,0 +1,156 @@
+//! What all states of a host do to its working copy.
+
+use ironherd_api::conditions::{
+    CLUSTER_ASSOCIATED, HARDWARE_INSPECTED, PROVISION_SUCCEEDED, READY,
+    ROBOT_CREDENTIALS_AVAILABLE, reason,
+};
+use ironherd_api::host::{
+    Failure, HetznerBareMetalHost, HetznerBareMetalHostStatus, ProvisioningState as State, Wait,
+};
+use ironherd_api::remote::RemoteError;
+use jiff::{SignedDuration, Timestamp};
+
+use crate::binding;
+use crate::draft::{Draft, later, stored};
+use crate::effect::{Effect, Fault, FromReply, RobotCall, SshCall};
+use crate::flow::{Flow, Halt, Stall};
+use crate::robot::{Account, blame_credentials};
+
+pub(super) type HostDraft<'a> = Draft<'a, HetznerBareMetalHost>;
+
+/// What a host can wait for. It waits for one thing at a time.
+#[derive(Clone, Copy)]
+pub(super) enum Awaited {
+    Rescue,
+    Login,
+    Hardware,
+    Installer,
+    FirstBoot,
+    NodeReset,
+}
+
+impl Awaited {
+    /// The name is stored, so it must not change.
+    fn name(self) -> &'static str {
+        match self {
+            Self::Rescue => "RescueSystem",
+            Self::Login => "Login",
+            Self::Hardware => "Hardware",
+            Self::Installer => "Installer",
+            Self::FirstBoot => "FirstBoot",
+            Self::NodeReset => "NodeReset",
+        }
+    }
+}
+
+impl HostDraft<'_> {
+    pub(super) fn status(&mut self) -> &mut HetznerBareMetalHostStatus {
+        self.object.status.get_or_insert_default()
+    }
+
+    pub(super) fn state(&self) -> Option<State> {
+        binding::state(&self.object)
+    }
+
+    pub(super) fn server(&self) -> u32 {
+        self.before.spec.server_id
+    }
+
+    pub(super) fn set_state(&mut self, state: Option<State>) {
+        if self.state() != state {
+            self.status().provisioning_state = state;
+            self.status().wait = None;
+            if let Some(state @ (State::Available | State::Provisioned)) = state {
+                self.note(reason::STATE_CHANGED, format!("The host is {state}."));
+            }
+        }
+    }
+
+    /// Enters a state in which the host is at work.
+    pub(super) fn enter(&mut self, state: State, doing: &Stall) {
+        self.set_state(Some(state));
+        self.report(doing);
+    }
+
+    /// Says what the host is doing, in a step that ends with an effect instead of a stall.
+    pub(super) fn report(&mut self, doing: &Stall) {
+        self.set_false(READY, doing);
+        self.show_progress(doing);
+    }
+
+    /// Repeats why the host is not ready in the condition that its state works towards.
+    pub(super) fn show_progress(&mut self, stall: &Stall) {
+        match self.state() {
+            None | Some(State::Inspecting) => self.set_false(HARDWARE_INSPECTED, stall),
+            Some(State::Preparing | State::ImageInstalling | State::EnsureProvisioned) => {
+                self.set_false(PROVISION_SUCCEEDED, stall);
+            }
+            Some(_) => {}
+        }
+    }
+
+    /// The deadline of a wait, which starts now unless it is running already.
+    pub(super) fn deadline(&mut self, awaited: Awaited, within: SignedDuration) -> Timestamp {
+        let fresh = Wait::new(awaited.name().into(), stored(later(self.now, within + ROUND_UP)));
+        let wait = &mut self.status().wait;
+        wait.take_if(|wait| wait.subject != fresh.subject);
+        wait.get_or_insert(fresh).until.0
+    }
+
+    pub(super) fn is_overdue(&mut self, awaited: Awaited, within: SignedDuration) -> bool {
+        self.deadline(awaited, within) <= self.now
+    }
+
+    pub(super) fn stop_waiting(&mut self, awaited: Awaited) {
+        self.status().wait.take_if(|wait| wait.subject == awaited.name());
+    }
+
+    /// Ends the work of the current state for good. The next step cleans up.
+    pub(super) fn give_up(&mut self, reason: &'static str, message: String) -> Halt {
+        let failure = Stall::new(reason, &message);
+        self.warn(&failure);
+        self.report(&failure);
+        self.status().failure = Some(Failure::new(reason.into(), message));
+        self.status().wait = None;
+        Halt::Again
+    }
+
+    pub(super) fn ssh<T: FromReply>(&self, call: SshCall) -> Flow<Result<T, RemoteError>> {
+        Ok(self.ask(Effect::Ssh(call))?.map_err(|fault| match fault {
+            Fault::Remote(error) => error,
+            other => RemoteError::Failed(other.to_string()),
+        }))
+    }
+
+    /// Calls Robot, and stalls on a fault after showing it in the right condition.
+    pub(super) fn robot<T: FromReply>(
+        &mut self,
+        account: &Account<'_>,
+        call: RobotCall,
+    ) -> Flow<T> {
+        // This one is answered without asking Robot, so it says nothing about the credentials.
+        let reaches_robot = !matches!(call, RobotCall::ReserveReset(..));
+        let reply =
+            self.ask(account.effect(call))?.map_err(|fault| self.on_fault(account, fault))?;
+        if reaches_robot {
+            self.set_true(ROBOT_CREDENTIALS_AVAILABLE);
+        }
+        Ok(reply)
+    }
+
+    pub(super) fn on_fault(&mut self, account: &Account<'_>, fault: Fault) -> Halt {
+        let stall = account.explain(self, &fault);
+        blame_credentials(self, &stall);
+        match fault {
+            Fault::ServerNotFound => self.complain(CLUSTER_ASSOCIATED, stall),
+            Fault::NotOffered(what) => {
+                let message = format!("Robot cannot boot this server into rescue: {what}.");
+                self.give_up(reason::NO_RESET, message)
+            }
+            _ => stall.into(),
+        }
+    }
+}
+
+/// Stored times have whole seconds, and a wait must not come out shorter than it was meant.
+const ROUND_UP: SignedDuration = SignedDuration::from_nanos(999_999_999);

@@ -1,0 +1,134 @@
+//! `ensure-provisioned`: from the end of the installer to a system that has finished cloud-init.
+
+use ironherd_api::conditions::{PROVISION_SUCCEEDED, READY, reason};
+use ironherd_api::host::{Installation, ProvisioningState as State};
+use ironherd_api::machine::HetznerBareMetalMachine;
+use ironherd_api::remote::{CloudInit, FirstBoot, Pinned, PublicKey, RemoteError};
+
+use super::draft::{Awaited, HostDraft};
+use super::{access, guards, order};
+use crate::effect::SshCall;
+use crate::flow::{Flow, Halt, Stall, catch};
+
+pub(super) fn begin(host: &mut HostDraft<'_>, host_key: PublicKey) -> Flow {
+    if let Some(installation) = &mut host.status().installation {
+        installation.host_key = Some(host_key);
+    }
+    host.set_state(Some(State::EnsureProvisioned));
+    let waiting = booting(host);
+    host.report(&waiting);
+    Err(Halt::Again)
+}
+
+pub(super) fn follow(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Flow {
+    let verdict = match (leave_rescue(host)?, order::os_port(machine)) {
+        (Left::Yes, None) => Verdict::Succeeded,
+        (Left::Unknown, None) => Verdict::Pending(RemoteError::Unreachable.to_string()),
+        (_, Some(port)) => look_at_system(host, machine, port)?,
+    };
+    let failure = match verdict {
+        Verdict::Succeeded => return finish(host),
+        Verdict::Degraded(flaw) => {
+            access::destroy(host)?;
+            host.warn(&Stall::new(reason::FIRST_BOOT_DEGRADED, flaw));
+            return finish(host);
+        }
+        Verdict::Pending(symptom)
+            if host.is_overdue(Awaited::FirstBoot, host.settings.first_boot_timeout) =>
+        {
+            format!("its deadline has passed, and {symptom}")
+        }
+        Verdict::Pending(_) => return Err(booting(host).into()),
+        Verdict::Failed(why) => why.into(),
+    };
+    let message = format!("The first boot has failed: {failure}. The machine must be replaced.");
+    Err(host.give_up(reason::FIRST_BOOT_FAILED, message))
+}
+
+pub(super) fn finish(host: &mut HostDraft<'_>) -> Flow {
+    access::destroy(host)?;
+    host.status().rescue_boot = None;
+    host.status().failure = None;
+    host.set_state(Some(State::Provisioned));
+    host.set_true(PROVISION_SUCCEEDED);
+    host.set_true(READY);
+    Err(Halt::Again)
+}
+
+enum Left {
+    Yes,
+    Unknown,
+}
+
+/// The command runs only in the boot that did the install, so repeating it reboots nothing else.
+fn leave_rescue(host: &mut HostDraft<'_>) -> Flow<Left> {
+    let Some(rescue) = access::rescue_system(host)? else { return Ok(Left::Yes) };
+    if let Err(obstacle) = catch(guards::may_disturb(host))? {
+        host.stop_waiting(Awaited::FirstBoot);
+        return Err(obstacle.into());
+    }
+    match host.ssh::<()>(SshCall::Reboot(rescue))? {
+        Err(RemoteError::Unreachable | RemoteError::Failed(_)) => Ok(Left::Unknown),
+        Ok(()) | Err(_) => access::destroy(host).map(|()| Left::Yes),
+    }
+}
+
+enum Verdict {
+    Succeeded,
+    Degraded(&'static str),
+    Pending(String),
+    Failed(&'static str),
+}
+
+fn look_at_system(
+    host: &mut HostDraft<'_>,
+    machine: &HetznerBareMetalMachine,
+    port: u16,
+) -> Flow<Verdict> {
+    let key = order::showing_keys(host, |host| order::os_key(host, machine))?;
+    let installation = host.status().installation.clone();
+    let rotated =
+        installation.as_ref().is_some_and(|done| done.os_key_fingerprint != key.fingerprint);
+    let (Some(Installation { id, host_key: Some(host_key), .. }), Some(login)) =
+        (installation, access::login(host, port, key))
+    else {
+        return Ok(Verdict::Failed("the record of the install is lost"));
+    };
+
+    Ok(match host.ssh::<FirstBoot>(SshCall::FirstBoot(Pinned::new(login, host_key)))? {
+        Ok(boot) if boot.install_id.as_ref() == Some(&id) => judge(&boot),
+        Ok(_) => {
+            Verdict::Pending("the system that answers is not the one that was installed".into())
+        }
+        // The refusal comes after the pinned host key was presented, so the install has booted.
+        Err(RemoteError::Denied) if rotated => Verdict::Degraded(
+            "The installed system is up, but cloud-init could not be checked, because the SSH key \
+             was changed after the install.",
+        ),
+        Err(error) => Verdict::Pending(error.to_string()),
+    })
+}
+
+fn judge(boot: &FirstBoot) -> Verdict {
+    match (boot.cloud_init, boot.bootstrapped) {
+        (CloudInit::Done, true) => Verdict::Succeeded,
+        (CloudInit::Degraded, true) => Verdict::Degraded("cloud-init has finished with warnings."),
+        (CloudInit::Done | CloudInit::Degraded, false) => Verdict::Pending(
+            "cloud-init is done, but the bootstrap data has not created \
+             /run/cluster-api/bootstrap-success.complete"
+                .into(),
+        ),
+        (CloudInit::Failed, _) => Verdict::Failed(
+            "cloud-init reports an error; see /var/log/cloud-init-output.log on the server",
+        ),
+        (CloudInit::Absent, _) => Verdict::Failed("the image has no cloud-init, or it is disabled"),
+        _ => Verdict::Pending("cloud-init is still running".into()),
+    }
+}
+
+fn booting(host: &mut HostDraft<'_>) -> Stall {
+    let deadline = host.deadline(Awaited::FirstBoot, host.settings.first_boot_timeout);
+    let message =
+        format!("Waiting until {deadline} for the installed system to boot and finish cloud-init.");
+    host.poll(reason::BOOTING_SYSTEM, message)
+}

@@ -1,0 +1,146 @@
+//! The lifecycle of a HetznerBareMetalHost.
+//!
+//! ```text
+//! (no cluster) -> inspecting -> invalid <-> available -> preparing -> image-installing
+//!                                               ^                            |
+//!                                        deprovisioning <- provisioned <- ensure-provisioned
+//! ```
+
+mod access;
+mod association;
+mod claim;
+mod deprovisioning;
+mod disks;
+mod draft;
+mod first_boot;
+mod guards;
+mod install;
+mod order;
+mod pool;
+mod record;
+mod rescue_boot;
+
+use ironherd_api::conditions::{PROVISION_SUCCEEDED, reason};
+use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState as State};
+use ironherd_api::machine::HetznerBareMetalMachine;
+use ironherd_api::names::label;
+use jiff::Timestamp;
+use kube::ResourceExt;
+
+use self::claim::Claim;
+use self::draft::HostDraft;
+use crate::binding::runs_on;
+use crate::draft::Draft;
+use crate::flow::{Flow, Halt, Stall, catch, stall};
+use crate::observed::{is_deleting, name};
+use crate::{Observed, Settings, Step};
+
+/// Decides what happens next to a host.
+///
+/// `seen` must hold the clusters of its namespace, the machines that it names or that name it
+/// with their owners, and the hosts and machines of all namespaces that have its server.
+pub fn step(
+    host: &HetznerBareMetalHost,
+    seen: &Observed,
+    settings: &Settings,
+    now: Timestamp,
+) -> Step<HetznerBareMetalHost> {
+    let labels = host.labels();
+    let cluster = labels.get(label::CLUSTER_NAME).or(labels.get(label::INSPECTED_VIA_CLUSTER));
+    Draft::new(host, seen, settings, now).run(cluster.map(String::as_str), |host| {
+        if host.state() == Some(State::Unknown) {
+            return stall(reason::UNSUPPORTED, "A newer version of ironherd has set this state.");
+        }
+        host.add_finalizer();
+        record::restore(host);
+        let flow = advance(host);
+        if let Err(Halt::Stall(stall)) = &flow {
+            host.show_progress(stall);
+        }
+        record::mirror(host);
+        flow
+    })
+}
+
+fn advance(host: &mut HostDraft<'_>) -> Flow {
+    match (Claim::on(host), host.state()) {
+        (Claim::Held(machine), _) => serve(host, machine),
+        (Claim::Leaving(machine), None) if runs_on(machine, host.before) => {
+            deprovisioning::begin(host)
+        }
+        (Claim::None | Claim::Dangling(_), _) if is_deleting(host.before) => delete(host),
+        (_, Some(State::Deprovisioning)) => deprovisioning::advance(host),
+        (Claim::Dangling(machine), _) => stall(
+            reason::MACHINE_NOT_FOUND,
+            format!(
+                "spec.consumerRef names machine {machine:?}, which does not exist or names another \
+                 host. Restore it, or remove spec.consumerRef to have the server released."
+            ),
+        ),
+        (
+            _,
+            Some(
+                State::Preparing
+                | State::ImageInstalling
+                | State::EnsureProvisioned
+                | State::Provisioned,
+            ),
+        ) => deprovisioning::begin(host),
+        (_, _) => pool::advance(host),
+    }
+}
+
+fn serve<'a>(host: &mut HostDraft<'a>, machine: &'a HetznerBareMetalMachine) -> Flow {
+    match host.state() {
+        Some(State::Provisioned) => stay_provisioned(host, machine),
+        // Whatever the host has forgotten, a provider ID proves that the server is in service.
+        _ if runs_on(machine, host.before) => first_boot::finish(host),
+        _ if host.status().failure.is_some() => rescue_boot::rest_after_failure(host),
+        Some(State::Preparing) => install::prepare(host, machine),
+        Some(State::ImageInstalling) => install::follow(host),
+        Some(State::EnsureProvisioned) => first_boot::follow(host, machine),
+        None | Some(State::Available | State::Invalid)
+            if host.status().hardware_details.is_some() =>
+        {
+            install::begin(host, machine)
+        }
+        _ => {
+            rescue_boot::abandon(host)?;
+            stall(
+                reason::IN_USE,
+                "The host was claimed although it was not available, and a claimed host is never \
+                 inspected. Delete the machine.",
+            )
+        }
+    }
+}
+
+fn stay_provisioned(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Flow {
+    host.set_true(PROVISION_SUCCEEDED);
+    order::check_secrets(host, machine)?;
+    if is_deleting(host.before) {
+        let message = format!("The host stays until its machine {:?} is deleted.", name(machine));
+        return stall(reason::DELETING, message);
+    }
+    Ok(())
+}
+
+/// The server is left as it is. Only the temporary key has to go.
+fn delete(host: &mut HostDraft<'_>) -> Flow {
+    if let Err(obstacle) = catch(access::destroy(host))? {
+        let deadline = host.deletion_deadline().unwrap_or(host.now);
+        if host.now < deadline {
+            let until = obstacle.until.map_or(deadline, |retry| retry.min(deadline));
+            return Err(obstacle.until(until).into());
+        }
+        if let Some(fingerprint) = access::key_in_robot(host)? {
+            let message = format!(
+                "The temporary key {fingerprint} could not be removed from Robot. Its private half \
+                 is deleted with this host. {}",
+                obstacle.message
+            );
+            host.warn(&Stall::new(reason::KEY_LEFT_IN_ROBOT, message));
+        }
+    }
+    host.let_go()
+}

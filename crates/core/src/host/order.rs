@@ -1,0 +1,120 @@
+//! What a machine wants installed, gathered from its spec and its Secrets.
+
+use ironherd_api::Redacted;
+use ironherd_api::conditions::{SSH_KEYS_AVAILABLE, reason};
+use ironherd_api::machine::{HetznerBareMetalMachine, SshSpec};
+use ironherd_api::remote::{Layout, Word};
+
+use super::{HostDraft, association};
+use crate::effect::RobotKey;
+use crate::flow::{Flow, Stall, catch, stall};
+use crate::observed::WorkloadCluster;
+use crate::secrets::{self, KeyPair, Secret};
+use crate::{identity, layout};
+
+pub(super) struct Order {
+    pub(super) hostname: Word,
+    pub(super) layout: Layout,
+    pub(super) os_key: KeyPair,
+    pub(super) rescue_key: Option<RobotKey>,
+    pub(super) bootstrap_data: Redacted<Vec<u8>>,
+    pub(super) post_install_script: Option<Redacted<String>>,
+}
+
+impl Order {
+    pub(super) fn gather(
+        host: &mut HostDraft<'_>,
+        machine: &HetznerBareMetalMachine,
+    ) -> Flow<Self> {
+        let Some(cluster) = host.seen.cluster_of(machine) else {
+            return stall(reason::CLUSTER_NOT_FOUND, "The machine's cluster is missing.");
+        };
+        let (os_key, rescue_key) =
+            showing_keys(host, |host| Ok((os_key(host, machine)?, rescue_key(host, cluster)?)))?;
+        let script = machine.spec.install_image.post_install_script.clone();
+        Ok(Self {
+            hostname: identity::hostname(machine, cluster, host.server())?,
+            layout: layout::validate(&machine.spec.install_image)?,
+            os_key,
+            rescue_key,
+            bootstrap_data: bootstrap_data(host, machine)?,
+            post_install_script: script
+                .filter(|script| !script.trim().is_empty())
+                .map(Redacted::new),
+        })
+    }
+}
+
+/// Shows whether the Secrets that a release will need are in order. A running host is ready anyway.
+pub(super) fn check_secrets(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Flow {
+    let _ = catch(association::account(host))?;
+    let cluster = host.seen.cluster_of(machine);
+    let _ = catch(showing_keys(host, |host| {
+        os_key(host, machine)?;
+        cluster.map(|cluster| rescue_key(host, cluster)).transpose()
+    }))?;
+    Ok(())
+}
+
+/// Warns early about a key that a claim would need. It holds no inspection up.
+pub(super) fn check_rescue_key(host: &mut HostDraft<'_>) -> Flow {
+    match association::chosen_cluster(host) {
+        Some(cluster) => drop(catch(showing_keys(host, |host| rescue_key(host, cluster)))?),
+        None => host.unset(SSH_KEYS_AVAILABLE),
+    }
+    Ok(())
+}
+
+/// Reads keys, and shows in `SSHKeysAvailable` whether that worked.
+pub(super) fn showing_keys<T>(
+    host: &mut HostDraft<'_>,
+    read: impl FnOnce(&HostDraft<'_>) -> Flow<T>,
+) -> Flow<T> {
+    let keys = catch(read(host))?.map_err(|fault| host.complain(SSH_KEYS_AVAILABLE, fault))?;
+    host.set_true(SSH_KEYS_AVAILABLE);
+    Ok(keys)
+}
+
+pub(super) fn os_key(host: &HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Flow<KeyPair> {
+    secrets::key_pair(host, &ssh_spec(machine)?.secret_ref)
+}
+
+/// The SSH port of the installed system, unless the machine forbids logging in.
+pub(super) fn os_port(machine: &HetznerBareMetalMachine) -> Option<u16> {
+    let spec =
+        ssh_spec(machine).ok().filter(|spec| spec.no_ssh_after_install_image != Some(true))?;
+    spec.port_after_install_image.try_into().ok()
+}
+
+fn ssh_spec(machine: &HetznerBareMetalMachine) -> Result<&SshSpec, Stall> {
+    let missing = || Stall::new(reason::INVALID_SPEC, "The machine has no spec.sshSpec.");
+    machine.spec.ssh_spec.as_ref().ok_or_else(missing)
+}
+
+fn rescue_key(host: &HostDraft<'_>, cluster: WorkloadCluster<'_>) -> Flow<Option<RobotKey>> {
+    let keys = cluster.hetzner.spec.ssh_keys.as_ref();
+    let reference = keys.and_then(|keys| keys.robot_rescue_secret_ref.as_ref());
+    let Some(reference) = reference.filter(|reference| !reference.name.is_empty()) else {
+        return Ok(None);
+    };
+    let KeyPair { public, fingerprint, .. } = secrets::key_pair(host, reference)?;
+    let name = Secret::read(host, &reference.name)?.text(&reference.key.name)?.trim().into();
+    Ok(Some(RobotKey { name, fingerprint, key: public }))
+}
+
+fn bootstrap_data(
+    host: &HostDraft<'_>,
+    machine: &HetznerBareMetalMachine,
+) -> Flow<Redacted<Vec<u8>>> {
+    let owner = host.seen.owner_of(machine);
+    let Some(name) = owner.and_then(|owner| owner.spec.bootstrap.data_secret_name.as_ref()) else {
+        return stall(reason::WAITING_FOR_BOOTSTRAP_DATA, "The Machine has no bootstrap data.");
+    };
+    let secret = Secret::read(host, name)?;
+    if secret.text("format") == Ok("ignition") {
+        return Err(secret
+            .invalid("format", "is ignition, but only cloud-config is supported")
+            .into());
+    }
+    Ok(Redacted::new(secret.bytes("value")?.to_vec()))
+}

@@ -1,0 +1,58 @@
+//! Keeps what a lost status must not take with it in an annotation.
+
+use ironherd_api::host::{HetznerBareMetalHostStatus, HostRecord, ProvisioningState as State};
+use ironherd_api::names::annotation as key;
+use kube::ResourceExt;
+
+use super::HostDraft;
+use crate::observed::annotation;
+
+/// Rebuilds a status that was lost.
+pub(super) fn restore(host: &mut HostDraft<'_>) {
+    if host.state().is_some() {
+        return;
+    }
+    let record = annotation(host.before, key::RECORD)
+        .and_then(|json| serde_json::from_str::<HostRecord>(json).ok())
+        .filter(|record| record.server_id == host.server());
+    let Some(record) = record else { return };
+
+    let status = host.status();
+    // The other states follow from the hardware, the hints and the machine.
+    status.provisioning_state = match &record.installation {
+        _ if record.deprovisioning => Some(State::Deprovisioning),
+        Some(installation) if installation.host_key.is_some() => Some(State::EnsureProvisioned),
+        Some(_) => Some(State::ImageInstalling),
+        None => None,
+    };
+    status.ipv4 = record.ipv4;
+    status.ipv6 = record.ipv6;
+    status.hardware_details = record.hardware_details;
+    status.installation = record.installation;
+    status.failure = record.failure;
+}
+
+pub(super) fn mirror(host: &mut HostDraft<'_>) {
+    let server = host.server();
+    let json =
+        record_of(host.status(), server).and_then(|record| serde_json::to_string(&record).ok());
+    match json {
+        Some(json) => host.object.annotations_mut().insert(key::RECORD.into(), json),
+        None => host.object.metadata.annotations.as_mut().and_then(|all| all.remove(key::RECORD)),
+    };
+}
+
+fn record_of(status: &HetznerBareMetalHostStatus, server: u32) -> Option<HostRecord> {
+    let mut record = HostRecord::default();
+    record.hardware_details = status.hardware_details.clone();
+    record.installation = status.installation.clone();
+    record.deprovisioning = status.provisioning_state == Some(State::Deprovisioning);
+    record.failure = status.failure.clone();
+    if record == HostRecord::default() {
+        return None;
+    }
+    record.server_id = server;
+    record.ipv4 = status.ipv4.clone();
+    record.ipv6 = status.ipv6.clone();
+    Some(record)
+}

@@ -1,0 +1,246 @@
+//! Booting a server into the rescue system, for an inspection, an install or a release.
+
+use ironherd_api::conditions::reason;
+use ironherd_api::host::{BootStage, RescueBoot};
+use ironherd_api::remote::{Greeting, RemoteError, RescueSystem};
+
+use super::access::{self, Access, Disarm};
+use super::draft::{Awaited, HostDraft};
+use super::{association, guards};
+use crate::effect::{
+    Effect, Fault, RescueKeys, RescueRecord, ResetOptions, ResetType, RobotCall, RobotKey, SshCall,
+    Urgency,
+};
+use crate::flow::{Flow, Halt, Stall, catch};
+use crate::robot::Account;
+use crate::secrets::{KeyPair, sha256_fingerprint};
+
+/// A server that three resets do not bring up needs a person, and more would only spend quota.
+const MAX_RESETS: i32 = 3;
+
+/// Why a server is booted, and with whose help.
+pub(super) struct Errand<'a> {
+    pub(super) account: Account<'a>,
+    pub(super) urgency: Urgency,
+    /// The user's key, to be let in beside the temporary one.
+    pub(super) permanent_key: Option<RobotKey>,
+}
+
+/// Whether the next step could reset the server. Guards need only be asked then.
+pub(super) fn is_before_reset(host: &mut HostDraft<'_>) -> bool {
+    host.status().rescue_boot.as_ref().is_none_or(|boot| boot.stage == BootStage::Arming)
+}
+
+/// Brings the server into a new boot of the rescue system. The caller ends it with [`finish`].
+pub(super) fn reach(host: &mut HostDraft<'_>, errand: &Errand<'_>) -> Flow<RescueSystem> {
+    match host.status().rescue_boot.as_ref().map(|boot| boot.stage) {
+        None => {
+            access::destroy(host)?;
+            host.status().rescue_boot = Some(RescueBoot::new(errand.account.secret.clone()));
+            host.report(&Stall::new(reason::BOOTING_RESCUE, "Arming the rescue system."));
+            Err(Halt::Again)
+        }
+        Some(BootStage::Arming) => Err(arm_and_reset(host, errand)?),
+        Some(BootStage::Booting) => Err(await_login(host, &errand.account)?),
+        Some(_) => access::rescue_system(host)?.ok_or_else(|| try_again(host, "its key is lost")),
+    }
+}
+
+pub(super) fn finish(host: &mut HostDraft<'_>) {
+    host.status().rescue_boot = None;
+}
+
+/// Calls off a boot that is under way, and leaves nothing armed or stored in Robot.
+pub(super) fn abandon(host: &mut HostDraft<'_>) -> Flow {
+    if host.status().rescue_boot.is_some() || access::key_in_robot(host)?.is_some() {
+        access::destroy(host)?;
+        host.status().rescue_boot = None;
+        host.stop_waiting(Awaited::Rescue);
+    }
+    Ok(())
+}
+
+/// Cleans up after work that was given up, and says why it was.
+pub(super) fn rest_after_failure<T>(host: &mut HostDraft<'_>) -> Flow<T> {
+    abandon(host)?;
+    let failure = host.status().failure.clone().ok_or(Halt::Again)?;
+    Err(Stall::new(failure.reason, failure.message).into())
+}
+
+/// Resets the server once more, or gives up. `symptom` says why this try has failed.
+pub(super) fn try_again(host: &mut HostDraft<'_>, symptom: &str) -> Halt {
+    let resets = host.status().rescue_boot.as_ref().map_or(0, |boot| boot.resets);
+    if resets >= MAX_RESETS {
+        let message = format!(
+            "The server did not reach the rescue system in {resets} resets: {symptom}. Check it in \
+             Robot. To try again once no machine holds the host: {}",
+            guards::inspect_command(host)
+        );
+        return host.give_up(reason::RESCUE_NOT_REACHED, message);
+    }
+    host.warn(&Stall::new(
+        reason::BOOTING_RESCUE,
+        format!("Reset {resets} of {MAX_RESETS} did not lead to the rescue system: {symptom}."),
+    ));
+    set_stage(host, BootStage::Arming)
+}
+
+fn arm_and_reset(host: &mut HostDraft<'_>, errand: &Errand<'_>) -> Flow<Halt> {
+    let (account, server) = (&errand.account, host.server());
+    if association::locate(host, account)?.ipv4.is_none() {
+        let message = format!(
+            "The server has no IPv4 address, which ironherd needs to reach it, so it was not \
+             rebooted. Order one in Robot, then: {}",
+            guards::inspect_command(host)
+        );
+        return Ok(host.give_up(reason::NO_ADDRESS, message));
+    }
+    if let Err(queued) =
+        catch(host.robot::<()>(account, RobotCall::ReserveReset(server, errand.urgency)))?
+    {
+        // The wait can be long, and any reboot during it must boot the disks.
+        access::withdraw(host, Disarm::Yes)?;
+        return Err(queued.into());
+    }
+    let options: ResetOptions = host.robot(account, RobotCall::ResetOptions(server))?;
+    let resets = host.status().rescue_boot.as_ref().map_or(0, |boot| boot.resets);
+    let Some(reset) = reset_type(&options, resets) else {
+        let message = "Robot offers no reset for this server that works without a technician.";
+        return Ok(host.give_up(reason::NO_RESET, message.into()));
+    };
+
+    let key = access::unused_key(host)?;
+    update(host, |boot| {
+        boot.key_fingerprint = Some(key.fingerprint.clone());
+        boot.credentials = account.secret.clone();
+    });
+    let keys = rescue_keys(server, key, errand.permanent_key.clone());
+    host.robot::<()>(account, RobotCall::ArmRescue(server, keys))?;
+
+    // The intent is stored with this step, and the reset sent after it. A crash between the two
+    // costs one boot timeout, which is better than a reset into a boot that is under way.
+    update(host, |boot| {
+        boot.stage = BootStage::Booting;
+        boot.resets += 1;
+    });
+    host.status().wait = None;
+    let waiting = waiting_for_boot(host);
+    host.report(&waiting);
+    host.note(reason::SERVER_RESET, format!("Resetting the server into rescue: {reset:?}."));
+    Ok(account.effect(RobotCall::Reset(server, reset)).into())
+}
+
+/// Ctrl+Alt+Del lets a running system flush its disks, so it gets the first try. The power button
+/// would shut a running server down, and nothing else starts one that is off.
+fn reset_type(options: &ResetOptions, earlier_resets: i32) -> Option<ResetType> {
+    let preferred: &[ResetType] = match (options.powered_off, earlier_resets) {
+        (true, _) => &[ResetType::Power],
+        (false, 0) => &[ResetType::Software, ResetType::Hardware],
+        (false, _) => &[ResetType::Hardware, ResetType::Software],
+    };
+    preferred.iter().copied().find(|reset| options.types.contains(reset))
+}
+
+fn rescue_keys(server: u32, key: KeyPair, permanent: Option<RobotKey>) -> RescueKeys {
+    let leftover_prefix = format!("ironherd-temporary-{server}-");
+    let suffix: String = key.fingerprint.chars().filter(char::is_ascii_hexdigit).take(8).collect();
+    let name = format!("{leftover_prefix}{suffix}");
+    let temporary = RobotKey { name, fingerprint: key.fingerprint, key: key.public };
+    RescueKeys { temporary, leftover_prefix, permanent }
+}
+
+fn await_login(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow<Halt> {
+    check_reset_was_accepted(host)?;
+    let Some(Access { key, pin, .. }) = access::read(host)? else {
+        return Ok(try_again(host, "the Secret with its temporary key was deleted"));
+    };
+    if pin.is_some() {
+        update(host, |boot| boot.key_fingerprint = None);
+        return Ok(set_stage(host, BootStage::Reached));
+    }
+    let Some(login) = access::login(host, host.settings.rescue_ssh_port, key.clone()) else {
+        return Ok(try_again(host, "the server has no address"));
+    };
+
+    // The server gets a last look even when the deadline passed while the operator was down.
+    let overdue = host.is_overdue(Awaited::Rescue, host.settings.boot_timeout);
+    let mut waiting = waiting_for_boot(host);
+    let symptom = match host.ssh::<Greeting>(SshCall::Greet(login))? {
+        Ok(system) if system.in_rescue => {
+            let record = host.robot(account, RobotCall::LastRescue(host.server()))?;
+            if is_genuine(&system, &record, &key, overdue) {
+                access::withdraw(host, Disarm::No)?;
+                access::pin(host, &key, &system)?;
+                return Ok(set_stage(host, BootStage::Reached));
+            }
+            // Each further look costs a call to Robot.
+            waiting = host.retry(reason::BOOTING_RESCUE, waiting.message);
+            "the SSH host key is not the one that Robot has recorded".into()
+        }
+        Ok(_) | Err(RemoteError::Denied) => {
+            "another system answers, so it may have booted from its disks while rescue was armed"
+                .into()
+        }
+        Err(error) => error.to_string(),
+    };
+    Ok(if overdue { try_again(host, &symptom) } else { waiting.into() })
+}
+
+/// Acts on the outcome of the reset, in the step that follows it.
+fn check_reset_was_accepted(host: &mut HostDraft<'_>) -> Flow {
+    let outcome = host.seen.outcomes.iter().find_map(|(effect, outcome)| {
+        matches!(effect, Effect::Robot(_, RobotCall::Reset(..))).then_some(outcome)
+    });
+    match outcome.cloned() {
+        None | Some(Ok(_) | Err(Fault::Unknown(_))) => Ok(()),
+        // These do not use up a try. The calls before the next reset wait until they have passed.
+        Some(Err(Fault::Throttled(_) | Fault::Unauthorized(_))) => {
+            update(host, |boot| boot.resets -= 1);
+            Err(set_stage(host, BootStage::Arming))
+        }
+        Some(Err(fault)) => {
+            host.status().wait = None;
+            host.deadline(Awaited::Rescue, host.settings.patience());
+            let refusal =
+                host.poll(reason::ROBOT_ERROR, format!("Robot refused the reset: {fault}."));
+            host.warn(&refusal);
+            Err(refusal.into())
+        }
+    }
+}
+
+/// Whether `system` is the server's rescue system and not a stranger on its address.
+fn is_genuine(system: &Greeting, record: &RescueRecord, key: &KeyPair, overdue: bool) -> bool {
+    let of_this_boot = record.authorized_keys.contains(&key.fingerprint);
+    if sha256_fingerprint(&system.host_key)
+        .is_some_and(|presented| record.host_keys.contains(&presented))
+    {
+        true
+    } else if of_this_boot {
+        // Robot gives no key, so the first one seen is trusted. Before the boot, it may yet give one.
+        record.host_keys.is_empty() && (record.booted || overdue)
+    } else {
+        record.host_keys.is_empty() && overdue
+    }
+}
+
+fn waiting_for_boot(host: &mut HostDraft<'_>) -> Stall {
+    let deadline = host.deadline(Awaited::Rescue, host.settings.boot_timeout);
+    let resets = host.status().rescue_boot.as_ref().map_or(0, |boot| boot.resets);
+    let message = format!(
+        "Reset {resets} of {MAX_RESETS} is sent. Waiting until {deadline} for the rescue system."
+    );
+    host.poll(reason::BOOTING_RESCUE, message)
+}
+
+fn set_stage(host: &mut HostDraft<'_>, stage: BootStage) -> Halt {
+    update(host, |boot| boot.stage = stage);
+    host.status().wait = None;
+    Halt::Again
+}
+
+fn update(host: &mut HostDraft<'_>, change: impl FnOnce(&mut RescueBoot)) {
+    if let Some(boot) = &mut host.status().rescue_boot {
+        change(boot);
+    }
+}

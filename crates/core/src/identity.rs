@@ -1,0 +1,65 @@
+//! The names and addresses by which a cluster knows a server. They are the same as CAPH's.
+
+use std::net::IpAddr;
+
+use ironherd_api::conditions::reason;
+use ironherd_api::host::HetznerBareMetalHostStatus;
+use ironherd_api::machine::{Address, HetznerBareMetalMachine};
+use ironherd_api::names::annotation as key;
+use ironherd_api::remote::Word;
+use kube::Resource;
+
+use crate::flow::Stall;
+use crate::observed::{WorkloadCluster, annotation, name};
+
+/// How the host name of a provisioned node starts, and so its server's name in Robot.
+pub(crate) const NODE_PREFIX: &str = "bm-";
+
+pub(crate) fn provider_id(cluster: WorkloadCluster<'_>, server: u32) -> String {
+    match is_on(cluster.hetzner, key::HROBOT_PROVIDER_ID) {
+        true => format!("hrobot://{server}"),
+        false => format!("hcloud://bm-{server}"),
+    }
+}
+
+pub(crate) fn hostname(
+    machine: &HetznerBareMetalMachine,
+    cluster: WorkloadCluster<'_>,
+    server: u32,
+) -> Result<Word, Stall> {
+    let constant =
+        is_on(machine, key::CONSTANT_HOSTNAME) || is_on(cluster.capi, key::CONSTANT_HOSTNAME);
+    let hostname = match constant {
+        true => format!("{NODE_PREFIX}{}-{server}", cluster.name),
+        false => format!("{NODE_PREFIX}{}", name(machine)),
+    };
+    hostname.parse().ok().filter(|_| hostname.len() <= 63).ok_or_else(|| {
+        let message = format!("The host name {hostname:?} is longer than a Node's 63 characters.");
+        Stall::new(reason::INVALID_SPEC, message)
+    })
+}
+
+pub(crate) fn addresses(
+    machine: &HetznerBareMetalMachine,
+    host: &HetznerBareMetalHostStatus,
+) -> Vec<Address> {
+    let nics = host.hardware_details.iter().flat_map(|hardware| &hardware.nics);
+    let mut ips: Vec<IpAddr> = nics.filter_map(|nic| nic.ip.parse().ok()).collect();
+    if ips.is_empty() {
+        ips.extend(host.ipv4.as_ref().and_then(|ip| ip.parse::<IpAddr>().ok()));
+    }
+    let by_ip = ips.into_iter().map(|ip| {
+        let private = match ip {
+            IpAddr::V4(ip) => ip.is_private(),
+            IpAddr::V6(ip) => ip.is_unique_local(),
+        };
+        Address::new(if private { "InternalIP" } else { "ExternalIP" }, ip.to_string())
+    });
+    by_ip
+        .chain(["Hostname", "InternalDNS"].map(|type_| Address::new(type_, name(machine))))
+        .collect()
+}
+
+fn is_on(object: &impl Resource, key: &str) -> bool {
+    annotation(object, key).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+}

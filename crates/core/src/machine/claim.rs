@@ -1,0 +1,134 @@
+//! Binding a machine to a host.
+//!
+//! The machine first stores its choice, then claims the host under the host's resource version.
+//! So two machines cannot both win a host, and a machine that restarts knows where to look.
+
+use std::sync::Arc;
+
+use ironherd_api::conditions::reason;
+use ironherd_api::host::HetznerBareMetalHost;
+use ironherd_api::names::{annotation as key, label};
+use kube::{Resource, ResourceExt};
+
+use super::MachineDraft;
+use super::selection::Demand;
+use crate::binding::{chosen_host, consumer, provider_id, runs_on, senior_twin};
+use crate::effect::{Effect, Fault, KubernetesCall, Update};
+use crate::flow::{Flow, Halt, stall};
+use crate::observed::{WorkloadCluster, beside, find, name, namespace};
+
+/// The hosts whose `consumerRef` names the machine.
+pub(super) fn claimed_hosts<'a>(machine: &MachineDraft<'a>) -> Vec<&'a HetznerBareMetalHost> {
+    let me = Some(name(machine.before));
+    beside(&machine.seen.hosts, machine.before).filter(|host| consumer(host) == me).collect()
+}
+
+/// The host that the machine holds, once it does.
+pub(super) fn bind<'a>(
+    machine: &mut MachineDraft<'a>,
+    cluster: WorkloadCluster<'a>,
+) -> Flow<&'a HetznerBareMetalHost> {
+    let me = machine.before;
+    let is_mine = |host: &&HetznerBareMetalHost| match (provider_id(me), chosen_host(me)) {
+        (Some(_), _) => runs_on(me, host),
+        (None, Some(chosen)) => chosen == name(*host),
+        // A re-applied manifest has dropped the choice.
+        (None, None) => true,
+    };
+    if let Some(host) = claimed_hosts(machine).into_iter().find(is_mine) {
+        record_choice(machine, host);
+        return Ok(host);
+    }
+    if provider_id(me).is_some() {
+        return reclaim(machine, cluster);
+    }
+
+    let demand = Demand::of(machine, cluster)?;
+    let Some(chosen) = chosen_host(me) else {
+        let host = demand.choose(machine)?;
+        record_choice(machine, host);
+        return Err(Halt::Again);
+    };
+    if let Some(host) = find(&machine.seen.hosts, me, chosen)
+        && demand.still_allows(machine, host)?
+    {
+        return claim(machine, cluster, host);
+    }
+    confirm_not_held(machine)?;
+    machine.object.annotations_mut().remove(key::HOST);
+    Err(Halt::Again)
+}
+
+/// A provisioned machine never takes another host. If its own has lost the claim, it renews it.
+fn reclaim<T>(machine: &MachineDraft<'_>, cluster: WorkloadCluster<'_>) -> Flow<T> {
+    let is_own = |host: &&HetznerBareMetalHost| {
+        runs_on(machine.before, host)
+            && consumer(host).is_none()
+            && senior_twin(host, machine.seen).is_none()
+    };
+    match beside(&machine.seen.hosts, machine.before).find(is_own) {
+        Some(host) => claim(machine, cluster, host),
+        None => stall(
+            reason::HOST_NOT_FOUND,
+            "No unclaimed host has the server of spec.providerID. Restore that host.",
+        ),
+    }
+}
+
+/// The cache may not yet show a claim that has succeeded, so only the API server can rule it out.
+pub(super) fn confirm_not_held(machine: &MachineDraft<'_>) -> Flow {
+    let Some(chosen) = chosen_host(machine.before) else { return Ok(()) };
+    let host: Option<Arc<HetznerBareMetalHost>> =
+        machine.kubernetes(KubernetesCall::ReadHost(chosen.into()))?;
+    match host {
+        Some(host) if consumer(&host) == Some(name(machine.before)) => Err(claiming(machine)),
+        _ => Ok(()),
+    }
+}
+
+fn record_choice(machine: &mut MachineDraft<'_>, host: &HetznerBareMetalHost) {
+    let choice = format!("{}/{}", namespace(host), name(host));
+    machine.object.annotations_mut().insert(key::HOST.into(), choice);
+}
+
+/// The host gets no owner reference: garbage collection must never take it out of the pool.
+fn claim<T>(
+    machine: &MachineDraft<'_>,
+    cluster: WorkloadCluster<'_>,
+    host: &HetznerBareMetalHost,
+) -> Flow<T> {
+    update_host(machine, host, |host| {
+        // A move changes the UID.
+        let reference = host.spec.consumer_ref.insert(machine.before.object_ref(&()));
+        reference.uid = None;
+        host.labels_mut().insert(label::CLUSTER_NAME.into(), cluster.name.into());
+    })?;
+    Err(claiming(machine))
+}
+
+pub(super) fn unclaim(machine: &MachineDraft<'_>, host: &HetznerBareMetalHost) -> Flow {
+    update_host(machine, host, |host| {
+        host.spec.consumer_ref = None;
+        host.labels_mut().remove(label::CLUSTER_NAME);
+        // CAPH made the machine an owner, which would have the host collected with it.
+        if let Some(owners) = &mut host.metadata.owner_references {
+            owners.retain(|owner| owner.kind != "HetznerBareMetalMachine");
+        }
+    })
+}
+
+fn update_host(
+    machine: &MachineDraft<'_>,
+    host: &HetznerBareMetalHost,
+    change: impl FnOnce(&mut HetznerBareMetalHost),
+) -> Flow {
+    let call = KubernetesCall::UpdateHost(Update::new(host, change));
+    match machine.ask::<()>(Effect::Kubernetes(call.clone()))? {
+        Err(Fault::Conflict) => Err(claiming(machine)),
+        _ => machine.kubernetes(call),
+    }
+}
+
+fn claiming(machine: &MachineDraft<'_>) -> Halt {
+    machine.poll(reason::CLAIMING, "Waiting for the claim on the host to settle.").into()
+}

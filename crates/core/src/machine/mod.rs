@@ -1,0 +1,146 @@
+//! The lifecycle of a HetznerBareMetalMachine: claim a host, wait for it, give it back.
+
+mod claim;
+mod release;
+mod selection;
+mod selector;
+
+use ironherd_api::capi::Machine;
+use ironherd_api::cluster::Initialization;
+use ironherd_api::conditions::{HOST_ASSOCIATED, READY, reason};
+use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
+use ironherd_api::machine::HetznerBareMetalMachine;
+use ironherd_api::names::annotation as key;
+use jiff::Timestamp;
+use kube::ResourceExt;
+
+use crate::binding::{provider_id, state};
+use crate::draft::Draft;
+use crate::effect::{KubernetesCall, Update};
+use crate::flow::{Flow, Stall, catch, stall};
+use crate::kind::Kind;
+use crate::observed::{WorkloadCluster, annotation, is_deleting, name};
+use crate::{Observed, Settings, Step, identity};
+
+type MachineDraft<'a> = Draft<'a, HetznerBareMetalMachine>;
+
+/// Decides what happens next to a machine.
+///
+/// `seen` must hold its owner, the clusters of its namespace, and the hosts that it has claimed.
+/// While it has none, also the hosts and machines of its namespace, and those of other namespaces
+/// that have the same servers.
+pub fn step(
+    machine: &HetznerBareMetalMachine,
+    seen: &Observed,
+    settings: &Settings,
+    now: Timestamp,
+) -> Step<HetznerBareMetalMachine> {
+    Draft::new(machine, seen, settings, now).run(seen.cluster_name_of(machine), |draft| {
+        if is_deleting(machine) {
+            release::release(draft)
+        } else if provider_id(machine).is_some() {
+            stay_provisioned(draft)
+        } else {
+            provision(draft)
+        }
+    })
+}
+
+fn provision(machine: &mut MachineDraft<'_>) -> Flow {
+    let (owner, cluster) = surroundings(machine)?;
+    let initialization = cluster.capi.status.as_ref().map(|status| &status.initialization);
+    if !initialization.is_some_and(|milestones| milestones.infrastructure_provisioned) {
+        return stall(
+            reason::WAITING_FOR_CLUSTER,
+            "The Cluster's infrastructure is not provisioned yet.",
+        );
+    }
+    if owner.spec.bootstrap.data_secret_name.is_none() {
+        return stall(reason::WAITING_FOR_BOOTSTRAP_DATA, "The Machine has no bootstrap data yet.");
+    }
+
+    let host = hold_host(machine, cluster)?;
+    if state(host) == Some(ProvisioningState::Provisioned) {
+        machine.object.spec.provider_id = Some(identity::provider_id(cluster, host.spec.server_id));
+        report_provisioned(machine, Some(host));
+        return Ok(());
+    }
+    if host.status.as_ref().is_some_and(|status| status.failure.is_some()) {
+        ask_for_replacement(machine, owner)?;
+    }
+    Err(progress_of(host).into())
+}
+
+/// The provider ID proves the install. Nothing that is missing or lost takes the readiness away,
+/// since the node runs without us.
+fn stay_provisioned(machine: &mut MachineDraft<'_>) -> Flow {
+    let host = match surroundings(machine) {
+        Ok((_, cluster)) => machine.tolerate(|machine| hold_host(machine, cluster))?.ok(),
+        Err(_) => None,
+    };
+    report_provisioned(machine, host);
+    Ok(())
+}
+
+fn surroundings<'a>(
+    machine: &mut MachineDraft<'a>,
+) -> Result<(&'a Machine, WorkloadCluster<'a>), Stall> {
+    let owner = machine
+        .seen
+        .owner_of(machine.before)
+        .ok_or_else(|| Stall::new(reason::WAITING_FOR_OWNER, "No Machine owns this object yet."))?;
+    machine.add_finalizer();
+    let cluster = machine.seen.cluster_of(machine.before).ok_or_else(|| {
+        let message =
+            format!("Cluster {:?} or its HetznerCluster is missing.", owner.spec.cluster_name);
+        Stall::new(reason::CLUSTER_NOT_FOUND, message)
+    })?;
+    Ok((owner, cluster))
+}
+
+fn hold_host<'a>(
+    machine: &mut MachineDraft<'a>,
+    cluster: WorkloadCluster<'a>,
+) -> Flow<&'a HetznerBareMetalHost> {
+    match catch(claim::bind(machine, cluster))? {
+        Ok(host) => {
+            machine.set_true(HOST_ASSOCIATED);
+            Ok(host)
+        }
+        Err(passing) if passing.until.is_some() => {
+            machine.set_false(HOST_ASSOCIATED, &passing);
+            Err(passing.into())
+        }
+        Err(lasting) => Err(machine.complain(HOST_ASSOCIATED, lasting)),
+    }
+}
+
+fn report_provisioned(machine: &mut MachineDraft<'_>, host: Option<&HetznerBareMetalHost>) {
+    let status = machine.object.status.get_or_insert_default();
+    status.initialization = Some(Initialization::PROVISIONED);
+    // Certificates name the addresses, so they stay as they were first published.
+    if let Some(host) = host.and_then(|host| host.status.as_ref())
+        && (host.hardware_details.is_some() || host.ipv4.is_some())
+        && status.addresses.is_empty()
+    {
+        status.addresses = identity::addresses(machine.before, host);
+    }
+}
+
+fn ask_for_replacement(machine: &MachineDraft<'_>, owner: &Machine) -> Flow {
+    if annotation(owner, key::REMEDIATE_MACHINE).is_some() {
+        return Ok(());
+    }
+    machine.kubernetes(KubernetesCall::UpdateMachine(Update::new(owner, |owner| {
+        owner.annotations_mut().insert(key::REMEDIATE_MACHINE.into(), String::new());
+    })))
+}
+
+fn progress_of(host: &HetznerBareMetalHost) -> Stall {
+    match host.condition(READY).filter(|ready| ready.status != "True") {
+        Some(ready) => {
+            Stall::new(ready.reason.clone(), format!("Host {:?}: {}", name(host), ready.message))
+        }
+        None => Stall::new(reason::PREPARING, format!("Host {:?} is claimed.", name(host))),
+    }
+}

@@ -1,0 +1,42 @@
+//! Deleting a machine.
+
+use ironherd_api::conditions::reason;
+use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
+
+use super::MachineDraft;
+use super::claim::{claimed_hosts, confirm_not_held, unclaim};
+use crate::binding::{in_maintenance, names, state};
+use crate::flow::{Flow, Stall};
+use crate::observed::name;
+
+/// Waits until the old kubelet cannot rejoin, but only until a deadline. A host that is let go
+/// earlier knows by itself that it must reach the rescue system before it is free.
+pub(super) fn release(machine: &mut MachineDraft<'_>) -> Flow {
+    let deadline = machine.deletion_deadline().filter(|deadline| machine.now < *deadline);
+    for host in claimed_hosts(machine) {
+        if let Some(deadline) = deadline
+            && names(machine.before, host)
+            && is_worth_waiting_for(host)
+        {
+            let message = format!(
+                "Waiting until {deadline} at the latest for host {:?} to reach the rescue system.",
+                name(host)
+            );
+            return Err(Stall::new(reason::DELETING, message).until(deadline).into());
+        }
+        unclaim(machine, host)?;
+    }
+    confirm_not_held(machine)?;
+    machine.let_go()
+}
+
+fn is_worth_waiting_for(host: &HetznerBareMetalHost) -> bool {
+    match (state(host), &host.status) {
+        (Some(ProvisioningState::Available | ProvisioningState::Invalid), _) => false,
+        (Some(ProvisioningState::Deprovisioning), Some(status)) => {
+            let resetting_node = status.installation.is_some();
+            resetting_node || !(in_maintenance(host) || status.failure.is_some())
+        }
+        _ => true,
+    }
+}

@@ -1,0 +1,147 @@
+//! Which hosts a machine may claim.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use ironherd_api::conditions::reason;
+use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
+use ironherd_api::machine::HetznerBareMetalMachine;
+use ironherd_api::names::annotation as key;
+use ironherd_api::remote::Layout;
+use kube::ResourceExt;
+
+use super::MachineDraft;
+use super::selector::Selector;
+use crate::binding::{self, consumer, in_maintenance, names, runs_on, senior_twin};
+use crate::effect::RobotCall;
+use crate::flow::{Flow, Stall};
+use crate::observed::{WorkloadCluster, annotation, beside, is_deleting, name, namespace};
+use crate::robot::Account;
+use crate::{hints, identity, layout};
+
+/// What a machine asks of a host.
+pub(super) struct Demand<'a> {
+    selector: Selector<'a>,
+    layout: Layout,
+    cluster: WorkloadCluster<'a>,
+}
+
+impl<'a> Demand<'a> {
+    /// Fails on a spec that no host could satisfy, so that it costs no host a reboot.
+    pub(super) fn of(
+        machine: &MachineDraft<'a>,
+        cluster: WorkloadCluster<'a>,
+    ) -> Result<Self, Stall> {
+        let spec = &machine.before.spec;
+        if !spec
+            .ssh_spec
+            .as_ref()
+            .is_some_and(|ssh| (1..=65535).contains(&ssh.port_after_install_image))
+        {
+            let message = "spec.sshSpec must name a key, and a port from 1 to 65535.";
+            return Err(Stall::new(reason::INVALID_SPEC, message));
+        }
+        // Server numbers have up to seven digits.
+        identity::hostname(machine.before, cluster, 9_999_999)?;
+        Ok(Self {
+            selector: Selector::parse(spec.host_selector.as_ref())?,
+            layout: layout::validate(&spec.install_image)?,
+            cluster,
+        })
+    }
+
+    /// One of the hosts that the machine may claim, at random, so that machines seldom collide.
+    pub(super) fn choose(&self, machine: &MachineDraft<'a>) -> Flow<&'a HetznerBareMetalHost> {
+        let mut passed_over = BTreeMap::<_, usize>::new();
+        let mut free = Vec::new();
+        for host in beside(&machine.seen.hosts, machine.before) {
+            match self.objection(machine, host, names)? {
+                Some(why) => *passed_over.entry(why).or_default() += 1,
+                None => free.push(host),
+            }
+        }
+        machine.seen.rotate(&mut free);
+        free.first().copied().ok_or_else(|| no_host(machine, &passed_over).into())
+    }
+
+    /// Whether the host that the machine has chosen may still be claimed. Another machine's mere
+    /// choice of it does not count: the claim decides between them.
+    pub(super) fn still_allows(
+        &self,
+        machine: &MachineDraft<'_>,
+        host: &HetznerBareMetalHost,
+    ) -> Flow<bool> {
+        Ok(self.objection(machine, host, runs_on)?.is_none())
+    }
+
+    fn objection(
+        &self,
+        machine: &MachineDraft<'_>,
+        host: &HetznerBareMetalHost,
+        has_prior_right: fn(&HetznerBareMetalMachine, &HetznerBareMetalHost) -> bool,
+    ) -> Flow<Option<&'static str>> {
+        let seen = machine.seen;
+        let is_other =
+            |other: &&Arc<HetznerBareMetalMachine>| id(other.as_ref()) != id(machine.before);
+        let objection = if !self.selector.matches(host.labels()) {
+            "not matching the selector"
+        } else if consumer(host).is_some() {
+            "claimed by another machine"
+        } else if let Some(why) = unfit_for_any(host).or_else(|| self.misfit(host)) {
+            why
+        } else if senior_twin(host, seen).is_some() {
+            "duplicating another host's serverID"
+        } else if seen.machines.iter().filter(is_other).any(|other| has_prior_right(other, host)) {
+            "claimed by another machine"
+        } else if !self.servers(machine)?.contains(&host.spec.server_id) {
+            "not in this cluster's Robot account"
+        } else {
+            return Ok(None);
+        };
+        Ok(Some(objection))
+    }
+
+    /// The hints are checked again, because the host's state can lag behind an edit.
+    fn misfit(&self, host: &HetznerBareMetalHost) -> Option<&'static str> {
+        let hardware = host.status.as_ref().and_then(|status| status.hardware_details.as_ref());
+        let Some(hardware) = hardware else { return Some("not inspected yet") };
+        match hints::resolve(host, &hardware.storage) {
+            Ok(disks) => layout::misfit(&self.layout, hardware, disks.len()),
+            Err(_) => Some("invalid"),
+        }
+    }
+
+    fn servers(&self, machine: &MachineDraft<'_>) -> Flow<Arc<BTreeSet<u32>>> {
+        Account::of(machine, self.cluster)?.call(machine, RobotCall::ListServers)
+    }
+}
+
+fn id(object: &impl kube::Resource) -> (&str, &str) {
+    (namespace(object), name(object))
+}
+
+fn unfit_for_any(host: &HetznerBareMetalHost) -> Option<&'static str> {
+    let has = |key| annotation(host, key).is_some();
+    Some(match binding::state(host) {
+        _ if is_deleting(host) || has(key::DELETE_FOR_MOVE) => "being deleted",
+        _ if in_maintenance(host) => "in maintenance",
+        _ if has(key::PERMANENT_ERROR) => "retired",
+        _ if has(key::PAUSED) => "paused",
+        Some(ProvisioningState::Available) if !has(key::INSPECT) => return None,
+        Some(ProvisioningState::Invalid) => "invalid",
+        Some(ProvisioningState::Available | ProvisioningState::Inspecting) | None => {
+            "not inspected yet"
+        }
+        Some(_) => "being released",
+    })
+}
+
+fn no_host(machine: &MachineDraft<'_>, passed_over: &BTreeMap<&str, usize>) -> Stall {
+    let total: usize = passed_over.values().sum();
+    let reasons: Vec<_> = passed_over.iter().map(|(why, count)| format!("{count} {why}")).collect();
+    let message = match total {
+        0 => format!("Namespace {:?} has no HetznerBareMetalHost.", namespace(machine.before)),
+        _ => format!("No host is free. {total} passed over: {}.", reasons.join(", ")),
+    };
+    Stall::new(reason::NO_HOST_AVAILABLE, message)
+}

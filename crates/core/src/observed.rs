@@ -1,0 +1,140 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use ironherd_api::capi::{self, Cluster, Machine};
+use ironherd_api::cluster::HetznerCluster;
+use ironherd_api::host::HetznerBareMetalHost;
+use ironherd_api::machine::HetznerBareMetalMachine;
+use ironherd_api::names::{self, label};
+use kube::{Resource, ResourceExt};
+
+use crate::SecretData;
+use crate::effect::{Effect, Outcome};
+
+/// The world around one object.
+///
+/// Each `step` says which objects it needs. More do no harm, since it picks out its own.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Observed {
+    /// Cluster API's Clusters.
+    pub clusters: Vec<Arc<Cluster>>,
+    /// Their infrastructure objects.
+    pub hetzner_clusters: Vec<Arc<HetznerCluster>>,
+    /// Cluster API's Machines.
+    pub owners: Vec<Arc<Machine>>,
+    /// Their infrastructure objects.
+    pub machines: Vec<Arc<HetznerBareMetalMachine>>,
+    /// Hosts.
+    pub hosts: Vec<Arc<HetznerBareMetalHost>>,
+    /// The Secrets of the object's namespace that were read, with `None` for one that is missing.
+    pub secrets: BTreeMap<String, Option<SecretData>>,
+    /// Whether the object's namespace is annotated to be left alone.
+    pub namespace_skipped: bool,
+    /// The effects carried out since the object woke or last answered [`Again`](crate::Next).
+    pub outcomes: Vec<(Effect, Outcome)>,
+    /// A random number, which stays the same until the object sleeps.
+    pub seed: u64,
+}
+
+/// A Cluster with its HetznerCluster.
+#[derive(Clone, Copy)]
+pub(crate) struct WorkloadCluster<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) capi: &'a Cluster,
+    pub(crate) hetzner: &'a HetznerCluster,
+}
+
+impl Observed {
+    /// The clusters in the namespace of `neighbour` that run on Hetzner, by name.
+    pub(crate) fn workload_clusters(&self, neighbour: &impl Resource) -> Vec<WorkloadCluster<'_>> {
+        let mut clusters: Vec<_> = beside(&self.clusters, neighbour)
+            .filter_map(|capi| {
+                let reference = &capi.spec.infrastructure_ref;
+                let ours =
+                    reference.api_group == names::GROUP && reference.kind == "HetznerCluster";
+                let hetzner = find(&self.hetzner_clusters, neighbour, &reference.name)?;
+                ours.then_some(WorkloadCluster { name: name(capi), capi, hetzner })
+            })
+            .collect();
+        clusters.sort_by_key(|cluster| cluster.name);
+        clusters
+    }
+
+    pub(crate) fn owner_of(&self, machine: &HetznerBareMetalMachine) -> Option<&Machine> {
+        find(&self.owners, machine, owner_name(machine, "Machine")?)
+    }
+
+    pub(crate) fn cluster_name_of<'a>(
+        &'a self,
+        machine: &'a HetznerBareMetalMachine,
+    ) -> Option<&'a str> {
+        let from_owner = self.owner_of(machine).map(|owner| owner.spec.cluster_name.as_str());
+        from_owner.or_else(|| machine.labels().get(label::CLUSTER_NAME).map(String::as_str))
+    }
+
+    pub(crate) fn cluster_of(
+        &self,
+        machine: &HetznerBareMetalMachine,
+    ) -> Option<WorkloadCluster<'_>> {
+        let name = self.cluster_name_of(machine)?;
+        self.workload_clusters(machine).into_iter().find(|cluster| cluster.name == name)
+    }
+
+    pub(crate) fn is_paused(&self, neighbour: &impl Resource, cluster: Option<&str>) -> bool {
+        cluster
+            .and_then(|name| find(&self.clusters, neighbour, name))
+            .is_some_and(|cluster| cluster.spec.paused)
+    }
+
+    /// Puts `items` in an order that starts at a random one.
+    pub(crate) fn rotate<T>(&self, items: &mut [T]) {
+        if let Some(start) = self.seed.checked_rem(items.len() as u64) {
+            items.rotate_left(start as usize);
+        }
+    }
+}
+
+/// The name of the owner of `object` that is of this Cluster API kind.
+pub fn owner_name<'a>(object: &'a impl Resource, kind: &str) -> Option<&'a str> {
+    let owners = object.meta().owner_references.as_deref()?;
+    owners
+        .iter()
+        .find(|owner| {
+            owner.kind == kind && owner.api_version.split('/').next() == Some(capi::GROUP)
+        })
+        .map(|owner| owner.name.as_str())
+}
+
+pub(crate) fn name(object: &impl Resource) -> &str {
+    object.meta().name.as_deref().unwrap_or_default()
+}
+
+pub(crate) fn namespace(object: &impl Resource) -> &str {
+    object.meta().namespace.as_deref().unwrap_or_default()
+}
+
+pub(crate) fn annotation<'a>(object: &'a impl Resource, key: &str) -> Option<&'a str> {
+    Some(object.meta().annotations.as_ref()?.get(key)?.trim())
+}
+
+pub(crate) fn is_deleting(object: &impl Resource) -> bool {
+    object.meta().deletion_timestamp.is_some()
+}
+
+/// The objects in the namespace of `neighbour`.
+pub(crate) fn beside<'a, K: Resource, N: Resource>(
+    objects: &'a [Arc<K>],
+    neighbour: &N,
+) -> impl Iterator<Item = &'a K> + use<'a, K, N> {
+    let wanted = namespace(neighbour).to_owned();
+    objects.iter().map(Arc::as_ref).filter(move |object| namespace(*object) == wanted)
+}
+
+pub(crate) fn find<'a, K: Resource>(
+    objects: &'a [Arc<K>],
+    neighbour: &impl Resource,
+    wanted: &str,
+) -> Option<&'a K> {
+    beside(objects, neighbour).find(|object| name(*object) == wanted)
+}

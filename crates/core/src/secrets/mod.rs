@@ -1,0 +1,102 @@
+//! Values read from Secrets. A message names the Secret and the key, and never the value.
+
+mod key_pair;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use ironherd_api::Redacted;
+use ironherd_api::conditions::reason;
+use ironherd_api::secret_ref::{HetznerSecretRef, SshSecretRef};
+
+pub(crate) use self::key_pair::{KeyPair, sha256_fingerprint};
+use crate::draft::Draft;
+use crate::effect::RobotLogin;
+use crate::flow::{Flow, Stall, catch, stall};
+use crate::kind::Kind;
+
+/// The data of a Secret. Cheap to clone, and hidden from `Debug`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SecretData(Redacted<Arc<BTreeMap<String, Vec<u8>>>>);
+
+impl SecretData {
+    /// The keys and their values.
+    pub fn expose(&self) -> &BTreeMap<String, Vec<u8>> {
+        self.0.expose()
+    }
+}
+
+impl<K: Into<String>, V: Into<Vec<u8>>> FromIterator<(K, V)> for SecretData {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
+        let entries = entries.into_iter().map(|(key, value)| (key.into(), value.into()));
+        Self(Redacted::new(Arc::new(entries.collect())))
+    }
+}
+
+/// A Secret that exists.
+pub(crate) struct Secret<'a> {
+    name: &'a str,
+    data: &'a SecretData,
+}
+
+impl<'a> Secret<'a> {
+    pub(crate) fn new(name: &'a str, data: &'a SecretData) -> Self {
+        Self { name, data }
+    }
+
+    pub(crate) fn read<K: Kind>(draft: &Draft<'a, K>, name: &'a str) -> Flow<Self> {
+        match draft.secret(name)? {
+            Some(data) => Ok(Self::new(name, data)),
+            None => stall(reason::SECRET_NOT_FOUND, format!("Secret {name:?} does not exist.")),
+        }
+    }
+
+    pub(crate) fn bytes(&self, key: &str) -> Result<&'a [u8], Stall> {
+        let value = self.data.expose().get(key).filter(|value| !value.trim_ascii().is_empty());
+        value.map(Vec::as_slice).ok_or_else(|| {
+            let message = format!("Secret {:?} has no value for key {key:?}.", self.name);
+            Stall::new(reason::SECRET_KEY_MISSING, message)
+        })
+    }
+
+    /// A value without what editors and `echo` add: a byte order mark and the last line ending.
+    pub(crate) fn text(&self, key: &str) -> Result<&'a str, Stall> {
+        let text =
+            str::from_utf8(self.bytes(key)?).map_err(|_| self.invalid(key, "is not UTF-8"))?;
+        Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']))
+    }
+
+    pub(crate) fn invalid(&self, key: &str, fault: &str) -> Stall {
+        let message = format!("Key {key:?} of Secret {:?} {fault}.", self.name);
+        Stall::new(reason::SECRET_INVALID, message)
+    }
+}
+
+/// Like [`Secret::read`], but a missing Secret's message also names the keys that it needs.
+fn read_for<'a, K: Kind>(draft: &Draft<'a, K>, name: &'a str, keys: [&str; 2]) -> Flow<Secret<'a>> {
+    catch(Secret::read(draft, name))?.map_err(|mut missing| {
+        missing.message += &format!(" Create it with the keys {:?} and {:?}.", keys[0], keys[1]);
+        missing.into()
+    })
+}
+
+pub(crate) fn robot_login<K: Kind>(
+    draft: &Draft<'_, K>,
+    reference: &HetznerSecretRef,
+) -> Flow<RobotLogin> {
+    let (user, password) =
+        (&reference.key.hetzner_robot_user, &reference.key.hetzner_robot_password);
+    let secret = read_for(draft, &reference.name, [user, password])?;
+    // Spaces can be part of a password, but not of a user's name.
+    let (user, password) = (secret.text(user)?.trim(), secret.text(password)?);
+    Ok(RobotLogin::new(Redacted::new(user.into()), Redacted::new(password.into())))
+}
+
+pub(crate) fn key_pair<K: Kind>(draft: &Draft<'_, K>, reference: &SshSecretRef) -> Flow<KeyPair> {
+    let (private, public) = (&reference.key.private_key, &reference.key.public_key);
+    let secret = read_for(draft, &reference.name, [private, public])?;
+    let pair =
+        KeyPair::parse(secret.text(private)?).map_err(|fault| secret.invalid(private, fault))?;
+    pair.check_public(secret.text(public)?).map_err(|fault| secret.invalid(public, fault))?;
+    Ok(pair)
+}

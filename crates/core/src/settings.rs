@@ -1,0 +1,45 @@
+use jiff::SignedDuration;
+
+/// What the operator's flags decide.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Settings {
+    /// Handle only objects whose watch-filter label has this value.
+    pub watch_filter: Option<String>,
+    /// Inspect a new host only once an annotation asks for it.
+    pub inspect_only_annotated: bool,
+    /// The port of the rescue system's SSH server.
+    pub rescue_ssh_port: u16,
+    /// How long one reset may take to reach the rescue system.
+    pub boot_timeout: SignedDuration,
+    /// How long the installer may run.
+    pub install_timeout: SignedDuration,
+    /// How long the installed system may take to boot and finish cloud-init.
+    pub first_boot_timeout: SignedDuration,
+    /// How long a deletion waits for the server or for Robot.
+    pub release_timeout: SignedDuration,
+    /// The time between two looks at a server that is at work.
+    pub poll_interval: SignedDuration,
+}
+
+impl Settings {
+    /// How long a passing trouble is given to pass: a failed call, a silent server, a late udev.
+    pub(crate) fn patience(&self) -> SignedDuration {
+        self.poll_interval.saturating_mul(15)
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            watch_filter: None,
+            inspect_only_annotated: false,
+            rescue_ssh_port: 22,
+            boot_timeout: SignedDuration::from_mins(10),
+            install_timeout: SignedDuration::from_mins(30),
+            first_boot_timeout: SignedDuration::from_mins(20),
+            release_timeout: SignedDuration::from_mins(5),
+            poll_interval: SignedDuration::from_secs(2),
+        }
+    }
+}
