@@ -1,1 +1,7 @@
-//! rescue
+//! Inspects and installs Hetzner dedicated servers over SSH.
+
+mod remote;
+
+#[cfg(feature = "mock")]
+pub use self::remote::MockRemote;
+pub use self::remote::Remote;
