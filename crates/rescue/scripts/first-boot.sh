@@ -1,0 +1,13 @@
+# shellcheck shell=bash
+section install-id
+cat /etc/ironherd/install-id 2>/dev/null || true
+
+# Its errors can quote the user data, so they stay on the server.
+section cloud-init
+status=0
+timeout 20 cloud-init status 2>/dev/null || status=$?
+section cloud-init-exit
+echo "$status"
+
+section bootstrapped
+yes_or_no test -e /run/cluster-api/bootstrap-success.complete

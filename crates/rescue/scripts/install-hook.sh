@@ -1,0 +1,46 @@
+#!/bin/bash
+# installimage runs this last, inside the new system. Its verdict is a line of standard output.
+set -euo pipefail
+
+staged=/.ironherd-install
+seed=/var/lib/cloud/seed/nocloud-net
+host_key=/etc/ssh/ssh_host_ed25519_key
+
+say() {
+  printf '\nironherd-hook-%s: %s\n' "$1" "$2"
+}
+
+trap 'say failed "the new system could not be set up: $BASH_COMMAND"' ERR
+trap 'rm -rf "$staged" /post-install' EXIT
+
+# The user's script comes first, since it may install cloud-init or replace the host keys.
+if [[ -e $staged/post-install ]]; then
+  status=0
+  "$staged/post-install" </dev/null >"$staged/log" 2>&1 || status=$?
+  sed 's/^/post-install: /' "$staged/log"
+  if ((status != 0)); then
+    say failed "postInstallScript exited with status $status"
+    exit 1
+  fi
+fi
+
+mkdir -p "$seed" /etc/cloud/cloud.cfg.d /etc/ironherd
+chmod 700 "$seed"
+install --mode=600 "$staged/user-data" "$staged/meta-data" "$seed/"
+
+cat >/etc/cloud/cloud.cfg.d/99-ironherd.cfg <<'CONFIG'
+datasource_list: [NoCloud, None]
+# The host key is pinned.
+ssh_deletekeys: false
+# installimage has configured the network, and a second configuration would break it.
+network: {config: disabled}
+CONFIG
+
+# installimage renews only the kinds of key that the image has.
+if [[ ! -e $host_key ]]; then
+  ssh-keygen -q -t ed25519 -N '' -f "$host_key"
+fi
+public_key=$(ssh-keygen -y -f "$host_key")
+
+install --mode=644 "$staged/id" /etc/ironherd/install-id
+say host-key "$public_key"

@@ -1,0 +1,20 @@
+# shellcheck shell=bash
+# Arguments: BOOT ID
+require_rescue_boot "$1"
+
+if [[ ! -e $IRONHERD_JOB/id || $(<"$IRONHERD_JOB/id") != "$2" ]]; then
+  state=absent
+elif ! flock --nonblock --shared "$IRONHERD_JOB/lock" true; then
+  state=running
+elif [[ -e $IRONHERD_JOB/host-key ]]; then
+  state=finished
+else
+  state=failed
+fi
+
+section state
+echo "$state"
+section error
+if [[ $state == failed ]]; then head --bytes=16384 "$IRONHERD_JOB/error"; fi
+section host-key
+if [[ $state == finished ]]; then cat "$IRONHERD_JOB/host-key"; fi

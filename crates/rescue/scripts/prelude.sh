@@ -1,0 +1,41 @@
+# shellcheck shell=bash
+# Goes in front of every script that runs in the rescue or the installed system.
+set -euo pipefail
+export LC_ALL=C
+
+# The rescue system's root is in memory, so this folder lasts for one boot.
+export IRONHERD_JOB=/root/.ironherd-install
+export IRONHERD_INSTALLER=/root/.oldroot/nfs/install/installimage
+
+section() {
+  printf '\n### %s\n' "$1"
+}
+
+yes_or_no() {
+  if "$@"; then echo yes; else echo no; fi
+}
+
+fail() {
+  echo "$1" >&2
+  exit 1
+}
+
+boot_id() {
+  cat /proc/sys/kernel/random/boot_id
+}
+
+# The host name proves nothing: installimage renames the running rescue system.
+in_rescue() {
+  [[ -d /root/.oldroot/nfs ]]
+}
+
+require_rescue_boot() {
+  if ! in_rescue || [[ $(boot_id) != "$1" ]]; then
+    exit 90
+  fi
+}
+
+# A disk has no WWN until udev has seen it. Callers check what they read afterwards.
+await_udev() {
+  udevadm settle --timeout=15 || true
+}

@@ -1,0 +1,103 @@
+//! What a script prints: sections on standard output, and complaints that become one line.
+
+use std::collections::HashMap;
+use std::str::FromStr;
+
+use ironherd_api::remote::RemoteError;
+
+/// How many characters of a server's complaint fit in a condition.
+const LINE_LIMIT: usize = 500;
+
+/// The output of a script, by section.
+#[derive(Debug)]
+pub(crate) struct Answer(HashMap<String, String>);
+
+impl Answer {
+    /// Skips what precedes the first section, such as the chatter of a shell's start-up files.
+    pub(crate) fn new(output: &str) -> Self {
+        let output = format!("\n{output}");
+        let sections = output.split("\n### ").skip(1).map(|section| {
+            let (name, content) = section.split_once('\n').unwrap_or((section, ""));
+            (name.trim().to_owned(), content.trim().to_owned())
+        });
+        Self(sections.collect())
+    }
+
+    /// A section's content, which is empty if there is no such section.
+    pub(crate) fn text(&self, section: &str) -> &str {
+        self.0.get(section).map_or("", String::as_str)
+    }
+
+    pub(crate) fn parse<T: FromStr>(&self, section: &str) -> Result<T, RemoteError> {
+        self.text(section).parse().map_err(|_| unreadable(section))
+    }
+
+    pub(crate) fn yes(&self, section: &str) -> Result<bool, RemoteError> {
+        match self.text(section) {
+            "yes" => Ok(true),
+            "no" => Ok(false),
+            _ => Err(unreadable(section)),
+        }
+    }
+}
+
+/// It does not quote the section, because nobody knows what is in it.
+pub(crate) fn unreadable(section: &str) -> RemoteError {
+    RemoteError::Failed(format!("the server's answer for {section} is missing or malformed"))
+}
+
+/// Joins distinct lines into a short one, without terminal escapes or installimage's time stamps.
+pub(crate) fn one_line(text: &str) -> String {
+    let mut lines: Vec<String> = Vec::new();
+    for line in text.lines().take(LINE_LIMIT) {
+        let line = without_escapes(line);
+        let line = without_time_stamp(&line).split_whitespace().collect::<Vec<_>>().join(" ");
+        if !line.is_empty() && !lines.contains(&line) {
+            lines.push(line);
+        }
+    }
+    let joined = lines.join("; ");
+    match joined.char_indices().nth(LINE_LIMIT) {
+        Some((end, _)) => format!("{}...", &joined[..end]),
+        None => joined,
+    }
+}
+
+fn without_escapes(line: &str) -> String {
+    let mut parts = line.split("\x1b[");
+    let start = parts.next();
+    let after_escapes = parts
+        .map(|part| part.split_once(|c: char| c.is_ascii_alphabetic()).map_or("", |cut| cut.1));
+    start.into_iter().chain(after_escapes).collect::<String>().replace(char::is_control, " ")
+}
+
+fn without_time_stamp(line: &str) -> &str {
+    let is_time = |text: &str| text.split(':').map(str::len).eq([2, 2, 2]);
+    match line.strip_prefix('[').and_then(|rest| rest.split_once("] ")) {
+        Some((time, rest)) if is_time(time) => rest.trim_start_matches([':', '#']),
+        _ => line,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sections_are_found_amid_chatter_and_blank_lines() {
+        let answer = Answer::new("Welcome ### a\n### a\n1\n2\n\n### empty\n### speed eth0\n1000");
+        let sections = ["a", "empty", "speed eth0", "missing"].map(|name| answer.text(name));
+        assert_eq!(sections, ["1\n2", "", "1000", ""]);
+    }
+
+    #[test]
+    fn a_log_becomes_one_plain_line() {
+        let log = "[12:00:01] :   ERROR: no ESP\n\n\x1b[1;31mERROR: no ESP\x1b[00m\r\n[a] b\x07c\n";
+        assert_eq!(one_line(log), "ERROR: no ESP; [a] b c");
+    }
+
+    #[test]
+    fn a_long_line_is_cut_between_characters() {
+        assert_eq!(one_line(&"é".repeat(2000)), "é".repeat(LINE_LIMIT) + "...");
+    }
+}

@@ -1,0 +1,73 @@
+//! The output of `lsblk --json --bytes` and `smartctl --json`.
+
+use ironherd_api::hardware::{Disk, DiskHealth};
+use ironherd_api::remote::RemoteError;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::answer::{Answer, unreadable};
+
+/// lsblk calls these disks too, but they live in memory or on the network.
+const VIRTUAL: [&str; 3] = ["zram", "ram", "nbd"];
+
+// Bits of smartctl's exit status. The others tell of the past or of smartctl's own troubles.
+const HEALTH_FAILING: u64 = 8;
+const ATTRIBUTE_AT_THRESHOLD: u64 = 16;
+
+#[derive(Deserialize)]
+struct Listing {
+    blockdevices: Vec<Device>,
+}
+
+/// Partitions and arrays are its `children`, which are not read.
+#[derive(Deserialize)]
+struct Device {
+    name: String,
+    r#type: String,
+    size: Option<i64>,
+    rota: Option<bool>,
+    wwn: Option<String>,
+    serial: Option<String>,
+    vendor: Option<String>,
+    model: Option<String>,
+}
+
+pub(super) fn parse(answer: &Answer) -> Result<Vec<Disk>, RemoteError> {
+    let listing: Listing =
+        serde_json::from_str(answer.text("lsblk")).map_err(|_| unreadable("lsblk"))?;
+    let disks = listing.blockdevices.into_iter().filter(is_whole_disk);
+    Ok(disks.map(|device| disk(device, answer)).collect())
+}
+
+/// An empty card reader or virtual drive has no size.
+fn is_whole_disk(device: &Device) -> bool {
+    device.r#type == "disk"
+        && device.size.is_some_and(|size| size > 0)
+        && !VIRTUAL.iter().any(|prefix| device.name.starts_with(prefix))
+}
+
+fn disk(device: Device, answer: &Answer) -> Disk {
+    let trimmed = |field: Option<String>| field.unwrap_or_default().trim().to_owned();
+    let mut disk = Disk::default();
+    disk.health = health(answer.text(&format!("smartctl {}", device.name)));
+    disk.name = device.name;
+    disk.wwn = trimmed(device.wwn);
+    disk.serial_number = trimmed(device.serial);
+    disk.vendor = trimmed(device.vendor);
+    disk.model = trimmed(device.model);
+    disk.size_bytes = device.size.unwrap_or_default();
+    disk.size_gb = disk.size_bytes / 1_000_000_000;
+    disk.rota = device.rota.unwrap_or_default();
+    disk
+}
+
+pub(super) fn health(smartctl: &str) -> DiskHealth {
+    let report: Value = serde_json::from_str(smartctl).unwrap_or_default();
+    let findings = report["smartctl"]["exit_status"].as_u64().unwrap_or_default();
+    match report["smart_status"]["passed"].as_bool() {
+        _ if findings & (HEALTH_FAILING | ATTRIBUTE_AT_THRESHOLD) != 0 => DiskHealth::Failed,
+        Some(false) => DiskHealth::Failed,
+        Some(true) => DiskHealth::Passed,
+        None => DiskHealth::Unknown,
+    }
+}

@@ -1,0 +1,100 @@
+//! What the answers about a boot, an install and a node mean.
+
+use ironherd_api::remote::{
+    CloudInit, FirstBoot, Greeting, InstallProgress, NodeReset, PublicKey, RemoteError,
+};
+
+use crate::answer::{Answer, one_line, unreadable};
+
+const EXIT_WARNINGS: u8 = 2;
+const EXIT_NOT_FOUND: u8 = 127;
+
+pub(crate) fn greeting(answer: &Answer, host_key: PublicKey) -> Result<Greeting, RemoteError> {
+    Ok(Greeting::new(host_key, answer.parse("boot-id")?, answer.yes("rescue")?))
+}
+
+pub(crate) fn install_progress(answer: &Answer) -> Result<InstallProgress, RemoteError> {
+    Ok(match answer.text("state") {
+        "absent" => InstallProgress::NotStarted,
+        "running" => InstallProgress::Running,
+        "finished" => InstallProgress::Finished(answer.parse("host-key")?),
+        "failed" => InstallProgress::Failed(match one_line(answer.text("error")) {
+            why if why.is_empty() => "the installer stopped without saying why".into(),
+            why => why,
+        }),
+        _ => return Err(unreadable("state")),
+    })
+}
+
+pub(crate) fn first_boot(answer: &Answer) -> Result<FirstBoot, RemoteError> {
+    let cloud_init = cloud_init(answer.text("cloud-init"), answer.parse("cloud-init-exit")?)
+        .ok_or_else(|| unreadable("cloud-init"))?;
+    Ok(FirstBoot::new(answer.parse("install-id").ok(), cloud_init, answer.yes("bootstrapped")?))
+}
+
+/// The words decide, because the exit status means different things in different versions.
+fn cloud_init(output: &str, exit: u8) -> Option<CloudInit> {
+    let status = output.lines().find_map(|line| line.strip_prefix("status:")).map(str::trim);
+    Some(match (status, exit) {
+        (Some("running" | "degraded running" | "not run" | "not started"), _) => CloudInit::Running,
+        (Some("done"), 0) => CloudInit::Done,
+        (Some("done"), EXIT_WARNINGS) | (Some("degraded done"), _) => CloudInit::Degraded,
+        (Some("error"), _) => CloudInit::Failed,
+        (Some("disabled"), _) | (None, EXIT_NOT_FOUND) => CloudInit::Absent,
+        _ => return None,
+    })
+}
+
+pub(crate) fn node_reset(answer: &Answer) -> Result<NodeReset, RemoteError> {
+    match answer.text("state") {
+        "running" => Ok(NodeReset::Running),
+        "ended" => Ok(NodeReset::Ended),
+        _ => Err(unreadable("state")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cloud_init_is_judged_by_its_words_before_its_exit_status() {
+        for (output, exit, expected) in [
+            ("status: done", 0, Some(CloudInit::Done)),
+            ("\nstatus: done\n", 2, Some(CloudInit::Degraded)),
+            ("status: running", 0, Some(CloudInit::Running)),
+            ("status: running", 2, Some(CloudInit::Running)),
+            ("status: not run", 0, Some(CloudInit::Running)),
+            ("status: not started", 1, Some(CloudInit::Running)),
+            ("status: error", 1, Some(CloudInit::Failed)),
+            ("status: disabled", 0, Some(CloudInit::Absent)),
+            ("status: disabled", 2, Some(CloudInit::Absent)),
+            ("", 127, Some(CloudInit::Absent)),
+            ("", 124, None),
+            ("status: done", 1, None),
+            ("Traceback (most recent call last):", 1, None),
+        ] {
+            assert_eq!(cloud_init(output, exit), expected, "{output:?} with {exit}");
+        }
+    }
+
+    #[test]
+    fn a_system_without_a_marker_has_no_install_id() {
+        let answer = "### install-id\n### cloud-init\nstatus: done\n### cloud-init-exit\n0\n\
+            ### bootstrapped\nno\n";
+        let expected = FirstBoot::new(None, CloudInit::Done, false);
+        assert_eq!(first_boot(&Answer::new(answer)), Ok(expected));
+    }
+
+    #[test]
+    fn an_install_is_not_finished_without_a_host_key() {
+        let answer = Answer::new("### state\nfinished\n### error\n### host-key\n");
+        assert_eq!(install_progress(&answer), Err(unreadable("host-key")));
+    }
+
+    #[test]
+    fn an_installer_that_was_killed_has_failed() {
+        let expected = InstallProgress::Failed("the installer stopped without saying why".into());
+        assert_eq!(install_progress(&Answer::new("### state\nfailed\n### error\n")), Ok(expected));
+    }
+}

@@ -1,0 +1,48 @@
+//! The files of `scripts`, as they are sent.
+
+use std::time::Duration;
+
+macro_rules! source {
+    ($name:literal) => {
+        include_str!(concat!("../scripts/", $name, ".sh"))
+    };
+}
+
+macro_rules! with_prelude {
+    ($name:literal) => {
+        concat!(source!("prelude"), source!($name))
+    };
+}
+
+macro_rules! command {
+    ($name:literal, $timeout:expr) => {
+        Script { name: $name, text: with_prelude!($name), timeout: $timeout }
+    };
+}
+
+/// The exit status with which a script refuses to run outside the boot that it was meant for.
+pub(crate) const OTHER_BOOT: i32 = 90;
+
+const QUICK: Duration = Duration::from_secs(30);
+/// For a command that waits for udev and the disks, or takes an upload.
+const SLOW: Duration = Duration::from_mins(2);
+
+/// A command for a server.
+pub(crate) struct Script {
+    pub(crate) name: &'static str,
+    pub(crate) text: &'static str,
+    pub(crate) timeout: Duration,
+}
+
+pub(crate) const GREET: Script = command!("greet", QUICK);
+pub(crate) const INSPECT: Script = command!("inspect", SLOW);
+pub(crate) const INSTALL: Script = command!("install", SLOW);
+pub(crate) const INSTALL_STATUS: Script = command!("install-status", QUICK);
+pub(crate) const REBOOT: Script = command!("reboot", QUICK);
+pub(crate) const FIRST_BOOT: Script = command!("first-boot", QUICK);
+pub(crate) const RESET_NODE: Script = command!("reset-node", QUICK);
+
+// These travel in the archive of an install.
+pub(crate) const INSTALL_JOB: &str = with_prelude!("install-job");
+pub(crate) const INSTALL_STAGE: &str = source!("install-stage");
+pub(crate) const INSTALL_HOOK: &str = source!("install-hook");

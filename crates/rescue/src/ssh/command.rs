@@ -1,0 +1,118 @@
+//! One script on an open connection, bounded in time and in output.
+
+use ironherd_api::remote::{RemoteError, Word};
+use openssh::{ChildStdin, Session, Stdio};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::time::timeout;
+
+use crate::answer::{Answer, one_line};
+use crate::script::{OTHER_BOOT, Script};
+
+/// For each stream. An inspection takes about 20 kB a disk.
+const OUTPUT_LIMIT_MIB: usize = 4;
+
+pub(super) async fn run(
+    session: &Session,
+    script: &Script,
+    arguments: &[&Word],
+    input: &[u8],
+) -> Result<Answer, RemoteError> {
+    // A dead connection ends sooner, by ssh's keep-alives. This is a live server that hangs.
+    timeout(script.timeout, converse(session, script, arguments, input)).await.map_err(|_| {
+        let (name, seconds) = (script.name, script.timeout.as_secs());
+        RemoteError::Failed(format!("the command {name} did not end in {seconds} s"))
+    })?
+}
+
+async fn converse(
+    session: &Session,
+    script: &Script,
+    arguments: &[&Word],
+    input: &[u8],
+) -> Result<Answer, RemoteError> {
+    let name = script.name;
+    let mut child = (session.command("bash"))
+        .args(["-c", script.text, &format!("ironherd-{name}")])
+        .args(arguments.iter().map(|word| word.as_str()))
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .await
+        .map_err(interpret)?;
+    let (stdin, stdout, stderr) =
+        (child.stdin().take(), child.stdout().take(), child.stderr().take());
+    let ((), output, complaint) = tokio::try_join!(feed(stdin, input), read(stdout), read(stderr))?;
+
+    match child.wait().await.map_err(interpret)?.code() {
+        Some(0) => Ok(Answer::new(&output)),
+        Some(OTHER_BOOT) => Err(RemoteError::OtherBoot),
+        Some(status) => Err(RemoteError::Failed(one_line(&format!(
+            "the command {name} exited with status {status}\n{complaint}"
+        )))),
+        None => Err(RemoteError::Unreachable),
+    }
+}
+
+async fn feed(stdin: Option<ChildStdin>, input: &[u8]) -> Result<(), RemoteError> {
+    // A script that refuses to run leaves its input unread, and its exit status says why.
+    if let Some(mut stdin) = stdin
+        && let Err(error) = stdin.write_all(input).await
+    {
+        tracing::debug!(%error, "the server has not taken all input");
+    }
+    Ok(())
+}
+
+async fn read(stream: Option<impl AsyncRead + Unpin>) -> Result<String, RemoteError> {
+    const LIMIT: usize = OUTPUT_LIMIT_MIB << 20;
+    let mut bytes = Vec::new();
+    if let Some(stream) = stream {
+        let mut stream = stream.take(LIMIT as u64 + 1);
+        stream.read_to_end(&mut bytes).await.or(Err(RemoteError::Unreachable))?;
+    }
+    if bytes.len() > LIMIT {
+        let fault = format!("the server's answer is longer than {OUTPUT_LIMIT_MIB} MiB");
+        return Err(RemoteError::Failed(fault));
+    }
+    Ok(String::from_utf8_lossy(&bytes).into())
+}
+
+fn interpret(error: openssh::Error) -> RemoteError {
+    use std::io::ErrorKind::InvalidInput;
+    match error {
+        // This is how openssh reports status 127.
+        openssh::Error::Remote(_) => {
+            RemoteError::Failed("the server lacks bash or a tool that the command needs".into())
+        }
+        error if io_kind(&error) == Some(InvalidInput) => RemoteError::Failed(
+            "the path of the operator's temporary folder is too long for a socket".into(),
+        ),
+        error => {
+            tracing::debug!(?error, "the SSH connection is lost");
+            RemoteError::Unreachable
+        }
+    }
+}
+
+/// The kind of the I/O error that caused `error`, if one did.
+fn io_kind(error: &(dyn std::error::Error + 'static)) -> Option<std::io::ErrorKind> {
+    std::iter::successors(Some(error), |error| error.source())
+        .find_map(|cause| cause.downcast_ref().map(std::io::Error::kind))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn endless_output_is_refused() {
+        let refusal = RemoteError::Failed("the server's answer is longer than 4 MiB".into());
+        assert_eq!(read(Some(tokio::io::repeat(b'y'))).await, Err(refusal));
+    }
+
+    #[tokio::test]
+    async fn output_that_is_not_utf8_is_kept() {
+        assert_eq!(read(Some(b"a\xffb".as_slice())).await.unwrap(), "a\u{fffd}b");
+    }
+}

@@ -1,0 +1,104 @@
+//! [`Remote`] over OpenSSH's client.
+
+mod command;
+mod connection;
+
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use ironherd_api::hardware::HardwareDetails;
+use ironherd_api::remote::{
+    FirstBoot, Greeting, InstallProgress, InstallRequest, Login, NodeReset, Pinned, RemoteError,
+    RescueSystem, Word,
+};
+
+use self::connection::{Connection, HostKey};
+use crate::answer::Answer;
+use crate::script::{self, Script};
+use crate::{Remote, hardware, report, upload};
+
+/// Runs commands with the `ssh` on `PATH`, which reads no configuration and asks no agent.
+///
+/// Each call logs in afresh and has a time limit. Its process and its temporary files end with it,
+/// also when it is cancelled.
+#[derive(Clone, Default)]
+pub struct Ssh {
+    pre_provision: Option<Arc<[u8]>>,
+}
+
+impl Ssh {
+    /// A client with no pre-provision command.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Has each install first run `program`, the content of an executable file, in the rescue
+    /// system. If it fails, so does the install, and the installer is not started.
+    #[must_use]
+    pub fn with_pre_provision_command(mut self, program: Vec<u8>) -> Self {
+        self.pre_provision = Some(program.into());
+        self
+    }
+}
+
+impl fmt::Debug for Ssh {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Ssh").finish_non_exhaustive()
+    }
+}
+
+#[async_trait]
+impl Remote for Ssh {
+    async fn greet(&self, login: &Login) -> Result<Greeting, RemoteError> {
+        let connection = Connection::open(login, HostKey::Any).await?;
+        let host_key = connection.host_key()?;
+        report::greeting(&connection.run(&script::GREET, &[], &[]).await?, host_key)
+    }
+
+    async fn inspect(&self, rescue: &RescueSystem) -> Result<HardwareDetails, RemoteError> {
+        hardware::details(&run(&rescue.system, &script::INSPECT, &[&rescue.boot_id], &[]).await?)
+    }
+
+    async fn start_install(
+        &self,
+        rescue: &RescueSystem,
+        request: &InstallRequest,
+    ) -> Result<(), RemoteError> {
+        let archive = upload::archive(request, self.pre_provision.as_deref())?;
+        let arguments = [&rescue.boot_id, &request.id];
+        run(&rescue.system, &script::INSTALL, &arguments, &archive).await.map(drop)
+    }
+
+    async fn install_progress(
+        &self,
+        rescue: &RescueSystem,
+        id: &Word,
+    ) -> Result<InstallProgress, RemoteError> {
+        let arguments = [&rescue.boot_id, id];
+        let answer = run(&rescue.system, &script::INSTALL_STATUS, &arguments, &[]).await?;
+        report::install_progress(&answer)
+    }
+
+    async fn reboot(&self, rescue: &RescueSystem) -> Result<(), RemoteError> {
+        run(&rescue.system, &script::REBOOT, &[&rescue.boot_id], &[]).await.map(drop)
+    }
+
+    async fn first_boot(&self, system: &Pinned) -> Result<FirstBoot, RemoteError> {
+        report::first_boot(&run(system, &script::FIRST_BOOT, &[], &[]).await?)
+    }
+
+    async fn reset_node(&self, system: &Pinned) -> Result<NodeReset, RemoteError> {
+        report::node_reset(&run(system, &script::RESET_NODE, &[], &[]).await?)
+    }
+}
+
+async fn run(
+    system: &Pinned,
+    script: &Script,
+    arguments: &[&Word],
+    input: &[u8],
+) -> Result<Answer, RemoteError> {
+    let connection = Connection::open(&system.login, HostKey::Only(&system.host_key)).await?;
+    connection.run(script, arguments, input).await
+}

@@ -1,0 +1,7 @@
+//! [`ironherd_rescue::Ssh`] and the real `ssh` against simulated servers, which run no script.
+#![cfg(test)]
+
+mod bench;
+mod cleanup;
+mod commands;
+mod login;
