@@ -9,6 +9,9 @@ use crate::flow::{Flow, Halt, Stall, catch};
 use crate::kind::Kind;
 use crate::{Event, Observed, SecretData, Settings};
 
+/// The limit of `metav1.Condition`, in bytes. A message can quote text of any length.
+const MAX_MESSAGE: usize = 32_768;
+
 pub(crate) struct Draft<'a, K> {
     pub(crate) before: &'a K,
     pub(crate) object: K,
@@ -110,7 +113,8 @@ impl<'a, K: Kind> Draft<'a, K> {
     /// Sets a condition to `False` for a cause that a person must remove, with one Warning for
     /// each new reason. The stored condition is the memory, so a restart repeats no event.
     pub(crate) fn complain(&mut self, type_: &str, why: Stall) -> Halt {
-        if self.condition(type_).is_none_or(|known| known.reason != why.reason) {
+        let mut known = self.before.condition(type_).into_iter().chain(self.condition(type_));
+        if !known.any(|known| known.reason == why.reason) {
             self.warn(&why);
         }
         self.set_false(type_, &why);
@@ -123,7 +127,7 @@ impl<'a, K: Kind> Draft<'a, K> {
             type_: type_.into(),
             status: status.into(),
             reason: why.reason.to_string(),
-            message: why.message.clone(),
+            message: why.message[..why.message.floor_char_boundary(MAX_MESSAGE)].into(),
             last_transition_time: unchanged
                 .map_or_else(|| stored(self.now), |old| old.last_transition_time.clone()),
             observed_generation: self.before.meta().generation,

@@ -33,19 +33,24 @@ struct Form<'a> {
     field: &'static str,
     by: Id,
     values: Vec<&'a str>,
-    least: usize,
+    raid: bool,
 }
 
 fn forms(hints: &RootDeviceHints) -> Vec<Form<'_>> {
-    fn form<'a>(field: &'static str, by: Id, least: usize, values: &'a [String]) -> Form<'a> {
-        Form { field, by, least, values: values.iter().map(|value| value.trim()).collect() }
+    fn form(by: Id, raid: bool, values: &[String]) -> Form<'_> {
+        Form {
+            field: by.field(raid),
+            by,
+            raid,
+            values: values.iter().map(|value| value.trim()).collect(),
+        }
     }
     let raid = hints.raid.as_ref();
     let forms = [
-        form("wwn", Id::Wwn, 1, hints.wwn.as_slice()),
-        form("serialNumber", Id::Serial, 1, hints.serial_number.as_slice()),
-        form("raid.wwn", Id::Wwn, 2, raid.map_or(&[], |raid| &raid.wwn)),
-        form("raid.serialNumbers", Id::Serial, 2, raid.map_or(&[], |raid| &raid.serial_numbers)),
+        form(Id::Wwn, false, hints.wwn.as_slice()),
+        form(Id::Serial, false, hints.serial_number.as_slice()),
+        form(Id::Wwn, true, raid.map_or(&[], |raid| &raid.wwn)),
+        form(Id::Serial, true, raid.map_or(&[], |raid| &raid.serial_numbers)),
     ];
     forms.into_iter().filter(|form| form.values.iter().any(|value| !value.is_empty())).collect()
 }
@@ -53,7 +58,7 @@ fn forms(hints: &RootDeviceHints) -> Vec<Form<'_>> {
 impl Form<'_> {
     fn select<'a>(&self, disks: &'a [Disk]) -> Result<Vec<&'a Disk>, String> {
         let field = format!("spec.rootDeviceHints.{}", self.field);
-        if self.values.len() < self.least {
+        if self.raid && self.values.len() < 2 {
             return Err(format!("{field} needs two or more disks"));
         }
         let mut selected: Vec<&Disk> = Vec::new();
@@ -65,7 +70,7 @@ impl Form<'_> {
                 }
                 [disk] => selected.push(disk),
                 several => {
-                    let (count, other) = (several.len(), self.by.other().field());
+                    let (count, other) = (several.len(), self.by.other().field(self.raid));
                     return Err(format!(
                         "{field}: {value:?} matches {count} disks; select by {other}"
                     ));
@@ -84,10 +89,12 @@ enum Id {
 }
 
 impl Id {
-    fn field(self) -> &'static str {
-        match self {
-            Self::Wwn => "wwn",
-            Self::Serial => "serialNumber",
+    fn field(self, raid: bool) -> &'static str {
+        match (self, raid) {
+            (Self::Wwn, false) => "wwn",
+            (Self::Serial, false) => "serialNumber",
+            (Self::Wwn, true) => "raid.wwn",
+            (Self::Serial, true) => "raid.serialNumbers",
         }
     }
 
@@ -152,7 +159,7 @@ fn advice(host: &HetznerBareMetalHost, hints: &RootDeviceHints, disks: &[Disk]) 
     for (_, old) in patch.as_object_mut().into_iter().flatten() {
         old.take();
     }
-    patch[id.field()] = id.of(disk).into();
+    patch[id.field(false)] = id.of(disk).into();
     format!(
         "To have {} erased and installed when a machine claims the host: kubectl -n {} patch hbmh \
          {} --type=merge -p '{}'",

@@ -28,6 +28,7 @@ pub struct Observed {
     /// Hosts.
     pub hosts: Vec<Arc<HetznerBareMetalHost>>,
     /// The Secrets of the object's namespace that were read, with `None` for one that is missing.
+    /// Once an effect has written or deleted one, the next step must not see its old content.
     pub secrets: BTreeMap<String, Option<SecretData>>,
     /// Whether the object's namespace is annotated to be left alone.
     pub namespace_skipped: bool,

@@ -36,6 +36,11 @@ pub(super) fn chosen_cluster<'a>(host: &HostDraft<'a>) -> Option<WorkloadCluster
     host.seen.workload_clusters(host.before).into_iter().find(|cluster| cluster.name == chosen)
 }
 
+/// The name of the cluster that the user has chosen to inspect the host.
+pub(super) fn wanted_cluster<'a>(host: &HostDraft<'a>) -> Option<&'a str> {
+    annotation(host.before, key::INSPECT_VIA_CLUSTER).filter(|name| !name.is_empty())
+}
+
 /// Looks the server up, and notes its addresses.
 pub(super) fn locate(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow<Server> {
     let server: Option<Server> = host.robot(account, RobotCall::FindServer(host.server()))?;
@@ -61,9 +66,7 @@ fn associate<'a>(host: &mut HostDraft<'a>) -> Flow<Account<'a>> {
 fn candidates<'a>(host: &mut HostDraft<'a>) -> Flow<Vec<WorkloadCluster<'a>>> {
     let mut clusters = host.seen.workload_clusters(host.before);
     let namespace = namespace(host.before);
-    let none = match annotation(host.before, key::INSPECT_VIA_CLUSTER)
-        .filter(|name| !name.is_empty())
-    {
+    let none = match wanted_cluster(host) {
         Some(wanted) => {
             clusters.retain(|cluster| cluster.name == wanted);
             let message = format!(

@@ -3,11 +3,14 @@
 
 use ironherd_api::conditions::{PROVISION_SUCCEEDED, reason};
 use ironherd_api::host::ProvisioningState as State;
+use ironherd_api::names::label;
 use ironherd_api::remote::{NodeReset, Pinned};
+use kube::ResourceExt;
 
 use super::claim::Claim;
 use super::draft::{Awaited, HostDraft};
 use super::{access, association, guards, order, pool, rescue_boot};
+use crate::binding::consumer;
 use crate::effect::{RobotCall, SshCall, Urgency};
 use crate::flow::{Flow, Halt, Stall, catch};
 use crate::identity::NODE_PREFIX;
@@ -18,6 +21,10 @@ pub(super) fn begin(host: &mut HostDraft<'_>) -> Flow {
     rescue_boot::abandon(host)?;
     host.status().failure = None;
     host.unset(PROVISION_SUCCEEDED);
+    // A person who removes the claim leaves its label, by which that cluster could pause the host.
+    if consumer(host.before).is_none() {
+        host.object.labels_mut().remove(label::CLUSTER_NAME);
+    }
     host.enter(
         State::Deprovisioning,
         &Stall::new(reason::DEPROVISIONING, "The host is being released."),
@@ -34,7 +41,9 @@ pub(super) fn advance(host: &mut HostDraft<'_>) -> Flow {
         if !guards::is_inspection_requested(host) {
             return rescue_boot::rest_after_failure(host);
         }
+        // The request stays until this is stored, so that a crash cannot lose it.
         host.status().failure = None;
+        return Err(Halt::Again);
     }
     // This boot is an inspection too, and a request that stayed would repeat it if it fails.
     pool::drop_request(host);

@@ -14,6 +14,7 @@ use crate::binding;
 use crate::draft::{Draft, later, stored};
 use crate::effect::{Effect, Fault, FromReply, RobotCall, SshCall};
 use crate::flow::{Flow, Halt, Stall};
+use crate::kind::Kind;
 use crate::robot::{Account, blame_credentials};
 
 pub(super) type HostDraft<'a> = Draft<'a, HetznerBareMetalHost>;
@@ -21,6 +22,8 @@ pub(super) type HostDraft<'a> = Draft<'a, HetznerBareMetalHost>;
 /// What a host can wait for. It waits for one thing at a time.
 #[derive(Clone, Copy)]
 pub(super) enum Awaited {
+    Arming,
+    Quota,
     Rescue,
     Login,
     Hardware,
@@ -33,6 +36,8 @@ impl Awaited {
     /// The name is stored, so it must not change.
     fn name(self) -> &'static str {
         match self {
+            Self::Arming => "Arming",
+            Self::Quota => "Quota",
             Self::Rescue => "RescueSystem",
             Self::Login => "Login",
             Self::Hardware => "Hardware",
@@ -97,6 +102,12 @@ impl HostDraft<'_> {
         wait.get_or_insert(fresh).until.0
     }
 
+    /// When this wait ends, if it is the one that is running.
+    pub(super) fn running_wait(&mut self, awaited: Awaited) -> Option<Timestamp> {
+        let wait = self.status().wait.as_ref().filter(|wait| wait.subject == awaited.name())?;
+        Some(wait.until.0).filter(|until| self.now < *until)
+    }
+
     pub(super) fn is_overdue(&mut self, awaited: Awaited, within: SignedDuration) -> bool {
         self.deadline(awaited, within) <= self.now
     }
@@ -136,6 +147,16 @@ impl HostDraft<'_> {
             self.set_true(ROBOT_CREDENTIALS_AVAILABLE);
         }
         Ok(reply)
+    }
+
+    /// Keeps the stored complaints about Robot while a further call is awaited. An answer from the
+    /// cached server list would take them back, and that call bring them again, write after write.
+    pub(super) fn uphold_complaints(&mut self) {
+        for type_ in [CLUSTER_ASSOCIATED, ROBOT_CREDENTIALS_AVAILABLE] {
+            if let Some(old) = self.before.condition(type_).filter(|old| old.status == "False") {
+                self.set_false(type_, &Stall::new(old.reason.clone(), &old.message));
+            }
+        }
     }
 
     pub(super) fn on_fault(&mut self, account: &Account<'_>, fault: Fault) -> Halt {

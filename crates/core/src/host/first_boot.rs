@@ -1,6 +1,8 @@
 //! `ensure-provisioned`: from the end of the installer to a system that has finished cloud-init.
 
-use ironherd_api::conditions::{PROVISION_SUCCEEDED, READY, reason};
+use ironherd_api::conditions::{
+    CLUSTER_ASSOCIATED, HARDWARE_INSPECTED, PROVISION_SUCCEEDED, READY, reason,
+};
 use ironherd_api::host::{Installation, ProvisioningState as State};
 use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::remote::{CloudInit, FirstBoot, Pinned, PublicKey, RemoteError};
@@ -14,9 +16,8 @@ pub(super) fn begin(host: &mut HostDraft<'_>, host_key: PublicKey) -> Flow {
     if let Some(installation) = &mut host.status().installation {
         installation.host_key = Some(host_key);
     }
-    host.set_state(Some(State::EnsureProvisioned));
-    let waiting = booting(host);
-    host.report(&waiting);
+    let leaving = Stall::new(reason::BOOTING_SYSTEM, "Leaving the rescue system.");
+    host.enter(State::EnsureProvisioned, &leaving);
     Err(Halt::Again)
 }
 
@@ -50,6 +51,14 @@ pub(super) fn finish(host: &mut HostDraft<'_>) -> Flow {
     host.status().rescue_boot = None;
     host.status().failure = None;
     host.set_state(Some(State::Provisioned));
+    // A host that had lost its status may have complained before it found its machine again.
+    match host.status().hardware_details {
+        Some(_) => host.set_true(HARDWARE_INSPECTED),
+        None => host.unset(HARDWARE_INSPECTED),
+    }
+    if !host.is_true(CLUSTER_ASSOCIATED) {
+        host.unset(CLUSTER_ASSOCIATED);
+    }
     host.set_true(PROVISION_SUCCEEDED);
     host.set_true(READY);
     Err(Halt::Again)
@@ -69,7 +78,13 @@ fn leave_rescue(host: &mut HostDraft<'_>) -> Flow<Left> {
     }
     match host.ssh::<()>(SshCall::Reboot(rescue))? {
         Err(RemoteError::Unreachable | RemoteError::Failed(_)) => Ok(Left::Unknown),
-        Ok(()) | Err(_) => access::destroy(host).map(|()| Left::Yes),
+        outcome => {
+            // The deadline runs from the reboot, however long a pause has held that up.
+            if outcome.is_ok() {
+                host.stop_waiting(Awaited::FirstBoot);
+            }
+            access::destroy(host).map(|()| Left::Yes)
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use ironherd_api::conditions::reason;
 use ironherd_api::names::annotation as key;
 
-use super::HostDraft;
+use super::{HostDraft, association};
 use crate::binding::{consumer, in_maintenance, is_leaving, names, runs_on, senior_twin};
 use crate::effect::Server;
 use crate::flow::{Flow, stall};
@@ -55,8 +55,7 @@ pub(super) fn may_inspect(host: &HostDraft<'_>) -> Flow {
         return in_use(machine.as_ref());
     }
     is_in_pool(host)?;
-    let asked = is_inspection_requested(host)
-        || annotation(host.before, key::INSPECT_VIA_CLUSTER).is_some();
+    let asked = is_inspection_requested(host) || association::wanted_cluster(host).is_some();
     if host.settings.inspect_only_annotated && !asked {
         let message = format!(
             "The operator runs with --inspect=annotated. To have the server rebooted and inspected: {}",

@@ -23,7 +23,7 @@ mod rescue_boot;
 use ironherd_api::conditions::{PROVISION_SUCCEEDED, reason};
 use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState as State};
 use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::names::label;
+use ironherd_api::names::{annotation as key, label};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
@@ -31,8 +31,9 @@ use self::claim::Claim;
 use self::draft::HostDraft;
 use crate::binding::runs_on;
 use crate::draft::Draft;
+use crate::effect::{Effect, RobotCall};
 use crate::flow::{Flow, Halt, Stall, catch, stall};
-use crate::observed::{is_deleting, name};
+use crate::observed::{annotation, is_deleting, name};
 use crate::{Observed, Settings, Step};
 
 /// Decides what happens next to a host.
@@ -54,29 +55,39 @@ pub fn step(
         host.add_finalizer();
         record::restore(host);
         let flow = advance(host);
-        if let Err(Halt::Stall(stall)) = &flow {
-            host.show_progress(stall);
+        match &flow {
+            Err(Halt::Stall(stall)) => host.show_progress(stall),
+            Err(Halt::Perform(effect)) if asks_robot_on_the_way(effect) => host.uphold_complaints(),
+            _ => {}
         }
         record::mirror(host);
         flow
     })
 }
 
+/// A reset ends its stage. After any other call to Robot, the same state function runs again.
+fn asks_robot_on_the_way(effect: &Effect) -> bool {
+    matches!(effect, Effect::Robot(_, call) if !matches!(call, RobotCall::Reset(..)))
+}
+
 fn advance(host: &mut HostDraft<'_>) -> Flow {
+    let inspected = host.status().hardware_details.is_some();
     match (Claim::on(host), host.state()) {
         (Claim::Held(machine), _) => serve(host, machine),
-        (Claim::Leaving(machine), None) if runs_on(machine, host.before) => {
+        (Claim::Leaving(machine), state)
+            if state != Some(State::Deprovisioning)
+                && annotation(machine, key::PAUSED).is_some() =>
+        {
+            let message = format!("The release waits while machine {:?} is paused.", name(machine));
+            stall(reason::PAUSED, message)
+        }
+        // With the status lost, nothing says how far the machine had come.
+        (Claim::Leaving(machine), None) if inspected || runs_on(machine, host.before) => {
             deprovisioning::begin(host)
         }
         (Claim::None | Claim::Dangling(_), _) if is_deleting(host.before) => delete(host),
         (_, Some(State::Deprovisioning)) => deprovisioning::advance(host),
-        (Claim::Dangling(machine), _) => stall(
-            reason::MACHINE_NOT_FOUND,
-            format!(
-                "spec.consumerRef names machine {machine:?}, which does not exist or names another \
-                 host. Restore it, or remove spec.consumerRef to have the server released."
-            ),
-        ),
+        (Claim::Dangling(machine), _) => await_machine(host, machine),
         (
             _,
             Some(
@@ -88,6 +99,17 @@ fn advance(host: &mut HostDraft<'_>) -> Flow {
         ) => deprovisioning::begin(host),
         (_, _) => pool::advance(host),
     }
+}
+
+fn await_machine(host: &mut HostDraft<'_>, machine: &str) -> Flow {
+    if host.status().rescue_boot.is_some() {
+        rescue_boot::abandon(host)?;
+    }
+    let message = format!(
+        "spec.consumerRef names machine {machine:?}, which does not exist or names another host. \
+         Restore it, or remove spec.consumerRef to have the server released."
+    );
+    stall(reason::MACHINE_NOT_FOUND, message)
 }
 
 fn serve<'a>(host: &mut HostDraft<'a>, machine: &'a HetznerBareMetalMachine) -> Flow {

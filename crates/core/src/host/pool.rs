@@ -25,7 +25,7 @@ pub(super) fn advance(host: &mut HostDraft<'_>) -> Flow {
     if requested || under_way || host.status().hardware_details.is_none() {
         return inspect(host, account);
     }
-    if inspecting {
+    if may_have_armed(host) {
         // The request was taken back before the reset.
         rescue_boot::abandon(host)?;
     }
@@ -69,12 +69,17 @@ fn stand_down(host: &mut HostDraft<'_>, obstacle: Stall) -> Flow {
         host.condition(CLUSTER_ASSOCIATED).is_some_and(|known| known.status == "False");
     let lasting =
         obstacle.until.is_none() && (has_no_cluster || rescue_boot::is_before_reset(host));
-    if lasting && host.state() == Some(State::Inspecting) {
+    if lasting && may_have_armed(host) {
         rescue_boot::abandon(host)?;
         let inspected = host.status().hardware_details.is_some();
         host.set_state(inspected.then_some(State::Invalid));
     }
     Err(obstacle.into())
+}
+
+/// A host with no state may have lost it in the middle of an inspection.
+fn may_have_armed(host: &HostDraft<'_>) -> bool {
+    matches!(host.state(), None | Some(State::Inspecting))
 }
 
 /// Boots the rescue system and reads the hardware. The server stays in that boot.

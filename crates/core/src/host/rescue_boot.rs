@@ -55,7 +55,7 @@ pub(super) fn abandon(host: &mut HostDraft<'_>) -> Flow {
     if host.status().rescue_boot.is_some() || access::key_in_robot(host)?.is_some() {
         access::destroy(host)?;
         host.status().rescue_boot = None;
-        host.stop_waiting(Awaited::Rescue);
+        host.status().wait = None;
     }
     Ok(())
 }
@@ -95,9 +95,7 @@ fn arm_and_reset(host: &mut HostDraft<'_>, errand: &Errand<'_>) -> Flow<Halt> {
         );
         return Ok(host.give_up(reason::NO_ADDRESS, message));
     }
-    if let Err(queued) =
-        catch(host.robot::<()>(account, RobotCall::ReserveReset(server, errand.urgency)))?
-    {
+    if let Err(queued) = catch(reserve_reset(host, errand))? {
         // The wait can be long, and any reboot during it must boot the disks.
         access::withdraw(host, Disarm::Yes)?;
         return Err(queued.into());
@@ -115,7 +113,7 @@ fn arm_and_reset(host: &mut HostDraft<'_>, errand: &Errand<'_>) -> Flow<Halt> {
         boot.credentials = account.secret.clone();
     });
     let keys = rescue_keys(server, key, errand.permanent_key.clone());
-    host.robot::<()>(account, RobotCall::ArmRescue(server, keys))?;
+    arm(host, account, keys)?;
 
     // The intent is stored with this step, and the reset sent after it. A crash between the two
     // costs one boot timeout, which is better than a reset into a boot that is under way.
@@ -128,6 +126,30 @@ fn arm_and_reset(host: &mut HostDraft<'_>, errand: &Errand<'_>) -> Flow<Halt> {
     host.report(&waiting);
     host.note(reason::SERVER_RESET, format!("Resetting the server into rescue: {reset:?}."));
     Ok(account.effect(RobotCall::Reset(server, reset)).into())
+}
+
+fn reserve_reset(host: &mut HostDraft<'_>, errand: &Errand<'_>) -> Flow {
+    match host.running_wait(Awaited::Quota) {
+        Some(until) => Err(errand.account.explain(host, &Fault::Throttled(until)).into()),
+        None => host.robot(&errand.account, RobotCall::ReserveReset(host.server(), errand.urgency)),
+    }
+}
+
+/// A wait for quota or for credentials ends by itself or by an edit. Other refusals get a deadline.
+fn arm(host: &mut HostDraft<'_>, account: &Account<'_>, keys: RescueKeys) -> Flow {
+    let call = RobotCall::ArmRescue(host.server(), keys);
+    if let Err(Fault::Refused(why) | Fault::Unknown(why)) =
+        host.ask::<()>(account.effect(call.clone()))?
+        && host.is_overdue(Awaited::Arming, host.settings.boot_timeout)
+    {
+        let message = format!(
+            "Robot does not arm the rescue system: {why}. Check the server in Robot. To try again \
+             once no machine holds the host: {}",
+            guards::inspect_command(host)
+        );
+        return Err(host.give_up(reason::RESCUE_NOT_REACHED, message));
+    }
+    host.robot(account, call)
 }
 
 /// Ctrl+Alt+Del lets a running system flush its disks, so it gets the first try. The power button
@@ -193,10 +215,15 @@ fn check_reset_was_accepted(host: &mut HostDraft<'_>) -> Flow {
     });
     match outcome.cloned() {
         None | Some(Ok(_) | Err(Fault::Unknown(_))) => Ok(()),
-        // These do not use up a try. The calls before the next reset wait until they have passed.
-        Some(Err(Fault::Throttled(_) | Fault::Unauthorized(_))) => {
+        // These do not use up a try. A rejected login stops the calls before the next reset too.
+        Some(Err(fault @ (Fault::Throttled(_) | Fault::Unauthorized(_)))) => {
             update(host, |boot| boot.resets -= 1);
-            Err(set_stage(host, BootStage::Arming))
+            let again = set_stage(host, BootStage::Arming);
+            if let Fault::Throttled(until) = fault {
+                let pause = until.duration_since(host.now).max(host.settings.poll_interval);
+                host.deadline(Awaited::Quota, pause);
+            }
+            Err(again)
         }
         Some(Err(fault)) => {
             host.status().wait = None;

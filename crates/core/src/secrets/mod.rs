@@ -52,7 +52,10 @@ impl<'a> Secret<'a> {
     }
 
     pub(crate) fn bytes(&self, key: &str) -> Result<&'a [u8], Stall> {
-        let value = self.data.expose().get(key).filter(|value| !value.trim_ascii().is_empty());
+        let is_blank = |value: &[u8]| {
+            value.strip_prefix("\u{feff}".as_bytes()).unwrap_or(value).trim_ascii().is_empty()
+        };
+        let value = self.data.expose().get(key).filter(|value| !is_blank(value));
         value.map(Vec::as_slice).ok_or_else(|| {
             let message = format!("Secret {:?} has no value for key {key:?}.", self.name);
             Stall::new(reason::SECRET_KEY_MISSING, message)
