@@ -1,0 +1,39 @@
+//! The state machines, driven through a simulated [`world`].
+//!
+//! The private keys in `keys/` were generated for these tests and protect nothing.
+
+#![cfg(test)]
+
+mod association;
+mod claim;
+mod cluster;
+mod continuity;
+mod crashes;
+mod guards;
+mod hints;
+mod inspection;
+mod layout;
+mod provisioning;
+mod release;
+mod secrets;
+mod selectors;
+mod temporary_key;
+mod world;
+
+mod prelude {
+    pub(crate) use ironherd_api::conditions::*;
+    pub(crate) use ironherd_api::host::ProvisioningState as State;
+    pub(crate) use ironherd_api::names::{annotation, label};
+    pub(crate) use ironherd_core::effect::{
+        Effect, Fault, KubernetesCall, ResetType, RobotCall, SshCall,
+    };
+    pub(crate) use kube::ResourceExt;
+    pub(crate) use serde_json::{Value, json};
+
+    pub(crate) use crate::world::hardware::{DATA_WWN, OS_WWN, disk};
+    pub(crate) use crate::world::user::{ACCOUNT, PASSWORD};
+    pub(crate) use crate::world::view::Conditions;
+    pub(crate) use crate::world::{
+        Cluster, HetznerCluster, Host, Machine, Owner, World, minutes, seconds,
+    };
+}

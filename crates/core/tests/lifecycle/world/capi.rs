@@ -1,0 +1,54 @@
+//! A stand-in for Cluster API's Cluster and Machine controllers.
+
+use ironherd_api::names::label;
+use kube::{Resource, ResourceExt};
+
+use super::api::{Api, Key, Object};
+use super::{Cluster, HetznerCluster, Machine, Owner};
+
+pub(super) fn reconcile(api: &mut Api) {
+    for cluster in api.list::<Cluster>().iter().filter(|cluster| !cluster.spec.paused) {
+        let key = Key::of(&**cluster);
+        reconcile_cluster(api, cluster, &key.sibling(&cluster.spec.infrastructure_ref.name));
+        for owner in api.list::<Owner>() {
+            if Key::of(&*owner).sibling(&owner.spec.cluster_name) == key {
+                reconcile_machine(api, &owner);
+            }
+        }
+    }
+}
+
+fn reconcile_cluster(api: &mut Api, cluster: &Cluster, infrastructure: &Key) {
+    let Some(hetzner) = api.get::<HetznerCluster>(infrastructure) else { return };
+    adopt(api, &*hetzner, cluster, &cluster.name_any());
+    let initialization = hetzner.status.as_ref().and_then(|status| status.initialization);
+    if cluster.status.is_none() && initialization.is_some_and(|it| it.provisioned) {
+        let mut cluster = cluster.clone();
+        cluster.status.get_or_insert_default().initialization.infrastructure_provisioned = true;
+        api.update_status(&cluster).unwrap();
+    }
+}
+
+/// A Machine and its infrastructure object have the same name.
+fn reconcile_machine(api: &mut Api, owner: &Owner) {
+    let key = Key::of(owner);
+    match (api.get::<Machine>(&key), &owner.metadata.deletion_timestamp) {
+        (Some(machine), None) => adopt(api, &*machine, owner, &owner.spec.cluster_name),
+        (Some(_), Some(_)) => api.delete::<Machine>(&key),
+        (None, Some(_)) => {
+            let mut owner = owner.clone();
+            owner.finalizers_mut().clear();
+            api.update(&owner).unwrap();
+        }
+        (None, None) => {}
+    }
+}
+
+fn adopt<K: Object>(api: &mut Api, object: &K, owner: &impl Object, cluster: &str) {
+    if object.owner_references().is_empty() {
+        let mut object = object.clone();
+        object.owner_references_mut().extend(Resource::owner_ref(owner, &()));
+        object.labels_mut().insert(label::CLUSTER_NAME.into(), cluster.into());
+        api.update(&object).unwrap();
+    }
+}

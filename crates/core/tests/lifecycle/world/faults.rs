@@ -1,0 +1,43 @@
+//! What goes wrong between the operator and the rest of the world.
+
+use ironherd_core::effect::{Effect, Fault};
+
+use super::World;
+
+pub(crate) type Matcher = fn(&Effect) -> bool;
+
+#[derive(Clone, Default)]
+pub(crate) struct Faults {
+    refusals: Vec<(Matcher, Fault)>,
+    /// The number, in the journal, of an effect that is carried out but whose reply is lost.
+    pub(crate) lost_reply: Option<usize>,
+    /// While this is `Some`, each crash point adds the world that a crash there would leave.
+    pub(super) wrecks: Option<Vec<World>>,
+}
+
+impl Faults {
+    /// Until [`Self::clear`], these effects fail without being carried out.
+    pub(crate) fn refuse(&mut self, effects: Matcher, fault: Fault) {
+        self.refusals.push((effects, fault));
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.refusals.clear();
+    }
+
+    pub(super) fn refusal(&self, effect: &Effect) -> Option<Fault> {
+        self.refusals.iter().find(|(matches, _)| matches(effect)).map(|(_, fault)| fault.clone())
+    }
+}
+
+impl World {
+    /// Follows each write and each effect that changes something. A crash anywhere else leaves
+    /// the same world as a crash at the point before it.
+    pub(super) fn crash_point(&mut self) {
+        let Some(mut wrecks) = self.faults.wrecks.take() else { return };
+        let mut wreck = self.clone();
+        wreck.restart_operator();
+        wrecks.push(wreck);
+        self.faults.wrecks = Some(wrecks);
+    }
+}

@@ -1,0 +1,34 @@
+//! SSH keys that follow from a number. They protect nothing.
+
+use ironherd_api::remote::PublicKey;
+use ssh_key::private::Ed25519Keypair;
+use ssh_key::public::{Ed25519PublicKey, KeyData};
+use ssh_key::{HashAlg, LineEnding, PrivateKey};
+
+pub(crate) fn private(number: u64) -> String {
+    let key = PrivateKey::from(Ed25519Keypair::from_seed(&bytes(number)));
+    key.to_openssh(LineEnding::LF).unwrap().to_string()
+}
+
+pub(crate) fn public_half(private: &str) -> PublicKey {
+    one_line(PrivateKey::from_openssh(private).unwrap().public_key())
+}
+
+/// No simulated server signs anything, so its key needs no private half.
+pub(super) fn host_key(number: u64) -> PublicKey {
+    one_line(&KeyData::Ed25519(Ed25519PublicKey(bytes(number))).into())
+}
+
+/// A host key's fingerprint as Robot writes it.
+pub(super) fn sha256(key: &PublicKey) -> String {
+    let key = ssh_key::PublicKey::from_openssh(key.as_str()).unwrap();
+    key.fingerprint(HashAlg::Sha256).to_string().replace("SHA256:", "")
+}
+
+fn one_line(key: &ssh_key::PublicKey) -> PublicKey {
+    key.to_openssh().unwrap().parse().unwrap()
+}
+
+fn bytes(number: u64) -> [u8; 32] {
+    number.to_be_bytes().repeat(4).try_into().unwrap()
+}

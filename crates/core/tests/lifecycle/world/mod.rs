@@ -1,0 +1,175 @@
+//! A simulated world around the real state machines: Kubernetes, Cluster API, Robot and its
+//! servers, all as values on a virtual clock. The same seed gives the same run.
+//!
+//! | Module | What it stands in for |
+//! |---|---|
+//! | [`api`], [`capi`] | The API server with its watch caches, and Cluster API's controllers |
+//! | [`robot`], [`server`] | Hetzner |
+//! | [`operator`], [`faults`] | The driver, and what goes wrong around it |
+//! | [`user`], [`view`] | `kubectl`, writing and reading |
+//!
+//! [`promises`] watches every save and every effect, whatever a test is about.
+
+mod api;
+mod capi;
+mod faults;
+pub(crate) mod hardware;
+pub(crate) mod keys;
+mod operator;
+mod promises;
+mod robot;
+pub(crate) mod server;
+pub(crate) mod user;
+pub(crate) mod view;
+
+use ironherd_core::effect::Effect;
+use ironherd_core::{Event, Settings};
+use jiff::{SignedDuration, Timestamp};
+
+use self::api::{Api, Key};
+use self::faults::Faults;
+use self::operator::Operator;
+use self::robot::Robot;
+
+pub(crate) type Host = ironherd_api::host::HetznerBareMetalHost;
+pub(crate) type Machine = ironherd_api::machine::HetznerBareMetalMachine;
+/// Cluster API's Machine.
+pub(crate) type Owner = ironherd_api::capi::Machine;
+pub(crate) use ironherd_api::capi::Cluster;
+pub(crate) use ironherd_api::cluster::HetznerCluster;
+
+/// Longer than any chain of deadlines.
+const SETTLES_WITHIN: SignedDuration = SignedDuration::from_hours(3);
+/// More than this with no time passing means that objects wake each other for ever.
+const MAX_RECONCILES_AT_ONCE: usize = 2_000;
+
+#[derive(Clone)]
+pub(crate) struct World {
+    pub(crate) now: Timestamp,
+    pub(crate) settings: Settings,
+    pub(crate) api: Api,
+    pub(crate) robot: Robot,
+    pub(crate) faults: Faults,
+    pub(crate) journal: Journal,
+    operator: Operator,
+    random: Random,
+}
+
+/// What the operator has done.
+#[derive(Clone, Default)]
+pub(crate) struct Journal {
+    pub(crate) writes: usize,
+    pub(crate) effects: Vec<Effect>,
+    pub(crate) events: Vec<(Key, Event)>,
+}
+
+impl World {
+    pub(crate) fn new() -> Self {
+        Self::seeded(0)
+    }
+
+    pub(crate) fn seeded(seed: u64) -> Self {
+        let now = "2026-01-01T00:00:00.25Z".parse().unwrap();
+        let mut settings = Settings::default();
+        settings.poll_interval = seconds(10);
+        Self {
+            now,
+            settings,
+            api: Api::new(now, Random(!seed)),
+            robot: Robot::default(),
+            faults: Faults::default(),
+            journal: Journal::default(),
+            operator: Operator::default(),
+            random: Random(seed),
+        }
+    }
+
+    /// Runs until nothing is left to do, not even at a later time.
+    #[track_caller]
+    pub(crate) fn settle(&mut self) {
+        self.run(self.now + SETTLES_WITHIN, |_| false);
+        assert!(self.next_alarm().is_none(), "still at work:\n{self}");
+    }
+
+    #[track_caller]
+    pub(crate) fn run_for(&mut self, duration: SignedDuration) {
+        let end = self.now + duration;
+        self.run(end, |_| false);
+        self.set_clock(end);
+    }
+
+    /// Stops after the first reconcile that leaves `reached` true.
+    #[track_caller]
+    pub(crate) fn run_until(&mut self, reached: impl Fn(&Self) -> bool) {
+        assert!(self.run(self.now + SETTLES_WITHIN, reached), "never came about:\n{self}");
+    }
+
+    /// Lets time pass while the operator is down.
+    pub(crate) fn stop_operator_for(&mut self, duration: SignedDuration) {
+        self.set_clock(self.now + duration);
+        self.restart_operator();
+    }
+
+    /// This world at each point where the operator can crash before it settles, just after that
+    /// crash.
+    pub(crate) fn at_every_crash(&self) -> impl Iterator<Item = Self> {
+        let mut world = self.clone();
+        world.faults.wrecks = Some(Vec::new());
+        world.settle();
+        let wrecks = world.faults.wrecks.unwrap();
+        assert!(!wrecks.is_empty(), "the operator had nothing to do");
+        wrecks.into_iter()
+    }
+
+    #[track_caller]
+    fn run(&mut self, end: Timestamp, reached: impl Fn(&Self) -> bool) -> bool {
+        let mut at_once = 0;
+        while !reached(self) {
+            capi::reconcile(&mut self.api);
+            if self.reconcile_next() {
+                at_once += 1;
+                assert!(at_once < MAX_RECONCILES_AT_ONCE, "a hot loop:\n{self}");
+            } else if let Some(alarm) = self.next_alarm().filter(|alarm| *alarm <= end) {
+                self.set_clock(alarm);
+                at_once = 0;
+            } else {
+                return false;
+            }
+        }
+        true
+    }
+
+    fn next_alarm(&self) -> Option<Timestamp> {
+        self.operator.next_alarm().into_iter().chain(self.api.next_delivery()).min()
+    }
+
+    fn set_clock(&mut self, now: Timestamp) {
+        self.now = now;
+        self.api.now = now;
+    }
+}
+
+pub(crate) const fn seconds(count: i64) -> SignedDuration {
+    SignedDuration::from_secs(count)
+}
+
+pub(crate) const fn minutes(count: i64) -> SignedDuration {
+    SignedDuration::from_mins(count)
+}
+
+/// SplitMix64, so that a seed means the same run under any version of any library.
+#[derive(Clone)]
+struct Random(u64);
+
+impl Random {
+    fn number(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ (mixed >> 31)
+    }
+
+    fn below(&mut self, limit: usize) -> usize {
+        (self.number() % limit as u64) as usize
+    }
+}

@@ -1,0 +1,120 @@
+//! The promises of the design, checked against the real state of the world and not the caches.
+
+use std::collections::BTreeSet;
+
+use ironherd_api::names::annotation as key;
+use ironherd_api::remote::InstallRequest;
+use ironherd_core::effect::{Effect, KubernetesCall, RobotCall, SshCall};
+use ironherd_core::{Next, Step, chosen_host, consumer, provisioned_server};
+use kube::ResourceExt;
+use serde_json::json;
+
+use super::api::{Key, Object};
+use super::user::{BOOTSTRAP_DATA, PASSWORD};
+use super::{Host, Machine, World};
+
+pub(super) fn check_step<K: Object>(world: &World, before: &K, step: &Step<K>) {
+    let has = |key| before.annotations().contains_key(key);
+    let changed = step.object != *before || !step.events.is_empty();
+    if has(key::PAUSED) || has(key::DELETE_FOR_MOVE) {
+        assert_eq!(step.next, Next::Idle, "an object that is to be left alone acts:\n{world}");
+    }
+    if has(key::DELETE_FOR_MOVE) || matches!(step.next, Next::ReadSecret(_)) {
+        assert!(!changed, "a step that must change nothing does:\n{world}");
+    }
+    if !changed {
+        return;
+    }
+
+    let object = json!(step.object);
+    let shown = format!("{object} {:?}", step.events);
+    for secret in [PASSWORD, BOOTSTRAP_DATA, "PRIVATE KEY"] {
+        assert!(!shown.contains(secret), "a secret is shown: {shown}");
+    }
+    for condition in object["status"]["conditions"].as_array().into_iter().flatten() {
+        let is_trouble = condition["status"] != "True" && condition["type"] != "Paused";
+        assert!(!is_trouble || condition["message"] != "", "{condition} does not say why");
+    }
+}
+
+/// One server has one machine, and one machine has one host.
+pub(super) fn check_objects(world: &World) {
+    let mut holders = BTreeSet::new();
+    for host in world.api.list::<Host>() {
+        if let Some(machine) = consumer(&host) {
+            let is_first = holders.insert(Key::of(&*host).sibling(machine));
+            assert!(is_first, "{machine} holds two hosts:\n{world}");
+        }
+    }
+    let mut in_service = BTreeSet::new();
+    for machine in world.api.list::<Machine>().iter().filter(|machine| is_staying(machine)) {
+        if let Some(server) = provisioned_server(machine) {
+            assert!(in_service.insert(server), "two machines run on {server}:\n{world}");
+        }
+    }
+}
+
+pub(super) fn check_effect(world: &World, actor: &Key, effect: &Effect) {
+    let host = || world.api.get::<Host>(actor).unwrap();
+    match effect {
+        Effect::Robot(_, RobotCall::ArmRescue(..) | RobotCall::Reset(..))
+        | Effect::Ssh(SshCall::Reboot(_)) => check_disturbance(world, &host()),
+        Effect::Ssh(SshCall::ResetNode(_)) => check_not_in_service(world, &host()),
+        Effect::Ssh(SshCall::StartInstall(rescue, request)) => {
+            let host = host();
+            let server = world.server(host.spec.server_id);
+            assert_eq!(rescue.system.host_key, server.host_key(), "the pin is a stranger's");
+            check_disturbance(world, &host);
+            check_install(world, &host, request);
+        }
+        Effect::Kubernetes(KubernetesCall::UpdateHost(update)) => {
+            let holders = [consumer(&update.before), consumer(&update.after)];
+            let is_own = holders.into_iter().flatten().all(|holder| holder == actor.name);
+            assert!(is_own, "{actor:?} changes another machine's claim:\n{world}");
+        }
+        _ => {}
+    }
+}
+
+fn check_disturbance(world: &World, host: &Host) {
+    assert_ne!(host.spec.maintenance_mode, Some(true), "disturbed in maintenance:\n{world}");
+    check_not_in_service(world, host);
+    for twin in world.api.list::<Host>() {
+        let is_twin = twin.spec.server_id == host.spec.server_id && twin.uid() != host.uid();
+        assert!(!is_twin || consumer(&twin).is_none(), "a claimed twin is disturbed:\n{world}");
+    }
+}
+
+fn check_not_in_service(world: &World, host: &Host) {
+    for machine in world.api.list::<Machine>().iter().filter(|machine| is_staying(machine)) {
+        let runs_there = provisioned_server(machine) == Some(host.spec.server_id);
+        assert!(!runs_there, "the running machine {} is disturbed:\n{world}", machine.name_any());
+    }
+}
+
+fn check_install(world: &World, host: &Host, request: &InstallRequest) {
+    let holder = consumer(host).map(|name| Key::of(host).sibling(name));
+    let machine = holder.and_then(|key| world.api.get::<Machine>(&key));
+    let is_held = machine.is_some_and(|machine| chosen_host(&machine) == Some(&host.name_any()));
+    assert!(is_held, "an install on a host that no machine holds:\n{world}");
+
+    let server = world.server(host.spec.server_id);
+    let is_repeat = server.installs.last().is_some_and(|last| {
+        last.request.hostname == request.hostname && last.request.id != request.id
+    });
+    assert!(!is_repeat, "a second install for one machine:\n{world}");
+
+    let hints = json!(host.spec.root_device_hints).to_string().to_lowercase();
+    for target in &request.disks {
+        let disk = server.disk(target.name.as_str());
+        let digits = disk.wwn.trim_start_matches("0x").trim_start_matches("eui.");
+        let ids = [digits, &disk.serial_number];
+        let is_hinted = ids.iter().any(|id| !id.is_empty() && hints.contains(&id.to_lowercase()));
+        assert!(is_hinted, "{disk:?} is erased, but the hints are {hints}");
+    }
+}
+
+fn is_staying(machine: &Machine) -> bool {
+    machine.metadata.deletion_timestamp.is_none()
+        || machine.annotations().contains_key(key::DELETE_FOR_MOVE)
+}

@@ -1,0 +1,273 @@
+//! One dedicated server: what it boots, whom it lets in, and what is written to its disks.
+
+use std::net::{Ipv4Addr, Ipv6Addr};
+
+use ironherd_api::hardware::{Disk, HardwareDetails};
+use ironherd_api::remote::{
+    CloudInit, FirstBoot, Greeting, InstallProgress, InstallRequest, Login, NodeReset, PublicKey,
+    RemoteError, Word,
+};
+use ironherd_core::effect::{Reply, RescueRecord, ResetType, RobotKey, SshCall};
+use jiff::{SignedDuration, Timestamp};
+
+use super::{hardware, keys, seconds};
+
+const INSTALL_TIME: SignedDuration = seconds(20);
+const CLOUD_INIT_TIME: SignedDuration = seconds(10);
+const KUBEADM_RESET_TIME: SignedDuration = seconds(5);
+
+#[derive(Clone)]
+pub(crate) struct Server {
+    pub(crate) account: &'static str,
+    pub(crate) name: String,
+    pub(crate) ipv4: Option<Ipv4Addr>,
+    pub(crate) ipv6_net: Option<Ipv6Addr>,
+    pub(crate) hardware: HardwareDetails,
+    pub(crate) reset_types: Vec<ResetType>,
+    pub(crate) boot_time: SignedDuration,
+    pub(crate) flaws: Flaws,
+
+    /// The resets that Robot has sent.
+    pub(crate) resets: Vec<ResetType>,
+    /// Boots of any cause.
+    pub(crate) boots: u64,
+    pub(crate) installs: Vec<Install>,
+    /// When `kubeadm reset` was started in the latest installed system.
+    pub(crate) kubeadm_reset: Option<Timestamp>,
+
+    pub(super) armed: Option<Vec<RobotKey>>,
+    pub(super) last_rescue: RescueRecord,
+    number: u32,
+    system: System,
+    up_at: Timestamp,
+}
+
+/// The ways in which a server departs from the plain path.
+#[derive(Clone, Default)]
+pub(crate) struct Flaws {
+    /// It answers nothing.
+    pub(crate) dead: bool,
+    /// So many boots start from the disks although rescue is armed.
+    pub(crate) missed_network_boots: u32,
+    /// Its old system admits any key.
+    pub(crate) open_door: bool,
+    /// What answers on its address has another host key than Robot records.
+    pub(crate) impostor: bool,
+    /// Robot records no host keys for it.
+    pub(crate) unrecorded_host_keys: bool,
+    /// The WWNs are blank for this long after a boot.
+    pub(crate) slow_udev: SignedDuration,
+    /// Its disks swap their names with each boot.
+    pub(crate) swaps_disk_names: bool,
+    /// How the installer ends, or fails to.
+    pub(crate) installer: Option<InstallProgress>,
+    /// How cloud-init ends, and whether the bootstrap data has succeeded by then.
+    pub(crate) cloud_init: Option<(CloudInit, bool)>,
+    /// It boots its old system even after an install.
+    pub(crate) boots_old_system: bool,
+    pub(crate) kubeadm_hangs: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Install {
+    pub(crate) request: InstallRequest,
+    /// The serial numbers of the disks that had the request's device names.
+    pub(crate) erased: Vec<String>,
+    boot: u64,
+    done_at: Timestamp,
+}
+
+#[derive(Clone, PartialEq)]
+enum System {
+    Off,
+    /// Whatever was on the disks before.
+    Old,
+    Rescue(Vec<PublicKey>),
+    Installed,
+}
+
+impl Server {
+    pub(super) fn new(number: u32, account: &'static str) -> Self {
+        let ipv4 = Ipv4Addr::new(203, 0, 113, number.try_into().unwrap());
+        Self {
+            account,
+            name: String::new(),
+            ipv4: Some(ipv4),
+            ipv6_net: Some(Ipv6Addr::new(0x2001, 0xdb8, 0, number as u16, 0, 0, 0, 0)),
+            hardware: hardware::standard(&ipv4.to_string()),
+            reset_types: vec![ResetType::Software, ResetType::Hardware, ResetType::Power],
+            boot_time: seconds(20),
+            flaws: Flaws::default(),
+            resets: Vec::new(),
+            boots: 0,
+            installs: Vec::new(),
+            kubeadm_reset: None,
+            armed: None,
+            last_rescue: RescueRecord::default(),
+            number,
+            system: System::Old,
+            up_at: Timestamp::UNIX_EPOCH,
+        }
+    }
+
+    pub(crate) fn is_in_rescue(&self) -> bool {
+        matches!(self.system, System::Rescue(_))
+    }
+
+    pub(crate) fn is_armed(&self) -> bool {
+        self.armed.is_some()
+    }
+
+    pub(crate) fn power_off(&mut self) {
+        self.system = System::Off;
+    }
+
+    /// An activation of the rescue system serves one boot.
+    pub(crate) fn boot(&mut self, now: Timestamp) {
+        self.boots += 1;
+        self.up_at = now + self.boot_time;
+        if let (true, [a, b]) = (self.flaws.swaps_disk_names, &mut self.hardware.storage[..]) {
+            std::mem::swap(&mut a.name, &mut b.name);
+        }
+        let is_installed = self.installs.last().is_some_and(|install| install.done_at <= now);
+        self.system = match is_installed && !self.flaws.boots_old_system {
+            true => System::Installed,
+            false => System::Old,
+        };
+        if self.flaws.missed_network_boots > 0 {
+            self.flaws.missed_network_boots -= 1;
+        } else if let Some(admitted) = self.armed.take_if(|_| !self.flaws.dead) {
+            let (fingerprints, admitted) =
+                admitted.into_iter().map(|key| (key.fingerprint, key.key)).unzip();
+            self.system = System::Rescue(admitted);
+            let recorded =
+                (!self.flaws.unrecorded_host_keys).then(|| keys::sha256(&self.host_key()));
+            self.last_rescue = RescueRecord::new(fingerprints, Vec::from_iter(recorded), true);
+        }
+    }
+
+    pub(super) fn is_off(&self) -> bool {
+        self.system == System::Off
+    }
+
+    pub(super) fn reset(&mut self, type_: ResetType, now: Timestamp) {
+        assert!(self.reset_types.contains(&type_), "{type_:?} is not offered");
+        self.resets.push(type_);
+        match (type_ == ResetType::Power, self.is_off()) {
+            (true, false) => self.power_off(),
+            (false, true) => {}
+            _ => self.boot(now),
+        }
+    }
+
+    pub(super) fn disk(&self, name: &str) -> &Disk {
+        self.hardware.storage.iter().find(|disk| disk.name == name).unwrap()
+    }
+
+    pub(super) fn host_key(&self) -> PublicKey {
+        match self.system {
+            System::Installed => self.installed_host_key(),
+            _ => keys::host_key((u64::from(self.number) << 32) + self.boots),
+        }
+    }
+
+    pub(super) fn log_in(
+        &self,
+        login: &Login,
+        pin: Option<&PublicKey>,
+        rescue_boot: Option<&Word>,
+        now: Timestamp,
+    ) -> Result<(), RemoteError> {
+        if self.flaws.dead || self.is_off() || now < self.up_at {
+            return Err(RemoteError::Unreachable);
+        }
+        if pin.is_some_and(|pin| *pin != self.presented_host_key()) {
+            return Err(RemoteError::HostKeyChanged);
+        }
+        let key = keys::public_half(login.private_key.expose());
+        let is_admitted = match &self.system {
+            System::Rescue(admitted) => admitted.contains(&key),
+            System::Installed => self.installs.last().unwrap().request.os_key == key,
+            System::Old | System::Off => self.flaws.open_door,
+        };
+        match rescue_boot {
+            _ if !is_admitted => Err(RemoteError::Denied),
+            Some(id) if *id != self.boot_id() => Err(RemoteError::OtherBoot),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn run(&mut self, call: &SshCall, now: Timestamp) -> Reply {
+        match call {
+            SshCall::Greet(_) => {
+                let host_key = self.presented_host_key();
+                Reply::Greeting(Greeting::new(host_key, self.boot_id(), self.is_in_rescue()))
+            }
+            SshCall::Inspect(_) => {
+                let mut hardware = self.hardware.clone();
+                if now < self.up_at + self.flaws.slow_udev {
+                    hardware.storage.iter_mut().for_each(|disk| disk.wwn.clear());
+                }
+                Reply::Hardware(hardware)
+            }
+            SshCall::StartInstall(_, request) => {
+                self.start_install(request, now);
+                Reply::Done
+            }
+            SshCall::InstallProgress(_, id) => Reply::InstallProgress(self.progress(id, now)),
+            SshCall::Reboot(_) => {
+                self.boot(now);
+                Reply::Done
+            }
+            SshCall::FirstBoot(_) => {
+                let (cloud_init, bootstrapped) = match now < self.up_at + CLOUD_INIT_TIME {
+                    true => (CloudInit::Running, false),
+                    false => self.flaws.cloud_init.unwrap_or((CloudInit::Done, true)),
+                };
+                let marker = self.installs.last().map(|install| install.request.id.clone());
+                Reply::FirstBoot(FirstBoot::new(marker, cloud_init, bootstrapped))
+            }
+            SshCall::ResetNode(_) => {
+                let ends_at = *self.kubeadm_reset.get_or_insert(now) + KUBEADM_RESET_TIME;
+                let is_running = now < ends_at || self.flaws.kubeadm_hangs;
+                Reply::NodeReset(if is_running { NodeReset::Running } else { NodeReset::Ended })
+            }
+            other => panic!("no server knows {other:?}"),
+        }
+    }
+
+    fn start_install(&mut self, request: &InstallRequest, now: Timestamp) {
+        if self.progress(&request.id, now) != InstallProgress::NotStarted {
+            return;
+        }
+        let disks = request.disks.iter().map(|target| self.disk(target.name.as_str()));
+        let erased = disks.map(|disk| disk.serial_number.clone()).collect();
+        let (request, done_at) = (request.clone(), now + INSTALL_TIME);
+        self.installs.push(Install { request, erased, boot: self.boots, done_at });
+        self.kubeadm_reset = None;
+    }
+
+    fn progress(&self, id: &Word, now: Timestamp) -> InstallProgress {
+        let install = self.installs.last();
+        match install.filter(|install| install.boot == self.boots && install.request.id == *id) {
+            None => InstallProgress::NotStarted,
+            Some(install) if now < install.done_at => InstallProgress::Running,
+            Some(_) => {
+                let finished = || InstallProgress::Finished(self.installed_host_key());
+                self.flaws.installer.clone().unwrap_or_else(finished)
+            }
+        }
+    }
+
+    fn presented_host_key(&self) -> PublicKey {
+        if self.flaws.impostor { keys::host_key(0) } else { self.host_key() }
+    }
+
+    fn installed_host_key(&self) -> PublicKey {
+        keys::host_key(!((u64::from(self.number) << 32) + self.installs.len() as u64))
+    }
+
+    fn boot_id(&self) -> Word {
+        format!("boot-{}", self.boots).parse().unwrap()
+    }
+}

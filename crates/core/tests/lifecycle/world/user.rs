@@ -1,0 +1,262 @@
+//! What people do: manifests, edits, deletions, moves. A name may be `namespace/name`.
+
+use ironherd_api::names::{GROUP, annotation};
+use serde_json::{Value, from_value, json};
+
+use super::api::{Api, Key, Object};
+use super::hardware::OS_WWN;
+use super::server::Server;
+use super::{Cluster, HetznerCluster, Host, Machine, Owner, World, keys};
+
+pub(crate) const PASSWORD: &str = "correct horse";
+pub(crate) const BOOTSTRAP_DATA: &str = "kubeadm join --token not-a-real-token";
+/// The Robot account of the usual cluster and the usual servers.
+pub(crate) const ACCOUNT: &str = "main";
+
+/// The usual beginnings of a story. Host `h-N` is server N.
+impl World {
+    /// Cluster `prod` and server 1.
+    pub(crate) fn with_cluster() -> Self {
+        let mut world = Self::new();
+        world.add_cluster("prod", ACCOUNT);
+        world.add_server(1);
+        world
+    }
+
+    /// The same, with `h-1` just created.
+    pub(crate) fn with_new_host() -> Self {
+        let mut world = Self::with_cluster();
+        world.add_hinted_host("h-1", 1);
+        world
+    }
+
+    pub(crate) fn with_available_host() -> Self {
+        let mut world = Self::with_new_host();
+        world.settle();
+        world
+    }
+
+    /// Machine `m-1` runs on `h-1`.
+    pub(crate) fn with_running_machine() -> Self {
+        let mut world = Self::with_available_host();
+        world.add_machine("m-1");
+        world.settle();
+        world
+    }
+
+    pub(crate) fn add_pool(&mut self, servers: impl IntoIterator<Item = u32>) {
+        for number in servers {
+            self.add_server(number);
+            self.add_hinted_host(&format!("h-{number}"), number);
+        }
+    }
+}
+
+impl World {
+    pub(crate) fn add_server(&mut self, number: u32) -> &mut Server {
+        self.robot.servers.entry(number).insert_entry(Server::new(number, ACCOUNT)).into_mut()
+    }
+
+    pub(crate) fn server_mut(&mut self, number: u32) -> &mut Server {
+        self.robot.servers.get_mut(&number).unwrap()
+    }
+
+    /// Its Robot login is in the Secret `<name>-robot`.
+    pub(crate) fn add_cluster(&mut self, name: &str, account: &str) {
+        let short = Key::from(name).name;
+        self.set_login(name, account, PASSWORD);
+        let spec = json!({
+            "hetznerSecretRef": { "name": format!("{short}-robot") },
+            "controlPlaneEndpoint": { "host": "api.example.com", "port": 6443 },
+        });
+        self.create::<HetznerCluster>(name, json!({ "spec": spec }));
+        let reference = json!({ "apiGroup": GROUP, "kind": "HetznerCluster", "name": short });
+        self.create::<Cluster>(name, json!({ "spec": { "infrastructureRef": reference } }));
+    }
+
+    pub(crate) fn delete_cluster(&mut self, name: &str) {
+        self.delete::<HetznerCluster>(name);
+        self.delete::<Cluster>(name);
+    }
+
+    pub(crate) fn pause_cluster(&mut self, name: &str, paused: bool) {
+        self.patch::<Cluster>(name, json!({ "spec": { "paused": paused } }));
+    }
+
+    pub(crate) fn set_login(&mut self, cluster: &str, user: &str, password: &str) {
+        let data = [("hetzner-robot-user", user), ("hetzner-robot-password", password)];
+        self.set_secret(&format!("{cluster}-robot"), &data);
+    }
+
+    pub(crate) fn set_key_secret(&mut self, name: &str, private: &str, public: &str) {
+        self.set_secret(name, &[("name", "fleet\n"), ("private", private), ("public", public)]);
+    }
+
+    pub(crate) fn set_os_key(&mut self, number: u64) {
+        let private = keys::private(number);
+        self.set_key_secret("os-key", &private, keys::public_half(&private).as_str());
+    }
+
+    pub(crate) fn set_secret(&mut self, name: &str, data: &[(&str, &str)]) {
+        self.api.secrets.insert(name.into(), data.iter().copied().collect());
+        self.wake_all();
+    }
+
+    pub(crate) fn delete_secret(&mut self, name: &str) {
+        self.api.secrets.remove(&name.into()).unwrap();
+        self.wake_all();
+    }
+
+    pub(crate) fn add_host(&mut self, name: &str, server: u32) {
+        self.create::<Host>(name, json!({ "spec": { "serverID": server } }));
+    }
+
+    pub(crate) fn add_hinted_host(&mut self, name: &str, server: u32) {
+        self.add_host(name, server);
+        self.set_hints(name, json!({ "wwn": OS_WWN }));
+    }
+
+    pub(crate) fn set_hints(&mut self, host: &str, hints: Value) {
+        self.edit(host, |host: &mut Host| host.spec.root_device_hints = from_value(hints).unwrap());
+    }
+
+    pub(crate) fn set_maintenance(&mut self, host: &str, on: bool) {
+        self.patch::<Host>(host, json!({ "spec": { "maintenanceMode": on } }));
+    }
+
+    pub(crate) fn request_inspection(&mut self, host: &str) {
+        self.annotate::<Host>(host, annotation::INSPECT, Some(""));
+    }
+
+    /// A machine of cluster `prod`, with its Machine and its Secrets.
+    pub(crate) fn add_machine(&mut self, name: &str) {
+        if !self.api.secrets.contains_key(&"os-key".into()) {
+            self.set_os_key(1);
+            self.set_secret("bootstrap", &[("value", BOOTSTRAP_DATA), ("format", "cloud-config")]);
+        }
+        let image = json!({
+            "image": { "path": "/root/images/Ubuntu-2404-noble-amd64-base.tar.zst" },
+            "partitions": [
+                { "mount": "/boot", "fileSystem": "ext4", "size": "1024M" },
+                { "mount": "/", "fileSystem": "ext4", "size": "all" },
+            ],
+        });
+        let spec = json!({ "installImage": image, "sshSpec": { "secretRef": key_ref("os-key") } });
+        self.create::<Machine>(name, json!({ "spec": spec }));
+        let owner = json!({
+            "metadata": { "finalizers": ["machine.cluster.x-k8s.io"] },
+            "spec": { "clusterName": "prod", "bootstrap": { "dataSecretName": "bootstrap" } },
+        });
+        self.create::<Owner>(name, owner);
+    }
+
+    pub(crate) fn add_machine_with(&mut self, name: &str, spec: Value) {
+        self.add_machine(name);
+        self.patch::<Machine>(name, json!({ "spec": spec }));
+    }
+
+    pub(crate) fn delete_machine(&mut self, name: &str) {
+        self.delete::<Owner>(name);
+    }
+
+    pub(crate) fn create<K: Object>(&mut self, name: &str, mut manifest: Value) {
+        let Key { namespace, name } = name.into();
+        merge(&mut manifest, json!({ "metadata": { "namespace": namespace, "name": name } }));
+        self.api.create::<K>(&from_value(manifest).unwrap());
+    }
+
+    /// Applies a JSON merge patch to the metadata and the spec.
+    pub(crate) fn patch<K: Object>(&mut self, name: &str, patch: Value) {
+        self.edit(name, |object: &mut K| {
+            let mut manifest = json!(object);
+            merge(&mut manifest, patch);
+            *object = from_value(manifest).unwrap();
+        });
+    }
+
+    pub(crate) fn annotate<K: Object>(&mut self, name: &str, key: &str, value: Option<&str>) {
+        self.patch::<K>(name, json!({ "metadata": { "annotations": { key: value } } }));
+    }
+
+    pub(crate) fn delete<K: Object>(&mut self, name: &str) {
+        self.api.delete::<K>(&name.into());
+    }
+
+    /// Deletes an object and strips its finalizers.
+    pub(crate) fn force_delete<K: Object>(&mut self, name: &str) {
+        self.edit(name, |object: &mut K| object.meta_mut().finalizers = None);
+        self.delete::<K>(name);
+    }
+
+    /// What a restore from a backup does to all objects.
+    pub(crate) fn lose_all_status(&mut self) {
+        fn strip<K: Object>(api: &mut Api) {
+            for object in api.list::<K>() {
+                api.update_status(&object.with_status_of(None)).unwrap();
+            }
+        }
+        strip::<HetznerCluster>(&mut self.api);
+        strip::<Machine>(&mut self.api);
+        strip::<Host>(&mut self.api);
+    }
+
+    /// `clusterctl move`: pauses `prod`, deletes each object here while the operator watches, and
+    /// goes on with copies that have new UIDs and no status.
+    pub(crate) fn move_to_new_management_cluster(&mut self) {
+        self.pause_cluster("prod", true);
+        self.settle();
+        let source = self.api.clone();
+        self.delete_for_move::<Host>();
+        self.delete_for_move::<Machine>();
+        self.delete_for_move::<Owner>();
+        self.delete_for_move::<HetznerCluster>();
+        self.delete_for_move::<Cluster>();
+
+        self.copy_from::<Cluster>(&source);
+        self.copy_from::<HetznerCluster>(&source);
+        self.copy_from::<Host>(&source);
+        self.copy_from::<Owner>(&source);
+        self.copy_from::<Machine>(&source);
+        self.pause_cluster("prod", false);
+    }
+
+    fn delete_for_move<K: Object>(&mut self) {
+        for object in self.api.list::<K>() {
+            let name = Key::of(&*object).name;
+            self.annotate::<K>(&name, annotation::DELETE_FOR_MOVE, Some(""));
+            self.delete::<K>(&name);
+            self.settle();
+            if self.exists::<K>(&name) {
+                self.edit(&name, |object: &mut K| object.meta_mut().finalizers = None);
+            }
+        }
+    }
+
+    fn copy_from<K: Object>(&mut self, source: &Api) {
+        for object in source.list::<K>() {
+            self.api.create(&*object);
+            self.settle();
+        }
+    }
+
+    fn edit<K: Object>(&mut self, name: &str, change: impl FnOnce(&mut K)) {
+        let mut object = K::clone(&self.get(name));
+        change(&mut object);
+        self.api.update(&object).unwrap();
+    }
+}
+
+/// A reference to a Secret that [`World::set_key_secret`] has written.
+pub(crate) fn key_ref(secret: &str) -> Value {
+    json!({ "name": secret, "key": { "name": "name", "publicKey": "public", "privateKey": "private" } })
+}
+
+fn merge(target: &mut Value, patch: Value) {
+    let Value::Object(fields) = patch else { return *target = patch };
+    for (name, value) in fields {
+        match (value, target.as_object_mut()) {
+            (Value::Null, target) => drop(target.and_then(|target| target.remove(&name))),
+            (value, _) => merge(&mut target[name], value),
+        }
+    }
+}
