@@ -77,9 +77,13 @@ fn stand_down(host: &mut HostDraft<'_>, obstacle: Stall) -> Flow {
     Err(obstacle.into())
 }
 
-/// A host with no state may have lost it in the middle of an inspection.
+/// A host with no state may have lost it in the middle of an inspection. Its key can then be
+/// withdrawn only through a cluster.
 fn may_have_armed(host: &HostDraft<'_>) -> bool {
-    matches!(host.state(), None | Some(State::Inspecting))
+    match host.state() {
+        None => association::chosen_cluster(host).is_some(),
+        Some(state) => state == State::Inspecting,
+    }
 }
 
 /// Boots the rescue system and reads the hardware. The server stays in that boot.
