@@ -36,7 +36,6 @@ mod wait;
 
 use std::path::{Path, PathBuf};
 
-use self::wait::eventually;
 pub use self::{
     audit::ApiRequest,
     control_plane::ControlPlane,
@@ -47,6 +46,7 @@ pub use self::{
     scenario::{Builder, ROBOT_PASSWORD, ROBOT_USER, Sandbox},
     snapshot::{Event, Snapshot},
     tools::{Tools, find_on_path},
+    wait::eventually,
 };
 
 /// The checkout from which this crate was built.

@@ -2,6 +2,7 @@
 
 use std::{fmt, ops::Deref};
 
+use base64::prelude::*;
 use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::Value;
 
@@ -93,6 +94,12 @@ impl Object {
     /// The value of an annotation.
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self["metadata"]["annotations"][key].as_str()
+    }
+
+    /// A value of a Secret.
+    pub fn secret_text(&self, key: &str) -> String {
+        let bytes = BASE64_STANDARD.decode(self["data"][key].as_str().unwrap_or_default());
+        String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
     }
 
     /// Whether deletion has begun.

@@ -11,10 +11,7 @@ pub(super) const PATIENCE: Duration = Duration::from_secs(90);
 pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Repeats `probe` until it finds something or fails.
-pub(super) async fn eventually<T>(
-    what: &str,
-    probe: impl AsyncFnMut() -> Result<Option<T>>,
-) -> Result<T> {
+pub async fn eventually<T>(what: &str, probe: impl AsyncFnMut() -> Result<Option<T>>) -> Result<T> {
     within(PATIENCE, what, probe).await
 }
 

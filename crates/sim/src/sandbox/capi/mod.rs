@@ -16,6 +16,7 @@ use std::{
 use anyhow::Result;
 use futures::{StreamExt, stream};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::core::{ApiResource, GroupVersionKind};
 use kube::runtime::{WatchStreamExt, watcher};
 use serde_json::{Value, json};
 use tokio::{
@@ -29,10 +30,10 @@ const KINDS: [Kind; 4] =
     [Kind::Cluster, Kind::Machine, Kind::HetznerCluster, Kind::BareMetalMachine];
 pub(super) const CLUSTER_NAME_LABEL: &str = "cluster.x-k8s.io/cluster-name";
 
-/// Schemaless CRDs for Cluster and Machine, for when the real ones are not given.
+/// Schemaless CRDs for the kinds that tests use, for when the real ones are not given.
 pub(super) fn stand_in_crds() -> Result<Vec<CustomResourceDefinition>> {
-    let crd = |kind: Kind| {
-        let resource = kind.resource();
+    let crd = |(group, kind)| {
+        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1beta2", kind));
         let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
         Ok(serde_json::from_value(json!({
             "metadata": {"name": format!("{}.{}", resource.plural, resource.group)},
@@ -50,7 +51,8 @@ pub(super) fn stand_in_crds() -> Result<Vec<CustomResourceDefinition>> {
             },
         }))?)
     };
-    [Kind::Cluster, Kind::Machine].into_iter().map(crd).collect()
+    let core = ["Cluster", "Machine", "MachineDeployment"];
+    core.into_iter().map(|kind| ("cluster.x-k8s.io", kind)).map(crd).collect()
 }
 
 /// The controllers of one namespace, which run until this is dropped.
