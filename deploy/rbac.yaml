@@ -31,7 +31,7 @@ rules:
   # Credentials are read. The only Secrets that are written are the operator's own.
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [get, list, watch, create, patch, delete]
+    verbs: [get, list, watch, create, update, delete]
   # For the annotation capi.syself.com/skip-namespace.
   - apiGroups: [""]
     resources: [namespaces]

@@ -108,7 +108,7 @@ pub enum ResetType {
 }
 
 /// The keys that a rescue system admits.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, new)]
 #[non_exhaustive]
 pub struct RescueKeys {
     /// The key of this boot alone.
@@ -120,7 +120,7 @@ pub struct RescueKeys {
 }
 
 /// A key that Robot must hold. It is matched by its fingerprint, whatever its name there.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, new)]
 #[non_exhaustive]
 pub struct RobotKey {
     /// The name to give it, if Robot does not have it yet.

@@ -1,2 +1,98 @@
-//! Entry point.
-fn main() {}
+//! The ironherd operator: it watches, observes, asks `ironherd-core`, and carries out the answer.
+
+mod driver;
+mod effects;
+mod endpoints;
+mod flags;
+mod kinds;
+mod kubernetes;
+mod leader;
+mod metrics;
+mod watch;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use clap::Parser;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::RwLock;
+use tokio::time::timeout;
+use tracing::{Level, info};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::driver::Context;
+use crate::effects::Effects;
+use crate::flags::Flags;
+use crate::kubernetes::Kubernetes;
+use crate::leader::Leadership;
+use crate::metrics::Metrics;
+use crate::watch::Caches;
+
+/// How long reconciles in flight get to finish. It fits into a Pod's default grace period.
+const GRACE: Duration = Duration::from_secs(20);
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let flags = Flags::parse();
+    start_logging(flags.log_level.into());
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+
+    let client = kube::Client::try_default().await.context("cannot find the management cluster")?;
+    let kubernetes = Kubernetes::new(client);
+    let leadership = flags.leader_elect.then(|| Leadership::new(&kubernetes, &flags));
+    let caches = Caches::start(&kubernetes, flags.namespace());
+    let context = Arc::new(Context {
+        effects: Effects::new(&flags, kubernetes.clone(), caches.clone())?,
+        settings: flags.settings(),
+        metrics: Metrics::new(),
+        at_work: RwLock::new(()),
+        kubernetes,
+        caches,
+    });
+    endpoints::serve(&flags, &context).await?;
+
+    let run = async {
+        context.caches.synced().await;
+        if let Some(leadership) = &leadership {
+            leadership.acquire().await;
+        }
+        info!(version = env!("CARGO_PKG_VERSION"), "started");
+        kinds::drive_all(&context, &flags);
+        match &leadership {
+            Some(leadership) => leadership.hold().await,
+            None => std::future::pending().await,
+        }
+    };
+    let stop = async {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        info!("stopping");
+        timeout(GRACE, context.at_work.write()).await
+    };
+    tokio::select! {
+        // Another instance may take over, so nothing in flight gets to finish.
+        lost = run => Err(lost),
+        idle = stop => {
+            if let (Some(leadership), Ok(_)) = (&leadership, &idle) {
+                leadership.release().await;
+            }
+            // The lock is never given back, so that no reconcile starts before the process ends.
+            std::mem::forget(idle);
+            Ok(())
+        }
+    }
+}
+
+/// Other crates stay at warnings, because their debug output can hold the bodies of requests.
+fn start_logging(level: Level) {
+    let targets = Targets::new()
+        .with_default(level.min(Level::WARN))
+        .with_targets([("ironherd", level), ("hetzner_robot", level)]);
+    let json = tracing_subscriber::fmt::layer().json().flatten_event(true).with_span_list(false);
+    tracing_subscriber::registry().with(json.with_filter(targets)).init();
+}

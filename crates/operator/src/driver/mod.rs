@@ -1,0 +1,116 @@
+//! One driver for all kinds. Each object has a task that reconciles it, then sleeps until its
+//! deadline or until something that it has read changes.
+
+mod reconcile;
+
+use std::future::pending;
+use std::num::NonZeroU16;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::anyhow;
+use futures::FutureExt;
+use ironherd_core::{Observed, Settings, Step};
+use jiff::Timestamp;
+use kube::ResourceExt;
+use tokio::sync::{RwLock, Semaphore};
+use tokio::time::sleep;
+use tracing::{Instrument, error_span, warn};
+
+use self::reconcile::Reconcile;
+use crate::effects::Effects;
+use crate::kubernetes::{Key, Kubernetes, Namespaced};
+use crate::metrics::Metrics;
+use crate::watch::{Cache, Cached, Caches, Reader};
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(250);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+
+pub(crate) type StepFn<K> = fn(&K, &Observed, &Settings, Timestamp) -> Step<K>;
+
+/// All that the driver needs to know of a kind.
+pub(crate) trait Kind: Cached + Namespaced {
+    const STEP: StepFn<Self>;
+
+    fn cache(caches: &Caches) -> &Cache<Self>;
+
+    /// Fills in the objects that [`STEP`](Self::STEP) needs.
+    fn observe(&self, caches: &Caches, reader: &Reader, seen: &mut Observed);
+}
+
+pub(crate) struct Context {
+    pub(crate) kubernetes: Kubernetes,
+    pub(crate) caches: Arc<Caches>,
+    pub(crate) effects: Effects,
+    pub(crate) settings: Settings,
+    pub(crate) metrics: Metrics,
+    /// Every reconcile holds it for reading, so whoever holds it for writing has stopped them all.
+    pub(crate) at_work: RwLock<()>,
+}
+
+/// Drives all objects of a kind, at most `concurrency` at a time.
+pub(crate) fn start<K: Kind>(context: &Arc<Context>, concurrency: Option<NonZeroU16>) {
+    let permits = concurrency.map_or(Semaphore::MAX_PERMITS, |limit| limit.get().into());
+    let (context, turns) = (context.clone(), Arc::new(Semaphore::new(permits)));
+    let mut arrivals = K::cache(&context.caches).arrivals();
+    tokio::spawn(async move {
+        while let Some(object) = arrivals.recv().await {
+            let Key { namespace, name } = Key::of(&*object);
+            let span = error_span!("object", kind = &*K::kind(&()), namespace, object = name);
+            tokio::spawn(drive(context.clone(), turns.clone(), object).instrument(span));
+        }
+    });
+}
+
+/// Ends when the object is gone. One that takes its name later gets a task of its own.
+async fn drive<K: Kind>(context: Arc<Context>, turns: Arc<Semaphore>, object: Arc<K>) {
+    let cache = K::cache(&context.caches);
+    let mut reconcile = Reconcile::new(&context, object);
+    let mut backoff = FIRST_BACKOFF;
+    while let Some(object) = current(cache, &Reader::default(), reconcile.object()) {
+        let result = {
+            let _turn = (turns.acquire().await, context.at_work.read().await);
+            // Boxed, so that a sleeping object does not carry the space that it needs awake.
+            let run = AssertUnwindSafe(Box::pin(reconcile.run(object))).catch_unwind();
+            run.await.unwrap_or_else(|_| Err(anyhow!("the reconcile panicked")))
+        };
+        context.metrics.count_reconcile(&K::kind(&()), result.is_ok());
+        match result {
+            Ok(deadline) => {
+                backoff = FIRST_BACKOFF;
+                tokio::select! {
+                    () = reconcile.inputs_changed() => {}
+                    () = changed_by_others(cache, reconcile.object()) => {}
+                    () = reach(deadline) => {}
+                }
+            }
+            Err(error) => {
+                warn!(
+                    error = format!("{error:#}"),
+                    "the reconcile has failed and will be repeated"
+                );
+                sleep(backoff.mul_f64(rand::random_range(0.5..1.0))).await;
+                backoff = LONGEST_BACKOFF.min(backoff * 2);
+            }
+        }
+    }
+}
+
+fn current<K: Kind>(cache: &Cache<K>, reader: &Reader, known: &K) -> Option<Arc<K>> {
+    cache.get(reader, &Key::of(known)).filter(|object| object.uid() == known.uid())
+}
+
+/// The echo of the object's own last save does not count.
+async fn changed_by_others<K: Kind>(cache: &Cache<K>, saved: &K) {
+    let is_saved = |object: Arc<K>| object.resource_version() == saved.resource_version();
+    let reader = Reader::default();
+    while current(cache, &reader, saved).is_some_and(is_saved) {
+        reader.changed().await;
+    }
+}
+
+async fn reach(deadline: Option<Timestamp>) {
+    let Some(deadline) = deadline else { return pending().await };
+    sleep(Timestamp::now().duration_until(deadline).try_into().unwrap_or_default()).await;
+}

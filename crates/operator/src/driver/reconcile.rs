@@ -1,0 +1,144 @@
+//! One reconcile: observe, step, save, perform, and again until the core wants to sleep.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result, bail};
+use ironherd_api::names::annotation::SKIP_NAMESPACE;
+use ironherd_core::{Next, Observed, Step};
+use jiff::Timestamp;
+use kube::ResourceExt;
+use tracing::debug;
+
+use super::{Context, Kind};
+use crate::kubernetes::{Key, Saved};
+use crate::watch::{Reader, WatchedSecret};
+
+/// Far more than any lifecycle takes between two waits. It turns a loop into an error.
+const MAX_STEPS: usize = 200;
+
+pub(super) struct Reconcile<'a, K> {
+    context: &'a Context,
+    /// As it was last read or saved.
+    object: Arc<K>,
+    reader: Reader,
+    secrets: BTreeMap<String, Arc<WatchedSecret>>,
+}
+
+/// What the API server says about the version of the object that a step was made for.
+#[derive(PartialEq)]
+enum Version {
+    Current,
+    /// [`Reconcile::object`] holds the newer one.
+    Outdated,
+    Gone,
+}
+
+impl<'a, K: Kind> Reconcile<'a, K> {
+    pub(super) fn new(context: &'a Context, object: Arc<K>) -> Self {
+        Self { context, object, reader: Reader::default(), secrets: BTreeMap::new() }
+    }
+
+    pub(super) fn object(&self) -> &K {
+        &self.object
+    }
+
+    /// Waits until something other than the object itself differs from what the last step saw.
+    pub(super) async fn inputs_changed(&self) {
+        self.reader.changed().await;
+    }
+
+    /// Returns when to run again at the latest.
+    pub(super) async fn run(&mut self, object: Arc<K>) -> Result<Option<Timestamp>> {
+        debug!("reconciling");
+        self.object = object;
+        // Held to the end, so that those which are read again need not be fetched again.
+        let _earlier_secrets = std::mem::take(&mut self.secrets);
+        let mut seen = Observed::default();
+        seen.seed = rand::random();
+
+        for _ in 0..MAX_STEPS {
+            self.observe(&mut seen).await?;
+            let step = K::STEP(&self.object, &seen, &self.context.settings, Timestamp::now());
+            match self.commit(&step).await? {
+                Version::Current => {}
+                Version::Outdated => continue,
+                Version::Gone => return Ok(None),
+            }
+            match step.next {
+                Next::Perform(effect) => {
+                    let outcome = self.context.effects.perform(&effect, self.object()).await;
+                    seen.outcomes.push((*effect, outcome));
+                }
+                Next::ReadSecret(name) => {
+                    let key = Key::of(self.object()).sibling(&name);
+                    self.secrets.insert(name, self.context.caches.secrets.watch(key));
+                }
+                Next::Again => seen.outcomes.clear(),
+                Next::WakeAt(deadline) => return Ok(Some(deadline)),
+                Next::Idle => return Ok(None),
+                other => bail!("this operator cannot follow {other:?}"),
+            }
+        }
+        bail!("the object has not come to rest in {MAX_STEPS} steps")
+    }
+
+    async fn observe(&mut self, seen: &mut Observed) -> Result<()> {
+        let caches = &self.context.caches;
+        self.reader = Reader::ignoring(self.object.uid());
+        for (name, secret) in &self.secrets {
+            let data = secret.read(&self.reader).await;
+            seen.secrets.insert(name.clone(), data.with_context(|| format!("Secret {name}"))?);
+        }
+        let namespace = Key::new("", &Key::of(self.object()).namespace);
+        seen.namespace_skipped =
+            caches.namespaces.get(&self.reader, &namespace).is_some_and(|it| {
+                it.annotations().get(SKIP_NAMESPACE).is_some_and(|value| value == "true")
+            });
+        self.object.observe(caches, &self.reader, seen);
+        Ok(())
+    }
+
+    /// Saves a step and publishes its events. Nothing may be done unless it returns `Current`.
+    async fn commit(&mut self, step: &Step<K>) -> Result<Version> {
+        let kubernetes = &self.context.kubernetes;
+        let version = if step.object != *self.object {
+            match kubernetes.save(self.object(), &step.object).await.context("cannot save")? {
+                Saved::Stored(object) => {
+                    self.object = K::cache(&self.context.caches).refresh(object);
+                    Version::Current
+                }
+                Saved::Outdated => match self.read_again().await? {
+                    Version::Gone => Version::Gone,
+                    _ => Version::Outdated,
+                },
+            }
+        } else if matches!(&step.next, Next::Perform(effect) if !effect.only_reads()) {
+            // No guarded write has vouched for the cached object.
+            self.read_again().await?
+        } else {
+            Version::Current
+        };
+        // A step that removes the last finalizer finds the object gone, and has still happened.
+        if version != Version::Outdated {
+            for event in &step.events {
+                kubernetes
+                    .publish(self.object(), event.warning, &event.reason, &event.message)
+                    .await;
+            }
+        }
+        Ok(version)
+    }
+
+    async fn read_again(&mut self) -> Result<Version> {
+        let stored = self.context.kubernetes.get::<K>(&Key::of(self.object())).await?;
+        let Some(stored) = stored.filter(|stored| stored.uid() == self.object.uid()) else {
+            return Ok(Version::Gone);
+        };
+        if stored.resource_version() == self.object.resource_version() {
+            return Ok(Version::Current);
+        }
+        self.object = K::cache(&self.context.caches).refresh(stored);
+        Ok(Version::Outdated)
+    }
+}

@@ -1,0 +1,75 @@
+//! Carries out what the core asks for. Nothing here decides.
+
+mod kubernetes;
+mod robot;
+mod ssh;
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use ironherd_api::Redacted;
+use ironherd_core::effect::{Effect, Fault, Outcome, Reply};
+use ironherd_rescue::Ssh;
+use ssh_key::private::Ed25519Keypair;
+use ssh_key::{LineEnding, PrivateKey};
+use tracing::debug;
+
+use self::kubernetes::Management;
+use self::robot::Accounts;
+use crate::flags::Flags;
+use crate::kubernetes::{Kubernetes, Object};
+use crate::watch::Caches;
+
+pub(crate) struct Effects {
+    robot: Accounts,
+    ssh: Ssh,
+    management: Management,
+}
+
+impl Effects {
+    pub(crate) fn new(flags: &Flags, kubernetes: Kubernetes, caches: Arc<Caches>) -> Result<Self> {
+        let robot = hetzner_robot::Robot::builder().base_url(&flags.robot_url);
+        Ok(Self {
+            robot: Accounts::new(robot.build().context("--robot-url")?),
+            ssh: ssh::client(flags)?,
+            management: Management { kubernetes, caches },
+        })
+    }
+
+    pub(crate) async fn perform(&self, effect: &Effect, on_behalf_of: &impl Object) -> Outcome {
+        let outcome = match effect {
+            Effect::Robot(login, call) => self.robot.call(login, call).await,
+            Effect::WithdrawKey(withdrawal) => self.robot.withdraw(withdrawal).await,
+            Effect::Ssh(call) => ssh::call(&self.ssh, call).await,
+            Effect::Kubernetes(call) => self.management.call(call, on_behalf_of).await,
+            Effect::GenerateKey => generate_key(),
+            _ => Err(unsupported()),
+        };
+        let fault = outcome.as_ref().err().map(Fault::to_string);
+        debug!(effect = name(effect), fault, "performed");
+        outcome
+    }
+}
+
+fn generate_key() -> Outcome {
+    // The thread's generator is a cryptographic one, seeded by the operating system.
+    let key = PrivateKey::from(Ed25519Keypair::from_seed(&rand::random()));
+    let text = key.to_openssh(LineEnding::LF).map_err(|error| Fault::Refused(error.to_string()))?;
+    Ok(Reply::PrivateKey(Redacted::new(text.to_string())))
+}
+
+/// The variant alone. The rest can hold a user's script, and with it their secrets.
+fn name(effect: &Effect) -> String {
+    let text = match effect {
+        Effect::Robot(_, call) => format!("{call:?}"),
+        Effect::Ssh(call) => format!("{call:?}"),
+        Effect::Kubernetes(call) => format!("{call:?}"),
+        other => format!("{other:?}"),
+    };
+    text.chars().take_while(char::is_ascii_alphabetic).collect()
+}
+
+/// For the variants that a later version of the core adds.
+fn unsupported() -> Fault {
+    Fault::Refused("this operator cannot do that".into())
+}

@@ -1,0 +1,43 @@
+use hetzner_robot::{Error, ErrorCode};
+use ironherd_core::effect::Fault;
+
+pub(super) fn fault(error: &Error) -> Fault {
+    match (error, error.code()) {
+        (Error::Unauthorized { probe_at }, _) => Fault::Unauthorized(*probe_at),
+        (Error::LoginHeldBack { until } | Error::RateLimited { until, .. }, _) => {
+            Fault::Throttled(*until)
+        }
+        (Error::NotFound(_), Some(ErrorCode::ServerNotFound)) => Fault::ServerNotFound,
+        (_, Some(ErrorCode::ResetNotAvailable | ErrorCode::BootNotAvailable)) => {
+            Fault::NotOffered(error.to_string())
+        }
+        (Error::OutcomeUnknown(_), _) => Fault::Unknown(error.to_string()),
+        _ => Fault::Refused(error.to_string()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use hetzner_robot::{ApiError, Cause};
+
+    use super::*;
+
+    #[test]
+    fn only_robots_own_word_means_that_a_server_is_gone() {
+        let not_found = |code| Error::NotFound(ApiError::new(404, code));
+        assert_eq!(fault(&not_found(ErrorCode::ServerNotFound)), Fault::ServerNotFound);
+        for error in [
+            not_found(ErrorCode::NotFound),
+            Error::UnexpectedReply { status: 404 },
+            Error::Maintenance,
+            Error::Transport(Cause::new("refused")),
+        ] {
+            assert!(matches!(fault(&error), Fault::Refused(_)), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_write_without_a_reply_may_have_happened() {
+        assert!(matches!(fault(&Error::OutcomeUnknown(Cause::new("cut"))), Fault::Unknown(_)));
+    }
+}

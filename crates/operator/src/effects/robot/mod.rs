@@ -1,0 +1,134 @@
+//! Effects on Robot.
+
+mod fault;
+mod rescue;
+mod servers;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use hetzner_robot::boot::RescueApi;
+use hetzner_robot::limits::{LimitsApi, Quota};
+use hetzner_robot::reset::{self, OperatingStatus, ResetApi};
+use hetzner_robot::server::ServerNumber;
+use hetzner_robot::{Client, Credentials, Error, ErrorCode, Robot};
+use ironherd_core::effect::{
+    Fault, Outcome, Reply, RescueRecord, ResetOptions, ResetType, RobotCall, RobotLogin, Withdrawal,
+};
+use jiff::Timestamp;
+
+use self::fault::fault;
+use self::servers::ServerList;
+use super::unsupported;
+use crate::watch::lock;
+
+const RESET_TYPES: [(ResetType, reset::ResetType); 3] = [
+    (ResetType::Software, reset::ResetType::Software),
+    (ResetType::Hardware, reset::ResetType::Hardware),
+    (ResetType::Power, reset::ResetType::Power),
+];
+
+/// All Robot accounts. Their clients share one login guard, and each account has one budget.
+pub(super) struct Accounts {
+    robot: Robot,
+    lists: Mutex<HashMap<RobotLogin, Arc<ServerList>>>,
+    /// Who stored each temporary key. That client can remove it even after its Secret is gone.
+    key_holders: Mutex<HashMap<String, Client>>,
+}
+
+impl Accounts {
+    pub(super) fn new(robot: Robot) -> Self {
+        Self { robot, lists: Mutex::default(), key_holders: Mutex::default() }
+    }
+
+    pub(super) async fn call(&self, login: &RobotLogin, call: &RobotCall) -> Outcome {
+        let (client, list) = (self.client(login)?, self.list(login));
+        let reply = match call {
+            RobotCall::FindServer(server) => list.find(&client, *server).await.map(Reply::Server),
+            RobotCall::ListServers => list.numbers(&client).await.map(Reply::Servers),
+            RobotCall::Rename(server, name) => list.rename(&client, *server, name).await.map(done),
+            RobotCall::ResetOptions(server) => reset_options(&client, number(*server)).await,
+            RobotCall::ReserveReset(..) => {
+                let next_slot = client.usage(Quota::ResetWrite).next_slot;
+                return next_slot.map_or(Ok(Reply::Done), |time| Err(Fault::Throttled(time)));
+            }
+            RobotCall::ArmRescue(server, keys) => {
+                lock(&self.key_holders).insert(keys.temporary.fingerprint.clone(), client.clone());
+                rescue::arm(&client, &client, number(*server), keys).await.map(done)
+            }
+            RobotCall::Reset(server, wanted) => {
+                let known = RESET_TYPES.into_iter().find(|(ours, _)| ours == wanted);
+                let (_, kind) = known.ok_or_else(unsupported)?;
+                client.send_reset(number(*server), kind).await.map(done)
+            }
+            RobotCall::LastRescue(server) => last_rescue(&client, number(*server)).await,
+            _ => return Err(unsupported()),
+        };
+        let outcome = reply.map_err(|error| fault(&error));
+        if outcome == Err(Fault::ServerNotFound) {
+            list.forget().await;
+        }
+        outcome
+    }
+
+    /// The client that stored the key goes first, since the current one may be another account's.
+    pub(super) async fn withdraw(&self, withdrawal: &Withdrawal) -> Outcome {
+        let Withdrawal { login, fingerprint, disarm, .. } = withdrawal;
+        let holder = lock(&self.key_holders).get(fingerprint).cloned();
+        let current = login.as_ref().and_then(|login| self.client(login).ok());
+        let mut outcome = Err(Fault::Refused("there are no Robot credentials".into()));
+        for client in holder.into_iter().chain(current) {
+            let result = rescue::withdraw(&client, &client, fingerprint, disarm.map(number)).await;
+            outcome = result.map(done).map_err(|error| fault(&error));
+            if !matches!(outcome, Err(Fault::Unauthorized(_))) {
+                break;
+            }
+        }
+        if outcome.is_ok() {
+            lock(&self.key_holders).remove(fingerprint);
+        }
+        outcome
+    }
+
+    fn client(&self, login: &RobotLogin) -> Result<Client, Fault> {
+        let credentials = Credentials::new(login.user.expose(), login.password.expose().as_str());
+        // What cannot even be sent stays wrong until it changes.
+        Ok(self.robot.client(credentials.map_err(|_| Fault::Unauthorized(Timestamp::MAX))?))
+    }
+
+    fn list(&self, login: &RobotLogin) -> Arc<ServerList> {
+        let mut lists = lock(&self.lists);
+        lists.retain(|_, list| Arc::strong_count(list) > 1 || list.is_fresh());
+        lists.entry(login.clone()).or_default().clone()
+    }
+}
+
+async fn reset_options(api: &impl ResetApi, server: ServerNumber) -> Result<Reply, Error> {
+    let options = api.get_reset_options(server).await?;
+    let offered = RESET_TYPES.into_iter().filter(|(_, theirs)| options.types.contains(theirs));
+    let powered_off = options.operating_status == Some(OperatingStatus::ShutOff);
+    Ok(Reply::ResetOptions(ResetOptions::new(offered.map(|(ours, _)| ours).collect(), powered_off)))
+}
+
+async fn last_rescue(api: &impl RescueApi, server: ServerNumber) -> Result<Reply, Error> {
+    let record = match api.last_rescue(server).await {
+        Ok(last) => RescueRecord::new(
+            last.authorized_keys.iter().map(|key| key.fingerprint.to_string()).collect(),
+            last.host_keys.into_iter().map(|key| key.fingerprint).collect(),
+            last.boot_time.is_some(),
+        ),
+        Err(Error::NotFound(error)) if error.code != ErrorCode::ServerNotFound => {
+            RescueRecord::default()
+        }
+        Err(error) => return Err(error),
+    };
+    Ok(Reply::RescueRecord(record))
+}
+
+fn number(server: u32) -> ServerNumber {
+    ServerNumber(server.into())
+}
+
+fn done<T>(_: T) -> Reply {
+    Reply::Done
+}

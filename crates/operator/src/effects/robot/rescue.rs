@@ -1,0 +1,93 @@
+//! Arming the rescue system with keys, and taking a key back. Both are safe to repeat.
+
+use hetzner_robot::boot::{RescueApi, RescueOs, RescueRequest};
+use hetzner_robot::key::{Fingerprint, Key, KeyApi};
+use hetzner_robot::server::ServerNumber;
+use hetzner_robot::{ApiError, Error, ErrorCode};
+use ironherd_core::effect::{RescueKeys, RobotKey};
+
+pub(super) async fn arm(
+    key_api: &impl KeyApi,
+    rescue_api: &impl RescueApi,
+    server: ServerNumber,
+    keys: &RescueKeys,
+) -> Result<(), Error> {
+    let stored = key_api.list_keys().await?;
+    let mut request = RescueRequest::new(RescueOs::Linux);
+    for key in [&keys.temporary].into_iter().chain(&keys.permanent) {
+        request = request.authorize(store(key_api, &stored, key).await?);
+    }
+    for key in stored.iter().filter(|key| key.name.starts_with(&keys.leftover_prefix)) {
+        if !request.authorized_keys.contains(&key.fingerprint) {
+            delete(key_api, key.fingerprint).await?;
+        }
+    }
+    match rescue_api.activate_rescue(server, &request).await {
+        Err(error) if error.code() == Some(&ErrorCode::BootAlreadyEnabled) => {
+            rescue_api.deactivate_rescue(server).await?;
+            rescue_api.activate_rescue(server, &request).await.map(drop)
+        }
+        result => result.map(drop),
+    }
+}
+
+pub(super) async fn withdraw(
+    key_api: &impl KeyApi,
+    rescue_api: &impl RescueApi,
+    fingerprint: &str,
+    disarm: Option<ServerNumber>,
+) -> Result<(), Error> {
+    let fingerprint = parse(fingerprint)?;
+    if let Some(server) = disarm {
+        match rescue_api.get_rescue(server).await {
+            // An activation that somebody else has made stays.
+            Ok(rescue) if rescue.active && holds(&rescue.authorized_keys, fingerprint) => {
+                rescue_api.deactivate_rescue(server).await?;
+            }
+            Ok(_) | Err(Error::NotFound(_)) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    delete(key_api, fingerprint).await
+}
+
+async fn store(api: &impl KeyApi, stored: &[Key], key: &RobotKey) -> Result<Fingerprint, Error> {
+    let fingerprint = parse(&key.fingerprint)?;
+    if holds(stored, fingerprint) {
+        return Ok(fingerprint);
+    }
+    let name = match stored.iter().any(|other| other.name == key.name) {
+        true => format!("{}-{}", key.name, key.fingerprint.replace(':', "")),
+        false => key.name.clone(),
+    };
+    match api.create_key(&name, key.key.as_str()).await {
+        Err(error)
+            if error.code() != Some(&ErrorCode::KeyAlreadyExists)
+                || !holds(&api.list_keys().await?, fingerprint) =>
+        {
+            Err(error)
+        }
+        // Another host may have stored the user's key since the list.
+        _ => Ok(fingerprint),
+    }
+}
+
+async fn delete(api: &impl KeyApi, fingerprint: Fingerprint) -> Result<(), Error> {
+    match api.delete_key(fingerprint).await {
+        Err(Error::NotFound(_)) => Ok(()),
+        result => result,
+    }
+}
+
+fn holds(keys: &[Key], fingerprint: Fingerprint) -> bool {
+    keys.iter().any(|key| key.fingerprint == fingerprint)
+}
+
+fn parse(fingerprint: &str) -> Result<Fingerprint, Error> {
+    fingerprint
+        .parse()
+        .map_err(|_| Error::InvalidInput(ApiError::new(400, ErrorCode::InvalidInput)))
+}
+
+#[cfg(test)]
+mod tests;

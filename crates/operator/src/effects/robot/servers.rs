@@ -1,0 +1,145 @@
+//! One list of servers for all hosts of an account.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use hetzner_robot::Error;
+use hetzner_robot::server::ServerApi;
+use ironherd_core::effect::Server;
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep_until};
+
+use super::number;
+
+/// The age up to which a list is believed. Refreshing it takes at most 60 of 200 calls an hour.
+const FRESH: Duration = Duration::from_secs(60);
+
+/// The least time between two lists, so that hosts which are created together share a lookup.
+const SPACING: Duration = Duration::from_secs(1);
+
+/// The lock is held during a call, so those who wait for it use that call's answer.
+#[derive(Default)]
+pub(super) struct ServerList(Mutex<Option<Listing>>);
+
+struct Listing {
+    asked_at: Instant,
+    servers: BTreeMap<u32, Server>,
+}
+
+impl ServerList {
+    /// Only a list that was asked for after this call began can say that a server is missing.
+    pub(super) async fn find(
+        &self,
+        api: &impl ServerApi,
+        server: u32,
+    ) -> Result<Option<Server>, Error> {
+        let began = Instant::now();
+        let is_conclusive = |list: &Listing| {
+            list.asked_at >= began || list.is_fresh() && list.servers.contains_key(&server)
+        };
+        self.read(api, is_conclusive, |list| list.servers.get(&server).cloned()).await
+    }
+
+    pub(super) async fn numbers(&self, api: &impl ServerApi) -> Result<Arc<BTreeSet<u32>>, Error> {
+        self.read(api, Listing::is_fresh, |list| Arc::new(list.servers.keys().copied().collect()))
+            .await
+    }
+
+    pub(super) async fn rename(
+        &self,
+        api: &impl ServerApi,
+        server: u32,
+        name: &str,
+    ) -> Result<(), Error> {
+        let result = api.rename_server(number(server), name).await;
+        let mut list = self.0.lock().await;
+        match (&result, list.as_mut().and_then(|list| list.servers.get_mut(&server))) {
+            (Ok(_), Some(listed)) => listed.name = name.into(),
+            _ => *list = None,
+        }
+        result.map(drop)
+    }
+
+    pub(super) async fn forget(&self) {
+        *self.0.lock().await = None;
+    }
+
+    pub(super) fn is_fresh(&self) -> bool {
+        self.0.try_lock().is_ok_and(|list| list.as_ref().is_some_and(Listing::is_fresh))
+    }
+
+    async fn read<T>(
+        &self,
+        api: &impl ServerApi,
+        suffices: impl FnOnce(&Listing) -> bool,
+        answer: impl FnOnce(&Listing) -> T,
+    ) -> Result<T, Error> {
+        let mut list = self.0.lock().await;
+        if let Some(list) = &*list {
+            if suffices(list) {
+                return Ok(answer(list));
+            }
+            sleep_until(list.asked_at + SPACING).await;
+        }
+        let asked_at = Instant::now();
+        let servers = api.list_servers().await?.into_iter().filter_map(|server| {
+            let number = server.number.0.try_into().ok()?;
+            Some((number, Server::new(server.name, server.ipv4, server.ipv6_net)))
+        });
+        Ok(answer(list.insert(Listing { asked_at, servers: servers.collect() })))
+    }
+}
+
+impl Listing {
+    fn is_fresh(&self) -> bool {
+        self.asked_at.elapsed() < FRESH
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::future::try_join_all;
+    use hetzner_robot::server::{self, MockServerApi};
+    use tokio::time::advance;
+
+    use super::*;
+
+    /// Answers exactly these lists, in order.
+    fn robot(lists: &[&'static [u32]]) -> MockServerApi {
+        let mut api = MockServerApi::new();
+        for &list in lists {
+            let servers = list.iter().map(|&server| server::Server::new(number(server))).collect();
+            api.expect_list_servers().once().return_once(|| Ok(servers));
+        }
+        api
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn one_list_serves_all_hosts_until_it_is_old() {
+        let (list, api) = (ServerList::default(), robot(&[&[1, 2], &[1]]));
+        assert!(list.find(&api, 1).await.unwrap().is_some());
+        advance(FRESH / 2).await;
+        assert!(list.find(&api, 2).await.unwrap().is_some());
+        advance(FRESH).await;
+        assert_eq!(*list.numbers(&api).await.unwrap(), [1].into());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn missing_servers_share_one_new_lookup() {
+        let (list, api) = (ServerList::default(), robot(&[&[1], &[1, 2]]));
+        list.find(&api, 1).await.unwrap();
+        advance(SPACING / 2).await;
+        let found = try_join_all([2, 3, 4].map(|server| list.find(&api, server))).await.unwrap();
+        assert_eq!(found.iter().map(Option::is_some).collect::<Vec<_>>(), [true, false, false]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_new_name_shows_without_another_list() {
+        let (list, mut api) = (ServerList::default(), robot(&[&[1]]));
+        api.expect_rename_server().once().returning(|it, _| Ok(server::Server::new(it).into()));
+        list.find(&api, 1).await.unwrap();
+        list.rename(&api, 1, "bm-worker").await.unwrap();
+        assert_eq!(list.find(&api, 1).await.unwrap().unwrap().name, "bm-worker");
+    }
+}

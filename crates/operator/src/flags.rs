@@ -1,0 +1,235 @@
+//! The command line. It takes all of CAPH's flags, written as Go programs take them.
+
+use std::num::NonZeroU16;
+use std::path::PathBuf;
+
+use clap::{ArgAction, Args, Parser, ValueEnum};
+use ironherd_core::Settings;
+use jiff::SignedDuration;
+use tracing::Level;
+
+/// A Cluster API provider for Hetzner dedicated servers.
+///
+/// Outside a cluster, set KUBECONFIG and pass --leader-elect=false --skip-webhooks.
+#[derive(Debug, Parser)]
+#[command(name = "ironherd", version, args_override_self = true)]
+pub(crate) struct Flags {
+    /// Watch this namespace only
+    #[arg(long, value_name = "NAME")]
+    namespace: Option<String>,
+    /// Handle only objects whose label cluster.x-k8s.io/watch-filter has this value
+    #[arg(long, value_name = "VALUE")]
+    watch_filter: Option<String>,
+    /// Whether a new host is rebooted and inspected at once, or only once it is annotated
+    #[arg(long, value_name = "WHEN", default_value = "always")]
+    inspect: Inspect,
+    /// A program to run in the rescue system before each install. If it fails, so does the install
+    #[arg(long, value_name = "FILE")]
+    pre_provision_command: Option<String>,
+
+    /// Act only while holding the Lease hetzner.cluster.x-k8s.io
+    #[arg(long, value_name = "BOOL", default_value = "true", default_missing_value = "true")]
+    #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
+    pub(crate) leader_elect: bool,
+    /// The namespace of that Lease [default: the operator's own]
+    #[arg(long, value_name = "NAME")]
+    leader_elect_namespace: Option<String>,
+    /// Where to serve /metrics, or 0 for nowhere
+    #[arg(long, value_name = "ADDRESS", default_value = "localhost:8080")]
+    pub(crate) metrics_bind_address: String,
+    /// Where to serve /healthz and /readyz, or 0 for nowhere
+    #[arg(long, value_name = "ADDRESS", default_value = ":9440")]
+    pub(crate) health_probe_bind_address: String,
+    /// The least severe level that is logged, as JSON on standard output
+    #[arg(long, value_name = "LEVEL", default_value = "info", ignore_case = true)]
+    pub(crate) log_level: LogLevel,
+
+    /// The Robot webservice
+    #[arg(long, value_name = "URL", default_value = "https://robot-ws.your-server.de")]
+    pub(crate) robot_url: String,
+    /// The SSH port of the rescue system
+    #[arg(long, value_name = "PORT", default_value = "22")]
+    rescue_ssh_port: NonZeroU16,
+
+    #[command(flatten)]
+    times: Times,
+    #[command(flatten)]
+    pub(crate) concurrency: Concurrency,
+    #[command(flatten)]
+    _inert: Inert,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Times, such as 90s or 1h30m")]
+struct Times {
+    /// How long one reset may take to reach the rescue system
+    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = duration)]
+    boot_timeout: SignedDuration,
+    /// How long the installer may run
+    #[arg(long, value_name = "TIME", default_value = "30m", value_parser = duration)]
+    install_timeout: SignedDuration,
+    /// How long the installed system may take to boot and finish cloud-init
+    #[arg(long, value_name = "TIME", default_value = "20m", value_parser = duration)]
+    first_boot_timeout: SignedDuration,
+    /// How long a deletion waits for the server or for Robot
+    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = duration)]
+    release_timeout: SignedDuration,
+    /// The time between two looks at a server that is at work
+    #[arg(long, value_name = "TIME", default_value = "2s", value_parser = duration)]
+    poll_interval: SignedDuration,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Objects reconciled at once, by default without a limit")]
+pub(crate) struct Concurrency {
+    /// HetznerClusters
+    #[arg(long = "hetznercluster-concurrency", value_name = "N")]
+    pub(crate) clusters: Option<NonZeroU16>,
+    /// HetznerBareMetalMachines
+    #[arg(long = "hetznerbaremetalmachine-concurrency", value_name = "N")]
+    pub(crate) machines: Option<NonZeroU16>,
+    /// HetznerBareMetalHosts. With a limit, servers that do not answer delay the others
+    #[arg(long = "hetznerbaremetalhost-concurrency", value_name = "N")]
+    pub(crate) hosts: Option<NonZeroU16>,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Accepted without effect")]
+struct Inert {
+    /// There are no webhooks
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    skip_webhooks: Option<Option<bool>>,
+    /// No certificate requests are approved
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    disable_csr_approval: Option<Option<bool>>,
+    /// Hetzner Cloud is not called
+    #[arg(long, value_name = "URL")]
+    hcloud_url: Option<String>,
+    /// Hetzner Cloud is not called
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    debug_hcloud_api_calls: Option<Option<bool>>,
+    /// There are no HCloudMachines
+    #[arg(long, value_name = "N")]
+    hcloudmachine_concurrency: Option<u16>,
+    /// Objects wake on changes and deadlines, not periodically
+    #[arg(long, value_name = "TIME")]
+    sync_period: Option<String>,
+    /// A call waits exactly as long as its quota needs
+    #[arg(long, value_name = "TIME")]
+    rate_limit: Option<String>,
+    /// The CRDs have one version
+    #[arg(long, value_name = "PHASES")]
+    skip_crd_migration_phases: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+enum Inspect {
+    Always,
+    Annotated,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub(crate) enum LogLevel {
+    Debug,
+    Info,
+    Warn,
+    Error,
+}
+
+impl From<LogLevel> for Level {
+    fn from(level: LogLevel) -> Self {
+        match level {
+            LogLevel::Debug => Self::DEBUG,
+            LogLevel::Info => Self::INFO,
+            LogLevel::Warn => Self::WARN,
+            LogLevel::Error => Self::ERROR,
+        }
+    }
+}
+
+impl Flags {
+    pub(crate) fn namespace(&self) -> Option<&str> {
+        given(&self.namespace)
+    }
+
+    pub(crate) fn leader_elect_namespace(&self) -> Option<&str> {
+        given(&self.leader_elect_namespace)
+    }
+
+    pub(crate) fn pre_provision_command(&self) -> Option<PathBuf> {
+        given(&self.pre_provision_command).map(PathBuf::from)
+    }
+
+    pub(crate) fn settings(&self) -> Settings {
+        let mut settings = Settings::default();
+        settings.watch_filter = given(&self.watch_filter).map(String::from);
+        settings.inspect_only_annotated = self.inspect == Inspect::Annotated;
+        settings.rescue_ssh_port = self.rescue_ssh_port.get();
+        settings.boot_timeout = self.times.boot_timeout;
+        settings.install_timeout = self.times.install_timeout;
+        settings.first_boot_timeout = self.times.first_boot_timeout;
+        settings.release_timeout = self.times.release_timeout;
+        settings.poll_interval = self.times.poll_interval;
+        settings
+    }
+}
+
+/// Manifests with variables pass an empty value for one that is not set.
+fn given(value: &Option<String>) -> Option<&str> {
+    value.as_deref().filter(|value| !value.is_empty())
+}
+
+fn duration(text: &str) -> Result<SignedDuration, &'static str> {
+    let sensible = SignedDuration::from_millis(1)..=SignedDuration::from_hours(24 * 365);
+    let duration = text.parse().ok().filter(|duration| sensible.contains(duration));
+    duration.ok_or("expected a time with its unit, such as 90s or 1h30m, from 1ms to 8760h")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(line: &str) -> Result<Flags, clap::Error> {
+        Flags::try_parse_from(["ironherd"].into_iter().chain(line.split_whitespace()))
+    }
+
+    #[test]
+    fn the_defaults_are_those_of_the_core() {
+        let flags = parse("").unwrap();
+        assert_eq!(flags.settings(), Settings::default());
+        assert!(flags.leader_elect);
+    }
+
+    #[test]
+    fn every_flag_of_caph_is_accepted() {
+        let flags = parse(
+            "--leader-elect --leader-elect-namespace=caph-system --metrics-bind-address=:8080
+             --health-probe-bind-address :9440 --namespace= --watch-filter=
+             --hetznercluster-concurrency=1 --hcloudmachine-concurrency=1
+             --hetznerbaremetalmachine-concurrency=2 --hetznerbaremetalhost-concurrency=3
+             --sync-period=3m --rate-limit=5m0s --log-level=debug --debug-hcloud-api-calls=true
+             --disable-csr-approval --skip-webhooks=false --pre-provision-command=
+             --skip-crd-migration-phases=StorageVersionMigration,CleanupManagedFields",
+        )
+        .unwrap();
+        assert!(flags.leader_elect);
+        assert_eq!((flags.namespace(), flags.pre_provision_command()), (None, None));
+        assert_eq!(flags.settings(), Settings::default());
+        assert_eq!(flags.concurrency.hosts, NonZeroU16::new(3));
+    }
+
+    #[test]
+    fn the_last_of_a_repeated_flag_counts() {
+        assert!(!parse("--leader-elect --leader-elect=false").unwrap().leader_elect);
+    }
+
+    #[test]
+    fn times_need_a_unit_and_a_sensible_size() {
+        let settings = parse("--boot-timeout=1h30m").unwrap().settings();
+        assert_eq!(settings.boot_timeout, SignedDuration::from_mins(90));
+        for wrong in ["600", "0s", "-5m", "9999999h", "soon"] {
+            let error = parse(&format!("--boot-timeout={wrong}")).unwrap_err().to_string();
+            assert!(error.contains("such as 90s"), "{error}");
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! What each kind observes. The `step` functions of the core say what they need.
+
+use std::sync::Arc;
+
+use ironherd_api::cluster::HetznerCluster;
+use ironherd_api::host::HetznerBareMetalHost;
+use ironherd_api::machine::HetznerBareMetalMachine;
+use ironherd_core::{Observed, chosen_host, cluster, consumer, host, machine, owner_name};
+use kube::ResourceExt;
+
+use crate::driver::{self, Context, Kind, StepFn};
+use crate::flags::Flags;
+use crate::kubernetes::Key;
+use crate::watch::{Cache, Caches, Reader, Topic};
+
+pub(crate) fn drive_all(context: &Arc<Context>, flags: &Flags) {
+    driver::start::<HetznerCluster>(context, flags.concurrency.clusters);
+    driver::start::<HetznerBareMetalMachine>(context, flags.concurrency.machines);
+    driver::start::<HetznerBareMetalHost>(context, flags.concurrency.hosts);
+}
+
+impl Kind for HetznerCluster {
+    const STEP: StepFn<Self> = cluster::step;
+
+    fn cache(caches: &Caches) -> &Cache<Self> {
+        &caches.hetzner_clusters
+    }
+
+    fn observe(&self, caches: &Caches, reader: &Reader, seen: &mut Observed) {
+        seen.clusters = caches.clusters.read_specs(reader, namespace_of(self));
+        if self.metadata.deletion_timestamp.is_some() {
+            seen.machines = caches.machines.read_specs(reader, namespace_of(self));
+            seen.owners = caches.owners.read_specs(reader, namespace_of(self));
+        }
+    }
+}
+
+impl Kind for HetznerBareMetalMachine {
+    const STEP: StepFn<Self> = machine::step;
+
+    fn cache(caches: &Caches) -> &Cache<Self> {
+        &caches.machines
+    }
+
+    fn observe(&self, caches: &Caches, reader: &Reader, seen: &mut Observed) {
+        seen.clusters = caches.clusters.read(reader, namespace_of(self));
+        seen.hetzner_clusters = caches.hetzner_clusters.read_specs(reader, namespace_of(self));
+        seen.owners = owner_of(self).map_or(Vec::new(), |owner| caches.owners.read(reader, owner));
+        seen.hosts = caches.hosts.read(reader, Topic::Naming(Key::of(self)));
+        if !seen.hosts.iter().any(|host| host.metadata.name.as_deref() == chosen_host(self)) {
+            seen.hosts = caches.hosts.read(reader, Topic::All);
+            seen.machines = caches.machines.read_specs(reader, Topic::All);
+        }
+    }
+}
+
+impl Kind for HetznerBareMetalHost {
+    const STEP: StepFn<Self> = host::step;
+
+    fn cache(caches: &Caches) -> &Cache<Self> {
+        &caches.hosts
+    }
+
+    fn observe(&self, caches: &Caches, reader: &Reader, seen: &mut Observed) {
+        let (key, server) = (Key::of(self), Topic::Server(self.spec.server_id));
+        seen.clusters = caches.clusters.read_specs(reader, namespace_of(self));
+        seen.hetzner_clusters = caches.hetzner_clusters.read_specs(reader, namespace_of(self));
+        seen.hosts = caches.hosts.read(reader, server.clone());
+
+        let consumer = consumer(self).map(|name| Topic::Named(key.sibling(name)));
+        let topics = consumer.into_iter().chain([Topic::Naming(key), server]);
+        seen.machines =
+            topics.flat_map(|topic| caches.machines.read_specs(reader, topic)).collect();
+        let owners = seen.machines.iter().filter_map(|machine| owner_of(machine));
+        seen.owners = owners.flat_map(|owner| caches.owners.read_specs(reader, owner)).collect();
+    }
+}
+
+fn namespace_of(object: &impl ResourceExt) -> Topic {
+    Topic::Namespace(object.namespace().unwrap_or_default())
+}
+
+fn owner_of(machine: &HetznerBareMetalMachine) -> Option<Topic> {
+    Some(Topic::Named(Key::of(machine).sibling(owner_name(machine, "Machine")?)))
+}

@@ -1,0 +1,48 @@
+//! kube's `Recorder` is not used, because it folds a new message into an earlier event's.
+
+use jiff::Timestamp;
+use k8s_openapi::api::events::v1::Event;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use kube::api::{ObjectMeta, PostParams};
+use kube::{Resource, ResourceExt};
+use tracing::{info, warn};
+
+use super::{Kubernetes, MANAGER, bounded};
+
+/// The API server refuses a longer note.
+const NOTE_BYTES: usize = 1024;
+
+impl Kubernetes {
+    /// Logs an event and publishes it. One that is lost fails nothing: the conditions say the same.
+    pub(crate) async fn publish(
+        &self,
+        about: &(impl Resource<DynamicType = ()> + Sync),
+        warning: bool,
+        reason: &str,
+        message: &str,
+    ) {
+        match warning {
+            true => warn!(reason, "{message}"),
+            false => info!(reason, "{message}"),
+        }
+        let event = Event {
+            metadata: ObjectMeta {
+                generate_name: Some(format!("{}-", about.name_any())),
+                ..ObjectMeta::default()
+            },
+            regarding: Some(about.object_ref(&())),
+            type_: Some(if warning { "Warning" } else { "Normal" }.into()),
+            reason: Some(reason.into()),
+            note: Some(message[..message.floor_char_boundary(NOTE_BYTES)].into()),
+            action: Some("Reconcile".into()),
+            event_time: Some(MicroTime(Timestamp::now())),
+            reporting_controller: Some(MANAGER.into()),
+            reporting_instance: Some(MANAGER.into()),
+            ..Event::default()
+        };
+        let events = self.api(&about.namespace().unwrap_or_default());
+        if let Err(error) = bounded(events.create(&PostParams::default(), &event)).await {
+            warn!(error = format!("{error:#}"), "cannot publish an event");
+        }
+    }
+}

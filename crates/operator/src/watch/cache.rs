@@ -1,0 +1,213 @@
+//! The objects of one kind.
+//!
+//! kube's `Store` has no indexes, and cannot take an object that was just written. Without that,
+//! every write would be followed by a reconcile of the older object.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Arc, Mutex};
+
+use kube::core::DeserializeGuard;
+use kube::runtime::watcher::Event;
+use kube::{Resource, ResourceExt};
+use tokio::sync::{SetOnce, mpsc};
+
+use super::lock;
+use super::reader::{Audience, Reader};
+use super::topics::{self, Cached, Topic};
+use crate::kubernetes::Key;
+
+pub(crate) struct Cache<K> {
+    state: Mutex<State<K>>,
+    synced: SetOnce<()>,
+}
+
+struct State<K> {
+    objects: BTreeMap<Key, Arc<K>>,
+    index: HashMap<Topic, BTreeSet<Key>>,
+    audiences: HashMap<(Topic, Part), Audience>,
+    /// During a list, the objects that it has yet to confirm.
+    unconfirmed: BTreeSet<Key>,
+    arrivals: Option<mpsc::UnboundedSender<Arc<K>>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Part {
+    Whole,
+    MetadataAndSpec,
+}
+
+impl<K> Default for Cache<K> {
+    fn default() -> Self {
+        let state = State {
+            objects: BTreeMap::new(),
+            index: HashMap::new(),
+            audiences: HashMap::new(),
+            unconfirmed: BTreeSet::new(),
+            arrivals: None,
+        };
+        Self { state: Mutex::new(state), synced: SetOnce::new() }
+    }
+}
+
+impl<K: Cached> Cache<K> {
+    pub(crate) fn read(&self, reader: &Reader, topic: Topic) -> Vec<Arc<K>> {
+        lock(&self.state).read(reader, topic, Part::Whole)
+    }
+
+    /// Like [`read`](Self::read), for a reader to which a change of status does not matter.
+    pub(crate) fn read_specs(&self, reader: &Reader, topic: Topic) -> Vec<Arc<K>> {
+        lock(&self.state).read(reader, topic, Part::MetadataAndSpec)
+    }
+
+    pub(crate) fn get(&self, reader: &Reader, key: &Key) -> Option<Arc<K>> {
+        self.read(reader, Topic::Named(key.clone())).pop()
+    }
+
+    /// Takes what the API server has just answered, ahead of the watch.
+    pub(crate) fn refresh(&self, object: K) -> Arc<K> {
+        let (object, mut state) = (slim(object), lock(&self.state));
+        // If the watch has reported the object's deletion already, it must not come back.
+        let known = state.objects.get(&Key::of(&*object));
+        if known.is_some_and(|known| known.uid() == object.uid() && is_newer(&*object, known)) {
+            state.insert(object.clone());
+        }
+        object
+    }
+
+    /// Every object that is here or that appears later, once.
+    pub(crate) fn arrivals(&self) -> mpsc::UnboundedReceiver<Arc<K>> {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        let mut state = lock(&self.state);
+        state.arrivals = Some(sender);
+        state.objects.values().for_each(|object| state.announce(object));
+        receiver
+    }
+
+    pub(super) async fn synced(&self) {
+        self.synced.wait().await;
+    }
+
+    /// An object that cannot be read keeps its last readable form, which still guards its server.
+    pub(super) fn apply(&self, event: Event<DeserializeGuard<K>>) {
+        let mut state = lock(&self.state);
+        match event {
+            Event::Apply(DeserializeGuard(Ok(object))) => {
+                if state.objects.get(&Key::of(&object)).is_none_or(|old| is_newer(&object, old)) {
+                    state.insert(slim(object));
+                }
+            }
+            Event::Apply(_) => {}
+            Event::Delete(object) => state.remove(&Key::of(&object)),
+            Event::Init => state.unconfirmed = state.objects.keys().cloned().collect(),
+            // Versions are not compared, because a restored etcd starts from older ones.
+            Event::InitApply(object) => {
+                state.unconfirmed.remove(&Key::of(&object));
+                if let Ok(object) = object.0 {
+                    state.insert(slim(object));
+                }
+            }
+            Event::InitDone => {
+                std::mem::take(&mut state.unconfirmed).iter().for_each(|key| state.remove(key));
+                let _ = self.synced.set(());
+            }
+        }
+    }
+}
+
+impl<K: Cached> State<K> {
+    fn read(&mut self, reader: &Reader, topic: Topic, part: Part) -> Vec<Arc<K>> {
+        let found = match &topic {
+            Topic::All => self.objects.values().cloned().collect(),
+            Topic::Namespace(namespace) => {
+                let from_first = self.objects.range(Key::new(namespace, "")..);
+                let within = from_first.take_while(|(key, _)| key.namespace == *namespace);
+                within.map(|(_, object)| object.clone()).collect()
+            }
+            Topic::Named(key) => self.objects.get(key).cloned().into_iter().collect(),
+            Topic::Server(_) | Topic::Naming(_) => {
+                let keys = self.index.get(&topic).into_iter().flatten();
+                keys.filter_map(|key| self.objects.get(key).cloned()).collect()
+            }
+        };
+        if self.audiences.len() == self.audiences.capacity() {
+            self.audiences.retain(|_, audience| !audience.is_empty());
+            self.audiences.reserve(self.audiences.len());
+        }
+        self.audiences.entry((topic, part)).or_default().join(reader);
+        found
+    }
+
+    fn insert(&mut self, new: Arc<K>) {
+        let key = Key::of(&*new);
+        let old = self.objects.insert(key.clone(), new.clone());
+        if let Some(old) = &old {
+            self.unindex(&key, old);
+        }
+        for topic in topics::indexed(&*new) {
+            self.index.entry(topic).or_default().insert(key.clone());
+        }
+        if old.as_ref().is_none_or(|old| old.uid() != new.uid()) {
+            self.announce(&new);
+        }
+        let parts = old.as_ref().map_or(ALL_PARTS, |old| changed_parts(&**old, &new));
+        old.iter().chain([&new]).for_each(|object| self.wake(object, parts));
+    }
+
+    fn remove(&mut self, key: &Key) {
+        if let Some(old) = self.objects.remove(key) {
+            self.unindex(key, &old);
+            self.wake(&old, ALL_PARTS);
+        }
+    }
+
+    fn unindex(&mut self, key: &Key, object: &K) {
+        for topic in topics::indexed(object) {
+            if self.index.get_mut(&topic).is_some_and(|keys| keys.remove(key) && keys.is_empty()) {
+                self.index.remove(&topic);
+            }
+        }
+    }
+
+    fn wake(&self, object: &K, parts: &[Part]) {
+        for topic in topics::all_of(object) {
+            let audiences =
+                parts.iter().filter_map(|&part| self.audiences.get(&(topic.clone(), part)));
+            audiences.for_each(|audience| audience.wake(object.meta().uid.as_deref()));
+        }
+    }
+
+    fn announce(&self, object: &Arc<K>) {
+        if let Some(arrivals) = &self.arrivals {
+            // The receiver goes only when the process ends.
+            let _ = arrivals.send(object.clone());
+        }
+    }
+}
+
+const ALL_PARTS: &[Part] = &[Part::Whole, Part::MetadataAndSpec];
+
+/// A change to a field that the Rust type lacks is no change.
+fn changed_parts<K: Cached>(old: &K, new: &K) -> &'static [Part] {
+    let mut new = new.clone();
+    new.meta_mut().resource_version = old.resource_version();
+    // The generation, which is metadata, counts the changes to the spec.
+    match (new.meta() == old.meta(), new == *old) {
+        (false, _) => ALL_PARTS,
+        (true, false) => &[Part::Whole],
+        (true, true) => &[],
+    }
+}
+
+/// The versions of one kind are etcd's revisions. Any other sort is taken to be news.
+fn is_newer<K: Resource>(object: &K, known: &K) -> bool {
+    let version = |object: &K| object.meta().resource_version.as_ref()?.parse::<u64>().ok();
+    version(object).zip(version(known)).is_none_or(|(version, known)| version > known)
+}
+
+fn slim<K: Resource>(mut object: K) -> Arc<K> {
+    object.meta_mut().managed_fields = None;
+    Arc::new(object)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,53 @@
+use std::sync::{Arc, Weak};
+
+use tokio::sync::Notify;
+
+/// One look at the caches. It learns when something that it has read changes.
+#[derive(Default)]
+pub(crate) struct Reader(Arc<Signal>);
+
+#[derive(Default)]
+struct Signal {
+    changed: Notify,
+    ignored_uid: Option<String>,
+}
+
+impl Reader {
+    /// A reader that is not woken by the object with this UID, which is the one that it reads for.
+    pub(crate) fn ignoring(uid: Option<String>) -> Self {
+        Self(Arc::new(Signal { changed: Notify::new(), ignored_uid: uid }))
+    }
+
+    /// Ends at once if the change has already happened.
+    pub(crate) async fn changed(&self) {
+        self.0.changed.notified().await;
+    }
+}
+
+/// The readers of one thing. A reader leaves by being dropped.
+#[derive(Default)]
+pub(super) struct Audience(Vec<Weak<Signal>>);
+
+impl Audience {
+    pub(super) fn join(&mut self, reader: &Reader) {
+        // Sweeping only before the list would grow keeps joining cheap.
+        if self.0.len() == self.0.capacity() {
+            self.0.retain(|signal| signal.strong_count() > 0);
+            self.0.reserve(self.0.len());
+        }
+        self.0.push(Arc::downgrade(&reader.0));
+    }
+
+    /// Tells of a change to the object with this UID.
+    pub(super) fn wake(&self, uid: Option<&str>) {
+        for signal in self.0.iter().filter_map(Weak::upgrade) {
+            if uid.is_none() || signal.ignored_uid.as_deref() != uid {
+                signal.changed.notify_one();
+            }
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.iter().all(|signal| signal.strong_count() == 0)
+    }
+}

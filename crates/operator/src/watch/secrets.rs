@@ -1,0 +1,160 @@
+//! The Secrets that objects have read.
+//!
+//! All Secrets are watched, since they need no label, but only their metadata, and none of that is
+//! kept. The data is fetched on demand, and held for as long as some object uses it.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, Weak};
+
+use anyhow::Result;
+use futures::StreamExt;
+use ironherd_core::SecretData;
+use k8s_openapi::api::core::v1::Secret;
+use kube::Api;
+use kube::core::PartialObjectMeta;
+use kube::runtime::watcher::{self, Event};
+use kube::runtime::{WatchStreamExt, watcher as watch};
+use tracing::warn;
+
+use super::reader::{Audience, Reader};
+use super::{lock, log_failure};
+use crate::kubernetes::{Key, Kubernetes};
+
+/// `kubectl apply` copies a Secret's data into its metadata, so a page of those can be large.
+const PAGE_SIZE: u32 = 100;
+
+pub(crate) struct Secrets {
+    kubernetes: Kubernetes,
+    in_use: Mutex<HashMap<Key, Weak<WatchedSecret>>>,
+}
+
+/// One Secret, which is kept current until this is dropped.
+pub(crate) struct WatchedSecret {
+    key: Key,
+    kubernetes: Kubernetes,
+    /// Held across each request, so that an older answer never replaces a newer one.
+    content: tokio::sync::Mutex<Content>,
+    audience: Mutex<Audience>,
+}
+
+#[derive(PartialEq)]
+enum Content {
+    Unknown,
+    Known(Option<SecretData>),
+}
+
+impl Secrets {
+    pub(super) fn start(kubernetes: Kubernetes, api: Api<PartialObjectMeta<Secret>>) -> Arc<Self> {
+        let secrets = Arc::new(Self { kubernetes, in_use: Mutex::default() });
+        tokio::spawn(secrets.clone().follow(api));
+        secrets
+    }
+
+    pub(crate) fn watch(&self, key: Key) -> Arc<WatchedSecret> {
+        let mut in_use = lock(&self.in_use);
+        if let Some(secret) = in_use.get(&key).and_then(Weak::upgrade) {
+            return secret;
+        }
+        if in_use.len() == in_use.capacity() {
+            in_use.retain(|_, secret| secret.strong_count() > 0);
+        }
+        let secret = Arc::new(WatchedSecret {
+            key: key.clone(),
+            kubernetes: self.kubernetes.clone(),
+            content: Content::Unknown.into(),
+            audience: Mutex::default(),
+        });
+        in_use.insert(key, Arc::downgrade(&secret));
+        secret
+    }
+
+    async fn follow(self: Arc<Self>, api: Api<PartialObjectMeta<Secret>>) {
+        let config = watcher::Config::default().page_size(PAGE_SIZE);
+        let mut events = watch(api, config).default_backoff().boxed();
+        while let Some(event) = events.next().await {
+            let in_use = lock(&self.in_use);
+            let suspects: Vec<_> = match &event {
+                Ok(Event::Apply(secret) | Event::Delete(secret)) => {
+                    in_use.get(&Key::of(secret)).into_iter().collect()
+                }
+                // Anything may have happened while there was no watch.
+                Ok(Event::InitDone) => in_use.values().collect(),
+                Ok(Event::Init | Event::InitApply(_)) => continue,
+                Err(error) => {
+                    log_failure("Secret", error);
+                    continue;
+                }
+            };
+            for secret in suspects.into_iter().filter_map(Weak::upgrade) {
+                tokio::spawn(async move { secret.reload().await });
+            }
+        }
+    }
+}
+
+impl WatchedSecret {
+    /// The data, or `None` if there is no such Secret.
+    pub(crate) async fn read(&self, reader: &Reader) -> Result<Option<SecretData>> {
+        let mut content = self.content.lock().await;
+        lock(&self.audience).join(reader);
+        if let Content::Known(data) = &*content {
+            return Ok(data.clone());
+        }
+        let data = self.fetch().await?;
+        *content = Content::Known(data.clone());
+        Ok(data)
+    }
+
+    /// Makes a change, and takes the data that it leaves ahead of the watch.
+    pub(crate) async fn change(
+        &self,
+        write: impl Future<Output = Result<Option<SecretData>>>,
+    ) -> Result<()> {
+        let mut content = self.content.lock().await;
+        let result = write.await;
+        // After a failure the readers fetch it themselves, and back off if that fails too.
+        let new = result.as_ref().map_or(Content::Unknown, |data| Content::Known(data.clone()));
+        if *content != new {
+            *content = new;
+            lock(&self.audience).wake(None);
+        }
+        result.map(drop)
+    }
+
+    async fn reload(&self) {
+        if let Err(error) = self.change(self.fetch()).await {
+            warn!(secret = ?self.key, error = format!("{error:#}"), "cannot read a Secret");
+        }
+    }
+
+    async fn fetch(&self) -> Result<Option<SecretData>> {
+        if !is_name(&self.key.name) {
+            return Ok(None);
+        }
+        Ok(self.kubernetes.get(&self.key).await?.map(data_of))
+    }
+}
+
+pub(crate) fn data_of(secret: Secret) -> SecretData {
+    secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)).collect()
+}
+
+/// The name comes from a manifest, and kube puts it into a URL's path as it is.
+fn is_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.len() <= 253
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_never_part_of_a_path() {
+        for name in ["", "..", "../../other/secrets/x", "a/b", "a?watch=1", "a b", "a%2Fb"] {
+            assert!(!is_name(name), "{name}");
+        }
+        assert!(is_name("robot-ssh.v2"));
+    }
+}

@@ -1,0 +1,11 @@
+//! The operator's binary against a real API server and the simulated Hetzner.
+//!
+//! What the state machines decide is tested in `ironherd-core`. These tests show that the shell
+//! observes, saves, wakes and acts as the core expects.
+
+mod inspection;
+mod manifests;
+mod process;
+mod provisioning;
+mod release;
+mod scene;

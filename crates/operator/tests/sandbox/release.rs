@@ -1,0 +1,63 @@
+use anyhow::Result;
+use ironherd_sim::hetzner::{InstallOutcome, Running, ServerSpec};
+use ironherd_sim::sandbox::Kind;
+
+use crate::scene::{self, CLUSTER, HOST, MACHINE, SERVER, builder, provisioned};
+
+#[tokio::test]
+async fn a_deleted_machine_hands_its_host_to_the_next() -> Result<()> {
+    let sandbox = scene::with_machine(builder()).await?;
+    sandbox.delete(Kind::Machine, MACHINE).await?;
+    sandbox.wait_until_gone(Kind::Machine, MACHINE).await?;
+
+    let host = sandbox.wait_for_state(HOST, "available").await?;
+    assert_eq!((host.consumer(), host.condition("ProvisionSucceeded").status), (None, ""));
+    let server = sandbox.hetzner().server(SERVER);
+    assert_eq!((server.kubeadm_resets, server.running), (1, Running::Rescue));
+    assert!(scene::keys_in_robot(&sandbox).is_empty());
+
+    sandbox.create_machine("next", CLUSTER).await?;
+    provisioned(&sandbox, "next").await?;
+    assert_eq!(sandbox.hetzner().server(SERVER).resets.len(), 2);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_deletion_during_the_install_stops_the_installer() -> Result<()> {
+    let sandbox = scene::with_host(builder()).await?;
+    let hetzner = sandbox.hetzner();
+    hetzner.change(SERVER, ServerSpec::install_hangs);
+    sandbox.create_machine(MACHINE, CLUSTER).await?;
+    sandbox.wait_until("it installs", |_| !hetzner.server(SERVER).installs.is_empty()).await?;
+
+    sandbox.delete(Kind::Machine, MACHINE).await?;
+    sandbox.wait_until_gone(Kind::Machine, MACHINE).await?;
+    sandbox.wait_for_state(HOST, "available").await?;
+    assert_eq!(hetzner.server(SERVER).installs[0].outcome, InstallOutcome::Interrupted);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_dead_server_holds_up_its_machine_only_until_the_deadline() -> Result<()> {
+    let sandbox = scene::with_machine(builder().flag("--release-timeout=2s")).await?;
+    sandbox.hetzner().kill(SERVER);
+    sandbox.delete(Kind::Machine, MACHINE).await?;
+    sandbox.wait_until_gone(Kind::Machine, MACHINE).await?;
+
+    let host = sandbox.get(Kind::Host, HOST).await?;
+    assert_eq!((host.state(), host.consumer()), ("deprovisioning", None));
+    Ok(())
+}
+
+#[tokio::test]
+async fn deleting_the_cluster_returns_its_hosts_and_leaves_nothing() -> Result<()> {
+    let sandbox = scene::with_machine(builder()).await?;
+    sandbox.delete(Kind::Cluster, CLUSTER).await?;
+    sandbox.wait_until_gone(Kind::Cluster, CLUSTER).await?;
+
+    let seen = sandbox.snapshot().await?;
+    assert_eq!(seen.all(Kind::BareMetalMachine), []);
+    assert_eq!(seen.all(Kind::HetznerCluster), []);
+    assert_eq!(seen.host(HOST).state(), "available");
+    Ok(())
+}

@@ -1,0 +1,71 @@
+//! The beginnings that many tests share.
+
+use anyhow::Result;
+use ironherd_sim::sandbox::{Builder, Kind, Object, ROBOT_USER, Sandbox};
+
+pub(crate) const SERVER: u32 = 101;
+pub(crate) const HOST: &str = "rack-1";
+pub(crate) const CLUSTER: &str = "prod";
+pub(crate) const MACHINE: &str = "worker";
+
+pub(crate) fn builder() -> Builder {
+    Sandbox::builder(env!("CARGO_BIN_EXE_ironherd"))
+}
+
+/// A sandbox with [`CLUSTER`], and [`SERVER`] in its account.
+pub(crate) async fn with_cluster(builder: Builder) -> Result<Sandbox> {
+    let sandbox = builder.start().await?;
+    sandbox.add_server(SERVER)?;
+    sandbox.create_cluster(CLUSTER).await?;
+    Ok(sandbox)
+}
+
+/// The same, and [`HOST`] is available.
+pub(crate) async fn with_host(builder: Builder) -> Result<Sandbox> {
+    let sandbox = with_cluster(builder).await?;
+    sandbox.create_host(HOST, SERVER).await?;
+    sandbox.paste_suggested_hints(HOST).await?;
+    sandbox.wait_for_state(HOST, "available").await?;
+    Ok(sandbox)
+}
+
+/// The same, and [`MACHINE`] runs on it.
+pub(crate) async fn with_machine(builder: Builder) -> Result<Sandbox> {
+    let sandbox = with_host(builder).await?;
+    sandbox.create_machine(MACHINE, CLUSTER).await?;
+    provisioned(&sandbox, MACHINE).await?;
+    Ok(sandbox)
+}
+
+/// Waits until Cluster API's Machine has learnt that its server runs.
+pub(crate) async fn provisioned(sandbox: &Sandbox, machine: &str) -> Result<Object> {
+    sandbox.wait_for(Kind::Machine, machine, "is provisioned", Object::is_provisioned).await
+}
+
+pub(crate) async fn warnings(sandbox: &Sandbox, kind: Kind, name: &str) -> Result<Vec<String>> {
+    let events = sandbox.events(kind, name).await?.into_iter();
+    Ok(events.filter(|event| event.is_warning).map(|event| event.reason).collect())
+}
+
+pub(crate) fn keys_in_robot(sandbox: &Sandbox) -> Vec<String> {
+    sandbox.hetzner().keys(ROBOT_USER).into_iter().map(|key| key.name).collect()
+}
+
+/// How often this run of the operator has reconciled objects of a kind.
+pub(crate) async fn reconciles(sandbox: &Sandbox, kind: Kind) -> Result<u64> {
+    let series = format!("ironherd_reconciles_total{{kind=\"{kind}\"");
+    let metrics = sandbox.operator().metrics().await?;
+    let counts = metrics.lines().filter(|line| line.starts_with(&series));
+    Ok(counts.filter_map(|line| line.rsplit(' ').next()?.parse::<u64>().ok()).sum())
+}
+
+/// Restarts the operator, and waits until it has looked at these many hosts and machines.
+pub(crate) async fn restart(sandbox: &Sandbox, hosts: u64, machines: u64) -> Result<()> {
+    sandbox.operator().restart()?;
+    ironherd_sim::sandbox::eventually("every object is reconciled", async || {
+        let done = reconciles(sandbox, Kind::Host).await? >= hosts
+            && reconciles(sandbox, Kind::BareMetalMachine).await? >= machines;
+        Ok(done.then_some(()))
+    })
+    .await
+}
