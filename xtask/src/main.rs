@@ -3,6 +3,8 @@
 mod codegen;
 mod command;
 mod demo;
+#[cfg(test)]
+mod docs;
 mod test;
 
 use anyhow::Result;
