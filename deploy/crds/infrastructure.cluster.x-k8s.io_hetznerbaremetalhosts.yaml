@@ -306,6 +306,9 @@ spec:
                           description: The size in units of 10^9 bytes, rounded down.
                           format: int64
                           type: integer
+                        transport:
+                          description: How it is attached, such as `nvme`, `sata` or `usb`.
+                          type: string
                         vendor:
                           description: The vendor.
                           type: string
@@ -314,6 +317,22 @@ spec:
                           type: string
                       type: object
                     type: array
+                type: object
+              holder:
+                description: >-
+                  The machine that the host serves. Unlike `spec.consumerRef`, no manifest can
+                  remove it.
+                nullable: true
+                properties:
+                  name:
+                    description: The name of the HetznerBareMetalMachine.
+                    type: string
+                  uid:
+                    description: Its UID.
+                    type: string
+                required:
+                - name
+                - uid
                 type: object
               installation:
                 description: The install that has started on the disks.
@@ -344,6 +363,12 @@ spec:
                 type: string
               ipv6:
                 description: The address `::2` of the server's IPv6 network, which Hetzner configures.
+                nullable: true
+                type: string
+              ownServerName:
+                description: >-
+                  The `bm-…` name in Robot that is known not to be another management cluster's
+                  node.
                 nullable: true
                 type: string
               provisioningState:

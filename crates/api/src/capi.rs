@@ -52,6 +52,9 @@ pub struct MachineSpec {
     pub cluster_name: String,
     /// Its bootstrap data.
     pub bootstrap: Bootstrap,
+    /// Cluster API's copy of its infrastructure object's provider ID.
+    #[serde(rename = "providerID", skip_serializing_if = "Option::is_none")]
+    pub provider_id: Option<String>,
 }
 
 /// Part of a Machine's status.

@@ -82,6 +82,9 @@ pub struct Disk {
     /// The size in units of 10^9 bytes, rounded down.
     #[serde(rename = "sizeGB")]
     pub size_gb: i64,
+    /// How it is attached, such as `nvme`, `sata` or `usb`.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub transport: String,
     /// Whether the disk rotates.
     pub rota: bool,
     /// The disk's own SMART verdict: `Passed`, `Failed`, or `Unknown` if it gives none.

@@ -1,8 +1,8 @@
 //! How hosts, machines and servers name each other.
 
-use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
+use ironherd_api::host::{HetznerBareMetalHost, Holder, ProvisioningState};
 use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::names::annotation as key;
+use ironherd_api::names::{annotation as key, label};
 
 use crate::Observed;
 use crate::observed::{annotation, is_deleting, name, namespace};
@@ -32,8 +32,18 @@ pub(crate) fn runs_on(machine: &HetznerBareMetalMachine, host: &HetznerBareMetal
     provisioned_server(machine) == Some(host.spec.server_id)
 }
 
+/// The machine that a host remembers serving, whatever has happened to `spec.consumerRef`.
+pub fn holder(host: &HetznerBareMetalHost) -> Option<&Holder> {
+    host.status.as_ref()?.holder.as_ref()
+}
+
+pub(crate) fn is_holder(machine: &HetznerBareMetalMachine, host: &HetznerBareMetalHost) -> bool {
+    holder(host).is_some_and(|holder| machine.metadata.uid.as_ref() == Some(&holder.uid))
+}
+
 pub(crate) fn names(machine: &HetznerBareMetalMachine, host: &HetznerBareMetalHost) -> bool {
     runs_on(machine, host)
+        || is_holder(machine, host)
         || namespace(machine) == namespace(host) && chosen_host(machine) == Some(name(host))
 }
 
@@ -44,6 +54,12 @@ pub(crate) fn is_leaving(machine: &HetznerBareMetalMachine) -> bool {
 
 pub(crate) fn state(host: &HetznerBareMetalHost) -> Option<ProvisioningState> {
     host.status.as_ref()?.provisioning_state
+}
+
+/// The cluster whose pause holds for a host.
+pub(crate) fn cluster_of(host: &HetznerBareMetalHost) -> Option<&str> {
+    let labels = host.metadata.labels.as_ref()?;
+    labels.get(label::CLUSTER_NAME).or(labels.get(label::INSPECTED_VIA_CLUSTER)).map(String::as_str)
 }
 
 pub(crate) fn in_maintenance(host: &HetznerBareMetalHost) -> bool {

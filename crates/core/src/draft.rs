@@ -1,6 +1,6 @@
 //! The working copy of an object during one step.
 
-use ironherd_api::conditions::reason;
+use ironherd_api::conditions::{PAUSED, READY, reason};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
@@ -79,10 +79,16 @@ impl<'a, K: Kind> Draft<'a, K> {
         Ok(result)
     }
 
-    /// When the object's deletion stops waiting, if it is being deleted.
+    /// When the object's deletion stops waiting, if it is being deleted. The time that it has
+    /// spent paused, or ready while no operator ran, does not count.
     pub(crate) fn deletion_deadline(&self) -> Option<Timestamp> {
-        let since = self.before.meta().deletion_timestamp.as_ref()?;
-        Some(later(since.0, self.settings.release_timeout))
+        let false_since = |type_| {
+            let known = self.condition(type_).filter(|known| known.status == "False");
+            known.map_or(stored(self.now).0, |known| known.last_transition_time.0)
+        };
+        let requested = self.before.meta().deletion_timestamp.as_ref()?.0;
+        let since = requested.max(false_since(PAUSED)).max(false_since(READY));
+        Some(later(since, self.settings.release_timeout))
     }
 
     pub(crate) fn note(&mut self, reason: &'static str, message: impl Into<String>) {

@@ -142,14 +142,15 @@ fn inventory(disks: &[Disk]) -> String {
     }
 }
 
-/// A command that selects the smallest sound disk, which leaves the large ones for data.
+/// A command that selects the smallest sound built-in disk, which leaves the large ones for data.
 fn advice(host: &HetznerBareMetalHost, hints: &RootDeviceHints, disks: &[Disk]) -> String {
     let identify = |disk| {
         let usable =
             |id: &Id| id.matches(id.of(disk), disks).len() == 1 && !id.of(disk).contains('\'');
         [Id::Wwn, Id::Serial].into_iter().find(usable).map(|id| (disk, id))
     };
-    let sound = disks.iter().filter(|disk| disk.health != DiskHealth::Failed);
+    let sound =
+        disks.iter().filter(|disk| disk.health != DiskHealth::Failed && disk.transport != "usb");
     let Some((disk, id)) = sound.filter_map(identify).min_by_key(|(disk, _)| disk.size_bytes)
     else {
         return "No sound disk can be told from the others.".into();

@@ -41,7 +41,7 @@ mod secrets;
 mod settings;
 mod step;
 
-pub use crate::binding::{chosen_host, consumer, provisioned_server};
+pub use crate::binding::{chosen_host, consumer, holder, provisioned_server};
 pub use crate::observed::{Observed, owner_name};
 pub use crate::secrets::SecretData;
 pub use crate::settings::Settings;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_core::{Observed, chosen_host, cluster, consumer, host, machine, owner_name};
+use ironherd_core::{Observed, chosen_host, cluster, consumer, holder, host, machine, owner_name};
 use kube::ResourceExt;
 
 use crate::driver::{self, Context, Kind, StepFn};
@@ -67,8 +67,9 @@ impl Kind for HetznerBareMetalHost {
         seen.hetzner_clusters = caches.hetzner_clusters.read_specs(reader, namespace_of(self));
         seen.hosts = caches.hosts.read(reader, server.clone());
 
-        let consumer = consumer(self).map(|name| Topic::Named(key.sibling(name)));
-        let topics = consumer.into_iter().chain([Topic::Naming(key), server]);
+        let named = consumer(self).into_iter().chain(holder(self).map(|holder| &*holder.name));
+        let named = named.map(|name| Topic::Named(key.sibling(name)));
+        let topics = named.chain([Topic::Naming(key.clone()), server]);
         seen.machines =
             topics.flat_map(|topic| caches.machines.read_specs(reader, topic)).collect();
         let owners = seen.machines.iter().filter_map(|machine| owner_of(machine));

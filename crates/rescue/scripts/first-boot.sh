@@ -10,4 +10,4 @@ section cloud-init-exit
 echo "$status"
 
 section bootstrapped
-yes_or_no test -e /run/cluster-api/bootstrap-success.complete
+yes_or_no test -e /run/cluster-api/bootstrap-success.complete -o -e /etc/ironherd/bootstrapped

@@ -36,6 +36,23 @@ ssh_deletekeys: false
 network: {config: disabled}
 CONFIG
 
+# Cluster API's sign of success is lost in a reboot, which may come before anyone has seen it.
+units=/etc/systemd/system
+mkdir -p "$units/paths.target.wants"
+cat >"$units/ironherd-bootstrapped.path" <<'UNIT'
+[Unit]
+ConditionPathExists=!/etc/ironherd/bootstrapped
+[Path]
+PathExists=/run/cluster-api/bootstrap-success.complete
+UNIT
+cat >"$units/ironherd-bootstrapped.service" <<'UNIT'
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart=/bin/touch /etc/ironherd/bootstrapped
+UNIT
+ln -sf ../ironherd-bootstrapped.path "$units/paths.target.wants/"
+
 # installimage renews only the kinds of key that the image has.
 if [[ ! -e $host_key ]]; then
   ssh-keygen -q -t ed25519 -N '' -f "$host_key"

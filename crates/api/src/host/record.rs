@@ -21,6 +21,9 @@ pub struct HostRecord {
     /// The server's IPv6 address.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ipv6: Option<String>,
+    /// The name in Robot that is known not to be another management cluster's node.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub own_server_name: Option<String>,
     /// The hardware.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hardware_details: Option<HardwareDetails>,

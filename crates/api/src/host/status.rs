@@ -28,6 +28,12 @@ pub struct HetznerBareMetalHostStatus {
     /// The address `::2` of the server's IPv6 network, which Hetzner configures.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ipv6: Option<String>,
+    /// The `bm-…` name in Robot that is known not to be another management cluster's node.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub own_server_name: Option<String>,
+    /// The machine that the host serves. Unlike `spec.consumerRef`, no manifest can remove it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub holder: Option<Holder>,
     /// The boot into the rescue system that is under way.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rescue_boot: Option<RescueBoot>,
@@ -76,6 +82,16 @@ impl fmt::Display for ProvisioningState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }
+}
+
+/// One machine, and not a later one of the same name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[non_exhaustive]
+pub struct Holder {
+    /// The name of the HetznerBareMetalMachine.
+    pub name: String,
+    /// Its UID.
+    pub uid: String,
 }
 
 /// A boot into the rescue system, with a key made for it alone.

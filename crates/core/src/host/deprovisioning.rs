@@ -9,18 +9,21 @@ use kube::ResourceExt;
 
 use super::claim::Claim;
 use super::draft::{Awaited, HostDraft};
-use super::{access, association, guards, order, pool, rescue_boot};
+use super::{access, association, guards, order, pool, rescue_boot, server_name};
 use crate::binding::consumer;
-use crate::effect::{RobotCall, SshCall, Urgency};
+use crate::effect::{SshCall, Urgency};
 use crate::flow::{Flow, Halt, Stall, catch};
-use crate::identity::NODE_PREFIX;
 
 pub(super) fn begin(host: &mut HostDraft<'_>) -> Flow {
     guards::may_release(host)?;
     // A boot that was made for the machine admits its cluster's key, so the pool gets another.
     rescue_boot::abandon(host)?;
     host.status().failure = None;
+    host.status().holder = None;
     host.unset(PROVISION_SUCCEEDED);
+    if let Claim::Leaving(machine) = Claim::on(host) {
+        server_name::recall(host, machine);
+    }
     // A person who removes the claim leaves its label, by which that cluster could pause the host.
     if consumer(host.before).is_none() {
         host.object.labels_mut().remove(label::CLUSTER_NAME);
@@ -46,7 +49,11 @@ pub(super) fn advance(host: &mut HostDraft<'_>) -> Flow {
         return Err(Halt::Again);
     }
     // This boot is an inspection too, and a request that stayed would repeat it if it fails.
-    pool::drop_request(host);
+    if guards::is_inspection_requested(host) {
+        let account = association::account(host)?;
+        server_name::overrule(host, &account)?;
+        pool::drop_request(host);
+    }
 
     if rescue_boot::is_before_reset(host)
         && let Err(obstacle) = catch(guards::may_disturb(host))?
@@ -56,12 +63,7 @@ pub(super) fn advance(host: &mut HostDraft<'_>) -> Flow {
     }
     let account = association::account(host)?;
     pool::survey(host, account.clone(), Urgency::Machine)?;
-
-    let server = association::locate(host, &account)?;
-    if server.name.starts_with(NODE_PREFIX) {
-        let name = server.name.trim_start_matches(NODE_PREFIX);
-        host.robot::<()>(&account, RobotCall::Rename(host.server(), name.into()))?;
-    }
+    server_name::mark_free(host, &account)?;
     pool::conclude(host)
 }
 

@@ -5,9 +5,7 @@ use ironherd_api::names::annotation as key;
 
 use super::{HostDraft, association};
 use crate::binding::{consumer, in_maintenance, is_leaving, names, runs_on, senior_twin};
-use crate::effect::Server;
 use crate::flow::{Flow, stall};
-use crate::identity::NODE_PREFIX;
 use crate::observed::{annotation, name, namespace};
 
 /// One server has one host object that acts on it.
@@ -62,20 +60,6 @@ pub(super) fn may_inspect(host: &HostDraft<'_>) -> Flow {
             inspect_command(host)
         );
         return stall(reason::WAITING_FOR_ANNOTATION, message);
-    }
-    Ok(())
-}
-
-/// A server with a node's name may be running for another management cluster.
-pub(super) fn may_inspect_server(host: &HostDraft<'_>, server: &Server) -> Flow {
-    if server.name.starts_with(NODE_PREFIX) && !is_inspection_requested(host) {
-        let message = format!(
-            "Robot lists the server as {:?}, the name of a provisioned node, so it may be in use \
-             elsewhere. If it is not, have it rebooted and inspected: {}",
-            server.name,
-            inspect_command(host)
-        );
-        return stall(reason::POSSIBLY_IN_USE, message);
     }
     Ok(())
 }

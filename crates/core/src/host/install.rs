@@ -11,8 +11,8 @@ use ironherd_api::remote::{
 use super::draft::{Awaited, HostDraft};
 use super::order::Order;
 use super::rescue_boot::{self, Errand};
-use super::{access, association, disks, first_boot, guards};
-use crate::effect::{Effect, RobotCall, SshCall, Urgency};
+use super::{access, association, disks, first_boot, guards, server_name};
+use crate::effect::{Effect, SshCall, Urgency};
 use crate::flow::{Flow, Halt, Stall, catch};
 use crate::layout;
 use crate::observed::name;
@@ -47,11 +47,7 @@ pub(super) fn prepare<'a>(host: &mut HostDraft<'a>, machine: &'a HetznerBareMeta
         return Err(Stall::new(reason::HINTS_INVALID, message).into());
     }
 
-    // The name marks the server as in use, and the cloud controller finds the Node's server by it.
-    if association::locate(host, &errand.account)?.name != order.hostname.as_str() {
-        let rename = RobotCall::Rename(host.server(), order.hostname.to_string());
-        host.robot::<()>(&errand.account, rename)?;
-    }
+    server_name::mark_in_use(host, &errand.account, order.hostname.as_str())?;
     let request = request(host, order, &hardware, &disks)?;
     host.set_state(Some(State::ImageInstalling));
     let waiting = installing(host);

@@ -19,17 +19,18 @@ mod order;
 mod pool;
 mod record;
 mod rescue_boot;
+mod server_name;
 
 use ironherd_api::conditions::{PROVISION_SUCCEEDED, reason};
-use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState as State};
+use ironherd_api::host::{HetznerBareMetalHost, Holder, ProvisioningState as State};
 use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::names::{annotation as key, label};
+use ironherd_api::names::annotation as key;
 use jiff::Timestamp;
 use kube::ResourceExt;
 
 use self::claim::Claim;
 use self::draft::HostDraft;
-use crate::binding::runs_on;
+use crate::binding::{cluster_of, runs_on};
 use crate::draft::Draft;
 use crate::effect::{Effect, RobotCall};
 use crate::flow::{Flow, Halt, Stall, catch, stall};
@@ -46,9 +47,7 @@ pub fn step(
     settings: &Settings,
     now: Timestamp,
 ) -> Step<HetznerBareMetalHost> {
-    let labels = host.labels();
-    let cluster = labels.get(label::CLUSTER_NAME).or(labels.get(label::INSPECTED_VIA_CLUSTER));
-    Draft::new(host, seen, settings, now).run(cluster.map(String::as_str), |host| {
+    Draft::new(host, seen, settings, now).run(cluster_of(host), |host| {
         if host.state() == Some(State::Unknown) {
             return stall(reason::UNSUPPORTED, "A newer version of ironherd has set this state.");
         }
@@ -73,14 +72,15 @@ fn asks_robot_on_the_way(effect: &Effect) -> bool {
 fn advance(host: &mut HostDraft<'_>) -> Flow {
     let inspected = host.status().hardware_details.is_some();
     match (Claim::on(host), host.state()) {
-        (Claim::Held(machine), _) => serve(host, machine),
-        (Claim::Leaving(machine), state)
+        (Claim::Held(machine), Some(State::Provisioned)) => serve(host, machine),
+        (Claim::Held(machine) | Claim::Leaving(machine), state)
             if state != Some(State::Deprovisioning)
                 && annotation(machine, key::PAUSED).is_some() =>
         {
-            let message = format!("The release waits while machine {:?} is paused.", name(machine));
+            let message = format!("The host waits while machine {:?} is paused.", name(machine));
             stall(reason::PAUSED, message)
         }
+        (Claim::Held(machine), _) => serve(host, machine),
         // With the status lost, nothing says how far the machine had come.
         (Claim::Leaving(machine), None) if inspected || runs_on(machine, host.before) => {
             deprovisioning::begin(host)
@@ -113,6 +113,7 @@ fn await_machine(host: &mut HostDraft<'_>, machine: &str) -> Flow {
 }
 
 fn serve<'a>(host: &mut HostDraft<'a>, machine: &'a HetznerBareMetalMachine) -> Flow {
+    host.status().holder = machine.uid().map(|uid| Holder::new(machine.name_any(), uid));
     match host.state() {
         Some(State::Provisioned) => stay_provisioned(host, machine),
         // Whatever the host has forgotten, a provider ID proves that the server is in service.

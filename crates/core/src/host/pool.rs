@@ -7,7 +7,7 @@ use ironherd_api::host::ProvisioningState as State;
 use ironherd_api::names::annotation as key;
 
 use super::rescue_boot::{self, Errand};
-use super::{HostDraft, association, disks, guards, order};
+use super::{HostDraft, association, disks, guards, order, server_name};
 use crate::effect::Urgency;
 use crate::flow::{Flow, Halt, Stall, catch};
 use crate::robot::Account;
@@ -58,8 +58,11 @@ fn clearance<'a>(
     }
     guards::may_inspect(host)?;
     let account = account?;
+    if guards::is_inspection_requested(host) {
+        server_name::overrule(host, &account)?;
+    }
     let server = association::locate(host, &account)?;
-    guards::may_inspect_server(host, &server)?;
+    server_name::check(host, &server)?;
     Ok(account)
 }
 

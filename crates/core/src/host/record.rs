@@ -27,6 +27,7 @@ pub(super) fn restore(host: &mut HostDraft<'_>) {
     };
     status.ipv4 = record.ipv4;
     status.ipv6 = record.ipv6;
+    status.own_server_name = record.own_server_name;
     status.hardware_details = record.hardware_details;
     status.installation = record.installation;
     status.failure = record.failure;
@@ -44,6 +45,7 @@ pub(super) fn mirror(host: &mut HostDraft<'_>) {
 
 fn record_of(status: &HetznerBareMetalHostStatus, server: u32) -> Option<HostRecord> {
     let mut record = HostRecord::default();
+    record.own_server_name = status.own_server_name.clone();
     record.hardware_details = status.hardware_details.clone();
     record.installation = status.installation.clone();
     record.deprovisioning = status.provisioning_state == Some(State::Deprovisioning);

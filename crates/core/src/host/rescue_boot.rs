@@ -6,7 +6,7 @@ use ironherd_api::remote::{Greeting, RemoteError, RescueSystem};
 
 use super::access::{self, Access, Disarm};
 use super::draft::{Awaited, HostDraft};
-use super::{association, guards};
+use super::{association, guards, server_name};
 use crate::effect::{
     Effect, Fault, RescueKeys, RescueRecord, ResetOptions, ResetType, RobotCall, RobotKey, SshCall,
     Urgency,
@@ -87,7 +87,11 @@ pub(super) fn try_again(host: &mut HostDraft<'_>, symptom: &str) -> Halt {
 
 fn arm_and_reset(host: &mut HostDraft<'_>, errand: &Errand<'_>) -> Flow<Halt> {
     let (account, server) = (&errand.account, host.server());
-    if association::locate(host, account)?.ipv4.is_none() {
+    let listed = association::locate(host, account)?;
+    if let Err(doubt) = server_name::check(host, &listed) {
+        return Ok(host.give_up(reason::POSSIBLY_IN_USE, doubt.message));
+    }
+    if listed.ipv4.is_none() {
         let message = format!(
             "The server has no IPv4 address, which ironherd needs to reach it, so it was not \
              rebooted. Order one in Robot, then: {}",

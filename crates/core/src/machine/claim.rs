@@ -12,7 +12,9 @@ use kube::{Resource, ResourceExt};
 
 use super::MachineDraft;
 use super::selection::Demand;
-use crate::binding::{chosen_host, consumer, provider_id, runs_on, senior_twin};
+use crate::binding::{
+    chosen_host, consumer, holder, is_holder, names, provider_id, runs_on, senior_twin,
+};
 use crate::effect::{Effect, Fault, KubernetesCall, Update};
 use crate::flow::{Flow, Halt, stall};
 use crate::observed::{WorkloadCluster, beside, find, name, namespace};
@@ -33,7 +35,7 @@ pub(super) fn bind<'a>(
         (Some(_), _) => runs_on(me, host),
         (None, Some(chosen)) => chosen == name(*host),
         // A re-applied manifest has dropped the choice.
-        (None, None) => true,
+        (None, None) => holder(host).is_none() || is_holder(me, host),
     };
     if let Some(host) = claimed_hosts(machine).into_iter().find(is_mine) {
         record_choice(machine, host);
@@ -41,6 +43,21 @@ pub(super) fn bind<'a>(
     }
     if provider_id(me).is_some() {
         return reclaim(machine, cluster);
+    }
+    if let Some(host) = claimed_hosts(machine).into_iter().find(|host| !names(me, host))
+        && holder(host).is_some()
+    {
+        let message = format!(
+            "Host {:?} still serves an earlier machine of this name. Remove its spec.consumerRef \
+             to have the server released.",
+            name(host)
+        );
+        return stall(reason::IN_USE, message);
+    }
+    // A re-applied manifest has dropped the claim of a host that is at work for this machine.
+    let mut hosts = beside(&machine.seen.hosts, me);
+    if let Some(host) = hosts.find(|host| is_holder(me, host) && consumer(host).is_none()) {
+        return claim(machine, cluster, host);
     }
 
     let demand = Demand::of(machine, cluster)?;

@@ -17,7 +17,7 @@ use kube::ResourceExt;
 use crate::binding::{provider_id, state};
 use crate::draft::Draft;
 use crate::effect::{KubernetesCall, Update};
-use crate::flow::{Flow, Stall, catch, stall};
+use crate::flow::{Flow, Halt, Stall, catch, stall};
 use crate::kind::Kind;
 use crate::observed::{WorkloadCluster, annotation, is_deleting, name};
 use crate::{Observed, Settings, Step, identity};
@@ -35,11 +35,17 @@ pub fn step(
     settings: &Settings,
     now: Timestamp,
 ) -> Step<HetznerBareMetalMachine> {
+    let id_on_owner = seen.owner_of(machine).and_then(|owner| owner.spec.provider_id.clone());
+    let id_on_owner = id_on_owner.filter(|id| !id.trim().is_empty());
     Draft::new(machine, seen, settings, now).run(seen.cluster_name_of(machine), |draft| {
         if is_deleting(machine) {
             release::release(draft)
         } else if provider_id(machine).is_some() {
             stay_provisioned(draft)
+        } else if let Some(id) = id_on_owner {
+            // A re-applied manifest has dropped the provider ID, and Cluster API has kept its copy.
+            draft.object.spec.provider_id = Some(id);
+            Err(Halt::Again)
         } else {
             provision(draft)
         }
@@ -107,7 +113,7 @@ fn hold_host<'a>(
             machine.set_true(HOST_ASSOCIATED);
             Ok(host)
         }
-        Err(passing) if passing.until.is_some() => {
+        Err(passing) if passing.until.is_some() && passing.reason != reason::NO_HOST_AVAILABLE => {
             machine.set_false(HOST_ASSOCIATED, &passing);
             Err(passing.into())
         }

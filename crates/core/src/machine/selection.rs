@@ -8,16 +8,23 @@ use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
 use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::names::annotation as key;
 use ironherd_api::remote::Layout;
+use jiff::SignedDuration;
 use kube::ResourceExt;
 
 use super::MachineDraft;
 use super::selector::Selector;
 use crate::binding::{self, consumer, in_maintenance, names, runs_on, senior_twin};
+use crate::draft::later;
 use crate::effect::RobotCall;
 use crate::flow::{Flow, Stall};
 use crate::observed::{WorkloadCluster, annotation, beside, is_deleting, name, namespace};
 use crate::robot::Account;
 use crate::{hints, identity, layout};
+
+const NOT_IN_ACCOUNT: &str = "not in this cluster's Robot account";
+
+/// Nothing tells us when a server is transferred between accounts.
+const LIST_AGAIN_AFTER: SignedDuration = SignedDuration::from_mins(10);
 
 /// What a machine asks of a host.
 pub(super) struct Demand<'a> {
@@ -89,12 +96,14 @@ impl<'a> Demand<'a> {
             "claimed by another machine"
         } else if let Some(why) = unfit_for_any(host).or_else(|| self.misfit(host)) {
             why
+        } else if seen.is_paused(host, binding::cluster_of(host)) {
+            "paused"
         } else if senior_twin(host, seen).is_some() {
             "duplicating another host's serverID"
         } else if seen.machines.iter().filter(is_other).any(|other| has_prior_right(other, host)) {
             "claimed by another machine"
         } else if !self.servers(machine)?.contains(&host.spec.server_id) {
-            "not in this cluster's Robot account"
+            NOT_IN_ACCOUNT
         } else {
             return Ok(None);
         };
@@ -143,5 +152,7 @@ fn no_host(machine: &MachineDraft<'_>, passed_over: &BTreeMap<&str, usize>) -> S
         0 => format!("Namespace {:?} has no HetznerBareMetalHost.", namespace(machine.before)),
         _ => format!("No host is free. {total} passed over: {}.", reasons.join(", ")),
     };
-    Stall::new(reason::NO_HOST_AVAILABLE, message)
+    let until =
+        passed_over.contains_key(NOT_IN_ACCOUNT).then(|| later(machine.now, LIST_AGAIN_AFTER));
+    Stall { until, ..Stall::new(reason::NO_HOST_AVAILABLE, message) }
 }

@@ -72,7 +72,7 @@ fn with_no_free_host_a_machine_says_why_and_takes_the_next() {
     world.patch::<Host>("h-7", json!({ "metadata": { "labels": { "gpu": "yes" } } }));
     let no_gpu = json!({ "matchExpressions": [{ "key": "gpu", "operator": "!" }] });
     world.add_machine_with("m-2", json!({ "hostSelector": no_gpu }));
-    world.settle();
+    world.run_for(minutes(30));
 
     let words = [
         "7 passed over",
@@ -211,5 +211,17 @@ fn a_claim_that_the_api_server_refuses_is_repeated() {
 
     world.faults.clear();
     world.settle();
+    assert!(world.is_provisioned("m-1"));
+}
+
+#[test]
+fn a_server_that_is_transferred_into_the_account_is_noticed() {
+    let mut world = World::with_available_host();
+    world.server_mut(1).account = "other";
+    world.add_machine("m-1");
+    world.run_for(minutes(1));
+    world.server_mut(1).account = ACCOUNT;
+    world.settle();
+
     assert!(world.is_provisioned("m-1"));
 }

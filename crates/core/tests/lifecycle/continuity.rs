@@ -159,11 +159,35 @@ fn a_manifest_that_is_applied_over_the_operators_fields_changes_nothing() {
         |world| world.annotate::<Machine>("m-1", annotation::HOST, None),
         |world| world.patch::<Machine>("m-1", json!({ "spec": { "providerID": null } })),
     ];
-    for edit in edits {
-        let mut world = World::with_running_machine();
-        edit(&mut world);
-        assert_still_running(&mut world);
+    for state in [State::ImageInstalling, State::EnsureProvisioned, State::Provisioned] {
+        let mut world = World::with_available_host();
+        world.add_machine("m-1");
+        world.run_until(|world| world.state("h-1") == Some(state));
+        world.add_pool([2]);
+        if state == State::Provisioned {
+            world.settle();
+        }
+        for combination in 1..1 << edits.len() {
+            let mut world = world.clone();
+            let chosen = edits.iter().enumerate().filter(|(bit, _)| combination >> bit & 1 == 1);
+            chosen.for_each(|(_, edit)| edit(&mut world));
+            world.settle();
+
+            assert_still_running(&mut world);
+            assert_eq!(world.holder("h-2"), None);
+        }
     }
+}
+
+#[test]
+fn a_new_machine_with_an_old_ones_name_does_not_pass_for_it() {
+    let mut world = World::with_running_machine();
+    world.force_delete::<Machine>("m-1");
+    world.force_delete::<Owner>("m-1");
+    world.add_machine("m-1");
+    world.settle();
+    world.machine("m-1").assert_not(READY, reason::IN_USE, &["h-1", "earlier machine"]);
+    assert_eq!(world.server(1).boots, 2);
 }
 
 #[test]
@@ -200,4 +224,30 @@ fn changed_hints_and_secrets_are_no_reason_to_touch_a_running_machine() {
     world.host("h-1").assert_not(SSH_KEYS_AVAILABLE, reason::SECRET_NOT_FOUND, &["os-key"]);
     assert!(world.host("h-1").is(READY) && world.machine("m-1").is(READY));
     assert_eq!(world.journal.effects, []);
+}
+
+#[test]
+fn a_host_that_is_paused_with_its_cluster_is_not_claimed_by_another() {
+    let mut world = World::with_new_host();
+    world.add_cluster("other", ACCOUNT);
+    world.annotate::<Host>("h-1", annotation::INSPECT_VIA_CLUSTER, Some("other"));
+    world.settle();
+    world.pause_cluster("other", true);
+    world.add_machine("m-1");
+    world.settle();
+
+    world.machine("m-1").assert_not(READY, reason::NO_HOST_AVAILABLE, &["1 paused"]);
+}
+
+#[test]
+fn a_machine_that_is_paused_after_its_claim_is_not_installed() {
+    let mut world = World::with_available_host();
+    world.add_machine("m-1");
+    world.run_until(|world| world.holder("h-1").is_some());
+    world.annotate::<Machine>("m-1", annotation::PAUSED, Some(""));
+    world.settle();
+    assert!(world.server(1).installs.is_empty());
+
+    world.annotate::<Machine>("m-1", annotation::PAUSED, None);
+    assert_still_running(&mut world);
 }

@@ -170,3 +170,36 @@ fn a_retired_host_is_not_inspected() {
     world.host("h-1").assert_not(READY, reason::RETIRED, &[annotation::PERMANENT_ERROR]);
     world.assert_untouched(1);
 }
+
+#[test]
+fn a_server_that_became_a_node_elsewhere_is_not_reset_by_a_claim_or_its_release() {
+    let mut world = World::with_available_host();
+    let now = world.now;
+    world.server_mut(1).boot(now);
+    world.server_mut(1).name = "bm-elsewhere".into();
+    world.add_machine("m-1");
+    world.settle();
+    world.machine("m-1").assert_not(READY, reason::POSSIBLY_IN_USE, &["bm-elsewhere"]);
+
+    world.delete_machine("m-1");
+    world.settle();
+    world.host("h-1").assert_not(READY, reason::POSSIBLY_IN_USE, &["annotate"]);
+    assert_eq!((world.server(1).boots, world.server(1).installs.len()), (2, 0));
+
+    world.request_inspection("h-1");
+    world.settle();
+    world.assert_state("h-1", State::Available);
+}
+
+#[test]
+fn a_name_that_was_overruled_once_does_not_stop_a_later_claim() {
+    let mut world = World::with_new_host();
+    world.server_mut(1).name = "bm-rack-1".into();
+    world.request_inspection("h-1");
+    world.settle();
+    world.delete_secret("h-1-rescue-1");
+    world.add_machine("m-1");
+    world.settle();
+
+    assert!(world.is_provisioned("m-1"));
+}

@@ -159,3 +159,11 @@ fn a_server_without_disks_says_so() {
 
     world.host("h-1").assert_not(READY, reason::HINTS_MISSING, &["shows no disk"]);
 }
+
+#[test]
+fn the_offered_hint_is_never_a_usb_stick() {
+    let mut stick = disk("sdb", "", "STICK", 16);
+    stick.transport = "usb".into();
+    let world = inspected(vec![stick, disk("sda", OS_WWN, "OS01", 512)]);
+    world.host("h-1").assert_not(READY, reason::HINTS_MISSING, &["To have sda erased"]);
+}

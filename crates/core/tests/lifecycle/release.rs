@@ -237,3 +237,50 @@ fn a_machine_that_vanishes_releases_its_host_only_when_a_person_says_so() {
     world.settle();
     assert_back_in_pool(&mut world);
 }
+
+#[test]
+fn the_time_of_a_pause_or_an_outage_does_not_use_up_the_release() {
+    for paused in [true, false] {
+        let mut world = World::with_running_machine();
+        world.pause_cluster("prod", paused);
+        world.settle();
+        world.delete::<Machine>("m-1");
+        world.stop_operator_for(minutes(60));
+        world.pause_cluster("prod", false);
+        world.settle();
+
+        assert!(world.server(1).kubeadm_reset.is_some());
+    }
+}
+
+#[test]
+fn a_name_that_robot_refuses_fails_the_machine_and_costs_no_host() {
+    let refuse_names = |world: &mut World| {
+        let is_rename = |effect: &Effect| matches!(effect, Effect::Robot(_, RobotCall::Rename(..)));
+        world.faults.refuse(is_rename, Fault::Refused("bad name".into()));
+    };
+    let mut world = World::with_available_host();
+    refuse_names(&mut world);
+    world.add_machine("m-1");
+    world.settle();
+    world.machine("m-1").assert_not(READY, reason::INSTALL_FAILED, &["bad name"]);
+    assert!(world.server(1).installs.is_empty());
+
+    let mut world = World::with_running_machine();
+    refuse_names(&mut world);
+    world.delete_machine("m-1");
+    world.settle();
+    world.assert_state("h-1", State::Available);
+}
+
+#[test]
+fn a_host_that_lost_its_record_is_released_without_a_question() {
+    let mut world = World::with_running_machine();
+    world.force_delete::<Host>("h-1");
+    world.add_hinted_host("h-1", 1);
+    world.settle();
+    world.delete_machine("m-1");
+    world.settle();
+
+    world.assert_state("h-1", State::Available);
+}

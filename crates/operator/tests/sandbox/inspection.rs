@@ -14,6 +14,7 @@ async fn a_bare_server_id_becomes_an_available_host_with_one_reset() -> Result<(
     sandbox.hetzner().add_server(ROBOT_USER, spec)?;
     sandbox.create_host(HOST, SERVER).await?;
     sandbox.wait_for_reason(Kind::Host, HOST, "ClusterAssociated", "NoCluster").await?;
+    sandbox.wait_until("it has warned", |seen| !seen.events(Kind::Host, HOST).is_empty()).await?;
     scene::restart(&sandbox, 1, 0).await?;
 
     sandbox.create_cluster(CLUSTER).await?;

@@ -30,6 +30,7 @@ struct Device {
     serial: Option<String>,
     vendor: Option<String>,
     model: Option<String>,
+    tran: Option<String>,
 }
 
 pub(super) fn parse(answer: &Answer) -> Result<Vec<Disk>, RemoteError> {
@@ -55,6 +56,7 @@ fn disk(device: Device, answer: &Answer) -> Disk {
     disk.serial_number = trimmed(device.serial);
     disk.vendor = trimmed(device.vendor);
     disk.model = trimmed(device.model);
+    disk.transport = trimmed(device.tran);
     disk.size_bytes = device.size.unwrap_or_default();
     disk.size_gb = disk.size_bytes / 1_000_000_000;
     disk.rota = device.rota.unwrap_or_default();

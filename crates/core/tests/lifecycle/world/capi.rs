@@ -33,7 +33,14 @@ fn reconcile_cluster(api: &mut Api, cluster: &Cluster, infrastructure: &Key) {
 fn reconcile_machine(api: &mut Api, owner: &Owner) {
     let key = Key::of(owner);
     match (api.get::<Machine>(&key), &owner.metadata.deletion_timestamp) {
-        (Some(machine), None) => adopt(api, &*machine, owner, &owner.spec.cluster_name),
+        (Some(machine), None) => {
+            adopt(api, &*machine, owner, &owner.spec.cluster_name);
+            if owner.spec.provider_id.is_none() && machine.spec.provider_id.is_some() {
+                let mut owner = owner.clone();
+                owner.spec.provider_id = machine.spec.provider_id.clone();
+                api.update(&owner).unwrap();
+            }
+        }
         (Some(_), Some(_)) => api.delete::<Machine>(&key),
         (None, Some(_)) => {
             let mut owner = owner.clone();

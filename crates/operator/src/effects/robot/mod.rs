@@ -98,7 +98,7 @@ impl Accounts {
 
     fn list(&self, login: &RobotLogin) -> Arc<ServerList> {
         let mut lists = lock(&self.lists);
-        lists.retain(|_, list| Arc::strong_count(list) > 1 || list.is_fresh());
+        lists.retain(|_, list| Arc::strong_count(list) > 1 || !list.is_stale());
         lists.entry(login.clone()).or_default().clone()
     }
 }

@@ -18,9 +18,25 @@ const FRESH: Duration = Duration::from_secs(60);
 /// The least time between two lists, so that hosts which are created together share a lookup.
 const SPACING: Duration = Duration::from_secs(1);
 
+/// During an outage the time between two calls doubles up to this.
+const LONGEST_PAUSE: Duration = Duration::from_secs(120);
+
 /// The lock is held during a call, so those who wait for it use that call's answer.
 #[derive(Default)]
-pub(super) struct ServerList(Mutex<Option<Listing>>);
+pub(super) struct ServerList(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    listing: Option<Listing>,
+    outage: Option<Outage>,
+}
+
+/// A failed call, which answers for all hosts for a while. Their own would spend the quota.
+struct Outage {
+    error: Error,
+    since: Instant,
+    until: Instant,
+}
 
 struct Listing {
     asked_at: Instant,
@@ -53,20 +69,25 @@ impl ServerList {
         name: &str,
     ) -> Result<(), Error> {
         let result = api.rename_server(number(server), name).await;
-        let mut list = self.0.lock().await;
+        let list = &mut self.0.lock().await.listing;
         match (&result, list.as_mut().and_then(|list| list.servers.get_mut(&server))) {
             (Ok(_), Some(listed)) => listed.name = name.into(),
-            _ => *list = None,
+            (Err(Error::OutcomeUnknown(_)), _) => *list = None,
+            _ => {}
         }
         result.map(drop)
     }
 
     pub(super) async fn forget(&self) {
-        *self.0.lock().await = None;
+        self.0.lock().await.listing = None;
     }
 
-    pub(super) fn is_fresh(&self) -> bool {
-        self.0.try_lock().is_ok_and(|list| list.as_ref().is_some_and(Listing::is_fresh))
+    /// Whether dropping it would lose nothing of use.
+    pub(super) fn is_stale(&self) -> bool {
+        self.0.try_lock().is_ok_and(|state| {
+            !state.listing.as_ref().is_some_and(Listing::is_fresh)
+                && state.outage.as_ref().is_none_or(|outage| outage.until.elapsed() > LONGEST_PAUSE)
+        })
     }
 
     async fn read<T>(
@@ -75,19 +96,30 @@ impl ServerList {
         suffices: impl FnOnce(&Listing) -> bool,
         answer: impl FnOnce(&Listing) -> T,
     ) -> Result<T, Error> {
-        let mut list = self.0.lock().await;
-        if let Some(list) = &*list {
-            if suffices(list) {
-                return Ok(answer(list));
-            }
+        let State { listing, outage } = &mut *self.0.lock().await;
+        if let Some(list) = listing.as_ref().filter(|list| suffices(list)) {
+            return Ok(answer(list));
+        }
+        if let Some(outage) = outage.as_ref().filter(|outage| Instant::now() < outage.until) {
+            return Err(outage.error.clone());
+        }
+        if let Some(list) = listing {
             sleep_until(list.asked_at + SPACING).await;
         }
+
         let asked_at = Instant::now();
-        let servers = api.list_servers().await?.into_iter().filter_map(|server| {
+        let result = api.list_servers().await;
+        let since = outage.take().map_or(asked_at, |earlier| earlier.since);
+        // The client itself holds back the calls for which it knows when to try again.
+        if let Some(error) = result.as_ref().err().filter(|error| error.retry_at().is_none()) {
+            let until = Instant::now() + since.elapsed().clamp(SPACING, LONGEST_PAUSE);
+            *outage = Some(Outage { error: error.clone(), since, until });
+        }
+        let servers = result?.into_iter().filter_map(|server| {
             let number = server.number.0.try_into().ok()?;
             Some((number, Server::new(server.name, server.ipv4, server.ipv6_net)))
         });
-        Ok(answer(list.insert(Listing { asked_at, servers: servers.collect() })))
+        Ok(answer(listing.insert(Listing { asked_at, servers: servers.collect() })))
     }
 }
 
@@ -132,6 +164,18 @@ mod tests {
         advance(SPACING / 2).await;
         let found = try_join_all([2, 3, 4].map(|server| list.find(&api, server))).await.unwrap();
         assert_eq!(found.iter().map(Option::is_some).collect::<Vec<_>>(), [true, false, false]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_hours_outage_costs_few_calls_however_many_hosts_ask() {
+        let (list, mut api) = (ServerList::default(), MockServerApi::new());
+        api.expect_list_servers().times(30..40).returning(|| Err(Error::Maintenance));
+        for host in 0..3600 {
+            assert!(list.find(&api, host).await.is_err());
+            advance(Duration::from_secs(1)).await;
+        }
+        advance(LONGEST_PAUSE).await;
+        assert!(list.find(&robot(&[&[1]]), 1).await.unwrap().is_some());
     }
 
     #[tokio::test(start_paused = true)]

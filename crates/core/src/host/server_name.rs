@@ -1,0 +1,85 @@
+//! The server's name in Robot, which is all that two management clusters both see.
+//!
+//! A provisioned server is called `bm-…`. One with such a name that this host did not give it may
+//! be running for somebody else, so it is reset only on a person's word.
+
+use ironherd_api::conditions::reason;
+use ironherd_api::machine::HetznerBareMetalMachine;
+
+use super::draft::{Awaited, HostDraft};
+use super::{association, guards};
+use crate::binding::runs_on;
+use crate::effect::{Fault, RobotCall, Server};
+use crate::flow::{Flow, Stall};
+use crate::identity::{self, NODE_PREFIX};
+use crate::robot::Account;
+
+pub(super) fn check(host: &mut HostDraft<'_>, server: &Server) -> Result<(), Stall> {
+    let name = &server.name;
+    if !name.starts_with(NODE_PREFIX) || host.status().own_server_name.as_ref() == Some(name) {
+        return Ok(());
+    }
+    let message = format!(
+        "Robot lists the server as {name:?}, the name of a provisioned node, so it may be in use \
+         elsewhere. If it is not, have it rebooted and inspected once no machine holds the host: {}",
+        guards::inspect_command(host)
+    );
+    Err(Stall::new(reason::POSSIBLY_IN_USE, message))
+}
+
+/// A request for an inspection vouches for the name that the server has at this moment.
+pub(super) fn overrule(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow {
+    let name = association::locate(host, account)?.name;
+    host.status().own_server_name = name.starts_with(NODE_PREFIX).then_some(name);
+    Ok(())
+}
+
+/// A host that has lost its record still knows what its machine's server is called.
+pub(super) fn recall(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) {
+    if host.status().own_server_name.is_none()
+        && runs_on(machine, host.before)
+        && let Some(cluster) = host.seen.cluster_of(machine)
+    {
+        let hostname = identity::hostname(machine, cluster, host.server());
+        host.status().own_server_name = hostname.ok().map(|name| name.to_string());
+    }
+}
+
+/// The cloud controller, too, finds a Node's server by this name.
+pub(super) fn mark_in_use(host: &mut HostDraft<'_>, account: &Account<'_>, hostname: &str) -> Flow {
+    let server = association::locate(host, account)?;
+    host.status().own_server_name = Some(hostname.into());
+    if server.name == hostname {
+        return Ok(());
+    }
+    rename(host, account, hostname)?.map_err(|why| {
+        let message =
+            format!("Robot does not rename the server: {why}. The machine must be replaced.");
+        host.give_up(reason::INSTALL_FAILED, message)
+    })
+}
+
+/// A name that Robot will not change keeps no server out of the pool.
+pub(super) fn mark_free(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow {
+    let name = association::locate(host, account)?.name;
+    let plain = name.trim_start_matches(NODE_PREFIX);
+    if plain == name || rename(host, account, plain)?.is_ok() {
+        host.status().own_server_name = None;
+    }
+    Ok(())
+}
+
+/// The inner error is a refusal that has lasted until the deadline.
+fn rename(host: &mut HostDraft<'_>, account: &Account<'_>, name: &str) -> Flow<Result<(), String>> {
+    let call = RobotCall::Rename(host.server(), name.into());
+    let result = match host.ask::<()>(account.effect(call.clone()))? {
+        Err(Fault::Refused(why) | Fault::Unknown(why))
+            if host.is_overdue(Awaited::Rename, host.settings.boot_timeout) =>
+        {
+            Err(why)
+        }
+        _ => Ok(host.robot(account, call)?),
+    };
+    host.stop_waiting(Awaited::Rename);
+    Ok(result)
+}
