@@ -1,12 +1,20 @@
 //! A Robot account and its stored SSH keys.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use md5::{Digest, Md5};
 use ssh_key::PublicKey;
 
+use super::switching::{Template, VSwitch};
+
+#[derive(Default)]
 pub(super) struct Account {
     pub(super) password: String,
     pub(super) keys: Vec<Key>,
+    pub(super) templates: BTreeMap<u32, Template>,
+    pub(super) vswitches: BTreeMap<u32, VSwitch>,
+    pub(super) vswitch_limit: Option<usize>,
 }
 
 /// An SSH key stored in Robot.

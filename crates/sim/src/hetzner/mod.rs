@@ -21,15 +21,17 @@
 mod account;
 mod fleet;
 mod robot;
+mod scene;
 mod simulator;
 mod ssh;
+mod switching;
 #[cfg(test)]
 mod tests;
 mod world;
 
 pub use self::account::Key;
 pub use self::fleet::{
-    CloudInit, Command, Disk, DiskHealth, Install, InstallOutcome, ResetType, Running,
+    CloudInit, Command, Disk, DiskHealth, Feature, Install, InstallOutcome, ResetType, Running,
     ServerSnapshot, ServerSpec, Timing,
 };
 pub use self::robot::{Call, Hold};

@@ -19,7 +19,7 @@ use super::{Call, Disk, Hold, Key, ServerSnapshot, ServerSpec, Timing, robot, ss
 /// A method that is given an account or a server that was never added panics, as that is a mistake
 /// in the test.
 pub struct Simulator {
-    world: SharedWorld,
+    pub(super) world: SharedWorld,
     timing: Timing,
     robot: SocketAddr,
     /// The first address of this simulator's loopback network. The servers follow it.
@@ -67,7 +67,7 @@ impl Simulator {
     /// Adds an account with no servers and no keys.
     #[track_caller]
     pub fn add_account(&self, user: &str, password: &str) {
-        let account = Account { password: password.into(), keys: Vec::new() };
+        let account = Account { password: password.into(), ..Account::default() };
         let previous = self.world.lock().accounts.insert(user.into(), account);
         assert!(previous.is_none(), "the account {user} was added twice");
     }
@@ -107,8 +107,9 @@ impl Simulator {
         Ok(address)
     }
 
-    /// Moves the clock ahead: for quotas, the login block, the lapse of a rescue activation, and
-    /// for whatever the servers are busy with.
+    /// Moves the clock ahead: for quotas, the login block, the lapse of a rescue activation,
+    /// cancellation dates, the 30 seconds that a firewall or vSwitch is `in process`, and for
+    /// whatever the servers are busy with.
     pub fn advance(&self, by: Duration) {
         self.world.lock().skipped += by;
     }
@@ -181,17 +182,16 @@ impl Simulator {
     /// Cancels a server: it is off and Robot no longer knows it. Its snapshot stays readable.
     #[track_caller]
     pub fn remove_server(&self, number: u32) {
-        let mut world = self.world.lock();
-        let server = world.server(number);
-        server.owner = None;
-        server.technician_due = None;
-        server.power_off();
+        self.world.lock().server(number).remove();
     }
 }
 
 /// Trouble with Robot.
 ///
-/// A `family` is the first segment of a path, such as `reset`. A `path` matches itself and what
+/// A `family` is the first segment of a path, such as `reset`. For quotas, every cancellation
+/// belongs to `server`, and changes of a MAC to `mac`.
+///
+/// A `path` matches itself and what
 /// lies below it, so `/boot` matches `/boot/321/rescue`, and `/` everything. The `method` `*`
 /// matches all. Faults meet a call before its login is checked, in the order they were set.
 impl Simulator {
@@ -211,6 +211,12 @@ impl Simulator {
     /// Answers the next `times` matching calls with an error of this status, without applying them.
     pub fn fail_next(&self, method: &str, path: &str, times: usize, status: u16) {
         self.world.lock().faults.add(method, path, Fault::Status { status, times });
+    }
+
+    /// Answers the next matching call with this error, such as 500 and `WOL_FAILED`, without
+    /// applying it.
+    pub fn fail_next_with(&self, method: &str, path: &str, status: u16, code: &str) {
+        self.world.lock().faults.add(method, path, Fault::Error { status, code: code.into() });
     }
 
     /// Applies the next matching call, then cuts its connection.

@@ -1,10 +1,13 @@
 //! All simulated state, behind one lock and on one clock.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, Zoned};
 
 use super::account::Account;
 use super::fleet::Server;
@@ -20,6 +23,9 @@ pub(super) struct World {
     pub(super) quotas: Quotas,
     pub(super) faults: Faults,
     pub(super) calls: Vec<Call>,
+    /// The addresses whose reverse DNS record is listed without its name.
+    pub(super) blank_ptrs: Vec<IpAddr>,
+    last_id: u32,
     /// How far the clock has been advanced beyond real time.
     pub(super) skipped: Duration,
 }
@@ -47,11 +53,43 @@ impl SharedWorld {
             let account = server.owner.as_ref().and_then(|user| world.accounts.get(user));
             server.catch_up(world.now, account.map_or(&[], |account| &account.keys));
         }
+        world.end_contracts_and_changes();
         guard
     }
 }
 
+/// Robot's times and dates are Berlin's.
+pub(super) fn in_berlin(time: Timestamp) -> Zoned {
+    time.to_zoned(TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").expect("the rule is well-formed"))
+}
+
 impl World {
+    pub(super) fn today(&self) -> Date {
+        in_berlin(self.now).date()
+    }
+
+    /// An ID that nothing else has had.
+    pub(super) fn new_id(&mut self) -> u32 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    fn end_contracts_and_changes(&mut self) {
+        let (now, today) = (self.now, self.today());
+        for server in self.servers.values_mut() {
+            server.blocks.retain(|block| block.last_day.is_none_or(|day| today <= day));
+            if server.contract.cancellation.take_if(|it| it.last_day < today).is_some() {
+                server.remove();
+            }
+        }
+        for (user, account) in &mut self.accounts {
+            account.vswitches.retain(|_, vswitch| !vswitch.has_ended(now, today));
+            for vswitch in account.vswitches.values_mut() {
+                vswitch.catch_up(now, |number| self.servers[&number].owner.as_ref() == Some(user));
+            }
+        }
+    }
+
     /// A server that the test itself has added.
     #[track_caller]
     pub(super) fn server(&mut self, number: u32) -> &mut Server {

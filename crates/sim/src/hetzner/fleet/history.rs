@@ -48,13 +48,13 @@ pub enum Running {
     Off,
     /// It is on its way up.
     Booting,
-    /// It is on, but dead, frozen or without anything to boot.
+    /// It is on, but dead, frozen, without anything to boot or waiting in the VNC installer.
     Hung,
     /// The rescue system.
     Rescue,
     /// The system that the last install left.
     Installed,
-    /// The system that it came with, which admits nobody.
+    /// The system that it came with or that Robot's Linux install left, which admits nobody.
     Foreign,
 }
 

@@ -1,5 +1,7 @@
 //! The model of a dedicated server: what it is made of, how it boots and what was done to it.
 
+mod block;
+mod contract;
 mod disk;
 mod history;
 mod rescue;
@@ -9,9 +11,12 @@ mod system;
 
 use std::time::Duration;
 
+pub(super) use self::block::{Block, Role, Traffic};
+pub(super) use self::contract::Cancellation;
+pub use self::contract::Feature;
 pub use self::disk::{Disk, DiskHealth};
 pub use self::history::{Command, Install, InstallOutcome, Running, ServerSnapshot};
-pub(super) use self::rescue::Activation;
+pub(super) use self::rescue::{Activation, BootConfig};
 pub(super) use self::server::Server;
 pub use self::spec::{CloudInit, ResetType, ServerSpec};
 pub(super) use self::system::{Boot, Installation, System, new_host_key};

@@ -1,4 +1,4 @@
-//! Robot's side of the rescue system: what is armed, and the record of what was.
+//! Robot's side of the rescue system and the other boot options: what is armed, and the record of what was.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use crate::hetzner::Key;
 const LAPSES_AFTER: Duration = Duration::from_mins(60);
 
 #[derive(Default)]
-pub(crate) struct RescueConfig {
+pub(crate) struct BootConfig {
     pub(crate) armed: Option<Activation>,
     /// Stays the previous activation until the next has booted or ended. That is the harsher
     /// reading, since a hasty client finds stale host keys.
@@ -20,7 +20,9 @@ pub(crate) struct RescueConfig {
 }
 
 pub(crate) struct Activation {
+    /// The rescue system, or the distribution to install.
     pub(crate) os: String,
+    pub(crate) lang: Option<String>,
     pub(crate) password: String,
     pub(crate) keys: Vec<Key>,
     pub(crate) host_keys: Vec<HostKeyRecord>,
@@ -38,6 +40,7 @@ impl Activation {
     pub(crate) fn new(os: &str, keys: Vec<Key>, now: Timestamp) -> Self {
         Self {
             os: os.into(),
+            lang: None,
             password: format!("rescue-password-{:016x}", rand::random::<u64>()),
             keys,
             host_keys: Vec::new(),
@@ -47,7 +50,7 @@ impl Activation {
     }
 }
 
-impl RescueConfig {
+impl BootConfig {
     pub(crate) fn disarm(&mut self) {
         if let Some(activation) = self.armed.take() {
             self.last = Some(activation);

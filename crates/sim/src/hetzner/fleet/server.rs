@@ -1,19 +1,20 @@
 //! Power, resets and the stages of a boot.
 
 use std::mem;
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, Ipv6Addr};
 
 use jiff::Timestamp;
 
+use super::contract::Contract;
 use super::disk::name_in_order;
 use super::history::History;
-use super::rescue::RescueConfig;
 use super::system::OnDisk;
 use super::{
-    Activation, Boot, CloudInit, Disk, InstallOutcome, Installation, ResetType, Running,
-    ServerSnapshot, ServerSpec, System, Timing, new_host_key,
+    Activation, Block, Boot, BootConfig, CloudInit, Disk, InstallOutcome, Installation, ResetType,
+    Role, Running, ServerSnapshot, ServerSpec, System, Timing, new_host_key,
 };
 use crate::hetzner::Key;
+use crate::hetzner::switching::Firewall;
 
 pub(crate) struct Server {
     /// The account that lists it, until it is removed.
@@ -21,7 +22,13 @@ pub(crate) struct Server {
     pub(crate) spec: ServerSpec,
     pub(crate) address: Ipv4Addr,
     pub(crate) timing: Timing,
-    pub(crate) rescue: RescueConfig,
+    pub(crate) rescue: BootConfig,
+    /// The harsher reading: unlike the rescue system, an armed installer never lapses.
+    pub(crate) linux: BootConfig,
+    pub(crate) vnc: BootConfig,
+    pub(crate) blocks: Vec<Block>,
+    pub(crate) firewall: Firewall,
+    pub(crate) contract: Contract,
     pub(crate) technician_due: Option<Timestamp>,
     pub(crate) history: History,
     power: Power,
@@ -54,12 +61,21 @@ impl Server {
         } else {
             Power::Up(Boot::new(System::Foreign, host_key.clone(), Vec::new()))
         };
+        let blocks = vec![
+            Block::new(address.into(), 32, Role::Main),
+            Block::new(ipv6_net(spec.number).into(), 64, Role::Main),
+        ];
         Self {
             owner: Some(owner.into()),
             spec,
             address,
             timing,
-            rescue: RescueConfig::default(),
+            rescue: BootConfig::default(),
+            linux: BootConfig::default(),
+            vnc: BootConfig::default(),
+            blocks,
+            firewall: Firewall::default(),
+            contract: Contract::default(),
             technician_due: None,
             history: History::default(),
             power,
@@ -94,6 +110,19 @@ impl Server {
         Ipv4Addr::new(203, 0, 113, self.address.octets()[3])
     }
 
+    pub(crate) fn ipv6_net(&self) -> Ipv6Addr {
+        ipv6_net(self.spec.number)
+    }
+
+    /// The addresses and subnets that Robot shows.
+    pub(crate) fn listed_blocks(&self) -> impl Iterator<Item = &Block> {
+        self.blocks.iter().filter(|block| self.spec.has_address || block.role != Role::Main)
+    }
+
+    pub(crate) fn has_main_ip(&self, text: &str) -> bool {
+        self.spec.has_address && text.parse() == Ok(self.address)
+    }
+
     /// The disks under the names that they have in the latest rescue boot.
     pub(crate) fn named_disks(&self) -> Vec<(String, Disk)> {
         if self.spec.swaps_disk_names && self.history.rescue_boots.is_multiple_of(2) {
@@ -124,6 +153,13 @@ impl Server {
 
     pub(crate) fn power_off(&mut self) {
         self.interrupt(Power::Off);
+    }
+
+    /// Ends its contract.
+    pub(crate) fn remove(&mut self) {
+        self.owner = None;
+        self.technician_due = None;
+        self.power_off();
     }
 
     pub(crate) fn freeze(&mut self) {
@@ -218,8 +254,14 @@ impl Server {
     fn after(&mut self, stage: Stage, now: Timestamp, stored_keys: &[Key]) -> Power {
         match stage {
             Stage::Firmware if self.spec.never_boots => Power::Hung,
+            Stage::Firmware if self.vnc.armed.is_some() => {
+                // The installer waits for a person, and leaves the disks alone until then.
+                self.vnc.disarm();
+                Power::Hung
+            }
             Stage::Firmware => self
                 .load_rescue(now, stored_keys)
+                .or_else(|| self.install_linux(now))
                 .or_else(|| self.load_from_disk(now))
                 .map_or(Power::Hung, |kernel| self.stage(kernel, now)),
             Stage::Kernel(boot, activation) => {
@@ -247,6 +289,15 @@ impl Server {
         Some(Stage::Kernel(boot, Some(activation)))
     }
 
+    /// Robot's own install, which replaces whatever the disks hold.
+    fn install_linux(&mut self, now: Timestamp) -> Option<Stage> {
+        let activation = self.linux.armed.take()?;
+        let host_key = new_host_key();
+        self.linux.record_boot(activation, host_key.public_key(), self.spec.host_keys, now);
+        self.on_disk = OnDisk::Foreign { host_key };
+        self.load_from_disk(now)
+    }
+
     fn load_from_disk(&mut self, now: Timestamp) -> Option<Stage> {
         let boot = match &mut self.on_disk {
             OnDisk::Nothing => return None,
@@ -267,4 +318,8 @@ impl Server {
         };
         Some(Stage::Kernel(boot, None))
     }
+}
+
+fn ipv6_net(number: u32) -> Ipv6Addr {
+    ((0x2001_0db8 << 96) | (u128::from(number) << 64)).into()
 }

@@ -16,6 +16,7 @@ struct Rule {
 
 pub(crate) enum Fault {
     Status { status: u16, times: usize },
+    Error { status: u16, code: String },
     LoseReply,
     HoldCall(Held),
     HoldReply(Held),

@@ -41,6 +41,10 @@ async fn deliver(world: SharedWorld, request: Request) -> Option<Reply> {
             world.lock().calls.push(request.logged(status, false));
             Some(Reply::injected(status))
         }
+        Some(Fault::Error { status, code }) => {
+            world.lock().calls.push(request.logged(status, false));
+            Some(Reply::error(status, &code))
+        }
         Some(Fault::LoseReply) => {
             apply();
             None

@@ -1,14 +1,26 @@
 //! Robot's HTTP API. Each family of endpoints is one file, and one entry in `FAMILIES`.
 
+mod blocks;
 mod boot;
+mod cancellation;
+mod failover;
 mod faults;
+mod firewall;
 mod http;
+mod installer;
+mod ip;
 mod key;
 mod logins;
 mod quotas;
+mod rdns;
 mod reset;
+mod rules;
 mod server;
+mod subnet;
+mod template;
+mod vswitch;
 mod wire;
+mod wol;
 
 pub use self::faults::Hold;
 pub(super) use self::faults::{Fault, Faults};
@@ -16,10 +28,23 @@ pub(super) use self::http::serve;
 pub(super) use self::logins::Logins;
 pub(super) use self::quotas::Quotas;
 use self::wire::{Answer, Form, Reply, Request};
-use super::fleet::Server;
+use super::account::Account;
+use super::fleet::{Feature, Server};
 use super::world::World;
 
-const FAMILIES: &[Family] = &[boot::FAMILY, key::FAMILY, reset::FAMILY, server::FAMILY];
+const FAMILIES: &[Family] = &[
+    boot::FAMILY,
+    failover::FAMILY,
+    firewall::FAMILY,
+    ip::FAMILY,
+    key::FAMILY,
+    rdns::FAMILY,
+    reset::FAMILY,
+    server::FAMILY,
+    subnet::FAMILY,
+    vswitch::FAMILY,
+    wol::FAMILY,
+];
 
 /// The endpoints under one first path segment.
 struct Family {
@@ -35,6 +60,7 @@ struct Session<'a> {
     world: &'a mut World,
     user: &'a str,
     form: &'a Form,
+    query: &'a Form,
 }
 
 /// A call that reached Robot.
@@ -59,6 +85,14 @@ impl Family {
 }
 
 impl Session<'_> {
+    fn account(&self) -> &Account {
+        &self.world.accounts[self.user]
+    }
+
+    fn account_mut(&mut self) -> &mut Account {
+        self.world.account(self.user)
+    }
+
     fn servers(&self) -> impl Iterator<Item = &Server> {
         self.world.servers.values().filter(|server| server.owner.as_deref() == Some(self.user))
     }
@@ -71,6 +105,18 @@ impl Session<'_> {
             .and_then(|number| self.world.servers.get_mut(&number))
             .filter(|server| server.owner.as_deref() == Some(self.user))
             .ok_or_else(|| Reply::error(404, "SERVER_NOT_FOUND"))
+    }
+
+    /// A server that has this feature, or else a 404 with this code.
+    fn server_with(
+        &mut self,
+        number: &str,
+        feature: Feature,
+        code: &str,
+    ) -> Result<&mut Server, Reply> {
+        Some(self.server(number)?)
+            .filter(|server| server.contract.offers(feature))
+            .ok_or_else(|| Reply::error(404, code))
     }
 }
 
@@ -93,9 +139,11 @@ fn answer(world: &mut World, request: &Request) -> Answer {
     let (first, rest) = segments.split_first().ok_or_else(Reply::not_found)?;
     let family = Family::named(first).ok_or_else(Reply::not_found)?;
     // The harsher reading: a call counts even if it then fails.
-    let quota = world.quotas.get(user, &request.method, family.name);
+    let quota =
+        world.quotas.get(user, &request.method, quotas::counter(family, &request.method, rest));
     if quota.spend(1, world.now) == 0 {
         return Err(Reply::rate_limited(quota.limit, quotas::WINDOW));
     }
-    (family.answer)(&mut Session { world, user, form: &request.form }, &request.method, rest)
+    let mut session = Session { world, user, form: &request.form, query: &request.query };
+    (family.answer)(&mut session, &request.method, rest)
 }

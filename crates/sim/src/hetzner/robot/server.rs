@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::wire::{Answer, Reply, identified, ipv6_net, merged};
-use super::{Family, Session};
-use crate::hetzner::fleet::Server;
+use super::wire::{Answer, Reply, identified, merged};
+use super::{Family, Session, cancellation};
+use crate::hetzner::fleet::{Feature, Server};
 
 pub(super) const FAMILY: Family =
     Family { name: "server", reads_per_hour: 200, writes_per_hour: 200, answer };
@@ -23,22 +23,26 @@ fn answer(session: &mut Session<'_>, method: &str, path: &[&str]) -> Answer {
             server.spec.name = name.into();
             Ok(detail(server))
         }
+        (_, [number, "cancellation"]) => cancellation::of_server(session, method, number),
         _ => Err(Reply::not_found()),
     }
 }
 
 fn summary(server: &Server) -> Value {
-    let listed = server.spec.has_address;
+    let (ips, subnets): (Vec<_>, Vec<_>) = server.listed_blocks().partition(|it| it.is_single());
+    let ips = ips.iter().map(|single| json!(single.ip));
+    let subnets = subnets.iter().map(|net| json!({ "ip": net.ip, "mask": net.mask.to_string() }));
+    let null_if_empty = |items: Vec<Value>| Some(items).filter(|items| !items.is_empty());
     let fields = json!({
         "server_name": server.spec.name,
         "product": if server.spec.arm { "RX170" } else { "AX41-NVMe" },
         "dc": "FSN1-DC14",
         "traffic": "unlimited",
         "status": "ready",
-        "cancelled": false,
+        "cancelled": server.contract.cancellation.is_some(),
         "paid_until": "2099-12-31",
-        "ip": listed.then_some([server.address]),
-        "subnet": listed.then(|| json!([{ "ip": ipv6_net(server), "mask": "64" }])),
+        "ip": null_if_empty(ips.collect()),
+        "subnet": null_if_empty(subnets.collect()),
     });
     identified(server, fields)
 }
@@ -47,11 +51,11 @@ fn detail(server: &Server) -> Reply {
     let features = json!({
         "reset": !server.spec.reset_types.is_empty(),
         "rescue": true,
-        "vnc": false,
+        "vnc": server.contract.offers(Feature::Vnc),
         "windows": false,
         "plesk": false,
         "cpanel": false,
-        "wol": false,
+        "wol": server.contract.offers(Feature::WakeOnLan),
         "hot_swap": false,
         "linked_storagebox": null,
     });

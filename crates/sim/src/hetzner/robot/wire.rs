@@ -1,5 +1,7 @@
 //! The formats that all families share.
 
+use std::net::IpAddr;
+use std::str::FromStr;
 use std::time::Duration;
 
 use axum::http::request::Parts;
@@ -7,17 +9,18 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
 use super::Call;
 use crate::hetzner::fleet::Server;
+use crate::hetzner::world::in_berlin;
 
 pub(super) struct Request {
     pub(super) method: String,
     pub(super) path: String,
     pub(super) credentials: Option<(String, String)>,
     pub(super) form: Form,
+    pub(super) query: Form,
 }
 
 /// A form, read as PHP reads it.
@@ -41,7 +44,8 @@ impl Request {
             method: head.method.to_string(),
             path: head.uri.path().into(),
             credentials: text_of(header::AUTHORIZATION).and_then(basic_credentials),
-            form: Form(form_urlencoded::parse(form).into_owned().collect()),
+            form: Form::new(form),
+            query: Form::new(head.uri.query().unwrap_or_default().as_bytes()),
         }
     }
 
@@ -58,6 +62,10 @@ fn basic_credentials(header: &str) -> Option<(String, String)> {
 }
 
 impl Form {
+    fn new(encoded: &[u8]) -> Self {
+        Self(form_urlencoded::parse(encoded).into_owned().collect())
+    }
+
     /// Of a repeated name, the last value wins.
     pub(super) fn get(&self, name: &str) -> Option<&str> {
         self.0.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.as_str())
@@ -65,6 +73,26 @@ impl Form {
 
     pub(super) fn required(&self, name: &str) -> Result<&str, Reply> {
         self.get(name).filter(|value| !value.is_empty()).ok_or_else(|| Reply::missing(name))
+    }
+
+    pub(super) fn parsed<T: FromStr>(&self, name: &str) -> Result<T, Reply> {
+        self.required(name)?.parse().map_err(|_| Reply::invalid(name))
+    }
+
+    pub(super) fn optional<T: FromStr>(&self, name: &str) -> Result<Option<T>, Reply> {
+        self.get(name).map(|value| value.parse().map_err(|_| Reply::invalid(name))).transpose()
+    }
+
+    pub(super) fn one_of(&self, name: &str, choices: &[&str]) -> Result<&str, Reply> {
+        let value = self.required(name)?;
+        if choices.contains(&value) { Ok(value) } else { Err(Reply::invalid(name)) }
+    }
+
+    /// The entries whose key starts with `name`, with the rest of that key.
+    pub(super) fn below(&self, name: &str) -> impl Iterator<Item = (&str, &str)> {
+        self.0
+            .iter()
+            .filter_map(move |(key, value)| Some((key.strip_prefix(name)?, value.as_str())))
     }
 
     /// The values of `name[]` or `name[0]`, or else the one value of `name`.
@@ -87,6 +115,10 @@ impl Reply {
 
     pub(super) fn empty() -> Self {
         Self { status: 200, body: None }
+    }
+
+    pub(super) fn empty_created() -> Self {
+        Self { status: 201, body: None }
     }
 
     /// Robot answers an empty list with 404.
@@ -156,23 +188,24 @@ pub(super) fn merged(mut object: Value, more: Value) -> Value {
     object
 }
 
-/// The fields that name a server in every family, followed by `fields`.
+/// The three fields that name a server in most families, followed by `fields`.
 pub(super) fn identified(server: &Server, fields: Value) -> Value {
-    let listed = server.spec.has_address;
-    let identity = json!({
-        "server_ip": listed.then_some(server.address),
-        "server_ipv6_net": listed.then(|| ipv6_net(server)),
-        "server_number": server.spec.number,
-    });
-    merged(identity, fields)
+    let ipv6_net = server.spec.has_address.then(|| server.ipv6_net());
+    located(server, merged(json!({ "server_ipv6_net": ipv6_net }), fields))
 }
 
-pub(super) fn ipv6_net(server: &Server) -> std::net::Ipv6Addr {
-    ((0x2001_0db8 << 96) | (u128::from(server.spec.number) << 64)).into()
+/// Like [`identified`], for the objects that lack `server_ipv6_net`.
+pub(super) fn located(server: &Server, fields: Value) -> Value {
+    let ip = server.spec.has_address.then_some(server.address);
+    merged(json!({ "server_ip": ip, "server_number": server.spec.number }), fields)
+}
+
+/// The address in a path segment.
+pub(super) fn address(segment: &str) -> Option<IpAddr> {
+    percent_encoding::percent_decode_str(segment).decode_utf8().ok()?.parse().ok()
 }
 
 /// Robot's times are Berlin's, and do not say so.
 pub(super) fn local_time(time: Timestamp) -> String {
-    let berlin = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").expect("the rule is well-formed");
-    time.to_zoned(berlin).strftime("%Y-%m-%d %H:%M:%S").to_string()
+    in_berlin(time).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }

@@ -1,0 +1,87 @@
+//! What is configured on Hetzner's switches. It is recorded only: no packet is filtered or carried.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+
+use super::fleet::Block;
+
+/// How long a change stays `in process`.
+pub(super) const APPLYING: Duration = Duration::from_secs(30);
+
+#[derive(Default)]
+pub(super) struct Firewall {
+    pub(super) active: bool,
+    pub(super) filter: Filter,
+    pub(super) busy_until: Timestamp,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Filter {
+    pub(super) ipv6: bool,
+    pub(super) whitelist_hos: bool,
+    pub(super) input: Vec<Rule>,
+    pub(super) output: Vec<Rule>,
+}
+
+/// The fields that are set.
+pub(super) type Rule = BTreeMap<&'static str, String>;
+
+pub(super) struct Template {
+    pub(super) name: String,
+    pub(super) is_default: bool,
+    pub(super) filter: Filter,
+}
+
+#[derive(Default)]
+pub(super) struct VSwitch {
+    pub(super) name: String,
+    pub(super) vlan: u16,
+    pub(super) members: BTreeMap<u32, Membership>,
+    pub(super) subnets: Vec<Block>,
+    pub(super) cloud_networks: BTreeMap<u32, Block>,
+    pub(super) end: Option<End>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Membership {
+    Joining { until: Timestamp },
+    Ready,
+    Failed,
+    Leaving { until: Timestamp },
+}
+
+pub(super) enum End {
+    After(Date),
+    At(Timestamp),
+}
+
+impl VSwitch {
+    pub(super) fn is_busy(&self) -> bool {
+        let settled =
+            |member: &Membership| matches!(member, Membership::Ready | Membership::Failed);
+        !self.members.values().all(settled)
+    }
+
+    pub(super) fn has_ended(&self, now: Timestamp, today: Date) -> bool {
+        match self.end {
+            Some(End::After(last_day)) => last_day < today,
+            Some(End::At(time)) => time <= now,
+            None => false,
+        }
+    }
+
+    /// Ends the changes that have fallen due, and drops the servers that the account has lost.
+    pub(super) fn catch_up(&mut self, now: Timestamp, is_owned: impl Fn(u32) -> bool) {
+        self.members.retain(|number, member| {
+            match *member {
+                Membership::Leaving { until } if until <= now => return false,
+                Membership::Joining { until } if until <= now => *member = Membership::Ready,
+                _ => {}
+            }
+            is_owned(*number)
+        });
+    }
+}
