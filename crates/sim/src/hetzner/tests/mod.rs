@@ -1,7 +1,10 @@
 //! The simulator's own rules, seen through plain HTTP and the real `ssh`.
 
+mod addresses;
+mod contract;
 mod robot;
 mod ssh;
+mod switching;
 
 use std::time::Duration;
 
@@ -43,4 +46,20 @@ async fn call(hetzner: &Simulator, line: &str) -> (u16, Value) {
 
 async fn status(hetzner: &Simulator, line: &str) -> u16 {
     call(hetzner, line).await.0
+}
+
+/// The body of a GET that must succeed.
+async fn get(hetzner: &Simulator, path: &str) -> Value {
+    let (status, body) = call(hetzner, &format!("GET {path}")).await;
+    assert_eq!(status, 200, "{path}");
+    body
+}
+
+/// Makes each call in turn, and compares its outcome with one such as `200` or `409 CONFLICT`.
+async fn expect(hetzner: &Simulator, calls: &[(&str, &str)]) {
+    for (line, expected) in calls {
+        let (status, body) = call(hetzner, line).await;
+        let outcome = format!("{status} {}", body["error"]["code"].as_str().unwrap_or_default());
+        assert_eq!(outcome.trim_end(), *expected, "{line}");
+    }
 }
