@@ -1,13 +1,18 @@
 //! The settings of a [`Robot`].
 
-use std::{collections::BTreeMap, fmt, num::NonZeroU32, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap, fmt, num::NonZeroU32, ops::RangeInclusive, sync::Arc, time::Duration,
+};
 
 use backon::ExponentialBuilder;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use reqwest::Url;
 
 use crate::gate::{Clock, Gate};
 use crate::{Cause, Robot, limits::Quota, robot::Inner};
+
+const WINDOWS: RangeInclusive<SignedDuration> =
+    SignedDuration::from_secs(1)..=SignedDuration::from_hours(24);
 
 /// Configures a [`Robot`].
 #[must_use]
@@ -17,6 +22,7 @@ pub struct Builder {
     timeout: Duration,
     backoff: ExponentialBuilder,
     limits: BTreeMap<Quota, NonZeroU32>,
+    failed_login_window: Duration,
     clock: Clock,
     isolated: bool,
 }
@@ -28,6 +34,9 @@ pub enum BuildError {
     /// The base URL is unusable. It is not quoted, because it may hold a password.
     #[error("the Robot URL must be an http or https URL without a user, query or fragment")]
     BaseUrl,
+    /// The value of [`Builder::failed_login_window`] is out of range.
+    #[error("the window for failed logins must be between one second and 24 hours")]
+    FailedLoginWindow,
     /// The HTTP client could not be made, usually for want of TLS roots.
     #[error("cannot set up the HTTP client")]
     Http(#[source] Cause),
@@ -41,6 +50,7 @@ impl Default for Builder {
             timeout: Duration::from_secs(30),
             backoff: backoff(2, Duration::from_millis(250)),
             limits: BTreeMap::new(),
+            failed_login_window: Duration::from_hours(1),
             clock: Arc::new(Timestamp::now),
             isolated: false,
         }
@@ -83,6 +93,15 @@ impl Builder {
         self
     }
 
+    /// How long a failed login counts towards the three that block the address, from one second
+    /// to 24 hours. Hetzner does not say, so the default is a careful hour.
+    ///
+    /// Among handles that share a guard, the longest window holds.
+    pub fn failed_login_window(mut self, window: Duration) -> Self {
+        self.failed_login_window = window;
+        self
+    }
+
     /// Gives the guard and the budget another clock, usually together with [`Builder::isolated`].
     /// Timeouts and backoff stay on Tokio's.
     pub fn clock(mut self, now: impl Fn() -> Timestamp + Send + Sync + 'static) -> Self {
@@ -99,13 +118,18 @@ impl Builder {
 
     /// Checks the settings. Nothing is sent.
     pub fn build(self) -> Result<Robot, BuildError> {
-        let Self { base_url, http, timeout, backoff, limits, clock, isolated } = self;
+        let Self { base_url, http, timeout, backoff, limits, failed_login_window, clock, isolated } =
+            self;
+        let window = SignedDuration::try_from(failed_login_window)
+            .ok()
+            .filter(|window| WINDOWS.contains(window))
+            .ok_or(BuildError::FailedLoginWindow)?;
         let base_url = Url::parse(&base_url).ok().filter(is_plain).ok_or(BuildError::BaseUrl)?;
         let http = match http {
             Some(http) => http,
             None => http_client(timeout).map_err(|error| BuildError::Http(Cause::new(error)))?,
         };
-        let gate = if isolated { Gate::new() } else { Gate::shared(&base_url) };
+        let gate = if isolated { Gate::new(window) } else { Gate::shared(&base_url, window) };
         Ok(Robot(Arc::new(Inner { base_url, http, timeout, backoff, limits, clock, gate })))
     }
 }
@@ -141,6 +165,14 @@ fn http_client(timeout: Duration) -> reqwest::Result<reqwest::Client> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn refuses_a_window_that_guards_nothing_or_never_ends() {
+        for window in [Duration::ZERO, Duration::from_hours(25), Duration::MAX] {
+            let built = Robot::builder().failed_login_window(window).build();
+            assert!(matches!(built, Err(BuildError::FailedLoginWindow)), "{window:?}");
+        }
+    }
 
     #[test]
     fn refuses_an_odd_url_without_quoting_it() {

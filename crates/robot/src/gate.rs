@@ -39,8 +39,8 @@ pub(crate) struct Ticket {
 }
 
 impl Gate {
-    pub(crate) fn new() -> Arc<Self> {
-        let guard = Guard::new(Salt(rand::random()));
+    pub(crate) fn new(window: SignedDuration) -> Arc<Self> {
+        let guard = Guard::new(Salt(rand::random()), window);
         let state = State { guard, budget: Budget::default(), turns: BTreeMap::new() };
         Arc::new(Self {
             state: Mutex::new(state),
@@ -51,10 +51,12 @@ impl Gate {
 
     /// The process's gate for an endpoint. It outlives the handles, or a program that builds a
     /// handle for each call would forget every failure.
-    pub(crate) fn shared(endpoint: &Url) -> Arc<Self> {
+    pub(crate) fn shared(endpoint: &Url, window: SignedDuration) -> Arc<Self> {
         static GATES: Mutex<BTreeMap<String, Arc<Gate>>> = Mutex::new(BTreeMap::new());
         let origin = endpoint.origin().ascii_serialization();
-        lock(&GATES).entry(origin).or_insert_with(Self::new).clone()
+        let gate = lock(&GATES).entry(origin).or_insert_with(|| Self::new(window)).clone();
+        lock(&gate.state).guard.widen(window);
+        gate
     }
 
     /// Waits for requests in flight, but never for time to pass: that is an error at once.
@@ -93,7 +95,7 @@ impl Gate {
         let mut state = lock(&self.state);
         let may_send = state.may_send(ticket, now)?;
         if may_send {
-            state.guard.start(ticket.login);
+            state.guard.start(ticket.login, now);
             state.meter(ticket).start(now);
             self.changes.send_replace(());
         }

@@ -11,14 +11,16 @@ use crate::time::{Events, after, whole_second};
 /// One more failure than this blocks the address, for every account behind it.
 const TOLERATED_FAILURES: usize = 2;
 
-/// How long a block lasts. Hetzner does not say how long a failure counts; this is taken for both.
-const WINDOW: SignedDuration = SignedDuration::from_mins(10);
-
-/// The first of three failures is evidence of a block until the window after the third has ended.
-const KEEP_FAILURES: SignedDuration = SignedDuration::from_mins(20);
+/// How long a block lasts.
+const BLOCK: SignedDuration = SignedDuration::from_mins(10);
 
 /// Rejected credentials can become right, when the password is set on Robot's side.
-const PROBE_INTERVAL: SignedDuration = SignedDuration::from_hours(1);
+const FIRST_PROBE: SignedDuration = SignedDuration::from_hours(1);
+
+/// A failed probe takes the room of one typo for one window, so the next is this many away.
+const WINDOWS_BETWEEN_PROBES: i32 = 6;
+
+const LATEST_PROBE: SignedDuration = SignedDuration::from_hours(24);
 
 /// A rejection whose probe is overdue by this long belongs to credentials that nobody uses.
 const KEEP_REJECTIONS: SignedDuration = SignedDuration::from_hours(24);
@@ -51,10 +53,13 @@ pub(crate) enum Outcome {
 
 pub(crate) struct Guard {
     salt: Salt,
+    /// How long Robot is taken to count a failure.
+    window: SignedDuration,
     record: Record,
     /// The login that last worked, for each account.
     proven: BTreeMap<Account, Login>,
-    in_flight: Vec<Login>,
+    /// Each with the time of its start.
+    in_flight: Vec<(Login, Timestamp)>,
 }
 
 /// The part of the guard that outlives the process.
@@ -63,6 +68,8 @@ pub(crate) struct Record {
     /// Certain and possible failed logins.
     failures: Events,
     rejections: Vec<Rejection>,
+    #[serde(default)]
+    no_probe_until: Option<Timestamp>,
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -79,8 +86,19 @@ impl Rejection {
 }
 
 impl Guard {
-    pub(crate) fn new(salt: Salt) -> Self {
-        Self { salt, record: Record::default(), proven: BTreeMap::new(), in_flight: Vec::new() }
+    pub(crate) fn new(salt: Salt, window: SignedDuration) -> Self {
+        Self {
+            salt,
+            window,
+            record: Record::default(),
+            proven: BTreeMap::new(),
+            in_flight: Vec::new(),
+        }
+    }
+
+    /// Of the windows that its users ask for, the guard keeps the most careful.
+    pub(crate) fn widen(&mut self, window: SignedDuration) {
+        self.window = self.window.max(window);
     }
 
     pub(crate) fn verdict(&self, login: Login, now: Timestamp) -> Verdict {
@@ -90,7 +108,9 @@ impl Guard {
         let rejections = self.record.rejections.iter().filter(|rejection| rejection.is_of(login));
         if let Some(due) = rejections.map(|rejection| rejection.probe_at).max() {
             // A probe will most likely fail, so it must leave room for somebody's correction.
-            let probe_at = failures.fewer_than_at(1, WINDOW, now).map_or(due, |at| at.max(due));
+            let room_at =
+                failures.fewer_than_at(1, self.window, now).max(self.record.no_probe_until);
+            let probe_at = room_at.map_or(due, |at| at.max(due));
             if now < probe_at {
                 return Verdict::Rejected { probe_at };
             }
@@ -98,54 +118,83 @@ impl Guard {
         }
 
         let no_room_until = failures
-            .fewer_than_at(TOLERATED_FAILURES, WINDOW, now)
+            .fewer_than_at(TOLERATED_FAILURES, self.window, now)
             .filter(|_| !self.is_proven(login));
         if let Some(until) = self.blocked_until(now).max(no_room_until) {
             return Verdict::HeldBack { until };
         }
 
         // Any password can be revoked, so every request in flight is a possible failure.
-        let at_stake = failures.within(WINDOW, now).len() + self.in_flight.len();
-        let has_room = at_stake < TOLERATED_FAILURES && !self.in_flight.contains(&login);
+        let at_stake = failures.within(self.window, now).len() + self.in_flight.len();
+        let is_in_flight = self.in_flight.iter().any(|&(other, _)| other == login);
+        let has_room = at_stake < TOLERATED_FAILURES && !is_in_flight;
         send_if(has_room || self.in_flight.is_empty())
     }
 
     /// Notes a request that got [`Verdict::Send`].
-    pub(crate) fn start(&mut self, login: Login) {
-        self.in_flight.push(login);
+    pub(crate) fn start(&mut self, login: Login, now: Timestamp) {
+        self.in_flight.push((login, now));
     }
 
     pub(crate) fn finish(&mut self, login: Login, outcome: Outcome, now: Timestamp) {
-        self.in_flight.retain(|&other| other != login);
+        self.land(login);
+        self.judge(login, outcome, now);
+    }
+
+    /// Takes a request out of flight.
+    pub(crate) fn land(&mut self, login: Login) {
+        self.in_flight.retain(|&(other, _)| other != login);
+    }
+
+    /// Learns from what a request showed.
+    pub(crate) fn judge(&mut self, login: Login, outcome: Outcome, now: Timestamp) {
         match outcome {
             Outcome::Accepted => {
                 self.proven.insert(login.account, login);
                 self.forget_rejections(login, now);
             }
-            Outcome::Rejected => {
+            Outcome::Rejected if !self.is_rejected(login) => {
                 self.count_failure(login, now);
                 self.forget_rejections(login, now);
                 self.record.rejections.push(Rejection {
                     salt: self.salt,
                     digest: login.salted(self.salt),
-                    probe_at: next_probe(now),
+                    probe_at: after(whole_second(now), FIRST_PROBE),
                 });
             }
-            // Otherwise two timeouts would stop a working account for ten minutes.
+            // Otherwise two timeouts would stop a working account for a whole window.
             Outcome::Unanswered if self.is_proven(login) => {}
-            Outcome::Unanswered | Outcome::Suspect => self.count_failure(login, now),
+            Outcome::Rejected | Outcome::Unanswered | Outcome::Suspect => {
+                self.count_failure(login, now);
+            }
             Outcome::Unchecked => {}
         }
     }
 
+    /// The record as it would be if the process ended here: requests in flight stay unanswered.
     pub(crate) fn export(&self) -> Record {
-        self.record.clone()
+        let mut record = self.record.clone();
+        for started in self.unproven_flights() {
+            record.failures.record(started, self.failure_lifetime());
+        }
+        record
+    }
+
+    fn unproven_flights(&self) -> impl Iterator<Item = Timestamp> {
+        self.in_flight.iter().filter(|(login, _)| !self.is_proven(*login)).map(|&(_, at)| at)
     }
 
     pub(crate) fn restore(&mut self, stored: &Record, now: Timestamp) {
-        self.record.failures.merge(&stored.failures, now);
+        // This process's own requests in flight count already.
+        let mut failures = stored.failures.clone();
+        self.unproven_flights().for_each(|started| failures.remove(started));
+        self.record.failures.merge(&failures, now);
+
+        let latest = after(whole_second(now), LATEST_PROBE);
+        let pause = stored.no_probe_until.map(|until| until.min(latest));
+        self.record.no_probe_until = self.record.no_probe_until.max(pause);
         for stored in &stored.rejections {
-            let probe_at = stored.probe_at.min(next_probe(now));
+            let probe_at = stored.probe_at.min(latest);
             let rejections = &mut self.record.rejections;
             match rejections.iter_mut().find(|known| known.digest == stored.digest) {
                 Some(known) => known.probe_at = known.probe_at.max(probe_at),
@@ -154,21 +203,44 @@ impl Guard {
         }
     }
 
-    fn is_proven(&self, login: Login) -> bool {
+    pub(crate) fn is_proven(&self, login: Login) -> bool {
         self.proven.get(&login.account) == Some(&login)
     }
 
     /// During a block even right credentials may be answered as if they were wrong.
     fn blocked_until(&self, now: Timestamp) -> Option<Timestamp> {
         let runs = self.record.failures.all().array_windows::<{ TOLERATED_FAILURES + 1 }>();
-        runs.filter(|[first, .., last]| *last < after(*first, WINDOW))
-            .map(|[.., last]| after(*last, WINDOW))
+        runs.filter(|[first, .., last]| *last < after(*first, self.window))
+            .map(|[.., last]| after(*last, BLOCK))
             .rfind(|&until| now < until)
     }
 
     fn count_failure(&mut self, login: Login, now: Timestamp) {
-        self.record.failures.record(now, KEEP_FAILURES);
+        self.record.failures.record(now, self.failure_lifetime());
         self.proven.retain(|_, proven| *proven != login);
+        if self.is_rejected(login) {
+            self.postpone_probes(login, now);
+        }
+    }
+
+    /// The first of three failures is evidence of a block until that block has ended.
+    fn failure_lifetime(&self) -> SignedDuration {
+        self.window.saturating_add(BLOCK)
+    }
+
+    /// After a failed probe all probes pause, and the one that failed goes to the back of the line.
+    fn postpone_probes(&mut self, failed: Login, now: Timestamp) {
+        let pause = self.window.saturating_mul(WINDOWS_BETWEEN_PROBES).max(FIRST_PROBE);
+        let line = i32::try_from(self.record.rejections.len()).unwrap_or(i32::MAX);
+        let at = |wait: SignedDuration| after(whole_second(now), wait.min(LATEST_PROBE));
+        self.record.no_probe_until = Some(at(pause));
+        for rejection in self.record.rejections.iter_mut().filter(|it| it.is_of(failed)) {
+            rejection.probe_at = at(pause.saturating_mul(line));
+        }
+    }
+
+    fn is_rejected(&self, login: Login) -> bool {
+        self.record.rejections.iter().any(|rejection| rejection.is_of(login))
     }
 
     /// Forgets the rejections of `login`, and any that are out of use.
@@ -177,10 +249,6 @@ impl Guard {
             !rejection.is_of(login) && now < after(rejection.probe_at, KEEP_REJECTIONS)
         });
     }
-}
-
-fn next_probe(rejected_at: Timestamp) -> Timestamp {
-    after(whole_second(rejected_at), PROBE_INTERVAL)
 }
 
 #[cfg(test)]

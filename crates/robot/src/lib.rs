@@ -32,11 +32,13 @@
 //!
 //! - An account has one request in flight, and the process at most two. A wrong or revoked
 //!   password thus costs one failed login however many calls are made at once.
-//! - Rejected credentials get [`Error::Unauthorized`] without a request, apart from one probe an
-//!   hour. A changed password goes out at once.
-//! - After two failures in ten minutes, credentials that have not yet worked get
-//!   [`Error::LoginHeldBack`]. A 403 that Robot does not explain counts as a failure, and so does
-//!   a lost reply to such credentials.
+//! - Rejected credentials get [`Error::Unauthorized`] without a request, apart from a rare
+//!   probe. A changed password goes out at once.
+//! - The first probe is due after an hour, and goes out only while no failure counts. After a
+//!   failed one, all probes pause for six windows, which leaves the room to people's corrections.
+//! - After two failures in one [window](Builder::failed_login_window), an hour by default,
+//!   credentials that have not yet worked get [`Error::LoginHeldBack`]. A 403 that Robot does not
+//!   explain counts as a failure, and so does a lost reply to such credentials.
 //! - Accounts that are known to work go on meanwhile. That leaves one way to a third failure: a
 //!   working password is revoked while two failures still count. All calls then wait out the block.
 //!

@@ -38,6 +38,9 @@ impl Robot {
     }
 
     /// What the guard remembers, and every account's recent calls of `quotas`.
+    ///
+    /// A request in flight whose credentials have not yet worked is in it as a failed login,
+    /// until Robot accepts it. A process that is killed meanwhile thus forgets nothing.
     pub fn memory(&self, quotas: &[Quota]) -> Memory {
         self.0.gate.export(quotas)
     }

@@ -106,6 +106,26 @@ async fn obeys_a_rate_limit_that_others_caused() {
 }
 
 #[tokio::test]
+async fn a_process_killed_during_a_first_request_remembers_it() {
+    let stub = Stub::start().await;
+    stub.stall();
+    let mut stored = hetzner_robot::Memory::default();
+    for password in ["one", "two"] {
+        let robot = stub.builder().build().unwrap();
+        robot.restore(&stored);
+        let (mut watch, client) = (robot.watch_memory(&[]), login(&robot, "a", password));
+        tokio::select! {
+            result = client.list_servers() => panic!("a stalled call ended: {result:?}"),
+            memory = watch.changed() => stored = memory,
+        }
+    }
+    let robot = stub.builder().build().unwrap();
+    robot.restore(&stored);
+    let third = login(&robot, "a", "three").login_refusal();
+    assert!(matches!(third, Some(Error::LoginHeldBack { until }) if until == at(3600)));
+}
+
+#[tokio::test]
 async fn a_restart_forgets_neither_rejections_nor_calls() {
     let stub = Stub::start().await;
     let robot = stub.builder().build().unwrap();
