@@ -74,9 +74,13 @@ impl<'a, K: Kind> Draft<'a, K> {
     ) -> Flow<Result<T, Stall>> {
         let result = catch(work(self))?;
         if let Err(stall) = &result {
-            self.reminder = self.reminder.into_iter().chain(stall.until).min();
+            self.remind(stall);
         }
         Ok(result)
+    }
+
+    pub(crate) fn remind(&mut self, stall: &Stall) {
+        self.reminder = self.reminder.into_iter().chain(stall.until).min();
     }
 
     /// When the object's deletion stops waiting, if it is being deleted. The time that it has

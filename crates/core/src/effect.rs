@@ -45,7 +45,11 @@ impl Effect {
             self,
             Self::Robot(
                 _,
-                R::FindServer(_) | R::ListServers | R::ResetOptions(_) | R::LastRescue(_)
+                R::CheckLogin
+                    | R::FindServer(_)
+                    | R::ListServers
+                    | R::ResetOptions(_)
+                    | R::LastRescue(_)
             ) | Self::Ssh(S::Greet(_) | S::Inspect(_) | S::InstallProgress(..) | S::FirstBoot(_))
                 | Self::Kubernetes(KubernetesCall::ReadHost(_))
                 | Self::GenerateKey
@@ -67,6 +71,8 @@ pub struct RobotLogin {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum RobotCall {
+    /// Find out whether the login works. Once one has, this costs no request.
+    CheckLogin,
     /// Replies [`Reply::Server`]. A cached list may show a server, but not prove its absence.
     FindServer(u32),
     /// Replies [`Reply::Servers`], which may be cached.
@@ -75,7 +81,7 @@ pub enum RobotCall {
     Rename(u32, String),
     /// Replies [`Reply::ResetOptions`].
     ResetOptions(u32),
-    /// Find out whether the quota allows a reset now. If not, the fault is [`Fault::Throttled`].
+    /// Ask the account's [`ResetQueue`](crate::ResetQueue). A wait is [`Fault::Throttled`].
     ReserveReset(u32, Urgency),
     /// Store the keys in Robot, and have the next boot start the rescue system with them.
     ArmRescue(u32, RescueKeys),

@@ -36,6 +36,7 @@ mod kind;
 mod layout;
 pub mod machine;
 mod observed;
+mod reset_queue;
 mod robot;
 mod secrets;
 mod settings;
@@ -43,6 +44,7 @@ mod step;
 
 pub use crate::binding::{chosen_host, consumer, holder, provisioned_server};
 pub use crate::observed::{Observed, owner_name};
+pub use crate::reset_queue::{ResetQueue, ResetQuota};
 pub use crate::secrets::SecretData;
 pub use crate::settings::Settings;
 pub use crate::step::{Event, Next, Step};

@@ -1,9 +1,12 @@
 //! The command line. It takes all of CAPH's flags, written as Go programs take them.
 
-use std::num::NonZeroU16;
+use std::num::{NonZeroU16, NonZeroU32};
 use std::path::PathBuf;
 
+use anyhow::Context;
 use clap::{ArgAction, Args, Parser, ValueEnum};
+use hetzner_robot::Robot;
+use hetzner_robot::limits::Quota;
 use ironherd_core::Settings;
 use jiff::SignedDuration;
 use tracing::Level;
@@ -46,7 +49,13 @@ pub(crate) struct Flags {
 
     /// The Robot webservice
     #[arg(long, value_name = "URL", default_value = "https://robot-ws.your-server.de")]
-    pub(crate) robot_url: String,
+    robot_url: String,
+    /// The calls an hour that each Robot account allows, where that is not the documented number
+    #[arg(long, value_name = "NAME=N", value_delimiter = ',', value_parser = quota)]
+    robot_quota: Vec<(Quota, NonZeroU32)>,
+    /// How long Robot is assumed to count a failed login. Two in this time hold back new passwords
+    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = duration)]
+    robot_failed_login_window: SignedDuration,
     /// The SSH port of the rescue system
     #[arg(long, value_name = "PORT", default_value = "22")]
     rescue_ssh_port: NonZeroU16,
@@ -156,6 +165,18 @@ impl Flags {
         given(&self.leader_elect_namespace)
     }
 
+    /// Where the operator keeps state of its own, if not in its own namespace.
+    pub(crate) fn home_namespace(&self) -> Option<&str> {
+        self.leader_elect_namespace().or(self.namespace())
+    }
+
+    pub(crate) fn robot(&self) -> hetzner_robot::Builder {
+        let robot = Robot::builder()
+            .base_url(&self.robot_url)
+            .failed_login_window(self.robot_failed_login_window.unsigned_abs());
+        self.robot_quota.iter().fold(robot, |robot, &(quota, limit)| robot.quota(quota, limit))
+    }
+
     pub(crate) fn pre_provision_command(&self) -> Option<PathBuf> {
         given(&self.pre_provision_command).map(PathBuf::from)
     }
@@ -177,6 +198,11 @@ impl Flags {
 /// Manifests with variables pass an empty value for one that is not set.
 fn given(value: &Option<String>) -> Option<&str> {
     value.as_deref().filter(|value| !value.is_empty())
+}
+
+fn quota(text: &str) -> anyhow::Result<(Quota, NonZeroU32)> {
+    let (name, limit) = text.split_once('=').context("expected NAME=N, such as reset-write=100")?;
+    Ok((name.trim().parse()?, limit.trim().parse()?))
 }
 
 fn duration(text: &str) -> Result<SignedDuration, &'static str> {
@@ -221,6 +247,17 @@ mod tests {
     #[test]
     fn the_last_of_a_repeated_flag_counts() {
         assert!(!parse("--leader-elect --leader-elect=false").unwrap().leader_elect);
+    }
+
+    #[test]
+    fn a_wrong_quota_is_refused_with_the_right_names() {
+        let flags = parse("--robot-quota=reset-write=100,key-read=7").unwrap();
+        assert_eq!(flags.robot_quota.last(), Some(&(Quota::KeyRead, 7.try_into().unwrap())));
+        for (wrong, advice) in [("reset=9", "reset-write"), ("9", "NAME=N"), ("key-read=0", "zero")]
+        {
+            let error = parse(&format!("--robot-quota={wrong}")).unwrap_err().to_string();
+            assert!(error.contains(advice), "{error}");
+        }
     }
 
     #[test]

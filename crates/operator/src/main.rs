@@ -59,6 +59,7 @@ async fn main() -> Result<()> {
         if let Some(leadership) = &leadership {
             leadership.acquire().await;
         }
+        context.effects.ledger.open().await;
         info!(version = env!("CARGO_PKG_VERSION"), "started");
         kinds::drive_all(&context, &flags);
         match &leadership {
@@ -72,7 +73,9 @@ async fn main() -> Result<()> {
             _ = interrupt.recv() => {}
         }
         info!("stopping");
-        timeout(GRACE, context.at_work.write()).await
+        let idle = timeout(GRACE, context.at_work.write()).await;
+        context.effects.ledger.close().await;
+        idle
     };
     tokio::select! {
         // Another instance may take over, so nothing in flight gets to finish.

@@ -1,20 +1,21 @@
 //! The story: three servers go from a bare ID into the pool, and one to a machine and back.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use futures::FutureExt;
 use ironherd_sim::{
     hetzner::{Disk, Running, ServerSpec, Timing},
-    sandbox::{Kind, Object, ROBOT_USER, Snapshot},
+    sandbox::{Kind, Object, ROBOT_PASSWORD, ROBOT_USER, Snapshot},
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::stage::{Scene, Stage};
 
 pub(super) const SCENES: &[Scene] = &[
     Scene { title: "Three hosts, and no cluster yet", play: |it| add_hosts(it).boxed_local() },
-    Scene { title: "A cluster appears", play: |it| add_cluster(it).boxed_local() },
+    Scene { title: "A cluster with a wrong password", play: |it| add_cluster(it).boxed_local() },
+    Scene { title: "The password is corrected", play: |it| fix_password(it).boxed_local() },
     Scene { title: "Two hosts get their hints", play: |it| paste_hints(it).boxed_local() },
     Scene { title: "A machine claims a host", play: |it| add_machine(it).boxed_local() },
     Scene { title: "The machine is deleted", play: |it| delete_machine(it).boxed_local() },
@@ -23,6 +24,7 @@ pub(super) const SCENES: &[Scene] = &[
 
 const CLUSTER: &str = "prod";
 const MACHINE: &str = "worker-1";
+const CREDENTIALS: &str = "RobotCredentialsAvailable";
 const HINTS_VALIDATED: &str = "RootDeviceHintsValidated";
 
 pub(super) struct Host {
@@ -65,8 +67,24 @@ async fn add_hosts(stage: &Stage) -> Result<()> {
 
 async fn add_cluster(stage: &Stage) -> Result<()> {
     let sandbox = &stage.sandbox;
-    stage.say("With its Robot login, each server is booted into rescue and inspected.").await?;
-    sandbox.create_cluster(CLUSTER).await?;
+    sandbox.create_cluster(CLUSTER).with_login(ROBOT_USER, "a typo").await?;
+    let all_stopped = |seen: &Snapshot| {
+        seen.all(Kind::Host).iter().all(|host| host.condition(CREDENTIALS).is_false())
+    };
+    let seen = sandbox.wait_until("every host says why it waits", all_stopped).await?;
+    quote(stage, seen.host(HINTED[0].name), CREDENTIALS).await?;
+    let failures = sandbox.hetzner().failed_logins();
+    stage.say(&format!("Failed logins: {failures}. Three would get our address blocked.")).await
+}
+
+async fn fix_password(stage: &Stage) -> Result<()> {
+    let sandbox = &stage.sandbox;
+    let correction = json!({"stringData": {"robot-password": ROBOT_PASSWORD}});
+    let began = Instant::now();
+    sandbox.patch(Kind::Secret, &format!("{CLUSTER}-robot"), correction).await?;
+    sandbox.wait_for_condition(Kind::Host, HINTED[0].name, CREDENTIALS, true).await?;
+    let woke = began.elapsed().as_millis();
+    stage.say(&format!("The hosts wake within {woke} ms, and are booted into rescue.")).await?;
     let all_invalid = |seen: &Snapshot| seen.hosts_in("invalid").len() == hosts().count();
     let seen = sandbox.wait_until("every host is inspected", all_invalid).await?;
     stage.say("No machine can claim a host until its disks are chosen.").await?;
@@ -140,7 +158,7 @@ async fn audit(stage: &Stage) -> Result<()> {
     }
     ensure!(installs == 1, "one machine took {installs} installs");
     ensure!(hetzner.refused_calls().is_empty(), "Robot refused calls");
-    ensure!(hetzner.failed_logins() == 0, "a login to Robot failed");
+    ensure!(hetzner.failed_logins() == 1, "one wrong password should cost one failed login");
     stage.say("Checked: no needless boot, only hinted disks erased, no key left in Robot.").await
 }
 

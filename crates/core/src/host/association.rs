@@ -150,10 +150,20 @@ fn ask_for_server<'a>(
 fn open<'a>(host: &mut HostDraft<'a>, cluster: WorkloadCluster<'a>) -> Flow<Account<'a>> {
     let account =
         catch(Account::of(host, cluster))?.inspect_err(|stall| blame_credentials(host, stall))?;
-    // Only a call that succeeds takes a rejection back.
-    let known = host.condition(ROBOT_CREDENTIALS_AVAILABLE);
-    if known.is_some_and(|known| known.reason != reason::CREDENTIALS_REJECTED) {
-        host.set_true(ROBOT_CREDENTIALS_AVAILABLE);
+    match host.ask::<()>(account.effect(RobotCall::CheckLogin))? {
+        Ok(()) => host.set_true(ROBOT_CREDENTIALS_AVAILABLE),
+        Err(rejection @ Fault::Unauthorized(_)) => return Err(host.on_fault(&account, rejection)),
+        // An outage says nothing against a login, and must not have a settled fleet poll Robot.
+        Err(fault) => {
+            let doubt = account.explain(host, &fault);
+            let was_good = host.is_true(ROBOT_CREDENTIALS_AVAILABLE);
+            if !was_good {
+                host.set(ROBOT_CREDENTIALS_AVAILABLE, "Unknown", &doubt);
+            }
+            if !was_good || matches!(fault, Fault::Throttled(_)) {
+                host.remind(&doubt);
+            }
+        }
     }
     Ok(account)
 }

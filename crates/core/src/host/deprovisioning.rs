@@ -36,6 +36,10 @@ pub(super) fn begin(host: &mut HostDraft<'_>) -> Flow {
 }
 
 pub(super) fn advance(host: &mut HostDraft<'_>) -> Flow {
+    match Claim::on(host) {
+        Claim::Leaving(machine) => order::check_secrets(host, machine)?,
+        _ => order::check_rescue_key(host)?,
+    }
     if host.status().installation.is_some() {
         return reset_node(host);
     }

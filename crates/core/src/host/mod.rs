@@ -114,6 +114,7 @@ fn await_machine(host: &mut HostDraft<'_>, machine: &str) -> Flow {
 
 fn serve<'a>(host: &mut HostDraft<'a>, machine: &'a HetznerBareMetalMachine) -> Flow {
     host.status().holder = machine.uid().map(|uid| Holder::new(machine.name_any(), uid));
+    order::check_secrets(host, machine)?;
     match host.state() {
         Some(State::Provisioned) => stay_provisioned(host, machine),
         // Whatever the host has forgotten, a provider ID proves that the server is in service.
@@ -140,7 +141,6 @@ fn serve<'a>(host: &mut HostDraft<'a>, machine: &'a HetznerBareMetalMachine) -> 
 
 fn stay_provisioned(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Flow {
     host.set_true(PROVISION_SUCCEEDED);
-    order::check_secrets(host, machine)?;
     if is_deleting(host.before) {
         let message = format!("The host stays until its machine {:?} is deleted.", name(machine));
         return stall(reason::DELETING, message);

@@ -45,9 +45,9 @@ impl Order {
     }
 }
 
-/// Shows whether the Secrets that a release will need are in order. A running host is ready anyway.
+/// Shows whether the Secrets that a later step may need are in order. It holds nothing up.
 pub(super) fn check_secrets(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Flow {
-    let _ = catch(association::account(host))?;
+    let _ = host.tolerate(association::account)?;
     let cluster = host.seen.cluster_of(machine);
     let _ = catch(showing_keys(host, |host| {
         os_key(host, machine)?;

@@ -15,6 +15,8 @@ use crate::effect::RobotLogin;
 use crate::flow::{Flow, Stall, catch, stall};
 use crate::kind::Kind;
 
+const MAX_LOGIN_BYTES: usize = 1024;
+
 /// The data of a Secret. Cheap to clone, and hidden from `Debug`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct SecretData(Redacted<Arc<BTreeMap<String, Vec<u8>>>>);
@@ -91,8 +93,20 @@ pub(crate) fn robot_login<K: Kind>(
         (&reference.key.hetzner_robot_user, &reference.key.hetzner_robot_password);
     let secret = read_for(draft, &reference.name, [user, password])?;
     // Spaces can be part of a password, but not of a user's name.
-    let (user, password) = (secret.text(user)?.trim(), secret.text(password)?);
-    Ok(RobotLogin::new(Redacted::new(user.into()), Redacted::new(password.into())))
+    let (name, word) = (secret.text(user)?.trim(), secret.text(password)?);
+    for (key, value) in [(user, name), (password, word)] {
+        if value.contains(char::is_control) {
+            return Err(secret.invalid(key, "holds a line break or a control character").into());
+        } else if value.len() > MAX_LOGIN_BYTES {
+            return Err(secret
+                .invalid(key, &format!("is over {MAX_LOGIN_BYTES} bytes long"))
+                .into());
+        }
+    }
+    if name.contains(':') {
+        return Err(secret.invalid(user, "holds a colon, which no user's name does").into());
+    }
+    Ok(RobotLogin::new(Redacted::new(name.into()), Redacted::new(word.into())))
 }
 
 pub(crate) fn key_pair<K: Kind>(draft: &Draft<'_, K>, reference: &SshSecretRef) -> Flow<KeyPair> {

@@ -14,6 +14,7 @@ mod hints;
 mod inspection;
 mod layout;
 mod provisioning;
+mod quota;
 mod release;
 mod secrets;
 mod selectors;

@@ -173,3 +173,74 @@ fn ignition_is_refused_before_the_install() {
     world.machine("m-1").assert_not(READY, reason::SECRET_INVALID, &["cloud-config"]);
     assert!(world.server(1).installs.is_empty());
 }
+
+#[test]
+fn a_login_that_cannot_be_sent_is_named_and_not_tried() {
+    let long = "x".repeat(2000);
+    for (user, password, key, cause) in [
+        ("main:secret", PASSWORD, "hetzner-robot-user", "colon"),
+        (ACCOUNT, "two\nlines", "hetzner-robot-password", "line break"),
+        (ACCOUNT, &long, "hetzner-robot-password", "1024 bytes"),
+    ] {
+        let mut world = World::with_new_host();
+        world.set_login("prod", user, password);
+        world.settle();
+
+        let host = world.host("h-1");
+        host.assert_not(ROBOT_CREDENTIALS_AVAILABLE, reason::SECRET_INVALID, &[key, cause]);
+        assert_eq!(world.journal.effects, []);
+    }
+}
+
+#[test]
+fn settled_hosts_show_a_wrong_password_and_its_correction_and_stay_ready() {
+    let mut world = World::with_running_machine();
+    world.add_pool([2]);
+    world.settle();
+    world.journal.effects.clear();
+
+    world.set_login("prod", ACCOUNT, "typo");
+    world.run_for(seconds(0));
+    for host in ["h-1", "h-2"].map(|name| world.host(name)) {
+        host.assert_not(ROBOT_CREDENTIALS_AVAILABLE, reason::CREDENTIALS_REJECTED, &["prod-robot"]);
+        assert!(host.is(READY));
+    }
+
+    world.set_login("prod", ACCOUNT, PASSWORD);
+    world.run_for(seconds(0));
+    ["h-1", "h-2"].iter().for_each(|name| world.host(name).assert_all_well());
+    assert_eq!(world.journal.effects, []);
+}
+
+#[test]
+fn an_outage_of_robot_leaves_settled_hosts_at_rest() {
+    let mut world = World::with_running_machine();
+    world.faults.refuse(|it| matches!(it, Effect::Robot(..)), Fault::Refused("down".into()));
+    world.assert_at_rest();
+}
+
+#[test]
+fn a_rotated_key_goes_to_the_next_install_and_leaves_a_running_machine_alone() {
+    let mut world = World::with_running_machine();
+    world.set_key_secret("os-key", ED25519, ED25519_PUBLIC);
+    world.add_pool([2]);
+    world.add_machine("m-2");
+    world.settle();
+
+    assert_eq!(world.server(2).installs[0].request.os_key, ED25519_PUBLIC.parse().unwrap());
+    assert_eq!((world.server(1).boots, world.server(1).installs.len()), (2, 1));
+    world.host("h-1").assert_all_well();
+}
+
+#[test]
+fn a_broken_key_shows_during_the_install_without_stopping_it() {
+    let mut world = World::with_available_host();
+    world.add_machine("m-1");
+    world.run_until(|world| world.server(1).installs.len() == 1);
+    world.delete_secret("os-key");
+    world.run_for(seconds(0));
+    world.assert_state("h-1", State::ImageInstalling);
+    world.host("h-1").assert_not(SSH_KEYS_AVAILABLE, reason::SECRET_NOT_FOUND, &["os-key"]);
+
+    world.run_until(|world| world.state("h-1") == Some(State::EnsureProvisioned));
+}

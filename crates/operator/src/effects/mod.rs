@@ -8,19 +8,21 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use ironherd_api::Redacted;
-use ironherd_core::effect::{Effect, Fault, Outcome, Reply};
+use ironherd_core::effect::{Effect, Fault, Outcome, Reply, RobotCall};
 use ironherd_rescue::Ssh;
+use jiff::Timestamp;
 use ssh_key::private::Ed25519Keypair;
 use ssh_key::{LineEnding, PrivateKey};
 use tracing::debug;
 
 use self::kubernetes::Management;
-use self::robot::Accounts;
+use self::robot::{Accounts, Ledger};
 use crate::flags::Flags;
 use crate::kubernetes::{Kubernetes, Object};
 use crate::watch::Caches;
 
 pub(crate) struct Effects {
+    pub(crate) ledger: Arc<Ledger>,
     robot: Accounts,
     ssh: Ssh,
     management: Management,
@@ -28,9 +30,11 @@ pub(crate) struct Effects {
 
 impl Effects {
     pub(crate) fn new(flags: &Flags, kubernetes: Kubernetes, caches: Arc<Caches>) -> Result<Self> {
-        let robot = hetzner_robot::Robot::builder().base_url(&flags.robot_url);
+        let robot = flags.robot().build().context("--robot-url")?;
+        let home = flags.home_namespace().unwrap_or(kubernetes.client.default_namespace());
         Ok(Self {
-            robot: Accounts::new(robot.build().context("--robot-url")?),
+            ledger: Ledger::new(robot.clone(), kubernetes.clone(), home),
+            robot: Accounts::new(robot),
             ssh: ssh::client(flags)?,
             management: Management { kubernetes, caches },
         })
@@ -38,13 +42,18 @@ impl Effects {
 
     pub(crate) async fn perform(&self, effect: &Effect, on_behalf_of: &impl Object) -> Outcome {
         let outcome = match effect {
-            Effect::Robot(login, call) => self.robot.call(login, call).await,
+            Effect::Robot(login, call) => self.robot.call(login, call, Timestamp::now()).await,
             Effect::WithdrawKey(withdrawal) => self.robot.withdraw(withdrawal).await,
             Effect::Ssh(call) => ssh::call(&self.ssh, call).await,
             Effect::Kubernetes(call) => self.management.call(call, on_behalf_of).await,
             Effect::GenerateKey => generate_key(),
             _ => Err(unsupported()),
         };
+        if matches!(outcome, Err(Fault::Unauthorized(_)))
+            || matches!(effect, Effect::Robot(_, RobotCall::Reset(..)))
+        {
+            self.ledger.catch_up().await;
+        }
         let fault = outcome.as_ref().err().map(Fault::to_string);
         debug!(effect = name(effect), fault, "performed");
         outcome

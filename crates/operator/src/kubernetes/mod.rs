@@ -2,6 +2,7 @@
 
 mod events;
 mod merge_patch;
+mod secrets;
 
 use std::fmt::Debug;
 use std::time::Duration;
@@ -13,6 +14,8 @@ use kube::{Api, Client, Resource, ResourceExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+
+pub(crate) use self::secrets::data_of;
 
 /// The name under which ironherd writes fields and events.
 const MANAGER: &str = "ironherd";

@@ -24,7 +24,7 @@ use tracing::warn;
 
 pub(crate) use self::cache::Cache;
 pub(crate) use self::reader::Reader;
-pub(crate) use self::secrets::{Secrets, WatchedSecret, data_of};
+pub(crate) use self::secrets::{Secrets, WatchedSecret};
 pub(crate) use self::topics::{Cached, Topic};
 use crate::kubernetes::Kubernetes;
 

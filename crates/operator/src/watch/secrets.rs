@@ -18,7 +18,7 @@ use tracing::warn;
 
 use super::reader::{Audience, Reader};
 use super::{lock, log_failure};
-use crate::kubernetes::{Key, Kubernetes};
+use crate::kubernetes::{Key, Kubernetes, data_of};
 
 /// `kubectl apply` copies a Secret's data into its metadata, so a page of those can be large.
 const PAGE_SIZE: u32 = 100;
@@ -133,10 +133,6 @@ impl WatchedSecret {
         }
         Ok(self.kubernetes.get(&self.key).await?.map(data_of))
     }
-}
-
-pub(crate) fn data_of(secret: Secret) -> SecretData {
-    secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)).collect()
 }
 
 /// The name comes from a manifest, and kube puts it into a URL's path as it is.

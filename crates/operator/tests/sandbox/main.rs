@@ -7,5 +7,7 @@ mod inspection;
 mod manifests;
 mod process;
 mod provisioning;
+mod quota;
 mod release;
 mod scene;
+mod secrets;

@@ -1,7 +1,10 @@
 //! The beginnings that many tests share.
 
+use std::ops::RangeInclusive;
+
 use anyhow::Result;
-use ironherd_sim::sandbox::{Builder, Kind, Object, ROBOT_USER, Sandbox};
+use ironherd_sim::sandbox::{Builder, Kind, Object, ROBOT_USER, Sandbox, Snapshot, eventually};
+use serde_json::json;
 
 pub(crate) const SERVER: u32 = 101;
 pub(crate) const HOST: &str = "rack-1";
@@ -62,10 +65,29 @@ pub(crate) async fn reconciles(sandbox: &Sandbox, kind: Kind) -> Result<u64> {
 /// Restarts the operator, and waits until it has looked at these many hosts and machines.
 pub(crate) async fn restart(sandbox: &Sandbox, hosts: u64, machines: u64) -> Result<()> {
     sandbox.operator().restart()?;
-    ironherd_sim::sandbox::eventually("every object is reconciled", async || {
+    eventually("every object is reconciled", async || {
         let done = reconciles(sandbox, Kind::Host).await? >= hosts
             && reconciles(sandbox, Kind::BareMetalMachine).await? >= machines;
         Ok(done.then_some(()))
     })
     .await
+}
+
+pub(crate) async fn set_password(sandbox: &Sandbox, cluster: &str, password: &str) -> Result<()> {
+    let data = json!({"stringData": {"robot-password": password}});
+    sandbox.patch(Kind::Secret, &format!("{cluster}-robot"), data).await.map(drop)
+}
+
+/// Hosts `rack-<n>` with their servers.
+pub(crate) async fn add_hosts(sandbox: &Sandbox, servers: RangeInclusive<u32>) -> Result<()> {
+    for server in servers {
+        sandbox.add_server(server)?;
+        sandbox.create_host(&format!("rack-{server}"), server).await?;
+    }
+    Ok(())
+}
+
+/// How many hosts give this reason in this condition.
+pub(crate) fn hosts_with(seen: &Snapshot, condition: &str, reason: &str) -> usize {
+    seen.all(Kind::Host).iter().filter(|host| host.condition(condition).reason == reason).count()
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ironherd_api::Redacted;
 use ironherd_api::remote::RemoteError;
-use ironherd_core::effect::{Effect, Fault, KubernetesCall, Outcome, Reply};
+use ironherd_core::effect::{Effect, Fault, KubernetesCall, Outcome, Reply, RobotCall};
 use ironherd_core::{Next, Observed, Settings, Step, cluster, host, machine};
 use jiff::Timestamp;
 
@@ -153,6 +153,10 @@ impl World {
     }
 
     fn attempt(&mut self, actor: &Key, effect: &Effect) -> Outcome {
+        // All hosts of an account share the one request behind this, so it is nobody's own call.
+        if matches!(effect, Effect::Robot(_, RobotCall::CheckLogin)) {
+            return self.faults.refusal(effect).map_or_else(|| self.perform(actor, effect), Err);
+        }
         promises::check_effect(self, actor, effect);
         let is_reply_lost = self.faults.lost_reply == Some(self.journal.effects.len());
         self.journal.effects.push(effect.clone());

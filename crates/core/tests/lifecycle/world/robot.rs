@@ -39,6 +39,7 @@ impl Robot {
             _ => Ok(Reply::Done),
         };
         match call {
+            RobotCall::CheckLogin => Ok(Reply::Done),
             RobotCall::FindServer(number) => {
                 Ok(Reply::Server(self.server(account, *number).ok().map(|server| {
                     effect::Server::new(server.name.clone(), server.ipv4, server.ipv6_net)

@@ -1,6 +1,9 @@
 //! Effects on Robot.
 
+#[cfg(test)]
+mod day;
 mod fault;
+mod ledger;
 mod rescue;
 mod servers;
 
@@ -12,12 +15,15 @@ use hetzner_robot::limits::{LimitsApi, Quota};
 use hetzner_robot::reset::{self, OperatingStatus, ResetApi};
 use hetzner_robot::server::ServerNumber;
 use hetzner_robot::{Client, Credentials, Error, ErrorCode, Robot};
+use ironherd_api::Redacted;
 use ironherd_core::effect::{
     Fault, Outcome, Reply, RescueRecord, ResetOptions, ResetType, RobotCall, RobotLogin, Withdrawal,
 };
+use ironherd_core::{ResetQueue, ResetQuota};
 use jiff::Timestamp;
 
 use self::fault::fault;
+pub(crate) use self::ledger::Ledger;
 use self::servers::ServerList;
 use super::unsupported;
 use crate::watch::lock;
@@ -32,25 +38,49 @@ const RESET_TYPES: [(ResetType, reset::ResetType); 3] = [
 pub(super) struct Accounts {
     robot: Robot,
     lists: Mutex<HashMap<RobotLogin, Arc<ServerList>>>,
+    by_user: Mutex<HashMap<Redacted<String>, Account>>,
     /// Who stored each temporary key. That client can remove it even after its Secret is gone.
     key_holders: Mutex<HashMap<String, Client>>,
 }
 
+#[derive(Default)]
+struct Account {
+    /// The login that Robot has last been seen to accept.
+    proven: Option<RobotLogin>,
+    resets: ResetQueue,
+}
+
 impl Accounts {
     pub(super) fn new(robot: Robot) -> Self {
-        Self { robot, lists: Mutex::default(), key_holders: Mutex::default() }
+        let (lists, by_user, key_holders) = Default::default();
+        Self { robot, lists, by_user, key_holders }
     }
 
-    pub(super) async fn call(&self, login: &RobotLogin, call: &RobotCall) -> Outcome {
+    pub(super) async fn call(
+        &self,
+        login: &RobotLogin,
+        call: &RobotCall,
+        now: Timestamp,
+    ) -> Outcome {
         let (client, list) = (self.client(login)?, self.list(login));
+        // Asked first, so that nothing is answered from memory for a login that has gone bad.
+        if let Some(refusal) = client.login_refusal() {
+            self.account(login, |account| account.proven.take_if(|proven| proven == login));
+            return Err(fault(&refusal));
+        }
         let reply = match call {
+            RobotCall::CheckLogin => self.check_login(login, &client, &list).await.map(done),
             RobotCall::FindServer(server) => list.find(&client, *server).await.map(Reply::Server),
             RobotCall::ListServers => list.numbers(&client).await.map(Reply::Servers),
             RobotCall::Rename(server, name) => list.rename(&client, *server, name).await.map(done),
             RobotCall::ResetOptions(server) => reset_options(&client, number(*server)).await,
-            RobotCall::ReserveReset(..) => {
-                let next_slot = client.usage(Quota::ResetWrite).next_slot;
-                return next_slot.map_or(Ok(Reply::Done), |time| Err(Fault::Throttled(time)));
+            RobotCall::ReserveReset(server, urgency) => {
+                let turn = self.account(login, |account| {
+                    let usage = client.usage(Quota::ResetWrite);
+                    let quota = ResetQuota::new(usage.limit, usage.calls, usage.next_slot);
+                    account.resets.reserve(*server, *urgency, &quota, now)
+                });
+                return turn.map(done).map_err(Fault::Throttled);
             }
             RobotCall::ArmRescue(server, keys) => {
                 lock(&self.key_holders).insert(keys.temporary.fingerprint.clone(), client.clone());
@@ -59,7 +89,9 @@ impl Accounts {
             RobotCall::Reset(server, wanted) => {
                 let known = RESET_TYPES.into_iter().find(|(ours, _)| ours == wanted);
                 let (_, kind) = known.ok_or_else(unsupported)?;
-                client.send_reset(number(*server), kind).await.map(done)
+                let sent = client.send_reset(number(*server), kind).await;
+                self.account(login, |account| account.resets.end(*server));
+                sent.map(done)
             }
             RobotCall::LastRescue(server) => last_rescue(&client, number(*server)).await,
             _ => return Err(unsupported()),
@@ -88,6 +120,23 @@ impl Accounts {
             lock(&self.key_holders).remove(fingerprint);
         }
         outcome
+    }
+
+    async fn check_login(
+        &self,
+        login: &RobotLogin,
+        client: &Client,
+        list: &ServerList,
+    ) -> Result<(), Error> {
+        if self.account(login, |account| account.proven.as_ref() != Some(login)) {
+            list.numbers(client).await?;
+            self.account(login, |account| account.proven = Some(login.clone()));
+        }
+        Ok(())
+    }
+
+    fn account<T>(&self, login: &RobotLogin, work: impl FnOnce(&mut Account) -> T) -> T {
+        work(lock(&self.by_user).entry(login.user.clone()).or_default())
     }
 
     fn client(&self, login: &RobotLogin) -> Result<Client, Fault> {

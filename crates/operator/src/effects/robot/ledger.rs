@@ -1,0 +1,96 @@
+//! Carries the login guard and the budget over a restart or a change of leader, in a Secret.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use hetzner_robot::limits::Quota;
+use hetzner_robot::{Memory, Robot};
+use k8s_openapi::api::core::v1::Secret;
+use tokio::sync::Mutex;
+use tokio::time::{sleep, timeout};
+use tracing::warn;
+
+use crate::kubernetes::{Key, Kubernetes, data_of};
+
+const NAME: &str = "ironherd-robot-ledger";
+const MEMORY: &str = "memory.json";
+
+/// A call of these is worth a write. Those of the roomier quotas are stored along with it.
+const SCARCE: &[Quota] = &[Quota::ResetWrite];
+
+const RETRY: Duration = Duration::from_secs(5);
+/// How long a host waits for the ledger.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+pub(crate) struct Ledger {
+    robot: Robot,
+    kubernetes: Kubernetes,
+    key: Key,
+    /// The scarce part of what the Secret holds. `None` until it is read, as only a leader does.
+    stored: Mutex<Option<Memory>>,
+}
+
+impl Ledger {
+    pub(crate) fn new(robot: Robot, kubernetes: Kubernetes, namespace: &str) -> Arc<Self> {
+        Arc::new(Self {
+            robot,
+            kubernetes,
+            key: Key::new(namespace, NAME),
+            stored: Mutex::default(),
+        })
+    }
+
+    /// Takes over what the last leader knew, and keeps it current. No call may be made before.
+    pub(crate) async fn open(self: &Arc<Self>) {
+        while let Err(error) = self.restore().await {
+            warn!(error = format!("{error:#}"), "cannot read the Secret {NAME}");
+            sleep(RETRY).await;
+        }
+        *self.stored.lock().await = Some(self.robot.memory(SCARCE));
+
+        // This stores a call as soon as it starts, in case the process does not live to its end.
+        let (ledger, mut changes) = (self.clone(), self.robot.watch_memory(SCARCE));
+        tokio::spawn(async move {
+            loop {
+                changes.changed().await;
+                while let Err(error) = ledger.store(false).await {
+                    warn!(error = format!("{error:#}"), "cannot write the Secret {NAME}");
+                    sleep(RETRY).await;
+                }
+            }
+        });
+    }
+
+    /// Waits briefly until a rejection or a reset is stored. A failure is the watcher's to repeat.
+    pub(crate) async fn catch_up(&self) {
+        let _ = timeout(PATIENCE, self.store(false)).await;
+    }
+
+    /// Stores the calls of all quotas, for the next leader.
+    pub(crate) async fn close(&self) {
+        let _ = timeout(PATIENCE, self.store(true)).await;
+    }
+
+    async fn restore(&self) -> Result<()> {
+        let data = self.kubernetes.get::<Secret>(&self.key).await?.map(data_of).unwrap_or_default();
+        match data.expose().get(MEMORY).map(|json| serde_json::from_slice(json)) {
+            Some(Ok(memory)) => self.robot.restore(&memory),
+            Some(Err(_)) => warn!("the Secret {NAME} is damaged, and will be replaced"),
+            None => {}
+        }
+        Ok(())
+    }
+
+    async fn store(&self, always: bool) -> Result<()> {
+        let mut stored = self.stored.lock().await;
+        let scarce = self.robot.memory(SCARCE);
+        if stored.as_ref().is_some_and(|stored| always || *stored != scarce) {
+            let json = serde_json::to_vec(&self.robot.memory(Quota::ALL))?;
+            let data = [(MEMORY, json)].into_iter().collect();
+            self.kubernetes.write_secret(&self.key, &data, None).await?;
+            *stored = Some(scarce);
+        }
+        Ok(())
+    }
+}

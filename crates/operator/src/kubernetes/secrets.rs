@@ -1,0 +1,60 @@
+//! The Secrets that the operator makes for itself.
+
+use anyhow::{Result, ensure};
+use ironherd_core::SecretData;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::ResourceExt;
+use kube::api::{DeleteParams, ObjectMeta, PostParams, Preconditions};
+use kube::core::Status;
+
+use super::{Key, Kubernetes, bounded, refused};
+
+/// A Secret's type cannot be changed, so a user's Secret of the same name is never overwritten.
+const TYPE: &str = "infrastructure.cluster.x-k8s.io/ironherd";
+
+impl Kubernetes {
+    /// Creates or replaces one.
+    pub(crate) async fn write_secret(
+        &self,
+        key: &Key,
+        data: &SecretData,
+        owner: Option<OwnerReference>,
+    ) -> Result<()> {
+        let values = data.expose().iter();
+        let values = values.map(|(key, value)| (key.clone(), ByteString(value.clone())));
+        let secret = Secret {
+            metadata: ObjectMeta {
+                name: Some(key.name.clone()),
+                owner_references: owner.map(|owner| vec![owner]),
+                ..ObjectMeta::default()
+            },
+            type_: Some(TYPE.into()),
+            data: Some(values.collect()),
+            ..Secret::default()
+        };
+        let (api, params) = (self.api(&key.namespace), PostParams::default());
+        match bounded(api.replace(&key.name, &params, &secret)).await {
+            Err(error) if refused(&error, Status::is_not_found) => {
+                bounded(api.create(&params, &secret)).await.map(drop)
+            }
+            replaced => replaced.map(drop),
+        }
+    }
+
+    /// Deletes one, if it still has this content.
+    pub(crate) async fn delete_secret(&self, key: &Key, expected: &SecretData) -> Result<()> {
+        let Some(secret) = self.get::<Secret>(key).await? else { return Ok(()) };
+        let unchanged = Preconditions { resource_version: secret.resource_version(), uid: None };
+        let name = &key.name;
+        ensure!(secret.type_.as_deref() == Some(TYPE), "Secret {name:?} is not ironherd's");
+        ensure!(data_of(secret) == *expected, "Secret {name:?} has changed");
+        let params = DeleteParams::default().preconditions(unchanged);
+        bounded(self.api::<Secret>(&key.namespace).delete(name, &params)).await.map(drop)
+    }
+}
+
+pub(crate) fn data_of(secret: Secret) -> SecretData {
+    secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)).collect()
+}
