@@ -20,6 +20,7 @@ pub struct Builder {
     base_url: String,
     http: Option<reqwest::Client>,
     timeout: Duration,
+    failover_timeout: Duration,
     backoff: ExponentialBuilder,
     limits: BTreeMap<Quota, NonZeroU32>,
     failed_login_window: Duration,
@@ -48,6 +49,7 @@ impl Default for Builder {
             base_url: "https://robot-ws.your-server.de".to_owned(),
             http: None,
             timeout: Duration::from_secs(30),
+            failover_timeout: Duration::from_mins(3),
             backoff: backoff(2, Duration::from_millis(250)),
             limits: BTreeMap::new(),
             failed_login_window: Duration::from_hours(1),
@@ -77,6 +79,13 @@ impl Builder {
     /// requests. The default is 30 seconds.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
+        self
+    }
+
+    /// Takes the place of [`Builder::timeout`] for switching a [failover](crate::failover)
+    /// address. The default is three minutes.
+    pub fn failover_timeout(mut self, timeout: Duration) -> Self {
+        self.failover_timeout = timeout;
         self
     }
 
@@ -118,8 +127,17 @@ impl Builder {
 
     /// Checks the settings. Nothing is sent.
     pub fn build(self) -> Result<Robot, BuildError> {
-        let Self { base_url, http, timeout, backoff, limits, failed_login_window, clock, isolated } =
-            self;
+        let Self {
+            base_url,
+            http,
+            timeout,
+            failover_timeout,
+            backoff,
+            limits,
+            failed_login_window,
+            clock,
+            isolated,
+        } = self;
         let window = SignedDuration::try_from(failed_login_window)
             .ok()
             .filter(|window| WINDOWS.contains(window))
@@ -130,7 +148,16 @@ impl Builder {
             None => http_client(timeout).map_err(|error| BuildError::Http(Cause::new(error)))?,
         };
         let gate = if isolated { Gate::new(window) } else { Gate::shared(&base_url, window) };
-        Ok(Robot(Arc::new(Inner { base_url, http, timeout, backoff, limits, clock, gate })))
+        Ok(Robot(Arc::new(Inner {
+            base_url,
+            http,
+            timeout,
+            failover_timeout,
+            backoff,
+            limits,
+            clock,
+            gate,
+        })))
     }
 }
 

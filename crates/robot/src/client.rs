@@ -1,14 +1,17 @@
 //! Sends one account's requests.
 
-use std::sync::Arc;
+use std::{net::Ipv4Addr, sync::Arc, time::Duration};
 
 use backon::Retryable;
-use reqwest::Method;
+use reqwest::{Method, header::CONTENT_LENGTH};
 use serde::de::DeserializeOwned;
 use tracing::Instrument;
 
-use crate::gate::Ticket;
+use crate::gate::{Slow, Ticket};
 use crate::{Cause, Credentials, Error, ErrorCode, Robot, limits::Quota, reply, wire};
+
+/// Robot checks the login before it starts on the work, so a rejection comes well within this.
+const LOGIN_CHECK: Duration = Duration::from_secs(2);
 
 /// One Robot account, from [`Robot::client`]. Cheap to clone.
 ///
@@ -24,20 +27,49 @@ pub(crate) struct Call<'a> {
     method: Method,
     quota: Quota,
     path: &'a str,
-    form: &'a [(&'a str, &'a str)],
+    form: Vec<(&'a str, &'a str)>,
 }
+
+/// A name and a value in a form, owned or borrowed.
+pub(crate) trait Field {
+    fn as_pair(&self) -> (&str, &str);
+}
+
+impl<N: AsRef<str>, V: AsRef<str>> Field for (N, V) {
+    fn as_pair(&self) -> (&str, &str) {
+        (self.0.as_ref(), self.1.as_ref())
+    }
+}
+
+pub(crate) const NO_FORM: &[(&str, &str)] = &[];
 
 impl<'a> Call<'a> {
     pub(crate) fn get(quota: Quota, path: &'a str) -> Self {
-        Self { method: Method::GET, quota, path, form: &[] }
+        Self::new(Method::GET, quota, path, NO_FORM)
     }
 
-    pub(crate) fn post(quota: Quota, path: &'a str, form: &'a [(&'a str, &'a str)]) -> Self {
-        Self { method: Method::POST, quota, path, form }
+    pub(crate) fn post(quota: Quota, path: &'a str, form: &'a [impl Field]) -> Self {
+        Self::new(Method::POST, quota, path, form)
+    }
+
+    pub(crate) fn put(quota: Quota, path: &'a str, form: &'a [impl Field]) -> Self {
+        Self::new(Method::PUT, quota, path, form)
+    }
+
+    pub(crate) fn delete_with(quota: Quota, path: &'a str, form: &'a [impl Field]) -> Self {
+        Self::new(Method::DELETE, quota, path, form)
     }
 
     pub(crate) fn delete(quota: Quota, path: &'a str) -> Self {
-        Self { method: Method::DELETE, quota, path, form: &[] }
+        Self::delete_with(quota, path, NO_FORM)
+    }
+
+    fn new(method: Method, quota: Quota, path: &'a str, form: &'a [impl Field]) -> Self {
+        Self { method, quota, path, form: form.iter().map(Field::as_pair).collect() }
+    }
+
+    fn span(&self) -> tracing::Span {
+        tracing::debug_span!("robot", method = %self.method, path = self.path)
     }
 
     fn is_write(&self) -> bool {
@@ -62,10 +94,7 @@ impl Client {
         wrapper: &str,
         empty: ErrorCode,
     ) -> Result<Vec<T>, Error> {
-        match self.call(call, |body| wire::list(body, wrapper)).await {
-            Err(Error::NotFound(error)) if error.code == empty => Ok(Vec::new()),
-            result => result,
-        }
+        or_empty(self.call(call, |body| wire::list(body, wrapper)).await, empty)
     }
 
     /// Makes a call that is answered with no body.
@@ -73,49 +102,93 @@ impl Client {
         self.call(call, |body| body.trim_ascii().is_empty().then_some(())).await
     }
 
+    /// Makes a write that Robot may take minutes to answer with `{wrapper: T}`.
+    ///
+    /// The guard stops waiting for it after a moment, which is safe only with credentials that
+    /// are known to work. Others are tried on `read` first.
+    pub(crate) async fn slow_object<T: DeserializeOwned>(
+        &self,
+        write: Call<'_>,
+        read: Call<'_>,
+        wrapper: &str,
+    ) -> Result<T, Error> {
+        let robot = &self.robot.0;
+        let slow = robot.gate.line_up(LOGIN_CHECK.min(robot.timeout / 4));
+        let slow = in_time(robot.failover_timeout, slow).await?;
+        if !robot.gate.is_proven(self.credentials.login) {
+            self.call(read, |_| Some(())).await?;
+        }
+        let (status, body) = self.attempt(&write, Some(slow)).instrument(write.span()).await?;
+        wire::object(&body, wrapper).ok_or_else(|| reply::unexpected(status, true))
+    }
+
     pub(crate) fn ticket(&self, quota: Quota) -> Ticket {
         let limit = self.robot.0.limits.get(&quota).copied().unwrap_or(quota.default_limit());
         Ticket { login: self.credentials.login, quota, limit }
     }
 
-    async fn call<T>(
+    pub(crate) async fn call<T>(
         &self,
         call: Call<'_>,
         decode: impl FnOnce(&[u8]) -> Option<T>,
     ) -> Result<T, Error> {
-        let (status, body) = (|| self.attempt(&call))
+        let (status, body) = (|| self.attempt(&call, None))
             .retry(self.robot.0.backoff)
             .when(|error| !call.is_write() && error.is_transient())
             .notify(|error, delay| tracing::debug!(%error, ?delay, "retrying a read"))
-            .instrument(tracing::debug_span!("robot", method = %call.method, path = call.path))
+            .instrument(call.span())
             .await?;
         decode(&body).ok_or_else(|| reply::unexpected(status, call.is_write()))
     }
 
-    async fn attempt(&self, call: &Call<'_>) -> Result<(u16, Vec<u8>), Error> {
+    async fn attempt(&self, call: &Call<'_>, slow: Option<Slow>) -> Result<(u16, Vec<u8>), Error> {
         let robot = &self.robot.0;
-        let request = self.request(call).map_err(|error| Error::Transport(Cause::new(error)))?;
-        let entry = robot.gate.enter(self.ticket(call.quota), &robot.clock);
-        let pass = tokio::time::timeout(robot.timeout, entry)
-            .await
-            .map_err(|_| Error::Transport(Cause::new("timed out behind earlier requests")))??;
+        let timeout = if slow.is_some() { robot.failover_timeout } else { robot.timeout };
+        let request =
+            self.request(call, timeout).map_err(|error| Error::Transport(Cause::new(error)))?;
+        let pass =
+            in_time(timeout, robot.gate.enter(self.ticket(call.quota), &robot.clock)).await??;
 
         // In a task of its own, the exchange tells the guard its outcome even if the caller leaves.
         let is_write = call.is_write();
-        let exchange = reply::exchange(robot.http.clone(), request, pass, is_write);
+        let exchange = reply::exchange(robot.http.clone(), request, pass, slow, is_write);
         tokio::spawn(exchange.in_current_span())
             .await
             .unwrap_or_else(|stopped| Err(reply::lost(Cause::new(stopped), is_write)))
     }
 
-    fn request(&self, call: &Call<'_>) -> reqwest::Result<reqwest::Request> {
+    fn request(&self, call: &Call<'_>, timeout: Duration) -> reqwest::Result<reqwest::Request> {
         let robot = &self.robot.0;
         let url = format!("{}{}", robot.base_url.as_str().trim_end_matches('/'), call.path);
         let request = robot
             .http
             .request(call.method.clone(), url)
             .basic_auth(&self.credentials.user, Some(self.credentials.password.expose()))
-            .timeout(robot.timeout);
-        if call.form.is_empty() { request } else { request.form(call.form) }.build()
+            .timeout(timeout);
+        match (&call.method, call.form.is_empty()) {
+            // Web servers may refuse these methods without a length.
+            (&Method::POST | &Method::PUT, true) => request.header(CONTENT_LENGTH, 0),
+            (_, true) => request,
+            (_, false) => request.form(&call.form),
+        }
+        .build()
     }
+}
+
+async fn in_time<T>(timeout: Duration, wait: impl Future<Output = T>) -> Result<T, Error> {
+    let late = |_| Error::Transport(Cause::new("timed out behind earlier requests"));
+    tokio::time::timeout(timeout, wait).await.map_err(late)
+}
+
+/// Robot answers with a 404 of code `empty` where a list has no entries.
+pub(crate) fn or_empty<T>(list: Result<Vec<T>, Error>, empty: ErrorCode) -> Result<Vec<T>, Error> {
+    match list {
+        Err(Error::NotFound(error)) if error.code == empty => Ok(Vec::new()),
+        list => list,
+    }
+}
+
+/// The path of a list that Robot can narrow to the server with this main address.
+pub(crate) fn of_server(path: &str, server: Option<Ipv4Addr>) -> String {
+    server.map_or_else(|| path.to_owned(), |ip| format!("{path}?server_ip={ip}"))
 }

@@ -1,11 +1,14 @@
 //! Errors, sorted by what the caller should do next.
 
+mod code;
+
 use std::{fmt, sync::Arc};
 
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::{limits::Quota, open_enum::open_enum, wire::lenient};
+pub use self::code::ErrorCode;
+use crate::{limits::Quota, wire::lenient};
 
 /// Why a call failed. Only after [`Error::OutcomeUnknown`] can a write have been applied.
 ///
@@ -110,6 +113,11 @@ impl Cause {
     pub fn new(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
         Self(cause.into().into())
     }
+
+    /// Robot's own report, where it failed on a write: [`ErrorCode::FailoverNotComplete`], say.
+    pub fn api_error(&self) -> Option<&ApiError> {
+        self.0.downcast_ref()
+    }
 }
 
 /// An error as Robot reports it.
@@ -154,31 +162,3 @@ impl fmt::Display for ApiError {
 }
 
 impl std::error::Error for ApiError {}
-
-open_enum! {
-    /// Robot's name for an error.
-    ErrorCode {
-        /// A parameter is missing or wrong.
-        InvalidInput = "INVALID_INPUT",
-        /// There is no such object.
-        NotFound = "NOT_FOUND",
-        /// This account has no such server.
-        ServerNotFound = "SERVER_NOT_FOUND",
-        /// The object's state does not allow the call.
-        Conflict = "CONFLICT",
-        /// Robot failed.
-        InternalError = "INTERNAL_ERROR",
-        /// The server cannot be reset through Robot.
-        ResetNotAvailable = "RESET_NOT_AVAILABLE",
-        /// A technician has yet to carry out a manual reset.
-        ResetManualActive = "RESET_MANUAL_ACTIVE",
-        /// The server has no boot configuration.
-        BootNotAvailable = "BOOT_NOT_AVAILABLE",
-        /// The boot option is armed already; deactivate it first.
-        BootAlreadyEnabled = "BOOT_ALREADY_ENABLED",
-        /// The boot option cannot be armed, presumably because another one is.
-        BootBlocked = "BOOT_BLOCKED",
-        /// The account holds this key already, perhaps under another name.
-        KeyAlreadyExists = "KEY_ALREADY_EXISTS",
-    }
-}

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
+use std::pin::pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use reqwest::Url;
@@ -21,6 +23,8 @@ pub(crate) struct Gate {
     state: Mutex<State>,
     /// Holds one request of each account at most, so that a busy account starves no other.
     queue: Queue<()>,
+    /// Lets slow calls into the queue one by one, so that many of them delay others no more than one.
+    slow_line: Arc<Queue<()>>,
     changes: watch::Sender<()>,
 }
 
@@ -45,6 +49,7 @@ impl Gate {
         Arc::new(Self {
             state: Mutex::new(state),
             queue: Queue::new(()),
+            slow_line: Arc::default(),
             changes: watch::Sender::new(()),
         })
     }
@@ -83,12 +88,21 @@ impl Gate {
                     ticket,
                     started,
                     outcome: Outcome::Unanswered,
-                    _turn: turn,
+                    turn: Some(turn),
                 });
             }
             // The sender lives in `self`, so the channel cannot close.
             let _ = changes.changed().await;
         }
+    }
+
+    /// Waits until a slow call may [`enter`](Self::enter).
+    pub(crate) async fn line_up(&self, login_check: Duration) -> Slow {
+        Slow { login_check, _head_of_line: self.slow_line.clone().lock_owned().await }
+    }
+
+    pub(crate) fn is_proven(&self, login: Login) -> bool {
+        lock(&self.state).guard.is_proven(login)
     }
 
     fn try_start(&self, ticket: &Ticket, now: Timestamp) -> Result<bool, Error> {
@@ -150,6 +164,12 @@ impl State {
     }
 }
 
+/// Marks a request that lets others go on once its login must have been checked.
+pub(crate) struct Slow {
+    login_check: Duration,
+    _head_of_line: OwnedMutexGuard<()>,
+}
+
 /// Leave for one request. Dropped without [`Pass::finish`], the request counts as unanswered.
 pub(crate) struct Pass {
     gate: Arc<Gate>,
@@ -157,10 +177,29 @@ pub(crate) struct Pass {
     ticket: Ticket,
     started: Timestamp,
     outcome: Outcome,
-    _turn: OwnedMutexGuard<()>,
+    /// `None` once a slow call has stepped aside.
+    turn: Option<OwnedMutexGuard<()>>,
 }
 
 impl Pass {
+    /// Waits for the request's reply, and steps aside on the way if it is a slow one.
+    pub(crate) async fn accompany<T>(
+        &mut self,
+        reply: impl Future<Output = T>,
+        slow: Option<Slow>,
+    ) -> T {
+        let mut reply = pin!(reply);
+        if let Some(slow) = slow {
+            if let Ok(early) = tokio::time::timeout(slow.login_check, &mut reply).await {
+                return early;
+            }
+            lock(&self.gate.state).guard.land(self.ticket.login);
+            self.turn = None;
+            self.gate.changes.send_replace(());
+        }
+        reply.await
+    }
+
     pub(crate) fn finish(mut self, outcome: Outcome) {
         self.outcome = outcome;
     }
@@ -188,7 +227,12 @@ impl Drop for Pass {
     fn drop(&mut self) {
         let now = (self.clock)();
         let mut state = lock(&self.gate.state);
-        state.guard.finish(self.ticket.login, self.outcome, now);
+        if self.turn.is_some() {
+            state.guard.finish(self.ticket.login, self.outcome, now);
+        } else if matches!(self.outcome, Outcome::Rejected | Outcome::Suspect) {
+            // A late success is old news: the password may have been revoked since.
+            state.guard.judge(self.ticket.login, self.outcome, now);
+        }
         state.meter(&self.ticket).finish(self.started, now);
         self.gate.changes.send_replace(());
     }

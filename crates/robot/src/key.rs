@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
 
-use crate::wire::{lenient, timestamp};
+use crate::wire::{hex_pairs, lenient, timestamp};
 use crate::{Client, Error, ErrorCode, client::Call, limits::Quota, open_enum::open_enum};
 
 /// The calls under `/key`.
@@ -71,10 +71,7 @@ impl FromStr for Fingerprint {
     type Err = InvalidFingerprint;
 
     fn from_str(text: &str) -> Result<Self, InvalidFingerprint> {
-        let mut digest = [0; 16];
-        let is_paired = text.split(':').all(|pair| pair.len() == 2);
-        let is_hex = hex::decode_to_slice(text.replace(':', ""), &mut digest).is_ok();
-        if is_paired && is_hex { Ok(Self(digest)) } else { Err(InvalidFingerprint) }
+        hex_pairs(text).map(Self).ok_or(InvalidFingerprint)
     }
 }
 

@@ -1,7 +1,8 @@
 //! A client for the [Hetzner Robot webservice], which manages dedicated servers.
 //!
 //! Make a [`Robot`], ask it for the [`Client`] of an account, and call that through the trait of
-//! a family: [`server`], [`reset`], [`boot`] or [`key`]. Calls need a Tokio runtime.
+//! a family: [`server`], [`reset`], [`boot`], [`key`], [`wol`], [`failover`], [`ip`], [`subnet`],
+//! [`rdns`], [`vswitch`], [`firewall`] or [`cancellation`]. Calls need a Tokio runtime.
 //!
 //! ```no_run
 //! use hetzner_robot::reset::{ResetApi, ResetType};
@@ -31,7 +32,8 @@
 //! behind it. All handles of a process that use the same endpoint therefore share one guard.
 //!
 //! - An account has one request in flight, and the process at most two. A wrong or revoked
-//!   password thus costs one failed login however many calls are made at once.
+//!   password thus costs one failed login however many calls are made at once. Only the switch
+//!   of a [`failover`] address lets others go on, after two seconds without a rejection.
 //! - Rejected credentials get [`Error::Unauthorized`] without a request, apart from a rare
 //!   probe. A changed password goes out at once.
 //! - The first probe is due after an hour, and goes out only while no failure counts. After a
@@ -65,10 +67,18 @@
 //! [Hetzner Robot webservice]: https://robot.hetzner.com/doc/webservice/en.html
 
 pub mod boot;
+pub mod cancellation;
+pub mod failover;
+pub mod firewall;
+pub mod ip;
 pub mod key;
 pub mod limits;
+pub mod rdns;
 pub mod reset;
 pub mod server;
+pub mod subnet;
+pub mod vswitch;
+pub mod wol;
 
 mod budget;
 mod builder;
@@ -77,6 +87,8 @@ mod credentials;
 mod error;
 mod gate;
 mod guard;
+mod id;
+mod mac;
 mod memory;
 mod open_enum;
 mod reply;
@@ -91,3 +103,7 @@ pub use error::{ApiError, Cause, Error, ErrorCode};
 pub use memory::{Memory, MemoryWatch};
 pub use open_enum::UnknownValue;
 pub use robot::Robot;
+
+#[cfg(all(doctest, feature = "mock"))]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -10,6 +10,10 @@ macro_rules! quotas {
     ($($variant:ident = $name:literal, $limit:literal;)+) => {
         /// A counter that Robot keeps for the reads or the writes of one family.
         ///
+        /// Where Robot may share a counter, this crate does: cancellations count as `server`,
+        /// subnets as `ip`, templates as `firewall`, and every change of a MAC address as
+        /// `mac-write`.
+        ///
         /// `Display` and `FromStr` use names that never change, such as `reset-write`.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[non_exhaustive]
@@ -46,6 +50,19 @@ quotas! {
     BootWrite = "boot-write", 500;
     KeyRead = "key-read", 500;
     KeyWrite = "key-write", 200;
+    WolRead = "wol-read", 500;
+    WolWrite = "wol-write", 10;
+    FailoverRead = "failover-read", 100;
+    FailoverWrite = "failover-write", 50;
+    IpRead = "ip-read", 5000;
+    IpWrite = "ip-write", 5000;
+    MacWrite = "mac-write", 10;
+    RdnsRead = "rdns-read", 500;
+    RdnsWrite = "rdns-write", 500;
+    VSwitchRead = "vswitch-read", 500;
+    VSwitchWrite = "vswitch-write", 100;
+    FirewallRead = "firewall-read", 500;
+    FirewallWrite = "firewall-write", 500;
 }
 
 impl fmt::Display for Quota {

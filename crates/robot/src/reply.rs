@@ -3,7 +3,8 @@
 use jiff::SignedDuration;
 use serde::Deserialize;
 
-use crate::{ApiError, Cause, Error, gate::Pass, guard::Outcome, wire};
+use crate::gate::{Pass, Slow};
+use crate::{ApiError, Cause, Error, ErrorCode, guard::Outcome, wire};
 
 /// A list of ten thousand servers takes about 4 MiB.
 const MAX_REPLY_BYTES: usize = 16 << 20;
@@ -21,11 +22,12 @@ struct Envelope {
 pub(crate) async fn exchange(
     http: reqwest::Client,
     request: reqwest::Request,
-    pass: Pass,
+    mut pass: Pass,
+    slow: Option<Slow>,
     is_write: bool,
 ) -> Result<(u16, Vec<u8>), Error> {
     let url = request.url().clone();
-    let response = match http.execute(request).await {
+    let response = match pass.accompany(http.execute(request), slow).await {
         Ok(response) => response,
         // After a redirect, it is not the first connection that failed.
         Err(error) if error.is_connect() && error.url().is_none_or(|failed| *failed == url) => {
@@ -48,14 +50,13 @@ pub(crate) async fn exchange(
         return Err(lost(Cause::new("the HTTP client followed a redirect"), is_write));
     }
 
-    let is_success = response.status().is_success();
-    let body = read_body(response).await;
-    if !is_success {
+    if !response.status().is_success() {
         // The status stands even if the body is lost.
-        return Err(refusal(status, &body.ok().flatten().unwrap_or_default(), pass, is_write));
+        let body = read_body(response).await.ok().flatten().unwrap_or_default();
+        return Err(refusal(status, &body, pass, is_write));
     }
     pass.finish(Outcome::Accepted);
-    match body {
+    match read_body(response).await {
         Ok(Some(body)) => Ok((status, body)),
         Ok(None) => Err(unexpected(status, is_write)),
         Err(error) => Err(lost(Cause::new(error), is_write)),
@@ -79,7 +80,7 @@ fn refusal(status: u16, body: &[u8], pass: Pass, is_write: bool) -> Error {
     let window = envelope.as_ref().and_then(|it| it.interval).map(SignedDuration::from_secs);
     let (outcome, error) = match (status, envelope.map(|it| it.error)) {
         (401, _) => return pass.rejected(),
-        (403, Some(error)) if error.code.as_str() == "RATE_LIMIT_EXCEEDED" => {
+        (403, Some(error)) if error.code == ErrorCode::RateLimitExceeded => {
             return pass.rate_limited(window, Outcome::Accepted);
         }
         // A 403 has been reported for a wrong password as well, so heed both readings.

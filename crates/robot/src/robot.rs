@@ -19,6 +19,7 @@ pub(crate) struct Inner {
     pub(crate) base_url: Url,
     pub(crate) http: reqwest::Client,
     pub(crate) timeout: Duration,
+    pub(crate) failover_timeout: Duration,
     pub(crate) backoff: ExponentialBuilder,
     pub(crate) limits: BTreeMap<Quota, NonZeroU32>,
     pub(crate) clock: Clock,

@@ -1,14 +1,13 @@
 //! The servers of an account.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
-use std::{fmt, num::ParseIntError, str::FromStr};
 
 use async_trait::async_trait;
 use jiff::civil::Date;
-use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
-use serde_json::Value;
+use serde::Deserialize;
 
-use crate::wire::{items, lenient};
+use crate::id::numeric_id;
+use crate::wire::{items, lenient, prefix_len};
 use crate::{Client, Error, ErrorCode, client::Call, limits::Quota, open_enum::open_enum};
 
 /// The calls under `/server`.
@@ -47,23 +46,9 @@ impl ServerApi for Client {
     }
 }
 
-/// The number by which Robot knows a server.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct ServerNumber(pub u64);
-
-impl fmt::Display for ServerNumber {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-impl FromStr for ServerNumber {
-    type Err = ParseIntError;
-
-    fn from_str(text: &str) -> Result<Self, ParseIntError> {
-        text.parse().map(Self)
-    }
+numeric_id! {
+    /// The number by which Robot knows a server.
+    ServerNumber
 }
 
 /// A server as the list shows it. Text that Robot leaves out is empty.
@@ -153,14 +138,6 @@ impl ServerSubnet {
     /// A subnet for a mock to return.
     pub fn new(ip: IpAddr, prefix_len: u8) -> Self {
         Self { ip, prefix_len }
-    }
-}
-
-/// Robot writes a mask as text in some objects and as a number in others.
-fn prefix_len<'de, D: Deserializer<'de>>(from: D) -> Result<u8, D::Error> {
-    match Value::deserialize(from)? {
-        Value::String(text) => text.parse().map_err(D::Error::custom),
-        number => u8::deserialize(number).map_err(D::Error::custom),
     }
 }
 

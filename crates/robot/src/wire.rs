@@ -2,8 +2,10 @@
 //!
 //! Serde's messages are dropped throughout, because they quote values and a value may be a password.
 
+use std::any::type_name;
+
 use jiff::{Timestamp, civil, tz::TimeZone};
-use serde::{Deserialize, Deserializer, de::DeserializeOwned};
+use serde::{Deserialize, Deserializer, de::DeserializeOwned, de::Error as _};
 use serde_json::Value;
 
 /// Europe/Berlin since 1996, spelled out because containers often have no time zone database.
@@ -15,13 +17,26 @@ pub(crate) fn object<T: DeserializeOwned>(body: &[u8], wrapper: &str) -> Option<
 
 /// Leaves out the entries that cannot be read. An array without any `wrapper` is not a list.
 pub(crate) fn list<T: DeserializeOwned>(body: &[u8], wrapper: &str) -> Option<Vec<T>> {
+    entries(body, wrapper, |entry| unwrap(entry, wrapper))
+}
+
+/// Like [`list`], for entries that have an `id` and no wrapper.
+pub(crate) fn bare_list<T: DeserializeOwned>(body: &[u8]) -> Option<Vec<T>> {
+    entries(body, "id", |entry| T::deserialize(entry).ok())
+}
+
+fn entries<T>(body: &[u8], key: &str, read: impl Fn(&Value) -> Option<T>) -> Option<Vec<T>> {
     let entries: Vec<Value> = serde_json::from_slice(body).ok()?;
-    let read: Vec<T> = entries.iter().filter_map(|entry| unwrap(entry, wrapper)).collect();
+    let read: Vec<T> = entries.iter().filter_map(read).collect();
     let skipped = entries.len() - read.len();
     if skipped > 0 {
-        tracing::warn!(skipped, kind = wrapper, "Robot listed entries that cannot be read");
+        tracing::warn!(
+            skipped,
+            kind = type_name::<T>(),
+            "Robot listed entries that cannot be read"
+        );
     }
-    let is_robots = entries.is_empty() || entries.iter().any(|entry| entry.get(wrapper).is_some());
+    let is_robots = entries.is_empty() || entries.iter().any(|entry| entry.get(key).is_some());
     is_robots.then_some(read)
 }
 
@@ -46,6 +61,26 @@ where
 {
     let items: Vec<Value> = lenient(from)?;
     Ok(items.iter().filter_map(|item| T::deserialize(item).ok()).collect())
+}
+
+/// Robot writes a mask as text in some objects and as a number in others.
+pub(crate) fn prefix_len<'de, D: Deserializer<'de>>(from: D) -> Result<u8, D::Error> {
+    match Value::deserialize(from)? {
+        Value::String(text) => text.parse().map_err(D::Error::custom),
+        number => u8::deserialize(number).map_err(D::Error::custom),
+    }
+}
+
+/// A [`prefix_len`] that counts as absent when it cannot be read.
+pub(crate) fn any_prefix_len<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u8>, D::Error> {
+    Ok(prefix_len(Value::deserialize(from)?).ok())
+}
+
+/// Bytes that are written as hex pairs joined by colons.
+pub(crate) fn hex_pairs<const N: usize>(text: &str) -> Option<[u8; N]> {
+    let mut bytes = [0; N];
+    hex::decode_to_slice(text.replace(':', ""), &mut bytes).ok()?;
+    text.split(':').all(|pair| pair.len() == 2).then_some(bytes)
 }
 
 /// A time in Berlin without an offset, or any time with one.

@@ -60,7 +60,8 @@ async fn each_call_has_its_request_and_its_quota() {
     assert_eq!(stub.requests(), expected);
     assert_eq!(stub.authorization(), "Basic I3dzK2E6aHVudGVyMg==");
     let used: Vec<_> = Quota::ALL.iter().map(|&quota| client.usage(quota).calls.len()).collect();
-    assert_eq!(used, [2, 1, 2, 1, 2, 2, 2, 3]);
+    assert_eq!(used[..8], [2, 1, 2, 1, 2, 2, 2, 3]);
+    assert!(used[8..].iter().all(|&calls| calls == 0));
 }
 
 #[tokio::test]

@@ -90,7 +90,8 @@ async fn a_budget_belongs_to_a_user_and_a_quota() {
 #[tokio::test]
 async fn obeys_a_rate_limit_that_others_caused() {
     let told = json!({"error": {"status": 403, "code": "RATE_LIMIT_EXCEEDED", "max_requests": 200, "interval": 900}});
-    for (body, until) in [(told.to_string(), 900), ("Forbidden".into(), 3600)] {
+    let documented = told.to_string().replace("max_requests", "max_request");
+    for (body, until) in [(told.to_string(), 900), (documented, 900), ("Forbidden".into(), 3600)] {
         let stub = Stub::start().await;
         let client = stub.client();
         stub.reply(403, body);

@@ -1,7 +1,10 @@
-//! The client against a scripted HTTP server on loopback.
+//! The client against a scripted HTTP server and a simulated Robot, both on loopback.
 #![cfg(test)]
 
 mod failures;
 mod families;
 mod limits;
+mod odd_fields;
+mod requests;
+mod simulated;
 mod stub;
