@@ -80,7 +80,11 @@ impl<'a, K: Kind> Draft<'a, K> {
     }
 
     pub(crate) fn remind(&mut self, stall: &Stall) {
-        self.reminder = self.reminder.into_iter().chain(stall.until).min();
+        stall.until.into_iter().for_each(|time| self.remind_at(time));
+    }
+
+    pub(crate) fn remind_at(&mut self, time: Timestamp) {
+        self.reminder = Some(self.reminder.map_or(time, |earlier| earlier.min(time)));
     }
 
     /// When the object's deletion stops waiting, if it is being deleted. The time that it has

@@ -313,6 +313,8 @@ pub enum Fault {
     Remote(RemoteError),
     /// The object has changed since it was observed.
     Conflict,
+    /// The API could not be reached, or is down. It had no effect, and says nothing of the object.
+    Unavailable(String),
     /// It certainly had no effect.
     Refused(String),
     /// It may have had its effect.
@@ -327,7 +329,10 @@ impl fmt::Display for Fault {
             Self::ServerNotFound => f.write_str("Robot does not know the server"),
             Self::Remote(error) => error.fmt(f),
             Self::Conflict => f.write_str("the object has changed"),
-            Self::NotOffered(text) | Self::Refused(text) | Self::Unknown(text) => f.write_str(text),
+            Self::NotOffered(text)
+            | Self::Unavailable(text)
+            | Self::Refused(text)
+            | Self::Unknown(text) => f.write_str(text),
         }
     }
 }

@@ -14,8 +14,8 @@ const WINDOW: SignedDuration = SignedDuration::from_hours(1);
 /// One in so many resets is kept from inspections, for the servers that machines wait for.
 const RESERVE_ONE_IN: usize = 5;
 
-/// A host that has not asked again this long after its turn has lost interest.
-const PATIENCE: SignedDuration = SignedDuration::from_mins(10);
+/// A host that has not asked for this long has lost interest.
+const PATIENCE: SignedDuration = SignedDuration::from_mins(15);
 
 /// What an account has used of its resets.
 #[derive(Clone, Debug, PartialEq, new)]
@@ -44,11 +44,14 @@ pub struct ResetQueue {
 struct Waiter {
     server: u32,
     urgency: Urgency,
-    turn: Timestamp,
+    asked: Timestamp,
 }
 
 impl ResetQueue {
-    /// Reserves a reset, or says when to ask again. The server keeps its place meanwhile.
+    /// How often to ask in order to keep a place, and to move up when others have left.
+    pub(crate) const ASK_AGAIN_WITHIN: SignedDuration = SignedDuration::from_mins(10);
+
+    /// Reserves a reset, or says when its turn is expected.
     pub fn reserve(
         &mut self,
         server: u32,
@@ -57,7 +60,7 @@ impl ResetQueue {
         now: Timestamp,
     ) -> Result<(), Timestamp> {
         self.granted.retain(|other, since| *other == server || now < later(*since, PATIENCE));
-        self.waiting.retain(|other| other.server == server || now < later(other.turn, PATIENCE));
+        self.waiting.retain(|other| other.server == server || now < later(other.asked, PATIENCE));
         let is_open = quota.closed_until.is_none_or(|until| until <= now);
         let was_granted = self.granted.remove(&server).is_some_and(|at| now < later(at, PATIENCE));
         let place = self.waiting.iter().position(|waiter| waiter.server == server);
@@ -71,7 +74,7 @@ impl ResetQueue {
             self.granted.insert(server, now);
             return Ok(());
         }
-        let waiter = Waiter { server, urgency, turn };
+        let waiter = Waiter { server, urgency, asked: now };
         match place.and_then(|place| self.waiting.get_mut(place)) {
             Some(known) => *known = waiter,
             None => self.waiting.push(waiter),
@@ -158,8 +161,8 @@ mod tests {
     #[test]
     fn a_machine_goes_before_inspections_that_have_waited_longer() {
         let mut queue = ResetQueue::default();
-        assert_eq!(queue.reserve(1, Inspection, &quota(1, [0]), at(1)), Err(at(60)));
-        assert_eq!(queue.reserve(2, Machine, &quota(1, [0]), at(2)), Err(at(60)));
+        assert_eq!(queue.reserve(1, Inspection, &quota(1, [0]), at(51)), Err(at(60)));
+        assert_eq!(queue.reserve(2, Machine, &quota(1, [0]), at(52)), Err(at(60)));
         assert_eq!(queue.reserve(1, Inspection, &quota(1, []), at(60)), Err(at(120)));
         assert_eq!(queue.reserve(2, Machine, &quota(1, []), at(60)), Ok(()));
     }
@@ -169,7 +172,8 @@ mod tests {
         let (mut queue, unused) = (ResetQueue::default(), quota(1, []));
         assert_eq!(queue.reserve(1, Inspection, &unused, at(0)), Ok(()));
         assert_eq!(queue.reserve(2, Inspection, &unused, at(0)), Err(at(60)));
-        assert_eq!(queue.reserve(3, Inspection, &unused, at(70)), Ok(()));
+        assert_eq!(queue.reserve(3, Inspection, &unused, at(10)), Err(at(120)));
+        assert_eq!(queue.reserve(3, Inspection, &unused, at(20)), Ok(()));
     }
 
     #[test]

@@ -69,11 +69,13 @@ impl<'a> Account<'a> {
     }
 }
 
-/// Shows on the object whether `stall` is the fault of the Robot credentials.
-pub(crate) fn blame_credentials<K: Kind>(draft: &mut Draft<'_, K>, stall: &Stall) {
+/// Shows on the object if `stall` is the fault of the Robot credentials, and says whether it is.
+pub(crate) fn blame_credentials<K: Kind>(draft: &mut Draft<'_, K>, stall: &Stall) -> bool {
     use reason::{CREDENTIALS_REJECTED, SECRET_INVALID, SECRET_KEY_MISSING, SECRET_NOT_FOUND};
     let theirs = [CREDENTIALS_REJECTED, SECRET_INVALID, SECRET_KEY_MISSING, SECRET_NOT_FOUND];
-    if theirs.contains(&stall.reason.as_ref()) {
+    let is_theirs = theirs.contains(&stall.reason.as_ref());
+    if is_theirs {
         draft.complain(ROBOT_CREDENTIALS_AVAILABLE, stall.clone());
     }
+    is_theirs
 }

@@ -54,17 +54,19 @@ async fn main() -> Result<()> {
     });
     endpoints::serve(&flags, &context).await?;
 
-    let run = async {
-        context.caches.synced().await;
-        if let Some(leadership) = &leadership {
-            leadership.acquire().await;
-        }
+    let work = async {
         context.effects.ledger.open().await;
         info!(version = env!("CARGO_PKG_VERSION"), "started");
         kinds::drive_all(&context, &flags);
-        match &leadership {
-            Some(leadership) => leadership.hold().await,
-            None => std::future::pending().await,
+        std::future::pending().await
+    };
+    let run = async {
+        context.caches.synced().await;
+        let Some(leadership) = &leadership else { return work.await };
+        leadership.acquire().await;
+        tokio::select! {
+            lost = leadership.hold() => lost,
+            never = work => never,
         }
     };
     let stop = async {

@@ -115,7 +115,10 @@ fn search<'a>(host: &mut HostDraft<'a>, candidates: &[WorkloadCluster<'a>]) -> F
         if !cluster.capi.spec.paused {
             choose(host, cluster);
         }
-        blame_credentials(host, &stall);
+        // An earlier complaint may be about credentials that have been replaced since.
+        if !blame_credentials(host, &stall) && !host.is_true(ROBOT_CREDENTIALS_AVAILABLE) {
+            host.set(ROBOT_CREDENTIALS_AVAILABLE, "Unknown", &stall);
+        }
         host.set(CLUSTER_ASSOCIATED, "Unknown", &stall);
         return Err(Stall { until: retry, ..stall }.into());
     }
@@ -148,8 +151,8 @@ fn ask_for_server<'a>(
 
 /// Reads a cluster's credentials, and shows whether that worked.
 fn open<'a>(host: &mut HostDraft<'a>, cluster: WorkloadCluster<'a>) -> Flow<Account<'a>> {
-    let account =
-        catch(Account::of(host, cluster))?.inspect_err(|stall| blame_credentials(host, stall))?;
+    let account = catch(Account::of(host, cluster))?
+        .inspect_err(|stall| _ = blame_credentials(host, stall))?;
     match host.ask::<()>(account.effect(RobotCall::CheckLogin))? {
         Ok(()) => host.set_true(ROBOT_CREDENTIALS_AVAILABLE),
         Err(rejection @ Fault::Unauthorized(_)) => return Err(host.on_fault(&account, rejection)),

@@ -98,7 +98,8 @@ fn rescue_key(host: &HostDraft<'_>, cluster: WorkloadCluster<'_>) -> Flow<Option
         return Ok(None);
     };
     let KeyPair { public, fingerprint, .. } = secrets::key_pair(host, reference)?;
-    let name = Secret::read(host, &reference.name)?.text(&reference.key.name)?.trim().into();
+    let name = Secret::read(host, &reference.name)?.text(&reference.key.name);
+    let name = name.unwrap_or(&reference.name).trim().into();
     Ok(Some(RobotKey { name, fingerprint, key: public }))
 }
 

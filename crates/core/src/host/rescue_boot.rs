@@ -7,6 +7,8 @@ use ironherd_api::remote::{Greeting, RemoteError, RescueSystem};
 use super::access::{self, Access, Disarm};
 use super::draft::{Awaited, HostDraft};
 use super::{association, guards, server_name};
+use crate::ResetQueue;
+use crate::draft::later;
 use crate::effect::{
     Effect, Fault, RescueKeys, RescueRecord, ResetOptions, ResetType, RobotCall, RobotKey, SshCall,
     Urgency,
@@ -102,6 +104,8 @@ fn arm_and_reset(host: &mut HostDraft<'_>, errand: &Errand<'_>) -> Flow<Halt> {
     if let Err(queued) = catch(reserve_reset(host, errand))? {
         // The wait can be long, and any reboot during it must boot the disks.
         access::withdraw(host, Disarm::Yes)?;
+        host.stop_waiting(Awaited::Arming);
+        host.remind_at(later(host.now, ResetQueue::ASK_AGAIN_WITHIN));
         return Err(queued.into());
     }
     let options: ResetOptions = host.robot(account, RobotCall::ResetOptions(server))?;
@@ -142,10 +146,13 @@ fn reserve_reset(host: &mut HostDraft<'_>, errand: &Errand<'_>) -> Flow {
 /// A wait for quota or for credentials ends by itself or by an edit. Other refusals get a deadline.
 fn arm(host: &mut HostDraft<'_>, account: &Account<'_>, keys: RescueKeys) -> Flow {
     let call = RobotCall::ArmRescue(host.server(), keys);
-    if let Err(Fault::Refused(why) | Fault::Unknown(why)) =
+    let Err(Fault::Refused(why) | Fault::Unknown(why)) =
         host.ask::<()>(account.effect(call.clone()))?
-        && host.is_overdue(Awaited::Arming, host.settings.boot_timeout)
-    {
+    else {
+        host.stop_waiting(Awaited::Arming);
+        return host.robot(account, call);
+    };
+    if host.is_overdue(Awaited::Arming, host.settings.boot_timeout) {
         let message = format!(
             "Robot does not arm the rescue system: {why}. Check the server in Robot. To try again \
              once no machine holds the host: {}",
@@ -220,13 +227,17 @@ fn check_reset_was_accepted(host: &mut HostDraft<'_>) -> Flow {
     match outcome.cloned() {
         None | Some(Ok(_) | Err(Fault::Unknown(_))) => Ok(()),
         // These do not use up a try. A rejected login stops the calls before the next reset too.
-        Some(Err(fault @ (Fault::Throttled(_) | Fault::Unauthorized(_)))) => {
+        Some(Err(
+            fault @ (Fault::Throttled(_) | Fault::Unauthorized(_) | Fault::Unavailable(_)),
+        )) => {
             update(host, |boot| boot.resets -= 1);
             let again = set_stage(host, BootStage::Arming);
-            if let Fault::Throttled(until) = fault {
-                let pause = until.duration_since(host.now).max(host.settings.poll_interval);
-                host.deadline(Awaited::Quota, pause);
-            }
+            let pause = match fault {
+                Fault::Throttled(until) => until.duration_since(host.now),
+                Fault::Unavailable(_) => host.settings.patience(),
+                _ => return Err(again),
+            };
+            host.deadline(Awaited::Quota, pause.max(host.settings.poll_interval));
             Err(again)
         }
         Some(Err(fault)) => {

@@ -12,6 +12,7 @@ pub(super) fn fault(error: &Error) -> Fault {
             Fault::NotOffered(error.to_string())
         }
         (Error::OutcomeUnknown(_), _) => Fault::Unknown(error.to_string()),
+        (Error::Transport(_) | Error::Maintenance, _) => Fault::Unavailable(error.to_string()),
         _ => Fault::Refused(error.to_string()),
     }
 }
@@ -26,13 +27,11 @@ mod tests {
     fn only_robots_own_word_means_that_a_server_is_gone() {
         let not_found = |code| Error::NotFound(ApiError::new(404, code));
         assert_eq!(fault(&not_found(ErrorCode::ServerNotFound)), Fault::ServerNotFound);
-        for error in [
-            not_found(ErrorCode::NotFound),
-            Error::UnexpectedReply { status: 404 },
-            Error::Maintenance,
-            Error::Transport(Cause::new("refused")),
-        ] {
+        for error in [not_found(ErrorCode::NotFound), Error::UnexpectedReply { status: 404 }] {
             assert!(matches!(fault(&error), Fault::Refused(_)), "{error}");
+        }
+        for error in [Error::Maintenance, Error::Transport(Cause::new("refused"))] {
+            assert!(matches!(fault(&error), Fault::Unavailable(_)), "{error}");
         }
     }
 

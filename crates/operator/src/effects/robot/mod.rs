@@ -39,8 +39,8 @@ pub(super) struct Accounts {
     robot: Robot,
     lists: Mutex<HashMap<RobotLogin, Arc<ServerList>>>,
     by_user: Mutex<HashMap<Redacted<String>, Account>>,
-    /// Who stored each temporary key. That client can remove it even after its Secret is gone.
-    key_holders: Mutex<HashMap<String, Client>>,
+    /// Who stored each temporary key. That login can remove it even after its Secret is gone.
+    key_holders: Mutex<HashMap<String, RobotLogin>>,
 }
 
 #[derive(Default)]
@@ -83,7 +83,7 @@ impl Accounts {
                 return turn.map(done).map_err(Fault::Throttled);
             }
             RobotCall::ArmRescue(server, keys) => {
-                lock(&self.key_holders).insert(keys.temporary.fingerprint.clone(), client.clone());
+                lock(&self.key_holders).insert(keys.temporary.fingerprint.clone(), login.clone());
                 rescue::arm(&client, &client, number(*server), keys).await.map(done)
             }
             RobotCall::Reset(server, wanted) => {
@@ -103,13 +103,16 @@ impl Accounts {
         outcome
     }
 
-    /// The client that stored the key goes first, since the current one may be another account's.
+    /// The login that stored the key goes first, if the current one is another account's. A
+    /// password that has been replaced is never sent again.
     pub(super) async fn withdraw(&self, withdrawal: &Withdrawal) -> Outcome {
         let Withdrawal { login, fingerprint, disarm, .. } = withdrawal;
-        let holder = lock(&self.key_holders).get(fingerprint).cloned();
-        let current = login.as_ref().and_then(|login| self.client(login).ok());
+        let is_replaced =
+            |holder: &RobotLogin| login.as_ref().is_some_and(|it| it.user == holder.user);
+        let holder =
+            lock(&self.key_holders).get(fingerprint).filter(|it| !is_replaced(it)).cloned();
         let mut outcome = Err(Fault::Refused("there are no Robot credentials".into()));
-        for client in holder.into_iter().chain(current) {
+        for client in holder.iter().chain(login).filter_map(|login| self.client(login).ok()) {
             let result = rescue::withdraw(&client, &client, fingerprint, disarm.map(number)).await;
             outcome = result.map(done).map_err(|error| fault(&error));
             if !matches!(outcome, Err(Fault::Unauthorized(_))) {

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hetzner_robot::Error;
+use hetzner_robot::limits::Quota;
 use hetzner_robot::server::ServerApi;
 use ironherd_core::effect::Server;
+use jiff::Timestamp;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep_until};
 
@@ -17,6 +19,11 @@ const FRESH: Duration = Duration::from_secs(60);
 
 /// The least time between two lists, so that hosts which are created together share a lookup.
 const SPACING: Duration = Duration::from_secs(1);
+
+/// So many lists an hour may be asked for early, for servers that the last one lacks. Beyond that,
+/// such a server waits for the next regular list.
+const EARLY_LISTS: usize = 60;
+const HOUR: Duration = Duration::from_hours(1);
 
 /// During an outage the time between two calls doubles up to this.
 const LONGEST_PAUSE: Duration = Duration::from_secs(120);
@@ -29,6 +36,7 @@ pub(super) struct ServerList(Mutex<State>);
 struct State {
     listing: Option<Listing>,
     outage: Option<Outage>,
+    early_lists: Vec<Instant>,
 }
 
 /// A failed call, which answers for all hosts for a while. Their own would spend the quota.
@@ -85,7 +93,7 @@ impl ServerList {
     /// Whether dropping it would lose nothing of use.
     pub(super) fn is_stale(&self) -> bool {
         self.0.try_lock().is_ok_and(|state| {
-            !state.listing.as_ref().is_some_and(Listing::is_fresh)
+            state.listing.as_ref().is_none_or(|list| list.asked_at.elapsed() > HOUR)
                 && state.outage.as_ref().is_none_or(|outage| outage.until.elapsed() > LONGEST_PAUSE)
         })
     }
@@ -96,14 +104,20 @@ impl ServerList {
         suffices: impl FnOnce(&Listing) -> bool,
         answer: impl FnOnce(&Listing) -> T,
     ) -> Result<T, Error> {
-        let State { listing, outage } = &mut *self.0.lock().await;
+        let State { listing, outage, early_lists } = &mut *self.0.lock().await;
         if let Some(list) = listing.as_ref().filter(|list| suffices(list)) {
             return Ok(answer(list));
         }
         if let Some(outage) = outage.as_ref().filter(|outage| Instant::now() < outage.until) {
             return Err(outage.error.clone());
         }
-        if let Some(list) = listing {
+        if let Some(list) = listing.as_ref().filter(|list| list.is_fresh()) {
+            early_lists.retain(|asked_at| asked_at.elapsed() < HOUR);
+            if early_lists.len() >= EARLY_LISTS {
+                let until = Timestamp::now() + FRESH.saturating_sub(list.asked_at.elapsed());
+                return Err(Error::RateLimited { quota: Quota::ServerRead, until });
+            }
+            early_lists.push(Instant::now());
             sleep_until(list.asked_at + SPACING).await;
         }
 
@@ -176,6 +190,16 @@ mod tests {
         }
         advance(LONGEST_PAUSE).await;
         assert!(list.find(&robot(&[&[1]]), 1).await.unwrap().is_some());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn missing_servers_that_arrive_one_by_one_leave_the_quota_open() {
+        let (list, mut api) = (ServerList::default(), MockServerApi::new());
+        api.expect_list_servers().times(100..=120).returning(|| Ok(Vec::new()));
+        for server in 0..1800 {
+            assert!(!matches!(list.find(&api, server).await, Ok(Some(_))));
+            advance(Duration::from_secs(2)).await;
+        }
     }
 
     #[tokio::test(start_paused = true)]
