@@ -97,6 +97,10 @@ pub(crate) struct Digest(#[serde(with = "hex")] [u8; 32]);
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Salt(#[serde(with = "hex")] pub(crate) [u8; 16]);
 
+/// Enough of a digest to tell a password from its typos, and too little to find it by.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Tag(#[serde(with = "hex")] [u8; 3]);
+
 /// A user, whatever the password.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Account(Digest);
@@ -116,6 +120,11 @@ impl Login {
 
     pub(crate) fn salted(&self, salt: Salt) -> Digest {
         digest(&salt.0, &self.secret.0)
+    }
+
+    pub(crate) fn tag(&self, salt: Salt) -> Tag {
+        let [first, second, third, ..] = self.salted(salt).0;
+        Tag([first, second, third])
     }
 }
 

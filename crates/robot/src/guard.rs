@@ -1,11 +1,9 @@
 //! Decides which logins may be sent, so that Robot does not block the address. No I/O and no clock.
 
-use std::collections::BTreeMap;
-
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::credentials::{Account, Digest, Login, Salt};
+use crate::credentials::{Account, Digest, Login, Salt, Tag};
 use crate::time::{Events, after, whole_second};
 
 /// One more failure than this blocks the address, for every account behind it.
@@ -56,8 +54,6 @@ pub(crate) struct Guard {
     /// How long Robot is taken to count a failure.
     window: SignedDuration,
     record: Record,
-    /// The login that last worked, for each account.
-    proven: BTreeMap<Account, Login>,
     /// Each with the time of its start.
     in_flight: Vec<(Login, Timestamp)>,
 }
@@ -70,6 +66,22 @@ pub(crate) struct Record {
     rejections: Vec<Rejection>,
     #[serde(default)]
     no_probe_until: Option<Timestamp>,
+    /// The login that last worked, for each account.
+    #[serde(default)]
+    proofs: Vec<Proof>,
+}
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct Proof {
+    account: Account,
+    salt: Salt,
+    tag: Tag,
+}
+
+impl Proof {
+    fn is_of(&self, login: Login) -> bool {
+        self.account == login.account && login.tag(self.salt) == self.tag
+    }
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,13 +99,7 @@ impl Rejection {
 
 impl Guard {
     pub(crate) fn new(salt: Salt, window: SignedDuration) -> Self {
-        Self {
-            salt,
-            window,
-            record: Record::default(),
-            proven: BTreeMap::new(),
-            in_flight: Vec::new(),
-        }
+        Self { salt, window, record: Record::default(), in_flight: Vec::new() }
     }
 
     /// Of the windows that its users ask for, the guard keeps the most careful.
@@ -150,7 +156,11 @@ impl Guard {
     pub(crate) fn judge(&mut self, login: Login, outcome: Outcome, now: Timestamp) {
         match outcome {
             Outcome::Accepted => {
-                self.proven.insert(login.account, login);
+                if !self.is_proven(login) {
+                    let (account, salt) = (login.account, self.salt);
+                    self.record.proofs.retain(|proof| proof.account != account);
+                    self.record.proofs.push(Proof { account, salt, tag: login.tag(salt) });
+                }
                 self.forget_rejections(login, now);
             }
             Outcome::Rejected if !self.is_rejected(login) => {
@@ -190,6 +200,12 @@ impl Guard {
         self.unproven_flights().for_each(|started| failures.remove(started));
         self.record.failures.merge(&failures, now);
 
+        for stored in &stored.proofs {
+            if !self.record.proofs.iter().any(|known| known.account == stored.account) {
+                self.record.proofs.push(stored.clone());
+            }
+        }
+
         let latest = after(whole_second(now), LATEST_PROBE);
         let pause = stored.no_probe_until.map(|until| until.min(latest));
         self.record.no_probe_until = self.record.no_probe_until.max(pause);
@@ -204,7 +220,7 @@ impl Guard {
     }
 
     pub(crate) fn is_proven(&self, login: Login) -> bool {
-        self.proven.get(&login.account) == Some(&login)
+        self.record.proofs.iter().any(|proof| proof.is_of(login))
     }
 
     /// During a block even right credentials may be answered as if they were wrong.
@@ -217,7 +233,7 @@ impl Guard {
 
     fn count_failure(&mut self, login: Login, now: Timestamp) {
         self.record.failures.record(now, self.failure_lifetime());
-        self.proven.retain(|_, proven| *proven != login);
+        self.record.proofs.retain(|proof| !proof.is_of(login));
         if self.is_rejected(login) {
             self.postpone_probes(login, now);
         }

@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{budget::StoredMeter, gate::Gate, guard::Record, limits::Quota};
 
-/// Rejected credentials, recent failed logins and recent calls, to be stored with serde.
+/// Accepted and rejected credentials, recent failed logins and recent calls, to be stored with serde.
 ///
-/// It holds no name or password, but a salted digest of each rejected password. That may be one
-/// typo away from the right one, so store it as you would a secret. The format is private, and
-/// later versions of this crate read it.
+/// It holds no name or password, but 24 bits of a digest of each accepted password and a salted
+/// digest of each rejected one. That may be one typo away from the right one, so store it as you
+/// would a secret. The format is private, and later versions of this crate read it.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Memory {

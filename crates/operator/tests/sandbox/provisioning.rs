@@ -4,9 +4,7 @@ use anyhow::Result;
 use futures::future::try_join_all;
 use ironherd_api::names::annotation;
 use ironherd_sim::hetzner::{Disk, InstallOutcome, Running, ServerSpec};
-use ironherd_sim::sandbox::{
-    ApiRequest, Kind, ROBOT_PASSWORD, ROBOT_USER, Snapshot, bootstrap_data,
-};
+use ironherd_sim::sandbox::{Kind, ROBOT_PASSWORD, ROBOT_USER, Snapshot, bootstrap_data};
 use serde_json::{Value, json};
 
 use crate::scene::{self, CLUSTER, HOST, MACHINE, SERVER, builder, provisioned};
@@ -161,9 +159,8 @@ async fn nothing_happens_while_the_cluster_is_paused() -> Result<()> {
 async fn a_restart_over_settled_objects_writes_nothing_and_touches_no_server() -> Result<()> {
     let sandbox = scene::with_machine(builder()).await?;
     scene::restart(&sandbox, 1, 1).await?;
-    let is_about_objects = |it: &&ApiRequest| it.is_write() && it.name != "ironherd-robot-ledger";
     let writes =
-        || anyhow::Ok(sandbox.operator_requests()?.iter().filter(is_about_objects).count());
+        || anyhow::Ok(sandbox.operator_requests()?.iter().filter(|it| it.is_write()).count());
     let before = (writes()?, sandbox.hetzner().server(SERVER));
 
     scene::restart(&sandbox, 1, 1).await?;

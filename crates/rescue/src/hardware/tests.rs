@@ -55,7 +55,7 @@ fn the_recorded_guest_is_read() {
         json!({
             "name": "sda", "wwn": "0x5000c500a1b2c3d4", "serialNumber": "SATA0001",
             "vendor": "ATA", "model": "EXAMPLE-HDD", "sizeBytes": 4_398_046_511_104_i64,
-            "sizeGB": 4398, "rota": true, "health": "Passed",
+            "sizeGB": 4398, "transport": "sata", "rota": true, "health": "Passed",
         })
     );
     assert_eq!(column(&guest["storage"], "health"), json!(["Passed", "Passed", "Failed"]));

@@ -64,7 +64,7 @@ fn an_outage_is_no_failed_login() {
         send(&mut guard, working, Outcome::Unanswered, second);
         send(&mut guard, new, Outcome::Unchecked, second);
     }
-    assert!(guard.export() == Record::default());
+    assert!(Record { proofs: Vec::new(), ..guard.export() } == Record::default());
 }
 
 #[test]
@@ -146,9 +146,9 @@ fn an_unproven_request_is_stored_as_a_failure_until_it_is_accepted() {
     assert_eq!(in_flight.failures.all(), [at(0)]);
     guard.restore(&in_flight, at(1));
     guard.finish(login, Outcome::Accepted, at(1));
-    assert!(guard.export() == Record::default());
+    assert!(Record { proofs: Vec::new(), ..guard.export() } == Record::default());
     guard.start(login, at(2));
-    assert!(guard.export() == Record::default());
+    assert!(Record { proofs: Vec::new(), ..guard.export() } == Record::default());
 }
 
 /// Robot is modelled apart from the guard: it checks a login at any moment of the request.
@@ -198,4 +198,18 @@ fn no_interleaving_sends_a_third_failure() {
         }
     }
     assert!(failed > 1000 && worked > 1000, "{failed} failed, {worked} worked");
+}
+
+#[test]
+fn a_working_account_goes_on_after_a_restart_whatever_others_have_typed() {
+    let (mut before, working) = (guard(), Login::new("w", "right"));
+    send(&mut before, working, Outcome::Accepted, 0);
+    send(&mut before, Login::new("a", "typo"), Outcome::Rejected, 1);
+    send(&mut before, Login::new("a", "tpyo"), Outcome::Rejected, 2);
+
+    let mut after = Guard::new(Salt([2; 16]), HOUR);
+    after.restore(&before.export(), at(3));
+    send(&mut after, working, Outcome::Unanswered, 3);
+    send(&mut after, working, Outcome::Accepted, 4);
+    assert!(matches!(after.verdict(Login::new("w", "new"), at(5)), Verdict::HeldBack { .. }));
 }

@@ -130,6 +130,7 @@ async fn a_process_killed_during_a_first_request_remembers_it() {
 async fn a_restart_forgets_neither_rejections_nor_calls() {
     let stub = Stub::start().await;
     let robot = stub.builder().build().unwrap();
+    login(&robot, "#ws+a", "right").list_servers().await.unwrap();
     let mut watch = robot.watch_memory(&[Quota::KeyRead]);
     login(&robot, "#ws+a", "right").list_servers().await.unwrap();
     assert!(watch.changed().now_or_never().is_none());
