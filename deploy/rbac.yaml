@@ -16,10 +16,18 @@ metadata:
   name: ironherd
 rules:
   - apiGroups: [infrastructure.cluster.x-k8s.io]
-    resources: [hetznerclusters, hetznerbaremetalhosts, hetznerbaremetalmachines]
+    resources:
+      - hetznerclusters
+      - hetznerbaremetalhosts
+      - hetznerbaremetalmachines
+      - hetznerbaremetalremediations
     verbs: [get, list, watch, patch]
   - apiGroups: [infrastructure.cluster.x-k8s.io]
-    resources: [hetznerclusters/status, hetznerbaremetalhosts/status, hetznerbaremetalmachines/status]
+    resources:
+      - hetznerclusters/status
+      - hetznerbaremetalhosts/status
+      - hetznerbaremetalmachines/status
+      - hetznerbaremetalremediations/status
     verbs: [patch]
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusters]
@@ -28,6 +36,10 @@ rules:
   - apiGroups: [cluster.x-k8s.io]
     resources: [machines]
     verbs: [list, watch, patch]
+  # A remediation that gives up sets the condition OwnerRemediated.
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machines/status]
+    verbs: [patch]
   # Credentials are read. The only Secrets that are written are the operator's own.
   - apiGroups: [""]
     resources: [secrets]

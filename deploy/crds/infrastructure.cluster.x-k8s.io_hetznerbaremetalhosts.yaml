@@ -191,6 +191,26 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              failedBoots:
+                description: The installs in a row whose system never came up.
+                nullable: true
+                properties:
+                  count:
+                    description: How many there were.
+                    format: int32
+                    type: integer
+                  imageDigest:
+                    description: A digest of the machines' `installImage`.
+                    type: string
+                  since:
+                    description: When the first of them was given up.
+                    format: date-time
+                    type: string
+                required:
+                - count
+                - imageDigest
+                - since
+                type: object
               failure:
                 description: Why the work of the current state was given up.
                 nullable: true
@@ -374,7 +394,7 @@ spec:
               provisioningState:
                 description: |-
                   `inspecting`, `invalid`, `available`, `preparing`, `image-installing`, `ensure-provisioned`,
-                  `provisioned` or `deprovisioning`. Absent until the first inspection starts.
+                  `provisioned`, `deprovisioning` or `retired`. Absent until an inspection starts.
                 nullable: true
                 type: string
               rescueBoot:
@@ -429,6 +449,11 @@ spec:
                 - resets
                 - stage
                 type: object
+              silentSince:
+                description: Since when a server that is being provisioned has not answered SSH.
+                format: date-time
+                nullable: true
+                type: string
               wait:
                 description: What the host waits for.
                 nullable: true

@@ -289,7 +289,7 @@ spec:
                   type: object
                 type: array
               conditions:
-                description: "`Ready`, `HostAssociated` and `Paused`."
+                description: "`Ready`, `HostAssociated`, `ServerAvailable` and `Paused`."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -348,6 +348,15 @@ spec:
                     description: The infrastructure is ready for use. It never turns false again.
                     type: boolean
                 type: object
+              lastRemediatedAt:
+                description: When a remediation last healed the machine. The cooldown runs from then.
+                format: date-time
+                nullable: true
+                type: string
+              rebootedBy:
+                description: The UID of the remediation that has rebooted the server, until it is withdrawn.
+                nullable: true
+                type: string
             type: object
         required:
         - spec

@@ -361,6 +361,32 @@ spec:
                     description: The infrastructure is ready for use. It never turns false again.
                     type: boolean
                 type: object
+              reboots:
+                description: The machines that a remediation may reboot at present.
+                items:
+                  description: One machine's leave to be rebooted.
+                  properties:
+                    controlPlane:
+                      description: Whether it is part of the control plane.
+                      type: boolean
+                    machine:
+                      description: The name of the Machine.
+                      type: string
+                    since:
+                      description: When it was given.
+                      format: date-time
+                      type: string
+                    until:
+                      description: When it lapses, unless the remediation has ended earlier.
+                      format: date-time
+                      type: string
+                  required:
+                  - controlPlane
+                  - machine
+                  - since
+                  - until
+                  type: object
+                type: array
             type: object
         required:
         - spec

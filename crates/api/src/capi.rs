@@ -1,5 +1,6 @@
 //! The fields of Cluster API's `v1beta2` kinds that ironherd reads.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
 use serde::{Deserialize, Serialize};
 
@@ -52,6 +53,8 @@ pub struct MachineSpec {
     pub cluster_name: String,
     /// Its bootstrap data.
     pub bootstrap: Bootstrap,
+    /// The provider's machine object.
+    pub infrastructure_ref: Reference,
     /// Cluster API's copy of its infrastructure object's provider ID.
     #[serde(rename = "providerID", skip_serializing_if = "Option::is_none")]
     pub provider_id: Option<String>,
@@ -59,8 +62,35 @@ pub struct MachineSpec {
 
 /// Part of a Machine's status.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
-pub struct MachineStatus {}
+pub struct MachineStatus {
+    /// Its Node, once there has been one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node_ref: Option<NodeReference>,
+    /// All of its conditions, since they are written back as one list.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+}
+
+/// A Node of the workload cluster.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct NodeReference {
+    /// Its name.
+    pub name: String,
+}
+
+/// The conditions of a Machine that ironherd reads or writes.
+pub mod condition {
+    /// `False` says what a health check has found.
+    pub const HEALTH_CHECK_SUCCEEDED: &str = "HealthCheckSucceeded";
+    /// `False` asks the Machine's owner to replace it.
+    pub const OWNER_REMEDIATED: &str = "OwnerRemediated";
+    /// The Node's `Ready`, or why that is not known.
+    pub const NODE_READY: &str = "NodeReady";
+}
 
 /// Where a Machine's bootstrap data is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

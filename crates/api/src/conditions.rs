@@ -25,6 +25,8 @@ names! {
     PROVISION_SUCCEEDED = "ProvisionSucceeded",
     /// The machine holds a host.
     HOST_ASSOCIATED = "HostAssociated",
+    /// The machine's server runs the machine's system.
+    SERVER_AVAILABLE = "ServerAvailable",
 }
 
 /// Reasons of conditions and events. A condition that is `True` has its type as its reason.
@@ -63,6 +65,9 @@ pub mod reason {
         ROBOT_ERROR = "RobotError",
         /// A call to the management cluster has failed and will be repeated.
         KUBERNETES_ERROR = "KubernetesError",
+
+        /// A change to another object has yet to be seen.
+        SAVING = "Saving",
 
         /// Another host object has the same server ID and takes precedence.
         DUPLICATE_SERVER_ID = "DuplicateServerID",
@@ -120,6 +125,42 @@ pub mod reason {
         /// The host is on its way back to the pool.
         DEPROVISIONING = "Deprovisioning",
 
+        /// The server is on its way up.
+        INSTANCE_STARTING = "InstanceStarting",
+        /// Hetzner is at work on the server.
+        INSTANCE_BUSY = "InstanceBusy",
+        /// The server is off.
+        INSTANCE_STOPPED = "InstanceStopped",
+        /// The server does not run the machine's system, and will not by itself.
+        INSTANCE_FAILED = "InstanceFailed",
+        /// The server runs the rescue system.
+        INSTANCE_IN_RESCUE = "InstanceInRescue",
+        /// The server has power, but neither its Node nor SSH answers.
+        INSTANCE_CRASHED = "InstanceCrashed",
+        /// The server's power cannot be controlled.
+        INSTANCE_POWER_ERROR = "InstancePowerError",
+        /// Hetzner does not know the server, and its Node is down.
+        INSTANCE_NOT_FOUND = "InstanceNotFound",
+
+        /// The health check has yet to say what it has found.
+        WAITING_FOR_TRIGGER = "WaitingForTrigger",
+        /// The machine is still being provisioned, or its Node is given time to join.
+        WAITING_FOR_PROVISIONING = "WaitingForProvisioning",
+        /// The Node cannot be read, so nothing is done.
+        WORKLOAD_CLUSTER_UNREACHABLE = "WorkloadClusterUnreachable",
+        /// Other Nodes are just coming back.
+        SETTLING = "Settling",
+        /// As many machines as allowed are being rebooted.
+        WAITING_FOR_TURN = "WaitingForTurn",
+        /// The server was rebooted, and is given its time.
+        REBOOTED = "Rebooted",
+        /// The machine is being replaced, and its host returns to the pool.
+        HOST_REUSED = "HostReused",
+        /// The machine is being replaced, and its host leaves the pool.
+        HOST_RETIRED = "HostRetired",
+
+        /// Event: what the health check has found cannot be read, so the host is not retired.
+        TRIGGER_UNREADABLE = "TriggerUnreadable",
         /// Event: the host has changed its state.
         STATE_CHANGED = "StateChanged",
         /// Event: the server was reset through Robot.

@@ -15,6 +15,7 @@ pub mod host;
 pub mod machine;
 pub mod names;
 mod redacted;
+pub mod remediation;
 pub mod remote;
 mod schema;
 pub mod secret_ref;
@@ -28,9 +29,12 @@ pub use crate::redacted::Redacted;
 pub fn crds() -> Vec<CustomResourceDefinition> {
     let mut crds = vec![
         cluster::HetznerCluster::crd(),
+        cluster::HetznerClusterTemplate::crd(),
         host::HetznerBareMetalHost::crd(),
         machine::HetznerBareMetalMachine::crd(),
         machine::HetznerBareMetalMachineTemplate::crd(),
+        remediation::HetznerBareMetalRemediation::crd(),
+        remediation::HetznerBareMetalRemediationTemplate::crd(),
     ];
     for crd in &mut crds {
         let labels = crd.metadata.labels.get_or_insert_default();

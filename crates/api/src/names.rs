@@ -10,6 +10,8 @@ pub mod label {
         "hetznerbaremetalhost.infrastructure.cluster.x-k8s.io/inspected-via-cluster";
     /// The Cluster that an object belongs to. A host has it while it is claimed.
     pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
+    /// On a Machine: it is part of the control plane.
+    pub const CONTROL_PLANE: &str = "cluster.x-k8s.io/control-plane";
     /// Compared with `--watch-filter`.
     pub const WATCH_FILTER: &str = "cluster.x-k8s.io/watch-filter";
 
@@ -28,6 +30,9 @@ pub mod annotation {
     pub const RECORD: &str = "hetznerbaremetalhost.infrastructure.cluster.x-k8s.io/record";
     /// On a host: it is retired.
     pub const PERMANENT_ERROR: &str = "capi.syself.com/permanent-error";
+    /// On a retired host: why it was retired.
+    pub const RETIREMENT_CAUSE: &str =
+        "hetznerbaremetalhost.infrastructure.cluster.x-k8s.io/retirement-cause";
     /// On a machine: the host that it has chosen, as `<namespace>/<name>`.
     pub const HOST: &str = "infrastructure.cluster.x-k8s.io/HetznerBareMetalHost";
     /// On a HetznerCluster: `true` gives new machines `hrobot://` provider IDs.

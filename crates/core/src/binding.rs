@@ -3,9 +3,15 @@
 use ironherd_api::host::{HetznerBareMetalHost, Holder, ProvisioningState};
 use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::names::{annotation as key, label};
+use jiff::Timestamp;
+use kube::ResourceExt;
 
 use crate::Observed;
+use crate::draft::stored;
 use crate::observed::{annotation, is_deleting, name, namespace};
+
+/// The value of `remediate-machine` where ironherd has set it, for a fault that is not the host's.
+pub(crate) const OUR_MARK: &str = "ironherd";
 
 /// The host, in its own namespace, that a machine has chosen.
 pub fn chosen_host(machine: &HetznerBareMetalMachine) -> Option<&str> {
@@ -64,6 +70,16 @@ pub(crate) fn cluster_of(host: &HetznerBareMetalHost) -> Option<&str> {
 
 pub(crate) fn in_maintenance(host: &HetznerBareMetalHost) -> bool {
     host.spec.maintenance_mode == Some(true)
+}
+
+pub(crate) fn is_retired(host: &HetznerBareMetalHost) -> bool {
+    annotation(host, key::PERMANENT_ERROR).is_some()
+}
+
+/// Annotations, because they outlive the status. The first holds a time, as in CAPH.
+pub(crate) fn retire(host: &mut HetznerBareMetalHost, cause: &str, now: Timestamp) {
+    host.annotations_mut().insert(key::PERMANENT_ERROR.into(), stored(now).0.to_string());
+    host.annotations_mut().insert(key::RETIREMENT_CAUSE.into(), cause.into());
 }
 
 /// The other host object that takes precedence on the same server, if there is one.

@@ -1,10 +1,13 @@
 //! The working copy of an object during one step.
 
+use std::mem::discriminant;
+
 use ironherd_api::conditions::{PAUSED, READY, reason};
+use ironherd_api::remote::RemoteError;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
-use crate::effect::{Effect, Fault, FromReply, KubernetesCall};
+use crate::effect::{Effect, Fault, FromReply, KubernetesCall, SshCall};
 use crate::flow::{Flow, Halt, Stall, catch};
 use crate::kind::Kind;
 use crate::{Event, Observed, SecretData, Settings};
@@ -46,10 +49,36 @@ impl<'a, K: Kind> Draft<'a, K> {
 
     /// Asks the management cluster, and stalls on any fault.
     pub(crate) fn kubernetes<T: FromReply>(&self, call: KubernetesCall) -> Flow<T> {
-        self.ask(Effect::Kubernetes(call))?.map_err(|fault| {
-            let message = format!("A call to the management cluster will be repeated: {fault}.");
-            self.retry(reason::KUBERNETES_ERROR, message).into()
-        })
+        self.ask(Effect::Kubernetes(call))?.map_err(|fault| self.kubernetes_error(&fault).into())
+    }
+
+    /// Sends a guarded change to another object, and waits until it is observed there.
+    ///
+    /// The change may hold the time, so it is recognised by its kind and not by its content.
+    pub(crate) fn update(&self, call: KubernetesCall) -> Halt {
+        let earlier = self.seen.outcomes.iter().find_map(|(effect, outcome)| match effect {
+            Effect::Kubernetes(done) if discriminant(done) == discriminant(&call) => Some(outcome),
+            _ => None,
+        });
+        match earlier {
+            None => Effect::Kubernetes(call).into(),
+            Some(Ok(_) | Err(Fault::Conflict)) => {
+                self.poll(reason::SAVING, "Waiting for a change to another object.").into()
+            }
+            Some(Err(fault)) => self.kubernetes_error(fault).into(),
+        }
+    }
+
+    fn kubernetes_error(&self, fault: &Fault) -> Stall {
+        let message = format!("A call to the management cluster will be repeated: {fault}.");
+        self.retry(reason::KUBERNETES_ERROR, message)
+    }
+
+    pub(crate) fn ssh<T: FromReply>(&self, call: SshCall) -> Flow<Result<T, RemoteError>> {
+        Ok(self.ask(Effect::Ssh(call))?.map_err(|fault| match fault {
+            Fault::Remote(error) => error,
+            other => RemoteError::Failed(other.to_string()),
+        }))
     }
 
     pub(crate) fn secret(&self, name: &str) -> Flow<Option<&'a SecretData>> {
@@ -99,7 +128,7 @@ impl<'a, K: Kind> Draft<'a, K> {
         Some(later(since, self.settings.release_timeout))
     }
 
-    pub(crate) fn note(&mut self, reason: &'static str, message: impl Into<String>) {
+    pub(crate) fn note(&mut self, reason: impl Into<String>, message: impl Into<String>) {
         self.events.push(Event { warning: false, reason: reason.into(), message: message.into() });
     }
 

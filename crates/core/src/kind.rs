@@ -5,6 +5,7 @@ use ironherd_api::conditions::{PAUSED, READY, reason};
 use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::names::{Finalizer, annotation as key, label};
+use ironherd_api::remediation::HetznerBareMetalRemediation;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::{Resource, ResourceExt};
@@ -15,7 +16,7 @@ use crate::observed::{annotation, is_deleting};
 use crate::{Next, Step};
 
 pub(crate) trait Kind: Resource + Clone {
-    const FINALIZER: Finalizer;
+    const FINALIZER: Option<Finalizer>;
 
     fn conditions(&self) -> &[Condition];
     fn conditions_mut(&mut self) -> &mut Vec<Condition>;
@@ -26,9 +27,9 @@ pub(crate) trait Kind: Resource + Clone {
 }
 
 macro_rules! kinds {
-    ($($kind:ty => $finalizer:ident),*) => {$(
+    ($($kind:ty => $finalizer:expr),*) => {$(
         impl Kind for $kind {
-            const FINALIZER: Finalizer = Finalizer::$finalizer;
+            const FINALIZER: Option<Finalizer> = $finalizer;
 
             fn conditions(&self) -> &[Condition] {
                 self.status.as_ref().map_or(&[], |status| &status.conditions)
@@ -40,7 +41,12 @@ macro_rules! kinds {
         }
     )*};
 }
-kinds!(HetznerCluster => CLUSTER, HetznerBareMetalHost => HOST, HetznerBareMetalMachine => MACHINE);
+kinds!(
+    HetznerCluster => Some(Finalizer::CLUSTER),
+    HetznerBareMetalHost => Some(Finalizer::HOST),
+    HetznerBareMetalMachine => Some(Finalizer::MACHINE),
+    HetznerBareMetalRemediation => None
+);
 
 impl<K: Kind> Draft<'_, K> {
     /// Runs one step of `lifecycle`, which returns `Ok` when the object is ready, unless the
@@ -79,13 +85,11 @@ impl<K: Kind> Draft<'_, K> {
 
     pub(crate) fn add_finalizer(&mut self) {
         // The API server refuses a new finalizer on an object that is being deleted.
-        if is_deleting(self.before) {
-            return;
-        }
+        let Some(ours) = K::FINALIZER.filter(|_| !is_deleting(self.before)) else { return };
         let finalizers = self.object.finalizers_mut();
-        finalizers.retain(|name| name != K::FINALIZER.deprecated);
-        if !finalizers.iter().any(|name| name == K::FINALIZER.name) {
-            finalizers.push(K::FINALIZER.name.into());
+        finalizers.retain(|name| name != ours.deprecated);
+        if !finalizers.iter().any(|name| name == ours.name) {
+            finalizers.push(ours.name.into());
         }
     }
 
@@ -118,5 +122,5 @@ impl<K: Kind> Draft<'_, K> {
 }
 
 fn is_ours<K: Kind>(finalizer: &str) -> bool {
-    finalizer == K::FINALIZER.name || finalizer == K::FINALIZER.deprecated
+    K::FINALIZER.is_some_and(|ours| finalizer == ours.name || finalizer == ours.deprecated)
 }

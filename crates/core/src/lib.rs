@@ -32,13 +32,16 @@ mod flow;
 mod hints;
 pub mod host;
 mod identity;
+mod installed;
 mod kind;
 mod layout;
 pub mod machine;
 mod observed;
+pub mod remediation;
 mod reset_queue;
 mod robot;
 mod secrets;
+mod server_state;
 mod settings;
 mod step;
 

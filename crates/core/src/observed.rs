@@ -6,6 +6,8 @@ use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::names::{self, label};
+use ironherd_api::remediation::HetznerBareMetalRemediation;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::{Resource, ResourceExt};
 
 use crate::SecretData;
@@ -27,6 +29,8 @@ pub struct Observed {
     pub machines: Vec<Arc<HetznerBareMetalMachine>>,
     /// Hosts.
     pub hosts: Vec<Arc<HetznerBareMetalHost>>,
+    /// Requests to repair machines.
+    pub remediations: Vec<Arc<HetznerBareMetalRemediation>>,
     /// The Secrets of the object's namespace that were read, with `None` for one that is missing.
     /// Once an effect has written or deleted one, the next step must not see its old content.
     pub secrets: BTreeMap<String, Option<SecretData>>,
@@ -64,6 +68,15 @@ impl Observed {
 
     pub(crate) fn owner_of(&self, machine: &HetznerBareMetalMachine) -> Option<&Machine> {
         find(&self.owners, machine, owner_name(machine, "Machine")?)
+    }
+
+    /// A request has the name of its Machine.
+    pub(crate) fn remediation_of(
+        &self,
+        neighbour: &impl Resource,
+        owner: &str,
+    ) -> Option<&HetznerBareMetalRemediation> {
+        find(&self.remediations, neighbour, owner)
     }
 
     pub(crate) fn cluster_name_of<'a>(
@@ -105,6 +118,10 @@ pub fn owner_name<'a>(object: &'a impl Resource, kind: &str) -> Option<&'a str> 
             owner.kind == kind && owner.api_version.split('/').next() == Some(capi::GROUP)
         })
         .map(|owner| owner.name.as_str())
+}
+
+pub(crate) fn machine_condition<'a>(owner: &'a Machine, type_: &str) -> Option<&'a Condition> {
+    owner.status.as_ref()?.conditions.iter().find(|condition| condition.type_ == type_)
 }
 
 pub(crate) fn name(object: &impl Resource) -> &str {

@@ -17,16 +17,25 @@ const RESERVE_ONE_IN: usize = 5;
 /// A host that has not asked for this long has lost interest.
 const PATIENCE: SignedDuration = SignedDuration::from_mins(15);
 
-/// What an account has used of its resets.
+/// What an account has used of a quota of the reset family.
 #[derive(Clone, Debug, PartialEq, new)]
 #[non_exhaustive]
 pub struct ResetQuota {
-    /// The resets allowed in any hour.
+    /// The calls allowed in any hour.
     pub limit: NonZeroU32,
-    /// Those of the last hour.
+    /// Those of the last hour, oldest first.
     pub sent: Vec<Timestamp>,
-    /// No reset is allowed before this time, whatever the count says.
+    /// No call is allowed before this time, whatever the count says.
     pub closed_until: Option<Timestamp>,
+}
+
+impl ResetQuota {
+    /// When a mere look may be taken, if not now. It leaves half of the quota to real work.
+    pub fn next_spare(&self) -> Option<Timestamp> {
+        let half = self.limit.get().div_ceil(2) as usize;
+        let in_the_way = self.sent.len().checked_sub(half).and_then(|index| self.sent.get(index));
+        in_the_way.map(|&call| later(call, WINDOW))
+    }
 }
 
 /// The answers to [`ReserveReset`](crate::effect::RobotCall::ReserveReset) for one account.

@@ -1,3 +1,5 @@
+use std::num::NonZeroU16;
+
 use jiff::SignedDuration;
 
 /// What the operator's flags decide.
@@ -20,6 +22,11 @@ pub struct Settings {
     pub release_timeout: SignedDuration,
     /// The time between two looks at a server that is at work.
     pub poll_interval: SignedDuration,
+    /// How long a server that has just gone silent, or whose neighbours have just come back from
+    /// an outage, is given to come back by itself.
+    pub settling_time: SignedDuration,
+    /// How many workers of one cluster remediations may reboot at once.
+    pub max_worker_reboots: NonZeroU16,
 }
 
 impl Settings {
@@ -40,6 +47,8 @@ impl Default for Settings {
             first_boot_timeout: SignedDuration::from_mins(20),
             release_timeout: SignedDuration::from_mins(5),
             poll_interval: SignedDuration::from_secs(2),
+            settling_time: SignedDuration::from_mins(2),
+            max_worker_reboots: NonZeroU16::MIN.saturating_add(1),
         }
     }
 }

@@ -29,6 +29,9 @@ pub(crate) struct Flags {
     /// A program to run in the rescue system before each install. If it fails, so does the install
     #[arg(long, value_name = "FILE")]
     pre_provision_command: Option<String>,
+    /// How many workers of one cluster remediations may reboot at once
+    #[arg(long, value_name = "N", default_value = "2")]
+    max_worker_reboots: NonZeroU16,
 
     /// Act only while holding the Lease hetzner.cluster.x-k8s.io
     #[arg(long, value_name = "BOOL", default_value = "true", default_missing_value = "true")]
@@ -86,6 +89,10 @@ struct Times {
     /// The time between two looks at a server that is at work
     #[arg(long, value_name = "TIME", default_value = "2s", value_parser = duration)]
     poll_interval: SignedDuration,
+    /// How long a server that has just gone silent, or whose neighbours have just come back from
+    /// an outage, is given to come back by itself
+    #[arg(long, value_name = "TIME", default_value = "2m", value_parser = duration)]
+    settling_time: SignedDuration,
 }
 
 #[derive(Debug, Args)]
@@ -191,6 +198,8 @@ impl Flags {
         settings.first_boot_timeout = self.times.first_boot_timeout;
         settings.release_timeout = self.times.release_timeout;
         settings.poll_interval = self.times.poll_interval;
+        settings.settling_time = self.times.settling_time;
+        settings.max_worker_reboots = self.max_worker_reboots;
         settings
     }
 }

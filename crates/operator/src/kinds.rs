@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use ironherd_api::cluster::HetznerCluster;
-use ironherd_api::host::HetznerBareMetalHost;
+use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
 use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_core::{Observed, chosen_host, cluster, consumer, holder, host, machine, owner_name};
+use ironherd_api::remediation::HetznerBareMetalRemediation;
+use ironherd_core::{
+    Observed, chosen_host, cluster, consumer, holder, host, machine, owner_name, remediation,
+};
 use kube::ResourceExt;
 
 use crate::driver::{self, Context, Kind, StepFn};
@@ -17,6 +20,7 @@ pub(crate) fn drive_all(context: &Arc<Context>, flags: &Flags) {
     driver::start::<HetznerCluster>(context, flags.concurrency.clusters);
     driver::start::<HetznerBareMetalMachine>(context, flags.concurrency.machines);
     driver::start::<HetznerBareMetalHost>(context, flags.concurrency.hosts);
+    driver::start::<HetznerBareMetalRemediation>(context, None);
 }
 
 impl Kind for HetznerCluster {
@@ -45,7 +49,10 @@ impl Kind for HetznerBareMetalMachine {
     fn observe(&self, caches: &Caches, reader: &Reader, seen: &mut Observed) {
         seen.clusters = caches.clusters.read(reader, namespace_of(self));
         seen.hetzner_clusters = caches.hetzner_clusters.read_specs(reader, namespace_of(self));
-        seen.owners = owner_of(self).map_or(Vec::new(), |owner| caches.owners.read(reader, owner));
+        if let Some(owner) = owner_of(self) {
+            seen.owners = caches.owners.read(reader, owner.clone());
+            seen.remediations = caches.remediations.read(reader, owner);
+        }
         seen.hosts = caches.hosts.read(reader, Topic::Naming(Key::of(self)));
         if !seen.hosts.iter().any(|host| host.metadata.name.as_deref() == chosen_host(self)) {
             seen.hosts = caches.hosts.read(reader, Topic::All);
@@ -72,8 +79,34 @@ impl Kind for HetznerBareMetalHost {
         let topics = named.chain([Topic::Naming(key.clone()), server]);
         seen.machines =
             topics.flat_map(|topic| caches.machines.read_specs(reader, topic)).collect();
-        let owners = seen.machines.iter().filter_map(|machine| owner_of(machine));
+        let owners = seen.machines.iter().filter_map(|machine| owner_of(&**machine));
         seen.owners = owners.flat_map(|owner| caches.owners.read_specs(reader, owner)).collect();
+
+        let state = self.status.as_ref().and_then(|status| status.provisioning_state);
+        if state == Some(ProvisioningState::EnsureProvisioned) {
+            // They matter only at the deadline, so their changes need not wake the host.
+            seen.machines.extend(caches.machines.read(&Reader::default(), namespace_of(self)));
+        }
+    }
+}
+
+impl Kind for HetznerBareMetalRemediation {
+    const STEP: StepFn<Self> = remediation::step;
+
+    fn cache(caches: &Caches) -> &Cache<Self> {
+        &caches.remediations
+    }
+
+    fn observe(&self, caches: &Caches, reader: &Reader, seen: &mut Observed) {
+        seen.clusters = caches.clusters.read_specs(reader, namespace_of(self));
+        seen.hetzner_clusters = caches.hetzner_clusters.read(reader, namespace_of(self));
+        seen.remediations = caches.remediations.read(reader, namespace_of(self));
+        seen.owners = owner_of(self).map_or(Vec::new(), |owner| caches.owners.read(reader, owner));
+        if let Some(owner) = seen.owners.first() {
+            let machine = Key::of(self).sibling(&owner.spec.infrastructure_ref.name);
+            seen.machines = caches.machines.read(reader, Topic::Named(machine.clone()));
+            seen.hosts = caches.hosts.read(reader, Topic::Naming(machine));
+        }
     }
 }
 
@@ -81,6 +114,6 @@ fn namespace_of(object: &impl ResourceExt) -> Topic {
     Topic::Namespace(object.namespace().unwrap_or_default())
 }
 
-fn owner_of(machine: &HetznerBareMetalMachine) -> Option<Topic> {
-    Some(Topic::Named(Key::of(machine).sibling(owner_name(machine, "Machine")?)))
+fn owner_of(object: &impl ResourceExt) -> Option<Topic> {
+    Some(Topic::Named(Key::of(object).sibling(owner_name(object, "Machine")?)))
 }

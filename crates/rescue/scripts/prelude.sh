@@ -29,10 +29,18 @@ in_rescue() {
   [[ -d /root/.oldroot/nfs ]]
 }
 
+require_boot() {
+  [[ $(boot_id) == "$1" ]] || exit 90
+}
+
 require_rescue_boot() {
-  if ! in_rescue || [[ $(boot_id) != "$1" ]]; then
-    exit 90
-  fi
+  in_rescue || exit 90
+  require_boot "$1"
+}
+
+# The pause lets the answer arrive.
+reboot_soon() {
+  setsid --fork bash -c 'sleep 2; reboot || reboot --force' </dev/null &>/dev/null
 }
 
 # A disk has no WWN until udev has seen it. Callers check what they read afterwards.

@@ -40,4 +40,10 @@ pub trait Remote: Send + Sync {
 
     /// Starts `kubeadm reset`, once in a boot, and says how far it has come.
     async fn reset_node(&self, system: &Pinned) -> Result<NodeReset, RemoteError>;
+
+    /// Asks a system whose host key is pinned for its boot ID.
+    async fn identify(&self, system: &Pinned) -> Result<Greeting, RemoteError>;
+
+    /// Reboots an installed system, if it is still in this boot.
+    async fn reboot_system(&self, system: &Pinned, boot_id: &Word) -> Result<(), RemoteError>;
 }

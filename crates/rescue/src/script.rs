@@ -39,6 +39,7 @@ pub(crate) const INSPECT: Script = command!("inspect", SLOW);
 pub(crate) const INSTALL: Script = command!("install", SLOW);
 pub(crate) const INSTALL_STATUS: Script = command!("install-status", QUICK);
 pub(crate) const REBOOT: Script = command!("reboot", QUICK);
+pub(crate) const REBOOT_SYSTEM: Script = command!("reboot-system", QUICK);
 pub(crate) const FIRST_BOOT: Script = command!("first-boot", QUICK);
 pub(crate) const RESET_NODE: Script = command!("reset-node", QUICK);
 

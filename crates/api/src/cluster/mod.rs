@@ -1,8 +1,10 @@
 //! HetznerCluster.
 
 mod cloud;
+mod template;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use derive_new::new;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,6 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use self::cloud::{
     CloudSshKey, HealthCheck, LoadBalancer, LoadBalancerService, Network, PlacementGroup,
 };
+pub use self::template::{ClusterTemplate, HetznerClusterTemplate, HetznerClusterTemplateSpec};
 use crate::secret_ref::{HetznerSecretRef, SshSecretRef};
 
 /// The credentials and the endpoint of one cluster.
@@ -109,10 +112,28 @@ pub struct HetznerClusterStatus {
     /// What Cluster API waits for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub initialization: Option<Initialization>,
+    /// The machines that a remediation may reboot at present.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reboots: Vec<RebootTurn>,
     /// `Ready` and `Paused`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::schema::conditions")]
     pub conditions: Vec<Condition>,
+}
+
+/// One machine's leave to be rebooted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RebootTurn {
+    /// The name of the Machine.
+    pub machine: String,
+    /// Whether it is part of the control plane.
+    pub control_plane: bool,
+    /// When it was given.
+    pub since: Time,
+    /// When it lapses, unless the remediation has ended earlier.
+    pub until: Time,
 }
 
 /// The milestone of Cluster API's contract.

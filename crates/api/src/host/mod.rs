@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::record::HostRecord;
 pub use self::status::{
-    BootStage, Failure, HetznerBareMetalHostStatus, Holder, Installation, ProvisioningState,
-    RescueBoot, Wait,
+    BootStage, FailedBoots, Failure, HetznerBareMetalHostStatus, Holder, Installation,
+    ProvisioningState, RescueBoot, Wait,
 };
 
 /// Which server a host is, and which of its disks may be erased.

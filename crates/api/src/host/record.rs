@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::{Failure, Installation};
+use super::{FailedBoots, Failure, Installation};
 use crate::hardware::HardwareDetails;
 
 /// The part of a host's status that cannot be observed again without a reboot.
@@ -33,6 +33,12 @@ pub struct HostRecord {
     /// Whether the server must reach the rescue system before it is free.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub deprovisioning: bool,
+    /// Whether the server must be inspected anew once its annotation is removed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub retired: bool,
+    /// The installs in a row whose system never came up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed_boots: Option<FailedBoots>,
     /// Why work was given up.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,

@@ -15,7 +15,7 @@ use crate::secret_ref::HetznerSecretRef;
 #[non_exhaustive]
 pub struct HetznerBareMetalHostStatus {
     /// `inspecting`, `invalid`, `available`, `preparing`, `image-installing`, `ensure-provisioned`,
-    /// `provisioned` or `deprovisioning`. Absent until the first inspection starts.
+    /// `provisioned`, `deprovisioning` or `retired`. Absent until an inspection starts.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub provisioning_state: Option<ProvisioningState>,
@@ -43,6 +43,12 @@ pub struct HetznerBareMetalHostStatus {
     /// What the host waits for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wait: Option<Wait>,
+    /// Since when a server that is being provisioned has not answered SSH.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub silent_since: Option<Time>,
+    /// The installs in a row whose system never came up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed_boots: Option<FailedBoots>,
     /// Why the work of the current state was given up.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
@@ -73,6 +79,8 @@ pub enum ProvisioningState {
     Provisioned,
     /// It is on its way back into the rescue system and the pool.
     Deprovisioning,
+    /// It is out of the pool until a person removes its annotation.
+    Retired,
     /// A state that this version does not know. Such a host is left alone.
     #[serde(other)]
     Unknown,
@@ -144,6 +152,20 @@ pub struct Installation {
     #[schemars(with = "Option<String>")]
     #[new(default)]
     pub host_key: Option<PublicKey>,
+}
+
+/// Installs in a row, of one image and layout, whose system never came up.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct FailedBoots {
+    /// A digest of the machines' `installImage`.
+    pub image_digest: String,
+    /// When the first of them was given up.
+    pub since: Time,
+    /// How many there were.
+    #[new(default)]
+    pub count: i32,
 }
 
 /// A wait with a deadline.

@@ -6,7 +6,7 @@ mod template;
 use std::collections::BTreeMap;
 
 use derive_new::new;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -124,7 +124,7 @@ fn ssh_port() -> i32 {
 
 /// What is known of a machine.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct HetznerBareMetalMachineStatus {
     /// What Cluster API waits for.
@@ -133,7 +133,13 @@ pub struct HetznerBareMetalMachineStatus {
     /// The addresses and names of the server.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub addresses: Vec<Address>,
-    /// `Ready`, `HostAssociated` and `Paused`.
+    /// The UID of the remediation that has rebooted the server, until it is withdrawn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rebooted_by: Option<String>,
+    /// When a remediation last healed the machine. The cooldown runs from then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_remediated_at: Option<Time>,
+    /// `Ready`, `HostAssociated`, `ServerAvailable` and `Paused`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::schema::conditions")]
     pub conditions: Vec<Condition>,

@@ -3,16 +3,15 @@
 //! The key leaves Robot before the boot's host key is pinned in that Secret. So a Secret without a
 //! pin is the one sign of a key in Robot that survives a lost status.
 
-use std::net::{IpAddr, SocketAddr};
-
 use ironherd_api::Redacted;
 use ironherd_api::conditions::reason;
-use ironherd_api::remote::{Greeting, Login, Pinned, PublicKey, RescueSystem, Word};
+use ironherd_api::remote::{Greeting, Pinned, PublicKey, RescueSystem, Word};
 
 use super::{HostDraft, association};
 use crate::SecretData;
 use crate::effect::{Effect, KubernetesCall, RobotLogin, Withdrawal};
 use crate::flow::{Flow, catch};
+use crate::installed;
 use crate::observed::name;
 use crate::secrets::{self, KeyPair, Secret};
 
@@ -44,14 +43,9 @@ pub(super) fn read(host: &HostDraft<'_>) -> Flow<Option<Access>> {
 pub(super) fn rescue_system(host: &HostDraft<'_>) -> Flow<Option<RescueSystem>> {
     Ok(read(host)?.and_then(|Access { key, pin, .. }| {
         let (host_key, boot_id) = pin?;
-        let login = login(host, host.settings.rescue_ssh_port, key)?;
+        let login = installed::login(&host.object, host.settings.rescue_ssh_port, key)?;
         Some(RescueSystem::new(Pinned::new(login, host_key), boot_id))
     }))
-}
-
-pub(super) fn login(host: &HostDraft<'_>, port: u16, key: KeyPair) -> Option<Login> {
-    let ip: IpAddr = host.object.status.as_ref()?.ipv4.as_ref()?.parse().ok()?;
-    Some(Login::new(SocketAddr::new(ip, port), key.private))
 }
 
 /// The key for the boot that is being armed, made if there is none.

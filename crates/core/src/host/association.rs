@@ -20,7 +20,11 @@ pub(super) fn account<'a>(host: &mut HostDraft<'a>) -> Flow<Account<'a>> {
         Claim::Held(machine) | Claim::Leaving(machine)
             if let Some(cluster) = host.seen.cluster_of(machine) =>
         {
-            open(host, cluster)
+            let account = Account::of(host, cluster);
+            match open(host, cluster)? {
+                Some(account) => Ok(account),
+                None => Err(host.on_fault(&account?, Fault::ServerNotFound)),
+            }
         }
         Claim::Held(machine) => {
             let message = format!("The cluster of machine {:?} is missing.", name(machine));
@@ -55,12 +59,14 @@ fn associate<'a>(host: &mut HostDraft<'a>) -> Flow<Account<'a>> {
     let chosen = chosen_cluster(host).map(|cluster| cluster.name);
     host.seen.rotate(&mut candidates);
     candidates.sort_by_key(|cluster| Some(cluster.name) != chosen);
-    match candidates.first() {
-        Some(&kept) if Some(kept.name) == chosen && host.is_true(CLUSTER_ASSOCIATED) => {
-            open(host, kept)
-        }
-        _ => search(host, &candidates),
+    if let Some(&kept) = candidates.first()
+        && Some(kept.name) == chosen
+        && host.is_true(CLUSTER_ASSOCIATED)
+        && let Some(account) = open(host, kept)?
+    {
+        return Ok(account);
     }
+    search(host, &candidates)
 }
 
 fn candidates<'a>(host: &mut HostDraft<'a>) -> Flow<Vec<WorkloadCluster<'a>>> {
@@ -149,12 +155,19 @@ fn ask_for_server<'a>(
     Ok((account, server))
 }
 
-/// Reads a cluster's credentials, and shows whether that worked.
-fn open<'a>(host: &mut HostDraft<'a>, cluster: WorkloadCluster<'a>) -> Flow<Account<'a>> {
+/// Reads a cluster's credentials, and shows whether they work. `None` if they lack the server.
+fn open<'a>(host: &mut HostDraft<'a>, cluster: WorkloadCluster<'a>) -> Flow<Option<Account<'a>>> {
     let account = catch(Account::of(host, cluster))?
         .inspect_err(|stall| _ = blame_credentials(host, stall))?;
-    match host.ask::<()>(account.effect(RobotCall::CheckLogin))? {
-        Ok(()) => host.set_true(ROBOT_CREDENTIALS_AVAILABLE),
+    match host.ask::<()>(account.effect(RobotCall::CheckAccess(host.server())))? {
+        Ok(()) => {
+            host.set_true(ROBOT_CREDENTIALS_AVAILABLE);
+            host.set_true(CLUSTER_ASSOCIATED);
+        }
+        Err(Fault::ServerNotFound) => {
+            host.set_true(ROBOT_CREDENTIALS_AVAILABLE);
+            return Ok(None);
+        }
         Err(rejection @ Fault::Unauthorized(_)) => return Err(host.on_fault(&account, rejection)),
         // An outage says nothing against a login, and must not have a settled fleet poll Robot.
         Err(fault) => {
@@ -168,7 +181,7 @@ fn open<'a>(host: &mut HostDraft<'a>, cluster: WorkloadCluster<'a>) -> Flow<Acco
             }
         }
     }
-    Ok(account)
+    Ok(Some(account))
 }
 
 fn choose(host: &mut HostDraft<'_>, cluster: WorkloadCluster<'_>) {

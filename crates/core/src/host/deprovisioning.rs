@@ -9,10 +9,11 @@ use kube::ResourceExt;
 
 use super::claim::Claim;
 use super::draft::{Awaited, HostDraft};
-use super::{access, association, guards, order, pool, rescue_boot, server_name};
-use crate::binding::consumer;
+use super::{association, guards, order, pool, rescue_boot, retirement, server_name};
+use crate::binding::{consumer, is_retired};
 use crate::effect::{SshCall, Urgency};
 use crate::flow::{Flow, Halt, Stall, catch};
+use crate::installed;
 
 pub(super) fn begin(host: &mut HostDraft<'_>) -> Flow {
     guards::may_release(host)?;
@@ -44,6 +45,9 @@ pub(super) fn advance(host: &mut HostDraft<'_>) -> Flow {
         return reset_node(host);
     }
     if host.status().failure.is_some() {
+        if is_retired(host.before) {
+            return retirement::rest(host);
+        }
         rescue_boot::abandon(host)?;
         if !guards::is_inspection_requested(host) {
             return rescue_boot::rest_after_failure(host);
@@ -84,16 +88,9 @@ fn reset_node(host: &mut HostDraft<'_>) -> Flow {
     Err(Halt::Again)
 }
 
-fn installed_system(host: &mut HostDraft<'_>) -> Flow<Option<Pinned>> {
-    let host_key = host.status().installation.as_ref().and_then(|done| done.host_key.clone());
-    let (Claim::Leaving(machine), Some(host_key), Ok(())) =
-        (Claim::on(host), host_key, guards::may_release(host))
-    else {
-        return Ok(None);
-    };
-    let (Some(port), Ok(key)) = (order::os_port(machine), catch(order::os_key(host, machine))?)
-    else {
-        return Ok(None);
-    };
-    Ok(access::login(host, port, key).map(|login| Pinned::new(login, host_key)))
+fn installed_system(host: &HostDraft<'_>) -> Flow<Option<Pinned>> {
+    match (Claim::on(host), guards::may_release(host)) {
+        (Claim::Leaving(machine), Ok(())) => installed::system(host, machine, &host.object),
+        _ => Ok(None),
+    }
 }

@@ -12,7 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::binding;
 use crate::draft::{Draft, later, stored};
-use crate::effect::{Effect, Fault, FromReply, RobotCall, SshCall};
+use crate::effect::{Effect, Fault, FromReply, RobotCall};
 use crate::flow::{Flow, Halt, Stall};
 use crate::kind::Kind;
 use crate::robot::{Account, blame_credentials};
@@ -128,11 +128,22 @@ impl HostDraft<'_> {
         Halt::Again
     }
 
-    pub(super) fn ssh<T: FromReply>(&self, call: SshCall) -> Flow<Result<T, RemoteError>> {
-        Ok(self.ask(Effect::Ssh(call))?.map_err(|fault| match fault {
-            Fault::Remote(error) => error,
-            other => RemoteError::Failed(other.to_string()),
-        }))
+    /// Notes for how long a server that is being provisioned has not answered.
+    pub(super) fn note_silence(&mut self) {
+        let provisioning = matches!(
+            self.state(),
+            Some(State::Preparing | State::ImageInstalling | State::EnsureProvisioned)
+        );
+        let mut outcomes = self.seen.outcomes.iter();
+        let latest = outcomes.rfind(|(effect, _)| matches!(effect, Effect::Ssh(_)));
+        let now = stored(self.now);
+        let since = &mut self.status().silent_since;
+        match latest {
+            Some((_, Err(Fault::Remote(RemoteError::Unreachable)))) if provisioning => {
+                since.get_or_insert(now);
+            }
+            _ => *since = None,
+        }
     }
 
     /// Calls Robot, and stalls on a fault after showing it in the right condition.

@@ -8,9 +8,10 @@ use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::remote::{CloudInit, FirstBoot, Pinned, PublicKey, RemoteError};
 
 use super::draft::{Awaited, HostDraft};
-use super::{access, guards, order};
+use super::{access, guards, order, retirement};
 use crate::effect::SshCall;
 use crate::flow::{Flow, Halt, Stall, catch};
+use crate::installed;
 
 pub(super) fn begin(host: &mut HostDraft<'_>, host_key: PublicKey) -> Flow {
     if let Some(installation) = &mut host.status().installation {
@@ -22,9 +23,9 @@ pub(super) fn begin(host: &mut HostDraft<'_>, host_key: PublicKey) -> Flow {
 }
 
 pub(super) fn follow(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Flow {
-    let verdict = match (leave_rescue(host)?, order::os_port(machine)) {
+    let verdict = match (leave_rescue(host)?, installed::port(machine)) {
         (Left::Yes, None) => Verdict::Succeeded,
-        (Left::Unknown, None) => Verdict::Pending(RemoteError::Unreachable.to_string()),
+        (Left::Unknown, None) => Verdict::Absent(RemoteError::Unreachable.to_string()),
         (_, Some(port)) => look_at_system(host, machine, port)?,
     };
     let failure = match verdict {
@@ -34,12 +35,16 @@ pub(super) fn follow(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine
             host.warn(&Stall::new(reason::FIRST_BOOT_DEGRADED, flaw));
             return finish(host);
         }
-        Verdict::Pending(symptom)
-            if host.is_overdue(Awaited::FirstBoot, host.settings.first_boot_timeout) =>
+        Verdict::Absent(_) | Verdict::Pending(_)
+            if !host.is_overdue(Awaited::FirstBoot, host.settings.first_boot_timeout) =>
         {
+            return Err(booting(host).into());
+        }
+        Verdict::Absent(symptom) => {
+            retirement::count_failed_boot(host, machine);
             format!("its deadline has passed, and {symptom}")
         }
-        Verdict::Pending(_) => return Err(booting(host).into()),
+        Verdict::Pending(symptom) => format!("its deadline has passed, and {symptom}"),
         Verdict::Failed(why) => why.into(),
     };
     let message = format!("The first boot has failed: {failure}. The machine must be replaced.");
@@ -50,6 +55,7 @@ pub(super) fn finish(host: &mut HostDraft<'_>) -> Flow {
     access::destroy(host)?;
     host.status().rescue_boot = None;
     host.status().failure = None;
+    host.status().failed_boots = None;
     host.set_state(Some(State::Provisioned));
     // A host that had lost its status may have complained before it found its machine again.
     match host.status().hardware_details {
@@ -91,6 +97,9 @@ fn leave_rescue(host: &mut HostDraft<'_>) -> Flow<Left> {
 enum Verdict {
     Succeeded,
     Degraded(&'static str),
+    /// The installed system has not come up.
+    Absent(String),
+    /// It has, but is not done.
     Pending(String),
     Failed(&'static str),
 }
@@ -100,12 +109,12 @@ fn look_at_system(
     machine: &HetznerBareMetalMachine,
     port: u16,
 ) -> Flow<Verdict> {
-    let key = order::showing_keys(host, |host| order::os_key(host, machine))?;
+    let key = order::showing_keys(host, |host| installed::key(host, machine))?;
     let installation = host.status().installation.clone();
     let rotated =
         installation.as_ref().is_some_and(|done| done.os_key_fingerprint != key.fingerprint);
     let (Some(Installation { id, host_key: Some(host_key), .. }), Some(login)) =
-        (installation, access::login(host, port, key))
+        (installation, installed::login(&host.object, port, key))
     else {
         return Ok(Verdict::Failed("the record of the install is lost"));
     };
@@ -113,13 +122,16 @@ fn look_at_system(
     Ok(match host.ssh::<FirstBoot>(SshCall::FirstBoot(Pinned::new(login, host_key)))? {
         Ok(boot) if boot.install_id.as_ref() == Some(&id) => judge(&boot),
         Ok(_) => {
-            Verdict::Pending("the system that answers is not the one that was installed".into())
+            Verdict::Absent("the system that answers is not the one that was installed".into())
         }
         // The refusal comes after the pinned host key was presented, so the install has booted.
         Err(RemoteError::Denied) if rotated => Verdict::Degraded(
             "The installed system is up, but cloud-init could not be checked, because the SSH key \
              was changed after the install.",
         ),
+        Err(error @ (RemoteError::Unreachable | RemoteError::HostKeyChanged)) => {
+            Verdict::Absent(error.to_string())
+        }
         Err(error) => Verdict::Pending(error.to_string()),
     })
 }

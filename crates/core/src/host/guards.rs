@@ -52,7 +52,6 @@ pub(super) fn may_inspect(host: &HostDraft<'_>) -> Flow {
     if let Some(machine) = host.seen.machines.iter().find(|machine| names(machine, host.before)) {
         return in_use(machine.as_ref());
     }
-    is_in_pool(host)?;
     let asked = is_inspection_requested(host) || association::wanted_cluster(host).is_some();
     if host.settings.inspect_only_annotated && !asked {
         let message = format!(
@@ -62,19 +61,6 @@ pub(super) fn may_inspect(host: &HostDraft<'_>) -> Flow {
         return stall(reason::WAITING_FOR_ANNOTATION, message);
     }
     Ok(())
-}
-
-pub(super) fn is_in_pool(host: &HostDraft<'_>) -> Flow {
-    match annotation(host.before, key::PERMANENT_ERROR) {
-        Some(_) => stall(
-            reason::RETIRED,
-            format!(
-                "The host stays out of the pool until the annotation {} is removed.",
-                key::PERMANENT_ERROR
-            ),
-        ),
-        None => Ok(()),
-    }
 }
 
 /// Like the other annotations that are orders, it counts whatever its value.

@@ -3,7 +3,7 @@
 //! ```text
 //! (no cluster) -> inspecting -> invalid <-> available -> preparing -> image-installing
 //!                                               ^                            |
-//!                                        deprovisioning <- provisioned <- ensure-provisioned
+//!                            retired <-- deprovisioning <- provisioned <- ensure-provisioned
 //! ```
 
 mod access;
@@ -19,6 +19,7 @@ mod order;
 mod pool;
 mod record;
 mod rescue_boot;
+mod retirement;
 mod server_name;
 
 use ironherd_api::conditions::{PROVISION_SUCCEEDED, reason};
@@ -40,7 +41,8 @@ use crate::{Observed, Settings, Step};
 /// Decides what happens next to a host.
 ///
 /// `seen` must hold the clusters of its namespace, the machines that it names or that name it
-/// with their owners, and the hosts and machines of all namespaces that have its server.
+/// with their owners, and the hosts and machines of all namespaces that have its server. While
+/// it is `ensure-provisioned`, also the machines of its namespace.
 pub fn step(
     host: &HetznerBareMetalHost,
     seen: &Observed,
@@ -55,7 +57,11 @@ pub fn step(
         record::restore(host);
         let flow = advance(host);
         match &flow {
-            Err(Halt::Stall(stall)) => host.show_progress(stall),
+            Ok(()) => host.note_silence(),
+            Err(Halt::Stall(stall)) => {
+                host.show_progress(stall);
+                host.note_silence();
+            }
             Err(Halt::Perform(effect)) if asks_robot_on_the_way(effect) => host.uphold_complaints(),
             _ => {}
         }

@@ -2,15 +2,15 @@
 
 use ironherd_api::Redacted;
 use ironherd_api::conditions::{SSH_KEYS_AVAILABLE, reason};
-use ironherd_api::machine::{HetznerBareMetalMachine, SshSpec};
+use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::remote::{Layout, Word};
 
 use super::{HostDraft, association};
 use crate::effect::RobotKey;
-use crate::flow::{Flow, Stall, catch, stall};
+use crate::flow::{Flow, catch, stall};
 use crate::observed::WorkloadCluster;
 use crate::secrets::{self, KeyPair, Secret};
-use crate::{identity, layout};
+use crate::{identity, installed, layout};
 
 pub(super) struct Order {
     pub(super) hostname: Word,
@@ -29,8 +29,9 @@ impl Order {
         let Some(cluster) = host.seen.cluster_of(machine) else {
             return stall(reason::CLUSTER_NOT_FOUND, "The machine's cluster is missing.");
         };
-        let (os_key, rescue_key) =
-            showing_keys(host, |host| Ok((os_key(host, machine)?, rescue_key(host, cluster)?)))?;
+        let (os_key, rescue_key) = showing_keys(host, |host| {
+            Ok((installed::key(host, machine)?, rescue_key(host, cluster)?))
+        })?;
         let script = machine.spec.install_image.post_install_script.clone();
         Ok(Self {
             hostname: identity::hostname(machine, cluster, host.server())?,
@@ -50,7 +51,7 @@ pub(super) fn check_secrets(host: &mut HostDraft<'_>, machine: &HetznerBareMetal
     let _ = host.tolerate(association::account)?;
     let cluster = host.seen.cluster_of(machine);
     let _ = catch(showing_keys(host, |host| {
-        os_key(host, machine)?;
+        installed::key(host, machine)?;
         cluster.map(|cluster| rescue_key(host, cluster)).transpose()
     }))?;
     Ok(())
@@ -73,22 +74,6 @@ pub(super) fn showing_keys<T>(
     let keys = catch(read(host))?.map_err(|fault| host.complain(SSH_KEYS_AVAILABLE, fault))?;
     host.set_true(SSH_KEYS_AVAILABLE);
     Ok(keys)
-}
-
-pub(super) fn os_key(host: &HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Flow<KeyPair> {
-    secrets::key_pair(host, &ssh_spec(machine)?.secret_ref)
-}
-
-/// The SSH port of the installed system, unless the machine forbids logging in.
-pub(super) fn os_port(machine: &HetznerBareMetalMachine) -> Option<u16> {
-    let spec =
-        ssh_spec(machine).ok().filter(|spec| spec.no_ssh_after_install_image != Some(true))?;
-    spec.port_after_install_image.try_into().ok()
-}
-
-fn ssh_spec(machine: &HetznerBareMetalMachine) -> Result<&SshSpec, Stall> {
-    let missing = || Stall::new(reason::INVALID_SPEC, "The machine has no spec.sshSpec.");
-    machine.spec.ssh_spec.as_ref().ok_or_else(missing)
 }
 
 fn rescue_key(host: &HostDraft<'_>, cluster: WorkloadCluster<'_>) -> Flow<Option<RobotKey>> {

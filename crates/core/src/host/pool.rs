@@ -7,12 +7,18 @@ use ironherd_api::host::ProvisioningState as State;
 use ironherd_api::names::annotation as key;
 
 use super::rescue_boot::{self, Errand};
-use super::{HostDraft, association, disks, guards, order, server_name};
+use super::{HostDraft, association, disks, guards, order, retirement, server_name};
+use crate::binding::is_retired;
 use crate::effect::Urgency;
 use crate::flow::{Flow, Halt, Stall, catch};
 use crate::robot::Account;
 
 pub(super) fn advance(host: &mut HostDraft<'_>) -> Flow {
+    if is_retired(host.before) {
+        return retirement::rest(host);
+    } else if host.state() == Some(State::Retired) {
+        return retirement::end(host);
+    }
     let account = host.tolerate(association::account)?;
     order::check_rescue_key(host)?;
     let requested = guards::is_inspection_requested(host);
@@ -102,6 +108,9 @@ pub(super) fn survey(host: &mut HostDraft<'_>, account: Account<'_>, urgency: Ur
 pub(super) fn conclude(host: &mut HostDraft<'_>) -> Flow {
     rescue_boot::finish(host);
     drop_request(host);
+    if is_retired(host.before) {
+        return retirement::rest(host);
+    }
     // The verdict is saved now, but stalls and secrets are for the next step.
     let _ = validate(host);
     Err(Halt::Again)
@@ -128,7 +137,7 @@ fn validate(host: &mut HostDraft<'_>) -> Flow {
     host.set_true(HARDWARE_INSPECTED);
     let storage = host.status().hardware_details.clone().unwrap_or_default().storage;
     let hints = disks::hinted(host, &storage).map(drop);
-    let verdict = guards::is_sole_host(host).and_then(|()| guards::is_in_pool(host)).and(hints);
+    let verdict = guards::is_sole_host(host).and(hints);
     host.set_state(Some(if verdict.is_ok() { State::Available } else { State::Invalid }));
     let verdict = verdict.and_then(|()| guards::may_disturb(host));
     match &verdict {

@@ -20,6 +20,7 @@ pub(super) fn restore(host: &mut HostDraft<'_>) {
     let status = host.status();
     // The other states follow from the hardware, the hints and the machine.
     status.provisioning_state = match &record.installation {
+        _ if record.retired => Some(State::Retired),
         _ if record.deprovisioning => Some(State::Deprovisioning),
         Some(installation) if installation.host_key.is_some() => Some(State::EnsureProvisioned),
         Some(_) => Some(State::ImageInstalling),
@@ -30,6 +31,7 @@ pub(super) fn restore(host: &mut HostDraft<'_>) {
     status.own_server_name = record.own_server_name;
     status.hardware_details = record.hardware_details;
     status.installation = record.installation;
+    status.failed_boots = record.failed_boots;
     status.failure = record.failure;
 }
 
@@ -49,6 +51,8 @@ fn record_of(status: &HetznerBareMetalHostStatus, server: u32) -> Option<HostRec
     record.hardware_details = status.hardware_details.clone();
     record.installation = status.installation.clone();
     record.deprovisioning = status.provisioning_state == Some(State::Deprovisioning);
+    record.retired = status.provisioning_state == Some(State::Retired);
+    record.failed_boots = status.failed_boots.clone();
     record.failure = status.failure.clone();
     if record == HostRecord::default() {
         return None;

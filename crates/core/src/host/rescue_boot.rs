@@ -10,10 +10,10 @@ use super::{association, guards, server_name};
 use crate::ResetQueue;
 use crate::draft::later;
 use crate::effect::{
-    Effect, Fault, RescueKeys, RescueRecord, ResetOptions, ResetType, RobotCall, RobotKey, SshCall,
-    Urgency,
+    Effect, Fault, RescueKeys, RescueRecord, ResetOptions, RobotCall, RobotKey, SshCall, Urgency,
 };
 use crate::flow::{Flow, Halt, Stall, catch};
+use crate::installed;
 use crate::robot::Account;
 use crate::secrets::{KeyPair, sha256_fingerprint};
 
@@ -110,7 +110,8 @@ fn arm_and_reset(host: &mut HostDraft<'_>, errand: &Errand<'_>) -> Flow<Halt> {
     }
     let options: ResetOptions = host.robot(account, RobotCall::ResetOptions(server))?;
     let resets = host.status().rescue_boot.as_ref().map_or(0, |boot| boot.resets);
-    let Some(reset) = reset_type(&options, resets) else {
+    let reset = if resets == 0 { options.gentlest() } else { options.firmest() };
+    let Some(reset) = reset else {
         let message = "Robot offers no reset for this server that works without a technician.";
         return Ok(host.give_up(reason::NO_RESET, message.into()));
     };
@@ -163,17 +164,6 @@ fn arm(host: &mut HostDraft<'_>, account: &Account<'_>, keys: RescueKeys) -> Flo
     host.robot(account, call)
 }
 
-/// Ctrl+Alt+Del lets a running system flush its disks, so it gets the first try. The power button
-/// would shut a running server down, and nothing else starts one that is off.
-fn reset_type(options: &ResetOptions, earlier_resets: i32) -> Option<ResetType> {
-    let preferred: &[ResetType] = match (options.powered_off, earlier_resets) {
-        (true, _) => &[ResetType::Power],
-        (false, 0) => &[ResetType::Software, ResetType::Hardware],
-        (false, _) => &[ResetType::Hardware, ResetType::Software],
-    };
-    preferred.iter().copied().find(|reset| options.types.contains(reset))
-}
-
 fn rescue_keys(server: u32, key: KeyPair, permanent: Option<RobotKey>) -> RescueKeys {
     let leftover_prefix = format!("ironherd-temporary-{server}-");
     let suffix: String = key.fingerprint.chars().filter(char::is_ascii_hexdigit).take(8).collect();
@@ -191,7 +181,8 @@ fn await_login(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow<Halt> {
         update(host, |boot| boot.key_fingerprint = None);
         return Ok(set_stage(host, BootStage::Reached));
     }
-    let Some(login) = access::login(host, host.settings.rescue_ssh_port, key.clone()) else {
+    let Some(login) = installed::login(&host.object, host.settings.rescue_ssh_port, key.clone())
+    else {
         return Ok(try_again(host, "the server has no address"));
     };
 
@@ -260,7 +251,7 @@ fn is_genuine(system: &Greeting, record: &RescueRecord, key: &KeyPair, overdue: 
         true
     } else if of_this_boot {
         // Robot gives no key, so the first one seen is trusted. Before the boot, it may yet give one.
-        record.host_keys.is_empty() && (record.booted || overdue)
+        record.host_keys.is_empty() && (record.booted_at.is_some() || overdue)
     } else {
         record.host_keys.is_empty() && overdue
     }

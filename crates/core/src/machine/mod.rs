@@ -4,6 +4,7 @@ mod claim;
 mod release;
 mod selection;
 mod selector;
+mod server;
 
 use ironherd_api::capi::Machine;
 use ironherd_api::cluster::Initialization;
@@ -11,22 +12,25 @@ use ironherd_api::conditions::{HOST_ASSOCIATED, READY, reason};
 use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
 use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::names::annotation as key;
+use ironherd_api::remediation::HetznerBareMetalRemediation;
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use crate::binding::{provider_id, state};
-use crate::draft::Draft;
+use crate::binding::{OUR_MARK, provider_id, state};
+use crate::draft::{Draft, stored};
 use crate::effect::{KubernetesCall, Update};
 use crate::flow::{Flow, Halt, Stall, catch, stall};
 use crate::kind::Kind;
 use crate::observed::{WorkloadCluster, annotation, is_deleting, name};
+use crate::server_state::ServerState;
 use crate::{Observed, Settings, Step, identity};
 
 type MachineDraft<'a> = Draft<'a, HetznerBareMetalMachine>;
 
 /// Decides what happens next to a machine.
 ///
-/// `seen` must hold its owner, the clusters of its namespace, and the hosts that it has claimed.
+/// `seen` must hold its owner and that one's remediation, the clusters of its namespace, and the
+/// hosts that it has claimed.
 /// While it has none, also the hosts and machines of its namespace, and those of other namespaces
 /// that have the same servers.
 pub fn step(
@@ -69,23 +73,48 @@ fn provision(machine: &mut MachineDraft<'_>) -> Flow {
     if state(host) == Some(ProvisioningState::Provisioned) {
         machine.object.spec.provider_id = Some(identity::provider_id(cluster, host.spec.server_id));
         report_provisioned(machine, Some(host));
-        return Ok(());
+        machine.show_server(ServerState::Running);
+        machine.set_true(READY);
+        return Err(Halt::Again);
     }
     if host.status.as_ref().is_some_and(|status| status.failure.is_some()) {
         ask_for_replacement(machine, owner)?;
     }
+    server::follow_provisioning(machine, cluster, host)?;
     Err(progress_of(host).into())
 }
 
 /// The provider ID proves the install. Nothing that is missing or lost takes the readiness away,
-/// since the node runs without us.
+/// since the node runs without us. Only the state of its server does.
 fn stay_provisioned(machine: &mut MachineDraft<'_>) -> Flow {
-    let host = match surroundings(machine) {
-        Ok((_, cluster)) => machine.tolerate(|machine| hold_host(machine, cluster))?.ok(),
-        Err(_) => None,
-    };
+    let status = machine.before.status.as_ref();
+    if status.is_none_or(|status| status.initialization.is_none()) {
+        machine.show_server(ServerState::Running);
+    }
+    let mut host = None;
+    if let Ok((owner, cluster)) = surroundings(machine) {
+        note_healing(machine, owner);
+        host = machine.tolerate(|machine| hold_host(machine, cluster))?.ok();
+        if let Some(host) = host {
+            server::follow_node(machine, owner, cluster, host)?;
+        }
+    }
     report_provisioned(machine, host);
-    Ok(())
+    machine.require_server()
+}
+
+/// The health check deletes a request when the machine is healthy, so the cooldown is kept here.
+fn note_healing(machine: &mut MachineDraft<'_>, owner: &Machine) {
+    let request = machine.seen.remediation_of(owner, name(owner));
+    let has_rebooted = |request: &&HetznerBareMetalRemediation| {
+        request.status.as_ref().is_some_and(|status| status.retry_count > 0)
+    };
+    let rebooted_by = request.filter(has_rebooted).and_then(ResourceExt::uid);
+    let status = machine.object.status.get_or_insert_default();
+    if status.rebooted_by.is_some() && status.rebooted_by != request.and_then(ResourceExt::uid) {
+        status.last_remediated_at = Some(stored(machine.now));
+    }
+    status.rebooted_by = rebooted_by;
 }
 
 fn surroundings<'a>(
@@ -138,7 +167,7 @@ fn ask_for_replacement(machine: &MachineDraft<'_>, owner: &Machine) -> Flow {
         return Ok(());
     }
     machine.kubernetes(KubernetesCall::UpdateMachine(Update::new(owner, |owner| {
-        owner.annotations_mut().insert(key::REMEDIATE_MACHINE.into(), String::new());
+        owner.annotations_mut().insert(key::REMEDIATE_MACHINE.into(), OUR_MARK.into());
     })))
 }
 

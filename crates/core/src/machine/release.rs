@@ -32,7 +32,14 @@ pub(super) fn release(machine: &mut MachineDraft<'_>) -> Flow {
 
 fn is_worth_waiting_for(host: &HetznerBareMetalHost) -> bool {
     match (state(host), &host.status) {
-        (Some(ProvisioningState::Available | ProvisioningState::Invalid), _) => false,
+        (
+            Some(
+                ProvisioningState::Available
+                | ProvisioningState::Invalid
+                | ProvisioningState::Retired,
+            ),
+            _,
+        ) => false,
         (Some(ProvisioningState::Deprovisioning), Some(status)) => {
             let resetting_node = status.installation.is_some();
             resetting_node || !(in_maintenance(host) || status.failure.is_some())

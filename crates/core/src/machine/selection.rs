@@ -58,6 +58,7 @@ impl<'a> Demand<'a> {
     }
 
     /// One of the hosts that the machine may claim, at random, so that machines seldom collide.
+    /// Those that have failed to boot come last.
     pub(super) fn choose(&self, machine: &MachineDraft<'a>) -> Flow<&'a HetznerBareMetalHost> {
         let mut passed_over = BTreeMap::<_, usize>::new();
         let mut free = Vec::new();
@@ -68,7 +69,12 @@ impl<'a> Demand<'a> {
             }
         }
         machine.seen.rotate(&mut free);
-        free.first().copied().ok_or_else(|| no_host(machine, &passed_over).into())
+        let failed_boots = |host: &&HetznerBareMetalHost| {
+            host.status.as_ref().and_then(|status| status.failed_boots.as_ref()).map(|it| it.count)
+        };
+        free.into_iter()
+            .min_by_key(failed_boots)
+            .ok_or_else(|| no_host(machine, &passed_over).into())
     }
 
     /// Whether the host that the machine has chosen may still be claimed. Another machine's mere
@@ -138,6 +144,7 @@ fn unfit_for_any(host: &HetznerBareMetalHost) -> Option<&'static str> {
         _ if has(key::PAUSED) => "paused",
         Some(ProvisioningState::Available) if !has(key::INSPECT) => return None,
         Some(ProvisioningState::Invalid) => "invalid",
+        Some(ProvisioningState::Retired) => "retired",
         Some(ProvisioningState::Available | ProvisioningState::Inspecting) | None => {
             "not inspected yet"
         }

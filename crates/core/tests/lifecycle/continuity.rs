@@ -215,8 +215,14 @@ fn changed_hints_and_secrets_are_no_reason_to_touch_a_running_machine() {
     world.journal.effects.clear();
     world.set_hints("h-1", json!({ "wwn": DATA_WWN }));
     world.set_os_key(2);
-    world.set_login("prod", "other", PASSWORD);
     world.delete_secret("bootstrap");
+    assert_still_running(&mut world);
+
+    world.set_login("prod", "other", PASSWORD);
+    world.settle();
+    world.host("h-1").assert_not(CLUSTER_ASSOCIATED, reason::SERVER_NOT_FOUND, &["prod"]);
+    world.machine("m-1").assert_all_well();
+    world.set_login("prod", ACCOUNT, PASSWORD);
     assert_still_running(&mut world);
 
     world.delete_secret("os-key");

@@ -25,6 +25,9 @@ impl Management {
                 Ok(Reply::Host(host.map(|host| caches.hosts.refresh(host))))
             }
             KubernetesCall::UpdateHost(update) => self.update(&caches.hosts, update).await,
+            KubernetesCall::UpdateCluster(update) => {
+                self.update(&caches.hetzner_clusters, update).await
+            }
             KubernetesCall::UpdateMachine(update) => self.update(&caches.owners, update).await,
             KubernetesCall::WriteSecret(name, data) => {
                 let (key, owner) = (beside(name), caller.controller_owner_ref(&()));

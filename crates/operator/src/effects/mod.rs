@@ -3,6 +3,7 @@
 mod kubernetes;
 mod robot;
 mod ssh;
+mod workload;
 
 use std::sync::Arc;
 
@@ -46,6 +47,7 @@ impl Effects {
             Effect::WithdrawKey(withdrawal) => self.robot.withdraw(withdrawal).await,
             Effect::Ssh(call) => ssh::call(&self.ssh, call).await,
             Effect::Kubernetes(call) => self.management.call(call, on_behalf_of).await,
+            Effect::Workload(kubeconfig, call) => workload::call(kubeconfig.expose(), call).await,
             Effect::GenerateKey => generate_key(),
             _ => Err(unsupported()),
         };
@@ -73,6 +75,7 @@ fn name(effect: &Effect) -> String {
         Effect::Robot(_, call) => format!("{call:?}"),
         Effect::Ssh(call) => format!("{call:?}"),
         Effect::Kubernetes(call) => format!("{call:?}"),
+        Effect::Workload(_, call) => format!("{call:?}"),
         other => format!("{other:?}"),
     };
     text.chars().take_while(char::is_ascii_alphabetic).collect()

@@ -33,6 +33,8 @@ pub(super) async fn call(remote: &impl Remote, call: &SshCall) -> Outcome {
         SshCall::Reboot(rescue) => remote.reboot(rescue).await.map(done),
         SshCall::FirstBoot(system) => remote.first_boot(system).await.map(Reply::FirstBoot),
         SshCall::ResetNode(system) => remote.reset_node(system).await.map(Reply::NodeReset),
+        SshCall::Identify(system) => remote.identify(system).await.map(Reply::Greeting),
+        SshCall::RebootSystem(system, boot) => remote.reboot_system(system, boot).await.map(done),
         _ => return Err(unsupported()),
     };
     reply.map_err(Fault::Remote)

@@ -16,6 +16,7 @@ use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::conditions::reason;
 use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::machine::HetznerBareMetalMachine;
+use ironherd_api::remediation::HetznerBareMetalRemediation;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::core::{DeserializeGuard, NamespaceResourceScope};
 use kube::runtime::{WatchStreamExt, watcher};
@@ -35,6 +36,7 @@ pub(crate) struct Caches {
     pub(crate) owners: Arc<Cache<Machine>>,
     pub(crate) machines: Arc<Cache<HetznerBareMetalMachine>>,
     pub(crate) hosts: Arc<Cache<HetznerBareMetalHost>>,
+    pub(crate) remediations: Arc<Cache<HetznerBareMetalRemediation>>,
     pub(crate) secrets: Arc<Secrets>,
 }
 
@@ -50,6 +52,7 @@ impl Caches {
             owners: follow(kubernetes, scoped(kubernetes, namespace), all()),
             machines: follow(kubernetes, scoped(kubernetes, namespace), all()),
             hosts: follow(kubernetes, scoped(kubernetes, namespace), all()),
+            remediations: follow(kubernetes, scoped(kubernetes, namespace), all()),
             secrets: Secrets::start(kubernetes.clone(), scoped(kubernetes, namespace)),
         })
     }
@@ -63,6 +66,7 @@ impl Caches {
             self.owners.synced(),
             self.machines.synced(),
             self.hosts.synced(),
+            self.remediations.synced(),
         );
     }
 }

@@ -4,6 +4,7 @@ use ironherd_api::capi::{Cluster, Machine};
 use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::machine::HetznerBareMetalMachine;
+use ironherd_api::remediation::HetznerBareMetalRemediation;
 use ironherd_core::{chosen_host, consumer, provisioned_server};
 use k8s_openapi::api::core::v1::Namespace;
 
@@ -37,6 +38,7 @@ impl Cached for Namespace {}
 impl Cached for Cluster {}
 impl Cached for HetznerCluster {}
 impl Cached for Machine {}
+impl Cached for HetznerBareMetalRemediation {}
 
 impl Cached for HetznerBareMetalMachine {
     fn server(&self) -> Option<u32> {

@@ -56,6 +56,14 @@ impl Remote for Ssh {
         report::greeting(&connection.run(&script::GREET, &[], &[]).await?, host_key)
     }
 
+    async fn identify(&self, system: &Pinned) -> Result<Greeting, RemoteError> {
+        report::greeting(&run(system, &script::GREET, &[], &[]).await?, system.host_key.clone())
+    }
+
+    async fn reboot_system(&self, system: &Pinned, boot_id: &Word) -> Result<(), RemoteError> {
+        run(system, &script::REBOOT_SYSTEM, &[boot_id], &[]).await.map(drop)
+    }
+
     async fn inspect(&self, rescue: &RescueSystem) -> Result<HardwareDetails, RemoteError> {
         hardware::details(&run(&rescue.system, &script::INSPECT, &[&rescue.boot_id], &[]).await?)
     }

@@ -154,7 +154,7 @@ impl World {
 
     fn attempt(&mut self, actor: &Key, effect: &Effect) -> Outcome {
         // All hosts of an account share the one request behind this, so it is nobody's own call.
-        if matches!(effect, Effect::Robot(_, RobotCall::CheckLogin)) {
+        if matches!(effect, Effect::Robot(_, RobotCall::CheckAccess(_))) {
             return self.faults.refusal(effect).map_or_else(|| self.perform(actor, effect), Err);
         }
         promises::check_effect(self, actor, effect);

@@ -39,7 +39,7 @@ impl Robot {
             _ => Ok(Reply::Done),
         };
         match call {
-            RobotCall::CheckLogin => Ok(Reply::Done),
+            RobotCall::CheckAccess(number) => self.server(account, *number).map(|_| Reply::Done),
             RobotCall::FindServer(number) => {
                 Ok(Reply::Server(self.server(account, *number).ok().map(|server| {
                     effect::Server::new(server.name.clone(), server.ipv4, server.ipv6_net)
@@ -53,7 +53,7 @@ impl Robot {
                 self.server(account, *number)?.name = name.clone();
                 Ok(Reply::Done)
             }
-            RobotCall::ResetOptions(number) => {
+            RobotCall::ResetOptions(number) | RobotCall::Probe(number) => {
                 let server = self.server(account, *number)?;
                 let options = ResetOptions::new(server.reset_types.clone(), server.is_off());
                 Ok(Reply::ResetOptions(options))

@@ -142,7 +142,7 @@ impl Server {
             self.system = System::Rescue(admitted);
             let recorded =
                 (!self.flaws.unrecorded_host_keys).then(|| keys::sha256(&self.host_key()));
-            self.last_rescue = RescueRecord::new(fingerprints, Vec::from_iter(recorded), true);
+            self.last_rescue = RescueRecord::new(fingerprints, Vec::from_iter(recorded), Some(now));
         }
     }
 

@@ -7,7 +7,7 @@ mod ledger;
 mod rescue;
 mod servers;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
 use hetzner_robot::boot::RescueApi;
@@ -45,10 +45,12 @@ pub(super) struct Accounts {
 
 #[derive(Default)]
 struct Account {
-    /// The login that Robot has last been seen to accept.
-    proven: Option<RobotLogin>,
+    proof: Option<Proof>,
     resets: ResetQueue,
 }
+
+/// The login that Robot has last been seen to accept, and the servers that it had then.
+type Proof = (RobotLogin, Arc<BTreeSet<u32>>);
 
 impl Accounts {
     pub(super) fn new(robot: Robot) -> Self {
@@ -65,19 +67,27 @@ impl Accounts {
         let (client, list) = (self.client(login)?, self.list(login));
         // Asked first, so that nothing is answered from memory for a login that has gone bad.
         if let Some(refusal) = client.login_refusal() {
-            self.account(login, |account| account.proven.take_if(|proven| proven == login));
+            self.account(login, |account| account.proof.take_if(|(proven, _)| proven == login));
             return Err(fault(&refusal));
         }
         let reply = match call {
-            RobotCall::CheckLogin => self.check_login(login, &client, &list).await.map(done),
+            RobotCall::CheckAccess(server) => {
+                match self.has(login, &client, &list, *server).await {
+                    Ok(false) => return Err(Fault::ServerNotFound),
+                    found => found.map(done),
+                }
+            }
             RobotCall::FindServer(server) => list.find(&client, *server).await.map(Reply::Server),
             RobotCall::ListServers => list.numbers(&client).await.map(Reply::Servers),
             RobotCall::Rename(server, name) => list.rename(&client, *server, name).await.map(done),
             RobotCall::ResetOptions(server) => reset_options(&client, number(*server)).await,
+            RobotCall::Probe(server) => match quota(&client, Quota::ResetRead).next_spare() {
+                Some(later) => return Err(Fault::Throttled(later)),
+                None => reset_options(&client, number(*server)).await,
+            },
             RobotCall::ReserveReset(server, urgency) => {
                 let turn = self.account(login, |account| {
-                    let usage = client.usage(Quota::ResetWrite);
-                    let quota = ResetQuota::new(usage.limit, usage.calls, usage.next_slot);
+                    let quota = quota(&client, Quota::ResetWrite);
                     account.resets.reserve(*server, *urgency, &quota, now)
                 });
                 return turn.map(done).map_err(Fault::Throttled);
@@ -99,6 +109,7 @@ impl Accounts {
         let outcome = reply.map_err(|error| fault(&error));
         if outcome == Err(Fault::ServerNotFound) {
             list.forget().await;
+            self.account(login, |account| account.proof = None);
         }
         outcome
     }
@@ -125,17 +136,22 @@ impl Accounts {
         outcome
     }
 
-    async fn check_login(
+    /// A server that a login has once been seen to have counts as there, however long ago that was.
+    async fn has(
         &self,
         login: &RobotLogin,
         client: &Client,
         list: &ServerList,
-    ) -> Result<(), Error> {
-        if self.account(login, |account| account.proven.as_ref() != Some(login)) {
-            list.numbers(client).await?;
-            self.account(login, |account| account.proven = Some(login.clone()));
+        server: u32,
+    ) -> Result<bool, Error> {
+        let is_known = |(proven, servers): &Proof| proven == login && servers.contains(&server);
+        if self.account(login, |account| account.proof.as_ref().is_some_and(is_known)) {
+            return Ok(true);
         }
-        Ok(())
+        let found = list.find(client, server).await?.is_some();
+        let servers = list.numbers(client).await?;
+        self.account(login, |account| account.proof = Some((login.clone(), servers)));
+        Ok(found)
     }
 
     fn account<T>(&self, login: &RobotLogin, work: impl FnOnce(&mut Account) -> T) -> T {
@@ -155,6 +171,11 @@ impl Accounts {
     }
 }
 
+fn quota(api: &impl LimitsApi, quota: Quota) -> ResetQuota {
+    let usage = api.usage(quota);
+    ResetQuota::new(usage.limit, usage.calls, usage.next_slot)
+}
+
 async fn reset_options(api: &impl ResetApi, server: ServerNumber) -> Result<Reply, Error> {
     let options = api.get_reset_options(server).await?;
     let offered = RESET_TYPES.into_iter().filter(|(_, theirs)| options.types.contains(theirs));
@@ -167,7 +188,7 @@ async fn last_rescue(api: &impl RescueApi, server: ServerNumber) -> Result<Reply
         Ok(last) => RescueRecord::new(
             last.authorized_keys.iter().map(|key| key.fingerprint.to_string()).collect(),
             last.host_keys.into_iter().map(|key| key.fingerprint).collect(),
-            last.boot_time.is_some(),
+            last.boot_time,
         ),
         Err(Error::NotFound(error)) if error.code != ErrorCode::ServerNotFound => {
             RescueRecord::default()

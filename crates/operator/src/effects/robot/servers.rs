@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use hetzner_robot::Error;
 use hetzner_robot::limits::Quota;
-use hetzner_robot::server::ServerApi;
+use hetzner_robot::server::{ServerApi, ServerStatus};
 use ironherd_core::effect::Server;
 use jiff::Timestamp;
 use tokio::sync::Mutex;
@@ -131,7 +131,9 @@ impl ServerList {
         }
         let servers = result?.into_iter().filter_map(|server| {
             let number = server.number.0.try_into().ok()?;
-            Some((number, Server::new(server.name, server.ipv4, server.ipv6_net)))
+            let mut listed = Server::new(server.name, server.ipv4, server.ipv6_net);
+            listed.in_process = server.status == Some(ServerStatus::InProcess);
+            Some((number, listed))
         });
         Ok(answer(listing.insert(Listing { asked_at, servers: servers.collect() })))
     }

@@ -3,22 +3,17 @@
 //! Every effect is safe to repeat, except [`RobotCall::Reset`], which is asked for once, in the
 //! step that stores the intent.
 
-use std::collections::BTreeSet;
-use std::fmt;
-use std::net::{Ipv4Addr, Ipv6Addr};
-use std::sync::Arc;
+mod reply;
 
 use derive_new::new;
 use ironherd_api::Redacted;
 use ironherd_api::capi::Machine;
-use ironherd_api::hardware::HardwareDetails;
+use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::host::HetznerBareMetalHost;
-use ironherd_api::remote::{
-    FirstBoot, Greeting, InstallProgress, InstallRequest, Login, NodeReset, Pinned, PublicKey,
-    RemoteError, RescueSystem, Word,
-};
-use jiff::Timestamp;
+use ironherd_api::remote::{InstallRequest, Login, Pinned, PublicKey, RescueSystem, Word};
 
+pub(crate) use self::reply::FromReply;
+pub use self::reply::{Fault, Node, Outcome, Reply, RescueRecord, ResetOptions, Server};
 use crate::SecretData;
 
 /// One thing to do or to find out.
@@ -33,6 +28,8 @@ pub enum Effect {
     Ssh(SshCall),
     /// A call to the management cluster, in the object's namespace.
     Kubernetes(KubernetesCall),
+    /// A call to the workload cluster with this kubeconfig. Replies [`Reply::Nodes`].
+    Workload(Redacted<String>, WorkloadCall),
     /// Make an ed25519 key. Replies [`Reply::PrivateKey`].
     GenerateKey,
 }
@@ -41,19 +38,28 @@ impl Effect {
     /// Whether it only reads. Any other effect must not be carried out for an outdated object.
     pub fn only_reads(&self) -> bool {
         use {RobotCall as R, SshCall as S};
-        matches!(
-            self,
-            Self::Robot(
-                _,
-                R::CheckLogin
+        match self {
+            Self::Robot(_, call) => matches!(
+                call,
+                R::CheckAccess(_)
                     | R::FindServer(_)
                     | R::ListServers
                     | R::ResetOptions(_)
+                    | R::Probe(_)
                     | R::LastRescue(_)
-            ) | Self::Ssh(S::Greet(_) | S::Inspect(_) | S::InstallProgress(..) | S::FirstBoot(_))
-                | Self::Kubernetes(KubernetesCall::ReadHost(_))
-                | Self::GenerateKey
-        )
+            ),
+            Self::Ssh(call) => matches!(
+                call,
+                S::Greet(_)
+                    | S::Identify(_)
+                    | S::Inspect(_)
+                    | S::InstallProgress(..)
+                    | S::FirstBoot(_)
+            ),
+            Self::Kubernetes(call) => matches!(call, KubernetesCall::ReadHost(_)),
+            Self::Workload(..) | Self::GenerateKey => true,
+            Self::WithdrawKey(_) => false,
+        }
     }
 }
 
@@ -71,8 +77,8 @@ pub struct RobotLogin {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum RobotCall {
-    /// Find out whether the login works. Once one has, this costs no request.
-    CheckLogin,
+    /// Find out whether the login works and has the server. Once it has, this costs no request.
+    CheckAccess(u32),
     /// Replies [`Reply::Server`]. A cached list may show a server, but not prove its absence.
     FindServer(u32),
     /// Replies [`Reply::Servers`], which may be cached.
@@ -81,6 +87,8 @@ pub enum RobotCall {
     Rename(u32, String),
     /// Replies [`Reply::ResetOptions`].
     ResetOptions(u32),
+    /// The same for a mere look at the power, which leaves half of the quota to real work.
+    Probe(u32),
     /// Ask the account's [`ResetQueue`](crate::ResetQueue). A wait is [`Fault::Throttled`].
     ReserveReset(u32, Urgency),
     /// Store the keys in Robot, and have the next boot start the rescue system with them.
@@ -167,6 +175,20 @@ pub enum SshCall {
     FirstBoot(Pinned),
     /// Start `kubeadm reset`, unless this boot has done so.
     ResetNode(Pinned),
+    /// Ask an installed system for its boot ID. Replies [`Reply::Greeting`].
+    Identify(Pinned),
+    /// Reboot an installed system, if it is still in the boot with this ID.
+    RebootSystem(Pinned, Word),
+}
+
+/// A call to a workload cluster.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum WorkloadCall {
+    /// The Node of this name, or none.
+    ReadNode(String),
+    /// All Nodes.
+    ListNodes,
 }
 
 /// A call to the management cluster. The reply is [`Reply::Done`] unless another is named.
@@ -177,6 +199,8 @@ pub enum KubernetesCall {
     ReadHost(String),
     /// Change a host.
     UpdateHost(Update<HetznerBareMetalHost>),
+    /// Change a HetznerCluster.
+    UpdateCluster(Update<HetznerCluster>),
     /// Change a Machine.
     UpdateMachine(Update<Machine>),
     /// Create or replace a Secret that the object owns.
@@ -200,139 +224,5 @@ impl<K: Clone> Update<K> {
         let mut after = Box::new(before.clone());
         change(&mut after);
         Self { before: Box::new(before.clone()), after }
-    }
-}
-
-/// How an effect ended.
-pub type Outcome = Result<Reply, Fault>;
-
-macro_rules! replies {
-    ($($(#[$doc:meta])* $variant:ident($content:ty),)*) => {
-        /// The answer to an effect that succeeded.
-        #[derive(Clone, Debug, PartialEq)]
-        #[non_exhaustive]
-        pub enum Reply {
-            /// It is done, and there is nothing to tell.
-            Done,
-            $($(#[$doc])* $variant($content),)*
-        }
-
-        $(impl FromReply for $content {
-            fn from_reply(reply: &Reply) -> Option<Self> {
-                match reply {
-                    Reply::$variant(content) => Some(content.to_owned()),
-                    _ => None,
-                }
-            }
-        })*
-    };
-}
-
-replies! {
-    /// The server, if the account has it.
-    Server(Option<Server>),
-    /// The numbers of the account's servers.
-    Servers(Arc<BTreeSet<u32>>),
-    /// How the server can be restarted.
-    ResetOptions(ResetOptions),
-    /// The latest activation of the rescue system. All empty if there was none.
-    RescueRecord(RescueRecord),
-    /// Who answered the login.
-    Greeting(Greeting),
-    /// The hardware.
-    Hardware(HardwareDetails),
-    /// How far the install has come.
-    InstallProgress(InstallProgress),
-    /// How far the first boot has come.
-    FirstBoot(FirstBoot),
-    /// How far `kubeadm reset` has come.
-    NodeReset(NodeReset),
-    /// The host, if it exists.
-    Host(Option<Arc<HetznerBareMetalHost>>),
-    /// A private key in OpenSSH's container.
-    PrivateKey(Redacted<String>),
-}
-
-pub(crate) trait FromReply: Sized {
-    fn from_reply(reply: &Reply) -> Option<Self>;
-}
-
-impl FromReply for () {
-    fn from_reply(reply: &Reply) -> Option<Self> {
-        matches!(reply, Reply::Done).then_some(())
-    }
-}
-
-/// A server as Robot lists it.
-#[derive(Clone, Debug, PartialEq, new)]
-#[non_exhaustive]
-pub struct Server {
-    /// Its name, which may be empty.
-    pub name: String,
-    /// Its main address.
-    pub ipv4: Option<Ipv4Addr>,
-    /// Its /64 network.
-    pub ipv6_net: Option<Ipv6Addr>,
-}
-
-/// How a server can be restarted.
-#[derive(Clone, Debug, PartialEq, new)]
-#[non_exhaustive]
-pub struct ResetOptions {
-    /// What Robot offers.
-    pub types: Vec<ResetType>,
-    /// Whether Robot knows the server to be off.
-    pub powered_off: bool,
-}
-
-/// Robot's record of the latest activation of the rescue system.
-#[derive(Clone, Debug, Default, PartialEq, new)]
-#[non_exhaustive]
-pub struct RescueRecord {
-    /// The MD5 fingerprints of the keys that it admits.
-    pub authorized_keys: Vec<String>,
-    /// The SHA-256 fingerprints of its host keys, in base64 with no prefix and no padding.
-    pub host_keys: Vec<String>,
-    /// Whether it has booted.
-    pub booted: bool,
-}
-
-/// Why an effect failed. A text is one line, with no secret in it.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Fault {
-    /// Robot rejects the login. It may be tried again at this time, or once it has changed.
-    Unauthorized(Timestamp),
-    /// The call was not made or was refused, and may be made at this time.
-    Throttled(Timestamp),
-    /// Robot says that the account has no such server.
-    ServerNotFound,
-    /// Robot says that the server lacks the feature.
-    NotOffered(String),
-    /// A command on a server gave no answer.
-    Remote(RemoteError),
-    /// The object has changed since it was observed.
-    Conflict,
-    /// The API could not be reached, or is down. It had no effect, and says nothing of the object.
-    Unavailable(String),
-    /// It certainly had no effect.
-    Refused(String),
-    /// It may have had its effect.
-    Unknown(String),
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Unauthorized(_) => f.write_str("Robot rejects the login"),
-            Self::Throttled(_) => f.write_str("Robot's quota is spent"),
-            Self::ServerNotFound => f.write_str("Robot does not know the server"),
-            Self::Remote(error) => error.fmt(f),
-            Self::Conflict => f.write_str("the object has changed"),
-            Self::NotOffered(text)
-            | Self::Unavailable(text)
-            | Self::Refused(text)
-            | Self::Unknown(text) => f.write_str(text),
-        }
     }
 }

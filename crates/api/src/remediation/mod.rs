@@ -1,0 +1,51 @@
+//! HetznerBareMetalRemediation and its template.
+
+mod status;
+mod strategy;
+mod template;
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::status::{HetznerBareMetalRemediationStatus, Phase, Trigger, UnhealthyCondition};
+pub use self::strategy::{OnExhaustion, Strategy};
+pub use self::template::{
+    HetznerBareMetalRemediationTemplate, HetznerBareMetalRemediationTemplateSpec,
+    RemediationTemplate,
+};
+
+/// How to repair one machine.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "infrastructure.cluster.x-k8s.io",
+    version = "v1beta1",
+    kind = "HetznerBareMetalRemediation",
+    doc = "A MachineHealthCheck's request to repair a Machine. It withdraws it by deleting it.",
+    namespaced,
+    shortname = "hbr",
+    category = "cluster-api",
+    status = "HetznerBareMetalRemediationStatus",
+    derive = "PartialEq",
+    printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"),
+    printcolumn(name = "Reboots", type_ = "integer", json_path = ".status.retryCount"),
+    printcolumn(name = "Limit", type_ = "integer", json_path = ".spec.strategy.retryLimit"),
+    printcolumn(
+        name = "Reason",
+        type_ = "string",
+        json_path = r#".status.conditions[?(@.type=="Ready")].reason"#
+    ),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(
+        name = "Message",
+        type_ = "string",
+        priority = "1",
+        json_path = r#".status.conditions[?(@.type=="Ready")].message"#
+    )
+)]
+#[non_exhaustive]
+pub struct HetznerBareMetalRemediationSpec {
+    /// What to try, and what to do if it does not help. Without it, the machine is replaced.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub strategy: Option<Strategy>,
+}

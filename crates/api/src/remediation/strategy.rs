@@ -1,0 +1,68 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Reboot, and if that does not help, have the machine replaced.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    {
+        "rule": "!(has(self.onExhaustion) && self.onExhaustion == 'RetireIfUnhealthyCondition') \
+                 || has(self.retireConditions) && size(self.retireConditions) > 0",
+        "fieldPath": ".retireConditions",
+        "message": Strategy::LIST_REQUIRED,
+    },
+    {
+        "rule": "has(self.onExhaustion) && self.onExhaustion == 'RetireIfUnhealthyCondition' \
+                 || !has(self.retireConditions) || size(self.retireConditions) == 0",
+        "fieldPath": ".retireConditions",
+        "message": Strategy::LIST_FORBIDDEN,
+    },
+]))]
+#[non_exhaustive]
+pub struct Strategy {
+    /// `Reboot`, which is the default and the only one.
+    #[serde(rename = "type", default, skip_serializing_if = "Option::is_none")]
+    pub type_: Option<String>,
+    /// How often to reboot. With 0 or none, the machine is replaced without a reboot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_limit: Option<i32>,
+    /// How long each reboot is given, such as `5m`.
+    #[schemars(pattern(DURATION))]
+    pub timeout: String,
+    /// A machine that fails this soon after a reboot has healed it is replaced without another.
+    /// The default is `30m`, and `0s` turns it off.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(DURATION))]
+    pub cooldown: Option<String>,
+    /// What becomes of the host when its machine is replaced. The default is `Reuse`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_exhaustion: Option<OnExhaustion>,
+    /// The types of node condition that retire the host, with `RetireIfUnhealthyCondition`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub retire_conditions: Vec<String>,
+}
+
+impl Strategy {
+    /// What is said of `retireConditions` when the mode needs it.
+    pub const LIST_REQUIRED: &str =
+        "must name a node condition when onExhaustion is RetireIfUnhealthyCondition";
+    /// What is said of `retireConditions` when the mode would ignore it.
+    pub const LIST_FORBIDDEN: &str =
+        "may be given only when onExhaustion is RetireIfUnhealthyCondition";
+}
+
+/// What becomes of a host whose machine could not be healed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum OnExhaustion {
+    /// It returns to the pool.
+    #[default]
+    Reuse,
+    /// It leaves the pool.
+    Retire,
+    /// It leaves the pool if one of `retireConditions` has triggered the health check.
+    RetireIfUnhealthyCondition,
+}
+
+/// A duration as Go writes it, and not negative.
+const DURATION: &str = r"^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$";

@@ -1,0 +1,189 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::net::{Ipv4Addr, Ipv6Addr};
+use std::sync::Arc;
+
+use derive_new::new;
+use ironherd_api::Redacted;
+use ironherd_api::hardware::HardwareDetails;
+use ironherd_api::host::HetznerBareMetalHost;
+use ironherd_api::remote::{FirstBoot, Greeting, InstallProgress, NodeReset, RemoteError};
+use jiff::Timestamp;
+
+use super::ResetType;
+
+/// How an effect ended.
+pub type Outcome = Result<Reply, Fault>;
+
+macro_rules! replies {
+    ($($(#[$doc:meta])* $variant:ident($content:ty),)*) => {
+        /// The answer to an effect that succeeded.
+        #[derive(Clone, Debug, PartialEq)]
+        #[non_exhaustive]
+        pub enum Reply {
+            /// It is done, and there is nothing to tell.
+            Done,
+            $($(#[$doc])* $variant($content),)*
+        }
+
+        $(impl FromReply for $content {
+            fn from_reply(reply: &Reply) -> Option<Self> {
+                match reply {
+                    Reply::$variant(content) => Some(content.to_owned()),
+                    _ => None,
+                }
+            }
+        })*
+    };
+}
+
+replies! {
+    /// The server, if the account has it.
+    Server(Option<Server>),
+    /// The numbers of the account's servers.
+    Servers(Arc<BTreeSet<u32>>),
+    /// How the server can be restarted.
+    ResetOptions(ResetOptions),
+    /// The latest activation of the rescue system. All empty if there was none.
+    RescueRecord(RescueRecord),
+    /// Who answered the login.
+    Greeting(Greeting),
+    /// The hardware.
+    Hardware(HardwareDetails),
+    /// How far the install has come.
+    InstallProgress(InstallProgress),
+    /// How far the first boot has come.
+    FirstBoot(FirstBoot),
+    /// How far `kubeadm reset` has come.
+    NodeReset(NodeReset),
+    /// The Nodes that were asked for.
+    Nodes(Vec<Node>),
+    /// The host, if it exists.
+    Host(Option<Arc<HetznerBareMetalHost>>),
+    /// A private key in OpenSSH's container.
+    PrivateKey(Redacted<String>),
+}
+
+pub(crate) trait FromReply: Sized {
+    fn from_reply(reply: &Reply) -> Option<Self>;
+}
+
+impl FromReply for () {
+    fn from_reply(reply: &Reply) -> Option<Self> {
+        matches!(reply, Reply::Done).then_some(())
+    }
+}
+
+/// A server as Robot lists it.
+#[derive(Clone, Debug, PartialEq, new)]
+#[non_exhaustive]
+pub struct Server {
+    /// Its name, which may be empty.
+    pub name: String,
+    /// Its main address.
+    pub ipv4: Option<Ipv4Addr>,
+    /// Its /64 network.
+    pub ipv6_net: Option<Ipv6Addr>,
+    /// Whether Hetzner is still setting it up.
+    #[new(default)]
+    pub in_process: bool,
+}
+
+/// How a server can be restarted.
+#[derive(Clone, Debug, PartialEq, new)]
+#[non_exhaustive]
+pub struct ResetOptions {
+    /// What Robot offers.
+    pub types: Vec<ResetType>,
+    /// Whether Robot knows the server to be off.
+    pub powered_off: bool,
+}
+
+impl ResetOptions {
+    /// Ctrl+Alt+Del lets a running system flush its disks.
+    pub(crate) fn gentlest(&self) -> Option<ResetType> {
+        self.first_of([ResetType::Software, ResetType::Hardware])
+    }
+
+    pub(crate) fn firmest(&self) -> Option<ResetType> {
+        self.first_of([ResetType::Hardware, ResetType::Software])
+    }
+
+    /// The power button would shut a running server down, and nothing else starts one that is off.
+    fn first_of(&self, preferred: [ResetType; 2]) -> Option<ResetType> {
+        let preferred = if self.powered_off { &[ResetType::Power][..] } else { &preferred };
+        preferred.iter().copied().find(|reset| self.types.contains(reset))
+    }
+}
+
+/// A Node of a workload cluster.
+#[derive(Clone, Debug, PartialEq, new)]
+#[non_exhaustive]
+pub struct Node {
+    /// Its name.
+    pub name: String,
+    /// The status of each type of condition, and since when it has that.
+    pub conditions: BTreeMap<String, (String, Option<Timestamp>)>,
+}
+
+impl Node {
+    pub(crate) fn status(&self, condition: &str) -> Option<&str> {
+        self.conditions.get(condition).map(|(status, _)| status.as_str())
+    }
+
+    pub(crate) fn ready_since(&self) -> Option<Timestamp> {
+        self.conditions.get("Ready").filter(|(status, _)| status == "True")?.1
+    }
+}
+
+/// Robot's record of the latest activation of the rescue system.
+#[derive(Clone, Debug, Default, PartialEq, new)]
+#[non_exhaustive]
+pub struct RescueRecord {
+    /// The MD5 fingerprints of the keys that it admits.
+    pub authorized_keys: Vec<String>,
+    /// The SHA-256 fingerprints of its host keys, in base64 with no prefix and no padding.
+    pub host_keys: Vec<String>,
+    /// When it booted, if it has.
+    pub booted_at: Option<Timestamp>,
+}
+
+/// Why an effect failed. A text is one line, with no secret in it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Fault {
+    /// Robot rejects the login. It may be tried again at this time, or once it has changed.
+    Unauthorized(Timestamp),
+    /// The call was not made or was refused, and may be made at this time.
+    Throttled(Timestamp),
+    /// Robot says that the account has no such server.
+    ServerNotFound,
+    /// Robot says that the server lacks the feature.
+    NotOffered(String),
+    /// A command on a server gave no answer.
+    Remote(RemoteError),
+    /// The object has changed since it was observed.
+    Conflict,
+    /// The API could not be reached, or is down. It had no effect, and says nothing of the object.
+    Unavailable(String),
+    /// It certainly had no effect.
+    Refused(String),
+    /// It may have had its effect.
+    Unknown(String),
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unauthorized(_) => f.write_str("Robot rejects the login"),
+            Self::Throttled(_) => f.write_str("Robot's quota is spent"),
+            Self::ServerNotFound => f.write_str("Robot does not know the server"),
+            Self::Remote(error) => error.fmt(f),
+            Self::Conflict => f.write_str("the object has changed"),
+            Self::NotOffered(text)
+            | Self::Unavailable(text)
+            | Self::Refused(text)
+            | Self::Unknown(text) => f.write_str(text),
+        }
+    }
+}

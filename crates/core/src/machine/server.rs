@@ -1,0 +1,182 @@
+//! Finding out what state a machine's dedicated server is in. Only a silent one costs a call.
+
+use ironherd_api::capi::Machine;
+use ironherd_api::capi::condition::NODE_READY;
+use ironherd_api::conditions::{PROVISION_SUCCEEDED, READY, SERVER_AVAILABLE, reason};
+use ironherd_api::host::HetznerBareMetalHost;
+use ironherd_api::remote::{Greeting, RemoteError};
+use jiff::{SignedDuration, Timestamp};
+
+use super::MachineDraft;
+use crate::draft::later;
+use crate::effect::{Fault, RescueRecord, ResetOptions, RobotCall, Server, SshCall};
+use crate::flow::{Flow, catch};
+use crate::installed;
+use crate::kind::Kind;
+use crate::observed::{WorkloadCluster, machine_condition, name};
+use crate::remediation::Plan;
+use crate::robot::Account;
+use crate::server_state::{Answer, ProviderView, ServerState, Signs};
+
+const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(10);
+
+/// The state of a server that is being provisioned, for which silence is normal.
+pub(super) fn follow_provisioning(
+    machine: &mut MachineDraft<'_>,
+    cluster: WorkloadCluster<'_>,
+    host: &HetznerBareMetalHost,
+) -> Flow {
+    let status = host.status.as_ref();
+    if status.is_some_and(|status| status.failure.is_some()) {
+        machine.show_server(ServerState::Failed);
+        return Ok(());
+    }
+    let unknown = host.condition(READY).filter(|ready| ready.reason == reason::SERVER_NOT_FOUND);
+    let silent_since = status.and_then(|status| status.silent_since.as_ref()).map(|time| time.0);
+    let state = match silent_since {
+        _ if unknown.is_some() => Some(ServerState::NotFound),
+        Some(since) if is_overdue(machine, since) => {
+            look_again_later(machine, since);
+            let provider = ask_provider(machine, cluster, host)?;
+            let state = Signs { provider, ..Signs::default() }.state();
+            provider.map(|_| state.unwrap_or(ServerState::Starting))
+        }
+        _ => Some(ServerState::Starting),
+    };
+    state.into_iter().for_each(|state| machine.show_server(state));
+    // While the server is merely on its way, the host's own words say more.
+    match machine.condition(SERVER_AVAILABLE) {
+        Some(known) if known.reason != reason::INSTANCE_STARTING => machine.require_server(),
+        _ => Ok(()),
+    }
+}
+
+/// The state of a server that has been provisioned.
+pub(super) fn follow_node(
+    machine: &mut MachineDraft<'_>,
+    owner: &Machine,
+    cluster: WorkloadCluster<'_>,
+    host: &HetznerBareMetalHost,
+) -> Flow {
+    let provisioned = host.condition(PROVISION_SUCCEEDED).map(|it| it.last_transition_time.0);
+    let has_had_node = owner.status.as_ref().is_some_and(|status| status.node_ref.is_some());
+    let Some(node) = machine_condition(owner, NODE_READY) else { return Ok(()) };
+    let since = node.last_transition_time.0;
+    let signs = match (node.status.as_str(), node.reason.as_str()) {
+        // Only a kubelet that runs can say that it is not ready.
+        ("True", _) | (_, "NodeNotReady") => Signs { answer: Answer::Node, ..Signs::default() },
+        (_, "NodeReadyUnknown" | "NodeDeleted") => examine(machine, owner, cluster, host, since)?,
+        (_, "InspectionFailed") if !has_had_node => {
+            let since = provisioned.map_or(since, |provisioned| provisioned.max(since));
+            if !is_overdue(machine, since) {
+                return Ok(());
+            }
+            examine(machine, owner, cluster, host, since)?
+        }
+        // Cluster API cannot reach the workload cluster, which says nothing about the server.
+        _ => return Ok(()),
+    };
+    signs.state().into_iter().for_each(|state| machine.show_server(state));
+    Ok(())
+}
+
+fn examine(
+    machine: &mut MachineDraft<'_>,
+    owner: &Machine,
+    cluster: WorkloadCluster<'_>,
+    host: &HetznerBareMetalHost,
+    silent_since: Timestamp,
+) -> Flow<Signs> {
+    look_again_later(machine, silent_since);
+    let request = machine.seen.remediation_of(owner, name(owner));
+    let status = request.and_then(|request| request.status.as_ref());
+    let deadline = request.and_then(|request| Plan::of(request).ok()?.reboot_deadline(request));
+    let answer = ask_system(machine, cluster, host)?;
+    let provider = match answer {
+        Some(Answer::Nobody) => ask_provider(machine, cluster, host)?,
+        _ => ask_list(machine, cluster, host)?,
+    };
+    Ok(Signs {
+        answer: answer.unwrap_or_default(),
+        provider: provider.filter(|view| answer.is_some() || *view != ProviderView::On),
+        is_starting: deadline.is_some_and(|deadline| machine.now < deadline),
+        is_overdue: is_overdue(machine, silent_since),
+        power_control_fails: status.is_some_and(|status| status.power_error.is_some()),
+    })
+}
+
+/// `None` if something answers, but it is not known what.
+fn ask_system(
+    machine: &MachineDraft<'_>,
+    cluster: WorkloadCluster<'_>,
+    host: &HetznerBareMetalHost,
+) -> Flow<Option<Answer>> {
+    let Some(system) = installed::system(machine, machine.before, host)? else {
+        return Ok(Some(Answer::Nobody));
+    };
+    Ok(match machine.ssh::<Greeting>(SshCall::Identify(system))? {
+        // The refusal of a rotated key comes after the pinned host key was presented.
+        Ok(_) | Err(RemoteError::Denied) => Some(Answer::System),
+        Err(RemoteError::Unreachable) => Some(Answer::Nobody),
+        Err(RemoteError::HostKeyChanged) => {
+            let call = RobotCall::LastRescue(host.spec.server_id);
+            let record =
+                catch(Account::of(machine, cluster).and_then(|it| it.call(machine, call)))?;
+            let provisioned =
+                host.condition(PROVISION_SUCCEEDED).map(|it| it.last_transition_time.0);
+            record.ok().map(|record: RescueRecord| match record.booted_at {
+                Some(booted) if Some(booted) >= provisioned => Answer::Rescue,
+                _ => Answer::Stranger,
+            })
+        }
+        Err(_) => None,
+    })
+}
+
+fn ask_provider(
+    machine: &MachineDraft<'_>,
+    cluster: WorkloadCluster<'_>,
+    host: &HetznerBareMetalHost,
+) -> Flow<Option<ProviderView>> {
+    let listed = ask_list(machine, cluster, host)?;
+    let (Some(ProviderView::On), Ok(account)) = (listed, catch(Account::of(machine, cluster))?)
+    else {
+        return Ok(listed);
+    };
+    Ok(match machine.ask(account.effect(RobotCall::Probe(host.spec.server_id)))? {
+        Ok(ResetOptions { powered_off: true, .. }) => Some(ProviderView::Off),
+        Ok(_) | Err(Fault::NotOffered(_)) => Some(ProviderView::On),
+        Err(Fault::ServerNotFound) => Some(ProviderView::Missing),
+        Err(_) => None,
+    })
+}
+
+/// The list says nothing of the power: a server that is off is `ready` there too.
+fn ask_list(
+    machine: &MachineDraft<'_>,
+    cluster: WorkloadCluster<'_>,
+    host: &HetznerBareMetalHost,
+) -> Flow<Option<ProviderView>> {
+    let call = RobotCall::FindServer(host.spec.server_id);
+    let listed = catch(Account::of(machine, cluster).and_then(|it| it.call(machine, call)))?;
+    Ok(listed.ok().map(|listed: Option<Server>| match listed {
+        None => ProviderView::Missing,
+        Some(server) if server.in_process => ProviderView::Busy,
+        Some(_) => ProviderView::On,
+    }))
+}
+
+/// If not, the machine wakes when it is.
+fn is_overdue(machine: &mut MachineDraft<'_>, silent_since: Timestamp) -> bool {
+    let deadline = later(silent_since, machine.settings.settling_time);
+    if machine.now < deadline {
+        machine.remind_at(deadline);
+    }
+    deadline <= machine.now
+}
+
+/// The longer a server has been silent, the less often it is asked.
+fn look_again_later(machine: &mut MachineDraft<'_>, silent_since: Timestamp) {
+    let pause = (silent_since.duration_until(machine.now) / 4).min(LONGEST_PAUSE);
+    machine.remind_at(later(machine.now, pause.max(machine.settings.patience())));
+}

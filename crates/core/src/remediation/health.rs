@@ -1,0 +1,94 @@
+//! Looking at the Node itself. The health check's words are frozen while its request exists.
+
+use ironherd_api::Redacted;
+use ironherd_api::conditions::reason;
+use ironherd_api::remediation::{Trigger, UnhealthyCondition};
+
+use super::patient::Patient;
+use super::{Plan, RequestDraft, trigger};
+use crate::draft::later;
+use crate::effect::{Effect, Node, WorkloadCall};
+use crate::flow::{Flow, Stall};
+use crate::observed::machine_condition;
+use crate::secrets::Secret;
+
+/// So many settling times at most, or one Node that flaps would keep all others from being healed.
+const MAX_SETTLINGS: i32 = 5;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Health {
+    Recovered,
+    Unhealthy {
+        node_is_ready: bool,
+    },
+    NodeDeleted,
+    /// It is annotated for replacement, which Cluster API never takes back.
+    Condemned,
+}
+
+pub(super) fn look(request: &mut RequestDraft<'_>, patient: &Patient<'_>) -> Flow<Health> {
+    Ok(examine(request, patient, |node| WorkloadCall::ReadNode(node.into()))?.0)
+}
+
+/// The last look before acting. After an outage, this Node may be the next to come back by itself.
+pub(super) fn look_around(
+    request: &mut RequestDraft<'_>,
+    plan: &Plan<'_>,
+    patient: &Patient<'_>,
+) -> Flow<Health> {
+    let (health, nodes) = examine(request, patient, |_| WorkloadCall::ListNodes)?;
+    let others = nodes.iter().filter(|node| Some(node.name.as_str()) != patient.node_name());
+    let latest_return = others.filter_map(Node::ready_since).max();
+
+    let settling = request.settings.settling_time;
+    let due_since = plan.reboot_deadline(&request.object).unwrap_or(request.created());
+    let at_most = later(due_since, settling.saturating_mul(MAX_SETTLINGS));
+    match latest_return.map(|since| later(since, settling).min(at_most)) {
+        Some(until) if request.now < until && matches!(health, Health::Unhealthy { .. }) => {
+            let message = format!("Other Nodes are just coming back. Waiting until {until}.");
+            Err(Stall::new(reason::SETTLING, message).until(until).into())
+        }
+        _ => Ok(health),
+    }
+}
+
+fn examine(
+    request: &mut RequestDraft<'_>,
+    patient: &Patient<'_>,
+    call: impl FnOnce(&str) -> WorkloadCall,
+) -> Flow<(Health, Vec<Node>)> {
+    let trigger = request.status().trigger.clone().unwrap_or_default();
+    if trigger.reason == trigger::ANNOTATED {
+        return Ok((Health::Condemned, Vec::new()));
+    }
+    let Some(name) = patient.node_name() else {
+        return Ok((Health::Unhealthy { node_is_ready: false }, Vec::new()));
+    };
+    let secret = format!("{}-kubeconfig", patient.owner.spec.cluster_name);
+    let kubeconfig = Redacted::new(Secret::read(request, &secret)?.text("value")?.into());
+    let nodes: Vec<Node> =
+        request.ask(Effect::Workload(kubeconfig, call(name)))?.map_err(|fault| {
+            let message = format!("Nothing is done until the Node can be read: {fault}.");
+            request.retry(reason::WORKLOAD_CLUSTER_UNREACHABLE, message)
+        })?;
+    let health = match nodes.iter().find(|node| node.name == name) {
+        None => Health::NodeDeleted,
+        Some(node) if has_recovered(&trigger, node, patient) => Health::Recovered,
+        Some(node) => Health::Unhealthy { node_is_ready: node.status("Ready") == Some("True") },
+    };
+    Ok((health, nodes))
+}
+
+/// Being Ready is needed, but not enough: a node with a failing disk often is.
+fn has_recovered(trigger: &Trigger, node: &Node, patient: &Patient<'_>) -> bool {
+    let on_machine = |type_| machine_condition(patient.owner, type_).map(|it| it.status.as_str());
+    trigger.reason != trigger::UNREADABLE
+        && node.status("Ready") == Some("True")
+        && trigger.node_conditions.iter().all(|it| has_cleared(it, node.status(&it.type_)))
+        && trigger.machine_conditions.iter().all(|it| has_cleared(it, on_machine(&it.type_)))
+}
+
+/// A condition that nobody reports any more has not cleared.
+fn has_cleared(unhealthy: &UnhealthyCondition, current: Option<&str>) -> bool {
+    current.is_some_and(|current| current != "Unknown" && current != unhealthy.status)
+}

@@ -1,0 +1,144 @@
+//! The lifecycle of a HetznerBareMetalRemediation: reboot, and if that does not heal the machine,
+//! have it replaced and reuse or retire its host.
+//!
+//! The health check withdraws a request by deleting it, which can happen at any point.
+
+mod health;
+mod patient;
+mod plan;
+mod reboot;
+mod replacement;
+mod trigger;
+mod turn;
+
+use ironherd_api::conditions::{READY, reason};
+use ironherd_api::remediation::{
+    HetznerBareMetalRemediation, HetznerBareMetalRemediationStatus, Phase,
+};
+use jiff::Timestamp;
+
+use self::health::Health;
+use self::patient::{Case, Patient, Server};
+pub(crate) use self::plan::Plan;
+pub use self::plan::{FieldError, validate};
+use self::reboot::Means;
+use self::replacement::Blame;
+use crate::draft::{Draft, later};
+use crate::flow::{Flow, Stall};
+use crate::observed::{find, owner_name};
+use crate::{Observed, Settings, Step};
+
+type RequestDraft<'a> = Draft<'a, HetznerBareMetalRemediation>;
+
+/// Decides what happens next to a remediation.
+///
+/// `seen` must hold the Machine that owns it, that one's infrastructure machine and host, and the
+/// clusters and remediations of its namespace.
+pub fn step(
+    request: &HetznerBareMetalRemediation,
+    seen: &Observed,
+    settings: &Settings,
+    now: Timestamp,
+) -> Step<HetznerBareMetalRemediation> {
+    let owner = owner_name(request, "Machine").and_then(|name| find(&seen.owners, request, name));
+    let cluster = owner.map(|owner| owner.spec.cluster_name.as_str());
+    Draft::new(request, seen, settings, now).run(cluster, |request| {
+        let plan = Plan::of(request.before).map_err(|fault| request.complain(READY, fault))?;
+        let patient = Patient::find(seen, owner)?;
+        if request.status().phase == Some(Phase::DeletingMachine) {
+            return replacement::carry_out(request, &patient);
+        }
+        reboot::check_outcome(request)?;
+        trigger::record(request, patient.owner)?;
+        treat(request, &plan, &patient)
+    })
+}
+
+fn treat(request: &mut RequestDraft<'_>, plan: &Plan<'_>, patient: &Patient<'_>) -> Flow {
+    let health = health::look(request, patient)?;
+    if health == Health::Recovered {
+        return rest(request);
+    }
+    let reboots_left = request.status().retry_count < plan.reboots;
+    request.status().phase = Some(if reboots_left { Phase::Running } else { Phase::Waiting });
+    await_last_reboot(request, plan)?;
+
+    let (blame, why) = match patient.case(request, plan)? {
+        Case::Blameless(why) => (Blame::Nobody, why),
+        Case::Running(_) if health == Health::Condemned => {
+            (Blame::ByCause, "it is marked for replacement")
+        }
+        Case::Running(_) if health == Health::NodeDeleted => {
+            (Blame::ByCause, "its Node has been deleted")
+        }
+        Case::Running(_) if plan.reboots == 0 => (Blame::ByCause, "retryLimit allows no reboot"),
+        Case::Running(_) if !reboots_left => (Blame::ByCause, "its reboots have not healed it"),
+        Case::Running(server) if server.is_cooling_down(request, plan) => {
+            (Blame::ByCause, "it has failed again within the cooldown")
+        }
+        Case::Running(server) => {
+            turn::await_room(request, patient, &server)?;
+            match reboot::choose(request, &server, health)? {
+                Ok(means) => return try_reboot(request, plan, patient, &server, means),
+                Err(obstacle) => obstacle,
+            }
+        }
+    };
+    if health::look_around(request, plan, patient)? == Health::Recovered {
+        return rest(request);
+    }
+    Err(replacement::decide(request, plan, patient, blame, why))
+}
+
+/// Finding the means can take long, so the Node gets its last look after that.
+fn try_reboot(
+    request: &mut RequestDraft<'_>,
+    plan: &Plan<'_>,
+    patient: &Patient<'_>,
+    server: &Server<'_>,
+    means: Means,
+) -> Flow {
+    turn::take(request, plan, patient, server)?;
+    match health::look_around(request, plan, patient)? {
+        Health::Recovered => rest(request),
+        Health::NodeDeleted => {
+            Err(request.poll(reason::SETTLING, "The Node has just gone.").into())
+        }
+        _ => Err(reboot::send(request, plan, means)),
+    }
+}
+
+/// It goes on looking, because a request that is not withdrawn gets no successor.
+fn rest(request: &mut RequestDraft<'_>) -> Flow {
+    request.status().phase = Some(Phase::Succeeded);
+    request.remind(&request.retry(READY, ""));
+    Ok(())
+}
+
+fn await_last_reboot(request: &mut RequestDraft<'_>, plan: &Plan<'_>) -> Flow {
+    match plan.reboot_deadline(&request.object).filter(|deadline| request.now < *deadline) {
+        Some(deadline) => {
+            let next_look = later(request.now, request.settings.patience()).min(deadline);
+            Err(reboot::waiting(request, plan, deadline).until(next_look).into())
+        }
+        None => Ok(()),
+    }
+}
+
+impl RequestDraft<'_> {
+    fn status(&mut self) -> &mut HetznerBareMetalRemediationStatus {
+        self.object.status.get_or_insert_default()
+    }
+
+    fn created(&self) -> Timestamp {
+        self.before
+            .metadata
+            .creation_timestamp
+            .as_ref()
+            .map_or(Timestamp::UNIX_EPOCH, |time| time.0)
+    }
+
+    fn report(&mut self, doing: &Stall) {
+        self.set_false(READY, doing);
+    }
+}

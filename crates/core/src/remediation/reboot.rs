@@ -1,0 +1,136 @@
+//! One reboot: over SSH where that works, and else through Robot.
+
+use ironherd_api::conditions::reason;
+use ironherd_api::remote::{Greeting, Pinned, RemoteError, Word};
+use jiff::Timestamp;
+
+use super::health::Health;
+use super::patient::Server;
+use super::replacement::Blame;
+use super::{Plan, RequestDraft};
+use crate::draft::{later, stored};
+use crate::effect::{self, Effect, Fault, ResetOptions, ResetType, RobotCall, SshCall, Urgency};
+use crate::flow::{Flow, Halt, Stall, catch};
+use crate::identity::NODE_PREFIX;
+use crate::robot::Account;
+use crate::{ResetQueue, installed};
+
+pub(super) enum Means {
+    Ssh(Pinned, Word),
+    Robot(ResetType, Effect),
+}
+
+/// Why there will be no reboot. The text completes "because".
+pub(super) type Obstacle = (Blame, &'static str);
+
+pub(super) fn choose(
+    request: &mut RequestDraft<'_>,
+    server: &Server<'_>,
+    health: Health,
+) -> Flow<Result<Means, Obstacle>> {
+    let number = server.host.spec.server_id;
+    // A running Node proves that the server exists: the credentials may be another account's.
+    let may_be_gone = health != Health::Unhealthy { node_is_ready: true };
+    let gone = (Blame::ByCause, "Robot no longer knows its server");
+
+    // Trouble with Robot does not stand in the way of a reboot over SSH.
+    let account = catch(Account::of(request, server.cluster))?;
+    if let Ok(account) = &account {
+        match request
+            .ask::<Option<effect::Server>>(account.effect(RobotCall::FindServer(number)))?
+        {
+            Ok(None) if may_be_gone => return Ok(Err(gone)),
+            Ok(Some(listed)) if is_anothers(server, &listed.name) => {
+                return Ok(Err((Blame::Nobody, "Robot lists its server as another node")));
+            }
+            _ => {}
+        }
+    }
+    if let Some(system) = installed::system(request, server.machine, server.host)?
+        && let Ok(Greeting { boot_id, .. }) = request.ssh(SshCall::Identify(system.clone()))?
+        && request.status().boot_id.as_ref() != Some(&boot_id)
+    {
+        return Ok(Ok(Means::Ssh(system, boot_id)));
+    }
+
+    let account = account?;
+    let options =
+        match request.ask::<ResetOptions>(account.effect(RobotCall::ResetOptions(number)))? {
+            Ok(options) => Some(options),
+            Err(Fault::NotOffered(_)) => None,
+            Err(Fault::ServerNotFound) if may_be_gone => return Ok(Err(gone)),
+            Err(fault) => return Err(account.explain(request, &fault).into()),
+        };
+    let Some(reset) = options.and_then(|options| options.firmest()) else {
+        request.status().power_error = Some("it offers none that needs no technician".into());
+        return Ok(Err((Blame::ByCause, "its server cannot be reset")));
+    };
+    request.remind_at(later(request.now, ResetQueue::ASK_AGAIN_WITHIN));
+    account.call::<_, ()>(request, RobotCall::ReserveReset(number, Urgency::Machine))?;
+    Ok(Ok(Means::Robot(reset, account.effect(RobotCall::Reset(number, reset)))))
+}
+
+fn is_anothers(server: &Server<'_>, listed: &str) -> bool {
+    let own = server.host.status.as_ref().and_then(|status| status.own_server_name.as_deref());
+    listed.starts_with(NODE_PREFIX) && own.is_some_and(|own| own != listed)
+}
+
+/// The reboot is counted before it is sent, so a crash can cost one but never add one.
+pub(super) fn send(request: &mut RequestDraft<'_>, plan: &Plan<'_>, means: Means) -> Halt {
+    let (how, effect) = match means {
+        Means::Ssh(system, boot) => {
+            request.status().boot_id = Some(boot.clone());
+            ("Rebooting the server over SSH.", Effect::Ssh(SshCall::RebootSystem(system, boot)))
+        }
+        Means::Robot(ResetType::Power, effect) => ("Powering the server on.", effect),
+        Means::Robot(_, effect) => ("Resetting the server through Robot.", effect),
+    };
+    let now = stored(request.now);
+    let deadline = later(now.0, plan.timeout);
+    let status = request.status();
+    status.retry_count = status.retry_count.saturating_add(1);
+    status.last_remediated = Some(now);
+    status.power_error = None;
+    let waiting = waiting(request, plan, deadline);
+    request.report(&waiting);
+    request.note(reason::REBOOTED, how);
+    effect.into()
+}
+
+pub(super) fn waiting(request: &mut RequestDraft<'_>, plan: &Plan<'_>, until: Timestamp) -> Stall {
+    let (sent, limit) = (request.status().retry_count, plan.reboots);
+    let message = format!("Reboot {sent} of {limit} has until {until} to heal the machine.");
+    Stall::new(reason::REBOOTED, message)
+}
+
+/// Acts on the outcome of a reboot, in the step that follows it.
+pub(super) fn check_outcome(request: &mut RequestDraft<'_>) -> Flow {
+    let outcome = request.seen.outcomes.iter().find_map(|(effect, outcome)| {
+        matches!(
+            effect,
+            Effect::Robot(_, RobotCall::Reset(..)) | Effect::Ssh(SshCall::RebootSystem(..))
+        )
+        .then_some(outcome)
+    });
+    let Some(outcome) = outcome else { return Ok(()) };
+    match outcome {
+        Ok(_) | Err(Fault::Unknown(_) | Fault::Remote(RemoteError::Unreachable)) => {}
+        // The server has just rebooted by itself.
+        Err(Fault::Remote(RemoteError::OtherBoot)) => {}
+        // Nothing has happened, and the next try can fare better: the same boot gets a reset.
+        Err(
+            fault @ (Fault::Throttled(_)
+            | Fault::Unauthorized(_)
+            | Fault::Unavailable(_)
+            | Fault::Remote(_)),
+        ) => {
+            request.status().retry_count -= 1;
+            request.status().last_remediated = None;
+            let message = format!("The reboot was not sent, and will be tried again: {fault}.");
+            return Err(request.retry(reason::REBOOTED, message).into());
+        }
+        Err(refusal) => request.status().power_error = Some(refusal.to_string()),
+    }
+    // What was read before the reboot must not decide on the next one.
+    Err(Halt::Again)
+}

@@ -1,0 +1,113 @@
+//! Giving a machine up, and deciding what becomes of its host.
+
+use ironherd_api::capi::condition::OWNER_REMEDIATED;
+use ironherd_api::conditions::{READY, reason};
+use ironherd_api::remediation::{OnExhaustion, Phase};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+
+use super::patient::Patient;
+use super::{Plan, RequestDraft, trigger};
+use crate::binding::{is_retired, retire};
+use crate::draft::stored;
+use crate::effect::{KubernetesCall, Update};
+use crate::flow::{Flow, Halt, Stall};
+use crate::observed::{machine_condition, name};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Blame {
+    Nobody,
+    /// `onExhaustion` decides.
+    ByCause,
+}
+
+/// Stores the decision. `why` completes "because".
+pub(super) fn decide(
+    request: &mut RequestDraft<'_>,
+    plan: &Plan<'_>,
+    patient: &Patient<'_>,
+    blame: Blame,
+    why: &str,
+) -> Halt {
+    // A machine that never had a Node may have a bad image, which would fail on every host.
+    let may_retire = blame == Blame::ByCause && patient.node_name().is_some();
+    let cause = may_retire.then(|| retirement_cause(request, plan, patient)).flatten();
+    let replaced = format!("The machine is replaced, because {why}.");
+    let verdict = match &cause {
+        Some(cause) => {
+            Stall::new(reason::HOST_RETIRED, format!("{replaced} Its host is retired: {cause}."))
+        }
+        None => Stall::new(reason::HOST_REUSED, format!("{replaced} No host is retired.")),
+    };
+    request.status().phase = Some(Phase::DeletingMachine);
+    request.status().retirement_cause = cause;
+    request.report(&verdict);
+    request.note(verdict.reason, verdict.message);
+    Halt::Again
+}
+
+fn retirement_cause(
+    request: &mut RequestDraft<'_>,
+    plan: &Plan<'_>,
+    patient: &Patient<'_>,
+) -> Option<String> {
+    let first = request.status().trigger.clone().filter(|it| it.reason != trigger::UNREADABLE);
+    let readings: Vec<_> = first.into_iter().chain(trigger::read(patient.owner)).collect();
+    let mut conditions = readings.iter().flat_map(|reading| &reading.node_conditions);
+    let machine = name(patient.owner);
+    let culprit = match plan.on_exhaustion {
+        OnExhaustion::Retire => match conditions.next() {
+            None => return Some(format!("Machine {machine:?} could not be healed")),
+            first => first,
+        },
+        OnExhaustion::RetireIfUnhealthyCondition if readings.is_empty() => {
+            let message = "The Machine's condition HealthCheckSucceeded does not say what has \
+                           failed, so the host is reused. Check its hardware.";
+            request.warn(&Stall::new(reason::TRIGGER_UNREADABLE, message));
+            None
+        }
+        OnExhaustion::RetireIfUnhealthyCondition => {
+            conditions.find(|it| plan.retires_for(&it.type_))
+        }
+        _ => None,
+    }?;
+    Some(format!("the Node of Machine {machine:?} had {}={}", culprit.type_, culprit.status))
+}
+
+/// The host is retired first, or it could be claimed again before it says so.
+pub(super) fn carry_out(request: &mut RequestDraft<'_>, patient: &Patient<'_>) -> Flow {
+    let (owner, now) = (patient.owner, request.now);
+    let verdict = match request.status().retirement_cause {
+        Some(_) => reason::HOST_RETIRED,
+        None => reason::HOST_REUSED,
+    };
+    let known = request.condition(READY).filter(|known| known.reason == verdict);
+    let message = known.map_or("The machine is being replaced.", |known| &known.message).to_owned();
+    // The owner takes this condition over, so it is written once.
+    if machine_condition(owner, OWNER_REMEDIATED).is_some_and(|known| known.status == "False") {
+        return Err(Stall::new(verdict, message).into());
+    }
+    let call = match (&request.status().retirement_cause, patient.host) {
+        (Some(cause), Some(host)) if !is_retired(host) => {
+            KubernetesCall::UpdateHost(Update::new(host, |host| retire(host, cause, now)))
+        }
+        _ => KubernetesCall::UpdateMachine(Update::new(owner, |owner| {
+            let observed_generation = owner.metadata.generation;
+            let conditions = &mut owner.status.get_or_insert_default().conditions;
+            conditions.retain(|condition| condition.type_ != OWNER_REMEDIATED);
+            conditions.push(Condition {
+                type_: OWNER_REMEDIATED.into(),
+                status: "False".into(),
+                reason: "WaitingForRemediation".into(),
+                message: message.clone(),
+                last_transition_time: stored(now),
+                observed_generation,
+            });
+        })),
+    };
+    Err(match request.update(call) {
+        Halt::Stall(delay) if delay.reason == reason::SAVING => {
+            Stall { until: delay.until, ..Stall::new(verdict, message) }.into()
+        }
+        halt => halt,
+    })
+}
