@@ -51,8 +51,13 @@ pub(super) fn stand_in_crds() -> Result<Vec<CustomResourceDefinition>> {
             },
         }))?)
     };
-    let core = ["Cluster", "Machine", "MachineDeployment"];
-    core.into_iter().map(|kind| ("cluster.x-k8s.io", kind)).map(crd).collect()
+    let core = ["Cluster", "ClusterClass", "Machine", "MachineDeployment", "MachineHealthCheck"];
+    let kubeadm = [
+        ("bootstrap.cluster.x-k8s.io", "KubeadmConfigTemplate"),
+        ("controlplane.cluster.x-k8s.io", "KubeadmControlPlane"),
+        ("controlplane.cluster.x-k8s.io", "KubeadmControlPlaneTemplate"),
+    ];
+    core.into_iter().map(|kind| ("cluster.x-k8s.io", kind)).chain(kubeadm).map(crd).collect()
 }
 
 /// The controllers of one namespace, which run until this is dropped.
