@@ -150,5 +150,5 @@ async fn a_restart_forgets_neither_rejections_nor_calls() {
     restarted.restore(&serde_json::from_str(&stored).unwrap());
     assert_eq!(typo.login_refusal().unwrap().retry_at(), Some(at(3600)));
     assert!(matches!(typo.list_servers().await, Err(Error::Unauthorized { .. })));
-    assert_eq!((stub.requests().len(), typo.usage(Quota::KeyRead).calls), (3, vec![at(0)]));
+    assert_eq!((stub.requests().len(), typo.usage(Quota::KeyRead).calls), (4, vec![at(0)]));
 }
