@@ -75,12 +75,11 @@ spec:
                             pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
                             type: string
                           onExhaustion:
-                            description: What becomes of a host whose machine could not be healed.
+                            description: What becomes of the host when its machine is replaced. The default is `Reuse`.
                             enum:
                             - Reuse
                             - Retire
                             - RetireIfUnhealthyCondition
-                            nullable: true
                             type: string
                           retireConditions:
                             description: >-

@@ -30,7 +30,7 @@ pub(crate) async fn serve(flags: &Flags, context: &Arc<Context>) -> Result<()> {
 }
 
 /// As in Go, `:9440` means every address, with IPv6 if the machine has it.
-async fn bind(address: &str) -> Result<TcpListener> {
+pub(crate) async fn bind(address: &str) -> Result<TcpListener> {
     Ok(match address.strip_prefix(':') {
         Some(_) => {
             let everywhere =

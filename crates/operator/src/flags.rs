@@ -46,6 +46,16 @@ pub(crate) struct Flags {
     /// Where to serve /healthz and /readyz, or 0 for nowhere
     #[arg(long, value_name = "ADDRESS", default_value = ":9440")]
     pub(crate) health_probe_bind_address: String,
+    /// Serve no webhook, as outside a cluster
+    #[arg(long, value_name = "BOOL", default_value = "false", default_missing_value = "true")]
+    #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
+    pub(crate) skip_webhooks: bool,
+    /// Where to serve the webhook
+    #[arg(long, value_name = "ADDRESS", default_value = ":9443")]
+    pub(crate) webhook_bind_address: String,
+    /// The folder with the webhook's tls.crt and tls.key
+    #[arg(long, value_name = "FOLDER", default_value = "/tmp/k8s-webhook-server/serving-certs")]
+    pub(crate) webhook_cert_dir: PathBuf,
     /// The least severe level that is logged, as JSON on standard output
     #[arg(long, value_name = "LEVEL", default_value = "info", ignore_case = true)]
     pub(crate) log_level: LogLevel,
@@ -112,9 +122,6 @@ pub(crate) struct Concurrency {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Accepted without effect")]
 struct Inert {
-    /// There are no webhooks
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
-    skip_webhooks: Option<Option<bool>>,
     /// No certificate requests are approved
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
     disable_csr_approval: Option<Option<bool>>,

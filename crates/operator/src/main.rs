@@ -9,6 +9,7 @@ mod kubernetes;
 mod leader;
 mod metrics;
 mod watch;
+mod webhook;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -52,6 +53,9 @@ async fn main() -> Result<()> {
         kubernetes,
         caches,
     });
+    if !flags.skip_webhooks {
+        webhook::serve(&flags).await?;
+    }
     endpoints::serve(&flags, &context).await?;
 
     let work = async {

@@ -36,6 +36,8 @@ pub struct Strategy {
     pub cooldown: Option<String>,
     /// What becomes of the host when its machine is replaced. The default is `Reuse`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    // Not nullable, so that the API server drops an empty value instead of refusing it.
+    #[schemars(with = "OnExhaustion")]
     pub on_exhaustion: Option<OnExhaustion>,
     /// The types of node condition that retire the host, with `RetireIfUnhealthyCondition`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

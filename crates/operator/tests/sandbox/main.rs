@@ -3,11 +3,14 @@
 //! What the state machines decide is tested in `ironherd-core`. These tests show that the shell
 //! observes, saves, wakes and acts as the core expects.
 
+mod admission;
 mod inspection;
 mod manifests;
 mod process;
 mod provisioning;
 mod quota;
 mod release;
+mod remediation;
 mod scene;
 mod secrets;
+mod templates;
