@@ -35,4 +35,5 @@ pub use self::fleet::{
     ServerSnapshot, ServerSpec, Timing,
 };
 pub use self::robot::{Call, Hold};
+pub(crate) use self::simulator::Observer;
 pub use self::simulator::Simulator;

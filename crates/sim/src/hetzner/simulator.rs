@@ -9,7 +9,7 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use super::account::Account;
-use super::fleet::Server;
+use super::fleet::{Activation, Server};
 use super::robot::Fault;
 use super::world::SharedWorld;
 use super::{Call, Disk, Hold, Key, ServerSnapshot, ServerSpec, Timing, robot, ssh};
@@ -145,6 +145,16 @@ impl Simulator {
         world.server(number).restart(now);
     }
 
+    /// Boots a server into the rescue system, as a person would in Robot's web interface.
+    #[track_caller]
+    pub fn boot_rescue(&self, number: u32) {
+        let mut world = self.world.lock();
+        let now = world.now;
+        let server = world.server(number);
+        server.rescue.armed = Some(Activation::new("linux", Vec::new(), now));
+        server.restart(now);
+    }
+
     /// Powers a server off.
     #[track_caller]
     pub fn power_off(&self, number: u32) {
@@ -249,9 +259,11 @@ impl Simulator {
     /// A server as it is now.
     #[track_caller]
     pub fn server(&self, number: u32) -> ServerSnapshot {
-        let mut world = self.world.lock();
-        let now = world.now;
-        world.server(number).snapshot(now)
+        self.observer().server(number)
+    }
+
+    pub(crate) fn observer(&self) -> Observer {
+        Observer(self.world.clone())
     }
 
     /// The keys that an account holds.
@@ -279,6 +291,19 @@ impl Simulator {
     pub fn is_blocked(&self) -> bool {
         let world = self.world.lock();
         world.logins.is_blocked(world.now)
+    }
+}
+
+/// A view of the servers that a task can own.
+#[derive(Clone)]
+pub(crate) struct Observer(SharedWorld);
+
+impl Observer {
+    #[track_caller]
+    pub(crate) fn server(&self, number: u32) -> ServerSnapshot {
+        let mut world = self.0.lock();
+        let now = world.now;
+        world.server(number).snapshot(now)
     }
 }
 

@@ -33,11 +33,13 @@ mod snapshot;
 mod tests;
 mod tools;
 mod wait;
+mod workload;
 
 use std::path::{Path, PathBuf};
 
 pub use self::{
     audit::ApiRequest,
+    capi::HealthCheck,
     control_plane::ControlPlane,
     manifests::{IMAGE_PATH, Manifests, bootstrap_data},
     namespace::Namespace,
@@ -47,6 +49,7 @@ pub use self::{
     snapshot::{Event, Snapshot},
     tools::{Tools, find_on_path},
     wait::eventually,
+    workload::Workload,
 };
 
 /// The checkout from which this crate was built.

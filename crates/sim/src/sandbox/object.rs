@@ -19,6 +19,8 @@ pub enum Kind {
     BareMetalMachine,
     /// HetznerBareMetalHost.
     Host,
+    /// HetznerBareMetalRemediation.
+    Remediation,
     /// Secret.
     Secret,
     /// Event, as the core API shows it.
@@ -26,12 +28,13 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub(super) const ALL: [Self; 7] = [
+    pub(super) const ALL: [Self; 8] = [
         Self::Cluster,
         Self::Machine,
         Self::HetznerCluster,
         Self::BareMetalMachine,
         Self::Host,
+        Self::Remediation,
         Self::Secret,
         Self::Event,
     ];
@@ -45,6 +48,7 @@ impl Kind {
             Self::HetznerCluster => (INFRASTRUCTURE, "HetznerCluster"),
             Self::BareMetalMachine => (INFRASTRUCTURE, "HetznerBareMetalMachine"),
             Self::Host => (INFRASTRUCTURE, "HetznerBareMetalHost"),
+            Self::Remediation => (INFRASTRUCTURE, "HetznerBareMetalRemediation"),
             Self::Secret => (("", "v1"), "Secret"),
             Self::Event => (("", "v1"), "Event"),
         };
@@ -115,6 +119,11 @@ impl Object {
     /// The machine that a host's `spec.consumerRef` names.
     pub fn consumer(&self) -> Option<&str> {
         self["spec"]["consumerRef"]["name"].as_str()
+    }
+
+    /// The server that a machine's `spec.providerID` names.
+    pub fn server_id(&self) -> Option<u32> {
+        self.text("/spec/providerID").rsplit(['-', '/']).next()?.parse().ok()
     }
 
     /// Whether the infrastructure is provisioned, by the field that the object's kind has for it.

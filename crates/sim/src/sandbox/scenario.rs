@@ -1,14 +1,23 @@
 //! One namespace, one simulated Hetzner and one operator: the world of a test or of the demo.
 
-use std::{net::Ipv4Addr, ops::Deref, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    net::Ipv4Addr,
+    ops::Deref,
+    path::PathBuf,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, anyhow};
+use serde_json::json;
+use tokio::net::TcpListener;
 
 use super::{
-    ApiRequest, ControlPlane, Kind, Manifests, Namespace, Object, Operator, Snapshot,
-    capi::Controllers,
+    ApiRequest, ControlPlane, Kind, Manifests, Namespace, Object, Operator, Snapshot, Workload,
+    capi::{CLUSTER_NAME_LABEL, Controllers},
     process::tail,
     wait::{PATIENCE, within},
+    workload::kubeconfig,
 };
 use crate::hetzner::{ServerSpec, Simulator, Timing};
 
@@ -81,7 +90,7 @@ impl Builder {
         if self.starts_operator {
             operator.restart()?;
         }
-        let capi = Controllers::start(namespace.clone());
+        let capi = Mutex::new(vec![Controllers::start(namespace.clone())]);
         Ok(Sandbox { operator, capi, hetzner, namespace, control_plane, patience: self.patience })
     }
 }
@@ -91,7 +100,7 @@ impl Builder {
 /// It has the methods of its [`Namespace`], too. Dropping it ends the operator and the simulator.
 pub struct Sandbox {
     operator: Operator,
-    capi: Controllers,
+    capi: Mutex<Vec<Controllers>>,
     hetzner: Simulator,
     namespace: Namespace,
     control_plane: Arc<ControlPlane>,
@@ -141,6 +150,20 @@ impl Sandbox {
     /// and the Secrets `<name>-robot`, `<name>-rescue-key` and `<name>-os-key`.
     pub fn create_cluster(&self, name: &str) -> Manifests<'_> {
         Manifests::cluster(self, name)
+    }
+
+    /// Gives a cluster's Machines simulated Nodes, behind the Secret `<cluster>-kubeconfig`.
+    pub async fn start_workload(&self, cluster: &str) -> Result<Workload> {
+        let api = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let secret = json!({
+            "metadata": {"labels": {CLUSTER_NAME_LABEL: cluster}},
+            "type": "cluster.x-k8s.io/secret",
+            "stringData": {"value": kubeconfig(api.local_addr()?)},
+        });
+        self.apply(Kind::Secret, &format!("{cluster}-kubeconfig"), secret).await?;
+        let workload = Workload::new(cluster, self.hetzner.observer());
+        self.capi().push(Controllers::for_nodes(self.namespace.clone(), workload.clone(), api));
+        Ok(workload)
     }
 
     /// A host with nothing but `spec.serverID`.
@@ -244,7 +267,7 @@ impl Sandbox {
             Ok(snapshot) => format!("Objects in {}:\n{snapshot}", self.namespace()),
             Err(error) => format!("The API server fails: {error:#}\n"),
         };
-        for error in self.capi.errors() {
+        for error in self.capi().iter().flat_map(Controllers::errors) {
             report += &format!("The stand-in for Cluster API fails: {error}\n");
         }
         let requests = self.operator_requests().unwrap_or_default();
@@ -252,6 +275,10 @@ impl Sandbox {
             report += &format!("The operator was last forbidden: {refused:?}\n");
         }
         report + "\nThe operator's log ends:\n" + &tail(&self.operator.log())
+    }
+
+    fn capi(&self) -> MutexGuard<'_, Vec<Controllers>> {
+        self.capi.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     async fn wait<T>(

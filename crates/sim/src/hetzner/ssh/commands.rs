@@ -55,12 +55,9 @@ pub(super) fn answer(
         ("install-status", [boot_id, id]) => {
             expect_rescue(boot, boot_id).map(|()| install::status(server, boot_id, id))
         }
-        ("reboot", [boot_id]) => {
-            expect_rescue(boot, boot_id)?;
-            server.history.ssh_reboots += 1;
-            server.restart(now);
-            Ok(String::new())
-        }
+        ("reboot", [boot_id]) => expect_rescue(boot, boot_id).map(|()| reboot(server, now)),
+        ("reboot-system", [boot_id]) if boot.id == *boot_id => Ok(reboot(server, now)),
+        ("reboot-system", [_]) => Err(Failure::new(OTHER_BOOT, "this is not that boot")),
         ("first-boot", []) => Ok(first_boot(server, &boot.system, now)),
         ("reset-node", []) => Ok(section("state", reset_node(server, now))),
         _ => Err(Failure::new(2, "the simulator does not know this command")),
@@ -83,6 +80,12 @@ fn expect_rescue(boot: &Boot, boot_id: &str) -> Result<(), Failure> {
     } else {
         Err(Failure::new(OTHER_BOOT, "this is not that boot of the rescue system"))
     }
+}
+
+fn reboot(server: &mut Server, now: Timestamp) -> String {
+    server.history.ssh_reboots += 1;
+    server.restart(now);
+    String::new()
 }
 
 fn first_boot(server: &Server, system: &System, now: Timestamp) -> String {

@@ -127,6 +127,12 @@ async fn an_install_leaves_a_system_with_the_announced_key_that_admits_only_its_
     assert_eq!(server.host_key, Some(announced));
     assert_eq!((server.installs.len(), server.ssh_reboots, server.kubeadm_resets), (1, 1, 1));
     assert_eq!(server.installs[0].disks_written, ["NVME1N1"]);
+
+    assert_eq!(bench.section("os", "greet", "rescue").await, "no");
+    assert_eq!(bench.run("os", "reboot-system another-boot", &[]).await.0, 90);
+    assert_eq!(bench.hetzner.server(1).boot_id, server.boot_id);
+    assert_eq!(bench.run("os", "reboot-system BOOT", &[]).await.0, 0);
+    assert_eq!(bench.hetzner.server(1).running, Running::Booting);
 }
 
 #[tokio::test]

@@ -1,9 +1,10 @@
 //! A stand-in for Cluster API's Cluster and Machine controllers, under the v1beta2 contract.
 //!
 //! It does what a provider can notice of them: ownership, the copying of results, pausing and the
-//! order of deletion. It knows no Nodes, drains nothing and writes no conditions.
+//! order of deletion. It drains nothing, and knows Nodes only in a cluster that has a [`Workload`].
 
 mod cluster;
+mod health;
 mod machine;
 #[cfg(test)]
 mod tests;
@@ -20,11 +21,13 @@ use kube::core::{ApiResource, GroupVersionKind};
 use kube::runtime::{WatchStreamExt, watcher};
 use serde_json::{Value, json};
 use tokio::{
+    net::TcpListener,
     task::JoinHandle,
     time::{sleep, timeout},
 };
 
-use super::{Kind, Namespace, Object};
+pub use self::health::HealthCheck;
+use super::{Kind, Namespace, Object, Workload, wait::POLL_INTERVAL, workload};
 
 const KINDS: [Kind; 4] =
     [Kind::Cluster, Kind::Machine, Kind::HetznerCluster, Kind::BareMetalMachine];
@@ -83,6 +86,27 @@ impl Controllers {
                 *latest.lock().unwrap_or_else(PoisonError::into_inner) = errors;
                 let _ = timeout(RETRY, changes.next()).await;
                 sleep(DEBOUNCE).await;
+            }
+        });
+        Self { task, errors }
+    }
+
+    /// Serves a workload cluster's API, and looks after its Nodes.
+    pub(super) fn for_nodes(namespace: Namespace, workload: Workload, api: TcpListener) -> Self {
+        let errors = Arc::new(Mutex::new(Vec::new()));
+        let latest = Arc::clone(&errors);
+        let task = tokio::spawn(async move {
+            let passes = async {
+                loop {
+                    let errors =
+                        Vec::from_iter(health::reconcile(&namespace, &workload).await.err());
+                    *latest.lock().unwrap_or_else(PoisonError::into_inner) = errors;
+                    sleep(POLL_INTERVAL * 2).await;
+                }
+            };
+            tokio::select! {
+                _ = workload::serve(api, workload.clone()) => {}
+                () = passes => {}
             }
         });
         Self { task, errors }
