@@ -1,4 +1,4 @@
-//! `cargo xtask codegen`: the files that are derived from the Rust types.
+//! `cargo xtask codegen`: the files that are derived from the Rust types and the templates' parts.
 
 use std::{
     collections::BTreeMap,
@@ -9,10 +9,13 @@ use std::{
 use anyhow::{Context, Result};
 use ironherd_sim::sandbox::workspace_root;
 
-const CRDS: &str = "deploy/crds";
-const HEADER: &str = "# Written by `cargo xtask codegen` from crates/api. Do not edit.\n";
+use crate::templates;
 
-/// What a file needs in order to match the types.
+const CRDS: &str = "deploy/crds";
+const TEMPLATES: &str = "deploy/templates";
+const TEMPLATE_SOURCES: &str = "deploy/template-sources";
+
+/// What a file needs in order to match its source.
 #[derive(Debug, PartialEq)]
 enum Fix {
     Write(String),
@@ -20,28 +23,21 @@ enum Fix {
 }
 
 pub(crate) fn run() -> Result<()> {
-    let folder = workspace_root().join(CRDS);
-    for (path, fix) in fixes(&folder)? {
+    for (path, fix) in fixes(workspace_root())? {
         apply(&path, &fix).with_context(|| format!("cannot update {}", path.display()))?;
         println!("{} {}", if fix == Fix::Remove { "Removed" } else { "Wrote" }, path.display());
     }
     Ok(())
 }
 
-/// The files of `folder` that are missing, outdated or no longer generated.
-fn fixes(folder: &Path) -> Result<BTreeMap<PathBuf, Fix>> {
+/// The files under `root` that are missing, outdated or no longer generated.
+fn fixes(root: &Path) -> Result<BTreeMap<PathBuf, Fix>> {
     let mut fixes = BTreeMap::new();
-    if folder.exists() {
-        for entry in fs::read_dir(folder)? {
-            let path = entry?.path();
-            if path.extension().is_some_and(|extension| extension == "yaml") {
-                fixes.insert(path, Fix::Remove);
-            }
-        }
+    for folder in [CRDS, TEMPLATES] {
+        fixes.extend(yaml_files(&root.join(folder))?.into_iter().map(|path| (path, Fix::Remove)));
     }
-    for crd in ironherd_api::crds() {
-        let path = folder.join(format!("{}_{}.yaml", crd.spec.group, crd.spec.names.plural));
-        let text = format!("{HEADER}{}", serde_saphyr::to_string(&crd)?);
+    for (path, text) in generated()? {
+        let path = root.join(path);
         if fs::read_to_string(&path).is_ok_and(|current| current == text) {
             fixes.remove(&path);
         } else {
@@ -49,6 +45,34 @@ fn fixes(folder: &Path) -> Result<BTreeMap<PathBuf, Fix>> {
         }
     }
     Ok(fixes)
+}
+
+/// The text of every generated file, by its path in the workspace.
+fn generated() -> Result<Vec<(PathBuf, String)>> {
+    let header = |from| format!("# Written by `cargo xtask codegen` from {from}. Do not edit.\n");
+    let mut files = Vec::new();
+    for crd in ironherd_api::crds() {
+        let name = format!("{}_{}.yaml", crd.spec.group, crd.spec.names.plural);
+        let text = header("crates/api") + &serde_saphyr::to_string(&crd)?;
+        files.push((Path::new(CRDS).join(name), text));
+    }
+    let sources = workspace_root().join(TEMPLATE_SOURCES);
+    for source in yaml_files(&sources)? {
+        let text = header(TEMPLATE_SOURCES) + &templates::render(&source)?;
+        files.push((Path::new(TEMPLATES).join(source.strip_prefix(&sources)?), text));
+    }
+    Ok(files)
+}
+
+fn yaml_files(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    if folder.exists() {
+        for entry in fs::read_dir(folder)? {
+            files.push(entry?.path());
+        }
+    }
+    files.retain(|path| path.extension().is_some_and(|extension| extension == "yaml"));
+    Ok(files)
 }
 
 fn apply(path: &Path, fix: &Fix) -> std::io::Result<()> {
@@ -77,8 +101,8 @@ mod tests {
     }
 
     #[test]
-    fn the_committed_crds_match_the_types() {
-        let stale: Vec<_> = fixes(&workspace_root().join(CRDS)).unwrap().into_keys().collect();
+    fn the_committed_files_match_their_sources() {
+        let stale: Vec<_> = fixes(workspace_root()).unwrap().into_keys().collect();
         assert!(stale.is_empty(), "run `cargo xtask codegen` to update {stale:#?}");
     }
 
@@ -86,7 +110,7 @@ mod tests {
     fn edited_and_stale_files_are_repaired() {
         let folder = tempfile::tempdir().unwrap();
         let edited = generate(folder.path()).remove(0);
-        let stale = folder.path().join("stale.yaml");
+        let stale = folder.path().join(TEMPLATES).join("stale.yaml");
         fs::write(&edited, "edited").unwrap();
         fs::write(&stale, "stale").unwrap();
 
@@ -100,6 +124,7 @@ mod tests {
         let kubectl = Tools::find().await.unwrap().kubectl();
         let folder = tempfile::tempdir().unwrap();
         let mut files = generate(folder.path());
+        files.retain(|file| file.starts_with(folder.path().join(CRDS)));
         let mut meant: Vec<_> = ironherd_api::crds().iter().map(|crd| json!(crd)).collect();
         meant.sort_by_key(|crd| crd["metadata"]["name"].to_string());
 

@@ -5,6 +5,7 @@ mod command;
 mod demo;
 #[cfg(test)]
 mod docs;
+mod templates;
 mod test;
 
 use anyhow::Result;
@@ -14,7 +15,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Write deploy/crds from the Rust types
+    /// Write deploy/crds from the Rust types, and deploy/templates from their parts
     Codegen,
     /// Check formatting and lints, and run every test
     Test,

@@ -1,0 +1,1 @@
+#include bare-metal-flavor.yaml conditions=hardware-conditions.yaml exhaustion=retire.yaml

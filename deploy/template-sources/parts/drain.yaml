@@ -1,0 +1,2 @@
+deletion:
+  nodeDrainTimeoutSeconds: 900

@@ -1,0 +1,9 @@
+checks:
+  nodeStartupTimeoutSeconds: @startup@
+  unhealthyNodeConditions:
+    #include @conditions@
+remediation:
+  templateRef:
+    apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
+    kind: HetznerBareMetalRemediationTemplate
+    name: "@owner@-reboot"

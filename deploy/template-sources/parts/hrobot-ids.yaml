@@ -1,0 +1,2 @@
+annotations:
+  capi.syself.com/use-hrobot-provider-id-for-baremetal: "true"

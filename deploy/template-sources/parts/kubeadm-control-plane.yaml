@@ -1,0 +1,3 @@
+initConfiguration:
+  #include node-registration.yaml
+#include kubeadm-node.yaml

@@ -1,0 +1,1 @@
+maxInFlight: 2

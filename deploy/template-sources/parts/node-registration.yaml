@@ -1,0 +1,4 @@
+nodeRegistration:
+  criSocket: unix:///run/containerd/containerd.sock
+  kubeletExtraArgs:
+    - {name: cloud-provider, value: external}

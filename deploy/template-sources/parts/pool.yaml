@@ -1,0 +1,2 @@
+matchLabels:
+  baremetal-pool: "${BAREMETAL_POOL}"

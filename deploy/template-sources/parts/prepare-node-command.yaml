@@ -1,0 +1,1 @@
+- /usr/local/sbin/prepare-node @cluster@ @version@ || exit 1

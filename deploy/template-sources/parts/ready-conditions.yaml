@@ -1,0 +1,2 @@
+- {type: Ready, status: "False", timeoutSeconds: 600}
+- {type: Ready, status: Unknown, timeoutSeconds: 600}

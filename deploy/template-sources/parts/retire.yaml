@@ -1,0 +1,2 @@
+onExhaustion: RetireIfUnhealthyCondition
+retireConditions: [DisksFailure, CperHardwareErrorFatal]

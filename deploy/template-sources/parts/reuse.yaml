@@ -1,0 +1,1 @@
+onExhaustion: Reuse

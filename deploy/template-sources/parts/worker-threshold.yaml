@@ -1,0 +1,2 @@
+triggerIf:
+  unhealthyLessThanOrEqualTo: 40%
