@@ -3,6 +3,8 @@
 //! What the state machines decide is tested in `ironherd-core`. These tests show that the shell
 //! observes, saves, wakes and acts as the core expects.
 
+#![cfg(test)]
+
 mod admission;
 mod inspection;
 mod manifests;
