@@ -1,8 +1,10 @@
 //! What state a machine's server is in, whoever provides it.
 
 use ironherd_api::conditions::{SERVER_AVAILABLE, reason};
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
-use crate::draft::Draft;
+use crate::draft::{Draft, stored};
 use crate::flow::{Flow, Stall};
 use crate::kind::Kind;
 
@@ -109,11 +111,25 @@ impl ServerState {
 impl<K: Kind> Draft<'_, K> {
     /// Sets `ServerAvailable`, with one Warning on entering a state that needs somebody's help.
     pub(crate) fn show_server(&mut self, state: ServerState) {
+        let earlier = self.condition(SERVER_AVAILABLE).map(|known| known.reason.clone());
         match state.complaint() {
             None => self.set_true(SERVER_AVAILABLE),
             Some(passing) if state.passes_by_itself() => self.set_false(SERVER_AVAILABLE, &passing),
             Some(lasting) => drop(self.complain(SERVER_AVAILABLE, lasting)),
         }
+        // Each change of state is a transition, since a start is timed from it.
+        let is_new = |it: &&mut Condition| {
+            it.type_ == SERVER_AVAILABLE && Some(&it.reason) != earlier.as_ref()
+        };
+        if let Some(changed) = self.object.conditions_mut().iter_mut().find(is_new) {
+            changed.last_transition_time = stored(self.now);
+        }
+    }
+
+    /// Since when `ServerAvailable` has this reason, if it does.
+    pub(crate) fn shows(&self, reason: &str) -> Option<Timestamp> {
+        let known = self.condition(SERVER_AVAILABLE).filter(|known| known.reason == reason)?;
+        Some(known.last_transition_time.0)
     }
 
     /// Stalls for the reason that `ServerAvailable` gives, if it is `False`.

@@ -109,7 +109,7 @@ pub(super) fn conclude(host: &mut HostDraft<'_>) -> Flow {
     rescue_boot::finish(host);
     drop_request(host);
     if is_retired(host.before) {
-        return retirement::rest(host);
+        return Err(retirement::begin(host));
     }
     // The verdict is saved now, but stalls and secrets are for the next step.
     let _ = validate(host);

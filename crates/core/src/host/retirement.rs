@@ -21,10 +21,24 @@ const PROOF_LASTS: SignedDuration = SignedDuration::from_hours(2);
 
 /// Keeps a free host out of the pool. Its disks stay as they are.
 pub(super) fn rest(host: &mut HostDraft<'_>) -> Flow {
-    rescue_boot::abandon(host)?;
     if host.state() != Some(State::Retired) {
-        access::destroy(host)?;
+        rescue_boot::abandon(host)?;
+        return Err(begin(host));
     }
+    access::destroy(host)?;
+    Err(notice(host).into())
+}
+
+/// It asks for no effect, so the state is stored together with the end of the boot before it.
+pub(super) fn begin(host: &mut HostDraft<'_>) -> Halt {
+    let retired = notice(host);
+    host.warn(&retired);
+    host.set_state(Some(State::Retired));
+    host.report(&retired);
+    Halt::Again
+}
+
+fn notice(host: &HostDraft<'_>) -> Stall {
     let cause = annotation(&host.object, key::RETIREMENT_CAUSE).unwrap_or("it is annotated so");
     let message = format!(
         "The host is retired: {cause}. Once it is repaired, have it inspected and returned to the \
@@ -33,12 +47,7 @@ pub(super) fn rest(host: &mut HostDraft<'_>) -> Flow {
         name(host.before),
         key::PERMANENT_ERROR
     );
-    let retired = Stall::new(reason::RETIRED, message);
-    if host.state() != Some(State::Retired) {
-        host.warn(&retired);
-        host.set_state(Some(State::Retired));
-    }
-    Err(retired.into())
+    Stall::new(reason::RETIRED, message)
 }
 
 /// A person has removed the annotation. Nothing that was known of the hardware holds any more.

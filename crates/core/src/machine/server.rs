@@ -11,12 +11,11 @@ use super::MachineDraft;
 use crate::draft::later;
 use crate::effect::{Fault, RescueRecord, ResetOptions, RobotCall, Server, SshCall};
 use crate::flow::{Flow, catch};
-use crate::installed;
 use crate::kind::Kind;
 use crate::observed::{WorkloadCluster, machine_condition, name};
-use crate::remediation::Plan;
 use crate::robot::Account;
 use crate::server_state::{Answer, ProviderView, ServerState, Signs};
+use crate::{installed, remediation};
 
 const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(10);
 
@@ -90,19 +89,34 @@ fn examine(
     look_again_later(machine, silent_since);
     let request = machine.seen.remediation_of(owner, name(owner));
     let status = request.and_then(|request| request.status.as_ref());
-    let deadline = request.and_then(|request| Plan::of(request).ok()?.reboot_deadline(request));
+    let deadline = request.and_then(remediation::starting_until);
     let answer = ask_system(machine, cluster, host)?;
     let provider = match answer {
         Some(Answer::Nobody) => ask_provider(machine, cluster, host)?,
         _ => ask_list(machine, cluster, host)?,
     };
+    // An API error does not bring a missing server back.
+    let was_missing = machine.shows(reason::INSTANCE_NOT_FOUND).is_some();
+    let provider = provider.or(was_missing.then_some(ProviderView::Missing));
+    let is_waking = provider == Some(ProviderView::On) && is_waking(machine);
     Ok(Signs {
         answer: answer.unwrap_or_default(),
         provider: provider.filter(|view| answer.is_some() || *view != ProviderView::On),
-        is_starting: deadline.is_some_and(|deadline| machine.now < deadline),
+        is_starting: is_waking || deadline.is_some_and(|deadline| machine.now < deadline),
         is_overdue: is_overdue(machine, silent_since),
         power_control_fails: status.is_some_and(|status| status.power_error.is_some()),
     })
+}
+
+/// Whether a server that has power was stopped or busy too recently to be up.
+fn is_waking(machine: &mut MachineDraft<'_>) -> bool {
+    match machine.shows(reason::INSTANCE_STARTING) {
+        Some(since) => !is_overdue(machine, since),
+        None => machine
+            .shows(reason::INSTANCE_STOPPED)
+            .or(machine.shows(reason::INSTANCE_BUSY))
+            .is_some(),
+    }
 }
 
 /// `None` if something answers, but it is not known what.

@@ -19,7 +19,8 @@ const MAX_SETTLINGS: i32 = 5;
 pub(super) enum Health {
     Recovered,
     Unhealthy {
-        node_is_ready: bool,
+        /// Only a kubelet that runs can say whether its Node is ready.
+        kubelet_runs: bool,
     },
     NodeDeleted,
     /// It is annotated for replacement, which Cluster API never takes back.
@@ -57,12 +58,12 @@ fn examine(
     patient: &Patient<'_>,
     call: impl FnOnce(&str) -> WorkloadCall,
 ) -> Flow<(Health, Vec<Node>)> {
-    let trigger = request.status().trigger.clone().unwrap_or_default();
-    if trigger.reason == trigger::ANNOTATED {
+    let readings = trigger::readings(request, patient.owner);
+    if readings.iter().any(|reading| reading.reason == trigger::ANNOTATED) {
         return Ok((Health::Condemned, Vec::new()));
     }
     let Some(name) = patient.node_name() else {
-        return Ok((Health::Unhealthy { node_is_ready: false }, Vec::new()));
+        return Ok((Health::Unhealthy { kubelet_runs: false }, Vec::new()));
     };
     let secret = format!("{}-kubeconfig", patient.owner.spec.cluster_name);
     let kubeconfig = Redacted::new(Secret::read(request, &secret)?.text("value")?.into());
@@ -73,19 +74,23 @@ fn examine(
         })?;
     let health = match nodes.iter().find(|node| node.name == name) {
         None => Health::NodeDeleted,
-        Some(node) if has_recovered(&trigger, node, patient) => Health::Recovered,
-        Some(node) => Health::Unhealthy { node_is_ready: node.status("Ready") == Some("True") },
+        Some(node) if has_recovered(&readings, node, patient) => Health::Recovered,
+        Some(node) => Health::Unhealthy {
+            kubelet_runs: matches!(node.status("Ready"), Some("True" | "False")),
+        },
     };
     Ok((health, nodes))
 }
 
 /// Being Ready is needed, but not enough: a node with a failing disk often is.
-fn has_recovered(trigger: &Trigger, node: &Node, patient: &Patient<'_>) -> bool {
+fn has_recovered(readings: &[Trigger], node: &Node, patient: &Patient<'_>) -> bool {
     let on_machine = |type_| machine_condition(patient.owner, type_).map(|it| it.status.as_str());
-    trigger.reason != trigger::UNREADABLE
+    let mut of_node = readings.iter().flat_map(|reading| &reading.node_conditions);
+    let mut of_machine = readings.iter().flat_map(|reading| &reading.machine_conditions);
+    !readings.is_empty()
         && node.status("Ready") == Some("True")
-        && trigger.node_conditions.iter().all(|it| has_cleared(it, node.status(&it.type_)))
-        && trigger.machine_conditions.iter().all(|it| has_cleared(it, on_machine(&it.type_)))
+        && of_node.all(|it| has_cleared(it, node.status(&it.type_)))
+        && of_machine.all(|it| has_cleared(it, on_machine(&it.type_)))
 }
 
 /// A condition that nobody reports any more has not cleared.

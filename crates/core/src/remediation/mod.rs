@@ -19,9 +19,10 @@ use jiff::Timestamp;
 
 use self::health::Health;
 use self::patient::{Case, Patient, Server};
-pub(crate) use self::plan::Plan;
+use self::plan::Plan;
 pub use self::plan::{FieldError, validate};
 use self::reboot::Means;
+pub(crate) use self::reboot::starting_until;
 use self::replacement::Blame;
 use crate::draft::{Draft, later};
 use crate::flow::{Flow, Stall};
@@ -77,6 +78,7 @@ fn treat(request: &mut RequestDraft<'_>, plan: &Plan<'_>, patient: &Patient<'_>)
             (Blame::ByCause, "it has failed again within the cooldown")
         }
         Case::Running(server) => {
+            reboot::await_next_try(request)?;
             turn::await_room(request, patient, &server)?;
             match reboot::choose(request, &server, health)? {
                 Ok(means) => return try_reboot(request, plan, patient, &server, means),

@@ -6,7 +6,7 @@ use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
 use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::names::annotation as key;
 
-use super::{Plan, RequestDraft};
+use super::{Plan, RequestDraft, trigger};
 use crate::Observed;
 use crate::binding::{self, OUR_MARK, consumer, in_maintenance, names, provider_id};
 use crate::draft::later;
@@ -91,12 +91,14 @@ impl<'a> Patient<'a> {
         let provisioned = host.condition(PROVISION_SUCCEEDED).map(|it| it.last_transition_time.0);
         let provisioned = provisioned.filter(|time| request.created() <= *time);
         let grace = plan.timeout.max(request.settings.boot_timeout);
+        let readings = trigger::readings(request, self.owner);
+        let is_about_startup = readings.iter().any(|it| it.reason == trigger::STARTUP_TIMEOUT);
         if let Some(until) = provisioned.map(|time| later(time, grace))
             && request.now < until
-            && self.node_name().is_none()
+            && (is_about_startup || self.node_name().is_none())
         {
             let message =
-                format!("The install has just ended. Its Node has until {until} to join.");
+                format!("The install has just ended. Its Node has until {until} to be Ready.");
             return Err(Stall::new(reason::WAITING_FOR_PROVISIONING, message).until(until).into());
         }
         match request.seen.cluster_of(machine) {

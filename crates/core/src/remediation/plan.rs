@@ -35,7 +35,7 @@ pub fn validate(strategy: &Strategy) -> Result<(), FieldError> {
 }
 
 #[derive(Default)]
-pub(crate) struct Plan<'a> {
+pub(super) struct Plan<'a> {
     pub(super) reboots: i32,
     pub(super) timeout: SignedDuration,
     pub(super) cooldown: SignedDuration,
@@ -44,7 +44,7 @@ pub(crate) struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub(crate) fn of(request: &'a HetznerBareMetalRemediation) -> Result<Self, Stall> {
+    pub(super) fn of(request: &'a HetznerBareMetalRemediation) -> Result<Self, Stall> {
         let Some(strategy) = &request.spec.strategy else { return Ok(Self::default()) };
         let type_ = strategy.type_.as_deref().unwrap_or_default().trim();
         if !type_.is_empty() && !type_.eq_ignore_ascii_case("Reboot") {
@@ -73,7 +73,7 @@ impl<'a> Plan<'a> {
     }
 
     /// Until when the latest reboot is given to heal the machine.
-    pub(crate) fn reboot_deadline(
+    pub(super) fn reboot_deadline(
         &self,
         request: &HetznerBareMetalRemediation,
     ) -> Option<Timestamp> {

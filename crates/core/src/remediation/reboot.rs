@@ -1,6 +1,7 @@
 //! One reboot: over SSH where that works, and else through Robot.
 
 use ironherd_api::conditions::reason;
+use ironherd_api::remediation::HetznerBareMetalRemediation;
 use ironherd_api::remote::{Greeting, Pinned, RemoteError, Word};
 use jiff::Timestamp;
 
@@ -12,8 +13,12 @@ use crate::draft::{later, stored};
 use crate::effect::{self, Effect, Fault, ResetOptions, ResetType, RobotCall, SshCall, Urgency};
 use crate::flow::{Flow, Halt, Stall, catch};
 use crate::identity::NODE_PREFIX;
+use crate::kind::Kind;
 use crate::robot::Account;
 use crate::{ResetQueue, installed};
+
+/// The condition that says whether the latest reboot has left, and since when that is known.
+const REBOOT_SENT: &str = "RebootSent";
 
 pub(super) enum Means {
     Ssh(Pinned, Word),
@@ -29,8 +34,8 @@ pub(super) fn choose(
     health: Health,
 ) -> Flow<Result<Means, Obstacle>> {
     let number = server.host.spec.server_id;
-    // A running Node proves that the server exists: the credentials may be another account's.
-    let may_be_gone = health != Health::Unhealthy { node_is_ready: true };
+    // A running kubelet proves that the server exists: the credentials may be another account's.
+    let may_be_gone = health != Health::Unhealthy { kubelet_runs: true };
     let gone = (Blame::ByCause, "Robot no longer knows its server");
 
     // Trouble with Robot does not stand in the way of a reboot over SSH.
@@ -90,7 +95,7 @@ pub(super) fn send(request: &mut RequestDraft<'_>, plan: &Plan<'_>, means: Means
     let status = request.status();
     status.retry_count = status.retry_count.saturating_add(1);
     status.last_remediated = Some(now);
-    status.power_error = None;
+    request.set(REBOOT_SENT, "Unknown", &Stall::new(reason::REBOOTED, how));
     let waiting = waiting(request, plan, deadline);
     request.report(&waiting);
     request.note(reason::REBOOTED, how);
@@ -112,25 +117,55 @@ pub(super) fn check_outcome(request: &mut RequestDraft<'_>) -> Flow {
         )
         .then_some(outcome)
     });
-    let Some(outcome) = outcome else { return Ok(()) };
+    let Some(outcome) = outcome else {
+        // A crash has taken the outcome with it.
+        if request.condition(REBOOT_SENT).is_some_and(|sent| sent.status == "Unknown") {
+            request.set_true(REBOOT_SENT);
+        }
+        return Ok(());
+    };
     match outcome {
-        Ok(_) | Err(Fault::Unknown(_) | Fault::Remote(RemoteError::Unreachable)) => {}
-        // The server has just rebooted by itself.
-        Err(Fault::Remote(RemoteError::OtherBoot)) => {}
         // Nothing has happened, and the next try can fare better: the same boot gets a reset.
         Err(
             fault @ (Fault::Throttled(_)
             | Fault::Unauthorized(_)
             | Fault::Unavailable(_)
-            | Fault::Remote(_)),
+            | Fault::Remote(RemoteError::Denied | RemoteError::HostKeyChanged)),
         ) => {
             request.status().retry_count -= 1;
             request.status().last_remediated = None;
             let message = format!("The reboot was not sent, and will be tried again: {fault}.");
-            return Err(request.retry(reason::REBOOTED, message).into());
+            request.set_false(REBOOT_SENT, &Stall::new(reason::REBOOTED, message));
         }
-        Err(refusal) => request.status().power_error = Some(refusal.to_string()),
+        // A reboot can end the connection, or the command, that would have confirmed it.
+        Ok(_) | Err(Fault::Unknown(_) | Fault::Remote(_)) => {
+            request.status().power_error = None;
+            request.set_true(REBOOT_SENT);
+        }
+        Err(refusal) => {
+            request.status().power_error = Some(refusal.to_string());
+            let message = format!("The reset was refused: {refusal}.");
+            request.set_false(REBOOT_SENT, &Stall::new(reason::ROBOT_ERROR, message));
+        }
     }
     // What was read before the reboot must not decide on the next one.
     Err(Halt::Again)
+}
+
+/// Each try is a write, which wakes the request at once. So the pause is measured from the status.
+pub(super) fn await_next_try(request: &RequestDraft<'_>) -> Flow {
+    let Some(failed) = request.condition(REBOOT_SENT).filter(|sent| sent.status == "False") else {
+        return Ok(());
+    };
+    let until = later(failed.last_transition_time.0, request.settings.patience());
+    if request.now < until {
+        return Err(Stall::new(failed.reason.clone(), &failed.message).until(until).into());
+    }
+    Ok(())
+}
+
+/// Until when the server may be down because of a reboot that the request has sent.
+pub(crate) fn starting_until(request: &HetznerBareMetalRemediation) -> Option<Timestamp> {
+    request.condition(REBOOT_SENT).filter(|sent| sent.status == "True")?;
+    Plan::of(request).ok()?.reboot_deadline(request)
 }

@@ -50,8 +50,7 @@ fn retirement_cause(
     plan: &Plan<'_>,
     patient: &Patient<'_>,
 ) -> Option<String> {
-    let first = request.status().trigger.clone().filter(|it| it.reason != trigger::UNREADABLE);
-    let readings: Vec<_> = first.into_iter().chain(trigger::read(patient.owner)).collect();
+    let readings = trigger::readings(request, patient.owner);
     let mut conditions = readings.iter().flat_map(|reading| &reading.node_conditions);
     let machine = name(patient.owner);
     let culprit = match plan.on_exhaustion {

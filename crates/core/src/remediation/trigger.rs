@@ -16,7 +16,7 @@ pub(super) const ANNOTATED: &str = "HasRemediateAnnotation";
 pub(super) const STARTUP_TIMEOUT: &str = "NodeStartupTimeout";
 const NODE_DELETED: &str = "NodeDeleted";
 
-pub(super) const UNREADABLE: &str = "Unreadable";
+const UNREADABLE: &str = "Unreadable";
 
 /// The health check creates its request first, and writes the condition afterwards.
 const WAIT: SignedDuration = SignedDuration::from_secs(10);
@@ -37,7 +37,13 @@ pub(super) fn record(request: &mut RequestDraft<'_>, owner: &Machine) -> Flow {
     Ok(())
 }
 
-pub(super) fn read(owner: &Machine) -> Option<Trigger> {
+/// The stored reading and the current one, as far as they can be read.
+pub(super) fn readings(request: &RequestDraft<'_>, owner: &Machine) -> Vec<Trigger> {
+    let first = request.object.status.as_ref().and_then(|status| status.trigger.clone());
+    first.filter(|first| first.reason != UNREADABLE).into_iter().chain(read(owner)).collect()
+}
+
+fn read(owner: &Machine) -> Option<Trigger> {
     let found = machine_condition(owner, HEALTH_CHECK_SUCCEEDED)?;
     (found.status == "False").then(|| parse(&found.reason, &found.message))?
 }
