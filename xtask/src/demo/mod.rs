@@ -41,13 +41,16 @@ pub(crate) async fn run(keep: bool) -> Result<()> {
 }
 
 async fn perform(operator: &Path) -> Result<Stage> {
-    println!("Starting etcd, kube-apiserver, a simulated Hetzner and the operator, on loopback.");
+    println!("Starting etcd, kube-apiserver, the operator, and a simulated Hetzner and Nodes.");
     let sandbox = Sandbox::builder(operator)
         .control_plane(ControlPlane::start().await?)
         .namespace("default")
         .timing(story::timing())
+        .flag("--settling-time=1s")
         .flag("--log-level=info");
-    let stage = Stage::new(sandbox.start().await?);
+    let sandbox = sandbox.start().await?;
+    let nodes = sandbox.start_workload(story::CLUSTER).await?;
+    let stage = Stage::new(sandbox, nodes);
     tokio::select! {
         played = stage.play(story::SCENES) => played?,
         failed = stage.follow() => match failed? {},

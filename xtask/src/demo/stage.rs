@@ -8,13 +8,13 @@ use std::{
 
 use anyhow::{Context, Result};
 use futures::future::LocalBoxFuture;
-use ironherd_sim::sandbox::{Kind, Sandbox};
+use ironherd_sim::sandbox::{Kind, Sandbox, Workload};
 use tokio::{sync::Mutex, time::sleep};
 
 use super::view::{Row, Style, View};
 
 const REFRESH: Duration = Duration::from_millis(100);
-const READING_TIME: Duration = Duration::from_millis(1500);
+const READING_TIME: Duration = Duration::from_secs(1);
 
 /// One step of a story. It acts, waits for the result and says what there is to see.
 pub(super) struct Scene {
@@ -24,14 +24,15 @@ pub(super) struct Scene {
 
 pub(super) struct Stage {
     pub(super) sandbox: Sandbox,
+    pub(super) nodes: Workload,
     style: Style,
     view: Mutex<View>,
 }
 
 impl Stage {
-    pub(super) fn new(sandbox: Sandbox) -> Self {
+    pub(super) fn new(sandbox: Sandbox, nodes: Workload) -> Self {
         let style = if io::stdout().is_terminal() { Style::Live } else { Style::Plain };
-        Self { sandbox, style, view: Mutex::new(View::new(style)) }
+        Self { sandbox, nodes, style, view: Mutex::new(View::new(style)) }
     }
 
     pub(super) async fn play(&self, scenes: &[Scene]) -> Result<()> {

@@ -1,12 +1,16 @@
-//! The story: three servers go from a bare ID into the pool, and one to a machine and back.
+//! The story: three servers go from a bare ID into the pool, and two to machines that fail.
+//! One of those is reused and the other retired.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result, ensure};
 use futures::FutureExt;
 use ironherd_sim::{
     hetzner::{Disk, Running, ServerSpec, Timing},
-    sandbox::{Kind, Object, ROBOT_PASSWORD, ROBOT_USER, Snapshot},
+    sandbox::{HealthCheck, Kind, Object, ROBOT_PASSWORD, ROBOT_USER, Snapshot},
 };
 use serde_json::{Value, json};
 
@@ -17,13 +21,16 @@ pub(super) const SCENES: &[Scene] = &[
     Scene { title: "A cluster with a wrong password", play: |it| add_cluster(it).boxed_local() },
     Scene { title: "The password is corrected", play: |it| fix_password(it).boxed_local() },
     Scene { title: "Two hosts get their hints", play: |it| paste_hints(it).boxed_local() },
-    Scene { title: "A machine claims a host", play: |it| add_machine(it).boxed_local() },
-    Scene { title: "The machine is deleted", play: |it| delete_machine(it).boxed_local() },
+    Scene { title: "Two machines claim them", play: |it| add_machines(it).boxed_local() },
+    Scene { title: "A kubelet dies: host reused", play: |it| reuse_host(it).boxed_local() },
+    Scene { title: "A disk fails: host retired", play: |it| retire_host(it).boxed_local() },
     Scene { title: "What the servers went through", play: |it| audit(it).boxed_local() },
 ];
 
-const CLUSTER: &str = "prod";
-const MACHINE: &str = "worker-1";
+pub(super) const CLUSTER: &str = "prod";
+const DEAD_KUBELET: &str = "worker-1";
+const FAILING_DISK: &str = "worker-2";
+const SUCCESSOR: &str = "worker-3";
 const CREDENTIALS: &str = "RobotCredentialsAvailable";
 const HINTS_VALIDATED: &str = "RootDeviceHintsValidated";
 
@@ -44,9 +51,9 @@ fn hosts() -> impl Iterator<Item = &'static Host> {
 /// Slow enough to watch.
 pub(super) fn timing() -> Timing {
     Timing {
-        reboot: Duration::from_secs(2),
-        install: Duration::from_secs(2),
-        cloud_init: Duration::from_secs(1),
+        reboot: Duration::from_millis(1200),
+        install: Duration::from_secs(1),
+        cloud_init: Duration::from_millis(500),
     }
 }
 
@@ -100,34 +107,73 @@ async fn paste_hints(stage: &Stage) -> Result<()> {
     stage.say(&format!("That took no reboot. {} stays without hints.", SPARE.name)).await
 }
 
-async fn add_machine(stage: &Stage) -> Result<()> {
-    let sandbox = &stage.sandbox;
-    stage.say("The server is still in rescue, so the install starts at once.").await?;
-    sandbox.create_machine(MACHINE, CLUSTER).await?;
-    let machine =
-        sandbox.wait_for(Kind::Machine, MACHINE, "is provisioned", Object::is_provisioned).await?;
-
-    let seen = sandbox.snapshot().await?;
-    let host = HINTED.iter().find(|host| seen.host(host.name).consumer() == Some(MACHINE));
-    let host = host.context("the machine holds none of the available hosts")?;
-    sandbox.wait_for_state(host.name, "provisioned").await?;
-    let server = sandbox.hetzner().server(host.server_id);
-    ensure!(server.bootstrapped, "{} has not run its bootstrap data", host.name);
-
-    let provider_id = machine.text("/spec/providerID");
-    stage.say(&format!("{MACHINE} runs on {} as {provider_id}.", host.name)).await
+async fn add_machines(stage: &Stage) -> Result<()> {
+    stage.say("The servers are still in rescue, so the installs start at once.").await?;
+    for machine in [DEAD_KUBELET, FAILING_DISK] {
+        stage.sandbox.create_machine(machine, CLUSTER).await?;
+    }
+    joined(stage, DEAD_KUBELET).await?;
+    joined(stage, FAILING_DISK).await.map(drop)
 }
 
-async fn delete_machine(stage: &Stage) -> Result<()> {
+async fn reuse_host(stage: &Stage) -> Result<()> {
     let sandbox = &stage.sandbox;
-    stage.say("kubeadm is reset and rescue booted, so the old kubelet cannot rejoin.").await?;
-    sandbox.delete(Kind::Machine, MACHINE).await?;
-    sandbox.wait_until_gone(Kind::Machine, MACHINE).await?;
-    let is_free = |host: &Object| host.state() == "available" && host.consumer().is_none();
-    for Host { name, .. } in HINTED {
-        sandbox.wait_for(Kind::Host, name, "is in the pool", is_free).await?;
+    stage
+        .say("A health check allows one reboot, and has retireConditions: [DisksFailure].")
+        .await?;
+    let check = HealthCheck::new(json!({
+        "type": "Reboot",
+        "retryLimit": 1,
+        "timeout": "3s",
+        "onExhaustion": "RetireIfUnhealthyCondition",
+        "retireConditions": ["DisksFailure"],
+    }));
+    stage.nodes.check_health(check.unhealthy_if("DisksFailure", "True", Duration::ZERO));
+    let host = host_of(stage, DEAD_KUBELET).await?;
+    stage.nodes.kill_kubelet(DEAD_KUBELET)?;
+    stage.say(&format!("The Node of {DEAD_KUBELET} turns Ready=Unknown.")).await?;
+    follow_remediation(stage, DEAD_KUBELET, "HostReused").await?;
+
+    sandbox.wait_until_gone(Kind::Machine, DEAD_KUBELET).await?;
+    sandbox.create_machine(SUCCESSOR, CLUSTER).await?;
+    ensure!(joined(stage, SUCCESSOR).await? == host, "{host} was not reused");
+    Ok(())
+}
+
+async fn retire_host(stage: &Stage) -> Result<()> {
+    let host = host_of(stage, FAILING_DISK).await?;
+    stage.nodes.raise_condition(FAILING_DISK, "DisksFailure")?;
+    stage.say(&format!("The Node of {FAILING_DISK} is Ready, but has DisksFailure=True.")).await?;
+    follow_remediation(stage, FAILING_DISK, "HostRetired").await?;
+    let retired = stage.sandbox.wait_for_state(host, "retired").await?;
+    ensure!(retired.condition("Ready").message.contains("DisksFailure"), "{host} names no cause");
+    quote(stage, &retired, "Ready").await
+}
+
+/// Waits for a machine's Node, and returns its host.
+async fn joined(stage: &Stage, machine: &str) -> Result<&'static str> {
+    let ready = stage.sandbox.wait_for_condition(Kind::Machine, machine, "NodeReady", true).await?;
+    let (host, provider_id) = (host_of(stage, machine).await?, ready.text("/spec/providerID"));
+    stage.say(&format!("{machine} runs on {host} as {provider_id}.")).await?;
+    Ok(host)
+}
+
+async fn host_of(stage: &Stage, machine: &str) -> Result<&'static str> {
+    let seen = stage.sandbox.snapshot().await?;
+    let host = HINTED.iter().find(|host| seen.host(host.name).consumer() == Some(machine));
+    Ok(host.with_context(|| format!("{machine} holds none of the available hosts"))?.name)
+}
+
+/// Quotes the events of a remediation, which outlive it.
+async fn follow_remediation(stage: &Stage, machine: &str, verdict: &str) -> Result<()> {
+    for reason in ["Rebooted", verdict] {
+        let find = |seen: &Snapshot| {
+            seen.events(Kind::Remediation, machine).into_iter().find(|it| it.reason == reason)
+        };
+        let seen = stage.sandbox.wait_until(reason, |seen| find(seen).is_some()).await?;
+        stage.say(&find(&seen).context("the event is gone")?.message).await?;
     }
-    stage.say("The host is back in the pool.").await
+    Ok(())
 }
 
 /// Checks the outcome by the simulator's record, and not by what the operator says of itself.
@@ -136,34 +182,39 @@ async fn audit(stage: &Stage) -> Result<()> {
     let no_keys = |_: &Snapshot| hetzner.keys(ROBOT_USER).is_empty();
     let seen = sandbox.wait_until("no key is left in Robot", no_keys).await?;
 
-    let mut installs = 0;
     for &Host { name, server_id } in hosts() {
-        let server = hetzner.server(server_id);
+        let (host, server) = (seen.host(name), hetzner.server(server_id));
         let (resets, reboots) = (server.resets.len(), server.ssh_reboots);
-        let mut erased: Vec<_> = server.installs.iter().flat_map(|it| &it.disks_written).collect();
-        erased.sort();
-        let facts = format!("{name}: resets {resets}, reboots {reboots}, disks erased {erased:?}");
-        stage.say(&facts).await?;
+        let installs = server.installs.len();
+        stage
+            .say(&format!("{name}: resets {resets}, reboots {reboots}, installs {installs}"))
+            .await?;
 
-        // One boot to inspect; then, for a machine, one into its system and one back to rescue.
-        let (boots, mut hinted) = match server.installs.len() {
-            0 => (1, Vec::new()),
-            _ => (3, hinted_serials(seen.host(name), &server.disks)),
+        // One boot to inspect. A machine takes one into its system; one that fails, another to heal
+        // it and one back to rescue, so that its kubelet cannot rejoin.
+        let expected = match host.state() {
+            "provisioned" => (5, 2, Running::Installed),
+            "retired" => (4, 1, Running::Rescue),
+            _ => (1, 0, Running::Rescue),
         };
-        hinted.sort();
-        ensure!(resets + reboots == boots, "{name} should have booted {boots} times");
-        ensure!(erased == hinted, "{name} should have had {hinted:?} erased");
-        ensure!(server.running == Running::Rescue, "{name} is not in the rescue system");
-        installs += server.installs.len();
+        let found = (resets + reboots, installs, server.running);
+        ensure!(
+            found == expected,
+            "{name} has boots, installs, system {found:?}, not {expected:?}"
+        );
+        let hinted = hinted_serials(host, &server.disks);
+        for install in &server.installs {
+            let erased: BTreeSet<_> = install.disks_written.iter().collect();
+            ensure!(erased == hinted, "{name} had {erased:?} erased, not {hinted:?}");
+        }
     }
-    ensure!(installs == 1, "one machine took {installs} installs");
     ensure!(hetzner.refused_calls().is_empty(), "Robot refused calls");
     ensure!(hetzner.failed_logins() == 1, "one wrong password should cost one failed login");
     stage.say("Checked: no needless boot, only hinted disks erased, no key left in Robot.").await
 }
 
 /// The serial numbers of the disks that a host's hints name, in whichever form.
-fn hinted_serials<'a>(host: &Object, disks: &'a [Disk]) -> Vec<&'a String> {
+fn hinted_serials<'a>(host: &Object, disks: &'a [Disk]) -> BTreeSet<&'a String> {
     let hints = &host["spec"]["rootDeviceHints"];
     let names: Vec<_> = [&hints["wwn"], &hints["serialNumber"]]
         .into_iter()
