@@ -13,10 +13,12 @@ use crate::observed::name;
 /// earlier knows by itself that it must reach the rescue system before it is free.
 pub(super) fn release(machine: &mut MachineDraft<'_>) -> Flow {
     let deadline = machine.deletion_deadline().filter(|deadline| machine.now < *deadline);
+    // Robot cannot reset a server that it does not know.
+    let can_reach_rescue = machine.shows(reason::INSTANCE_NOT_FOUND).is_none();
     for host in claimed_hosts(machine) {
         if let Some(deadline) = deadline
             && names(machine.before, host)
-            && is_worth_waiting_for(host)
+            && is_worth_waiting_for(host, can_reach_rescue)
         {
             let message = format!(
                 "Waiting until {deadline} at the latest for host {:?} to reach the rescue system.",
@@ -30,7 +32,7 @@ pub(super) fn release(machine: &mut MachineDraft<'_>) -> Flow {
     machine.let_go()
 }
 
-fn is_worth_waiting_for(host: &HetznerBareMetalHost) -> bool {
+fn is_worth_waiting_for(host: &HetznerBareMetalHost, can_reach_rescue: bool) -> bool {
     match (state(host), &host.status) {
         (
             Some(
@@ -42,7 +44,8 @@ fn is_worth_waiting_for(host: &HetznerBareMetalHost) -> bool {
         ) => false,
         (Some(ProvisioningState::Deprovisioning), Some(status)) => {
             let resetting_node = status.installation.is_some();
-            resetting_node || !(in_maintenance(host) || status.failure.is_some())
+            resetting_node
+                || can_reach_rescue && !(in_maintenance(host) || status.failure.is_some())
         }
         _ => true,
     }
