@@ -14,10 +14,13 @@ mod hints;
 mod inspection;
 mod layout;
 mod provisioning;
+mod quarantine;
 mod quota;
 mod release;
+mod remediation;
 mod secrets;
 mod selectors;
+mod server_state;
 mod temporary_key;
 mod world;
 
@@ -32,9 +35,11 @@ mod prelude {
     pub(crate) use serde_json::{Value, json};
 
     pub(crate) use crate::world::hardware::{DATA_WWN, OS_WWN, disk};
+    pub(crate) use crate::world::healing::{Fate, Means, reboot_up_to};
+    pub(crate) use crate::world::nodes::{Ailment, Cure};
     pub(crate) use crate::world::user::{ACCOUNT, PASSWORD};
     pub(crate) use crate::world::view::Conditions;
     pub(crate) use crate::world::{
-        Cluster, HetznerCluster, Host, Machine, Owner, World, minutes, seconds,
+        Cluster, HetznerCluster, Host, Machine, Owner, Remediation, World, minutes, seconds,
     };
 }

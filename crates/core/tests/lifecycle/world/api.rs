@@ -14,7 +14,7 @@ use kube::{Resource, ResourceExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Cluster, HetznerCluster, Host, Machine, Owner, Random};
+use super::{Cluster, HetznerCluster, Host, Machine, Owner, Random, Remediation};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Key {
@@ -98,7 +98,14 @@ macro_rules! api {
         })*
     };
 }
-api!(clusters: Cluster, hetzner: HetznerCluster, owners: Owner, machines: Machine, hosts: Host);
+api!(
+    clusters: Cluster,
+    hetzner: HetznerCluster,
+    owners: Owner,
+    machines: Machine,
+    hosts: Host,
+    remediations: Remediation
+);
 
 #[derive(Clone)]
 pub(crate) struct Store<K> {
@@ -175,6 +182,12 @@ impl Api {
         Ok(self.commit(old.with_status_of(Some(object))))
     }
 
+    /// Writes all of an object, as two requests.
+    pub(super) fn replace<K: Object>(&mut self, object: &K) -> Result<Arc<K>, Fault> {
+        let stored = self.update(object)?;
+        self.update_status(&stored.with_status_of(Some(object)))
+    }
+
     pub(super) fn delete<K: Object>(&mut self, key: &Key) {
         let mut object = K::clone(&self.get(key).unwrap());
         if object.meta().deletion_timestamp.is_none() {
@@ -216,7 +229,7 @@ impl Api {
         object
     }
 
-    fn whole_second(&self) -> Time {
+    pub(super) fn whole_second(&self) -> Time {
         Time(Timestamp::from_second(self.now.as_second()).unwrap())
     }
 }

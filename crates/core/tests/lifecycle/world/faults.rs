@@ -1,5 +1,6 @@
 //! What goes wrong between the operator and the rest of the world.
 
+use ironherd_api::remote::RemoteError;
 use ironherd_core::effect::{Effect, Fault};
 
 use super::World;
@@ -11,6 +12,8 @@ pub(crate) struct Faults {
     refusals: Vec<(Matcher, Fault)>,
     /// The number, in the journal, of an effect that is carried out but whose reply is lost.
     pub(crate) lost_reply: Option<usize>,
+    /// How SSH reports that loss, if not as silence.
+    pub(crate) ssh_loss: Option<RemoteError>,
     /// While this is `Some`, each crash point adds the world that a crash there would leave.
     pub(super) wrecks: Option<Vec<World>>,
 }

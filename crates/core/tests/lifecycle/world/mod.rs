@@ -4,9 +4,10 @@
 //! | Module | What it stands in for |
 //! |---|---|
 //! | [`api`], [`capi`] | The API server with its watch caches, and Cluster API's controllers |
+//! | [`nodes`], [`health_check`] | The workload cluster and those who watch it, if a test asks |
 //! | [`robot`], [`server`] | Hetzner |
 //! | [`operator`], [`faults`] | The driver, and what goes wrong around it |
-//! | [`user`], [`view`] | `kubectl`, writing and reading |
+//! | [`user`], [`view`], [`healing`] | `kubectl`, writing and reading |
 //!
 //! [`promises`] watches every save and every effect, whatever a test is about.
 
@@ -14,7 +15,10 @@ mod api;
 mod capi;
 mod faults;
 pub(crate) mod hardware;
+pub(crate) mod healing;
+mod health_check;
 pub(crate) mod keys;
+pub(crate) mod nodes;
 mod operator;
 mod promises;
 mod robot;
@@ -28,6 +32,9 @@ use jiff::{SignedDuration, Timestamp};
 
 use self::api::{Api, Key};
 use self::faults::Faults;
+use self::healing::Reboot;
+use self::health_check::HealthCheck;
+use self::nodes::Workload;
 use self::operator::Operator;
 use self::robot::Robot;
 
@@ -35,6 +42,7 @@ pub(crate) type Host = ironherd_api::host::HetznerBareMetalHost;
 pub(crate) type Machine = ironherd_api::machine::HetznerBareMetalMachine;
 /// Cluster API's Machine.
 pub(crate) type Owner = ironherd_api::capi::Machine;
+pub(crate) type Remediation = ironherd_api::remediation::HetznerBareMetalRemediation;
 pub(crate) use ironherd_api::capi::Cluster;
 pub(crate) use ironherd_api::cluster::HetznerCluster;
 
@@ -42,6 +50,8 @@ pub(crate) use ironherd_api::cluster::HetznerCluster;
 const SETTLES_WITHIN: SignedDuration = SignedDuration::from_hours(3);
 /// More than this with no time passing means that objects wake each other for ever.
 const MAX_RECONCILES_AT_ONCE: usize = 2_000;
+/// How often a workload cluster is looked at. A world that has one never settles.
+const TICK_SECONDS: i64 = 5;
 
 #[derive(Clone)]
 pub(crate) struct World {
@@ -51,6 +61,8 @@ pub(crate) struct World {
     pub(crate) robot: Robot,
     pub(crate) faults: Faults,
     pub(crate) journal: Journal,
+    workload: Option<Workload>,
+    health_check: Option<HealthCheck>,
     operator: Operator,
     random: Random,
 }
@@ -61,6 +73,7 @@ pub(crate) struct Journal {
     pub(crate) writes: usize,
     pub(crate) effects: Vec<Effect>,
     pub(crate) events: Vec<(Key, Event)>,
+    pub(crate) reboots: Vec<Reboot>,
 }
 
 impl World {
@@ -79,6 +92,8 @@ impl World {
             robot: Robot::default(),
             faults: Faults::default(),
             journal: Journal::default(),
+            workload: None,
+            health_check: None,
             operator: Operator::default(),
             random: Random(seed),
         }
@@ -113,9 +128,16 @@ impl World {
     /// This world at each point where the operator can crash before it settles, just after that
     /// crash.
     pub(crate) fn at_every_crash(&self) -> impl Iterator<Item = Self> {
+        self.at_every_crash_during(Self::settle)
+    }
+
+    pub(crate) fn at_every_crash_during(
+        &self,
+        story: fn(&mut Self),
+    ) -> impl Iterator<Item = Self> + use<> {
         let mut world = self.clone();
         world.faults.wrecks = Some(Vec::new());
-        world.settle();
+        story(&mut world);
         let wrecks = world.faults.wrecks.unwrap();
         assert!(!wrecks.is_empty(), "the operator had nothing to do");
         wrecks.into_iter()
@@ -126,6 +148,8 @@ impl World {
         let mut at_once = 0;
         while !reached(self) {
             capi::reconcile(&mut self.api);
+            self.update_nodes();
+            self.check_health();
             if self.reconcile_next() {
                 at_once += 1;
                 assert!(at_once < MAX_RECONCILES_AT_ONCE, "a hot loop:\n{self}");
@@ -140,7 +164,9 @@ impl World {
     }
 
     fn next_alarm(&self) -> Option<Timestamp> {
-        self.operator.next_alarm().into_iter().chain(self.api.next_delivery()).min()
+        let tick = Timestamp::from_second((self.now.as_second() / TICK_SECONDS + 1) * TICK_SECONDS);
+        let tick = tick.ok().filter(|_| self.workload.is_some());
+        [self.operator.next_alarm(), self.api.next_delivery(), tick].into_iter().flatten().min()
     }
 
     fn set_clock(&mut self, now: Timestamp) {

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use ironherd_api::Redacted;
 use ironherd_api::remote::RemoteError;
 use ironherd_core::effect::{Effect, Fault, KubernetesCall, Outcome, Reply, RobotCall};
-use ironherd_core::{Next, Observed, Settings, Step, cluster, host, machine};
+use ironherd_core::{Next, Observed, Settings, Step, cluster, host, machine, remediation};
 use jiff::Timestamp;
 
 use super::api::{Key, Object};
-use super::{HetznerCluster, Host, Machine, World, keys, promises};
+use super::{HetznerCluster, Host, Machine, Remediation, World, keys, promises};
 
 /// No reconcile needs nearly as many.
 const MAX_STEPS: usize = 200;
@@ -29,6 +29,7 @@ enum Kind {
     Cluster,
     Machine,
     Host,
+    Remediation,
 }
 
 impl Operator {
@@ -48,7 +49,8 @@ impl World {
         let clusters = self.api.cached::<HetznerCluster>().keys().map(|key| (Kind::Cluster, key));
         let machines = self.api.cached::<Machine>().keys().map(|key| (Kind::Machine, key));
         let hosts = self.api.cached::<Host>().keys().map(|key| (Kind::Host, key));
-        let all = clusters.chain(machines).chain(hosts);
+        let requests = self.api.cached::<Remediation>().keys().map(|key| (Kind::Remediation, key));
+        let all = clusters.chain(machines).chain(hosts).chain(requests);
         self.operator.queue.extend(all.map(|(kind, key)| (kind, key.clone())));
     }
 
@@ -71,6 +73,7 @@ impl World {
             (Kind::Cluster, key) => self.reconcile(key, cluster::step),
             (Kind::Machine, key) => self.reconcile(key, machine::step),
             (Kind::Host, key) => self.reconcile(key, host::step),
+            (Kind::Remediation, key) => self.reconcile(key, remediation::step),
         } {
             assert!(alarm > self.now, "{:?} wants to wake in the past:\n{self}", task.1);
             self.operator.alarms.insert(task, alarm);
@@ -128,6 +131,7 @@ impl World {
         seen.owners = all(self);
         seen.machines = all(self);
         seen.hosts = all(self);
+        seen.remediations = all(self);
         seen.seed = self.random.number();
         seen
     }
@@ -164,13 +168,18 @@ impl World {
             return Err(fault);
         }
         let outcome = self.perform(actor, effect);
+        if outcome.is_ok() {
+            self.record_reboot(actor, effect);
+        }
         if !effect.only_reads() {
             promises::check_objects(self);
             self.crash_point();
         }
         match (is_reply_lost, effect) {
             (false, _) => outcome,
-            (true, Effect::Ssh(_)) => Err(Fault::Remote(RemoteError::Unreachable)),
+            (true, Effect::Ssh(_)) => {
+                Err(Fault::Remote(self.faults.ssh_loss.clone().unwrap_or(RemoteError::Unreachable)))
+            }
             (true, _) => Err(Fault::Unknown("the connection was lost".into())),
         }
     }
@@ -181,6 +190,7 @@ impl World {
             Effect::WithdrawKey(withdrawal) => self.robot.withdraw(withdrawal, self.now),
             Effect::Ssh(call) => self.robot.connect(call, self.now).map_err(Fault::Remote),
             Effect::Kubernetes(call) => self.call_api(actor, call),
+            Effect::Workload(kubeconfig, call) => self.call_workload(kubeconfig.expose(), call),
             Effect::GenerateKey => {
                 Ok(Reply::PrivateKey(Redacted::new(keys::private(self.random.number()))))
             }
@@ -194,7 +204,8 @@ impl World {
                 return Ok(Reply::Host(self.api.get(&actor.sibling(name))));
             }
             KubernetesCall::UpdateHost(update) => drop(self.api.update(&*update.after)?),
-            KubernetesCall::UpdateMachine(update) => drop(self.api.update(&*update.after)?),
+            KubernetesCall::UpdateMachine(update) => drop(self.api.replace(&*update.after)?),
+            KubernetesCall::UpdateCluster(update) => drop(self.api.replace(&*update.after)?),
             KubernetesCall::WriteSecret(name, data) => {
                 self.api.secrets.insert(actor.sibling(name), data.clone());
             }

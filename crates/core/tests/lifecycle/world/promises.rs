@@ -1,8 +1,10 @@
 //! The promises of the design, checked against the real state of the world and not the caches.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use ironherd_api::names::annotation as key;
+use ironherd_api::capi::condition::OWNER_REMEDIATED;
+use ironherd_api::names::{annotation as key, label};
 use ironherd_api::remote::InstallRequest;
 use ironherd_core::effect::{Effect, KubernetesCall, RobotCall, SshCall};
 use ironherd_core::{Next, Step, chosen_host, consumer, provisioned_server};
@@ -11,7 +13,8 @@ use serde_json::json;
 
 use super::api::{Key, Object};
 use super::user::{BOOTSTRAP_DATA, PASSWORD};
-use super::{Host, Machine, World};
+use super::view::Conditions;
+use super::{Host, Machine, Owner, Remediation, World};
 
 pub(super) fn check_step<K: Object>(world: &World, before: &K, step: &Step<K>) {
     let has = |key| before.annotations().contains_key(key);
@@ -56,7 +59,23 @@ pub(super) fn check_objects(world: &World) {
 
 pub(super) fn check_effect(world: &World, actor: &Key, effect: &Effect) {
     let host = || world.api.get::<Host>(actor).unwrap();
+    let request = world.api.get::<Remediation>(actor);
     match effect {
+        Effect::Robot(_, RobotCall::Reset(server, _)) if request.is_some() => {
+            check_reboot(world, &request.unwrap(), *server);
+        }
+        Effect::Ssh(SshCall::RebootSystem(system, _)) => {
+            let address = Some(system.login.address.ip());
+            let mut servers = world.robot.servers.iter();
+            let (server, _) = servers.find(|(_, it)| it.ipv4.map(Into::into) == address).unwrap();
+            check_reboot(world, &request.expect("a reboot that nobody has requested"), *server);
+        }
+        Effect::Kubernetes(KubernetesCall::UpdateMachine(update))
+            if update.after.condition(OWNER_REMEDIATED)
+                != update.before.condition(OWNER_REMEDIATED) =>
+        {
+            check_replacement(world, &request.expect("a replacement that nobody has requested"));
+        }
         Effect::Robot(_, RobotCall::ArmRescue(..) | RobotCall::Reset(..))
         | Effect::Ssh(SshCall::Reboot(_)) => check_disturbance(world, &host()),
         Effect::Ssh(SshCall::ResetNode(_)) => check_not_in_service(world, &host()),
@@ -74,6 +93,45 @@ pub(super) fn check_effect(world: &World, actor: &Key, effect: &Effect) {
         }
         _ => {}
     }
+}
+
+fn check_reboot(world: &World, request: &Remediation, server: u32) {
+    let key = Key::of(request);
+    let machine = world.api.get::<Machine>(&key).unwrap();
+    assert_eq!(provisioned_server(&machine), Some(server), "not its own server:\n{world}");
+    let host = host_of(world, request).unwrap();
+    assert_ne!(host.spec.maintenance_mode, Some(true), "rebooted in maintenance:\n{world}");
+
+    let reboots = &world.journal.reboots;
+    let sent = reboots.iter().filter(|reboot| reboot.request == request.uid()).count();
+    let limit = request.spec.strategy.as_ref().and_then(|strategy| strategy.retry_limit);
+    assert!(sent < limit.unwrap_or(0) as usize, "more reboots than retryLimit:\n{world}");
+
+    let is_control_plane = |key: &Key| {
+        world.api.get::<Owner>(key).map(|owner| owner.labels().contains_key(label::CONTROL_PLANE))
+    };
+    let under_way: BTreeSet<_> = (reboots.iter())
+        .filter(|reboot| is_control_plane(&reboot.machine) == is_control_plane(&key))
+        .filter(|reboot| reboot.is_under_way(world))
+        .map(|reboot| &reboot.machine)
+        .chain([&key])
+        .collect();
+    let workers = world.settings.max_worker_reboots.get().into();
+    let allowed = if is_control_plane(&key) == Some(true) { 1 } else { workers };
+    assert!(under_way.len() <= allowed, "{under_way:?} are rebooted at once:\n{world}");
+}
+
+/// A host that is to be retired must say so before its machine can go.
+fn check_replacement(world: &World, request: &Remediation) {
+    if request.status.as_ref().is_some_and(|status| status.retirement_cause.is_some()) {
+        let host = host_of(world, request).unwrap();
+        assert!(host.annotations().contains_key(key::PERMANENT_ERROR), "not retired:\n{world}");
+    }
+}
+
+fn host_of(world: &World, request: &Remediation) -> Option<Arc<Host>> {
+    let mut hosts = world.api.list::<Host>().into_iter();
+    hosts.find(|host| consumer(host) == request.metadata.name.as_deref())
 }
 
 fn check_disturbance(world: &World, host: &Host) {

@@ -42,7 +42,10 @@ impl Robot {
             RobotCall::CheckAccess(number) => self.server(account, *number).map(|_| Reply::Done),
             RobotCall::FindServer(number) => {
                 Ok(Reply::Server(self.server(account, *number).ok().map(|server| {
-                    effect::Server::new(server.name.clone(), server.ipv4, server.ipv6_net)
+                    let mut listed =
+                        effect::Server::new(server.name.clone(), server.ipv4, server.ipv6_net);
+                    listed.in_process = server.in_process;
+                    listed
                 })))
             }
             RobotCall::ListServers => {
@@ -95,8 +98,11 @@ impl Robot {
     pub(super) fn connect(&mut self, call: &SshCall, now: Timestamp) -> Result<Reply, RemoteError> {
         let (login, pin, boot) = match call {
             SshCall::Greet(login) => (login, None, None),
-            SshCall::FirstBoot(system) | SshCall::ResetNode(system) => {
+            SshCall::FirstBoot(system) | SshCall::ResetNode(system) | SshCall::Identify(system) => {
                 (&system.login, Some(&system.host_key), None)
+            }
+            SshCall::RebootSystem(system, boot) => {
+                (&system.login, Some(&system.host_key), Some(boot))
             }
             SshCall::Inspect(rescue)
             | SshCall::StartInstall(rescue, _)

@@ -26,6 +26,8 @@ pub(crate) struct Server {
     pub(crate) reset_types: Vec<ResetType>,
     pub(crate) boot_time: SignedDuration,
     pub(crate) flaws: Flaws,
+    /// Hetzner is at work on it.
+    pub(crate) in_process: bool,
 
     /// The resets that Robot has sent.
     pub(crate) resets: Vec<ResetType>,
@@ -66,6 +68,8 @@ pub(crate) struct Flaws {
     /// It boots its old system even after an install.
     pub(crate) boots_old_system: bool,
     pub(crate) kubeadm_hangs: bool,
+    /// It accepts the command to reboot, and goes on running.
+    pub(crate) ignores_reboot: bool,
 }
 
 #[derive(Clone)]
@@ -80,6 +84,7 @@ pub(crate) struct Install {
 #[derive(Clone, PartialEq)]
 enum System {
     Off,
+    Panicked,
     /// Whatever was on the disks before.
     Old,
     Rescue(Vec<PublicKey>),
@@ -98,6 +103,7 @@ impl Server {
             reset_types: vec![ResetType::Software, ResetType::Hardware, ResetType::Power],
             boot_time: seconds(20),
             flaws: Flaws::default(),
+            in_process: false,
             resets: Vec::new(),
             boots: 0,
             installs: Vec::new(),
@@ -120,6 +126,26 @@ impl Server {
 
     pub(crate) fn power_off(&mut self) {
         self.system = System::Off;
+    }
+
+    pub(crate) fn panic(&mut self) {
+        self.system = System::Panicked;
+    }
+
+    /// A person boots the rescue system through Robot.
+    pub(crate) fn boot_rescue(&mut self, now: Timestamp) {
+        self.armed = Some(Vec::new());
+        self.boot(now);
+    }
+
+    pub(super) fn can_run_kubelet(&self, now: Timestamp) -> bool {
+        self.system == System::Installed && self.is_up(now) && self.kubeadm_reset.is_none()
+    }
+
+    fn is_up(&self, now: Timestamp) -> bool {
+        !self.flaws.dead
+            && !matches!(self.system, System::Off | System::Panicked)
+            && self.up_at <= now
     }
 
     /// An activation of the rescue system serves one boot.
@@ -178,7 +204,7 @@ impl Server {
         rescue_boot: Option<&Word>,
         now: Timestamp,
     ) -> Result<(), RemoteError> {
-        if self.flaws.dead || self.is_off() || now < self.up_at {
+        if !self.is_up(now) {
             return Err(RemoteError::Unreachable);
         }
         if pin.is_some_and(|pin| *pin != self.presented_host_key()) {
@@ -188,7 +214,7 @@ impl Server {
         let is_admitted = match &self.system {
             System::Rescue(admitted) => admitted.contains(&key),
             System::Installed => self.installs.last().unwrap().request.os_key == key,
-            System::Old | System::Off => self.flaws.open_door,
+            System::Old | System::Off | System::Panicked => self.flaws.open_door,
         };
         match rescue_boot {
             _ if !is_admitted => Err(RemoteError::Denied),
@@ -199,7 +225,7 @@ impl Server {
 
     pub(super) fn run(&mut self, call: &SshCall, now: Timestamp) -> Reply {
         match call {
-            SshCall::Greet(_) => {
+            SshCall::Greet(_) | SshCall::Identify(_) => {
                 let host_key = self.presented_host_key();
                 Reply::Greeting(Greeting::new(host_key, self.boot_id(), self.is_in_rescue()))
             }
@@ -215,7 +241,8 @@ impl Server {
                 Reply::Done
             }
             SshCall::InstallProgress(_, id) => Reply::InstallProgress(self.progress(id, now)),
-            SshCall::Reboot(_) => {
+            SshCall::RebootSystem(..) if self.flaws.ignores_reboot => Reply::Done,
+            SshCall::Reboot(_) | SshCall::RebootSystem(..) => {
                 self.boot(now);
                 Reply::Done
             }

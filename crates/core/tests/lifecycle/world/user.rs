@@ -143,9 +143,14 @@ impl World {
         });
         let spec = json!({ "installImage": image, "sshSpec": { "secretRef": key_ref("os-key") } });
         self.create::<Machine>(name, json!({ "spec": spec }));
+        let reference = json!({ "apiGroup": GROUP, "kind": "HetznerBareMetalMachine", "name": Key::from(name).name });
         let owner = json!({
             "metadata": { "finalizers": ["machine.cluster.x-k8s.io"] },
-            "spec": { "clusterName": "prod", "bootstrap": { "dataSecretName": "bootstrap" } },
+            "spec": {
+                "clusterName": "prod",
+                "bootstrap": { "dataSecretName": "bootstrap" },
+                "infrastructureRef": reference,
+            },
         });
         self.create::<Owner>(name, owner);
     }
@@ -251,7 +256,7 @@ pub(crate) fn key_ref(secret: &str) -> Value {
     json!({ "name": secret, "key": { "name": "name", "publicKey": "public", "privateKey": "private" } })
 }
 
-fn merge(target: &mut Value, patch: Value) {
+pub(super) fn merge(target: &mut Value, patch: Value) {
     let Value::Object(fields) = patch else { return *target = patch };
     for (name, value) in fields {
         match (value, target.as_object_mut()) {

@@ -12,7 +12,7 @@ use serde_json::{from_value, json};
 
 use super::api::{Key, Object};
 use super::server::Server;
-use super::{HetznerCluster, Host, Machine, World};
+use super::{HetznerCluster, Host, Machine, Remediation, World};
 
 impl World {
     #[track_caller]
@@ -152,6 +152,7 @@ impl fmt::Display for World {
         list::<HetznerCluster>(self, f)?;
         list::<Machine>(self, f)?;
         list::<Host>(self, f)?;
+        list::<Remediation>(self, f)?;
         let effects = &self.journal.effects;
         let latest = &effects[effects.len().saturating_sub(8)..];
         latest.iter().try_for_each(|effect| writeln!(f, "  {:.130}", format!("{effect:?}")))

@@ -1,0 +1,138 @@
+//! How stories of unhealthy machines begin, and what came of them.
+
+use ironherd_api::host::ProvisioningState as State;
+use ironherd_api::names::{annotation, label};
+use ironherd_api::remediation::HetznerBareMetalRemediationStatus;
+use ironherd_core::effect::{Effect, ResetType, RobotCall, SshCall};
+use jiff::Timestamp;
+use kube::ResourceExt;
+use serde_json::{Value, json};
+
+use super::api::Key;
+use super::user::{ACCOUNT, merge};
+use super::view::Conditions;
+use super::{Owner, Remediation, World, minutes};
+
+/// A reboot that a remediation has sent.
+#[derive(Clone)]
+pub(crate) struct Reboot {
+    pub(crate) at: Timestamp,
+    pub(super) machine: Key,
+    /// Its UID.
+    pub(super) request: Option<String>,
+    means: Means,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Means {
+    Ssh,
+    Robot(ResetType),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Fate {
+    /// The machine is ready, and no request is left.
+    Kept,
+    /// The machine is gone, and its host is not retired.
+    Reused,
+    Retired,
+}
+
+const TIMEOUT_MINUTES: i64 = 5;
+
+/// A strategy that gives each reboot five minutes, with `more` fields.
+pub(crate) fn reboot_up_to(limit: i32, more: Value) -> Value {
+    let timeout = format!("{TIMEOUT_MINUTES}m");
+    let mut strategy = json!({ "type": "Reboot", "retryLimit": limit, "timeout": timeout });
+    merge(&mut strategy, more);
+    strategy
+}
+
+impl Reboot {
+    /// It is within its timeout, and the Node has not been Ready since.
+    pub(super) fn is_under_way(&self, world: &World) -> bool {
+        let ready = world.node_condition(&self.machine.name, "Ready");
+        world.now < self.at + minutes(TIMEOUT_MINUTES)
+            && ready.is_some_and(|(status, since)| status != "True" || since < self.at)
+    }
+}
+
+impl World {
+    /// Machine `m-1` runs on `h-1`, and has a Node and a health check.
+    pub(crate) fn with_health_check(strategy: Value) -> Self {
+        let mut world = Self::with_nodes(0, 1);
+        world.add_health_check(strategy);
+        world
+    }
+
+    /// Machine `m-N` runs on `h-N`, and its Node has long been Ready.
+    pub(crate) fn with_nodes(seed: u64, count: u32) -> Self {
+        let mut world = Self::seeded(seed);
+        world.add_cluster("prod", ACCOUNT);
+        for number in 1..=count {
+            world.add_pool([number]);
+            world.settle();
+            world.add_machine(&format!("m-{number}"));
+            world.settle();
+        }
+        world.start_nodes();
+        world.run_for(minutes(10));
+        world
+    }
+
+    pub(crate) fn join_control_plane(&mut self, machine: &str) {
+        self.patch::<Owner>(
+            machine,
+            json!({ "metadata": { "labels": { label::CONTROL_PLANE: "" } } }),
+        );
+    }
+
+    pub(crate) fn request(&self, machine: &str) -> HetznerBareMetalRemediationStatus {
+        let request = self.api.get::<Remediation>(&machine.into());
+        request.and_then(|request| request.status.clone()).unwrap_or_default()
+    }
+
+    pub(crate) fn reboots(&self, machine: &str) -> Vec<Means> {
+        let own = self.journal.reboots.iter().filter(|reboot| reboot.machine == machine.into());
+        own.map(|reboot| reboot.means).collect()
+    }
+
+    pub(crate) fn is_retired(&self, host: &str) -> bool {
+        self.host(host).annotations().contains_key(annotation::PERMANENT_ERROR)
+    }
+
+    /// Lets any remediation run its course.
+    #[track_caller]
+    pub(crate) fn run_out(&mut self) {
+        self.run_for(minutes(45));
+    }
+
+    /// What has become of `m-N` and `h-N`.
+    #[track_caller]
+    pub(crate) fn fate(&self, number: u32) -> Fate {
+        let (machine, host) = (&format!("m-{number}"), &format!("h-{number}"));
+        assert!(!self.exists::<Remediation>(machine), "still being remediated:\n{self}");
+        match (self.exists::<Owner>(machine), self.is_retired(host)) {
+            (true, is_retired) => {
+                assert!(!is_retired && self.machine(machine).is("Ready"), "{self}");
+                Fate::Kept
+            }
+            (false, false) => Fate::Reused,
+            (false, true) => {
+                self.assert_state(host, State::Retired);
+                Fate::Retired
+            }
+        }
+    }
+
+    pub(super) fn record_reboot(&mut self, actor: &Key, effect: &Effect) {
+        let Some(request) = self.api.get::<Remediation>(actor) else { return };
+        let means = match effect {
+            Effect::Ssh(SshCall::RebootSystem(..)) => Means::Ssh,
+            Effect::Robot(_, RobotCall::Reset(_, type_)) => Means::Robot(*type_),
+            _ => return,
+        };
+        let (at, machine, request) = (self.now, actor.clone(), request.uid());
+        self.journal.reboots.push(Reboot { at, machine, request, means });
+    }
+}

@@ -1,0 +1,150 @@
+//! A stand-in for a MachineHealthCheck with a remediation template, and for the Machines' owner.
+
+use ironherd_api::capi::condition::{HEALTH_CHECK_SUCCEEDED, OWNER_REMEDIATED};
+use ironherd_api::names::annotation;
+use jiff::SignedDuration;
+use kube::{Resource, ResourceExt};
+use serde_json::{Value, json};
+
+use super::api::Key;
+use super::{Owner, Remediation, World, minutes, seconds};
+
+/// The unhealthy node conditions, with their timeouts in minutes.
+const CHECKS: [(&str, &str, i64); 4] = [
+    ("Ready", "False", 5),
+    ("Ready", "Unknown", 5),
+    ("DisksFailure", "True", 5),
+    ("KernelDeadlock", "True", 5),
+];
+
+#[derive(Clone)]
+pub(crate) struct HealthCheck {
+    pub(crate) strategy: Value,
+    pub(crate) startup_timeout: SignedDuration,
+    /// With more Machines than this not healthy, no request is made or withdrawn.
+    pub(crate) max_unhealthy: usize,
+    /// How long after the request the condition is written.
+    pub(crate) delay: SignedDuration,
+    /// The condition's reason and message, in place of those of Cluster API v1.13.
+    pub(crate) words: Option<(&'static str, String)>,
+    /// Whether it keeps its request although the Machine is healthy.
+    pub(crate) is_stuck: bool,
+}
+
+enum Finding {
+    Healthy,
+    /// No timeout has run out yet.
+    Doubtful,
+    Unhealthy(&'static str, String),
+}
+
+impl World {
+    pub(crate) fn add_health_check(&mut self, strategy: Value) -> &mut HealthCheck {
+        self.health_check.insert(HealthCheck {
+            strategy,
+            startup_timeout: minutes(10),
+            max_unhealthy: usize::MAX,
+            delay: seconds(1),
+            words: None,
+            is_stuck: false,
+        })
+    }
+
+    pub(crate) fn health_check(&mut self) -> &mut HealthCheck {
+        self.health_check.as_mut().expect("this world has no health check")
+    }
+
+    pub(super) fn check_health(&mut self) {
+        let Some(check) = self.health_check.clone() else { return };
+        for request in self.api.list::<Remediation>() {
+            if !self.exists::<Owner>(&request.name_any()) {
+                self.delete::<Remediation>(&request.name_any());
+            }
+        }
+        let owners = self.api.list::<Owner>();
+        for owner in &owners {
+            if is_false(owner, HEALTH_CHECK_SUCCEEDED) && is_false(owner, OWNER_REMEDIATED) {
+                self.delete_machine(&owner.name_any());
+            }
+        }
+        if self.workload.as_ref().is_none_or(|workload| workload.is_unreachable) {
+            return;
+        }
+        let findings: Vec<_> = owners.iter().map(|owner| self.judge(&check, owner)).collect();
+        let unhealthy = findings.iter().filter(|it| !matches!(it, Finding::Healthy)).count();
+        if unhealthy <= check.max_unhealthy {
+            owners.iter().zip(findings).for_each(|(owner, found)| self.act(&check, owner, found));
+        }
+    }
+
+    fn judge(&self, check: &HealthCheck, owner: &Owner) -> Finding {
+        let name = owner.name_any();
+        let failed = |reason, bullets: &str| {
+            Finding::Unhealthy(reason, format!("Health check failed:\n  * {bullets}"))
+        };
+        if owner.annotations().contains_key(annotation::REMEDIATE_MACHINE) {
+            let message = "Health check failed: marked for remediation via \
+                           cluster.x-k8s.io/remediate-machine annotation";
+            return Finding::Unhealthy("HasRemediateAnnotation", message.into());
+        }
+        if owner.status.as_ref().is_none_or(|status| status.node_ref.is_none()) {
+            let created = owner.metadata.creation_timestamp.as_ref().unwrap().0;
+            return match self.now < created + check.startup_timeout {
+                true => Finding::Doubtful,
+                false => failed("NodeStartupTimeout", "Node failed to report startup in 10m0s"),
+            };
+        }
+        if self.node_condition(&name, "Ready").is_none() {
+            return failed("NodeDeleted", &format!("Node {name} has been deleted"));
+        }
+        let (mut is_doubtful, mut bullets) = (false, Vec::new());
+        for (type_, status, timeout) in CHECKS {
+            let found = self.node_condition(&name, type_).filter(|found| found.0 == status);
+            is_doubtful |= found.is_some();
+            if found.is_some_and(|(_, since)| since + minutes(timeout) <= self.now) {
+                bullets.push(format!(
+                    "Condition {type_} on Node is reporting status {status} with reason Broken \
+                     for more than {timeout}m0s"
+                ));
+            }
+        }
+        match (is_doubtful, bullets.is_empty()) {
+            (false, _) => Finding::Healthy,
+            (true, true) => Finding::Doubtful,
+            (true, false) => failed("UnhealthyNode", &bullets.join("\n  * ")),
+        }
+    }
+
+    /// The request comes before the condition, whose words then stay as they are.
+    fn act(&mut self, check: &HealthCheck, owner: &Owner, finding: Finding) {
+        let name = owner.name_any();
+        match (finding, self.api.get::<Remediation>(&Key::of(owner))) {
+            (Finding::Healthy, Some(_)) if !check.is_stuck => {
+                self.delete::<Remediation>(&name);
+                let type_ = HEALTH_CHECK_SUCCEEDED;
+                self.set_owner_condition(&name, [type_, "True", type_, ""]);
+            }
+            (Finding::Unhealthy(..), None) => {
+                let metadata = json!({ "ownerReferences": [owner.owner_ref(&())] });
+                let spec = json!({ "strategy": check.strategy });
+                self.create::<Remediation>(&name, json!({ "metadata": metadata, "spec": spec }));
+            }
+            (Finding::Unhealthy(reason, message), Some(request))
+                if !is_false(owner, HEALTH_CHECK_SUCCEEDED)
+                    && request.creation_timestamp().unwrap().0 + check.delay <= self.now =>
+            {
+                let (reason, message) = check.words.clone().unwrap_or((reason, message));
+                self.set_owner_condition(
+                    &name,
+                    [HEALTH_CHECK_SUCCEEDED, "False", reason, &message],
+                );
+            }
+            _ => {}
+        }
+    }
+}
+
+fn is_false(owner: &Owner, type_: &str) -> bool {
+    let mut conditions = owner.status.iter().flat_map(|status| &status.conditions);
+    conditions.any(|condition| condition.type_ == type_ && condition.status == "False")
+}

@@ -1,0 +1,191 @@
+//! The Nodes of cluster `prod`, which follow their servers, and what a Machine shows of its Node.
+//!
+//! A Node has the name of its Machine.
+
+use std::collections::BTreeMap;
+
+use ironherd_api::capi::condition::NODE_READY;
+use ironherd_core::effect::{Fault, Node, Outcome, Reply, WorkloadCall};
+use ironherd_core::provisioned_server;
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::ResourceExt;
+
+use super::server::Server;
+use super::{Machine, Owner, World};
+
+pub(super) const KUBECONFIG: &str = "the kubeconfig of prod";
+
+#[derive(Clone, Default)]
+pub(super) struct Workload {
+    nodes: BTreeMap<String, Node>,
+    ailments: Vec<Affliction>,
+    pub(super) is_unreachable: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Ailment {
+    /// `Ready=False`.
+    RuntimeStopped,
+    /// `Ready=Unknown` on a server that runs: the kubelet is dead, or cut off from the API server.
+    Silent,
+    /// This condition is `True`, and the Node stays Ready.
+    Reports(&'static str),
+    NodeDeleted,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Cure {
+    Reboot,
+    None,
+}
+
+#[derive(Clone)]
+struct Affliction {
+    machine: String,
+    ailment: Ailment,
+    /// The boot that it is confined to.
+    boot: Option<u64>,
+}
+
+impl World {
+    pub(crate) fn start_nodes(&mut self) {
+        self.set_secret("prod-kubeconfig", &[("value", KUBECONFIG)]);
+        self.workload = Some(Workload::default());
+    }
+
+    pub(crate) fn afflict(&mut self, machine: &str, ailment: Ailment, cure: Cure) {
+        let boot = (cure == Cure::Reboot).then(|| self.server_of(machine).unwrap().boots);
+        self.workload_mut().ailments.push(Affliction { machine: machine.into(), ailment, boot });
+    }
+
+    pub(crate) fn cure(&mut self, machine: &str) {
+        self.workload_mut().ailments.retain(|it| it.machine != machine);
+    }
+
+    /// Parts the management cluster from the workload cluster, or joins them again.
+    pub(crate) fn cut_off_workload(&mut self, is_cut_off: bool) {
+        self.workload_mut().is_unreachable = is_cut_off;
+    }
+
+    pub(crate) fn set_owner_condition(
+        &mut self,
+        name: &str,
+        [type_, status, reason, message]: [&str; 4],
+    ) {
+        let mut owner = Owner::clone(&self.get(name));
+        let conditions = &mut owner.status.get_or_insert_default().conditions;
+        let old = conditions.iter().position(|old| old.type_ == type_);
+        let unchanged = old.map(|index| &conditions[index]).filter(|old| old.status == status);
+        if unchanged.is_some_and(|old| old.reason == reason && old.message == message) {
+            return;
+        }
+        let since = unchanged.map(|old| old.last_transition_time.clone());
+        conditions.retain(|old| old.type_ != type_);
+        conditions.push(Condition {
+            type_: type_.into(),
+            status: status.into(),
+            reason: reason.into(),
+            message: message.into(),
+            last_transition_time: since.unwrap_or(self.api.whole_second()),
+            observed_generation: None,
+        });
+        self.api.update_status(&owner).unwrap();
+    }
+
+    /// The status of a Node's condition, and since when it has that.
+    pub(super) fn node_condition(&self, node: &str, type_: &str) -> Option<(&str, Timestamp)> {
+        let (status, since) = self.workload.as_ref()?.nodes.get(node)?.conditions.get(type_)?;
+        Some((status, (*since)?))
+    }
+
+    pub(super) fn call_workload(&self, kubeconfig: &str, call: &WorkloadCall) -> Outcome {
+        assert_eq!(kubeconfig, KUBECONFIG);
+        let workload = self.workload.as_ref().filter(|workload| !workload.is_unreachable);
+        let nodes = &workload.ok_or(Fault::Unavailable("no route to the cluster".into()))?.nodes;
+        Ok(Reply::Nodes(match call {
+            WorkloadCall::ReadNode(name) => Vec::from_iter(nodes.get(name).cloned()),
+            WorkloadCall::ListNodes => nodes.values().cloned().collect(),
+            other => panic!("the workload cluster does not know {other:?}"),
+        }))
+    }
+
+    pub(super) fn update_nodes(&mut self) {
+        let Some(workload) = &mut self.workload else { return };
+        workload.nodes.retain(|name, _| self.api.get::<Owner>(&name.as_str().into()).is_some());
+        for owner in self.api.list::<Owner>() {
+            self.run_kubelet(&owner.name_any());
+            self.mirror_node(&owner);
+        }
+    }
+
+    fn run_kubelet(&mut self, name: &str) {
+        let Some(server) = self.server_of(name) else { return };
+        let (boot, is_up) = (server.boots, server.can_run_kubelet(self.now));
+        let now = self.api.whole_second().0;
+        let Workload { nodes, ailments, .. } = self.workload_mut();
+        let ailments: Vec<_> = (ailments.iter())
+            .filter(|it| it.machine == name && it.boot.is_none_or(|only| only == boot))
+            .map(|it| it.ailment)
+            .collect();
+        let reports = is_up && !ailments.contains(&Ailment::Silent);
+        if ailments.contains(&Ailment::NodeDeleted) {
+            nodes.remove(name);
+        } else if reports {
+            nodes.entry(name.into()).or_insert_with(|| Node::new(name.into(), BTreeMap::new()));
+        }
+        let Some(node) = nodes.get_mut(name) else { return };
+
+        let mut wanted = BTreeMap::from([("Ready".to_owned(), "Unknown")]);
+        if reports {
+            wanted.extend(node.conditions.keys().map(|type_| (type_.clone(), "False")));
+            if !ailments.contains(&Ailment::RuntimeStopped) {
+                wanted.insert("Ready".into(), "True");
+            } else {
+                wanted.insert("Ready".into(), "False");
+            }
+            for ailment in ailments {
+                if let Ailment::Reports(type_) = ailment {
+                    wanted.insert(type_.into(), "True");
+                }
+            }
+        }
+        for (type_, status) in wanted {
+            if node.conditions.get(&type_).is_none_or(|(old, _)| old != status) {
+                node.conditions.insert(type_, (status.into(), Some(now)));
+            }
+        }
+    }
+
+    fn mirror_node(&mut self, owner: &Owner) {
+        let name = owner.name_any();
+        let has_had_node = owner.status.as_ref().is_some_and(|status| status.node_ref.is_some());
+        let is_unreachable = self.workload_mut().is_unreachable;
+        let ready = self.node_condition(&name, "Ready").map(|(status, _)| status);
+        let joins = ready.is_some() && !has_had_node && !is_unreachable;
+        let (status, reason) = match ready {
+            _ if is_unreachable => ("Unknown", "ConnectionDown"),
+            Some("True") => ("True", "NodeReady"),
+            Some("False") => ("False", "NodeNotReady"),
+            Some(_) => ("Unknown", "NodeReadyUnknown"),
+            None if has_had_node => ("False", "NodeDeleted"),
+            None => ("Unknown", "InspectionFailed"),
+        };
+        if joins {
+            let mut owner = owner.clone();
+            owner.status.get_or_insert_default().node_ref.get_or_insert_default().name =
+                name.clone();
+            self.api.update_status(&owner).unwrap();
+        }
+        self.set_owner_condition(&name, [NODE_READY, status, reason, ""]);
+    }
+
+    fn server_of(&self, machine: &str) -> Option<&Server> {
+        let machine = self.api.get::<Machine>(&machine.into())?;
+        Some(self.server(provisioned_server(&machine)?))
+    }
+
+    fn workload_mut(&mut self) -> &mut Workload {
+        self.workload.as_mut().expect("this world has no Nodes")
+    }
+}
