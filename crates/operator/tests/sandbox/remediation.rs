@@ -198,8 +198,7 @@ async fn a_kernel_panic_gets_a_hardware_reset() -> Result<()> {
 
 #[tokio::test]
 async fn a_machine_whose_server_is_gone_is_replaced_with_no_reboot() -> Result<()> {
-    let ward @ Ward { sandbox, nodes, .. } =
-        &Ward::with(builder().flag("--release-timeout=2s"), &[MACHINE]).await?;
+    let ward @ Ward { sandbox, nodes, .. } = &Ward::start().await?;
     let earlier_calls = sandbox.hetzner().calls().len();
     sandbox.hetzner().remove_server(1);
     ward.server_reads("InstanceNotFound").await?;
