@@ -203,7 +203,7 @@ spec:
                     description: A digest of the machines' `installImage`.
                     type: string
                   since:
-                    description: When the first of them was given up.
+                    description: When the first of those machines was created.
                     format: date-time
                     type: string
                 required:

@@ -184,6 +184,11 @@ spec:
                 description: The reboots so far.
                 format: int32
                 type: integer
+              settlingSince:
+                description: Since when the next step has waited for other Nodes that are coming back.
+                format: date-time
+                nullable: true
+                type: string
               trigger:
                 description: What the health check has found.
                 nullable: true

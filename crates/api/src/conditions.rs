@@ -27,6 +27,8 @@ names! {
     HOST_ASSOCIATED = "HostAssociated",
     /// The machine's server runs the machine's system.
     SERVER_AVAILABLE = "ServerAvailable",
+    /// The latest reboot of a remediation has left.
+    REBOOT_SENT = "RebootSent",
 }
 
 /// Reasons of conditions and events. A condition that is `True` has its type as its reason.
@@ -154,6 +156,8 @@ pub mod reason {
         WAITING_FOR_TURN = "WaitingForTurn",
         /// The server was rebooted, and is given its time.
         REBOOTED = "Rebooted",
+        /// The trigger has long cleared, but the health check keeps its request.
+        NOT_WITHDRAWN = "NotWithdrawn",
         /// The machine is being replaced, and its host returns to the pool.
         HOST_REUSED = "HostReused",
         /// The machine is being replaced, and its host leaves the pool.

@@ -12,6 +12,8 @@ pub mod label {
     pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
     /// On a Machine: it is part of the control plane.
     pub const CONTROL_PLANE: &str = "cluster.x-k8s.io/control-plane";
+    /// On a machine: the MachineSet that it belongs to.
+    pub const MACHINE_SET: &str = "cluster.x-k8s.io/set-name";
     /// Compared with `--watch-filter`.
     pub const WATCH_FILTER: &str = "cluster.x-k8s.io/watch-filter";
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
 use ironherd_api::machine::HetznerBareMetalMachine;
+use ironherd_api::names::label;
 use ironherd_api::remediation::HetznerBareMetalRemediation;
 use ironherd_core::{
     Observed, chosen_host, cluster, consumer, holder, host, machine, owner_name, remediation,
@@ -106,6 +107,9 @@ impl Kind for HetznerBareMetalRemediation {
             let machine = Key::of(self).sibling(&owner.spec.infrastructure_ref.name);
             seen.machines = caches.machines.read(reader, Topic::Named(machine.clone()));
             seen.hosts = caches.hosts.read(reader, Topic::Naming(machine));
+            if owner.labels().contains_key(label::CONTROL_PLANE) {
+                seen.owners = caches.owners.read(reader, namespace_of(self));
+            }
         }
     }
 }

@@ -161,7 +161,7 @@ pub struct Installation {
 pub struct FailedBoots {
     /// A digest of the machines' `installImage`.
     pub image_digest: String,
-    /// When the first of them was given up.
+    /// When the first of those machines was created.
     pub since: Time,
     /// How many there were.
     #[new(default)]

@@ -19,6 +19,9 @@ pub struct HetznerBareMetalRemediationStatus {
     /// When the latest was sent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_remediated: Option<Time>,
+    /// Since when the next step has waited for other Nodes that are coming back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub settling_since: Option<Time>,
     /// What the health check has found.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trigger: Option<Trigger>,

@@ -3,8 +3,9 @@
 use ironherd_api::conditions::{HARDWARE_INSPECTED, ROOT_DEVICE_HINTS_VALIDATED, reason};
 use ironherd_api::host::{FailedBoots, ProvisioningState as State};
 use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::names::annotation as key;
+use ironherd_api::names::{annotation as key, label};
 use jiff::SignedDuration;
+use kube::ResourceExt;
 use md5::{Digest, Md5};
 
 use super::{HostDraft, access, rescue_boot};
@@ -16,8 +17,9 @@ use crate::observed::{annotation, beside, name, namespace};
 /// One slow or unlucky boot must not cost a server.
 const MAX_FAILED_BOOTS: i32 = 3;
 
-/// An older machine does not prove that what is behind an image's name boots today.
-const PROOF_LASTS: SignedDuration = SignedDuration::from_hours(2);
+/// A machine that is older than the first failed one by more than this proves nothing: what is
+/// behind the image's name may have changed since.
+const SAME_ROLLOUT: SignedDuration = SignedDuration::from_mins(10);
 
 /// Keeps a free host out of the pool. Its disks stay as they are.
 pub(super) fn rest(host: &mut HostDraft<'_>) -> Flow {
@@ -69,22 +71,30 @@ pub(super) fn count_failed_boot(host: &mut HostDraft<'_>, machine: &HetznerBareM
     let image = &machine.spec.install_image;
     let digest = Md5::digest(serde_json::to_vec(image).unwrap_or_default());
     let digest: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
-    let fresh = FailedBoots::new(digest, stored(host.now));
+    let fresh = FailedBoots::new(digest, machine.creation_timestamp().unwrap_or(stored(host.now)));
     let streak = &mut host.status().failed_boots;
     streak.take_if(|streak| streak.image_digest != fresh.image_digest);
     let streak = streak.get_or_insert(fresh);
     streak.count = streak.count.saturating_add(1);
     let (count, since) = (streak.count, streak.since.0);
 
-    // A fault that all hosts share is the image's, and must not empty the pool.
+    // A fault that all hosts share is the template's, and must not empty the pool.
     let boots_elsewhere = beside(&host.seen.machines, host.before).any(|other| {
         let created = other.metadata.creation_timestamp.as_ref();
         provider_id(other).is_some()
             && other.spec.install_image == *image
-            && created.is_some_and(|created| since < later(created.0, PROOF_LASTS))
+            && other.spec.ssh_spec == machine.spec.ssh_spec
+            && group_of(other) == group_of(machine)
+            && created.is_some_and(|created| since < later(created.0, SAME_ROLLOUT))
     });
     if count >= MAX_FAILED_BOOTS && boots_elsewhere {
         let cause = format!("it has failed {count} times to boot an image that other hosts boot");
         retire(&mut host.object, &cause, host.now);
     }
+}
+
+/// Machines of one group have the same bootstrap data, apart from their tokens.
+fn group_of(machine: &HetznerBareMetalMachine) -> [Option<&String>; 3] {
+    [label::CLUSTER_NAME, label::CONTROL_PLANE, label::MACHINE_SET]
+        .map(|key| machine.labels().get(key))
 }

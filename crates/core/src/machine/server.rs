@@ -2,7 +2,7 @@
 
 use ironherd_api::capi::Machine;
 use ironherd_api::capi::condition::NODE_READY;
-use ironherd_api::conditions::{PROVISION_SUCCEEDED, READY, SERVER_AVAILABLE, reason};
+use ironherd_api::conditions::{PROVISION_SUCCEEDED, READY, REBOOT_SENT, SERVER_AVAILABLE, reason};
 use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::remote::{Greeting, RemoteError};
 use jiff::{SignedDuration, Timestamp};
@@ -88,11 +88,16 @@ fn examine(
 ) -> Flow<Signs> {
     look_again_later(machine, silent_since);
     let request = machine.seen.remediation_of(owner, name(owner));
+    // Until it is known whether a reboot has left, silence could mean anything.
+    let sent = request.and_then(|request| request.condition(REBOOT_SENT));
+    if sent.is_some_and(|sent| sent.status == "Unknown") {
+        return Ok(Signs::default());
+    }
     let status = request.and_then(|request| request.status.as_ref());
     let deadline = request.and_then(remediation::starting_until);
     let answer = ask_system(machine, cluster, host)?;
     let provider = match answer {
-        Some(Answer::Nobody) => ask_provider(machine, cluster, host)?,
+        Some(Answer::Nobody) | None => ask_provider(machine, cluster, host)?,
         _ => ask_list(machine, cluster, host)?,
     };
     // An API error does not bring a missing server back.
@@ -119,14 +124,14 @@ fn is_waking(machine: &mut MachineDraft<'_>) -> bool {
     }
 }
 
-/// `None` if something answers, but it is not known what.
+/// `None` if it cannot be asked for want of a key, or if it is not known what answers.
 fn ask_system(
     machine: &MachineDraft<'_>,
     cluster: WorkloadCluster<'_>,
     host: &HetznerBareMetalHost,
 ) -> Flow<Option<Answer>> {
     let Some(system) = installed::system(machine, machine.before, host)? else {
-        return Ok(Some(Answer::Nobody));
+        return Ok(installed::port(machine.before).is_none().then_some(Answer::Nobody));
     };
     Ok(match machine.ssh::<Greeting>(SshCall::Identify(system))? {
         // The refusal of a rotated key comes after the pinned host key was presented.

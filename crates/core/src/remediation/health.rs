@@ -2,14 +2,15 @@
 
 use ironherd_api::Redacted;
 use ironherd_api::conditions::reason;
+use ironherd_api::names::annotation as key;
 use ironherd_api::remediation::{Trigger, UnhealthyCondition};
 
 use super::patient::Patient;
-use super::{Plan, RequestDraft, trigger};
-use crate::draft::later;
+use super::{RequestDraft, trigger};
+use crate::draft::{later, stored};
 use crate::effect::{Effect, Node, WorkloadCall};
 use crate::flow::{Flow, Stall};
-use crate::observed::machine_condition;
+use crate::observed::{annotation, machine_condition};
 use crate::secrets::Secret;
 
 /// So many settling times at most, or one Node that flaps would keep all others from being healed.
@@ -32,20 +33,17 @@ pub(super) fn look(request: &mut RequestDraft<'_>, patient: &Patient<'_>) -> Flo
 }
 
 /// The last look before acting. After an outage, this Node may be the next to come back by itself.
-pub(super) fn look_around(
-    request: &mut RequestDraft<'_>,
-    plan: &Plan<'_>,
-    patient: &Patient<'_>,
-) -> Flow<Health> {
+pub(super) fn look_around(request: &mut RequestDraft<'_>, patient: &Patient<'_>) -> Flow<Health> {
     let (health, nodes) = examine(request, patient, |_| WorkloadCall::ListNodes)?;
     let others = nodes.iter().filter(|node| Some(node.name.as_str()) != patient.node_name());
     let latest_return = others.filter_map(Node::ready_since).max();
 
     let settling = request.settings.settling_time;
-    let due_since = plan.reboot_deadline(&request.object).unwrap_or(request.created());
-    let at_most = later(due_since, settling.saturating_mul(MAX_SETTLINGS));
+    let began = request.status().settling_since.clone().unwrap_or(stored(request.now));
+    let at_most = later(began.0, settling.saturating_mul(MAX_SETTLINGS));
     match latest_return.map(|since| later(since, settling).min(at_most)) {
         Some(until) if request.now < until && matches!(health, Health::Unhealthy { .. }) => {
+            request.status().settling_since = Some(began);
             let message = format!("Other Nodes are just coming back. Waiting until {until}.");
             Err(Stall::new(reason::SETTLING, message).until(until).into())
         }
@@ -59,7 +57,9 @@ fn examine(
     call: impl FnOnce(&str) -> WorkloadCall,
 ) -> Flow<(Health, Vec<Node>)> {
     let readings = trigger::readings(request, patient.owner);
-    if readings.iter().any(|reading| reading.reason == trigger::ANNOTATED) {
+    if annotation(patient.owner, key::REMEDIATE_MACHINE).is_some()
+        || readings.iter().any(|reading| reading.reason == trigger::ANNOTATED)
+    {
         return Ok((Health::Condemned, Vec::new()));
     }
     let Some(name) = patient.node_name() else {
@@ -69,6 +69,7 @@ fn examine(
     let kubeconfig = Redacted::new(Secret::read(request, &secret)?.text("value")?.into());
     let nodes: Vec<Node> =
         request.ask(Effect::Workload(kubeconfig, call(name)))?.map_err(|fault| {
+            request.status().settling_since = None;
             let message = format!("Nothing is done until the Node can be read: {fault}.");
             request.retry(reason::WORKLOAD_CLUSTER_UNREACHABLE, message)
         })?;

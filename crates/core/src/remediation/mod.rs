@@ -11,11 +11,13 @@ mod replacement;
 mod trigger;
 mod turn;
 
+use ironherd_api::capi::Machine;
+use ironherd_api::capi::condition::HEALTH_CHECK_SUCCEEDED;
 use ironherd_api::conditions::{READY, reason};
 use ironherd_api::remediation::{
     HetznerBareMetalRemediation, HetznerBareMetalRemediationStatus, Phase,
 };
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use self::health::Health;
 use self::patient::{Case, Patient, Server};
@@ -26,15 +28,18 @@ pub(crate) use self::reboot::starting_until;
 use self::replacement::Blame;
 use crate::draft::{Draft, later};
 use crate::flow::{Flow, Stall};
-use crate::observed::{find, owner_name};
+use crate::observed::{find, machine_condition, owner_name};
 use crate::{Observed, Settings, Step};
+
+/// Longer than a health check's resync, and than the usual timeout of a second fault.
+const WITHDRAWN_WITHIN: SignedDuration = SignedDuration::from_mins(20);
 
 type RequestDraft<'a> = Draft<'a, HetznerBareMetalRemediation>;
 
 /// Decides what happens next to a remediation.
 ///
 /// `seen` must hold the Machine that owns it, that one's infrastructure machine and host, and the
-/// clusters and remediations of its namespace.
+/// clusters and remediations of its namespace. For a control plane, also its other Machines.
 pub fn step(
     request: &HetznerBareMetalRemediation,
     seen: &Observed,
@@ -46,6 +51,10 @@ pub fn step(
     Draft::new(request, seen, settings, now).run(cluster, |request| {
         let plan = Plan::of(request.before).map_err(|fault| request.complain(READY, fault))?;
         let patient = Patient::find(seen, owner)?;
+        if is_acquitted(request, patient.owner) {
+            request.status().phase = Some(Phase::Succeeded);
+            return Ok(());
+        }
         if request.status().phase == Some(Phase::DeletingMachine) {
             return replacement::carry_out(request, &patient);
         }
@@ -53,6 +62,12 @@ pub fn step(
         trigger::record(request, patient.owner)?;
         treat(request, &plan, &patient)
     })
+}
+
+/// Above its threshold, a health check says that a Machine is healthy but keeps the request.
+fn is_acquitted(request: &RequestDraft<'_>, owner: &Machine) -> bool {
+    machine_condition(owner, HEALTH_CHECK_SUCCEEDED)
+        .is_some_and(|it| it.status == "True" && request.created() < it.last_transition_time.0)
 }
 
 fn treat(request: &mut RequestDraft<'_>, plan: &Plan<'_>, patient: &Patient<'_>) -> Flow {
@@ -80,13 +95,14 @@ fn treat(request: &mut RequestDraft<'_>, plan: &Plan<'_>, patient: &Patient<'_>)
         Case::Running(server) => {
             reboot::await_next_try(request)?;
             turn::await_room(request, patient, &server)?;
+            turn::spare_quorum(request, patient, health)?;
             match reboot::choose(request, &server, health)? {
                 Ok(means) => return try_reboot(request, plan, patient, &server, means),
                 Err(obstacle) => obstacle,
             }
         }
     };
-    if health::look_around(request, plan, patient)? == Health::Recovered {
+    if health::look_around(request, patient)? == Health::Recovered {
         return rest(request);
     }
     Err(replacement::decide(request, plan, patient, blame, why))
@@ -101,7 +117,7 @@ fn try_reboot(
     means: Means,
 ) -> Flow {
     turn::take(request, plan, patient, server)?;
-    match health::look_around(request, plan, patient)? {
+    match health::look_around(request, patient)? {
         Health::Recovered => rest(request),
         Health::NodeDeleted => {
             Err(request.poll(reason::SETTLING, "The Node has just gone.").into())
@@ -114,6 +130,15 @@ fn try_reboot(
 fn rest(request: &mut RequestDraft<'_>) -> Flow {
     request.status().phase = Some(Phase::Succeeded);
     request.remind(&request.retry(READY, ""));
+    let ready = request.condition(READY);
+    let healed = ready.filter(|it| it.status == "True").map(|it| it.last_transition_time.0);
+    if ready.is_some_and(|ready| ready.reason == reason::NOT_WITHDRAWN)
+        || healed.is_some_and(|healed| later(healed, WITHDRAWN_WITHIN) <= request.now)
+    {
+        let message = "What triggered the health check has cleared, but it keeps its request, so \
+                       the Node may have another fault. Delete this request to have it judged anew.";
+        return Err(request.complain(READY, Stall::new(reason::NOT_WITHDRAWN, message)));
+    }
     Ok(())
 }
 

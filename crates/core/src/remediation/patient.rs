@@ -1,7 +1,7 @@
 //! The objects that a request is about, and whether its server is one to reboot.
 
 use ironherd_api::capi::Machine;
-use ironherd_api::conditions::{PROVISION_SUCCEEDED, reason};
+use ironherd_api::conditions::{PROVISION_SUCCEEDED, READY, reason};
 use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
 use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::names::annotation as key;
@@ -80,6 +80,12 @@ impl<'a> Patient<'a> {
             || annotation(self.owner, key::REMEDIATE_MACHINE) == Some(OUR_MARK)
         {
             return Ok(Case::Blameless("ironherd has given it up"));
+        }
+        // Nothing is installed yet, and the host would wait for its server for ever.
+        if binding::state(host) == Some(ProvisioningState::Preparing)
+            && host.condition(READY).is_some_and(|ready| ready.reason == reason::SERVER_NOT_FOUND)
+        {
+            return Ok(Case::Blameless("Robot no longer knows its server"));
         }
         if binding::state(host) != Some(ProvisioningState::Provisioned)
             || provider_id(machine).is_none()

@@ -1,6 +1,6 @@
 //! One reboot: over SSH where that works, and else through Robot.
 
-use ironherd_api::conditions::reason;
+use ironherd_api::conditions::{REBOOT_SENT, reason};
 use ironherd_api::remediation::HetznerBareMetalRemediation;
 use ironherd_api::remote::{Greeting, Pinned, RemoteError, Word};
 use jiff::Timestamp;
@@ -16,9 +16,6 @@ use crate::identity::NODE_PREFIX;
 use crate::kind::Kind;
 use crate::robot::Account;
 use crate::{ResetQueue, installed};
-
-/// The condition that says whether the latest reboot has left, and since when that is known.
-const REBOOT_SENT: &str = "RebootSent";
 
 pub(super) enum Means {
     Ssh(Pinned, Word),
@@ -95,6 +92,7 @@ pub(super) fn send(request: &mut RequestDraft<'_>, plan: &Plan<'_>, means: Means
     let status = request.status();
     status.retry_count = status.retry_count.saturating_add(1);
     status.last_remediated = Some(now);
+    status.settling_since = None;
     request.set(REBOOT_SENT, "Unknown", &Stall::new(reason::REBOOTED, how));
     let waiting = waiting(request, plan, deadline);
     request.report(&waiting);

@@ -3,26 +3,35 @@
 //! The turns are listed in the HetznerCluster's status, and taken under its resource version. So
 //! two requests cannot both take the last one, however far their caches lag.
 
+use ironherd_api::capi::Machine;
+use ironherd_api::capi::condition::NODE_READY;
 use ironherd_api::cluster::RebootTurn;
 use ironherd_api::conditions::reason;
 use ironherd_api::names::label;
 use ironherd_api::remediation::Phase;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 
+use super::health::Health;
 use super::patient::{Patient, Server};
 use super::{Plan, RequestDraft};
 use crate::draft::{later, stored};
 use crate::effect::{KubernetesCall, Update};
 use crate::flow::{Flow, Stall};
-use crate::observed::name;
+use crate::observed::{beside, machine_condition, name};
+
+/// Time enough for the machine that is down to be rebooted or replaced.
+const SPARED_FOR: SignedDuration = SignedDuration::from_hours(1);
+
+/// Stored times are rounded down.
+const ROUNDING: SignedDuration = SignedDuration::from_secs(1);
 
 pub(super) fn await_room(
     request: &RequestDraft<'_>,
     patient: &Patient<'_>,
     server: &Server<'_>,
 ) -> Flow {
-    let control_plane = is_control_plane(patient);
+    let control_plane = is_control_plane(patient.owner);
     let limit = if control_plane { 1 } else { request.settings.max_worker_reboots.get().into() };
     let rivals: Vec<_> = turns_of_others(request, patient, server)
         .filter(|turn| turn.control_plane == control_plane)
@@ -32,6 +41,31 @@ pub(super) fn await_room(
             let names: Vec<_> = rivals.iter().map(|turn| turn.machine.as_str()).collect();
             let message = format!("Waiting for the reboot of {} to end.", names.join(" or "));
             Err(Stall::new(reason::WAITING_FOR_TURN, message).until(first_end).into())
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A control plane machine that still works may be what keeps etcd's quorum while another is down.
+pub(super) fn spare_quorum(
+    request: &RequestDraft<'_>,
+    patient: &Patient<'_>,
+    health: Health,
+) -> Flow {
+    let until = later(request.created(), SPARED_FOR);
+    let works = health == Health::Unhealthy { kubelet_runs: true };
+    let mut peers = beside(&request.seen.owners, patient.owner).filter(|other| {
+        is_control_plane(other)
+            && other.spec.cluster_name == patient.owner.spec.cluster_name
+            && name(*other) != name(patient.owner)
+    });
+    let is_down = |other: &&Machine| {
+        machine_condition(other, NODE_READY).is_some_and(|it| it.reason == "NodeReadyUnknown")
+    };
+    match peers.find(is_down) {
+        Some(down) if works && is_control_plane(patient.owner) && request.now < until => {
+            let message = format!("Waiting for {} to be back, until {until} at most.", name(down));
+            Err(Stall::new(reason::WAITING_FOR_TURN, message).until(until).into())
         }
         _ => Ok(()),
     }
@@ -51,16 +85,14 @@ pub(super) fn take(
     }
     let lasts = plan.timeout.max(request.settings.settling_time).saturating_add(slack * 2);
     let until = stored(later(request.now, lasts.saturating_add(ROUNDING)));
-    let own = RebootTurn::new(me.into(), is_control_plane(patient), stored(request.now), until);
+    let own =
+        RebootTurn::new(me.into(), is_control_plane(patient.owner), stored(request.now), until);
     let all = turns_of_others(request, patient, server).cloned().chain([own]).collect();
     Err(request
         .update(KubernetesCall::UpdateCluster(Update::new(server.cluster.hetzner, |cluster| {
             cluster.status.get_or_insert_default().reboots = all
         }))))
 }
-
-/// Stored times are rounded down.
-const ROUNDING: jiff::SignedDuration = jiff::SignedDuration::from_secs(1);
 
 fn turns<'a>(server: &Server<'a>) -> &'a [RebootTurn] {
     server.cluster.hetzner.status.as_ref().map_or(&[], |status| &status.reboots)
@@ -86,6 +118,6 @@ fn end_of(request: &RequestDraft<'_>, turn: &RebootTurn) -> Timestamp {
     }
 }
 
-fn is_control_plane(patient: &Patient<'_>) -> bool {
-    patient.owner.labels().contains_key(label::CONTROL_PLANE)
+fn is_control_plane(owner: &Machine) -> bool {
+    owner.labels().contains_key(label::CONTROL_PLANE)
 }

@@ -98,3 +98,18 @@ fn a_reuse_never_counts() {
         assert!(world.is_provisioned(next) && !world.is_retired("h-1"), "{world}");
     }
 }
+
+#[test]
+fn a_machine_of_another_set_does_not_prove_that_the_host_is_at_fault() {
+    let mut world = after_one_failure();
+    world.add_machine("other");
+    world.patch::<Machine>(
+        "other",
+        json!({ "metadata": { "labels": { label::MACHINE_SET: "b" } } }),
+    );
+    world.settle();
+    for name in ["second", "third", "fourth"] {
+        assert_eq!(try_machine(&mut world, name), "h-1");
+    }
+    world.assert_state("h-1", State::Available);
+}

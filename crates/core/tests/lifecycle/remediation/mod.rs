@@ -2,6 +2,7 @@
 
 mod exhaustion;
 mod failures;
+mod lingering;
 mod reboots;
 mod retirement;
 mod strategy;

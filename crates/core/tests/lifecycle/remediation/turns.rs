@@ -70,3 +70,19 @@ fn a_reboot_waits_while_a_neighbour_has_just_come_back_but_not_for_ever() {
     (0..8).for_each(|_| flap(&mut world));
     assert!(is_rebooted(&world));
 }
+
+#[test]
+fn a_working_control_plane_machine_is_not_rebooted_while_another_is_down() {
+    let mut world = World::with_nodes(0, 3);
+    ["m-1", "m-2", "m-3"].into_iter().for_each(|name| world.join_control_plane(name));
+    world.add_health_check(reboot_up_to(1, json!({})));
+    world.annotate::<Owner>("m-1", annotation::PAUSED, Some(""));
+    world.afflict("m-1", Ailment::Silent, Cure::None);
+    world.afflict("m-2", Ailment::Reports("DisksFailure"), Cure::Reboot);
+    world.run_for(minutes(30));
+    world.get::<Remediation>("m-2").assert_not(READY, reason::WAITING_FOR_TURN, &["m-1"]);
+
+    world.cure("m-1");
+    world.run_for(minutes(5));
+    assert_eq!(world.reboots("m-2").len(), 1);
+}
