@@ -116,6 +116,12 @@ pub mod reason {
         HOST_NOT_FOUND = "HostNotFound",
         /// The host is being made ready for the install.
         PREPARING = "Preparing",
+        /// A hinted disk is failing, or reads too slowly.
+        DISK_CHECK_FAILED = "DiskCheckFailed",
+        /// Another disk holds a system, or something that the install would damage.
+        OTHER_SYSTEM_FOUND = "OtherSystemFound",
+        /// The request to wipe disks does not name the right ones.
+        WIPE_INVALID = "WipeInvalid",
         /// The installer is running.
         INSTALLING = "Installing",
         /// The install has failed.

@@ -30,6 +30,10 @@ pub mod annotation {
     pub const INSPECT: &str = "hetznerbaremetalhost.infrastructure.cluster.x-k8s.io/inspect";
     /// On a host: a [`HostRecord`](crate::host::HostRecord) as JSON, written by the operator.
     pub const RECORD: &str = "hetznerbaremetalhost.infrastructure.cluster.x-k8s.io/record";
+    /// On a host: the disks to wipe before its next install, or `all`. Removed after that.
+    pub const WIPE_DISK: &str = "capi.syself.com/wipe-disk";
+    /// On a host: a failing or slow disk keeps it neither from the pool nor from an install.
+    pub const IGNORE_CHECK_DISK: &str = "capi.syself.com/ignore-check-disk";
     /// On a host: it is retired.
     pub const PERMANENT_ERROR: &str = "capi.syself.com/permanent-error";
     /// On a retired host: why it was retired.

@@ -28,6 +28,25 @@ pub(crate) fn resolve<'a>(
     }
 }
 
+/// The disks that a request to wipe names, by WWN or serial number.
+pub(crate) fn to_wipe<'a>(request: &str, disks: &'a [Disk]) -> Result<Vec<&'a Disk>, Stall> {
+    if request.eq_ignore_ascii_case("all") {
+        return Ok(disks.iter().collect());
+    }
+    let values = request.split(|c: char| c.is_whitespace() || c == ',').filter(|it| !it.is_empty());
+    let one_disk = |value| match [Id::Wwn, Id::Serial].map(|id| id.matches(value, disks)).concat()[..]
+    {
+        [disk] => Ok(disk),
+        ref found => {
+            let (count, disks) = (found.len(), inventory(disks));
+            let message =
+                format!("{value:?} in the annotation wipe-disk matches {count} disks. {disks}");
+            Err(Stall::new(reason::WIPE_INVALID, message))
+        }
+    };
+    values.map(one_disk).collect()
+}
+
 /// One of the fields of the hints, with its values.
 struct Form<'a> {
     field: &'static str,

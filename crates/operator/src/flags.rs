@@ -29,6 +29,9 @@ pub(crate) struct Flags {
     /// A program to run in the rescue system before each install. If it fails, so does the install
     #[arg(long, value_name = "FILE")]
     pre_provision_command: Option<String>,
+    /// The folder with the programs that machines may name in imageURLCommand
+    #[arg(long, value_name = "FOLDER", default_value = "/shared")]
+    pub(crate) image_url_command_dir: PathBuf,
     /// How many workers of one cluster remediations may reboot at once
     #[arg(long, value_name = "N", default_value = "2")]
     max_worker_reboots: NonZeroU16,

@@ -3,25 +3,28 @@
 # Standard output is the log. Standard error reaches a condition, so it gets no user's output.
 # The file host-key is written last, and means success.
 cd "$IRONHERD_JOB" || exit
-trap 'rm -f user-data post-install' EXIT
+trap 'rm -f user-data post-install download token /root/bootstrap.data' EXIT
 umask 022
 
-# One column of lsblk, trimmed.
-disk_fact() {
-  local fact
-  read -r fact <<<"$(lsblk --nodeps --noheadings -o "$2" "/dev/$1")"
-  printf '%s' "$fact"
+step() {
+  echo "$1" >step
 }
 
-check_disks() {
-  local expected name
-  while IFS= read -r expected; do
-    name=${expected%%|*}
-    if [[ $(disk_fact "$name" TYPE) != disk ||
-      "$name|$(disk_fact "$name" WWN)|$(disk_fact "$name" SERIAL)" != "$expected" ]]; then
-      fail "$name is not the expected disk, so nothing was written"
-    fi
-  done <disks
+fetch_image() {
+  mkdir -p "${1%/*}"
+  curl --disable --config download --output "$1" --silent --show-error --fail --location --globoff \
+    --proto '=http,https' --retry 5 --retry-all-errors --connect-timeout 30 \
+    --speed-limit 1024 --speed-time 60 || fail "the image cannot be downloaded, so nothing was written"
+  if [[ -e sha256 ]]; then
+    [[ $(sha256sum <"$1") == "$(<sha256)  -" ]] ||
+      fail "the image does not have its checksum, so nothing was written"
+  else
+    tar --list --file="$1" &>/dev/null || fail "the download is no whole archive, so nothing was written"
+  fi
+}
+
+boot_order() {
+  efibootmgr 2>/dev/null | sed -n 's/^BootOrder: //p' || true
 }
 
 # Most errors are marked, in one of the two logs. Others are the last words before it gave up.
@@ -35,6 +38,47 @@ installer_errors() {
   fi
 }
 
+# installimage ignores a failure of its hook, so the hook says how it ended.
+hook_says() {
+  sed -n "s/^ironherd-hook-$1: //p" log
+}
+
+run_installimage() {
+  local status=0
+  # installimage would prefer this file to the hook that it is given.
+  rm -f /root/post-install
+  cp stage /post-mount
+  TERM=xterm "$IRONHERD_INSTALLER" -a -t no -c "$IRONHERD_JOB/autosetup" \
+    -K "$IRONHERD_JOB/authorized_keys" -x "$IRONHERD_JOB/hook" 2>&1 9>&- || status=$?
+  if [[ -n $(hook_says failed) ]]; then
+    fail "$(hook_says failed)"
+  elif ((status != 0)); then
+    installer_errors >&2 || true
+    fail "installimage exited with status $status"
+  elif [[ -z $(hook_says host-key) ]]; then
+    installer_errors >&2 || true
+    fail "installimage ended without running its hook"
+  fi
+  hook_says host-key >host-key.new
+}
+
+run_image_command() {
+  local arguments status=0
+  mapfile -t arguments <arguments
+  install --mode=600 user-data /root/bootstrap.data
+  (
+    IRONHERD_INSTALL_ID=$(<id) IRONHERD_OS_KEY=$(<authorized_keys) OCI_REGISTRY_AUTH_TOKEN=$(<token)
+    export IRONHERD_INSTALL_ID IRONHERD_OS_KEY OCI_REGISTRY_AUTH_TOKEN
+    cd /root && exec "$IRONHERD_JOB/image-command" "${arguments[@]}"
+  ) 2>&1 9>&- || status=$?
+  if ((status != 0)); then
+    fail "imageURLCommand exited with status $status; see $IRONHERD_JOB/log in the rescue system"
+  elif [[ $(grep -av '^[[:space:]]*$' log | tail -n 1) != *IMAGE_URL_DONE* ]]; then
+    fail "imageURLCommand did not end with IMAGE_URL_DONE; see $IRONHERD_JOB/log in the rescue system"
+  fi
+  echo unknown >host-key.new
+}
+
 if [[ -e rescue_keys ]]; then
   { echo && cat rescue_keys; } >>/root/.ssh/authorized_keys
 fi
@@ -43,30 +87,31 @@ if [[ -e pre-provision ]]; then
     fail "the pre-provision command exited with status $?; see $IRONHERD_JOB/log in the rescue system"
 fi
 
-[[ -x $IRONHERD_INSTALLER ]] || fail "the rescue system has no $IRONHERD_INSTALLER"
-# installimage would prefer this file to the hook that it is given.
-rm -f /root/post-install
-cp stage /post-mount
+if [[ -e autosetup ]]; then
+  [[ -x $IRONHERD_INSTALLER ]] || fail "the rescue system has no $IRONHERD_INSTALLER"
+  image=$(sed -n 's/^IMAGE //p' autosetup)
+  if [[ -e download ]]; then
+    step download
+    fetch_image "$image"
+  fi
+  [[ -f $image ]] || fail "the rescue system has no image $image, so nothing was written"
+fi
 
+step wipe
 await_udev
 require_rescue_boot "$1"
 check_disks
-status=0
-TERM=xterm "$IRONHERD_INSTALLER" -a -t no -c "$IRONHERD_JOB/autosetup" \
-  -K "$IRONHERD_JOB/authorized_keys" -x "$IRONHERD_JOB/hook" 2>&1 9>&- || status=$?
+wipe_disks
 
-# installimage ignores a failure of its hook, so the hook says how it ended.
-hook_says() {
-  sed -n "s/^ironherd-hook-$1: //p" log
+step install
+order=$(boot_order)
+# The rescue system can be reached only while the network comes first.
+restore_boot_order() {
+  [[ -z $order || $(boot_order) == "$order" ]] || efibootmgr --bootorder "$order"
 }
-if [[ -n $(hook_says failed) ]]; then
-  fail "$(hook_says failed)"
-elif ((status != 0)); then
-  installer_errors >&2 || true
-  fail "installimage exited with status $status"
-elif [[ -z $(hook_says host-key) ]]; then
-  installer_errors >&2 || true
-  fail "installimage ended without running its hook"
-fi
-hook_says host-key >host-key.new
+status=0
+(if [[ -e autosetup ]]; then run_installimage; else run_image_command; fi) &
+wait $! || status=$?
+restore_boot_order || fail "the installer has changed the EFI boot order, which cannot be restored"
+((status == 0)) || exit "$status"
 mv host-key.new host-key

@@ -14,6 +14,10 @@ fi
 
 section state
 echo "$state"
+section step
+if [[ $state == running ]]; then cat "$IRONHERD_JOB/step" 2>/dev/null || true; fi
+section output
+if [[ $state == failed ]]; then head --bytes=16384 /root/output.json 2>/dev/null || true; fi
 section error
 if [[ $state == failed ]]; then head --bytes=16384 "$IRONHERD_JOB/error"; fi
 section host-key

@@ -10,6 +10,7 @@ mod remote;
 mod report;
 mod script;
 mod ssh;
+mod survey;
 mod upload;
 
 #[cfg(feature = "mock")]

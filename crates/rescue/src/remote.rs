@@ -1,8 +1,8 @@
 use async_trait::async_trait;
 use ironherd_api::hardware::HardwareDetails;
 use ironherd_api::remote::{
-    FirstBoot, Greeting, InstallProgress, InstallRequest, Login, NodeReset, Pinned, RemoteError,
-    RescueSystem, Word,
+    DiskContent, FirstBoot, Greeting, InstallProgress, InstallRequest, Login, NodeReset, Pinned,
+    RemoteError, RescueSystem, Word,
 };
 
 /// The commands that ironherd runs on a server. Each is safe to repeat, and none waits for long.
@@ -46,4 +46,11 @@ pub trait Remote: Send + Sync {
 
     /// Reboots an installed system, if it is still in this boot.
     async fn reboot_system(&self, system: &Pinned, boot_id: &Word) -> Result<(), RemoteError>;
+
+    /// Finds out what is on each disk, and how fast those in `targets` read. It writes to none.
+    async fn survey(
+        &self,
+        rescue: &RescueSystem,
+        targets: &[Word],
+    ) -> Result<Vec<DiskContent>, RemoteError>;
 }

@@ -1,7 +1,7 @@
 //! What the answers about a boot, an install and a node mean.
 
 use ironherd_api::remote::{
-    CloudInit, FirstBoot, Greeting, InstallProgress, NodeReset, PublicKey, RemoteError,
+    CloudInit, FirstBoot, Greeting, InstallProgress, InstallStep, NodeReset, PublicKey, RemoteError,
 };
 
 use crate::answer::{Answer, one_line, unreadable};
@@ -16,14 +16,26 @@ pub(crate) fn greeting(answer: &Answer, host_key: PublicKey) -> Result<Greeting,
 pub(crate) fn install_progress(answer: &Answer) -> Result<InstallProgress, RemoteError> {
     Ok(match answer.text("state") {
         "absent" => InstallProgress::NotStarted,
-        "running" => InstallProgress::Running,
-        "finished" => InstallProgress::Finished(answer.parse("host-key")?),
-        "failed" => InstallProgress::Failed(match one_line(answer.text("error")) {
+        "running" => InstallProgress::Running(match answer.text("step") {
+            "download" => InstallStep::Downloading,
+            "wipe" => InstallStep::Wiping,
+            "install" => InstallStep::Installing,
+            _ => InstallStep::Preparing,
+        }),
+        "finished" if answer.text("host-key") == "unknown" => InstallProgress::Finished(None),
+        "finished" => InstallProgress::Finished(Some(answer.parse("host-key")?)),
+        "failed" => InstallProgress::Failed(match one_line(&complaints(answer)) {
             why if why.is_empty() => "the installer stopped without saying why".into(),
             why => why,
         }),
         _ => return Err(unreadable("state")),
     })
+}
+
+/// An image command may leave a message for people in `output.json`.
+fn complaints(answer: &Answer) -> String {
+    let output: serde_json::Value = serde_json::from_str(answer.text("output")).unwrap_or_default();
+    format!("{}\n{}", output["message"].as_str().unwrap_or_default(), answer.text("error"))
 }
 
 pub(crate) fn first_boot(answer: &Answer) -> Result<FirstBoot, RemoteError> {

@@ -36,6 +36,7 @@ pub(crate) struct Script {
 
 pub(crate) const GREET: Script = command!("greet", QUICK);
 pub(crate) const INSPECT: Script = command!("inspect", SLOW);
+pub(crate) const SURVEY: Script = command!("survey", SLOW);
 pub(crate) const INSTALL: Script = command!("install", SLOW);
 pub(crate) const INSTALL_STATUS: Script = command!("install-status", QUICK);
 pub(crate) const REBOOT: Script = command!("reboot", QUICK);
@@ -44,6 +45,7 @@ pub(crate) const FIRST_BOOT: Script = command!("first-boot", QUICK);
 pub(crate) const RESET_NODE: Script = command!("reset-node", QUICK);
 
 // These travel in the archive of an install.
-pub(crate) const INSTALL_JOB: &str = with_prelude!("install-job");
+pub(crate) const INSTALL_JOB: &str =
+    concat!(with_prelude!("install-disks"), source!("install-job"));
 pub(crate) const INSTALL_STAGE: &str = source!("install-stage");
 pub(crate) const INSTALL_HOOK: &str = source!("install-hook");

@@ -1,61 +1,109 @@
 //! The archive that an install reads from standard input.
 
-use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::{fs, io};
 
-use ironherd_api::remote::{InstallRequest, RemoteError, TargetDisk};
+use ironherd_api::Redacted;
+use ironherd_api::remote::{
+    Download, ImageCommand, InstallRequest, Installer, Layout, Partition, RemoteError, TargetDisk,
+};
 
 use crate::script;
 
 const DATA: u32 = 0o600;
 const PROGRAM: u32 = 0o700;
 
+/// What the operator's owner adds to every install.
+#[derive(Clone, Default)]
+pub(crate) struct Programs {
+    pub(crate) pre_provision: Option<Arc<[u8]>>,
+    pub(crate) image_commands: Option<PathBuf>,
+    pub(crate) registry_token: Redacted<String>,
+}
+
+type File = (&'static str, u32, Vec<u8>);
+
 pub(crate) fn archive(
     request: &InstallRequest,
-    pre_provision: Option<&[u8]>,
+    programs: &Programs,
 ) -> Result<Vec<u8>, RemoteError> {
-    let disks = request.disks.iter().map(disk_line).collect::<Result<String, _>>()?;
-    pack(request, &disks, pre_provision)
+    let disks = request.disks.iter().chain(&request.wipe).map(disk_line);
+    let mut files: Vec<File> = vec![
+        ("disks", DATA, disks.collect::<Result<String, _>>()?.into()),
+        ("authorized_keys", DATA, format!("{}\n", request.os_key).into()),
+        ("user-data", DATA, request.bootstrap_data.expose().clone()),
+        ("meta-data", DATA, meta_data(request).into()),
+    ];
+    files.extend(
+        request.rescue_key.iter().map(|key| ("rescue_keys", DATA, format!("{key}\n").into())),
+    );
+    files.extend(programs.pre_provision.iter().map(|it| ("pre-provision", PROGRAM, it.to_vec())));
+    files.extend(match &request.installer {
+        Installer::Installimage(layout) => for_installimage(request, layout)?,
+        Installer::Command(command) => for_command(request, command, programs)?,
+        _ => return Err(RemoteError::Failed("this kind of installer is not known".into())),
+    });
+    // The server takes this file as the sign that the upload is whole.
+    files.push(("job", DATA, script::INSTALL_JOB.into()));
+    pack(&files)
         .map_err(|error| RemoteError::Failed(format!("the upload cannot be packed: {error}")))
 }
 
-fn pack(
+fn for_installimage(request: &InstallRequest, layout: &Layout) -> Result<Vec<File>, RemoteError> {
+    let mut files = vec![
+        ("autosetup", DATA, autosetup(request, layout).into()),
+        ("stage", PROGRAM, script::INSTALL_STAGE.into()),
+        ("hook", PROGRAM, script::INSTALL_HOOK.into()),
+    ];
+    if let Some(script) = &request.post_install_script {
+        files.push(("post-install", PROGRAM, runnable(script.expose()).into()));
+    }
+    if let Some(download) = &request.download {
+        files.push(("download", DATA, curl_config(download)?.into()));
+        files.extend(download.sha256.iter().map(|digest| ("sha256", DATA, digest.as_str().into())));
+    }
+    Ok(files)
+}
+
+fn for_command(
     request: &InstallRequest,
-    disks: &str,
-    pre_provision: Option<&[u8]>,
-) -> io::Result<Vec<u8>> {
+    command: &ImageCommand,
+    programs: &Programs,
+) -> Result<Vec<File>, RemoteError> {
+    let name = command.name.as_str();
+    let folder = programs.image_commands.as_ref().filter(|_| !name.contains('/'));
+    let program = folder.map_or(Err(io::ErrorKind::NotFound.into()), |it| fs::read(it.join(name)));
+    let program = program.map_err(|error| {
+        RemoteError::Failed(format!("the operator cannot read imageURLCommand {name}: {error}"))
+    })?;
+    let disks = request.disks.iter();
+    let disks: Vec<_> =
+        disks.map(|disk| if command.wants_wwns { &disk.wwn } else { disk.name.as_str() }).collect();
+    let (url, hostname, disks) = (&command.url, &request.hostname, disks.join(" "));
+    Ok(vec![
+        ("image-command", PROGRAM, program),
+        ("arguments", DATA, format!("{url}\n/root/bootstrap.data\n{hostname}\n{disks}\n").into()),
+        ("token", DATA, programs.registry_token.expose().as_str().into()),
+    ])
+}
+
+fn pack(files: &[File]) -> io::Result<Vec<u8>> {
     let mut archive = tar::Builder::new(Vec::new());
-    let mut add = |name: &str, mode: u32, content: &[u8]| {
+    for (name, mode, content) in files {
         let mut header = tar::Header::new_gnu();
         header.set_size(content.len() as u64);
-        header.set_mode(mode);
+        header.set_mode(*mode);
         header.set_uid(0);
         header.set_gid(0);
-        archive.append_data(&mut header, name, content)
-    };
-    add("autosetup", DATA, autosetup(request).as_bytes())?;
-    add("disks", DATA, disks.as_bytes())?;
-    add("authorized_keys", DATA, format!("{}\n", request.os_key).as_bytes())?;
-    add("user-data", DATA, request.bootstrap_data.expose())?;
-    add("meta-data", DATA, meta_data(request).as_bytes())?;
-    if let Some(key) = &request.rescue_key {
-        add("rescue_keys", DATA, format!("{key}\n").as_bytes())?;
+        archive.append_data(&mut header, name, content.as_slice())?;
     }
-    if let Some(script) = &request.post_install_script {
-        add("post-install", PROGRAM, runnable(script.expose()).as_bytes())?;
-    }
-    if let Some(program) = pre_provision {
-        add("pre-provision", PROGRAM, program)?;
-    }
-    add("stage", PROGRAM, script::INSTALL_STAGE.as_bytes())?;
-    add("hook", PROGRAM, script::INSTALL_HOOK.as_bytes())?;
-    // The server takes this file as the sign that the upload is whole.
-    add("job", DATA, script::INSTALL_JOB.as_bytes())?;
     archive.into_inner()
 }
 
 /// installimage's configuration. Every value is a number or a `Word`, so none can be syntax.
-fn autosetup(request: &InstallRequest) -> String {
-    let layout = &request.layout;
+fn autosetup(request: &InstallRequest, layout: &Layout) -> String {
+    let fields = |it: &Partition| format!("{} {} {}", it.mount, it.file_system, it.size);
     let drives = request.disks.iter().zip(1..);
     let mut lines: Vec<_> =
         drives.map(|(disk, number)| format!("DRIVE{number} /dev/{}", disk.name)).collect();
@@ -63,14 +111,29 @@ fn autosetup(request: &InstallRequest) -> String {
     lines.push(format!("SWRAID {}", u8::from(layout.raid_level.is_some())));
     lines.extend(layout.raid_level.map(|level| format!("SWRAIDLEVEL {level}")));
     lines.push(format!("HOSTNAME {}", request.hostname));
-    for part in &layout.partitions {
-        lines.push(format!("PART {} {} {}", part.mount, part.file_system, part.size));
+    lines.extend(layout.partitions.iter().map(|part| format!("PART {}", fields(part))));
+    for volume in &layout.volumes {
+        lines.push(format!("LV {} {} {}", volume.group, volume.name, fields(&volume.content)));
     }
+    // The drives are blank by then, so every group that is left lies on somebody else's disk.
+    lines.extend(layout.volumes.first().map(|_| "PRESERVE_VG .*".into()));
     for subvolume in &layout.subvolumes {
         lines.push(format!("SUBVOL {} {} {}", subvolume.volume, subvolume.name, subvolume.mount));
     }
     lines.push(format!("IMAGE {}", layout.image));
     lines.join("\n") + "\n"
+}
+
+/// A file, so that neither a signed URL nor a token is on a command line.
+fn curl_config(download: &Download) -> Result<String, RemoteError> {
+    let mut config = format!("url = \"{}\"\n", download.url);
+    if let Some(token) = download.token.as_ref().map(Redacted::expose) {
+        if !token.chars().all(|c| c.is_ascii_alphanumeric() || "-._~+/=".contains(c)) {
+            return Err(RemoteError::Failed("the registry's token is malformed".into()));
+        }
+        config += &format!("header = \"Authorization: Bearer {token}\"\n");
+    }
+    Ok(config)
 }
 
 /// What the disk must report just before the write. A name alone can pass to another disk.
@@ -98,8 +161,7 @@ fn runnable(script: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use ironherd_api::Redacted;
-    use ironherd_api::remote::{Layout, Partition, Subvolume, Word};
+    use ironherd_api::remote::{Subvolume, Volume, Word};
 
     use super::*;
 
@@ -111,12 +173,17 @@ mod tests {
         TargetDisk::new(word(name), wwn.into(), serial.into())
     }
 
-    fn request() -> InstallRequest {
+    fn layout() -> Layout {
         let partitions = [["/boot", "ext4", "1G"], ["btrfs.1", "btrfs", "all"]]
             .map(|[mount, kind, size]| Partition::new(word(mount), word(kind), word(size)));
         let mut layout = Layout::new(word("/images/a.tar"), partitions.into());
         layout.raid_level = Some(0);
         layout.subvolumes = vec![Subvolume::new(word("btrfs.1"), word("@"), word("/"))];
+        layout
+    }
+
+    fn request() -> InstallRequest {
+        let layout = Installer::Installimage(layout());
         let disks = vec![disk("sdb", "0x01", "B"), disk("sda", "", "A")];
         let key = "ssh-ed25519 AAAAC3Nz".parse().unwrap();
         InstallRequest::new(word("1e5"), word("bm-a"), disks, layout, key, Redacted::default())
@@ -125,15 +192,54 @@ mod tests {
     #[test]
     fn the_configuration_follows_the_layout() {
         assert_eq!(
-            autosetup(&request()),
+            autosetup(&request(), &layout()),
             "DRIVE1 /dev/sdb\nDRIVE2 /dev/sda\nSWRAID 1\nSWRAIDLEVEL 0\nHOSTNAME bm-a\n\
              PART /boot ext4 1G\nPART btrfs.1 btrfs all\nSUBVOL btrfs.1 @ /\nIMAGE /images/a.tar\n"
         );
     }
 
     #[test]
+    fn a_layout_with_lvm_keeps_the_groups_of_other_disks() {
+        let mut layout = layout();
+        let root = Partition::new(word("/"), word("xfs"), word("all"));
+        layout.volumes = vec![Volume::new(word("vg0"), word("root"), root)];
+        assert!(
+            autosetup(&request(), &layout).contains("\nLV vg0 root / xfs all\nPRESERVE_VG .*\n")
+        );
+    }
+
+    #[test]
+    fn a_registry_cannot_add_an_option_through_its_token() {
+        let mut download = Download::new("https://example.com/a?b=%22".parse().unwrap(), None);
+        download.token = Some(Redacted::new("a.b=".into()));
+        let config =
+            "url = \"https://example.com/a?b=%22\"\nheader = \"Authorization: Bearer a.b=\"\n";
+        assert_eq!(curl_config(&download).unwrap(), config);
+        download.token = Some(Redacted::new("a\"\noutput = /dev/sda".into()));
+        assert!(curl_config(&download).is_err());
+    }
+
+    #[test]
+    fn an_image_command_comes_from_its_folder_alone() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("install"), "true").unwrap();
+        let programs =
+            Programs { image_commands: Some(folder.path().into()), ..Programs::default() };
+        let files = |name: &str| {
+            let command = ImageCommand::new(word(name), "oci://a/b".parse().unwrap(), false);
+            for_command(&request(), &command, &programs)
+        };
+        assert_eq!(
+            files("install").unwrap()[1].2,
+            b"oci://a/b\n/root/bootstrap.data\nbm-a\nsdb sda\n"
+        );
+        assert!(files("missing").is_err());
+        assert!(files(folder.path().join("install").to_str().unwrap()).is_err());
+    }
+
+    #[test]
     fn the_archive_is_for_root_alone_and_ends_with_the_job() {
-        let bytes = archive(&request(), Some(b"true")).unwrap();
+        let bytes = archive(&request(), &Programs::default()).unwrap();
         let mut archive = tar::Archive::new(bytes.as_slice());
         let headers: Vec<_> =
             archive.entries().unwrap().map(|entry| entry.unwrap().header().clone()).collect();

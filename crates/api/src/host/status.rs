@@ -147,7 +147,15 @@ pub struct Installation {
     /// How often the installer was asked to start.
     #[new(default)]
     pub starts: i32,
-    /// The SSH host key of the installed system, once the install has finished.
+    /// Whether the installer has succeeded.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[new(default)]
+    pub finished: bool,
+    /// Whether a program of the user's installs. That need not leave the marker.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[new(default)]
+    pub by_command: bool,
+    /// The SSH host key of the installed system, once that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     #[new(default)]

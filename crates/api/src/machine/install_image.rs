@@ -9,6 +9,7 @@ pub struct InstallImage {
     /// The root file system to unpack. It must contain cloud-init.
     pub image: Image,
     /// The partitions, in order. A UEFI server gets an EFI system partition if none is listed.
+    #[serde(default)]
     pub partitions: Vec<Partition>,
     /// 1 for software RAID over the disks of the host's `raid` hints, 0 for a single disk.
     #[serde(default)]
@@ -24,13 +25,13 @@ pub struct InstallImage {
     /// A Bash script that runs inside the new system. If it fails, so does the install.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub post_install_script: Option<String>,
-    /// Logical volumes. Not supported: a machine that has any claims no host.
+    /// Logical volumes on the `lvm` partitions. Volume groups on other disks are kept.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub logical_volume_definitions: Vec<LogicalVolume>,
-    /// A custom installer. Not supported: a machine that names one claims no host.
+    /// A program in the operator's folder that installs `image.url` in place of installimage.
     #[serde(rename = "imageURLCommand", default, skip_serializing_if = "Option::is_none")]
     pub image_url_command: Option<String>,
-    /// How disks are named to the custom installer.
+    /// How disks are named to that program: `short` for kernel names, the default, or `wwn`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub device_string_type: Option<String>,
 }
@@ -47,12 +48,15 @@ pub struct Image {
     /// Its absolute path in the rescue system.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
-    /// Where to download it. Not supported: a machine that gives one claims no host.
+    /// Where to download it: `https://`, `http://` or `oci://`. It takes priority over `path`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
-    /// The file name for the download.
+    /// The name of the download, without its suffix. installimage tells the distribution by it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    /// The SHA-256 digest that the download must have, as `sha256:<hex>`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checksum: Option<String>,
 }
 
 /// A partition.
@@ -60,9 +64,10 @@ pub struct Image {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Partition {
-    /// A path, `swap`, `none` or `btrfs.<name>`.
+    /// A path, `swap`, `none`, `lvm` or `btrfs.<name>`.
     pub mount: String,
-    /// `ext2`, `ext3`, `ext4`, `xfs`, `btrfs`, `reiserfs`, `swap`, `esp` or `none`.
+    /// `ext2`, `ext3`, `ext4`, `xfs`, `btrfs`, `reiserfs`, `swap`, `esp` or `none`. For
+    /// `lvm`, the name of the volume group.
     pub file_system: String,
     /// A whole number with `M`, `G`, `T`, `MiB`, `GiB` or `TiB`, or `all` for the last partition.
     pub size: String,

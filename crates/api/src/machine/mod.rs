@@ -69,7 +69,7 @@ pub struct HetznerBareMetalMachineSpec {
     /// How to log in to the installed system. A machine cannot be provisioned without it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ssh_spec: Option<SshSpec>,
-    /// Accepted for CAPH's manifests. No disk check stops an install.
+    /// Makes a failed disk check a Warning, and installs all the same.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub skip_check_disk: Option<bool>,
 }

@@ -1,6 +1,6 @@
 use derive_new::new;
 
-use super::{PublicKey, Word};
+use super::{PublicKey, Url, Word};
 use crate::Redacted;
 
 /// Everything that one run of the installer needs.
@@ -13,8 +13,8 @@ pub struct InstallRequest {
     pub hostname: Word,
     /// The disks to erase, resolved in the boot that this request goes to.
     pub disks: Vec<TargetDisk>,
-    /// What to put on them.
-    pub layout: Layout,
+    /// What fills them.
+    pub installer: Installer,
     /// The key with which root logs in to the installed system.
     pub os_key: PublicKey,
     /// The user data for cloud-init.
@@ -25,6 +25,52 @@ pub struct InstallRequest {
     /// A key that lets a person in to the rescue system during the install.
     #[new(default)]
     pub rescue_key: Option<PublicKey>,
+    /// Further disks that a person has asked to have wiped.
+    #[new(default)]
+    pub wipe: Vec<TargetDisk>,
+    /// Where to get the layout's image, if the rescue system does not have it.
+    #[new(default)]
+    pub download: Option<Download>,
+}
+
+/// What puts a system on the disks.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Installer {
+    /// Hetzner's installimage.
+    Installimage(Layout),
+    /// A program of the user's.
+    Command(ImageCommand),
+}
+
+/// A program that installs an image in its own way.
+#[derive(Clone, Debug, PartialEq, new)]
+#[non_exhaustive]
+pub struct ImageCommand {
+    /// The name of its file, in the operator's folder of such programs.
+    pub name: Word,
+    /// The image.
+    pub url: Url,
+    /// Whether it wants the disks' WWNs and not their kernel names.
+    pub wants_wwns: bool,
+}
+
+/// An image to fetch, before any disk is touched.
+#[derive(Clone, Debug, PartialEq, new)]
+#[non_exhaustive]
+pub struct Download {
+    /// Where it is.
+    pub url: Url,
+    /// Its SHA-256 digest in hex, if that is known.
+    pub sha256: Option<Word>,
+    /// A registry's bearer token.
+    #[new(default)]
+    pub token: Option<Redacted<String>>,
+}
+
+impl Download {
+    /// The folder of the rescue system in which a downloaded image lies.
+    pub const FOLDER: &str = "/root/.ironherd-install/image";
 }
 
 /// A disk to erase, with what it must still report just before the write.
@@ -53,15 +99,30 @@ pub struct Layout {
     /// Subvolumes of the btrfs partitions.
     #[new(default)]
     pub subvolumes: Vec<Subvolume>,
+    /// Logical volumes on the `lvm` partitions.
+    #[new(default)]
+    pub volumes: Vec<Volume>,
+}
+
+/// One `LV` line.
+#[derive(Clone, Debug, PartialEq, new)]
+#[non_exhaustive]
+pub struct Volume {
+    /// Its volume group.
+    pub group: Word,
+    /// Its name.
+    pub name: Word,
+    /// Its mount point, file system and size.
+    pub content: Partition,
 }
 
 /// One `PART` line.
 #[derive(Clone, Debug, PartialEq, new)]
 #[non_exhaustive]
 pub struct Partition {
-    /// A path, `swap`, `none` or `btrfs.<name>`.
+    /// A path, `swap`, `none`, `lvm` or `btrfs.<name>`.
     pub mount: Word,
-    /// The file system.
+    /// The file system, or for `lvm` the volume group.
     pub file_system: Word,
     /// A size with its unit, or `all`.
     pub size: Word,

@@ -11,9 +11,15 @@ use std::net::SocketAddr;
 
 use derive_new::new;
 
-pub use self::install::{InstallRequest, Layout, Partition, Subvolume, TargetDisk};
-pub use self::report::{CloudInit, FirstBoot, Greeting, InstallProgress, NodeReset, RemoteError};
-pub use self::text::{InvalidText, PublicKey, Word};
+pub use self::install::{
+    Download, ImageCommand, InstallRequest, Installer, Layout, Partition, Subvolume, TargetDisk,
+    Volume,
+};
+pub use self::report::{
+    CloudInit, DiskContent, FirstBoot, Greeting, InstallProgress, InstallStep, NodeReset,
+    RemoteError,
+};
+pub use self::text::{InvalidText, PublicKey, Url, Word};
 use crate::Redacted;
 
 /// Where and how to log in as root.

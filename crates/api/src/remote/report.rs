@@ -21,11 +21,41 @@ pub enum InstallProgress {
     /// This boot has not seen the install.
     NotStarted,
     /// It is running.
-    Running,
+    Running(InstallStep),
     /// It has failed, with one line that says why.
     Failed(String),
-    /// It has succeeded, and the new system will present this host key.
-    Finished(PublicKey),
+    /// It has succeeded, with the new system's host key unless a program of the user's made it.
+    Finished(Option<PublicKey>),
+}
+
+/// The steps of an install, in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum InstallStep {
+    /// The pre-provision command.
+    Preparing,
+    /// Fetching and verifying the image.
+    Downloading,
+    /// Clearing the disks.
+    Wiping,
+    /// The installer itself.
+    Installing,
+}
+
+/// What is on a disk, as far as it can get in the way of an install.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct DiskContent {
+    /// The kernel's name for the disk.
+    pub name: String,
+    /// Whether the firmware could start a system from it.
+    pub is_bootable: bool,
+    /// The UUIDs of the software RAID arrays that it is part of.
+    pub arrays: Vec<String>,
+    /// The names of the volume groups that lie on it.
+    pub volume_groups: Vec<String>,
+    /// How fast it reads, in KiB a second, if that was measured. An error makes it 0.
+    pub read_speed: Option<u64>,
 }
 
 /// What an installed system says about its first boot.

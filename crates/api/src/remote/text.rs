@@ -57,6 +57,38 @@ impl TryFrom<String> for PublicKey {
     }
 }
 
+/// A URL with nothing in it that could end a quoted value or a line. It may be signed, so `Debug`
+/// hides it.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Url(String);
+
+impl TryFrom<String> for Url {
+    type Error = InvalidText;
+
+    fn try_from(text: String) -> Result<Self, InvalidText> {
+        let allowed = |c: char| c.is_ascii_graphic() && !"\"\\`<>".contains(c);
+        let is_scheme = |scheme: &str| scheme.starts_with(|c: char| c.is_ascii_alphabetic());
+        if !text
+            .split_once("://")
+            .is_some_and(|(scheme, rest)| is_scheme(scheme) && !rest.is_empty())
+        {
+            Err(InvalidText("must be a URL, such as https://example.com/image.tar.gz"))
+        } else if !text.chars().all(allowed) || text.len() > 8192 {
+            Err(InvalidText(
+                "must have at most 8192 characters, with spaces and quotes percent-encoded",
+            ))
+        } else {
+            Ok(Self(text))
+        }
+    }
+}
+
+impl fmt::Debug for Url {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Url([redacted])")
+    }
+}
+
 macro_rules! checked_text {
     ($($name:ident),*) => {$(
         impl $name {
@@ -81,7 +113,7 @@ macro_rules! checked_text {
         }
     )*};
 }
-checked_text!(Word, PublicKey);
+checked_text!(Word, PublicKey, Url);
 
 #[cfg(test)]
 mod tests {

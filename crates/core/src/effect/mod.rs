@@ -10,7 +10,7 @@ use ironherd_api::Redacted;
 use ironherd_api::capi::Machine;
 use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::host::HetznerBareMetalHost;
-use ironherd_api::remote::{InstallRequest, Login, Pinned, PublicKey, RescueSystem, Word};
+use ironherd_api::remote::{InstallRequest, Login, Pinned, PublicKey, RescueSystem, Url, Word};
 
 pub(crate) use self::reply::FromReply;
 pub use self::reply::{Fault, Node, Outcome, Reply, RescueRecord, ResetOptions, Server};
@@ -30,6 +30,8 @@ pub enum Effect {
     Kubernetes(KubernetesCall),
     /// A call to the workload cluster with this kubeconfig. Replies [`Reply::Nodes`].
     Workload(Redacted<String>, WorkloadCall),
+    /// Ask a registry where the first layer of an `oci://` image is. Replies [`Reply::Download`].
+    ResolveImage(Url),
     /// Make an ed25519 key. Replies [`Reply::PrivateKey`].
     GenerateKey,
 }
@@ -53,11 +55,12 @@ impl Effect {
                 S::Greet(_)
                     | S::Identify(_)
                     | S::Inspect(_)
+                    | S::Survey(..)
                     | S::InstallProgress(..)
                     | S::FirstBoot(_)
             ),
             Self::Kubernetes(call) => matches!(call, KubernetesCall::ReadHost(_)),
-            Self::Workload(..) | Self::GenerateKey => true,
+            Self::Workload(..) | Self::ResolveImage(_) | Self::GenerateKey => true,
             Self::WithdrawKey(_) => false,
         }
     }
@@ -165,6 +168,8 @@ pub enum SshCall {
     Greet(Login),
     /// Read the hardware.
     Inspect(RescueSystem),
+    /// Find out what is on the disks, and time these. Replies [`Reply::Disks`].
+    Survey(RescueSystem, Vec<Word>),
     /// Start the installer, unless this boot has done so.
     StartInstall(RescueSystem, Box<InstallRequest>),
     /// Ask after the install with this ID.

@@ -7,7 +7,9 @@ use derive_new::new;
 use ironherd_api::Redacted;
 use ironherd_api::hardware::HardwareDetails;
 use ironherd_api::host::HetznerBareMetalHost;
-use ironherd_api::remote::{FirstBoot, Greeting, InstallProgress, NodeReset, RemoteError};
+use ironherd_api::remote::{
+    DiskContent, Download, FirstBoot, Greeting, InstallProgress, NodeReset, RemoteError,
+};
 use jiff::Timestamp;
 
 use super::ResetType;
@@ -50,6 +52,10 @@ replies! {
     Greeting(Greeting),
     /// The hardware.
     Hardware(HardwareDetails),
+    /// What is on each disk.
+    Disks(Vec<DiskContent>),
+    /// Where an image can be fetched.
+    Download(Download),
     /// How far the install has come.
     InstallProgress(InstallProgress),
     /// How far the first boot has come.

@@ -27,6 +27,8 @@ pub(super) enum Awaited {
     Rescue,
     Login,
     Hardware,
+    Survey,
+    Registry,
     Rename,
     Installer,
     FirstBoot,
@@ -42,6 +44,8 @@ impl Awaited {
             Self::Rescue => "RescueSystem",
             Self::Login => "Login",
             Self::Hardware => "Hardware",
+            Self::Survey => "Survey",
+            Self::Registry => "Registry",
             Self::Rename => "Rename",
             Self::Installer => "Installer",
             Self::FirstBoot => "FirstBoot",
@@ -116,6 +120,13 @@ impl HostDraft<'_> {
 
     pub(super) fn stop_waiting(&mut self, awaited: Awaited) {
         self.status().wait.take_if(|wait| wait.subject == awaited.name());
+    }
+
+    /// Takes away an annotation that was an order, once that is carried out.
+    pub(super) fn drop_annotation(&mut self, key: &str) {
+        if let Some(annotations) = &mut self.object.metadata.annotations {
+            annotations.remove(key);
+        }
     }
 
     /// Ends the work of the current state for good. The next step cleans up.

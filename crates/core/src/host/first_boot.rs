@@ -5,7 +5,9 @@ use ironherd_api::conditions::{
 };
 use ironherd_api::host::{Installation, ProvisioningState as State};
 use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::remote::{CloudInit, FirstBoot, Pinned, PublicKey, RemoteError};
+use ironherd_api::remote::{
+    CloudInit, FirstBoot, Greeting, Login, Pinned, PublicKey, RemoteError, Word,
+};
 
 use super::draft::{Awaited, HostDraft};
 use super::{access, guards, order, retirement};
@@ -13,9 +15,9 @@ use crate::effect::SshCall;
 use crate::flow::{Flow, Halt, Stall, catch};
 use crate::installed;
 
-pub(super) fn begin(host: &mut HostDraft<'_>, host_key: PublicKey) -> Flow {
+pub(super) fn begin(host: &mut HostDraft<'_>, host_key: Option<PublicKey>) -> Flow {
     if let Some(installation) = &mut host.status().installation {
-        installation.host_key = Some(host_key);
+        (installation.finished, installation.host_key) = (true, host_key);
     }
     let leaving = Stall::new(reason::BOOTING_SYSTEM, "Leaving the rescue system.");
     host.enter(State::EnsureProvisioned, &leaving);
@@ -113,14 +115,18 @@ fn look_at_system(
     let installation = host.status().installation.clone();
     let rotated =
         installation.as_ref().is_some_and(|done| done.os_key_fingerprint != key.fingerprint);
-    let (Some(Installation { id, host_key: Some(host_key), .. }), Some(login)) =
+    let (Some(Installation { id, host_key, by_command, .. }), Some(login)) =
         (installation, installed::login(&host.object, port, key))
     else {
         return Ok(Verdict::Failed("the record of the install is lost"));
     };
 
+    let Some(host_key) = host_key else { return pin_on_first_use(host, login) };
+
+    let is_ours =
+        |marker: &Option<Word>| marker.as_ref().map_or(by_command, |marker| *marker == id);
     Ok(match host.ssh::<FirstBoot>(SshCall::FirstBoot(Pinned::new(login, host_key)))? {
-        Ok(boot) if boot.install_id.as_ref() == Some(&id) => judge(&boot),
+        Ok(boot) if is_ours(&boot.install_id) => judge(&boot),
         Ok(_) => {
             Verdict::Absent("the system that answers is not the one that was installed".into())
         }
@@ -134,6 +140,20 @@ fn look_at_system(
         }
         Err(error) => Verdict::Pending(error.to_string()),
     })
+}
+
+/// A program of the user's has made the host key. Any system but the rescue one is a new boot.
+fn pin_on_first_use(host: &mut HostDraft<'_>, login: Login) -> Flow<Verdict> {
+    match host.ssh::<Greeting>(SshCall::Greet(login))? {
+        Ok(system) if system.in_rescue => Ok(Verdict::Absent("the rescue system answers".into())),
+        Ok(system) => {
+            if let Some(installation) = &mut host.status().installation {
+                installation.host_key = Some(system.host_key);
+            }
+            Err(Halt::Again)
+        }
+        Err(error) => Ok(Verdict::Absent(error.to_string())),
+    }
 }
 
 fn judge(boot: &FirstBoot) -> Verdict {

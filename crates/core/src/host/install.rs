@@ -1,18 +1,21 @@
 //! `preparing` and `image-installing`: the only states in which a disk is written.
 
-use ironherd_api::conditions::reason;
+use ironherd_api::conditions::{READY, reason};
 use ironherd_api::hardware::{Disk, HardwareDetails};
 use ironherd_api::host::{Installation, ProvisioningState as State};
 use ironherd_api::machine::HetznerBareMetalMachine;
+use ironherd_api::names::annotation as key;
 use ironherd_api::remote::{
-    InstallProgress, InstallRequest, InvalidText, RemoteError, RescueSystem, TargetDisk, Word,
+    Download, InstallProgress, InstallRequest, InstallStep, Installer, InvalidText, RemoteError,
+    RescueSystem, TargetDisk, Word,
 };
 
+use super::checks::{self, Doomed};
 use super::draft::{Awaited, HostDraft};
 use super::order::Order;
 use super::rescue_boot::{self, Errand};
 use super::{access, association, disks, first_boot, guards, server_name};
-use crate::effect::{Effect, SshCall, Urgency};
+use crate::effect::{Effect, Fault, SshCall, Urgency};
 use crate::flow::{Flow, Halt, Stall, catch};
 use crate::layout;
 use crate::observed::name;
@@ -42,15 +45,22 @@ pub(super) fn prepare<'a>(host: &mut HostDraft<'a>, machine: &'a HetznerBareMeta
     // Device names change from boot to boot, so the hints are resolved against this very boot.
     let (rescue, hardware) = rescue_with_hardware(host, &errand)?;
     let disks = disks::hinted(host, &hardware.storage)?;
-    if let Some(misfit) = layout::misfit(&order.layout, &hardware, disks.len()) {
+    if let Some(misfit) = order.recipe.misfit(&hardware, &disks) {
         let message = format!("The machine cannot be installed on a host {misfit}.");
         return Err(Stall::new(reason::HINTS_INVALID, message).into());
     }
 
+    let doomed =
+        Doomed::of(host, disks, &hardware.storage).map_err(|it| host.complain(READY, it))?;
+    let waived = checks::run(host, &rescue, &order, &doomed, &hardware.storage)?;
+
     server_name::mark_in_use(host, &errand.account, order.hostname.as_str())?;
-    let request = request(host, order, &hardware, &disks)?;
+    let download = order.recipe.download.clone().map(|it| locate_image(host, it)).transpose()?;
+    let mut request = request(host, order, &hardware, &doomed)?;
+    request.download = download;
+    waived.iter().for_each(|defect| host.warn(defect));
     host.set_state(Some(State::ImageInstalling));
-    let waiting = installing(host);
+    let waiting = installing(host, InstallStep::Preparing);
     host.report(&waiting);
     Err(Effect::Ssh(SshCall::StartInstall(rescue, Box::new(request))).into())
 }
@@ -76,22 +86,48 @@ fn rescue_with_hardware(
     }
 }
 
+/// A registry's token lasts minutes, so it is asked for just before the start.
+fn locate_image(host: &mut HostDraft<'_>, wanted: Download) -> Flow<Download> {
+    if !wanted.url.as_str().starts_with("oci://") {
+        return Ok(wanted);
+    }
+    match host.ask::<Download>(Effect::ResolveImage(wanted.url))? {
+        Ok(layer) if wanted.sha256.is_none() || wanted.sha256 == layer.sha256 => Ok(layer),
+        Ok(_) => Err(failed(host, "the image's layer does not have image.checksum")),
+        Err(Fault::Unavailable(why))
+            if !host.is_overdue(Awaited::Registry, host.settings.boot_timeout) =>
+        {
+            Err(host.retry(reason::PREPARING, format!("Looking the image up: {why}.")).into())
+        }
+        Err(fault) => Err(failed(host, &fault.to_string())),
+    }
+}
+
 /// Builds the request, and records the install before it can start.
 fn request(
     host: &mut HostDraft<'_>,
     order: Order,
     hardware: &HardwareDetails,
-    disks: &[&Disk],
+    doomed: &Doomed<'_>,
 ) -> Flow<InstallRequest> {
-    let target = |disk: &&Disk| {
-        Ok(TargetDisk::new(disk.name.parse()?, disk.wwn.clone(), disk.serial_number.clone()))
+    let targets = |disks: &[&Disk]| -> Result<Vec<_>, InvalidText> {
+        let target = |disk: &&Disk| {
+            Ok(TargetDisk::new(disk.name.parse()?, disk.wwn.clone(), disk.serial_number.clone()))
+        };
+        disks.iter().map(target).collect()
     };
-    let words = || -> Result<(Word, Vec<_>), InvalidText> {
+    let words = || -> Result<(Word, _, _), InvalidText> {
         let id = format!("{:016x}", host.seen.seed).parse()?;
-        Ok((id, disks.iter().map(target).collect::<Result<_, _>>()?))
+        Ok((id, targets(&doomed.hinted)?, targets(&doomed.wiped)?))
     };
-    let (id, disks) =
+    let (id, disks, wipe) =
         words().map_err(|fault| failed(host, &format!("the name of a disk {fault}")))?;
+    let installer = match order.recipe.installer {
+        Installer::Installimage(layout) => {
+            Installer::Installimage(layout::for_firmware(layout, hardware.firmware)?)
+        }
+        other => other,
+    };
 
     // A repeated start keeps its ID, by which the server recognises it.
     let fingerprint = order.os_key.fingerprint;
@@ -99,17 +135,18 @@ fn request(
         host.status().installation.get_or_insert(Installation::new(id, fingerprint.clone()));
     installation.os_key_fingerprint = fingerprint;
     installation.starts += 1;
+    installation.by_command = matches!(installer, Installer::Command(_));
 
-    let layout = layout::for_firmware(order.layout, hardware.firmware)?;
     let id = installation.id.clone();
     let mut request = InstallRequest::new(
         id,
         order.hostname,
         disks,
-        layout,
+        installer,
         order.os_key.public,
         order.bootstrap_data,
     );
+    request.wipe = wipe;
     request.post_install_script = order.post_install_script;
     request.rescue_key = order.rescue_key.map(|key| key.key);
     Ok(request)
@@ -121,8 +158,22 @@ pub(super) fn follow(host: &mut HostDraft<'_>) -> Flow {
     else {
         return Err(failed(host, "the Secret with the key of its rescue system is lost"));
     };
-    let waiting = installing(host);
-    let symptom = match host.ssh(SshCall::InstallProgress(rescue, installation.id))? {
+    let progress = host.ssh(SshCall::InstallProgress(rescue, installation.id))?;
+    // From here on the wipe has happened, and must not be repeated by a later install.
+    if matches!(
+        progress,
+        Ok(InstallProgress::Running(InstallStep::Installing) | InstallProgress::Finished(_))
+    ) {
+        host.drop_annotation(key::WIPE_DISK);
+    }
+    let waiting = match &progress {
+        Ok(InstallProgress::Running(step)) => installing(host, *step),
+        _ => host.poll(reason::INSTALLING, "Waiting for the rescue system to answer."),
+    };
+    let symptom = match progress {
+        Ok(InstallProgress::Finished(None)) if !installation.by_command => {
+            return Err(failed(host, "the installer has left no host key"));
+        }
         Ok(InstallProgress::Finished(host_key)) => return first_boot::begin(host, host_key),
         Ok(InstallProgress::Failed(why)) => return Err(failed(host, &why)),
         Ok(InstallProgress::NotStarted) if installation.starts < MAX_STARTS => {
@@ -154,9 +205,21 @@ fn why_not_started(host: &HostDraft<'_>) -> String {
     }
 }
 
-fn installing(host: &mut HostDraft<'_>) -> Stall {
-    let deadline = host.deadline(Awaited::Installer, host.settings.install_timeout);
-    host.poll(reason::INSTALLING, format!("The installer runs, until {deadline} at the latest."))
+/// The time is in whole minutes, since each new message is a write.
+fn installing(host: &mut HostDraft<'_>, step: InstallStep) -> Stall {
+    let allowed = host.settings.install_timeout;
+    let deadline = host.deadline(Awaited::Installer, allowed);
+    let minutes = (allowed - host.now.duration_until(deadline)).as_mins().max(0);
+    let doing = match step {
+        InstallStep::Preparing => "Starting the install",
+        InstallStep::Downloading => "Downloading the image",
+        InstallStep::Wiping => "Wiping the disks",
+        _ => "Running the installer",
+    };
+    host.poll(
+        reason::INSTALLING,
+        format!("{doing}, after {minutes} min. The deadline is {deadline}."),
+    )
 }
 
 fn failed(host: &mut HostDraft<'_>, why: &str) -> Halt {

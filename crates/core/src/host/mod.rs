@@ -8,6 +8,7 @@
 
 mod access;
 mod association;
+mod checks;
 mod claim;
 mod deprovisioning;
 mod disks;

@@ -3,7 +3,7 @@
 use ironherd_api::Redacted;
 use ironherd_api::conditions::{SSH_KEYS_AVAILABLE, reason};
 use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::remote::{Layout, Word};
+use ironherd_api::remote::Word;
 
 use super::{HostDraft, association};
 use crate::effect::RobotKey;
@@ -14,7 +14,8 @@ use crate::{identity, installed, layout};
 
 pub(super) struct Order {
     pub(super) hostname: Word,
-    pub(super) layout: Layout,
+    pub(super) recipe: layout::Recipe,
+    pub(super) skips_disk_check: bool,
     pub(super) os_key: KeyPair,
     pub(super) rescue_key: Option<RobotKey>,
     pub(super) bootstrap_data: Redacted<Vec<u8>>,
@@ -35,7 +36,8 @@ impl Order {
         let script = machine.spec.install_image.post_install_script.clone();
         Ok(Self {
             hostname: identity::hostname(machine, cluster, host.server())?,
-            layout: layout::validate(&machine.spec.install_image)?,
+            recipe: layout::validate(&machine.spec.install_image)?,
+            skips_disk_check: machine.spec.skip_check_disk == Some(true),
             os_key,
             rescue_key,
             bootstrap_data: bootstrap_data(host, machine)?,

@@ -7,7 +7,7 @@ use ironherd_api::host::ProvisioningState as State;
 use ironherd_api::names::annotation as key;
 
 use super::rescue_boot::{self, Errand};
-use super::{HostDraft, association, disks, guards, order, retirement, server_name};
+use super::{HostDraft, association, checks, disks, guards, order, retirement, server_name};
 use crate::binding::is_retired;
 use crate::effect::Urgency;
 use crate::flow::{Flow, Halt, Stall, catch};
@@ -117,9 +117,7 @@ pub(super) fn conclude(host: &mut HostDraft<'_>) -> Flow {
 }
 
 pub(super) fn drop_request(host: &mut HostDraft<'_>) {
-    if let Some(annotations) = &mut host.object.metadata.annotations {
-        annotations.remove(key::INSPECT);
-    }
+    host.drop_annotation(key::INSPECT);
 }
 
 fn rest_after_failure(host: &mut HostDraft<'_>) -> Flow {
@@ -136,7 +134,7 @@ fn rest_after_failure(host: &mut HostDraft<'_>) -> Flow {
 fn validate(host: &mut HostDraft<'_>) -> Flow {
     host.set_true(HARDWARE_INSPECTED);
     let storage = host.status().hardware_details.clone().unwrap_or_default().storage;
-    let hints = disks::hinted(host, &storage).map(drop);
+    let hints = disks::hinted(host, &storage).and_then(|it| checks::require_health(host, &it));
     let verdict = guards::is_sole_host(host).and(hints);
     host.set_state(Some(if verdict.is_ok() { State::Available } else { State::Invalid }));
     let verdict = verdict.and_then(|()| guards::may_disturb(host));

@@ -22,7 +22,7 @@ pub(super) fn restore(host: &mut HostDraft<'_>) {
     status.provisioning_state = match &record.installation {
         _ if record.retired => Some(State::Retired),
         _ if record.deprovisioning => Some(State::Deprovisioning),
-        Some(installation) if installation.host_key.is_some() => Some(State::EnsureProvisioned),
+        Some(installation) if installation.finished => Some(State::EnsureProvisioned),
         Some(_) => Some(State::ImageInstalling),
         None => None,
     };

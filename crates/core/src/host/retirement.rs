@@ -57,9 +57,7 @@ pub(super) fn end(host: &mut HostDraft<'_>) -> Flow {
     let status = host.status();
     (status.hardware_details, status.failure, status.failed_boots) = (None, None, None);
     status.installation = None;
-    if let Some(annotations) = &mut host.object.metadata.annotations {
-        annotations.remove(key::RETIREMENT_CAUSE);
-    }
+    host.drop_annotation(key::RETIREMENT_CAUSE);
     host.unset(HARDWARE_INSPECTED);
     host.unset(ROOT_DEVICE_HINTS_VALIDATED);
     host.set_state(None);

@@ -7,7 +7,6 @@ use ironherd_api::conditions::reason;
 use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
 use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::names::annotation as key;
-use ironherd_api::remote::Layout;
 use jiff::SignedDuration;
 use kube::ResourceExt;
 
@@ -29,7 +28,7 @@ const LIST_AGAIN_AFTER: SignedDuration = SignedDuration::from_mins(10);
 /// What a machine asks of a host.
 pub(super) struct Demand<'a> {
     selector: Selector<'a>,
-    layout: Layout,
+    recipe: layout::Recipe,
     cluster: WorkloadCluster<'a>,
 }
 
@@ -52,7 +51,7 @@ impl<'a> Demand<'a> {
         identity::hostname(machine.before, cluster, 9_999_999)?;
         Ok(Self {
             selector: Selector::parse(spec.host_selector.as_ref())?,
-            layout: layout::validate(&spec.install_image)?,
+            recipe: layout::validate(&spec.install_image)?,
             cluster,
         })
     }
@@ -121,7 +120,7 @@ impl<'a> Demand<'a> {
         let hardware = host.status.as_ref().and_then(|status| status.hardware_details.as_ref());
         let Some(hardware) = hardware else { return Some("not inspected yet") };
         match hints::resolve(host, &hardware.storage) {
-            Ok(disks) => layout::misfit(&self.layout, hardware, disks.len()),
+            Ok(disks) => self.recipe.misfit(hardware, &disks),
             Err(_) => Some("invalid"),
         }
     }

@@ -18,7 +18,7 @@ fn install(world: &World, image: Value) -> World {
 }
 
 fn installed_partitions(world: &World) -> Vec<String> {
-    let partitions = world.server(1).installs[0].request.layout.partitions.iter();
+    let partitions = world.server(1).installs[0].layout().partitions.iter();
     partitions.map(|it| format!("{} {} {}", it.mount, it.file_system, it.size)).collect()
 }
 
@@ -36,7 +36,7 @@ fn the_root_may_be_a_btrfs_subvolume() {
     image["btrfsDefinitions"] = json!([{ "volume": "btrfs.1", "subvolume": "@", "mount": "/" }]);
     let world = install(&World::with_available_host(), image);
 
-    assert_eq!(world.server(1).installs[0].request.layout.subvolumes[0].name.as_str(), "@");
+    assert_eq!(world.server(1).installs[0].layout().subvolumes[0].name.as_str(), "@");
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn a_uefi_server_gets_exactly_one_efi_partition() {
 
 #[test]
 fn a_faulty_layout_claims_no_host_and_names_the_field() {
-    use reason::{INVALID_SPEC, UNSUPPORTED};
+    use reason::INVALID_SPEC;
     let path = |path: &str| json!({ "image": { "path": path } });
     let cases = [
         (path(""), INVALID_SPEC, "image.path"),
@@ -73,9 +73,9 @@ fn a_faulty_layout_claims_no_host_and_names_the_field() {
             "only on the last",
         ),
         (json!({ "swraid": 1, "swraidLevel": 3 }), INVALID_SPEC, "swraidLevel"),
-        (partitions(&[["lvm", "vg0", "all"]]), UNSUPPORTED, "lvm"),
-        (json!({ "image": { "url": "https://example.com/a.tgz" } }), UNSUPPORTED, "image.url"),
-        (json!({ "imageURLCommand": "install" }), UNSUPPORTED, "imageURLCommand"),
+        (partitions(&[["/", "ext4", "2G"], ["lvm", "vg0", "all"]]), INVALID_SPEC, "lvm partition"),
+        (json!({ "image": { "url": "https://example.com/a.tgz" } }), INVALID_SPEC, "image.name"),
+        (json!({ "imageURLCommand": "install" }), INVALID_SPEC, "image.url"),
     ];
     let world = World::with_available_host();
     for (image, reason, field) in cases {
@@ -96,7 +96,7 @@ fn a_host_is_claimed_only_for_a_raid_level_that_its_hints_can_carry() {
         let machine = install(world, image).machine("m-1");
         machine.assert_not(READY, reason::NO_HOST_AVAILABLE, &["do not suit swraid"]);
     }
-    assert_eq!(install(&pair, raid(0)).server(1).installs[0].request.layout.raid_level, Some(0));
+    assert_eq!(install(&pair, raid(0)).server(1).installs[0].layout().raid_level, Some(0));
 }
 
 #[test]

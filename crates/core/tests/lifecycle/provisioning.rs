@@ -1,6 +1,6 @@
 //! From a claim to a running machine.
 
-use ironherd_api::remote::{CloudInit, InstallProgress, RemoteError};
+use ironherd_api::remote::{CloudInit, InstallProgress, InstallStep, RemoteError};
 
 use crate::prelude::*;
 use crate::world::server::Flaws;
@@ -151,7 +151,7 @@ fn maintenance_holds_up_the_reboot_after_the_install() {
 fn an_installer_that_fails_or_hangs_fails_the_machine() {
     let cases = [
         (InstallProgress::Failed("no space for /boot".into()), "no space for /boot"),
-        (InstallProgress::Running, "deadline has passed"),
+        (InstallProgress::Running(InstallStep::Installing), "deadline has passed"),
     ];
     for (progress, cause) in cases {
         let mut world = provision_with(Flaws { installer: Some(progress), ..Flaws::default() });

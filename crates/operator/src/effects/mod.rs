@@ -1,6 +1,7 @@
 //! Carries out what the core asks for. Nothing here decides.
 
 mod kubernetes;
+mod registry;
 mod robot;
 mod ssh;
 mod workload;
@@ -26,6 +27,7 @@ pub(crate) struct Effects {
     pub(crate) ledger: Arc<Ledger>,
     robot: Accounts,
     ssh: Ssh,
+    registry_credentials: Redacted<String>,
     management: Management,
 }
 
@@ -33,10 +35,14 @@ impl Effects {
     pub(crate) fn new(flags: &Flags, kubernetes: Kubernetes, caches: Arc<Caches>) -> Result<Self> {
         let robot = flags.robot().build().context("--robot-url")?;
         let home = flags.home_namespace().unwrap_or(kubernetes.client.default_namespace());
+        let commands = flags.image_url_command_dir.clone();
+        let registry_credentials = std::env::var("OCI_REGISTRY_AUTH_TOKEN").unwrap_or_default();
+        let registry_credentials = Redacted::new(registry_credentials.trim().to_owned());
         Ok(Self {
             ledger: Ledger::new(robot.clone(), kubernetes.clone(), home),
             robot: Accounts::new(robot),
-            ssh: ssh::client(flags)?,
+            ssh: ssh::client(flags)?.with_image_commands(commands, registry_credentials.clone()),
+            registry_credentials,
             management: Management { kubernetes, caches },
         })
     }
@@ -48,6 +54,7 @@ impl Effects {
             Effect::Ssh(call) => ssh::call(&self.ssh, call).await,
             Effect::Kubernetes(call) => self.management.call(call, on_behalf_of).await,
             Effect::Workload(kubeconfig, call) => workload::call(kubeconfig.expose(), call).await,
+            Effect::ResolveImage(url) => registry::resolve(url, &self.registry_credentials).await,
             Effect::GenerateKey => generate_key(),
             _ => Err(unsupported()),
         };

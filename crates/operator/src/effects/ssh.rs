@@ -24,6 +24,7 @@ pub(super) async fn call(remote: &impl Remote, call: &SshCall) -> Outcome {
     let reply = match call {
         SshCall::Greet(login) => remote.greet(login).await.map(Reply::Greeting),
         SshCall::Inspect(rescue) => remote.inspect(rescue).await.map(Reply::Hardware),
+        SshCall::Survey(rescue, targets) => remote.survey(rescue, targets).await.map(Reply::Disks),
         SshCall::StartInstall(rescue, request) => {
             remote.start_install(rescue, request).await.map(done)
         }

@@ -4,19 +4,21 @@ mod command;
 mod connection;
 
 use std::fmt;
-use std::sync::Arc;
+use std::path::PathBuf;
 
 use async_trait::async_trait;
+use ironherd_api::Redacted;
 use ironherd_api::hardware::HardwareDetails;
 use ironherd_api::remote::{
-    FirstBoot, Greeting, InstallProgress, InstallRequest, Login, NodeReset, Pinned, RemoteError,
-    RescueSystem, Word,
+    DiskContent, FirstBoot, Greeting, InstallProgress, InstallRequest, Login, NodeReset, Pinned,
+    RemoteError, RescueSystem, Word,
 };
 
 use self::connection::{Connection, HostKey};
 use crate::answer::Answer;
 use crate::script::{self, Script};
-use crate::{Remote, hardware, report, upload};
+use crate::upload::Programs;
+use crate::{Remote, hardware, report, survey, upload};
 
 /// Runs commands with the `ssh` on `PATH`, which reads no configuration and asks no agent.
 ///
@@ -24,7 +26,7 @@ use crate::{Remote, hardware, report, upload};
 /// also when it is cancelled.
 #[derive(Clone, Default)]
 pub struct Ssh {
-    pre_provision: Option<Arc<[u8]>>,
+    programs: Programs,
 }
 
 impl Ssh {
@@ -37,7 +39,19 @@ impl Ssh {
     /// system. If it fails, so does the install, and the installer is not started.
     #[must_use]
     pub fn with_pre_provision_command(mut self, program: Vec<u8>) -> Self {
-        self.pre_provision = Some(program.into());
+        self.programs.pre_provision = Some(program.into());
+        self
+    }
+
+    /// Looks in `folder` for the programs that install an image. They get `registry_token`.
+    #[must_use]
+    pub fn with_image_commands(
+        mut self,
+        folder: PathBuf,
+        registry_token: Redacted<String>,
+    ) -> Self {
+        self.programs.image_commands = Some(folder);
+        self.programs.registry_token = registry_token;
         self
     }
 }
@@ -68,12 +82,21 @@ impl Remote for Ssh {
         hardware::details(&run(&rescue.system, &script::INSPECT, &[&rescue.boot_id], &[]).await?)
     }
 
+    async fn survey(
+        &self,
+        rescue: &RescueSystem,
+        targets: &[Word],
+    ) -> Result<Vec<DiskContent>, RemoteError> {
+        let arguments: Vec<_> = [&rescue.boot_id].into_iter().chain(targets).collect();
+        survey::contents(&run(&rescue.system, &script::SURVEY, &arguments, &[]).await?)
+    }
+
     async fn start_install(
         &self,
         rescue: &RescueSystem,
         request: &InstallRequest,
     ) -> Result<(), RemoteError> {
-        let archive = upload::archive(request, self.pre_provision.as_deref())?;
+        let archive = upload::archive(request, &self.programs)?;
         let arguments = [&rescue.boot_id, &request.id];
         run(&rescue.system, &script::INSTALL, &arguments, &archive).await.map(drop)
     }

@@ -1,8 +1,8 @@
 use ironherd_api::Redacted;
 use ironherd_api::hardware::{DiskHealth, Firmware};
 use ironherd_api::remote::{
-    CloudInit, FirstBoot, InstallProgress, InstallRequest, Layout, NodeReset, Partition, Pinned,
-    RemoteError, RescueSystem, TargetDisk, Word,
+    CloudInit, FirstBoot, InstallProgress, InstallRequest, InstallStep, Installer, Layout,
+    NodeReset, Partition, Pinned, RemoteError, RescueSystem, TargetDisk, Word,
 };
 use ironherd_rescue::{Remote, Ssh};
 use ironherd_sim::hetzner::{self as sim, Disk, ServerSpec};
@@ -22,7 +22,10 @@ async fn request(rescue: &RescueSystem, os_key: &Key) -> InstallRequest {
         word("1e5"),
         word("bm-a"),
         vec![TargetDisk::new(word(&disk.name), disk.wwn, disk.serial_number)],
-        Layout::new(word(IMAGE), vec![Partition::new(word("/"), word("ext4"), word("all"))]),
+        Installer::Installimage(Layout::new(
+            word(IMAGE),
+            vec![Partition::new(word("/"), word("ext4"), word("all"))],
+        )),
         os_key.public.clone(),
         Redacted::new(b"hunter2\xff\0".repeat(100_000)),
     )
@@ -76,10 +79,12 @@ async fn an_install_leads_to_a_first_boot_and_a_node_that_can_be_reset() {
     assert_eq!(progress().await, InstallProgress::NotStarted);
     ssh.start_install(&rescue, &request).await.unwrap();
     ssh.start_install(&rescue, &request).await.unwrap();
-    assert_eq!(progress().await, InstallProgress::Running);
+    assert_eq!(progress().await, InstallProgress::Running(InstallStep::Installing));
     assert!(ssh.greet(&person.login(bench.login.address)).await.unwrap().in_rescue);
     bench.hetzner.advance(STEP);
-    let InstallProgress::Finished(host_key) = progress().await else { panic!("not finished") };
+    let InstallProgress::Finished(Some(host_key)) = progress().await else {
+        panic!("not finished")
+    };
     ssh.reboot(&rescue).await.unwrap();
 
     let system = Pinned::new(os_key.login(bench.login.address), host_key);

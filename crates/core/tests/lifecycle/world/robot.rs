@@ -105,6 +105,7 @@ impl Robot {
                 (&system.login, Some(&system.host_key), Some(boot))
             }
             SshCall::Inspect(rescue)
+            | SshCall::Survey(rescue, _)
             | SshCall::StartInstall(rescue, _)
             | SshCall::InstallProgress(rescue, _)
             | SshCall::Reboot(rescue) => {

@@ -4,8 +4,8 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 
 use ironherd_api::hardware::{Disk, HardwareDetails};
 use ironherd_api::remote::{
-    CloudInit, FirstBoot, Greeting, InstallProgress, InstallRequest, Login, NodeReset, PublicKey,
-    RemoteError, Word,
+    CloudInit, DiskContent, FirstBoot, Greeting, InstallProgress, InstallRequest, InstallStep,
+    Installer, Layout, Login, NodeReset, PublicKey, RemoteError, Word,
 };
 use ironherd_core::effect::{Reply, RescueRecord, ResetType, RobotKey, SshCall};
 use jiff::{SignedDuration, Timestamp};
@@ -23,6 +23,8 @@ pub(crate) struct Server {
     pub(crate) ipv4: Option<Ipv4Addr>,
     pub(crate) ipv6_net: Option<Ipv6Addr>,
     pub(crate) hardware: HardwareDetails,
+    /// What a survey finds. Disks that are left out are blank and fast.
+    pub(crate) contents: Vec<DiskContent>,
     pub(crate) reset_types: Vec<ResetType>,
     pub(crate) boot_time: SignedDuration,
     pub(crate) flaws: Flaws,
@@ -81,6 +83,15 @@ pub(crate) struct Install {
     done_at: Timestamp,
 }
 
+impl Install {
+    pub(crate) fn layout(&self) -> &Layout {
+        match &self.request.installer {
+            Installer::Installimage(layout) => layout,
+            other => panic!("{other:?} has no layout"),
+        }
+    }
+}
+
 #[derive(Clone, PartialEq)]
 enum System {
     Off,
@@ -100,6 +111,7 @@ impl Server {
             ipv4: Some(ipv4),
             ipv6_net: Some(Ipv6Addr::new(0x2001, 0xdb8, 0, number as u16, 0, 0, 0, 0)),
             hardware: hardware::standard(&ipv4.to_string()),
+            contents: Vec::new(),
             reset_types: vec![ResetType::Software, ResetType::Hardware, ResetType::Power],
             boot_time: seconds(20),
             flaws: Flaws::default(),
@@ -236,6 +248,7 @@ impl Server {
                 }
                 Reply::Hardware(hardware)
             }
+            SshCall::Survey(..) => Reply::Disks(self.contents.clone()),
             SshCall::StartInstall(_, request) => {
                 self.start_install(request, now);
                 Reply::Done
@@ -267,7 +280,8 @@ impl Server {
         if self.progress(&request.id, now) != InstallProgress::NotStarted {
             return;
         }
-        let disks = request.disks.iter().map(|target| self.disk(target.name.as_str()));
+        let disks =
+            request.disks.iter().chain(&request.wipe).map(|target| self.disk(target.name.as_str()));
         let erased = disks.map(|disk| disk.serial_number.clone()).collect();
         let (request, done_at) = (request.clone(), now + INSTALL_TIME);
         self.installs.push(Install { request, erased, boot: self.boots, done_at });
@@ -278,9 +292,13 @@ impl Server {
         let install = self.installs.last();
         match install.filter(|install| install.boot == self.boots && install.request.id == *id) {
             None => InstallProgress::NotStarted,
-            Some(install) if now < install.done_at => InstallProgress::Running,
-            Some(_) => {
-                let finished = || InstallProgress::Finished(self.installed_host_key());
+            Some(install) if now < install.done_at => {
+                InstallProgress::Running(InstallStep::Installing)
+            }
+            Some(install) => {
+                let has_layout = matches!(install.request.installer, Installer::Installimage(_));
+                let finished =
+                    || InstallProgress::Finished(has_layout.then(|| self.installed_host_key()));
                 self.flaws.installer.clone().unwrap_or_else(finished)
             }
         }

@@ -48,6 +48,9 @@ pub(super) fn answer(
             Ok(section("boot-id", &boot.id) + &section("rescue", yes_no(boot.is_rescue())))
         }
         ("inspect", [boot_id]) => expect_rescue(boot, boot_id).map(|()| inspect::report(server)),
+        ("survey", [boot_id, targets @ ..]) => {
+            expect_rescue(boot, boot_id).map(|()| inspect::survey(server, targets))
+        }
         ("install", [boot_id, id]) => {
             expect_rescue(boot, boot_id)?;
             install::start(server, boot_id, id, input, now).map(|()| String::new())

@@ -42,6 +42,24 @@ pub(super) fn report(server: &mut Server) -> String {
     sections.concat()
 }
 
+/// Every disk reads fast, and one that an install has written is bootable.
+pub(super) fn survey(server: &Server, targets: &[String]) -> String {
+    let disks = server.named_disks();
+    let pvs = json!({"report": [{"pv": []}]});
+    let mut sections = vec![section("lsblk", lsblk(server, &disks)), section("pvs", pvs)];
+    for (name, disk) in &disks {
+        if targets.contains(name) {
+            let dd = "268435456 bytes (268 MB, 256 MiB) copied, 1.25 s, 215 MB/s";
+            sections.push(section(&format!("read {name}"), dd));
+        } else if server.history.installs.iter().any(|run| run.disks_written.contains(&disk.serial))
+        {
+            sections.push(section(&format!("boot-code {name}"), 380));
+            sections.push(section(&format!("boot-files {name}"), "grub"));
+        }
+    }
+    sections.concat()
+}
+
 fn items(array: &mut Value) -> impl Iterator<Item = &mut Value> {
     array.as_array_mut().into_iter().flatten()
 }

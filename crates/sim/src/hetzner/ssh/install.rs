@@ -42,7 +42,8 @@ pub(super) fn status(server: &Server, boot_id: &str, id: &str) -> String {
         Some(InstallOutcome::Failed(error)) => ("failed", error.as_str(), ""),
         Some(InstallOutcome::Finished { host_key }) => ("finished", "", host_key.as_str()),
     };
-    [section("state", state), section("error", error), section("host-key", host_key)].concat()
+    let step = section("step", if state == "running" { "install" } else { "" });
+    [section("state", state), step, section("error", error), section("host-key", host_key)].concat()
 }
 
 fn of_boot<'a>(server: &'a Server, boot_id: &str) -> Option<&'a Install> {

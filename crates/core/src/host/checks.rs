@@ -1,0 +1,160 @@
+//! What is checked before the first write, whichever installer follows.
+
+use ironherd_api::conditions::{ROOT_DEVICE_HINTS_VALIDATED, reason};
+use ironherd_api::hardware::{Disk, DiskHealth};
+use ironherd_api::names::annotation as key;
+use ironherd_api::remote::{DiskContent, RescueSystem, Word};
+
+use super::draft::{Awaited, HostDraft};
+use super::order::Order;
+use crate::binding::retire;
+use crate::effect::SshCall;
+use crate::flow::{Flow, Halt, Stall};
+use crate::hints;
+use crate::observed::annotation;
+
+// In KiB a second. A sound disk is several times as fast.
+const SLOWEST_ROTATING: u64 = 20_000;
+const SLOWEST_SOLID: u64 = 40_000;
+
+/// The disks that an install erases.
+pub(super) struct Doomed<'a> {
+    pub(super) hinted: Vec<&'a Disk>,
+    /// Those beyond the hinted ones that the annotation names.
+    pub(super) wiped: Vec<&'a Disk>,
+}
+
+impl<'a> Doomed<'a> {
+    pub(super) fn of(
+        host: &HostDraft<'_>,
+        hinted: Vec<&'a Disk>,
+        all: &'a [Disk],
+    ) -> Result<Self, Stall> {
+        let named =
+            hints::to_wipe(annotation(host.before, key::WIPE_DISK).unwrap_or_default(), all)?;
+        let wiped =
+            all.iter().filter(|disk| named.contains(disk) && !hinted.contains(disk)).collect();
+        Ok(Self { hinted, wiped })
+    }
+
+    fn includes(&self, name: &str) -> bool {
+        self.hinted.iter().chain(&self.wiped).any(|disk| disk.name == name)
+    }
+}
+
+/// Keeps a free host out of the pool while its hints name a disk that finds itself failing.
+pub(super) fn require_health(host: &mut HostDraft<'_>, hinted: &[&Disk]) -> Flow {
+    match hinted.iter().find_map(|disk| defect(disk, None)).filter(|_| !is_waived(host)) {
+        Some(defect) => {
+            let message = format!(
+                "The hinted disk {defect}. Have it replaced and the host inspected, hint another, or \
+                 annotate the host with {}.",
+                key::IGNORE_CHECK_DISK
+            );
+            let failing = Stall::new(reason::DISK_CHECK_FAILED, message);
+            Err(host.complain(ROOT_DEVICE_HINTS_VALIDATED, failing))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Returns a defect that was waived. Any other finding takes the host out of the pool.
+pub(super) fn run(
+    host: &mut HostDraft<'_>,
+    rescue: &RescueSystem,
+    order: &Order,
+    doomed: &Doomed<'_>,
+    all: &[Disk],
+) -> Flow<Option<Stall>> {
+    let targets = doomed.hinted.iter().filter_map(|disk| disk.name.parse::<Word>().ok()).collect();
+    let contents: Vec<DiskContent> = match host.ssh(SshCall::Survey(rescue.clone(), targets))? {
+        Ok(contents) => contents,
+        Err(error) if host.is_overdue(Awaited::Survey, host.settings.boot_timeout) => {
+            let message =
+                format!("The disks cannot be checked: {error}. The machine must be replaced.");
+            return Err(host.give_up(reason::INSTALL_FAILED, message));
+        }
+        Err(error) => {
+            return Err(host
+                .retry(reason::PREPARING, format!("Checking the disks: {error}."))
+                .into());
+        }
+    };
+    host.stop_waiting(Awaited::Survey);
+
+    let speed = |disk: &Disk| contents.iter().find(|it| it.name == disk.name)?.read_speed;
+    let defect = doomed.hinted.iter().find_map(|disk| defect(disk, speed(disk)));
+    if let Some(defect) = defect.as_ref().filter(|_| !order.skips_disk_check && !is_waived(host)) {
+        return Err(take_out(
+            host,
+            reason::DISK_CHECK_FAILED,
+            &format!("the hinted disk {defect}"),
+        ));
+    }
+    if let Some((name, obstacle)) = obstacle(&contents, doomed, order) {
+        let disk = all.iter().find(|disk| disk.name == name).map_or(name.into(), describe);
+        let cause = format!(
+            "the disk {disk} {obstacle}. If it may be erased, name it in the annotation {}",
+            key::WIPE_DISK
+        );
+        return Err(take_out(host, reason::OTHER_SYSTEM_FOUND, &cause));
+    }
+    let waived = |defect| format!("The hinted disk {defect}. The check is waived.");
+    Ok(defect.map(|defect| Stall::new(reason::DISK_CHECK_FAILED, waived(defect))))
+}
+
+fn defect(disk: &Disk, read_speed: Option<u64>) -> Option<String> {
+    let slowest = if disk.rota { SLOWEST_ROTATING } else { SLOWEST_SOLID };
+    match read_speed {
+        _ if disk.health == DiskHealth::Failed => {
+            Some(format!("{} fails its SMART check", describe(disk)))
+        }
+        Some(speed) if speed < slowest => {
+            Some(format!("{} reads only {speed} KiB/s", describe(disk)))
+        }
+        _ => None,
+    }
+}
+
+/// A disk that stays, and what stands in the way there.
+fn obstacle<'a>(
+    contents: &'a [DiskContent],
+    doomed: &Doomed<'_>,
+    order: &Order,
+) -> Option<(&'a str, String)> {
+    let (erased, kept): (Vec<_>, Vec<_>) =
+        contents.iter().partition(|it| doomed.includes(&it.name));
+    kept.into_iter().find_map(|disk| {
+        let is_shared = |group: &&String| erased.iter().any(|it| it.volume_groups.contains(group));
+        let is_wanted = |group: &&String| order.recipe.volume_groups().any(|ours| ours == *group);
+        let obstacle = if disk.is_bootable {
+            "holds a system that could boot in place of the new one".into()
+        } else if disk.arrays.iter().any(|array| erased.iter().any(|it| it.arrays.contains(array)))
+        {
+            "shares a RAID array with a disk that the install erases".into()
+        } else if let Some(group) = disk.volume_groups.iter().find(is_shared) {
+            format!("shares the volume group {group:?} with a disk that the install erases")
+        } else {
+            let group = disk.volume_groups.iter().find(is_wanted)?;
+            format!("holds a volume group {group:?}, a name that the layout uses too")
+        };
+        Some((disk.name.as_str(), obstacle))
+    })
+}
+
+/// Every other machine would stumble over the same.
+fn take_out(host: &mut HostDraft<'_>, reason: &'static str, cause: &str) -> Halt {
+    retire(&mut host.object, cause, host.now);
+    host.give_up(
+        reason,
+        format!("Nothing was written, because {cause}. The machine must be replaced."),
+    )
+}
+
+fn is_waived(host: &HostDraft<'_>) -> bool {
+    annotation(host.before, key::IGNORE_CHECK_DISK).is_some()
+}
+
+fn describe(disk: &Disk) -> String {
+    format!("{} (WWN {:?}, serial {:?})", disk.name, disk.wwn, disk.serial_number)
+}

@@ -1,0 +1,93 @@
+//! Where the image comes from.
+
+use ironherd_api::machine::{Image, InstallImage};
+use ironherd_api::remote::{Download, ImageCommand, Url, Word};
+
+use super::{invalid, word};
+use crate::flow::Stall;
+
+/// installimage picks the decompressor by these.
+const SUFFIXES: [&str; 10] =
+    ["tar", "tar.gz", "tgz", "tar.bz", "tar.bz2", "tbz", "tbz2", "tar.xz", "txz", "tar.zst"];
+
+/// The image's path in the rescue system, and how it gets there.
+pub(super) fn source(image: &Image) -> Result<(Word, Option<Download>), Stall> {
+    let Some(url) = url(image)? else {
+        let path = word("image.path", given(&image.path).unwrap_or_default())?;
+        if !path.as_str().starts_with('/') {
+            return Err(invalid("image.path", "must be an absolute path"));
+        } else if given(&image.checksum).is_some() {
+            return Err(invalid("image.checksum", "is checked for a download only"));
+        }
+        return Ok((path, None));
+    };
+    let has_suffix = |text: &str, suffix: &str| text.ends_with(&format!(".{suffix}"));
+    let location = url.as_str().split(['?', '#']).next().unwrap_or_default();
+    let suffix = match location.split_once("://") {
+        Some(("oci", _)) => Some("tar.gz"),
+        Some(("http" | "https", _)) => SUFFIXES.into_iter().find(|it| has_suffix(location, it)),
+        _ => return Err(invalid("image.url", "must start with https://, http:// or oci://")),
+    };
+    let suffix = suffix.ok_or_else(|| {
+        invalid("image.url", format!("must end in one of {}", SUFFIXES.join(", ")))
+    })?;
+    let name = word("image.name", given(&image.name).unwrap_or_default())?;
+    if name.as_str().contains('/') {
+        return Err(invalid("image.name", "must be a name, not a path"));
+    }
+    let path = word("image.name", &format!("{}/{name}.{suffix}", Download::FOLDER))?;
+    let sha256 = given(&image.checksum).map(sha256).transpose()?;
+    Ok((path, Some(Download::new(url, sha256))))
+}
+
+pub(super) fn command(spec: &InstallImage) -> Result<Option<ImageCommand>, Stall> {
+    let device_names = given(&spec.device_string_type).map(str::to_ascii_lowercase);
+    let Some(name) = given(&spec.image_url_command) else {
+        return match device_names {
+            Some(_) => Err(invalid("deviceStringType", "goes with imageURLCommand only")),
+            None => Ok(None),
+        };
+    };
+    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "._-".contains(c);
+    if !name.starts_with(|c: char| c.is_ascii_lowercase())
+        || !name.chars().all(is_allowed)
+        || name.contains("..")
+    {
+        return Err(invalid(
+            "imageURLCommand",
+            "must be the lower-case name of a file, not a path",
+        ));
+    }
+    let url =
+        url(&spec.image)?.ok_or_else(|| invalid("image.url", "is needed with imageURLCommand"))?;
+    if given(&spec.image.checksum).is_some() {
+        return Err(invalid(
+            "image.checksum",
+            "cannot be checked, as imageURLCommand does the download",
+        ));
+    }
+    let wants_wwns = match device_names.as_deref() {
+        None | Some("short") => false,
+        Some("wwn") => true,
+        Some(_) => return Err(invalid("deviceStringType", "must be short or wwn")),
+    };
+    Ok(Some(ImageCommand::new(word("imageURLCommand", name)?, url, wants_wwns)))
+}
+
+fn url(image: &Image) -> Result<Option<Url>, Stall> {
+    given(&image.url).map(str::parse).transpose().map_err(|fault| invalid("image.url", fault))
+}
+
+/// Also as `sha256sum` prints it, with the file's name behind.
+fn sha256(text: &str) -> Result<Word, Stall> {
+    let text = text.to_ascii_lowercase();
+    let digest = text.trim_start_matches("sha256:").split_whitespace().next().unwrap_or_default();
+    if digest.len() != 64 || !digest.chars().all(|c| c.is_ascii_hexdigit()) {
+        return Err(invalid("image.checksum", "must be sha256: and 64 hex digits"));
+    }
+    word("image.checksum", digest)
+}
+
+fn given(value: &Option<String>) -> Option<&str> {
+    value.as_deref().map(str::trim).filter(|text| !text.is_empty())
+}

@@ -1,0 +1,150 @@
+//! Partitions, logical volumes and subvolumes, held against installimage's rules.
+
+use std::collections::BTreeSet;
+
+use ironherd_api::machine::InstallImage;
+use ironherd_api::remote::{Layout, Partition, Subvolume, Volume, Word};
+
+use super::{invalid, word};
+use crate::flow::Stall;
+
+const FILE_SYSTEMS: [&str; 9] =
+    ["ext2", "ext3", "ext4", "xfs", "btrfs", "reiserfs", "swap", "esp", "none"];
+
+/// With their sizes in MiB.
+const UNITS: [(&str, u64); 7] = [
+    ("", 1),
+    ("M", 1),
+    ("G", 1 << 10),
+    ("T", 1 << 20),
+    ("MiB", 1),
+    ("GiB", 1 << 10),
+    ("TiB", 1 << 20),
+];
+
+pub(super) fn layout(
+    spec: &InstallImage,
+    image: Word,
+    raid_level: Option<u8>,
+) -> Result<Layout, Stall> {
+    let partitions = spec.partitions.iter().enumerate().map(|(index, it)| {
+        let field = |name| format!("partitions[{index}].{name}");
+        let size = size(field("size"), &it.size, index + 1 == spec.partitions.len())?;
+        Ok(match it.mount.trim() {
+            "lvm" => {
+                let group = lvm_name(field("fileSystem"), &it.file_system)?;
+                Partition::new(word(field("mount"), "lvm")?, group, size)
+            }
+            other => {
+                let mount = mount(field("mount"), other)?;
+                Partition::new(mount, file_system(field("fileSystem"), &it.file_system)?, size)
+            }
+        })
+    });
+    let definitions = &spec.logical_volume_definitions;
+    let volumes = definitions.iter().enumerate().map(|(index, it)| {
+        let field = |name| format!("logicalVolumeDefinitions[{index}].{name}");
+        let is_last =
+            definitions.iter().rposition(|other| other.vg.trim() == it.vg.trim()) == Some(index);
+        let content = Partition::new(
+            mount(field("mount"), &it.mount)?,
+            file_system(field("filesystem"), &it.filesystem)?,
+            size(field("size"), &it.size, is_last)?,
+        );
+        Ok(Volume::new(lvm_name(field("vg"), &it.vg)?, lvm_name(field("name"), &it.name)?, content))
+    });
+    let subvolumes = spec.btrfs_definitions.iter().enumerate().map(|(index, it)| {
+        let field = |name| format!("btrfsDefinitions[{index}].{name}");
+        Ok(Subvolume::new(
+            word(field("volume"), &it.volume)?,
+            word(field("subvolume"), &it.subvolume)?,
+            word(field("mount"), &it.mount)?,
+        ))
+    });
+
+    let mut layout = Layout::new(image, partitions.collect::<Result<_, Stall>>()?);
+    layout.volumes = volumes.collect::<Result<_, Stall>>()?;
+    layout.subvolumes = subvolumes.collect::<Result<_, Stall>>()?;
+    layout.raid_level = raid_level;
+    check_whole(&layout).map_err(|fault| invalid("partitions", fault))?;
+    Ok(layout)
+}
+
+/// The disks are wiped before installimage looks at its configuration, so these are checked first.
+fn check_whole(layout: &Layout) -> Result<(), &'static str> {
+    let contents = layout.partitions.iter().chain(layout.volumes.iter().map(|it| &it.content));
+    let mounts = contents.map(|it| &it.mount).chain(layout.subvolumes.iter().map(|it| &it.mount));
+    let paths: Vec<_> = mounts.map(Word::as_str).filter(|mount| mount.starts_with('/')).collect();
+    let place_of = |mount| layout.partitions.iter().position(|it| it.mount.as_str() == mount);
+    let physical = layout.partitions.iter().filter(|it| it.mount.as_str() == "lvm");
+    let groups: BTreeSet<_> = physical.map(|it| it.file_system.as_str()).collect();
+    let boot = place_of("/boot").or(place_of("/"));
+
+    if !paths.contains(&"/") {
+        Err("must mount something at /")
+    } else if paths.iter().collect::<BTreeSet<_>>().len() < paths.len() {
+        Err("must not use a mount point twice")
+    } else if groups != layout.volumes.iter().map(|it| it.group.as_str()).collect() {
+        Err("must have an lvm partition for each group in logicalVolumeDefinitions, and no other")
+    } else if !groups.is_empty() && boot.is_none() {
+        Err("must have /boot or / outside LVM")
+    } else if layout.raid_level.is_some_and(|level| level != 1) && place_of("/boot").is_none() {
+        Err("must have /boot for any RAID level but 1")
+    } else if boot.is_some_and(|place| place >= 3) {
+        Err("must have /boot, or else /, among the first three")
+    } else {
+        Ok(())
+    }
+}
+
+fn mount(field: String, text: &str) -> Result<Word, Stall> {
+    let mount = word(&field, text)?;
+    let text = mount.as_str();
+    if text.starts_with('/') || text.starts_with("btrfs.") || ["swap", "none"].contains(&text) {
+        return Ok(mount);
+    }
+    Err(invalid(field, "must be an absolute path, swap, none, lvm or btrfs.<name>"))
+}
+
+fn file_system(field: String, text: &str) -> Result<Word, Stall> {
+    match FILE_SYSTEMS.iter().find(|known| known.eq_ignore_ascii_case(text.trim())) {
+        Some(known) => word(field, known),
+        None => Err(invalid(field, format!("must be one of {}", FILE_SYSTEMS.join(", ")))),
+    }
+}
+
+fn lvm_name(field: String, text: &str) -> Result<Word, Stall> {
+    let name = word(&field, text)?;
+    match name.as_str().contains(['/', '@']) {
+        true => Err(invalid(field, "must hold no / and no @")),
+        false => Ok(name),
+    }
+}
+
+/// installimage puts sizes into shell arithmetic, so one is written anew from its number.
+fn size(field: String, text: &str, is_last: bool) -> Result<Word, Stall> {
+    match split_size(text.trim()) {
+        Some((number, (unit, _))) => word(field, &format!("{number}{unit}")),
+        None if !text.trim().eq_ignore_ascii_case("all") => {
+            Err(invalid(field, "must be all, or a whole number with M, G, T, MiB, GiB or TiB"))
+        }
+        None if is_last => word(field, "all"),
+        None => {
+            Err(invalid(field, "may be all only on the last partition, or a group's last volume"))
+        }
+    }
+}
+
+/// `None` for `all`.
+pub(super) fn mebibytes(size: &Word) -> Option<u64> {
+    split_size(size.as_str()).map(|(number, (_, factor))| u64::from(number) * factor)
+}
+
+fn split_size(text: &str) -> Option<(u32, (&'static str, u64))> {
+    let unit = text.trim_start_matches(|c: char| c.is_ascii_digit());
+    let number = text[..text.len() - unit.len()].parse().ok().filter(|number| *number > 0)?;
+    Some((
+        number,
+        UNITS.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(unit.trim_start()))?,
+    ))
+}

@@ -1,0 +1,69 @@
+# shellcheck shell=bash
+# Part of the install's job: the functions that check and wipe the disks in the file disks.
+
+# One column of lsblk, trimmed.
+disk_fact() {
+  local fact
+  read -r fact <<<"$(lsblk --nodeps --noheadings -o "$2" "/dev/$1")"
+  printf '%s' "$fact"
+}
+
+disk_names() {
+  cut --delimiter='|' --fields=1 disks
+}
+
+# The disk, its partitions and whatever is built on them, each after all that rests on it.
+top_down() {
+  lsblk --all --noheadings --raw -o PATH,TYPE "/dev/$1" | tac
+}
+
+check_disks() {
+  local expected name path below type
+  while IFS= read -r expected; do
+    name=${expected%%|*}
+    if [[ $(disk_fact "$name" TYPE) != disk ||
+      "$name|$(disk_fact "$name" WWN)|$(disk_fact "$name" SERIAL)" != "$expected" ]]; then
+      fail "$name is not the expected disk, so nothing was written"
+    fi
+    while read -r path _; do
+      while read -r below type; do
+        if [[ $type == disk ]] && ! grep -qxF "$below" <(disk_names); then
+          fail "$path lies on $below too, so nothing was written"
+        fi
+      done < <(lsblk --inverse --noheadings --raw -o NAME,TYPE "$path" 2>/dev/null)
+    done < <(top_down "$name")
+  done <disks
+}
+
+# Signatures inside an array are cleared too, or they would come back with the next one.
+release() {
+  swapoff "$1" || true
+  umount --all-targets "$1" || true
+  wipefs --all --force "$1" || true
+  case $2 in
+  disk | part) ;;
+  raid* | md | linear) mdadm --stop "$1" ;;
+  *) dmsetup remove --retry "$1" ;;
+  esac
+}
+
+is_blank() {
+  [[ $(top_down "$1" | wc --lines) == 1 && -z $(wipefs --noheadings "/dev/$1") ]]
+}
+
+# udev may put an array together again while it is taken apart, so it can take more than one round.
+wipe_disks() {
+  local name path type
+  for name in $(disk_names); do
+    for _ in 1 2 3; do
+      while read -r path type; do
+        release "$path" "$type" 2>&1 </dev/null || true
+      done < <(top_down "$name")
+      dd if=/dev/zero of="/dev/$name" bs=1M count=1 conv=fsync status=none
+      blockdev --rereadpt "/dev/$name" 2>&1 || true
+      await_udev
+      if is_blank "$name"; then continue 2; fi
+    done
+    fail "$name is still in use, and could not be wiped"
+  done
+}
