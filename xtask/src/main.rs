@@ -7,6 +7,7 @@ mod demo;
 mod docs;
 mod templates;
 mod test;
+mod vm;
 
 use anyhow::Result;
 use clap::Parser;
@@ -25,6 +26,10 @@ enum Task {
         #[arg(long)]
         keep: bool,
     },
+    /// Run the operator against a Linux guest under QEMU, which takes many minutes
+    VmTest(vm::Options),
+    /// Write crates/sim/recorded from the output of the tools in that guest
+    VmRecord,
 }
 
 #[tokio::main]
@@ -33,5 +38,7 @@ async fn main() -> Result<()> {
         Task::Codegen => codegen::run(),
         Task::Test => test::run().await,
         Task::Demo { keep } => demo::run(keep).await,
+        Task::VmTest(options) => vm::run(options).await,
+        Task::VmRecord => vm::record().await,
     }
 }

@@ -27,6 +27,7 @@ mod ssh;
 mod switching;
 #[cfg(test)]
 mod tests;
+mod wiring;
 mod world;
 
 pub use self::account::Key;
@@ -37,3 +38,4 @@ pub use self::fleet::{
 pub use self::robot::{Call, Hold};
 pub(crate) use self::simulator::Observer;
 pub use self::simulator::Simulator;
+pub(crate) use self::wiring::{BootSource, Wiring};

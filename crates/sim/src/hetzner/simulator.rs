@@ -93,17 +93,25 @@ impl Simulator {
     #[track_caller]
     pub fn add_server(&self, user: &str, spec: ServerSpec) -> Result<Ipv4Addr> {
         let number = spec.number;
-        let mut world = self.world.lock();
-        world.account(user);
-        ensure!(!world.servers.contains_key(&number), "server {number} was added twice");
-        let address = Ipv4Addr::from(self.network.to_bits() + 1 + world.servers.len() as u32);
+        let address = self.register(user, spec)?;
         let listener = std::net::TcpListener::bind((address, self.ssh_port))
             .with_context(|| format!("cannot listen on {address} for server {number}"))?;
         listener.set_nonblocking(true)?;
         let _runtime = self.runtime.enter();
         let sshd = ssh::serve(TcpListener::from_std(listener)?, self.world.clone(), number);
-        world.servers.insert(number, Server::new(user, spec, address, self.timing));
         tokio::spawn(self.stop.clone().run_until_cancelled_owned(sshd));
+        Ok(address)
+    }
+
+    /// Makes a server known to Robot, and returns its address.
+    #[track_caller]
+    pub(super) fn register(&self, user: &str, spec: ServerSpec) -> Result<Ipv4Addr> {
+        let number = spec.number;
+        let mut world = self.world.lock();
+        world.account(user);
+        ensure!(!world.servers.contains_key(&number), "server {number} was added twice");
+        let address = Ipv4Addr::from(self.network.to_bits() + 1 + world.servers.len() as u32);
+        world.servers.insert(number, Server::new(user, spec, address, self.timing));
         Ok(address)
     }
 

@@ -22,6 +22,7 @@
 mod audit;
 mod capi;
 mod control_plane;
+mod guest;
 mod manifests;
 mod namespace;
 mod object;
@@ -41,13 +42,14 @@ pub use self::{
     audit::ApiRequest,
     capi::HealthCheck,
     control_plane::ControlPlane,
+    guest::{DATA_DISK_WWN, Firmware, Guest, GuestSpec, NVME_WWNS},
     manifests::{IMAGE_PATH, Manifests, bootstrap_data},
     namespace::Namespace,
     object::{Condition, Kind, Object},
     operator::Operator,
     scenario::{Builder, ROBOT_PASSWORD, ROBOT_USER, Sandbox},
     snapshot::{Event, Snapshot},
-    tools::{Tools, find_on_path},
+    tools::{Tools, cache_folder, find_on_path},
     wait::eventually,
     workload::Workload,
 };

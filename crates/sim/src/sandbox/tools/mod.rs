@@ -121,7 +121,8 @@ async fn cached(
     Tools::at(&entry)
 }
 
-fn cache_folder() -> Result<PathBuf> {
+/// Where downloads and built guests are kept.
+pub fn cache_folder() -> Result<PathBuf> {
     let caches = path_variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
     Ok(caches.context("neither XDG_CACHE_HOME nor HOME is set")?.join("ironherd"))
 }

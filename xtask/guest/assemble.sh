@@ -1,0 +1,122 @@
+#!/bin/bash
+# Makes the image to install and the rescue system from the tree of bootstrap.sh.
+# Arguments: OUT TREE_FOLDER. It only edits files, and runs nothing from the tree.
+set -euo pipefail
+
+if ((EUID != 0)); then
+  exec fakeroot "$0" "$@"
+fi
+
+out=$1
+work=$out/work
+root=$work/root
+mkdir -p "$root" "$out/images"
+tar --extract --numeric-owner --exclude='./dev/*' --file="$2/tree.tar" --directory="$root"
+cd "$root"
+
+mask() {
+  for unit; do ln -sf /dev/null "etc/systemd/system/$unit"; done
+}
+
+# Emulation makes every file and every service cost time.
+modules=$(echo usr/lib/modules/*)
+drivers='nvme|ahci|sd_mod|e1000|virtio_pci|9p|9pnet_virtio|loop|squashfs|overlay|autofs4|efivarfs'
+drivers+='|raid1|dm-mod|ext4|vfat|nls_(ascii|cp437|utf8)|crc32c_generic|crct10dif_generic'
+drivers+='|crc64_rocksoft_generic'
+grep -E "/($drivers)\.ko:" "$modules/modules.dep" | tr -d : | tr ' ' '\n' | sort -u >"$work/modules"
+tar --create --directory="$modules" --files-from="$work/modules" --file="$work/modules.tar"
+rm -r "$modules/kernel"
+tar --extract --directory="$modules" --file="$work/modules.tar"
+rm -rf usr/share/{i18n,info,bash-completion,zsh,lintian,zoneinfo/{right,posix}} usr/lib/*/gconv \
+  usr/lib/python3/dist-packages/babel/locale-data usr/lib/udev/hwdb.{d,bin} \
+  usr/share/grub/*.pf2 var/cache/apt/* var/lib/apt/lists/* etc/ssh/ssh_host_* \
+  usr/lib/grub/*/monolithic usr/lib/*/perl/*/CORE etc/grub.d/{20,30}_* etc/systemd/system/timers.target.wants
+mask getty.target e2scrub_reap.service systemd-pstore.service ldconfig.service \
+  systemd-journal-catalog-update.service systemd-hwdb-update.service
+printf 'dev.raid.speed_limit_%s = 10\n' min max >etc/sysctl.d/slow-resync.conf
+echo 'nameserver 127.0.0.1' >etc/resolv.conf
+echo '127.0.0.1 localhost rescue' >etc/hosts
+echo rescue >etc/hostname
+# Root has a password, though none that can be typed, so that an install has one to lock.
+sed -i 's/^root:[^:]*:/root:unlocked:/' etc/shadow
+
+# The image.
+ssh-keygen -q -t ed25519 -N '' -C image -f etc/ssh/ssh_host_ed25519_key
+cat >etc/default/grub <<'CONFIG'
+GRUB_TIMEOUT=0
+GRUB_TERMINAL=console
+GRUB_DISABLE_RECOVERY=true
+GRUB_CMDLINE_LINUX_DEFAULT=""
+GRUB_CMDLINE_LINUX="console=ttyS0 mitigations=off"
+CONFIG
+# The initramfs finds arrays and volumes by itself, and making another would take minutes.
+echo update_initramfs=no >etc/initramfs-tools/update-initramfs.conf
+# The module ssh stays, with its habit of replacing the host keys.
+cat >etc/cloud/cloud.cfg.d/50-guest.cfg <<'CONFIG'
+ssh_genkeytypes: [ed25519]
+cloud_init_modules: [write-files, set_hostname, ssh]
+cloud_config_modules: [runcmd]
+cloud_final_modules: [scripts-user, final-message]
+users: []
+CONFIG
+tar --create --numeric-owner --exclude='libicu*' . |
+  zstd -q -1 -o "$out/images/Debian-1200-bookworm-amd64-guest.tar.zst"
+
+# The rescue system.
+mv boot/vmlinuz-* "$out/kernel"
+rm -rf boot/* etc/ssh/ssh_host_* usr/lib/python3* usr/lib/systemd/system-generators/cloud-init* \
+  etc/systemd/system/cloud-init.target.wants
+mkdir -p root/.oldroot/nfs root/.ssh
+cat >etc/network/interfaces <<'CONFIG'
+auto lo eth0
+iface lo inet loopback
+iface eth0 inet static
+  address 203.0.113.15/26
+  gateway 203.0.113.2
+CONFIG
+cat >etc/systemd/system/images.service <<'UNIT'
+[Service]
+ExecStart=/bin/busybox httpd -f -p 8080 -h /root/.oldroot/nfs/images
+UNIT
+ln -s ../images.service etc/systemd/system/multi-user.target.wants/
+
+# Its root is in memory, because installimage unmounts every disk.
+initrd=$work/initrd
+mkdir -p "$initrd"/{bin,dev,proc,sys,lower,upper,new,lib}
+cp bin/busybox "$initrd/bin/"
+cp -a usr/lib/modules "$initrd/lib/"
+mksquashfs . "$initrd/root.squashfs" -comp lz4 -quiet -no-progress
+cat >"$initrd/init" <<'INIT'
+#!/bin/busybox sh
+set -e
+/bin/busybox --install -s /bin
+mount -t devtmpfs dev /dev
+mount -t proc proc /proc
+mount -t sysfs sys /sys
+modprobe -a loop squashfs overlay virtio_pci 9pnet_virtio 9p e1000
+
+# Linux discards the EUIs of QEMU's NVMe disks, unless their PCI ID is given to it without quirks.
+echo 0 >/sys/bus/pci/drivers_autoprobe
+modprobe nvme
+echo '1b36 0010 ffffffff ffffffff 0 0 0' >/sys/bus/pci/drivers/nvme/new_id
+echo 1 >/sys/bus/pci/drivers_autoprobe
+
+mount -t squashfs -o loop,ro /root.squashfs /lower
+mount -t tmpfs upper /upper
+mkdir /upper/files /upper/work
+mount -t overlay -o lowerdir=/lower,upperdir=/upper/files,workdir=/upper/work overlay /new
+
+nfs=/new/root/.oldroot/nfs
+options=ro,trans=virtio,cache=loose,msize=512000
+mount -t 9p -o $options nfs $nfs
+mount -t 9p -o $options images $nfs/images
+cp $nfs/host_key /new/etc/ssh/ssh_host_ed25519_key
+cp $nfs/authorized_keys /new/root/.ssh/
+chmod 600 /new/etc/ssh/ssh_host_ed25519_key /new/root/.ssh/authorized_keys
+exec switch_root /new /sbin/init
+INIT
+chmod +x "$initrd/init"
+(cd "$initrd" && find . | cpio --quiet --create --format=newc) >"$out/initrd"
+
+cd "$out"
+rm -rf "$work"

@@ -1,0 +1,27 @@
+#!/bin/bash
+# Installs Debian into OUT/tree.tar, from which assemble.sh makes both guests. Arguments: OUT
+set -euo pipefail
+
+system=(
+  linux-image-amd64 initramfs-tools busybox-static systemd-sysv udev dbus kmod procps zstd
+  grub2-common grub-pc-bin grub-efi-amd64-bin mdadm lvm2 e2fsprogs dosfstools
+  ifupdown iproute2 net-tools openssh-server cloud-init
+)
+rescue=(
+  systemd-container parted gdisk fdisk hdparm dmidecode smartmontools nvme-cli util-linux-extra
+  jq bc curl wget gpg gpg-agent libarchive-tools uuid-runtime mtools ncurses-bin locales
+  cryptsetup-bin xz-utils
+)
+
+# The initramfs holds only the drivers that the guest needs, since emulation makes it slow to load.
+# shellcheck disable=SC2016 # mmdebstrap gives its hooks the tree as $1.
+mmdebstrap --variant=apt --architectures=amd64 --include="${system[*]} ${rescue[*]}" \
+  --dpkgopt='path-exclude=/usr/share/doc/*' \
+  --dpkgopt='path-exclude=/usr/share/man/*' \
+  --dpkgopt='path-exclude=/usr/share/locale/*' \
+  --dpkgopt=force-unsafe-io \
+  --essential-hook='mkdir -p "$1/etc/initramfs-tools/conf.d" "$1/usr/share/initramfs-tools/modules.d"' \
+  --essential-hook='printf "%s\n" MODULES=list COMPRESS=zstd COMPRESSLEVEL=1 RESUME=none >"$1/etc/initramfs-tools/conf.d/guest"' \
+  --essential-hook='printf "%s\n" nvme raid1 dm_mod ext4 crc32c_generic >"$1/usr/share/initramfs-tools/modules.d/guest"' \
+  --customize-hook='chroot "$1" localedef -i en_US -f UTF-8 en_US.UTF-8' \
+  bookworm "$1/tree.tar"

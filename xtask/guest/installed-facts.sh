@@ -1,0 +1,25 @@
+# shellcheck shell=bash
+# Runs on the installed guest, and prints lines of NAME=VALUE. Arguments: a secret of the bootstrap data
+set -euo pipefail
+
+fact() {
+  echo "$1=$(paste -s -d ' ')"
+}
+
+seed=/var/lib/cloud/seed/nocloud-net
+cloud-init status --wait | tail -n 1 | fact cloud-init
+if [[ -d /sys/firmware/efi ]]; then echo uefi; else echo bios; fi | fact firmware
+lsblk --inverse --noheadings --raw -o TYPE "$(findmnt --noheadings -o SOURCE /)" | fact root
+stat --format=%U:%a $seed $seed/user-data | fact seed
+getent shadow root | cut -d : -f 2 | fact root-password
+sshd -T | sed -n 's/^permitrootlogin //p' | fact root-login
+cut -d ' ' -f 1,2 /etc/ssh/ssh_host_ed25519_key.pub | fact host-key
+lvs --noheadings -o lv_full_name | tr -d ' ' | sort | fact volumes
+lsblk --noheadings --raw -o FSTYPE,NAME | sed -n 's/^linux_raid_member //p' | fact arrays
+{ cat /etc/post-install-proof 2>/dev/null || true; } | fact post-install
+find / -maxdepth 1 \( -name 'post-*' -o -name '.ironherd*' \) | fact leftovers
+
+# The search must find the seed. cloud-init keeps copies of its own beside it.
+grep -lF "$1" $seed/user-data | fact secret-in-seed
+find / /boot -xdev \( -path /usr -o -path /var/lib/cloud \) -prune -o -type f -print0 |
+  { xargs -0 grep -lF "$1" || true; } | fact secret-elsewhere

@@ -1,0 +1,223 @@
+//! A sandbox whose one server is a guest, and the steps that scenarios share.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use ironherd_sim::sandbox::{Firmware, Guest, GuestSpec, Kind, Object, Sandbox, workspace_root};
+use serde_json::{Value, json};
+use tokio::time::sleep;
+
+use super::{Parts, guest_file, systems::sha256};
+use crate::command::program;
+
+pub(super) const HOST: &str = "rack-1";
+const SERVER: u32 = 101;
+const CLUSTER: &str = "prod";
+/// Stands for the join token in real bootstrap data.
+const SECRET: &str = "secret-of-the-bootstrap-data";
+
+/// Longer than the operator's own deadlines, which give the better message.
+const PATIENCE: Duration = Duration::from_mins(60);
+const BOOT_PATIENCE: Duration = Duration::from_mins(10);
+/// Seldom, since the guests need the processors.
+const POLL_INTERVAL: Duration = Duration::from_secs(3);
+
+/// What differs from guest to guest.
+pub(super) struct Hardware {
+    pub(super) firmware: Firmware,
+    pub(super) has_failing_disk: bool,
+}
+
+pub(super) struct Bench {
+    guest: Guest,
+    pub(super) sandbox: Sandbox,
+    name: String,
+    logs: PathBuf,
+    images: PathBuf,
+    started: Instant,
+    last_news: String,
+}
+
+impl Bench {
+    /// Starts with the guest in the rescue system, and with no host.
+    pub(super) async fn start(name: &str, hardware: Hardware, parts: &Parts) -> Result<Self> {
+        let logs = workspace_root().join("target/vm-test").join(name);
+        if logs.exists() {
+            fs::remove_dir_all(&logs)?;
+        }
+        fs::create_dir_all(&logs)?;
+        let sandbox = Sandbox::builder(&parts.operator)
+            .flag(format!("--image-url-command-dir={}", guest_file("").display()))
+            .flag("--poll-interval=10s")
+            .operator_stopped()
+            .start()
+            .await?;
+        let spec = GuestSpec {
+            systems: parts.systems.clone(),
+            installimage: parts.installimage.clone(),
+            firmware: hardware.firmware,
+            has_failing_disk: hardware.has_failing_disk,
+            console: logs.join("console.log"),
+        };
+        let guest = Guest::add(&sandbox, SERVER, spec)?;
+        sandbox.hetzner().boot_rescue(SERVER);
+        let (images, started) = (parts.systems.join("images"), Instant::now());
+        let name = name.into();
+        let mut bench = Self { guest, sandbox, name, logs, images, started, last_news: "".into() };
+        bench.await_rescue().await?;
+        Ok(bench)
+    }
+
+    pub(super) fn logs(&self) -> &Path {
+        &self.logs
+    }
+
+    pub(super) fn images(&self) -> &Path {
+        &self.images
+    }
+
+    pub(super) async fn in_rescue(&self, script: &str, args: &[&str]) -> Result<String> {
+        self.guest.run(self.guest.rescue_key(), script, args).await
+    }
+
+    pub(super) async fn await_rescue(&mut self) -> Result<()> {
+        let deadline = Instant::now() + BOOT_PATIENCE;
+        while let Err(error) = self.in_rescue("test -d /root/.oldroot/nfs", &[]).await {
+            self.guest.ensure_powered().await?;
+            ensure!(Instant::now() < deadline, "the rescue system does not answer: {error:#}");
+            sleep(POLL_INTERVAL).await;
+        }
+        self.say("the rescue system answers");
+        Ok(())
+    }
+
+    /// A digest of every block that was ever written to the SATA disk, and of where it lies.
+    pub(super) fn data_checksum(&self) -> Result<String> {
+        let archive = program("tar")
+            .args(["--create", "--sparse", "--absolute-names", "--format=gnu", "--mtime=@0"])
+            .arg(self.guest.data_disk())
+            .output()?;
+        ensure!(archive.status.success(), "tar cannot read the data disk");
+        Ok(sha256(&archive.stdout))
+    }
+
+    /// Starts the operator, and has it inspect the guest.
+    pub(super) async fn add_host(&mut self, hints: Value) -> Result<Object> {
+        self.sandbox.operator().restart()?;
+        self.sandbox.create_cluster(CLUSTER).await?;
+        let host = json!({"spec": {"rootDeviceHints": hints}});
+        self.sandbox.create_host(HOST, SERVER).with(host).await?;
+        self.await_state("available").await
+    }
+
+    pub(super) async fn add_machine(&self, name: &str, install_image: &Value) -> Result<()> {
+        let data = format!(
+            "#cloud-config\nruncmd:\n  - echo {SECRET} >/dev/null\n  - mkdir -p /run/cluster-api\n  \
+             - touch /run/cluster-api/bootstrap-success.complete\n"
+        );
+        let machine = self.sandbox.create_machine(name, CLUSTER);
+        machine
+            .with(json!({"spec": {"installImage": install_image}}))
+            .with_secret(json!({"stringData": {"value": data}}))
+            .await
+            .map(drop)
+    }
+
+    /// Waits until the host is in a state. A retirement ends the wait too.
+    pub(super) async fn await_state(&mut self, state: &str) -> Result<Object> {
+        let host = self.await_host(|it| [state, "retired"].contains(&it.state())).await?;
+        ensure!(host.state() == state, "the host is not {state} but {}", news(&host));
+        Ok(host)
+    }
+
+    /// Waits until the machine that has claimed the host is provisioned, or has failed.
+    pub(super) async fn await_machine(&mut self, name: &str) -> Result<Object> {
+        self.await_host(|host| host.consumer() == Some(name)).await?;
+        let is_over = |host: &Object| {
+            ["provisioned", "deprovisioning", "retired"].contains(&host.state())
+                || host["status"]["failure"].is_object()
+        };
+        let host = self.await_host(is_over).await?;
+        ensure!(host.state() == "provisioned", "the host is {}", news(&host));
+        self.sandbox
+            .wait_for(Kind::Machine, name, "is provisioned", Object::is_provisioned)
+            .await?;
+        Ok(host)
+    }
+
+    pub(super) async fn await_host(&mut self, is_done: impl Fn(&Object) -> bool) -> Result<Object> {
+        let deadline = Instant::now() + PATIENCE;
+        while Instant::now() < deadline {
+            self.guest.ensure_powered().await?;
+            self.sandbox.operator().ensure_not_crashed()?;
+            let host = self.sandbox.get(Kind::Host, HOST).await?;
+            self.say(&format!("the host is {}", news(&host)));
+            if is_done(&host) {
+                return Ok(host);
+            }
+            sleep(POLL_INTERVAL).await;
+        }
+        bail!("after {PATIENCE:?}, {}", self.last_news)
+    }
+
+    /// Compares the installed system with `expected`, in the terms of `installed-facts.sh`.
+    pub(super) async fn expect_installed(&mut self, expected: &[(&str, &str)]) -> Result<()> {
+        let secret = self.sandbox.get(Kind::Secret, &format!("{CLUSTER}-os-key")).await?;
+        let script = fs::read_to_string(guest_file("installed-facts.sh"))?;
+        let output =
+            self.guest.run(&secret.secret_text("ssh-privatekey"), &script, &[SECRET]).await;
+        let output = output.context("cannot examine the installed system")?;
+        fs::write(self.logs.join("installed-facts.log"), &output)?;
+        let facts: BTreeMap<_, _> = output.lines().filter_map(|it| it.split_once('=')).collect();
+        let differences: Vec<_> = expected
+            .iter()
+            .filter(|(name, value)| facts.get(name) != Some(value))
+            .map(|(name, value)| format!("{name} is {:?}, not {value:?}", facts.get(name)))
+            .collect();
+        ensure!(differences.is_empty(), "on the installed system, {}", differences.join("; "));
+        self.say("the installed system is as expected");
+        Ok(())
+    }
+
+    pub(super) async fn save_logs(&self) -> Result<()> {
+        fs::write(self.logs.join("operator.log"), self.sandbox.operator().log())?;
+        fs::write(self.logs.join("objects.log"), self.sandbox.report().await)?;
+        // These exist only while the guest is in the boot that has run an install.
+        let script = "tail --lines=+1 /root/.ironherd-install/{log,error} /root/debug.txt; true";
+        if let Ok(log) = self.in_rescue(script, &[]).await {
+            fs::write(self.logs.join("install.log"), log)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn invitation(&self) -> String {
+        let hetzner = self.sandbox.hetzner();
+        format!(
+            "The guest runs until Ctrl-C. Its SSH is at {}:{}, and the keys are Secrets in the \
+             namespace {} of KUBECONFIG={}",
+            hetzner.server(SERVER).address,
+            hetzner.ssh_port(),
+            self.sandbox.namespace(),
+            self.sandbox.control_plane().kubeconfig().display(),
+        )
+    }
+
+    fn say(&mut self, news: &str) {
+        if self.last_news != news {
+            println!("{} {:>4} s: {news}", self.name, self.started.elapsed().as_secs());
+            self.last_news = news.into();
+        }
+    }
+}
+
+fn news(host: &Object) -> String {
+    let [ready, provision] = ["Ready", "ProvisionSucceeded"].map(|name| host.condition(name));
+    let condition = if provision.is_false() { provision } else { ready };
+    let state = Some(host.state()).filter(|it| !it.is_empty()).unwrap_or("new");
+    format!("{state} ({}) {}", condition.reason, condition.message)
+}

@@ -1,0 +1,172 @@
+//! What the machine tier proves.
+
+use std::{fmt, fs};
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+use ironherd_api::names::annotation::{PERMANENT_ERROR, WIPE_DISK};
+use ironherd_sim::sandbox::{DATA_DISK_WWN, Firmware, Kind, NVME_WWNS, Object};
+use serde_json::json;
+
+use super::{
+    bench::{Bench, HOST, Hardware},
+    guest_file,
+    systems::{IMAGE, sha256},
+};
+
+const IMAGES: &str = "/root/.oldroot/nfs/images";
+const MACHINE: &str = "worker";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub(super) enum Scenario {
+    /// installimage under BIOS, with LVM over RAID 1
+    BiosRaidLvm,
+    /// Inspection, the search for other systems, a wipe, imageURLCommand and a release
+    ImageCommand,
+    /// installimage under UEFI, with a downloaded image and a layout that has no EFI partition
+    Uefi,
+}
+
+impl Scenario {
+    pub(super) fn needs_installimage(self) -> bool {
+        self != Self::ImageCommand
+    }
+
+    pub(super) fn hardware(self) -> Hardware {
+        let firmware = if self == Self::Uefi { Firmware::Uefi } else { Firmware::Bios };
+        Hardware { firmware, has_failing_disk: false }
+    }
+
+    /// The SATA disk holds someone else's volume group, and must not change whatever happens.
+    pub(super) async fn play(self, bench: &mut Bench) -> Result<()> {
+        let blank = bench.data_checksum()?;
+        let leftovers: &[_] = if self == Self::ImageCommand { &["old-system"] } else { &[] };
+        bench.in_rescue(&fs::read_to_string(guest_file("old-disks.sh"))?, leftovers).await?;
+        let before = bench.data_checksum()?;
+        ensure!(before != blank, "the checksum does not show what is written to the data disk");
+
+        let outcome = match self {
+            Self::BiosRaidLvm => bios_raid_lvm(bench).await,
+            Self::ImageCommand => image_command(bench).await,
+            Self::Uefi => uefi(bench).await,
+        };
+        ensure!(bench.data_checksum()? == before, "THE DATA DISK HAS CHANGED, with {outcome:?}");
+        outcome
+    }
+}
+
+impl fmt::Display for Scenario {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.to_possible_value().ok_or(fmt::Error)?.get_name())
+    }
+}
+
+async fn bios_raid_lvm(bench: &mut Bench) -> Result<()> {
+    bench.add_host(json!({"raid": {"wwn": NVME_WWNS}})).await?;
+    let install_image = json!({
+        "image": {"path": format!("{IMAGES}/{IMAGE}")},
+        "swraid": 1,
+        "swraidLevel": 1,
+        "partitions": [
+            {"mount": "/boot", "fileSystem": "ext4", "size": "256M"},
+            {"mount": "lvm", "fileSystem": "vg0", "size": "all"},
+        ],
+        "logicalVolumeDefinitions": [
+            {"vg": "vg0", "name": "root", "mount": "/", "filesystem": "ext4", "size": "2G"},
+        ],
+        "postInstallScript": "echo ran >/etc/post-install-proof",
+    });
+    bench.add_machine(MACHINE, &install_image).await?;
+    let host = bench.await_machine(MACHINE).await?;
+    let own = [
+        ("firmware", "bios"),
+        ("root", "lvm raid1 part disk part disk"),
+        ("volumes", "theirs/data vg0/root"),
+        ("post-install", "ran"),
+    ];
+    bench
+        .expect_installed(&[&after_any_install(&host)[..], &AFTER_INSTALLIMAGE, &own].concat())
+        .await
+}
+
+async fn uefi(bench: &mut Bench) -> Result<()> {
+    bench.add_host(json!({"raid": {"wwn": NVME_WWNS}})).await?;
+    let checksum = format!("sha256:{}", sha256(&fs::read(bench.images().join(IMAGE))?));
+    let install_image = json!({
+        // The rescue system serves its images to itself.
+        "image": {
+            "path": null,
+            "url": format!("http://127.0.0.1:8080/{IMAGE}"),
+            "name": IMAGE.trim_end_matches(".tar.zst"),
+            "checksum": checksum,
+        },
+        "swraid": 1,
+        "swraidLevel": 1,
+        "partitions": [{"mount": "/", "fileSystem": "ext4", "size": "2G"}],
+    });
+    bench.add_machine(MACHINE, &install_image).await?;
+    let host = bench.await_machine(MACHINE).await?;
+    let own =
+        [("firmware", "uefi"), ("root", "raid1 part disk part disk"), ("volumes", "theirs/data")];
+    bench
+        .expect_installed(&[&after_any_install(&host)[..], &AFTER_INSTALLIMAGE, &own].concat())
+        .await
+}
+
+async fn image_command(bench: &mut Bench) -> Result<()> {
+    let [first, second] = NVME_WWNS;
+    let host = bench.add_host(json!({"wwn": first})).await?;
+    let disks = host.items("/status/hardwareDetails/storage").iter();
+    let mut inspected: Vec<_> = disks.filter_map(|disk| disk["wwn"].as_str()).collect();
+    inspected.sort_unstable();
+    ensure!(inspected == [DATA_DISK_WWN, first, second], "the inspection has found {inspected:?}");
+
+    let install_image = json!({
+        "image": {"path": null, "url": format!("file://{IMAGES}/{IMAGE}")},
+        "imageURLCommand": "image-url-command-guest.sh",
+    });
+    bench.add_machine("refused", &install_image).await?;
+    let host = bench.await_host(|it| ["retired", "provisioned"].contains(&it.state())).await?;
+    let names_it = |condition: &serde_json::Value| {
+        condition["reason"] == "OtherSystemFound"
+            && condition["message"].as_str().is_some_and(|message| message.contains(second))
+    };
+    ensure!(
+        host.items("/status/conditions").iter().any(names_it),
+        "{second} is not named: {host:?}"
+    );
+    bench.sandbox.delete(Kind::Machine, "refused").await?;
+    bench.await_host(|host| host.consumer().is_none()).await?;
+    bench.await_rescue().await?;
+    let signatures = "blkid --probe --match-tag TYPE --output value /dev/nvme[01]n1p1";
+    let found = bench.in_rescue(signatures, &[]).await?;
+    ensure!(found == "linux_raid_member\n".repeat(2), "the refused install has left {found:?}");
+
+    bench.sandbox.annotate(Kind::Host, HOST, WIPE_DISK, Some(&NVME_WWNS.join(" "))).await?;
+    bench.sandbox.annotate(Kind::Host, HOST, PERMANENT_ERROR, None).await?;
+    bench.await_host(|host| host.state() == "available").await?;
+    bench.add_machine(MACHINE, &install_image).await?;
+    let host = bench.await_machine(MACHINE).await?;
+    ensure!(host.annotation(WIPE_DISK).is_none(), "the host still asks for a wipe");
+    let own = [("root", "part disk"), ("volumes", "theirs/data"), ("arrays", "")];
+    bench.expect_installed(&[&after_any_install(&host)[..], &own].concat()).await?;
+
+    bench.sandbox.delete(Kind::Machine, MACHINE).await?;
+    bench.await_state("available").await?;
+    bench.await_rescue().await?;
+    bench.sandbox.wait_until_gone(Kind::BareMetalMachine, MACHINE).await
+}
+
+const AFTER_INSTALLIMAGE: [(&str, &str); 2] =
+    [("root-password", "*"), ("root-login", "without-password")];
+
+fn after_any_install(host: &Object) -> [(&str, &str); 6] {
+    [
+        ("cloud-init", "status: done"),
+        ("host-key", host.text("/status/installation/hostKey")),
+        ("seed", "root:700 root:600"),
+        ("secret-in-seed", "/var/lib/cloud/seed/nocloud-net/user-data"),
+        ("secret-elsewhere", ""),
+        ("leftovers", ""),
+    ]
+}
