@@ -85,7 +85,7 @@ spec:
                 nullable: true
                 type: string
               maintenanceMode:
-                description: Keeps the host from being claimed or rebooted.
+                description: Keeps the host from being claimed or rebooted, and has a machine on it replaced.
                 nullable: true
                 type: boolean
               rootDeviceHints:
@@ -358,13 +358,22 @@ spec:
                 description: The install that has started on the disks.
                 nullable: true
                 properties:
+                  byCommand:
+                    description: Whether a program of the user's installs. That need not leave the marker.
+                    type: boolean
+                  finished:
+                    description: Whether the installer has succeeded.
+                    type: boolean
                   hostKey:
-                    description: The SSH host key of the installed system, once the install has finished.
+                    description: The SSH host key of the installed system, once that is known.
                     nullable: true
                     type: string
                   id:
                     description: The marker by which the installed system is recognised.
                     type: string
+                  nodeIsReset:
+                    description: Whether a release is past `kubeadm reset`.
+                    type: boolean
                   osKeyFingerprint:
                     description: The MD5 fingerprint of the key that the installed system admits.
                     type: string
@@ -397,6 +406,20 @@ spec:
                   `provisioned`, `deprovisioning` or `retired`. Absent until an inspection starts.
                 nullable: true
                 type: string
+              reboot:
+                description: The boot into the installed system that is under way.
+                nullable: true
+                properties:
+                  bootID:
+                    description: The boot that is to end, if that is known.
+                    nullable: true
+                    type: string
+                  resets:
+                    default: 0
+                    description: How often the server was reset for it.
+                    format: int32
+                    type: integer
+                type: object
               rescueBoot:
                 description: The boot into the rescue system that is under way.
                 nullable: true

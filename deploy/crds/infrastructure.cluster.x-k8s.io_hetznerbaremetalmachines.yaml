@@ -101,14 +101,20 @@ spec:
                       type: object
                     type: array
                   deviceStringType:
-                    description: How disks are named to the custom installer.
+                    description: "How disks are named to that program: `short` for kernel names, the default, or `wwn`."
                     nullable: true
                     type: string
                   image:
                     description: The root file system to unpack. It must contain cloud-init.
                     properties:
+                      checksum:
+                        description: The SHA-256 digest that the download must have, as `sha256:<hex>`.
+                        nullable: true
+                        type: string
                       name:
-                        description: The file name for the download.
+                        description: >-
+                          The name of the download, without its suffix. installimage tells the
+                          distribution by it.
                         nullable: true
                         type: string
                       path:
@@ -116,16 +122,18 @@ spec:
                         nullable: true
                         type: string
                       url:
-                        description: "Where to download it. Not supported: a machine that gives one claims no host."
+                        description: "Where to download it: `https://`, `http://` or `oci://`. It takes priority over `path`."
                         nullable: true
                         type: string
                     type: object
                   imageURLCommand:
-                    description: "A custom installer. Not supported: a machine that names one claims no host."
+                    description: >-
+                      A program in the operator's folder that installs `image.url` in place of
+                      installimage.
                     nullable: true
                     type: string
                   logicalVolumeDefinitions:
-                    description: "Logical volumes. Not supported: a machine that has any claims no host."
+                    description: Logical volumes on the `lvm` partitions. Volume groups on other disks are kept.
                     items:
                       description: A logical volume.
                       properties:
@@ -153,6 +161,7 @@ spec:
                       type: object
                     type: array
                   partitions:
+                    default: []
                     description: >-
                       The partitions, in order. A UEFI server gets an EFI system partition if none is
                       listed.
@@ -160,10 +169,12 @@ spec:
                       description: A partition.
                       properties:
                         fileSystem:
-                          description: "`ext2`, `ext3`, `ext4`, `xfs`, `btrfs`, `reiserfs`, `swap`, `esp` or `none`."
+                          description: |-
+                            `ext2`, `ext3`, `ext4`, `xfs`, `btrfs`, `reiserfs`, `swap`, `esp` or `none`. For
+                            `lvm`, the name of the volume group.
                           type: string
                         mount:
-                          description: A path, `swap`, `none` or `btrfs.<name>`.
+                          description: A path, `swap`, `none`, `lvm` or `btrfs.<name>`.
                           type: string
                         size:
                           description: >-
@@ -203,7 +214,6 @@ spec:
                     type: integer
                 required:
                 - image
-                - partitions
                 type: object
               providerID:
                 description: >-
@@ -212,7 +222,7 @@ spec:
                 nullable: true
                 type: string
               skipCheckDisk:
-                description: Accepted for CAPH's manifests. No disk check stops an install.
+                description: Makes a failed disk check a Warning, and installs all the same.
                 nullable: true
                 type: boolean
               sshSpec:

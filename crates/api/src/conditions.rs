@@ -29,6 +29,8 @@ names! {
     SERVER_AVAILABLE = "ServerAvailable",
     /// The latest reboot of a remediation has left.
     REBOOT_SENT = "RebootSent",
+    /// Present, and `False`, only while the machine's Node has another provider ID than it.
+    NODE_MATCHED = "NodeMatched",
 }
 
 /// Reasons of conditions and events. A condition that is `True` has its type as its reason.
@@ -87,7 +89,7 @@ pub mod reason {
         BOOTING_RESCUE = "BootingRescue",
         /// The hardware is being read.
         READING_HARDWARE = "ReadingHardware",
-        /// The server has no IPv4 address.
+        /// The server has no address.
         NO_ADDRESS = "NoAddress",
         /// Robot offers no way to restart the server that needs no technician.
         NO_RESET = "NoReset",
@@ -133,6 +135,8 @@ pub mod reason {
         /// The host is on its way back to the pool.
         DEPROVISIONING = "Deprovisioning",
 
+        /// The Node and the machine name their server in different formats.
+        PROVIDER_ID_MISMATCH = "ProviderIDMismatch",
         /// The server is on its way up.
         INSTANCE_STARTING = "InstanceStarting",
         /// Hetzner is at work on the server.
@@ -171,6 +175,8 @@ pub mod reason {
 
         /// Event: what the health check has found cannot be read, so the host is not retired.
         TRIGGER_UNREADABLE = "TriggerUnreadable",
+        /// Event: a server has not come back from a reboot that was asked for.
+        REBOOT_FAILED = "RebootFailed",
         /// Event: the host has changed its state.
         STATE_CHANGED = "StateChanged",
         /// Event: the server was reset through Robot.

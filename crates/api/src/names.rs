@@ -34,6 +34,8 @@ pub mod annotation {
     pub const WIPE_DISK: &str = "capi.syself.com/wipe-disk";
     /// On a host: a failing or slow disk keeps it neither from the pool nor from an install.
     pub const IGNORE_CHECK_DISK: &str = "capi.syself.com/ignore-check-disk";
+    /// On a provisioned host: reboot it. Removed once it is back.
+    pub const REBOOT: &str = "capi.syself.com/reboot";
     /// On a host: it is retired.
     pub const PERMANENT_ERROR: &str = "capi.syself.com/permanent-error";
     /// On a retired host: why it was retired.

@@ -20,7 +20,10 @@ pub fn chosen_host(machine: &HetznerBareMetalMachine) -> Option<&str> {
 
 /// The server that a machine's provider ID names, in either format.
 pub fn provisioned_server(machine: &HetznerBareMetalMachine) -> Option<u32> {
-    let id = provider_id(machine)?;
+    server_in(provider_id(machine)?)
+}
+
+pub(crate) fn server_in(id: &str) -> Option<u32> {
     id.strip_prefix("hrobot://").or_else(|| id.strip_prefix("hcloud://bm-"))?.parse().ok()
 }
 

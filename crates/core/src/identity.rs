@@ -10,6 +10,7 @@ use ironherd_api::remote::Word;
 use kube::Resource;
 
 use crate::flow::Stall;
+use crate::installed;
 use crate::observed::{WorkloadCluster, annotation, name};
 
 /// How the host name of a provisioned node starts, and so its server's name in Robot.
@@ -46,7 +47,7 @@ pub(crate) fn addresses(
     let nics = host.hardware_details.iter().flat_map(|hardware| &hardware.nics);
     let mut ips: Vec<IpAddr> = nics.filter_map(|nic| nic.ip.parse().ok()).collect();
     if ips.is_empty() {
-        ips.extend(host.ipv4.as_ref().and_then(|ip| ip.parse::<IpAddr>().ok()));
+        ips.extend(installed::main_address(host));
     }
     let by_ip = ips.into_iter().map(|ip| {
         let private = match ip {

@@ -3,7 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 
 use ironherd_api::conditions::reason;
-use ironherd_api::host::HetznerBareMetalHost;
+use ironherd_api::host::{HetznerBareMetalHost, HetznerBareMetalHostStatus};
 use ironherd_api::machine::{HetznerBareMetalMachine, SshSpec};
 use ironherd_api::remote::{Login, Pinned};
 
@@ -26,8 +26,11 @@ pub(crate) fn system<K: Kind>(
 }
 
 pub(crate) fn login(host: &HetznerBareMetalHost, port: u16, key: KeyPair) -> Option<Login> {
-    let ip: IpAddr = host.status.as_ref()?.ipv4.as_ref()?.parse().ok()?;
-    Some(Login::new(SocketAddr::new(ip, port), key.private))
+    Some(Login::new(SocketAddr::new(main_address(host.status.as_ref()?)?, port), key.private))
+}
+
+pub(crate) fn main_address(host: &HetznerBareMetalHostStatus) -> Option<IpAddr> {
+    host.ipv4.as_ref().or(host.ipv6.as_ref())?.parse().ok()
 }
 
 pub(crate) fn key<K: Kind>(

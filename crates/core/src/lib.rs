@@ -44,6 +44,7 @@ mod secrets;
 mod server_state;
 mod settings;
 mod step;
+mod workload;
 
 pub use crate::binding::{chosen_host, consumer, holder, provisioned_server};
 pub use crate::observed::{Observed, owner_name};

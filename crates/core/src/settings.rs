@@ -12,11 +12,11 @@ pub struct Settings {
     pub inspect_only_annotated: bool,
     /// The port of the rescue system's SSH server.
     pub rescue_ssh_port: u16,
-    /// How long one reset may take to reach the rescue system.
+    /// How long one reboot or reset may take until SSH answers.
     pub boot_timeout: SignedDuration,
     /// How long the installer may run.
     pub install_timeout: SignedDuration,
-    /// How long the installed system may take to boot and finish cloud-init.
+    /// How long the installed system may take from then on to finish cloud-init.
     pub first_boot_timeout: SignedDuration,
     /// How long a deletion waits for the server or for Robot.
     pub release_timeout: SignedDuration,

@@ -87,13 +87,13 @@ pub(crate) struct Flags {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Times, such as 90s or 1h30m")]
 struct Times {
-    /// How long one reset may take to reach the rescue system
+    /// How long one reboot or reset may take until SSH answers
     #[arg(long, value_name = "TIME", default_value = "10m", value_parser = duration)]
     boot_timeout: SignedDuration,
     /// How long the installer may run
     #[arg(long, value_name = "TIME", default_value = "30m", value_parser = duration)]
     install_timeout: SignedDuration,
-    /// How long the installed system may take to boot and finish cloud-init
+    /// How long the installed system may take from then on to finish cloud-init
     #[arg(long, value_name = "TIME", default_value = "20m", value_parser = duration)]
     first_boot_timeout: SignedDuration,
     /// How long a deletion waits for the server or for Robot

@@ -9,5 +9,11 @@ timeout 20 cloud-init status 2>/dev/null || status=$?
 section cloud-init-exit
 echo "$status"
 
+# The indent keeps a line from passing for a heading.
+section log
+if ((status == 1)); then
+  { tail --lines=12 /var/log/cloud-init-output.log || true; } | sed '/.\{1000\}/d; s/^/ /'
+fi
+
 section bootstrapped
 yes_or_no test -e /run/cluster-api/bootstrap-success.complete -o -e /etc/ironherd/bootstrapped

@@ -1,5 +1,6 @@
 //! What the answers about a boot, an install and a node mean.
 
+use ironherd_api::Redacted;
 use ironherd_api::remote::{
     CloudInit, FirstBoot, Greeting, InstallProgress, InstallStep, NodeReset, PublicKey, RemoteError,
 };
@@ -41,7 +42,10 @@ fn complaints(answer: &Answer) -> String {
 pub(crate) fn first_boot(answer: &Answer) -> Result<FirstBoot, RemoteError> {
     let cloud_init = cloud_init(answer.text("cloud-init"), answer.parse("cloud-init-exit")?)
         .ok_or_else(|| unreadable("cloud-init"))?;
-    Ok(FirstBoot::new(answer.parse("install-id").ok(), cloud_init, answer.yes("bootstrapped")?))
+    let mut boot =
+        FirstBoot::new(answer.parse("install-id").ok(), cloud_init, answer.yes("bootstrapped")?);
+    boot.log_tail = Redacted::new(answer.text("log").into());
+    Ok(boot)
 }
 
 /// The words decide, because the exit status means different things in different versions.

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 pub use self::record::HostRecord;
 pub use self::status::{
     BootStage, FailedBoots, Failure, HetznerBareMetalHostStatus, Holder, Installation,
-    ProvisioningState, RescueBoot, Wait,
+    ProvisioningState, Reboot, RescueBoot, Wait,
 };
 
 /// Which server a host is, and which of its disks may be erased.
@@ -63,7 +63,7 @@ pub struct HetznerBareMetalHostSpec {
     /// The disks to install on. An install erases them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub root_device_hints: Option<RootDeviceHints>,
-    /// Keeps the host from being claimed or rebooted.
+    /// Keeps the host from being claimed or rebooted, and has a machine on it replaced.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub maintenance_mode: Option<bool>,
     /// Free text.

@@ -40,6 +40,9 @@ pub struct HetznerBareMetalHostStatus {
     /// The install that has started on the disks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub installation: Option<Installation>,
+    /// The boot into the installed system that is under way.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reboot: Option<Reboot>,
     /// What the host waits for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wait: Option<Wait>,
@@ -134,6 +137,19 @@ pub enum BootStage {
     Reached,
 }
 
+/// A boot into the installed system.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Reboot {
+    /// The boot that is to end, if that is known.
+    #[serde(rename = "bootID", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub boot_id: Option<Word>,
+    /// How often the server was reset for it.
+    pub resets: i32,
+}
+
 /// One install on a host's disks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, new)]
 #[serde(rename_all = "camelCase")]
@@ -155,6 +171,10 @@ pub struct Installation {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[new(default)]
     pub by_command: bool,
+    /// Whether a release is past `kubeadm reset`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[new(default)]
+    pub node_is_reset: bool,
     /// The SSH host key of the installed system, once that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]

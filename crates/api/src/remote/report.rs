@@ -1,6 +1,7 @@
 use derive_new::new;
 
 use super::{PublicKey, Word};
+use crate::Redacted;
 
 /// Who answered a first login. Nothing in it is trusted until the host key has been checked.
 #[derive(Clone, Debug, PartialEq, new)]
@@ -68,9 +69,12 @@ pub struct FirstBoot {
     pub cloud_init: CloudInit,
     /// Whether the bootstrap data has left Cluster API's file that marks success.
     pub bootstrapped: bool,
+    /// The last lines of cloud-init's output, if it has failed. They can quote the user data.
+    #[new(default)]
+    pub log_tail: Redacted<String>,
 }
 
-/// The state of cloud-init. It carries no text, because cloud-init's errors quote user data.
+/// The state of cloud-init.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum CloudInit {

@@ -106,9 +106,12 @@ pub struct ResetOptions {
 }
 
 impl ResetOptions {
-    /// Ctrl+Alt+Del lets a running system flush its disks.
-    pub(crate) fn gentlest(&self) -> Option<ResetType> {
-        self.first_of([ResetType::Software, ResetType::Hardware])
+    /// Ctrl+Alt+Del lets a running system flush its disks, so it gets the first try.
+    pub(crate) fn for_try(&self, earlier_resets: i32) -> Option<ResetType> {
+        match earlier_resets {
+            0 => self.first_of([ResetType::Software, ResetType::Hardware]),
+            _ => self.firmest(),
+        }
     }
 
     pub(crate) fn firmest(&self) -> Option<ResetType> {
@@ -128,6 +131,9 @@ impl ResetOptions {
 pub struct Node {
     /// Its name.
     pub name: String,
+    /// Its provider ID, once it has one.
+    #[new(default)]
+    pub provider_id: Option<String>,
     /// The status of each type of condition, and since when it has that.
     pub conditions: BTreeMap<String, (String, Option<Timestamp>)>,
 }
@@ -176,6 +182,13 @@ pub enum Fault {
     Refused(String),
     /// It may have had its effect.
     Unknown(String),
+}
+
+impl Fault {
+    /// Whether the call never got as far as being judged, and may fare better later.
+    pub(crate) fn was_not_sent(&self) -> bool {
+        matches!(self, Self::Throttled(_) | Self::Unauthorized(_) | Self::Unavailable(_))
+    }
 }
 
 impl fmt::Display for Fault {

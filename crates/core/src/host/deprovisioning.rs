@@ -9,7 +9,8 @@ use kube::ResourceExt;
 
 use super::claim::Claim;
 use super::draft::{Awaited, HostDraft};
-use super::{association, guards, order, pool, rescue_boot, retirement, server_name};
+use super::rescue_boot::{self, Errand};
+use super::{association, guards, order, pool, reboot, retirement, server_name};
 use crate::binding::{consumer, is_retired};
 use crate::effect::{SshCall, Urgency};
 use crate::flow::{Flow, Halt, Stall, catch};
@@ -21,6 +22,7 @@ pub(super) fn begin(host: &mut HostDraft<'_>) -> Flow {
     rescue_boot::abandon(host)?;
     host.status().failure = None;
     host.status().holder = None;
+    reboot::end(host)?;
     host.unset(PROVISION_SUCCEEDED);
     if let Claim::Leaving(machine) = Claim::on(host) {
         server_name::recall(host, machine);
@@ -41,8 +43,12 @@ pub(super) fn advance(host: &mut HostDraft<'_>) -> Flow {
         Claim::Leaving(machine) => order::check_secrets(host, machine)?,
         _ => order::check_rescue_key(host)?,
     }
-    if host.status().installation.is_some() {
+    if host.status().installation.as_ref().is_some_and(|it| !it.node_is_reset) {
         return reset_node(host);
+    }
+    // The installed system is asked to reboot once at most.
+    if host.status().failure.is_some() || !rescue_boot::is_before_reset(host) {
+        host.status().installation = None;
     }
     if host.status().failure.is_some() {
         if is_retired(host.before) {
@@ -70,7 +76,11 @@ pub(super) fn advance(host: &mut HostDraft<'_>) -> Flow {
         return Err(obstacle.into());
     }
     let account = association::account(host)?;
-    pool::survey(host, account.clone(), Urgency::Machine)?;
+    let errand = Errand {
+        way_in: installed_system(host)?,
+        ..Errand::new(account.clone(), Urgency::Machine)
+    };
+    pool::survey(host, &errand)?;
     server_name::mark_free(host, &account)?;
     pool::conclude(host)
 }
@@ -84,7 +94,7 @@ fn reset_node(host: &mut HostDraft<'_>) -> Flow {
         return Err(host.poll(reason::DEPROVISIONING, "Waiting for kubeadm reset.").into());
     }
     host.stop_waiting(Awaited::NodeReset);
-    host.status().installation = None;
+    host.status().installation.iter_mut().for_each(|it| it.node_is_reset = true);
     Err(Halt::Again)
 }
 

@@ -12,7 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::binding;
 use crate::draft::{Draft, later, stored};
-use crate::effect::{Effect, Fault, FromReply, RobotCall};
+use crate::effect::{Effect, Fault, FromReply, Outcome, RobotCall};
 use crate::flow::{Flow, Halt, Stall};
 use crate::kind::Kind;
 use crate::robot::{Account, blame_credentials};
@@ -31,6 +31,7 @@ pub(super) enum Awaited {
     Registry,
     Rename,
     Installer,
+    Reboot,
     FirstBoot,
     NodeReset,
 }
@@ -48,6 +49,7 @@ impl Awaited {
             Self::Registry => "Registry",
             Self::Rename => "Rename",
             Self::Installer => "Installer",
+            Self::Reboot => "Reboot",
             Self::FirstBoot => "FirstBoot",
             Self::NodeReset => "NodeReset",
         }
@@ -112,6 +114,17 @@ impl HostDraft<'_> {
     pub(super) fn running_wait(&mut self, awaited: Awaited) -> Option<Timestamp> {
         let wait = self.status().wait.as_ref().filter(|wait| wait.subject == awaited.name())?;
         Some(wait.until.0).filter(|until| self.now < *until)
+    }
+
+    pub(super) fn is_waiting_for(&mut self, awaited: Awaited) -> bool {
+        self.status().wait.as_ref().is_some_and(|wait| wait.subject == awaited.name())
+    }
+
+    /// How a reset that this reconcile has sent has ended.
+    pub(super) fn outcome_of_reset(&self) -> Option<Outcome> {
+        self.seen.outcomes.iter().find_map(|(effect, outcome)| {
+            matches!(effect, Effect::Robot(_, RobotCall::Reset(..))).then(|| outcome.clone())
+        })
     }
 
     pub(super) fn is_overdue(&mut self, awaited: Awaited, within: SignedDuration) -> bool {

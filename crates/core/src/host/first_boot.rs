@@ -8,9 +8,10 @@ use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::remote::{
     CloudInit, FirstBoot, Greeting, Login, Pinned, PublicKey, RemoteError, Word,
 };
+use jiff::SignedDuration;
 
 use super::draft::{Awaited, HostDraft};
-use super::{access, guards, order, retirement};
+use super::{access, guards, log_tail, order, reboot, retirement};
 use crate::effect::SshCall;
 use crate::flow::{Flow, Halt, Stall, catch};
 use crate::installed;
@@ -19,38 +20,62 @@ pub(super) fn begin(host: &mut HostDraft<'_>, host_key: Option<PublicKey>) -> Fl
     if let Some(installation) = &mut host.status().installation {
         (installation.finished, installation.host_key) = (true, host_key);
     }
+    reboot::end(host)?;
     let leaving = Stall::new(reason::BOOTING_SYSTEM, "Leaving the rescue system.");
     host.enter(State::EnsureProvisioned, &leaving);
     Err(Halt::Again)
 }
 
 pub(super) fn follow(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Flow {
+    reboot::note_unsent_reset(host)?;
+    let has_been_up = host.is_waiting_for(Awaited::FirstBoot);
     let verdict = match (leave_rescue(host)?, installed::port(machine)) {
         (Left::Yes, None) => Verdict::Succeeded,
         (Left::Unknown, None) => Verdict::Absent(RemoteError::Unreachable.to_string()),
         (_, Some(port)) => look_at_system(host, machine, port)?,
     };
     let failure = match verdict {
-        Verdict::Succeeded => return finish(host),
+        Verdict::Succeeded => return arrive(host),
         Verdict::Degraded(flaw) => {
             access::destroy(host)?;
             host.warn(&Stall::new(reason::FIRST_BOOT_DEGRADED, flaw));
-            return finish(host);
+            return arrive(host);
         }
-        Verdict::Absent(_) | Verdict::Pending(_)
-            if !host.is_overdue(Awaited::FirstBoot, host.settings.first_boot_timeout) =>
-        {
-            return Err(booting(host).into());
+        Verdict::Absent(symptom) if !has_been_up => {
+            if !reboot::is_overdue(host) {
+                return Err(waiting(host, Awaited::Reboot, host.settings.boot_timeout, "boot"));
+            }
+            require_leave(host)?;
+            match catch(reboot::escalate(host))? {
+                Ok(()) => {
+                    retirement::count_failed_boot(host, machine);
+                    format!("no reset has brought the system up before its deadline, and {symptom}")
+                }
+                Err(gone) if gone.reason == reason::SERVER_NOT_FOUND => {
+                    format!(
+                        "its deadline has passed, {symptom}, and Robot does not know the server"
+                    )
+                }
+                Err(obstacle) => return Err(obstacle.into()),
+            }
         }
-        Verdict::Absent(symptom) => {
-            retirement::count_failed_boot(host, machine);
+        // A system that has been up may be rebooting by its own will, and is not reset.
+        Verdict::Absent(symptom) | Verdict::Pending(symptom) => {
+            let allowed = host.settings.first_boot_timeout;
+            if !host.is_overdue(Awaited::FirstBoot, allowed) {
+                return Err(waiting(host, Awaited::FirstBoot, allowed, "finish cloud-init"));
+            }
             format!("its deadline has passed, and {symptom}")
         }
-        Verdict::Pending(symptom) => format!("its deadline has passed, and {symptom}"),
-        Verdict::Failed(why) => why.into(),
+        Verdict::Failed(why) => why,
     };
     let message = format!("The first boot has failed: {failure}. The machine must be replaced.");
     Err(host.give_up(reason::FIRST_BOOT_FAILED, message))
+}
+
+fn arrive(host: &mut HostDraft<'_>) -> Flow {
+    host.status().reboot = None;
+    finish(host)
 }
 
 pub(super) fn finish(host: &mut HostDraft<'_>) -> Flow {
@@ -80,20 +105,22 @@ enum Left {
 /// The command runs only in the boot that did the install, so repeating it reboots nothing else.
 fn leave_rescue(host: &mut HostDraft<'_>) -> Flow<Left> {
     let Some(rescue) = access::rescue_system(host)? else { return Ok(Left::Yes) };
-    if let Err(obstacle) = catch(guards::may_disturb(host))? {
-        host.stop_waiting(Awaited::FirstBoot);
-        return Err(obstacle.into());
-    }
+    require_leave(host)?;
     match host.ssh::<()>(SshCall::Reboot(rescue))? {
         Err(RemoteError::Unreachable | RemoteError::Failed(_)) => Ok(Left::Unknown),
         outcome => {
             // The deadline runs from the reboot, however long a pause has held that up.
             if outcome.is_ok() {
-                host.stop_waiting(Awaited::FirstBoot);
+                host.stop_waiting(Awaited::Reboot);
             }
             access::destroy(host).map(|()| Left::Yes)
         }
     }
+}
+
+/// The time that a guard holds a reboot up is not taken from the boot.
+fn require_leave(host: &mut HostDraft<'_>) -> Flow {
+    Ok(catch(guards::may_disturb(host))?.inspect_err(|_| host.stop_waiting(Awaited::Reboot))?)
 }
 
 enum Verdict {
@@ -103,7 +130,7 @@ enum Verdict {
     Absent(String),
     /// It has, but is not done.
     Pending(String),
-    Failed(&'static str),
+    Failed(String),
 }
 
 fn look_at_system(
@@ -118,7 +145,7 @@ fn look_at_system(
     let (Some(Installation { id, host_key, by_command, .. }), Some(login)) =
         (installation, installed::login(&host.object, port, key))
     else {
-        return Ok(Verdict::Failed("the record of the install is lost"));
+        return Ok(Verdict::Failed("the record of the install is lost".into()));
     };
 
     let Some(host_key) = host_key else { return pin_on_first_use(host, login) };
@@ -126,7 +153,7 @@ fn look_at_system(
     let is_ours =
         |marker: &Option<Word>| marker.as_ref().map_or(by_command, |marker| *marker == id);
     Ok(match host.ssh::<FirstBoot>(SshCall::FirstBoot(Pinned::new(login, host_key)))? {
-        Ok(boot) if is_ours(&boot.install_id) => judge(&boot),
+        Ok(boot) if is_ours(&boot.install_id) => judge(host, machine, &boot)?,
         Ok(_) => {
             Verdict::Absent("the system that answers is not the one that was installed".into())
         }
@@ -156,8 +183,12 @@ fn pin_on_first_use(host: &mut HostDraft<'_>, login: Login) -> Flow<Verdict> {
     }
 }
 
-fn judge(boot: &FirstBoot) -> Verdict {
-    match (boot.cloud_init, boot.bootstrapped) {
+fn judge(
+    host: &HostDraft<'_>,
+    machine: &HetznerBareMetalMachine,
+    boot: &FirstBoot,
+) -> Flow<Verdict> {
+    Ok(match (boot.cloud_init, boot.bootstrapped) {
         (CloudInit::Done, true) => Verdict::Succeeded,
         (CloudInit::Degraded, true) => Verdict::Degraded("cloud-init has finished with warnings."),
         (CloudInit::Done | CloudInit::Degraded, false) => Verdict::Pending(
@@ -165,17 +196,26 @@ fn judge(boot: &FirstBoot) -> Verdict {
              /run/cluster-api/bootstrap-success.complete"
                 .into(),
         ),
-        (CloudInit::Failed, _) => Verdict::Failed(
-            "cloud-init reports an error; see /var/log/cloud-init-output.log on the server",
-        ),
-        (CloudInit::Absent, _) => Verdict::Failed("the image has no cloud-init, or it is disabled"),
+        (CloudInit::Failed, _) => {
+            let mut why =
+                "cloud-init reports an error in /var/log/cloud-init-output.log".to_owned();
+            if let Ok(data) = catch(order::bootstrap_data(host, machine))?
+                && !boot.log_tail.expose().is_empty()
+            {
+                let tail = log_tail::redact(boot.log_tail.expose(), data.expose());
+                why += &format!(", which ends, redacted: <{tail}>");
+            }
+            Verdict::Failed(why)
+        }
+        (CloudInit::Absent, _) => {
+            Verdict::Failed("the image has no cloud-init, or it is disabled".into())
+        }
         _ => Verdict::Pending("cloud-init is still running".into()),
-    }
+    })
 }
 
-fn booting(host: &mut HostDraft<'_>) -> Stall {
-    let deadline = host.deadline(Awaited::FirstBoot, host.settings.first_boot_timeout);
-    let message =
-        format!("Waiting until {deadline} for the installed system to boot and finish cloud-init.");
-    host.poll(reason::BOOTING_SYSTEM, message)
+fn waiting(host: &mut HostDraft<'_>, awaited: Awaited, within: SignedDuration, to: &str) -> Halt {
+    let deadline = host.deadline(awaited, within);
+    let message = format!("Waiting until {deadline} for the installed system to {to}.");
+    host.poll(reason::BOOTING_SYSTEM, message).into()
 }

@@ -37,9 +37,8 @@ pub(super) fn prepare<'a>(host: &mut HostDraft<'a>, machine: &'a HetznerBareMeta
     let account = catch(association::account(host))?;
     let order = Order::gather(host, machine)?;
     let errand = Errand {
-        account: account?,
-        urgency: Urgency::Machine,
         permanent_key: order.rescue_key.clone(),
+        ..Errand::new(account?, Urgency::Machine)
     };
 
     // Device names change from boot to boot, so the hints are resolved against this very boot.

@@ -16,8 +16,10 @@ mod draft;
 mod first_boot;
 mod guards;
 mod install;
+mod log_tail;
 mod order;
 mod pool;
+mod reboot;
 mod record;
 mod rescue_boot;
 mod retirement;
@@ -148,6 +150,7 @@ fn serve<'a>(host: &mut HostDraft<'a>, machine: &'a HetznerBareMetalMachine) -> 
 
 fn stay_provisioned(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Flow {
     host.set_true(PROVISION_SUCCEEDED);
+    reboot::on_request(host, machine)?;
     if is_deleting(host.before) {
         let message = format!("The host stays until its machine {:?} is deleted.", name(machine));
         return stall(reason::DELETING, message);

@@ -90,7 +90,7 @@ fn rescue_key(host: &HostDraft<'_>, cluster: WorkloadCluster<'_>) -> Flow<Option
     Ok(Some(RobotKey { name, fingerprint, key: public }))
 }
 
-fn bootstrap_data(
+pub(super) fn bootstrap_data(
     host: &HostDraft<'_>,
     machine: &HetznerBareMetalMachine,
 ) -> Flow<Redacted<Vec<u8>>> {

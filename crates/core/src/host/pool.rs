@@ -50,7 +50,7 @@ fn inspect<'a>(host: &mut HostDraft<'a>, account: Result<Account<'a>, Stall>) ->
             &Stall::new(reason::BOOTING_RESCUE, "Arming the rescue system."),
         );
     }
-    survey(host, account, Urgency::Inspection)?;
+    survey(host, &Errand::new(account, Urgency::Inspection))?;
     conclude(host)
 }
 
@@ -96,8 +96,8 @@ fn may_have_armed(host: &HostDraft<'_>) -> bool {
 }
 
 /// Boots the rescue system and reads the hardware. The server stays in that boot.
-pub(super) fn survey(host: &mut HostDraft<'_>, account: Account<'_>, urgency: Urgency) -> Flow {
-    let rescue = rescue_boot::reach(host, &Errand { account, urgency, permanent_key: None })?;
+pub(super) fn survey(host: &mut HostDraft<'_>, errand: &Errand<'_>) -> Flow {
+    let rescue = rescue_boot::reach(host, errand)?;
     match disks::read(host, &rescue)? {
         Ok(_) => Ok(()),
         Err(lost) => Err(rescue_boot::try_again(host, &lost.to_string())),

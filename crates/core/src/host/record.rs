@@ -31,6 +31,7 @@ pub(super) fn restore(host: &mut HostDraft<'_>) {
     status.own_server_name = record.own_server_name;
     status.hardware_details = record.hardware_details;
     status.installation = record.installation;
+    status.reboot = record.reboot;
     status.failed_boots = record.failed_boots;
     status.failure = record.failure;
 }
@@ -52,6 +53,7 @@ fn record_of(status: &HetznerBareMetalHostStatus, server: u32) -> Option<HostRec
     record.installation = status.installation.clone();
     record.deprovisioning = status.provisioning_state == Some(State::Deprovisioning);
     record.retired = status.provisioning_state == Some(State::Retired);
+    record.reboot = status.reboot.clone();
     record.failed_boots = status.failed_boots.clone();
     record.failure = status.failure.clone();
     if record == HostRecord::default() {

@@ -1,8 +1,9 @@
 //! Booting a server into the rescue system, for an inspection, an install or a release.
 
+use derive_new::new;
 use ironherd_api::conditions::reason;
 use ironherd_api::host::{BootStage, RescueBoot};
-use ironherd_api::remote::{Greeting, RemoteError, RescueSystem};
+use ironherd_api::remote::{Greeting, Pinned, RemoteError, RescueSystem};
 
 use super::access::{self, Access, Disarm};
 use super::draft::{Awaited, HostDraft};
@@ -21,11 +22,16 @@ use crate::secrets::{KeyPair, sha256_fingerprint};
 const MAX_RESETS: i32 = 3;
 
 /// Why a server is booted, and with whose help.
+#[derive(new)]
 pub(super) struct Errand<'a> {
     pub(super) account: Account<'a>,
     pub(super) urgency: Urgency,
     /// The user's key, to be let in beside the temporary one.
+    #[new(default)]
     pub(super) permanent_key: Option<RobotKey>,
+    /// A system that can be asked to reboot, which lets it flush the disks of others.
+    #[new(default)]
+    pub(super) way_in: Option<Pinned>,
 }
 
 /// Whether the next step could reset the server. Guards need only be asked then.
@@ -82,7 +88,7 @@ pub(super) fn try_again(host: &mut HostDraft<'_>, symptom: &str) -> Halt {
     }
     host.warn(&Stall::new(
         reason::BOOTING_RESCUE,
-        format!("Reset {resets} of {MAX_RESETS} did not lead to the rescue system: {symptom}."),
+        format!("{} did not lead to the rescue system: {symptom}.", name_of_try(resets)),
     ));
     set_stage(host, BootStage::Arming)
 }
@@ -93,29 +99,15 @@ fn arm_and_reset(host: &mut HostDraft<'_>, errand: &Errand<'_>) -> Flow<Halt> {
     if let Err(doubt) = server_name::check(host, &listed) {
         return Ok(host.give_up(reason::POSSIBLY_IN_USE, doubt.message));
     }
-    if listed.ipv4.is_none() {
+    if listed.ipv4.is_none() && listed.ipv6_net.is_none() {
         let message = format!(
-            "The server has no IPv4 address, which ironherd needs to reach it, so it was not \
-             rebooted. Order one in Robot, then: {}",
+            "The server has no IPv4 or IPv6 address, so it was not rebooted. Order one in Robot, \
+             then: {}",
             guards::inspect_command(host)
         );
         return Ok(host.give_up(reason::NO_ADDRESS, message));
     }
-    if let Err(queued) = catch(reserve_reset(host, errand))? {
-        // The wait can be long, and any reboot during it must boot the disks.
-        access::withdraw(host, Disarm::Yes)?;
-        host.stop_waiting(Awaited::Arming);
-        host.remind_at(later(host.now, ResetQueue::ASK_AGAIN_WITHIN));
-        return Err(queued.into());
-    }
-    let options: ResetOptions = host.robot(account, RobotCall::ResetOptions(server))?;
-    let resets = host.status().rescue_boot.as_ref().map_or(0, |boot| boot.resets);
-    let reset = if resets == 0 { options.gentlest() } else { options.firmest() };
-    let Some(reset) = reset else {
-        let message = "Robot offers no reset for this server that works without a technician.";
-        return Ok(host.give_up(reason::NO_RESET, message.into()));
-    };
-
+    let restart = choose_restart(host, errand)?;
     let key = access::unused_key(host)?;
     update(host, |boot| {
         boot.key_fingerprint = Some(key.fingerprint.clone());
@@ -126,15 +118,40 @@ fn arm_and_reset(host: &mut HostDraft<'_>, errand: &Errand<'_>) -> Flow<Halt> {
 
     // The intent is stored with this step, and the reset sent after it. A crash between the two
     // costs one boot timeout, which is better than a reset into a boot that is under way.
-    update(host, |boot| {
-        boot.stage = BootStage::Booting;
-        boot.resets += 1;
-    });
+    update(host, |boot| boot.stage = BootStage::Booting);
+    if let Effect::Robot(_, RobotCall::Reset(_, reset)) = &restart {
+        update(host, |boot| boot.resets += 1);
+        host.note(reason::SERVER_RESET, format!("Resetting the server into rescue: {reset:?}."));
+    } else {
+        host.note(reason::REBOOTED, "Rebooting the server into rescue over SSH.");
+    }
     host.status().wait = None;
     let waiting = waiting_for_boot(host);
     host.report(&waiting);
-    host.note(reason::SERVER_RESET, format!("Resetting the server into rescue: {reset:?}."));
-    Ok(account.effect(RobotCall::Reset(server, reset)).into())
+    Ok(restart.into())
+}
+
+fn choose_restart(host: &mut HostDraft<'_>, errand: &Errand<'_>) -> Flow<Effect> {
+    if let Some(system) = errand.way_in.clone()
+        && let Ok(Greeting { boot_id, .. }) = host.ssh(SshCall::Identify(system.clone()))?
+    {
+        return Ok(Effect::Ssh(SshCall::RebootSystem(system, boot_id)));
+    }
+    let (account, server) = (&errand.account, host.server());
+    if let Err(queued) = catch(reserve_reset(host, errand))? {
+        // The wait can be long, and any reboot during it must boot the disks.
+        access::withdraw(host, Disarm::Yes)?;
+        host.stop_waiting(Awaited::Arming);
+        host.remind_at(later(host.now, ResetQueue::ASK_AGAIN_WITHIN));
+        return Err(queued.into());
+    }
+    let options: ResetOptions = host.robot(account, RobotCall::ResetOptions(server))?;
+    let resets = host.status().rescue_boot.as_ref().map_or(0, |boot| boot.resets);
+    let Some(reset) = options.for_try(resets) else {
+        let message = "Robot offers no reset for this server that works without a technician.";
+        return Err(host.give_up(reason::NO_RESET, message.into()));
+    };
+    Ok(account.effect(RobotCall::Reset(server, reset)))
 }
 
 fn reserve_reset(host: &mut HostDraft<'_>, errand: &Errand<'_>) -> Flow {
@@ -212,15 +229,10 @@ fn await_login(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow<Halt> {
 
 /// Acts on the outcome of the reset, in the step that follows it.
 fn check_reset_was_accepted(host: &mut HostDraft<'_>) -> Flow {
-    let outcome = host.seen.outcomes.iter().find_map(|(effect, outcome)| {
-        matches!(effect, Effect::Robot(_, RobotCall::Reset(..))).then_some(outcome)
-    });
-    match outcome.cloned() {
+    match host.outcome_of_reset() {
         None | Some(Ok(_) | Err(Fault::Unknown(_))) => Ok(()),
         // These do not use up a try. A rejected login stops the calls before the next reset too.
-        Some(Err(
-            fault @ (Fault::Throttled(_) | Fault::Unauthorized(_) | Fault::Unavailable(_)),
-        )) => {
+        Some(Err(fault)) if fault.was_not_sent() => {
             update(host, |boot| boot.resets -= 1);
             let again = set_stage(host, BootStage::Arming);
             let pause = match fault {
@@ -260,10 +272,16 @@ fn is_genuine(system: &Greeting, record: &RescueRecord, key: &KeyPair, overdue: 
 fn waiting_for_boot(host: &mut HostDraft<'_>) -> Stall {
     let deadline = host.deadline(Awaited::Rescue, host.settings.boot_timeout);
     let resets = host.status().rescue_boot.as_ref().map_or(0, |boot| boot.resets);
-    let message = format!(
-        "Reset {resets} of {MAX_RESETS} is sent. Waiting until {deadline} for the rescue system."
-    );
+    let message =
+        format!("{} is sent. Waiting until {deadline} for the rescue system.", name_of_try(resets));
     host.poll(reason::BOOTING_RESCUE, message)
+}
+
+fn name_of_try(resets: i32) -> String {
+    match resets {
+        0 => "The command to reboot".into(),
+        _ => format!("Reset {resets} of {MAX_RESETS}"),
+    }
 }
 
 fn set_stage(host: &mut HostDraft<'_>, stage: BootStage) -> Halt {

@@ -1,6 +1,7 @@
 //! The lifecycle of a HetznerBareMetalMachine: claim a host, wait for it, give it back.
 
 mod claim;
+mod node;
 mod release;
 mod selection;
 mod selector;
@@ -16,7 +17,7 @@ use ironherd_api::remediation::HetznerBareMetalRemediation;
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use crate::binding::{OUR_MARK, provider_id, state};
+use crate::binding::{OUR_MARK, in_maintenance, provider_id, state};
 use crate::draft::{Draft, stored};
 use crate::effect::{KubernetesCall, Update};
 use crate::flow::{Flow, Halt, Stall, catch, stall};
@@ -77,7 +78,7 @@ fn provision(machine: &mut MachineDraft<'_>) -> Flow {
         machine.set_true(READY);
         return Err(Halt::Again);
     }
-    if host.status.as_ref().is_some_and(|status| status.failure.is_some()) {
+    if in_maintenance(host) || host.status.as_ref().is_some_and(|status| status.failure.is_some()) {
         ask_for_replacement(machine, owner)?;
     }
     server::follow_provisioning(machine, cluster, host)?;
@@ -96,7 +97,11 @@ fn stay_provisioned(machine: &mut MachineDraft<'_>) -> Flow {
         note_healing(machine, owner);
         host = machine.tolerate(|machine| hold_host(machine, cluster))?.ok();
         if let Some(host) = host {
+            if in_maintenance(host) {
+                let _ = machine.tolerate(|machine| ask_for_replacement(machine, owner))?;
+            }
             server::follow_node(machine, owner, cluster, host)?;
+            node::check_match(machine, owner, host)?;
         }
     }
     report_provisioned(machine, host);

@@ -43,7 +43,7 @@ fn is_worth_waiting_for(host: &HetznerBareMetalHost, can_reach_rescue: bool) -> 
             _,
         ) => false,
         (Some(ProvisioningState::Deprovisioning), Some(status)) => {
-            let resetting_node = status.installation.is_some();
+            let resetting_node = status.installation.as_ref().is_some_and(|it| !it.node_is_reset);
             resetting_node
                 || can_reach_rescue && !(in_maintenance(host) || status.failure.is_some())
         }

@@ -107,7 +107,9 @@ fn examine(
     Ok(Signs {
         answer: answer.unwrap_or_default(),
         provider: provider.filter(|view| answer.is_some() || *view != ProviderView::On),
-        is_starting: is_waking || deadline.is_some_and(|deadline| machine.now < deadline),
+        is_starting: is_waking
+            || host.status.as_ref().is_some_and(|status| status.reboot.is_some())
+            || deadline.is_some_and(|deadline| machine.now < deadline),
         is_overdue: is_overdue(machine, silent_since),
         power_control_fails: status.is_some_and(|status| status.power_error.is_some()),
     })

@@ -1,6 +1,5 @@
 //! Looking at the Node itself. The health check's words are frozen while its request exists.
 
-use ironherd_api::Redacted;
 use ironherd_api::conditions::reason;
 use ironherd_api::names::annotation as key;
 use ironherd_api::remediation::{Trigger, UnhealthyCondition};
@@ -8,10 +7,10 @@ use ironherd_api::remediation::{Trigger, UnhealthyCondition};
 use super::patient::Patient;
 use super::{RequestDraft, trigger};
 use crate::draft::{later, stored};
-use crate::effect::{Effect, Node, WorkloadCall};
-use crate::flow::{Flow, Stall};
+use crate::effect::{Node, WorkloadCall};
+use crate::flow::{Flow, Stall, catch};
 use crate::observed::{annotation, machine_condition};
-use crate::secrets::Secret;
+use crate::workload;
 
 /// So many settling times at most, or one Node that flaps would keep all others from being healed.
 const MAX_SETTLINGS: i32 = 5;
@@ -65,14 +64,8 @@ fn examine(
     let Some(name) = patient.node_name() else {
         return Ok((Health::Unhealthy { kubelet_runs: false }, Vec::new()));
     };
-    let secret = format!("{}-kubeconfig", patient.owner.spec.cluster_name);
-    let kubeconfig = Redacted::new(Secret::read(request, &secret)?.text("value")?.into());
-    let nodes: Vec<Node> =
-        request.ask(Effect::Workload(kubeconfig, call(name)))?.map_err(|fault| {
-            request.status().settling_since = None;
-            let message = format!("Nothing is done until the Node can be read: {fault}.");
-            request.retry(reason::WORKLOAD_CLUSTER_UNREACHABLE, message)
-        })?;
+    let nodes = catch(workload::nodes(request, patient.owner, call(name)))?
+        .inspect_err(|_| request.status().settling_since = None)?;
     let health = match nodes.iter().find(|node| node.name == name) {
         None => Health::NodeDeleted,
         Some(node) if has_recovered(&readings, node, patient) => Health::Recovered,

@@ -196,6 +196,7 @@ fn the_power_button_of_a_running_server_is_never_pressed() {
 fn a_server_without_ipv4_is_refused_before_any_reboot() {
     let mut world = World::with_new_host();
     world.server_mut(1).ipv4 = None;
+    world.server_mut(1).ipv6_net = None;
     world.settle();
 
     world.host("h-1").assert_not(READY, reason::NO_ADDRESS, &["IPv4", "not rebooted"]);

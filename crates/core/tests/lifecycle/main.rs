@@ -5,17 +5,20 @@
 #![cfg(test)]
 
 mod association;
+mod checks;
 mod claim;
 mod cluster;
 mod continuity;
 mod crashes;
 mod guards;
 mod hints;
+mod images;
 mod inspection;
 mod layout;
 mod provisioning;
 mod quarantine;
 mod quota;
+mod reboots;
 mod release;
 mod remediation;
 mod secrets;

@@ -17,11 +17,16 @@ fn provision_with(flaws: Flaws) -> World {
 /// The machine has failed for good, with one install and with no reset since the inspection.
 #[track_caller]
 fn assert_failed(world: &mut World, reason: &str, cause: &str) {
+    assert_failed_after(0, world, reason, cause);
+}
+
+#[track_caller]
+fn assert_failed_after(resets: usize, world: &mut World, reason: &str, cause: &str) {
     world.host("h-1").assert_not(PROVISION_SUCCEEDED, reason, &[cause]);
     world.machine("m-1").assert_not(READY, reason, &["h-1", cause]);
     assert!(world.get::<Owner>("m-1").annotations().contains_key(annotation::REMEDIATE_MACHINE));
     assert!(!world.is_provisioned("m-1"));
-    assert_eq!((world.server(1).resets.len(), world.server(1).installs.len()), (1, 1));
+    assert_eq!((world.server(1).resets.len(), world.server(1).installs.len()), (1 + resets, 1));
     world.assert_at_rest();
 }
 
@@ -186,18 +191,43 @@ fn a_reboot_during_the_install_never_leads_to_a_second_one() {
 #[test]
 fn another_system_than_the_installed_one_is_never_taken_for_it() {
     let flaws = Flaws { boots_old_system: true, open_door: true, ..Flaws::default() };
-    assert_failed(&mut provision_with(flaws), reason::FIRST_BOOT_FAILED, "host key");
+    assert_failed_after(2, &mut provision_with(flaws), reason::FIRST_BOOT_FAILED, "host key");
 }
 
 #[test]
-fn a_server_that_stays_in_rescue_after_the_install_fails_the_machine() {
+fn a_server_that_stays_in_rescue_after_the_install_is_reset() {
     let mut world = World::with_available_host();
     let is_reboot = |effect: &Effect| matches!(effect, Effect::Ssh(SshCall::Reboot(_)));
     world.faults.refuse(is_reboot, Fault::Remote(RemoteError::Failed("no reboot".into())));
     world.add_machine("m-1");
     world.settle();
 
-    assert_failed(&mut world, reason::FIRST_BOOT_FAILED, "deadline has passed");
+    assert!(world.is_provisioned("m-1"));
+    assert_eq!((world.server(1).resets.len(), world.server(1).installs.len()), (2, 1));
+}
+
+#[test]
+fn a_server_with_only_ipv6_is_inspected_and_provisioned() {
+    let mut world = World::with_new_host();
+    world.server_mut(1).ipv4 = None;
+    world.server_mut(1).hardware.nics.clear();
+    world.add_machine("m-1");
+    world.settle();
+
+    assert_eq!(
+        world.machine("m-1").status.as_ref().unwrap().addresses[0].address,
+        "2001:db8:0:1::2"
+    );
+}
+
+#[test]
+fn a_running_install_shows_its_step_and_its_time() {
+    let mut world = World::with_available_host();
+    world.server_mut(1).flaws.installer = Some(InstallProgress::Running(InstallStep::Downloading));
+    world.add_machine("m-1");
+    world.run_for(seconds(200));
+
+    world.machine("m-1").assert_not(READY, reason::INSTALLING, &["Downloading", "after 3 min"]);
 }
 
 #[test]
@@ -212,7 +242,7 @@ fn warnings_from_cloud_init_do_not_hold_the_machine_up() {
 #[test]
 fn a_first_boot_that_does_not_succeed_fails_the_machine_with_no_reboot_loop() {
     let cases = [
-        ((CloudInit::Failed, true), "cloud-init-output.log"),
+        ((CloudInit::Failed, true), "output.log, which ends, redacted: <… connection refused>"),
         ((CloudInit::Absent, false), "the image has no cloud-init"),
         ((CloudInit::Running, true), "deadline has passed, and cloud-init is still running"),
         ((CloudInit::Done, false), "bootstrap-success.complete"),

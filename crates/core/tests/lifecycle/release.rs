@@ -35,14 +35,14 @@ fn assert_held_up_until_the_deadline(world: &mut World) {
 fn kubeadm_is_reset_and_rescue_reached_before_the_machine_goes() {
     let mut world = World::with_running_machine();
     world.delete_machine("m-1");
-    world.run_until(|world| world.server(1).resets.len() == 2);
+    world.run_until(|world| world.server(1).boots == 3);
     assert!(world.server(1).kubeadm_reset.unwrap() + seconds(5) <= world.now);
     world.run_until(|world| !world.exists::<Machine>("m-1"));
     world.assert_state("h-1", State::Available);
 
     world.settle();
     assert_back_in_pool(&mut world);
-    assert_eq!(world.server(1).resets.len(), 2);
+    assert_eq!(world.server(1).boots, 3);
 }
 
 #[test]
@@ -143,6 +143,7 @@ fn bad_credentials_hold_the_machine_up_only_until_the_deadline() {
 #[test]
 fn a_spent_quota_holds_the_machine_up_only_until_the_deadline() {
     let mut world = World::with_running_machine();
+    world.server_mut(1).panic();
     world.robot.quota_spent_until = Some(world.now + minutes(55));
     assert_held_up_until_the_deadline(&mut world);
     world.host("h-1").assert_not(READY, reason::WAITING_FOR_QUOTA, &[]);
@@ -194,7 +195,10 @@ fn a_deletion_at_any_point_of_the_provisioning_returns_the_host() {
 
             assert_back_in_pool(&mut world);
             let server = world.server(1);
-            assert!(server.installs.is_empty() || server.resets.len() == 2, "{world}");
+            let is_reboot = |it: &&Effect| matches!(it, Effect::Ssh(SshCall::RebootSystem(..)));
+            let restarts =
+                server.resets.len() + world.journal.effects.iter().filter(is_reboot).count();
+            assert!(server.installs.is_empty() || restarts == 2, "{world}");
         }
     }
 }

@@ -212,19 +212,30 @@ fn provisioning_is_starting_and_warns_of_nothing_however_slow() {
     assert_eq!(world.warnings("m-1"), [""; 0]);
 }
 
+fn seen_during_first_boot((state, mishap): (&str, Mishap)) -> World {
+    let mut world = in_first_boot();
+    mishap(&mut world);
+    world.run_for(minutes(5));
+    world.restart_operator();
+    world.run_for(minutes(4));
+    assert_shows(&world, state, &[state]);
+    world
+}
+
 #[test]
-fn a_server_that_stops_or_goes_during_provisioning_says_so_until_it_is_given_up() {
-    for (state, mishap) in [LASTING[0], LASTING[4]] {
-        let mut world = in_first_boot();
-        mishap(&mut world);
-        world.run_for(minutes(5));
-        world.restart_operator();
-        world.run_for(minutes(5));
-        assert_shows(&world, state, &[state]);
-        world.run_for(minutes(20));
-        world.machine("m-1").assert_not(SERVER_AVAILABLE, reason::INSTANCE_FAILED, &[]);
-        assert_eq!(world.warnings("m-1"), [state, reason::INSTANCE_FAILED]);
-    }
+fn a_server_that_stops_during_provisioning_says_so_until_it_is_powered_on() {
+    let mut world = seen_during_first_boot(LASTING[0]);
+    world.run_for(minutes(20));
+    world.machine("m-1").assert_all_well();
+    assert_eq!(world.warnings("m-1"), [reason::INSTANCE_STOPPED]);
+}
+
+#[test]
+fn a_server_that_goes_during_provisioning_says_so_until_it_is_given_up() {
+    let mut world = seen_during_first_boot(LASTING[4]);
+    world.run_for(minutes(21));
+    world.machine("m-1").assert_not(SERVER_AVAILABLE, reason::INSTANCE_FAILED, &[]);
+    assert_eq!(world.warnings("m-1"), [reason::INSTANCE_NOT_FOUND, reason::INSTANCE_FAILED]);
 }
 
 #[test]
@@ -235,4 +246,18 @@ fn a_server_that_stops_before_its_node_has_joined_says_so() {
     power_off(&mut world);
     world.run_for(minutes(5));
     assert_shows(&world, reason::INSTANCE_STOPPED, &[reason::INSTANCE_STOPPED]);
+}
+
+#[test]
+fn a_node_with_the_other_format_of_provider_id_is_reported_with_both() {
+    let mut world = World::with_running_machine();
+    world.start_nodes();
+    world.afflict("m-1", Ailment::Silent, Cure::None);
+    world.add_stray_node("bm-m-1", "hrobot://1");
+    world.run_for(minutes(30));
+
+    let words = ["hrobot://1", "hcloud://bm-1"];
+    world.machine("m-1").assert_not(NODE_MATCHED, reason::PROVIDER_ID_MISMATCH, &words);
+    assert_eq!(world.warnings("m-1"), [reason::PROVIDER_ID_MISMATCH]);
+    assert_eq!(world.machine("m-1").spec.provider_id.as_deref(), Some("hcloud://bm-1"));
 }

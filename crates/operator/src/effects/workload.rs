@@ -59,7 +59,9 @@ fn slim(node: Node) -> effect::Node {
     let conditions = node.status.and_then(|status| status.conditions).into_iter().flatten();
     let conditions =
         conditions.map(|it| (it.type_, (it.status, it.last_transition_time.map(|since| since.0))));
-    effect::Node::new(name, conditions.collect())
+    let mut slim = effect::Node::new(name, conditions.collect());
+    slim.provider_id = node.spec.and_then(|spec| spec.provider_id);
+    slim
 }
 
 #[cfg(test)]

@@ -135,10 +135,17 @@ fn a_deleted_node_is_replaced_with_no_reboot() {
     assert_ends(&mut ill(by_cause(2), Ailment::NodeDeleted, Cure::None), &[], Fate::Reused);
 }
 
+/// Slower than the health check allows, but within the operator's deadline.
+fn about_to_provision_slowly() -> World {
+    let mut world = about_to_provision();
+    world.settings.boot_timeout = minutes(20);
+    world.server_mut(1).boot_time = minutes(15);
+    world
+}
+
 #[test]
 fn the_startup_timeout_interrupts_no_install_that_is_within_its_deadlines() {
-    let mut world = about_to_provision();
-    world.server_mut(1).boot_time = minutes(15);
+    let mut world = about_to_provision_slowly();
     world.run_for(minutes(12));
     world.get::<Remediation>("m-1").assert_not(READY, reason::WAITING_FOR_PROVISIONING, &[]);
     assert_ends(&mut world, &[], Fate::Kept);
@@ -148,8 +155,7 @@ fn the_startup_timeout_interrupts_no_install_that_is_within_its_deadlines() {
 #[test]
 fn after_a_slow_install_the_node_has_time_to_join_and_to_become_ready() {
     for ailment in [Ailment::Silent, Ailment::RuntimeStopped] {
-        let mut world = about_to_provision();
-        world.server_mut(1).boot_time = minutes(15);
+        let mut world = about_to_provision_slowly();
         world.afflict("m-1", ailment, Cure::None);
         world.run_until(|world| world.is_provisioned("m-1"));
         world.run_for(minutes(3));

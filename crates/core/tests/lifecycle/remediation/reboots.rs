@@ -88,10 +88,10 @@ fn the_node_gets_a_last_look_before_each_reboot_and_before_giving_up() {
         assert!(world.exists::<Owner>("m-1") && !world.is_retired("h-1"), "{world}");
     }
 
-    let effects = &story.journal.effects;
-    for pair in
-        effects.windows(2).filter(|it| matches!(it[1], Effect::Ssh(SshCall::RebootSystem(..))))
-    {
+    let pairs = story.journal.effects.windows(2);
+    let reboots = pairs.filter(|it| matches!(it[1], Effect::Ssh(SshCall::RebootSystem(..))));
+    // The one after these belongs to the release.
+    for pair in reboots.take(moments.len()) {
         assert!(matches!(pair[0], Effect::Workload(..)), "{pair:?}");
     }
 }

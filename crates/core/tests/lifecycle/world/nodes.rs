@@ -19,6 +19,7 @@ pub(super) const KUBECONFIG: &str = "the kubeconfig of prod";
 #[derive(Clone, Default)]
 pub(super) struct Workload {
     nodes: BTreeMap<String, Node>,
+    strays: Vec<Node>,
     ailments: Vec<Affliction>,
     pub(super) is_unreachable: bool,
 }
@@ -57,6 +58,13 @@ impl World {
     pub(crate) fn afflict(&mut self, machine: &str, ailment: Ailment, cure: Cure) {
         let boot = (cure == Cure::Reboot).then(|| self.server_of(machine).unwrap().boots);
         self.workload_mut().ailments.push(Affliction { machine: machine.into(), ailment, boot });
+    }
+
+    /// A Node that belongs to no Machine, as far as Cluster API can tell.
+    pub(crate) fn add_stray_node(&mut self, name: &str, provider_id: &str) {
+        let mut node = Node::new(name.into(), BTreeMap::new());
+        node.provider_id = Some(provider_id.into());
+        self.workload_mut().strays.push(node);
     }
 
     pub(crate) fn cure(&mut self, machine: &str) {
@@ -102,10 +110,11 @@ impl World {
     pub(super) fn call_workload(&self, kubeconfig: &str, call: &WorkloadCall) -> Outcome {
         assert_eq!(kubeconfig, KUBECONFIG);
         let workload = self.workload.as_ref().filter(|workload| !workload.is_unreachable);
-        let nodes = &workload.ok_or(Fault::Unavailable("no route to the cluster".into()))?.nodes;
+        let Workload { nodes, strays, .. } =
+            workload.ok_or(Fault::Unavailable("no route to the cluster".into()))?;
         Ok(Reply::Nodes(match call {
             WorkloadCall::ReadNode(name) => Vec::from_iter(nodes.get(name).cloned()),
-            WorkloadCall::ListNodes => nodes.values().cloned().collect(),
+            WorkloadCall::ListNodes => nodes.values().chain(strays).cloned().collect(),
             other => panic!("the workload cluster does not know {other:?}"),
         }))
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use ironherd_api::Redacted;
-use ironherd_api::remote::RemoteError;
+use ironherd_api::remote::{Download, RemoteError};
 use ironherd_core::effect::{Effect, Fault, KubernetesCall, Outcome, Reply, RobotCall};
 use ironherd_core::{Next, Observed, Settings, Step, cluster, host, machine, remediation};
 use jiff::Timestamp;
@@ -191,6 +191,10 @@ impl World {
             Effect::Ssh(call) => self.robot.connect(call, self.now).map_err(Fault::Remote),
             Effect::Kubernetes(call) => self.call_api(actor, call),
             Effect::Workload(kubeconfig, call) => self.call_workload(kubeconfig.expose(), call),
+            Effect::ResolveImage(image) => {
+                let layer = image.as_str().replace("oci://", "https://").parse().unwrap();
+                Ok(Reply::Download(Download::new(layer, Some("0".repeat(64).parse().unwrap()))))
+            }
             Effect::GenerateKey => {
                 Ok(Reply::PrivateKey(Redacted::new(keys::private(self.random.number()))))
             }

@@ -60,15 +60,20 @@ pub(super) fn check_objects(world: &World) {
 pub(super) fn check_effect(world: &World, actor: &Key, effect: &Effect) {
     let host = || world.api.get::<Host>(actor).unwrap();
     let request = world.api.get::<Remediation>(actor);
+    let is_asked_for = |host: Arc<Host>| {
+        host.annotations().contains_key(key::REBOOT) && host.spec.maintenance_mode != Some(true)
+    };
     match effect {
+        Effect::Robot(_, RobotCall::Reset(..)) | Effect::Ssh(SshCall::RebootSystem(..))
+            if world.api.get::<Host>(actor).is_some_and(is_asked_for) => {}
         Effect::Robot(_, RobotCall::Reset(server, _)) if request.is_some() => {
             check_reboot(world, &request.unwrap(), *server);
         }
-        Effect::Ssh(SshCall::RebootSystem(system, _)) => {
+        Effect::Ssh(SshCall::RebootSystem(system, _)) if request.is_some() => {
             let address = Some(system.login.address.ip());
             let mut servers = world.robot.servers.iter();
-            let (server, _) = servers.find(|(_, it)| it.ipv4.map(Into::into) == address).unwrap();
-            check_reboot(world, &request.expect("a reboot that nobody has requested"), *server);
+            let (server, _) = servers.find(|(_, it)| it.address() == address).unwrap();
+            check_reboot(world, &request.unwrap(), *server);
         }
         Effect::Kubernetes(KubernetesCall::UpdateMachine(update))
             if update.after.condition(OWNER_REMEDIATED)
@@ -77,7 +82,9 @@ pub(super) fn check_effect(world: &World, actor: &Key, effect: &Effect) {
             check_replacement(world, &request.expect("a replacement that nobody has requested"));
         }
         Effect::Robot(_, RobotCall::ArmRescue(..) | RobotCall::Reset(..))
-        | Effect::Ssh(SshCall::Reboot(_)) => check_disturbance(world, &host()),
+        | Effect::Ssh(SshCall::Reboot(_) | SshCall::RebootSystem(..)) => {
+            check_disturbance(world, &host())
+        }
         Effect::Ssh(SshCall::ResetNode(_)) => check_not_in_service(world, &host()),
         Effect::Ssh(SshCall::StartInstall(rescue, request)) => {
             let host = host();
@@ -169,6 +176,12 @@ fn check_install(world: &World, host: &Host, request: &InstallRequest) {
         let ids = [digits, &disk.serial_number];
         let is_hinted = ids.iter().any(|id| !id.is_empty() && hints.contains(&id.to_lowercase()));
         assert!(is_hinted, "{disk:?} is erased, but the hints are {hints}");
+    }
+    let consent =
+        host.annotations().get(key::WIPE_DISK).map_or(String::new(), |it| it.to_lowercase());
+    for disk in request.wipe.iter().map(|target| server.disk(target.name.as_str())) {
+        let is_named = consent == "all" || consent.contains(&disk.wwn);
+        assert!(is_named, "{disk:?} is wiped, but the annotation says {consent:?}");
     }
 }
 

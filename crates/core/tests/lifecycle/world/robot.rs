@@ -1,7 +1,6 @@
 //! Robot: accounts with their keys and servers, and the quota of resets.
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use ironherd_api::remote::RemoteError;
@@ -115,7 +114,7 @@ impl Robot {
         };
         let address = Some(login.address.ip());
         let mut servers = self.servers.values_mut();
-        let server = servers.find(|server| server.ipv4.map(IpAddr::V4) == address);
+        let server = servers.find(|server| server.address() == address);
         let server = server.ok_or(RemoteError::Unreachable)?;
         server.log_in(login, pin, boot, now)?;
         Ok(server.run(call, now))

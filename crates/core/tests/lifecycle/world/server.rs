@@ -1,7 +1,8 @@
 //! One dedicated server: what it boots, whom it lets in, and what is written to its disks.
 
-use std::net::{Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
+use ironherd_api::Redacted;
 use ironherd_api::hardware::{Disk, HardwareDetails};
 use ironherd_api::remote::{
     CloudInit, DiskContent, FirstBoot, Greeting, InstallProgress, InstallRequest, InstallStep,
@@ -126,6 +127,12 @@ impl Server {
             system: System::Old,
             up_at: Timestamp::UNIX_EPOCH,
         }
+    }
+
+    /// Hetzner configures the second address of the network.
+    pub(super) fn address(&self) -> Option<IpAddr> {
+        let ipv6 = self.ipv6_net.map(|network| Ipv6Addr::from_bits(network.to_bits() + 2).into());
+        self.ipv4.map(IpAddr::V4).or(ipv6)
     }
 
     pub(crate) fn is_in_rescue(&self) -> bool {
@@ -265,7 +272,12 @@ impl Server {
                     false => self.flaws.cloud_init.unwrap_or((CloudInit::Done, true)),
                 };
                 let marker = self.installs.last().map(|install| install.request.id.clone());
-                Reply::FirstBoot(FirstBoot::new(marker, cloud_init, bootstrapped))
+                let mut boot = FirstBoot::new(marker, cloud_init, bootstrapped);
+                // A careless script has printed all of the bootstrap data.
+                let data = self.installs.last().map(|it| it.request.bootstrap_data.expose());
+                let data = String::from_utf8_lossy(data.map_or(&[], Vec::as_slice));
+                boot.log_tail = Redacted::new(format!("{data} connection refused"));
+                Reply::FirstBoot(boot)
             }
             SshCall::ResetNode(_) => {
                 let ends_at = *self.kubeadm_reset.get_or_insert(now) + KUBEADM_RESET_TIME;

@@ -116,6 +116,7 @@ fn first_boot(server: &Server, system: &System, now: Timestamp) -> String {
         section("install-id", install_id),
         section("cloud-init", status),
         section("cloud-init-exit", exit),
+        section("log", if exit == 1 { " Failed to run module scripts_user" } else { "" }),
         section("bootstrapped", yes_no(bootstrapped)),
     ]
     .concat()

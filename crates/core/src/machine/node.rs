@@ -1,0 +1,49 @@
+//! A Node whose provider ID has the other format never becomes its Machine's, and nobody says why.
+
+use ironherd_api::capi::Machine;
+use ironherd_api::capi::condition::NODE_READY;
+use ironherd_api::conditions::{NODE_MATCHED, PROVISION_SUCCEEDED, reason};
+use ironherd_api::host::HetznerBareMetalHost;
+
+use super::MachineDraft;
+use crate::binding::{provider_id, server_in};
+use crate::draft::later;
+use crate::effect::WorkloadCall;
+use crate::flow::{Flow, Stall, catch};
+use crate::kind::Kind;
+use crate::observed::machine_condition;
+use crate::workload;
+
+/// It looks only while Cluster API waits for the Node, and has done so for a while.
+pub(super) fn check_match(
+    machine: &mut MachineDraft<'_>,
+    owner: &Machine,
+    host: &HetznerBareMetalHost,
+) -> Flow {
+    let is_awaited = owner.status.as_ref().is_some_and(|status| status.node_ref.is_none())
+        && machine_condition(owner, NODE_READY).is_some_and(|it| it.reason == "InspectionFailed");
+    let provisioned = host.condition(PROVISION_SUCCEEDED).map(|it| it.last_transition_time.0);
+    let due = provisioned.map(|time| later(time, machine.settings.settling_time));
+    let Some(ours) = provider_id(machine.before).filter(|_| is_awaited) else {
+        machine.unset(NODE_MATCHED);
+        return Ok(());
+    };
+    if due.is_none_or(|due| machine.now < due) {
+        return Ok(());
+    }
+    let Ok(nodes) = catch(workload::nodes(machine, owner, WorkloadCall::ListNodes))? else {
+        return Ok(());
+    };
+    let mut ids = nodes.iter().filter_map(|node| Some((&node.name, node.provider_id.as_deref()?)));
+    match ids.find(|(_, id)| *id != ours && server_in(id) == Some(host.spec.server_id)) {
+        Some((node, theirs)) => {
+            let message = format!(
+                "Node {node:?} has the provider ID {theirs}, but the machine has {ours}. Make the \
+                 cloud controller and the HetznerCluster's annotation agree, and replace the Machine."
+            );
+            machine.complain(NODE_MATCHED, Stall::new(reason::PROVIDER_ID_MISMATCH, message));
+        }
+        None => machine.unset(NODE_MATCHED),
+    }
+    Ok(())
+}

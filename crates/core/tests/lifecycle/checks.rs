@@ -1,0 +1,138 @@
+//! What is checked before the first write, and wiping on request.
+
+use ironherd_api::hardware::DiskHealth;
+use ironherd_api::remote::DiskContent;
+
+use crate::prelude::*;
+
+/// An available host whose hinted and whose other disk hold this.
+fn with_contents(fill: impl FnOnce(&mut DiskContent, &mut DiskContent)) -> World {
+    let mut world = World::with_available_host();
+    let [mut hinted, mut other] = [DiskContent::default(), DiskContent::default()];
+    (hinted.name, other.name) = ("nvme0n1".into(), "nvme1n1".into());
+    fill(&mut hinted, &mut other);
+    world.server_mut(1).contents = vec![hinted, other];
+    world
+}
+
+fn claimed(mut world: World, spec: Value) -> World {
+    world.add_machine_with("m-1", spec);
+    world.settle();
+    world
+}
+
+fn by_command() -> Value {
+    json!({ "installImage": { "imageURLCommand": "install", "image": { "url": "oci://example.com/a" } } })
+}
+
+fn with_lvm() -> Value {
+    let volume =
+        json!({ "vg": "vg0", "name": "root", "mount": "/", "filesystem": "ext4", "size": "all" });
+    let partitions = json!([
+        { "mount": "/boot", "fileSystem": "ext4", "size": "1G" },
+        { "mount": "lvm", "fileSystem": "vg0", "size": "all" },
+    ]);
+    json!({ "installImage": { "partitions": partitions, "logicalVolumeDefinitions": [volume] } })
+}
+
+#[test]
+fn what_would_boot_or_break_on_another_disk_stops_every_kind_of_install() {
+    type Fill = fn(&mut DiskContent, &mut DiskContent);
+    let cases: [(Fill, _); 3] = [
+        (|_, other| other.is_bootable = true, "could boot"),
+        (|a, b| (a.arrays, b.arrays) = (vec!["md".into()], vec!["md".into()]), "RAID array"),
+        (|a, b| (a.volume_groups, b.volume_groups) = (vec!["db".into()], vec!["db".into()]), "db"),
+    ];
+    for (fill, cause) in cases {
+        for spec in [json!({}), by_command()] {
+            let mut world = claimed(with_contents(fill), spec);
+            let words = [cause, DATA_WWN, annotation::WIPE_DISK];
+            world.machine("m-1").assert_not(READY, reason::OTHER_SYSTEM_FOUND, &words);
+            assert!(world.server(1).installs.is_empty());
+
+            world.delete_machine("m-1");
+            world.settle();
+            world.host("h-1").assert_not(READY, reason::RETIRED, &words);
+        }
+    }
+}
+
+#[test]
+fn data_on_another_disk_and_a_system_on_the_hinted_one_are_no_obstacle() {
+    let world = with_contents(|hinted, other| {
+        (hinted.is_bootable, hinted.volume_groups) = (true, vec!["vg0".into()]);
+        (other.arrays, other.volume_groups) = (vec!["md".into()], vec!["ceph".into()]);
+    });
+    assert_eq!(claimed(world, with_lvm()).server(1).installs[0].erased, ["OS01"]);
+}
+
+#[test]
+fn a_volume_group_of_the_layouts_name_on_another_disk_is_left_alone() {
+    let world =
+        claimed(with_contents(|_, other| other.volume_groups = vec!["vg0".into()]), with_lvm());
+    world.machine("m-1").assert_not(READY, reason::OTHER_SYSTEM_FOUND, &["the layout uses"]);
+}
+
+#[test]
+fn the_annotation_has_a_disk_wiped_once_and_never_under_a_running_machine() {
+    for request in [format!(" {} {OS_WWN}\n", DATA_WWN.to_uppercase()), "all".into()] {
+        let mut world = with_contents(|_, other| other.is_bootable = true);
+        world.annotate::<Host>("h-1", annotation::WIPE_DISK, Some(&request));
+        let mut world = claimed(world, json!({}));
+        assert_eq!(world.server(1).installs[0].erased, ["OS01", "DATA02"]);
+        assert!(!world.host("h-1").annotations().contains_key(annotation::WIPE_DISK));
+
+        world.annotate::<Host>("h-1", annotation::WIPE_DISK, Some(&request));
+        world.settle();
+        world.assert_at_rest();
+        assert_eq!(world.server(1).installs.len(), 1);
+    }
+}
+
+#[test]
+fn a_wipe_that_names_no_disk_waits_for_its_correction() {
+    let mut world = World::with_available_host();
+    world.annotate::<Host>("h-1", annotation::WIPE_DISK, Some("eui.typo"));
+    let mut world = claimed(world, json!({}));
+    world.machine("m-1").assert_not(READY, reason::WIPE_INVALID, &["eui.typo", DATA_WWN]);
+
+    world.annotate::<Host>("h-1", annotation::WIPE_DISK, None);
+    world.settle();
+    assert_eq!(world.server(1).installs[0].erased, ["OS01"]);
+}
+
+#[test]
+fn a_slow_disk_takes_the_host_out_unless_the_check_is_waived() {
+    let slow = with_contents(|hinted, _| hinted.read_speed = Some(39_999));
+    let world = claimed(slow.clone(), json!({}));
+    world.machine("m-1").assert_not(READY, reason::DISK_CHECK_FAILED, &["39999 KiB/s", OS_WWN]);
+    assert!(world.is_retired("h-1") && world.server(1).installs.is_empty());
+
+    let mut ignored = slow.clone();
+    ignored.annotate::<Host>("h-1", annotation::IGNORE_CHECK_DISK, Some(""));
+    for world in [claimed(ignored, json!({})), claimed(slow, json!({ "skipCheckDisk": true }))] {
+        assert!(world.is_provisioned("m-1"));
+        assert_eq!(world.warnings("h-1"), [reason::DISK_CHECK_FAILED]);
+    }
+}
+
+#[test]
+fn a_failing_disk_keeps_the_host_from_the_pool_only_if_it_is_hinted() {
+    let mut world = World::with_new_host();
+    world.server_mut(1).hardware.storage[0].health = DiskHealth::Failed;
+    world.settle();
+    world.assert_state("h-1", State::Invalid);
+    world.host("h-1").assert_not(READY, reason::DISK_CHECK_FAILED, &["SMART", OS_WWN]);
+
+    world.set_hints("h-1", json!({ "wwn": DATA_WWN }));
+    world.settle();
+    world.assert_state("h-1", State::Available);
+}
+
+#[test]
+fn a_disk_that_has_failed_since_the_inspection_is_not_installed() {
+    let mut world = World::with_available_host();
+    world.server_mut(1).hardware.storage[0].health = DiskHealth::Failed;
+    let world = claimed(world, by_command());
+    assert!(world.is_retired("h-1") && world.server(1).installs.is_empty());
+}
