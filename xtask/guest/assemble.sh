@@ -21,7 +21,7 @@ mask() {
 # Emulation makes every file and every service cost time.
 modules=$(echo usr/lib/modules/*)
 drivers='nvme|ahci|sd_mod|e1000|virtio_pci|9p|9pnet_virtio|loop|squashfs|overlay|autofs4|efivarfs'
-drivers+='|raid1|dm-mod|ext4|vfat|nls_(ascii|cp437|utf8)|crc32c_generic|crct10dif_generic'
+drivers+='|raid[01]|dm-mod|ext4|btrfs|vfat|nls_(ascii|cp437|utf8)|crc32c_generic|crct10dif_generic'
 drivers+='|crc64_rocksoft_generic'
 grep -E "/($drivers)\.ko:" "$modules/modules.dep" | tr -d : | tr ' ' '\n' | sort -u >"$work/modules"
 tar --create --directory="$modules" --files-from="$work/modules" --file="$work/modules.tar"

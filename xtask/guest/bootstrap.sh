@@ -4,7 +4,7 @@ set -euo pipefail
 
 system=(
   linux-image-amd64 initramfs-tools busybox-static systemd-sysv udev dbus kmod procps zstd
-  grub2-common grub-pc-bin grub-efi-amd64-bin mdadm lvm2 e2fsprogs dosfstools
+  grub2-common grub-pc-bin grub-efi-amd64-bin mdadm lvm2 e2fsprogs btrfs-progs dosfstools
   ifupdown iproute2 net-tools openssh-server cloud-init
 )
 rescue=(
@@ -22,6 +22,6 @@ mmdebstrap --variant=apt --architectures=amd64 --include="${system[*]} ${rescue[
   --dpkgopt=force-unsafe-io \
   --essential-hook='mkdir -p "$1/etc/initramfs-tools/conf.d" "$1/usr/share/initramfs-tools/modules.d"' \
   --essential-hook='printf "%s\n" MODULES=list COMPRESS=zstd COMPRESSLEVEL=1 RESUME=none >"$1/etc/initramfs-tools/conf.d/guest"' \
-  --essential-hook='printf "%s\n" nvme raid1 dm_mod ext4 crc32c_generic >"$1/usr/share/initramfs-tools/modules.d/guest"' \
+  --essential-hook='printf "%s\n" nvme raid0 raid1 dm_mod ext4 btrfs crc32c_generic >"$1/usr/share/initramfs-tools/modules.d/guest"' \
   --customize-hook='chroot "$1" localedef -i en_US -f UTF-8 en_US.UTF-8' \
   bookworm "$1/tree.tar"

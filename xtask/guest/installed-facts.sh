@@ -7,9 +7,10 @@ fact() {
 }
 
 seed=/var/lib/cloud/seed/nocloud-net
-cloud-init status --wait | tail -n 1 | fact cloud-init
+{ cloud-init status --wait || true; } | tail -n 1 | fact cloud-init
 if [[ -d /sys/firmware/efi ]]; then echo uefi; else echo bios; fi | fact firmware
-lsblk --inverse --noheadings --raw -o TYPE "$(findmnt --noheadings -o SOURCE /)" | fact root
+lsblk --inverse --noheadings --raw -o TYPE "$(findmnt --noheadings --nofsroot -o SOURCE /)" | fact root
+{ findmnt --noheadings --raw --types btrfs -o FSROOT || true; } | sort | fact subvolumes
 stat --format=%U:%a $seed $seed/user-data | fact seed
 getent shadow root | cut -d : -f 2 | fact root-password
 sshd -T | sed -n 's/^permitrootlogin //p' | fact root-login

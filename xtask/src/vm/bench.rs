@@ -19,7 +19,7 @@ pub(super) const HOST: &str = "rack-1";
 const SERVER: u32 = 101;
 const CLUSTER: &str = "prod";
 /// Stands for the join token in real bootstrap data.
-const SECRET: &str = "secret-of-the-bootstrap-data";
+pub(super) const SECRET: &str = "secret-of-the-bootstrap-data";
 
 /// Longer than the operator's own deadlines, which give the better message.
 const PATIENCE: Duration = Duration::from_mins(60);
@@ -116,8 +116,17 @@ impl Bench {
     }
 
     pub(super) async fn add_machine(&self, name: &str, install_image: &Value) -> Result<()> {
+        self.add_machine_running(name, install_image, &format!("echo {SECRET} >/dev/null")).await
+    }
+
+    pub(super) async fn add_machine_running(
+        &self,
+        name: &str,
+        install_image: &Value,
+        command: &str,
+    ) -> Result<()> {
         let data = format!(
-            "#cloud-config\nruncmd:\n  - echo {SECRET} >/dev/null\n  - mkdir -p /run/cluster-api\n  \
+            "#cloud-config\nruncmd:\n  - {command}\n  - mkdir -p /run/cluster-api\n  \
              - touch /run/cluster-api/bootstrap-success.complete\n"
         );
         let machine = self.sandbox.create_machine(name, CLUSTER);
@@ -136,13 +145,30 @@ impl Bench {
     }
 
     /// Waits until the machine that has claimed the host is provisioned, or has failed.
-    pub(super) async fn await_machine(&mut self, name: &str) -> Result<Object> {
+    async fn await_verdict(&mut self, name: &str) -> Result<Object> {
         self.await_host(|host| host.consumer() == Some(name)).await?;
         let is_over = |host: &Object| {
             ["provisioned", "deprovisioning", "retired"].contains(&host.state())
                 || host["status"]["failure"].is_object()
         };
-        let host = self.await_host(is_over).await?;
+        self.await_host(is_over).await
+    }
+
+    pub(super) async fn expect_failure(
+        &mut self,
+        name: &str,
+        reason: &str,
+        words: &str,
+    ) -> Result<Object> {
+        let host = self.await_verdict(name).await?;
+        let failure = host.condition("ProvisionSucceeded");
+        let is_expected = failure.reason == reason && failure.message.contains(words);
+        ensure!(is_expected, "expected {reason} with {words:?}, but the host is {}", news(&host));
+        Ok(host)
+    }
+
+    pub(super) async fn await_machine(&mut self, name: &str) -> Result<Object> {
+        let host = self.await_verdict(name).await?;
         ensure!(host.state() == "provisioned", "the host is {}", news(&host));
         self.sandbox
             .wait_for(Kind::Machine, name, "is provisioned", Object::is_provisioned)

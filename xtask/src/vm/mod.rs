@@ -117,8 +117,9 @@ mod tests {
 
     #[test]
     fn without_installimage_its_scenarios_are_left_out_or_refused() {
-        assert_eq!(choose(&[], false).unwrap(), (vec![ImageCommand], vec![BiosRaidLvm, Uefi]));
-        assert_eq!(choose(&[], true).unwrap(), (vec![BiosRaidLvm, ImageCommand, Uefi], vec![]));
+        let left_out = vec![BiosRaidLvm, BtrfsRaid0, FaultyTemplates, Uefi];
+        assert_eq!(choose(&[], false).unwrap(), (vec![ImageCommand], left_out));
+        assert_eq!(choose(&[], true).unwrap(), (Scenario::value_variants().to_vec(), vec![]));
         assert_eq!(choose(&[Uefi, Uefi], true).unwrap(), (vec![Uefi], vec![]));
         assert!(choose(&[Uefi], false).unwrap_err().to_string().contains("INSTALLIMAGE_DIR"));
     }

@@ -6,10 +6,10 @@ use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use ironherd_api::names::annotation::{PERMANENT_ERROR, WIPE_DISK};
 use ironherd_sim::sandbox::{DATA_DISK_WWN, Firmware, Kind, NVME_WWNS, Object};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
-    bench::{Bench, HOST, Hardware},
+    bench::{Bench, HOST, Hardware, SECRET},
     guest_file,
     systems::{IMAGE, sha256},
 };
@@ -21,6 +21,10 @@ const MACHINE: &str = "worker";
 pub(super) enum Scenario {
     /// installimage under BIOS, with LVM over RAID 1
     BiosRaidLvm,
+    /// installimage with btrfs subvolumes on RAID 0, and bootstrap data that fails
+    BtrfsRaid0,
+    /// A download with the wrong checksum, and a postInstallScript that fails
+    FaultyTemplates,
     /// Inspection, the search for other systems, a wipe, imageURLCommand and a release
     ImageCommand,
     /// installimage under UEFI, with a downloaded image and a layout that has no EFI partition
@@ -47,6 +51,8 @@ impl Scenario {
 
         let outcome = match self {
             Self::BiosRaidLvm => bios_raid_lvm(bench).await,
+            Self::BtrfsRaid0 => btrfs_raid_0(bench).await,
+            Self::FaultyTemplates => faulty_templates(bench).await,
             Self::ImageCommand => image_command(bench).await,
             Self::Uefi => uefi(bench).await,
         };
@@ -89,17 +95,65 @@ async fn bios_raid_lvm(bench: &mut Bench) -> Result<()> {
         .await
 }
 
+async fn btrfs_raid_0(bench: &mut Bench) -> Result<()> {
+    bench.add_host(json!({"raid": {"wwn": NVME_WWNS}})).await?;
+    let install_image = json!({
+        "image": {"path": format!("{IMAGES}/{IMAGE}")},
+        "swraid": 1,
+        "swraidLevel": 0,
+        "partitions": [
+            {"mount": "/boot", "fileSystem": "ext4", "size": "256M"},
+            {"mount": "btrfs.1", "fileSystem": "btrfs", "size": "3G"},
+        ],
+        "btrfsDefinitions": [
+            {"volume": "btrfs.1", "subvolume": "@", "mount": "/"},
+            {"volume": "btrfs.1", "subvolume": "@srv", "mount": "/srv"},
+        ],
+    });
+    let careless = format!("echo {SECRET} && cat /missing || exit 1");
+    bench.add_machine_running(MACHINE, &install_image, &careless).await?;
+    let host =
+        bench.expect_failure(MACHINE, "FirstBootFailed", "No such file or directory").await?;
+    ensure!(!format!("{host:?}").contains(SECRET), "the host shows the bootstrap data");
+    let expected = [("root", "raid0 part disk part disk"), ("subvolumes", "/@ /@srv")];
+    bench.expect_installed(&expected).await
+}
+
+async fn faulty_templates(bench: &mut Bench) -> Result<()> {
+    bench.add_host(json!({"wwn": NVME_WWNS[0]})).await?;
+    let partitions = json!([{"mount": "/", "fileSystem": "ext4", "size": "2G"}]);
+    let image = download(&sha256(b"another image"));
+    bench.add_machine("bad-image", &json!({"image": image, "partitions": partitions})).await?;
+    bench.expect_failure("bad-image", "InstallFailed", "does not have its checksum").await?;
+    bench.sandbox.delete(Kind::Machine, "bad-image").await?;
+    bench.await_state("available").await?;
+
+    let install_image = json!({
+        "image": {"path": format!("{IMAGES}/{IMAGE}")},
+        "partitions": partitions,
+        "postInstallScript": "exit 3",
+    });
+    bench.add_machine("bad-script", &install_image).await?;
+    let cause = "postInstallScript exited with status 3";
+    bench.expect_failure("bad-script", "InstallFailed", cause).await?;
+    bench.sandbox.delete(Kind::Machine, "bad-script").await?;
+    bench.await_state("available").await.map(drop)
+}
+
+/// The rescue system serves its images to itself.
+fn download(digest: &str) -> Value {
+    json!({
+        "path": null,
+        "url": format!("http://127.0.0.1:8080/{IMAGE}"),
+        "name": IMAGE.trim_end_matches(".tar.zst"),
+        "checksum": format!("sha256:{digest}"),
+    })
+}
+
 async fn uefi(bench: &mut Bench) -> Result<()> {
     bench.add_host(json!({"raid": {"wwn": NVME_WWNS}})).await?;
-    let checksum = format!("sha256:{}", sha256(&fs::read(bench.images().join(IMAGE))?));
     let install_image = json!({
-        // The rescue system serves its images to itself.
-        "image": {
-            "path": null,
-            "url": format!("http://127.0.0.1:8080/{IMAGE}"),
-            "name": IMAGE.trim_end_matches(".tar.zst"),
-            "checksum": checksum,
-        },
+        "image": download(&sha256(&fs::read(bench.images().join(IMAGE))?)),
         "swraid": 1,
         "swraidLevel": 1,
         "partitions": [{"mount": "/", "fileSystem": "ext4", "size": "2G"}],
@@ -126,17 +180,9 @@ async fn image_command(bench: &mut Bench) -> Result<()> {
         "imageURLCommand": "image-url-command-guest.sh",
     });
     bench.add_machine("refused", &install_image).await?;
-    let host = bench.await_host(|it| ["retired", "provisioned"].contains(&it.state())).await?;
-    let names_it = |condition: &serde_json::Value| {
-        condition["reason"] == "OtherSystemFound"
-            && condition["message"].as_str().is_some_and(|message| message.contains(second))
-    };
-    ensure!(
-        host.items("/status/conditions").iter().any(names_it),
-        "{second} is not named: {host:?}"
-    );
+    bench.expect_failure("refused", "OtherSystemFound", second).await?;
     bench.sandbox.delete(Kind::Machine, "refused").await?;
-    bench.await_host(|host| host.consumer().is_none()).await?;
+    bench.await_state("retired").await?;
     bench.await_rescue().await?;
     let signatures = "blkid --probe --match-tag TYPE --output value /dev/nvme[01]n1p1";
     let found = bench.in_rescue(signatures, &[]).await?;
