@@ -54,8 +54,9 @@ pub(super) async fn resolve(image: &Url, credentials: &Redacted<String>) -> Outc
 /// The URL of the repository, and the tag or digest.
 fn locate(image: &str) -> Option<(String, &str)> {
     let (registry, path) = image.strip_prefix("oci://")?.split_once('/')?;
-    let (repository, reference) =
-        path.split_once('@').or(path.split_once(':')).unwrap_or((path, "latest"));
+    let (name, digest) = path.split_once('@').map_or((path, None), |(name, it)| (name, Some(it)));
+    let (repository, tag) = name.split_once(':').unwrap_or((name, "latest"));
+    let reference = digest.unwrap_or(tag);
     let is_name = |part: &str| {
         part.starts_with(|c: char| c.is_ascii_alphanumeric())
             && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-:".contains(c))
@@ -159,6 +160,14 @@ mod tests {
         }
         for credentials in ["user:typo", "typo", ""] {
             assert!(matches!(resolve(credentials).await, Err(Fault::Refused(_))), "{credentials}");
+        }
+    }
+
+    #[test]
+    fn a_digest_overrules_a_tag() {
+        for (end, reference) in [("", "latest"), (":v1", "v1"), (":v1@sha256:0f", "sha256:0f")] {
+            let found = Some(("https://example.com/v2/a/b".into(), reference));
+            assert_eq!(locate(&format!("oci://example.com/a/b{end}")), found);
         }
     }
 
