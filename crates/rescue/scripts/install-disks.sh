@@ -59,7 +59,8 @@ wipe_disks() {
       while read -r path type; do
         release "$path" "$type" 2>&1 </dev/null || true
       done < <(top_down "$name")
-      dd if=/dev/zero of="/dev/$name" bs=1M count=1 conv=fsync status=none
+      dd if=/dev/zero of="/dev/$name" bs=1M count=1 conv=fsync status=none ||
+        fail "$name cannot be written"
       blockdev --rereadpt "/dev/$name" 2>&1 || true
       await_udev
       if is_blank "$name"; then continue 2; fi

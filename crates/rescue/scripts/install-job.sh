@@ -82,9 +82,11 @@ run_image_command() {
 if [[ -e rescue_keys ]]; then
   { echo && cat rescue_keys; } >>/root/.ssh/authorized_keys
 fi
+# Its output stays out of the log, which is searched for the installer's errors and verdict.
 if [[ -e pre-provision ]]; then
-  (cd /root && exec "$IRONHERD_JOB/pre-provision") 2>&1 9>&- ||
-    fail "the pre-provision command exited with status $?; see $IRONHERD_JOB/log in the rescue system"
+  output=$IRONHERD_JOB/pre-provision.log
+  (cd /root && exec "$IRONHERD_JOB/pre-provision") &>"$output" 9>&- ||
+    fail "the pre-provision command exited with status $?; see $output in the rescue system"
 fi
 
 if [[ -e autosetup ]]; then
@@ -97,14 +99,15 @@ if [[ -e autosetup ]]; then
   [[ -f $image ]] || fail "the rescue system has no image $image, so nothing was written"
 fi
 
-step wipe
 await_udev
 require_rescue_boot "$1"
 check_disks
+# A failure in this step takes the host out of the pool, so it holds nothing but the wipe.
+step wipe
 wipe_disks
 
-step install
 order=$(boot_order)
+step install
 # The rescue system can be reached only while the network comes first.
 restore_boot_order() {
   [[ -z $order || $(boot_order) == "$order" ]] || efibootmgr --bootorder "$order"

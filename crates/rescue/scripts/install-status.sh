@@ -15,7 +15,7 @@ fi
 section state
 echo "$state"
 section step
-if [[ $state == running ]]; then cat "$IRONHERD_JOB/step" 2>/dev/null || true; fi
+if [[ $state == running || $state == failed ]]; then cat "$IRONHERD_JOB/step" 2>/dev/null || true; fi
 section output
 if [[ $state == failed ]]; then head --bytes=16384 /root/output.json 2>/dev/null || true; fi
 section error

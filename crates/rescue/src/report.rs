@@ -9,26 +9,28 @@ use crate::answer::{Answer, one_line, unreadable};
 
 const EXIT_WARNINGS: u8 = 2;
 const EXIT_NOT_FOUND: u8 = 127;
+const SILENT_END: &str = "the installer stopped without saying why";
 
 pub(crate) fn greeting(answer: &Answer, host_key: PublicKey) -> Result<Greeting, RemoteError> {
     Ok(Greeting::new(host_key, answer.parse("boot-id")?, answer.yes("rescue")?))
 }
 
 pub(crate) fn install_progress(answer: &Answer) -> Result<InstallProgress, RemoteError> {
+    let step = match answer.text("step") {
+        "download" => InstallStep::Downloading,
+        "wipe" => InstallStep::Wiping,
+        "install" => InstallStep::Installing,
+        _ => InstallStep::Preparing,
+    };
     Ok(match answer.text("state") {
         "absent" => InstallProgress::NotStarted,
-        "running" => InstallProgress::Running(match answer.text("step") {
-            "download" => InstallStep::Downloading,
-            "wipe" => InstallStep::Wiping,
-            "install" => InstallStep::Installing,
-            _ => InstallStep::Preparing,
-        }),
+        "running" => InstallProgress::Running(step),
         "finished" if answer.text("host-key") == "unknown" => InstallProgress::Finished(None),
         "finished" => InstallProgress::Finished(Some(answer.parse("host-key")?)),
-        "failed" => InstallProgress::Failed(match one_line(&complaints(answer)) {
-            why if why.is_empty() => "the installer stopped without saying why".into(),
-            why => why,
-        }),
+        "failed" => match one_line(&complaints(answer)) {
+            why if why.is_empty() => InstallProgress::Failed(step, SILENT_END.into()),
+            why => InstallProgress::Failed(step, why),
+        },
         _ => return Err(unreadable("state")),
     })
 }
@@ -110,7 +112,14 @@ mod tests {
 
     #[test]
     fn an_installer_that_was_killed_has_failed() {
-        let expected = InstallProgress::Failed("the installer stopped without saying why".into());
+        let expected = InstallProgress::Failed(InstallStep::Preparing, SILENT_END.into());
         assert_eq!(install_progress(&Answer::new("### state\nfailed\n### error\n")), Ok(expected));
+    }
+
+    #[test]
+    fn a_failure_names_its_step() {
+        let answer = Answer::new("### state\nfailed\n### step\nwipe\n### error\nsda is in use\n");
+        let expected = InstallProgress::Failed(InstallStep::Wiping, "sda is in use".into());
+        assert_eq!(install_progress(&answer), Ok(expected));
     }
 }

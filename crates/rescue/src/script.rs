@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use ironherd_api::remote::RemoteError;
+
 macro_rules! source {
     ($name:literal) => {
         include_str!(concat!("../scripts/", $name, ".sh"))
@@ -34,6 +36,18 @@ pub(crate) struct Script {
     pub(crate) timeout: Duration,
 }
 
+impl Script {
+    /// What it means if the server stays alive and the command does not end.
+    pub(crate) fn overrun(&self) -> RemoteError {
+        let (name, seconds) = (self.name, self.timeout.as_secs());
+        if name == SURVEY.name {
+            RemoteError::DisksHang
+        } else {
+            RemoteError::Failed(format!("the command {name} did not end in {seconds} s"))
+        }
+    }
+}
+
 pub(crate) const GREET: Script = command!("greet", QUICK);
 pub(crate) const INSPECT: Script = command!("inspect", SLOW);
 pub(crate) const SURVEY: Script = command!("survey", SLOW);
@@ -49,3 +63,14 @@ pub(crate) const INSTALL_JOB: &str =
     concat!(with_prelude!("install-disks"), source!("install-job"));
 pub(crate) const INSTALL_STAGE: &str = source!("install-stage");
 pub(crate) const INSTALL_HOOK: &str = source!("install-hook");
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_survey_that_hangs_is_blamed_on_the_disks() {
+        assert_eq!(SURVEY.overrun(), RemoteError::DisksHang);
+        assert_eq!(GREET.overrun().to_string(), "the command greet did not end in 30 s");
+    }
+}

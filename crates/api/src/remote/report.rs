@@ -23,8 +23,8 @@ pub enum InstallProgress {
     NotStarted,
     /// It is running.
     Running(InstallStep),
-    /// It has failed, with one line that says why.
-    Failed(String),
+    /// It has failed in this step, with one line that says why.
+    Failed(InstallStep, String),
     /// It has succeeded, with the new system's host key unless a program of the user's made it.
     Finished(Option<PublicKey>),
 }
@@ -116,6 +116,9 @@ pub enum RemoteError {
     /// The system is not the boot of the rescue system that was addressed. Nothing was done.
     #[error("the server is no longer in the same boot of the rescue system")]
     OtherBoot,
+    /// The server is alive, but a survey of its disks did not end.
+    #[error("reading the disks hangs")]
+    DisksHang,
     /// The command failed, or its output made no sense.
     #[error("{0}")]
     Failed(String),

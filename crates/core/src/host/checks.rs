@@ -3,15 +3,15 @@
 use ironherd_api::conditions::{ROOT_DEVICE_HINTS_VALIDATED, reason};
 use ironherd_api::hardware::{Disk, DiskHealth};
 use ironherd_api::names::annotation as key;
-use ironherd_api::remote::{DiskContent, RescueSystem, Word};
+use ironherd_api::remote::{DiskContent, RemoteError, RescueSystem, Word};
 
 use super::draft::{Awaited, HostDraft};
 use super::order::Order;
 use crate::binding::retire;
 use crate::effect::SshCall;
 use crate::flow::{Flow, Halt, Stall};
-use crate::hints;
 use crate::observed::annotation;
+use crate::{hints, layout};
 
 // In KiB a second. A sound disk is several times as fast.
 const SLOWEST_ROTATING: u64 = 20_000;
@@ -70,6 +70,10 @@ pub(super) fn run(
     let contents: Vec<DiskContent> = match host.ssh(SshCall::Survey(rescue.clone(), targets))? {
         Ok(contents) => contents,
         Err(error) if host.is_overdue(Awaited::Survey, host.settings.boot_timeout) => {
+            // Any other error may lie with the network or the rescue system, which all hosts share.
+            if error == RemoteError::DisksHang {
+                return Err(take_out(host, reason::DISK_CHECK_FAILED, &error.to_string()));
+            }
             let message =
                 format!("The disks cannot be checked: {error}. The machine must be replaced.");
             return Err(host.give_up(reason::INSTALL_FAILED, message));
@@ -126,7 +130,10 @@ fn obstacle<'a>(
         contents.iter().partition(|it| doomed.includes(&it.name));
     kept.into_iter().find_map(|disk| {
         let is_shared = |group: &&String| erased.iter().any(|it| it.volume_groups.contains(group));
-        let is_wanted = |group: &&String| order.recipe.volume_groups().any(|ours| ours == *group);
+        let clash = |group: &'a String| {
+            let mut wanted = order.recipe.volume_groups();
+            Some((group, wanted.find(|ours| layout::is_mistaken_for(group, ours))?))
+        };
         let obstacle = if disk.is_bootable {
             "holds a system that could boot in place of the new one".into()
         } else if disk.arrays.iter().any(|array| erased.iter().any(|it| it.arrays.contains(array)))
@@ -135,8 +142,11 @@ fn obstacle<'a>(
         } else if let Some(group) = disk.volume_groups.iter().find(is_shared) {
             format!("shares the volume group {group:?} with a disk that the install erases")
         } else {
-            let group = disk.volume_groups.iter().find(is_wanted)?;
-            format!("holds a volume group {group:?}, a name that the layout uses too")
+            let (group, ours) = disk.volume_groups.iter().find_map(clash)?;
+            format!(
+                "holds a volume group {group:?}, which installimage takes for the {ours:?} that \
+                 the layout uses"
+            )
         };
         Some((disk.name.as_str(), obstacle))
     })

@@ -15,9 +15,9 @@ use super::draft::{Awaited, HostDraft};
 use super::order::Order;
 use super::rescue_boot::{self, Errand};
 use super::{access, association, disks, first_boot, guards, server_name};
+use crate::binding::retire;
 use crate::effect::{Effect, Fault, SshCall, Urgency};
 use crate::flow::{Flow, Halt, Stall, catch};
-use crate::layout;
 use crate::observed::name;
 
 /// A start that does not arrive is repeated, but not for ever.
@@ -44,10 +44,10 @@ pub(super) fn prepare<'a>(host: &mut HostDraft<'a>, machine: &'a HetznerBareMeta
     // Device names change from boot to boot, so the hints are resolved against this very boot.
     let (rescue, hardware) = rescue_with_hardware(host, &errand)?;
     let disks = disks::hinted(host, &hardware.storage)?;
-    if let Some(misfit) = order.recipe.misfit(&hardware, &disks) {
+    let installer = order.recipe.fit(&hardware, &disks).map_err(|misfit| {
         let message = format!("The machine cannot be installed on a host {misfit}.");
-        return Err(Stall::new(reason::HINTS_INVALID, message).into());
-    }
+        Stall::new(reason::HINTS_INVALID, message)
+    })?;
 
     let doomed =
         Doomed::of(host, disks, &hardware.storage).map_err(|it| host.complain(READY, it))?;
@@ -55,7 +55,7 @@ pub(super) fn prepare<'a>(host: &mut HostDraft<'a>, machine: &'a HetznerBareMeta
 
     server_name::mark_in_use(host, &errand.account, order.hostname.as_str())?;
     let download = order.recipe.download.clone().map(|it| locate_image(host, it)).transpose()?;
-    let mut request = request(host, order, &hardware, &doomed)?;
+    let mut request = request(host, order, installer, &doomed)?;
     request.download = download;
     waived.iter().for_each(|defect| host.warn(defect));
     host.set_state(Some(State::ImageInstalling));
@@ -106,7 +106,7 @@ fn locate_image(host: &mut HostDraft<'_>, wanted: Download) -> Flow<Download> {
 fn request(
     host: &mut HostDraft<'_>,
     order: Order,
-    hardware: &HardwareDetails,
+    installer: Installer,
     doomed: &Doomed<'_>,
 ) -> Flow<InstallRequest> {
     let targets = |disks: &[&Disk]| -> Result<Vec<_>, InvalidText> {
@@ -121,12 +121,6 @@ fn request(
     };
     let (id, disks, wipe) =
         words().map_err(|fault| failed(host, &format!("the name of a disk {fault}")))?;
-    let installer = match order.recipe.installer {
-        Installer::Installimage(layout) => {
-            Installer::Installimage(layout::for_firmware(layout, hardware.firmware)?)
-        }
-        other => other,
-    };
 
     // A repeated start keeps its ID, by which the server recognises it.
     let fingerprint = order.os_key.fingerprint;
@@ -174,7 +168,10 @@ pub(super) fn follow(host: &mut HostDraft<'_>) -> Flow {
             return Err(failed(host, "the installer has left no host key"));
         }
         Ok(InstallProgress::Finished(host_key)) => return first_boot::begin(host, host_key),
-        Ok(InstallProgress::Failed(why)) => return Err(failed(host, &why)),
+        Ok(InstallProgress::Failed(InstallStep::Wiping, why)) => {
+            return Err(wipe_failed(host, &why));
+        }
+        Ok(InstallProgress::Failed(_, why)) => return Err(failed(host, &why)),
         Ok(InstallProgress::NotStarted) if installation.starts < MAX_STARTS => {
             host.enter(
                 State::Preparing,
@@ -219,6 +216,13 @@ fn installing(host: &mut HostDraft<'_>, step: InstallStep) -> Stall {
         reason::INSTALLING,
         format!("{doing}, after {minutes} min. The deadline is {deadline}."),
     )
+}
+
+/// No template has a part in the wipe, so every other machine would fail the same way.
+fn wipe_failed(host: &mut HostDraft<'_>, why: &str) -> Halt {
+    let cause = format!("the disks cannot be wiped: {}", why.trim_end_matches('.'));
+    retire(&mut host.object, &cause, host.now);
+    failed(host, &cause)
 }
 
 fn failed(host: &mut HostDraft<'_>, why: &str) -> Halt {

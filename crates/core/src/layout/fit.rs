@@ -1,22 +1,26 @@
-//! Whether a recipe suits a host.
+//! Whether a recipe suits a host, and what it becomes there.
 
 use ironherd_api::hardware::{Disk, Firmware, HardwareDetails};
 use ironherd_api::remote::{Installer, Layout, Partition};
 
 use super::partitions::mebibytes;
-use super::{Recipe, word};
-use crate::flow::Stall;
+use super::rules::{self, SMALLEST_ROOT};
+use super::{Recipe, image};
 
-/// The least that `all` must come to, in MiB. installimage asks this of the root.
-const SMALLEST_REST: u64 = 1500;
+/// Why a recipe cannot go on a host, as words that follow "a host".
+pub(super) type Misfit = &'static str;
 
 impl Recipe {
-    /// Why it cannot go on these disks of this hardware, as words that follow "a host".
-    pub(crate) fn misfit(
+    pub(crate) fn misfit(&self, hardware: &HardwareDetails, disks: &[&Disk]) -> Option<Misfit> {
+        self.fit(hardware, disks).err()
+    }
+
+    /// The installer for these disks of this hardware.
+    pub(crate) fn fit(
         &self,
         hardware: &HardwareDetails,
         disks: &[&Disk],
-    ) -> Option<&'static str> {
+    ) -> Result<Installer, Misfit> {
         let count = disks.len() as u64;
         let data_disks = match self.raid_level {
             None => u64::from(count == 1),
@@ -29,38 +33,44 @@ impl Recipe {
             Some(_) => 0,
         };
         match &self.installer {
-            _ if data_disks == 0 => Some("with hints that do not suit swraid and swraidLevel"),
-            Installer::Command(command) if command.wants_wwns => {
-                disks.iter().any(|disk| disk.wwn.is_empty()).then_some("whose disks have no WWN")
-            }
-            Installer::Installimage(layout) if is_foreign(layout, hardware) => {
-                Some("of another architecture than the image")
+            _ if data_disks == 0 => Err("with hints that do not suit swraid and swraidLevel"),
+            Installer::Command(command)
+                if command.wants_wwns && disks.iter().any(|disk| disk.wwn.is_empty()) =>
+            {
+                Err("whose disks have no WWN")
             }
             Installer::Installimage(layout) => {
-                let layout = for_firmware(layout.clone(), hardware.firmware).ok()?;
-                let smallest =
-                    disks.iter().map(|disk| disk.size_bytes.unsigned_abs() >> 20).min()?;
-                (smallest <= need_per_disk(&layout, data_disks))
-                    .then_some("with disks that are too small")
+                let mut layout = layout.clone();
+                layout.image = image::for_processor(&layout.image, &hardware.cpu.arch)?;
+                if hardware.firmware == Firmware::Uefi {
+                    layout = with_esp(layout)
+                        .ok_or("with UEFI, for whose esp at /boot/efi the layout has no place")?;
+                }
+                check_sizes(&layout, disks, data_disks)?;
+                Ok(Installer::Installimage(layout))
             }
-            _ => None,
+            other => Ok(other.clone()),
         }
     }
 }
 
-/// installimage, too, goes by the image's name.
-fn is_foreign(layout: &Layout, hardware: &HardwareDetails) -> bool {
-    let image = layout.image.as_str().rsplit('/').next().unwrap_or_default();
-    match hardware.cpu.arch.as_str() {
-        "x86_64" => image.contains("-arm64-"),
-        "aarch64" => image.contains("-amd64-"),
-        _ => false,
+fn check_sizes(layout: &Layout, disks: &[&Disk], data_disks: u64) -> Result<(), Misfit> {
+    let need = need_per_disk(layout, data_disks);
+    let root = layout.partitions.iter().find(|it| it.mount.as_str() == "/");
+    let root = root.and_then(|root| mebibytes(&root.size));
+    if disks.iter().any(|disk| disk.size_bytes.unsigned_abs() >> 20 <= need) {
+        Err("with disks that are too small")
+    } else if root.is_some_and(|size| size / data_disks < SMALLEST_ROOT) {
+        // installimage holds each disk's share against the least size of the whole.
+        Err("on whose RAID each disk would hold less than 1500M of /")
+    } else {
+        Ok(())
     }
 }
 
 /// In MiB. Sizes mean usable space, and what the firmware reads is mirrored at every level.
 fn need_per_disk(layout: &Layout, data_disks: u64) -> u64 {
-    let least = |it: &Partition| mebibytes(&it.size).unwrap_or(SMALLEST_REST);
+    let least = |it: &Partition| mebibytes(&it.size).unwrap_or(SMALLEST_ROOT);
     let need = |partition: &Partition| match partition.mount.as_str() {
         "/boot" | "/boot/efi" => least(partition),
         "swap" if layout.raid_level != Some(0) => least(partition),
@@ -74,17 +84,16 @@ fn need_per_disk(layout: &Layout, data_disks: u64) -> u64 {
 }
 
 /// Adds the EFI system partition that a UEFI server needs, so that one template serves all.
-pub(crate) fn for_firmware(mut layout: Layout, firmware: Firmware) -> Result<Layout, Stall> {
-    let has_esp = layout.partitions.iter().any(|partition| partition.file_system.as_str() == "esp");
-    if firmware == Firmware::Uefi && !has_esp {
-        // The usual 256M is too small for FAT32 on a disk with 4K sectors.
-        let [mount, file_system, size] = ["/boot/efi", "esp", "512M"].map(|text| word("esp", text));
-        // The partition that boots must stay among the first three.
-        let place_of = |mount| layout.partitions.iter().position(|it| it.mount.as_str() == mount);
-        let is_third = place_of("/boot").or(place_of("/")) == Some(2);
-        let can_follow = layout.partitions.get(2).is_some_and(|it| mebibytes(&it.size).is_some());
-        let place = if is_third && can_follow { 3 } else { 0 };
-        layout.partitions.insert(place, Partition::new(mount?, file_system?, size?));
+fn with_esp(mut layout: Layout) -> Option<Layout> {
+    if layout.partitions.iter().any(|it| it.file_system.as_str() == "esp") {
+        return Some(layout);
     }
-    Ok(layout)
+    // The usual 256M is too small for FAT32 on a disk with 4K sectors.
+    let [mount, file_system, size] = ["/boot/efi", "esp", "512M"].map(|text| text.parse().ok());
+    // The partition that boots must stay among the first three, and `all` must stay last.
+    let is_third = rules::place_of_boot(&layout) == Some(2);
+    let can_follow = layout.partitions.get(2).is_some_and(|it| mebibytes(&it.size).is_some());
+    let place = if is_third && can_follow { 3 } else { 0 };
+    layout.partitions.insert(place, Partition::new(mount?, file_system?, size?));
+    rules::check(&layout).is_ok().then_some(layout)
 }

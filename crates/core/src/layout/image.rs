@@ -3,12 +3,25 @@
 use ironherd_api::machine::{Image, InstallImage};
 use ironherd_api::remote::{Download, ImageCommand, Url, Word};
 
+use super::fit::Misfit;
 use super::{invalid, word};
 use crate::flow::Stall;
 
 /// installimage picks the decompressor by these.
 const SUFFIXES: [&str; 10] =
     ["tar", "tar.gz", "tgz", "tar.bz", "tar.bz2", "tbz", "tbz2", "tar.xz", "txz", "tar.zst"];
+
+/// How installimage finds the architecture in a file's name, and what it means by each.
+const ARCHITECTURES: [(&str, &str); 5] = [
+    ("-amd64-", "amd64"),
+    ("-64-", "amd64"),
+    ("-32-", "amd64"),
+    ("-i386-", "amd64"),
+    ("-arm64-", "arm64"),
+];
+
+/// Leaves room for the folder, an architecture and the suffix in a file's path.
+const LONGEST_NAME: usize = 200;
 
 /// The image's path in the rescue system, and how it gets there.
 pub(super) fn source(image: &Image) -> Result<(Word, Option<Download>), Stall> {
@@ -19,25 +32,65 @@ pub(super) fn source(image: &Image) -> Result<(Word, Option<Download>), Stall> {
         } else if given(&image.checksum).is_some() {
             return Err(invalid("image.checksum", "is checked for a download only"));
         }
+        let (stem, _) = split_suffix(path.as_str()).ok_or_else(|| no_archive("image.path"))?;
+        if architecture(stem).is_none() {
+            let fault =
+                "must have -amd64- or -arm64- in the file's name, which installimage goes by";
+            return Err(invalid("image.path", fault));
+        }
         return Ok((path, None));
     };
-    let has_suffix = |text: &str, suffix: &str| text.ends_with(&format!(".{suffix}"));
     let location = url.as_str().split(['?', '#']).next().unwrap_or_default();
     let suffix = match location.split_once("://") {
         Some(("oci", _)) => Some("tar.gz"),
-        Some(("http" | "https", _)) => SUFFIXES.into_iter().find(|it| has_suffix(location, it)),
+        Some(("http" | "https", _)) => split_suffix(location).map(|(_, suffix)| suffix),
         _ => return Err(invalid("image.url", "must start with https://, http:// or oci://")),
     };
-    let suffix = suffix.ok_or_else(|| {
-        invalid("image.url", format!("must end in one of {}", SUFFIXES.join(", ")))
-    })?;
+    let suffix = suffix.ok_or_else(|| no_archive("image.url"))?;
     let name = word("image.name", given(&image.name).unwrap_or_default())?;
     if name.as_str().contains('/') {
         return Err(invalid("image.name", "must be a name, not a path"));
+    } else if name.as_str().len() > LONGEST_NAME {
+        return Err(invalid("image.name", format!("must have at most {LONGEST_NAME} characters")));
     }
     let path = word("image.name", &format!("{}/{name}.{suffix}", Download::FOLDER))?;
     let sha256 = given(&image.checksum).map(sha256).transpose()?;
     Ok((path, Some(Download::new(url, sha256))))
+}
+
+/// The image's path on a server with this processor. installimage refuses a name that gives no
+/// architecture, so a download of such a name is saved with the server's.
+pub(super) fn for_processor(path: &Word, processor: &str) -> Result<Word, Misfit> {
+    let own = match processor {
+        "x86_64" => "amd64",
+        "aarch64" => "arm64",
+        _ => return Ok(path.clone()),
+    };
+    let (stem, suffix) = split_suffix(path.as_str()).unwrap_or_default();
+    let named = architecture(stem);
+    // A name that ends in an architecture means it, though installimage overlooks it there.
+    if named.or_else(|| architecture(&format!("{stem}-"))).is_some_and(|it| it != own) {
+        Err("of another architecture than the image")
+    } else if named.is_some() {
+        Ok(path.clone())
+    } else {
+        format!("{stem}-{own}-image.{suffix}").parse().or(Err("for which image.name is too long"))
+    }
+}
+
+/// As in installimage, the last mention counts.
+fn architecture(path: &str) -> Option<&'static str> {
+    let file = path.rsplit('/').next().unwrap_or_default();
+    let mentions = ARCHITECTURES.into_iter().filter_map(|(mark, it)| Some((file.rfind(mark)?, it)));
+    mentions.max().map(|(_, architecture)| architecture)
+}
+
+fn split_suffix(path: &str) -> Option<(&str, &'static str)> {
+    SUFFIXES.into_iter().find_map(|it| Some((path.strip_suffix(it)?.strip_suffix('.')?, it)))
+}
+
+fn no_archive(field: &str) -> Stall {
+    invalid(field, format!("must end in one of {}", SUFFIXES.join(", ")))
 }
 
 pub(super) fn command(spec: &InstallImage) -> Result<Option<ImageCommand>, Stall> {

@@ -3,6 +3,7 @@
 mod fit;
 mod image;
 mod partitions;
+mod rules;
 
 use std::fmt::Display;
 
@@ -10,13 +11,13 @@ use ironherd_api::conditions::reason;
 use ironherd_api::machine::InstallImage;
 use ironherd_api::remote::{Download, Installer, Word};
 
-pub(crate) use self::fit::for_firmware;
+pub(crate) use self::rules::is_mistaken_for;
 use crate::flow::Stall;
 
 /// How a machine wants to be installed.
 #[derive(Clone)]
 pub(crate) struct Recipe {
-    pub(crate) installer: Installer,
+    installer: Installer,
     pub(crate) download: Option<Download>,
     raid_level: Option<u8>,
 }

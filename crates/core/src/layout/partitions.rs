@@ -1,11 +1,9 @@
-//! Partitions, logical volumes and subvolumes, held against installimage's rules.
-
-use std::collections::BTreeSet;
+//! Partitions, logical volumes and subvolumes, each field in installimage's spelling.
 
 use ironherd_api::machine::InstallImage;
 use ironherd_api::remote::{Layout, Partition, Subvolume, Volume, Word};
 
-use super::{invalid, word};
+use super::{invalid, rules, word};
 use crate::flow::Stall;
 
 const FILE_SYSTEMS: [&str; 9] =
@@ -66,41 +64,17 @@ pub(super) fn layout(
     layout.volumes = volumes.collect::<Result<_, Stall>>()?;
     layout.subvolumes = subvolumes.collect::<Result<_, Stall>>()?;
     layout.raid_level = raid_level;
-    check_whole(&layout).map_err(|fault| invalid("partitions", fault))?;
+    rules::check(&layout).map_err(|fault| invalid("partitions", fault))?;
     Ok(layout)
-}
-
-/// The disks are wiped before installimage looks at its configuration, so these are checked first.
-fn check_whole(layout: &Layout) -> Result<(), &'static str> {
-    let contents = layout.partitions.iter().chain(layout.volumes.iter().map(|it| &it.content));
-    let mounts = contents.map(|it| &it.mount).chain(layout.subvolumes.iter().map(|it| &it.mount));
-    let paths: Vec<_> = mounts.map(Word::as_str).filter(|mount| mount.starts_with('/')).collect();
-    let place_of = |mount| layout.partitions.iter().position(|it| it.mount.as_str() == mount);
-    let physical = layout.partitions.iter().filter(|it| it.mount.as_str() == "lvm");
-    let groups: BTreeSet<_> = physical.map(|it| it.file_system.as_str()).collect();
-    let boot = place_of("/boot").or(place_of("/"));
-
-    if !paths.contains(&"/") {
-        Err("must mount something at /")
-    } else if paths.iter().collect::<BTreeSet<_>>().len() < paths.len() {
-        Err("must not use a mount point twice")
-    } else if groups != layout.volumes.iter().map(|it| it.group.as_str()).collect() {
-        Err("must have an lvm partition for each group in logicalVolumeDefinitions, and no other")
-    } else if !groups.is_empty() && boot.is_none() {
-        Err("must have /boot or / outside LVM")
-    } else if layout.raid_level.is_some_and(|level| level != 1) && place_of("/boot").is_none() {
-        Err("must have /boot for any RAID level but 1")
-    } else if boot.is_some_and(|place| place >= 3) {
-        Err("must have /boot, or else /, among the first three")
-    } else {
-        Ok(())
-    }
 }
 
 fn mount(field: String, text: &str) -> Result<Word, Stall> {
     let mount = word(&field, text)?;
     let text = mount.as_str();
-    if text.starts_with('/') || text.starts_with("btrfs.") || ["swap", "none"].contains(&text) {
+    let starts_a_name =
+        |name: &str| name.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_');
+    let is_btrfs = text.strip_prefix("btrfs.").is_some_and(starts_a_name);
+    if text.starts_with('/') || is_btrfs || ["swap", "none"].contains(&text) {
         return Ok(mount);
     }
     Err(invalid(field, "must be an absolute path, swap, none, lvm or btrfs.<name>"))

@@ -1,7 +1,7 @@
 //! What is checked before the first write, and wiping on request.
 
 use ironherd_api::hardware::DiskHealth;
-use ironherd_api::remote::DiskContent;
+use ironherd_api::remote::{DiskContent, InstallProgress, InstallStep, RemoteError};
 
 use crate::prelude::*;
 
@@ -67,10 +67,59 @@ fn data_on_another_disk_and_a_system_on_the_hinted_one_are_no_obstacle() {
 }
 
 #[test]
-fn a_volume_group_of_the_layouts_name_on_another_disk_is_left_alone() {
-    let world =
-        claimed(with_contents(|_, other| other.volume_groups = vec!["vg0".into()]), with_lvm());
-    world.machine("m-1").assert_not(READY, reason::OTHER_SYSTEM_FOUND, &["the layout uses"]);
+fn a_volume_group_with_the_layouts_name_in_its_own_is_left_alone() {
+    let beside = |group: &str| {
+        claimed(with_contents(|_, other| other.volume_groups = vec![group.into()]), with_lvm())
+    };
+    for group in ["vg0", "vg01", "data-vg0"] {
+        let world = beside(group);
+        let words = [group, "the layout uses"];
+        world.machine("m-1").assert_not(READY, reason::OTHER_SYSTEM_FOUND, &words);
+        assert!(world.server(1).installs.is_empty());
+    }
+    assert!(beside("vg").is_provisioned("m-1"));
+}
+
+#[test]
+fn of_all_steps_only_a_failed_wipe_takes_the_host_out() {
+    use InstallStep::*;
+    for step in [Preparing, Downloading, Wiping, Installing] {
+        let mut world = World::with_available_host();
+        let failure = InstallProgress::Failed(step, "nvme0n1 cannot be written".into());
+        world.server_mut(1).flaws.installer = Some(failure);
+        let mut world = claimed(world, json!({}));
+        world.machine("m-1").assert_not(READY, reason::INSTALL_FAILED, &["cannot be written"]);
+
+        world.delete_machine("m-1");
+        world.settle();
+        world.assert_state("h-1", if step == Wiping { State::Retired } else { State::Available });
+    }
+}
+
+#[test]
+fn a_survey_takes_the_host_out_only_if_it_hangs_until_its_deadline() {
+    let failing_with = |error| {
+        let mut world = World::with_available_host();
+        let is_survey = |it: &Effect| matches!(it, Effect::Ssh(SshCall::Survey(..)));
+        world.faults.refuse(is_survey, Fault::Remote(error));
+        world.add_machine("m-1");
+        world.run_for(minutes(5));
+        world
+    };
+    let mut hanging = failing_with(RemoteError::DisksHang);
+    let mut recovered = hanging.clone();
+    recovered.faults.clear();
+    recovered.settle();
+    assert!(recovered.is_provisioned("m-1") && !recovered.is_retired("h-1"));
+
+    hanging.settle();
+    hanging.machine("m-1").assert_not(READY, reason::DISK_CHECK_FAILED, &["hangs"]);
+    assert!(hanging.is_retired("h-1") && hanging.server(1).installs.is_empty());
+
+    let mut garbled = failing_with(RemoteError::Failed("malformed".into()));
+    garbled.settle();
+    garbled.machine("m-1").assert_not(READY, reason::INSTALL_FAILED, &["malformed"]);
+    assert!(!garbled.is_retired("h-1"));
 }
 
 #[test]
@@ -123,6 +172,11 @@ fn a_failing_disk_keeps_the_host_from_the_pool_only_if_it_is_hinted() {
     world.settle();
     world.assert_state("h-1", State::Invalid);
     world.host("h-1").assert_not(READY, reason::DISK_CHECK_FAILED, &["SMART", OS_WWN]);
+
+    assert_eq!(claimed(world.clone(), json!({ "skipCheckDisk": true })).holder("h-1"), None);
+    let mut ignored = world.clone();
+    ignored.annotate::<Host>("h-1", annotation::IGNORE_CHECK_DISK, Some(""));
+    assert!(claimed(ignored, json!({})).is_provisioned("m-1"));
 
     world.set_hints("h-1", json!({ "wwn": DATA_WWN }));
     world.settle();

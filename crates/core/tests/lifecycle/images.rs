@@ -33,6 +33,32 @@ fn a_download_is_named_for_installimage_and_keeps_its_checksum() {
 }
 
 #[test]
+fn a_name_gives_the_architecture_or_else_gets_that_of_the_server() {
+    let mut arm = World::with_new_host();
+    arm.server_mut(1).hardware.cpu.arch = "aarch64".into();
+    arm.settle();
+    let x86 = World::with_available_host();
+    let saved_as = |world: &World, name: &str| {
+        let image = json!({ "url": "https://example.com/a.tgz", "name": name });
+        let world = ordered(world, json!({ "image": image }));
+        let path = world.server(1).installs.first()?.layout().image.to_string();
+        Some(path.strip_prefix(Download::FOLDER)?.to_owned())
+    };
+    for name in
+        ["ubuntu-2404-noble-amd64-base", "a-1-64-b", "a-1-32-b", "a-1-i386-b", "a-arm64-64-b"]
+    {
+        assert_eq!(saved_as(&x86, name), Some(format!("/{name}.tgz")));
+        assert_eq!(saved_as(&arm, name), None, "{name}");
+    }
+    assert_eq!(saved_as(&x86, "ubuntu-2404").unwrap(), "/ubuntu-2404-amd64-image.tgz");
+    assert_eq!(saved_as(&arm, "ubuntu-2404").unwrap(), "/ubuntu-2404-arm64-image.tgz");
+    assert_eq!(saved_as(&arm, "a-1-arm64").unwrap(), "/a-1-arm64-arm64-image.tgz");
+    assert_eq!(saved_as(&x86, "a-1-arm64"), None);
+    assert!(saved_as(&x86, &"a".repeat(200)).is_some());
+    assert_eq!(saved_as(&x86, &"a-64-".repeat(41)), None);
+}
+
+#[test]
 fn a_registry_that_is_away_is_asked_again_and_one_that_refuses_costs_no_host() {
     let image =
         json!({ "image": { "url": "oci://example.com/os:v1", "name": "Debian-1215-x-amd64-y" } });

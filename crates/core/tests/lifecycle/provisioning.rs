@@ -155,7 +155,10 @@ fn maintenance_holds_up_the_reboot_after_the_install() {
 #[test]
 fn an_installer_that_fails_or_hangs_fails_the_machine() {
     let cases = [
-        (InstallProgress::Failed("no space for /boot".into()), "no space for /boot"),
+        (
+            InstallProgress::Failed(InstallStep::Installing, "no space for /boot".into()),
+            "no space for /boot",
+        ),
         (InstallProgress::Running(InstallStep::Installing), "deadline has passed"),
     ];
     for (progress, cause) in cases {

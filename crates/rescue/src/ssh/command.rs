@@ -18,10 +18,9 @@ pub(super) async fn run(
     input: &[u8],
 ) -> Result<Answer, RemoteError> {
     // A dead connection ends sooner, by ssh's keep-alives. This is a live server that hangs.
-    timeout(script.timeout, converse(session, script, arguments, input)).await.map_err(|_| {
-        let (name, seconds) = (script.name, script.timeout.as_secs());
-        RemoteError::Failed(format!("the command {name} did not end in {seconds} s"))
-    })?
+    timeout(script.timeout, converse(session, script, arguments, input))
+        .await
+        .map_err(|_| script.overrun())?
 }
 
 async fn converse(

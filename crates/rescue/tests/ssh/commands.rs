@@ -119,7 +119,10 @@ async fn a_disk_that_was_swapped_since_the_inspection_is_not_written() {
     bench.hetzner.swap_disk(1, 1, Disk::nvme(1, 9));
 
     ssh.start_install(&rescue, &request).await.unwrap();
-    let failure = InstallProgress::Failed("ERROR: nvme1n1 is not the expected disk".into());
+    let failure = InstallProgress::Failed(
+        InstallStep::Preparing,
+        "ERROR: nvme1n1 is not the expected disk".into(),
+    );
     assert_eq!(ssh.install_progress(&rescue, &request.id).await, Ok(failure));
     assert!(bench.hetzner.server(1).installs[0].disks_written.is_empty());
 }
@@ -132,7 +135,8 @@ async fn a_failed_install_quotes_the_installer_and_is_the_last_of_its_boot() {
     let mut request = request(&rescue, &Key::ed25519()).await;
     ssh.start_install(&rescue, &request).await.unwrap();
     bench.hetzner.advance(STEP);
-    let failure = InstallProgress::Failed("ERROR: The disk is too small".into());
+    let failure =
+        InstallProgress::Failed(InstallStep::Installing, "ERROR: The disk is too small".into());
     assert_eq!(ssh.install_progress(&rescue, &request.id).await, Ok(failure));
 
     request.id = word("another");

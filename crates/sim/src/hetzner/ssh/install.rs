@@ -42,7 +42,9 @@ pub(super) fn status(server: &Server, boot_id: &str, id: &str) -> String {
         Some(InstallOutcome::Failed(error)) => ("failed", error.as_str(), ""),
         Some(InstallOutcome::Finished { host_key }) => ("finished", "", host_key.as_str()),
     };
-    let step = section("step", if state == "running" { "install" } else { "" });
+    let has_begun = install.is_some_and(|install| !install.disks_written.is_empty());
+    let has_step = has_begun && matches!(state, "running" | "failed");
+    let step = section("step", if has_step { "install" } else { "" });
     [section("state", state), step, section("error", error), section("host-key", host_key)].concat()
 }
 
