@@ -10,7 +10,7 @@ system=(
 rescue=(
   systemd-container parted gdisk fdisk hdparm dmidecode smartmontools nvme-cli util-linux-extra
   jq bc curl wget gpg gpg-agent libarchive-tools uuid-runtime mtools ncurses-bin locales
-  cryptsetup-bin xz-utils
+  cryptsetup-bin xz-utils efibootmgr
 )
 
 # The initramfs holds only the drivers that the guest needs, since emulation makes it slow to load.

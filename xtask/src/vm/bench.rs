@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use ironherd_sim::sandbox::{Firmware, Guest, GuestSpec, Kind, Object, Sandbox, workspace_root};
 use serde_json::{Value, json};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::{Parts, guest_file, systems::sha256};
 use crate::command::program;
@@ -53,7 +53,10 @@ impl Bench {
         fs::create_dir_all(&logs)?;
         let sandbox = Sandbox::builder(&parts.operator)
             .flag(format!("--image-url-command-dir={}", guest_file("").display()))
+            .flag(format!("--pre-provision-command={}", guest_file("pre-provision.sh").display()))
             .flag("--poll-interval=10s")
+            // Emulation on a busy machine is many times slower than any server.
+            .flag("--install-timeout=50m")
             .operator_stopped()
             .start()
             .await?;
@@ -86,13 +89,26 @@ impl Bench {
     }
 
     pub(super) async fn await_rescue(&mut self) -> Result<()> {
-        let deadline = Instant::now() + BOOT_PATIENCE;
-        while let Err(error) = self.in_rescue("test -d /root/.oldroot/nfs", &[]).await {
+        let outcome = self.repeat_in_rescue("test -d /root/.oldroot/nfs", BOOT_PATIENCE).await;
+        outcome.context("the rescue system does not answer")?;
+        self.say("the rescue system answers");
+        Ok(())
+    }
+
+    /// Waits until the install's job has ended, without the operator's help.
+    pub(super) async fn await_job(&mut self) -> Result<()> {
+        let script = "flock --shared /root/.ironherd-install/lock true";
+        let outcome = timeout(PATIENCE, self.repeat_in_rescue(script, PATIENCE)).await;
+        outcome.context("the install does not end")?
+    }
+
+    async fn repeat_in_rescue(&mut self, script: &str, patience: Duration) -> Result<()> {
+        let deadline = Instant::now() + patience;
+        while let Err(error) = self.in_rescue(script, &[]).await {
             self.guest.ensure_powered().await?;
-            ensure!(Instant::now() < deadline, "the rescue system does not answer: {error:#}");
+            ensure!(Instant::now() < deadline, error);
             sleep(POLL_INTERVAL).await;
         }
-        self.say("the rescue system answers");
         Ok(())
     }
 
@@ -147,11 +163,14 @@ impl Bench {
     /// Waits until the machine that has claimed the host is provisioned, or has failed.
     async fn await_verdict(&mut self, name: &str) -> Result<Object> {
         self.await_host(|host| host.consumer() == Some(name)).await?;
-        let is_over = |host: &Object| {
-            ["provisioned", "deprovisioning", "retired"].contains(&host.state())
-                || host["status"]["failure"].is_object()
-        };
-        self.await_host(is_over).await
+        self.await_host(has_verdict).await
+    }
+
+    pub(super) async fn await_installer(&mut self) -> Result<()> {
+        let is_running = |host: &Object| news(host).contains("Running the installer");
+        let host = self.await_host(|host| is_running(host) || has_verdict(host)).await?;
+        ensure!(is_running(&host), "the host is {}", news(&host));
+        Ok(())
     }
 
     pub(super) async fn expect_failure(
@@ -239,6 +258,11 @@ impl Bench {
             self.last_news = news.into();
         }
     }
+}
+
+fn has_verdict(host: &Object) -> bool {
+    ["provisioned", "deprovisioning", "retired"].contains(&host.state())
+        || host["status"]["failure"].is_object()
 }
 
 fn news(host: &Object) -> String {

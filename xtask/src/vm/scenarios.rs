@@ -23,11 +23,11 @@ pub(super) enum Scenario {
     BiosRaidLvm,
     /// installimage with btrfs subvolumes on RAID 0, and bootstrap data that fails
     BtrfsRaid0,
-    /// A download with the wrong checksum, and a postInstallScript that fails
+    /// A wrong checksum, a layout that installimage refuses, a failing script, and a read-only disk
     FaultyTemplates,
     /// Inspection, the search for other systems, a wipe, imageURLCommand and a release
     ImageCommand,
-    /// installimage under UEFI, with a downloaded image and a layout that has no EFI partition
+    /// installimage under UEFI, with a download, no EFI partition and a changed boot order
     Uefi,
 }
 
@@ -128,6 +128,19 @@ async fn faulty_templates(bench: &mut Bench) -> Result<()> {
     bench.sandbox.delete(Kind::Machine, "bad-image").await?;
     bench.await_state("available").await?;
 
+    // installimage takes the distribution from the name.
+    let mut image = download(&sha256(&fs::read(bench.images().join(IMAGE))?));
+    image["name"] = "Rocky-9".into();
+    let btrfs = json!([{"mount": "/", "fileSystem": "btrfs", "size": "2G"}]);
+    bench.add_machine("bad-layout", &json!({"image": image, "partitions": btrfs})).await?;
+    let cause = "ERROR: Rocky Linux doesn't support btrfs";
+    let host = bench.expect_failure("bad-layout", "InstallFailed", cause).await?;
+    let output = bench.in_rescue("cat /root/.ironherd-install/pre-provision.log", &[]).await?;
+    ensure!(output.contains("ERROR"), "the pre-provision command has printed {output:?}");
+    ensure!(!format!("{host:?}").contains(output.trim()), "the host shows {output:?}");
+    bench.sandbox.delete(Kind::Machine, "bad-layout").await?;
+    bench.await_state("available").await?;
+
     let install_image = json!({
         "image": {"path": format!("{IMAGES}/{IMAGE}")},
         "partitions": partitions,
@@ -137,7 +150,13 @@ async fn faulty_templates(bench: &mut Bench) -> Result<()> {
     let cause = "postInstallScript exited with status 3";
     bench.expect_failure("bad-script", "InstallFailed", cause).await?;
     bench.sandbox.delete(Kind::Machine, "bad-script").await?;
-    bench.await_state("available").await.map(drop)
+    bench.await_state("available").await?;
+
+    bench.in_rescue("blockdev --setro /dev/nvme0n1 /dev/nvme1n1", &[]).await?;
+    bench.add_machine("bad-disk", &install_image).await?;
+    let host = bench.expect_failure("bad-disk", "InstallFailed", "cannot be written").await?;
+    ensure!(host.annotation(PERMANENT_ERROR).is_some(), "a disk has failed, and the host stays");
+    Ok(())
 }
 
 /// The rescue system serves its images to itself.
@@ -158,7 +177,19 @@ async fn uefi(bench: &mut Bench) -> Result<()> {
         "swraidLevel": 1,
         "partitions": [{"mount": "/", "fileSystem": "ext4", "size": "2G"}],
     });
+    bench.in_rescue(&fs::read_to_string(guest_file("boot-entries.sh"))?, &[]).await?;
     bench.add_machine(MACHINE, &install_image).await?;
+
+    // The firmware forgets its variables at a reboot, so the operator is kept from ordering one.
+    bench.await_installer().await?;
+    bench.sandbox.operator().kill();
+    let changed = bench.in_rescue("efibootmgr --bootorder 0011,0010", &[]).await?;
+    ensure!(changed.contains("BootOrder: 0011,0010"), "the order has not changed: {changed}");
+    bench.await_job().await?;
+    let restored = bench.in_rescue("efibootmgr", &[]).await?;
+    ensure!(restored.contains("BootOrder: 0010,0011"), "the order is not restored: {restored}");
+    bench.sandbox.operator().restart()?;
+
     let host = bench.await_machine(MACHINE).await?;
     let own =
         [("firmware", "uefi"), ("root", "raid1 part disk part disk"), ("volumes", "theirs/data")];
