@@ -1,6 +1,7 @@
 //! A fleet shares its account's quota.
 
 use anyhow::Result;
+use ironherd_sim::hetzner::ResetType;
 use ironherd_sim::sandbox::{Kind, ROBOT_USER, Snapshot};
 
 use crate::scene::{self, CLUSTER, MACHINE, SERVER, builder, hosts_with};
@@ -17,6 +18,9 @@ async fn inspections_queue_across_a_restart_and_a_release_goes_first() -> Result
     sandbox.wait_until("three are inspected and three wait", queued).await?;
 
     scene::restart(&sandbox, 7, 1).await?;
+    // A server that answers would be rebooted over SSH, and need no quota.
+    hetzner.change(SERVER, |spec| spec.reset_types([ResetType::Hw]));
+    hetzner.freeze(SERVER);
     sandbox.delete(Kind::Machine, MACHINE).await?;
     sandbox.wait_until_gone(Kind::Machine, MACHINE).await?;
     assert_eq!(hetzner.server(SERVER).resets.len(), 2);

@@ -162,7 +162,9 @@ async fn a_dead_kubelet_uses_up_its_reboots_and_the_host_is_reused() -> Result<(
     nodes.kill_kubelet(MACHINE)?;
     nodes.check_health(hasty_check(2));
     sandbox.wait_until_gone(Kind::Machine, MACHINE).await?;
-    assert_eq!(ward.commands("reboot-system"), 2);
+    sandbox.wait_for_state(&host(1), "available").await?;
+    // Two to heal it, and one into rescue.
+    assert_eq!(ward.commands("reboot-system"), 3);
     assert_eq!(ward.warnings(MACHINE).await?, NONE);
 
     sandbox.create_machine("next", CLUSTER).await?;
@@ -316,8 +318,8 @@ async fn a_listed_condition_on_a_ready_node_retires_the_host_until_a_person_retu
     sandbox.wait_until_gone(Kind::Machine, MACHINE).await?;
     let retired = sandbox.wait_for_state(&host(1), "retired").await?;
     assert!(retired.condition("Ready").message.contains("DisksFailure=True"), "{retired:?}");
-    // One reboot to heal it, and one reset into rescue, so that its kubelet cannot rejoin.
-    assert_eq!(ward.restarts(MACHINE), (1, vec![ResetType::Sw]));
+    // One reboot to heal it, and one into rescue, so that its kubelet cannot rejoin.
+    assert_eq!(ward.restarts(MACHINE), (2, vec![]));
 
     let is_verdict = |it: &&ApiRequest| match it.resource.as_str() {
         "hetznerbaremetalhosts" => it.subresource.is_empty(),
@@ -384,6 +386,8 @@ async fn a_machine_whose_node_is_deleted_is_replaced_with_no_reboot() -> Result<
     nodes.check_health(hasty_check(2));
     sandbox.wait_until_gone(Kind::Machine, MACHINE).await?;
     sandbox.wait_for_state(&host(1), "available").await?;
-    assert_eq!(ward.commands("reboot-system"), 0);
+    // The one restart is that of the release, which has led to the rescue system.
+    assert_eq!(ward.restarts(MACHINE), (1, vec![]));
+    assert_eq!(sandbox.hetzner().server(1).running, Running::Rescue);
     Ok(())
 }
