@@ -33,6 +33,7 @@ rm -rf usr/share/{i18n,info,bash-completion,zsh,lintian,zoneinfo/{right,posix}} 
   usr/lib/grub/*/monolithic usr/lib/*/perl/*/CORE etc/grub.d/{20,30}_* etc/systemd/system/timers.target.wants
 mask getty.target e2scrub_reap.service systemd-pstore.service ldconfig.service \
   systemd-journal-catalog-update.service systemd-hwdb-update.service
+printf 'Default%sSec=15min\n' TimeoutStart DeviceTimeout >>etc/systemd/system.conf
 printf 'dev.raid.speed_limit_%s = 10\n' min max >etc/sysctl.d/slow-resync.conf
 echo 'nameserver 127.0.0.1' >etc/resolv.conf
 echo '127.0.0.1 localhost rescue' >etc/hosts

@@ -22,8 +22,8 @@ const CLUSTER: &str = "prod";
 pub(super) const SECRET: &str = "secret-of-the-bootstrap-data";
 
 /// Longer than the operator's own deadlines, which give the better message.
-const PATIENCE: Duration = Duration::from_mins(60);
-const BOOT_PATIENCE: Duration = Duration::from_mins(10);
+const PATIENCE: Duration = Duration::from_mins(120);
+const BOOT_PATIENCE: Duration = Duration::from_mins(25);
 /// Seldom, since the guests need the processors.
 const POLL_INTERVAL: Duration = Duration::from_secs(3);
 
@@ -56,7 +56,9 @@ impl Bench {
             .flag(format!("--pre-provision-command={}", guest_file("pre-provision.sh").display()))
             .flag("--poll-interval=10s")
             // Emulation on a busy machine is many times slower than any server.
-            .flag("--install-timeout=50m")
+            .flag("--boot-timeout=25m")
+            .flag("--install-timeout=60m")
+            .flag("--first-boot-timeout=30m")
             .operator_stopped()
             .start()
             .await?;
