@@ -5,7 +5,7 @@ cat /etc/ironherd/install-id 2>/dev/null || true
 # Its errors can quote the user data, so they stay on the server.
 section cloud-init
 status=0
-timeout 20 cloud-init status 2>/dev/null || status=$?
+timeout 100 cloud-init status 2>/dev/null || status=$?
 section cloud-init-exit
 echo "$status"
 

@@ -26,7 +26,7 @@ macro_rules! command {
 pub(crate) const OTHER_BOOT: i32 = 90;
 
 const QUICK: Duration = Duration::from_secs(30);
-/// For a command that waits for udev and the disks, or takes an upload.
+/// For a command that waits for udev and the disks, takes an upload, or starts Python on a busy system.
 const SLOW: Duration = Duration::from_mins(2);
 
 /// A command for a server.
@@ -55,7 +55,7 @@ pub(crate) const INSTALL: Script = command!("install", SLOW);
 pub(crate) const INSTALL_STATUS: Script = command!("install-status", QUICK);
 pub(crate) const REBOOT: Script = command!("reboot", QUICK);
 pub(crate) const REBOOT_SYSTEM: Script = command!("reboot-system", QUICK);
-pub(crate) const FIRST_BOOT: Script = command!("first-boot", QUICK);
+pub(crate) const FIRST_BOOT: Script = command!("first-boot", SLOW);
 pub(crate) const RESET_NODE: Script = command!("reset-node", QUICK);
 
 // These travel in the archive of an install.
