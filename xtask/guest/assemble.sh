@@ -48,7 +48,7 @@ GRUB_TIMEOUT=0
 GRUB_TERMINAL=console
 GRUB_DISABLE_RECOVERY=true
 GRUB_CMDLINE_LINUX_DEFAULT=""
-GRUB_CMDLINE_LINUX="console=ttyS0 mitigations=off"
+GRUB_CMDLINE_LINUX="console=ttyS0 mitigations=off norandmaps systemd.show_status=error"
 CONFIG
 # The initramfs finds arrays and volumes by itself, and making another would take minutes.
 echo update_initramfs=no >etc/initramfs-tools/update-initramfs.conf

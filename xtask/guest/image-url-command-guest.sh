@@ -16,7 +16,7 @@ uuid=$(blkid --probe --match-tag UUID --output value "$partition")
 echo "UUID=$uuid / ext4 defaults 0 0" >$root/etc/fstab
 grub-install --target=i386-pc --boot-directory=$root/boot "$disk"
 cat >$root/boot/grub/grub.cfg <<CONFIG
-linux /vmlinuz root=UUID=$uuid rw console=ttyS0 net.ifnames=0 mitigations=off
+linux /vmlinuz root=UUID=$uuid rw console=ttyS0 net.ifnames=0 mitigations=off norandmaps systemd.show_status=error
 initrd /initrd.img
 boot
 CONFIG

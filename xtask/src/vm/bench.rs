@@ -148,8 +148,9 @@ impl Bench {
              - touch /run/cluster-api/bootstrap-success.complete\n"
         );
         let machine = self.sandbox.create_machine(name, CLUSTER);
+        // An emulated disk is only as fast as the share of a processor that the guest gets.
         machine
-            .with(json!({"spec": {"installImage": install_image}}))
+            .with(json!({"spec": {"installImage": install_image, "skipCheckDisk": true}}))
             .with_secret(json!({"stringData": {"value": data}}))
             .await
             .map(drop)
@@ -165,7 +166,14 @@ impl Bench {
     /// Waits until the machine that has claimed the host is provisioned, or has failed.
     async fn await_verdict(&mut self, name: &str) -> Result<Object> {
         self.await_host(|host| host.consumer() == Some(name)).await?;
-        self.await_host(has_verdict).await
+        let host = self.await_host(has_verdict).await?;
+        for event in self.sandbox.events(Kind::Host, HOST).await? {
+            let is_waived = event.reason == "DiskCheckFailed";
+            let is_merely_slow =
+                event.message.contains("KiB/s") && !event.message.contains(" 0 KiB/s");
+            ensure!(!is_waived || is_merely_slow, "the disk check has found: {}", event.message);
+        }
+        Ok(host)
     }
 
     pub(super) async fn await_installer(&mut self) -> Result<()> {

@@ -26,12 +26,15 @@ pub const DATA_DISK_WWN: &str = "0x5000c500a1b2c3d4";
 /// installimage overlooks disks below 7 GB.
 const DISK_SIZE: u64 = 8 << 30;
 const MAC: &str = "52:54:00:12:34:56";
+/// QEMU translates a program anew for each address that it is loaded at, hence `norandmaps`.
+const KERNEL_OPTIONS: &str = "console=ttyS0 mitigations=off norandmaps systemd.show_status=error";
 const OVMF: &str = "/usr/share/ovmf/OVMF.fd";
 
-/// Appended to installimage's `config.sh`, in place of Hetzner's addresses.
+/// Appended to installimage's `config.sh`, in place of Hetzner's addresses. With fewer than two
+/// resolvers of each family, it loops for ever.
 const LOOPBACK_SETTINGS: &str = "
 export INSTALLATION_REPORT_URL=http://127.0.0.1/ STATSSERVER4=127.0.0.1 STATSSERVER6='[::1]'
-export DNSRESOLVER=(127.0.0.1 127.0.0.2) DNSRESOLVER_V6=(::1) NTPSERVERS=(127.0.0.1)
+export DNSRESOLVER=(127.0.0.1 127.0.0.2) DNSRESOLVER_V6=(::1 ::ffff:7f00:2) NTPSERVERS=(127.0.0.1)
 ";
 
 /// How a guest boots.
@@ -151,7 +154,7 @@ impl Qemu {
             share("images", &self.spec.systems),
             ("-kernel", file("kernel")),
             ("-initrd", file("initrd")),
-            ("-append", format!("console=ttyS0 mitigations=off {interface}")),
+            ("-append", format!("{KERNEL_OPTIONS} {interface}")),
         ])
     }
 }
