@@ -43,6 +43,8 @@ sed -i 's/^root:[^:]*:/root:unlocked:/' etc/shadow
 
 # The image.
 ssh-keygen -q -t ed25519 -N '' -C image -f etc/ssh/ssh_host_ed25519_key
+# installimage writes GRUB's configuration before it installs GRUB, and ignores a failure to.
+mkdir -p boot/grub
 cat >etc/default/grub <<'CONFIG'
 GRUB_TIMEOUT=0
 GRUB_TERMINAL=console
