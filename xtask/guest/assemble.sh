@@ -20,7 +20,7 @@ mask() {
 
 # Emulation makes every file and every service cost time.
 modules=$(echo usr/lib/modules/*)
-drivers='nvme|ahci|sd_mod|e1000|virtio_pci|9p|9pnet_virtio|loop|squashfs|overlay|autofs4|efivarfs'
+drivers='nvme|ahci|sd_mod|virtio_net|virtio_pci|9p|9pnet_virtio|loop|squashfs|overlay|autofs4|efivarfs'
 drivers+='|raid[01]|dm-mod|ext4|btrfs|vfat|nls_(ascii|cp437|utf8)|crc32c_generic|crct10dif_generic'
 drivers+='|crc64_rocksoft_generic'
 grep -E "/($drivers)\.ko:" "$modules/modules.dep" | tr -d : | tr ' ' '\n' | sort -u >"$work/modules"
@@ -96,7 +96,7 @@ set -e
 mount -t devtmpfs dev /dev
 mount -t proc proc /proc
 mount -t sysfs sys /sys
-modprobe -a loop squashfs overlay virtio_pci 9pnet_virtio 9p e1000
+modprobe -a loop squashfs overlay virtio_pci 9pnet_virtio 9p virtio_net
 
 # Linux discards the EUIs of QEMU's NVMe disks, unless their PCI ID is given to it without quirks.
 echo 0 >/sys/bus/pci/drivers_autoprobe

@@ -106,7 +106,8 @@ impl Qemu {
             ("-chardev", format!("file,id=log,append=on,path={}", escaped(&self.spec.console))),
             ("-serial", "chardev:log".into()),
             ("-netdev", format!("{network},hostfwd=tcp:{}-203.0.113.15:22", self.ssh)),
-            ("-device", format!("e1000,netdev=net,romfile=,mac={MAC}")),
+            // installimage would predict the wrong name for an e1000 on this board.
+            ("-device", format!("virtio-net-pci,netdev=net,romfile=,mac={MAC}")),
         ];
         if self.spec.firmware == Firmware::Uefi {
             options.push(("-bios", OVMF.into()));
