@@ -21,6 +21,9 @@ rules:
       - hetznerbaremetalhosts
       - hetznerbaremetalmachines
       - hetznerbaremetalremediations
+      - hcloudmachines
+      - hcloudmachinetemplates
+      - hcloudremediations
     verbs: [get, list, watch, patch]
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources:
@@ -28,6 +31,9 @@ rules:
       - hetznerbaremetalhosts/status
       - hetznerbaremetalmachines/status
       - hetznerbaremetalremediations/status
+      - hcloudmachines/status
+      - hcloudmachinetemplates/status
+      - hcloudremediations/status
     verbs: [patch]
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusters]

@@ -54,6 +54,14 @@ spec:
           spec:
             description: Which server a host is, and which of its disks may be erased.
             properties:
+              additionalAddresses:
+                description: |-
+                  Addresses that the server gets after its install, as on a vSwitch. Its kubelet's serving
+                  certificate may name them.
+                items:
+                  type: string
+                maxItems: 64
+                type: array
               consumerRef:
                 description: The machine that holds the host. Written by the operator.
                 nullable: true
@@ -435,7 +443,9 @@ spec:
                         description: Which data key holds what.
                         properties:
                           hcloudToken:
-                            description: The key of the Hetzner Cloud token. Dedicated servers need none.
+                            description: >-
+                              The key of the Hetzner Cloud token, by default `hcloud-token`. Dedicated
+                              servers need none.
                             nullable: true
                             type: string
                           hetznerRobotPassword:

@@ -172,7 +172,7 @@ spec:
                 nullable: true
                 type: string
               powerError:
-                description: Why Robot has refused the latest reset.
+                description: Why Hetzner has refused the latest reset.
                 nullable: true
                 type: string
               retirementCause:

@@ -40,10 +40,54 @@ spec:
         description: The Hetzner side of a Cluster API Cluster.
         properties:
           spec:
-            description: The credentials and the endpoint of one cluster.
+            description: The credentials of one cluster, and what it has in Hetzner Cloud.
             properties:
+              bastion:
+                description: A small cloud server on the private network, as a way in over SSH.
+                nullable: true
+                properties:
+                  allowedCIDRs:
+                    description: The networks from which its firewall admits SSH, such as `203.0.113.0/24`.
+                    items:
+                      type: string
+                    maxItems: 100
+                    minItems: 1
+                    type: array
+                  imageName:
+                    default: ubuntu-24.04
+                    description: Its image. A change applies to the next bastion that is created.
+                    type: string
+                  region:
+                    description: Its location. By default, the first of `controlPlaneRegions`.
+                    nullable: true
+                    type: string
+                  sshKeys:
+                    description: The keys that root admits, in place of the cluster's.
+                    items:
+                      description: An SSH key that the Hetzner Cloud project already has.
+                      properties:
+                        fingerprint:
+                          description: Its fingerprint.
+                          nullable: true
+                          type: string
+                        name:
+                          description: Its name in the project.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  type:
+                    default: cx23
+                    description: Its server type. A change applies to the next bastion that is created.
+                    type: string
+                required:
+                - allowedCIDRs
+                type: object
               controlPlaneEndpoint:
-                description: Where the workload cluster's API is reached.
+                description: >-
+                  Where the workload cluster's API is reached. With a load balancer, it is filled
+                  in.
                 nullable: true
                 properties:
                   host:
@@ -58,7 +102,7 @@ spec:
                     type: integer
                 type: object
               controlPlaneLoadBalancer:
-                description: "A Hetzner Cloud load balancer for the API. Not supported: set `enabled: false`."
+                description: A Hetzner Cloud load balancer for the API. Without the block there is none.
                 nullable: true
                 properties:
                   algorithm:
@@ -169,7 +213,7 @@ spec:
                   type: string
                 type: array
               hcloudNetwork:
-                description: "A Hetzner Cloud private network. Not supported: leave it out or disabled."
+                description: A Hetzner Cloud private network.
                 nullable: true
                 properties:
                   cidrBlock:
@@ -206,7 +250,7 @@ spec:
                   type: object
                 type: array
               hetznerSecretRef:
-                description: The Secret with the Robot login.
+                description: The Secret with the Robot login and the Hetzner Cloud token.
                 properties:
                   key:
                     default:
@@ -216,7 +260,9 @@ spec:
                     description: Which data key holds what.
                     properties:
                       hcloudToken:
-                        description: The key of the Hetzner Cloud token. Dedicated servers need none.
+                        description: >-
+                          The key of the Hetzner Cloud token, by default `hcloud-token`. Dedicated
+                          servers need none.
                         nullable: true
                         type: string
                       hetznerRobotPassword:
@@ -239,8 +285,8 @@ spec:
                 type: object
               skipCreatingHetznerSecretInWorkloadCluster:
                 description: >-
-                  Accepted for CAPH's manifests. ironherd writes nothing into the workload
-                  cluster.
+                  Keeps the credentials out of the workload cluster, whose cloud controller then
+                  needs its own.
                 nullable: true
                 type: boolean
               sshKeys:
@@ -301,8 +347,13 @@ spec:
             description: What is known of a HetznerCluster.
             nullable: true
             properties:
+              bastionAddresses:
+                description: The public addresses of the bastion.
+                items:
+                  type: string
+                type: array
               conditions:
-                description: "`Ready` and `Paused`."
+                description: "`Ready`, `Paused`, and one for each part of the cluster."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -352,6 +403,51 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              controlPlaneLoadBalancer:
+                description: The load balancer.
+                nullable: true
+                properties:
+                  id:
+                    default: 0
+                    description: Its ID in the project.
+                    format: int64
+                    type: integer
+                  ipv4:
+                    description: Its public IPv4 address.
+                    nullable: true
+                    type: string
+                  ipv6:
+                    description: Its public IPv6 address.
+                    nullable: true
+                    type: string
+                  ownServices:
+                    description: The listening ports of the services that the cluster has added.
+                    items:
+                      format: int32
+                      type: integer
+                    type: array
+                  ownTargets:
+                    description: "The targets that are the cluster's: IDs of cloud servers, and addresses of dedicated ones."
+                    items:
+                      type: string
+                    type: array
+                type: object
+              failureDomains:
+                description: The locations over which Cluster API spreads the control plane.
+                items:
+                  description: A location for machines.
+                  properties:
+                    controlPlane:
+                      description: Whether the control plane may use it.
+                      type: boolean
+                    name:
+                      description: Its name, such as `fsn1`.
+                      type: string
+                  required:
+                  - controlPlane
+                  - name
+                  type: object
+                type: array
               initialization:
                 description: What Cluster API waits for.
                 nullable: true
@@ -360,6 +456,17 @@ spec:
                     default: false
                     description: The infrastructure is ready for use. It never turns false again.
                     type: boolean
+                type: object
+              networkStatus:
+                description: The private network.
+                nullable: true
+                properties:
+                  id:
+                    description: Its ID in the project.
+                    format: int64
+                    type: integer
+                required:
+                - id
                 type: object
               reboots:
                 description: The machines that a remediation may reboot at present.

@@ -51,8 +51,52 @@ spec:
                   spec:
                     description: Its spec.
                     properties:
+                      bastion:
+                        description: A small cloud server on the private network, as a way in over SSH.
+                        nullable: true
+                        properties:
+                          allowedCIDRs:
+                            description: The networks from which its firewall admits SSH, such as `203.0.113.0/24`.
+                            items:
+                              type: string
+                            maxItems: 100
+                            minItems: 1
+                            type: array
+                          imageName:
+                            default: ubuntu-24.04
+                            description: Its image. A change applies to the next bastion that is created.
+                            type: string
+                          region:
+                            description: Its location. By default, the first of `controlPlaneRegions`.
+                            nullable: true
+                            type: string
+                          sshKeys:
+                            description: The keys that root admits, in place of the cluster's.
+                            items:
+                              description: An SSH key that the Hetzner Cloud project already has.
+                              properties:
+                                fingerprint:
+                                  description: Its fingerprint.
+                                  nullable: true
+                                  type: string
+                                name:
+                                  description: Its name in the project.
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            type: array
+                          type:
+                            default: cx23
+                            description: Its server type. A change applies to the next bastion that is created.
+                            type: string
+                        required:
+                        - allowedCIDRs
+                        type: object
                       controlPlaneEndpoint:
-                        description: Where the workload cluster's API is reached.
+                        description: >-
+                          Where the workload cluster's API is reached. With a load balancer, it is filled
+                          in.
                         nullable: true
                         properties:
                           host:
@@ -67,7 +111,7 @@ spec:
                             type: integer
                         type: object
                       controlPlaneLoadBalancer:
-                        description: "A Hetzner Cloud load balancer for the API. Not supported: set `enabled: false`."
+                        description: A Hetzner Cloud load balancer for the API. Without the block there is none.
                         nullable: true
                         properties:
                           algorithm:
@@ -178,7 +222,7 @@ spec:
                           type: string
                         type: array
                       hcloudNetwork:
-                        description: "A Hetzner Cloud private network. Not supported: leave it out or disabled."
+                        description: A Hetzner Cloud private network.
                         nullable: true
                         properties:
                           cidrBlock:
@@ -215,7 +259,7 @@ spec:
                           type: object
                         type: array
                       hetznerSecretRef:
-                        description: The Secret with the Robot login.
+                        description: The Secret with the Robot login and the Hetzner Cloud token.
                         properties:
                           key:
                             default:
@@ -225,7 +269,9 @@ spec:
                             description: Which data key holds what.
                             properties:
                               hcloudToken:
-                                description: The key of the Hetzner Cloud token. Dedicated servers need none.
+                                description: >-
+                                  The key of the Hetzner Cloud token, by default `hcloud-token`. Dedicated
+                                  servers need none.
                                 nullable: true
                                 type: string
                               hetznerRobotPassword:
@@ -248,8 +294,8 @@ spec:
                         type: object
                       skipCreatingHetznerSecretInWorkloadCluster:
                         description: >-
-                          Accepted for CAPH's manifests. ironherd writes nothing into the workload
-                          cluster.
+                          Keeps the credentials out of the workload cluster, whose cloud controller then
+                          needs its own.
                         nullable: true
                         type: boolean
                       sshKeys:

@@ -20,6 +20,8 @@ pub struct ClusterSpec {
     pub paused: bool,
     /// The provider's cluster object.
     pub infrastructure_ref: Reference,
+    /// The object that runs its control plane.
+    pub control_plane_ref: Reference,
     /// Where the workload cluster's API is.
     pub control_plane_endpoint: Endpoint,
 }
@@ -40,6 +42,8 @@ pub struct ClusterStatus {
 pub struct ClusterInitialization {
     /// Machines may be provisioned.
     pub infrastructure_provisioned: bool,
+    /// The workload cluster's API has answered.
+    pub control_plane_initialized: bool,
 }
 
 /// Part of a Machine's spec.
@@ -55,6 +59,9 @@ pub struct MachineSpec {
     pub bootstrap: Bootstrap,
     /// The provider's machine object.
     pub infrastructure_ref: Reference,
+    /// Where it must be placed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure_domain: Option<String>,
     /// Cluster API's copy of its infrastructure object's provider ID.
     #[serde(rename = "providerID", skip_serializing_if = "Option::is_none")]
     pub provider_id: Option<String>,
@@ -88,6 +95,8 @@ pub mod condition {
     pub const HEALTH_CHECK_SUCCEEDED: &str = "HealthCheckSucceeded";
     /// `False` asks the Machine's owner to replace it.
     pub const OWNER_REMEDIATED: &str = "OwnerRemediated";
+    /// Under a KubeadmControlPlane: the Machine's API server runs.
+    pub const API_SERVER_POD_HEALTHY: &str = "APIServerPodHealthy";
     /// The Node's `Ready`, or why that is not known.
     pub const NODE_READY: &str = "NodeReady";
 }

@@ -31,6 +31,22 @@ names! {
     REBOOT_SENT = "RebootSent",
     /// Present, and `False`, only while the machine's Node has another provider ID than it.
     NODE_MATCHED = "NodeMatched",
+    /// The Hetzner Cloud token can be read, and has not been rejected.
+    HCLOUD_TOKEN_AVAILABLE = "HCloudTokenAvailable",
+    /// The cloud machine has a server.
+    SERVER_CREATED = "ServerCreated",
+    /// The cluster's private network is as its spec says.
+    NETWORK_READY = "NetworkReady",
+    /// The cluster's load balancer is as its spec says, with the control plane as its targets.
+    LOAD_BALANCER_READY = "LoadBalancerReady",
+    /// The cluster's placement groups exist.
+    PLACEMENT_GROUPS_SYNCED = "PlacementGroupsSynced",
+    /// The cluster's bastion runs behind its firewall.
+    BASTION_READY = "BastionReady",
+    /// The workload cluster's API answers.
+    TARGET_CLUSTER_READY = "TargetClusterReady",
+    /// The workload cluster has the current credentials.
+    TARGET_CLUSTER_SECRET_READY = "TargetClusterSecretReady",
 }
 
 /// Reasons of conditions and events. A condition that is `True` has its type as its reason.
@@ -61,12 +77,24 @@ pub mod reason {
         SECRET_KEY_MISSING = "SecretKeyMissing",
         /// A value in a Secret cannot be used.
         SECRET_INVALID = "SecretInvalid",
-        /// Robot has rejected the login.
+        /// Hetzner has rejected the login or the token.
         CREDENTIALS_REJECTED = "CredentialsRejected",
-        /// A call to Robot has to wait, for quota or to avoid a login block.
+        /// A call to Hetzner has to wait, for quota or to avoid a login block.
         WAITING_FOR_QUOTA = "WaitingForQuota",
         /// A call to Robot has failed and will be repeated.
         ROBOT_ERROR = "RobotError",
+        /// A call to Hetzner Cloud has failed and will be repeated.
+        CLOUD_ERROR = "CloudError",
+        /// The project lacks something that the spec names.
+        NOT_IN_PROJECT = "NotInProject",
+        /// Something in the project is in the way, and is not the cluster's to change.
+        OWNED_BY_OTHERS = "OwnedByOthers",
+        /// Something in the project is being created.
+        CREATING = "Creating",
+        /// The control plane endpoint is an address that the load balancer does not have.
+        ENDPOINT_MISMATCH = "EndpointMismatch",
+        /// A change to the load balancer waits until all control plane machines allow it.
+        WAITING_FOR_CONTROL_PLANE = "WaitingForControlPlane",
         /// A call to the management cluster has failed and will be repeated.
         KUBERNETES_ERROR = "KubernetesError",
 
@@ -108,7 +136,7 @@ pub mod reason {
         WAITING_FOR_CLUSTER = "WaitingForCluster",
         /// There is no bootstrap data yet.
         WAITING_FOR_BOOTSTRAP_DATA = "WaitingForBootstrapData",
-        /// The machine's spec is wrong.
+        /// The object's spec is wrong.
         INVALID_SPEC = "InvalidSpec",
         /// No host is free for the machine.
         NO_HOST_AVAILABLE = "NoHostAvailable",
@@ -158,7 +186,7 @@ pub mod reason {
         WAITING_FOR_TRIGGER = "WaitingForTrigger",
         /// The machine is still being provisioned, or its Node is given time to join.
         WAITING_FOR_PROVISIONING = "WaitingForProvisioning",
-        /// The Node cannot be read, so nothing is done.
+        /// The workload cluster's API does not answer.
         WORKLOAD_CLUSTER_UNREACHABLE = "WorkloadClusterUnreachable",
         /// Other Nodes are just coming back.
         SETTLING = "Settling",
@@ -168,6 +196,8 @@ pub mod reason {
         REBOOTED = "Rebooted",
         /// The trigger has long cleared, but the health check keeps its request.
         NOT_WITHDRAWN = "NotWithdrawn",
+        /// The cloud machine is being replaced.
+        MACHINE_REPLACED = "MachineReplaced",
         /// The machine is being replaced, and its host returns to the pool.
         HOST_REUSED = "HostReused",
         /// The machine is being replaced, and its host leaves the pool.
@@ -183,6 +213,14 @@ pub mod reason {
         SERVER_RESET = "ServerReset",
         /// Event: the first boot counts as a success, but something is amiss.
         FIRST_BOOT_DEGRADED = "FirstBootDegraded",
+        /// Event: something in the Hetzner Cloud project was created, changed or deleted.
+        PROJECT_CHANGED = "ProjectChanged",
+        /// Event: a deletion has left something in the Hetzner Cloud project.
+        LEFT_IN_PROJECT = "LeftInProject",
+        /// Event: a kubelet's request for a serving certificate was approved.
+        CERTIFICATE_APPROVED = "CertificateApproved",
+        /// Event: a kubelet's request for a serving certificate was denied.
+        CERTIFICATE_DENIED = "CertificateDenied",
         /// Event: a temporary key could not be removed from Robot.
         KEY_LEFT_IN_ROBOT = "KeyLeftInRobot",
     }

@@ -8,6 +8,7 @@
 #![allow(clippy::duplicated_attributes, reason = "printer columns share their types")]
 
 pub mod capi;
+pub mod cloud_machine;
 pub mod cluster;
 pub mod conditions;
 pub mod hardware;
@@ -28,11 +29,15 @@ pub use crate::redacted::Redacted;
 /// The definitions of all kinds that ironherd serves.
 pub fn crds() -> Vec<CustomResourceDefinition> {
     let mut crds = vec![
+        cloud_machine::HCloudMachine::crd(),
+        cloud_machine::HCloudMachineTemplate::crd(),
         cluster::HetznerCluster::crd(),
         cluster::HetznerClusterTemplate::crd(),
         host::HetznerBareMetalHost::crd(),
         machine::HetznerBareMetalMachine::crd(),
         machine::HetznerBareMetalMachineTemplate::crd(),
+        remediation::HCloudRemediation::crd(),
+        remediation::HCloudRemediationTemplate::crd(),
         remediation::HetznerBareMetalRemediation::crd(),
         remediation::HetznerBareMetalRemediationTemplate::crd(),
     ];

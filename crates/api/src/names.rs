@@ -45,6 +45,11 @@ pub mod annotation {
     pub const HOST: &str = "infrastructure.cluster.x-k8s.io/HetznerBareMetalHost";
     /// On a HetznerCluster: `true` gives new machines `hrobot://` provider IDs.
     pub const HROBOT_PROVIDER_ID: &str = "capi.syself.com/use-hrobot-provider-id-for-baremetal";
+    /// On all control plane machines: `true` lets a live API service take up the proxy protocol.
+    pub const PROXY_PROTOCOL: &str = "capi.syself.com/proxy-protocol-for-controlplane-loadbalancer";
+    /// On all control plane machines: `true` lets a live API service be checked over HTTP.
+    pub const HTTP_HEALTH_CHECK: &str =
+        "capi.syself.com/http-health-check-for-controlplane-loadbalancer";
     /// On a Cluster or a machine: `true` names the node after its server, not its machine.
     pub const CONSTANT_HOSTNAME: &str = "capi.syself.com/constant-bare-metal-hostname";
     /// On a Namespace: `true` leaves everything in it alone.
@@ -57,6 +62,22 @@ pub mod annotation {
     pub const REMEDIATE_MACHINE: &str = "cluster.x-k8s.io/remediate-machine";
     /// On any object: `clusterctl move` has copied it and is about to delete it.
     pub const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
+}
+
+/// The keys of labels in Hetzner Cloud.
+pub mod cloud_label {
+    /// With the name of a HetznerCluster behind it and the value `owned`: that cluster's.
+    pub const CLUSTER_PREFIX: &str = "caph-cluster-";
+    /// The namespace of that HetznerCluster. What lacks it belongs to a cluster of any namespace.
+    pub const NAMESPACE: &str = "ironherd-namespace";
+    /// On a server: the name of its HCloudMachine.
+    pub const MACHINE: &str = "machine.caph-name";
+    /// On a server: `control_plane`, `worker` or `bastion`.
+    pub const ROLE: &str = "machine_type";
+    /// On a server: it has yet to get its `imageURL`. No other server is ever installed.
+    pub const BLANK: &str = "ironherd-awaits-install";
+    /// On a snapshot: the `imageName` that stands for it.
+    pub const IMAGE_NAME: &str = "caph-image-name";
 }
 
 /// The finalizer of one kind.
@@ -74,6 +95,11 @@ impl Finalizer {
     pub const CLUSTER: Self = Self {
         name: "infrastructure.cluster.x-k8s.io/hetznercluster",
         deprecated: "hetznercluster.infrastructure.cluster.x-k8s.io",
+    };
+    /// On an HCloudMachine.
+    pub const CLOUD_MACHINE: Self = Self {
+        name: "infrastructure.cluster.x-k8s.io/hcloudmachine",
+        deprecated: "hcloudmachine.infrastructure.cluster.x-k8s.io",
     };
     /// On a HetznerBareMetalHost.
     pub const HOST: Self = Self {

@@ -25,7 +25,7 @@ impl Default for HetznerSecretRef {
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct HetznerSecretKeys {
-    /// The key of the Hetzner Cloud token. Dedicated servers need none.
+    /// The key of the Hetzner Cloud token, by default `hcloud-token`. Dedicated servers need none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hcloud_token: Option<String>,
     /// The key of the Robot webservice user.

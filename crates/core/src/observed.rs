@@ -2,11 +2,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ironherd_api::capi::{self, Cluster, Machine};
+use ironherd_api::cloud_machine::HCloudMachine;
 use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::names::{self, label};
-use ironherd_api::remediation::HetznerBareMetalRemediation;
+use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::{Resource, ResourceExt};
 
@@ -25,12 +26,16 @@ pub struct Observed {
     pub hetzner_clusters: Vec<Arc<HetznerCluster>>,
     /// Cluster API's Machines.
     pub owners: Vec<Arc<Machine>>,
-    /// Their infrastructure objects.
+    /// Their infrastructure objects on dedicated servers.
     pub machines: Vec<Arc<HetznerBareMetalMachine>>,
+    /// Their infrastructure objects on cloud servers.
+    pub cloud_machines: Vec<Arc<HCloudMachine>>,
     /// Hosts.
     pub hosts: Vec<Arc<HetznerBareMetalHost>>,
-    /// Requests to repair machines.
+    /// Requests to repair machines on dedicated servers.
     pub remediations: Vec<Arc<HetznerBareMetalRemediation>>,
+    /// Requests to repair machines on cloud servers.
+    pub cloud_remediations: Vec<Arc<HCloudRemediation>>,
     /// The Secrets of the object's namespace that were read, with `None` for one that is missing.
     /// Once an effect has written or deleted one, the next step must not see its old content.
     pub secrets: BTreeMap<String, Option<SecretData>>,
@@ -66,7 +71,7 @@ impl Observed {
         clusters
     }
 
-    pub(crate) fn owner_of(&self, machine: &HetznerBareMetalMachine) -> Option<&Machine> {
+    pub(crate) fn owner_of(&self, machine: &impl Resource) -> Option<&Machine> {
         find(&self.owners, machine, owner_name(machine, "Machine")?)
     }
 
@@ -79,18 +84,12 @@ impl Observed {
         find(&self.remediations, neighbour, owner)
     }
 
-    pub(crate) fn cluster_name_of<'a>(
-        &'a self,
-        machine: &'a HetznerBareMetalMachine,
-    ) -> Option<&'a str> {
+    pub(crate) fn cluster_name_of<'a>(&'a self, machine: &'a impl Resource) -> Option<&'a str> {
         let from_owner = self.owner_of(machine).map(|owner| owner.spec.cluster_name.as_str());
         from_owner.or_else(|| machine.labels().get(label::CLUSTER_NAME).map(String::as_str))
     }
 
-    pub(crate) fn cluster_of(
-        &self,
-        machine: &HetznerBareMetalMachine,
-    ) -> Option<WorkloadCluster<'_>> {
+    pub(crate) fn cluster_of(&self, machine: &impl Resource) -> Option<WorkloadCluster<'_>> {
         let name = self.cluster_name_of(machine)?;
         self.workload_clusters(machine).into_iter().find(|cluster| cluster.name == name)
     }

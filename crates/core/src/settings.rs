@@ -25,11 +25,26 @@ pub struct Settings {
     /// How long a server that has just gone silent, or whose neighbours have just come back from
     /// an outage, is given to come back by itself.
     pub settling_time: SignedDuration,
+    /// The time between two looks at a Hetzner Cloud project in which nothing is under way.
+    pub sync_period: SignedDuration,
+    /// Whether kubelets' requests for serving certificates are judged.
+    pub approves_certificates: bool,
     /// How many workers of one cluster remediations may reboot at once.
     pub max_worker_reboots: NonZeroU16,
 }
 
 impl Settings {
+    /// For how long one list of a Hetzner Cloud project may serve all who ask. It is less than the
+    /// shortest time between two looks.
+    pub fn cloud_list_age(&self) -> SignedDuration {
+        self.cloud_poll_interval().min(self.sync_period) / 5 * 4
+    }
+
+    /// The time between two looks at a project in which something is under way.
+    pub(crate) fn cloud_poll_interval(&self) -> SignedDuration {
+        self.poll_interval.saturating_mul(5)
+    }
+
     /// How long a passing trouble is given to pass: a failed call, a silent server, a late udev.
     pub(crate) fn patience(&self) -> SignedDuration {
         self.poll_interval.saturating_mul(15)
@@ -48,6 +63,8 @@ impl Default for Settings {
             release_timeout: SignedDuration::from_mins(5),
             poll_interval: SignedDuration::from_secs(2),
             settling_time: SignedDuration::from_mins(2),
+            sync_period: SignedDuration::from_mins(1),
+            approves_certificates: true,
             max_worker_reboots: NonZeroU16::MIN.saturating_add(1),
         }
     }

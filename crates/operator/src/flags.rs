@@ -11,7 +11,7 @@ use ironherd_core::Settings;
 use jiff::SignedDuration;
 use tracing::Level;
 
-/// A Cluster API provider for Hetzner dedicated servers.
+/// A Cluster API provider for Hetzner's dedicated and cloud servers.
 ///
 /// Outside a cluster, set KUBECONFIG and pass --leader-elect=false --skip-webhooks.
 #[derive(Debug, Parser)]
@@ -35,6 +35,10 @@ pub(crate) struct Flags {
     /// How many workers of one cluster remediations may reboot at once
     #[arg(long, value_name = "N", default_value = "2")]
     max_worker_reboots: NonZeroU16,
+    /// Leave kubelets' requests for serving certificates to somebody else
+    #[arg(long, value_name = "BOOL", default_value = "false", default_missing_value = "true")]
+    #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
+    disable_csr_approval: bool,
 
     /// Act only while holding the Lease hetzner.cluster.x-k8s.io
     #[arg(long, value_name = "BOOL", default_value = "true", default_missing_value = "true")]
@@ -72,6 +76,9 @@ pub(crate) struct Flags {
     /// How long Robot is assumed to count a failed login. Two in this time hold back new passwords
     #[arg(long, value_name = "TIME", default_value = "1h", value_parser = duration)]
     robot_failed_login_window: SignedDuration,
+    /// The Hetzner Cloud API
+    #[arg(long, value_name = "URL", default_value = "https://api.hetzner.cloud/v1")]
+    pub(crate) hcloud_url: String,
     /// The SSH port of the rescue system
     #[arg(long, value_name = "PORT", default_value = "22")]
     rescue_ssh_port: NonZeroU16,
@@ -106,6 +113,9 @@ struct Times {
     /// an outage, is given to come back by itself
     #[arg(long, value_name = "TIME", default_value = "2m", value_parser = duration)]
     settling_time: SignedDuration,
+    /// The time between two looks at a Hetzner Cloud project in which nothing is under way
+    #[arg(long, value_name = "TIME", default_value = "1m", value_parser = duration)]
+    sync_period: SignedDuration,
 }
 
 #[derive(Debug, Args)]
@@ -117,6 +127,9 @@ pub(crate) struct Concurrency {
     /// HetznerBareMetalMachines
     #[arg(long = "hetznerbaremetalmachine-concurrency", value_name = "N")]
     pub(crate) machines: Option<NonZeroU16>,
+    /// HCloudMachines
+    #[arg(long = "hcloudmachine-concurrency", value_name = "N")]
+    pub(crate) cloud_machines: Option<NonZeroU16>,
     /// HetznerBareMetalHosts. With a limit, servers that do not answer delay the others
     #[arg(long = "hetznerbaremetalhost-concurrency", value_name = "N")]
     pub(crate) hosts: Option<NonZeroU16>,
@@ -125,21 +138,9 @@ pub(crate) struct Concurrency {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Accepted without effect")]
 struct Inert {
-    /// No certificate requests are approved
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
-    disable_csr_approval: Option<Option<bool>>,
-    /// Hetzner Cloud is not called
-    #[arg(long, value_name = "URL")]
-    hcloud_url: Option<String>,
-    /// Hetzner Cloud is not called
+    /// Calls to Hetzner Cloud are logged at the level debug
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
     debug_hcloud_api_calls: Option<Option<bool>>,
-    /// There are no HCloudMachines
-    #[arg(long, value_name = "N")]
-    hcloudmachine_concurrency: Option<u16>,
-    /// Objects wake on changes and deadlines, not periodically
-    #[arg(long, value_name = "TIME")]
-    sync_period: Option<String>,
     /// A call waits exactly as long as its quota needs
     #[arg(long, value_name = "TIME")]
     rate_limit: Option<String>,
@@ -209,6 +210,8 @@ impl Flags {
         settings.release_timeout = self.times.release_timeout;
         settings.poll_interval = self.times.poll_interval;
         settings.settling_time = self.times.settling_time;
+        settings.sync_period = self.times.sync_period;
+        settings.approves_certificates = !self.disable_csr_approval;
         settings.max_worker_reboots = self.max_worker_reboots;
         settings
     }
@@ -259,7 +262,10 @@ mod tests {
         .unwrap();
         assert!(flags.leader_elect);
         assert_eq!((flags.namespace(), flags.pre_provision_command()), (None, None));
-        assert_eq!(flags.settings(), Settings::default());
+        let mut expected = Settings::default();
+        expected.sync_period = SignedDuration::from_mins(3);
+        expected.approves_certificates = false;
+        assert_eq!(flags.settings(), expected);
         assert_eq!(flags.concurrency.hosts, NonZeroU16::new(3));
     }
 

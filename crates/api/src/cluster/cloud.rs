@@ -138,3 +138,34 @@ pub struct CloudSshKey {
     /// Its fingerprint.
     pub fingerprint: Option<String>,
 }
+
+/// A small cloud server on the cluster's private network.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Bastion {
+    /// The networks from which its firewall admits SSH, such as `203.0.113.0/24`.
+    #[serde(rename = "allowedCIDRs")]
+    #[schemars(length(min = 1, max = 100))]
+    pub allowed_cidrs: Vec<String>,
+    /// Its server type. A change applies to the next bastion that is created.
+    #[serde(rename = "type", default = "bastion_type")]
+    pub type_: String,
+    /// Its image. A change applies to the next bastion that is created.
+    #[serde(default = "bastion_image")]
+    pub image_name: String,
+    /// Its location. By default, the first of `controlPlaneRegions`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub region: Option<String>,
+    /// The keys that root admits, in place of the cluster's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ssh_keys: Vec<CloudSshKey>,
+}
+
+fn bastion_type() -> String {
+    "cx23".into()
+}
+
+fn bastion_image() -> String {
+    "ubuntu-24.04".into()
+}

@@ -1,21 +1,24 @@
 //! HetznerCluster.
 
 mod cloud;
+mod status;
 mod template;
 
-use derive_new::new;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::cloud::{
-    CloudSshKey, HealthCheck, LoadBalancer, LoadBalancerService, Network, PlacementGroup,
+    Bastion, CloudSshKey, HealthCheck, LoadBalancer, LoadBalancerService, Network, PlacementGroup,
+};
+pub use self::status::{
+    FailureDomain, HetznerClusterStatus, Initialization, LoadBalancerStatus, NetworkStatus,
+    RebootTurn,
 };
 pub use self::template::{ClusterTemplate, HetznerClusterTemplate, HetznerClusterTemplateSpec};
 use crate::secret_ref::{HetznerSecretRef, SshSecretRef};
 
-/// The credentials and the endpoint of one cluster.
+/// The credentials of one cluster, and what it has in Hetzner Cloud.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "infrastructure.cluster.x-k8s.io",
@@ -52,27 +55,30 @@ use crate::secret_ref::{HetznerSecretRef, SshSecretRef};
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct HetznerClusterSpec {
-    /// The Secret with the Robot login.
+    /// The Secret with the Robot login and the Hetzner Cloud token.
     pub hetzner_secret_ref: HetznerSecretRef,
     /// SSH keys of the whole cluster.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ssh_keys: Option<SshKeys>,
-    /// Where the workload cluster's API is reached.
+    /// Where the workload cluster's API is reached. With a load balancer, it is filled in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub control_plane_endpoint: Option<Endpoint>,
-    /// A Hetzner Cloud load balancer for the API. Not supported: set `enabled: false`.
+    /// A Hetzner Cloud load balancer for the API. Without the block there is none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub control_plane_load_balancer: Option<LoadBalancer>,
     /// The Hetzner Cloud locations of the control plane. Dedicated servers ignore them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub control_plane_regions: Vec<String>,
-    /// A Hetzner Cloud private network. Not supported: leave it out or disabled.
+    /// A Hetzner Cloud private network.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hcloud_network: Option<Network>,
     /// Placement groups for cloud servers. Dedicated servers ignore them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hcloud_placement_groups: Vec<PlacementGroup>,
-    /// Accepted for CAPH's manifests. ironherd writes nothing into the workload cluster.
+    /// A small cloud server on the private network, as a way in over SSH.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bastion: Option<Bastion>,
+    /// Keeps the credentials out of the workload cluster, whose cloud controller then needs its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub skip_creating_hetzner_secret_in_workload_cluster: Option<bool>,
 }
@@ -102,50 +108,4 @@ pub struct Endpoint {
     /// The port.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub port: Option<i32>,
-}
-
-/// What is known of a HetznerCluster.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct HetznerClusterStatus {
-    /// What Cluster API waits for.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub initialization: Option<Initialization>,
-    /// The machines that a remediation may reboot at present.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub reboots: Vec<RebootTurn>,
-    /// `Ready` and `Paused`.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    #[schemars(schema_with = "crate::schema::conditions")]
-    pub conditions: Vec<Condition>,
-}
-
-/// One machine's leave to be rebooted.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, new)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct RebootTurn {
-    /// The name of the Machine.
-    pub machine: String,
-    /// Whether it is part of the control plane.
-    pub control_plane: bool,
-    /// When it was given.
-    pub since: Time,
-    /// When it lapses, unless the remediation has ended earlier.
-    pub until: Time,
-}
-
-/// The milestone of Cluster API's contract.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Initialization {
-    /// The infrastructure is ready for use. It never turns false again.
-    pub provisioned: bool,
-}
-
-impl Initialization {
-    /// The milestone, passed.
-    pub const PROVISIONED: Self = Self { provisioned: true };
 }

@@ -66,6 +66,11 @@ pub struct HetznerBareMetalHostSpec {
     /// Keeps the host from being claimed or rebooted, and has a machine on it replaced.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub maintenance_mode: Option<bool>,
+    /// Addresses that the server gets after its install, as on a vSwitch. Its kubelet's serving
+    /// certificate may name them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub additional_addresses: Vec<String>,
     /// Free text.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,

@@ -1,5 +1,6 @@
-//! HetznerBareMetalRemediation and its template.
+//! HetznerBareMetalRemediation, HCloudRemediation and their templates.
 
+mod cloud;
 mod status;
 mod strategy;
 mod template;
@@ -8,8 +9,12 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::status::{HetznerBareMetalRemediationStatus, Phase, Trigger, UnhealthyCondition};
-pub use self::strategy::{OnExhaustion, Strategy};
+pub use self::cloud::{
+    CloudRemediationTemplate, HCloudRemediation, HCloudRemediationSpec, HCloudRemediationTemplate,
+    HCloudRemediationTemplateSpec,
+};
+pub use self::status::{Phase, RemediationStatus, Trigger, UnhealthyCondition};
+pub use self::strategy::{OnExhaustion, RebootStrategy, Strategy};
 pub use self::template::{
     HetznerBareMetalRemediationTemplate, HetznerBareMetalRemediationTemplateSpec,
     RemediationTemplate,
@@ -25,7 +30,7 @@ pub use self::template::{
     namespaced,
     shortname = "hbr",
     category = "cluster-api",
-    status = "HetznerBareMetalRemediationStatus",
+    status = "RemediationStatus",
     derive = "PartialEq",
     printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"),
     printcolumn(name = "Reboots", type_ = "integer", json_path = ".status.retryCount"),

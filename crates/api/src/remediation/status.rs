@@ -9,7 +9,7 @@ use crate::remote::Word;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
-pub struct HetznerBareMetalRemediationStatus {
+pub struct RemediationStatus {
     /// `Running`, `Waiting` after the last reboot, `Succeeded` or `Deleting machine`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
@@ -29,7 +29,7 @@ pub struct HetznerBareMetalRemediationStatus {
     #[serde(rename = "bootID", skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub boot_id: Option<Word>,
-    /// Why Robot has refused the latest reset.
+    /// Why Hetzner has refused the latest reset.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub power_error: Option<String>,
     /// Why the host is retired, if the machine is being replaced and it is.

@@ -4,6 +4,27 @@ use serde::{Deserialize, Serialize};
 /// Reboot, and if that does not help, have the machine replaced.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RebootStrategy {
+    /// `Reboot`, which is the default and the only one.
+    #[serde(rename = "type", default, skip_serializing_if = "Option::is_none")]
+    pub type_: Option<String>,
+    /// How often to reboot. With 0 or none, the machine is replaced without a reboot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_limit: Option<i32>,
+    /// How long each reboot is given, such as `5m`.
+    #[schemars(pattern(DURATION))]
+    pub timeout: String,
+    /// A machine that fails this soon after a reboot has healed it is replaced without another.
+    /// The default is `30m`, and `0s` turns it off.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(DURATION))]
+    pub cooldown: Option<String>,
+}
+
+/// Reboot, and if that does not help, have the machine replaced and its host reused or retired.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
     {
         "rule": "!(has(self.onExhaustion) && self.onExhaustion == 'RetireIfUnhealthyCondition') \
@@ -20,20 +41,9 @@ use serde::{Deserialize, Serialize};
 ]))]
 #[non_exhaustive]
 pub struct Strategy {
-    /// `Reboot`, which is the default and the only one.
-    #[serde(rename = "type", default, skip_serializing_if = "Option::is_none")]
-    pub type_: Option<String>,
-    /// How often to reboot. With 0 or none, the machine is replaced without a reboot.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub retry_limit: Option<i32>,
-    /// How long each reboot is given, such as `5m`.
-    #[schemars(pattern(DURATION))]
-    pub timeout: String,
-    /// A machine that fails this soon after a reboot has healed it is replaced without another.
-    /// The default is `30m`, and `0s` turns it off.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(pattern(DURATION))]
-    pub cooldown: Option<String>,
+    /// The reboots.
+    #[serde(flatten)]
+    pub reboots: RebootStrategy,
     /// What becomes of the host when its machine is replaced. The default is `Reuse`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     // Not nullable, so that the API server drops an empty value instead of refusing it.

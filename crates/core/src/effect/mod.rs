@@ -1,9 +1,12 @@
 //! What a state machine asks of the world, and the answers that it gets.
 //!
-//! Every effect is safe to repeat, except [`RobotCall::Reset`], which is asked for once, in the
+//! Every effect is safe to repeat, except a reboot or a reset, which is asked for once, in the
 //! step that stores the intent.
 
+mod cloud;
+pub mod project;
 mod reply;
+mod workload;
 
 use derive_new::new;
 use ironherd_api::Redacted;
@@ -12,8 +15,12 @@ use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::remote::{InstallRequest, Login, Pinned, PublicKey, RescueSystem, Url, Word};
 
+pub use self::cloud::{
+    BalancerChange, Blueprint, CloudCall, Family, NewResource, NewServer, Power,
+};
 pub(crate) use self::reply::FromReply;
-pub use self::reply::{Fault, Node, Outcome, Reply, RescueRecord, ResetOptions, Server};
+pub use self::reply::{Fault, Outcome, Reply, RescueRecord, ResetOptions, Server};
+pub use self::workload::*;
 use crate::SecretData;
 
 /// One thing to do or to find out.
@@ -24,11 +31,13 @@ pub enum Effect {
     Robot(RobotLogin, RobotCall),
     /// Remove a temporary key from Robot. Replies [`Reply::Done`], also if the key is not there.
     WithdrawKey(Withdrawal),
+    /// A call to Hetzner Cloud with this token.
+    Cloud(Redacted<String>, CloudCall),
     /// A command on a server.
     Ssh(SshCall),
     /// A call to the management cluster, in the object's namespace.
     Kubernetes(KubernetesCall),
-    /// A call to the workload cluster with this kubeconfig. Replies [`Reply::Nodes`].
+    /// A call to the workload cluster with this kubeconfig.
     Workload(Redacted<String>, WorkloadCall),
     /// Ask a registry where the first layer of an `oci://` image is. Replies [`Reply::Download`].
     ResolveImage(Url),
@@ -60,7 +69,9 @@ impl Effect {
                     | S::FirstBoot(_)
             ),
             Self::Kubernetes(call) => matches!(call, KubernetesCall::ReadHost(_)),
-            Self::Workload(..) | Self::ResolveImage(_) | Self::GenerateKey => true,
+            Self::Cloud(_, call) => call.only_reads(),
+            Self::Workload(_, call) => call.only_reads(),
+            Self::ResolveImage(_) | Self::GenerateKey => true,
             Self::WithdrawKey(_) => false,
         }
     }
@@ -184,16 +195,6 @@ pub enum SshCall {
     Identify(Pinned),
     /// Reboot an installed system, if it is still in the boot with this ID.
     RebootSystem(Pinned, Word),
-}
-
-/// A call to a workload cluster.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum WorkloadCall {
-    /// The Node of this name, or none.
-    ReadNode(String),
-    /// All Nodes.
-    ListNodes,
 }
 
 /// A call to the management cluster. The reply is [`Reply::Done`] unless another is named.

@@ -1,4 +1,4 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt;
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
@@ -12,7 +12,10 @@ use ironherd_api::remote::{
 };
 use jiff::Timestamp;
 
-use super::ResetType;
+use super::project::{
+    Balancer, CloudKey, CloudServer, Firewall, Network, PlacementGroup, ServerType,
+};
+use super::{Node, ResetType};
 
 /// How an effect ended.
 pub type Outcome = Result<Reply, Fault>;
@@ -48,6 +51,26 @@ replies! {
     ResetOptions(ResetOptions),
     /// The latest activation of the rescue system. All empty if there was none.
     RescueRecord(RescueRecord),
+    /// The servers of a project.
+    CloudServers(Arc<[CloudServer]>),
+    /// The server, if the project has it.
+    CloudServer(Option<Box<CloudServer>>),
+    /// The load balancers of a project.
+    Balancers(Arc<[Balancer]>),
+    /// The networks of a project.
+    Networks(Arc<[Network]>),
+    /// The placement groups of a project.
+    PlacementGroups(Arc<[PlacementGroup]>),
+    /// The firewalls of a project.
+    Firewalls(Arc<[Firewall]>),
+    /// The SSH keys of a project.
+    CloudKeys(Arc<[CloudKey]>),
+    /// The types of server.
+    ServerTypes(Arc<[ServerType]>),
+    /// The IDs of the images that were asked for, each once.
+    Images(Arc<[u64]>),
+    /// The ID of what was created.
+    Created(u64),
     /// Who answered the login.
     Greeting(Greeting),
     /// The hardware.
@@ -125,29 +148,6 @@ impl ResetOptions {
     }
 }
 
-/// A Node of a workload cluster.
-#[derive(Clone, Debug, PartialEq, new)]
-#[non_exhaustive]
-pub struct Node {
-    /// Its name.
-    pub name: String,
-    /// Its provider ID, once it has one.
-    #[new(default)]
-    pub provider_id: Option<String>,
-    /// The status of each type of condition, and since when it has that.
-    pub conditions: BTreeMap<String, (String, Option<Timestamp>)>,
-}
-
-impl Node {
-    pub(crate) fn status(&self, condition: &str) -> Option<&str> {
-        self.conditions.get(condition).map(|(status, _)| status.as_str())
-    }
-
-    pub(crate) fn ready_since(&self) -> Option<Timestamp> {
-        self.conditions.get("Ready").filter(|(status, _)| status == "True")?.1
-    }
-}
-
 /// Robot's record of the latest activation of the rescue system.
 #[derive(Clone, Debug, Default, PartialEq, new)]
 #[non_exhaustive]
@@ -164,7 +164,7 @@ pub struct RescueRecord {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Fault {
-    /// Robot rejects the login. It may be tried again at this time, or once it has changed.
+    /// Hetzner rejects the login or the token. It may be tried again at this time, or once it has changed.
     Unauthorized(Timestamp),
     /// The call was not made or was refused, and may be made at this time.
     Throttled(Timestamp),
@@ -174,7 +174,7 @@ pub enum Fault {
     NotOffered(String),
     /// A command on a server gave no answer.
     Remote(RemoteError),
-    /// The object has changed since it was observed.
+    /// The object has changed since it was observed, or the name of a new one is taken.
     Conflict,
     /// The API could not be reached, or is down. It had no effect, and says nothing of the object.
     Unavailable(String),
@@ -194,8 +194,8 @@ impl Fault {
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Unauthorized(_) => f.write_str("Robot rejects the login"),
-            Self::Throttled(_) => f.write_str("Robot's quota is spent"),
+            Self::Unauthorized(_) => f.write_str("Hetzner rejects the credentials"),
+            Self::Throttled(_) => f.write_str("Hetzner's quota is spent"),
             Self::ServerNotFound => f.write_str("Robot does not know the server"),
             Self::Remote(error) => error.fmt(f),
             Self::Conflict => f.write_str("the object has changed"),

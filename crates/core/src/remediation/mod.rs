@@ -14,9 +14,7 @@ mod turn;
 use ironherd_api::capi::Machine;
 use ironherd_api::capi::condition::HEALTH_CHECK_SUCCEEDED;
 use ironherd_api::conditions::{READY, reason};
-use ironherd_api::remediation::{
-    HetznerBareMetalRemediation, HetznerBareMetalRemediationStatus, Phase,
-};
+use ironherd_api::remediation::{HetznerBareMetalRemediation, Phase, RemediationStatus};
 use jiff::{SignedDuration, Timestamp};
 
 use self::health::Health;
@@ -153,7 +151,7 @@ fn await_last_reboot(request: &mut RequestDraft<'_>, plan: &Plan<'_>) -> Flow {
 }
 
 impl RequestDraft<'_> {
-    fn status(&mut self) -> &mut HetznerBareMetalRemediationStatus {
+    fn status(&mut self) -> &mut RemediationStatus {
         self.object.status.get_or_insert_default()
     }
 

@@ -46,7 +46,7 @@ pub(super) struct Plan<'a> {
 impl<'a> Plan<'a> {
     pub(super) fn of(request: &'a HetznerBareMetalRemediation) -> Result<Self, Stall> {
         let Some(strategy) = &request.spec.strategy else { return Ok(Self::default()) };
-        let type_ = strategy.type_.as_deref().unwrap_or_default().trim();
+        let type_ = strategy.reboots.type_.as_deref().unwrap_or_default().trim();
         if !type_.is_empty() && !type_.eq_ignore_ascii_case("Reboot") {
             let message = format!("spec.strategy.type is {type_:?}, but there is only Reboot.");
             return Err(Stall::new(reason::UNSUPPORTED, message));
@@ -62,10 +62,10 @@ impl<'a> Plan<'a> {
             let fault = if needs_list { Strategy::LIST_REQUIRED } else { Strategy::LIST_FORBIDDEN };
             return Err(FieldError { field: "retireConditions", fault });
         }
-        let cooldown = strategy.cooldown.as_deref().map(|text| duration("cooldown", text));
+        let cooldown = strategy.reboots.cooldown.as_deref().map(|text| duration("cooldown", text));
         Ok(Self {
-            reboots: strategy.retry_limit.unwrap_or_default().max(0),
-            timeout: duration("timeout", &strategy.timeout)?,
+            reboots: strategy.reboots.retry_limit.unwrap_or_default().max(0),
+            timeout: duration("timeout", &strategy.reboots.timeout)?,
             cooldown: cooldown.transpose()?.unwrap_or(DEFAULT_COOLDOWN),
             on_exhaustion,
             retire_conditions: &strategy.retire_conditions,

@@ -12,11 +12,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures::StreamExt;
 use ironherd_api::capi::{Cluster, Machine};
+use ironherd_api::cloud_machine::{HCloudMachine, HCloudMachineTemplate};
 use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::conditions::reason;
 use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::remediation::HetznerBareMetalRemediation;
+use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::core::{DeserializeGuard, NamespaceResourceScope};
 use kube::runtime::{WatchStreamExt, watcher};
@@ -37,6 +38,9 @@ pub(crate) struct Caches {
     pub(crate) machines: Arc<Cache<HetznerBareMetalMachine>>,
     pub(crate) hosts: Arc<Cache<HetznerBareMetalHost>>,
     pub(crate) remediations: Arc<Cache<HetznerBareMetalRemediation>>,
+    pub(crate) cloud_machines: Arc<Cache<HCloudMachine>>,
+    pub(crate) cloud_templates: Arc<Cache<HCloudMachineTemplate>>,
+    pub(crate) cloud_remediations: Arc<Cache<HCloudRemediation>>,
     pub(crate) secrets: Arc<Secrets>,
 }
 
@@ -53,6 +57,9 @@ impl Caches {
             machines: follow(kubernetes, scoped(kubernetes, namespace), all()),
             hosts: follow(kubernetes, scoped(kubernetes, namespace), all()),
             remediations: follow(kubernetes, scoped(kubernetes, namespace), all()),
+            cloud_machines: follow(kubernetes, scoped(kubernetes, namespace), all()),
+            cloud_templates: follow(kubernetes, scoped(kubernetes, namespace), all()),
+            cloud_remediations: follow(kubernetes, scoped(kubernetes, namespace), all()),
             secrets: Secrets::start(kubernetes.clone(), scoped(kubernetes, namespace)),
         })
     }
@@ -67,6 +74,9 @@ impl Caches {
             self.machines.synced(),
             self.hosts.synced(),
             self.remediations.synced(),
+            self.cloud_machines.synced(),
+            self.cloud_templates.synced(),
+            self.cloud_remediations.synced(),
         );
     }
 }

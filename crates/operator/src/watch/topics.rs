@@ -1,10 +1,11 @@
 //! The ways to look objects up.
 
 use ironherd_api::capi::{Cluster, Machine};
+use ironherd_api::cloud_machine::{HCloudMachine, HCloudMachineTemplate};
 use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::remediation::HetznerBareMetalRemediation;
+use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation};
 use ironherd_core::{chosen_host, consumer, provisioned_server};
 use k8s_openapi::api::core::v1::Namespace;
 
@@ -39,6 +40,9 @@ impl Cached for Cluster {}
 impl Cached for HetznerCluster {}
 impl Cached for Machine {}
 impl Cached for HetznerBareMetalRemediation {}
+impl Cached for HCloudMachine {}
+impl Cached for HCloudMachineTemplate {}
+impl Cached for HCloudRemediation {}
 
 impl Cached for HetznerBareMetalMachine {
     fn server(&self) -> Option<u32> {

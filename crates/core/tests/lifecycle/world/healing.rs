@@ -2,7 +2,7 @@
 
 use ironherd_api::host::ProvisioningState as State;
 use ironherd_api::names::{annotation, label};
-use ironherd_api::remediation::HetznerBareMetalRemediationStatus;
+use ironherd_api::remediation::RemediationStatus;
 use ironherd_core::effect::{Effect, ResetType, RobotCall, SshCall};
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -87,7 +87,7 @@ impl World {
         );
     }
 
-    pub(crate) fn request(&self, machine: &str) -> HetznerBareMetalRemediationStatus {
+    pub(crate) fn request(&self, machine: &str) -> RemediationStatus {
         let request = self.api.get::<Remediation>(&machine.into());
         request.and_then(|request| request.status.clone()).unwrap_or_default()
     }

@@ -111,7 +111,7 @@ fn check_reboot(world: &World, request: &Remediation, server: u32) {
 
     let reboots = &world.journal.reboots;
     let sent = reboots.iter().filter(|reboot| reboot.request == request.uid()).count();
-    let limit = request.spec.strategy.as_ref().and_then(|strategy| strategy.retry_limit);
+    let limit = request.spec.strategy.as_ref().and_then(|strategy| strategy.reboots.retry_limit);
     assert!(sent < limit.unwrap_or(0) as usize, "more reboots than retryLimit:\n{world}");
 
     let is_control_plane = |key: &Key| {

@@ -1,0 +1,161 @@
+//! HCloudMachine and its template.
+
+mod template;
+
+use derive_new::new;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::template::{
+    CloudMachineTemplate, HCloudMachineTemplate, HCloudMachineTemplateSpec,
+    HCloudMachineTemplateStatus, NodeInfo,
+};
+use crate::cluster::{CloudSshKey, Initialization};
+use crate::host::Failure;
+use crate::machine::Address;
+use crate::remote::{PublicKey, Word};
+
+/// Which cloud server a machine wants.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "infrastructure.cluster.x-k8s.io",
+    version = "v1beta1",
+    kind = "HCloudMachine",
+    doc = "The Hetzner Cloud server of a Cluster API Machine.",
+    namespaced,
+    shortname = "hcma",
+    category = "cluster-api",
+    status = "HCloudMachineStatus",
+    derive = "PartialEq",
+    printcolumn(
+        name = "Cluster",
+        type_ = "string",
+        json_path = r".metadata.labels.cluster\.x-k8s\.io/cluster-name"
+    ),
+    printcolumn(name = "Type", type_ = "string", json_path = ".spec.type"),
+    printcolumn(name = "Location", type_ = "string", json_path = ".status.failureDomain"),
+    printcolumn(name = "ProviderID", type_ = "string", json_path = ".spec.providerID"),
+    printcolumn(
+        name = "Reason",
+        type_ = "string",
+        json_path = r#".status.conditions[?(@.type=="Ready")].reason"#
+    ),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(
+        name = "Message",
+        type_ = "string",
+        priority = "1",
+        json_path = r#".status.conditions[?(@.type=="Ready")].message"#
+    )
+)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct HCloudMachineSpec {
+    /// The ID that ties the machine to its Node. The operator sets it once the server has its image.
+    #[serde(rename = "providerID", default, skip_serializing_if = "Option::is_none")]
+    pub provider_id: Option<String>,
+    /// The server type, such as `cx23`.
+    #[serde(rename = "type")]
+    pub type_: String,
+    /// The name of an image, or the value of a snapshot's label `caph-image-name`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image_name: Option<String>,
+    /// In place of `imageName`: an image that `imageURLCommand` installs from the rescue system.
+    #[serde(rename = "imageURL", default, skip_serializing_if = "Option::is_none")]
+    pub image_url: Option<String>,
+    /// The name of a program in the operator's `--image-url-command-dir`.
+    #[serde(rename = "imageURLCommand", default, skip_serializing_if = "Option::is_none")]
+    pub image_url_command: Option<String>,
+    /// The keys that root admits, in place of the cluster's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ssh_keys: Vec<CloudSshKey>,
+    /// One of the HetznerCluster's placement groups.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub placement_group_name: Option<String>,
+    /// Which public addresses the server gets. By default, both.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub public_network: Option<PublicNetwork>,
+}
+
+/// Which public addresses a server gets.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct PublicNetwork {
+    /// An IPv4 address. A cluster with no private network gives one regardless.
+    #[serde(rename = "enableIPv4")]
+    pub enable_ipv4: bool,
+    /// An IPv6 network.
+    #[serde(rename = "enableIPv6")]
+    pub enable_ipv6: bool,
+}
+
+impl Default for PublicNetwork {
+    fn default() -> Self {
+        Self { enable_ipv4: true, enable_ipv6: true }
+    }
+}
+
+/// What is known of a cloud machine.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct HCloudMachineStatus {
+    /// What Cluster API waits for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub initialization: Option<Initialization>,
+    /// The addresses of the server.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub addresses: Vec<Address>,
+    /// The location of the server.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure_domain: Option<String>,
+    /// The install from `imageURL`, while it is under way.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub install: Option<ImageInstall>,
+    /// Why the install was given up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
+    /// When the server was asked to shut down, for its deletion.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shutdown_at: Option<Time>,
+    /// The UID of the remediation that has rebooted the server, until it is withdrawn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rebooted_by: Option<String>,
+    /// When a remediation last healed the machine. The cooldown runs from then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_remediated_at: Option<Time>,
+    /// `Ready`, `HCloudTokenAvailable`, `ServerCreated`, `ServerAvailable` and `Paused`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "crate::schema::conditions")]
+    pub conditions: Vec<Condition>,
+}
+
+/// An install from the rescue system.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ImageInstall {
+    /// When it is given up.
+    pub deadline: Time,
+    /// The boot of the rescue system, once that has answered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[new(default)]
+    pub rescue: Option<RescuePin>,
+}
+
+/// What a boot of the rescue system is recognised by.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RescuePin {
+    /// The SSH host key that it first presented.
+    #[schemars(with = "String")]
+    pub host_key: PublicKey,
+    /// The kernel's ID for the boot.
+    #[serde(rename = "bootID")]
+    #[schemars(with = "String")]
+    pub boot_id: Word,
+}

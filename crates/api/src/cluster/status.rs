@@ -1,0 +1,105 @@
+use derive_new::new;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What is known of a HetznerCluster.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct HetznerClusterStatus {
+    /// What Cluster API waits for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub initialization: Option<Initialization>,
+    /// The locations over which Cluster API spreads the control plane.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failure_domains: Vec<FailureDomain>,
+    /// The load balancer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub control_plane_load_balancer: Option<LoadBalancerStatus>,
+    /// The private network.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub network_status: Option<NetworkStatus>,
+    /// The public addresses of the bastion.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub bastion_addresses: Vec<String>,
+    /// The machines that a remediation may reboot at present.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reboots: Vec<RebootTurn>,
+    /// `Ready`, `Paused`, and one for each part of the cluster.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "crate::schema::conditions")]
+    pub conditions: Vec<Condition>,
+}
+
+/// A location for machines.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct FailureDomain {
+    /// Its name, such as `fsn1`.
+    pub name: String,
+    /// Whether the control plane may use it.
+    pub control_plane: bool,
+}
+
+/// What is known of a load balancer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct LoadBalancerStatus {
+    /// Its ID in the project.
+    #[schemars(with = "i64")]
+    pub id: u64,
+    /// Its public IPv4 address.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ipv4: Option<String>,
+    /// Its public IPv6 address.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ipv6: Option<String>,
+    /// The targets that are the cluster's: IDs of cloud servers, and addresses of dedicated ones.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub own_targets: Vec<String>,
+    /// The listening ports of the services that the cluster has added.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<i32>")]
+    pub own_services: Vec<u16>,
+}
+
+/// What is known of a private network.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[non_exhaustive]
+pub struct NetworkStatus {
+    /// Its ID in the project.
+    #[schemars(with = "i64")]
+    pub id: u64,
+}
+
+/// One machine's leave to be rebooted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RebootTurn {
+    /// The name of the Machine.
+    pub machine: String,
+    /// Whether it is part of the control plane.
+    pub control_plane: bool,
+    /// When it was given.
+    pub since: Time,
+    /// When it lapses, unless the remediation has ended earlier.
+    pub until: Time,
+}
+
+/// The milestone of Cluster API's contract.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Initialization {
+    /// The infrastructure is ready for use. It never turns false again.
+    pub provisioned: bool,
+}
+
+impl Initialization {
+    /// The milestone, passed.
+    pub const PROVISIONED: Self = Self { provisioned: true };
+}

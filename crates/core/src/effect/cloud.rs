@@ -1,0 +1,198 @@
+//! Calls to Hetzner Cloud.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+use ironherd_api::Redacted;
+
+use super::project::{Architecture, Labels, Service, Target};
+
+/// A call to a Hetzner Cloud project. A number is the ID of what the call names.
+///
+/// A list is shared by all who use the token, and may be as old as
+/// [`Settings::cloud_list_age`](crate::Settings::cloud_list_age), but never older than a change
+/// that was sent with that token. The reply is [`Reply::Done`](super::Reply) unless another is named.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum CloudCall {
+    /// Replies `CloudServers`.
+    ListServers,
+    /// Replies `Balancers`.
+    ListBalancers,
+    /// Replies `Networks`.
+    ListNetworks,
+    /// Replies `PlacementGroups`.
+    ListPlacementGroups,
+    /// Replies `Firewalls`.
+    ListFirewalls,
+    /// Replies `CloudKeys`.
+    ListKeys,
+    /// Replies `ServerTypes`.
+    ListServerTypes,
+    /// Replies `Images`: the available ones with this name, or with it as their `caph-image-name`.
+    FindImages(String, Architecture),
+    /// Asks past any list. Replies `CloudServer`, which is `None` only for a definite "not found".
+    GetServer(u64),
+
+    /// Replies `CloudServer` without waiting for the server. A taken name is `Fault::Conflict`.
+    CreateServer(Box<NewServer>),
+    /// Replies `Created`. A taken name is `Fault::Conflict`.
+    Create(NewResource),
+    /// Replace the name and the labels.
+    Relabel(Family, u64, String, Labels),
+    /// It is done also if there is no such thing, and without waiting for a server to be gone.
+    Delete(Family, u64),
+    /// Press a button of a server, without waiting for what follows.
+    Power(u64, Power),
+    /// Have the server's next boot start the rescue system, with this SSH key.
+    EnableRescue(u64, u64),
+    /// Change a load balancer. It is done also if the change was there already.
+    ChangeBalancer(u64, BalancerChange),
+    /// Add the cloud subnet with this range and zone to a network.
+    AddSubnet(u64, IpNet, String),
+    /// Make SSH from these networks the firewall's only rule.
+    AdmitSsh(u64, Vec<IpNet>),
+    /// Apply the firewall to the server.
+    ApplyFirewall(u64, u64),
+}
+
+impl CloudCall {
+    pub(super) fn only_reads(&self) -> bool {
+        matches!(
+            self,
+            Self::ListServers
+                | Self::ListBalancers
+                | Self::ListNetworks
+                | Self::ListPlacementGroups
+                | Self::ListFirewalls
+                | Self::ListKeys
+                | Self::ListServerTypes
+                | Self::FindImages(..)
+                | Self::GetServer(_)
+        )
+    }
+}
+
+/// The kinds of things that a cluster owns in a project.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Family {
+    /// Servers.
+    Server,
+    /// Load balancers.
+    Balancer,
+    /// Private networks.
+    Network,
+    /// Placement groups.
+    PlacementGroup,
+    /// Firewalls.
+    Firewall,
+}
+
+/// What can be done to a server's power.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Power {
+    /// Turn it on.
+    On,
+    /// Ask its system to shut down.
+    Shutdown,
+    /// Ask its system to reboot.
+    Reboot,
+    /// Cut the power, and turn it on again.
+    Reset,
+}
+
+/// A server to create.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct NewServer {
+    /// Its name, which is unique in the project.
+    pub name: String,
+    /// Its labels.
+    pub labels: Labels,
+    /// The name of its type.
+    pub type_: String,
+    /// The ID of its image.
+    pub image: u64,
+    /// The name of its location.
+    pub location: String,
+    /// The IDs of the keys that root admits.
+    pub ssh_keys: Vec<u64>,
+    /// What cloud-init gets.
+    pub user_data: Option<Redacted<String>>,
+    /// The ID of its private network.
+    pub network: Option<u64>,
+    /// The ID of its placement group.
+    pub placement_group: Option<u64>,
+    /// The ID of its firewall.
+    pub firewall: Option<u64>,
+    /// Whether it gets a public IPv4 address.
+    pub ipv4: bool,
+    /// Whether it gets a public IPv6 network.
+    pub ipv6: bool,
+    /// Whether it is left off.
+    pub stays_off: bool,
+}
+
+/// Something other than a server to create.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct NewResource {
+    /// Its name, which is unique in its family.
+    pub name: String,
+    /// Its labels.
+    pub labels: Labels,
+    /// What it is.
+    pub blueprint: Blueprint,
+}
+
+/// What a new resource is.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Blueprint {
+    /// A load balancer with public addresses, and no service or target.
+    Balancer {
+        /// The name of its type.
+        type_: String,
+        /// The name of its location.
+        location: String,
+    },
+    /// A network with this range, and no subnet.
+    Network(IpNet),
+    /// A placement group of the type `spread`.
+    PlacementGroup,
+    /// A firewall that admits SSH from these networks, and nothing else.
+    Firewall(Vec<IpNet>),
+}
+
+/// A change to a load balancer.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum BalancerChange {
+    /// Its type.
+    Type(String),
+    /// Its algorithm.
+    Algorithm(String),
+    /// Attach it to the network.
+    Attach(u64),
+    /// Detach it from the network.
+    Detach(u64),
+    /// Add a service. Without a check it gets the API's default, which is TCP on its port.
+    AddService(Service),
+    /// Change the service with this listening port. Without a check it keeps the one it has.
+    UpdateService(Service),
+    /// Delete the service with this listening port.
+    DeleteService(u16),
+    /// Add a cloud server as a target.
+    AddServer {
+        /// Its ID.
+        id: u64,
+        /// Whether it is reached over the private network.
+        is_private: bool,
+    },
+    /// Add an address as a target.
+    AddAddress(IpAddr),
+    /// Remove a target.
+    RemoveTarget(Target),
+}
