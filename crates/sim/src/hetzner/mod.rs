@@ -1,4 +1,5 @@
-//! A simulated Hetzner on loopback: a fleet of servers, Robot's HTTP API and an SSH server for each.
+//! A simulated Hetzner on loopback: a fleet of servers with an SSH server for each, and the HTTP
+//! APIs of Robot and Hetzner Cloud.
 //!
 //! It has its own wire types, so that it cannot share the mistakes of the clients under test. Where
 //! Hetzner's behaviour is unconfirmed, it takes the reading that is harder on a client. It never
@@ -19,10 +20,14 @@
 //! ```
 
 mod account;
+pub mod cloud;
+mod faults;
 mod fleet;
+mod http;
 mod robot;
 mod scene;
 mod simulator;
+mod site;
 mod ssh;
 mod switching;
 #[cfg(test)]
@@ -31,11 +36,12 @@ mod wiring;
 mod world;
 
 pub use self::account::Key;
+pub use self::faults::Hold;
 pub use self::fleet::{
     CloudInit, Command, Disk, DiskHealth, Feature, Install, InstallOutcome, ResetType, Running,
     ServerSnapshot, ServerSpec, Timing,
 };
-pub use self::robot::{Call, Hold};
+pub use self::robot::Call;
 pub(crate) use self::simulator::Observer;
 pub use self::simulator::Simulator;
 pub(crate) use self::wiring::{BootSource, Wiring};

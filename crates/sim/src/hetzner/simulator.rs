@@ -9,10 +9,11 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use super::account::Account;
+use super::faults::Fault;
 use super::fleet::{Activation, Server};
-use super::robot::Fault;
+use super::site::Site;
 use super::world::SharedWorld;
-use super::{Call, Disk, Hold, Key, ServerSnapshot, ServerSpec, Timing, robot, ssh};
+use super::{Call, Disk, Hold, Key, ServerSnapshot, ServerSpec, Timing, cloud, robot};
 
 /// A simulated Hetzner. Dropping it stops everything.
 ///
@@ -20,37 +21,40 @@ use super::{Call, Disk, Hold, Key, ServerSnapshot, ServerSpec, Timing, robot, ss
 /// in the test.
 pub struct Simulator {
     pub(super) world: SharedWorld,
-    timing: Timing,
+    pub(super) site: Site,
     robot: SocketAddr,
-    /// The first address of this simulator's loopback network. The servers follow it.
-    network: Ipv4Addr,
-    ssh_port: u16,
-    /// Keeps other simulators and wildcard listeners off that network's port.
+    cloud: SocketAddr,
+    /// Keeps other simulators and wildcard listeners off the port of the site's network.
     _reservation: TcpListener,
-    runtime: Handle,
-    stop: CancellationToken,
 }
 
 /// Setting the scene.
 impl Simulator {
-    /// Starts Robot, with no accounts and no servers.
+    /// Starts Robot and Hetzner Cloud, with no accounts, projects or servers.
     pub async fn start(timing: Timing) -> Result<Self> {
         let network = Ipv4Addr::new(127, rand::random_range(1..=250), rand::random(), 1);
         let reservation = TcpListener::bind((network, 0))
             .await
             .with_context(|| format!("cannot listen on the loopback address {network}"))?;
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        let simulator = Self {
+        let robot = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let cloud = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let site = Site {
             world: SharedWorld::new(),
             timing,
-            robot: listener.local_addr()?,
             network,
             ssh_port: reservation.local_addr()?.port(),
-            _reservation: reservation,
             runtime: Handle::current(),
             stop: CancellationToken::new(),
         };
-        tokio::spawn(robot::serve(listener, simulator.world.clone(), simulator.stop.clone()));
+        let simulator = Self {
+            world: site.world.clone(),
+            site: site.clone(),
+            robot: robot.local_addr()?,
+            cloud: cloud.local_addr()?,
+            _reservation: reservation,
+        };
+        tokio::spawn(robot::serve(robot, site.clone()));
+        tokio::spawn(cloud::serve(cloud, site));
         Ok(simulator)
     }
 
@@ -59,9 +63,14 @@ impl Simulator {
         format!("http://{}", self.robot)
     }
 
+    /// Hetzner Cloud's base URL, with no trailing slash.
+    pub fn cloud_url(&self) -> String {
+        format!("http://{}/v1", self.cloud)
+    }
+
     /// The port on which every server serves SSH, whichever system it runs.
     pub fn ssh_port(&self) -> u16 {
-        self.ssh_port
+        self.site.ssh_port
     }
 
     /// Adds an account with no servers and no keys.
@@ -94,12 +103,7 @@ impl Simulator {
     pub fn add_server(&self, user: &str, spec: ServerSpec) -> Result<Ipv4Addr> {
         let number = spec.number;
         let address = self.register(user, spec)?;
-        let listener = std::net::TcpListener::bind((address, self.ssh_port))
-            .with_context(|| format!("cannot listen on {address} for server {number}"))?;
-        listener.set_nonblocking(true)?;
-        let _runtime = self.runtime.enter();
-        let sshd = ssh::serve(TcpListener::from_std(listener)?, self.world.clone(), number);
-        tokio::spawn(self.stop.clone().run_until_cancelled_owned(sshd));
+        self.site.serve_ssh(address, number)?;
         Ok(address)
     }
 
@@ -110,8 +114,8 @@ impl Simulator {
         let mut world = self.world.lock();
         world.account(user);
         ensure!(!world.servers.contains_key(&number), "server {number} was added twice");
-        let address = Ipv4Addr::from(self.network.to_bits() + 1 + world.servers.len() as u32);
-        world.servers.insert(number, Server::new(user, spec, address, self.timing));
+        let address = self.site.next_address(&world.servers);
+        world.servers.insert(number, Server::new(user, spec, address, self.site.timing));
         Ok(address)
     }
 
@@ -317,6 +321,6 @@ impl Observer {
 
 impl Drop for Simulator {
     fn drop(&mut self) {
-        self.stop.cancel();
+        self.site.stop.cancel();
     }
 }

@@ -10,15 +10,19 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, Zoned};
 
 use super::account::Account;
+use super::cloud::Cloud;
+use super::faults::Faults;
 use super::fleet::Server;
-use super::robot::{Call, Faults, Logins, Quotas};
+use super::robot::{Call, Logins, Quotas};
+use super::site::Fleet;
 
 #[derive(Default)]
 pub(super) struct World {
     /// The simulated time at which the lock was taken.
     pub(super) now: Timestamp,
     pub(super) accounts: BTreeMap<String, Account>,
-    pub(super) servers: BTreeMap<u32, Server>,
+    pub(super) servers: Fleet,
+    pub(super) cloud: Cloud,
     pub(super) logins: Logins,
     pub(super) quotas: Quotas,
     pub(super) faults: Faults,
@@ -49,6 +53,7 @@ impl SharedWorld {
         let mut guard = self.world.lock().unwrap_or_else(PoisonError::into_inner);
         let world = &mut *guard;
         world.now = self.started_at + self.started.elapsed() + world.skipped;
+        world.cloud.catch_up(world.now, &mut world.servers);
         for server in world.servers.values_mut() {
             let account = server.owner.as_ref().and_then(|user| world.accounts.get(user));
             server.catch_up(world.now, account.map_or(&[], |account| &account.keys));

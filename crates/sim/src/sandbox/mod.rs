@@ -47,7 +47,7 @@ pub use self::{
     namespace::Namespace,
     object::{Condition, Kind, Object},
     operator::Operator,
-    scenario::{Builder, ROBOT_PASSWORD, ROBOT_USER, Sandbox},
+    scenario::{Builder, CLOUD_TOKEN, ROBOT_PASSWORD, ROBOT_USER, Sandbox},
     snapshot::{Event, Snapshot},
     tools::{Tools, cache_folder, find_on_path},
     wait::eventually,

@@ -172,11 +172,16 @@ mod tests {
     }
 
     #[test]
-    fn robot_can_only_be_on_loopback() {
+    fn hetzner_can_only_be_on_loopback() {
         let mut flags = Flags(Vec::new());
         flags.set("--robot-url=http://127.0.0.1:1").unwrap();
-        for refused in ["--robot-url=https://robot.invalid", "--robot-url=", "--robot-url", "bare"]
-        {
+        for refused in [
+            "--robot-url=https://robot.invalid",
+            "--hcloud-url=https://cloud.invalid/v1",
+            "--robot-url=",
+            "--robot-url",
+            "bare",
+        ] {
             assert!(flags.set(refused).is_err(), "{refused}");
         }
         assert_eq!(flags.0, ["--robot-url=http://127.0.0.1:1"]);

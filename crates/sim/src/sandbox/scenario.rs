@@ -19,12 +19,14 @@ use super::{
     wait::{PATIENCE, within},
     workload::kubeconfig,
 };
-use crate::hetzner::{ServerSpec, Simulator, Timing};
+use crate::hetzner::{ServerSpec, Simulator, Timing, cloud::Project};
 
 /// The Robot account that every sandbox has, and that clusters use unless told otherwise.
 pub const ROBOT_USER: &str = "#ws+sandbox";
 /// The password of [`ROBOT_USER`].
 pub const ROBOT_PASSWORD: &str = "sandbox-robot-password";
+/// The token of the Hetzner Cloud project that every sandbox has.
+pub const CLOUD_TOKEN: &str = "sandbox-cloud-token";
 
 /// The settings of a [`Sandbox`].
 #[must_use]
@@ -79,10 +81,12 @@ impl Builder {
         let namespace = Namespace::create(control_plane.client().await?, self.namespace).await?;
         let hetzner = Simulator::start(self.timing).await?;
         hetzner.add_account(ROBOT_USER, ROBOT_PASSWORD);
+        let cloud = hetzner.add_project(CLOUD_TOKEN);
 
         let mut flags = vec![
             format!("--namespace={}", namespace.namespace()),
             format!("--robot-url={}", hetzner.robot_url()),
+            format!("--hcloud-url={}", hetzner.cloud_url()),
             format!("--rescue-ssh-port={}", hetzner.ssh_port()),
         ];
         flags.extend(self.flags);
@@ -91,7 +95,8 @@ impl Builder {
             operator.restart()?;
         }
         let capi = Mutex::new(vec![Controllers::start(namespace.clone())]);
-        Ok(Sandbox { operator, capi, hetzner, namespace, control_plane, patience: self.patience })
+        let patience = self.patience;
+        Ok(Sandbox { operator, capi, hetzner, cloud, namespace, control_plane, patience })
     }
 }
 
@@ -102,6 +107,7 @@ pub struct Sandbox {
     operator: Operator,
     capi: Mutex<Vec<Controllers>>,
     hetzner: Simulator,
+    cloud: Project,
     namespace: Namespace,
     control_plane: Arc<ControlPlane>,
     patience: Duration,
@@ -136,6 +142,11 @@ impl Sandbox {
         &self.hetzner
     }
 
+    /// The Hetzner Cloud project of [`CLOUD_TOKEN`].
+    pub fn cloud(&self) -> &Project {
+        &self.cloud
+    }
+
     /// The control plane.
     pub fn control_plane(&self) -> &ControlPlane {
         &self.control_plane
@@ -147,9 +158,11 @@ impl Sandbox {
     }
 
     /// A Cluster and its HetznerCluster, both called `name`, with an endpoint and no load balancer;
-    /// and the Secrets `<name>-robot`, `<name>-rescue-key` and `<name>-os-key`.
+    /// and the Secrets `<name>-robot`, `<name>-rescue-key` and `<name>-os-key`. The first also
+    /// holds [`CLOUD_TOKEN`], as `hcloud-token`.
     pub fn create_cluster(&self, name: &str) -> Manifests<'_> {
-        Manifests::cluster(self, name)
+        let token = json!({"stringData": {"hcloud-token": CLOUD_TOKEN}});
+        Manifests::cluster(self, name).with_secret(token)
     }
 
     /// Gives a cluster's Machines simulated Nodes, behind the Secret `<cluster>-kubeconfig`.

@@ -65,8 +65,10 @@ pub struct Install {
     pub id: String,
     /// The rescue boot that it ran in.
     pub boot_id: String,
-    /// installimage's configuration.
+    /// installimage's configuration. Empty if an image command ran in its place.
     pub autosetup: String,
+    /// The arguments of the image command, if one ran.
+    pub image_command: Option<Vec<String>>,
     /// The keys for the installed system.
     pub authorized_keys: String,
     /// The user data of the NoCloud seed.

@@ -17,7 +17,7 @@ use crate::hetzner::Key;
 use crate::hetzner::switching::Firewall;
 
 pub(crate) struct Server {
-    /// The account that lists it, until it is removed.
+    /// The account that lists it, until it is removed. A cloud server has none.
     pub(crate) owner: Option<String>,
     pub(crate) spec: ServerSpec,
     pub(crate) address: Ipv4Addr,
@@ -82,6 +82,17 @@ impl Server {
             on_disk: OnDisk::Foreign { host_key },
             installing: None,
         }
+    }
+
+    /// A cloud server that is off, with an image on its disk.
+    pub(crate) fn in_cloud(
+        spec: ServerSpec,
+        address: Ipv4Addr,
+        timing: Timing,
+        image: Installation,
+    ) -> Self {
+        let server = Self::new("", spec.powered_off(), address, timing);
+        Self { owner: None, on_disk: OnDisk::Installed(image), ..server }
     }
 
     /// The system that answers on SSH.
@@ -280,6 +291,7 @@ impl Server {
         let activation = self.rescue.armed.take_if(|_| !self.spec.ignores_rescue)?;
         self.history.rescue_boots += 1;
         // The harsher reading: key data is fetched at boot, so a key deleted by then is lost.
+        let stored_keys = if self.owner.is_some() { stored_keys } else { &activation.keys };
         let authorized_keys = stored_keys
             .iter()
             .filter(|key| activation.keys.iter().any(|named| named.fingerprint == key.fingerprint))

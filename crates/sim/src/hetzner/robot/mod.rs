@@ -4,7 +4,6 @@ mod blocks;
 mod boot;
 mod cancellation;
 mod failover;
-mod faults;
 mod firewall;
 mod http;
 mod installer;
@@ -22,8 +21,6 @@ mod vswitch;
 mod wire;
 mod wol;
 
-pub use self::faults::Hold;
-pub(super) use self::faults::{Fault, Faults};
 pub(super) use self::http::serve;
 pub(super) use self::logins::Logins;
 pub(super) use self::quotas::Quotas;

@@ -42,6 +42,8 @@ pub(super) fn status(server: &Server, boot_id: &str, id: &str) -> String {
         Some(InstallOutcome::Failed(error)) => ("failed", error.as_str(), ""),
         Some(InstallOutcome::Finished { host_key }) => ("finished", "", host_key.as_str()),
     };
+    let by_command = install.is_some_and(|install| install.image_command.is_some());
+    let host_key = if by_command && state == "finished" { "unknown" } else { host_key };
     let step = section("step", if state == "running" { "install" } else { "" });
     [section("state", state), step, section("error", error), section("host-key", host_key)].concat()
 }
@@ -58,10 +60,17 @@ fn run(
     upload: &Upload,
     now: Timestamp,
 ) -> Result<()> {
+    let arguments = upload.bytes("image-command").ok().map(|_| upload.text("arguments"));
+    let image_command = arguments.transpose()?.map(|it| it.lines().map(String::from).collect());
     let mut install = Install {
         id: id.into(),
         boot_id: boot_id.into(),
-        autosetup: upload.text("autosetup")?,
+        autosetup: if image_command.is_some() {
+            String::new()
+        } else {
+            upload.text("autosetup")?
+        },
+        image_command,
         authorized_keys: upload.text("authorized_keys")?,
         user_data: upload.bytes("user-data")?.into(),
         meta_data: upload.text("meta-data")?,
@@ -74,8 +83,11 @@ fn run(
     if let (Some(boot), Ok(keys)) = (server.boot_mut(), upload.text("rescue_keys")) {
         boot.authorized_keys.extend(public_keys(&keys));
     }
-    let checked = check_disks(server, &expected_disks)
-        .and_then(|()| validate(server, &Autosetup(&install.autosetup)));
+    let checked =
+        check_disks(server, &expected_disks).and_then(|()| match &install.image_command {
+            Some(arguments) => commanded_disks(server, arguments),
+            None => validate(server, &Autosetup(&install.autosetup)),
+        });
     match checked {
         Ok(disks) => {
             install.disks_written = disks.clone();
@@ -108,6 +120,20 @@ fn check_disks(server: &Server, expected: &str) -> Result<()> {
         ensure!(present.iter().any(|disk| disk == line), "{name} is not the expected disk");
     }
     Ok(())
+}
+
+/// The serial numbers of the disks that an image command's last argument names.
+fn commanded_disks(server: &Server, arguments: &[String]) -> Result<Vec<String>> {
+    let [_url, _bootstrap_data, _hostname, wanted] = arguments else {
+        bail!("the image command takes four arguments");
+    };
+    let disks = server.named_disks();
+    let serial = |wanted: &str| {
+        let found =
+            disks.iter().find(|(name, it)| name == wanted || it.wwn.as_deref() == Some(wanted));
+        Ok(found.with_context(|| format!("{wanted} is not a disk"))?.1.serial.clone())
+    };
+    wanted.split(' ').map(serial).collect()
 }
 
 /// Checks the configuration as installimage does, and returns the serial numbers of what it erases.

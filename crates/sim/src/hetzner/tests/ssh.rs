@@ -1,7 +1,7 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
@@ -17,17 +17,24 @@ const DISKS: &str = "nvme1n1|eui.0025380000000101|NVME1N1\n";
 /// Server 1, with a key `rescue` (Ed25519) that Robot holds and a key `os` (RSA) that it does not.
 struct Bench {
     hetzner: Simulator,
+    number: u32,
     folder: TempDir,
 }
 
 impl Bench {
-    async fn in_rescue(spec: ServerSpec) -> Self {
-        let bench = Self { hetzner: hetzner_with(spec).await, folder: TempDir::new().unwrap() };
+    async fn with_keys(spec: ServerSpec) -> Self {
+        let bench =
+            Self { hetzner: hetzner_with(spec).await, number: 1, folder: TempDir::new().unwrap() };
         for (name, kind) in [("rescue", "ed25519"), ("os", "rsa")] {
             let mut keygen = Command::new("ssh-keygen");
             keygen.args(["-q", "-N", "", "-b", "2048", "-t", kind, "-f", name]);
             assert!(keygen.current_dir(&bench.folder).status().await.unwrap().success());
         }
+        bench
+    }
+
+    async fn in_rescue(spec: ServerSpec) -> Self {
+        let bench = Self::with_keys(spec).await;
         bench.hetzner.add_key(USER, "rescue", &bench.public_key("rescue")).unwrap();
         bench.arm().await;
         bench.reboot();
@@ -54,7 +61,7 @@ impl Bench {
             .arg(self.hetzner.ssh_port().to_string())
             .args(["-oBatchMode=yes", "-oIdentitiesOnly=yes", "-oIdentityAgent=none"])
             .args(["-oStrictHostKeyChecking=no", "-oUserKnownHostsFile=/dev/null"])
-            .arg(format!("root@{}", self.hetzner.server(1).address))
+            .arg(format!("root@{}", self.hetzner.server(self.number).address))
             .current_dir(&self.folder)
             .stderr(Stdio::null())
             .kill_on_drop(true);
@@ -63,7 +70,8 @@ impl Bench {
 
     /// The exit status and output of a command, in which `BOOT` stands for the present boot ID.
     async fn run(&self, key: &str, command: &str, input: &[u8]) -> (i32, String) {
-        let command = command.replace("BOOT", &self.hetzner.server(1).boot_id.unwrap_or_default());
+        let command =
+            command.replace("BOOT", &self.hetzner.server(self.number).boot_id.unwrap_or_default());
         let mut ssh = self.client(key);
         ssh.arg(format!("bash -c ': '\\''script'\\''' ironherd-{command}"));
         let mut child = ssh.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
@@ -83,14 +91,16 @@ impl Bench {
     }
 
     async fn install(&self, id: &str, autosetup: &str, disks: &str) -> i32 {
+        self.upload(id, &[("autosetup", autosetup), ("disks", disks)]).await
+    }
+
+    async fn upload(&self, id: &str, files: &[(&str, &str)]) -> i32 {
         let mut archive = tar::Builder::new(Vec::new());
-        for (name, content) in [
-            ("autosetup", autosetup),
-            ("disks", disks),
-            ("authorized_keys", &self.public_key("os")),
+        for (name, content) in files.iter().copied().chain([
+            ("authorized_keys", &*self.public_key("os")),
             ("user-data", "#cloud-config\n"),
             ("meta-data", "instance-id: a\n"),
-        ] {
+        ]) {
             let mut header = tar::Header::new_gnu();
             header.set_size(content.len() as u64);
             archive.append_data(&mut header, name, content.as_bytes()).unwrap();
@@ -218,4 +228,31 @@ async fn robot_describes_a_key_as_ssh_keygen_does() {
     let line = String::from_utf8(keygen.output().await.unwrap().stdout).unwrap();
     assert!(line.starts_with(&format!("{} MD5:{fingerprint} ", key["size"])), "{line}");
     assert_eq!(key["type"], "RSA");
+}
+
+#[tokio::test]
+async fn a_cloud_server_in_rescue_admits_its_key_and_runs_an_image_command() {
+    let mut bench = Bench::with_keys(ServerSpec::new(1)).await;
+    let cloud = bench.hetzner.add_project("token");
+    let key = cloud.add_key("rescue", &bench.public_key("rescue")).unwrap();
+    let id = cloud.add_server("a", &[]).unwrap();
+    bench.number = id.try_into().unwrap();
+    bench.hetzner.advance(2 * STEP);
+    for (action, body) in [("enable_rescue", json!({"ssh_keys": [key]})), ("reset", Value::Null)] {
+        cloud.call("POST", &format!("/servers/{id}/actions/{action}"), body).unwrap();
+        bench.hetzner.advance(2 * STEP);
+    }
+    assert_eq!(cloud.server("a").unwrap().ipv4, Some(bench.hetzner.server(bench.number).address));
+    assert_eq!(bench.run("os", "greet", &[]).await.0, SSH_FAILED);
+
+    let (disks, arguments) = (format!("sda||{id}\n"), "oci://a/b\n/root/bootstrap.data\na\nsda\n");
+    let files = [("image-command", ""), ("arguments", arguments), ("disks", &disks)];
+    assert_eq!(bench.upload("a", &files).await, 0);
+    bench.hetzner.advance(STEP);
+    assert_eq!(bench.section("rescue", "install-status BOOT a", "host-key").await, "unknown");
+    assert_eq!(bench.run("rescue", "reboot BOOT", &[]).await.0, 0);
+    bench.hetzner.advance(2 * STEP);
+    let server = bench.hetzner.server(bench.number);
+    assert!(server.bootstrapped);
+    assert_eq!(server.installs[0].disks_written, [id.to_string()]);
 }

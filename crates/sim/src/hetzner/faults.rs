@@ -3,8 +3,6 @@
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use super::wire::Request;
-
 #[derive(Default)]
 pub(crate) struct Faults(Vec<Rule>);
 
@@ -43,8 +41,8 @@ impl Faults {
         }
     }
 
-    pub(super) fn take(&mut self, request: &Request) -> Option<Fault> {
-        let index = self.0.iter().position(|rule| rule.matches(request))?;
+    pub(super) fn take(&mut self, method: &str, path: &str) -> Option<Fault> {
+        let index = self.0.iter().position(|rule| rule.matches(method, path))?;
         match &mut self.0[index].fault {
             Fault::Status { status, times: times @ 2.. } => {
                 *times -= 1;
@@ -56,9 +54,9 @@ impl Faults {
 }
 
 impl Rule {
-    fn matches(&self, request: &Request) -> bool {
-        let below = request.path.strip_prefix(&self.path);
-        (self.method == "*" || self.method == request.method)
+    fn matches(&self, method: &str, path: &str) -> bool {
+        let below = path.strip_prefix(&self.path);
+        (self.method == "*" || self.method == method)
             && below.is_some_and(|below| below.is_empty() || below.starts_with('/'))
     }
 }

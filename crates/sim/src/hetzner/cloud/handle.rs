@@ -1,0 +1,254 @@
+//! What a test holds of a project: setting the scene, interfering, and looking at what happened.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::catalog::Image;
+use super::state::{Session, State};
+use super::{Access, Balancer, Contents, Labels, Request, Resource, Server, Target};
+use crate::hetzner::faults::Fault;
+use crate::hetzner::site::Site;
+use crate::hetzner::{Hold, Key, Simulator};
+
+/// A project in Hetzner Cloud. Nothing that is done through it shows among the requests.
+///
+/// A method that is given an ID which the project lacks panics, as that is a mistake in the test.
+#[derive(Clone)]
+pub struct Project {
+    site: Site,
+    index: usize,
+}
+
+/// Hetzner Cloud.
+impl Simulator {
+    /// Adds an empty project, with a token that may read and write.
+    pub fn add_project(&self, token: &str) -> Project {
+        let index = {
+            let projects = &mut self.world.lock().cloud.projects;
+            projects.push(State::new(projects.len()));
+            projects.len() - 1
+        };
+        let project = Project { site: self.site.clone(), index };
+        project.set_token(token, Access::ReadWrite);
+        project
+    }
+
+    /// Every request that Hetzner Cloud has answered or applied, with any token, oldest first.
+    pub fn cloud_requests(&self) -> Vec<Request> {
+        self.world.lock().cloud.requests.clone()
+    }
+}
+
+/// Setting the scene, and what happens behind the client's back.
+impl Project {
+    /// Adds a token, or changes what it may do.
+    pub fn set_token(&self, token: &str, access: Access) {
+        self.site.world.lock().cloud.tokens.insert(token.into(), (self.index, access));
+    }
+
+    /// Sets how long the actions take that start from here on. At first it is 100 ms.
+    pub fn set_action_time(&self, time: Duration) {
+        self.with(|project, _| project.action_time = time);
+    }
+
+    /// Stores a public key, and returns its ID.
+    pub fn add_key(&self, name: &str, openssh: &str) -> Result<u64> {
+        self.with(|project, now| {
+            let key = Key::parse(name, openssh, now)?;
+            ensure!(!project.keys.values().any(|it| it.clashes_with(&key)), "{name} is stored");
+            let id = project.new_id();
+            project.keys.insert(id, key);
+            Ok(id)
+        })
+    }
+
+    /// Adds a snapshot for `x86` or `arm`, and returns its ID.
+    pub fn add_snapshot(&self, architecture: &str, labels: &[(&str, &str)]) -> u64 {
+        self.with(|project, _| {
+            let (id, labels) = (project.new_id(), owned(labels));
+            project.images.push(Image {
+                id,
+                name: None,
+                architecture: architecture.into(),
+                labels,
+            });
+            id
+        })
+    }
+
+    /// Adds a running `cx23` in `fsn1`, and returns its ID.
+    pub fn add_server(&self, name: &str, labels: &[(&str, &str)]) -> Result<u64> {
+        self.add("server", name, labels, json!({"server_type": "cx23", "image": "ubuntu-24.04"}))
+    }
+
+    /// Adds an `lb11` in `fsn1` without services or targets, and returns its ID.
+    pub fn add_balancer(&self, name: &str, labels: &[(&str, &str)]) -> Result<u64> {
+        self.add("load_balancer", name, labels, json!({"load_balancer_type": "lb11"}))
+    }
+
+    /// Deletes a server at once.
+    pub fn delete_server(&self, id: u64) -> Result<()> {
+        self.call("DELETE", &format!("/servers/{id}"), Value::Null).map(drop)
+    }
+
+    /// Makes any call of the API, such as `POST` to `/networks`, and returns the reply. It passes
+    /// locks, and its actions take no time.
+    pub fn call(&self, method: &str, path: &str, body: Value) -> Result<Value> {
+        ensure!(path.starts_with('/'), "the path {path} does not start with a slash");
+        let request =
+            Request { method: method.into(), path: path.into(), body, ..Request::default() };
+        let world = &mut *self.site.world.lock();
+        let mut session = Session {
+            project: &mut world.cloud.projects[self.index],
+            fleet: &mut world.servers,
+            site: &self.site,
+            now: world.now,
+            is_backstage: true,
+        };
+        let answer = session.route(&request);
+        Ok(answer.map_err(|it| anyhow!("{method} {path}: {}: {}", it.code, it.message))?.1)
+    }
+
+    /// Changes a load balancer in any way, without the API's checks.
+    #[track_caller]
+    pub fn change_balancer(&self, id: u64, change: impl FnOnce(&mut Resource<Balancer>)) {
+        let found = self.with(|project, _| project.contents.balancers.get_mut(&id).map(change));
+        assert!(found.is_some(), "no load balancer has the ID {id}");
+    }
+
+    /// Has the API report any text as a server's status, or with `None` the true one again.
+    #[track_caller]
+    pub fn force_status(&self, id: u64, status: Option<&str>) {
+        let force = |server: &mut Resource<Server>| server.forced_status = status.map(String::from);
+        let found = self.with(|project, _| project.contents.servers.get_mut(&id).map(force));
+        assert!(found.is_some(), "no cloud server has the ID {id}");
+    }
+
+    /// Protects a server, a load balancer or a network against deletion, or ends that.
+    #[track_caller]
+    pub fn protect(&self, id: u64, is_protected: bool) {
+        let found = self.with(|State { contents: all, .. }, _| {
+            (all.servers.get_mut(&id).map(|it| &mut it.is_protected))
+                .or(all.balancers.get_mut(&id).map(|it| &mut it.is_protected))
+                .or(all.networks.get_mut(&id).map(|it| &mut it.is_protected))
+                .map(|flag| *flag = is_protected)
+        });
+        assert!(found.is_some(), "nothing that can be protected has the ID {id}");
+    }
+
+    /// Locks a resource as a running action would, or unlocks it.
+    pub fn lock(&self, id: u64, is_locked: bool) {
+        self.with(|it, _| if is_locked { it.locked.insert(id) } else { it.locked.remove(&id) });
+    }
+
+    fn add(&self, kind: &str, name: &str, labels: &[(&str, &str)], mut body: Value) -> Result<u64> {
+        json_patch::merge(
+            &mut body,
+            &json!({"name": name, "labels": owned(labels), "location": "fsn1"}),
+        );
+        let reply = self.call("POST", &format!("/{kind}s"), body)?;
+        reply[kind]["id"].as_u64().context("the reply has no ID")
+    }
+
+    fn with<T>(&self, work: impl FnOnce(&mut State, Timestamp) -> T) -> T {
+        let world = &mut *self.site.world.lock();
+        work(&mut world.cloud.projects[self.index], world.now)
+    }
+}
+
+/// Trouble with the API.
+///
+/// A `path` has no `/v1`, and matches itself and what lies below it, so `/servers` matches
+/// `/servers/1/actions/reset`, and `/` everything. The `method` `*` matches all.
+impl Project {
+    /// Uses up `calls` of the 3600 that the rate limit has, as another client would. One comes back
+    /// each second.
+    pub fn spend_rate_limit(&self, calls: u16) {
+        self.with(|project, now| project.rate_limit.spend(calls, now));
+    }
+
+    /// Answers the next `times` matching requests with the usual error of this status, without
+    /// applying them.
+    pub fn fail_next(&self, method: &str, path: &str, times: usize, status: u16) {
+        self.add_fault(method, path, Fault::Status { status, times });
+    }
+
+    /// Answers the next matching request with this error, without applying it.
+    pub fn fail_next_with(&self, method: &str, path: &str, status: u16, code: &str) {
+        self.add_fault(method, path, Fault::Error { status, code: code.into() });
+    }
+
+    /// Has the next action end with this error code, and without its effect.
+    pub fn fail_next_action(&self, code: &str) {
+        self.with(|project, _| project.next_action_error = Some(code.into()));
+    }
+
+    /// Applies the next matching request, then cuts its connection.
+    pub fn lose_next_reply(&self, method: &str, path: &str) {
+        self.add_fault(method, path, Fault::LoseReply);
+    }
+
+    /// Holds the next matching request before it is applied.
+    pub fn hold_next(&self, method: &str, path: &str) -> Hold {
+        let (hold, held) = Hold::new();
+        self.add_fault(method, path, Fault::HoldCall(held));
+        hold
+    }
+
+    /// Applies the next matching request, then holds its reply.
+    pub fn hold_next_reply(&self, method: &str, path: &str) -> Hold {
+        let (hold, held) = Hold::new();
+        self.add_fault(method, path, Fault::HoldReply(held));
+        hold
+    }
+
+    /// Forgets the faults that have not met a request yet.
+    pub fn clear_faults(&self) {
+        self.with(|project, _| (project.faults, project.next_action_error) = Default::default());
+    }
+
+    fn add_fault(&self, method: &str, path: &str, fault: Fault) {
+        self.with(|project, _| project.faults.add(method, path, fault));
+    }
+}
+
+/// Looking at what happened.
+impl Project {
+    /// All that a cluster can own, as it is now.
+    pub fn contents(&self) -> Contents {
+        self.with(|project, _| project.contents.clone())
+    }
+
+    /// The server of that name.
+    pub fn server(&self, name: &str) -> Option<Resource<Server>> {
+        self.contents().servers.into_values().find(|server| server.name == name)
+    }
+
+    /// The load balancers, oldest first.
+    pub fn balancers(&self) -> Vec<Resource<Balancer>> {
+        self.contents().balancers.into_values().collect()
+    }
+
+    /// Each set of targets that a load balancer has had, from the empty one that it began with.
+    /// It stays readable after a deletion.
+    #[track_caller]
+    pub fn target_history(&self, id: u64) -> Vec<Vec<Target>> {
+        let history = self.with(|project, _| project.target_history.get(&id).cloned());
+        history.unwrap_or_else(|| panic!("no load balancer has had the ID {id}"))
+    }
+
+    /// The requests with any of its tokens, oldest first.
+    pub fn requests(&self) -> Vec<Request> {
+        let cloud = &self.site.world.lock().cloud;
+        let is_ours =
+            |it: &&Request| cloud.tokens.get(&it.token).is_some_and(|it| it.0 == self.index);
+        cloud.requests.iter().filter(is_ours).cloned().collect()
+    }
+}
+
+fn owned(labels: &[(&str, &str)]) -> Labels {
+    labels.iter().map(|&(key, value)| (key.into(), value.into())).collect()
+}

@@ -1,0 +1,121 @@
+//! Hetzner Cloud: its API, and a [`Project`] for a test to hold.
+//!
+//! A change takes effect when its action ends, a moment after the call, and until then the resource
+//! is locked. A server is also one of the fleet, under its ID, so
+//! [`Simulator::server`](super::Simulator::server) and its neighbours work on it.
+
+mod balancers;
+mod catalog;
+mod handle;
+mod model;
+mod networks;
+mod rate_limit;
+mod render;
+mod routes;
+mod servers;
+mod state;
+mod wire;
+
+use std::collections::BTreeMap;
+use std::io;
+
+use axum::body::Bytes;
+use axum::http::request::Parts;
+use axum::response::Response;
+use jiff::Timestamp;
+use tokio::net::TcpListener;
+
+pub use self::handle::Project;
+pub use self::model::{
+    Balancer, Contents, Firewall, Labels, Network, PlacementGroup, Resource, Server, Service,
+    Subnet, Target,
+};
+use self::state::{Session, State};
+pub use self::wire::Request;
+use self::wire::{Answer, Refusal};
+use super::faults::Fault;
+use super::http::{self, ApiRequest};
+use super::site::{Fleet, Site};
+use super::world::World;
+
+#[derive(Default)]
+pub(super) struct Cloud {
+    projects: Vec<State>,
+    /// Each token's project, and what it may do there.
+    tokens: BTreeMap<String, (usize, Access)>,
+    requests: Vec<Request>,
+}
+
+/// What a token may do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Everything.
+    ReadWrite,
+    /// Only `GET`.
+    ReadOnly,
+    /// Nothing.
+    Revoked,
+}
+
+pub(super) async fn serve(listener: TcpListener, site: Site) -> io::Result<()> {
+    http::serve::<Request>(listener, site).await
+}
+
+impl Cloud {
+    pub(super) fn catch_up(&mut self, now: Timestamp, fleet: &mut Fleet) {
+        self.projects.iter_mut().for_each(|project| project.catch_up(now, fleet));
+    }
+
+    fn project_of(&mut self, token: &str) -> Option<(&mut State, Access)> {
+        let (index, access) = *self.tokens.get(token)?;
+        Some((&mut self.projects[index], access))
+    }
+
+    fn reply(&mut self, request: &Request, answer: Answer, now: Timestamp) -> Response {
+        let mut response = wire::response(answer);
+        if let Some((project, Access::ReadWrite | Access::ReadOnly)) =
+            self.project_of(&request.token)
+        {
+            response.headers_mut().extend(project.rate_limit.headers(now));
+        }
+        self.requests.push(Request { status: response.status().as_u16(), ..request.clone() });
+        response
+    }
+}
+
+impl ApiRequest for Request {
+    fn read(head: &Parts, body: &Bytes) -> Self {
+        Self::from_http(head, body)
+    }
+
+    fn take_fault(&self, world: &mut World) -> Option<Fault> {
+        world.cloud.project_of(&self.token)?.0.faults.take(&self.method, &self.path)
+    }
+
+    fn apply(&self, site: &Site) -> Response {
+        let world = &mut *site.world.lock();
+        let answer = admit(world, site, self).and_then(|mut session| session.route(self));
+        world.cloud.reply(self, answer, world.now)
+    }
+
+    fn fail(&self, world: &mut World, status: u16, code: Option<&str>) -> Response {
+        world.cloud.reply(self, Err(Refusal::injected(status, code)), world.now)
+    }
+}
+
+fn admit<'a>(
+    world: &'a mut World,
+    site: &'a Site,
+    request: &Request,
+) -> Result<Session<'a>, Refusal> {
+    let found = world.cloud.project_of(&request.token).filter(|(_, it)| *it != Access::Revoked);
+    let (project, access) =
+        found.ok_or_else(|| Refusal::new(401, "unauthorized", "unable to authenticate"))?;
+    if !project.rate_limit.take(world.now) {
+        return Err(Refusal::new(429, "rate_limit_exceeded", "the rate limit is reached"));
+    }
+    if access == Access::ReadOnly && request.method != "GET" {
+        return Err(Refusal::new(403, "token_readonly", "the token is read-only"));
+    }
+    Ok(Session { project, fleet: &mut world.servers, site, now: world.now, is_backstage: false })
+}

@@ -1,0 +1,198 @@
+//! What a project holds. A test sees copies of these.
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::ops::{Deref, DerefMut};
+
+use ipnet::IpNet;
+use serde_json::Value;
+
+/// The labels of a resource.
+pub type Labels = BTreeMap<String, String>;
+
+/// Something in a project. It has the fields of `T`, too.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Resource<T> {
+    /// Its ID, which nothing else has had.
+    pub id: u64,
+    /// Its name, which is unique in its family.
+    pub name: String,
+    /// Its labels.
+    pub labels: Labels,
+    /// Whether it is protected against deletion.
+    pub is_protected: bool,
+    pub(super) body: T,
+}
+
+impl<T> Deref for Resource<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.body
+    }
+}
+
+impl<T> DerefMut for Resource<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.body
+    }
+}
+
+/// A cloud server.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Server {
+    /// Its status as the API reports it.
+    pub status: String,
+    /// The name of its type.
+    pub type_: String,
+    /// The ID of the image that it was created from.
+    pub image: u64,
+    /// The name of its location.
+    pub location: String,
+    /// The loopback address of its SSH server.
+    pub ipv4: Option<Ipv4Addr>,
+    /// Its /64, which lies in the documentation range.
+    pub ipv6_net: Option<Ipv6Addr>,
+    /// Its address in each private network, by the network's ID.
+    pub private_ips: BTreeMap<u64, IpAddr>,
+    /// The ID of its placement group.
+    pub placement_group: Option<u64>,
+    /// The IDs of its firewalls.
+    pub firewalls: Vec<u64>,
+    /// The IDs of the keys that it was created with.
+    pub ssh_keys: Vec<u64>,
+    /// What it was given for cloud-init.
+    pub user_data: Option<String>,
+    /// Whether its next boot starts the rescue system.
+    pub rescue_enabled: bool,
+    pub(super) forced_status: Option<String>,
+}
+
+/// A load balancer.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Balancer {
+    /// The name of its type.
+    pub type_: String,
+    /// The name of its location.
+    pub location: String,
+    /// `round_robin` or `least_connections`.
+    pub algorithm: String,
+    /// A loopback address on which nothing listens, once it is created.
+    pub ipv4: Option<Ipv4Addr>,
+    /// An address in the documentation range, once it is created.
+    pub ipv6: Option<Ipv6Addr>,
+    /// Its address in its private network, by the network's ID.
+    pub private_ips: BTreeMap<u64, IpAddr>,
+    /// Its services.
+    pub services: Vec<Service>,
+    /// Its targets.
+    pub targets: Vec<Target>,
+}
+
+/// A service of a load balancer.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Service {
+    /// `tcp`, `http` or `https`.
+    pub protocol: String,
+    /// The port on the load balancer.
+    pub listen_port: u16,
+    /// The port on the targets.
+    pub destination_port: u16,
+    /// Whether it speaks the proxy protocol.
+    pub proxy_protocol: bool,
+    /// Its `health_check` as the API reports it.
+    pub check: Value,
+}
+
+/// A target of a load balancer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Target {
+    /// A cloud server.
+    Server {
+        /// Its ID.
+        id: u64,
+        /// Whether it is reached over the private network.
+        is_private: bool,
+    },
+    /// A dedicated server.
+    Address(IpAddr),
+    /// The servers that match a selector.
+    Selector(String),
+}
+
+impl Target {
+    pub(super) fn is_same(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Server { id, .. }, Self::Server { id: other, .. }) => id == other,
+            _ => self == other,
+        }
+    }
+}
+
+/// A private network.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Network {
+    /// Its range.
+    pub range: IpNet,
+    /// Its subnets.
+    pub subnets: Vec<Subnet>,
+}
+
+/// A subnet of a private network.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Subnet {
+    /// `cloud` or `vswitch`.
+    pub type_: String,
+    /// Its range.
+    pub range: IpNet,
+    /// Its network zone.
+    pub zone: String,
+}
+
+/// A placement group. Its servers name it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PlacementGroup;
+
+/// A firewall. Its servers name it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Firewall {
+    /// Its rules as the API reports them.
+    pub rules: Vec<Value>,
+}
+
+/// All that a cluster can own in a project, by ID.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Contents {
+    /// The servers.
+    pub servers: BTreeMap<u64, Resource<Server>>,
+    /// The load balancers.
+    pub balancers: BTreeMap<u64, Resource<Balancer>>,
+    /// The private networks.
+    pub networks: BTreeMap<u64, Resource<Network>>,
+    /// The placement groups.
+    pub placement_groups: BTreeMap<u64, Resource<PlacementGroup>>,
+    /// The firewalls.
+    pub firewalls: BTreeMap<u64, Resource<Firewall>>,
+}
+
+impl Contents {
+    /// Everything, as in `server worker-1`.
+    pub fn names(&self) -> Vec<String> {
+        fn of<T>(kind: &str, family: &BTreeMap<u64, Resource<T>>) -> Vec<String> {
+            family.values().map(|it| format!("{kind} {}", it.name)).collect()
+        }
+        [
+            of("server", &self.servers),
+            of("load balancer", &self.balancers),
+            of("network", &self.networks),
+            of("placement group", &self.placement_groups),
+            of("firewall", &self.firewalls),
+        ]
+        .concat()
+    }
+
+    /// The IDs of the servers for which `test` holds.
+    pub(super) fn servers_with(&self, test: impl Fn(&Server) -> bool) -> Vec<u64> {
+        self.servers.values().filter(|it| test(it)).map(|it| it.id).collect()
+    }
+}

@@ -1,0 +1,39 @@
+//! A project's rate limit, which refills evenly over an hour.
+
+use axum::http::{HeaderName, HeaderValue};
+use jiff::{SignedDuration, Timestamp};
+
+const LIMIT: u16 = 3600;
+const REFILL: SignedDuration = SignedDuration::from_secs(1);
+
+#[derive(Default)]
+pub(super) struct RateLimit {
+    full_at: Timestamp,
+}
+
+impl RateLimit {
+    pub(super) fn take(&mut self, now: Timestamp) -> bool {
+        let has_room = self.remaining(now) > 0;
+        self.spend(has_room.into(), now);
+        has_room
+    }
+
+    pub(super) fn spend(&mut self, calls: u16, now: Timestamp) {
+        let empty = now + REFILL * i32::from(LIMIT);
+        self.full_at = (self.full_at.max(now) + REFILL * i32::from(calls)).min(empty);
+    }
+
+    pub(super) fn headers(&self, now: Timestamp) -> [(HeaderName, HeaderValue); 3] {
+        [
+            ("ratelimit-limit", LIMIT.into()),
+            ("ratelimit-remaining", self.remaining(now)),
+            ("ratelimit-reset", self.full_at.max(now).as_second()),
+        ]
+        .map(|(name, value)| (HeaderName::from_static(name), value.into()))
+    }
+
+    fn remaining(&self, now: Timestamp) -> i64 {
+        let spent = self.full_at.max(now).duration_since(now).div_duration_f64(REFILL);
+        i64::from(LIMIT) - spent.ceil() as i64
+    }
+}
