@@ -1,0 +1,202 @@
+//! The calls.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use reqwest::Method;
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
+
+use crate::{
+    Action, Blueprint, Client, Command, Error, Family, Firewall, Image, ImageFilter, Labels,
+    LoadBalancer, Network, NewServer, PlacementGroup, Server, ServerType, SshKey, reply, wire,
+};
+
+/// Each look at an action costs a call, so the pauses double from here.
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+
+/// New entries come last, which paging relies on.
+const BY_ID: &[(&str, &str)] = &[("sort", "id:asc")];
+
+/// The calls to one project.
+#[async_trait]
+pub trait CloudApi: Send + Sync {
+    /// All servers.
+    async fn list_servers(&self) -> Result<Vec<Server>, Error>;
+    /// All load balancers.
+    async fn list_load_balancers(&self) -> Result<Vec<LoadBalancer>, Error>;
+    /// All private networks.
+    async fn list_networks(&self) -> Result<Vec<Network>, Error>;
+    /// All placement groups.
+    async fn list_placement_groups(&self) -> Result<Vec<PlacementGroup>, Error>;
+    /// All firewalls.
+    async fn list_firewalls(&self) -> Result<Vec<Firewall>, Error>;
+    /// All SSH keys.
+    async fn list_ssh_keys(&self) -> Result<Vec<SshKey>, Error>;
+    /// All types of server.
+    async fn list_server_types(&self) -> Result<Vec<ServerType>, Error>;
+    /// The available images that match, for an architecture such as `x86`.
+    async fn find_images(
+        &self,
+        filter: ImageFilter<'_>,
+        architecture: &str,
+    ) -> Result<Vec<Image>, Error>;
+    /// One server.
+    async fn get_server(&self, id: u64) -> Result<Server, Error>;
+
+    /// Orders a server, and returns it as it is at first.
+    async fn create_server(&self, server: &NewServer) -> Result<Server, Error>;
+    /// Creates a resource, and returns its ID with the actions that finish it.
+    async fn create(
+        &self,
+        name: &str,
+        labels: &Labels,
+        blueprint: &Blueprint,
+    ) -> Result<(u64, Vec<Action>), Error>;
+    /// Replaces a resource's name and all its labels.
+    async fn update(
+        &self,
+        family: Family,
+        id: u64,
+        name: &str,
+        labels: &Labels,
+    ) -> Result<(), Error>;
+    /// Deletes a resource. A server is still listed for a moment.
+    async fn delete(&self, family: Family, id: u64) -> Result<(), Error>;
+    /// Starts a command on the resource with this ID. An action that has failed at once is an error.
+    async fn start(&self, id: u64, command: &Command) -> Result<Vec<Action>, Error>;
+    /// Waits until the actions have succeeded. If `patience` runs out, or they cannot be read, the
+    /// error is [`Error::OutcomeUnknown`].
+    async fn wait(&self, actions: Vec<Action>, patience: Duration) -> Result<(), Error>;
+}
+
+#[async_trait]
+impl CloudApi for Client {
+    async fn list_servers(&self) -> Result<Vec<Server>, Error> {
+        self.list("servers", BY_ID).await
+    }
+
+    async fn list_load_balancers(&self) -> Result<Vec<LoadBalancer>, Error> {
+        self.list("load_balancers", BY_ID).await
+    }
+
+    async fn list_networks(&self) -> Result<Vec<Network>, Error> {
+        self.list("networks", BY_ID).await
+    }
+
+    async fn list_placement_groups(&self) -> Result<Vec<PlacementGroup>, Error> {
+        self.list("placement_groups", BY_ID).await
+    }
+
+    async fn list_firewalls(&self) -> Result<Vec<Firewall>, Error> {
+        self.list("firewalls", BY_ID).await
+    }
+
+    async fn list_ssh_keys(&self) -> Result<Vec<SshKey>, Error> {
+        self.list("ssh_keys", BY_ID).await
+    }
+
+    async fn list_server_types(&self) -> Result<Vec<ServerType>, Error> {
+        // This list cannot be sorted.
+        self.list("server_types", &[]).await
+    }
+
+    async fn find_images(
+        &self,
+        filter: ImageFilter<'_>,
+        architecture: &str,
+    ) -> Result<Vec<Image>, Error> {
+        let Some((key, value)) = filter.query() else { return Ok(Vec::new()) };
+        let query = [(key, &*value), ("architecture", architecture), ("status", "available")];
+        self.list("images", &[&query, BY_ID].concat()).await
+    }
+
+    async fn get_server(&self, id: u64) -> Result<Server, Error> {
+        self.read(&format!("servers/{id}"), &[], |body| wire::at(body, "/server")).await
+    }
+
+    async fn create_server(&self, server: &NewServer) -> Result<Server, Error> {
+        self.write(Method::POST, "servers", &server.body(), |body| wire::at(body, "/server")).await
+    }
+
+    async fn create(
+        &self,
+        name: &str,
+        labels: &Labels,
+        blueprint: &Blueprint,
+    ) -> Result<(u64, Vec<Action>), Error> {
+        let (family, body) = blueprint.request(name, labels);
+        let created =
+            |body: &Value| Some((body[family.key()]["id"].as_u64()?, self.actions(body)?));
+        self.write(Method::POST, &format!("{}s", family.key()), &body, created).await
+    }
+
+    async fn update(
+        &self,
+        family: Family,
+        id: u64,
+        name: &str,
+        labels: &Labels,
+    ) -> Result<(), Error> {
+        let (path, body) = (path(family, id), json!({"name": name, "labels": labels}));
+        self.write(Method::PUT, &path, &body, |body| body.is_object().then_some(())).await
+    }
+
+    async fn delete(&self, family: Family, id: u64) -> Result<(), Error> {
+        let path = path(family, id);
+        let actions = self.write(Method::DELETE, &path, &Value::Null, |body| self.actions(body));
+        unfailed(actions.await?).map(drop)
+    }
+
+    async fn start(&self, id: u64, command: &Command) -> Result<Vec<Action>, Error> {
+        let (family, name, body) = command.request();
+        let path = format!("{}/actions/{name}", path(family, id));
+        // Unlike a create, a command always names its actions, though a firewall may have none.
+        let started =
+            |body: &Value| body.get("action").or(body.get("actions")).and(self.actions(body));
+        unfailed(self.write(Method::POST, &path, &body, started).await?)
+    }
+
+    async fn wait(&self, actions: Vec<Action>, patience: Duration) -> Result<(), Error> {
+        let (began, mut pause) = (Instant::now(), FIRST_PAUSE);
+        for mut action in unfailed(actions)? {
+            while action.outcome.is_none() {
+                let left = patience.saturating_sub(began.elapsed());
+                if left.is_zero() {
+                    return Err(Error::OutcomeUnknown("its action is still running".into()));
+                }
+                sleep(pause.min(left)).await;
+                pause = pause.saturating_mul(2);
+                let unknown = |error| Error::OutcomeUnknown(format!("for its action, {error}"));
+                action = self.get_action(action.id).await.map_err(unknown)?;
+            }
+            action.outcome.transpose().map_err(Error::ActionFailed)?;
+        }
+        Ok(())
+    }
+}
+
+impl Client {
+    async fn get_action(&self, id: u64) -> Result<Action, Error> {
+        let action = |body: &Value| reply::action(&body["action"], &self.token);
+        self.read(&format!("actions/{id}"), &[], action).await
+    }
+
+    /// A reply has one `action`, several `actions` or none.
+    fn actions(&self, body: &Value) -> Option<Vec<Action>> {
+        let several = body["actions"].as_array().into_iter().flatten();
+        let all = body.as_object()?.get("action").into_iter().chain(several);
+        all.map(|action| reply::action(action, &self.token)).collect()
+    }
+}
+
+fn path(family: Family, id: u64) -> String {
+    format!("{}s/{id}", family.key())
+}
+
+fn unfailed(actions: Vec<Action>) -> Result<Vec<Action>, Error> {
+    match actions.iter().find_map(|action| action.outcome.clone()?.err()) {
+        Some(error) => Err(Error::ActionFailed(error)),
+        None => Ok(actions),
+    }
+}

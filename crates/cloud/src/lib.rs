@@ -1,0 +1,47 @@
+//! The calls to the [Hetzner Cloud API] that ironherd needs. They need a Tokio runtime.
+//!
+//! ```no_run
+//! use std::time::Duration;
+//!
+//! use ironherd_cloud::{Cloud, CloudApi, Command, Token};
+//!
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let token = Token::new(&std::env::var("HCLOUD_TOKEN")?)?;
+//! let client = Cloud::new("https://api.hetzner.cloud/v1")?.client(token);
+//! for server in client.list_servers().await? {
+//!     if server.status == "off" {
+//!         let actions = client.start(server.entry.id, &Command::PowerOn).await?;
+//!         client.wait(actions, Duration::from_secs(30)).await?;
+//!     }
+//! }
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! - **A list is whole or an error.** It holds everything that existed from its first request to
+//!   its last, so a caller may take what is missing to be gone.
+//! - **Types are tolerant.** Statuses are text, unknown fields are ignored, and a null is an absent
+//!   field.
+//! - **Nothing is retried.** An [`Error`] says whether a write may have been applied.
+//! - **A [`Client`] sends nothing** while its rate limit is spent, or for five minutes after its
+//!   token was rejected. Keep one for each token.
+//!
+//! [Hetzner Cloud API]: https://docs.hetzner.cloud/reference/cloud
+
+mod api;
+mod client;
+mod error;
+mod gate;
+mod paging;
+mod reply;
+mod request;
+mod resource;
+mod token;
+mod wire;
+
+pub use self::api::CloudApi;
+pub use self::client::{BuildError, Client, Cloud};
+pub use self::error::{ApiError, Error};
+pub use self::request::{Blueprint, Command, Family, ImageFilter, NewServer};
+pub use self::resource::*;
+pub use self::token::{InvalidToken, Token};

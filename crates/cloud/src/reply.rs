@@ -1,0 +1,120 @@
+//! Works out what a reply, or the lack of one, means.
+
+use std::iter;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{Action, ApiError, Error, Token, wire};
+
+/// A page of fifty servers takes about 300 KiB.
+const MAX_REPLY_BYTES: usize = 8 << 20;
+const MAX_TEXT_CHARS: usize = 300;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Read,
+    Write,
+}
+
+/// An error as it is on the wire.
+#[derive(Deserialize)]
+struct Report {
+    code: String,
+    #[serde(default)]
+    message: String,
+    #[serde(default)]
+    details: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct FieldReport {
+    name: String,
+    messages: Vec<String>,
+}
+
+/// The body as JSON. It is null if it is empty, malformed or too large.
+pub(crate) async fn read_body(mut response: reqwest::Response) -> reqwest::Result<Value> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        if body.len() + chunk.len() > MAX_REPLY_BYTES {
+            return Ok(Value::Null);
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(wire::parse(&body).unwrap_or_default())
+}
+
+/// The `error` of a reply or of an action, fit to be shown.
+pub(crate) fn api_error(holder: &Value, token: &Token) -> Option<ApiError> {
+    let Report { code, mut message, details } = wire::at(holder, "/error")?;
+    let fields: Vec<FieldReport> = wire::at(&details, "/fields").unwrap_or_default();
+    for field in fields {
+        message += &format!("; {}: {}", field.name, field.messages.join(", "));
+    }
+    // A complaint about a value may quote it.
+    if message.contains("user_data") {
+        message = "the user data is not accepted; it may have up to 32 KiB".into();
+    }
+    let shown = |text: &str| -> String {
+        let text = token.hide_in(text);
+        text.chars().map(|c| if c.is_control() { ' ' } else { c }).take(MAX_TEXT_CHARS).collect()
+    };
+    Some(ApiError { code: shown(&code), message: shown(&message) })
+}
+
+/// A status that is not known counts as running.
+pub(crate) fn action(action: &Value, token: &Token) -> Option<Action> {
+    let outcome = match action["status"].as_str()? {
+        "success" => Some(Ok(())),
+        "error" => Some(Err(api_error(action, token).unwrap_or_else(|| ApiError {
+            code: "action_failed".into(),
+            message: "no reason is given".into(),
+        }))),
+        _ => None,
+    };
+    Some(Action { id: action["id"].as_u64()?, outcome })
+}
+
+/// The error for a failure other than a rejected token or a spent rate limit.
+pub(crate) fn refusal(status: u16, error: Option<ApiError>, kind: Kind) -> Error {
+    let Some(error) = error else { return unexpected(status, kind) };
+    match (status, error.code.as_str()) {
+        (_, "token_readonly") => Error::ReadOnly,
+        (404, "not_found") => Error::NotFound(error),
+        (_, "uniqueness_error") => Error::NameTaken(error),
+        (_, "conflict") => Error::Conflict(error),
+        (_, "locked") => Error::Locked(error),
+        (502 | 503, _)
+        | (_, "maintenance" | "placement_error" | "resource_unavailable" | "robot_unavailable") => {
+            Error::Unavailable(error)
+        }
+        (500.., _) if kind == Kind::Write => Error::OutcomeUnknown(error.to_string()),
+        (500.., _) => Error::Unavailable(error),
+        _ => Error::Refused(error),
+    }
+}
+
+/// The error for a reply that is not the API's. It never quotes the body. A proxy's 502 or 504
+/// does not tell how far the request came.
+pub(crate) fn unexpected(status: u16, kind: Kind) -> Error {
+    let error = Error::UnexpectedReply { status };
+    let is_turned_away = matches!(status, 300..500 | 503);
+    if kind == Kind::Write && !is_turned_away {
+        Error::OutcomeUnknown(error.to_string())
+    } else {
+        error
+    }
+}
+
+/// The error for a request without a reply.
+pub(crate) fn lost(error: &reqwest::Error, kind: Kind) -> Error {
+    let causes = iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+    let reason = causes.last().map(ToString::to_string).unwrap_or_default();
+    if kind == Kind::Read || error.is_connect() || error.is_builder() {
+        Error::Transport(reason)
+    } else {
+        Error::OutcomeUnknown(reason)
+    }
+}

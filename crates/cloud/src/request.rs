@@ -1,0 +1,283 @@
+//! What can be asked for, and how it is written. A user's text goes only into JSON or a query.
+
+use std::net::IpAddr;
+
+use derive_new::new;
+use ipnet::IpNet;
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::{Value, json};
+
+use crate::{HealthCheck, Labels, Rule, Service};
+
+/// The kinds of resources that can be created, renamed and deleted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Family {
+    /// Servers.
+    Server,
+    /// Load balancers.
+    LoadBalancer,
+    /// Private networks.
+    Network,
+    /// Placement groups.
+    PlacementGroup,
+    /// Firewalls.
+    Firewall,
+}
+
+impl Family {
+    /// The key of one resource in a reply. With an `s` it is the path.
+    pub(crate) fn key(self) -> &'static str {
+        match self {
+            Self::Server => "server",
+            Self::LoadBalancer => "load_balancer",
+            Self::Network => "network",
+            Self::PlacementGroup => "placement_group",
+            Self::Firewall => "firewall",
+        }
+    }
+}
+
+/// Which images to find.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ImageFilter<'a> {
+    /// Those with this name.
+    Name(&'a str),
+    /// Those that have the label with this key and value.
+    Label(&'a str, &'a str),
+}
+
+impl ImageFilter<'_> {
+    /// `None` if no image can match. A selector has no way to quote, and the API ignores an empty
+    /// filter, so such text would find other images.
+    pub(crate) fn query(self) -> Option<(&'static str, String)> {
+        let is_plain = |text: &str, marks: &str| {
+            let is_letter = |c: char| c.is_ascii_alphanumeric();
+            text.starts_with(is_letter)
+                && text.ends_with(is_letter)
+                && text.chars().all(|c| is_letter(c) || marks.contains(c))
+        };
+        match self {
+            Self::Name(name) => (!name.is_empty()).then(|| ("name", name.into())),
+            Self::Label(key, value) => {
+                let is_label = is_plain(key, "-_./") && is_plain(value, "-_.") && value.len() <= 63;
+                is_label.then(|| ("label_selector", format!("{key}={value}")))
+            }
+        }
+    }
+}
+
+/// A server to create.
+#[derive(Clone, Debug, new)]
+#[non_exhaustive]
+pub struct NewServer {
+    /// Its name, which is unique in the project.
+    pub name: String,
+    /// The name of its type.
+    pub server_type: String,
+    /// The ID of its image.
+    pub image: u64,
+    /// The name of its location.
+    pub location: String,
+    /// Its labels.
+    #[new(default)]
+    pub labels: Labels,
+    /// The IDs of the keys that root admits.
+    #[new(default)]
+    pub ssh_keys: Vec<u64>,
+    /// What cloud-init gets.
+    #[new(default)]
+    pub user_data: Option<SecretString>,
+    /// The ID of its private network.
+    #[new(default)]
+    pub network: Option<u64>,
+    /// The ID of its placement group.
+    #[new(default)]
+    pub placement_group: Option<u64>,
+    /// The ID of its firewall.
+    #[new(default)]
+    pub firewall: Option<u64>,
+    /// Whether it gets a public IPv4 address, as by default.
+    #[new(value = "true")]
+    pub enable_ipv4: bool,
+    /// Whether it gets a public IPv6 network, as by default.
+    #[new(value = "true")]
+    pub enable_ipv6: bool,
+    /// Whether it is turned on, as by default.
+    #[new(value = "true")]
+    pub start_after_create: bool,
+}
+
+impl NewServer {
+    pub(crate) fn body(&self) -> Value {
+        let mut body = json!({
+            "name": self.name,
+            "labels": self.labels,
+            "server_type": self.server_type,
+            "image": self.image.to_string(),
+            "location": self.location,
+            "ssh_keys": Value::from_iter(self.ssh_keys.iter().map(u64::to_string)),
+            "public_net": {"enable_ipv4": self.enable_ipv4, "enable_ipv6": self.enable_ipv6},
+            "start_after_create": self.start_after_create,
+        });
+        for (key, value) in [
+            ("user_data", self.user_data.as_ref().map(|text| json!(text.expose_secret()))),
+            ("networks", self.network.map(|id| json!([id]))),
+            ("placement_group", self.placement_group.map(Value::from)),
+            ("firewalls", self.firewall.map(|id| json!([{"firewall": id}]))),
+        ] {
+            if let Some(value) = value {
+                body[key] = value;
+            }
+        }
+        body
+    }
+}
+
+/// Something other than a server to create.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Blueprint {
+    /// A load balancer with public addresses, and no service or target.
+    LoadBalancer {
+        /// The name of its type.
+        type_: String,
+        /// The name of its location.
+        location: String,
+    },
+    /// A network with this range, and no subnet.
+    Network(IpNet),
+    /// A placement group of the type `spread`.
+    PlacementGroup,
+    /// A firewall with these rules.
+    Firewall(Vec<Rule>),
+}
+
+impl Blueprint {
+    pub(crate) fn request(&self, name: &str, labels: &Labels) -> (Family, Value) {
+        let (family, mut body) = match self {
+            Self::LoadBalancer { type_, location } => (
+                Family::LoadBalancer,
+                json!({"load_balancer_type": type_, "location": location, "public_interface": true}),
+            ),
+            Self::Network(range) => (Family::Network, json!({"ip_range": range.to_string()})),
+            Self::PlacementGroup => (Family::PlacementGroup, json!({"type": "spread"})),
+            Self::Firewall(rules) => (Family::Firewall, json!({"rules": rules})),
+        };
+        body["name"] = json!(name);
+        body["labels"] = json!(labels);
+        (family, body)
+    }
+}
+
+/// What starts an action on a resource.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Command {
+    /// Turn a server on.
+    PowerOn,
+    /// Ask a server's system to shut down.
+    Shutdown,
+    /// Ask a server's system to reboot.
+    Reboot,
+    /// Cut a server's power, and turn it on again.
+    Reset,
+    /// Have a server's next boot start the rescue system, which admits the key with this ID.
+    EnableRescue(u64),
+
+    /// Give a load balancer the type of this name.
+    ChangeType(String),
+    /// Give a load balancer this algorithm.
+    ChangeAlgorithm(String),
+    /// Attach a load balancer to this network.
+    AttachToNetwork(u64),
+    /// Detach a load balancer from this network.
+    DetachFromNetwork(u64),
+    /// Add a service to a load balancer. Without a check, it gets one that connects to its port.
+    AddService(Service),
+    /// Change a load balancer's service with this listening port. Without a check, it keeps its own.
+    UpdateService(Service),
+    /// Delete a load balancer's service with this listening port.
+    DeleteService(u16),
+    /// Add a server to a load balancer's targets.
+    AddServerTarget {
+        /// The server's ID.
+        server: u64,
+        /// Whether it is reached over the private network.
+        use_private_ip: bool,
+    },
+    /// Add an address to a load balancer's targets.
+    AddIpTarget(IpAddr),
+    /// Remove this server from a load balancer's targets.
+    RemoveServerTarget(u64),
+    /// Remove this address from a load balancer's targets.
+    RemoveIpTarget(IpAddr),
+
+    /// Add the cloud subnet with this range and zone to a network.
+    AddSubnet(IpNet, String),
+
+    /// Replace a firewall's rules.
+    SetRules(Vec<Rule>),
+    /// Apply a firewall to this server.
+    ApplyToServer(u64),
+}
+
+impl Command {
+    /// Its family, its name in the path, and its body, which is null if it has none.
+    pub(crate) fn request(&self) -> (Family, &'static str, Value) {
+        use Family::{Firewall, LoadBalancer, Network, Server};
+        let server = |id| json!({"type": "server", "server": {"id": id}});
+        let address = |ip| json!({"type": "ip", "ip": {"ip": ip}});
+        match self {
+            Self::PowerOn => (Server, "poweron", Value::Null),
+            Self::Shutdown => (Server, "shutdown", Value::Null),
+            Self::Reboot => (Server, "reboot", Value::Null),
+            Self::Reset => (Server, "reset", Value::Null),
+            Self::EnableRescue(key) => {
+                (Server, "enable_rescue", json!({"type": "linux64", "ssh_keys": [key]}))
+            }
+            Self::ChangeType(name) => {
+                (LoadBalancer, "change_type", json!({"load_balancer_type": name}))
+            }
+            Self::ChangeAlgorithm(name) => {
+                (LoadBalancer, "change_algorithm", json!({"type": name}))
+            }
+            Self::AttachToNetwork(id) => {
+                (LoadBalancer, "attach_to_network", json!({"network": id}))
+            }
+            Self::DetachFromNetwork(id) => {
+                (LoadBalancer, "detach_from_network", json!({"network": id}))
+            }
+            Self::AddService(service) => (LoadBalancer, "add_service", json!(checked(service))),
+            Self::UpdateService(service) => (LoadBalancer, "update_service", json!(service)),
+            Self::DeleteService(port) => {
+                (LoadBalancer, "delete_service", json!({"listen_port": port}))
+            }
+            Self::AddServerTarget { server: id, use_private_ip } => {
+                let mut target = server(id);
+                target["use_private_ip"] = json!(use_private_ip);
+                (LoadBalancer, "add_target", target)
+            }
+            Self::AddIpTarget(ip) => (LoadBalancer, "add_target", address(ip)),
+            Self::RemoveServerTarget(id) => (LoadBalancer, "remove_target", server(id)),
+            Self::RemoveIpTarget(ip) => (LoadBalancer, "remove_target", address(ip)),
+            Self::AddSubnet(range, zone) => (
+                Network,
+                "add_subnet",
+                json!({"type": "cloud", "ip_range": range.to_string(), "network_zone": zone}),
+            ),
+            Self::SetRules(rules) => (Firewall, "set_rules", json!({"rules": rules})),
+            Self::ApplyToServer(id) => {
+                (Firewall, "apply_to_resources", json!({"apply_to": [server(id)]}))
+            }
+        }
+    }
+}
+
+/// The API's description requires a new service to have a check.
+fn checked(service: &Service) -> Service {
+    let connects = || HealthCheck::new("tcp".into(), service.destination_port, 15, 10, 3, None);
+    let health_check = Some(service.health_check.clone().unwrap_or_else(connects));
+    Service { health_check, ..service.clone() }
+}
