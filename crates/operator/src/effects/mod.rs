@@ -1,5 +1,6 @@
 //! Carries out what the core asks for. Nothing here decides.
 
+mod cloud;
 mod kubernetes;
 mod registry;
 mod robot;
@@ -17,6 +18,7 @@ use ssh_key::private::Ed25519Keypair;
 use ssh_key::{LineEnding, PrivateKey};
 use tracing::debug;
 
+use self::cloud::Projects;
 use self::kubernetes::Management;
 use self::robot::{Accounts, Ledger};
 use crate::flags::Flags;
@@ -26,6 +28,7 @@ use crate::watch::Caches;
 pub(crate) struct Effects {
     pub(crate) ledger: Arc<Ledger>,
     robot: Accounts,
+    cloud: Projects,
     ssh: Ssh,
     registry_credentials: Redacted<String>,
     management: Management,
@@ -41,6 +44,7 @@ impl Effects {
         Ok(Self {
             ledger: Ledger::new(robot.clone(), kubernetes.clone(), home),
             robot: Accounts::new(robot),
+            cloud: Projects::new(&flags.hcloud_url, &flags.settings()).context("--hcloud-url")?,
             ssh: ssh::client(flags)?.with_image_commands(commands, registry_credentials.clone()),
             registry_credentials,
             management: Management { kubernetes, caches },
@@ -51,6 +55,7 @@ impl Effects {
         let outcome = match effect {
             Effect::Robot(login, call) => self.robot.call(login, call, Timestamp::now()).await,
             Effect::WithdrawKey(withdrawal) => self.robot.withdraw(withdrawal).await,
+            Effect::Cloud(token, call) => self.cloud.call(token, call).await,
             Effect::Ssh(call) => ssh::call(&self.ssh, call).await,
             Effect::Kubernetes(call) => self.management.call(call, on_behalf_of).await,
             Effect::Workload(kubeconfig, call) => workload::call(kubeconfig.expose(), call).await,
@@ -80,6 +85,7 @@ fn generate_key() -> Outcome {
 fn name(effect: &Effect) -> String {
     let text = match effect {
         Effect::Robot(_, call) => format!("{call:?}"),
+        Effect::Cloud(_, call) => format!("{call:?}"),
         Effect::Ssh(call) => format!("{call:?}"),
         Effect::Kubernetes(call) => format!("{call:?}"),
         Effect::Workload(_, call) => format!("{call:?}"),

@@ -1,0 +1,108 @@
+//! What the core has asked for, in the client's terms.
+
+use ipnet::IpNet;
+use ironherd_cloud::{self as api, Command};
+use ironherd_core::effect::project::{Architecture, Check, Service, Target};
+use ironherd_core::effect::{BalancerChange, Blueprint, Family, Fault, NewServer, Power};
+
+use crate::effects::unsupported;
+
+pub(super) const ARCHITECTURES: [(Architecture, &str); 2] =
+    [(Architecture::X86, "x86"), (Architecture::Arm, "arm")];
+
+pub(super) fn architecture(asked: Architecture) -> Result<&'static str, Fault> {
+    let known = ARCHITECTURES.into_iter().find(|(ours, _)| *ours == asked);
+    known.map(|(_, name)| name).ok_or_else(unsupported)
+}
+
+pub(super) fn family(asked: Family) -> Result<api::Family, Fault> {
+    Ok(match asked {
+        Family::Server => api::Family::Server,
+        Family::Balancer => api::Family::LoadBalancer,
+        Family::Network => api::Family::Network,
+        Family::PlacementGroup => api::Family::PlacementGroup,
+        Family::Firewall => api::Family::Firewall,
+        _ => return Err(unsupported()),
+    })
+}
+
+pub(super) fn server(asked: &NewServer) -> api::NewServer {
+    let NewServer { name, type_, image, location, .. } = asked;
+    let mut server = api::NewServer::new(name.clone(), type_.clone(), *image, location.clone());
+    server.labels = asked.labels.clone();
+    server.ssh_keys = asked.ssh_keys.clone();
+    server.user_data = asked.user_data.as_ref().map(|text| text.expose().as_str().into());
+    server.network = asked.network;
+    server.placement_group = asked.placement_group;
+    server.firewall = asked.firewall;
+    server.enable_ipv4 = asked.ipv4;
+    server.enable_ipv6 = asked.ipv6;
+    server.start_after_create = !asked.stays_off;
+    server
+}
+
+pub(super) fn blueprint(asked: &Blueprint) -> Result<(Family, api::Blueprint), Fault> {
+    Ok(match asked.clone() {
+        Blueprint::Balancer { type_, location } => {
+            (Family::Balancer, api::Blueprint::LoadBalancer { type_, location })
+        }
+        Blueprint::Network(range) => (Family::Network, api::Blueprint::Network(range)),
+        Blueprint::PlacementGroup => (Family::PlacementGroup, api::Blueprint::PlacementGroup),
+        Blueprint::Firewall(from) => (Family::Firewall, api::Blueprint::Firewall(ssh_rules(&from))),
+        _ => return Err(unsupported()),
+    })
+}
+
+/// A rule needs a source. Without a rule, a firewall admits nothing.
+pub(super) fn ssh_rules(sources: &[IpNet]) -> Vec<api::Rule> {
+    if sources.is_empty() {
+        return Vec::new();
+    }
+    let sources = sources.iter().map(IpNet::to_string).collect();
+    vec![api::Rule::new("in".into(), "tcp".into(), Some("22".into()), sources)]
+}
+
+pub(super) fn power(asked: Power) -> Result<Command, Fault> {
+    Ok(match asked {
+        Power::On => Command::PowerOn,
+        Power::Shutdown => Command::Shutdown,
+        Power::Reboot => Command::Reboot,
+        Power::Reset => Command::Reset,
+        _ => return Err(unsupported()),
+    })
+}
+
+pub(super) fn balancer_change(asked: &BalancerChange) -> Result<Command, Fault> {
+    Ok(match asked.clone() {
+        BalancerChange::Type(name) => Command::ChangeType(name),
+        BalancerChange::Algorithm(name) => Command::ChangeAlgorithm(name),
+        BalancerChange::Attach(network) => Command::AttachToNetwork(network),
+        BalancerChange::Detach(network) => Command::DetachFromNetwork(network),
+        BalancerChange::AddService(asked) => Command::AddService(service(asked)),
+        BalancerChange::UpdateService(asked) => Command::UpdateService(service(asked)),
+        BalancerChange::DeleteService(port) => Command::DeleteService(port),
+        BalancerChange::AddServer { id, is_private } => {
+            Command::AddServerTarget { server: id, use_private_ip: is_private }
+        }
+        BalancerChange::AddAddress(address) => Command::AddIpTarget(address),
+        BalancerChange::RemoveTarget(Target::Server(id)) => Command::RemoveServerTarget(id),
+        BalancerChange::RemoveTarget(Target::Address(address)) => Command::RemoveIpTarget(address),
+        _ => return Err(unsupported()),
+    })
+}
+
+fn service(asked: Service) -> api::Service {
+    let Service { protocol, listen_port, destination_port, proxy_protocol, .. } = asked;
+    let check = asked.check.map(check);
+    api::Service::new(protocol, listen_port, destination_port, proxy_protocol, check)
+}
+
+fn check(asked: Check) -> api::HealthCheck {
+    let Check { port, interval, timeout, retries, http, .. } = asked;
+    let protocol = if http.is_some() { "http" } else { "tcp" };
+    let http = http.map(|it| {
+        let response = it.response.unwrap_or_default();
+        api::HttpCheck::new(it.tls, it.path, it.domain, response, it.status_codes)
+    });
+    api::HealthCheck::new(protocol.into(), port, interval, timeout, retries, http)
+}
