@@ -16,4 +16,8 @@ webhooks:
       - apiGroups: [infrastructure.cluster.x-k8s.io]
         apiVersions: [v1beta1]
         operations: [CREATE, UPDATE]
-        resources: [hetznerbaremetalremediations, hetznerbaremetalremediationtemplates]
+        resources:
+          - hetznerbaremetalremediations
+          - hetznerbaremetalremediationtemplates
+          - hcloudremediations
+          - hcloudremediationtemplates

@@ -43,6 +43,8 @@ names! {
     PLACEMENT_GROUPS_SYNCED = "PlacementGroupsSynced",
     /// The cluster's bastion runs behind its firewall.
     BASTION_READY = "BastionReady",
+    /// What a deleted object has in Hetzner Cloud is being removed.
+    DELETING = "Deleting",
     /// The workload cluster's API answers.
     TARGET_CLUSTER_READY = "TargetClusterReady",
     /// The workload cluster has the current credentials.
@@ -85,6 +87,8 @@ pub mod reason {
         ROBOT_ERROR = "RobotError",
         /// A call to Hetzner Cloud has failed and will be repeated.
         CLOUD_ERROR = "CloudError",
+        /// Hetzner Cloud has refused a request.
+        CLOUD_REFUSED = "CloudRefused",
         /// The project lacks something that the spec names.
         NOT_IN_PROJECT = "NotInProject",
         /// Something in the project is in the way, and is not the cluster's to change.
@@ -169,6 +173,12 @@ pub mod reason {
         INSTANCE_STARTING = "InstanceStarting",
         /// Hetzner is at work on the server.
         INSTANCE_BUSY = "InstanceBusy",
+        /// The server is shutting down.
+        INSTANCE_STOPPING = "InstanceStopping",
+        /// The server is being deleted.
+        INSTANCE_DELETING = "InstanceDeleting",
+        /// Hetzner does not know what state the server is in, or names one that is new.
+        INSTANCE_UNKNOWN = "InstanceUnknown",
         /// The server is off.
         INSTANCE_STOPPED = "InstanceStopped",
         /// The server does not run the machine's system, and will not by itself.

@@ -70,6 +70,8 @@ pub mod cloud_label {
     pub const CLUSTER_PREFIX: &str = "caph-cluster-";
     /// The namespace of that HetznerCluster. What lacks it belongs to a cluster of any namespace.
     pub const NAMESPACE: &str = "ironherd-namespace";
+    /// On a load balancer: it was there before the cluster, and stays after it.
+    pub const ADOPTED: &str = "ironherd-adopted";
     /// On a server: the name of its HCloudMachine.
     pub const MACHINE: &str = "machine.caph-name";
     /// On a server: `control_plane`, `worker` or `bastion`.

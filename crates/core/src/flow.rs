@@ -67,3 +67,20 @@ pub(crate) fn catch<T>(flow: Flow<T>) -> Flow<Result<T, Stall>> {
         Err(halt) => Err(halt),
     }
 }
+
+/// Keeps the first trouble of changes that do not depend on each other.
+#[derive(Default)]
+pub(crate) struct Attempts(Option<Stall>);
+
+impl Attempts {
+    /// Whether it has succeeded.
+    pub(crate) fn make(&mut self, change: Flow) -> Flow<bool> {
+        let Err(trouble) = catch(change)? else { return Ok(true) };
+        self.0.get_or_insert(trouble);
+        Ok(false)
+    }
+
+    pub(crate) fn end(self) -> Flow {
+        self.0.map_or(Ok(()), |trouble| Err(trouble.into()))
+    }
+}

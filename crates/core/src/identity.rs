@@ -7,11 +7,10 @@ use ironherd_api::host::HetznerBareMetalHostStatus;
 use ironherd_api::machine::{Address, HetznerBareMetalMachine};
 use ironherd_api::names::annotation as key;
 use ironherd_api::remote::Word;
-use kube::Resource;
 
 use crate::flow::Stall;
 use crate::installed;
-use crate::observed::{WorkloadCluster, annotation, name};
+use crate::observed::{WorkloadCluster, is_on, name};
 
 /// How the host name of a provisioned node starts, and so its server's name in Robot.
 pub(crate) const NODE_PREFIX: &str = "bm-";
@@ -59,8 +58,4 @@ pub(crate) fn addresses(
     by_ip
         .chain(["Hostname", "InternalDNS"].map(|type_| Address::new(type_, name(machine))))
         .collect()
-}
-
-fn is_on(object: &impl Resource, key: &str) -> bool {
-    annotation(object, key).is_some_and(|value| value.eq_ignore_ascii_case("true"))
 }

@@ -1,5 +1,6 @@
 //! What all kinds do alike: being ignored or paused, the finalizer, and the `Ready` summary.
 
+use ironherd_api::cloud_machine::{HCloudMachine, HCloudMachineTemplate};
 use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::conditions::{PAUSED, READY, reason};
 use ironherd_api::host::HetznerBareMetalHost;
@@ -45,7 +46,9 @@ kinds!(
     HetznerCluster => Some(Finalizer::CLUSTER),
     HetznerBareMetalHost => Some(Finalizer::HOST),
     HetznerBareMetalMachine => Some(Finalizer::MACHINE),
-    HetznerBareMetalRemediation => None
+    HetznerBareMetalRemediation => None,
+    HCloudMachine => Some(Finalizer::CLOUD_MACHINE),
+    HCloudMachineTemplate => None
 );
 
 impl<K: Kind> Draft<'_, K> {

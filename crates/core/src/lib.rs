@@ -25,6 +25,7 @@
 //! ```
 
 mod binding;
+pub mod cloud_machine;
 pub mod cluster;
 mod draft;
 pub mod effect;
@@ -32,11 +33,13 @@ mod flow;
 mod hints;
 pub mod host;
 mod identity;
+mod infra_machine;
 mod installed;
 mod kind;
 mod layout;
 pub mod machine;
 mod observed;
+mod project;
 pub mod remediation;
 mod reset_queue;
 mod robot;
@@ -47,7 +50,7 @@ mod step;
 mod workload;
 
 pub use crate::binding::{chosen_host, consumer, holder, provisioned_server};
-pub use crate::observed::{Observed, owner_name};
+pub use crate::observed::{Observed, is_control_plane, owner_name};
 pub use crate::reset_queue::{ResetQueue, ResetQuota};
 pub use crate::secrets::SecretData;
 pub use crate::settings::Settings;

@@ -7,7 +7,9 @@ use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::names::{self, label};
-use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation};
+use ironherd_api::remediation::{
+    HCloudRemediation, HetznerBareMetalRemediation, RemediationStatus,
+};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::{Resource, ResourceExt};
 
@@ -84,6 +86,18 @@ impl Observed {
         find(&self.remediations, neighbour, owner)
     }
 
+    /// The UID and the status of the Machine's request, of either kind.
+    pub(crate) fn request_of(
+        &self,
+        neighbour: &impl Resource,
+        owner: &str,
+    ) -> Option<(Option<String>, Option<&RemediationStatus>)> {
+        let dedicated = self.remediation_of(neighbour, owner);
+        let cloud = find(&self.cloud_remediations, neighbour, owner);
+        (dedicated.map(|it| (it.uid(), it.status.as_ref())))
+            .or(cloud.map(|it| (it.uid(), it.status.as_ref())))
+    }
+
     pub(crate) fn cluster_name_of<'a>(&'a self, machine: &'a impl Resource) -> Option<&'a str> {
         let from_owner = self.owner_of(machine).map(|owner| owner.spec.cluster_name.as_str());
         from_owner.or_else(|| machine.labels().get(label::CLUSTER_NAME).map(String::as_str))
@@ -121,6 +135,21 @@ pub fn owner_name<'a>(object: &'a impl Resource, kind: &str) -> Option<&'a str> 
 
 pub(crate) fn machine_condition<'a>(owner: &'a Machine, type_: &str) -> Option<&'a Condition> {
     owner.status.as_ref()?.conditions.iter().find(|condition| condition.type_ == type_)
+}
+
+/// Whether a Machine is part of its cluster's control plane.
+pub fn is_control_plane(owner: &Machine) -> bool {
+    owner.labels().contains_key(label::CONTROL_PLANE)
+}
+
+/// Whether an annotation says `true`.
+pub(crate) fn is_on(object: &impl Resource, key: &str) -> bool {
+    annotation(object, key).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+}
+
+/// An optional field that is not blank.
+pub(crate) fn given(value: &Option<String>) -> Option<&str> {
+    value.as_deref().map(str::trim).filter(|text| !text.is_empty())
 }
 
 pub(crate) fn name(object: &impl Resource) -> &str {

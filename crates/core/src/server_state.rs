@@ -4,7 +4,8 @@ use ironherd_api::conditions::{SERVER_AVAILABLE, reason};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
-use crate::draft::{Draft, stored};
+use crate::draft::{Draft, later, stored};
+use crate::effect::project::CloudServer;
 use crate::flow::{Flow, Stall};
 use crate::kind::Kind;
 
@@ -13,12 +14,15 @@ pub(crate) enum ServerState {
     Running,
     Starting,
     Busy,
+    Stopping,
+    Deleting,
     Stopped,
     Failed,
     InRescue,
     Crashed,
     PowerError,
     NotFound,
+    Unknown,
 }
 
 /// What is known of a server. An API error leaves its field `None`.
@@ -77,8 +81,21 @@ impl Signs {
 }
 
 impl ServerState {
-    fn passes_by_itself(self) -> bool {
-        matches!(self, Self::Running | Self::Starting | Self::Busy)
+    /// Hetzner Cloud sees its servers' power first hand, so its word is all that is needed.
+    pub(crate) fn of_cloud(server: &CloudServer) -> Self {
+        match server.status.as_str() {
+            "running" => Self::Running,
+            "initializing" | "starting" => Self::Starting,
+            "migrating" | "rebuilding" => Self::Busy,
+            "stopping" => Self::Stopping,
+            "deleting" => Self::Deleting,
+            "off" => Self::Stopped,
+            _ => Self::Unknown,
+        }
+    }
+
+    pub(crate) fn passes_by_itself(self) -> bool {
+        matches!(self, Self::Starting | Self::Busy | Self::Stopping | Self::Deleting)
     }
 
     fn complaint(self) -> Option<Stall> {
@@ -86,10 +103,13 @@ impl ServerState {
             Self::Running => return None,
             Self::Starting => (reason::INSTANCE_STARTING, "The server is on its way up."),
             Self::Busy => (reason::INSTANCE_BUSY, "Hetzner is at work on the server."),
-            Self::Stopped => (reason::INSTANCE_STOPPED, "The server is powered off."),
-            Self::Failed => {
-                (reason::INSTANCE_FAILED, "The server does not run the machine's system.")
+            Self::Stopping => (reason::INSTANCE_STOPPING, "The server is shutting down."),
+            Self::Deleting => (reason::INSTANCE_DELETING, "The server is being deleted."),
+            Self::Unknown => {
+                (reason::INSTANCE_UNKNOWN, "Hetzner gives no known status for the server.")
             }
+            Self::Stopped => (reason::INSTANCE_STOPPED, "The server is powered off."),
+            Self::Failed => (reason::INSTANCE_FAILED, "The server does not run its system."),
             Self::InRescue => (reason::INSTANCE_IN_RESCUE, "The server runs the rescue system."),
             Self::Crashed => (
                 reason::INSTANCE_CRASHED,
@@ -109,18 +129,37 @@ impl ServerState {
 }
 
 impl<K: Kind> Draft<'_, K> {
-    /// Sets `ServerAvailable`, with one Warning on entering a state that needs somebody's help.
     pub(crate) fn show_server(&mut self, state: ServerState) {
-        let earlier = self.condition(SERVER_AVAILABLE).map(|known| known.reason.clone());
+        self.show_state(SERVER_AVAILABLE, state);
+    }
+
+    /// Shows a cloud server's state, and comes back soon if that is about to change.
+    pub(crate) fn show_cloud_server(&mut self, type_: &'static str, server: &CloudServer) {
+        let deadline = self.since(type_, reason::INSTANCE_STARTING);
+        let deadline = deadline.map(|since| later(since, self.settings.boot_timeout));
+        let is_overdue = deadline.is_some_and(|deadline| deadline <= self.now)
+            || self.since(type_, reason::INSTANCE_FAILED).is_some();
+        let state = match ServerState::of_cloud(server) {
+            ServerState::Starting if is_overdue => ServerState::Failed,
+            state => state,
+        };
+        if state.passes_by_itself() {
+            self.remind_at(self.next_cloud_poll());
+        }
+        self.show_state(type_, state);
+    }
+
+    /// Raises one Warning on entering a state that needs somebody's help.
+    fn show_state(&mut self, type_: &'static str, state: ServerState) {
+        let earlier = self.condition(type_).map(|known| known.reason.clone());
         match state.complaint() {
-            None => self.set_true(SERVER_AVAILABLE),
-            Some(passing) if state.passes_by_itself() => self.set_false(SERVER_AVAILABLE, &passing),
-            Some(lasting) => drop(self.complain(SERVER_AVAILABLE, lasting)),
+            None => self.set_true(type_),
+            Some(passing) if state.passes_by_itself() => self.set_false(type_, &passing),
+            Some(lasting) => drop(self.complain(type_, lasting)),
         }
         // Each change of state is a transition, since a start is timed from it.
-        let is_new = |it: &&mut Condition| {
-            it.type_ == SERVER_AVAILABLE && Some(&it.reason) != earlier.as_ref()
-        };
+        let is_new =
+            |it: &&mut Condition| it.type_ == type_ && Some(&it.reason) != earlier.as_ref();
         if let Some(changed) = self.object.conditions_mut().iter_mut().find(is_new) {
             changed.last_transition_time = stored(self.now);
         }
@@ -128,7 +167,11 @@ impl<K: Kind> Draft<'_, K> {
 
     /// Since when `ServerAvailable` has this reason, if it does.
     pub(crate) fn shows(&self, reason: &str) -> Option<Timestamp> {
-        let known = self.condition(SERVER_AVAILABLE).filter(|known| known.reason == reason)?;
+        self.since(SERVER_AVAILABLE, reason)
+    }
+
+    fn since(&self, type_: &str, reason: &str) -> Option<Timestamp> {
+        let known = self.condition(type_).filter(|known| known.reason == reason)?;
         Some(known.last_transition_time.0)
     }
 

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use ironherd_api::capi::Machine;
+use ironherd_api::cloud_machine::{HCloudMachine, HCloudMachineTemplate};
 use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
 use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::names::label;
-use ironherd_api::remediation::HetznerBareMetalRemediation;
+use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation};
 use ironherd_core::{
-    Observed, chosen_host, cluster, consumer, holder, host, machine, owner_name, remediation,
+    Observed, chosen_host, cloud_machine, cluster, consumer, holder, host, is_control_plane,
+    machine, owner_name, remediation,
 };
 use kube::ResourceExt;
 
@@ -22,6 +24,9 @@ pub(crate) fn drive_all(context: &Arc<Context>, flags: &Flags) {
     driver::start::<HetznerBareMetalMachine>(context, flags.concurrency.machines);
     driver::start::<HetznerBareMetalHost>(context, flags.concurrency.hosts);
     driver::start::<HetznerBareMetalRemediation>(context, None);
+    driver::start::<HCloudMachine>(context, flags.concurrency.cloud_machines);
+    driver::start::<HCloudMachineTemplate>(context, None);
+    driver::start::<HCloudRemediation>(context, None);
 }
 
 impl Kind for HetznerCluster {
@@ -33,9 +38,20 @@ impl Kind for HetznerCluster {
 
     fn observe(&self, caches: &Caches, reader: &Reader, seen: &mut Observed) {
         seen.clusters = caches.clusters.read_specs(reader, namespace_of(self));
-        if self.metadata.deletion_timestamp.is_some() {
+        let has_balancer = self.spec.control_plane_load_balancer.is_some();
+        if has_balancer || self.metadata.deletion_timestamp.is_some() {
             seen.machines = caches.machines.read_specs(reader, namespace_of(self));
+            seen.cloud_machines = caches.cloud_machines.read_specs(reader, namespace_of(self));
             seen.owners = caches.owners.read_specs(reader, namespace_of(self));
+        }
+        seen.hosts.clear();
+        let cluster = owner_name(self, "Cluster");
+        for owner in &mut seen.owners {
+            if is_control_plane(owner) && Some(owner.spec.cluster_name.as_str()) == cluster {
+                // The status of these matters too.
+                *owner = caches.owners.get(reader, &Key::of(&**owner)).unwrap_or(owner.clone());
+                seen.hosts.extend(caches.hosts.read(reader, Topic::Naming(machine_of(owner))));
+            }
         }
     }
 }
@@ -99,19 +115,79 @@ impl Kind for HetznerBareMetalRemediation {
     }
 
     fn observe(&self, caches: &Caches, reader: &Reader, seen: &mut Observed) {
-        seen.clusters = caches.clusters.read_specs(reader, namespace_of(self));
-        seen.hetzner_clusters = caches.hetzner_clusters.read(reader, namespace_of(self));
-        seen.remediations = caches.remediations.read(reader, namespace_of(self));
-        seen.owners = owner_of(self).map_or(Vec::new(), |owner| caches.owners.read(reader, owner));
-        if let Some(owner) = seen.owners.first() {
-            let machine = Key::of(self).sibling(&owner.spec.infrastructure_ref.name);
-            seen.machines = caches.machines.read(reader, Topic::Named(machine.clone()));
-            seen.hosts = caches.hosts.read(reader, Topic::Naming(machine));
-            if owner.labels().contains_key(label::CONTROL_PLANE) {
-                seen.owners = caches.owners.read(reader, namespace_of(self));
-            }
+        observe_request(self, caches, reader, seen);
+    }
+}
+
+impl Kind for HCloudRemediation {
+    const STEP: StepFn<Self> = remediation::cloud_step;
+
+    fn cache(caches: &Caches) -> &Cache<Self> {
+        &caches.cloud_remediations
+    }
+
+    fn observe(&self, caches: &Caches, reader: &Reader, seen: &mut Observed) {
+        observe_request(self, caches, reader, seen);
+    }
+}
+
+impl Kind for HCloudMachine {
+    const STEP: StepFn<Self> = cloud_machine::step;
+
+    fn cache(caches: &Caches) -> &Cache<Self> {
+        &caches.cloud_machines
+    }
+
+    fn observe(&self, caches: &Caches, reader: &Reader, seen: &mut Observed) {
+        seen.clusters = caches.clusters.read(reader, namespace_of(self));
+        seen.hetzner_clusters = match self.metadata.deletion_timestamp {
+            Some(_) => caches.hetzner_clusters.read(reader, namespace_of(self)),
+            None => caches.hetzner_clusters.read_specs(reader, namespace_of(self)),
+        };
+        if let Some(owner) = owner_of(self) {
+            seen.owners = caches.owners.read(reader, owner.clone());
+            seen.cloud_remediations = caches.cloud_remediations.read(reader, owner);
         }
     }
+}
+
+impl Kind for HCloudMachineTemplate {
+    const STEP: StepFn<Self> = cloud_machine::template_step;
+
+    fn cache(caches: &Caches) -> &Cache<Self> {
+        &caches.cloud_templates
+    }
+
+    fn observe(&self, caches: &Caches, reader: &Reader, seen: &mut Observed) {
+        seen.clusters = caches.clusters.read_specs(reader, namespace_of(self));
+        seen.hetzner_clusters = caches.hetzner_clusters.read_specs(reader, namespace_of(self));
+    }
+}
+
+fn observe_request(
+    request: &impl ResourceExt,
+    caches: &Caches,
+    reader: &Reader,
+    seen: &mut Observed,
+) {
+    seen.clusters = caches.clusters.read_specs(reader, namespace_of(request));
+    seen.hetzner_clusters = caches.hetzner_clusters.read(reader, namespace_of(request));
+    seen.remediations = caches.remediations.read(reader, namespace_of(request));
+    seen.cloud_remediations = caches.cloud_remediations.read(reader, namespace_of(request));
+    seen.owners = owner_of(request).map_or(Vec::new(), |owner| caches.owners.read(reader, owner));
+    if let Some(owner) = seen.owners.first() {
+        let machine = machine_of(owner);
+        seen.machines = caches.machines.read(reader, Topic::Named(machine.clone()));
+        seen.cloud_machines = caches.cloud_machines.read(reader, Topic::Named(machine.clone()));
+        seen.hosts = caches.hosts.read(reader, Topic::Naming(machine));
+        if is_control_plane(owner) {
+            seen.owners = caches.owners.read(reader, namespace_of(request));
+        }
+    }
+}
+
+fn machine_of(owner: &Machine) -> Key {
+    Key::of(owner).sibling(&owner.spec.infrastructure_ref.name)
 }
 
 fn namespace_of(object: &impl ResourceExt) -> Topic {

@@ -5,6 +5,7 @@ use ironherd_api::remote::{Download, ImageCommand, Url, Word};
 
 use super::{invalid, word};
 use crate::flow::Stall;
+use crate::observed::given;
 
 /// installimage picks the decompressor by these.
 const SUFFIXES: [&str; 10] =
@@ -48,16 +49,7 @@ pub(super) fn command(spec: &InstallImage) -> Result<Option<ImageCommand>, Stall
             None => Ok(None),
         };
     };
-    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "._-".contains(c);
-    if !name.starts_with(|c: char| c.is_ascii_lowercase())
-        || !name.chars().all(is_allowed)
-        || name.contains("..")
-    {
-        return Err(invalid(
-            "imageURLCommand",
-            "must be the lower-case name of a file, not a path",
-        ));
-    }
+    let name = command_name(name).map_err(|fault| invalid("imageURLCommand", fault))?;
     let url =
         url(&spec.image)?.ok_or_else(|| invalid("image.url", "is needed with imageURLCommand"))?;
     if given(&spec.image.checksum).is_some() {
@@ -71,7 +63,15 @@ pub(super) fn command(spec: &InstallImage) -> Result<Option<ImageCommand>, Stall
         Some("wwn") => true,
         Some(_) => return Err(invalid("deviceStringType", "must be short or wwn")),
     };
-    Ok(Some(ImageCommand::new(word("imageURLCommand", name)?, url, wants_wwns)))
+    Ok(Some(ImageCommand::new(name, url, wants_wwns)))
+}
+
+pub(crate) fn command_name(name: &str) -> Result<Word, &'static str> {
+    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "._-".contains(c);
+    let is_name = name.starts_with(|c: char| c.is_ascii_lowercase())
+        && name.chars().all(is_allowed)
+        && !name.contains("..");
+    name.parse().ok().filter(|_| is_name).ok_or("must be the lower-case name of a file, not a path")
 }
 
 fn url(image: &Image) -> Result<Option<Url>, Stall> {
@@ -86,8 +86,4 @@ fn sha256(text: &str) -> Result<Word, Stall> {
         return Err(invalid("image.checksum", "must be sha256: and 64 hex digits"));
     }
     word("image.checksum", digest)
-}
-
-fn given(value: &Option<String>) -> Option<&str> {
-    value.as_deref().map(str::trim).filter(|text| !text.is_empty())
 }

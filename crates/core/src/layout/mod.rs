@@ -11,6 +11,7 @@ use ironherd_api::machine::InstallImage;
 use ironherd_api::remote::{Download, Installer, Word};
 
 pub(crate) use self::fit::for_firmware;
+pub(crate) use self::image::command_name;
 use crate::flow::Stall;
 
 /// How a machine wants to be installed.

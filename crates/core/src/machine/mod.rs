@@ -12,19 +12,15 @@ use ironherd_api::cluster::Initialization;
 use ironherd_api::conditions::{HOST_ASSOCIATED, READY, reason};
 use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
 use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::names::annotation as key;
-use ironherd_api::remediation::HetznerBareMetalRemediation;
 use jiff::Timestamp;
-use kube::ResourceExt;
 
-use crate::binding::{OUR_MARK, in_maintenance, provider_id, state};
-use crate::draft::{Draft, stored};
-use crate::effect::{KubernetesCall, Update};
-use crate::flow::{Flow, Halt, Stall, catch, stall};
+use crate::binding::{in_maintenance, provider_id, state};
+use crate::draft::Draft;
+use crate::flow::{Flow, Halt, Stall, catch};
 use crate::kind::Kind;
-use crate::observed::{WorkloadCluster, annotation, is_deleting, name};
+use crate::observed::{WorkloadCluster, is_deleting, name};
 use crate::server_state::ServerState;
-use crate::{Observed, Settings, Step, identity};
+use crate::{Observed, Settings, Step, identity, infra_machine};
 
 type MachineDraft<'a> = Draft<'a, HetznerBareMetalMachine>;
 
@@ -40,16 +36,13 @@ pub fn step(
     settings: &Settings,
     now: Timestamp,
 ) -> Step<HetznerBareMetalMachine> {
-    let id_on_owner = seen.owner_of(machine).and_then(|owner| owner.spec.provider_id.clone());
-    let id_on_owner = id_on_owner.filter(|id| !id.trim().is_empty());
     Draft::new(machine, seen, settings, now).run(seen.cluster_name_of(machine), |draft| {
         if is_deleting(machine) {
             release::release(draft)
         } else if provider_id(machine).is_some() {
             stay_provisioned(draft)
-        } else if let Some(id) = id_on_owner {
-            // A re-applied manifest has dropped the provider ID, and Cluster API has kept its copy.
-            draft.object.spec.provider_id = Some(id);
+        } else if let Some(id) = draft.provider_id_on_owner() {
+            draft.object.spec.provider_id = Some(id.into());
             Err(Halt::Again)
         } else {
             provision(draft)
@@ -59,16 +52,7 @@ pub fn step(
 
 fn provision(machine: &mut MachineDraft<'_>) -> Flow {
     let (owner, cluster) = surroundings(machine)?;
-    let initialization = cluster.capi.status.as_ref().map(|status| &status.initialization);
-    if !initialization.is_some_and(|milestones| milestones.infrastructure_provisioned) {
-        return stall(
-            reason::WAITING_FOR_CLUSTER,
-            "The Cluster's infrastructure is not provisioned yet.",
-        );
-    }
-    if owner.spec.bootstrap.data_secret_name.is_none() {
-        return stall(reason::WAITING_FOR_BOOTSTRAP_DATA, "The Machine has no bootstrap data yet.");
-    }
+    infra_machine::await_bootstrap(owner, cluster)?;
 
     let host = hold_host(machine, cluster)?;
     if state(host) == Some(ProvisioningState::Provisioned) {
@@ -79,7 +63,7 @@ fn provision(machine: &mut MachineDraft<'_>) -> Flow {
         return Err(Halt::Again);
     }
     if in_maintenance(host) || host.status.as_ref().is_some_and(|status| status.failure.is_some()) {
-        ask_for_replacement(machine, owner)?;
+        machine.ask_for_replacement(owner)?;
     }
     server::follow_provisioning(machine, cluster, host)?;
     Err(progress_of(host).into())
@@ -94,11 +78,13 @@ fn stay_provisioned(machine: &mut MachineDraft<'_>) -> Flow {
     }
     let mut host = None;
     if let Ok((owner, cluster)) = surroundings(machine) {
-        note_healing(machine, owner);
+        let status = machine.object.status.get_or_insert_default();
+        let (by, at) = (&mut status.rebooted_by, &mut status.last_remediated_at);
+        infra_machine::note_healing(machine.seen, owner, machine.now, by, at);
         host = machine.tolerate(|machine| hold_host(machine, cluster))?.ok();
         if let Some(host) = host {
             if in_maintenance(host) {
-                let _ = machine.tolerate(|machine| ask_for_replacement(machine, owner))?;
+                let _ = machine.tolerate(|machine| machine.ask_for_replacement(owner))?;
             }
             server::follow_node(machine, owner, cluster, host)?;
             node::check_match(machine, owner, host)?;
@@ -108,34 +94,12 @@ fn stay_provisioned(machine: &mut MachineDraft<'_>) -> Flow {
     machine.require_server()
 }
 
-/// The health check deletes a request when the machine is healthy, so the cooldown is kept here.
-fn note_healing(machine: &mut MachineDraft<'_>, owner: &Machine) {
-    let request = machine.seen.remediation_of(owner, name(owner));
-    let has_rebooted = |request: &&HetznerBareMetalRemediation| {
-        request.status.as_ref().is_some_and(|status| status.retry_count > 0)
-    };
-    let rebooted_by = request.filter(has_rebooted).and_then(ResourceExt::uid);
-    let status = machine.object.status.get_or_insert_default();
-    if status.rebooted_by.is_some() && status.rebooted_by != request.and_then(ResourceExt::uid) {
-        status.last_remediated_at = Some(stored(machine.now));
-    }
-    status.rebooted_by = rebooted_by;
-}
-
 fn surroundings<'a>(
     machine: &mut MachineDraft<'a>,
 ) -> Result<(&'a Machine, WorkloadCluster<'a>), Stall> {
-    let owner = machine
-        .seen
-        .owner_of(machine.before)
-        .ok_or_else(|| Stall::new(reason::WAITING_FOR_OWNER, "No Machine owns this object yet."))?;
+    let owner = machine.owner()?;
     machine.add_finalizer();
-    let cluster = machine.seen.cluster_of(machine.before).ok_or_else(|| {
-        let message =
-            format!("Cluster {:?} or its HetznerCluster is missing.", owner.spec.cluster_name);
-        Stall::new(reason::CLUSTER_NOT_FOUND, message)
-    })?;
-    Ok((owner, cluster))
+    Ok((owner, machine.cluster()?))
 }
 
 fn hold_host<'a>(
@@ -165,15 +129,6 @@ fn report_provisioned(machine: &mut MachineDraft<'_>, host: Option<&HetznerBareM
     {
         status.addresses = identity::addresses(machine.before, host);
     }
-}
-
-fn ask_for_replacement(machine: &MachineDraft<'_>, owner: &Machine) -> Flow {
-    if annotation(owner, key::REMEDIATE_MACHINE).is_some() {
-        return Ok(());
-    }
-    machine.kubernetes(KubernetesCall::UpdateMachine(Update::new(owner, |owner| {
-        owner.annotations_mut().insert(key::REMEDIATE_MACHINE.into(), OUR_MARK.into());
-    })))
 }
 
 fn progress_of(host: &HetznerBareMetalHost) -> Stall {

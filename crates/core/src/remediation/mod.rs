@@ -1,8 +1,9 @@
-//! The lifecycle of a HetznerBareMetalRemediation: reboot, and if that does not heal the machine,
-//! have it replaced and reuse or retire its host.
+//! The lifecycle of a remediation: reboot, and if that does not heal the machine, have it replaced
+//! and reuse or retire its host, if it has one.
 //!
 //! The health check withdraws a request by deleting it, which can happen at any point.
 
+mod cloud;
 mod health;
 mod patient;
 mod plan;
@@ -17,8 +18,9 @@ use ironherd_api::conditions::{READY, reason};
 use ironherd_api::remediation::{HetznerBareMetalRemediation, Phase, RemediationStatus};
 use jiff::{SignedDuration, Timestamp};
 
+pub use self::cloud::step as cloud_step;
 use self::health::Health;
-use self::patient::{Case, Patient, Server};
+use self::patient::{Case, Hardware, Patient, Server};
 use self::plan::Plan;
 pub use self::plan::{FieldError, validate};
 use self::reboot::Means;
@@ -37,8 +39,19 @@ type RequestDraft<'a> = Draft<'a, HetznerBareMetalRemediation>;
 /// Decides what happens next to a remediation.
 ///
 /// `seen` must hold the Machine that owns it, that one's infrastructure machine and host, and the
-/// clusters and remediations of its namespace. For a control plane, also its other Machines.
+/// clusters and both kinds of remediations of its namespace.
+/// For a control plane, also its other Machines.
 pub fn step(
+    request: &HetznerBareMetalRemediation,
+    seen: &Observed,
+    settings: &Settings,
+    now: Timestamp,
+) -> Step<HetznerBareMetalRemediation> {
+    step_for(Hardware::Dedicated, request, seen, settings, now)
+}
+
+fn step_for(
+    hardware: Hardware,
     request: &HetznerBareMetalRemediation,
     seen: &Observed,
     settings: &Settings,
@@ -48,7 +61,7 @@ pub fn step(
     let cluster = owner.map(|owner| owner.spec.cluster_name.as_str());
     Draft::new(request, seen, settings, now).run(cluster, |request| {
         let plan = Plan::of(request.before).map_err(|fault| request.complain(READY, fault))?;
-        let patient = Patient::find(seen, owner)?;
+        let patient = Patient::find(seen, owner, hardware)?;
         if is_acquitted(request, patient.owner) {
             request.status().phase = Some(Phase::Succeeded);
             return Ok(());
@@ -94,7 +107,7 @@ fn treat(request: &mut RequestDraft<'_>, plan: &Plan<'_>, patient: &Patient<'_>)
             reboot::await_next_try(request)?;
             turn::await_room(request, patient, &server)?;
             turn::spare_quorum(request, patient, health)?;
-            match reboot::choose(request, &server, health)? {
+            match reboot::choose(request, plan, &server, health)? {
                 Ok(means) => return try_reboot(request, plan, patient, &server, means),
                 Err(obstacle) => obstacle,
             }

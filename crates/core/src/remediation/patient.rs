@@ -1,23 +1,33 @@
 //! The objects that a request is about, and whether its server is one to reboot.
 
 use ironherd_api::capi::Machine;
-use ironherd_api::conditions::{PROVISION_SUCCEEDED, READY, reason};
+use ironherd_api::cloud_machine::HCloudMachine;
+use ironherd_api::conditions::{PROVISION_SUCCEEDED, READY, SERVER_CREATED, reason};
 use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
 use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::names::annotation as key;
 
 use super::{Plan, RequestDraft, trigger};
-use crate::Observed;
 use crate::binding::{self, OUR_MARK, consumer, in_maintenance, names, provider_id};
 use crate::draft::later;
 use crate::flow::{Flow, Stall, stall};
 use crate::kind::Kind;
-use crate::observed::{WorkloadCluster, annotation, beside, find, is_deleting, name};
+use crate::observed::{WorkloadCluster, annotation, beside, find, given, is_deleting, name};
+use crate::{Observed, cloud_machine};
+
+/// Which machines a kind of request is for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Hardware {
+    Dedicated,
+    Cloud,
+}
 
 pub(super) struct Patient<'a> {
+    pub(super) hardware: Hardware,
     pub(super) owner: &'a Machine,
     pub(super) host: Option<&'a HetznerBareMetalHost>,
     machine: Option<&'a HetznerBareMetalMachine>,
+    cloud_machine: Option<&'a HCloudMachine>,
 }
 
 pub(super) enum Case<'a> {
@@ -28,39 +38,66 @@ pub(super) enum Case<'a> {
 
 /// A server that has been provisioned.
 pub(super) struct Server<'a> {
-    pub(super) machine: &'a HetznerBareMetalMachine,
-    pub(super) host: &'a HetznerBareMetalHost,
+    pub(super) identity: Identity<'a>,
     pub(super) cluster: WorkloadCluster<'a>,
 }
 
+#[derive(Clone, Copy)]
+pub(super) enum Identity<'a> {
+    Dedicated(&'a HetznerBareMetalMachine, &'a HetznerBareMetalHost),
+    /// With the ID of its server.
+    Cloud(&'a HCloudMachine, u64),
+}
+
+/// The error is the text of [`Case::Blameless`].
+type Finding<'a> = Flow<Result<Identity<'a>, &'static str>>;
+
+const GIVEN_UP: &str = "ironherd has given it up";
+
 impl<'a> Patient<'a> {
-    pub(super) fn find(seen: &'a Observed, owner: Option<&'a Machine>) -> Flow<Self> {
+    pub(super) fn find(
+        seen: &'a Observed,
+        owner: Option<&'a Machine>,
+        hardware: Hardware,
+    ) -> Flow<Self> {
         let Some(owner) = owner else {
             return stall(reason::WAITING_FOR_OWNER, "No Machine owns this request.");
         };
         let reference = &owner.spec.infrastructure_ref;
-        if reference.kind != "HetznerBareMetalMachine" {
-            let message =
-                "The Machine is not a dedicated server. Check the health check's selector.";
-            return stall(reason::UNSUPPORTED, message);
-        }
-        let machine = find(&seen.machines, owner, &reference.name);
+        let (machine, cloud_machine) = match (hardware, reference.kind.as_str()) {
+            (Hardware::Dedicated, "HetznerBareMetalMachine") => {
+                (find(&seen.machines, owner, &reference.name), None)
+            }
+            (Hardware::Cloud, "HCloudMachine") => {
+                (None, find(&seen.cloud_machines, owner, &reference.name))
+            }
+            (_, kind) => {
+                let message = format!(
+                    "This kind of request is not for a {kind}. Check the health check's selector."
+                );
+                return stall(reason::UNSUPPORTED, message);
+            }
+        };
         let host = machine.and_then(|machine| {
             let mut hosts = beside(&seen.hosts, owner);
             hosts.find(|host| consumer(host) == Some(name(machine)) && names(machine, host))
         });
-        if is_deleting(owner) || machine.is_some_and(is_deleting) {
+        if is_deleting(owner)
+            || machine.is_some_and(is_deleting)
+            || cloud_machine.is_some_and(is_deleting)
+        {
             return stall(reason::DELETING, "The Machine is being deleted.");
         }
         let pauses = [
             annotation(owner, key::PAUSED),
             machine.and_then(|machine| annotation(machine, key::PAUSED)),
+            cloud_machine.and_then(|machine| annotation(machine, key::PAUSED)),
             host.and_then(|host| annotation(host, key::PAUSED)),
         ];
         if pauses.iter().any(Option::is_some) {
             return stall(reason::PAUSED, "The Machine, or its machine or host, is paused.");
         }
-        Ok(Self { owner, machine, host })
+        Ok(Self { hardware, owner, host, machine, cloud_machine })
     }
 
     pub(super) fn node_name(&self) -> Option<&'a str> {
@@ -70,31 +107,17 @@ impl<'a> Patient<'a> {
 
     /// Stalls while the machine is still on its way.
     pub(super) fn case(&self, request: &RequestDraft<'a>, plan: &Plan<'_>) -> Flow<Case<'a>> {
-        let (Some(machine), Some(host)) = (self.machine, self.host) else {
-            return Ok(Case::Blameless("it has no host"));
+        let found = match self.hardware {
+            Hardware::Dedicated => self.dedicated_server()?,
+            Hardware::Cloud => self.cloud_server()?,
         };
-        if in_maintenance(host) {
-            return Ok(Case::Blameless("its host is in maintenance"));
-        }
-        if host.status.as_ref().is_some_and(|status| status.failure.is_some())
-            || annotation(self.owner, key::REMEDIATE_MACHINE) == Some(OUR_MARK)
-        {
-            return Ok(Case::Blameless("ironherd has given it up"));
-        }
-        // Nothing is installed yet, and the host would wait for its server for ever.
-        if binding::state(host) == Some(ProvisioningState::Preparing)
-            && host.condition(READY).is_some_and(|ready| ready.reason == reason::SERVER_NOT_FOUND)
-        {
-            return Ok(Case::Blameless("Robot no longer knows its server"));
-        }
-        if binding::state(host) != Some(ProvisioningState::Provisioned)
-            || provider_id(machine).is_none()
-        {
-            let message = "The machine is being provisioned, which has deadlines of its own.";
-            return stall(reason::WAITING_FOR_PROVISIONING, message);
-        }
+        let (identity, provisioned) = match found {
+            Ok(it @ Identity::Dedicated(_, host)) => (it, host.condition(PROVISION_SUCCEEDED)),
+            Ok(it @ Identity::Cloud(machine, _)) => (it, machine.condition(SERVER_CREATED)),
+            Err(why) => return Ok(Case::Blameless(why)),
+        };
         // A start-up timeout that has fired during the install stays, and says nothing of the Node.
-        let provisioned = host.condition(PROVISION_SUCCEEDED).map(|it| it.last_transition_time.0);
+        let provisioned = provisioned.map(|it| it.last_transition_time.0);
         let provisioned = provisioned.filter(|time| request.created() <= *time);
         let grace = plan.timeout.max(request.settings.boot_timeout);
         let readings = trigger::readings(request, self.owner);
@@ -107,20 +130,70 @@ impl<'a> Patient<'a> {
                 format!("The install has just ended. Its Node has until {until} to be Ready.");
             return Err(Stall::new(reason::WAITING_FOR_PROVISIONING, message).until(until).into());
         }
-        match request.seen.cluster_of(machine) {
-            Some(cluster) => Ok(Case::Running(Server { machine, host, cluster })),
+        let mut clusters = request.seen.workload_clusters(self.owner).into_iter();
+        match clusters.find(|cluster| cluster.name == self.owner.spec.cluster_name) {
+            Some(cluster) => Ok(Case::Running(Server { identity, cluster })),
             None => stall(reason::CLUSTER_NOT_FOUND, "The machine's cluster is missing."),
         }
+    }
+
+    fn dedicated_server(&self) -> Finding<'a> {
+        let (Some(machine), Some(host)) = (self.machine, self.host) else {
+            return Ok(Err("it has no host"));
+        };
+        if in_maintenance(host) {
+            return Ok(Err("its host is in maintenance"));
+        }
+        if host.status.as_ref().is_some_and(|status| status.failure.is_some()) || self.is_marked() {
+            return Ok(Err(GIVEN_UP));
+        }
+        // Nothing is installed yet, and the host would wait for its server for ever.
+        if binding::state(host) == Some(ProvisioningState::Preparing)
+            && host.condition(READY).is_some_and(|ready| ready.reason == reason::SERVER_NOT_FOUND)
+        {
+            return Ok(Err("Robot no longer knows its server"));
+        }
+        if binding::state(host) != Some(ProvisioningState::Provisioned)
+            || provider_id(machine).is_none()
+        {
+            let message = "The machine is being provisioned, which has deadlines of its own.";
+            return stall(reason::WAITING_FOR_PROVISIONING, message);
+        }
+        Ok(Ok(Identity::Dedicated(machine, host)))
+    }
+
+    fn cloud_server(&self) -> Finding<'a> {
+        let Some(machine) = self.cloud_machine else { return Ok(Err("it has no HCloudMachine")) };
+        if machine.status.as_ref().is_some_and(|it| it.failure.is_some()) || self.is_marked() {
+            return Ok(Err(GIVEN_UP));
+        }
+        // A successor would meet the same obstacle.
+        let Some(id) = given(&machine.spec.provider_id).and_then(cloud_machine::server_in) else {
+            let message = "The HCloudMachine has no server with its image yet, and says why.";
+            return stall(reason::WAITING_FOR_PROVISIONING, message);
+        };
+        Ok(Ok(Identity::Cloud(machine, id)))
+    }
+
+    fn is_marked(&self) -> bool {
+        annotation(self.owner, key::REMEDIATE_MACHINE) == Some(OUR_MARK)
     }
 }
 
 impl Server<'_> {
     pub(super) fn is_cooling_down(&self, request: &mut RequestDraft<'_>, plan: &Plan<'_>) -> bool {
-        let Some(status) = &self.machine.status else { return false };
+        let history = match self.identity {
+            Identity::Dedicated(machine, _) => {
+                machine.status.as_ref().map(|it| (&it.rebooted_by, &it.last_remediated_at))
+            }
+            Identity::Cloud(machine, _) => {
+                machine.status.as_ref().map(|it| (&it.rebooted_by, &it.last_remediated_at))
+            }
+        };
+        let Some((rebooted_by, healed)) = history else { return false };
         // The machine may not have noticed yet that the last request was withdrawn.
-        let has_just_healed =
-            status.rebooted_by.is_some() && status.rebooted_by != request.before.metadata.uid;
-        let healed = status.last_remediated_at.as_ref().map(|time| time.0);
+        let has_just_healed = rebooted_by.is_some() && *rebooted_by != request.before.metadata.uid;
+        let healed = healed.as_ref().map(|time| time.0);
         let ends = healed.map(|healed| later(healed, plan.cooldown));
         request.status().retry_count == 0
             && plan.cooldown.is_positive()

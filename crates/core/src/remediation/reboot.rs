@@ -1,16 +1,19 @@
-//! One reboot: over SSH where that works, and else through Robot.
+//! One reboot: over SSH where that works, and else through Robot or Hetzner Cloud.
 
 use ironherd_api::conditions::{REBOOT_SENT, reason};
+use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::remediation::HetznerBareMetalRemediation;
 use ironherd_api::remote::{Greeting, Pinned, RemoteError, Word};
 use jiff::Timestamp;
 
 use super::health::Health;
-use super::patient::Server;
+use super::patient::{Identity, Server};
 use super::replacement::Blame;
-use super::{Plan, RequestDraft};
+use super::{Plan, RequestDraft, cloud};
 use crate::draft::{later, stored};
-use crate::effect::{self, Effect, Fault, ResetOptions, ResetType, RobotCall, SshCall, Urgency};
+use crate::effect::{
+    self, CloudCall, Effect, Fault, Power, ResetOptions, ResetType, RobotCall, SshCall, Urgency,
+};
 use crate::flow::{Flow, Halt, Stall, catch};
 use crate::identity::NODE_PREFIX;
 use crate::kind::Kind;
@@ -20,6 +23,7 @@ use crate::{ResetQueue, installed};
 pub(super) enum Means {
     Ssh(Pinned, Word),
     Robot(ResetType, Effect),
+    Cloud(Power, Effect),
 }
 
 /// Why there will be no reboot. The text completes "because".
@@ -27,10 +31,15 @@ pub(super) type Obstacle = (Blame, &'static str);
 
 pub(super) fn choose(
     request: &mut RequestDraft<'_>,
+    plan: &Plan<'_>,
     server: &Server<'_>,
     health: Health,
 ) -> Flow<Result<Means, Obstacle>> {
-    let number = server.host.spec.server_id;
+    let (machine, host) = match server.identity {
+        Identity::Dedicated(machine, host) => (machine, host),
+        Identity::Cloud(_, id) => return cloud::choose(request, plan, server.cluster, id, health),
+    };
+    let number = host.spec.server_id;
     // A running kubelet proves that the server exists: the credentials may be another account's.
     let may_be_gone = health != Health::Unhealthy { kubelet_runs: true };
     let gone = (Blame::ByCause, "Robot no longer knows its server");
@@ -42,13 +51,13 @@ pub(super) fn choose(
             .ask::<Option<effect::Server>>(account.effect(RobotCall::FindServer(number)))?
         {
             Ok(None) if may_be_gone => return Ok(Err(gone)),
-            Ok(Some(listed)) if is_anothers(server, &listed.name) => {
+            Ok(Some(listed)) if is_anothers(host, &listed.name) => {
                 return Ok(Err((Blame::Nobody, "Robot lists its server as another node")));
             }
             _ => {}
         }
     }
-    if let Some(system) = installed::system(request, server.machine, server.host)?
+    if let Some(system) = installed::system(request, machine, host)?
         && let Ok(Greeting { boot_id, .. }) = request.ssh(SshCall::Identify(system.clone()))?
         && request.status().boot_id.as_ref() != Some(&boot_id)
     {
@@ -72,8 +81,8 @@ pub(super) fn choose(
     Ok(Ok(Means::Robot(reset, account.effect(RobotCall::Reset(number, reset)))))
 }
 
-fn is_anothers(server: &Server<'_>, listed: &str) -> bool {
-    let own = server.host.status.as_ref().and_then(|status| status.own_server_name.as_deref());
+fn is_anothers(host: &HetznerBareMetalHost, listed: &str) -> bool {
+    let own = host.status.as_ref().and_then(|status| status.own_server_name.as_deref());
     listed.starts_with(NODE_PREFIX) && own.is_some_and(|own| own != listed)
 }
 
@@ -84,7 +93,11 @@ pub(super) fn send(request: &mut RequestDraft<'_>, plan: &Plan<'_>, means: Means
             request.status().boot_id = Some(boot.clone());
             ("Rebooting the server over SSH.", Effect::Ssh(SshCall::RebootSystem(system, boot)))
         }
-        Means::Robot(ResetType::Power, effect) => ("Powering the server on.", effect),
+        Means::Robot(ResetType::Power, effect) | Means::Cloud(Power::On, effect) => {
+            ("Powering the server on.", effect)
+        }
+        Means::Cloud(Power::Reboot, effect) => ("Asking the server to reboot.", effect),
+        Means::Cloud(_, effect) => ("Resetting the server.", effect),
         Means::Robot(_, effect) => ("Resetting the server through Robot.", effect),
     };
     let now = stored(request.now);
@@ -111,11 +124,13 @@ pub(super) fn check_outcome(request: &mut RequestDraft<'_>) -> Flow {
     let outcome = request.seen.outcomes.iter().find_map(|(effect, outcome)| {
         matches!(
             effect,
-            Effect::Robot(_, RobotCall::Reset(..)) | Effect::Ssh(SshCall::RebootSystem(..))
+            Effect::Robot(_, RobotCall::Reset(..))
+                | Effect::Ssh(SshCall::RebootSystem(..))
+                | Effect::Cloud(_, CloudCall::Power(..))
         )
-        .then_some(outcome)
+        .then_some((effect, outcome))
     });
-    let Some(outcome) = outcome else {
+    let Some((effect, outcome)) = outcome else {
         // A crash has taken the outcome with it.
         if request.condition(REBOOT_SENT).is_some_and(|sent| sent.status == "Unknown") {
             request.set_true(REBOOT_SENT);
@@ -143,7 +158,9 @@ pub(super) fn check_outcome(request: &mut RequestDraft<'_>) -> Flow {
         Err(refusal) => {
             request.status().power_error = Some(refusal.to_string());
             let message = format!("The reset was refused: {refusal}.");
-            request.set_false(REBOOT_SENT, &Stall::new(reason::ROBOT_ERROR, message));
+            let is_cloud = matches!(effect, Effect::Cloud(..));
+            let reason = if is_cloud { reason::CLOUD_REFUSED } else { reason::ROBOT_ERROR };
+            request.set_false(REBOOT_SENT, &Stall::new(reason, message));
         }
     }
     // What was read before the reboot must not decide on the next one.

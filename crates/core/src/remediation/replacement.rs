@@ -5,7 +5,7 @@ use ironherd_api::conditions::{READY, reason};
 use ironherd_api::remediation::{OnExhaustion, Phase};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
-use super::patient::Patient;
+use super::patient::{Hardware, Patient};
 use super::{Plan, RequestDraft, trigger};
 use crate::binding::{is_retired, retire};
 use crate::draft::stored;
@@ -35,6 +35,9 @@ pub(super) fn decide(
     let verdict = match &cause {
         Some(cause) => {
             Stall::new(reason::HOST_RETIRED, format!("{replaced} Its host is retired: {cause}."))
+        }
+        None if patient.hardware == Hardware::Cloud => {
+            Stall::new(reason::MACHINE_REPLACED, replaced)
         }
         None => Stall::new(reason::HOST_REUSED, format!("{replaced} No host is retired.")),
     };
@@ -77,6 +80,7 @@ pub(super) fn carry_out(request: &mut RequestDraft<'_>, patient: &Patient<'_>) -
     let (owner, now) = (patient.owner, request.now);
     let verdict = match request.status().retirement_cause {
         Some(_) => reason::HOST_RETIRED,
+        None if patient.hardware == Hardware::Cloud => reason::MACHINE_REPLACED,
         None => reason::HOST_REUSED,
     };
     let known = request.condition(READY).filter(|known| known.reason == verdict);

@@ -7,10 +7,8 @@ use ironherd_api::capi::Machine;
 use ironherd_api::capi::condition::NODE_READY;
 use ironherd_api::cluster::RebootTurn;
 use ironherd_api::conditions::reason;
-use ironherd_api::names::label;
 use ironherd_api::remediation::Phase;
 use jiff::{SignedDuration, Timestamp};
-use kube::ResourceExt;
 
 use super::health::Health;
 use super::patient::{Patient, Server};
@@ -18,7 +16,7 @@ use super::{Plan, RequestDraft};
 use crate::draft::{later, stored};
 use crate::effect::{KubernetesCall, Update};
 use crate::flow::{Flow, Stall};
-use crate::observed::{beside, machine_condition, name};
+use crate::observed::{beside, is_control_plane, machine_condition, name};
 
 /// Time enough for the machine that is down to be rebooted or replaced.
 const SPARED_FOR: SignedDuration = SignedDuration::from_hours(1);
@@ -109,15 +107,11 @@ fn turns_of_others<'a>(
 
 /// A turn ends early with its request, but not before a server has had time to go down and return.
 fn end_of(request: &RequestDraft<'_>, turn: &RebootTurn) -> Timestamp {
-    let theirs = request.seen.remediation_of(request.before, &turn.machine);
-    match theirs.map(|theirs| theirs.status.as_ref().and_then(|status| status.phase)) {
+    let theirs = request.seen.request_of(request.before, &turn.machine);
+    match theirs.map(|(_, status)| status.and_then(|status| status.phase)) {
         None | Some(Some(Phase::Succeeded | Phase::DeletingMachine)) => {
             later(turn.since.0, request.settings.settling_time).min(turn.until.0)
         }
         Some(_) => turn.until.0,
     }
-}
-
-fn is_control_plane(owner: &Machine) -> bool {
-    owner.labels().contains_key(label::CONTROL_PLANE)
 }

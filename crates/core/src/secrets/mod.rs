@@ -14,6 +14,7 @@ use crate::draft::Draft;
 use crate::effect::RobotLogin;
 use crate::flow::{Flow, Stall, catch, stall};
 use crate::kind::Kind;
+use crate::observed::given;
 
 const MAX_LOGIN_BYTES: usize = 1024;
 
@@ -107,6 +108,22 @@ pub(crate) fn robot_login<K: Kind>(
         return Err(secret.invalid(user, "holds a colon, which no user's name does").into());
     }
     Ok(RobotLogin::new(Redacted::new(name.into()), Redacted::new(word.into())))
+}
+
+pub(crate) fn cloud_token_key(reference: &HetznerSecretRef) -> &str {
+    given(&reference.key.hcloud_token).unwrap_or("hcloud-token")
+}
+
+pub(crate) fn cloud_token<K: Kind>(
+    draft: &Draft<'_, K>,
+    reference: &HetznerSecretRef,
+) -> Flow<Redacted<String>> {
+    let (secret, key) = (Secret::read(draft, &reference.name)?, cloud_token_key(reference));
+    let token = secret.text(key)?.trim();
+    if token.len() > MAX_LOGIN_BYTES || !token.chars().all(|c| c.is_ascii_graphic()) {
+        return Err(secret.invalid(key, "is not an API token, which is one short word").into());
+    }
+    Ok(Redacted::new(token.into()))
 }
 
 pub(crate) fn key_pair<K: Kind>(draft: &Draft<'_, K>, reference: &SshSecretRef) -> Flow<KeyPair> {

@@ -48,17 +48,6 @@ fn it_waits_for_an_endpoint_which_may_be_on_the_cluster() {
 }
 
 #[test]
-fn cloud_resources_are_refused() {
-    for field in ["controlPlaneLoadBalancer", "hcloudNetwork"] {
-        let mut world = World::with_cluster();
-        world.patch::<HetznerCluster>("prod", json!({ "spec": { field: { "enabled": true } } }));
-        world.settle();
-
-        world.get::<HetznerCluster>("prod").assert_not(READY, reason::UNSUPPORTED, &[field]);
-    }
-}
-
-#[test]
 fn one_that_another_system_manages_is_left_alone() {
     let mut world = World::with_cluster();
     world.annotate::<HetznerCluster>("prod", annotation::MANAGED_BY, Some("other"));

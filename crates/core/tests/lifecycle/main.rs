@@ -7,6 +7,7 @@
 mod association;
 mod checks;
 mod claim;
+mod cloud;
 mod cluster;
 mod continuity;
 mod crashes;
@@ -43,6 +44,7 @@ mod prelude {
     pub(crate) use crate::world::user::{ACCOUNT, PASSWORD};
     pub(crate) use crate::world::view::Conditions;
     pub(crate) use crate::world::{
-        Cluster, HetznerCluster, Host, Machine, Owner, Remediation, World, minutes, seconds,
+        CloudMachine, CloudRemediation, CloudTemplate, Cluster, HetznerCluster, Host, Machine,
+        Owner, Remediation, World, minutes, seconds,
     };
 }

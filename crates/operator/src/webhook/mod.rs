@@ -42,8 +42,10 @@ async fn review(
 
 fn judge(request: &AdmissionRequest<DynamicObject>) -> Result<(), String> {
     let path = match request.kind.kind.as_str() {
-        "HetznerBareMetalRemediation" => "spec.strategy",
-        "HetznerBareMetalRemediationTemplate" => "spec.template.spec.strategy",
+        "HetznerBareMetalRemediation" | "HCloudRemediation" => "spec.strategy",
+        "HetznerBareMetalRemediationTemplate" | "HCloudRemediationTemplate" => {
+            "spec.template.spec.strategy"
+        }
         _ => return Ok(()),
     };
     let [new, old] = [&request.object, &request.old_object].map(|object| {

@@ -14,7 +14,10 @@ use kube::{Resource, ResourceExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Cluster, HetznerCluster, Host, Machine, Owner, Random, Remediation};
+use super::{
+    CloudMachine, CloudRemediation, CloudTemplate, Cluster, HetznerCluster, Host, Machine, Owner,
+    Random, Remediation,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Key {
@@ -104,7 +107,10 @@ api!(
     owners: Owner,
     machines: Machine,
     hosts: Host,
-    remediations: Remediation
+    remediations: Remediation,
+    cloud_machines: CloudMachine,
+    cloud_templates: CloudTemplate,
+    cloud_remediations: CloudRemediation
 );
 
 #[derive(Clone)]

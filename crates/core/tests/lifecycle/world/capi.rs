@@ -4,7 +4,7 @@ use ironherd_api::names::label;
 use kube::{Resource, ResourceExt};
 
 use super::api::{Api, Key, Object};
-use super::{Cluster, HetznerCluster, Machine, Owner};
+use super::{CloudMachine, Cluster, HetznerCluster, Machine, Owner};
 
 pub(super) fn reconcile(api: &mut Api) {
     for cluster in api.list::<Cluster>().iter().filter(|cluster| !cluster.spec.paused) {
@@ -12,7 +12,10 @@ pub(super) fn reconcile(api: &mut Api) {
         reconcile_cluster(api, cluster, &key.sibling(&cluster.spec.infrastructure_ref.name));
         for owner in api.list::<Owner>() {
             if Key::of(&*owner).sibling(&owner.spec.cluster_name) == key {
-                reconcile_machine(api, &owner);
+                match owner.spec.infrastructure_ref.kind.as_str() {
+                    "HCloudMachine" => reconcile_machine::<CloudMachine>(api, &owner),
+                    _ => reconcile_machine::<Machine>(api, &owner),
+                }
             }
         }
     }
@@ -29,19 +32,36 @@ fn reconcile_cluster(api: &mut Api, cluster: &Cluster, infrastructure: &Key) {
     }
 }
 
+trait Infrastructure: Object {
+    /// What Cluster API would copy.
+    fn provider_id(&self) -> Option<String>;
+}
+
+impl Infrastructure for Machine {
+    fn provider_id(&self) -> Option<String> {
+        self.spec.provider_id.clone()
+    }
+}
+
+impl Infrastructure for CloudMachine {
+    fn provider_id(&self) -> Option<String> {
+        self.status.as_ref()?.initialization.and(self.spec.provider_id.clone())
+    }
+}
+
 /// A Machine and its infrastructure object have the same name.
-fn reconcile_machine(api: &mut Api, owner: &Owner) {
+fn reconcile_machine<K: Infrastructure>(api: &mut Api, owner: &Owner) {
     let key = Key::of(owner);
-    match (api.get::<Machine>(&key), &owner.metadata.deletion_timestamp) {
+    match (api.get::<K>(&key), &owner.metadata.deletion_timestamp) {
         (Some(machine), None) => {
             adopt(api, &*machine, owner, &owner.spec.cluster_name);
-            if owner.spec.provider_id.is_none() && machine.spec.provider_id.is_some() {
+            if owner.spec.provider_id.is_none() && machine.provider_id().is_some() {
                 let mut owner = owner.clone();
-                owner.spec.provider_id = machine.spec.provider_id.clone();
+                owner.spec.provider_id = machine.provider_id();
                 api.update(&owner).unwrap();
             }
         }
-        (Some(_), Some(_)) => api.delete::<Machine>(&key),
+        (Some(_), Some(_)) => api.delete::<K>(&key),
         (None, Some(_)) => {
             let mut owner = owner.clone();
             owner.finalizers_mut().clear();

@@ -6,8 +6,8 @@ use jiff::SignedDuration;
 use kube::{Resource, ResourceExt};
 use serde_json::{Value, json};
 
-use super::api::Key;
-use super::{Owner, Remediation, World, minutes, seconds};
+use super::api::{Key, Object};
+use super::{CloudRemediation, Owner, Remediation, World, minutes, seconds};
 
 /// The unhealthy node conditions, with their timeouts in minutes.
 const CHECKS: [(&str, &str, i64); 4] = [
@@ -56,11 +56,8 @@ impl World {
 
     pub(super) fn check_health(&mut self) {
         let Some(check) = self.health_check.clone() else { return };
-        for request in self.api.list::<Remediation>() {
-            if !self.exists::<Owner>(&request.name_any()) {
-                self.delete::<Remediation>(&request.name_any());
-            }
-        }
+        self.collect_orphans::<Remediation>();
+        self.collect_orphans::<CloudRemediation>();
         let owners = self.api.list::<Owner>();
         for owner in &owners {
             if is_false(owner, HEALTH_CHECK_SUCCEEDED) && is_false(owner, OWNER_REMEDIATED) {
@@ -73,7 +70,20 @@ impl World {
         let findings: Vec<_> = owners.iter().map(|owner| self.judge(&check, owner)).collect();
         let unhealthy = findings.iter().filter(|it| !matches!(it, Finding::Healthy)).count();
         if unhealthy <= check.max_unhealthy {
-            owners.iter().zip(findings).for_each(|(owner, found)| self.act(&check, owner, found));
+            for (owner, found) in owners.iter().zip(findings) {
+                match owner.spec.infrastructure_ref.kind.as_str() {
+                    "HCloudMachine" => self.act::<CloudRemediation>(&check, owner, found),
+                    _ => self.act::<Remediation>(&check, owner, found),
+                }
+            }
+        }
+    }
+
+    fn collect_orphans<K: Object>(&mut self) {
+        for request in self.api.list::<K>() {
+            if !self.exists::<Owner>(&request.name_any()) {
+                self.delete::<K>(&request.name_any());
+            }
         }
     }
 
@@ -116,18 +126,18 @@ impl World {
     }
 
     /// The request comes before the condition, whose words then stay as they are.
-    fn act(&mut self, check: &HealthCheck, owner: &Owner, finding: Finding) {
+    fn act<K: Object>(&mut self, check: &HealthCheck, owner: &Owner, finding: Finding) {
         let name = owner.name_any();
-        match (finding, self.api.get::<Remediation>(&Key::of(owner))) {
+        match (finding, self.api.get::<K>(&Key::of(owner))) {
             (Finding::Healthy, Some(_)) if !check.is_stuck => {
-                self.delete::<Remediation>(&name);
+                self.delete::<K>(&name);
                 let type_ = HEALTH_CHECK_SUCCEEDED;
                 self.set_owner_condition(&name, [type_, "True", type_, ""]);
             }
             (Finding::Unhealthy(..), None) => {
                 let metadata = json!({ "ownerReferences": [owner.owner_ref(&())] });
                 let spec = json!({ "strategy": check.strategy });
-                self.create::<Remediation>(&name, json!({ "metadata": metadata, "spec": spec }));
+                self.create::<K>(&name, json!({ "metadata": metadata, "spec": spec }));
             }
             (Finding::Unhealthy(reason, message), Some(request))
                 if !is_false(owner, HEALTH_CHECK_SUCCEEDED)

@@ -5,14 +5,16 @@
 //! |---|---|
 //! | [`api`], [`capi`] | The API server with its watch caches, and Cluster API's controllers |
 //! | [`nodes`], [`health_check`] | The workload cluster and those who watch it, if a test asks |
-//! | [`robot`], [`server`] | Hetzner |
+//! | [`robot`], [`server`], [`project`], [`balancer`] | Hetzner |
 //! | [`operator`], [`faults`] | The driver, and what goes wrong around it |
-//! | [`user`], [`view`], [`healing`] | `kubectl`, writing and reading |
+//! | [`user`], [`cloud_user`], [`view`], [`healing`] | `kubectl`, writing and reading |
 //!
 //! [`promises`] watches every save and every effect, whatever a test is about.
 
 mod api;
+mod balancer;
 mod capi;
+pub(crate) mod cloud_user;
 mod faults;
 pub(crate) mod hardware;
 pub(crate) mod healing;
@@ -20,6 +22,7 @@ mod health_check;
 pub(crate) mod keys;
 pub(crate) mod nodes;
 mod operator;
+pub(crate) mod project;
 mod promises;
 mod robot;
 pub(crate) mod server;
@@ -36,6 +39,7 @@ use self::healing::Reboot;
 use self::health_check::HealthCheck;
 use self::nodes::Workload;
 use self::operator::Operator;
+use self::project::Project;
 use self::robot::Robot;
 
 pub(crate) type Host = ironherd_api::host::HetznerBareMetalHost;
@@ -43,6 +47,9 @@ pub(crate) type Machine = ironherd_api::machine::HetznerBareMetalMachine;
 /// Cluster API's Machine.
 pub(crate) type Owner = ironherd_api::capi::Machine;
 pub(crate) type Remediation = ironherd_api::remediation::HetznerBareMetalRemediation;
+pub(crate) type CloudMachine = ironherd_api::cloud_machine::HCloudMachine;
+pub(crate) type CloudTemplate = ironherd_api::cloud_machine::HCloudMachineTemplate;
+pub(crate) type CloudRemediation = ironherd_api::remediation::HCloudRemediation;
 pub(crate) use ironherd_api::capi::Cluster;
 pub(crate) use ironherd_api::cluster::HetznerCluster;
 
@@ -59,6 +66,7 @@ pub(crate) struct World {
     pub(crate) settings: Settings,
     pub(crate) api: Api,
     pub(crate) robot: Robot,
+    pub(crate) project: Project,
     pub(crate) faults: Faults,
     pub(crate) journal: Journal,
     workload: Option<Workload>,
@@ -90,6 +98,7 @@ impl World {
             settings,
             api: Api::new(now, Random(!seed)),
             robot: Robot::default(),
+            project: Project::default(),
             faults: Faults::default(),
             journal: Journal::default(),
             workload: None,
@@ -172,6 +181,7 @@ impl World {
     fn set_clock(&mut self, now: Timestamp) {
         self.now = now;
         self.api.now = now;
+        self.age_project();
     }
 }
 

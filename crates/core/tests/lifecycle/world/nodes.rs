@@ -12,7 +12,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
 
 use super::server::Server;
-use super::{Machine, Owner, World};
+use super::{CloudMachine, Machine, Owner, World};
 
 pub(super) const KUBECONFIG: &str = "the kubeconfig of prod";
 
@@ -190,6 +190,9 @@ impl World {
     }
 
     fn server_of(&self, machine: &str) -> Option<&Server> {
+        if self.exists::<CloudMachine>(machine) {
+            return self.robot.servers.get(&self.cloud_id(machine)?.try_into().unwrap());
+        }
         let machine = self.api.get::<Machine>(&machine.into())?;
         Some(self.server(provisioned_server(&machine)?))
     }

@@ -6,11 +6,16 @@ use std::sync::Arc;
 use ironherd_api::Redacted;
 use ironherd_api::remote::{Download, RemoteError};
 use ironherd_core::effect::{Effect, Fault, KubernetesCall, Outcome, Reply, RobotCall};
-use ironherd_core::{Next, Observed, Settings, Step, cluster, host, machine, remediation};
+use ironherd_core::{
+    Next, Observed, Settings, Step, cloud_machine, cluster, host, machine, remediation,
+};
 use jiff::Timestamp;
 
 use super::api::{Key, Object};
-use super::{HetznerCluster, Host, Machine, Remediation, World, keys, promises};
+use super::{
+    CloudMachine, CloudRemediation, CloudTemplate, HetznerCluster, Host, Machine, Remediation,
+    World, keys, promises,
+};
 
 /// No reconcile needs nearly as many.
 const MAX_STEPS: usize = 200;
@@ -30,6 +35,9 @@ enum Kind {
     Machine,
     Host,
     Remediation,
+    CloudMachine,
+    CloudTemplate,
+    CloudRemediation,
 }
 
 impl Operator {
@@ -46,12 +54,17 @@ impl World {
     }
 
     pub(super) fn wake_all(&mut self) {
-        let clusters = self.api.cached::<HetznerCluster>().keys().map(|key| (Kind::Cluster, key));
-        let machines = self.api.cached::<Machine>().keys().map(|key| (Kind::Machine, key));
-        let hosts = self.api.cached::<Host>().keys().map(|key| (Kind::Host, key));
-        let requests = self.api.cached::<Remediation>().keys().map(|key| (Kind::Remediation, key));
-        let all = clusters.chain(machines).chain(hosts).chain(requests);
-        self.operator.queue.extend(all.map(|(kind, key)| (kind, key.clone())));
+        self.wake::<HetznerCluster>(Kind::Cluster);
+        self.wake::<Machine>(Kind::Machine);
+        self.wake::<Host>(Kind::Host);
+        self.wake::<Remediation>(Kind::Remediation);
+        self.wake::<CloudMachine>(Kind::CloudMachine);
+        self.wake::<CloudTemplate>(Kind::CloudTemplate);
+        self.wake::<CloudRemediation>(Kind::CloudRemediation);
+    }
+
+    fn wake<K: Object>(&mut self, kind: Kind) {
+        self.operator.queue.extend(self.api.cached::<K>().keys().map(|key| (kind, key.clone())));
     }
 
     /// Reconciles one of the objects that are due, at random. False if there is none.
@@ -74,6 +87,9 @@ impl World {
             (Kind::Machine, key) => self.reconcile(key, machine::step),
             (Kind::Host, key) => self.reconcile(key, host::step),
             (Kind::Remediation, key) => self.reconcile(key, remediation::step),
+            (Kind::CloudMachine, key) => self.reconcile(key, cloud_machine::step),
+            (Kind::CloudTemplate, key) => self.reconcile(key, cloud_machine::template_step),
+            (Kind::CloudRemediation, key) => self.reconcile(key, remediation::cloud_step),
         } {
             assert!(alarm > self.now, "{:?} wants to wake in the past:\n{self}", task.1);
             self.operator.alarms.insert(task, alarm);
@@ -132,6 +148,8 @@ impl World {
         seen.machines = all(self);
         seen.hosts = all(self);
         seen.remediations = all(self);
+        seen.cloud_machines = all(self);
+        seen.cloud_remediations = all(self);
         seen.seed = self.random.number();
         seen
     }
@@ -189,6 +207,7 @@ impl World {
             Effect::Robot(login, call) => self.robot.answer(login, call, self.now),
             Effect::WithdrawKey(withdrawal) => self.robot.withdraw(withdrawal, self.now),
             Effect::Ssh(call) => self.robot.connect(call, self.now).map_err(Fault::Remote),
+            Effect::Cloud(token, call) => self.call_cloud(token.expose(), call),
             Effect::Kubernetes(call) => self.call_api(actor, call),
             Effect::Workload(kubeconfig, call) => self.call_workload(kubeconfig.expose(), call),
             Effect::ResolveImage(image) => {

@@ -6,15 +6,16 @@ use std::sync::Arc;
 use ironherd_api::capi::condition::OWNER_REMEDIATED;
 use ironherd_api::names::{annotation as key, label};
 use ironherd_api::remote::InstallRequest;
-use ironherd_core::effect::{Effect, KubernetesCall, RobotCall, SshCall};
+use ironherd_core::effect::{CloudCall, Effect, KubernetesCall, RobotCall, SshCall};
 use ironherd_core::{Next, Step, chosen_host, consumer, provisioned_server};
 use kube::ResourceExt;
 use serde_json::json;
 
 use super::api::{Key, Object};
+use super::project::TOKEN;
 use super::user::{BOOTSTRAP_DATA, PASSWORD};
 use super::view::Conditions;
-use super::{Host, Machine, Owner, Remediation, World};
+use super::{CloudMachine, CloudRemediation, Host, Machine, Owner, Remediation, World};
 
 pub(super) fn check_step<K: Object>(world: &World, before: &K, step: &Step<K>) {
     let has = |key| before.annotations().contains_key(key);
@@ -31,7 +32,7 @@ pub(super) fn check_step<K: Object>(world: &World, before: &K, step: &Step<K>) {
 
     let object = json!(step.object);
     let shown = format!("{object} {:?}", step.events);
-    for secret in [PASSWORD, BOOTSTRAP_DATA, "PRIVATE KEY"] {
+    for secret in [PASSWORD, TOKEN, BOOTSTRAP_DATA, "PRIVATE KEY"] {
         assert!(!shown.contains(secret), "a secret is shown: {shown}");
     }
     for condition in object["status"]["conditions"].as_array().into_iter().flatten() {
@@ -63,6 +64,9 @@ pub(super) fn check_effect(world: &World, actor: &Key, effect: &Effect) {
     let is_asked_for = |host: Arc<Host>| {
         host.annotations().contains_key(key::REBOOT) && host.spec.maintenance_mode != Some(true)
     };
+    if let Some(machine) = world.api.get::<CloudMachine>(actor) {
+        return check_cloud_effect(world, &machine, effect);
+    }
     match effect {
         Effect::Robot(_, RobotCall::Reset(..)) | Effect::Ssh(SshCall::RebootSystem(..))
             if world.api.get::<Host>(actor).is_some_and(is_asked_for) => {}
@@ -97,6 +101,30 @@ pub(super) fn check_effect(world: &World, actor: &Key, effect: &Effect) {
             let holders = [consumer(&update.before), consumer(&update.after)];
             let is_own = holders.into_iter().flatten().all(|holder| holder == actor.name);
             assert!(is_own, "{actor:?} changes another machine's claim:\n{world}");
+        }
+        _ => {}
+    }
+}
+
+fn check_cloud_effect(world: &World, machine: &CloudMachine, effect: &Effect) {
+    let name = machine.name_any();
+    let is_installed = machine.spec.provider_id.is_some()
+        || world
+            .api
+            .get::<Owner>(&Key::of(machine))
+            .is_some_and(|it| it.spec.provider_id.is_some());
+    match effect {
+        Effect::Cloud(_, CloudCall::CreateServer(_) | CloudCall::EnableRescue(..))
+        | Effect::Ssh(SshCall::StartInstall(..)) => {
+            assert!(!is_installed, "{name} is installed again:\n{world}");
+        }
+        Effect::Cloud(_, CloudCall::Power(..)) => {
+            let is_wanted = machine.metadata.deletion_timestamp.is_some()
+                || world.exists::<CloudRemediation>(&name);
+            assert!(is_wanted || !is_installed, "{name} is disturbed:\n{world}");
+        }
+        Effect::Cloud(_, CloudCall::Delete(..)) => {
+            assert!(machine.metadata.deletion_timestamp.is_some(), "{name} is deleted:\n{world}");
         }
         _ => {}
     }

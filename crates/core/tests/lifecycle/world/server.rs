@@ -40,6 +40,8 @@ pub(crate) struct Server {
     /// When `kubeadm reset` was started in the latest installed system.
     pub(crate) kubeadm_reset: Option<Timestamp>,
 
+    /// It was created with a system that joins the cluster.
+    pub(super) has_image: bool,
     pub(super) armed: Option<Vec<RobotKey>>,
     pub(super) last_rescue: RescueRecord,
     number: u32,
@@ -121,6 +123,7 @@ impl Server {
             boots: 0,
             installs: Vec::new(),
             kubeadm_reset: None,
+            has_image: false,
             armed: None,
             last_rescue: RescueRecord::default(),
             number,
@@ -174,7 +177,8 @@ impl Server {
         if let (true, [a, b]) = (self.flaws.swaps_disk_names, &mut self.hardware.storage[..]) {
             std::mem::swap(&mut a.name, &mut b.name);
         }
-        let is_installed = self.installs.last().is_some_and(|install| install.done_at <= now);
+        let is_installed =
+            self.has_image || self.installs.last().is_some_and(|install| install.done_at <= now);
         self.system = match is_installed && !self.flaws.boots_old_system {
             true => System::Installed,
             false => System::Old,

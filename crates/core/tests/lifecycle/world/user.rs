@@ -6,7 +6,7 @@ use serde_json::{Value, from_value, json};
 use super::api::{Api, Key, Object};
 use super::hardware::OS_WWN;
 use super::server::Server;
-use super::{Cluster, HetznerCluster, Host, Machine, Owner, World, keys};
+use super::{CloudMachine, Cluster, HetznerCluster, Host, Machine, Owner, World, keys};
 
 pub(crate) const PASSWORD: &str = "correct horse";
 pub(crate) const BOOTSTRAP_DATA: &str = "kubeadm join --token not-a-real-token";
@@ -143,7 +143,11 @@ impl World {
         });
         let spec = json!({ "installImage": image, "sshSpec": { "secretRef": key_ref("os-key") } });
         self.create::<Machine>(name, json!({ "spec": spec }));
-        let reference = json!({ "apiGroup": GROUP, "kind": "HetznerBareMetalMachine", "name": Key::from(name).name });
+        self.add_owner(name, "HetznerBareMetalMachine");
+    }
+
+    pub(super) fn add_owner(&mut self, name: &str, kind: &str) {
+        let reference = json!({ "apiGroup": GROUP, "kind": kind, "name": Key::from(name).name });
         let owner = json!({
             "metadata": { "finalizers": ["machine.cluster.x-k8s.io"] },
             "spec": {
@@ -203,6 +207,7 @@ impl World {
         strip::<HetznerCluster>(&mut self.api);
         strip::<Machine>(&mut self.api);
         strip::<Host>(&mut self.api);
+        strip::<CloudMachine>(&mut self.api);
     }
 
     /// `clusterctl move`: pauses `prod`, deletes each object here while the operator watches, and

@@ -12,7 +12,7 @@ use serde_json::{from_value, json};
 
 use super::api::{Key, Object};
 use super::server::Server;
-use super::{HetznerCluster, Host, Machine, Remediation, World};
+use super::{CloudMachine, CloudRemediation, HetznerCluster, Host, Machine, Remediation, World};
 
 impl World {
     #[track_caller]
@@ -153,6 +153,8 @@ impl fmt::Display for World {
         list::<Machine>(self, f)?;
         list::<Host>(self, f)?;
         list::<Remediation>(self, f)?;
+        list::<CloudMachine>(self, f)?;
+        list::<CloudRemediation>(self, f)?;
         let effects = &self.journal.effects;
         let latest = &effects[effects.len().saturating_sub(8)..];
         latest.iter().try_for_each(|effect| writeln!(f, "  {:.130}", format!("{effect:?}")))

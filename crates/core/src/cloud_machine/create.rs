@@ -1,0 +1,132 @@
+//! From a machine's spec to a new server.
+
+use std::fmt::Display;
+
+use ironherd_api::Redacted;
+use ironherd_api::capi::Machine;
+use ironherd_api::cloud_machine::HCloudMachineSpec;
+use ironherd_api::conditions::reason;
+use ironherd_api::names::cloud_label;
+use ironherd_api::remote::ImageCommand;
+
+use super::{MachineDraft, install};
+use crate::effect::NewServer;
+use crate::effect::project::CloudServer;
+use crate::flow::{Flow, Stall};
+use crate::observed::{given, is_control_plane, name};
+use crate::project::{Project, Role};
+use crate::secrets::Secret;
+use crate::{cluster, layout};
+
+/// A server needs some image, also if it never boots that.
+const PLACEHOLDER_IMAGE: &str = "ubuntu-24.04";
+/// Hetzner's limit.
+const MAX_USER_DATA: usize = 32 * 1024;
+
+pub(super) enum Source<'a> {
+    Image(&'a str),
+    Command(ImageCommand),
+}
+
+pub(super) fn source(spec: &HCloudMachineSpec) -> Result<Source<'_>, Stall> {
+    match (given(&spec.image_name), given(&spec.image_url), given(&spec.image_url_command)) {
+        (Some(image), None, None) => Ok(Source::Image(image)),
+        (None, Some(url), Some(command)) => Ok(Source::Command(ImageCommand::new(
+            layout::command_name(command).map_err(|fault| invalid("imageURLCommand", fault))?,
+            url.parse().map_err(|fault| invalid("imageURL", fault))?,
+            false,
+        ))),
+        _ => Err(invalid("imageName", "or else imageURL with imageURLCommand must be given")),
+    }
+}
+
+pub(super) fn create(
+    machine: &mut MachineDraft<'_>,
+    project: &Project<'_>,
+    owner: &Machine,
+    bootstrap: &str,
+) -> Flow<CloudServer> {
+    let (spec, own_name) = (&machine.before.spec, name(machine.before));
+    let (image, user_data) = match source(spec)? {
+        Source::Image(image) => (image, Some(user_data(machine, bootstrap)?)),
+        Source::Command(_) => {
+            install::rescue_key_id(machine, project)?;
+            (PLACEHOLDER_IMAGE, None)
+        }
+    };
+    let role = if is_control_plane(owner) { Role::ControlPlane } else { Role::Worker };
+    let (network, public) = (network(machine, project)?, spec.public_network.unwrap_or_default());
+    let mut server = NewServer {
+        name: own_name.into(),
+        location: location(machine, project, owner)?,
+        ssh_keys: project.ssh_keys(machine, &spec.ssh_keys)?,
+        placement_group: placement_group(machine, project)?,
+        network,
+        ipv4: public.enable_ipv4 || network.is_none(),
+        ipv6: public.enable_ipv6,
+        stays_off: user_data.is_none(),
+        user_data,
+        ..project.new_server(machine, role, &spec.type_, image)?
+    };
+    server.labels.insert(cloud_label::MACHINE.into(), own_name.into());
+    if server.stays_off {
+        if !server.ipv4 && !server.ipv6 {
+            return Err(invalid("imageURL", "needs a public address, for the rescue system").into());
+        }
+        server.labels.insert(cloud_label::BLANK.into(), "true".into());
+    }
+    // Until here the machine can be deleted whatever the state of its token.
+    machine.add_finalizer();
+    project.create_server(machine, server)
+}
+
+fn user_data(machine: &MachineDraft<'_>, bootstrap: &str) -> Flow<Redacted<String>> {
+    let secret = Secret::read(machine, bootstrap)?;
+    let text = str::from_utf8(secret.bytes("value")?).ok();
+    let text = text.filter(|text| text.len() <= MAX_USER_DATA).ok_or_else(|| {
+        secret.invalid("value", "must be text of at most 32 KiB, to be a cloud server's user data")
+    })?;
+    Ok(Redacted::new(text.into()))
+}
+
+/// Without a failure domain, machines are spread by their names, as CAPH does it.
+fn location(machine: &MachineDraft<'_>, project: &Project<'_>, owner: &Machine) -> Flow<String> {
+    if let Some(domain) = given(&owner.spec.failure_domain) {
+        return Ok(domain.into());
+    }
+    let mut locations = cluster::locations(project.cluster);
+    let hash = crc32fast::hash(name(machine.before).as_bytes()) as usize;
+    let index = hash.checked_rem(locations.len()).ok_or_else(|| {
+        let message =
+            "Give the Machine a failureDomain, or the HetznerCluster controlPlaneRegions.";
+        Stall::new(reason::INVALID_SPEC, message)
+    })?;
+    Ok(locations.swap_remove(index))
+}
+
+fn network(machine: &mut MachineDraft<'_>, project: &Project<'_>) -> Flow<Option<u64>> {
+    if !cluster::has_network(project.cluster) {
+        return Ok(None);
+    }
+    match project.network(machine)? {
+        Some(network) => Ok(Some(network.entry.id)),
+        None => {
+            Err(machine.await_person(reason::NOT_IN_PROJECT, "The cluster's network is missing."))
+        }
+    }
+}
+
+fn placement_group(machine: &mut MachineDraft<'_>, project: &Project<'_>) -> Flow<Option<u64>> {
+    let Some(wanted) = given(&machine.before.spec.placement_group_name) else { return Ok(None) };
+    match project.groups(machine)?.iter().find(|it| it.entry.name == project.name_for(wanted)) {
+        Some(group) => Ok(Some(group.entry.id)),
+        None => {
+            let message = format!("The HetznerCluster has no placement group {wanted:?}.");
+            Err(machine.await_person(reason::NOT_IN_PROJECT, message))
+        }
+    }
+}
+
+pub(super) fn invalid(field: &str, fault: impl Display) -> Stall {
+    Stall::new(reason::INVALID_SPEC, format!("spec.{field} {fault}."))
+}

@@ -1,0 +1,65 @@
+//! What an HCloudMachineTemplate tells the autoscaler.
+
+use ironherd_api::cloud_machine::{HCloudMachineTemplate, NodeInfo};
+use ironherd_api::conditions::{READY, reason};
+use ironherd_api::names::label;
+use jiff::Timestamp;
+use kube::ResourceExt;
+
+use crate::draft::Draft;
+use crate::effect::project::Architecture;
+use crate::flow::{Flow, catch, stall};
+use crate::observed::owner_name;
+use crate::project::Project;
+use crate::{Observed, Settings, Step};
+
+/// Decides what happens next to a template. `seen` must hold the clusters of its namespace.
+pub fn step(
+    template: &HCloudMachineTemplate,
+    seen: &Observed,
+    settings: &Settings,
+    now: Timestamp,
+) -> Step<HCloudMachineTemplate> {
+    let labelled = template.labels().get(label::CLUSTER_NAME).map(String::as_str);
+    let cluster = owner_name(template, "Cluster").or(labelled);
+    Draft::new(template, seen, settings, now).run(cluster, |draft| {
+        let mut kinds = ["Cluster", "ClusterClass"].into_iter();
+        let owner = kinds.find(|kind| owner_name(template, kind).is_some());
+        draft.object.status.get_or_insert_default().owner_type = owner.map(Into::into);
+        match cluster {
+            Some(cluster) => measure(draft, cluster),
+            // A class has no token. Each cluster gets a copy of its templates.
+            None if owner.is_some() => Ok(()),
+            None => stall(reason::WAITING_FOR_OWNER, "No Cluster uses this template yet."),
+        }
+    })
+}
+
+/// A type does not change, so it is looked up once.
+fn measure(template: &mut Draft<'_, HCloudMachineTemplate>, cluster: &str) -> Flow {
+    let (before, seen) = (template.before, template.seen);
+    let is_current = template.condition(READY).is_some_and(|ready| {
+        ready.status == "True" && ready.observed_generation == before.metadata.generation
+    });
+    if is_current && before.status.as_ref().is_some_and(|status| status.node_info.is_some()) {
+        return Ok(());
+    }
+    let Some(cluster) = seen.workload_clusters(before).into_iter().find(|it| it.name == cluster)
+    else {
+        let message = format!("Cluster {cluster:?} or its HetznerCluster is missing.");
+        return stall(reason::CLUSTER_NOT_FOUND, message);
+    };
+    let project = Project::open(template, cluster.hetzner)?;
+    let type_ = catch(project.server_type(template, &before.spec.template.spec.type_))?
+        .inspect_err(|trouble| template.show_trouble(READY, trouble))?;
+    let architecture = match type_.architecture {
+        Architecture::X86 => "amd64",
+        Architecture::Arm => "arm64",
+    };
+    let status = template.object.status.get_or_insert_default();
+    status.node_info = Some(NodeInfo::new(architecture, "linux"));
+    status.capacity =
+        [("cpu".into(), type_.cores.to_string()), ("memory".into(), format!("{}G", type_.memory))]
+            .into();
+    Ok(())
+}

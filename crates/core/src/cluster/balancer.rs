@@ -1,0 +1,233 @@
+//! The load balancer in front of the control plane.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use ironherd_api::cluster::{HetznerCluster, LoadBalancer, LoadBalancerStatus};
+use ironherd_api::conditions::reason;
+use ironherd_api::names::cloud_label;
+
+use super::{ClusterDraft, invalid, port, services, targets};
+use crate::effect::project::{Balancer, Entry};
+use crate::effect::{BalancerChange, Blueprint, CloudCall, Family};
+use crate::flow::{Attempts, Flow};
+use crate::observed::{given, name, namespace};
+use crate::project::Project;
+
+/// A load balancer as it was listed, with the way to change it.
+pub(super) struct Live<'a> {
+    pub(super) project: &'a Project<'a>,
+    pub(super) balancer: Balancer,
+}
+
+pub(super) fn spec(cluster: &HetznerCluster) -> Option<&LoadBalancer> {
+    cluster.spec.control_plane_load_balancer.as_ref().filter(|balancer| balancer.enabled)
+}
+
+/// No new load balancer can get the address of a lost one, so none is made.
+pub(super) fn require_not_lost(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow {
+    let Some(host) = cluster.endpoint().0.filter(|host| host.parse::<IpAddr>().is_ok()) else {
+        return Ok(());
+    };
+    let known = cluster.status().control_plane_load_balancer.as_ref();
+    let was_its_address = known.map(|it| [&it.ipv4, &it.ipv6].contains(&&Some(host.clone())));
+    if spec(cluster.before).is_none() || !was_its_address.unwrap_or(cluster.is_provisioned()) {
+        return Ok(());
+    }
+    let is_it = |it: &Balancer| project.owns(&it.entry) || has_address(it, &host);
+    if list(cluster, project)?.iter().any(is_it) {
+        return Ok(());
+    }
+    let message = format!(
+        "The project has no load balancer with the endpoint's address {host}. Check that the token \
+         is the right project's. If it was deleted, the cluster needs a new endpoint."
+    );
+    Err(cluster.await_person(reason::ENDPOINT_MISMATCH, message))
+}
+
+pub(super) fn sync(
+    cluster: &mut ClusterDraft<'_>,
+    project: &Project<'_>,
+    spec: &LoadBalancer,
+    network: Option<u64>,
+) -> Flow {
+    let destination = port("controlPlaneLoadBalancer.port", Some(spec.port))?;
+    let listen = cluster.endpoint().1.unwrap_or(destination);
+    let live = Live { project, balancer: obtain(cluster, project, spec)? };
+    let Balancer { entry, ipv4, ipv6, .. } = &live.balancer;
+    let known = cluster.status().control_plane_load_balancer.take().filter(|it| it.id == entry.id);
+    let status = cluster.status().control_plane_load_balancer.insert(known.unwrap_or_default());
+    status.id = entry.id;
+    (status.ipv4, status.ipv6) = (ipv4.map(|it| it.to_string()), ipv6.map(|it| it.to_string()));
+
+    let Some(host) = cluster.endpoint().0.or(ipv4.map(|it| it.to_string())) else {
+        return Err(cluster.await_cloud(reason::CREATING, "The load balancer has no address yet."));
+    };
+    let endpoint = cluster.object.spec.control_plane_endpoint.get_or_insert_default();
+    (endpoint.host, endpoint.port) = (Some(host), Some(listen.into()));
+
+    let mut attempts = Attempts::default();
+    let is_attached = match network.filter(|id| !live.balancer.networks.contains(id)) {
+        Some(id) => {
+            attempts.make(live.change(cluster, BalancerChange::Attach(id), "join the network"))?
+        }
+        None => true,
+    };
+    if is_attached {
+        attempts.make(targets::sync(cluster, &live, spec))?;
+    }
+    let (type_, algorithm) = (word(&spec.type_), word(&spec.algorithm));
+    if live.balancer.type_ != type_ {
+        attempts.make(live.change(cluster, BalancerChange::Type(type_), "change its type"))?;
+    }
+    if live.balancer.algorithm != algorithm {
+        let change = BalancerChange::Algorithm(algorithm);
+        attempts.make(live.change(cluster, change, "change its algorithm"))?;
+    }
+    attempts.make(services::sync(cluster, &live, spec, (listen, destination)))?;
+    attempts.end()
+}
+
+/// Finds, adopts or creates it.
+fn obtain(
+    cluster: &mut ClusterDraft<'_>,
+    project: &Project<'_>,
+    spec: &LoadBalancer,
+) -> Flow<Balancer> {
+    let (all, wanted_name) = (list(cluster, project)?, given(&spec.name));
+    let host = cluster.endpoint().0.unwrap_or_default();
+    let known = cluster.status().control_plane_load_balancer.as_ref().map(|it| it.id);
+    // Somebody may have removed the labels.
+    let is_known = |it: &&Balancer| {
+        (known == Some(it.entry.id) || cluster.is_provisioned() && has_address(it, &host))
+            && !is_claimed(&it.entry)
+    };
+    let own = project.only_own(Family::Balancer, &all, |it| &it.entry)?;
+    let found = match (own.or_else(|| all.iter().find(is_known)), wanted_name) {
+        (Some(own), _) => own,
+        (None, Some(wanted)) => adoptable(cluster, &all, wanted)?,
+        (None, None) => return create(cluster, project, spec),
+    };
+    let is_adopted = is_adopted(&found.entry, cluster.before);
+    project.relabel(cluster, Family::Balancer, &found.entry, |entry| {
+        entry.labels.extend(project.labels());
+        entry.labels.extend(is_adopted.then(|| (cloud_label::ADOPTED.into(), "true".into())));
+        entry.name = wanted_name.unwrap_or(&found.entry.name).into();
+    })?;
+    Ok(found.clone())
+}
+
+fn adoptable<'l>(
+    cluster: &ClusterDraft<'_>,
+    all: &'l [Balancer],
+    name: &str,
+) -> Flow<&'l Balancer> {
+    match all.iter().find(|it| it.entry.name == name) {
+        Some(free) if !is_claimed(&free.entry) => Ok(free),
+        Some(_) => {
+            let message = format!("Load balancer {name:?} has the label of another cluster.");
+            Err(cluster.await_person(reason::OWNED_BY_OTHERS, message))
+        }
+        None => {
+            let message = format!("The project has no load balancer {name:?} to take over.");
+            Err(cluster.await_person(reason::NOT_IN_PROJECT, message))
+        }
+    }
+}
+
+/// The name is always the same, so a repeated request cannot make a second one.
+fn create(
+    cluster: &mut ClusterDraft<'_>,
+    project: &Project<'_>,
+    spec: &LoadBalancer,
+) -> Flow<Balancer> {
+    let location = given(&spec.region).map(word);
+    let location =
+        location.ok_or_else(|| invalid("controlPlaneLoadBalancer.region", "is needed"))?;
+    let path = format!("{}/{}", namespace(cluster.before), name(cluster.before));
+    let name = format!("kube-apiserver-{:05x}", crc32fast::hash(path.as_bytes()) >> 12);
+    let blueprint = Blueprint::Balancer { type_: word(&spec.type_), location };
+    project.create(cluster, Family::Balancer, project.name_for(&name), blueprint)?;
+    Err(cluster.await_cloud(reason::CREATING, "The load balancer is being created."))
+}
+
+/// Deletes the cluster's load balancer or, if it is to stay, takes back what the cluster has added.
+pub(super) fn remove(
+    cluster: &mut ClusterDraft<'_>,
+    project: &Project<'_>,
+    network: Option<u64>,
+) -> Flow {
+    let all = list(cluster, project)?;
+    let Some(balancer) = project.only_own(Family::Balancer, &all, |it| &it.entry)? else {
+        return Ok(());
+    };
+    let live = Live { project, balancer: balancer.clone() };
+    if !live.is_adopted() && !balancer.entry.is_protected {
+        return project.delete(cluster, Family::Balancer, &balancer.entry);
+    }
+    let LoadBalancerStatus { own_targets, own_services, .. } = live.status(cluster).clone();
+    for target in balancer.targets.iter().filter(|it| own_targets.contains(&it.to_string())) {
+        live.remove_target(cluster, *target)?;
+    }
+    for service in balancer.services.iter().filter(|it| own_services.contains(&it.listen_port)) {
+        live.delete_service(cluster, service.listen_port)?;
+    }
+    if let Some(id) = network.filter(|id| balancer.networks.contains(id)) {
+        live.change(cluster, BalancerChange::Detach(id), "leave the network")?;
+    }
+    project.relabel(cluster, Family::Balancer, &balancer.entry, |entry| {
+        let ours = project.labels();
+        entry.labels.retain(|key, _| !ours.contains_key(key) && key != cloud_label::ADOPTED);
+    })
+}
+
+impl Live<'_> {
+    /// `what` is said of the load balancer.
+    pub(super) fn change(
+        &self,
+        cluster: &mut ClusterDraft<'_>,
+        change: BalancerChange,
+        what: &str,
+    ) -> Flow {
+        let Entry { id, name, .. } = &self.balancer.entry;
+        let what = format!("have load balancer {name:?} {what}");
+        self.project.change(cluster, CloudCall::ChangeBalancer(*id, change), &what)
+    }
+
+    pub(super) fn status<'d>(
+        &self,
+        cluster: &'d mut ClusterDraft<'_>,
+    ) -> &'d mut LoadBalancerStatus {
+        let status = cluster.status().control_plane_load_balancer.get_or_insert_default();
+        status.id = self.balancer.entry.id;
+        status
+    }
+
+    pub(super) fn is_adopted(&self) -> bool {
+        is_adopted(&self.balancer.entry, self.project.cluster)
+    }
+}
+
+/// CAPH leaves no mark of an adoption, other than the name in the spec.
+fn is_adopted(entry: &Entry, cluster: &HetznerCluster) -> bool {
+    let is_named = spec(cluster).is_some_and(|spec| given(&spec.name).is_some());
+    entry.labels.contains_key(cloud_label::ADOPTED)
+        || is_named && !entry.labels.contains_key(cloud_label::NAMESPACE)
+}
+
+fn is_claimed(entry: &Entry) -> bool {
+    entry.labels.keys().any(|key| key.starts_with(cloud_label::CLUSTER_PREFIX))
+}
+
+fn has_address(balancer: &Balancer, host: &str) -> bool {
+    let addresses = [balancer.ipv4.map(IpAddr::V4), balancer.ipv6.map(IpAddr::V6)];
+    host.parse().is_ok_and(|host| addresses.contains(&Some(host)))
+}
+
+fn list(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow<Arc<[Balancer]>> {
+    project.read(cluster, CloudCall::ListBalancers)
+}
+
+pub(super) fn word(text: &str) -> String {
+    text.trim().to_ascii_lowercase()
+}

@@ -1,0 +1,140 @@
+//! The bastion. Whatever becomes of it, the cluster stays ready.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use ironherd_api::cluster::Bastion;
+use ironherd_api::conditions::{BASTION_READY, reason};
+
+use super::balancer::word;
+use super::{ClusterDraft, invalid, network};
+use crate::effect::project::{CloudServer, Firewall};
+use crate::effect::{Blueprint, CloudCall, Family, NewServer};
+use crate::flow::{Flow, Stall};
+use crate::observed::given;
+use crate::project::{Project, Role, public_addresses};
+use crate::server_state::ServerState;
+
+const NAME: &str = "bastion";
+
+/// The condition remembers a bastion that the spec has dropped.
+pub(super) fn is_used(cluster: &ClusterDraft<'_>) -> bool {
+    cluster.before.spec.bastion.is_some() || cluster.condition(BASTION_READY).is_some()
+}
+
+pub(super) fn follow(
+    cluster: &mut ClusterDraft<'_>,
+    project: &Project<'_>,
+    network: &Result<Option<u64>, Stall>,
+) -> Flow {
+    if !is_used(cluster) {
+        return Ok(());
+    }
+    let before = cluster.before;
+    let server = cluster.tolerate(|cluster| match &before.spec.bastion {
+        Some(spec) => obtain(cluster, project, spec, network).map(Some),
+        None => remove(cluster, project).map(|()| None),
+    })?;
+    match &server {
+        Ok(Some(server)) => cluster.show_cloud_server(BASTION_READY, server),
+        Ok(None) => cluster.unset(BASTION_READY),
+        Err(trouble) => cluster.show_trouble(BASTION_READY, trouble),
+    }
+    if let Ok(server) = server {
+        let addresses = server.iter().flat_map(public_addresses);
+        cluster.status().bastion_addresses = addresses.map(|it| it.to_string()).collect();
+    }
+    Ok(())
+}
+
+/// The firewall comes first, so the server is never open to all.
+fn obtain(
+    cluster: &mut ClusterDraft<'_>,
+    project: &Project<'_>,
+    spec: &Bastion,
+    network: &Result<Option<u64>, Stall>,
+) -> Flow<CloudServer> {
+    if cluster.condition(BASTION_READY).is_none() {
+        cluster.set_false(BASTION_READY, &Stall::new(reason::CREATING, "It is being created."));
+    }
+    if network == &Ok(None) {
+        return Err(invalid("bastion", "needs hcloudNetwork.enabled").into());
+    }
+    let firewall = guard(cluster, project, spec)?;
+    if let Some(server) = find_server(cluster, project)? {
+        if !server.firewalls.contains(&firewall)
+            && !ServerState::of_cloud(&server).passes_by_itself()
+        {
+            let call = CloudCall::ApplyFirewall(firewall, server.entry.id);
+            project.change::<_, ()>(cluster, call, "put the bastion behind its firewall")?;
+        }
+        return Ok(server);
+    }
+
+    let Ok(network) = *network else {
+        return Err(cluster.await_person(reason::CREATING, "Waiting for the network."));
+    };
+    let first_region = cluster.before.spec.control_plane_regions.first().map(String::as_str);
+    let location = given(&spec.region).or(first_region).map(word);
+    let location = location.ok_or_else(|| invalid("bastion.region", "is needed"))?;
+    let ssh_keys = project.ssh_keys(cluster, &spec.ssh_keys)?;
+    // Hetzner would set a root password in their place.
+    if ssh_keys.is_empty() {
+        return Err(invalid("bastion.sshKeys", "or spec.sshKeys.hcloud must name a key").into());
+    }
+    let server = NewServer {
+        name: project.name_for(NAME),
+        location,
+        ssh_keys,
+        network,
+        firewall: Some(firewall),
+        ipv4: true,
+        ipv6: true,
+        ..project.new_server(cluster, Role::Bastion, &spec.type_, &spec.image_name)?
+    };
+    project.create_server(cluster, server)
+}
+
+/// Returns the ID of the firewall.
+fn guard(cluster: &mut ClusterDraft<'_>, project: &Project<'_>, spec: &Bastion) -> Flow<u64> {
+    let sources = spec.allowed_cidrs.iter().map(|it| network::cidr("bastion.allowedCIDRs", it));
+    let sources = sources.collect::<Result<BTreeSet<_>, _>>()?;
+    if sources.is_empty() {
+        return Err(invalid("bastion.allowedCIDRs", "must not be empty").into());
+    }
+    let Some(Firewall { entry, only_ssh_from }) = find_firewall(cluster, project)? else {
+        let blueprint = Blueprint::Firewall(sources.into_iter().collect());
+        return project.create(cluster, Family::Firewall, project.name_for(NAME), blueprint);
+    };
+    if only_ssh_from.map(BTreeSet::from_iter).as_ref() != Some(&sources) {
+        let call = CloudCall::AdmitSsh(entry.id, sources.into_iter().collect());
+        project.change::<_, ()>(cluster, call, "set the rule of the bastion's firewall")?;
+    }
+    Ok(entry.id)
+}
+
+/// The firewall stays for as long as the server does.
+pub(super) fn remove(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow {
+    if let Some(server) = find_server(cluster, project)? {
+        if ServerState::of_cloud(&server) != ServerState::Deleting {
+            project.delete(cluster, Family::Server, &server.entry)?;
+        }
+        return Err(cluster.await_cloud(reason::DELETING, "The bastion is being deleted."));
+    }
+    match find_firewall(cluster, project)? {
+        Some(firewall) => project.delete(cluster, Family::Firewall, &firewall.entry),
+        None => Ok(()),
+    }
+}
+
+fn find_server(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow<Option<CloudServer>> {
+    let is_it =
+        |it: &&CloudServer| project.surely_owns(&it.entry) && Role::Bastion.is_on(&it.entry);
+    Ok(project.servers(cluster)?.iter().find(is_it).cloned())
+}
+
+/// CAPH makes no firewall, so one with its label alone is a person's.
+fn find_firewall(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow<Option<Firewall>> {
+    let firewalls: Arc<[Firewall]> = project.read(cluster, CloudCall::ListFirewalls)?;
+    Ok(firewalls.iter().find(|it| project.surely_owns(&it.entry)).cloned())
+}

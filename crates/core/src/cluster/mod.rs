@@ -1,0 +1,166 @@
+//! The lifecycle of a HetznerCluster: what it has in Hetzner Cloud, and its endpoint.
+
+mod balancer;
+mod bastion;
+mod network;
+mod placement;
+mod services;
+mod targets;
+mod teardown;
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+
+use ironherd_api::capi::Cluster;
+use ironherd_api::cluster::{FailureDomain, HetznerCluster, HetznerClusterStatus, Initialization};
+use ironherd_api::conditions::{
+    HCLOUD_TOKEN_AVAILABLE, LOAD_BALANCER_READY, NETWORK_READY, PLACEMENT_GROUPS_SYNCED, READY,
+    reason,
+};
+use ironherd_api::names::annotation as key;
+use jiff::Timestamp;
+
+use crate::draft::Draft;
+use crate::flow::{Flow, Stall, stall};
+use crate::observed::{annotation, find, given, is_deleting, owner_name};
+use crate::project::Project;
+use crate::{Next, Observed, Settings, Step};
+
+type ClusterDraft<'a> = Draft<'a, HetznerCluster>;
+
+/// Decides what happens next to a HetznerCluster.
+///
+/// `seen` must hold the Cluster that owns it, and the Machines and machines of its namespace: all
+/// of them while it is being deleted, and else those of the control plane, with their hosts.
+pub fn step(
+    cluster: &HetznerCluster,
+    seen: &Observed,
+    settings: &Settings,
+    now: Timestamp,
+) -> Step<HetznerCluster> {
+    let draft = Draft::new(cluster, seen, settings, now);
+    if annotation(cluster, key::MANAGED_BY).is_some() {
+        return draft.discard(Next::Idle);
+    }
+    let owner = owner_name(cluster, "Cluster");
+    draft.run(owner, |draft| match owner {
+        _ if is_deleting(cluster) => teardown::delete(draft, owner),
+        Some(_) => provision(draft),
+        None => stall(reason::WAITING_FOR_OWNER, "No Cluster refers to this HetznerCluster yet."),
+    })
+}
+
+fn provision(cluster: &mut ClusterDraft<'_>) -> Flow {
+    cluster.add_finalizer();
+    let locations = locations(cluster.before).into_iter();
+    cluster.status().failure_domains = locations.map(|it| FailureDomain::new(it, true)).collect();
+    // Cluster API turns off the health checks of a cluster that stops being ready.
+    if cluster.is_provisioned() {
+        cluster.set_true(READY);
+    }
+
+    let project = match cluster.uses_project() {
+        true => cluster.tolerate(sync_project)?,
+        false => {
+            cluster.unset(HCLOUD_TOKEN_AVAILABLE);
+            Ok(())
+        }
+    };
+    if !cluster.is_provisioned() {
+        project?;
+        if !matches!(cluster.endpoint(), (Some(_), Some(_))) {
+            let message = "Set controlPlaneEndpoint.host and .port, here or on the Cluster.";
+            return Err(cluster.complain(READY, Stall::new(reason::ENDPOINT_MISSING, message)));
+        }
+    }
+    cluster.status().initialization = Some(Initialization::PROVISIONED);
+    Ok(())
+}
+
+/// Each part is seen to whatever has become of the others, as far as it can be.
+fn sync_project(cluster: &mut ClusterDraft<'_>) -> Flow {
+    let project = Project::open(cluster, cluster.before)?;
+    cluster.remind_at(cluster.next_cloud_sync());
+    // This comes first, so that the token of another project creates nothing there.
+    if let Err(lost) = cluster.tolerate(|it| balancer::require_not_lost(it, &project))? {
+        cluster.show_trouble(LOAD_BALANCER_READY, &lost);
+        return Err(lost.into());
+    }
+
+    let network = match network::spec(cluster.before) {
+        Some(spec) => {
+            cluster.part(NETWORK_READY, |it| network::sync(it, &project, spec))?.map(Some)
+        }
+        None => Ok(None),
+    };
+    let id = network.clone().ok().flatten();
+    let balancer = match balancer::spec(cluster.before) {
+        Some(spec) => {
+            cluster.part(LOAD_BALANCER_READY, |it| balancer::sync(it, &project, spec, id))?
+        }
+        None => Ok(()),
+    };
+    let groups = match placement::is_used(cluster) {
+        true => cluster.part(PLACEMENT_GROUPS_SYNCED, |it| placement::sync(it, &project))?,
+        false => Ok(()),
+    };
+    bastion::follow(cluster, &project, &network)?;
+    Ok(network.and(balancer).and(groups)?)
+}
+
+/// The locations of the control plane, in order and each once.
+pub(crate) fn locations(cluster: &HetznerCluster) -> Vec<String> {
+    let regions = cluster.spec.control_plane_regions.iter().map(|it| it.trim().to_lowercase());
+    regions.filter(|it| !it.is_empty()).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+pub(crate) fn has_network(cluster: &HetznerCluster) -> bool {
+    network::spec(cluster).is_some()
+}
+
+impl<'a> ClusterDraft<'a> {
+    fn status(&mut self) -> &mut HetznerClusterStatus {
+        self.object.status.get_or_insert_default()
+    }
+
+    fn capi(&self) -> Option<&'a Cluster> {
+        find(&self.seen.clusters, self.before, owner_name(self.before, "Cluster")?)
+    }
+
+    /// The Cluster remembers it if the status has been lost.
+    fn is_provisioned(&self) -> bool {
+        let own = self.before.status.as_ref().and_then(|status| status.initialization);
+        let copy = self.capi().and_then(|capi| capi.status.as_ref());
+        own == Some(Initialization::PROVISIONED)
+            || copy.is_some_and(|status| status.initialization.infrastructure_provisioned)
+    }
+
+    /// Dedicated servers behind the user's own endpoint need no token.
+    fn uses_project(&self) -> bool {
+        let status = self.before.status.as_ref();
+        balancer::spec(self.before).is_some()
+            || has_network(self.before)
+            || placement::is_used(self)
+            || bastion::is_used(self)
+            || status.is_some_and(|it| {
+                it.control_plane_load_balancer.is_some() || it.network_status.is_some()
+            })
+    }
+
+    /// The host and the port, as far as the spec or the Cluster gives them.
+    fn endpoint(&self) -> (Option<String>, Option<u16>) {
+        let own = self.object.spec.control_plane_endpoint.as_ref();
+        let all = || own.into_iter().chain(self.capi().map(|it| &it.spec.control_plane_endpoint));
+        let host = all().find_map(|endpoint| given(&endpoint.host));
+        (host.map(Into::into), all().find_map(|endpoint| port("", endpoint.port).ok()))
+    }
+}
+
+fn port(field: &str, number: Option<i32>) -> Result<u16, Stall> {
+    let port = number.and_then(|number| number.try_into().ok()).filter(|port| *port > 0);
+    port.ok_or_else(|| invalid(field, "must be a port from 1 to 65535"))
+}
+
+fn invalid(field: &str, fault: impl Display) -> Stall {
+    Stall::new(reason::INVALID_SPEC, format!("spec.{field} {fault}."))
+}

@@ -1,0 +1,63 @@
+//! The private network.
+
+use ipnet::IpNet;
+use ironherd_api::cluster::{HetznerCluster, Network, NetworkStatus};
+use ironherd_api::conditions::reason;
+
+use super::{ClusterDraft, invalid};
+use crate::effect::{Blueprint, CloudCall, Family};
+use crate::flow::{Flow, Stall};
+use crate::observed::name;
+use crate::project::Project;
+
+pub(super) fn spec(cluster: &HetznerCluster) -> Option<&Network> {
+    cluster.spec.hcloud_network.as_ref().filter(|network| network.enabled)
+}
+
+/// Returns its ID.
+pub(super) fn sync(
+    cluster: &mut ClusterDraft<'_>,
+    project: &Project<'_>,
+    spec: &Network,
+) -> Flow<u64> {
+    let range = cidr("hcloudNetwork.cidrBlock", &spec.cidr_block)?;
+    let subnet = cidr("hcloudNetwork.subnetCidrBlock", &spec.subnet_cidr_block)?;
+    if !range.contains(&subnet) {
+        return Err(invalid("hcloudNetwork.subnetCidrBlock", "must lie within cidrBlock").into());
+    }
+    let (id, subnets) = match project.network(cluster)? {
+        Some(network) => {
+            project.mark(cluster, Family::Network, &network.entry)?;
+            (network.entry.id, network.subnets)
+        }
+        None => {
+            let name = name(cluster.before).into();
+            (project.create(cluster, Family::Network, name, Blueprint::Network(range))?, Vec::new())
+        }
+    };
+    cluster.status().network_status = Some(NetworkStatus::new(id));
+
+    if subnets.is_empty() {
+        let call = CloudCall::AddSubnet(id, subnet, spec.network_zone.trim().into());
+        project.change::<_, ()>(cluster, call, &format!("add the subnet {subnet}"))?;
+    } else if !subnets.contains(&subnet) {
+        let message =
+            format!("The network has other cloud subnets than {subnet}, which may be in use.");
+        return Err(cluster.await_person(reason::OWNED_BY_OTHERS, message));
+    }
+    Ok(id)
+}
+
+/// A lone address stands for itself.
+pub(super) fn cidr(field: &str, text: &str) -> Result<IpNet, Stall> {
+    let text = text.trim();
+    let range = text.parse().or_else(|_| text.parse::<std::net::IpAddr>().map(IpNet::from));
+    match range {
+        Ok(range) if range == range.trunc() => Ok(range),
+        Ok(range) => {
+            let (whole, one) = (range.trunc(), IpNet::from(range.addr()));
+            Err(invalid(field, format!("has {text}, which could mean {whole} or {one}")))
+        }
+        Err(_) => Err(invalid(field, format!("has {text:?}, which is no range like 10.0.0.0/24"))),
+    }
+}

@@ -1,0 +1,166 @@
+//! The services of the load balancer.
+
+use std::ops::RangeInclusive;
+
+use ironherd_api::cluster::{HealthCheck, LoadBalancer};
+use ironherd_api::conditions::reason;
+use ironherd_api::names::annotation as key;
+
+use super::balancer::{Live, word};
+use super::{ClusterDraft, invalid, port, targets};
+use crate::effect::BalancerChange;
+use crate::effect::project::{Check, HttpCheck, Service};
+use crate::flow::{Attempts, Flow, Stall, stall};
+use crate::observed::given;
+
+const CHECK: &str = "controlPlaneLoadBalancer.healthCheck";
+
+pub(super) fn sync(
+    cluster: &mut ClusterDraft<'_>,
+    live: &Live<'_>,
+    spec: &LoadBalancer,
+    (listen_port, destination_port): (u16, u16),
+) -> Flow {
+    let existing = &live.balancer.services;
+    let find = |port| existing.iter().find(|service| service.listen_port == port);
+    let mut api = Service {
+        protocol: "tcp".into(),
+        listen_port,
+        destination_port,
+        proxy_protocol: spec.enable_proxy_protocol == Some(true),
+        check: spec.health_check.as_ref().map(|it| check(it, destination_port)).transpose()?,
+    };
+    let awaited = find(listen_port).and_then(|serving| hold_back(cluster, &mut api, serving));
+    let wanted = with_extras(api, spec)?;
+    let is_wanted = |port: u16| wanted.iter().any(|service| service.listen_port == port);
+
+    let mut attempts = Attempts::default();
+    // These go first, since a load balancer has room for few.
+    let own = live.status(cluster).own_services.clone();
+    for port in existing.iter().map(|it| it.listen_port).filter(|port| !is_wanted(*port)) {
+        if !live.is_adopted() || own.contains(&port) {
+            attempts.make(live.delete_service(cluster, port))?;
+        }
+    }
+    for service in &wanted {
+        attempts.make(match find(service.listen_port) {
+            Some(serving) => update(cluster, live, service.clone(), serving),
+            None => add(cluster, live, service.clone()),
+        })?;
+    }
+    attempts.end()?;
+    live.status(cluster).own_services.retain(|port| is_wanted(*port));
+    awaited.map_or(Ok(()), |annotation| {
+        let message = format!(
+            "The API service changes once every control plane machine is annotated {annotation}=true."
+        );
+        stall(reason::WAITING_FOR_CONTROL_PLANE, message)
+    })
+}
+
+/// API servers that do not expect a change would all be cut off by it. Returns the annotation with
+/// which their machines have yet to agree.
+fn hold_back(
+    cluster: &ClusterDraft<'_>,
+    api: &mut Service,
+    serving: &Service,
+) -> Option<&'static str> {
+    let uses_http = |service: &Service| service.check.as_ref().is_some_and(|it| it.http.is_some());
+    let must_wait = |annotation| cluster.is_provisioned() && !targets::all_say(cluster, annotation);
+    let mut awaited = None;
+    if uses_http(api) && !uses_http(serving) && must_wait(key::HTTP_HEALTH_CHECK) {
+        (api.check, awaited) = (None, Some(key::HTTP_HEALTH_CHECK));
+    }
+    if api.proxy_protocol && !serving.proxy_protocol && must_wait(key::PROXY_PROTOCOL) {
+        (api.proxy_protocol, awaited) = (false, Some(key::PROXY_PROTOCOL));
+    }
+    awaited
+}
+
+/// The port is recorded first, so that a crash cannot make the service look like somebody else's.
+fn add(cluster: &mut ClusterDraft<'_>, live: &Live<'_>, service: Service) -> Flow {
+    let (own, port) = (&mut live.status(cluster).own_services, service.listen_port);
+    if !own.contains(&port) {
+        own.push(port);
+    }
+    live.change(cluster, BalancerChange::AddService(service), &format!("serve port {port}"))
+}
+
+fn update(
+    cluster: &mut ClusterDraft<'_>,
+    live: &Live<'_>,
+    mut wanted: Service,
+    serving: &Service,
+) -> Flow {
+    // A check that the spec does not give stays, but moves with the port that it watches.
+    wanted.check = wanted.check.or_else(|| {
+        let check = serving.check.clone()?;
+        let moves = check.port == serving.destination_port;
+        Some(Check { port: if moves { wanted.destination_port } else { check.port }, ..check })
+    });
+    if wanted == *serving {
+        return Ok(());
+    }
+    let what = format!("change its service on port {}", wanted.listen_port);
+    live.change(cluster, BalancerChange::UpdateService(wanted), &what)
+}
+
+impl Live<'_> {
+    pub(super) fn delete_service(&self, cluster: &mut ClusterDraft<'_>, port: u16) -> Flow {
+        self.change(cluster, BalancerChange::DeleteService(port), &format!("close port {port}"))
+    }
+}
+
+fn with_extras(api: Service, spec: &LoadBalancer) -> Result<Vec<Service>, Stall> {
+    let mut services = vec![api];
+    for (index, extra) in spec.extra_services.iter().enumerate() {
+        let field = |name| format!("controlPlaneLoadBalancer.extraServices[{index}].{name}");
+        let listen_port = port(&field("listenPort"), extra.listen_port)?;
+        if services.iter().any(|other| other.listen_port == listen_port) {
+            return Err(invalid(&field("listenPort"), "is the port of another service"));
+        }
+        services.push(Service {
+            protocol: protocol(&field("protocol"), &extra.protocol)?,
+            listen_port,
+            destination_port: port(&field("destinationPort"), extra.destination_port)?,
+            ..Service::default()
+        });
+    }
+    Ok(services)
+}
+
+/// The defaults are Hetzner's.
+fn check(spec: &HealthCheck, destination_port: u16) -> Result<Check, Stall> {
+    let number = |name, value: Option<i32>, default, range: RangeInclusive<u16>| {
+        let number = value.map_or(Some(default), |value| value.try_into().ok());
+        number.filter(|number| range.contains(number)).ok_or_else(|| {
+            let fault = format!("must be from {} to {}", range.start(), range.end());
+            invalid(&format!("{CHECK}.{name}"), fault)
+        })
+    };
+    let protocol = protocol(&format!("{CHECK}.protocol"), &spec.protocol)?;
+    let (path, domain, response) = (given(&spec.path), given(&spec.domain), given(&spec.response));
+    let codes = spec.status_codes.clone().filter(|codes| !codes.is_empty());
+    if protocol == "tcp" && (path.or(domain).or(response).is_some() || codes.is_some()) {
+        return Err(invalid(CHECK, "has a path, domain, response or statusCodes, which need HTTP"));
+    }
+    Ok(Check {
+        port: number("port", spec.port, destination_port, 1..=u16::MAX)?,
+        interval: number("intervalSeconds", spec.interval_seconds, 15, 3..=60)?,
+        timeout: number("timeoutSeconds", spec.timeout_seconds, 10, 1..=60)?,
+        retries: number("retries", spec.retries, 3, 1..=5)?,
+        http: (protocol != "tcp").then(|| HttpCheck {
+            tls: protocol == "https",
+            path: path.unwrap_or("/").into(),
+            domain: domain.map(Into::into),
+            response: response.map(Into::into),
+            status_codes: codes.unwrap_or_else(|| vec!["2??".into(), "3??".into()]),
+        }),
+    })
+}
+
+fn protocol(field: &str, value: &Option<String>) -> Result<String, Stall> {
+    Some(word(given(value).unwrap_or("tcp")))
+        .filter(|it| matches!(it.as_str(), "tcp" | "http" | "https"))
+        .ok_or_else(|| invalid(field, "must be tcp, http or https"))
+}

@@ -1,0 +1,189 @@
+//! The targets of the load balancer, which follow the machines of the control plane.
+//!
+//! Only the cluster writes them, so nobody can remove the last but one while another does the same.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use ironherd_api::capi::Machine;
+use ironherd_api::capi::condition::API_SERVER_POD_HEALTHY;
+use ironherd_api::cluster::LoadBalancer;
+use ironherd_api::machine::HetznerBareMetalMachine;
+use kube::ResourceExt;
+
+use super::balancer::{Live, word};
+use super::{ClusterDraft, invalid};
+use crate::binding::{consumer, names};
+use crate::effect::BalancerChange;
+use crate::effect::project::Target;
+use crate::flow::{Attempts, Flow, Stall};
+use crate::observed::{
+    beside, find, given, is_control_plane, is_deleting, is_on, machine_condition, name, owner_name,
+};
+use crate::server_state::ServerState;
+use crate::{Observed, cloud_machine};
+
+/// A machine of the control plane.
+struct Member<'a> {
+    owner: &'a Machine,
+    is_leaving: bool,
+    /// All the ways to its server.
+    targets: Vec<Target>,
+}
+
+pub(super) fn sync(cluster: &mut ClusterDraft<'_>, live: &Live<'_>, spec: &LoadBalancer) -> Flow {
+    let is_selected = address_family(spec)?;
+    let (members, attached) = (members(cluster), &live.balancer.targets);
+    let admitted = admitted(cluster, &members, attached);
+    let wanted: BTreeSet<_> = admitted
+        .iter()
+        .flat_map(|member| member.targets.iter().copied())
+        .filter(is_selected)
+        .collect();
+
+    // A target is recorded before it is added, so that it is still known once its machine is gone.
+    let of_members = || members.iter().flat_map(|member| &member.targets);
+    let recorded = &live.status(cluster).own_targets;
+    let is_own =
+        |it: &&Target| recorded.contains(&it.to_string()) || of_members().any(|own| own == *it);
+    let mut own: BTreeSet<_> = attached.iter().filter(is_own).chain(&wanted).copied().collect();
+    let stale: Vec<_> = own.difference(&wanted).copied().collect();
+
+    let mut attempts = Attempts::default();
+    let mut is_served = false;
+    let new: Vec<_> =
+        wanted.iter().map(ToString::to_string).filter(|it| !recorded.contains(it)).collect();
+    live.status(cluster).own_targets.extend(new);
+    for target in &wanted {
+        is_served |= attached.contains(target) || add(cluster, live, *target, &mut attempts)?;
+    }
+    let is_ending = cluster.capi().is_none_or(is_deleting);
+    for target in stale {
+        // A machine that is leaving still serves better than none.
+        let is_last_resort = !is_served && !is_ending && of_members().any(|own| *own == target);
+        if !is_last_resort && attempts.make(live.remove_target(cluster, target))? {
+            own.remove(&target);
+        }
+    }
+    live.status(cluster).own_targets = own.iter().map(ToString::to_string).collect();
+    attempts.end()
+}
+
+/// Whether the control plane has machines, and all of them have this annotation.
+pub(super) fn all_say(cluster: &ClusterDraft<'_>, annotation: &str) -> bool {
+    let says = |owner: &Machine| {
+        let (seen, name) = (cluster.seen, &owner.spec.infrastructure_ref.name);
+        find(&seen.cloud_machines, owner, name).is_some_and(|it| is_on(it, annotation))
+            || find(&seen.machines, owner, name).is_some_and(|it| is_on(it, annotation))
+    };
+    let members = members(cluster);
+    !members.is_empty() && members.iter().all(|member| says(member.owner))
+}
+
+/// Under kubeadm a machine waits for its API server, except the first, which joins through the load
+/// balancer. Other control planes give no such sign.
+fn admitted<'m, 'a>(
+    cluster: &ClusterDraft<'_>,
+    members: &'m [Member<'a>],
+    attached: &[Target],
+) -> Vec<&'m Member<'a>> {
+    let is_gated =
+        cluster.capi().is_some_and(|it| it.spec.control_plane_ref.kind == "KubeadmControlPlane");
+    let candidates = || members.iter().filter(|it| !it.is_leaving && !it.targets.is_empty());
+    let may_serve = |member: &&Member<'_>| {
+        let health = machine_condition(member.owner, API_SERVER_POD_HEALTHY);
+        !is_gated
+            || health.is_some_and(|it| it.status == "True")
+            || member.targets.iter().any(|target| attached.contains(target))
+    };
+    match candidates().filter(may_serve).collect::<Vec<_>>() {
+        none if none.is_empty() => {
+            candidates().min_by_key(|it| it.owner.creation_timestamp()).into_iter().collect()
+        }
+        some => some,
+    }
+}
+
+/// Whether it has become a target.
+fn add(
+    cluster: &mut ClusterDraft<'_>,
+    live: &Live<'_>,
+    target: Target,
+    attempts: &mut Attempts,
+) -> Flow<bool> {
+    let change = match target {
+        Target::Address(address) => BalancerChange::AddAddress(address),
+        Target::Server(id) => {
+            let network = cluster.status().network_status.as_ref().map(|network| network.id);
+            let servers = live.project.servers(cluster)?;
+            let Some(server) = servers.iter().find(|it| it.entry.id == id) else {
+                return Ok(false);
+            };
+            // Until then, it may not have joined the network.
+            if ServerState::of_cloud(server).passes_by_itself() {
+                cluster.remind_at(cluster.next_cloud_poll());
+                return Ok(false);
+            }
+            let is_private = network.is_some_and(|id| server.private_ips.contains_key(&id));
+            BalancerChange::AddServer { id, is_private }
+        }
+    };
+    attempts.make(live.change(cluster, change, &format!("add the target {target}")))
+}
+
+impl Live<'_> {
+    pub(super) fn remove_target(&self, cluster: &mut ClusterDraft<'_>, target: Target) -> Flow {
+        let what = format!("remove the target {target}");
+        self.change(cluster, BalancerChange::RemoveTarget(target), &what)
+    }
+}
+
+fn members<'a>(cluster: &ClusterDraft<'a>) -> Vec<Member<'a>> {
+    let (seen, cluster_name) = (cluster.seen, owner_name(cluster.before, "Cluster"));
+    let owners = beside(&seen.owners, cluster.before)
+        .filter(|it| is_control_plane(it) && Some(it.spec.cluster_name.as_str()) == cluster_name);
+    let member = |owner: &'a Machine| {
+        let reference = &owner.spec.infrastructure_ref;
+        let (is_leaving, targets) = match reference.kind.as_str() {
+            "HCloudMachine" => {
+                let machine = find(&seen.cloud_machines, owner, &reference.name);
+                let id = machine.and_then(|it| given(&it.spec.provider_id));
+                let id = id.or(given(&owner.spec.provider_id)).and_then(cloud_machine::server_in);
+                (machine.is_some_and(is_deleting), Vec::from_iter(id.map(Target::Server)))
+            }
+            "HetznerBareMetalMachine" => match find(&seen.machines, owner, &reference.name) {
+                Some(machine) => (is_deleting(machine), addresses(seen, machine)),
+                None => return None,
+            },
+            _ => return None,
+        };
+        Some(Member { owner, is_leaving: is_leaving || is_deleting(owner), targets })
+    };
+    owners.filter_map(member).collect()
+}
+
+/// They count from the claim, because the first boot of a first control plane needs the endpoint.
+fn addresses(seen: &Observed, machine: &HetznerBareMetalMachine) -> Vec<Target> {
+    let host = beside(&seen.hosts, machine)
+        .find(|host| consumer(host) == Some(name(machine)) && names(machine, host));
+    let status = host.and_then(|host| host.status.as_ref());
+    let texts = status.into_iter().flat_map(|status| status.ipv4.iter().chain(&status.ipv6));
+    texts.filter_map(|text| text.parse().ok()).map(Target::Address).collect()
+}
+
+fn address_family(spec: &LoadBalancer) -> Result<impl Fn(&Target) -> bool + use<>, Stall> {
+    let (ipv4, ipv6) = match given(&spec.target_address_family).map(word).as_deref() {
+        None | Some("dualstack") => (true, true),
+        Some("ipv4") => (true, false),
+        Some("ipv6") => (false, true),
+        Some(_) => {
+            let field = "controlPlaneLoadBalancer.targetAddressFamily";
+            return Err(invalid(field, "must be ipv4, ipv6 or dualstack"));
+        }
+    };
+    Ok(move |target: &Target| match target {
+        Target::Address(IpAddr::V4(_)) => ipv4,
+        Target::Address(IpAddr::V6(_)) => ipv6,
+        Target::Server(_) => true,
+    })
+}

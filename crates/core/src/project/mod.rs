@@ -1,0 +1,147 @@
+//! Calls to a cluster's Hetzner Cloud project, and what their faults mean.
+//!
+//! A lifecycle reads each list once and sends the changes that follow from it. What those have
+//! done is seen at the next look, so a change that does not take cannot become a loop.
+
+mod launch;
+mod ownership;
+mod reporting;
+
+use std::sync::Arc;
+
+use ironherd_api::Redacted;
+use ironherd_api::cluster::HetznerCluster;
+use ironherd_api::conditions::{HCLOUD_TOKEN_AVAILABLE, reason};
+
+pub(crate) use self::launch::public_addresses;
+pub(crate) use self::ownership::Role;
+use crate::draft::{Draft, stored};
+use crate::effect::project::{CloudServer, Entry, Network, PlacementGroup};
+use crate::effect::{CloudCall, Effect, Family, Fault, FromReply};
+use crate::flow::{Flow, Stall, catch};
+use crate::kind::Kind;
+use crate::secrets;
+
+/// A cluster's way into its project.
+pub(crate) struct Project<'a> {
+    pub(crate) cluster: &'a HetznerCluster,
+    token: Redacted<String>,
+}
+
+impl<'a> Project<'a> {
+    pub(crate) fn open<K: Kind>(
+        draft: &mut Draft<'_, K>,
+        cluster: &'a HetznerCluster,
+    ) -> Flow<Self> {
+        let token = catch(secrets::cloud_token(draft, &cluster.spec.hetzner_secret_ref))?
+            .map_err(|fault| draft.complain(HCLOUD_TOKEN_AVAILABLE, fault))?;
+        Ok(Self { cluster, token })
+    }
+
+    pub(crate) fn effect(&self, call: CloudCall) -> Effect {
+        Effect::Cloud(self.token.clone(), call)
+    }
+
+    /// Stalls on any fault.
+    pub(crate) fn read<K: Kind, T: FromReply>(
+        &self,
+        draft: &mut Draft<'_, K>,
+        call: CloudCall,
+    ) -> Flow<T> {
+        let reply = self.call(draft, call, "read the project")?;
+        draft.set_true(HCLOUD_TOKEN_AVAILABLE);
+        Ok(reply)
+    }
+
+    /// Stalls on any fault. `what` completes "cannot", and is also the text of an event.
+    pub(crate) fn change<K: Kind, T: FromReply>(
+        &self,
+        draft: &mut Draft<'_, K>,
+        call: CloudCall,
+        what: &str,
+    ) -> Flow<T> {
+        let effect = self.effect(call.clone());
+        let reply = self.call(draft, call, what)?;
+        // Every later step of the reconcile passes here too.
+        if draft.seen.outcomes.last().is_some_and(|(latest, _)| *latest == effect) {
+            draft.note(reason::PROJECT_CHANGED, format!("Asked Hetzner Cloud to {what}."));
+        }
+        draft.remind_at(draft.next_cloud_poll());
+        Ok(reply)
+    }
+
+    pub(crate) fn delete<K: Kind>(
+        &self,
+        draft: &mut Draft<'_, K>,
+        family: Family,
+        entry: &Entry,
+    ) -> Flow {
+        let what = format!("delete {} {:?}", noun(family), entry.name);
+        self.change(draft, CloudCall::Delete(family, entry.id), &what)
+    }
+
+    pub(crate) fn servers<K: Kind>(&self, draft: &mut Draft<'_, K>) -> Flow<Arc<[CloudServer]>> {
+        self.read(draft, CloudCall::ListServers)
+    }
+
+    /// The cluster's network, if there is one.
+    pub(crate) fn network<K: Kind>(&self, draft: &mut Draft<'_, K>) -> Flow<Option<Network>> {
+        let networks: Arc<[Network]> = self.read(draft, CloudCall::ListNetworks)?;
+        Ok(self.only_own(Family::Network, &networks, |it| &it.entry)?.cloned())
+    }
+
+    /// The cluster's placement groups.
+    pub(crate) fn groups<K: Kind>(&self, draft: &mut Draft<'_, K>) -> Flow<Vec<PlacementGroup>> {
+        let groups: Arc<[PlacementGroup]> = self.read(draft, CloudCall::ListPlacementGroups)?;
+        Ok(groups.iter().filter(|group| self.owns(&group.entry)).cloned().collect())
+    }
+
+    fn call<K: Kind, T: FromReply>(
+        &self,
+        draft: &mut Draft<'_, K>,
+        call: CloudCall,
+        what: &str,
+    ) -> Flow<T> {
+        draft.ask(self.effect(call))?.map_err(|fault| match fault {
+            Fault::Unauthorized(probe_at) => {
+                let secret = &self.cluster.spec.hetzner_secret_ref;
+                let message = format!(
+                    "Hetzner Cloud rejects the token in key {:?} of Secret {:?}. Correcting the \
+                     Secret takes effect at once.",
+                    secrets::cloud_token_key(secret),
+                    secret.name
+                );
+                let rejection = Stall::new(reason::CREDENTIALS_REJECTED, message).until(probe_at);
+                draft.complain(HCLOUD_TOKEN_AVAILABLE, rejection)
+            }
+            Fault::Throttled(until) => {
+                let message = format!(
+                    "Waiting until about {} for the project's rate limit.",
+                    stored(until).0
+                );
+                Stall::new(reason::WAITING_FOR_QUOTA, message).until(until).into()
+            }
+            Fault::Conflict => {
+                let message = format!("Cannot {what}: something else in the project has the name.");
+                draft.await_person(reason::OWNED_BY_OTHERS, message)
+            }
+            Fault::Refused(why) => {
+                draft.await_person(reason::CLOUD_REFUSED, format!("Cannot {what}: {why}."))
+            }
+            _ => {
+                let message = format!("Cannot {what} at present, and will try again: {fault}.");
+                draft.retry(reason::CLOUD_ERROR, message).into()
+            }
+        })
+    }
+}
+
+fn noun(family: Family) -> &'static str {
+    match family {
+        Family::Server => "server",
+        Family::Balancer => "load balancer",
+        Family::Network => "network",
+        Family::PlacementGroup => "placement group",
+        Family::Firewall => "firewall",
+    }
+}

@@ -1,0 +1,85 @@
+//! Installing an `imageURL`.
+
+use ironherd_api::remote::{InstallProgress, Installer};
+
+use super::prelude::*;
+use crate::world::server::Server;
+use crate::world::user::BOOTSTRAP_DATA;
+
+fn new_machine() -> World {
+    let mut world = World::with_cloud_cluster(json!({}));
+    let spec = json!({ "imageName": null, "imageURL": "oci://example.com/os:1", "imageURLCommand": "flash.sh" });
+    world.add_cloud_machine("c-1", spec);
+    world
+}
+
+fn inside(world: &mut World) -> &mut Server {
+    let id = world.cloud_server("c-1").entry.id;
+    world.server_mut(id as u32)
+}
+
+#[test]
+fn it_is_installed_once_wherever_a_crash_falls_and_whatever_status_is_lost() {
+    let story = |world: &mut World| world.run_for(minutes(10));
+    for crashed in new_machine().at_every_crash_during(story) {
+        let mut restored = crashed.clone();
+        restored.lose_all_status();
+        for mut world in [crashed, restored] {
+            story(&mut world);
+            world.get::<CloudMachine>("c-1").assert_all_well();
+            assert_eq!(world.project.orders[0].user_data, None);
+            assert!(!world.cloud_server("c-1").entry.labels.contains_key(cloud_label::BLANK));
+
+            let server = inside(&mut world);
+            let [install] = &server.installs[..] else { panic!("not one install") };
+            assert!(
+                matches!(&install.request.installer, Installer::Command(it) if it.name.as_str() == "flash.sh")
+            );
+            assert_eq!(install.request.hostname.as_str(), "c-1");
+            assert_eq!(install.request.bootstrap_data.expose(), BOOTSTRAP_DATA.as_bytes());
+            assert!(!server.is_in_rescue());
+        }
+    }
+}
+
+#[test]
+fn a_failed_install_has_the_machine_replaced() {
+    let flaws: [(Mishap<Server>, &str); 3] = [
+        (
+            |it| it.flaws.installer = Some(InstallProgress::Failed("no such image".into())),
+            "no such image",
+        ),
+        (|it| it.flaws.dead = true, "deadline"),
+        (|it| it.hardware.storage.push(it.hardware.storage[0].clone()), "2 disks"),
+    ];
+    for (flaw, words) in flaws {
+        let mut world = new_machine();
+        world.run_for(seconds(0));
+        flaw(inside(&mut world));
+        world.run_for(minutes(45));
+
+        world.get::<CloudMachine>("c-1").assert_not(READY, reason::INSTALL_FAILED, &[words]);
+        assert_eq!(
+            (world.warnings("c-1"), world.cloud_id("c-1")),
+            (vec![reason::INSTALL_FAILED], None)
+        );
+        assert!(
+            world.get::<Owner>("c-1").annotations().contains_key(annotation::REMEDIATE_MACHINE)
+        );
+
+        world.delete_machine("c-1");
+        world.sync();
+        assert!(world.project.servers.is_empty());
+    }
+}
+
+#[test]
+fn no_server_is_created_until_the_project_has_the_rescue_key() {
+    let mut world = new_machine();
+    world.project.keys.clear();
+    world.add_project_key("admin", 8);
+    world.sync();
+
+    world.get::<CloudMachine>("c-1").assert_not(READY, reason::NOT_IN_PROJECT, &["rescue key"]);
+    assert_eq!(world.project.orders.len(), 0);
+}

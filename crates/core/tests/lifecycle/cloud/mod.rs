@@ -1,0 +1,37 @@
+//! Clusters and machines in Hetzner Cloud.
+
+mod balancer;
+mod bastion;
+mod cluster;
+mod install;
+mod machine;
+mod remediation;
+mod server_state;
+mod targets;
+mod teardown;
+mod template;
+
+mod prelude {
+    pub(crate) use ironherd_api::names::cloud_label;
+    pub(crate) use ironherd_core::effect::project::{Entry, Labels, Service, Target};
+    pub(crate) use ironherd_core::effect::{BalancerChange, CloudCall, Power};
+
+    pub(crate) use crate::prelude::*;
+    pub(crate) use crate::world::project::{OTHER_TOKEN, TOKEN};
+
+    pub(crate) type Mishap<T = World> = fn(&mut T);
+
+    pub(crate) const NONE: [&str; 0] = [];
+
+    pub(crate) fn is_cloud(effect: &Effect) -> bool {
+        matches!(effect, Effect::Cloud(..))
+    }
+
+    pub(crate) fn outage() -> Fault {
+        Fault::Unavailable("503".into())
+    }
+
+    pub(crate) fn labels(pairs: &[(&str, &str)]) -> Labels {
+        pairs.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect()
+    }
+}

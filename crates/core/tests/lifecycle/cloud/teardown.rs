@@ -1,0 +1,77 @@
+//! Deleting a cluster leaks nothing.
+
+use super::prelude::*;
+
+fn full_cluster() -> World {
+    let mut world = World::with_cloud_cluster(json!({ "bastion": { "allowedCIDRs": ["::/0"] } }));
+    world.add_cloud_control_plane("c-1");
+    world.add_cloud_machine("c-2", json!({ "placementGroupName": "spread" }));
+    world.sync();
+    world
+}
+
+fn delete_all(world: &mut World) {
+    world.delete_machine("c-1");
+    world.delete_machine("c-2");
+    world.delete::<HetznerCluster>("prod");
+}
+
+#[test]
+fn the_project_ends_empty_wherever_the_operator_crashes() {
+    let mut world = full_cluster();
+    delete_all(&mut world);
+    for mut world in world.at_every_crash_during(World::settle) {
+        world.settle();
+        assert_eq!(world.project.names(), NONE);
+        assert!(!world.exists::<HetznerCluster>("prod"));
+        assert_eq!(world.warnings("prod"), NONE);
+    }
+}
+
+#[test]
+fn the_server_of_a_machine_that_was_deleted_by_force_goes_too() {
+    let mut world = full_cluster();
+    world.force_delete::<CloudMachine>("c-2");
+    delete_all(&mut world);
+    world.settle();
+
+    assert_eq!(world.project.names(), NONE);
+}
+
+#[test]
+fn an_outage_of_any_length_is_waited_out() {
+    let mut world = full_cluster();
+    world.faults.refuse(is_cloud, outage());
+    delete_all(&mut world);
+    world.run_for(minutes(180));
+    world.faults.clear();
+    world.settle();
+
+    assert_eq!(world.project.names(), NONE);
+}
+
+#[test]
+fn a_token_that_stays_wrong_ends_with_a_warning() {
+    let mut world = World::with_cloud_cluster(json!({}));
+    world.set_token("revoked");
+    world.delete_cluster("prod");
+    world.run_for(minutes(60));
+    world.cloud_cluster().assert_not(READY, reason::CREDENTIALS_REJECTED, &["left in the project"]);
+
+    world.settle();
+    assert!(!world.exists::<HetznerCluster>("prod"));
+    assert_eq!(world.warnings("prod"), [reason::CREDENTIALS_REJECTED, reason::LEFT_IN_PROJECT]);
+}
+
+#[test]
+fn what_is_protected_stays_and_the_rest_goes() {
+    let mut world = World::with_cloud_cluster(json!({}));
+    world.project.balancer().entry.is_protected = true;
+    world.project.networks.values_mut().for_each(|network| network.entry.is_protected = true);
+    world.delete_cluster("prod");
+    world.settle();
+
+    assert_eq!(world.project.names()[1..], ["prod"]);
+    assert_eq!(world.project.balancer().entry.labels, Labels::new());
+    assert_eq!(world.warnings("prod"), [reason::CLOUD_REFUSED, reason::LEFT_IN_PROJECT]);
+}
