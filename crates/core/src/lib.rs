@@ -47,7 +47,7 @@ mod secrets;
 mod server_state;
 mod settings;
 mod step;
-mod workload;
+pub mod workload;
 
 pub use crate::binding::{chosen_host, consumer, holder, provisioned_server};
 pub use crate::observed::{Observed, is_control_plane, owner_name};

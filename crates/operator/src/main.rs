@@ -10,6 +10,7 @@ mod leader;
 mod metrics;
 mod watch;
 mod webhook;
+mod workload;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,7 +21,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::RwLock;
 use tokio::time::timeout;
 use tracing::{Level, info};
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 use crate::driver::Context;
@@ -30,6 +31,7 @@ use crate::kubernetes::Kubernetes;
 use crate::leader::Leadership;
 use crate::metrics::Metrics;
 use crate::watch::Caches;
+use crate::workload::InsideWorkload;
 
 /// How long reconciles in flight get to finish. It fits into a Pod's default grace period.
 const GRACE: Duration = Duration::from_secs(20);
@@ -62,6 +64,7 @@ async fn main() -> Result<()> {
         context.effects.ledger.open().await;
         info!(version = env!("CARGO_PKG_VERSION"), "started");
         kinds::drive_all(&context, &flags);
+        driver::start_duty::<InsideWorkload>(&context);
         std::future::pending().await
     };
     let run = async {
@@ -101,7 +104,9 @@ async fn main() -> Result<()> {
 fn start_logging(level: Level) {
     let targets = Targets::new()
         .with_default(level.min(Level::WARN))
-        .with_targets([("ironherd", level), ("hetzner_robot", level)]);
+        .with_targets([("ironherd", level), ("hetzner_robot", level)])
+        // It logs each failed request as an error, and a new cluster's API fails them for minutes.
+        .with_target("kube_client::client::builder", LevelFilter::OFF);
     let json = tracing_subscriber::fmt::layer().json().flatten_event(true).with_span_list(false);
     tracing_subscriber::registry().with(json.with_filter(targets)).init();
 }

@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use super::project::{
     Balancer, CloudKey, CloudServer, Firewall, Network, PlacementGroup, ServerType,
 };
-use super::{Node, ResetType};
+use super::{Node, ResetType, WorkloadView};
 
 /// How an effect ended.
 pub type Outcome = Result<Reply, Fault>;
@@ -87,6 +87,8 @@ replies! {
     NodeReset(NodeReset),
     /// The Nodes that were asked for.
     Nodes(Vec<Node>),
+    /// What is in a workload cluster, once the first attempt to find out has ended.
+    WorkloadView(Option<Arc<WorkloadView>>),
     /// The host, if it exists.
     Host(Option<Arc<HetznerBareMetalHost>>),
     /// A private key in OpenSSH's container.

@@ -26,6 +26,7 @@ mod secrets;
 mod selectors;
 mod server_state;
 mod temporary_key;
+mod workload;
 mod world;
 
 mod prelude {

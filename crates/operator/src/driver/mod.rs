@@ -1,8 +1,10 @@
-//! One driver for all kinds. Each object has a task that reconciles it, then sleeps until its
-//! deadline or until something that it has read changes.
+//! One driver for all kinds. Each [`Duty`] of an object has a task that reconciles it, then sleeps
+//! until its deadline or until something that it has read changes.
 
+mod duty;
 mod reconcile;
 
+use std::collections::HashMap;
 use std::future::pending;
 use std::num::NonZeroU16;
 use std::panic::AssertUnwindSafe;
@@ -15,14 +17,17 @@ use ironherd_core::{Observed, Settings, Step};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use tokio::sync::{RwLock, Semaphore};
+use tokio::task::JoinHandle;
 use tokio::time::sleep;
 use tracing::{Instrument, error_span, warn};
 
+pub(crate) use self::duty::Duty;
+use self::duty::Lifecycle;
 use self::reconcile::Reconcile;
 use crate::effects::Effects;
 use crate::kubernetes::{Key, Kubernetes, Namespaced};
 use crate::metrics::Metrics;
-use crate::watch::{Cache, Cached, Caches, Reader};
+use crate::watch::{Cache, Cached, Caches, Reader, Topic};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
@@ -49,24 +54,51 @@ pub(crate) struct Context {
     pub(crate) at_work: RwLock<()>,
 }
 
-/// Drives all objects of a kind, at most `concurrency` at a time.
+/// Drives the lifecycles of all objects of a kind, at most `concurrency` at a time.
 pub(crate) fn start<K: Kind>(context: &Arc<Context>, concurrency: Option<NonZeroU16>) {
-    let permits = concurrency.map_or(Semaphore::MAX_PERMITS, |limit| limit.get().into());
-    let (context, turns) = (context.clone(), Arc::new(Semaphore::new(permits)));
+    let (context, turns) = (context.clone(), turns(concurrency));
     let mut arrivals = K::cache(&context.caches).arrivals();
     tokio::spawn(async move {
         while let Some(object) = arrivals.recv().await {
-            let Key { namespace, name } = Key::of(&*object);
-            let span = error_span!("object", kind = &*K::kind(&()), namespace, object = name);
-            tokio::spawn(drive(context.clone(), turns.clone(), object).instrument(span));
+            spawn::<Lifecycle<K>>(&context, &turns, object);
         }
     });
 }
 
+/// Drives a further duty of all objects of a kind. It takes no turns, so it holds nothing up.
+pub(crate) fn start_duty<D: Duty>(context: &Arc<Context>) {
+    let (context, turns) = (context.clone(), turns(None));
+    tokio::spawn(async move {
+        let mut tasks = HashMap::new();
+        loop {
+            let reader = Reader::default();
+            tasks.retain(|_, task: &mut JoinHandle<()>| !task.is_finished());
+            for object in D::Of::cache(&context.caches).read_specs(&reader, Topic::All) {
+                tasks.entry(object.uid()).or_insert_with(|| spawn::<D>(&context, &turns, object));
+            }
+            reader.changed().await;
+        }
+    });
+}
+
+fn turns(concurrency: Option<NonZeroU16>) -> Arc<Semaphore> {
+    Arc::new(Semaphore::new(concurrency.map_or(Semaphore::MAX_PERMITS, |limit| limit.get().into())))
+}
+
+fn spawn<D: Duty>(
+    context: &Arc<Context>,
+    turns: &Arc<Semaphore>,
+    object: Arc<D::Of>,
+) -> JoinHandle<()> {
+    let Key { namespace, name } = Key::of(&*object);
+    let span = error_span!("object", kind = &*D::name(), namespace, object = name);
+    tokio::spawn(drive::<D>(context.clone(), turns.clone(), object).instrument(span))
+}
+
 /// Ends when the object is gone. One that takes its name later gets a task of its own.
-async fn drive<K: Kind>(context: Arc<Context>, turns: Arc<Semaphore>, object: Arc<K>) {
-    let cache = K::cache(&context.caches);
-    let mut reconcile = Reconcile::new(&context, object);
+async fn drive<D: Duty>(context: Arc<Context>, turns: Arc<Semaphore>, object: Arc<D::Of>) {
+    let cache = D::Of::cache(&context.caches);
+    let mut reconcile = Reconcile::<D>::new(&context, object);
     let mut backoff = FIRST_BACKOFF;
     while let Some(object) = current(cache, &Reader::default(), reconcile.object()) {
         let result = {
@@ -75,7 +107,7 @@ async fn drive<K: Kind>(context: Arc<Context>, turns: Arc<Semaphore>, object: Ar
             let run = AssertUnwindSafe(Box::pin(reconcile.run(object))).catch_unwind();
             run.await.unwrap_or_else(|_| Err(anyhow!("the reconcile panicked")))
         };
-        context.metrics.count_reconcile(&K::kind(&()), result.is_ok());
+        context.metrics.count_reconcile(&D::name(), result.is_ok());
         match result {
             Ok(deadline) => {
                 backoff = FIRST_BACKOFF;
@@ -101,7 +133,7 @@ fn current<K: Kind>(cache: &Cache<K>, reader: &Reader, known: &K) -> Option<Arc<
     cache.get(reader, &Key::of(known)).filter(|object| object.uid() == known.uid())
 }
 
-/// The echo of the object's own last save does not count.
+/// The echo of this task's own last save does not count. A save by another duty does.
 async fn changed_by_others<K: Kind>(cache: &Cache<K>, saved: &K) {
     let is_saved = |object: Arc<K>| object.resource_version() == saved.resource_version();
     let reader = Reader::default();

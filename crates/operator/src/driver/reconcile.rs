@@ -10,17 +10,18 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use tracing::debug;
 
-use super::{Context, Kind};
+use super::{Context, Duty, Kind};
 use crate::kubernetes::{Key, Saved};
 use crate::watch::{Reader, WatchedSecret};
 
 /// Far more than any lifecycle takes between two waits. It turns a loop into an error.
 const MAX_STEPS: usize = 200;
 
-pub(super) struct Reconcile<'a, K> {
+pub(super) struct Reconcile<'a, D: Duty> {
     context: &'a Context,
+    duty: D,
     /// As it was last read or saved.
-    object: Arc<K>,
+    object: Arc<D::Of>,
     reader: Reader,
     secrets: BTreeMap<String, Arc<WatchedSecret>>,
 }
@@ -34,32 +35,46 @@ enum Version {
     Gone,
 }
 
-impl<'a, K: Kind> Reconcile<'a, K> {
-    pub(super) fn new(context: &'a Context, object: Arc<K>) -> Self {
-        Self { context, object, reader: Reader::default(), secrets: BTreeMap::new() }
+impl<'a, D: Duty> Reconcile<'a, D> {
+    pub(super) fn new(context: &'a Context, object: Arc<D::Of>) -> Self {
+        Self {
+            context,
+            duty: D::default(),
+            object,
+            reader: Reader::default(),
+            secrets: BTreeMap::new(),
+        }
     }
 
-    pub(super) fn object(&self) -> &K {
+    pub(super) fn object(&self) -> &D::Of {
         &self.object
     }
 
     /// Waits until something other than the object itself differs from what the last step saw.
     pub(super) async fn inputs_changed(&self) {
-        self.reader.changed().await;
+        tokio::select! {
+            () = self.reader.changed() => {}
+            () = self.duty.changed() => {}
+        }
     }
 
     /// Returns when to run again at the latest.
-    pub(super) async fn run(&mut self, object: Arc<K>) -> Result<Option<Timestamp>> {
+    pub(super) async fn run(&mut self, object: Arc<D::Of>) -> Result<Option<Timestamp>> {
         debug!("reconciling");
         self.object = object;
         // Held to the end, so that those which are read again need not be fetched again.
         let _earlier_secrets = std::mem::take(&mut self.secrets);
         let mut seen = Observed::default();
         seen.seed = rand::random();
+        let deadline = self.step_until_sleep(&mut seen).await?;
+        self.duty.rest(&seen.outcomes);
+        Ok(deadline)
+    }
 
+    async fn step_until_sleep(&mut self, seen: &mut Observed) -> Result<Option<Timestamp>> {
         for _ in 0..MAX_STEPS {
-            self.observe(&mut seen).await?;
-            let step = K::STEP(&self.object, &seen, &self.context.settings, Timestamp::now());
+            self.observe(seen).await?;
+            let step = D::STEP(&self.object, seen, &self.context.settings, Timestamp::now());
             match self.commit(&step).await? {
                 Version::Current => {}
                 Version::Outdated => continue,
@@ -67,7 +82,10 @@ impl<'a, K: Kind> Reconcile<'a, K> {
             }
             match step.next {
                 Next::Perform(effect) => {
-                    let outcome = self.context.effects.perform(&effect, self.object()).await;
+                    let outcome = match self.duty.answer(&effect) {
+                        Some(outcome) => outcome,
+                        None => self.context.effects.perform(&effect, self.object()).await,
+                    };
                     seen.outcomes.push((*effect, outcome));
                 }
                 Next::ReadSecret(name) => {
@@ -95,17 +113,17 @@ impl<'a, K: Kind> Reconcile<'a, K> {
             caches.namespaces.get(&self.reader, &namespace).is_some_and(|it| {
                 it.annotations().get(SKIP_NAMESPACE).is_some_and(|value| value == "true")
             });
-        self.object.observe(caches, &self.reader, seen);
+        D::observe(&self.object, caches, &self.reader, seen);
         Ok(())
     }
 
     /// Saves a step and publishes its events. Nothing may be done unless it returns `Current`.
-    async fn commit(&mut self, step: &Step<K>) -> Result<Version> {
+    async fn commit(&mut self, step: &Step<D::Of>) -> Result<Version> {
         let kubernetes = &self.context.kubernetes;
         let version = if step.object != *self.object {
             match kubernetes.save(self.object(), &step.object).await.context("cannot save")? {
                 Saved::Stored(object) => {
-                    self.object = K::cache(&self.context.caches).refresh(object);
+                    self.object = D::Of::cache(&self.context.caches).refresh(object);
                     Version::Current
                 }
                 Saved::Outdated => match self.read_again().await? {
@@ -131,14 +149,14 @@ impl<'a, K: Kind> Reconcile<'a, K> {
     }
 
     async fn read_again(&mut self) -> Result<Version> {
-        let stored = self.context.kubernetes.get::<K>(&Key::of(self.object())).await?;
+        let stored = self.context.kubernetes.get::<D::Of>(&Key::of(self.object())).await?;
         let Some(stored) = stored.filter(|stored| stored.uid() == self.object.uid()) else {
             return Ok(Version::Gone);
         };
         if stored.resource_version() == self.object.resource_version() {
             return Ok(Version::Current);
         }
-        self.object = K::cache(&self.context.caches).refresh(stored);
+        self.object = D::Of::cache(&self.context.caches).refresh(stored);
         Ok(Version::Outdated)
     }
 }

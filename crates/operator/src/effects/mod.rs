@@ -21,6 +21,7 @@ use tracing::debug;
 use self::cloud::Projects;
 use self::kubernetes::Management;
 use self::robot::{Accounts, Ledger};
+pub(crate) use self::workload::Connection;
 use crate::flags::Flags;
 use crate::kubernetes::{Kubernetes, Object};
 use crate::watch::Caches;

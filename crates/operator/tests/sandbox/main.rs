@@ -16,3 +16,4 @@ mod remediation;
 mod scene;
 mod secrets;
 mod templates;
+mod workload;

@@ -1,0 +1,145 @@
+//! Which requests for a kubelet's serving certificate are approved.
+//!
+//! Whoever holds such a certificate can pose as the addresses in it to anything that trusts the
+//! cluster's CA. So a node gets one only for what the management cluster knows to be its own.
+
+use std::collections::BTreeSet;
+
+use ironherd_api::conditions::reason;
+use jiff::{SignedDuration, Timestamp};
+
+use super::{ClusterDraft, Workload, machines, pkcs10};
+use crate::draft::later;
+use crate::effect::{CertificateRequest, Fault, Verdict, WorkloadCall};
+use crate::flow::{Flow, Stall};
+use crate::observed::name;
+
+pub(super) const SIGNER: &str = "kubernetes.io/kubelet-serving";
+pub(super) const USER_PREFIX: &str = "system:node:";
+pub(super) const GROUP: &str = "system:nodes";
+
+/// A kubelet that still wants a certificate has long since asked again.
+const MAX_AGE: SignedDuration = SignedDuration::from_hours(1);
+/// How many requests are answered between two sleeps.
+const BATCH: usize = 50;
+
+enum Judgement {
+    Approve,
+    Deny(String),
+    TooOld,
+    /// Until its machine is known, or until this time.
+    Wait(Timestamp),
+}
+
+/// Answers the requests that can be answered, and stalls if an answer is not taken.
+pub(super) fn answer(draft: &mut ClusterDraft<'_>, workload: &Workload<'_>) -> Flow {
+    let mut requests: Vec<_> = workload.view.requests.iter().collect();
+    // So that requests whose answers are refused cannot fill every batch.
+    draft.seen.rotate(&mut requests);
+    let (mut answers, mut failure) = (0, None);
+    for (request_name, request) in requests {
+        let Some(node) = requesting_node(request) else { continue };
+        if answers == BATCH {
+            draft.remind_at(later(draft.now, draft.settings.poll_interval));
+            break;
+        }
+        let (approved, reason, message) = match judge(draft, name(workload.owner), node, request) {
+            Judgement::Wait(deadline) => {
+                draft.remind_at(deadline);
+                continue;
+            }
+            // The reasons are CAPH's.
+            Judgement::Approve => (true, "CSRValidationSucceed", "It matches the machine.".into()),
+            Judgement::Deny(why) => (false, "CSRValidationFailed", why),
+            Judgement::TooOld => {
+                let why = "It is over an hour old, as happens if no machine has the node's name.";
+                (false, "CSRTooOld", why.into())
+            }
+        };
+        let (request, version) = (request_name.clone(), request.version.clone());
+        let verdict = Verdict { request, version, approved, reason, message };
+        answers += 1;
+        match workload.write(draft, WorkloadCall::Answer(verdict.clone()))? {
+            Ok(()) => announce(draft, node, &verdict),
+            // It has changed or gone, which the watch is about to show.
+            Err(Fault::Conflict) => {}
+            Err(fault @ Fault::Refused(_)) => failure = Some(fault),
+            // The next would only wait as long.
+            Err(fault) => return Err(not_taken(draft, &fault).into()),
+        }
+    }
+    failure.map_or(Ok(()), |fault| Err(not_taken(draft, &fault).into()))
+}
+
+/// Any other request is somebody else's to answer.
+fn requesting_node(request: &CertificateRequest) -> Option<&str> {
+    request.user.strip_prefix(USER_PREFIX).filter(|_| request.signer == SIGNER)
+}
+
+/// The cheap checks come first, so that requests which stay pending cost no signature check.
+fn judge(
+    draft: &ClusterDraft<'_>,
+    cluster: &str,
+    node: &str,
+    request: &CertificateRequest,
+) -> Judgement {
+    let deadline = later(request.created, MAX_AGE);
+    if let Err(why) = check_envelope(request) {
+        return Judgement::Deny(why);
+    } else if draft.now >= deadline {
+        return Judgement::TooOld;
+    }
+    let Some(machines) = machines::addresses_of(draft.seen, draft.before, cluster, node) else {
+        return Judgement::Wait(deadline);
+    };
+    let wanted = match pkcs10::requested_addresses(&request.pem, node) {
+        Ok(addresses) => addresses,
+        Err(why) => return Judgement::Deny(why),
+    };
+    // All addresses must be those of one machine, should several answer to the name.
+    let foreign = machines.iter().map(|own| wanted.difference(own).next());
+    match foreign.min().flatten() {
+        None => Judgement::Approve,
+        Some(address) => Judgement::Deny(format!(
+            "The address {address} is not the machine's. If it is a dedicated server's, list it in \
+             the host's spec.additionalAddresses."
+        )),
+    }
+}
+
+fn check_envelope(request: &CertificateRequest) -> Result<(), String> {
+    if request.pem.len() > CertificateRequest::MAX_BYTES {
+        return Err(format!("It is over {} bytes long.", CertificateRequest::MAX_BYTES));
+    }
+    if !request.groups.iter().any(|group| group == GROUP) {
+        return Err(format!("Its user is not in the group {GROUP}."));
+    }
+    // A kubelet asks for key encipherment only with an RSA key.
+    let usages = request.usages.iter().map(String::as_str);
+    let usages: BTreeSet<_> = usages.filter(|usage| *usage != "key encipherment").collect();
+    if usages != ["digital signature", "server auth"].into() {
+        let allowed = "digital signature, server auth and, if need be, key encipherment";
+        return Err(format!("Its usages must be {allowed}."));
+    }
+    Ok(())
+}
+
+fn announce(draft: &mut ClusterDraft<'_>, node: &str, verdict: &Verdict) {
+    let subject = format!("Request {} of node {}", quote(&verdict.request), quote(node));
+    if verdict.approved {
+        draft.note(reason::CERTIFICATE_APPROVED, format!("{subject} is approved."));
+    } else {
+        let message = format!("{subject} is denied. {}", verdict.message);
+        draft.warn(&Stall::new(reason::CERTIFICATE_DENIED, message));
+    }
+}
+
+fn not_taken(draft: &ClusterDraft<'_>, fault: &Fault) -> Stall {
+    let message = format!("A request for a certificate cannot be answered: {fault}.");
+    draft.retry(reason::KUBERNETES_ERROR, message)
+}
+
+/// A node's own text, on one line and no longer than a name can be.
+pub(super) fn quote(text: &str) -> String {
+    format!("{:?}", &text[..text.floor_char_boundary(253)])
+}

@@ -1,0 +1,139 @@
+//! The Secrets in `kube-system` that the cloud controller manager and the CSI driver read.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ironherd_api::capi::Cluster;
+use ironherd_api::cluster::{Endpoint, HetznerCluster};
+use ironherd_api::conditions::reason;
+
+use super::{ClusterDraft, Workload};
+use crate::effect::{Fault, SecretChange, WorkloadCall, WorkloadSecret};
+use crate::flow::{Attempts, Flow, Stall, catch, stall};
+use crate::secrets::{self, Secret};
+
+/// The Secret that Hetzner's own charts read. It has each credential under their key as well.
+const HCLOUD: &str = "hcloud";
+
+/// One key of a copy.
+struct Entry<'a> {
+    key: &'a str,
+    /// Its second key in [`HCLOUD`].
+    alias: Option<&'static str>,
+    /// With `None` any value will do, and an empty one lets a Pod start that names the key.
+    value: Option<String>,
+}
+
+pub(super) fn copy_names(cluster: &HetznerCluster) -> BTreeSet<String> {
+    [cluster.spec.hetzner_secret_ref.name.clone(), HCLOUD.into()].into()
+}
+
+/// Copies what is usable, and stalls on what is not.
+pub(super) fn copy(draft: &ClusterDraft<'_>, workload: &Workload<'_>) -> Flow {
+    let (mut entries, flaw) = credentials(draft)?;
+    entries.extend(surroundings(draft.before, workload.owner)?);
+    let mut attempts = Attempts::default();
+    for name in copy_names(draft.before) {
+        if let Some(change) = change(&name, workload.view.secrets.get(&name), &entries) {
+            attempts.make(write(draft, workload, change))?;
+        }
+    }
+    attempts.end()?;
+    flaw.map_or(Ok(()), |flaw| Err(flaw.into()))
+}
+
+fn write(draft: &ClusterDraft<'_>, workload: &Workload<'_>, change: SecretChange) -> Flow {
+    let name = change.name.clone();
+    workload.write(draft, WorkloadCall::WriteSecret(change))?.map_err(|fault| match fault {
+        Fault::Conflict => draft.poll(reason::SAVING, "The Secret has changed.").into(),
+        fault => {
+            let message = format!("Secret {name:?} cannot be written in kube-system: {fault}.");
+            draft.retry(reason::KUBERNETES_ERROR, message).into()
+        }
+    })
+}
+
+/// The token and the Robot login, of which a cluster may lack one, and what is wrong with either.
+fn credentials<'a>(draft: &ClusterDraft<'a>) -> Flow<(Vec<Entry<'a>>, Option<Stall>)> {
+    let reference = &draft.before.spec.hetzner_secret_ref;
+    let source = Secret::read(draft, &reference.name)?;
+    let token_key = secrets::cloud_token_key(reference);
+    let (user_key, password_key) =
+        (&*reference.key.hetzner_robot_user, &*reference.key.hetzner_robot_password);
+    let has = |key| source.bytes(key).is_ok();
+
+    let token = match has(token_key) {
+        true => catch(secrets::cloud_token(draft, reference))?.map(Some),
+        false => Ok(None),
+    };
+    // Only as a pair: half a new login would fail, and Robot blocks an address for that.
+    let login = match has(user_key) || has(password_key) {
+        true => catch(secrets::robot_login(draft, reference))?.map(Some),
+        false => Ok(None),
+    };
+    let flaw = token.as_ref().err().or(login.as_ref().err()).cloned();
+    let (token, login) = (token.unwrap_or_default(), login.unwrap_or_default());
+    if token.is_none() && login.is_none() {
+        let message = format!(
+            "Secret {:?} has neither a token in key {token_key:?} nor a Robot login in keys \
+             {user_key:?} and {password_key:?}.",
+            reference.name
+        );
+        return Err(flaw.unwrap_or(Stall::new(reason::SECRET_KEY_MISSING, message)).into());
+    }
+
+    let entry = |key, alias, value| Entry { key, alias: Some(alias), value };
+    let (user, password) =
+        login.map(|login| (login.user.expose().clone(), login.password.expose().clone())).unzip();
+    let mut entries =
+        vec![entry(user_key, "robot-user", user), entry(password_key, "robot-password", password)];
+    entries.extend(token.map(|token| entry(token_key, "token", Some(token.expose().clone()))));
+    Ok((entries, flaw))
+}
+
+/// The private network and the address of the API.
+fn surroundings(cluster: &HetznerCluster, owner: &Cluster) -> Flow<Vec<Entry<'static>>> {
+    let mut values = Vec::new();
+    if cluster.spec.hcloud_network.as_ref().is_some_and(|network| network.enabled) {
+        // A cloud controller that starts without it gives the Nodes no private addresses.
+        let Some(network) = cluster.status.as_ref().and_then(|it| it.network_status.as_ref())
+        else {
+            return stall(reason::CREATING, "The private network's ID is not known yet.");
+        };
+        values.push(("network", network.id.to_string()));
+    }
+    let endpoints = cluster.spec.control_plane_endpoint.iter();
+    let mut endpoints = endpoints.chain([&owner.spec.control_plane_endpoint]);
+    if let Some((host, port)) = endpoints.find_map(host_and_port) {
+        values.extend([("apiserver-host", host.into()), ("apiserver-port", port.to_string())]);
+    }
+    let entry = |(key, value)| Entry { key, alias: None, value: Some(value) };
+    Ok(values.into_iter().map(entry).collect())
+}
+
+fn host_and_port(endpoint: &Endpoint) -> Option<(&str, i32)> {
+    let host = endpoint.host.as_deref().map(str::trim).filter(|host| !host.is_empty());
+    host.zip(endpoint.port.filter(|port| *port > 0))
+}
+
+/// What a copy lacks, if anything.
+fn change(name: &str, stored: Option<&WorkloadSecret>, all: &[Entry<'_>]) -> Option<SecretChange> {
+    // One value for each key, or two entries with the same key would undo each other for ever.
+    let wanted: BTreeMap<&str, Option<&str>> = all
+        .iter()
+        .flat_map(|entry| {
+            let keys = entry.alias.filter(|_| name == HCLOUD).into_iter().chain([entry.key]);
+            keys.filter(|key| !key.is_empty()).map(|key| (key, entry.value.as_deref()))
+        })
+        .collect();
+    let is_missing = |(key, value): &(&str, Option<&str>)| {
+        let present = stored.and_then(|stored| stored.data.expose().get(*key));
+        present.is_none_or(|present| value.is_some_and(|value| value.as_bytes() != present))
+    };
+    let mut missing = wanted.into_iter().filter(is_missing).peekable();
+    missing.peek()?;
+    Some(SecretChange {
+        name: name.into(),
+        version: stored.map(|stored| stored.version.clone()),
+        data: missing.map(|(key, value)| (key, value.unwrap_or_default())).collect(),
+    })
+}

@@ -1,0 +1,166 @@
+//! What ironherd does inside a workload cluster: it keeps the credentials there, and answers the
+//! kubelets' requests for serving certificates.
+//!
+//! This is a second duty of a HetznerCluster, with a [`step`] of its own, so that the cluster's
+//! [lifecycle](crate::cluster) never waits for the workload cluster's API.
+
+mod approval;
+mod credentials;
+mod machines;
+mod pkcs10;
+
+use std::sync::Arc;
+
+use ironherd_api::Redacted;
+use ironherd_api::capi::{Cluster, Machine};
+use ironherd_api::cluster::HetznerCluster;
+use ironherd_api::conditions::{TARGET_CLUSTER_READY, TARGET_CLUSTER_SECRET_READY, reason};
+use ironherd_api::names::annotation as key;
+use jiff::Timestamp;
+
+use crate::draft::Draft;
+use crate::effect::{Effect, Fault, Interest, Node, WorkloadCall, WorkloadView};
+use crate::flow::{Flow, Halt, Stall, catch};
+use crate::kind::Kind;
+use crate::observed::{annotation, find, is_deleting, name, owner_name};
+use crate::secrets::Secret;
+use crate::{Next, Observed, Settings, Step};
+
+type ClusterDraft<'a> = Draft<'a, HetznerCluster>;
+
+/// A workload cluster that answers.
+struct Workload<'a> {
+    owner: &'a Cluster,
+    kubeconfig: Redacted<String>,
+    view: Arc<WorkloadView>,
+}
+
+/// Decides what happens next inside the workload cluster of a HetznerCluster. Of the object, it
+/// changes only the conditions `TargetClusterReady` and `TargetClusterSecretReady`.
+///
+/// `seen` must hold the Cluster that owns it and, once an outcome shows requests for certificates,
+/// the Machines, the machines of both kinds and the hosts of its namespace.
+pub fn step(
+    cluster: &HetznerCluster,
+    seen: &Observed,
+    settings: &Settings,
+    now: Timestamp,
+) -> Step<HetznerCluster> {
+    let mut draft = Draft::new(cluster, seen, settings, now);
+    let Some(owner) = owner_in_service(&draft) else { return draft.discard(Next::Idle) };
+    // Only the last step before a sleep counts, so no condition flickers and no event is repeated.
+    match serve(&mut draft, owner) {
+        Ok(()) => {}
+        Err(Halt::Stall(why)) => report_no_contact(&mut draft, owner, why),
+        Err(Halt::Perform(effect)) => return draft.discard(Next::Perform(effect)),
+        Err(Halt::ReadSecret(name)) => return draft.discard(Next::ReadSecret(name)),
+        Err(Halt::Again) => return draft.discard(Next::Again),
+    }
+    let next = draft.reminder.map_or(Next::Idle, Next::WakeAt);
+    Step { object: draft.object, events: draft.events, next }
+}
+
+/// The Cluster, unless it is on its way out or is not to be touched.
+fn owner_in_service<'a>(draft: &ClusterDraft<'a>) -> Option<&'a Cluster> {
+    let Draft { before: cluster, seen, settings, now, .. } = *draft;
+    let owner = find(&seen.clusters, cluster, owner_name(cluster, "Cluster")?)?;
+    // Whatever keeps a lifecycle from running, such as a pause, holds here too.
+    let trial = Draft::new(cluster, seen, settings, now);
+    let may_run = trial.run(Some(name(owner)), |_| Err(Halt::Again)).next == Next::Again;
+    let is_ours = annotation(cluster, key::MANAGED_BY).is_none();
+    (may_run && is_ours && !is_deleting(cluster) && !is_deleting(owner)).then_some(owner)
+}
+
+/// Stalls if there is no contact.
+///
+/// It does not wait for the Cluster to say that its control plane is initialized: that can take a
+/// Node, which takes the cloud controller, which takes the credentials.
+fn serve<'a>(draft: &mut ClusterDraft<'a>, owner: &'a Cluster) -> Flow {
+    let signer = draft.settings.approves_certificates.then_some(approval::SIGNER);
+    if !copies_credentials(draft) {
+        withdraw(draft, TARGET_CLUSTER_SECRET_READY);
+        if signer.is_none() {
+            withdraw(draft, TARGET_CLUSTER_READY);
+            return Ok(());
+        }
+    }
+    let kubeconfig = kubeconfig(draft, name(owner))?;
+    let secrets = copies_credentials(draft).then(|| credentials::copy_names(draft.before));
+    let secrets = secrets.unwrap_or_default();
+    let follow = WorkloadCall::Follow(Interest { secrets, signer });
+    let view = draft.ask(Effect::Workload(kubeconfig.clone(), follow))?.map_err(|fault| {
+        let message = format!("The workload cluster cannot be watched: {fault}.");
+        Stall::new(reason::WORKLOAD_CLUSTER_UNREACHABLE, message)
+    })?;
+    // What was last known stands while a connection is being made, so a restart writes nothing.
+    let Some(view) = view else { return Ok(()) };
+    let workload = Workload { owner, kubeconfig, view };
+
+    if copies_credentials(draft) {
+        let copied = catch(credentials::copy(draft, &workload))?;
+        report(draft, TARGET_CLUSTER_SECRET_READY, copied);
+    }
+    let answered =
+        if signer.is_some() { catch(approval::answer(draft, &workload))? } else { Ok(()) };
+    report(draft, TARGET_CLUSTER_READY, answered);
+    Ok(())
+}
+
+fn copies_credentials(draft: &ClusterDraft<'_>) -> bool {
+    draft.before.spec.skip_creating_hetzner_secret_in_workload_cluster != Some(true)
+}
+
+fn report(draft: &mut ClusterDraft<'_>, type_: &'static str, result: Result<(), Stall>) {
+    let Err(why) = result else { return draft.set_true(type_) };
+    draft.remind(&why);
+    match &*why.reason {
+        // The watch is about to show what has changed. Until then, nothing new is known.
+        reason::SAVING => {}
+        reason::CREATING => draft.set_false(type_, &why),
+        _ => drop(draft.complain(type_, why)),
+    }
+}
+
+/// A control plane that has yet to come up is no cause for a Warning.
+fn report_no_contact(draft: &mut ClusterDraft<'_>, owner: &Cluster, mut why: Stall) {
+    if owner.status.as_ref().is_some_and(|it| it.initialization.control_plane_initialized) {
+        report(draft, TARGET_CLUSTER_READY, Err(why.clone()));
+    } else {
+        why.reason = reason::WAITING_FOR_CONTROL_PLANE.into();
+        draft.set_false(TARGET_CLUSTER_READY, &why);
+    }
+    if copies_credentials(draft) {
+        draft.set(TARGET_CLUSTER_SECRET_READY, "Unknown", &why);
+    }
+}
+
+/// Removes a condition without giving the object a status that it did not have.
+fn withdraw(draft: &mut ClusterDraft<'_>, type_: &str) {
+    if draft.condition(type_).is_some() {
+        draft.unset(type_);
+    }
+}
+
+impl Workload<'_> {
+    fn write(&self, draft: &ClusterDraft<'_>, call: WorkloadCall) -> Flow<Result<(), Fault>> {
+        draft.ask(Effect::Workload(self.kubeconfig.clone(), call))
+    }
+}
+
+fn kubeconfig<K: Kind>(draft: &Draft<'_, K>, cluster: &str) -> Flow<Redacted<String>> {
+    let secret = format!("{cluster}-kubeconfig");
+    Ok(Redacted::new(Secret::read(draft, &secret)?.text("value")?.into()))
+}
+
+/// Reads Nodes of the Machine's cluster, and stalls if it cannot.
+pub(crate) fn nodes<K: Kind>(
+    draft: &Draft<'_, K>,
+    owner: &Machine,
+    call: WorkloadCall,
+) -> Flow<Vec<Node>> {
+    let kubeconfig = kubeconfig(draft, &owner.spec.cluster_name)?;
+    draft.ask(Effect::Workload(kubeconfig, call))?.map_err(|fault| {
+        let message = format!("Nothing is done until the Node can be read: {fault}.");
+        draft.retry(reason::WORKLOAD_CLUSTER_UNREACHABLE, message).into()
+    })
+}

@@ -1,0 +1,96 @@
+//! The way into a workload cluster, and what may be told of its failures.
+
+use std::time::Duration;
+
+use ironherd_core::effect::Fault;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Client, Config};
+use reqwest::StatusCode;
+
+/// The API server ends each watch after this time, so a silence that is any longer is a failure.
+pub(super) const WATCH_SECONDS: u32 = 60;
+/// Less than the five seconds after which kube starts the watch again without a word.
+const LONGEST_SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 4);
+
+pub(super) async fn connect(kubeconfig: &str) -> Result<Client, Fault> {
+    // Not the parser's words, which may quote the kubeconfig.
+    let unusable = || Fault::Refused("the cluster's kubeconfig Secret is unusable".into());
+    let kubeconfig = Kubeconfig::from_yaml(kubeconfig).map_err(|_| unusable())?;
+    if !is_self_contained(&kubeconfig) {
+        let why = "the cluster's kubeconfig names a file or a program, which is not allowed";
+        return Err(Fault::Refused(why.into()));
+    }
+    let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
+    let mut config = config.map_err(|_| unusable())?;
+    (config.read_timeout, config.reset_reader_on_write) = (Some(LONGEST_SILENCE), true);
+    Client::try_from(config).map_err(|_| unusable())
+}
+
+/// Otherwise whoever may write a Secret could run programs as the operator, or get its token.
+fn is_self_contained(kubeconfig: &Kubeconfig) -> bool {
+    let mut users = kubeconfig.auth_infos.iter().filter_map(|user| user.auth_info.as_ref());
+    let mut clusters = kubeconfig.clusters.iter().filter_map(|cluster| cluster.cluster.as_ref());
+    clusters.all(|cluster| cluster.certificate_authority.is_none())
+        && users.all(|user| {
+            let files = [&user.token_file, &user.client_certificate, &user.client_key];
+            user.exec.is_none()
+                && user.auth_provider.is_none()
+                && files.into_iter().all(Option::is_none)
+        })
+}
+
+/// Never the API's own words, since a webhook's refusal can quote the Secret that was sent.
+pub(super) fn fault(error: &anyhow::Error) -> Fault {
+    match error.chain().find_map(|cause| cause.downcast_ref()) {
+        Some(kube::Error::Api(status)) => {
+            let code = StatusCode::from_u16(status.code).unwrap_or(StatusCode::BAD_GATEWAY);
+            let text = format!("its API answers {code}");
+            if code.is_client_error() { Fault::Refused(text) } else { Fault::Unknown(text) }
+        }
+        Some(kube::Error::Service(_) | kube::Error::HyperError(_)) => {
+            let cause = gist(&error.root_cause().to_string());
+            Fault::Unknown(format!("its API cannot be reached ({cause})"))
+        }
+        _ => Fault::Unknown("its API gives no usable answer".into()),
+    }
+}
+
+/// The details of a cause can hold the time, and each new text would be a write to a condition.
+fn gist(cause: &str) -> String {
+    let before_details = cause.split(" (").next().unwrap_or_default();
+    before_details.split(": ").take(2).collect::<Vec<_>>().join(": ")
+}
+
+#[cfg(test)]
+mod tests {
+    use kube::core::Status;
+    use kube::runtime::watcher;
+    use tokio_rustls::rustls::pki_types::UnixTime;
+    use tokio_rustls::rustls::{self, CertificateError};
+
+    use super::*;
+
+    #[test]
+    fn an_expired_certificate_is_the_same_fault_at_any_time() {
+        let at = |seconds| UnixTime::since_unix_epoch(Duration::from_secs(seconds));
+        for now in [2, 3] {
+            let expired = CertificateError::ExpiredContext { time: at(now), not_after: at(1) };
+            let error = kube::Error::Service(rustls::Error::from(expired).into());
+            assert_eq!(
+                fault(&error.into()).to_string(),
+                "its API cannot be reached (invalid peer certificate: certificate expired)"
+            );
+        }
+    }
+
+    #[test]
+    fn a_refusal_is_not_quoted() {
+        let refusal = || {
+            let status = Status::failure("token hunter2 is not allowed", "hunter2").with_code(403);
+            kube::Error::Api(status.boxed())
+        };
+        let expected = Fault::Refused("its API answers 403 Forbidden".into());
+        assert_eq!(fault(&refusal().into()), expected);
+        assert_eq!(fault(&watcher::Error::InitialListFailed(refusal()).into()), expected);
+    }
+}
