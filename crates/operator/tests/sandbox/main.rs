@@ -6,6 +6,7 @@
 #![cfg(test)]
 
 mod admission;
+mod cloud;
 mod inspection;
 mod manifests;
 mod process;

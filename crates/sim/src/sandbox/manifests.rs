@@ -50,10 +50,16 @@ impl<'a> Manifests<'a> {
     }
 
     pub(super) fn machine(namespace: &'a Namespace, name: &str, cluster: &str, port: u16) -> Self {
-        Self { namespace, documents: Ok(machine(name, cluster, port)) }
+        let spec = dedicated_spec(cluster, port);
+        Self { namespace, documents: Ok(machine(name, cluster, Kind::BareMetalMachine, spec)) }
     }
 
-    /// Adjusts the HetznerCluster, host or HetznerBareMetalMachine by a JSON merge patch.
+    pub(super) fn cloud_machine(namespace: &'a Namespace, name: &str, cluster: &str) -> Self {
+        let spec = json!({"spec": {"type": "cx23", "imageName": "ubuntu-24.04"}});
+        Self { namespace, documents: Ok(machine(name, cluster, Kind::CloudMachine, spec)) }
+    }
+
+    /// Adjusts the HetznerCluster, host or machine by a JSON merge patch.
     pub fn with(self, patch: Value) -> Self {
         self.patch(Role::Main, &patch)
     }
@@ -122,7 +128,7 @@ fn cluster(name: &str) -> Result<Vec<Document>> {
     ])
 }
 
-fn machine(name: &str, cluster: &str, ssh_port: u16) -> Vec<Document> {
+fn machine(name: &str, cluster: &str, kind: Kind, main: Value) -> Vec<Document> {
     let bootstrap = format!("{name}-bootstrap");
     let data = json!({
         "metadata": {"labels": {CLUSTER_NAME_LABEL: cluster}},
@@ -132,9 +138,17 @@ fn machine(name: &str, cluster: &str, ssh_port: u16) -> Vec<Document> {
     let owner = json!({"spec": {
         "clusterName": cluster,
         "bootstrap": {"dataSecretName": bootstrap},
-        "infrastructureRef": reference(Kind::BareMetalMachine, name),
+        "infrastructureRef": reference(kind, name),
     }});
-    let main = json!({"spec": {
+    vec![
+        Document::new(Role::Secret, Kind::Secret, &bootstrap, data),
+        Document::new(Role::Owner, Kind::Machine, name, owner),
+        Document::new(Role::Main, kind, name, main),
+    ]
+}
+
+fn dedicated_spec(cluster: &str, ssh_port: u16) -> Value {
+    json!({"spec": {
         "installImage": {
             "image": {"path": IMAGE_PATH},
             "partitions": [
@@ -143,12 +157,7 @@ fn machine(name: &str, cluster: &str, ssh_port: u16) -> Vec<Document> {
             ],
         },
         "sshSpec": {"secretRef": key_reference(&os_key(cluster)), "portAfterInstallImage": ssh_port},
-    }});
-    vec![
-        Document::new(Role::Secret, Kind::Secret, &bootstrap, data),
-        Document::new(Role::Owner, Kind::Machine, name, owner),
-        Document::new(Role::Main, Kind::BareMetalMachine, name, main),
-    ]
+    }})
 }
 
 /// The bootstrap data of the machine of that name. It holds `join-token-of-<machine>`, which

@@ -21,6 +21,12 @@ pub enum Kind {
     Host,
     /// HetznerBareMetalRemediation.
     Remediation,
+    /// HCloudMachine.
+    CloudMachine,
+    /// HCloudMachineTemplate.
+    CloudTemplate,
+    /// HCloudRemediation.
+    CloudRemediation,
     /// Secret.
     Secret,
     /// Event, as the core API shows it.
@@ -28,13 +34,16 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub(super) const ALL: [Self; 8] = [
+    pub(super) const ALL: [Self; 11] = [
         Self::Cluster,
         Self::Machine,
         Self::HetznerCluster,
         Self::BareMetalMachine,
         Self::Host,
         Self::Remediation,
+        Self::CloudMachine,
+        Self::CloudTemplate,
+        Self::CloudRemediation,
         Self::Secret,
         Self::Event,
     ];
@@ -49,6 +58,9 @@ impl Kind {
             Self::BareMetalMachine => (INFRASTRUCTURE, "HetznerBareMetalMachine"),
             Self::Host => (INFRASTRUCTURE, "HetznerBareMetalHost"),
             Self::Remediation => (INFRASTRUCTURE, "HetznerBareMetalRemediation"),
+            Self::CloudMachine => (INFRASTRUCTURE, "HCloudMachine"),
+            Self::CloudTemplate => (INFRASTRUCTURE, "HCloudMachineTemplate"),
+            Self::CloudRemediation => (INFRASTRUCTURE, "HCloudRemediation"),
             Self::Secret => (("", "v1"), "Secret"),
             Self::Event => (("", "v1"), "Event"),
         };

@@ -190,6 +190,11 @@ impl Sandbox {
         Manifests::machine(self, name, cluster, self.hetzner.ssh_port())
     }
 
+    /// The same with an HCloudMachine, for a `cx23` with Ubuntu.
+    pub fn create_cloud_machine(&self, name: &str, cluster: &str) -> Manifests<'_> {
+        Manifests::cloud_machine(self, name, cluster)
+    }
+
     /// Waits until a host's condition suggests hints, and applies them.
     pub async fn paste_suggested_hints(&self, host: &str) -> Result<Object> {
         let suggestion =

@@ -15,9 +15,13 @@ pub(super) async fn reconcile(api: &Namespace, seen: &Snapshot, machine: &Object
     if !cluster.exists() || is_paused(cluster, machine) {
         return Ok(());
     }
-    let infra = seen.get(Kind::BareMetalMachine, machine.text("/spec/infrastructureRef/name"));
+    let kind = match machine.text("/spec/infrastructureRef/kind") {
+        "HCloudMachine" => Kind::CloudMachine,
+        _ => Kind::BareMetalMachine,
+    };
+    let infra = seen.get(kind, machine.text("/spec/infrastructureRef/name"));
     if machine.is_deleting() {
-        return delete(api, machine, infra).await;
+        return delete(api, machine, kind, infra).await;
     }
 
     let labels = json!({CLUSTER_NAME_LABEL: cluster.name()});
@@ -49,15 +53,15 @@ pub(super) async fn reconcile(api: &Namespace, seen: &Snapshot, machine: &Object
     if infra.exists() {
         let owners = owners_with(infra, machine, true);
         let adoption = json!({"metadata": {"labels": labels, "ownerReferences": owners}});
-        update(api, Kind::BareMetalMachine, infra, adoption).await?;
+        update(api, kind, infra, adoption).await?;
     }
     Ok(())
 }
 
-async fn delete(api: &Namespace, machine: &Object, infra: &Object) -> Result<()> {
+async fn delete(api: &Namespace, machine: &Object, kind: Kind, infra: &Object) -> Result<()> {
     set_status(api, Kind::Machine, machine, json!({"phase": "Deleting"})).await?;
     if infra.exists() {
-        return ensure_deleting(api, Kind::BareMetalMachine, infra).await;
+        return ensure_deleting(api, kind, infra).await;
     }
     let patch = json!({"metadata": {"finalizers": finalizers(machine, FINALIZER, false)}});
     update(api, Kind::Machine, machine, patch).await

@@ -29,8 +29,13 @@ use tokio::{
 pub use self::health::HealthCheck;
 use super::{Kind, Namespace, Object, Workload, wait::POLL_INTERVAL, workload};
 
-const KINDS: [Kind; 4] =
-    [Kind::Cluster, Kind::Machine, Kind::HetznerCluster, Kind::BareMetalMachine];
+const KINDS: [Kind; 5] = [
+    Kind::Cluster,
+    Kind::Machine,
+    Kind::HetznerCluster,
+    Kind::BareMetalMachine,
+    Kind::CloudMachine,
+];
 pub(super) const CLUSTER_NAME_LABEL: &str = "cluster.x-k8s.io/cluster-name";
 
 /// Schemaless CRDs for the kinds that tests use, for when the real ones are not given.

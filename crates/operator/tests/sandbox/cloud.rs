@@ -1,0 +1,223 @@
+//! Clusters and machines in Hetzner Cloud.
+
+use std::fs;
+
+use anyhow::{Context, Result};
+use ironherd_sim::hetzner::cloud::Target;
+use ironherd_sim::sandbox::{Builder, CLOUD_TOKEN, Kind, Object, Sandbox, bootstrap_data};
+use serde_json::{Value, json};
+
+use crate::scene::{self, CLUSTER, provisioned, warnings};
+
+const NONE: [&str; 0] = [];
+
+fn builder() -> Builder {
+    scene::builder().flag("--sync-period=2s")
+}
+
+/// [`CLUSTER`] under kubeadm, with a load balancer, a network, a placement group and a bastion.
+async fn with_cluster(builder: Builder) -> Result<Sandbox> {
+    let sandbox = builder.start().await?;
+    let control_plane = json!({
+        "apiGroup": "controlplane.cluster.x-k8s.io",
+        "kind": "KubeadmControlPlane",
+        "name": CLUSTER,
+    });
+    let spec = json!({"spec": {
+        "controlPlaneEndpoint": {"host": "", "port": 443},
+        "controlPlaneRegions": ["fsn1", "nbg1"],
+        "controlPlaneLoadBalancer": {
+            "enabled": true,
+            "region": "fsn1",
+            "enableProxyProtocol": true,
+            "healthCheck": {"protocol": "https", "path": "/readyz"},
+            "extraServices": [{"protocol": "http", "listenPort": 80, "destinationPort": 30080}],
+        },
+        "hcloudNetwork": {"enabled": true},
+        "hcloudPlacementGroups": [{"name": "control-plane"}],
+        "sshKeys": {"hcloud": [{"name": "admin"}]},
+        "bastion": {"allowedCIDRs": ["203.0.113.0/24"]},
+    }});
+    let owner = json!({"spec": {"controlPlaneRef": control_plane}});
+    sandbox.create_cluster(CLUSTER).with(spec).with_owner(owner).await?;
+    let key = sandbox.get(Kind::Secret, "prod-rescue-key").await?.secret_text("ssh-publickey");
+    sandbox.cloud().add_key("admin", &key)?;
+    Ok(sandbox)
+}
+
+/// Brings a control plane machine up as kubeadm's would come, and returns it as a target.
+async fn add_control_plane(sandbox: &Sandbox, name: &str) -> Result<Target> {
+    let role = json!({"metadata": {"labels": {"cluster.x-k8s.io/control-plane": ""}}});
+    let spec = json!({"spec": {"placementGroupName": "control-plane"}});
+    sandbox.create_cloud_machine(name, CLUSTER).with(spec).with_owner(role).await?;
+    provisioned(sandbox, name).await?;
+    set_condition(sandbox, name, ["APIServerPodHealthy", "True", "Running"]).await?;
+    Ok(Target::Server { id: server_id(sandbox, name)?, is_private: true })
+}
+
+async fn set_condition(
+    sandbox: &Sandbox,
+    machine: &str,
+    [type_, status, reason]: [&str; 3],
+) -> Result<()> {
+    let condition = json!({
+        "type": type_,
+        "status": status,
+        "reason": reason,
+        "message": "",
+        "lastTransitionTime": "2026-01-01T00:00:00Z",
+    });
+    sandbox.patch_status(Kind::Machine, machine, json!({"conditions": [condition]})).await.map(drop)
+}
+
+fn server_id(sandbox: &Sandbox, name: &str) -> Result<u64> {
+    Ok(sandbox.cloud().server(name).with_context(|| format!("no server {name}"))?.id)
+}
+
+async fn await_targets(sandbox: &Sandbox, wanted: &[Target]) -> Result<()> {
+    let are_wanted = |_: &_| {
+        let targets = &sandbox.cloud().balancers()[0].targets;
+        targets.len() == wanted.len() && wanted.iter().all(|target| targets.contains(target))
+    };
+    sandbox.wait_until("the targets are the control plane", are_wanted).await.map(drop)
+}
+
+fn owned_by(owner: &Object) -> Value {
+    json!({"ownerReferences": [{
+        "apiVersion": owner["apiVersion"],
+        "kind": owner["kind"],
+        "name": owner.name(),
+        "uid": owner["metadata"]["uid"],
+    }]})
+}
+
+#[tokio::test]
+async fn a_mixed_cluster_comes_up_replaces_a_control_plane_and_leaves_nothing() -> Result<()> {
+    let sandbox = with_cluster(builder()).await?;
+    scene::add_hosts(&sandbox, 1..=3).await?;
+    let mut targets = Vec::new();
+    for number in 1..=3 {
+        sandbox.paste_suggested_hints(&format!("rack-{number}")).await?;
+        sandbox.create_machine(&format!("worker-{number}"), CLUSTER).await?;
+        targets.push(add_control_plane(&sandbox, &format!("head-{number}")).await?);
+    }
+    for number in 1..=3 {
+        provisioned(&sandbox, &format!("worker-{number}")).await?;
+    }
+    await_targets(&sandbox, &targets).await?;
+    sandbox.wait_for_condition(Kind::HetznerCluster, CLUSTER, "BastionReady", true).await?;
+
+    let (cloud, cluster) = (sandbox.cloud(), sandbox.get(Kind::Cluster, CLUSTER).await?);
+    let balancer = cloud.balancers().remove(0);
+    assert_eq!(
+        cluster["spec"]["controlPlaneEndpoint"],
+        json!({"host": balancer.ipv4, "port": 443})
+    );
+    assert_eq!(cluster.items("/status/failureDomains").len(), 2);
+    let head = cloud.server("head-1").context("no server")?;
+    assert_eq!(head.user_data, Some(bootstrap_data("head-1")));
+    assert!(head.placement_group.is_some());
+    let provider_id = format!("hcloud://{}", head.id);
+    assert_eq!(provisioned(&sandbox, "head-1").await?.text("/spec/providerID"), provider_id);
+
+    // What the project reports back is what was asked for, so further looks change nothing.
+    let earlier = cloud.requests().len();
+    let looks = || cloud.requests()[earlier..].iter().filter(|it| it.path == "/firewalls").count();
+    sandbox.wait_until("it has looked twice", |_| looks() >= 2).await?;
+    assert!(cloud.requests()[earlier..].iter().all(|request| request.method == "GET"));
+
+    targets.push(add_control_plane(&sandbox, "head-4").await?);
+    sandbox.delete(Kind::Machine, "head-1").await?;
+    sandbox.wait_until_gone(Kind::Machine, "head-1").await?;
+    await_targets(&sandbox, &targets[1..]).await?;
+    let mut served = cloud.target_history(balancer.id).into_iter().skip_while(Vec::is_empty);
+    assert!(served.all(|targets| !targets.is_empty()));
+
+    sandbox.delete(Kind::Cluster, CLUSTER).await?;
+    sandbox.wait_until_gone(Kind::Cluster, CLUSTER).await?;
+    assert_eq!(cloud.contents().names(), NONE);
+    assert_eq!(warnings(&sandbox, Kind::CloudMachine, "head-1").await?, NONE);
+    let log = sandbox.operator().log();
+    assert!(!log.contains(CLOUD_TOKEN) && !log.contains("join-token"));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_kill_just_after_a_create_adopts_the_server() -> Result<()> {
+    let sandbox = scene::with_cluster(builder()).await?;
+    let held = sandbox.cloud().hold_next_reply("POST", "/servers");
+    sandbox.create_cloud_machine("worker", CLUSTER).await?;
+    sandbox.wait_until("the server exists", |_| sandbox.cloud().server("worker").is_some()).await?;
+    sandbox.operator().restart()?;
+    drop(held);
+
+    let provider_id = format!("hcloud://{}", server_id(&sandbox, "worker")?);
+    assert_eq!(provisioned(&sandbox, "worker").await?.text("/spec/providerID"), provider_id);
+    assert_eq!(sandbox.cloud().requests().iter().filter(|it| it.method == "POST").count(), 1);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_corrected_token_wakes_machines_and_templates() -> Result<()> {
+    // Nothing but the Secret can wake them within the test's patience.
+    let sandbox = builder().flag("--sync-period=1h").start().await?;
+    let token = |text: &str| json!({"stringData": {"hcloud-token": text}});
+    sandbox.create_cluster(CLUSTER).with_secret(token("revoked")).await?;
+    sandbox.create_cloud_machine("worker", CLUSTER).await?;
+    let template = json!({
+        "metadata": owned_by(&sandbox.get(Kind::Cluster, CLUSTER).await?),
+        "spec": {"template": {"spec": {"type": "cax11", "imageName": "ubuntu-24.04"}}},
+    });
+    sandbox.apply(Kind::CloudTemplate, "pool", template).await?;
+    for (kind, name) in [(Kind::CloudMachine, "worker"), (Kind::CloudTemplate, "pool")] {
+        sandbox.wait_for_reason(kind, name, "HCloudTokenAvailable", "CredentialsRejected").await?;
+    }
+
+    sandbox.patch(Kind::Secret, "prod-robot", token(&format!("{CLOUD_TOKEN}\n"))).await?;
+    provisioned(&sandbox, "worker").await?;
+    let pool = sandbox.wait_for_condition(Kind::CloudTemplate, "pool", "Ready", true).await?;
+    assert_eq!(pool["status"]["capacity"], json!({"cpu": "2", "memory": "4G"}));
+    assert_eq!(pool.text("/status/nodeInfo/architecture"), "arm64");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_stopped_server_warns_once_and_a_remediation_powers_it_on() -> Result<()> {
+    let sandbox = scene::with_cluster(builder()).await?;
+    sandbox.create_cloud_machine("worker", CLUSTER).await?;
+    let owner = provisioned(&sandbox, "worker").await?;
+    let (cloud, id) = (sandbox.cloud(), server_id(&sandbox, "worker")?);
+    let shows =
+        |reason| sandbox.wait_for_reason(Kind::CloudMachine, "worker", "ServerAvailable", reason);
+    cloud.force_status(id, Some("stopping"));
+    shows("InstanceStopping").await?;
+    cloud.call("POST", &format!("/servers/{id}/actions/shutdown"), json!({}))?;
+    cloud.force_status(id, None);
+    shows("InstanceStopped").await?;
+
+    set_condition(&sandbox, "worker", ["HealthCheckSucceeded", "False", "NodeStartupTimeout"])
+        .await?;
+    let strategy = json!({"retryLimit": 1, "timeout": "10m"});
+    let request = json!({"metadata": owned_by(&owner), "spec": {"strategy": strategy}});
+    sandbox.apply(Kind::CloudRemediation, "worker", request).await?;
+    shows("ServerAvailable").await?;
+    assert_eq!(warnings(&sandbox, Kind::CloudMachine, "worker").await?, ["InstanceStopped"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_image_url_is_installed_from_the_rescue_system() -> Result<()> {
+    let commands = tempfile::tempdir()?;
+    fs::write(commands.path().join("flash"), "#!/bin/sh\necho IMAGE_URL_DONE\n")?;
+    let flag = format!("--image-url-command-dir={}", commands.path().display());
+    let sandbox = with_cluster(builder().flag(flag)).await?;
+    let spec = json!({"imageName": null, "imageURL": "oci://example.com/os:1", "imageURLCommand": "flash"});
+    sandbox.create_cloud_machine("worker", CLUSTER).with(json!({"spec": spec})).await?;
+    provisioned(&sandbox, "worker").await?;
+
+    let server = sandbox.cloud().server("worker").context("no server")?;
+    assert!(server.user_data.is_none() && !server.labels.contains_key("ironherd-awaits-install"));
+    let installs = sandbox.hetzner().server(server.id.try_into()?).installs;
+    assert_eq!(installs.len(), 1);
+    Ok(())
+}
