@@ -44,7 +44,9 @@ pub(super) fn status(server: &Server, boot_id: &str, id: &str) -> String {
     };
     let by_command = install.is_some_and(|install| install.image_command.is_some());
     let host_key = if by_command && state == "finished" { "unknown" } else { host_key };
-    let step = section("step", if state == "running" { "install" } else { "" });
+    let has_begun = install.is_some_and(|install| !install.disks_written.is_empty());
+    let has_step = has_begun && matches!(state, "running" | "failed");
+    let step = section("step", if has_step { "install" } else { "" });
     [section("state", state), step, section("error", error), section("host-key", host_key)].concat()
 }
 
