@@ -1,1 +1,1 @@
-#include bare-metal-flavor.yaml conditions=hardware-conditions.yaml exhaustion=retire.yaml
+#include HetznerBareMetal/flavor.yaml conditions=HetznerBareMetal/hardware-conditions.yaml exhaustion=retire.yaml

@@ -1,30 +1,26 @@
-#include cluster.yaml
-  topology:
-    classRef:
-      name: hetzner-baremetal
-    version: "${KUBERNETES_VERSION}"
-    controlPlane:
-      replicas: ${CONTROL_PLANE_MACHINE_COUNT}
-      # A health check here replaces the class's as a whole, so it is repeated for one timeout.
-      healthCheck:
-        #include health-check.yaml owner=hetzner-baremetal startup=${NODE_STARTUP_TIMEOUT_SECONDS:=600} conditions=ready-conditions.yaml
+#include class/topology.yaml owner=quick-start server=HCloud
     workers:
       machineDeployments:
-        - class: baremetal-worker
-          name: md-1
-          replicas: ${WORKER_MACHINE_COUNT}
-          healthCheck:
-            #include health-check.yaml owner=hetzner-baremetal startup=${NODE_STARTUP_TIMEOUT_SECONDS:=600} conditions=ready-conditions.yaml
-              #include worker-threshold.yaml
-              #include max-in-flight.yaml
+        #include class/topology-pool.yaml owner=quick-start server=HCloud class=hcloud-worker name=md-0
+          failureDomain: "${HCLOUD_REGION}"
+        #include class/topology-pool.yaml owner=quick-start server=HetznerBareMetal class=baremetal-worker name=md-1
     variables:
-      - name: clusterEndpointHost
-        value: "${CONTROL_PLANE_ENDPOINT_HOST}"
-      - name: clusterEndpointPort
-        value: ${CONTROL_PLANE_ENDPOINT_PORT:=6443}
-      - name: bareMetalControlPlaneHostSelector
+      - name: region
+        value: "${HCLOUD_REGION}"
+      - name: hcloudSSHKeyName
         value:
-          #include pool.yaml
+          - name: "${SSH_KEY_NAME}"
+      - name: hcloudPlacementGroups
+        value:
+          #include HCloud/placement-groups.yaml
+      - name: hcloudControlPlaneMachineType
+        value: "${HCLOUD_CONTROL_PLANE_MACHINE_TYPE}"
+      - name: hcloudControlPlanePlacementGroupName
+        value: control-plane
+      - name: hcloudWorkerMachineType
+        value: "${HCLOUD_WORKER_MACHINE_TYPE}"
+      - name: hcloudWorkerMachinePlacementGroupName
+        value: md-0
       - name: bareMetalWorkerHostSelector
         value:
-          #include pool.yaml
+          #include HetznerBareMetal/pool.yaml

@@ -1,1 +1,1 @@
-#include bare-metal-flavor.yaml conditions=ready-conditions.yaml exhaustion=reuse.yaml
+#include HCloud/flavor.yaml network=false

@@ -4,7 +4,7 @@ kind: Cluster
 metadata:
   name: "${CLUSTER_NAME}"
   annotations:
-    # prepare-node reads the server's number from the host name that this gives.
+    # A dedicated server reads its number from the host name that this gives.
     capi.syself.com/constant-bare-metal-hostname: "true"
 spec:
   clusterNetwork:
@@ -26,23 +26,27 @@ metadata:
   annotations:
     capi.syself.com/use-hrobot-provider-id-for-baremetal: "true"
 spec:
+  controlPlaneRegions: ["${HCLOUD_REGION}"]
+  # The load balancer listens on the endpoint's port and forwards to the API servers' own.
   controlPlaneEndpoint:
-    host: "${CONTROL_PLANE_ENDPOINT_HOST}"
-    port: ${CONTROL_PLANE_ENDPOINT_PORT:=6443}
+    port: 443
   controlPlaneLoadBalancer:
+    region: "${HCLOUD_REGION}"
+    port: 6443
+  hcloudNetwork:
     enabled: false
   hetznerSecretRef:
     name: hcloud
     key:
       hetznerRobotUser: robot-user
       hetznerRobotPassword: robot-password
+      hcloudToken: hcloud
+  hcloudPlacementGroups:
+    - {name: control-plane, type: spread}
+    - {name: md-0, type: spread}
   sshKeys:
-    robotRescueSecretRef:
-      name: robot-ssh
-      key:
-        name: sshkey-name
-        publicKey: ssh-publickey
-        privateKey: ssh-privatekey
+    hcloud:
+      - name: "${SSH_KEY_NAME}"
 ---
 apiVersion: controlplane.cluster.x-k8s.io/v1beta2
 kind: KubeadmControlPlane
@@ -55,21 +59,33 @@ spec:
     spec:
       infrastructureRef:
         apiGroup: infrastructure.cluster.x-k8s.io
-        kind: HetznerBareMetalMachineTemplate
+        kind: HCloudMachineTemplate
         name: "${CLUSTER_NAME}-control-plane"
       deletion:
         nodeDrainTimeoutSeconds: 900
   kubeadmConfigSpec:
+    clusterConfiguration:
+      apiServer:
+        extraArgs:
+          # It may reach a kubelet over the internet, so it checks who answers.
+          - {name: kubelet-certificate-authority, value: /etc/kubernetes/pki/ca.crt}
+      controllerManager:
+        extraArgs:
+          - {name: cloud-provider, value: "external"}
     initConfiguration:
       nodeRegistration:
         criSocket: unix:///run/containerd/containerd.sock
         kubeletExtraArgs:
-          - {name: cloud-provider, value: external}
+          - {name: cloud-provider, value: "external"}
+          # ironherd approves the requests for these certificates.
+          - {name: rotate-server-certificates, value: "true"}
     joinConfiguration:
       nodeRegistration:
         criSocket: unix:///run/containerd/containerd.sock
         kubeletExtraArgs:
-          - {name: cloud-provider, value: external}
+          - {name: cloud-provider, value: "external"}
+          # ironherd approves the requests for these certificates.
+          - {name: rotate-server-certificates, value: "true"}
     files:
       - path: /etc/modules-load.d/kubernetes.conf
         content: |
@@ -88,12 +104,25 @@ spec:
           runtime_type = "io.containerd.runc.v2"
           [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]
           SystemdCgroup = true
+      - path: /usr/local/sbin/provider-id
+        permissions: "0755"
+        content: |
+          #!/bin/bash
+          # Prints the provider ID of this cloud server, whose instance ID is its ID in Hetzner's API.
+          set -euo pipefail
+
+          server=$(cloud-init query v1.instance_id)
+          if [[ ! $server =~ ^[0-9]+$ ]]; then
+            echo "provider-id: $server is not the ID of a Hetzner Cloud server" >&2
+            exit 1
+          fi
+          echo "hcloud://$server"
       - path: /usr/local/sbin/prepare-node
         permissions: "0755"
         content: |
           #!/bin/bash
           # Usage: prepare-node <cluster name> <Kubernetes version>
-          # Makes Ubuntu ready for kubeadm.
+          # Makes Ubuntu ready for kubeadm, on amd64 or arm64.
           set -euo pipefail
           export DEBIAN_FRONTEND=noninteractive
 
@@ -111,15 +140,10 @@ spec:
             fail "gave up on: $*"
           }
 
-          cluster=$1
           [[ $2 =~ ^v?[0-9]+\.[0-9]+\.[0-9]+$ ]] || fail "$2 is not a version such as v1.34.1"
           version=$(tr -d v <<<"$2")
           minor=$(cut -d. -f1,2 <<<"$version")
-
-          host=$(uname -n)
-          server=$(grep -oE '[0-9]+$' <<<"$host" || true)
-          [[ $host == "bm-$cluster-$server" ]] ||
-            fail "$host is not bm-$cluster-<server>: the Cluster needs capi.syself.com/constant-bare-metal-hostname"
+          provider_id=$(/usr/local/sbin/provider-id "$1")
 
           swapoff --all
           sed -i -E '/^[^#]\S*\s+\S+\s+swap\s/d' /etc/fstab
@@ -136,43 +160,11 @@ spec:
             containerd conntrack "kubelet=$version-*" "kubeadm=$version-*" "kubectl=$version-*"
           retry apt-mark hold containerd kubelet kubeadm kubectl
 
-          echo "KUBELET_EXTRA_ARGS=--provider-id=hrobot://$server" >/etc/default/kubelet
+          echo "KUBELET_EXTRA_ARGS=--provider-id=$provider_id" >/etc/default/kubelet
           systemctl enable containerd kubelet
           systemctl restart containerd
     preKubeadmCommands:
       - /usr/local/sbin/prepare-node ${CLUSTER_NAME} ${KUBERNETES_VERSION} || exit 1
----
-apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
-kind: HetznerBareMetalMachineTemplate
-metadata:
-  name: "${CLUSTER_NAME}-control-plane"
-spec:
-  template:
-    spec:
-      installImage:
-        image:
-          path: /root/.oldroot/nfs/images/Ubuntu-2404-noble-amd64-base.tar.zst
-        partitions:
-          - {mount: /boot, fileSystem: ext4, size: 1024M}
-          - {mount: /, fileSystem: ext4, size: all}
-        postInstallScript: |
-          #!/bin/bash
-          # Adds what the stock image lacks for its first boot. containerd needs AppArmor's parser.
-          set -euo pipefail
-          export DEBIAN_FRONTEND=noninteractive
-
-          apt-get -o Acquire::Retries=5 update
-          apt-get -o Acquire::Retries=5 install --yes apparmor ca-certificates cloud-init curl
-      sshSpec:
-        secretRef:
-          name: robot-ssh
-          key:
-            name: sshkey-name
-            publicKey: ssh-publickey
-            privateKey: ssh-privatekey
-      hostSelector:
-        matchLabels:
-          baremetal-pool: "${BAREMETAL_POOL}"
 ---
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachineHealthCheck
@@ -191,44 +183,46 @@ spec:
   remediation:
     templateRef:
       apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
-      kind: HetznerBareMetalRemediationTemplate
+      kind: HCloudRemediationTemplate
       name: "${CLUSTER_NAME}-reboot"
 ---
-apiVersion: cluster.x-k8s.io/v1beta2
-kind: MachineDeployment
+apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
+kind: HCloudMachineTemplate
 metadata:
-  name: "${CLUSTER_NAME}-md-1"
+  name: "${CLUSTER_NAME}-control-plane"
+spec:
+  template:
+    spec:
+      type: "${HCLOUD_CONTROL_PLANE_MACHINE_TYPE}"
+      imageName: ubuntu-24.04
+      placementGroupName: control-plane
+---
+apiVersion: cluster.x-k8s.io/v1beta2
+kind: MachineHealthCheck
+metadata:
+  name: "${CLUSTER_NAME}-md-0"
 spec:
   clusterName: "${CLUSTER_NAME}"
-  replicas: ${WORKER_MACHINE_COUNT}
-  remediation:
-    maxInFlight: 2
   selector:
     matchLabels:
-      nodepool: "${CLUSTER_NAME}-md-1"
-  template:
-    metadata:
-      labels:
-        nodepool: "${CLUSTER_NAME}-md-1"
-    spec:
-      clusterName: "${CLUSTER_NAME}"
-      version: "${KUBERNETES_VERSION}"
-      bootstrap:
-        configRef:
-          apiGroup: bootstrap.cluster.x-k8s.io
-          kind: KubeadmConfigTemplate
-          name: "${CLUSTER_NAME}-md-1"
-      infrastructureRef:
-        apiGroup: infrastructure.cluster.x-k8s.io
-        kind: HetznerBareMetalMachineTemplate
-        name: "${CLUSTER_NAME}-md-1"
-      deletion:
-        nodeDrainTimeoutSeconds: 900
+      nodepool: "${CLUSTER_NAME}-md-0"
+  checks:
+    nodeStartupTimeoutSeconds: ${NODE_STARTUP_TIMEOUT_SECONDS:=600}
+    unhealthyNodeConditions:
+      - {type: Ready, status: "False", timeoutSeconds: 600}
+      - {type: Ready, status: Unknown, timeoutSeconds: 600}
+  remediation:
+    templateRef:
+      apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
+      kind: HCloudRemediationTemplate
+      name: "${CLUSTER_NAME}-reboot"
+    triggerIf:
+      unhealthyLessThanOrEqualTo: 40%
 ---
 apiVersion: bootstrap.cluster.x-k8s.io/v1beta2
 kind: KubeadmConfigTemplate
 metadata:
-  name: "${CLUSTER_NAME}-md-1"
+  name: "${CLUSTER_NAME}-md-0"
 spec:
   template:
     spec:
@@ -236,7 +230,9 @@ spec:
         nodeRegistration:
           criSocket: unix:///run/containerd/containerd.sock
           kubeletExtraArgs:
-            - {name: cloud-provider, value: external}
+            - {name: cloud-provider, value: "external"}
+            # ironherd approves the requests for these certificates.
+            - {name: rotate-server-certificates, value: "true"}
       files:
         - path: /etc/modules-load.d/kubernetes.conf
           content: |
@@ -255,12 +251,25 @@ spec:
             runtime_type = "io.containerd.runc.v2"
             [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]
             SystemdCgroup = true
+        - path: /usr/local/sbin/provider-id
+          permissions: "0755"
+          content: |
+            #!/bin/bash
+            # Prints the provider ID of this cloud server, whose instance ID is its ID in Hetzner's API.
+            set -euo pipefail
+
+            server=$(cloud-init query v1.instance_id)
+            if [[ ! $server =~ ^[0-9]+$ ]]; then
+              echo "provider-id: $server is not the ID of a Hetzner Cloud server" >&2
+              exit 1
+            fi
+            echo "hcloud://$server"
         - path: /usr/local/sbin/prepare-node
           permissions: "0755"
           content: |
             #!/bin/bash
             # Usage: prepare-node <cluster name> <Kubernetes version>
-            # Makes Ubuntu ready for kubeadm.
+            # Makes Ubuntu ready for kubeadm, on amd64 or arm64.
             set -euo pipefail
             export DEBIAN_FRONTEND=noninteractive
 
@@ -278,15 +287,10 @@ spec:
               fail "gave up on: $*"
             }
 
-            cluster=$1
             [[ $2 =~ ^v?[0-9]+\.[0-9]+\.[0-9]+$ ]] || fail "$2 is not a version such as v1.34.1"
             version=$(tr -d v <<<"$2")
             minor=$(cut -d. -f1,2 <<<"$version")
-
-            host=$(uname -n)
-            server=$(grep -oE '[0-9]+$' <<<"$host" || true)
-            [[ $host == "bm-$cluster-$server" ]] ||
-              fail "$host is not bm-$cluster-<server>: the Cluster needs capi.syself.com/constant-bare-metal-hostname"
+            provider_id=$(/usr/local/sbin/provider-id "$1")
 
             swapoff --all
             sed -i -E '/^[^#]\S*\s+\S+\s+swap\s/d' /etc/fstab
@@ -303,68 +307,57 @@ spec:
               containerd conntrack "kubelet=$version-*" "kubeadm=$version-*" "kubectl=$version-*"
             retry apt-mark hold containerd kubelet kubeadm kubectl
 
-            echo "KUBELET_EXTRA_ARGS=--provider-id=hrobot://$server" >/etc/default/kubelet
+            echo "KUBELET_EXTRA_ARGS=--provider-id=$provider_id" >/etc/default/kubelet
             systemctl enable containerd kubelet
             systemctl restart containerd
       preKubeadmCommands:
         - /usr/local/sbin/prepare-node ${CLUSTER_NAME} ${KUBERNETES_VERSION} || exit 1
 ---
-apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
-kind: HetznerBareMetalMachineTemplate
+apiVersion: cluster.x-k8s.io/v1beta2
+kind: MachineDeployment
 metadata:
-  name: "${CLUSTER_NAME}-md-1"
+  name: "${CLUSTER_NAME}-md-0"
+spec:
+  clusterName: "${CLUSTER_NAME}"
+  replicas: ${WORKER_MACHINE_COUNT}
+  remediation:
+    maxInFlight: 2
+  selector:
+    matchLabels:
+      nodepool: "${CLUSTER_NAME}-md-0"
+  template:
+    metadata:
+      labels:
+        nodepool: "${CLUSTER_NAME}-md-0"
+    spec:
+      clusterName: "${CLUSTER_NAME}"
+      version: "${KUBERNETES_VERSION}"
+      bootstrap:
+        configRef:
+          apiGroup: bootstrap.cluster.x-k8s.io
+          kind: KubeadmConfigTemplate
+          name: "${CLUSTER_NAME}-md-0"
+      infrastructureRef:
+        apiGroup: infrastructure.cluster.x-k8s.io
+        kind: HCloudMachineTemplate
+        name: "${CLUSTER_NAME}-md-0"
+      deletion:
+        nodeDrainTimeoutSeconds: 900
+      failureDomain: "${HCLOUD_REGION}"
+---
+apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
+kind: HCloudMachineTemplate
+metadata:
+  name: "${CLUSTER_NAME}-md-0"
 spec:
   template:
     spec:
-      installImage:
-        image:
-          path: /root/.oldroot/nfs/images/Ubuntu-2404-noble-amd64-base.tar.zst
-        partitions:
-          - {mount: /boot, fileSystem: ext4, size: 1024M}
-          - {mount: /, fileSystem: ext4, size: all}
-        postInstallScript: |
-          #!/bin/bash
-          # Adds what the stock image lacks for its first boot. containerd needs AppArmor's parser.
-          set -euo pipefail
-          export DEBIAN_FRONTEND=noninteractive
-
-          apt-get -o Acquire::Retries=5 update
-          apt-get -o Acquire::Retries=5 install --yes apparmor ca-certificates cloud-init curl
-      sshSpec:
-        secretRef:
-          name: robot-ssh
-          key:
-            name: sshkey-name
-            publicKey: ssh-publickey
-            privateKey: ssh-privatekey
-      hostSelector:
-        matchLabels:
-          baremetal-pool: "${BAREMETAL_POOL}"
----
-apiVersion: cluster.x-k8s.io/v1beta2
-kind: MachineHealthCheck
-metadata:
-  name: "${CLUSTER_NAME}-md-1"
-spec:
-  clusterName: "${CLUSTER_NAME}"
-  selector:
-    matchLabels:
-      nodepool: "${CLUSTER_NAME}-md-1"
-  checks:
-    nodeStartupTimeoutSeconds: ${NODE_STARTUP_TIMEOUT_SECONDS:=600}
-    unhealthyNodeConditions:
-      - {type: Ready, status: "False", timeoutSeconds: 600}
-      - {type: Ready, status: Unknown, timeoutSeconds: 600}
-  remediation:
-    templateRef:
-      apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
-      kind: HetznerBareMetalRemediationTemplate
-      name: "${CLUSTER_NAME}-reboot"
-    triggerIf:
-      unhealthyLessThanOrEqualTo: 40%
+      type: "${HCLOUD_WORKER_MACHINE_TYPE}"
+      imageName: ubuntu-24.04
+      placementGroupName: md-0
 ---
 apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
-kind: HetznerBareMetalRemediationTemplate
+kind: HCloudRemediationTemplate
 metadata:
   name: "${CLUSTER_NAME}-reboot"
 spec:
@@ -374,4 +367,3 @@ spec:
         type: Reboot
         retryLimit: 2
         timeout: 5m
-        onExhaustion: Reuse

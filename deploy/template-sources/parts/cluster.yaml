@@ -3,7 +3,7 @@ kind: Cluster
 metadata:
   name: "${CLUSTER_NAME}"
   annotations:
-    # prepare-node reads the server's number from the host name that this gives.
+    # A dedicated server reads its number from the host name that this gives.
     capi.syself.com/constant-bare-metal-hostname: "true"
 spec:
   clusterNetwork:

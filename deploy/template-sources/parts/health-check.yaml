@@ -5,5 +5,5 @@ checks:
 remediation:
   templateRef:
     apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
-    kind: HetznerBareMetalRemediationTemplate
+    kind: @server@RemediationTemplate
     name: "@owner@-reboot"

@@ -1,3 +1,11 @@
+clusterConfiguration:
+  apiServer:
+    extraArgs:
+      # It may reach a kubelet over the internet, so it checks who answers.
+      - {name: kubelet-certificate-authority, value: /etc/kubernetes/pki/ca.crt}
+  controllerManager:
+    extraArgs:
+      - {name: cloud-provider, value: "@cloud@"}
 initConfiguration:
   #include node-registration.yaml
 #include kubeadm-node.yaml

@@ -18,6 +18,10 @@ files:
       runtime_type = "io.containerd.runc.v2"
       [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]
       SystemdCgroup = true
+  - path: /usr/local/sbin/provider-id
+    permissions: "0755"
+    content: |
+      #include @server@/provider-id.sh
   - path: /usr/local/sbin/prepare-node
     permissions: "0755"
     content: |

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Usage: prepare-node <cluster name> <Kubernetes version>
-# Makes Ubuntu ready for kubeadm.
+# Makes Ubuntu ready for kubeadm, on amd64 or arm64.
 set -euo pipefail
 export DEBIAN_FRONTEND=noninteractive
 
@@ -18,15 +18,10 @@ retry() {
   fail "gave up on: $*"
 }
 
-cluster=$1
 [[ $2 =~ ^v?[0-9]+\.[0-9]+\.[0-9]+$ ]] || fail "$2 is not a version such as v1.34.1"
 version=$(tr -d v <<<"$2")
 minor=$(cut -d. -f1,2 <<<"$version")
-
-host=$(uname -n)
-server=$(grep -oE '[0-9]+$' <<<"$host" || true)
-[[ $host == "bm-$cluster-$server" ]] ||
-  fail "$host is not bm-$cluster-<server>: the Cluster needs capi.syself.com/constant-bare-metal-hostname"
+provider_id=$(/usr/local/sbin/provider-id "$1")
 
 swapoff --all
 sed -i -E '/^[^#]\S*\s+\S+\s+swap\s/d' /etc/fstab
@@ -43,6 +38,6 @@ retry apt-get install --yes -o Dpkg::Options::=--force-confold \
   containerd conntrack "kubelet=$version-*" "kubeadm=$version-*" "kubectl=$version-*"
 retry apt-mark hold containerd kubelet kubeadm kubectl
 
-echo "KUBELET_EXTRA_ARGS=--provider-id=hrobot://$server" >/etc/default/kubelet
+echo "KUBELET_EXTRA_ARGS=--provider-id=$provider_id" >/etc/default/kubelet
 systemctl enable containerd kubelet
 systemctl restart containerd

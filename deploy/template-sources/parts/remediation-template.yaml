@@ -1,5 +1,5 @@
 apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
-kind: HetznerBareMetalRemediationTemplate
+kind: @server@RemediationTemplate
 metadata:
   name: "@owner@-reboot"
 spec:
@@ -9,4 +9,3 @@ spec:
         type: Reboot
         retryLimit: 2
         timeout: 5m
-        #include @exhaustion@

@@ -2,23 +2,23 @@
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: ClusterClass
 metadata:
-  name: hetzner-baremetal
+  name: baremetal-only
 spec:
   infrastructure:
     templateRef:
       apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
       kind: HetznerClusterTemplate
-      name: hetzner-baremetal
+      name: baremetal-only
   controlPlane:
     templateRef:
       apiVersion: controlplane.cluster.x-k8s.io/v1beta2
       kind: KubeadmControlPlaneTemplate
-      name: hetzner-baremetal-control-plane
+      name: baremetal-only-control-plane
     machineInfrastructure:
       templateRef:
         apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
         kind: HetznerBareMetalMachineTemplate
-        name: hetzner-baremetal-control-plane
+        name: baremetal-only-control-plane
     deletion:
       nodeDrainTimeoutSeconds: 900
     healthCheck:
@@ -31,7 +31,7 @@ spec:
         templateRef:
           apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
           kind: HetznerBareMetalRemediationTemplate
-          name: "hetzner-baremetal-reboot"
+          name: "baremetal-only-reboot"
   workers:
     machineDeployments:
       - class: baremetal-worker
@@ -39,12 +39,12 @@ spec:
           templateRef:
             apiVersion: bootstrap.cluster.x-k8s.io/v1beta2
             kind: KubeadmConfigTemplate
-            name: hetzner-baremetal-worker
+            name: baremetal-only-baremetal-worker
         infrastructure:
           templateRef:
             apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
             kind: HetznerBareMetalMachineTemplate
-            name: hetzner-baremetal-worker
+            name: baremetal-only-baremetal-worker
         deletion:
           nodeDrainTimeoutSeconds: 900
         healthCheck:
@@ -57,7 +57,7 @@ spec:
             templateRef:
               apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
               kind: HetznerBareMetalRemediationTemplate
-              name: "hetzner-baremetal-reboot"
+              name: "baremetal-only-reboot"
             triggerIf:
               unhealthyLessThanOrEqualTo: 40%
             maxInFlight: 2
@@ -68,10 +68,9 @@ spec:
         openAPIV3Schema:
           description: The host name or IP address that leads to the control plane's servers.
           type: string
-          minLength: 1
           maxLength: 512
     - name: clusterEndpointPort
-      required: true
+      required: false
       schema:
         openAPIV3Schema:
           description: The endpoint's port. The servers themselves listen on 6443.
@@ -100,8 +99,9 @@ spec:
                   values:
                     type: array
                     items: {type: string}
+    # It has no default, since `{}` would let a pool claim and erase any host.
     - name: bareMetalWorkerHostSelector
-      required: true
+      required: false
       schema:
         openAPIV3Schema:
           description: Which hosts may be claimed, as in a HetznerBareMetalMachine's hostSelector.
@@ -121,8 +121,21 @@ spec:
                   values:
                     type: array
                     items: {type: string}
+    - name: bareMetalWorkerRaidEnabled
+      required: false
+      schema:
+        openAPIV3Schema:
+          description: Whether to install on software RAID, which needs hosts with RAID hints.
+          type: boolean
+    - name: bareMetalWorkerRaidLevel
+      required: false
+      schema:
+        openAPIV3Schema:
+          type: integer
+          enum: [0, 1, 5, 6, 10]
+          default: 1
   patches:
-    - name: endpoint
+    - name: endpoint-port
       definitions:
         - selector:
             apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
@@ -131,10 +144,23 @@ spec:
               infrastructureCluster: true
           jsonPatches:
             - op: add
-              path: /spec/template/spec/controlPlaneEndpoint
+              path: /spec/template/spec/controlPlaneEndpoint/port
               valueFrom:
-                template: '{"host": "{{ .clusterEndpointHost }}", "port": {{ .clusterEndpointPort }}}'
-    - name: hosts
+                variable: clusterEndpointPort
+    - name: endpoint-host
+      enabledIf: "{{ if .clusterEndpointHost }}true{{ end }}"
+      definitions:
+        - selector:
+            apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
+            kind: HetznerClusterTemplate
+            matchResources:
+              infrastructureCluster: true
+          jsonPatches:
+            - op: add
+              path: /spec/template/spec/controlPlaneEndpoint/host
+              valueFrom:
+                variable: clusterEndpointHost
+    - name: control-plane-hosts
       definitions:
         - selector:
             apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
@@ -146,6 +172,8 @@ spec:
               path: /spec/template/spec/hostSelector
               valueFrom:
                 variable: bareMetalControlPlaneHostSelector
+    - name: worker-hosts
+      definitions:
         - selector:
             apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
             kind: HetznerBareMetalMachineTemplate
@@ -157,6 +185,23 @@ spec:
               path: /spec/template/spec/hostSelector
               valueFrom:
                 variable: bareMetalWorkerHostSelector
+    - name: worker-raid
+      enabledIf: "{{ if .bareMetalWorkerRaidEnabled }}true{{ end }}"
+      definitions:
+        - selector:
+            apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
+            kind: HetznerBareMetalMachineTemplate
+            matchResources:
+              machineDeploymentClass:
+                names: [baremetal-worker]
+          jsonPatches:
+            - op: add
+              path: /spec/template/spec/installImage/swraid
+              value: 1
+            - op: add
+              path: /spec/template/spec/installImage/swraidLevel
+              valueFrom:
+                variable: bareMetalWorkerRaidLevel
     - name: prepare-node
       definitions:
         - selector:
@@ -186,15 +231,19 @@ spec:
 apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
 kind: HetznerClusterTemplate
 metadata:
-  name: hetzner-baremetal
+  name: baremetal-only
 spec:
   template:
     metadata:
       annotations:
         capi.syself.com/use-hrobot-provider-id-for-baremetal: "true"
     spec:
+      controlPlaneEndpoint:
+        port: 6443
       controlPlaneLoadBalancer:
         enabled: false
+      # No cloud controller manager runs that would read it.
+      skipCreatingHetznerSecretInWorkloadCluster: true
       hetznerSecretRef:
         name: hcloud
         key:
@@ -211,21 +260,33 @@ spec:
 apiVersion: controlplane.cluster.x-k8s.io/v1beta2
 kind: KubeadmControlPlaneTemplate
 metadata:
-  name: hetzner-baremetal-control-plane
+  name: baremetal-only-control-plane
 spec:
   template:
     spec:
       kubeadmConfigSpec:
+        clusterConfiguration:
+          apiServer:
+            extraArgs:
+              # It may reach a kubelet over the internet, so it checks who answers.
+              - {name: kubelet-certificate-authority, value: /etc/kubernetes/pki/ca.crt}
+          controllerManager:
+            extraArgs:
+              - {name: cloud-provider, value: ""}
         initConfiguration:
           nodeRegistration:
             criSocket: unix:///run/containerd/containerd.sock
             kubeletExtraArgs:
-              - {name: cloud-provider, value: external}
+              - {name: cloud-provider, value: ""}
+              # ironherd approves the requests for these certificates.
+              - {name: rotate-server-certificates, value: "true"}
         joinConfiguration:
           nodeRegistration:
             criSocket: unix:///run/containerd/containerd.sock
             kubeletExtraArgs:
-              - {name: cloud-provider, value: external}
+              - {name: cloud-provider, value: ""}
+              # ironherd approves the requests for these certificates.
+              - {name: rotate-server-certificates, value: "true"}
         files:
           - path: /etc/modules-load.d/kubernetes.conf
             content: |
@@ -244,12 +305,28 @@ spec:
               runtime_type = "io.containerd.runc.v2"
               [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]
               SystemdCgroup = true
+          - path: /usr/local/sbin/provider-id
+            permissions: "0755"
+            content: |
+              #!/bin/bash
+              # Usage: provider-id <cluster name>
+              # Prints the provider ID of this dedicated server, whose host name ends in its number.
+              set -euo pipefail
+
+              host=$(uname -n)
+              server=$(grep -oE '[0-9]+$' <<<"$host" || true)
+              if [[ $host != "bm-$1-$server" ]]; then
+                echo "provider-id: $host is not bm-$1-<server>:" \
+                  "the Cluster needs capi.syself.com/constant-bare-metal-hostname" >&2
+                exit 1
+              fi
+              echo "hrobot://$server"
           - path: /usr/local/sbin/prepare-node
             permissions: "0755"
             content: |
               #!/bin/bash
               # Usage: prepare-node <cluster name> <Kubernetes version>
-              # Makes Ubuntu ready for kubeadm.
+              # Makes Ubuntu ready for kubeadm, on amd64 or arm64.
               set -euo pipefail
               export DEBIAN_FRONTEND=noninteractive
 
@@ -267,15 +344,10 @@ spec:
                 fail "gave up on: $*"
               }
 
-              cluster=$1
               [[ $2 =~ ^v?[0-9]+\.[0-9]+\.[0-9]+$ ]] || fail "$2 is not a version such as v1.34.1"
               version=$(tr -d v <<<"$2")
               minor=$(cut -d. -f1,2 <<<"$version")
-
-              host=$(uname -n)
-              server=$(grep -oE '[0-9]+$' <<<"$host" || true)
-              [[ $host == "bm-$cluster-$server" ]] ||
-                fail "$host is not bm-$cluster-<server>: the Cluster needs capi.syself.com/constant-bare-metal-hostname"
+              provider_id=$(/usr/local/sbin/provider-id "$1")
 
               swapoff --all
               sed -i -E '/^[^#]\S*\s+\S+\s+swap\s/d' /etc/fstab
@@ -292,14 +364,14 @@ spec:
                 containerd conntrack "kubelet=$version-*" "kubeadm=$version-*" "kubectl=$version-*"
               retry apt-mark hold containerd kubelet kubeadm kubectl
 
-              echo "KUBELET_EXTRA_ARGS=--provider-id=hrobot://$server" >/etc/default/kubelet
+              echo "KUBELET_EXTRA_ARGS=--provider-id=$provider_id" >/etc/default/kubelet
               systemctl enable containerd kubelet
               systemctl restart containerd
 ---
 apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
 kind: HetznerBareMetalMachineTemplate
 metadata:
-  name: "hetzner-baremetal-control-plane"
+  name: "baremetal-only-control-plane"
 spec:
   template:
     spec:
@@ -328,7 +400,7 @@ spec:
 apiVersion: bootstrap.cluster.x-k8s.io/v1beta2
 kind: KubeadmConfigTemplate
 metadata:
-  name: "hetzner-baremetal-worker"
+  name: "baremetal-only-baremetal-worker"
 spec:
   template:
     spec:
@@ -336,7 +408,9 @@ spec:
         nodeRegistration:
           criSocket: unix:///run/containerd/containerd.sock
           kubeletExtraArgs:
-            - {name: cloud-provider, value: external}
+            - {name: cloud-provider, value: ""}
+            # ironherd approves the requests for these certificates.
+            - {name: rotate-server-certificates, value: "true"}
       files:
         - path: /etc/modules-load.d/kubernetes.conf
           content: |
@@ -355,12 +429,28 @@ spec:
             runtime_type = "io.containerd.runc.v2"
             [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]
             SystemdCgroup = true
+        - path: /usr/local/sbin/provider-id
+          permissions: "0755"
+          content: |
+            #!/bin/bash
+            # Usage: provider-id <cluster name>
+            # Prints the provider ID of this dedicated server, whose host name ends in its number.
+            set -euo pipefail
+
+            host=$(uname -n)
+            server=$(grep -oE '[0-9]+$' <<<"$host" || true)
+            if [[ $host != "bm-$1-$server" ]]; then
+              echo "provider-id: $host is not bm-$1-<server>:" \
+                "the Cluster needs capi.syself.com/constant-bare-metal-hostname" >&2
+              exit 1
+            fi
+            echo "hrobot://$server"
         - path: /usr/local/sbin/prepare-node
           permissions: "0755"
           content: |
             #!/bin/bash
             # Usage: prepare-node <cluster name> <Kubernetes version>
-            # Makes Ubuntu ready for kubeadm.
+            # Makes Ubuntu ready for kubeadm, on amd64 or arm64.
             set -euo pipefail
             export DEBIAN_FRONTEND=noninteractive
 
@@ -378,15 +468,10 @@ spec:
               fail "gave up on: $*"
             }
 
-            cluster=$1
             [[ $2 =~ ^v?[0-9]+\.[0-9]+\.[0-9]+$ ]] || fail "$2 is not a version such as v1.34.1"
             version=$(tr -d v <<<"$2")
             minor=$(cut -d. -f1,2 <<<"$version")
-
-            host=$(uname -n)
-            server=$(grep -oE '[0-9]+$' <<<"$host" || true)
-            [[ $host == "bm-$cluster-$server" ]] ||
-              fail "$host is not bm-$cluster-<server>: the Cluster needs capi.syself.com/constant-bare-metal-hostname"
+            provider_id=$(/usr/local/sbin/provider-id "$1")
 
             swapoff --all
             sed -i -E '/^[^#]\S*\s+\S+\s+swap\s/d' /etc/fstab
@@ -403,14 +488,14 @@ spec:
               containerd conntrack "kubelet=$version-*" "kubeadm=$version-*" "kubectl=$version-*"
             retry apt-mark hold containerd kubelet kubeadm kubectl
 
-            echo "KUBELET_EXTRA_ARGS=--provider-id=hrobot://$server" >/etc/default/kubelet
+            echo "KUBELET_EXTRA_ARGS=--provider-id=$provider_id" >/etc/default/kubelet
             systemctl enable containerd kubelet
             systemctl restart containerd
 ---
 apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
 kind: HetznerBareMetalMachineTemplate
 metadata:
-  name: "hetzner-baremetal-worker"
+  name: "baremetal-only-baremetal-worker"
 spec:
   template:
     spec:
@@ -439,7 +524,7 @@ spec:
 apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
 kind: HetznerBareMetalRemediationTemplate
 metadata:
-  name: "hetzner-baremetal-reboot"
+  name: "baremetal-only-reboot"
 spec:
   template:
     spec:

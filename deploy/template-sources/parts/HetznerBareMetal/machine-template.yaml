@@ -12,7 +12,7 @@ spec:
           - {mount: /boot, fileSystem: ext4, size: 1024M}
           - {mount: /, fileSystem: ext4, size: all}
         postInstallScript: |
-          #include post-install.sh
+          #include HetznerBareMetal/post-install.sh
       sshSpec:
         secretRef:
-          #include ssh-key.yaml
+          #include HetznerBareMetal/ssh-key.yaml

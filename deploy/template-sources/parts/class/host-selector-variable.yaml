@@ -1,5 +1,5 @@
 - name: @variable@
-  required: true
+  required: @required@
   schema:
     openAPIV3Schema:
       description: Which hosts may be claimed, as in a HetznerBareMetalMachine's hostSelector.

@@ -9,17 +9,13 @@ spec:
     spec:
       infrastructureRef:
         apiGroup: infrastructure.cluster.x-k8s.io
-        kind: HetznerBareMetalMachineTemplate
+        kind: @server@MachineTemplate
         name: "@name@"
       #include drain.yaml
   kubeadmConfigSpec:
     #include kubeadm-control-plane.yaml
     preKubeadmCommands:
       #include prepare-node-command.yaml cluster=${CLUSTER_NAME} version=${KUBERNETES_VERSION}
----
-#include machine-template.yaml
-      hostSelector:
-        #include pool.yaml
 ---
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachineHealthCheck

@@ -1,4 +1,20 @@
 apiVersion: cluster.x-k8s.io/v1beta2
+kind: MachineHealthCheck
+metadata:
+  name: "@name@"
+spec:
+  clusterName: "${CLUSTER_NAME}"
+  selector:
+    matchLabels:
+      nodepool: "@name@"
+  #include health-check.yaml owner=${CLUSTER_NAME} startup=${NODE_STARTUP_TIMEOUT_SECONDS:=600}
+    #include worker-threshold.yaml
+---
+#include kubeadm-config-template.yaml
+      preKubeadmCommands:
+        #include prepare-node-command.yaml cluster=${CLUSTER_NAME} version=${KUBERNETES_VERSION}
+---
+apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachineDeployment
 metadata:
   name: "@name@"
@@ -24,26 +40,6 @@ spec:
           name: "@name@"
       infrastructureRef:
         apiGroup: infrastructure.cluster.x-k8s.io
-        kind: HetznerBareMetalMachineTemplate
+        kind: @server@MachineTemplate
         name: "@name@"
       #include drain.yaml
----
-#include kubeadm-config-template.yaml
-      preKubeadmCommands:
-        #include prepare-node-command.yaml cluster=${CLUSTER_NAME} version=${KUBERNETES_VERSION}
----
-#include machine-template.yaml
-      hostSelector:
-        #include pool.yaml
----
-apiVersion: cluster.x-k8s.io/v1beta2
-kind: MachineHealthCheck
-metadata:
-  name: "@name@"
-spec:
-  clusterName: "${CLUSTER_NAME}"
-  selector:
-    matchLabels:
-      nodepool: "@name@"
-  #include health-check.yaml owner=${CLUSTER_NAME} startup=${NODE_STARTUP_TIMEOUT_SECONDS:=600}
-    #include worker-threshold.yaml

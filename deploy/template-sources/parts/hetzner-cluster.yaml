@@ -14,13 +14,3 @@ metadata:
   name: "${CLUSTER_NAME}"
   #include hrobot-ids.yaml
 spec:
-  controlPlaneEndpoint:
-    host: "${CONTROL_PLANE_ENDPOINT_HOST}"
-    port: ${CONTROL_PLANE_ENDPOINT_PORT:=6443}
-  #include hetzner-cluster-spec.yaml
----
-#include bare-metal-control-plane.yaml name=${CLUSTER_NAME}-control-plane
----
-#include bare-metal-workers.yaml name=${CLUSTER_NAME}-md-1
----
-#include remediation-template.yaml owner=${CLUSTER_NAME}

@@ -1,0 +1,102 @@
+//! What each flavor is meant to be.
+
+use Server::{Cloud, Dedicated};
+
+use crate::scene::CLUSTER;
+
+pub(super) const VERSION: &str = "v1.34.1";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Server {
+    Cloud,
+    Dedicated,
+}
+
+impl Server {
+    /// The kind that ends in `suffix` for this sort of server.
+    pub(super) fn kind(self, suffix: &str) -> String {
+        match self {
+            Cloud => format!("HCloud{suffix}"),
+            Dedicated => format!("HetznerBareMetal{suffix}"),
+        }
+    }
+}
+
+pub(super) struct Flavor {
+    /// Empty for the default.
+    pub(super) name: &'static str,
+    pub(super) class: Option<&'static str>,
+    pub(super) control_plane: Server,
+    pub(super) workers: &'static [Server],
+    /// The node conditions that retire a host.
+    pub(super) retire: &'static [&'static str],
+}
+
+pub(super) const DEFAULT: Flavor =
+    Flavor { name: "", class: None, control_plane: Cloud, workers: &[Cloud], retire: &[] };
+pub(super) const HCLOUD: Flavor = Flavor { name: "hcloud", ..DEFAULT };
+pub(super) const NETWORK: Flavor = Flavor { name: "hcloud-network", ..DEFAULT };
+pub(super) const MIXED: Flavor =
+    Flavor { name: "hetzner-hcloud-control-planes", workers: &[Cloud, Dedicated], ..DEFAULT };
+pub(super) const MIXED_TOPOLOGY: Flavor =
+    Flavor { name: "topology", class: Some("quick-start"), ..MIXED };
+const DEDICATED: Flavor =
+    Flavor { name: "hetzner-baremetal-control-planes", control_plane: Dedicated, ..MIXED };
+const RETIRING: Flavor = Flavor {
+    name: "hetzner-baremetal-control-planes-remediation",
+    retire: &["DisksFailure", "CperHardwareErrorFatal"],
+    ..DEDICATED
+};
+pub(super) const ALONE: Flavor =
+    Flavor { name: "baremetal-only", workers: &[Dedicated], ..DEDICATED };
+pub(super) const ALONE_TOPOLOGY: Flavor =
+    Flavor { name: "baremetal-only-topology", class: Some("baremetal-only"), ..ALONE };
+
+pub(super) const FLAVORS: &[Flavor] =
+    &[DEFAULT, HCLOUD, NETWORK, MIXED, MIXED_TOPOLOGY, DEDICATED, RETIRING, ALONE, ALONE_TOPOLOGY];
+
+impl Flavor {
+    pub(super) fn file(&self) -> String {
+        match self.name {
+            "" => "cluster-template.yaml".into(),
+            name => format!("cluster-template-{name}.yaml"),
+        }
+    }
+
+    /// Its own file, and its class's.
+    pub(super) fn files(&self) -> impl Iterator<Item = String> {
+        self.class
+            .map(|class| format!("clusterclass-{class}.yaml"))
+            .into_iter()
+            .chain([self.file()])
+    }
+
+    /// The control plane's sort of server, then each pool's.
+    pub(super) fn servers(&self) -> Vec<Server> {
+        [&[self.control_plane], self.workers].concat()
+    }
+
+    pub(super) fn uses(&self, server: Server) -> bool {
+        self.servers().contains(&server)
+    }
+
+    /// The variables that have no default. Where CAPH has the flavor, they are CAPH's.
+    pub(super) fn variables(&self) -> Vec<(&'static str, &'static str)> {
+        let all = [
+            (true, "CLUSTER_NAME", CLUSTER),
+            (true, "KUBERNETES_VERSION", VERSION),
+            (true, "CONTROL_PLANE_MACHINE_COUNT", "3"),
+            (true, "WORKER_MACHINE_COUNT", "4"),
+            (self.uses(Cloud), "HCLOUD_REGION", "hel1"),
+            (self.uses(Cloud), "SSH_KEY_NAME", "2024"),
+            (self.uses(Cloud), "HCLOUD_WORKER_MACHINE_TYPE", "cax21"),
+            (self.control_plane == Cloud, "HCLOUD_CONTROL_PLANE_MACHINE_TYPE", "cpx32"),
+            (self.uses(Dedicated), "BAREMETAL_POOL", "7"),
+            (!self.uses(Cloud), "CONTROL_PLANE_ENDPOINT_HOST", "127.0.0.1"),
+        ];
+        all.into_iter()
+            .filter(|(needed, ..)| *needed)
+            .map(|(_, name, value)| (name, value))
+            .collect()
+    }
+}

@@ -1,0 +1,1 @@
+#include HCloud/flavor.yaml network=true

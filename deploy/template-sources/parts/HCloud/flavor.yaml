@@ -1,0 +1,5 @@
+#include HCloud/cluster.yaml
+---
+#include HCloud/control-plane.yaml
+---
+#include HCloud/workers.yaml

@@ -1,0 +1,2 @@
+- {name: control-plane, type: spread}
+- {name: md-0, type: spread}

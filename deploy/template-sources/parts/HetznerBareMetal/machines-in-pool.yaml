@@ -1,0 +1,3 @@
+#include HetznerBareMetal/machine-template.yaml
+      hostSelector:
+        #include HetznerBareMetal/pool.yaml

@@ -1,0 +1,2 @@
+robotRescueSecretRef:
+  #include HetznerBareMetal/ssh-key.yaml

@@ -1,0 +1,6 @@
+- selector:
+    apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
+    kind: @server@MachineTemplate
+    matchResources:
+      controlPlane: true
+  jsonPatches:

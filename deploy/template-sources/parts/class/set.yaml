@@ -1,0 +1,4 @@
+- op: add
+  path: /spec/template/spec/@field@
+  valueFrom:
+    variable: @to@
