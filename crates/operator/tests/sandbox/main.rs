@@ -6,6 +6,7 @@
 #![cfg(test)]
 
 mod admission;
+mod cloud;
 mod inspection;
 mod manifests;
 mod process;
@@ -16,3 +17,4 @@ mod remediation;
 mod scene;
 mod secrets;
 mod templates;
+mod workload;

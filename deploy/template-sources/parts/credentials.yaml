@@ -1,0 +1,5 @@
+hetznerSecretRef:
+  name: hcloud
+  key:
+    hetznerRobotUser: robot-user
+    hetznerRobotPassword: robot-password
