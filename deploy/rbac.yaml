@@ -46,10 +46,10 @@ rules:
   - apiGroups: [cluster.x-k8s.io]
     resources: [machines/status]
     verbs: [patch]
-  # Credentials are read. The only Secrets that are written are the operator's own.
+  # Credentials are read, and labelled for a move. Only the operator's own Secrets get data.
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [get, list, watch, create, update, delete]
+    verbs: [get, list, watch, create, update, patch, delete]
   # For the annotation capi.syself.com/skip-namespace.
   - apiGroups: [""]
     resources: [namespaces]

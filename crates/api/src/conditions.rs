@@ -93,11 +93,11 @@ pub mod reason {
         NOT_IN_PROJECT = "NotInProject",
         /// Something in the project is in the way, and is not the cluster's to change.
         OWNED_BY_OTHERS = "OwnedByOthers",
-        /// Something in the project is being created.
+        /// Something that is needed is being created.
         CREATING = "Creating",
         /// The control plane endpoint is an address that the load balancer does not have.
         ENDPOINT_MISMATCH = "EndpointMismatch",
-        /// A change to the load balancer waits until all control plane machines allow it.
+        /// The control plane has yet to answer, or to allow a change to the load balancer.
         WAITING_FOR_CONTROL_PLANE = "WaitingForControlPlane",
         /// A call to the management cluster has failed and will be repeated.
         KUBERNETES_ERROR = "KubernetesError",
@@ -231,6 +231,8 @@ pub mod reason {
         CERTIFICATE_APPROVED = "CertificateApproved",
         /// Event: a kubelet's request for a serving certificate was denied.
         CERTIFICATE_DENIED = "CertificateDenied",
+        /// Event: the host's state was read from what CAPH has stored.
+        TAKEN_OVER = "TakenOver",
         /// Event: a temporary key could not be removed from Robot.
         KEY_LEFT_IN_ROBOT = "KeyLeftInRobot",
     }

@@ -17,6 +17,9 @@ pub mod label {
     /// Compared with `--watch-filter`.
     pub const WATCH_FILTER: &str = "cluster.x-k8s.io/watch-filter";
 
+    /// On a Secret: `clusterctl move` takes it along.
+    pub const MOVE: &str = "clusterctl.cluster.x-k8s.io/move";
+
     pub(crate) const CONTRACT: &str = "cluster.x-k8s.io/v1beta2";
     pub(crate) const CLUSTERCTL: &str = "clusterctl.cluster.x-k8s.io";
 }
@@ -97,6 +100,11 @@ impl Finalizer {
     pub const CLUSTER: Self = Self {
         name: "infrastructure.cluster.x-k8s.io/hetznercluster",
         deprecated: "hetznercluster.infrastructure.cluster.x-k8s.io",
+    };
+    /// On a Secret that CAPH has read. ironherd only removes it.
+    pub const SECRET: Self = Self {
+        name: "infrastructure.cluster.x-k8s.io/caph-secret",
+        deprecated: "hetznercluster.infrastructure.cluster.x-k8s.io/secret",
     };
     /// On an HCloudMachine.
     pub const CLOUD_MACHINE: Self = Self {

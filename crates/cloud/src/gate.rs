@@ -39,8 +39,9 @@ impl RateLimit {
         })
     }
 
+    /// A tenth is left to others in the project, such as the cloud controller.
     pub(crate) fn is_spent(self) -> bool {
-        self.remaining <= 0
+        self.remaining <= self.limit / 10
     }
 
     /// The limit is one for an hour, so anything else comes from a wrong clock.

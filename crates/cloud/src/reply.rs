@@ -86,10 +86,7 @@ pub(crate) fn refusal(status: u16, error: Option<ApiError>, kind: Kind) -> Error
         (_, "uniqueness_error") => Error::NameTaken(error),
         (_, "conflict") => Error::Conflict(error),
         (_, "locked") => Error::Locked(error),
-        (502 | 503, _)
-        | (_, "maintenance" | "placement_error" | "resource_unavailable" | "robot_unavailable") => {
-            Error::Unavailable(error)
-        }
+        (502 | 503, _) | (_, "maintenance" | "robot_unavailable") => Error::Unavailable(error),
         (500.., _) if kind == Kind::Write => Error::OutcomeUnknown(error.to_string()),
         (500.., _) => Error::Unavailable(error),
         _ => Error::Refused(error),

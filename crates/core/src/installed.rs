@@ -1,28 +1,38 @@
-//! The way into a system that ironherd has installed.
+//! The way into a machine's installed system.
 
 use std::net::{IpAddr, SocketAddr};
 
 use ironherd_api::conditions::reason;
 use ironherd_api::host::{HetznerBareMetalHost, HetznerBareMetalHostStatus};
 use ironherd_api::machine::{HetznerBareMetalMachine, SshSpec};
-use ironherd_api::remote::{Login, Pinned};
+use ironherd_api::remote::{Greeting, Login, Pinned};
 
 use crate::draft::Draft;
+use crate::effect::SshCall;
 use crate::flow::{Flow, Stall, catch};
 use crate::kind::Kind;
 use crate::secrets::{self, KeyPair};
+use crate::takeover::INHERITED;
 
-/// `None` if the machine forbids logging in, or if its key or the pin is missing.
+/// `None` if the machine forbids logging in, or if its key is missing or nothing can be pinned.
 pub(crate) fn system<K: Kind>(
     draft: &Draft<'_, K>,
     machine: &HetznerBareMetalMachine,
     host: &HetznerBareMetalHost,
 ) -> Flow<Option<Pinned>> {
     let installation = host.status.as_ref().and_then(|status| status.installation.as_ref());
-    let host_key = installation.and_then(|installation| installation.host_key.clone());
-    let (Some(host_key), Some(port)) = (host_key, port(machine)) else { return Ok(None) };
+    let (Some(installation), Some(port)) = (installation, port(machine)) else { return Ok(None) };
     let login = catch(key(draft, machine))?.ok().and_then(|key| login(host, port, key));
-    Ok(login.map(|login| Pinned::new(login, host_key)))
+    let Some(login) = login else { return Ok(None) };
+    let host_key = match &installation.host_key {
+        // CAPH has pinned nothing, and no command to such a system carries a secret.
+        None if installation.id.as_str() == INHERITED => {
+            let greeting = draft.ssh::<Greeting>(SshCall::Greet(login.clone()))?.ok();
+            greeting.filter(|it| !it.in_rescue).map(|it| it.host_key)
+        }
+        pinned => pinned.clone(),
+    };
+    Ok(host_key.map(|host_key| Pinned::new(login, host_key)))
 }
 
 pub(crate) fn login(host: &HetznerBareMetalHost, port: u16, key: KeyPair) -> Option<Login> {

@@ -62,6 +62,10 @@ impl<K: Kind> Draft<'_, K> {
         if self.is_ignored() {
             return self.discard(Next::Idle);
         }
+        // CAPH's conditions name no generation, and nothing would bring them up to date.
+        if self.before.meta().generation.is_some() && !self.object.conditions().is_empty() {
+            self.object.conditions_mut().retain(|it| it.observed_generation.is_some());
+        }
         if annotation(self.before, key::PAUSED).is_some()
             || self.seen.is_paused(self.before, cluster)
         {

@@ -47,6 +47,7 @@ mod secrets;
 mod server_state;
 mod settings;
 mod step;
+pub mod takeover;
 pub mod workload;
 
 pub use crate::binding::{chosen_host, consumer, holder, provisioned_server};

@@ -10,6 +10,7 @@ use ironherd_api::names::{self, label};
 use ironherd_api::remediation::{
     HCloudRemediation, HetznerBareMetalRemediation, RemediationStatus,
 };
+use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::{Resource, ResourceExt};
 
@@ -41,6 +42,8 @@ pub struct Observed {
     /// The Secrets of the object's namespace that were read, with `None` for one that is missing.
     /// Once an effect has written or deleted one, the next step must not see its old content.
     pub secrets: BTreeMap<String, Option<SecretData>>,
+    /// The same Secrets, as far as they exist, without their data and annotations.
+    pub secret_metadata: BTreeMap<String, Arc<Secret>>,
     /// Whether the object's namespace is annotated to be left alone.
     pub namespace_skipped: bool,
     /// The effects carried out since the object woke or last answered [`Again`](crate::Next).

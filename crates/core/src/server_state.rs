@@ -134,12 +134,12 @@ impl<K: Kind> Draft<'_, K> {
     }
 
     /// Shows a cloud server's state, and comes back soon if that is about to change.
-    pub(crate) fn show_cloud_server(&mut self, type_: &'static str, server: &CloudServer) {
+    pub(crate) fn show_cloud_state(&mut self, type_: &'static str, state: ServerState) {
         let deadline = self.since(type_, reason::INSTANCE_STARTING);
         let deadline = deadline.map(|since| later(since, self.settings.boot_timeout));
         let is_overdue = deadline.is_some_and(|deadline| deadline <= self.now)
             || self.since(type_, reason::INSTANCE_FAILED).is_some();
-        let state = match ServerState::of_cloud(server) {
+        let state = match state {
             ServerState::Starting if is_overdue => ServerState::Failed,
             state => state,
         };
@@ -170,7 +170,7 @@ impl<K: Kind> Draft<'_, K> {
         self.since(SERVER_AVAILABLE, reason)
     }
 
-    fn since(&self, type_: &str, reason: &str) -> Option<Timestamp> {
+    pub(crate) fn since(&self, type_: &str, reason: &str) -> Option<Timestamp> {
         let known = self.condition(type_).filter(|known| known.reason == reason)?;
         Some(known.last_transition_time.0)
     }

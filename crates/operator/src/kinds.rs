@@ -38,14 +38,13 @@ impl Kind for HetznerCluster {
 
     fn observe(&self, caches: &Caches, reader: &Reader, seen: &mut Observed) {
         seen.clusters = caches.clusters.read_specs(reader, namespace_of(self));
-        let has_balancer = self.spec.control_plane_load_balancer.is_some();
-        if has_balancer || self.metadata.deletion_timestamp.is_some() {
-            seen.machines = caches.machines.read_specs(reader, namespace_of(self));
-            seen.cloud_machines = caches.cloud_machines.read_specs(reader, namespace_of(self));
-            seen.owners = caches.owners.read_specs(reader, namespace_of(self));
-        }
+        seen.machines = caches.machines.read_specs(reader, namespace_of(self));
+        seen.cloud_machines = caches.cloud_machines.read_specs(reader, namespace_of(self));
+        seen.owners = caches.owners.read_specs(reader, namespace_of(self));
         seen.hosts.clear();
-        let cluster = owner_name(self, "Cluster");
+        let has_balancer =
+            self.spec.control_plane_load_balancer.as_ref().is_some_and(|it| it.enabled);
+        let cluster = owner_name(self, "Cluster").filter(|_| has_balancer);
         for owner in &mut seen.owners {
             if is_control_plane(owner) && Some(owner.spec.cluster_name.as_str()) == cluster {
                 // The status of these matters too.

@@ -112,6 +112,10 @@ pub struct HCloudMachineStatus {
     /// The location of the server.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure_domain: Option<String>,
+    /// `OperatingSystemRunning` once it is provisioned. Without that, CAPH would install it again
+    /// after a handback.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub boot_state: Option<String>,
     /// The install from `imageURL`, while it is under way.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub install: Option<ImageInstall>,

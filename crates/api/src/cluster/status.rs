@@ -1,7 +1,7 @@
 use derive_new::new;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 /// What is known of a HetznerCluster.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -12,7 +12,8 @@ pub struct HetznerClusterStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub initialization: Option<Initialization>,
     /// The locations over which Cluster API spreads the control plane.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "list_or_nothing")]
+    #[schemars(with = "Vec<FailureDomain>")]
     pub failure_domains: Vec<FailureDomain>,
     /// The load balancer.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -30,6 +31,11 @@ pub struct HetznerClusterStatus {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::schema::conditions")]
     pub conditions: Vec<Condition>,
+}
+
+/// CAPH has stored a map here. The list follows from the spec, so nothing is lost with that.
+fn list_or_nothing<'de, D: Deserializer<'de>>(value: D) -> Result<Vec<FailureDomain>, D::Error> {
+    Ok(Vec::deserialize(serde_json::Value::deserialize(value)?).unwrap_or_default())
 }
 
 /// A location for machines.
@@ -71,6 +77,7 @@ pub struct LoadBalancerStatus {
 #[non_exhaustive]
 pub struct NetworkStatus {
     /// Its ID in the project.
+    #[serde(default)]
     #[schemars(with = "i64")]
     pub id: u64,
 }

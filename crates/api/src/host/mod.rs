@@ -77,7 +77,7 @@ pub struct HetznerBareMetalHostSpec {
     /// The machine that holds the host. Written by the operator.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub consumer_ref: Option<ObjectReference>,
-    /// CAPH's state of the host. It is preserved and never written.
+    /// CAPH's state of the host. It is read once, for the takeover, and removed at the next release.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "crate::schema::any_object")]
     pub status: Option<serde_json::Value>,

@@ -55,6 +55,9 @@ pub struct HetznerBareMetalHostStatus {
     /// Why the work of the current state was given up.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
+    /// Why the host is retired, or will be at its release. No manifest can remove it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retirement_cause: Option<String>,
     /// `Ready` sums up the others.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::schema::conditions")]

@@ -25,7 +25,7 @@ async fn errors_say_whether_a_write_may_have_happened() {
         (404, "something_else", "Refused", "Refused"),
         (409, "uniqueness_error", "NameTaken", "NameTaken"),
         (409, "conflict", "Conflict", "Conflict"),
-        (412, "resource_unavailable", "Unavailable", "Unavailable"),
+        (412, "resource_unavailable", "Refused", "Refused"),
         (423, "locked", "Locked", "Locked"),
         (423, "protected", "Refused", "Refused"),
         (429, "rate_limit_exceeded", "RateLimited", "RateLimited"),

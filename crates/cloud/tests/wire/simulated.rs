@@ -86,16 +86,16 @@ async fn an_action_succeeds_fails_or_stays_unknown() -> Result<()> {
 }
 
 #[tokio::test]
-async fn the_last_call_of_the_limit_is_the_last_that_is_sent() -> Result<()> {
+async fn a_tenth_of_the_limit_is_left_to_others() -> Result<()> {
     let (_hetzner, project, client) = start().await?;
-    project.spend_rate_limit(3590);
+    project.spend_rate_limit(3230);
     let error = loop {
         if let Err(error) = client.list_networks().await {
             break error;
         }
     };
     assert!(matches!(error, Error::RateLimited { .. }));
-    assert!(project.requests().len() >= 10);
+    assert!((10..300).contains(&project.requests().len()));
     assert!(project.requests().iter().all(|request| request.status == 200));
     Ok(())
 }

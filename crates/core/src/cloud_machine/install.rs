@@ -16,7 +16,7 @@ use ironherd_api::remote::{
     Greeting, InstallProgress, InstallRequest, Installer, InvalidText, Login, Pinned, RemoteError,
     RescueSystem, TargetDisk, Word,
 };
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::MachineDraft;
 use super::create::{Source, invalid, source};
@@ -44,6 +44,7 @@ pub(super) fn install(
     let deadline = deadline(machine);
     machine.show_server(ServerState::Starting);
     let Err(mut waiting) = catch(advance(machine, project, server, bootstrap))? else {
+        set_deadline(machine, machine.settings.boot_timeout);
         return Ok(());
     };
     // An error of the API or a missing Secret is no fault of the machine.
@@ -69,7 +70,7 @@ fn advance(
     let id: Word = word(machine, &format!("cloud-{}", server.entry.id))?;
     let doing = match machine.ssh(SshCall::InstallProgress(rescue.clone(), id.clone()))? {
         Ok(InstallProgress::Finished(_)) => return Ok(()),
-        Ok(InstallProgress::Failed(why)) => return Err(failed(machine, &why)),
+        Ok(InstallProgress::Failed(_, why)) => return Err(failed(machine, &why)),
         Ok(InstallProgress::NotStarted) => match start(machine, project, rescue, id, bootstrap)? {
             Ok(()) => "Running imageURLCommand.".into(),
             Err(error) => {
@@ -170,13 +171,17 @@ pub(super) fn leave_rescue(
     owner: &Machine,
     server: &CloudServer,
 ) -> Flow {
-    if kubelet_runs(owner) == Some(false) && deadline(machine) > machine.now {
+    if kubelet_runs(owner) == Some(false) {
+        let is_overdue = deadline(machine) <= machine.now;
         let outcome = match rescue_system(machine, project, server)? {
             Ok(rescue) => machine.ssh::<()>(SshCall::Reboot(rescue))?,
             Err(error) => Err(error),
         };
-        if let Err(RemoteError::Unreachable | RemoteError::Failed(_)) = outcome {
+        if !is_overdue && let Err(RemoteError::Unreachable | RemoteError::Failed(_)) = outcome {
             return Err(machine.await_cloud(reason::INSTALLING, "Leaving the rescue system."));
+        } else if !is_overdue {
+            // The new system may have no SSH, so its silence must not be waited for.
+            set_deadline(machine, SignedDuration::ZERO);
         }
     }
     project.relabel(machine, Family::Server, &server.entry, |entry| {
@@ -208,6 +213,11 @@ fn deadline(machine: &mut MachineDraft<'_>) -> Timestamp {
     let allowed = machine.settings.boot_timeout.saturating_add(machine.settings.install_timeout);
     let deadline = stored(later(machine.now, allowed));
     machine.status().install.get_or_insert(ImageInstall::new(deadline)).deadline.0
+}
+
+fn set_deadline(machine: &mut MachineDraft<'_>, within: SignedDuration) {
+    let deadline = stored(later(machine.now, within));
+    machine.status().install.iter_mut().for_each(|install| install.deadline = deadline.clone());
 }
 
 fn word(machine: &mut MachineDraft<'_>, text: &str) -> Flow<Word> {

@@ -15,8 +15,8 @@ use jiff::Timestamp;
 
 pub use self::template::step as template_step;
 use crate::draft::Draft;
-use crate::effect::CloudCall;
 use crate::effect::project::CloudServer;
+use crate::effect::{CloudCall, Family};
 use crate::flow::{Flow, Halt, Stall, stall};
 use crate::infra_machine::{self, kubelet_runs};
 use crate::observed::{given, is_deleting, name};
@@ -25,6 +25,8 @@ use crate::server_state::ServerState;
 use crate::{Observed, Settings, Step};
 
 const SCHEME: &str = "hcloud://";
+/// The last of CAPH's boot states.
+pub(crate) const RUNNING: &str = "OperatingSystemRunning";
 
 type MachineDraft<'a> = Draft<'a, HCloudMachine>;
 
@@ -109,6 +111,7 @@ fn stay(machine: &mut MachineDraft<'_>, id: u64) -> Flow {
         }
         machine.status().initialization = Some(Initialization::PROVISIONED);
     }
+    machine.status().boot_state = Some(RUNNING.into());
     machine.require_server()
 }
 
@@ -139,7 +142,11 @@ fn follow(machine: &mut MachineDraft<'_>, project: &Project<'_>, owner: &Machine
         install::leave_rescue(machine, project, owner, &server)?;
     }
     machine.status().install = None;
-    machine.show_cloud_server(SERVER_AVAILABLE, &server);
+    let is_new = machine.status().initialization.is_none();
+    project.show_server(machine, SERVER_AVAILABLE, &server, is_new)?;
+    if project.owns(&server.entry) {
+        let _ = machine.tolerate(|machine| project.mark(machine, Family::Server, &server.entry))?;
+    }
     Ok(())
 }
 

@@ -108,13 +108,16 @@ fn obtain(
         (None, Some(wanted)) => adoptable(cluster, &all, wanted)?,
         (None, None) => return create(cluster, project, spec),
     };
-    let is_adopted = is_adopted(&found.entry, cluster.before);
-    project.relabel(cluster, Family::Balancer, &found.entry, |entry| {
-        entry.labels.extend(project.labels());
-        entry.labels.extend(is_adopted.then(|| (cloud_label::ADOPTED.into(), "true".into())));
-        entry.name = wanted_name.unwrap_or(&found.entry.name).into();
-    })?;
-    Ok(found.clone())
+    // One that is known by its address alone may be the user's.
+    let is_adopted =
+        is_adopted(&found.entry, cluster.before) || own.is_none() && known != Some(found.entry.id);
+    let mut found = found.clone();
+    let entry = found.entry.clone();
+    found.entry.labels.extend(project.labels());
+    found.entry.labels.extend(is_adopted.then(|| (cloud_label::ADOPTED.into(), "true".into())));
+    found.entry.name = wanted_name.unwrap_or(&entry.name).into();
+    project.relabel(cluster, Family::Balancer, &entry, |entry| *entry = found.entry.clone())?;
+    Ok(found)
 }
 
 fn adoptable<'l>(
@@ -198,9 +201,7 @@ impl Live<'_> {
         &self,
         cluster: &'d mut ClusterDraft<'_>,
     ) -> &'d mut LoadBalancerStatus {
-        let status = cluster.status().control_plane_load_balancer.get_or_insert_default();
-        status.id = self.balancer.entry.id;
-        status
+        cluster.status().control_plane_load_balancer.get_or_insert_default()
     }
 
     pub(super) fn is_adopted(&self) -> bool {
@@ -224,7 +225,7 @@ fn has_address(balancer: &Balancer, host: &str) -> bool {
     host.parse().is_ok_and(|host| addresses.contains(&Some(host)))
 }
 
-fn list(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow<Arc<[Balancer]>> {
+pub(super) fn list(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow<Arc<[Balancer]>> {
     project.read(cluster, CloudCall::ListBalancers)
 }
 

@@ -36,7 +36,7 @@ pub(super) fn follow(
         None => remove(cluster, project).map(|()| None),
     })?;
     match &server {
-        Ok(Some(server)) => cluster.show_cloud_server(BASTION_READY, server),
+        Ok(Some(server)) => project.show_server(cluster, BASTION_READY, server, true)?,
         Ok(None) => cluster.unset(BASTION_READY),
         Err(trouble) => cluster.show_trouble(BASTION_READY, trouble),
     }

@@ -4,6 +4,7 @@ mod balancer;
 mod bastion;
 mod network;
 mod placement;
+mod secrets;
 mod services;
 mod targets;
 mod teardown;
@@ -17,12 +18,14 @@ use ironherd_api::conditions::{
     HCLOUD_TOKEN_AVAILABLE, LOAD_BALANCER_READY, NETWORK_READY, PLACEMENT_GROUPS_SYNCED, READY,
     reason,
 };
-use ironherd_api::names::annotation as key;
+use ironherd_api::names::{annotation as key, label};
 use jiff::Timestamp;
+use kube::ResourceExt;
 
 use crate::draft::Draft;
+use crate::effect::project::Balancer;
 use crate::flow::{Flow, Stall, stall};
-use crate::observed::{annotation, find, given, is_deleting, owner_name};
+use crate::observed::{annotation, beside, find, given, is_deleting, owner_name};
 use crate::project::Project;
 use crate::{Next, Observed, Settings, Step};
 
@@ -30,8 +33,8 @@ type ClusterDraft<'a> = Draft<'a, HetznerCluster>;
 
 /// Decides what happens next to a HetznerCluster.
 ///
-/// `seen` must hold the Cluster that owns it, and the Machines and machines of its namespace: all
-/// of them while it is being deleted, and else those of the control plane, with their hosts.
+/// `seen` must hold the Cluster that owns it, the Machines and machines of its namespace, and the
+/// hosts of its control plane.
 pub fn step(
     cluster: &HetznerCluster,
     seen: &Observed,
@@ -42,12 +45,20 @@ pub fn step(
     if annotation(cluster, key::MANAGED_BY).is_some() {
         return draft.discard(Next::Idle);
     }
-    let owner = owner_name(cluster, "Cluster");
-    draft.run(owner, |draft| match owner {
-        _ if is_deleting(cluster) => teardown::delete(draft, owner),
+    let name = cluster_name(cluster, seen);
+    draft.run(name, |draft| match owner_name(cluster, "Cluster") {
+        _ if is_deleting(cluster) => teardown::delete(draft, name),
         Some(_) => provision(draft),
         None => stall(reason::WAITING_FOR_OWNER, "No Cluster refers to this HetznerCluster yet."),
     })
+}
+
+/// A restore from a backup can strip the owner reference.
+fn cluster_name<'a>(cluster: &'a HetznerCluster, seen: &'a Observed) -> Option<&'a str> {
+    let mut all = seen.workload_clusters(cluster).into_iter();
+    owner_name(cluster, "Cluster")
+        .or_else(|| Some(all.find(|it| it.hetzner.metadata.name == cluster.metadata.name)?.name))
+        .or_else(|| cluster.labels().get(label::CLUSTER_NAME).map(String::as_str))
 }
 
 fn provision(cluster: &mut ClusterDraft<'_>) -> Flow {
@@ -59,6 +70,7 @@ fn provision(cluster: &mut ClusterDraft<'_>) -> Flow {
         cluster.set_true(READY);
     }
 
+    secrets::prepare(cluster)?;
     let project = match cluster.uses_project() {
         true => cluster.tolerate(sync_project)?,
         false => {
@@ -82,8 +94,12 @@ fn sync_project(cluster: &mut ClusterDraft<'_>) -> Flow {
     let project = Project::open(cluster, cluster.before)?;
     cluster.remind_at(cluster.next_cloud_sync());
     // This comes first, so that the token of another project creates nothing there.
-    if let Err(lost) = cluster.tolerate(|it| balancer::require_not_lost(it, &project))? {
-        cluster.show_trouble(LOAD_BALANCER_READY, &lost);
+    if let Err(lost) = cluster.tolerate(|cluster| {
+        balancer::require_not_lost(cluster, &project)?;
+        require_own_project(cluster, &project)
+    })? {
+        let has_balancer = balancer::spec(cluster.before).is_some();
+        cluster.show_trouble(if has_balancer { LOAD_BALANCER_READY } else { NETWORK_READY }, &lost);
         return Err(lost.into());
     }
 
@@ -108,6 +124,25 @@ fn sync_project(cluster: &mut ClusterDraft<'_>) -> Flow {
     Ok(network.and(balancer).and(groups)?)
 }
 
+/// A project that has nothing of a cluster which has had something is most likely the wrong one.
+fn require_own_project(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow {
+    let balancer = cluster.status().control_plane_load_balancer.as_ref().map(|it| it.id);
+    let (balancer, has_network) =
+        (balancer.filter(|id| *id > 0), cluster.status().network_status.is_some());
+    let is_it = |it: &Balancer| Some(it.entry.id) == balancer || project.owns(&it.entry);
+    if balancer.is_none() && !has_network
+        || balancer.is_some() && balancer::list(cluster, project)?.iter().any(is_it)
+        || has_network && project.network(cluster)?.is_some()
+        || project.servers(cluster)?.iter().any(|it| project.owns(&it.entry))
+    {
+        return Ok(());
+    }
+    let message = "The project has nothing of this cluster. Check that the token is the right \
+                   project's. If all was deleted, remove status.controlPlaneLoadBalancer and \
+                   status.networkStatus.";
+    Err(cluster.await_person(reason::NOT_IN_PROJECT, message))
+}
+
 /// The locations of the control plane, in order and each once.
 pub(crate) fn locations(cluster: &HetznerCluster) -> Vec<String> {
     let regions = cluster.spec.control_plane_regions.iter().map(|it| it.trim().to_lowercase());
@@ -127,12 +162,16 @@ impl<'a> ClusterDraft<'a> {
         find(&self.seen.clusters, self.before, owner_name(self.before, "Cluster")?)
     }
 
-    /// The Cluster remembers it if the status has been lost.
+    /// If the status has been lost, the Cluster remembers it. After a move, only the Machines do.
     fn is_provisioned(&self) -> bool {
         let own = self.before.status.as_ref().and_then(|status| status.initialization);
         let copy = self.capi().and_then(|capi| capi.status.as_ref());
         own == Some(Initialization::PROVISIONED)
             || copy.is_some_and(|status| status.initialization.infrastructure_provisioned)
+            || beside(&self.seen.owners, self.before).any(|it| {
+                Some(it.spec.cluster_name.as_str()) == owner_name(self.before, "Cluster")
+                    && given(&it.spec.provider_id).is_some()
+            })
     }
 
     /// Dedicated servers behind the user's own endpoint need no token.

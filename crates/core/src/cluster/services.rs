@@ -44,6 +44,17 @@ pub(super) fn sync(
     }
     for service in &wanted {
         attempts.make(match find(service.listen_port) {
+            Some(serving)
+                if live.is_adopted()
+                    && !own.contains(&serving.listen_port)
+                    && is_other(serving, service) =>
+            {
+                let message = format!(
+                    "Port {} of the load balancer serves something else.",
+                    serving.listen_port
+                );
+                Err(cluster.await_person(reason::OWNED_BY_OTHERS, message))
+            }
             Some(serving) => update(cluster, live, service.clone(), serving),
             None => add(cluster, live, service.clone()),
         })?;
@@ -56,6 +67,10 @@ pub(super) fn sync(
         );
         stall(reason::WAITING_FOR_CONTROL_PLANE, message)
     })
+}
+
+fn is_other(serving: &Service, wanted: &Service) -> bool {
+    (&serving.protocol, serving.destination_port) != (&wanted.protocol, wanted.destination_port)
 }
 
 /// API servers that do not expect a change would all be cut off by it. Returns the annotation with

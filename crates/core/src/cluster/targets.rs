@@ -31,6 +31,18 @@ struct Member<'a> {
     targets: Vec<Target>,
 }
 
+impl Member<'_> {
+    fn is_healthy(&self) -> bool {
+        machine_condition(self.owner, API_SERVER_POD_HEALTHY).is_some_and(|it| it.status == "True")
+    }
+
+    fn has_joined(&self) -> bool {
+        let has_node = self.owner.status.as_ref().is_some_and(|status| status.node_ref.is_some());
+        self.is_healthy()
+            || has_node && machine_condition(self.owner, API_SERVER_POD_HEALTHY).is_none()
+    }
+}
+
 pub(super) fn sync(cluster: &mut ClusterDraft<'_>, live: &Live<'_>, spec: &LoadBalancer) -> Flow {
     let is_selected = address_family(spec)?;
     let (members, attached) = (members(cluster), &live.balancer.targets);
@@ -50,18 +62,30 @@ pub(super) fn sync(cluster: &mut ClusterDraft<'_>, live: &Live<'_>, spec: &LoadB
     let stale: Vec<_> = own.difference(&wanted).copied().collect();
 
     let mut attempts = Attempts::default();
-    let mut is_served = false;
+    let mut serving = BTreeSet::new();
     let new: Vec<_> =
         wanted.iter().map(ToString::to_string).filter(|it| !recorded.contains(it)).collect();
     live.status(cluster).own_targets.extend(new);
     for target in &wanted {
-        is_served |= attached.contains(target) || add(cluster, live, *target, &mut attempts)?;
+        if attached.contains(target) || add(cluster, live, *target, &mut attempts)? {
+            serving.insert(target);
+        }
     }
+    let serves = |member: &&Member<'_>| member.targets.iter().any(|it| serving.contains(it));
+    // One that has yet to join needs the others, and reaches them through the load balancer.
+    let has_heir = members.iter().filter(serves).any(Member::has_joined);
     let is_ending = cluster.capi().is_none_or(is_deleting);
+    // A replaced manifest takes a host's claim and addresses away for a moment.
+    let lacks_address = members.iter().any(|it| {
+        !it.is_leaving && it.targets.is_empty() && given(&it.owner.spec.provider_id).is_some()
+    });
     for target in stale {
-        // A machine that is leaving still serves better than none.
-        let is_last_resort = !is_served && !is_ending && of_members().any(|own| *own == target);
-        if !is_last_resort && attempts.make(live.remove_target(cluster, target))? {
+        let is_kept = match members.iter().find(|member| member.targets.contains(&target)) {
+            Some(leaving) if leaving.is_leaving => !has_heir && !is_ending,
+            Some(_) => serving.is_empty(),
+            None => lacks_address,
+        };
+        if !is_kept && attempts.make(live.remove_target(cluster, target))? {
             own.remove(&target);
         }
     }
@@ -91,9 +115,8 @@ fn admitted<'m, 'a>(
         cluster.capi().is_some_and(|it| it.spec.control_plane_ref.kind == "KubeadmControlPlane");
     let candidates = || members.iter().filter(|it| !it.is_leaving && !it.targets.is_empty());
     let may_serve = |member: &&Member<'_>| {
-        let health = machine_condition(member.owner, API_SERVER_POD_HEALTHY);
         !is_gated
-            || health.is_some_and(|it| it.status == "True")
+            || member.is_healthy()
             || member.targets.iter().any(|target| attached.contains(target))
     };
     match candidates().filter(may_serve).collect::<Vec<_>>() {

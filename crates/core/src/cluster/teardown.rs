@@ -1,16 +1,18 @@
 //! Deleting a cluster.
 
 use ironherd_api::conditions::{HCLOUD_TOKEN_AVAILABLE, reason};
+use ironherd_api::names::cloud_label;
 
-use super::{ClusterDraft, balancer, bastion};
+use super::{ClusterDraft, balancer, bastion, require_own_project, secrets};
 use crate::effect::Family;
 use crate::flow::{Attempts, Flow, stall};
-use crate::observed::beside;
+use crate::observed::{beside, find};
 use crate::project::{Project, Role};
 use crate::server_state::ServerState;
 
 /// The machines go first, because their deletion takes this cluster's credentials.
 pub(super) fn delete(cluster: &mut ClusterDraft<'_>, owner: Option<&str>) -> Flow {
+    secrets::prepare(cluster)?;
     let (seen, before) = (cluster.seen, cluster.before);
     let dedicated = beside(&seen.machines, before).map(|it| seen.cluster_name_of(it));
     let cloud = beside(&seen.cloud_machines, before).map(|it| seen.cluster_name_of(it));
@@ -32,7 +34,12 @@ pub(super) fn delete(cluster: &mut ClusterDraft<'_>, owner: Option<&str>) -> Flo
 /// What cannot be deleted does not keep the rest from going.
 fn sweep(cluster: &mut ClusterDraft<'_>) -> Flow {
     let project = &Project::open(cluster, cluster.before)?;
+    require_own_project(cluster, project)?;
+    // From here on, an empty project is the goal.
+    cluster.status().network_status = None;
+    cluster.status().control_plane_load_balancer.iter_mut().for_each(|it| it.id = 0);
     let (network, groups) = (project.network(cluster)?, project.groups(cluster)?);
+    require_no_machines(cluster, project)?;
     let mut attempts = Attempts::default();
     attempts.make(balancer::remove(cluster, project, network.as_ref().map(|it| it.entry.id)))?;
     let no_strays = attempts.make(remove_strays(cluster, project))?;
@@ -46,6 +53,19 @@ fn sweep(cluster: &mut ClusterDraft<'_>) -> Flow {
         }
     }
     attempts.end()
+}
+
+/// It holds also where no owner reference or label says whose the machines are.
+fn require_no_machines(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow {
+    let (servers, seen) = (project.servers(cluster)?, cluster.seen);
+    let own = servers.iter().filter(|it| project.owns(&it.entry));
+    let mut machines = own.filter_map(|it| it.entry.labels.get(cloud_label::MACHINE));
+    match machines.find(|name| find(&seen.cloud_machines, cluster.before, name).is_some()) {
+        Some(name) => {
+            stall(reason::DELETING, format!("Waiting for machine {name:?} to be deleted."))
+        }
+        None => Ok(()),
+    }
 }
 
 /// Servers whose machines were deleted by force.

@@ -14,6 +14,7 @@ use ironherd_api::capi::Machine;
 use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::remote::{InstallRequest, Login, Pinned, PublicKey, RescueSystem, Url, Word};
+use k8s_openapi::api::core::v1::Secret;
 
 pub use self::cloud::{
     BalancerChange, Blueprint, CloudCall, Family, NewResource, NewServer, Power,
@@ -211,6 +212,10 @@ pub enum KubernetesCall {
     UpdateMachine(Update<Machine>),
     /// Create or replace a Secret that the object owns.
     WriteSecret(String, SecretData),
+    /// The same for a Secret that outlives the object.
+    KeepSecret(String, SecretData),
+    /// Change the metadata of a user's Secret.
+    UpdateSecret(Update<Secret>),
     /// Delete the Secret that had this content.
     DeleteSecret(String, SecretData),
 }

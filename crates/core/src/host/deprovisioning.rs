@@ -22,6 +22,7 @@ pub(super) fn begin(host: &mut HostDraft<'_>) -> Flow {
     rescue_boot::abandon(host)?;
     host.status().failure = None;
     host.status().holder = None;
+    host.object.spec.status = None;
     reboot::end(host)?;
     host.unset(PROVISION_SUCCEEDED);
     if let Claim::Leaving(machine) = Claim::on(host) {

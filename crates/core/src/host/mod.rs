@@ -20,10 +20,11 @@ mod log_tail;
 mod order;
 mod pool;
 mod reboot;
-mod record;
+pub(crate) mod record;
 mod rescue_boot;
 mod retirement;
 mod server_name;
+mod tombstone;
 
 use ironherd_api::conditions::{PROVISION_SUCCEEDED, reason};
 use ironherd_api::host::{HetznerBareMetalHost, Holder, ProvisioningState as State};
@@ -39,7 +40,7 @@ use crate::draft::Draft;
 use crate::effect::{Effect, RobotCall};
 use crate::flow::{Flow, Halt, Stall, catch, stall};
 use crate::observed::{annotation, is_deleting, name};
-use crate::{Observed, Settings, Step};
+use crate::{Observed, Settings, Step, takeover};
 
 /// Decides what happens next to a host.
 ///
@@ -57,8 +58,9 @@ pub fn step(
             return stall(reason::UNSUPPORTED, "A newer version of ironherd has set this state.");
         }
         host.add_finalizer();
-        record::restore(host);
-        let flow = advance(host);
+        record::restore(&mut host.object);
+        let flow =
+            take_over(host).and_then(|()| tombstone::keep(host)).and_then(|()| advance(host));
         match &flow {
             Ok(()) => host.note_silence(),
             Err(Halt::Stall(stall)) => {
@@ -76,6 +78,14 @@ pub fn step(
 /// A reset ends its stage. After any other call to Robot, the same state function runs again.
 fn asks_robot_on_the_way(effect: &Effect) -> bool {
     matches!(effect, Effect::Robot(_, call) if !matches!(call, RobotCall::Reset(..)))
+}
+
+/// What was read is stored before anything is done about it.
+fn take_over(host: &mut HostDraft<'_>) -> Flow {
+    let Some(heir) = takeover::inherit(&host.object, host.seen, host.now) else { return Ok(()) };
+    host.object = heir;
+    host.note(reason::TAKEN_OVER, "The host's state is read from CAPH's spec.status.");
+    Err(Halt::Again)
 }
 
 fn advance(host: &mut HostDraft<'_>) -> Flow {
@@ -150,6 +160,13 @@ fn serve<'a>(host: &mut HostDraft<'a>, machine: &'a HetznerBareMetalMachine) -> 
 
 fn stay_provisioned(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Flow {
     host.set_true(PROVISION_SUCCEEDED);
+    // A host that was created anew has only Robot to tell it.
+    if host.status().ipv4.is_none() && host.status().ipv6.is_none() {
+        let _ = host.tolerate(|host| {
+            let account = association::account(host)?;
+            association::locate(host, &account)
+        })?;
+    }
     reboot::on_request(host, machine)?;
     if is_deleting(host.before) {
         let message = format!("The host stays until its machine {:?} is deleted.", name(machine));

@@ -1,23 +1,24 @@
 //! Keeps what a lost status must not take with it in an annotation.
 
-use ironherd_api::host::{HetznerBareMetalHostStatus, HostRecord, ProvisioningState as State};
+use ironherd_api::host::{
+    HetznerBareMetalHost, HetznerBareMetalHostStatus, HostRecord, ProvisioningState as State,
+};
 use ironherd_api::names::annotation as key;
 use kube::ResourceExt;
 
 use super::HostDraft;
+use crate::binding::state;
 use crate::observed::annotation;
 
-/// Rebuilds a status that was lost.
-pub(super) fn restore(host: &mut HostDraft<'_>) {
-    if host.state().is_some() {
-        return;
-    }
-    let record = annotation(host.before, key::RECORD)
-        .and_then(|json| serde_json::from_str::<HostRecord>(json).ok())
-        .filter(|record| record.server_id == host.server());
-    let Some(record) = record else { return };
+pub(crate) fn read(host: &HetznerBareMetalHost) -> Option<HostRecord> {
+    let record: HostRecord = serde_json::from_str(annotation(host, key::RECORD)?).ok()?;
+    (record.server_id == host.spec.server_id).then_some(record)
+}
 
-    let status = host.status();
+/// Rebuilds a status that was lost.
+pub(crate) fn restore(host: &mut HetznerBareMetalHost) {
+    let Some(record) = read(host).filter(|_| state(host).is_none()) else { return };
+    let status = host.status.get_or_insert_default();
     // The other states follow from the hardware, the hints and the machine.
     status.provisioning_state = match &record.installation {
         _ if record.retired => Some(State::Retired),

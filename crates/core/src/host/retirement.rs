@@ -14,6 +14,8 @@ use crate::draft::{later, stored};
 use crate::flow::{Flow, Halt, Stall};
 use crate::observed::{annotation, beside, name, namespace};
 
+pub(super) const NO_CAUSE: &str = "it is annotated so";
+
 /// One slow or unlucky boot must not cost a server.
 const MAX_FAILED_BOOTS: i32 = 3;
 
@@ -41,7 +43,7 @@ pub(super) fn begin(host: &mut HostDraft<'_>) -> Halt {
 }
 
 fn notice(host: &HostDraft<'_>) -> Stall {
-    let cause = annotation(&host.object, key::RETIREMENT_CAUSE).unwrap_or("it is annotated so");
+    let cause = annotation(&host.object, key::RETIREMENT_CAUSE).unwrap_or(NO_CAUSE);
     let message = format!(
         "The host is retired: {cause}. Once it is repaired, have it inspected and returned to the \
          pool: kubectl -n {} annotate hbmh {} {}-",
@@ -57,6 +59,7 @@ pub(super) fn end(host: &mut HostDraft<'_>) -> Flow {
     let status = host.status();
     (status.hardware_details, status.failure, status.failed_boots) = (None, None, None);
     status.installation = None;
+    host.object.spec.status = None;
     host.drop_annotation(key::RETIREMENT_CAUSE);
     host.unset(HARDWARE_INSPECTED);
     host.unset(ROOT_DEVICE_HINTS_VALIDATED);

@@ -11,10 +11,11 @@ use ironherd_api::names::cloud_label;
 use super::{Project, Role};
 use crate::draft::Draft;
 use crate::effect::project::{CloudKey, CloudServer, ServerType};
-use crate::effect::{CloudCall, NewServer};
-use crate::flow::Flow;
+use crate::effect::{CloudCall, NewServer, Power};
+use crate::flow::{Flow, catch};
 use crate::kind::Kind;
 use crate::secrets::Secret;
+use crate::server_state::ServerState;
 
 impl Project<'_> {
     /// A server of the cluster with this type and image, and nothing else decided.
@@ -58,10 +59,37 @@ impl Project<'_> {
             return Err(draft.await_person(reason::OWNED_BY_OTHERS, message));
         }
         let what = format!("create server {:?}", server.name);
+        let call = CloudCall::CreateServer(Box::new(server));
         let created: Option<Box<CloudServer>> =
-            self.change(draft, CloudCall::CreateServer(Box::new(server)), &what)?;
+            catch(self.change(draft, call, &what))?.map_err(|stall| {
+                // A type that is sold out fails a whole pool, whose tries would spend the rate limit.
+                match stall.reason == reason::CLOUD_REFUSED {
+                    true => stall.until(draft.next_creation()),
+                    false => stall,
+                }
+            })?;
         let unnamed = || draft.await_cloud(reason::CREATING, "The server is being created.");
         created.map(|server| *server).ok_or_else(unnamed)
+    }
+
+    /// Shows a server's state. Hetzner sometimes leaves a new one off, which is then started.
+    pub(crate) fn show_server<K: Kind>(
+        &self,
+        draft: &mut Draft<'_, K>,
+        type_: &'static str,
+        server: &CloudServer,
+        is_new: bool,
+    ) -> Flow {
+        let mut state = ServerState::of_cloud(server);
+        let is_starting = draft.since(type_, reason::INSTANCE_STARTING).is_some();
+        if state == ServerState::Stopped && is_new && is_starting && self.owns(&server.entry) {
+            let call = CloudCall::Power(server.entry.id, Power::On);
+            let _ =
+                draft.tolerate(|draft| self.change::<_, ()>(draft, call, "power the server on"))?;
+            state = ServerState::Starting;
+        }
+        draft.show_cloud_state(type_, state);
+        Ok(())
     }
 
     pub(crate) fn server_type<K: Kind>(

@@ -48,6 +48,11 @@ impl<K: Kind> Draft<'_, K> {
         next_multiple(self.now, self.settings.sync_period)
     }
 
+    /// When to ask again for a server that was refused.
+    pub(super) fn next_creation(&self) -> Timestamp {
+        next_multiple(self.now, self.settings.sync_period.saturating_mul(5))
+    }
+
     pub(crate) fn await_cloud(&self, reason: &'static str, message: impl Into<String>) -> Halt {
         Stall::new(reason, message).until(self.next_cloud_poll()).into()
     }

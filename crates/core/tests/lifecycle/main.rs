@@ -25,6 +25,7 @@ mod remediation;
 mod secrets;
 mod selectors;
 mod server_state;
+mod takeover;
 mod temporary_key;
 mod workload;
 mod world;

@@ -104,9 +104,11 @@ impl<'a, D: Duty> Reconcile<'a, D> {
     async fn observe(&mut self, seen: &mut Observed) -> Result<()> {
         let caches = &self.context.caches;
         self.reader = Reader::ignoring(self.object.uid());
+        seen.secret_metadata.clear();
         for (name, secret) in &self.secrets {
             let data = secret.read(&self.reader).await;
             seen.secrets.insert(name.clone(), data.with_context(|| format!("Secret {name}"))?);
+            seen.secret_metadata.extend(secret.metadata().map(|it| (name.clone(), it)));
         }
         let namespace = Key::new("", &Key::of(self.object()).namespace);
         seen.namespace_skipped =

@@ -29,8 +29,15 @@ impl Management {
                 self.update(&caches.hetzner_clusters, update).await
             }
             KubernetesCall::UpdateMachine(update) => self.update(&caches.owners, update).await,
-            KubernetesCall::WriteSecret(name, data) => {
-                let (key, owner) = (beside(name), caller.controller_owner_ref(&()));
+            KubernetesCall::UpdateSecret(update) => {
+                let saved = self.kubernetes.save(&*update.before, &update.after).await;
+                // The watch brings the result, or whatever has come in between.
+                saved.map(|_| Reply::Done).map_err(fault)
+            }
+            KubernetesCall::WriteSecret(name, data) | KubernetesCall::KeepSecret(name, data) => {
+                let is_owned = matches!(call, KubernetesCall::WriteSecret(..));
+                let (key, owner) =
+                    (beside(name), caller.controller_owner_ref(&()).filter(|_| is_owned));
                 let write = self.kubernetes.write_secret(&key, data, owner);
                 self.change_secret(&key, write, Some(data.clone())).await
             }

@@ -11,7 +11,7 @@ use futures::StreamExt;
 use ironherd_core::SecretData;
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
-use kube::core::PartialObjectMeta;
+use kube::core::{ObjectMeta, PartialObjectMeta};
 use kube::runtime::watcher::{self, Event};
 use kube::runtime::{WatchStreamExt, watcher as watch};
 use tracing::warn;
@@ -34,6 +34,8 @@ pub(crate) struct WatchedSecret {
     kubernetes: Kubernetes,
     /// Held across each request, so that an older answer never replaces a newer one.
     content: tokio::sync::Mutex<Content>,
+    /// As of the latest fetch. A change to it wakes nobody.
+    metadata: Mutex<Option<Arc<Secret>>>,
     audience: Mutex<Audience>,
 }
 
@@ -62,6 +64,7 @@ impl Secrets {
             key: key.clone(),
             kubernetes: self.kubernetes.clone(),
             content: Content::Unknown.into(),
+            metadata: Mutex::default(),
             audience: Mutex::default(),
         });
         in_use.insert(key, Arc::downgrade(&secret));
@@ -105,6 +108,11 @@ impl WatchedSecret {
         Ok(data)
     }
 
+    /// The Secret without its data, and without its annotations, which can hold a copy of that.
+    pub(crate) fn metadata(&self) -> Option<Arc<Secret>> {
+        lock(&self.metadata).clone()
+    }
+
     /// Makes a change, and takes the data that it leaves ahead of the watch.
     pub(crate) async fn change(
         &self,
@@ -131,7 +139,13 @@ impl WatchedSecret {
         if !is_name(&self.key.name) {
             return Ok(None);
         }
-        Ok(self.kubernetes.get(&self.key).await?.map(data_of))
+        let secret: Option<Secret> = self.kubernetes.get(&self.key).await?;
+        *lock(&self.metadata) = secret.as_ref().map(|secret| {
+            let metadata = secret.metadata.clone();
+            let metadata = ObjectMeta { annotations: None, managed_fields: None, ..metadata };
+            Arc::new(Secret { metadata, ..Secret::default() })
+        });
+        Ok(secret.map(data_of))
     }
 }
 

@@ -16,5 +16,6 @@ mod release;
 mod remediation;
 mod scene;
 mod secrets;
+mod takeover;
 mod templates;
 mod workload;

@@ -21,6 +21,8 @@ pub enum Kind {
     Host,
     /// HetznerBareMetalRemediation.
     Remediation,
+    /// HetznerBareMetalRemediationTemplate.
+    RemediationTemplate,
     /// HCloudMachine.
     CloudMachine,
     /// HCloudMachineTemplate.
@@ -34,13 +36,14 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub(super) const ALL: [Self; 11] = [
+    pub(super) const ALL: [Self; 12] = [
         Self::Cluster,
         Self::Machine,
         Self::HetznerCluster,
         Self::BareMetalMachine,
         Self::Host,
         Self::Remediation,
+        Self::RemediationTemplate,
         Self::CloudMachine,
         Self::CloudTemplate,
         Self::CloudRemediation,
@@ -58,6 +61,7 @@ impl Kind {
             Self::BareMetalMachine => (INFRASTRUCTURE, "HetznerBareMetalMachine"),
             Self::Host => (INFRASTRUCTURE, "HetznerBareMetalHost"),
             Self::Remediation => (INFRASTRUCTURE, "HetznerBareMetalRemediation"),
+            Self::RemediationTemplate => (INFRASTRUCTURE, "HetznerBareMetalRemediationTemplate"),
             Self::CloudMachine => (INFRASTRUCTURE, "HCloudMachine"),
             Self::CloudTemplate => (INFRASTRUCTURE, "HCloudMachineTemplate"),
             Self::CloudRemediation => (INFRASTRUCTURE, "HCloudRemediation"),

@@ -49,6 +49,11 @@ fn the_users_endpoint_is_kept_and_the_port_has_a_default() {
     world.project.balancers.clear();
     world.sync();
     assert_eq!(ports(&mut world), [(6443, 6443)]);
+
+    // The project's model fails at any change that is sent with this token.
+    world.set_token(OTHER_TOKEN);
+    world.sync();
+    world.cloud_cluster().assert_not(LOAD_BALANCER_READY, reason::NOT_IN_PROJECT, &["token"]);
 }
 
 #[test]
@@ -102,6 +107,10 @@ fn a_live_service_changes_only_when_all_machines_agree() {
         let waiting = reason::WAITING_FOR_CONTROL_PLANE;
         world.cloud_cluster().assert_not(LOAD_BALANCER_READY, waiting, &[consent]);
 
+        world.move_to_new_management_cluster();
+        world.sync();
+        assert!(!has_changed(&mut world));
+
         world.annotate::<Machine>("m-1", consent, Some("true"));
         world.sync();
         assert!(has_changed(&mut world));
@@ -153,4 +162,32 @@ fn a_renamed_one_is_still_deleted_with_its_cluster() {
     world.delete_cluster("prod");
     world.sync();
     assert_eq!(world.project.names(), NONE);
+}
+
+#[test]
+fn a_shared_ones_service_on_the_same_port_is_not_overwritten() {
+    let mut world =
+        World::with_new_cloud_cluster(json!({ "controlPlaneLoadBalancer": { "name": "shared" } }));
+    add_shared_balancer(&mut world);
+    world.project.balancer().services[0].listen_port = 443;
+    world.sync();
+
+    world.cloud_cluster().assert_not(READY, reason::OWNED_BY_OTHERS, &["443"]);
+    assert_eq!(ports(&mut world), [(443, 8080)]);
+}
+
+#[test]
+fn one_that_was_the_users_endpoint_is_only_adopted() {
+    let mut world = World::with_cluster();
+    add_shared_balancer(&mut world);
+    let found = world.project.balancer().clone();
+    world.patch_cluster(json!({ "controlPlaneEndpoint": { "host": found.ipv4 } }));
+    world.settle();
+    world.set_token(TOKEN);
+    set(&mut world, json!({ "region": "fsn1" }));
+    assert_eq!(ports(&mut world), [(80, 8080), (6443, 6443)]);
+
+    world.delete_cluster("prod");
+    world.settle();
+    assert_eq!(*world.project.balancer(), found);
 }

@@ -1,6 +1,6 @@
 //! Installing an `imageURL`.
 
-use ironherd_api::remote::{InstallProgress, Installer};
+use ironherd_api::remote::{InstallProgress, InstallStep, Installer};
 
 use super::prelude::*;
 use crate::world::server::Server;
@@ -46,7 +46,10 @@ fn it_is_installed_once_wherever_a_crash_falls_and_whatever_status_is_lost() {
 fn a_failed_install_has_the_machine_replaced() {
     let flaws: [(Mishap<Server>, &str); 3] = [
         (
-            |it| it.flaws.installer = Some(InstallProgress::Failed("no such image".into())),
+            |it| {
+                it.flaws.installer =
+                    Some(InstallProgress::Failed(InstallStep::Installing, "no such image".into()))
+            },
             "no such image",
         ),
         (|it| it.flaws.dead = true, "deadline"),
@@ -82,4 +85,17 @@ fn no_server_is_created_until_the_project_has_the_rescue_key() {
 
     world.get::<CloudMachine>("c-1").assert_not(READY, reason::NOT_IN_PROJECT, &["rescue key"]);
     assert_eq!(world.project.orders.len(), 0);
+}
+
+#[test]
+fn an_install_that_ends_while_the_operator_is_away_still_boots() {
+    let mut world = new_machine();
+    world.run_until(|world| {
+        world.journal.effects.iter().any(|it| matches!(it, Effect::Ssh(SshCall::StartInstall(..))))
+    });
+    world.stop_operator_for(minutes(90));
+    world.sync();
+
+    world.get::<CloudMachine>("c-1").assert_all_well();
+    assert!(!inside(&mut world).is_in_rescue());
 }

@@ -183,3 +183,44 @@ fn the_token_of_another_project_does_not_make_a_deletion_leak() {
     world.sync();
     assert!(world.project.servers.is_empty() && !world.exists::<CloudMachine>("c-1"));
 }
+
+#[test]
+fn a_new_server_that_is_left_off_is_started() {
+    let mut world = new_machine(json!({}), json!({}));
+    world.run_for(seconds(0));
+    world.set_server_status(world.cloud_id("c-1").unwrap(), "off");
+    world.sync();
+
+    world.get::<CloudMachine>("c-1").assert_all_well();
+    assert_eq!(world.warnings("c-1"), NONE);
+}
+
+#[test]
+fn a_refused_server_is_asked_for_seldom() {
+    let mut world = new_machine(json!({}), json!({}));
+    let is_creation = |it: &Effect| matches!(it, Effect::Cloud(_, CloudCall::CreateServer(_)));
+    world.faults.refuse(is_creation, Fault::Refused("sold out".into()));
+    world.sync();
+    world.journal.effects.clear();
+    world.run_for(minutes(60));
+
+    assert_eq!(world.cloud_changes().len(), 12);
+    assert_eq!(world.warnings("c-1"), [reason::CLOUD_REFUSED]);
+}
+
+#[test]
+fn a_move_touches_no_server_and_caphs_gets_the_namespace() {
+    let mut world = new_machine(json!({}), json!({}));
+    world.sync();
+    world.cloud_server("c-1").entry.labels.remove(cloud_label::NAMESPACE);
+    world.journal = Default::default();
+    world.move_to_new_management_cluster();
+    world.sync();
+
+    assert!(matches!(world.cloud_changes()[..], [CloudCall::Relabel(..)]));
+    world.get::<CloudMachine>("c-1").assert_all_well();
+    assert_eq!(
+        json!(world.get::<CloudMachine>("c-1").status)["bootState"],
+        "OperatingSystemRunning"
+    );
+}

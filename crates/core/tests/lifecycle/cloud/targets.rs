@@ -96,7 +96,12 @@ fn a_replacement_never_leaves_it_without_a_target_wherever_the_operator_crashes(
     world.run_for(minutes(1));
     assert_eq!(world.targets(), ["c-1"]);
 
+    // The successor joins through the load balancer.
     world.add_cloud_control_plane("c-2");
+    world.run_for(minutes(1));
+    assert_eq!(world.targets(), ["c-1", "c-2"]);
+
+    world.start_api_server("c-2");
     for mut world in world.at_every_crash_during(World::sync) {
         world.sync();
         assert_eq!((world.targets(), world.project.outages), (vec!["c-2".into()], 0));
@@ -138,4 +143,19 @@ fn a_server_leaves_the_load_balancer_before_it_is_shut_down() {
     let removal =
         CloudCall::ChangeBalancer(balancer, BalancerChange::RemoveTarget(Target::Server(id)));
     assert_eq!(world.cloud_changes()[..2], [&removal, &CloudCall::Power(id, Power::Shutdown)]);
+}
+
+#[test]
+fn hosts_that_are_replaced_or_missing_cost_no_target() {
+    for is_forced in [false, true] {
+        let mut world = with_dedicated_control_plane(Some("ipv4"));
+        world.journal = Default::default();
+        world.replace_host("h-21", is_forced);
+        world.replace_host("h-22", is_forced);
+        world.force_delete::<Host>("h-23");
+        world.sync();
+
+        assert_eq!((world.targets().len(), world.cloud_changes().len()), (3, 0));
+        assert_eq!(world.status("h-21").ipv4.as_deref(), Some("203.0.113.21"));
+    }
 }

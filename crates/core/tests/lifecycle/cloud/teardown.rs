@@ -75,3 +75,36 @@ fn what_is_protected_stays_and_the_rest_goes() {
     assert_eq!(world.project.balancer().entry.labels, Labels::new());
     assert_eq!(world.warnings("prod"), [reason::CLOUD_REFUSED, reason::LEFT_IN_PROJECT]);
 }
+
+#[test]
+fn the_token_of_another_project_does_not_pass_for_an_empty_one() {
+    let mut world = World::with_cloud_cluster(json!({}));
+    world.set_token(OTHER_TOKEN);
+    world.delete_cluster("prod");
+    world.sync();
+    world.cloud_cluster().assert_not(READY, reason::NOT_IN_PROJECT, &["token"]);
+
+    world.set_token(TOKEN);
+    world.settle();
+    assert_eq!(world.project.names(), NONE);
+}
+
+#[test]
+fn one_that_has_lost_its_owner_and_its_label_spares_the_running_machines() {
+    for has_cluster in [true, false] {
+        let mut world = full_cluster();
+        world.pause_cluster("prod", true);
+        if !has_cluster {
+            world.delete::<Cluster>("prod");
+        }
+        world.patch::<HetznerCluster>(
+            "prod",
+            json!({ "metadata": { "ownerReferences": null, "labels": null } }),
+        );
+        world.journal = Default::default();
+        world.delete::<HetznerCluster>("prod");
+        world.run_for(minutes(120));
+
+        assert_eq!(world.cloud_changes().len(), 0);
+    }
+}

@@ -117,6 +117,7 @@ impl World {
                     let outcome = self.attempt(key, &effect);
                     if let Effect::Kubernetes(
                         KubernetesCall::WriteSecret(name, _)
+                        | KubernetesCall::KeepSecret(name, _)
                         | KubernetesCall::DeleteSecret(name, _),
                     ) = &*effect
                     {
@@ -137,7 +138,7 @@ impl World {
         panic!("the reconcile of {key:?} does not end:\n{self}");
     }
 
-    fn observe(&mut self) -> Observed {
+    pub(crate) fn observe(&mut self) -> Observed {
         fn all<K: Object>(world: &World) -> Vec<Arc<K>> {
             world.api.cached().values().cloned().collect()
         }
@@ -229,7 +230,7 @@ impl World {
             KubernetesCall::UpdateHost(update) => drop(self.api.update(&*update.after)?),
             KubernetesCall::UpdateMachine(update) => drop(self.api.replace(&*update.after)?),
             KubernetesCall::UpdateCluster(update) => drop(self.api.replace(&*update.after)?),
-            KubernetesCall::WriteSecret(name, data) => {
+            KubernetesCall::WriteSecret(name, data) | KubernetesCall::KeepSecret(name, data) => {
                 self.api.secrets.insert(actor.sibling(name), data.clone());
             }
             KubernetesCall::DeleteSecret(name, _) => {

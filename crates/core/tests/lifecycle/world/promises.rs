@@ -121,7 +121,8 @@ fn check_cloud_effect(world: &World, machine: &CloudMachine, effect: &Effect) {
         Effect::Cloud(_, CloudCall::Power(..)) => {
             let is_wanted = machine.metadata.deletion_timestamp.is_some()
                 || world.exists::<CloudRemediation>(&name);
-            assert!(is_wanted || !is_installed, "{name} is disturbed:\n{world}");
+            let has_run = world.get::<Owner>(&name).spec.provider_id.is_some();
+            assert!(is_wanted || !has_run, "{name} is disturbed:\n{world}");
         }
         Effect::Cloud(_, CloudCall::Delete(..)) => {
             assert!(machine.metadata.deletion_timestamp.is_some(), "{name} is deleted:\n{world}");

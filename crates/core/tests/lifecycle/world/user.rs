@@ -197,6 +197,22 @@ impl World {
         self.delete::<K>(name);
     }
 
+    /// `kubectl replace` with a manifest that has nothing of the operator's. With `--force` the host
+    /// is created anew, and loses its status too.
+    pub(crate) fn replace_host(&mut self, name: &str, is_forced: bool) {
+        let spec = &self.host(name).spec;
+        let spec = json!({ "serverID": spec.server_id, "rootDeviceHints": spec.root_device_hints });
+        if is_forced {
+            self.force_delete::<Host>(name);
+            return self.create::<Host>(name, json!({ "spec": spec }));
+        }
+        self.edit(name, |host: &mut Host| {
+            let meta = &mut host.metadata;
+            (meta.labels, meta.annotations, meta.finalizers) = (None, None, None);
+            host.spec = from_value(spec).unwrap();
+        });
+    }
+
     /// What a restore from a backup does to all objects.
     pub(crate) fn lose_all_status(&mut self) {
         fn strip<K: Object>(api: &mut Api) {
@@ -218,6 +234,7 @@ impl World {
         let source = self.api.clone();
         self.delete_for_move::<Host>();
         self.delete_for_move::<Machine>();
+        self.delete_for_move::<CloudMachine>();
         self.delete_for_move::<Owner>();
         self.delete_for_move::<HetznerCluster>();
         self.delete_for_move::<Cluster>();
@@ -227,6 +244,7 @@ impl World {
         self.copy_from::<Host>(&source);
         self.copy_from::<Owner>(&source);
         self.copy_from::<Machine>(&source);
+        self.copy_from::<CloudMachine>(&source);
         self.pause_cluster("prod", false);
     }
 

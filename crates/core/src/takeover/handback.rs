@@ -1,0 +1,142 @@
+//! Writing what CAPH needs to go on without installing anything again.
+
+use std::fmt;
+
+use ironherd_api::cluster::HetznerCluster;
+use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState as State};
+use ironherd_api::machine::HetznerBareMetalMachine;
+use ironherd_api::names::{annotation as key, label};
+use kube::{Resource, ResourceExt};
+use serde_json::{Value, json};
+
+use super::{FATAL, MACHINE_KIND, PERMANENT};
+use crate::Observed;
+use crate::binding::{consumer, is_leaving, is_retired, names, runs_on, senior_twin, state};
+use crate::host::record;
+use crate::observed::{annotation, beside, find, name, namespace};
+
+/// Why a host cannot be handed back at present.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Obstacle(String);
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Obstacle {}
+
+/// The host with the metadata and the spec that CAPH needs. Its status is left as it is.
+///
+/// `seen` must hold the clusters, Machines, machines and hosts of its namespace.
+pub fn handback(
+    host: &HetznerBareMetalHost,
+    seen: &Observed,
+) -> Result<HetznerBareMetalHost, Obstacle> {
+    let mut known = host.clone();
+    record::restore(&mut known);
+    // What CAPH has stored, or an earlier handback, is still the last word.
+    if state(&known).is_none() && record::read(host).is_none() && host.spec.status.is_some() {
+        return Ok(host.clone());
+    }
+    let status = known.status.unwrap_or_default();
+    if status.provisioning_state == Some(State::Unknown) {
+        return Err(Obstacle("its state is one that this version does not know".into()));
+    }
+
+    let mut block = json!({
+        "hetznerClusterRef": "",
+        "errorCount": 0,
+        "errorMessage": "",
+        "ipv4": status.ipv4.as_deref().unwrap_or_default(),
+        "ipv6": status.ipv6.as_deref().unwrap_or_default(),
+    });
+    // A machine with old-style addresses takes their prefix lengths from CAPH's own record.
+    let theirs = host.spec.status.as_ref().and_then(|caph| caph.get("hardwareDetails"));
+    if let Some(hardware) = theirs.cloned().or(status.hardware_details.map(|it| json!(it))) {
+        block["hardwareDetails"] = hardware;
+    }
+
+    let mut back = host.clone();
+    if let Some(machine) = machine_on(host, seen)? {
+        let stage = match status.provisioning_state {
+            _ if is_leaving(machine) => "deprovisioning",
+            _ if runs_on(machine, host) => "provisioned",
+            Some(State::Provisioned) => "provisioned",
+            Some(State::EnsureProvisioned) => "ensure-provisioned",
+            _ => "preparing",
+        };
+        claim(&mut back, &mut block, machine, seen)?;
+        block["provisioningState"] = stage.into();
+        if let Some(failure) = status.failure.filter(|_| !runs_on(machine, host)) {
+            fail(&mut block, FATAL, &failure.message);
+        }
+    }
+    if is_retired(host) {
+        fail(&mut block, PERMANENT, annotation(host, key::RETIREMENT_CAUSE).unwrap_or("retired"));
+    }
+    back.spec.status = Some(block);
+    // It would be out of date by the next takeover.
+    back.annotations_mut().remove(key::RECORD);
+    Ok(back)
+}
+
+/// The cluster without the part of its status that CAPH could not decode.
+pub fn handback_cluster(cluster: &HetznerCluster) -> HetznerCluster {
+    let mut back = cluster.clone();
+    back.status.iter_mut().for_each(|status| status.failure_domains.clear());
+    back
+}
+
+fn machine_on<'a>(
+    host: &HetznerBareMetalHost,
+    seen: &'a Observed,
+) -> Result<Option<&'a HetznerBareMetalMachine>, Obstacle> {
+    let Some(claimant) = consumer(host) else {
+        // A replaced manifest has taken the claim away.
+        let running = beside(&seen.machines, host).find(|it| runs_on(it, host) && !is_leaving(it));
+        return Ok(running.filter(|_| senior_twin(host, seen).is_none()));
+    };
+    let machine = find(&seen.machines, host, claimant).filter(|machine| names(machine, host));
+    machine.map(Some).ok_or_else(|| {
+        Obstacle(format!(
+            "spec.consumerRef names machine {claimant:?}, which does not exist or names another host"
+        ))
+    })
+}
+
+fn claim(
+    host: &mut HetznerBareMetalHost,
+    block: &mut Value,
+    machine: &HetznerBareMetalMachine,
+    seen: &Observed,
+) -> Result<(), Obstacle> {
+    let cluster = seen.cluster_of(machine).ok_or_else(|| {
+        Obstacle(format!("the cluster of its machine {:?} is missing", name(machine)))
+    })?;
+    block["hetznerClusterRef"] = name(cluster.hetzner).into();
+    block["sshSpec"] = json!(machine.spec.ssh_spec);
+    // To CAPH, the lack of these is the order to release the host.
+    if !is_leaving(machine) {
+        let owner = seen.owner_of(machine);
+        let data = owner.and_then(|owner| owner.spec.bootstrap.data_secret_name.as_ref());
+        let data = data.ok_or_else(|| {
+            Obstacle(format!("its machine {:?} has no Machine with bootstrap data", name(machine)))
+        })?;
+        block["userData"] = json!({ "namespace": namespace(machine), "name": data });
+        block["installImage"] = json!(machine.spec.install_image);
+    }
+
+    host.spec.consumer_ref.insert(machine.object_ref(&())).uid = None;
+    host.labels_mut().insert(label::CLUSTER_NAME.into(), cluster.name.into());
+    host.owner_references_mut().retain(|owner| owner.kind != MACHINE_KIND);
+    host.owner_references_mut().extend(machine.controller_owner_ref(&()));
+    Ok(())
+}
+
+fn fail(block: &mut Value, type_: &str, message: &str) {
+    block["errorType"] = type_.into();
+    block["errorMessage"] = message.into();
+    block["errorCount"] = 1.into();
+}

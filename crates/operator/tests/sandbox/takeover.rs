@@ -1,0 +1,282 @@
+//! A fleet comes from CAPH, moves to a second API server, and goes back.
+//!
+//! Neither CAPH nor `clusterctl` runs here. The objects have the form in which CAPH stores them, and
+//! the move follows the rules that `clusterctl move` documents.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::Result;
+use ironherd_api::host::HetznerBareMetalHost;
+use ironherd_api::names::{Finalizer, annotation, label};
+use ironherd_core::{Observed, takeover};
+use ironherd_sim::hetzner::{Disk, ServerSpec};
+use ironherd_sim::sandbox::{ControlPlane, Kind, Object, ROBOT_USER, Sandbox, eventually};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::api::{Patch, PatchParams};
+use kube::{Api, ResourceExt};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, from_value, json};
+
+use crate::scene::{CLUSTER, builder};
+
+const RUNNING: [u32; 3] = [1, 2, 3];
+const FREE: u32 = 4;
+const RETIRED: u32 = 5;
+const FLEET: [u32; 5] = [1, 2, 3, FREE, RETIRED];
+/// Owners come before what they own.
+const MOVED: [Kind; 7] = [
+    Kind::Cluster,
+    Kind::HetznerCluster,
+    Kind::Machine,
+    Kind::BareMetalMachine,
+    Kind::Host,
+    Kind::RemediationTemplate,
+    Kind::Secret,
+];
+
+#[tokio::test]
+async fn a_fleet_is_taken_over_moved_and_handed_back_and_no_server_notices() -> Result<()> {
+    let source = builder().control_plane(ControlPlane::start().await?).operator_stopped();
+    let source = source.flag("--inspect=annotated").start().await?;
+    swap_crds(&source, false).await?;
+    store_as_caph_does(&source).await?;
+    swap_crds(&source, true).await?;
+    let servers = || FLEET.map(|number| source.hetzner().server(number));
+    let untouched = servers();
+
+    source.operator().restart()?;
+    await_fleet(&source).await?;
+    let machine = source.get(Kind::BareMetalMachine, "worker-1").await?;
+    assert_eq!(machine.text("/status/addresses/0/address"), "203.0.113.1/26");
+    assert!(machine.items("/status/conditions").iter().all(|it| it["type"] != "HostReady"));
+
+    let target = builder()
+        .namespace(source.namespace())
+        .flag(format!("--robot-url={}", source.hetzner().robot_url()))
+        .flag(format!("--rescue-ssh-port={}", source.hetzner().ssh_port()));
+    let target = target.start().await?;
+    move_all(&source, &target).await?;
+    await_fleet(&target).await?;
+    assert!(target.get(Kind::RemediationTemplate, "workers").await?.exists());
+
+    target.operator().kill();
+    hand_back(&target).await?;
+    for number in FLEET {
+        let host = target.get(Kind::Host, &host_name(number)).await?;
+        let (block, is_running) = (&host["spec"]["status"], RUNNING.contains(&number));
+        assert_eq!(block["provisioningState"] == "provisioned", is_running);
+        assert_eq!(block["installImage"].is_object(), is_running);
+        assert_eq!(block["errorType"] == "permanent error", number == RETIRED);
+    }
+    assert_eq!(servers(), untouched);
+    assert!(source.hetzner().calls().iter().all(|call| call.method == "GET"));
+    Ok(())
+}
+
+fn host_name(number: u32) -> String {
+    format!("rack-{number}")
+}
+
+/// In place of CAPH's schemas, ones that store anything.
+async fn swap_crds(sandbox: &Sandbox, to_ours: bool) -> Result<()> {
+    let api = Api::<CustomResourceDefinition>::all(sandbox.client().clone());
+    for crd in ironherd_api::crds() {
+        let mut versions = json!(crd.spec.versions);
+        if !to_ours {
+            versions[0]["schema"]["openAPIV3Schema"] =
+                json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+        }
+        let patch = Patch::Merge(json!({"spec": {"versions": versions}}));
+        api.patch(&crd.name_any(), &PatchParams::default(), &patch).await?;
+    }
+    // The API server takes a moment to use them.
+    let probe = json!({"spec": {"unknown": 1, "template": {"spec": {}}}});
+    eventually("the schemas are in use", async || {
+        let is_stored =
+            sandbox.apply(Kind::RemediationTemplate, "probe", probe.clone()).await.is_ok();
+        Ok((is_stored != to_ours).then_some(()))
+    })
+    .await?;
+    if to_ours { sandbox.delete(Kind::RemediationTemplate, "probe").await } else { Ok(()) }
+}
+
+async fn store_as_caph_does(sandbox: &Sandbox) -> Result<()> {
+    let conditions = |other: &str| {
+        let time = "2025-01-01T00:00:00Z";
+        json!([
+            {"type": "Ready", "status": "True", "lastTransitionTime": time},
+            {"type": other, "status": "False", "severity": "Warning", "lastTransitionTime": time},
+        ])
+    };
+    let cluster = sandbox.create_cluster(CLUSTER).await?;
+    let status = json!({
+        "ready": true,
+        "failureDomains": {"fsn1": {"controlPlane": true}},
+        "conditions": conditions("HetznerAPIReachable"),
+        "v1beta2": {"conditions": []},
+    });
+    sandbox.patch_status(Kind::HetznerCluster, CLUSTER, status).await?;
+    let held =
+        json!({"finalizers": [Finalizer::SECRET.name], "ownerReferences": [reference(&cluster)]});
+    sandbox.patch(Kind::Secret, "prod-robot", json!({"metadata": held})).await?;
+    let template = json!({"spec": {"template": {"spec": {"strategy": {"timeout": "5m0s"}}}}});
+    sandbox.apply(Kind::RemediationTemplate, "workers", template).await?;
+
+    for number in FLEET {
+        let (is_running, name) = (RUNNING.contains(&number), format!("worker-{number}"));
+        let in_robot = if is_running { format!("bm-{name}") } else { name.clone() };
+        let address =
+            sandbox.hetzner().add_server(ROBOT_USER, ServerSpec::new(number).name(&in_robot))?;
+        let (disk, nic) = (Disk::nvme(number, 0), format!("203.0.113.{number}/26"));
+        let mut host = json!({
+            "metadata": {"finalizers": [Finalizer::HOST.deprecated]},
+            "spec": {"rootDeviceHints": {"wwn": disk.wwn}, "maintenanceMode": false, "status": {
+                "hetznerClusterRef": "",
+                "errorCount": 0,
+                "errorMessage": "",
+                "ipv4": address,
+                "ipv6": "",
+                "sshStatus": {},
+                "conditions": conditions("HetznerAPIReachable"),
+                "hardwareDetails": {
+                    "ramGB": 64,
+                    "cpu": {"arch": "x86_64", "flags": ["fpu"], "threads": 16},
+                    "nics": [{"name": "eth0", "ip": nic}],
+                    "storage": [{"wwn": disk.wwn, "sizeBytes": disk.size}],
+                },
+            }},
+        });
+        if number == RETIRED {
+            host["metadata"]["annotations"][annotation::PERMANENT_ERROR] =
+                "2025-01-01T00:00:00Z".into();
+            host["spec"]["status"]["errorType"] = "permanent error".into();
+        } else if is_running {
+            let choice = format!("{}/{}", sandbox.namespace(), host_name(number));
+            let machine = json!({
+                "metadata": {"annotations": {annotation::HOST: choice}},
+                "spec": {"providerID": format!("hcloud://bm-{number}")},
+            });
+            let machine = sandbox.create_machine(&name, CLUSTER).with(machine).await?;
+            let status = json!({
+                "ready": true,
+                "phase": "Running",
+                "addresses": [{"type": "InternalIP", "address": nic}],
+                "conditions": conditions("HostReady"),
+            });
+            sandbox.patch_status(Kind::BareMetalMachine, &name, status).await?;
+            host["metadata"]["ownerReferences"] = json!([reference(&machine)]);
+            host["metadata"]["labels"][label::CLUSTER_NAME] = CLUSTER.into();
+            host["spec"]["consumerRef"] = json!({"kind": machine["kind"], "name": name});
+            host["spec"]["status"]["provisioningState"] = "provisioned".into();
+        }
+        sandbox.create_host(&host_name(number), number).with(host).await?;
+    }
+    Ok(())
+}
+
+fn reference(owner: &Value) -> Value {
+    let (name, uid) = (&owner["metadata"]["name"], &owner["metadata"]["uid"]);
+    json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": name, "uid": uid})
+}
+
+async fn await_fleet(sandbox: &Sandbox) -> Result<()> {
+    let seen = sandbox.wait_until("the fleet is known", |seen| {
+        let secrets =
+            ["prod-robot", "prod-rescue-key", "prod-os-key"].map(|it| seen.get(Kind::Secret, it));
+        let is_ready = |it: &Object| it.is_provisioned() && it.condition("Ready").status == "True";
+        seen.hosts_in("provisioned").len() == RUNNING.len()
+            && seen.host(&host_name(FREE)).state() == "available"
+            && seen.host(&host_name(RETIRED)).state() == "retired"
+            && seen.all(Kind::BareMetalMachine).iter().all(is_ready)
+            && seen.all(Kind::Machine).iter().all(Object::is_provisioned)
+            && is_ready(seen.get(Kind::HetznerCluster, CLUSTER))
+            && secrets.iter().all(|it| it.label(label::MOVE).is_some())
+    });
+    let seen = seen.await?;
+    for number in RUNNING {
+        let machine = seen.get(Kind::BareMetalMachine, &format!("worker-{number}"));
+        assert_eq!(machine.text("/spec/providerID"), format!("hcloud://bm-{number}"));
+    }
+    assert!(seen.all(Kind::Host).iter().all(|it| it["status"]["hardwareDetails"]["ramGB"] == 64));
+    assert!(seen.get(Kind::Secret, "prod-robot").items("/metadata/finalizers").is_empty());
+    Ok(())
+}
+
+/// Takes what a Cluster owns and what is labelled, itself or by its CRD. Both operators run meanwhile.
+async fn move_all(source: &Sandbox, target: &Sandbox) -> Result<()> {
+    let pause = |is_on: bool| json!({"spec": {"paused": is_on}});
+    source.patch(Kind::Cluster, CLUSTER, pause(true)).await?;
+    let crds = ironherd_api::crds();
+    let is_labelled = |kind: Kind| {
+        let crd = crds.iter().find(|crd| crd.spec.names.kind == kind.to_string());
+        crd.is_some_and(|crd| crd.labels().keys().any(|key| key.starts_with(label::MOVE)))
+    };
+    let (seen, mut moved, mut copies) =
+        (source.snapshot().await?, BTreeSet::new(), Vec::<Object>::new());
+    for (kind, object) in
+        MOVED.iter().flat_map(|&kind| seen.all(kind).iter().map(move |it| (kind, it)))
+    {
+        let is_owner = |copy: &&Object| {
+            let mut owners = object.items("/metadata/ownerReferences").iter();
+            owners.any(|owner| owner["kind"] == copy["kind"] && owner["name"] == copy.name())
+        };
+        let owners: Vec<_> = copies.iter().filter(is_owner).map(|copy| reference(copy)).collect();
+        // The sandbox's bootstrap Secrets lack the owner that a bootstrap provider gives them.
+        let is_bootstrap = object["type"] == "cluster.x-k8s.io/secret";
+        if kind == Kind::Cluster
+            || !owners.is_empty()
+            || is_labelled(kind)
+            || is_bootstrap
+            || object.label(label::MOVE).is_some()
+        {
+            let mut copy = Value::clone(object);
+            copy.as_object_mut().and_then(|copy| copy.remove("status"));
+            copy["metadata"] = json!({"ownerReferences": owners});
+            for field in ["labels", "annotations", "finalizers"]
+                .into_iter()
+                .filter(|it| !object["metadata"][it].is_null())
+            {
+                copy["metadata"][field] = object["metadata"][field].clone();
+            }
+            copies.push(target.apply(kind, object.name(), copy).await?);
+            moved.insert((kind, object.name()));
+        }
+    }
+    for &(kind, name) in moved.iter().rev() {
+        let mut annotations = seen.get(kind, name)["metadata"]["annotations"].clone();
+        annotations
+            .as_object_mut()
+            .into_iter()
+            .flatten()
+            .for_each(|(_, value)| *value = Value::Null);
+        annotations[annotation::DELETE_FOR_MOVE] = "".into();
+        source.patch(kind, name, json!({"metadata": {"annotations": annotations}})).await?;
+        source.delete(kind, name).await?;
+        if source.get(kind, name).await?.exists() {
+            source.patch(kind, name, json!({"metadata": {"finalizers": null}})).await?;
+        }
+    }
+    target.patch(Kind::Cluster, CLUSTER, pause(false)).await.map(drop)
+}
+
+/// What `kubectl herd handback` does, whose own tests run the command.
+async fn hand_back(sandbox: &Sandbox) -> Result<()> {
+    async fn all<K: DeserializeOwned>(sandbox: &Sandbox, kind: Kind) -> Result<Vec<Arc<K>>> {
+        let objects = sandbox.list(kind).await?.into_iter();
+        objects.map(|it| Ok(Arc::new(from_value(Value::clone(&it))?))).collect()
+    }
+    let mut seen = Observed::default();
+    seen.clusters = all(sandbox, Kind::Cluster).await?;
+    seen.hetzner_clusters = all(sandbox, Kind::HetznerCluster).await?;
+    seen.owners = all(sandbox, Kind::Machine).await?;
+    seen.machines = all(sandbox, Kind::BareMetalMachine).await?;
+    seen.hosts = all(sandbox, Kind::Host).await?;
+    let api =
+        Api::<HetznerBareMetalHost>::namespaced(sandbox.client().clone(), sandbox.namespace());
+    for host in &seen.hosts {
+        api.replace(&host.name_any(), &Default::default(), &takeover::handback(host, &seen)?)
+            .await?;
+    }
+    Ok(())
+}
