@@ -1,22 +1,56 @@
-# The operator's validating webhook. The API server needs a Service that leads to the operator's
+# The operator's validating webhooks. The API server needs a Service that leads to the operator's
 # port 9443, and the issuer of its certificate in caBundle.
+#
+# Deletions, changes to metadata or status, and the operator's own writes never wait for a webhook.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   name: ironherd
 webhooks:
-  - name: remediation.infrastructure.cluster.x-k8s.io
+  # Nothing else keeps the frozen fields of these kinds from changing.
+  - name: specs.infrastructure.cluster.x-k8s.io
     admissionReviewVersions: [v1]
     sideEffects: None
-    # The CRDs hold the rules too, and a health check must be able to ask for help in an outage.
-    failurePolicy: Ignore
+    failurePolicy: Fail
+    timeoutSeconds: 5
     clientConfig:
       service: {namespace: ironherd-system, name: ironherd-webhook, path: /validate}
+    matchConditions:
+      - name: spec-is-new
+        expression: request.operation == 'CREATE' || object.spec != oldObject.spec
+      - name: not-the-operator
+        expression: request.userInfo.username != 'system:serviceaccount:ironherd-system:ironherd'
     rules:
       - apiGroups: [infrastructure.cluster.x-k8s.io]
         apiVersions: [v1beta1]
         operations: [CREATE, UPDATE]
         resources:
+          - hetznerclusters
+          - hetznerclustertemplates
+          - hetznerbaremetalmachines
+          - hetznerbaremetalmachinetemplates
+          - hcloudmachines
+          - hcloudmachinetemplates
+  # In an outage, a health check must be able to ask for help, and a person to edit a host. The CRDs
+  # hold these rules too, and the operator lets only one host act on a server.
+  - name: repairs.infrastructure.cluster.x-k8s.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+    clientConfig:
+      service: {namespace: ironherd-system, name: ironherd-webhook, path: /validate}
+    matchConditions:
+      - name: spec-is-new
+        expression: request.operation == 'CREATE' || object.spec != oldObject.spec
+      - name: not-the-operator
+        expression: request.userInfo.username != 'system:serviceaccount:ironherd-system:ironherd'
+    rules:
+      - apiGroups: [infrastructure.cluster.x-k8s.io]
+        apiVersions: [v1beta1]
+        operations: [CREATE, UPDATE]
+        resources:
+          - hetznerbaremetalhosts
           - hetznerbaremetalremediations
           - hetznerbaremetalremediationtemplates
           - hcloudremediations

@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Error, Result, anyhow, ensure};
+use anyhow::Result;
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
@@ -58,24 +58,25 @@ impl Leadership {
     }
 
     /// Renews the Lease. It returns only when the process must stop.
-    pub(crate) async fn hold(&self) -> Error {
+    pub(crate) async fn hold(&self) {
         loop {
             let deadline = *self.renewed_at.lock().await + RENEW_DEADLINE;
             let renewal = async {
                 sleep(RETRY).await;
-                self.write(self.own_lease().await?, Some(&self.identity)).await
+                let Some(lease) = self.own_lease().await? else { return Ok(false) };
+                self.write(lease, Some(&self.identity)).await.map(|()| true)
             };
             match timeout_at(deadline, renewal).await {
-                Ok(Ok(())) => {}
+                Ok(Ok(true)) => {}
                 Ok(Err(error)) => warn!(error = format!("{error:#}"), "cannot renew the Lease"),
-                Err(_) => return anyhow!("the Lease {NAME} is lost"),
+                Ok(Ok(false)) | Err(_) => return,
             }
         }
     }
 
     /// Lets the next leader start at once.
     pub(crate) async fn release(&self) {
-        if let Ok(lease) = self.own_lease().await
+        if let Ok(Some(lease)) = self.own_lease().await
             && let Err(error) = self.write(lease, None).await
         {
             warn!(error = format!("{error:#}"), "cannot release the Lease");
@@ -100,11 +101,11 @@ impl Leadership {
         Ok(self.renewed_at.lock().await.elapsed() < RENEW_DEADLINE)
     }
 
-    async fn own_lease(&self) -> Result<Lease> {
-        let lease = bounded(self.api.get_opt(NAME)).await?.context("it was deleted")?;
-        let holder = lease.spec.as_ref().and_then(|spec| spec.holder_identity.as_ref());
-        ensure!(holder == Some(&self.identity), "it is held by {holder:?}");
-        Ok(lease)
+    /// `None` if it has been deleted or taken, so that another may lead already.
+    async fn own_lease(&self) -> Result<Option<Lease>> {
+        let is_own = |spec: &LeaseSpec| spec.holder_identity.as_ref() == Some(&self.identity);
+        let lease = bounded(self.api.get_opt(NAME)).await?;
+        Ok(lease.filter(|lease| lease.spec.as_ref().is_some_and(is_own)))
     }
 
     async fn write(&self, mut lease: Lease, holder: Option<&str>) -> Result<()> {
@@ -129,19 +130,4 @@ fn is_free(lease: &LeaseSpec, unchanged_for: Duration) -> bool {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_held_lease_is_free_only_after_its_holders_own_duration() {
-        let held = |holder: &str| LeaseSpec {
-            holder_identity: Some(holder.into()),
-            lease_duration_seconds: Some(60),
-            ..LeaseSpec::default()
-        };
-        assert!(!is_free(&held("caph"), Duration::from_secs(59)));
-        assert!(is_free(&held("caph"), Duration::from_secs(61)));
-        assert!(is_free(&held(""), Duration::ZERO));
-        assert!(is_free(&LeaseSpec::default(), Duration::ZERO));
-    }
-}
+mod tests;

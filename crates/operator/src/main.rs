@@ -12,6 +12,7 @@ mod watch;
 mod webhook;
 mod workload;
 
+use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,7 +21,7 @@ use clap::Parser;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::RwLock;
 use tokio::time::timeout;
-use tracing::{Level, info};
+use tracing::{Level, error, info};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
@@ -37,7 +38,7 @@ use crate::workload::InsideWorkload;
 const GRACE: Duration = Duration::from_secs(20);
 
 #[tokio::main]
-async fn main() -> Result<()> {
+async fn main() -> Result<ExitCode> {
     let flags = Flags::parse();
     start_logging(flags.log_level.into());
     let (mut terminate, mut interrupt) =
@@ -56,13 +57,14 @@ async fn main() -> Result<()> {
         caches,
     });
     if !flags.skip_webhooks {
-        webhook::serve(&flags).await?;
+        webhook::serve(&flags, &context.caches).await?;
     }
     endpoints::serve(&flags, &context).await?;
 
     let work = async {
         context.effects.ledger.open().await;
         info!(version = env!("CARGO_PKG_VERSION"), "started");
+        context.metrics.lead(&context.caches);
         kinds::drive_all(&context, &flags);
         driver::start_duty::<InsideWorkload>(&context);
         std::future::pending().await
@@ -72,8 +74,8 @@ async fn main() -> Result<()> {
         let Some(leadership) = &leadership else { return work.await };
         leadership.acquire().await;
         tokio::select! {
-            lost = leadership.hold() => lost,
-            never = work => never,
+            () = leadership.hold() => {}
+            () = work => {}
         }
     };
     let stop = async {
@@ -88,14 +90,17 @@ async fn main() -> Result<()> {
     };
     tokio::select! {
         // Another instance may take over, so nothing in flight gets to finish.
-        lost = run => Err(lost),
+        () = run => {
+            error!("the Lease is lost");
+            Ok(ExitCode::FAILURE)
+        }
         idle = stop => {
             if let (Some(leadership), Ok(_)) = (&leadership, &idle) {
                 leadership.release().await;
             }
             // The lock is never given back, so that no reconcile starts before the process ends.
             std::mem::forget(idle);
-            Ok(())
+            Ok(ExitCode::SUCCESS)
         }
     }
 }

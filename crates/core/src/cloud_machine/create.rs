@@ -23,12 +23,12 @@ const PLACEHOLDER_IMAGE: &str = "ubuntu-24.04";
 /// Hetzner's limit.
 const MAX_USER_DATA: usize = 32 * 1024;
 
-pub(super) enum Source<'a> {
+pub(crate) enum Source<'a> {
     Image(&'a str),
     Command(ImageCommand),
 }
 
-pub(super) fn source(spec: &HCloudMachineSpec) -> Result<Source<'_>, Stall> {
+pub(crate) fn source(spec: &HCloudMachineSpec) -> Result<Source<'_>, Stall> {
     match (given(&spec.image_name), given(&spec.image_url), given(&spec.image_url_command)) {
         (Some(image), None, None) => Ok(Source::Image(image)),
         (None, Some(url), Some(command)) => Ok(Source::Command(ImageCommand::new(

@@ -13,6 +13,7 @@ use ironherd_api::machine::Address;
 use ironherd_api::names::cloud_label;
 use jiff::Timestamp;
 
+pub(crate) use self::create::source;
 pub use self::template::step as template_step;
 use crate::draft::Draft;
 use crate::effect::project::CloudServer;

@@ -13,7 +13,9 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use ironherd_api::capi::Cluster;
-use ironherd_api::cluster::{FailureDomain, HetznerCluster, HetznerClusterStatus, Initialization};
+use ironherd_api::cluster::{
+    FailureDomain, HetznerCluster, HetznerClusterStatus, Initialization, LoadBalancer, Network,
+};
 use ironherd_api::conditions::{
     HCLOUD_TOKEN_AVAILABLE, LOAD_BALANCER_READY, NETWORK_READY, PLACEMENT_GROUPS_SYNCED, READY,
     reason,
@@ -23,7 +25,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 
 use crate::draft::Draft;
-use crate::effect::project::Balancer;
+use crate::effect::project::{Balancer, Service};
 use crate::flow::{Flow, Stall, stall};
 use crate::observed::{annotation, beside, find, given, is_deleting, owner_name};
 use crate::project::Project;
@@ -151,6 +153,21 @@ pub(crate) fn locations(cluster: &HetznerCluster) -> Vec<String> {
 
 pub(crate) fn has_network(cluster: &HetznerCluster) -> bool {
     network::spec(cluster).is_some()
+}
+
+pub(crate) fn check_network(spec: &Network) -> Result<(), Stall> {
+    network::ranges(spec).map(drop)
+}
+
+pub(crate) fn check_balancer(spec: &LoadBalancer) -> Result<(), Stall> {
+    port("controlPlaneLoadBalancer.port", Some(spec.port))?;
+    services::with_extras(Service::default(), spec)?;
+    targets::address_family(spec).map(drop)
+}
+
+pub(crate) fn check_health_check(spec: &LoadBalancer) -> Result<(), Stall> {
+    let any_port = u16::MAX;
+    spec.health_check.iter().try_for_each(|check| services::check(check, any_port).map(drop))
 }
 
 impl<'a> ClusterDraft<'a> {

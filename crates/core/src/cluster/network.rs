@@ -20,11 +20,7 @@ pub(super) fn sync(
     project: &Project<'_>,
     spec: &Network,
 ) -> Flow<u64> {
-    let range = cidr("hcloudNetwork.cidrBlock", &spec.cidr_block)?;
-    let subnet = cidr("hcloudNetwork.subnetCidrBlock", &spec.subnet_cidr_block)?;
-    if !range.contains(&subnet) {
-        return Err(invalid("hcloudNetwork.subnetCidrBlock", "must lie within cidrBlock").into());
-    }
+    let (range, subnet) = ranges(spec)?;
     let (id, subnets) = match project.network(cluster)? {
         Some(network) => {
             project.mark(cluster, Family::Network, &network.entry)?;
@@ -46,6 +42,16 @@ pub(super) fn sync(
         return Err(cluster.await_person(reason::OWNED_BY_OTHERS, message));
     }
     Ok(id)
+}
+
+/// The whole network, and its cloud subnet.
+pub(super) fn ranges(spec: &Network) -> Result<(IpNet, IpNet), Stall> {
+    let range = cidr("hcloudNetwork.cidrBlock", &spec.cidr_block)?;
+    let subnet = cidr("hcloudNetwork.subnetCidrBlock", &spec.subnet_cidr_block)?;
+    if !range.contains(&subnet) {
+        return Err(invalid("hcloudNetwork.subnetCidrBlock", "must lie within cidrBlock"));
+    }
+    Ok((range, subnet))
 }
 
 /// A lone address stands for itself.

@@ -126,7 +126,7 @@ impl Live<'_> {
     }
 }
 
-fn with_extras(api: Service, spec: &LoadBalancer) -> Result<Vec<Service>, Stall> {
+pub(super) fn with_extras(api: Service, spec: &LoadBalancer) -> Result<Vec<Service>, Stall> {
     let mut services = vec![api];
     for (index, extra) in spec.extra_services.iter().enumerate() {
         let field = |name| format!("controlPlaneLoadBalancer.extraServices[{index}].{name}");
@@ -145,7 +145,7 @@ fn with_extras(api: Service, spec: &LoadBalancer) -> Result<Vec<Service>, Stall>
 }
 
 /// The defaults are Hetzner's.
-fn check(spec: &HealthCheck, destination_port: u16) -> Result<Check, Stall> {
+pub(super) fn check(spec: &HealthCheck, destination_port: u16) -> Result<Check, Stall> {
     let number = |name, value: Option<i32>, default, range: RangeInclusive<u16>| {
         let number = value.map_or(Some(default), |value| value.try_into().ok());
         number.filter(|number| range.contains(number)).ok_or_else(|| {

@@ -194,7 +194,9 @@ fn addresses(seen: &Observed, machine: &HetznerBareMetalMachine) -> Vec<Target> 
     texts.filter_map(|text| text.parse().ok()).map(Target::Address).collect()
 }
 
-fn address_family(spec: &LoadBalancer) -> Result<impl Fn(&Target) -> bool + use<>, Stall> {
+pub(super) fn address_family(
+    spec: &LoadBalancer,
+) -> Result<impl Fn(&Target) -> bool + use<>, Stall> {
     let (ipv4, ipv6) = match given(&spec.target_address_family).map(word).as_deref() {
         None | Some("dualstack") => (true, true),
         Some("ipv4") => (true, false),

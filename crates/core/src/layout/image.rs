@@ -41,7 +41,7 @@ pub(super) fn source(image: &Image) -> Result<(Word, Option<Download>), Stall> {
         }
         return Ok((path, None));
     };
-    let location = url.as_str().split(['?', '#']).next().unwrap_or_default();
+    let location = location(url.as_str());
     let suffix = match location.split_once("://") {
         Some(("oci", _)) => Some("tar.gz"),
         Some(("http" | "https", _)) => split_suffix(location).map(|(_, suffix)| suffix),
@@ -84,6 +84,15 @@ fn architecture(path: &str) -> Option<&'static str> {
     let file = path.rsplit('/').next().unwrap_or_default();
     let mentions = ARCHITECTURES.into_iter().filter_map(|(mark, it)| Some((file.rfind(mark)?, it)));
     mentions.max().map(|(_, architecture)| architecture)
+}
+
+/// CAPH looks for the suffix at the very end, even if that is in the query.
+pub(crate) fn may_be_archive(url: &str) -> bool {
+    url.starts_with("oci://") || split_suffix(location(url)).or(split_suffix(url)).is_some()
+}
+
+fn location(url: &str) -> &str {
+    url.split(['?', '#']).next().unwrap_or_default()
 }
 
 fn split_suffix(path: &str) -> Option<(&str, &'static str)> {

@@ -11,7 +11,7 @@ use ironherd_api::conditions::reason;
 use ironherd_api::machine::InstallImage;
 use ironherd_api::remote::{Download, Installer, Word};
 
-pub(crate) use self::image::command_name;
+pub(crate) use self::image::{command_name, may_be_archive};
 pub(crate) use self::rules::is_mistaken_for;
 use crate::flow::Stall;
 

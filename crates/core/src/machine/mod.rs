@@ -4,7 +4,7 @@ mod claim;
 mod node;
 mod release;
 mod selection;
-mod selector;
+pub(crate) mod selector;
 mod server;
 
 use ironherd_api::capi::Machine;

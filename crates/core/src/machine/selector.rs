@@ -6,7 +6,7 @@ use ironherd_api::machine::{HostSelector, LabelRequirement};
 use crate::flow::Stall;
 
 /// A host selector whose operators are known and have the values that they need.
-pub(super) struct Selector<'a>(Vec<(&'a str, Test<'a>)>);
+pub(crate) struct Selector<'a>(Vec<(&'a str, Test<'a>)>);
 
 enum Test<'a> {
     In(&'a [String]),
@@ -17,7 +17,7 @@ enum Test<'a> {
 }
 
 impl<'a> Selector<'a> {
-    pub(super) fn parse(selector: Option<&'a HostSelector>) -> Result<Self, Stall> {
+    pub(crate) fn parse(selector: Option<&'a HostSelector>) -> Result<Self, Stall> {
         let Some(selector) = selector else { return Ok(Self(Vec::new())) };
         let labels = selector.match_labels.iter();
         let labels =

@@ -4,6 +4,7 @@
 
 #![cfg(test)]
 
+mod admission;
 mod association;
 mod checks;
 mod claim;

@@ -86,6 +86,7 @@ impl<'a, D: Duty> Reconcile<'a, D> {
                         Some(outcome) => outcome,
                         None => self.context.effects.perform(&effect, self.object()).await,
                     };
+                    self.context.metrics.count_effect(&effect, &outcome);
                     seen.outcomes.push((*effect, outcome));
                 }
                 Next::ReadSecret(name) => {

@@ -10,6 +10,7 @@ mod workload;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use hetzner_robot::limits::{Quota, Usage};
 use ironherd_api::Redacted;
 use ironherd_core::effect::{Effect, Fault, Outcome, Reply, RobotCall};
 use ironherd_rescue::Ssh;
@@ -52,6 +53,10 @@ impl Effects {
         })
     }
 
+    pub(crate) fn robot_usage(&self) -> Vec<(Quota, Usage)> {
+        self.robot.usage()
+    }
+
     pub(crate) async fn perform(&self, effect: &Effect, on_behalf_of: &impl Object) -> Outcome {
         let outcome = match effect {
             Effect::Robot(login, call) => self.robot.call(login, call, Timestamp::now()).await,
@@ -83,7 +88,7 @@ fn generate_key() -> Outcome {
 }
 
 /// The variant alone. The rest can hold a user's script, and with it their secrets.
-fn name(effect: &Effect) -> String {
+pub(crate) fn name(effect: &Effect) -> String {
     let text = match effect {
         Effect::Robot(_, call) => format!("{call:?}"),
         Effect::Cloud(_, call) => format!("{call:?}"),

@@ -28,7 +28,10 @@ struct State<K> {
     /// During a list, the objects that it has yet to confirm.
     unconfirmed: BTreeSet<Key>,
     arrivals: Option<mpsc::UnboundedSender<Arc<K>>>,
+    witness: Option<Witness<K>>,
 }
+
+type Witness<K> = Box<dyn Fn(Option<&K>, Option<&K>) + Send>;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Part {
@@ -44,6 +47,7 @@ impl<K> Default for Cache<K> {
             audiences: HashMap::new(),
             unconfirmed: BTreeSet::new(),
             arrivals: None,
+            witness: None,
         };
         Self { state: Mutex::new(state), synced: SetOnce::new() }
     }
@@ -81,6 +85,16 @@ impl<K: Cached> Cache<K> {
         state.arrivals = Some(sender);
         state.objects.values().for_each(|object| state.announce(object));
         receiver
+    }
+
+    /// Shows every later change to `witness`, as the object before and after. It must not read
+    /// this cache.
+    pub(crate) fn witness(&self, witness: impl Fn(Option<&K>, Option<&K>) + Send + 'static) {
+        lock(&self.state).witness = Some(Box::new(witness));
+    }
+
+    pub(crate) fn is_synced(&self) -> bool {
+        self.synced.initialized()
     }
 
     pub(super) async fn synced(&self) {
@@ -147,7 +161,11 @@ impl<K: Cached> State<K> {
             self.index.entry(topic).or_default().insert(key.clone());
         }
         if old.as_ref().is_none_or(|old| old.uid() != new.uid()) {
+            old.iter().for_each(|old| self.show(Some(old), None));
+            self.show(None, Some(&new));
             self.announce(&new);
+        } else {
+            self.show(old.as_deref(), Some(&new));
         }
         let parts = old.as_ref().map_or(ALL_PARTS, |old| changed_parts(&**old, &new));
         old.iter().chain([&new]).for_each(|object| self.wake(object, parts));
@@ -156,6 +174,7 @@ impl<K: Cached> State<K> {
     fn remove(&mut self, key: &Key) {
         if let Some(old) = self.objects.remove(key) {
             self.unindex(key, &old);
+            self.show(Some(&old), None);
             self.wake(&old, ALL_PARTS);
         }
     }
@@ -174,6 +193,10 @@ impl<K: Cached> State<K> {
                 parts.iter().filter_map(|&part| self.audiences.get(&(topic.clone(), part)));
             audiences.for_each(|audience| audience.wake(object.meta().uid.as_deref()));
         }
+    }
+
+    fn show(&self, before: Option<&K>, after: Option<&K>) {
+        self.witness.iter().for_each(|witness| witness(before, after));
     }
 
     fn announce(&self, object: &Arc<K>) {

@@ -4,13 +4,13 @@
 //! is no table of which kind triggers which: an object depends on exactly what it has looked at.
 
 mod cache;
+mod feed;
 mod reader;
 mod secrets;
 mod topics;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use futures::StreamExt;
 use ironherd_api::capi::{Cluster, Machine};
 use ironherd_api::cloud_machine::{HCloudMachine, HCloudMachineTemplate};
 use ironherd_api::cluster::HetznerCluster;
@@ -20,11 +20,11 @@ use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::core::{DeserializeGuard, NamespaceResourceScope};
-use kube::runtime::{WatchStreamExt, watcher};
-use kube::{Api, Resource};
-use tracing::warn;
+use kube::runtime::watcher;
+use kube::{Api, Client, Resource};
 
 pub(crate) use self::cache::Cache;
+use self::feed::{Feed, Progress, Watched};
 pub(crate) use self::reader::Reader;
 pub(crate) use self::secrets::{Secrets, WatchedSecret};
 pub(crate) use self::topics::{Cached, Topic};
@@ -42,6 +42,7 @@ pub(crate) struct Caches {
     pub(crate) cloud_templates: Arc<Cache<HCloudMachineTemplate>>,
     pub(crate) cloud_remediations: Arc<Cache<HCloudRemediation>>,
     pub(crate) secrets: Arc<Secrets>,
+    watches: Vec<Arc<Progress>>,
 }
 
 impl Caches {
@@ -49,19 +50,27 @@ impl Caches {
     pub(crate) fn start(kubernetes: &Kubernetes, namespace: Option<&str>) -> Arc<Self> {
         let all = watcher::Config::default;
         let own = namespace.map_or_else(all, |name| all().fields(&format!("metadata.name={name}")));
+        let mut starter = Starter { kubernetes, watches: Vec::new() };
+        let secrets = starter.feed(scoped(namespace), all().page_size(secrets::PAGE_SIZE));
         Arc::new(Self {
-            namespaces: follow(kubernetes, Api::all(kubernetes.client.clone()), own),
-            clusters: follow(kubernetes, scoped(kubernetes, namespace), all()),
-            hetzner_clusters: follow(kubernetes, scoped(kubernetes, namespace), all()),
-            owners: follow(kubernetes, scoped(kubernetes, namespace), all()),
-            machines: follow(kubernetes, scoped(kubernetes, namespace), all()),
-            hosts: follow(kubernetes, scoped(kubernetes, namespace), all()),
-            remediations: follow(kubernetes, scoped(kubernetes, namespace), all()),
-            cloud_machines: follow(kubernetes, scoped(kubernetes, namespace), all()),
-            cloud_templates: follow(kubernetes, scoped(kubernetes, namespace), all()),
-            cloud_remediations: follow(kubernetes, scoped(kubernetes, namespace), all()),
-            secrets: Secrets::start(kubernetes.clone(), scoped(kubernetes, namespace)),
+            namespaces: starter.follow(Api::all, own),
+            clusters: starter.follow(scoped(namespace), all()),
+            hetzner_clusters: starter.follow(scoped(namespace), all()),
+            owners: starter.follow(scoped(namespace), all()),
+            machines: starter.follow(scoped(namespace), all()),
+            hosts: starter.follow(scoped(namespace), all()),
+            remediations: starter.follow(scoped(namespace), all()),
+            cloud_machines: starter.follow(scoped(namespace), all()),
+            cloud_templates: starter.follow(scoped(namespace), all()),
+            cloud_remediations: starter.follow(scoped(namespace), all()),
+            secrets: Secrets::start(kubernetes.clone(), secrets),
+            watches: starter.watches,
         })
+    }
+
+    /// The kinds whose watches have made no progress for far too long.
+    pub(crate) fn stuck(&self) -> Vec<&str> {
+        self.watches.iter().filter(|watch| watch.is_stuck()).map(|watch| &*watch.kind).collect()
     }
 
     /// Waits until every kind has been listed. Before that, a host could miss the machine on it.
@@ -81,37 +90,49 @@ impl Caches {
     }
 }
 
-fn scoped<K>(kubernetes: &Kubernetes, namespace: Option<&str>) -> Api<K>
+fn scoped<K>(namespace: Option<&str>) -> impl FnOnce(Client) -> Api<K>
 where
     K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
 {
-    let client = kubernetes.client.clone();
-    match namespace {
+    move |client| match namespace {
         Some(namespace) => Api::namespaced(client, namespace),
         None => Api::all(client),
     }
 }
 
-fn follow<K: Cached>(
-    kubernetes: &Kubernetes,
-    api: Api<DeserializeGuard<K>>,
-    config: watcher::Config,
-) -> Arc<Cache<K>> {
-    let (cache, kubernetes) = (Arc::new(Cache::default()), kubernetes.clone());
-    let writer = cache.clone();
-    tokio::spawn(async move {
-        let mut events = watcher(api, config).default_backoff().boxed();
-        while let Some(event) = events.next().await {
-            match event {
-                Ok(event) => {
-                    report_unreadable(&kubernetes, &event).await;
-                    writer.apply(event);
-                }
-                Err(error) => log_failure(&K::kind(&()), &error),
+/// Starts watches, and keeps the progress of each.
+struct Starter<'a> {
+    kubernetes: &'a Kubernetes,
+    watches: Vec<Arc<Progress>>,
+}
+
+impl Starter<'_> {
+    fn feed<K: Watched>(
+        &mut self,
+        api: impl FnOnce(Client) -> Api<K>,
+        config: watcher::Config,
+    ) -> Feed<K> {
+        let feed = Feed::new(&self.kubernetes.client, api, config);
+        self.watches.push(feed.progress());
+        feed
+    }
+
+    fn follow<K: Cached>(
+        &mut self,
+        api: impl FnOnce(Client) -> Api<DeserializeGuard<K>>,
+        config: watcher::Config,
+    ) -> Arc<Cache<K>> {
+        let (cache, kubernetes) = (Arc::new(Cache::default()), self.kubernetes.clone());
+        let (writer, mut feed) = (cache.clone(), self.feed(api, config));
+        tokio::spawn(async move {
+            loop {
+                let event = feed.next().await;
+                report_unreadable(&kubernetes, &event).await;
+                writer.apply(event);
             }
-        }
-    });
-    cache
+        });
+        cache
+    }
 }
 
 async fn report_unreadable<K: Cached>(
@@ -124,10 +145,6 @@ async fn report_unreadable<K: Cached>(
         let message = format!("ironherd cannot read this object, and leaves it alone: {error}");
         kubernetes.publish(object, true, reason::INVALID_SPEC, &message).await;
     }
-}
-
-fn log_failure(kind: &str, error: &watcher::Error) {
-    warn!(kind, %error, "a watch has failed and will be repeated; are the CRDs and RBAC applied?");
 }
 
 /// Nothing under these locks can panic halfway through a change.

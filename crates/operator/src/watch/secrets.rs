@@ -7,21 +7,19 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
 use anyhow::Result;
-use futures::StreamExt;
 use ironherd_core::SecretData;
 use k8s_openapi::api::core::v1::Secret;
-use kube::Api;
 use kube::core::{ObjectMeta, PartialObjectMeta};
-use kube::runtime::watcher::{self, Event};
-use kube::runtime::{WatchStreamExt, watcher as watch};
+use kube::runtime::watcher::Event;
 use tracing::warn;
 
+use super::feed::Feed;
+use super::lock;
 use super::reader::{Audience, Reader};
-use super::{lock, log_failure};
 use crate::kubernetes::{Key, Kubernetes, data_of};
 
 /// `kubectl apply` copies a Secret's data into its metadata, so a page of those can be large.
-const PAGE_SIZE: u32 = 100;
+pub(super) const PAGE_SIZE: u32 = 100;
 
 pub(crate) struct Secrets {
     kubernetes: Kubernetes,
@@ -46,9 +44,12 @@ enum Content {
 }
 
 impl Secrets {
-    pub(super) fn start(kubernetes: Kubernetes, api: Api<PartialObjectMeta<Secret>>) -> Arc<Self> {
+    pub(super) fn start(
+        kubernetes: Kubernetes,
+        feed: Feed<PartialObjectMeta<Secret>>,
+    ) -> Arc<Self> {
         let secrets = Arc::new(Self { kubernetes, in_use: Mutex::default() });
-        tokio::spawn(secrets.clone().follow(api));
+        tokio::spawn(secrets.clone().follow(feed));
         secrets
     }
 
@@ -71,22 +72,17 @@ impl Secrets {
         secret
     }
 
-    async fn follow(self: Arc<Self>, api: Api<PartialObjectMeta<Secret>>) {
-        let config = watcher::Config::default().page_size(PAGE_SIZE);
-        let mut events = watch(api, config).default_backoff().boxed();
-        while let Some(event) = events.next().await {
+    async fn follow(self: Arc<Self>, mut feed: Feed<PartialObjectMeta<Secret>>) {
+        loop {
+            let event = feed.next().await;
             let in_use = lock(&self.in_use);
             let suspects: Vec<_> = match &event {
-                Ok(Event::Apply(secret) | Event::Delete(secret)) => {
+                Event::Apply(secret) | Event::Delete(secret) => {
                     in_use.get(&Key::of(secret)).into_iter().collect()
                 }
                 // Anything may have happened while there was no watch.
-                Ok(Event::InitDone) => in_use.values().collect(),
-                Ok(Event::Init | Event::InitApply(_)) => continue,
-                Err(error) => {
-                    log_failure("Secret", error);
-                    continue;
-                }
+                Event::InitDone => in_use.values().collect(),
+                Event::Init | Event::InitApply(_) => continue,
             };
             for secret in suspects.into_iter().filter_map(Weak::upgrade) {
                 tokio::spawn(async move { secret.reload().await });

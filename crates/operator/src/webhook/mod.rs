@@ -1,61 +1,63 @@
-//! The validating webhook. Its rules are the core's.
+//! The validating webhook. Its rules are the core's, and every replica serves it.
 
 mod tls;
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result};
+use axum::extract::{DefaultBodyLimit, State};
 use axum::routing::post;
 use axum::{Json, Router};
-use ironherd_api::remediation::Strategy;
-use ironherd_core::remediation;
+use ironherd_core::admission::{self, Request, Verdict};
 use kube::core::DynamicObject;
 use kube::core::admission::{AdmissionRequest, AdmissionResponse, AdmissionReview};
-use serde::Deserialize;
-use serde_json::Value;
+use serde_json::json;
 
 use self::tls::TlsListener;
 use crate::endpoints::bind;
 use crate::flags::Flags;
+use crate::watch::{Caches, Reader, Topic};
 
-pub(crate) async fn serve(flags: &Flags) -> Result<()> {
+/// A review holds two objects, and the API server takes 3 MiB for each.
+const LARGEST_REVIEW: usize = 8 << 20;
+
+pub(crate) async fn serve(flags: &Flags, caches: &Arc<Caches>) -> Result<()> {
     let address = &flags.webhook_bind_address;
     let listener = bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
     let listener = TlsListener::new(listener, &flags.webhook_cert_dir)
         .context("the webhook has no certificate; outside a cluster, pass --skip-webhooks")?;
-    tokio::spawn(
-        axum::serve(listener, Router::new().route("/validate", post(review))).into_future(),
-    );
+    let routes = Router::new()
+        .route("/validate", post(review))
+        .layer(DefaultBodyLimit::max(LARGEST_REVIEW))
+        .with_state(caches.clone());
+    tokio::spawn(axum::serve(listener, routes).into_future());
     Ok(())
 }
 
 async fn review(
+    State(caches): State<Arc<Caches>>,
     Json(review): Json<AdmissionReview<DynamicObject>>,
 ) -> Json<AdmissionReview<DynamicObject>> {
     let response = match review.try_into() {
-        Ok(request) => match judge(&request) {
-            Ok(()) => AdmissionResponse::from(&request),
-            Err(fault) => AdmissionResponse::from(&request).deny(fault),
-        },
+        Ok(request) => {
+            let Verdict { denials, warnings, .. } = judge(&request, &caches);
+            let mut response = AdmissionResponse::from(&request);
+            response.warnings = Some(warnings);
+            if denials.is_empty() { response } else { response.deny(denials.join(" ")) }
+        }
         Err(error) => AdmissionResponse::invalid(error),
     };
     Json(response.into_review())
 }
 
-fn judge(request: &AdmissionRequest<DynamicObject>) -> Result<(), String> {
-    let path = match request.kind.kind.as_str() {
-        "HetznerBareMetalRemediation" | "HCloudRemediation" => "spec.strategy",
-        "HetznerBareMetalRemediationTemplate" | "HCloudRemediationTemplate" => {
-            "spec.template.spec.strategy"
-        }
-        _ => return Ok(()),
-    };
-    let [new, old] = [&request.object, &request.old_object].map(|object| {
-        let data = object.as_ref().map_or(&Value::Null, |object| &object.data);
-        path.split('.').fold(data, |value, field| &value[field])
-    });
-    // An object that was stored before a rule existed can still be labelled, and deleted.
-    if new.is_null() || new == old {
-        return Ok(());
-    }
-    let strategy = Strategy::deserialize(new).map_err(|error| format!("{path}: {error}"))?;
-    remediation::validate(&strategy).map_err(|error| format!("{path}.{error}"))
+fn judge(asked: &AdmissionRequest<DynamicObject>, caches: &Caches) -> Verdict {
+    // A deletion has no object.
+    let Some(object) = &asked.object else { return Verdict::default() };
+    let (object, stored) = (json!(object), asked.old_object.as_ref().map(|stored| json!(stored)));
+    let hosts = caches.hosts.is_synced().then(|| caches.hosts.read(&Reader::default(), Topic::All));
+    let mut request = Request::new(&object);
+    request.stored = stored.as_ref();
+    request.dry_run = asked.dry_run;
+    request.hosts = hosts.as_deref();
+    admission::review(&request)
 }

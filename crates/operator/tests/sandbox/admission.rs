@@ -1,17 +1,17 @@
-//! The rules for a strategy, as the CRDs hold them and as the webhook does.
+//! The webhooks behind a real API server. Their rules are tested in `ironherd-core`.
 
 use std::fs;
-use std::net::TcpListener;
+use std::net::{SocketAddr, TcpListener};
 
 use anyhow::Result;
-use ironherd_sim::sandbox::{ControlPlane, Sandbox, eventually, workspace_root};
+use ironherd_sim::sandbox::{ControlPlane, Kind, Sandbox, eventually, workspace_root};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration;
 use kube::Api;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, PostParams};
 use serde_json::{Value, from_value, json};
 
-use crate::scene::builder;
+use crate::scene::{CLUSTER, HOST, MACHINE, SERVER, builder};
 
 const BY_CONDITION: Option<&str> = Some("RetireIfUnhealthyCondition");
 
@@ -104,8 +104,94 @@ async fn try_case(
     Ok([created, updated].map(|result| result.err().map(|error| error.to_string())))
 }
 
-/// Registers the shipped configuration, with a URL in place of its Service.
-async fn start_webhook(sandbox: &Sandbox) -> Result<()> {
+#[tokio::test]
+async fn a_replica_that_does_not_lead_judges_and_an_outage_blocks_only_new_specs() -> Result<()> {
+    let sandbox = builder().control_plane(ControlPlane::start().await?).operator_stopped();
+    // It has no right to a Lease there.
+    let sandbox = sandbox.flag("--leader-elect=true").flag("--leader-elect-namespace=default");
+    let sandbox = sandbox.start().await?;
+    sandbox.create_host(HOST, SERVER).await?;
+    start_webhook(&sandbox).await?;
+    let twin = eventually("a twin is refused", async || {
+        let refusal = sandbox.create_host("twin", SERVER).await.err();
+        if refusal.is_none() {
+            sandbox.delete(Kind::Host, "twin").await?;
+        }
+        Ok(refusal)
+    });
+    let rival = format!("spec.serverID is that of the host {}/{HOST}", sandbox.namespace());
+    assert_says(twin.await?, &rival);
+    sandbox.create_host(HOST, SERVER).with(json!({"spec": {"description": "again"}})).await?;
+
+    sandbox.create_cluster(CLUSTER).await?;
+    sandbox.create_machine(MACHINE, CLUSTER).await?;
+    let change = async |patch: Value| sandbox.patch(Kind::BareMetalMachine, MACHINE, patch).await;
+    change(json!({"spec": {"providerID": "hcloud://bm-101"}})).await?;
+    let raid = change(json!({"spec": {"installImage": {"swraid": 1}}})).await;
+    assert_says(raid.unwrap_err(), "spec.installImage.swraid cannot be changed");
+
+    let template =
+        |type_: &str| json!({"spec": {"template": {"spec": {"type": type_, "imageName": "a"}}}});
+    sandbox.apply(Kind::CloudTemplate, "pool", template("cx23")).await?;
+    let mut trial = template("cx33");
+    trial["metadata"] = json!({"annotations": {"topology.cluster.x-k8s.io/dry-run": ""}});
+    let patch = async |kind: &str, name: &str, patch: &Value, flags: &[&str]| {
+        let patch = ["patch", kind, name, "--type=merge", "-p", &patch.to_string()];
+        sandbox.kubectl(&[&patch, flags].concat()).await
+    };
+    patch("hcloudmachinetemplate", "pool", &trial, &["--dry-run=server"]).await?;
+    let for_real = patch("hcloudmachinetemplate", "pool", &trial, &[]).await;
+    assert_says(for_real.unwrap_err(), "spec.template.spec.type cannot be changed");
+
+    let balanced =
+        json!({"spec": {"controlPlaneLoadBalancer": {"enabled": true, "region": "fsn1"}}});
+    sandbox.create_cluster("cloudy").with(balanced).await?;
+    let odd = json!({"spec": {"controlPlaneLoadBalancer": {"targetAddressFamily": "ipv5"}}});
+    let warned = patch("hetznercluster", "cloudy", &odd, &["--warnings-as-errors"]).await;
+    assert_says(warned.unwrap_err(), "Warning: spec.controlPlaneLoadBalancer.targetAddressFamily");
+    assert!(sandbox.operator().metrics().await?.contains("ironherd_leader 0"));
+
+    sandbox.operator().kill();
+    let unjudged = change(json!({"spec": {"skipCheckDisk": true}})).await;
+    assert_says(unjudged.unwrap_err(), "failed calling webhook");
+    change(json!({"metadata": {"labels": {"a": "b"}, "finalizers": ["example.com/a"]}})).await?;
+    sandbox.delete(Kind::BareMetalMachine, MACHINE).await?;
+    change(json!({"metadata": {"finalizers": null}})).await?;
+    let as_operator = ["--as=system:serviceaccount:ironherd-system:ironherd"];
+    let endpoint = json!({"spec": {"controlPlaneEndpoint": {"host": "192.0.2.1"}}});
+    patch("hetznercluster", "cloudy", &endpoint, &as_operator).await?;
+    sandbox.patch(Kind::Host, HOST, json!({"spec": {"maintenanceMode": true}})).await?;
+    let request = json!({"spec": {"strategy": {"timeout": "5m"}}});
+    sandbox.apply(Kind::Remediation, MACHINE, request).await.map(drop)
+}
+
+#[tokio::test]
+async fn a_renewed_certificate_is_served_and_half_of_one_is_not() -> Result<()> {
+    let sandbox = builder().operator_stopped().start().await?;
+    let (address, first) = serve_webhook(&sandbox).await?;
+    let is_served = async |certificate: &str| {
+        let trusted = reqwest::Certificate::from_pem(certificate.as_bytes())?;
+        let client = reqwest::Client::builder().no_proxy().tls_certs_only([trusted]).build()?;
+        anyhow::Ok(client.get(format!("https://{address}/validate")).send().await.is_ok())
+    };
+    assert!(is_served(&first).await?);
+
+    let folder = sandbox.operator().temp_dir();
+    let renewed = rcgen::generate_simple_self_signed(["127.0.0.1".into()])?;
+    fs::write(folder.join("tls.crt"), renewed.cert.pem())?;
+    assert!(is_served(&first).await?);
+    fs::write(folder.join("tls.key"), renewed.signing_key.serialize_pem())?;
+    assert!(is_served(&renewed.cert.pem()).await? && !is_served(&first).await?);
+    Ok(())
+}
+
+#[track_caller]
+fn assert_says(refusal: anyhow::Error, words: &str) {
+    assert!(format!("{refusal:#}").contains(words), "{refusal:#}");
+}
+
+/// Starts an operator that handles no object. Returns its webhook's address and certificate.
+async fn serve_webhook(sandbox: &Sandbox) -> Result<(SocketAddr, String)> {
     let folder = sandbox.operator().temp_dir();
     let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into()])?;
     fs::write(folder.join("tls.crt"), identity.cert.pem())?;
@@ -118,13 +204,22 @@ async fn start_webhook(sandbox: &Sandbox) -> Result<()> {
         &format!("--webhook-cert-dir={}", folder.display()),
     ])?;
     sandbox.operator().wait_until_ready().await?;
+    Ok((address, identity.cert.pem()))
+}
 
+/// Registers the shipped configuration, with a URL in place of its Service.
+async fn start_webhook(sandbox: &Sandbox) -> Result<()> {
+    let (address, certificate) = serve_webhook(sandbox).await?;
     let shipped = workspace_root().join("deploy/webhooks.yaml");
     let read = ["create", "--dry-run=client", "-o", "json", "-f", shipped.to_str().unwrap()];
     let mut configuration: Value = serde_json::from_str(&sandbox.kubectl(&read).await?)?;
-    let client = &mut configuration["webhooks"][0]["clientConfig"];
-    let url = format!("https://{address}{}", client["service"]["path"].as_str().unwrap());
-    *client = json!({"url": url, "caBundle": ByteString(identity.cert.pem().into())});
+    for webhook in configuration["webhooks"].as_array_mut().unwrap() {
+        let client = &mut webhook["clientConfig"];
+        let url = format!("https://{address}{}", client["service"]["path"].as_str().unwrap());
+        *client = json!({"url": url, "caBundle": ByteString(certificate.clone().into())});
+        // So that a slow test machine never counts as an outage.
+        webhook["timeoutSeconds"] = json!(30);
+    }
     let configuration: ValidatingWebhookConfiguration = from_value(configuration)?;
     Api::all(sandbox.client().clone()).create(&PostParams::default(), &configuration).await?;
     Ok(())

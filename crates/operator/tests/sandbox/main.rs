@@ -7,8 +7,10 @@
 
 mod admission;
 mod cloud;
+mod failover;
 mod inspection;
 mod manifests;
+mod metrics;
 mod process;
 mod provisioning;
 mod quota;
@@ -18,4 +20,5 @@ mod scene;
 mod secrets;
 mod takeover;
 mod templates;
+mod watches;
 mod workload;

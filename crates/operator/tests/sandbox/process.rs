@@ -1,12 +1,14 @@
 //! The operator as a process: its probes, its scope, and taking turns with another.
 
-use std::process::Command;
+use std::net::TcpListener;
+use std::process::{Command, Stdio};
 
 use anyhow::Result;
 use ironherd_api::names::{annotation, label};
 use ironherd_sim::sandbox::{ControlPlane, Kind, eventually};
 use serde_json::{Value, json};
 
+use crate::failover::allow_lease;
 use crate::scene::{self, HOST, SERVER, builder};
 
 #[tokio::test]
@@ -88,15 +90,32 @@ async fn a_filtered_host_and_a_skipped_namespace_are_left_alone() -> Result<()> 
 }
 
 #[tokio::test]
-async fn an_unreadable_object_is_reported_and_stops_no_other() -> Result<()> {
-    let sandbox = scene::with_cluster(builder().operator_stopped()).await?;
-    sandbox.create_host("odd", 7).await?;
-    let boot = json!({"stage": "Hovering", "resets": 0, "credentials": {}});
-    sandbox.patch_status(Kind::Host, "odd", json!({"rescueBoot": boot})).await?;
-    sandbox.create_host(HOST, SERVER).await?;
-    sandbox.operator().restart()?;
+async fn it_is_healthy_and_on_sigterm_gives_the_lease_back() -> Result<()> {
+    let sandbox = builder().operator_stopped().start().await?;
+    let lease = allow_lease(&sandbox).await?;
+    let probes = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
+    let mut operator = tokio::process::Command::new(env!("CARGO_BIN_EXE_ironherd"));
+    operator.env_clear().env("PATH", std::env::var("PATH")?);
+    operator.env("KUBECONFIG", sandbox.control_plane().operator_kubeconfig());
+    operator.args(["--robot-url=http://127.0.0.1:1", "--hcloud-url=http://127.0.0.1:1", &lease]);
+    operator.args([
+        "--skip-webhooks",
+        "--metrics-bind-address=0",
+        "--namespace",
+        sandbox.namespace(),
+    ]);
+    operator.arg(format!("--health-probe-bind-address={probes}"));
+    let mut operator = operator.stdout(Stdio::null()).kill_on_drop(true).spawn()?;
+    let holder = async || {
+        sandbox.kubectl(&["get", "leases", "-o=jsonpath={.items[*].spec.holderIdentity}"]).await
+    };
+    eventually("it leads", async || Ok((!holder().await?.is_empty()).then_some(()))).await?;
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
+    client.get(format!("http://{probes}/healthz")).send().await?.error_for_status()?;
 
-    sandbox.wait_for_state(HOST, "invalid").await?;
-    assert_eq!(scene::warnings(&sandbox, Kind::Host, "odd").await?, ["InvalidSpec"]);
+    let id = operator.id().unwrap().to_string();
+    assert!(Command::new("sh").args(["-c", r#"kill -s TERM "$0""#, &id]).status()?.success());
+    assert!(eventually("it ends", async || Ok(operator.try_wait()?)).await?.success());
+    assert_eq!(holder().await?, "");
     Ok(())
 }

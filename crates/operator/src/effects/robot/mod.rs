@@ -11,7 +11,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
 use hetzner_robot::boot::RescueApi;
-use hetzner_robot::limits::{LimitsApi, Quota};
+use hetzner_robot::limits::{LimitsApi, Quota, Usage};
 use hetzner_robot::reset::{self, OperatingStatus, ResetApi};
 use hetzner_robot::server::ServerNumber;
 use hetzner_robot::{Client, Credentials, Error, ErrorCode, Robot};
@@ -34,6 +34,18 @@ const RESET_TYPES: [(ResetType, reset::ResetType); 3] = [
     (ResetType::Power, reset::ResetType::Power),
 ];
 
+/// The quotas that the operator draws on.
+const QUOTAS: [Quota; 8] = [
+    Quota::ServerRead,
+    Quota::ServerWrite,
+    Quota::ResetRead,
+    Quota::ResetWrite,
+    Quota::BootRead,
+    Quota::BootWrite,
+    Quota::KeyRead,
+    Quota::KeyWrite,
+];
+
 /// All Robot accounts. Their clients share one login guard, and each account has one budget.
 pub(super) struct Accounts {
     robot: Robot,
@@ -47,6 +59,8 @@ pub(super) struct Accounts {
 struct Account {
     proof: Option<Proof>,
     resets: ResetQueue,
+    /// The latest, to ask about the budget.
+    client: Option<Client>,
 }
 
 /// The login that Robot has last been seen to accept, and the servers that it had then.
@@ -65,6 +79,7 @@ impl Accounts {
         now: Timestamp,
     ) -> Outcome {
         let (client, list) = (self.client(login)?, self.list(login));
+        self.account(login, |account| account.client = Some(client.clone()));
         // Asked first, so that nothing is answered from memory for a login that has gone bad.
         if let Some(refusal) = client.login_refusal() {
             self.account(login, |account| account.proof.take_if(|(proven, _)| proven == login));
@@ -134,6 +149,13 @@ impl Accounts {
             lock(&self.key_holders).remove(fingerprint);
         }
         outcome
+    }
+
+    /// Each quota of each account that has been called.
+    pub(super) fn usage(&self) -> Vec<(Quota, Usage)> {
+        let accounts = lock(&self.by_user);
+        let clients = accounts.values().filter_map(|account| account.client.as_ref());
+        clients.flat_map(|client| QUOTAS.map(|quota| (quota, client.usage(quota)))).collect()
     }
 
     /// A server that a login has once been seen to have counts as there, however long ago that was.

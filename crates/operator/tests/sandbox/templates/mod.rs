@@ -1,5 +1,6 @@
 //! clusterctl's templates and the ClusterClasses.
 
+mod admitted;
 mod class;
 mod flavors;
 mod nodes;

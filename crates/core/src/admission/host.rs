@@ -1,0 +1,27 @@
+use ironherd_api::host::{HetznerBareMetalHost, HetznerBareMetalHostSpec};
+use ironherd_api::names::annotation::DELETE_FOR_MOVE;
+
+use super::{Request, Rules, Verdict};
+use crate::observed::{annotation, name, namespace};
+
+impl Rules for HetznerBareMetalHostSpec {
+    fn judge(&self, stored: Option<&Self>, request: &Request<'_>, verdict: &mut Verdict) {
+        if let Some(stored) = stored {
+            return verdict.freeze("serverID", &stored.server_id, &self.server_id);
+        }
+        let Some(hosts) = request.hosts else {
+            return verdict.warn("serverID", "may not be unique: the hosts are not listed yet");
+        };
+        let own = &request.object["metadata"];
+        // One of the same name is an earlier life of this host, or fails the create anyway.
+        let is_rival = |host: &HetznerBareMetalHost| {
+            host.spec.server_id == self.server_id
+                && (own["namespace"] != namespace(host) || own["name"] != name(host))
+                && annotation(host, DELETE_FOR_MOVE).is_none()
+        };
+        if let Some(rival) = hosts.iter().map(AsRef::as_ref).find(|host| is_rival(host)) {
+            let fault = format!("is that of the host {}/{}", namespace(rival), name(rival));
+            verdict.deny("serverID", fault);
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Against a Lease in memory, on a virtual clock.
+
+use std::convert::Infallible;
+use std::future::pending;
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::http::{Method, Request, Response};
+use clap::Parser;
+use serde_json::{Value, json};
+use tokio::time::timeout;
+
+use super::*;
+
+type Stored = Arc<Mutex<Value>>;
+
+/// How one candidate reaches the API server.
+#[derive(Clone, Copy)]
+enum Link {
+    Sound,
+    Refusing,
+    Silent,
+    /// Requests take effect, and the answers to writes are lost.
+    OneWay,
+}
+
+fn free_lease() -> Stored {
+    Arc::new(Mutex::new(json!({"metadata": {"name": NAME, "resourceVersion": "1"}})))
+}
+
+async fn answer(
+    request: Request<kube::client::Body>,
+    stored: &Stored,
+    link: Link,
+) -> Response<Body> {
+    match link {
+        Link::Silent => pending().await,
+        Link::Refusing => return Response::builder().status(500).body(Body::empty()).unwrap(),
+        Link::Sound | Link::OneWay => {}
+    }
+    if request.method() == Method::PUT {
+        let sent = request.into_body().collect_bytes().await.unwrap();
+        *stored.lock().await = serde_json::from_slice(&sent).unwrap();
+        if matches!(link, Link::OneWay) {
+            pending::<()>().await;
+        }
+    }
+    Response::new(stored.lock().await.to_string().into())
+}
+
+fn candidate(stored: &Stored) -> (Leadership, Arc<Mutex<Link>>) {
+    let link = Arc::new(Mutex::new(Link::Sound));
+    let shared = (stored.clone(), link.clone());
+    let service = tower::service_fn(move |request| {
+        let (stored, link) = shared.clone();
+        async move {
+            let link = *link.lock().await;
+            Ok::<_, Infallible>(answer(request, &stored, link).await)
+        }
+    });
+    let kubernetes = Kubernetes::new(kube::Client::new(service, "default"));
+    (Leadership::new(&kubernetes, &Flags::parse_from(["ironherd"])), link)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_leader_that_cannot_renew_stops_well_before_the_next_starts() {
+    for fault in [Link::Refusing, Link::Silent, Link::OneWay] {
+        let stored = free_lease();
+        let ((leader, link), (rival, _)) = (candidate(&stored), candidate(&stored));
+        leader.acquire().await;
+        let (broken_at, stopped_at, succeeded_at) = tokio::join!(
+            async {
+                sleep(Duration::from_secs(61)).await;
+                *link.lock().await = fault;
+                Instant::now()
+            },
+            async {
+                leader.hold().await;
+                Instant::now()
+            },
+            async {
+                rival.acquire().await;
+                Instant::now()
+            },
+        );
+        assert!((broken_at..=broken_at + RENEW_DEADLINE).contains(&stopped_at));
+        assert!(stopped_at + Duration::from_secs(5) <= succeeded_at);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_leader_outlasts_a_short_outage_and_stops_at_once_when_replaced() {
+    let stored = free_lease();
+    let (leader, link) = candidate(&stored);
+    leader.acquire().await;
+    *link.lock().await = Link::Refusing;
+    assert!(timeout(Duration::from_secs(5), leader.hold()).await.is_err());
+    *link.lock().await = Link::Sound;
+    assert!(timeout(Duration::from_secs(61), leader.hold()).await.is_err());
+
+    stored.lock().await["spec"]["holderIdentity"] = json!("caph");
+    assert!(timeout(RETRY + RETRY, leader.hold()).await.is_ok());
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_the_leader_can_release_the_lease() {
+    let stored = free_lease();
+    let ((leader, _), (rival, _)) = (candidate(&stored), candidate(&stored));
+    leader.acquire().await;
+    rival.release().await;
+    assert!(timeout(RETRY, rival.acquire()).await.is_err());
+    leader.release().await;
+    assert!(timeout(RETRY, rival.acquire()).await.is_ok());
+}
+
+#[test]
+fn a_held_lease_is_free_only_after_its_holders_own_duration() {
+    let held = |holder: &str| LeaseSpec {
+        holder_identity: Some(holder.into()),
+        lease_duration_seconds: Some(60),
+        ..LeaseSpec::default()
+    };
+    assert!(!is_free(&held("caph"), Duration::from_secs(59)));
+    assert!(is_free(&held("caph"), Duration::from_secs(61)));
+    assert!(is_free(&held(""), Duration::ZERO));
+    assert!(is_free(&LeaseSpec::default(), Duration::ZERO));
+}

@@ -1,0 +1,95 @@
+//! What `/metrics` shows. No label has the name of an object or an account, so each has few values.
+
+mod hosts;
+mod remediations;
+mod robot;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+use std::sync::Arc;
+
+use hetzner_robot::limits::{Quota, Usage};
+use ironherd_core::effect::{Effect, Outcome};
+use prometheus_client::encoding::text;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::{Metric, Registry};
+
+use self::hosts::Hosts;
+use self::remediations::Remediations;
+use self::robot::Robot;
+use crate::watch::{Caches, Reader, Topic};
+
+/// A metric with `N` labels.
+type By<const N: usize, M> = Family<[(&'static str, String); N], M>;
+
+pub(crate) struct Metrics {
+    registry: Registry,
+    leader: Gauge,
+    reconciles: By<2, Counter>,
+    hosts: Arc<Hosts>,
+    remediations: Arc<Remediations>,
+    robot: Robot,
+}
+
+impl Metrics {
+    pub(crate) fn new() -> Self {
+        let mut registry = Registry::with_prefix("ironherd");
+        Self {
+            leader: add(&mut registry, "leader", "Whether this replica is the one that acts"),
+            reconciles: add(&mut registry, "reconciles", "Reconciles, by kind and result"),
+            hosts: Arc::new(Hosts::new(&mut registry)),
+            remediations: Arc::new(Remediations::new(&mut registry)),
+            robot: Robot::new(&mut registry),
+            registry,
+        }
+    }
+
+    /// Only the leader counts what happens to objects, so that a sum over the replicas is right.
+    pub(crate) fn lead(&self, caches: &Caches) {
+        self.leader.set(1);
+        self.hosts.begin_to_witness();
+        let hosts = self.hosts.clone();
+        caches.hosts.witness(move |before, after| hosts.witness(before, after));
+        let remediations = self.remediations.clone();
+        caches.remediations.witness(move |before, after| remediations.witness(before, after));
+        let remediations = self.remediations.clone();
+        caches.cloud_remediations.witness(move |before, after| remediations.witness(before, after));
+    }
+
+    pub(crate) fn count_reconcile(&self, kind: &str, succeeded: bool) {
+        let result = if succeeded { "success" } else { "error" };
+        self.reconciles.get_or_create(&[("kind", kind.into()), ("result", result.into())]).inc();
+    }
+
+    pub(crate) fn count_effect(&self, effect: &Effect, outcome: &Outcome) {
+        self.robot.count(effect, outcome);
+    }
+
+    /// Brings the gauges up to date. `usage` has each quota once for each Robot account.
+    pub(crate) fn take_stock(&self, caches: &Caches, usage: &[(Quota, Usage)]) {
+        if caches.hosts.is_synced() {
+            self.hosts.take_stock(&caches.hosts.read(&Reader::default(), Topic::All));
+        }
+        self.robot.take_stock(usage);
+    }
+}
+
+/// In the OpenMetrics text format.
+impl fmt::Display for Metrics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        text::encode(f, &self.registry)
+    }
+}
+
+fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+    let metric = M::default();
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+fn whole(number: impl TryInto<i64>) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}

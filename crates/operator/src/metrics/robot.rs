@@ -1,0 +1,67 @@
+use hetzner_robot::limits::{Quota, Usage};
+use ironherd_core::effect::{Effect, Fault, Outcome};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+
+use super::{By, add, whole};
+use crate::effects;
+
+pub(super) struct Robot {
+    calls: By<2, Counter>,
+    requests: By<1, Gauge>,
+    remaining: By<1, Gauge>,
+    limit: By<1, Gauge>,
+}
+
+impl Robot {
+    pub(super) fn new(registry: &mut Registry) -> Self {
+        let requests = "Requests to Robot in the last hour, over all accounts";
+        let remaining = "Requests that the account with the fewest may still make";
+        Self {
+            calls: add(registry, "robot_calls", "What was asked of Robot, by call and result"),
+            requests: add(registry, "robot_requests_last_hour", requests),
+            remaining: add(registry, "robot_quota_remaining", remaining),
+            limit: add(
+                registry,
+                "robot_quota_limit",
+                "Requests that an account may make in an hour",
+            ),
+        }
+    }
+
+    pub(super) fn count(&self, effect: &Effect, outcome: &Outcome) {
+        if !matches!(effect, Effect::Robot(..) | Effect::WithdrawKey(_)) {
+            return;
+        }
+        let result = match outcome {
+            Ok(_) => "success",
+            Err(Fault::Unauthorized(_)) => "unauthorized",
+            Err(Fault::Throttled(_)) => "throttled",
+            Err(Fault::Unavailable(_) | Fault::Unknown(_)) => "unavailable",
+            Err(_) => "refused",
+        };
+        let labels = [("call", effects::name(effect)), ("result", result.into())];
+        self.calls.get_or_create(&labels).inc();
+    }
+
+    pub(super) fn take_stock(&self, usage: &[(Quota, Usage)]) {
+        for quota in Quota::ALL {
+            let accounts = || usage.iter().filter(|(of, _)| of == quota).map(|(_, usage)| usage);
+            let Some(tightest) = accounts().min_by_key(|usage| remaining(usage)) else { continue };
+            let label = [("quota", quota.to_string())];
+            let requests: usize = accounts().map(|usage| usage.calls.len()).sum();
+            self.requests.get_or_create(&label).set(whole(requests));
+            self.remaining.get_or_create(&label).set(remaining(tightest));
+            self.limit.get_or_create(&label).set(tightest.limit.get().into());
+        }
+    }
+}
+
+/// Robot can close a quota before our count is full, if somebody else uses the account too.
+fn remaining(usage: &Usage) -> i64 {
+    match usage.next_slot {
+        Some(_) => 0,
+        None => i64::from(usage.limit.get()) - whole(usage.calls.len()),
+    }
+}

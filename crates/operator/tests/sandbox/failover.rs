@@ -1,0 +1,58 @@
+//! Two replicas and one Lease.
+
+use anyhow::Result;
+use ironherd_sim::hetzner::ServerSpec;
+use ironherd_sim::sandbox::{Sandbox, eventually};
+
+use crate::scene::{self, CLUSTER, HOST, MACHINE, SERVER, builder};
+
+/// Returns the flag for a Lease in the sandbox's namespace, since another test uses the shipped one.
+pub(crate) async fn allow_lease(sandbox: &Sandbox) -> Result<String> {
+    let (verbs, account) =
+        ("--verb=get,create,update", "--serviceaccount=ironherd-system:ironherd");
+    sandbox.kubectl(&["create", "role", "leader", verbs, "--resource=leases"]).await?;
+    sandbox.kubectl(&["create", "rolebinding", "leader", "--role=leader", account]).await?;
+    Ok(format!("--leader-elect-namespace={}", sandbox.namespace()))
+}
+
+/// Starts a second operator for the objects and the Hetzner of `first`.
+async fn second_replica(first: &Sandbox) -> Result<Sandbox> {
+    let (namespace, hetzner) = (first.namespace(), first.hetzner());
+    let second = builder()
+        .flag("--leader-elect=true")
+        .flag(format!("--leader-elect-namespace={namespace}"))
+        .flag(format!("--namespace={namespace}"))
+        .flag(format!("--robot-url={}", hetzner.robot_url()))
+        .flag(format!("--rescue-ssh-port={}", hetzner.ssh_port()));
+    let second = second.start().await?;
+    second.operator().wait_until_ready().await?;
+    Ok(second)
+}
+
+#[tokio::test]
+async fn killing_the_leader_during_an_install_hands_over_with_no_second_install() -> Result<()> {
+    let sandbox = scene::with_cluster(builder().operator_stopped()).await?;
+    sandbox.operator().restart_with(&["--leader-elect=true", &allow_lease(&sandbox).await?])?;
+    sandbox.create_host(HOST, SERVER).await?;
+    sandbox.paste_suggested_hints(HOST).await?;
+    let second = second_replica(&sandbox).await?;
+
+    let hetzner = sandbox.hetzner();
+    hetzner.change(SERVER, ServerSpec::install_hangs);
+    sandbox.create_machine(MACHINE, CLUSTER).await?;
+    sandbox.wait_until("it installs", |_| !hetzner.server(SERVER).installs.is_empty()).await?;
+    let waiting = second.operator().metrics().await?;
+    assert!(waiting.contains("ironherd_leader 0") && !waiting.contains("reconciles_total{"));
+
+    sandbox.operator().kill();
+    eventually("the second replica has met the running install", async || {
+        let seen = r#"reconciles_total{kind="HetznerBareMetalHost",result="success"}"#;
+        Ok(second.operator().metrics().await?.contains(seen).then_some(()))
+    })
+    .await?;
+    hetzner.release_install(SERVER);
+    scene::provisioned(&sandbox, MACHINE).await?;
+    let server = hetzner.server(SERVER);
+    assert_eq!((server.installs.len(), server.resets.len(), server.ssh_reboots), (1, 1, 1));
+    Ok(())
+}
