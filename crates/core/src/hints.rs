@@ -3,7 +3,7 @@
 use ironherd_api::conditions::reason;
 use ironherd_api::hardware::{Disk, DiskHealth};
 use ironherd_api::host::{HetznerBareMetalHost, RootDeviceHints};
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use crate::flow::Stall;
 use crate::observed::{name, namespace};
@@ -15,7 +15,7 @@ pub(crate) fn resolve<'a>(
 ) -> Result<Vec<&'a Disk>, Stall> {
     let hints = host.spec.root_device_hints.clone().unwrap_or_default();
     let explain = |reason, fault: &str| {
-        Stall::new(reason, format!("{fault}. {} {}", inventory(disks), advice(host, &hints, disks)))
+        Stall::new(reason, format!("{fault}. {} {}", inventory(disks), advice(host, disks)))
     };
     match forms(&hints).as_slice() {
         [] => Err(explain(reason::HINTS_MISSING, "spec.rootDeviceHints names no disk")),
@@ -161,31 +161,61 @@ fn inventory(disks: &[Disk]) -> String {
     }
 }
 
-/// A command that selects the smallest sound built-in disk, which leaves the large ones for data.
-fn advice(host: &HetznerBareMetalHost, hints: &RootDeviceHints, disks: &[Disk]) -> String {
-    let identify = |disk| {
-        let usable =
-            |id: &Id| id.matches(id.of(disk), disks).len() == 1 && !id.of(disk).contains('\'');
-        [Id::Wwn, Id::Serial].into_iter().find(usable).map(|id| (disk, id))
-    };
-    let sound =
-        disks.iter().filter(|disk| disk.health != DiskHealth::Failed && disk.transport != "usb");
-    let Some((disk, id)) = sound.filter_map(identify).min_by_key(|(disk, _)| disk.size_bytes)
-    else {
+/// The disks among `disks` that the host's hints name. Hints that are wrong in any way name none.
+pub fn hinted_disks<'a>(host: &HetznerBareMetalHost, disks: &'a [Disk]) -> Vec<&'a Disk> {
+    resolve(host, disks).unwrap_or_default()
+}
+
+/// The hints for the smallest sound built-in disk, which leaves the large ones for data.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct SuggestedHints<'a> {
+    /// The disk that an install would erase.
+    pub disk: &'a Disk,
+    /// The hints that name it and no other.
+    pub hints: RootDeviceHints,
+}
+
+impl<'a> SuggestedHints<'a> {
+    /// `None` if no sound disk can be told from the others.
+    pub fn among(disks: &'a [Disk]) -> Option<Self> {
+        let identify = |disk| {
+            let usable =
+                |id: &Id| id.matches(id.of(disk), disks).len() == 1 && !id.of(disk).contains('\'');
+            [Id::Wwn, Id::Serial].into_iter().find(usable).map(|id| (disk, id))
+        };
+        let sound = disks
+            .iter()
+            .filter(|disk| disk.health != DiskHealth::Failed && disk.transport != "usb");
+        let (disk, id) = sound.filter_map(identify).min_by_key(|(disk, _)| disk.size_bytes)?;
+        let mut hints = RootDeviceHints::default();
+        match id {
+            Id::Wwn => hints.wwn = Some(disk.wwn.clone()),
+            Id::Serial => hints.serial_number = Some(disk.serial_number.clone()),
+        }
+        Some(Self { disk, hints })
+    }
+
+    /// The JSON merge patch that puts them in the place of the host's hints.
+    pub fn patch_for(&self, host: &HetznerBareMetalHost) -> Value {
+        let fields = |hints| json!(hints).as_object().cloned().unwrap_or_default();
+        let old = host.spec.root_device_hints.clone().unwrap_or_default();
+        let removals = fields(&old).into_iter().map(|(field, _)| (field, Value::Null));
+        let patch: Map<_, _> = removals.chain(fields(&self.hints)).collect();
+        json!({ "spec": { "rootDeviceHints": patch } })
+    }
+}
+
+fn advice(host: &HetznerBareMetalHost, disks: &[Disk]) -> String {
+    let Some(suggested) = SuggestedHints::among(disks) else {
         return "No sound disk can be told from the others.".into();
     };
-
-    let mut patch = json!(hints);
-    for (_, old) in patch.as_object_mut().into_iter().flatten() {
-        old.take();
-    }
-    patch[id.field(false)] = id.of(disk).into();
     format!(
         "To have {} erased and installed when a machine claims the host: kubectl -n {} patch hbmh \
          {} --type=merge -p '{}'",
-        disk.name,
+        suggested.disk.name,
         namespace(host),
         name(host),
-        json!({ "spec": { "rootDeviceHints": patch } })
+        suggested.patch_for(host)
     )
 }

@@ -52,6 +52,7 @@ pub mod takeover;
 pub mod workload;
 
 pub use crate::binding::{chosen_host, consumer, holder, provisioned_server};
+pub use crate::hints::{SuggestedHints, hinted_disks};
 pub use crate::observed::{Observed, is_control_plane, owner_name};
 pub use crate::reset_queue::{ResetQueue, ResetQuota};
 pub use crate::secrets::SecretData;

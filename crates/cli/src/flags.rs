@@ -1,0 +1,95 @@
+//! The command line. Each command has its own flags beside its code.
+
+use clap::{Parser, Subcommand};
+use clap_complete::Shell;
+
+use crate::kubernetes::Target;
+use crate::output::Format;
+use crate::{disks, hosts, import, inspect, retirement};
+
+/// The longest name that Kubernetes gives an object.
+const MAX_NAME: usize = 253;
+
+const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 wrong command line, 3 the report has \
+                          findings, 4 refused with nothing changed, 130 interrupted.";
+
+/// See and tend the Hetzner dedicated servers of an ironherd management cluster
+#[derive(Parser)]
+#[command(version, bin_name = "kubectl herd", after_help = EXIT_CODES)]
+pub(crate) struct Flags {
+    #[command(flatten)]
+    pub(crate) target: Target,
+    /// Print data in place of text
+    #[arg(short, long, global = true, value_name = "FORMAT", help_heading = "Global options")]
+    pub(crate) output: Option<Format>,
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// List the hosts, with the cause and the next step for each that is stuck
+    Hosts(hosts::Flags),
+    /// Show a host's disks and the suggested root device hints
+    Disks(disks::Flags),
+    /// Print host manifests for the Robot account's servers that have no host
+    ///
+    /// The login is that of --cluster, or else that in HETZNER_ROBOT_USER and
+    /// HETZNER_ROBOT_PASSWORD, or else the one that the namespace's clusters share.
+    Import(import::Flags),
+    /// Reboot a server into the rescue system and read its hardware, without Kubernetes
+    ///
+    /// The login is that in HETZNER_ROBOT_USER and HETZNER_ROBOT_PASSWORD.
+    Inspect(inspect::Flags),
+    /// Take a host out of the pool
+    Retire(retirement::RetireFlags),
+    /// Return a retired host to the pool, which reboots its server for an inspection
+    Restore(retirement::RestoreFlags),
+    /// Print a shell's completions for the command kubectl-herd
+    Completion {
+        /// The shell
+        shell: Shell,
+    },
+}
+
+/// A name becomes part of a URL's path.
+pub(crate) fn object_name(text: &str) -> Result<String, &'static str> {
+    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    let is_valid = text.len() <= MAX_NAME
+        && text.starts_with(is_plain)
+        && text.chars().all(|c| is_plain(c) || matches!(c, '-' | '.'));
+    is_valid.then(|| text.into()).ok_or("expected a name of lower-case letters, digits, - and .")
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    fn parses(line: &str) -> bool {
+        Flags::try_parse_from(["kubectl-herd"].into_iter().chain(line.split(' '))).is_ok()
+    }
+
+    #[test]
+    fn global_flags_go_before_or_after_the_command() {
+        Flags::command().debug_assert();
+        assert!(parses("-n fleet --context a hosts -o json"));
+        assert!(parses("disks rack-1.fsn1 --kubeconfig=file -oyaml"));
+    }
+
+    #[test]
+    fn bad_values_are_refused() {
+        for line in [
+            "disks ../secrets/hetzner",
+            "disks ..",
+            "disks a --overwrite",
+            "hosts -n a?b",
+            "hosts --watch --check",
+            "inspect 0",
+            "inspect 1 --boot-timeout=0s",
+        ] {
+            assert!(!parses(line), "{line}");
+        }
+    }
+}

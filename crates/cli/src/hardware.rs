@@ -1,0 +1,89 @@
+//! Hardware in words.
+
+use ironherd_api::hardware::{Disk, DiskHealth, HardwareDetails};
+use ironherd_core::SuggestedHints;
+use serde_json::json;
+
+use crate::page::{Cell, Page, Tone, plain};
+
+/// As in `2x512GB+1x16TB`, with no space, so that it stays one column.
+pub(crate) fn disk_summary(disks: &[Disk]) -> Cell {
+    let mut sizes: Vec<_> = disks.iter().map(|disk| disk.size_gb).collect();
+    sizes.sort_unstable();
+    let groups = sizes.chunk_by(i64::eq).map(|same| format!("{}x{}", same.len(), size(same[0])));
+    let summary = groups.collect::<Vec<_>>().join("+");
+    match disks.iter().filter(|disk| disk.health == DiskHealth::Failed).count() {
+        0 => plain(summary),
+        failing => Tone::Bad.on(format_args!("{summary},{failing}-failing")),
+    }
+}
+
+fn size(gigabytes: i64) -> String {
+    match gigabytes {
+        ..1000 => format!("{gigabytes}GB"),
+        _ => format!("{}TB", (gigabytes / 10) as f64 / 100.0),
+    }
+}
+
+/// All but the disks.
+pub(crate) fn render_board(page: &mut Page, hardware: &HardwareDetails) {
+    let cpu = &hardware.cpu;
+    let processor =
+        format!("{} {}, {} cores, {} threads", cpu.model, cpu.arch, cpu.cores, cpu.threads);
+    let firmware = json!(hardware.firmware);
+    let mut rows = vec![
+        vec![Tone::Heading.on("CPU"), plain(processor.trim_start())],
+        vec![Tone::Heading.on("RAM"), plain(format_args!("{} GiB", hardware.ram_gb))],
+        vec![Tone::Heading.on("Firmware"), plain(firmware.as_str().unwrap_or_default())],
+    ];
+    for nic in &hardware.nics {
+        let speed = nic.speed_mbps.map_or("down".into(), |speed| format!("{speed} Mbit/s"));
+        let text = format!("{} {} {speed} {}", nic.name, nic.mac, nic.ip);
+        rows.push(vec![Tone::Heading.on("Network"), plain(text.trim_end())]);
+    }
+    page.columns(&rows);
+}
+
+/// `hinted` has the names of the disks that an install would erase.
+pub(crate) fn render_disks(page: &mut Page, disks: &[Disk], hinted: &[&str]) {
+    let row = |disk: &Disk| {
+        let health = match disk.health {
+            DiskHealth::Passed => Tone::Good.on("Passed"),
+            DiskHealth::Failed => Tone::Bad.on("Failed"),
+            _ => Tone::Busy.on("Unknown"),
+        };
+        vec![
+            plain(&disk.name),
+            plain(size(disk.size_gb)),
+            plain(&disk.transport),
+            health,
+            plain(if hinted.contains(&disk.name.as_str()) { "yes" } else { "" }),
+            plain(&disk.wwn),
+            plain(&disk.serial_number),
+            plain(&disk.model),
+        ]
+    };
+    let headings = ["DISK", "SIZE", "BUS", "SMART", "HINTED", "WWN", "SERIAL", "MODEL"];
+    page.table(&headings, disks.iter().map(row));
+}
+
+pub(crate) const NO_SUGGESTION: &str = "No sound disk can be told from the others.";
+
+pub(crate) fn describe(SuggestedHints { disk, hints, .. }: &SuggestedHints<'_>) -> String {
+    format!("{}, for {}", json!(hints), disk.name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn disks_of_one_size_are_counted_together() {
+        let disks = json!([
+            {"sizeGB": 16000}, {"sizeGB": 512}, {"sizeGB": 1920, "health": "Failed"}, {"sizeGB": 512},
+        ]);
+        let mut page = Page::default();
+        page.line(disk_summary(&serde_json::from_value::<Vec<Disk>>(disks).unwrap()));
+        assert_eq!(page.into_text(), "2x512GB+1x1.92TB+1x16TB,1-failing\n");
+    }
+}

@@ -1,0 +1,220 @@
+//! What `hosts` shows.
+
+use ironherd_api::conditions::READY;
+use ironherd_api::hardware::HardwareDetails;
+use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
+use ironherd_core::consumer;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::ResourceExt;
+use kube::api::DynamicObject;
+use serde::Serialize;
+
+use crate::kubernetes::{Unreadable, decode_all};
+use crate::output::Report;
+use crate::page::{Cell, Page, Tone, plain};
+use crate::{advice, hardware};
+
+const HEADINGS: [&str; 9] =
+    ["NAMESPACE", "NAME", "SERVER", "STATE", "THREADS", "RAM", "DISKS", "MACHINE", "STATUS"];
+
+#[derive(Serialize)]
+pub(super) struct Fleet<'a> {
+    #[serde(skip)]
+    namespace: Option<&'a str>,
+    hosts: Vec<Host>,
+    unreadable: Vec<Unreadable>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Host {
+    namespace: String,
+    name: String,
+    #[serde(rename = "serverID")]
+    server_id: u32,
+    state: Option<ProvisioningState>,
+    machine: Option<String>,
+    ready: bool,
+    reason: Option<String>,
+    stuck: Option<Stuck>,
+    hardware: Option<HardwareDetails>,
+}
+
+/// A cause that only a person can remove.
+#[derive(PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Stuck {
+    reason: String,
+    cause: String,
+    next_step: String,
+}
+
+impl<'a> Fleet<'a> {
+    pub(super) fn new<'o>(
+        objects: impl IntoIterator<Item = &'o DynamicObject>,
+        namespace: Option<&'a str>,
+    ) -> Self {
+        let mut unreadable = Vec::new();
+        let hosts = decode_all(objects, &mut unreadable).iter().map(Host::new).collect();
+        Self { namespace, hosts, unreadable }
+    }
+
+    pub(super) fn has_stuck(&self) -> bool {
+        self.hosts.iter().any(|host| host.stuck.is_some())
+    }
+
+    pub(super) fn has_unreadable(&self) -> bool {
+        !self.unreadable.is_empty()
+    }
+
+    /// One wrong password stops many hosts, and is told once.
+    fn causes(&self) -> Vec<(&Stuck, Vec<String>)> {
+        let mut causes: Vec<(&Stuck, Vec<String>)> = Vec::new();
+        for host in &self.hosts {
+            let Some(stuck) = &host.stuck else { continue };
+            let name = match self.namespace {
+                Some(_) => host.name.clone(),
+                None => format!("{}/{}", host.namespace, host.name),
+            };
+            match causes.iter_mut().find(|(known, _)| *known == stuck) {
+                Some((_, names)) => names.push(name),
+                None => causes.push((stuck, vec![name])),
+            }
+        }
+        causes
+    }
+}
+
+impl Report for Fleet<'_> {
+    fn render(&self, page: &mut Page) {
+        if self.hosts.is_empty() && self.unreadable.is_empty() {
+            let place =
+                self.namespace.map_or("any namespace".into(), |it| format!("namespace {it}"));
+            page.line(plain(format_args!("There are no hosts in {place}.")));
+        }
+        let first = usize::from(self.namespace.is_some());
+        page.table(&HEADINGS[first..], self.hosts.iter().map(|host| host.row().split_off(first)));
+        for (stuck, names) in self.causes() {
+            page.paragraph();
+            page.line(Tone::Bad.on(format_args!("{}: {}", names.join(", "), stuck.reason)));
+            page.line(plain(format_args!("  Cause: {}", stuck.cause)));
+            page.line(plain(format_args!("  Next:  {}", stuck.next_step)));
+        }
+        self.unreadable.iter().for_each(|object| object.render(page));
+    }
+}
+
+impl Host {
+    fn new(host: &HetznerBareMetalHost) -> Self {
+        let status = host.status.clone().unwrap_or_default();
+        let ready = status.conditions.iter().find(|condition| condition.type_ == READY);
+        Self {
+            namespace: host.namespace().unwrap_or_default(),
+            name: host.name_any(),
+            server_id: host.spec.server_id,
+            state: status.provisioning_state,
+            machine: consumer(host).map(String::from),
+            ready: ready.is_some_and(|ready| ready.status == "True"),
+            reason: ready.map(|ready| ready.reason.clone()),
+            // A host that runs can be Ready while its credentials are rejected.
+            stuck: ready.into_iter().chain(&status.conditions).find_map(Stuck::by),
+            hardware: status.hardware_details,
+        }
+    }
+
+    fn row(&self) -> Vec<Cell> {
+        let hardware = self.hardware.as_ref();
+        let status = match (&self.stuck, self.ready) {
+            (Some(stuck), _) => Tone::Bad.on(&stuck.reason),
+            (None, true) => Tone::Good.on(READY),
+            (None, false) => Tone::Busy.on(self.reason.as_deref().unwrap_or_default()),
+        };
+        vec![
+            plain(&self.namespace),
+            plain(&self.name),
+            plain(self.server_id),
+            self.state.map_or(plain(""), plain),
+            hardware.map_or(plain(""), |it| plain(it.cpu.threads)),
+            hardware.map_or(plain(""), |it| plain(format_args!("{}GiB", it.ram_gb))),
+            hardware.map_or(plain(""), |it| hardware::disk_summary(&it.storage)),
+            plain(self.machine.as_deref().unwrap_or_default()),
+            status,
+        ]
+    }
+}
+
+impl Stuck {
+    fn by(condition: &Condition) -> Option<Self> {
+        let Condition { status, reason, message, .. } = condition;
+        let next_step = (status != "True").then(|| advice::next_step(reason))??;
+        Some(Self { reason: reason.clone(), cause: message.clone(), next_step })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn host(name: &str, spec: Value, status: Value) -> DynamicObject {
+        let metadata = json!({"namespace": "fleet", "name": name});
+        serde_json::from_value(json!({"metadata": metadata, "spec": spec, "status": status}))
+            .unwrap()
+    }
+
+    fn condition(type_: &str, status: &str, reason: &str) -> Value {
+        json!({
+            "type": type_, "status": status, "reason": reason, "message": "Why.",
+            "lastTransitionTime": "2026-01-01T00:00:00Z",
+        })
+    }
+
+    #[test]
+    fn stuck_hosts_are_told_from_busy_ones_and_grouped_by_cause() {
+        let rejected = |type_| condition(type_, "False", "CredentialsRejected");
+        let running = json!({
+            "provisioningState": "provisioned",
+            "hardwareDetails": {"cpu": {"threads": 16}, "ramGB": 64, "storage": [{"sizeGB": 512}]},
+            "conditions": [condition(READY, "True", READY), rejected("RobotCredentialsAvailable")],
+        });
+        let busy = json!({
+            "provisioningState": "inspecting",
+            "conditions": [condition(READY, "False", "BootingRescue")],
+        });
+        let hosts = [
+            host("a", json!({"serverID": 1, "consumerRef": {"name": "worker"}}), running),
+            host("b", json!({"serverID": 2}), busy),
+            host("c", json!({"serverID": 3}), json!({"conditions": [rejected(READY)]})),
+            host("d", json!({"serverID": 4}), Value::Null),
+        ];
+        let next = advice::next_step("CredentialsRejected").unwrap();
+        let expected = format!(
+            "\
+NAME  SERVER  STATE        THREADS  RAM    DISKS    MACHINE  STATUS
+a     1       provisioned  16       64GiB  1x512GB  worker   CredentialsRejected
+b     2       inspecting   -        -      -        -        BootingRescue
+c     3       -            -        -      -        -        CredentialsRejected
+d     4       -            -        -      -        -        -
+
+a, c: CredentialsRejected
+  Cause: Why.
+  Next:  {next}
+"
+        );
+        assert_eq!(Fleet::new(&hosts, Some("fleet")).text(), expected);
+        assert!(Fleet::new(&hosts, None).text().contains("\nfleet/a, fleet/c: "));
+    }
+
+    #[test]
+    fn an_unreadable_host_hides_no_other() {
+        let hosts = [
+            host("bad", json!({"serverID": -1}), Value::Null),
+            host("good", json!({"serverID": 1}), Value::Null),
+        ];
+        let fleet = Fleet::new(&hosts, Some("fleet"));
+        let text = fleet.text();
+        assert!(fleet.has_unreadable() && text.contains("\ngood "), "{text}");
+        assert!(text.contains("fleet/bad cannot be read\n  spec.serverID: "), "{text}");
+    }
+}

@@ -1,0 +1,57 @@
+//! `kubectl herd`: a fleet of dedicated servers, seen from a terminal.
+
+mod advice;
+mod disks;
+mod exit;
+mod flags;
+mod hardware;
+mod hosts;
+mod import;
+mod inspect;
+mod kubernetes;
+mod output;
+mod page;
+mod retirement;
+mod robot;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+use clap_complete::Shell;
+
+use crate::exit::Exit;
+use crate::flags::{Command, Flags};
+use crate::output::Output;
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let exit = run(Flags::parse()).await.unwrap_or_else(|error| {
+        output::tell(format_args!("error: {error:#}"));
+        Exit::of(&error)
+    });
+    ExitCode::from(exit as u8)
+}
+
+async fn run(Flags { target, output, command }: Flags) -> Result<Exit> {
+    let out = Output::new(output);
+    match command {
+        Command::Hosts(flags) => hosts::run(&flags, &target.connect().await?, &out).await,
+        Command::Disks(flags) => disks::run(&flags, &target.connect().await?, &out).await,
+        Command::Import(flags) => import::run(&flags, &target.connect().await?, &out).await,
+        Command::Inspect(flags) => inspect::run(&flags, &out).await,
+        Command::Retire(flags) => retirement::retire(&flags, &target.connect().await?, &out).await,
+        Command::Restore(flags) => {
+            retirement::restore(&flags, &target.connect().await?, &out).await
+        }
+        Command::Completion { shell } => completion(shell),
+    }
+}
+
+fn completion(shell: Shell) -> Result<Exit> {
+    // The generator panics on a closed pipe, so it gets a buffer.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Flags::command(), env!("CARGO_BIN_NAME"), &mut script);
+    output::print(&String::from_utf8(script)?)?;
+    Ok(Exit::Done)
+}

@@ -1,0 +1,5 @@
+//! The real binary, against a real API server and the simulated Hetzner. No operator runs.
+
+mod fleet;
+mod herd;
+mod inspect;
