@@ -8,10 +8,12 @@ use std::{
 
 use anyhow::{Context, Result};
 use ironherd_sim::sandbox::workspace_root;
+use serde_json::json;
 
-use crate::templates;
+use crate::{reference, templates};
 
 const CRDS: &str = "deploy/crds";
+const REFERENCE: &str = "docs/api.md";
 const TEMPLATES: &str = "deploy/templates";
 const TEMPLATE_SOURCES: &str = "deploy/template-sources";
 
@@ -49,8 +51,11 @@ fn fixes(root: &Path) -> Result<BTreeMap<PathBuf, Fix>> {
 
 /// The text of every generated file, by its path in the workspace.
 fn generated() -> Result<Vec<(PathBuf, String)>> {
-    let header = |from| format!("# Written by `cargo xtask codegen` from {from}. Do not edit.\n");
-    let mut files = Vec::new();
+    let notice = |from| format!("Written by `cargo xtask codegen` from {from}. Do not edit.");
+    let header = |from| format!("# {}\n", notice(from));
+    let crds: Vec<_> = ironherd_api::crds().iter().map(|crd| json!(crd)).collect();
+    let page = format!("<!-- {} -->\n\n{}", notice("crates/api"), reference::render(&crds)?);
+    let mut files = vec![(REFERENCE.into(), page)];
     for crd in ironherd_api::crds() {
         let name = format!("{}_{}.yaml", crd.spec.group, crd.spec.names.plural);
         let text = header("crates/api") + &serde_saphyr::to_string(&crd)?;
@@ -64,7 +69,7 @@ fn generated() -> Result<Vec<(PathBuf, String)>> {
     Ok(files)
 }
 
-fn yaml_files(folder: &Path) -> Result<Vec<PathBuf>> {
+pub(crate) fn yaml_files(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     if folder.exists() {
         for entry in fs::read_dir(folder)? {
@@ -90,7 +95,7 @@ mod tests {
     use std::process::Command;
 
     use ironherd_sim::sandbox::Tools;
-    use serde_json::{Value, json};
+    use serde_json::Value;
 
     use super::*;
 

@@ -3,11 +3,15 @@
 mod codegen;
 mod command;
 mod demo;
+mod dist;
 #[cfg(test)]
 mod docs;
+mod reference;
 mod templates;
 mod test;
 mod vm;
+
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Parser;
@@ -16,7 +20,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Write deploy/crds from the Rust types, and deploy/templates from their parts
+    /// Write deploy/crds and docs/api.md from the Rust types, and deploy/templates from their parts
     Codegen,
     /// Check formatting and lints, and run every test
     Test,
@@ -25,7 +29,12 @@ enum Task {
         /// Leave the sandbox running until Ctrl-C, to explore it with kubectl
         #[arg(long)]
         keep: bool,
+        /// Run this operator instead of building one: an installed binary, or a wrapper
+        #[arg(long, value_name = "FILE")]
+        operator: Option<PathBuf>,
     },
+    /// Write a clusterctl repository with this version, and print the version's folder
+    Dist(dist::Options),
     /// Run the operator against a Linux guest under QEMU, which takes many minutes
     VmTest(vm::Options),
     /// Write crates/sim/recorded from the output of the tools in that guest
@@ -37,7 +46,8 @@ async fn main() -> Result<()> {
     match Task::parse() {
         Task::Codegen => codegen::run(),
         Task::Test => test::run().await,
-        Task::Demo { keep } => demo::run(keep).await,
+        Task::Demo { keep, operator } => demo::run(keep, operator).await,
+        Task::Dist(options) => dist::run(options).await,
         Task::VmTest(options) => vm::run(options).await,
         Task::VmRecord => vm::record().await,
     }

@@ -19,9 +19,9 @@ use crate::command::{cargo, require_ssh};
 
 const OPERATOR: &str = "ironherd";
 
-pub(crate) async fn run(keep: bool) -> Result<()> {
+pub(crate) async fn run(keep: bool, operator: Option<PathBuf>) -> Result<()> {
     require_ssh()?;
-    let operator = build_operator()?;
+    let operator = operator.map_or_else(build_operator, Ok)?;
 
     // Dropping the stage ends every process and removes every file.
     let interrupt = ctrl_c();

@@ -1,21 +1,31 @@
-//! The CRDs, and the manifests in the docs.
+//! The CRDs, what `deploy` installs, and the manifests in the docs.
 
+mod deploy;
+mod docs;
+
+use std::ffi::OsStr;
 use std::fs;
+use std::path::Path;
 
 use anyhow::Result;
-use ironherd_sim::sandbox::{Kind, workspace_root};
-use serde_json::json;
+use ironherd_sim::sandbox::{ControlPlane, Kind};
+use serde_json::{Value, json};
+use tempfile::NamedTempFile;
 
 use crate::scene::{HOST, SERVER, builder};
 
-#[tokio::test]
-async fn the_example_applies_with_no_field_lost() -> Result<()> {
-    let sandbox = builder().operator_stopped().start().await?;
-    let example = workspace_root().join("docs/example.yaml");
-    let apply = ["apply", "--server-side", "--validate=strict", "-f", example.to_str().unwrap()];
-    let applied = sandbox.kubectl(&apply).await?;
-    assert_eq!(applied.lines().count(), fs::read_to_string(&example)?.matches("\nkind: ").count());
-    Ok(())
+/// Applies the objects. An unknown field is an error, and so is any warning.
+async fn apply(control_plane: &ControlPlane, objects: &[Value], flags: &[&str]) -> Result<()> {
+    let file = NamedTempFile::new()?;
+    fs::write(&file, json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string())?;
+    let source = format!("--filename={}", file.path().display());
+    let strictly = ["apply", "--server-side", "--validate=strict", "--warnings-as-errors", &source];
+    control_plane.kubectl([&strictly[..], flags].concat()).await.map(drop)
+}
+
+async fn kustomize(control_plane: &ControlPlane, folder: &Path) -> Result<Vec<Value>> {
+    let yaml = control_plane.kubectl([OsStr::new("kustomize"), folder.as_os_str()]).await?;
+    Ok(serde_saphyr::from_multiple(&yaml)?)
 }
 
 #[tokio::test]

@@ -1,0 +1,172 @@
+//! The kustomize base. No kubelet, cert-manager or Prometheus runs here, so what they would look
+//! up is compared by name.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use ironherd_sim::sandbox::{ControlPlane, workspace_root};
+use serde_json::{Value, json};
+
+use super::{apply, kustomize};
+
+async fn base() -> Result<Vec<Value>> {
+    kustomize(&*ControlPlane::shared().await?, &workspace_root().join("deploy")).await
+}
+
+fn only<'a>(objects: &'a [Value], kind: &str) -> &'a Value {
+    let found: Vec<_> = objects.iter().filter(|object| object["kind"] == kind).collect();
+    let [object] = found[..] else { panic!("there is not exactly one {kind}") };
+    object
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().unwrap()
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap()
+}
+
+/// The item of a list whose `field` has this value.
+fn find<'a>(list: &'a Value, field: &str, value: &str) -> &'a Value {
+    let found = items(list).iter().find(|item| item[field] == value);
+    found.unwrap_or_else(|| panic!("nothing in {list} has the {field} {value}"))
+}
+
+fn pod(objects: &[Value]) -> &Value {
+    &only(objects, "Deployment")["spec"]["template"]
+}
+
+fn manager(objects: &[Value]) -> &Value {
+    find(&pod(objects)["spec"]["containers"], "name", "manager")
+}
+
+/// Has the operator read the Deployment's arguments, and stop before it does anything.
+pub(super) fn parse_arguments(objects: &[Value]) -> Result<()> {
+    let mut operator = Command::new(env!("CARGO_BIN_EXE_ironherd"));
+    operator.args(items(&manager(objects)["args"]).iter().map(text)).arg("--version");
+    let ended = operator.env_clear().output()?;
+    ensure!(ended.status.success(), "{}", String::from_utf8_lossy(&ended.stderr));
+    Ok(())
+}
+
+fn cert_manager_stand_in(kind: &str) -> Value {
+    let plural = format!("{}s", kind.to_lowercase());
+    let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.cert-manager.io")},
+        "spec": {
+            "group": "cert-manager.io",
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [
+                {"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}},
+            ],
+        },
+    })
+}
+
+#[tokio::test]
+async fn it_applies_and_its_pod_passes_the_restricted_profile() -> Result<()> {
+    // Its own, because the webhooks lead nowhere.
+    let control_plane = ControlPlane::start().await?;
+    let objects = kustomize(&control_plane, &workspace_root().join("deploy")).await?;
+    apply(&control_plane, &["Issuer", "Certificate"].map(cert_manager_stand_in), &[]).await?;
+    let established = ["wait", "--for=condition=Established", "--timeout=90s", "crd"];
+    let stand_ins = ["issuers.cert-manager.io", "certificates.cert-manager.io"];
+    control_plane.kubectl([&established[..], &stand_ins].concat()).await?;
+    apply(&control_plane, &objects, &["--force-conflicts"]).await?;
+
+    let mut pod = json!({
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"name": "manager", "namespace": "ironherd-system"},
+        "spec": pod(&objects)["spec"],
+    });
+    apply(&control_plane, &[pod.clone()], &["--dry-run=server"]).await?;
+    pod["spec"]["securityContext"] = json!({});
+    let refusal = apply(&control_plane, &[pod], &["--dry-run=server"]).await.unwrap_err();
+    let refusal = refusal.to_string();
+    assert!(refusal.contains(r#"forbidden: violates PodSecurity "restricted"#), "{refusal}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn it_has_every_crd() -> Result<()> {
+    let objects = base().await?;
+    let crds = objects.iter().filter(|object| object["kind"] == "CustomResourceDefinition");
+    let listed: BTreeSet<_> = crds.map(|crd| text(&crd["metadata"]["name"]).to_owned()).collect();
+    let served = ironherd_api::crds().into_iter().filter_map(|crd| crd.metadata.name).collect();
+    assert_eq!(listed, served, "update deploy/kustomization.yaml");
+    Ok(())
+}
+
+#[tokio::test]
+async fn its_arguments_parse() -> Result<()> {
+    let mut objects = base().await?;
+    parse_arguments(&objects)?;
+
+    let deployment = objects.iter_mut().find(|object| object["kind"] == "Deployment").unwrap();
+    for wrong in ["--no-such-flag", "--inspect=never"] {
+        deployment["spec"]["template"]["spec"]["containers"][0]["args"] = json!([wrong]);
+        assert!(parse_arguments(std::slice::from_ref(deployment)).is_err(), "{wrong}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn probes_metrics_and_webhooks_reach_their_ports() -> Result<()> {
+    let objects = base().await?;
+    let (labels, manager) = (&pod(&objects)["metadata"]["labels"], manager(&objects));
+    let monitor = fs::read_to_string(workspace_root().join("deploy/pod-monitor.yaml"))?;
+    let monitor = &serde_saphyr::from_str::<Value>(&monitor)?["spec"];
+    let service = &only(&objects, "Service")["spec"];
+
+    for (port, listener) in [
+        (&manager["livenessProbe"]["httpGet"]["port"], "health-probe"),
+        (&manager["readinessProbe"]["httpGet"]["port"], "health-probe"),
+        (&monitor["podMetricsEndpoints"][0]["port"], "metrics"),
+        (&service["ports"][0]["targetPort"], "webhook"),
+    ] {
+        let number = &find(&manager["ports"], "name", text(port))["containerPort"];
+        let flag = json!(format!("--{listener}-bind-address=:{number}"));
+        assert!(items(&manager["args"]).contains(&flag), "{flag}");
+    }
+    assert_eq!(&service["selector"], labels);
+    assert_eq!(&monitor["selector"]["matchLabels"], labels);
+    assert_eq!(&only(&objects, "PodDisruptionBudget")["spec"]["selector"]["matchLabels"], labels);
+    Ok(())
+}
+
+#[tokio::test]
+async fn every_webhook_trusts_the_certificate_that_the_pod_serves() -> Result<()> {
+    let objects = base().await?;
+    let (certificate, manager) = (only(&objects, "Certificate"), manager(&objects));
+    let issuer = &only(&objects, "Issuer")["metadata"]["name"];
+    assert_eq!(&certificate["spec"]["issuerRef"]["name"], issuer);
+
+    let volume = find(&pod(&objects)["spec"]["volumes"], "name", "tls");
+    assert_eq!(volume["secret"]["secretName"], certificate["spec"]["secretName"]);
+    let folder = text(&find(&manager["volumeMounts"], "name", "tls")["mountPath"]);
+    assert!(items(&manager["args"]).contains(&json!(format!("--webhook-cert-dir={folder}"))));
+
+    let id = |it: &Value| (text(&it["namespace"]).to_owned(), text(&it["name"]).to_owned());
+    let (namespace, name) = id(&certificate["metadata"]);
+    let service = id(&only(&objects, "Service")["metadata"]);
+    assert_eq!(certificate["spec"]["dnsNames"][0], format!("{}.{}.svc", service.1, service.0));
+
+    let configurations: Vec<_> = objects.iter().filter(|it| it.get("webhooks").is_some()).collect();
+    assert!(!configurations.is_empty());
+    for configuration in configurations {
+        let source = &configuration["metadata"]["annotations"]["cert-manager.io/inject-ca-from"];
+        assert_eq!(*source, format!("{namespace}/{name}"));
+        for webhook in items(&configuration["webhooks"]) {
+            assert_eq!(id(&webhook["clientConfig"]["service"]), service);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,5 @@
+# For clusterctl: the Cluster API contract of each minor release. Old ones stay listed.
+apiVersion: clusterctl.cluster.x-k8s.io/v1alpha3
+kind: Metadata
+releaseSeries:
+  - {major: 0, minor: 1, contract: v1beta2}

@@ -1,0 +1,13 @@
+# Has the Prometheus Operator scrape both replicas, as the job ironherd. Not part of the base.
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: ironherd
+  namespace: ironherd-system
+spec:
+  jobLabel: app.kubernetes.io/name
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: ironherd
+  podMetricsEndpoints:
+    - port: metrics
