@@ -126,6 +126,12 @@ spec:
                   - type
                   type: object
                 type: array
+              bootState:
+                description: |-
+                  `OperatingSystemRunning` once it is provisioned. Without that, CAPH would install it again
+                  after a handback.
+                nullable: true
+                type: string
               conditions:
                 description: "`Ready`, `HCloudTokenAvailable`, `ServerCreated`, `ServerAvailable` and `Paused`."
                 items:

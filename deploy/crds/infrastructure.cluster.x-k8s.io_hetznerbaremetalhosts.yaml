@@ -138,7 +138,9 @@ spec:
                 - message: serverID cannot be changed
                   rule: self == oldSelf
               status:
-                description: CAPH's state of the host. It is preserved and never written.
+                description: >-
+                  CAPH's state of the host. It is read once, for the takeover, and removed at the
+                  next release.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
             required:
@@ -482,6 +484,10 @@ spec:
                 - resets
                 - stage
                 type: object
+              retirementCause:
+                description: Why the host is retired, or will be at its release. No manifest can remove it.
+                nullable: true
+                type: string
               silentSince:
                 description: Since when a server that is being provisioned has not answered SSH.
                 format: date-time

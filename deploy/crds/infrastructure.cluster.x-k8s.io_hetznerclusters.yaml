@@ -462,11 +462,10 @@ spec:
                 nullable: true
                 properties:
                   id:
+                    default: 0
                     description: Its ID in the project.
                     format: int64
                     type: integer
-                required:
-                - id
                 type: object
               reboots:
                 description: The machines that a remediation may reboot at present.

@@ -117,7 +117,7 @@ mod tests {
 
         let release = write(repository.path(), IMAGE, &tools).unwrap();
         assert!(!stale.exists());
-        for name in [METADATA, "cluster-template.yaml", "clusterclass-hetzner-baremetal.yaml"] {
+        for name in [METADATA, "cluster-template.yaml", "clusterclass-quick-start.yaml"] {
             assert!(release.join(name).is_file(), "{name}");
         }
 
@@ -135,10 +135,11 @@ mod tests {
     fn the_metadata_gives_this_version_the_contract_of_the_crds() {
         let text = fs::read_to_string(workspace_root().join("deploy").join(METADATA)).unwrap();
         let metadata: Value = serde_saphyr::from_str(&text).unwrap();
+        let labels = ironherd_api::crds().remove(0).metadata.labels.unwrap();
         let this = json!({
             "major": env!("CARGO_PKG_VERSION_MAJOR").parse::<u32>().unwrap(),
             "minor": env!("CARGO_PKG_VERSION_MINOR").parse::<u32>().unwrap(),
-            "contract": ironherd_api::names::label::CONTRACT.rsplit('/').next(),
+            "contract": labels.keys().find_map(|key| key.strip_prefix("cluster.x-k8s.io/v")).map(|it| format!("v{it}")),
         });
         let series = metadata["releaseSeries"].as_array().unwrap();
         assert!(series.contains(&this), "add {this} to deploy/{METADATA}");

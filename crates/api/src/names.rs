@@ -3,6 +3,9 @@
 /// The API group of ironherd's kinds.
 pub const GROUP: &str = "infrastructure.cluster.x-k8s.io";
 
+/// The Lease that the acting operator holds. It is CAPH's, so that the two exclude each other.
+pub const LEASE: &str = "hetzner.cluster.x-k8s.io";
+
 /// Label keys.
 pub mod label {
     /// On a host: the Cluster through whose Robot account it is reached while no machine holds it.

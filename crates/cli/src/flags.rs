@@ -5,6 +5,7 @@ use clap_complete::Shell;
 
 use crate::kubernetes::Target;
 use crate::output::Format;
+use crate::takeover::handback;
 use crate::{disks, hosts, import, inspect, retirement};
 
 /// The longest name that Kubernetes gives an object.
@@ -45,6 +46,10 @@ pub(crate) enum Command {
     Retire(retirement::RetireFlags),
     /// Return a retired host to the pool, which reboots its server for an inspection
     Restore(retirement::RestoreFlags),
+    /// Say what a takeover from CAPH would do to each object, in all namespaces
+    Preflight,
+    /// With the operator stopped, write what CAPH needs to take the hosts of all namespaces back
+    Handback(handback::Flags),
     /// Print a shell's completions for the command kubectl-herd
     Completion {
         /// The shell

@@ -13,6 +13,7 @@ mod output;
 mod page;
 mod retirement;
 mod robot;
+mod takeover;
 
 use std::process::ExitCode;
 
@@ -23,6 +24,7 @@ use clap_complete::Shell;
 use crate::exit::Exit;
 use crate::flags::{Command, Flags};
 use crate::output::Output;
+use crate::takeover::{handback, preflight};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
@@ -44,6 +46,8 @@ async fn run(Flags { target, output, command }: Flags) -> Result<Exit> {
         Command::Restore(flags) => {
             retirement::restore(&flags, &target.connect().await?, &out).await
         }
+        Command::Preflight => preflight::run(&target.connect().await?, &out).await,
+        Command::Handback(flags) => handback::run(&flags, &target.connect().await?, &out).await,
         Command::Completion { shell } => completion(shell),
     }
 }
@@ -51,7 +55,10 @@ async fn run(Flags { target, output, command }: Flags) -> Result<Exit> {
 fn completion(shell: Shell) -> Result<Exit> {
     // The generator panics on a closed pipe, so it gets a buffer.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Flags::command(), env!("CARGO_BIN_NAME"), &mut script);
-    output::print(&String::from_utf8(script)?)?;
+    // Its script for bash takes a hyphen in the program's name for the start of a subcommand.
+    let (name, plain) = (env!("CARGO_BIN_NAME"), "kubectlherd");
+    let stand_in = if shell == Shell::Bash { plain } else { name };
+    clap_complete::generate(shell, &mut Flags::command(), stand_in, &mut script);
+    output::print(&String::from_utf8(script)?.replace(&format!(" {plain}\n"), &format!(" {name}\n")))?;
     Ok(Exit::Done)
 }

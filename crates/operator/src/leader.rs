@@ -7,6 +7,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use ironherd_api::names::LEASE;
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
@@ -19,7 +20,6 @@ use tracing::{info, warn};
 use crate::flags::Flags;
 use crate::kubernetes::{Kubernetes, bounded};
 
-const NAME: &str = "hetzner.cluster.x-k8s.io";
 const LEASE_SECONDS: u16 = 15;
 /// A leader that has not renewed for this long stops, well before another may start.
 const RENEW_DEADLINE: Duration = Duration::from_secs(10);
@@ -45,7 +45,7 @@ impl Leadership {
 
     /// Waits until this process leads.
     pub(crate) async fn acquire(&self) {
-        info!(lease = NAME, "waiting to become the leader");
+        info!(lease = LEASE, "waiting to become the leader");
         let mut last_change = None;
         loop {
             match self.try_acquire(&mut last_change).await {
@@ -84,8 +84,8 @@ impl Leadership {
     }
 
     async fn try_acquire(&self, last_change: &mut Option<(Lease, Instant)>) -> Result<bool> {
-        let metadata = ObjectMeta { name: Some(NAME.into()), ..ObjectMeta::default() };
-        let stored = bounded(self.api.get_opt(NAME)).await?;
+        let metadata = ObjectMeta { name: Some(LEASE.into()), ..ObjectMeta::default() };
+        let stored = bounded(self.api.get_opt(LEASE)).await?;
         let mut lease = stored.unwrap_or(Lease { metadata, spec: None });
         last_change.take_if(|(known, _)| *known != lease);
         let (_, since) = last_change.get_or_insert_with(|| (lease.clone(), Instant::now()));
@@ -104,7 +104,7 @@ impl Leadership {
     /// `None` if it has been deleted or taken, so that another may lead already.
     async fn own_lease(&self) -> Result<Option<Lease>> {
         let is_own = |spec: &LeaseSpec| spec.holder_identity.as_ref() == Some(&self.identity);
-        let lease = bounded(self.api.get_opt(NAME)).await?;
+        let lease = bounded(self.api.get_opt(LEASE)).await?;
         Ok(lease.filter(|lease| lease.spec.as_ref().is_some_and(is_own)))
     }
 
@@ -115,7 +115,7 @@ impl Leadership {
         spec.renew_time = Some(MicroTime(Timestamp::now()));
         let (sent_at, params) = (Instant::now(), PostParams::default());
         match lease.resource_version() {
-            Some(_) => bounded(self.api.replace(NAME, &params, &lease)).await?,
+            Some(_) => bounded(self.api.replace(LEASE, &params, &lease)).await?,
             None => bounded(self.api.create(&params, &lease)).await?,
         };
         *self.renewed_at.lock().await = sent_at;

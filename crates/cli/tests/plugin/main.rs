@@ -3,3 +3,4 @@
 mod fleet;
 mod herd;
 mod inspect;
+mod takeover;

@@ -14,6 +14,9 @@ use crate::flow::{Attempts, Flow};
 use crate::observed::{given, name, namespace};
 use crate::project::Project;
 
+/// A part of the name of each load balancer that ironherd or CAPH has created.
+const OWN_NAME: &str = "kube-apiserver-";
+
 /// A load balancer as it was listed, with the way to change it.
 pub(super) struct Live<'a> {
     pub(super) project: &'a Project<'a>,
@@ -108,9 +111,9 @@ fn obtain(
         (None, Some(wanted)) => adoptable(cluster, &all, wanted)?,
         (None, None) => return create(cluster, project, spec),
     };
-    // One that is known by its address alone may be the user's.
-    let is_adopted =
-        is_adopted(&found.entry, cluster.before) || own.is_none() && known != Some(found.entry.id);
+    // Without the labels, only its name tells the cluster's own from the user's.
+    let is_adopted = is_adopted(&found.entry, cluster.before)
+        || own.is_none() && !found.entry.name.contains(OWN_NAME);
     let mut found = found.clone();
     let entry = found.entry.clone();
     found.entry.labels.extend(project.labels());
@@ -148,7 +151,7 @@ fn create(
     let location =
         location.ok_or_else(|| invalid("controlPlaneLoadBalancer.region", "is needed"))?;
     let path = format!("{}/{}", namespace(cluster.before), name(cluster.before));
-    let name = format!("kube-apiserver-{:05x}", crc32fast::hash(path.as_bytes()) >> 12);
+    let name = format!("{OWN_NAME}{:05x}", crc32fast::hash(path.as_bytes()) >> 12);
     let blueprint = Blueprint::Balancer { type_: word(&spec.type_), location };
     project.create(cluster, Family::Balancer, project.name_for(&name), blueprint)?;
     Err(cluster.await_cloud(reason::CREATING, "The load balancer is being created."))

@@ -132,7 +132,8 @@ fn require_own_project(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) ->
     let (balancer, has_network) =
         (balancer.filter(|id| *id > 0), cluster.status().network_status.is_some());
     let is_it = |it: &Balancer| Some(it.entry.id) == balancer || project.owns(&it.entry);
-    if balancer.is_none() && !has_network
+    if !cluster.is_provisioned()
+        || balancer.is_none() && !has_network
         || balancer.is_some() && balancer::list(cluster, project)?.iter().any(is_it)
         || has_network && project.network(cluster)?.is_some()
         || project.servers(cluster)?.iter().any(|it| project.owns(&it.entry))

@@ -3,6 +3,7 @@
 //! A person who ends a retirement removes one annotation. A replace removes the record too, and a
 //! forced one the status, so a Secret that the host does not own holds the cause.
 
+use ironherd_api::host::ProvisioningState as State;
 use ironherd_api::names::annotation as key;
 
 use super::retirement::NO_CAUSE;
@@ -30,6 +31,7 @@ pub(super) fn keep(host: &mut HostDraft<'_>) -> Flow {
     let has_record = record::read(host.before).is_some();
     let cause = match host.status().retirement_cause.clone() {
         Some(_) if has_record => return forget(host, name),
+        None if has_record && host.state() == Some(State::Retired) => return forget(host, name),
         None if has_record || host.state().is_some() || is_deleting(host.before) => None,
         // Without a cluster it can be neither inspected nor claimed.
         None if host.seen.workload_clusters(host.before).is_empty() => None,
@@ -48,6 +50,6 @@ fn forget(host: &mut HostDraft<'_>, name: String) -> Flow {
     if let Some(data) = host.secret(&name)? {
         host.kubernetes::<()>(KubernetesCall::DeleteSecret(name, data.clone()))?;
     }
-    host.status().retirement_cause = None;
-    Ok(())
+    // This is stored while the record is still there, or a crash would look like a replace.
+    host.status().retirement_cause.take().map_or(Ok(()), |_| Err(Halt::Again))
 }

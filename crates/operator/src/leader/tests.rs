@@ -25,7 +25,7 @@ enum Link {
 }
 
 fn free_lease() -> Stored {
-    Arc::new(Mutex::new(json!({"metadata": {"name": NAME, "resourceVersion": "1"}})))
+    Arc::new(Mutex::new(json!({"metadata": {"name": LEASE, "resourceVersion": "1"}})))
 }
 
 async fn answer(

@@ -1,0 +1,80 @@
+use anyhow::Result;
+use ironherd_api::names::{LEASE, annotation};
+use ironherd_sim::sandbox::{ControlPlane, Kind, Object, Sandbox};
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::api::{Api, Patch, PatchParams};
+use serde_json::json;
+
+use crate::herd::{herd, sandbox};
+
+/// Machine `worker` runs on `rack-1`, and `rack-2` is new.
+async fn add_fleet(sandbox: &Sandbox) -> Result<()> {
+    sandbox.create_cluster("prod").await?;
+    let machine = json!({
+        "metadata": {"annotations": {annotation::HOST: format!("{}/rack-1", sandbox.namespace())}},
+        "spec": {"providerID": "hrobot://1"},
+    });
+    sandbox.create_machine("worker", "prod").with(machine).await?;
+    sandbox.create_host("rack-1", 1).with(json!({"spec": {"consumerRef": {"name": "worker"}}})).await?;
+    sandbox.create_host("rack-2", 2).await?;
+    let is_owned = |it: &Object| !it.items("/metadata/ownerReferences").is_empty();
+    sandbox.wait_for(Kind::BareMetalMachine, "worker", "has its owner", is_owned).await?;
+    sandbox.wait_for(Kind::HetznerCluster, "prod", "has its owner", is_owned).await.map(drop)
+}
+
+#[tokio::test]
+async fn preflight_names_what_would_be_disturbed_and_changes_nothing() -> Result<()> {
+    let sandbox = sandbox().await?;
+    add_fleet(&sandbox).await?;
+    let before = sandbox.list(Kind::Host).await?;
+
+    herd(&sandbox, "preflight").await?.exits(0).says("no reboot and no SSH").says("4 objects, 1 ");
+    let report = herd(&sandbox, "preflight -o json").await?.json()?;
+    let objects = report["objects"].as_array().into_iter().flatten();
+    let disturbed: Vec<_> = objects.filter(|it| it["disturbs"] == true).collect();
+    assert!(matches!(disturbed[..], [only] if only["name"] == "rack-2"), "{report}");
+    assert_eq!(sandbox.list(Kind::Host).await?, before);
+
+    let unknown = json!({"rescueBoot": {"stage": "Hovering", "resets": 0, "credentials": {}}});
+    sandbox.patch_status(Kind::Host, "rack-2", unknown).await?;
+    herd(&sandbox, "preflight").await?.exits(3).says("status.rescueBoot.stage");
+    Ok(())
+}
+
+#[tokio::test]
+async fn handback_writes_all_or_nothing_and_only_with_the_operator_stopped() -> Result<()> {
+    let own = Sandbox::builder("no-operator").control_plane(ControlPlane::start().await?);
+    let sandbox = own.operator_stopped().start().await?;
+    add_fleet(&sandbox).await?;
+    let domains = json!({"failureDomains": [{"name": "fsn1", "controlPlane": true}]});
+    sandbox.patch_status(Kind::HetznerCluster, "prod", domains).await?;
+    let before = sandbox.list(Kind::Host).await?;
+
+    let renew = async |at: jiff::Timestamp| {
+        let spec =
+            json!({"holderIdentity": "pod", "leaseDurationSeconds": 600, "renewTime": format!("{at:.6}")});
+        let lease = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": LEASE}, "spec": spec});
+        let leases = Api::<Lease>::namespaced(sandbox.client().clone(), "default");
+        leases.patch(LEASE, &PatchParams::apply("test"), &Patch::Apply(lease)).await
+    };
+    renew(jiff::Timestamp::now()).await?;
+    herd(&sandbox, "handback").await?.exits(4).says("stop the operator");
+    renew(jiff::Timestamp::UNIX_EPOCH).await?;
+
+    let dangling = json!({"spec": {"consumerRef": {"name": "gone"}}});
+    sandbox.create_host("rack-3", 3).with(dangling).await?;
+    herd(&sandbox, "handback").await?.exits(4).says("rack-3: spec.consumerRef names");
+    sandbox.delete(Kind::Host, "rack-3").await?;
+    herd(&sandbox, "handback --dry-run").await?.exits(0).says("would change 2 of 2 hosts");
+    assert_eq!(sandbox.list(Kind::Host).await?, before);
+
+    herd(&sandbox, "handback").await?.exits(0).says("[2/2]").says("1 cluster");
+    let host = sandbox.get(Kind::Host, "rack-1").await?;
+    assert_eq!(host.text("/spec/status/provisioningState"), "provisioned");
+    assert_eq!(host.text("/spec/status/userData/name"), "worker-bootstrap");
+    assert_eq!(host.text("/metadata/ownerReferences/0/name"), "worker");
+    let cluster = sandbox.get(Kind::HetznerCluster, "prod").await?;
+    assert_eq!(cluster["status"].get("failureDomains"), None);
+    herd(&sandbox, "handback").await?.exits(0).says("Changed 0 of 2 hosts and 0 clusters");
+    Ok(())
+}
