@@ -53,14 +53,17 @@ is_blank() {
 
 # udev may put an array together again while it is taken apart, so it can take more than one round.
 wipe_disks() {
-  local name path type
+  local name pause path type
   for name in $(disk_names); do
-    for _ in 1 2 3; do
+    for pause in 0 1 2 4 8; do
       while read -r path type; do
         release "$path" "$type" 2>&1 </dev/null || true
       done < <(top_down "$name")
       dd if=/dev/zero of="/dev/$name" bs=1M count=1 conv=fsync status=none ||
         fail "$name cannot be written"
+      # Each write has udev open the partitions, and the kernel keeps those that are open.
+      sleep "$pause"
+      await_udev
       blockdev --rereadpt "/dev/$name" 2>&1 || true
       await_udev
       if is_blank "$name"; then continue 2; fi
