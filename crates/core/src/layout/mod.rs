@@ -1,5 +1,6 @@
 //! From a machine's `installImage` to values that are safe to hand to an installer.
 
+mod distribution;
 mod fit;
 mod image;
 mod partitions;

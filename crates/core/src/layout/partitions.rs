@@ -71,8 +71,7 @@ pub(super) fn layout(
 fn mount(field: String, text: &str) -> Result<Word, Stall> {
     let mount = word(&field, text)?;
     let text = mount.as_str();
-    let starts_a_name =
-        |name: &str| name.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_');
+    let starts_a_name = |name: &str| name.starts_with(|c: char| c.is_ascii_alphanumeric());
     let is_btrfs = text.strip_prefix("btrfs.").is_some_and(starts_a_name);
     if text.starts_with('/') || is_btrfs || ["swap", "none"].contains(&text) {
         return Ok(mount);

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 
 use ironherd_api::remote::{Layout, Partition, Word};
 
+use super::distribution::Distribution;
 use super::partitions::mebibytes;
 
 // In MiB.
@@ -21,6 +22,7 @@ pub(super) fn check(layout: &Layout) -> Verdict {
     groups(layout)?;
     subvolumes(layout)?;
     boot(layout)?;
+    Distribution::of(layout.image.as_str()).check(layout)?;
     layout.partitions.iter().try_for_each(partition)?;
     layout.volumes.iter().try_for_each(|volume| logical_volume(&volume.content))
 }
@@ -63,11 +65,22 @@ fn groups(layout: &Layout) -> Verdict {
             "must list a volume group before any whose name contains its own",
         )?;
         created.insert(group);
+        require(has_room(layout, group), "must give a volume group room for all of its volumes")?;
     }
     require(
         created == layout.volumes.iter().map(|it| it.group.as_str()).collect(),
         "must have an lvm partition for each group in logicalVolumeDefinitions, and no other",
     )
+}
+
+fn has_room(layout: &Layout, group: &str) -> bool {
+    let is_member =
+        |it: &&Partition| it.mount.as_str() == "lvm" && it.file_system.as_str() == group;
+    let members = layout.partitions.iter().filter(is_member);
+    let room: Option<u128> = members.map(|it| mebibytes(&it.size).map(u128::from)).sum();
+    let volumes = layout.volumes.iter().filter(|it| it.group.as_str() == group);
+    let need: u128 = volumes.filter_map(|it| mebibytes(&it.content.size)).map(u128::from).sum();
+    room.is_none_or(|room| need <= room)
 }
 
 fn subvolumes(layout: &Layout) -> Verdict {

@@ -209,3 +209,23 @@ fn assert_inert(request: &InstallRequest) {
         assert!(!url.contains(|c: char| c <= ' ' || "\"\\".contains(c)), "{url:?}");
     }
 }
+
+#[test]
+fn an_ubuntu_is_saved_with_the_version_that_gets_it_a_network() {
+    for (name, saved_as) in [
+        ("ubuntu-24.04", Some("ubuntu-2404-amd64-image.tgz")),
+        ("Ubuntu-24.04.3-amd64-k8s", Some("Ubuntu-2404-amd64-k8s.tgz")),
+        ("ubuntu-noble", None),
+        ("my-ubuntu", None),
+        ("ubuntu", None),
+    ] {
+        let image = json!({ "url": "https://example.com/a.tgz", "name": name });
+        let world = ordered(&World::with_available_host(), json!({ "image": image }));
+        match saved_as {
+            Some(file) => {
+                assert!(world.server(1).installs[0].layout().image.as_str().ends_with(file))
+            }
+            None => world.machine("m-1").assert_not(READY, reason::INVALID_SPEC, &["version"]),
+        }
+    }
+}

@@ -254,3 +254,31 @@ fn a_machine_that_could_never_become_a_node_claims_no_host() {
         assert_eq!(world.holder("h-1"), None);
     }
 }
+
+#[test]
+fn what_an_images_system_or_a_group_cannot_hold_is_refused_before_the_wipe() {
+    let on = |world: &World, name: &str, mut image: Value| {
+        image["image"] = json!({ "path": format!("/images/{name}-amd64-base.tar.gz") });
+        install(world, image).server(1).installs.len() == 1
+    };
+    let (bios, uefi) = (World::with_available_host(), with_uefi());
+    let root = |file_system| partitions(&[["/", file_system, "all"]]);
+    for (name, file_system, is_installed) in [
+        ("Rocky-95", "btrfs", false),
+        ("Rocky-95", "xfs", true),
+        ("Ubuntu-2004", "xfs", false),
+        ("Ubuntu-latest", "xfs", true),
+        ("Debian-1013", "xfs", false),
+        ("Debian-1215", "xfs", true),
+    ] {
+        assert_eq!(on(&bios, name, root(file_system)), is_installed, "{name} {file_system}");
+    }
+    assert!(on(&bios, "Alma-810", root("ext4")) && !on(&uefi, "Alma-810", root("ext4")));
+    for (size, fits) in [("4G", true), ("6G", false)] {
+        let volumes = [["vg0", "/", "ext4", "5G"], ["vg0", "/var", "ext4", size]];
+        assert_eq!(
+            on(&bios, "Debian-1215", stacked(&[["lvm", "vg0", "10G"]], &volumes, &[])),
+            fits
+        );
+    }
+}
