@@ -37,9 +37,9 @@ impl Distribution {
 
     /// The name under which a download is saved. An Ubuntu of no known version would get no netplan
     /// configuration, and so no network.
-    pub(super) fn name_download(name: &str) -> Result<String, &'static str> {
+    pub(super) fn name_download(name: &str) -> String {
         if Self::of(name).family != Family::Ubuntu {
-            return Ok(name.into());
+            return name.into();
         }
         let mut fields: Vec<_> = name.split('-').map(String::from).collect();
         let version = fields.get_mut(1).map(|field| {
@@ -47,8 +47,8 @@ impl Distribution {
             field.parse::<u32>()
         });
         match version {
-            Some(Ok(1000..)) => Ok(fields.join("-")),
-            _ => Err("must give Ubuntu's version after the first hyphen, as in Ubuntu-2404-noble"),
+            Some(Ok(1000..)) => fields.join("-"),
+            _ => format!("Ubuntu-2404-{name}"),
         }
     }
 

@@ -55,8 +55,7 @@ pub(super) fn source(image: &Image) -> Result<(Word, Option<Download>), Stall> {
     } else if name.as_str().len() > LONGEST_NAME {
         return Err(invalid("image.name", format!("must have at most {LONGEST_NAME} characters")));
     }
-    let name =
-        Distribution::name_download(name.as_str()).map_err(|fault| invalid("image.name", fault))?;
+    let name = Distribution::name_download(name.as_str());
     let path = word("image.name", &format!("{}/{name}.{suffix}", Download::FOLDER))?;
     let sha256 = given(&image.checksum).map(sha256).transpose()?;
     Ok((path, Some(Download::new(url, sha256))))

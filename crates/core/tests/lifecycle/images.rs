@@ -129,7 +129,7 @@ fn no_field_can_add_a_directive_or_reach_a_shell() {
         "\0",
     ];
     let with_layout = json!({
-        "image": { "url": "https://example.com/a.tgz", "name": "Debian-12-amd64-x", "checksum": "a".repeat(64) },
+        "image": { "url": "https://example.com/a.tgz", "name": "Debian-1215-amd64-x", "checksum": "a".repeat(64) },
         "partitions": [
             { "mount": "/boot", "fileSystem": "ext4", "size": "1G" },
             { "mount": "btrfs.1", "fileSystem": "btrfs", "size": "9G" },
@@ -142,7 +142,7 @@ fn no_field_can_add_a_directive_or_reach_a_shell() {
     let world = World::with_available_host();
     let (mut random, mut accepted, mut refused) = (Random::seeded(5), 0, 0);
     for sound in
-        [with_layout, with_command, json!({ "image": { "path": "/a/Debian-12-amd64-x.tar" } })]
+        [with_layout, with_command, json!({ "image": { "path": "/a/Debian-1215-amd64-x.tar" } })]
     {
         assert_eq!(ordered(&world, sound.clone()).server(1).installs.len(), 1);
         for (pointer, syntax) in
@@ -213,19 +213,13 @@ fn assert_inert(request: &InstallRequest) {
 #[test]
 fn an_ubuntu_is_saved_with_the_version_that_gets_it_a_network() {
     for (name, saved_as) in [
-        ("ubuntu-24.04", Some("ubuntu-2404-amd64-image.tgz")),
-        ("Ubuntu-24.04.3-amd64-k8s", Some("Ubuntu-2404-amd64-k8s.tgz")),
-        ("ubuntu-noble", None),
-        ("my-ubuntu", None),
-        ("ubuntu", None),
+        ("ubuntu-22.04", "/ubuntu-2204-amd64-image.tgz"),
+        ("Ubuntu-24.04.3-amd64-k8s", "/Ubuntu-2404-amd64-k8s.tgz"),
+        ("ubuntu-noble", "/Ubuntu-2404-ubuntu-noble-amd64-image.tgz"),
+        ("ubuntu", "/Ubuntu-2404-ubuntu-amd64-image.tgz"),
     ] {
         let image = json!({ "url": "https://example.com/a.tgz", "name": name });
         let world = ordered(&World::with_available_host(), json!({ "image": image }));
-        match saved_as {
-            Some(file) => {
-                assert!(world.server(1).installs[0].layout().image.as_str().ends_with(file))
-            }
-            None => world.machine("m-1").assert_not(READY, reason::INVALID_SPEC, &["version"]),
-        }
+        assert!(world.server(1).installs[0].layout().image.as_str().ends_with(saved_as), "{name}");
     }
 }
