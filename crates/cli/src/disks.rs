@@ -10,9 +10,9 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::exit::{Exit, refuse};
-use crate::flags::object_name;
 use crate::hardware;
 use crate::kubernetes::Kubernetes;
+use crate::name::object_name;
 use crate::output::{self, Output, Report};
 use crate::page::{Page, plain};
 

@@ -8,9 +8,6 @@ use crate::output::Format;
 use crate::takeover::handback;
 use crate::{disks, hosts, import, inspect, retirement};
 
-/// The longest name that Kubernetes gives an object.
-const MAX_NAME: usize = 253;
-
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 wrong command line, 3 the report has \
                           findings, 4 refused with nothing changed, 130 interrupted.";
 
@@ -55,15 +52,6 @@ pub(crate) enum Command {
         /// The shell
         shell: Shell,
     },
-}
-
-/// A name becomes part of a URL's path.
-pub(crate) fn object_name(text: &str) -> Result<String, &'static str> {
-    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-    let is_valid = text.len() <= MAX_NAME
-        && text.starts_with(is_plain)
-        && text.chars().all(|c| is_plain(c) || matches!(c, '-' | '.'));
-    is_valid.then(|| text.into()).ok_or("expected a name of lower-case letters, digits, - and .")
 }
 
 #[cfg(test)]

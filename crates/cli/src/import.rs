@@ -13,8 +13,8 @@ use kube::{Api, ResourceExt};
 use serde_json::json;
 
 use crate::exit::Exit;
-use crate::flags::object_name;
 use crate::kubernetes::{Kubernetes, ask, has_status};
+use crate::name::object_name;
 use crate::output::{self, Format, Output, count};
 use crate::robot::{self, is_named_like_a_node};
 

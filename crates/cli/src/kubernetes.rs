@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::time::timeout;
 
-use crate::flags::object_name;
+use crate::name::object_name;
 use crate::page::{Page, Tone, plain};
 
 /// The API server itself gives up on a request after a minute.

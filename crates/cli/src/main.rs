@@ -9,6 +9,7 @@ mod hosts;
 mod import;
 mod inspect;
 mod kubernetes;
+mod name;
 mod output;
 mod page;
 mod retirement;
@@ -59,6 +60,8 @@ fn completion(shell: Shell) -> Result<Exit> {
     let (name, plain) = (env!("CARGO_BIN_NAME"), "kubectlherd");
     let stand_in = if shell == Shell::Bash { plain } else { name };
     clap_complete::generate(shell, &mut Flags::command(), stand_in, &mut script);
-    output::print(&String::from_utf8(script)?.replace(&format!(" {plain}\n"), &format!(" {name}\n")))?;
+    output::print(
+        &String::from_utf8(script)?.replace(&format!(" {plain}\n"), &format!(" {name}\n")),
+    )?;
     Ok(Exit::Done)
 }

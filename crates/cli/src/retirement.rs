@@ -11,8 +11,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::exit::Exit;
-use crate::flags::object_name;
 use crate::kubernetes::Kubernetes;
+use crate::name::object_name;
 use crate::output::{Output, Report};
 use crate::page::{Page, plain};
 

@@ -9,6 +9,8 @@ use hetzner_robot::Robot;
 use hetzner_robot::limits::Quota;
 use ironherd_core::Settings;
 use jiff::SignedDuration;
+use kube::config::Kubeconfig;
+use kube::{Client, Config};
 use tracing::Level;
 
 /// A Cluster API provider for Hetzner's dedicated and cloud servers.
@@ -17,6 +19,10 @@ use tracing::Level;
 #[derive(Debug, Parser)]
 #[command(name = "ironherd", version, args_override_self = true)]
 pub(crate) struct Flags {
+    /// The kubeconfig file, in place of $KUBECONFIG and of the Pod's own account
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<String>,
+
     /// Watch this namespace only
     #[arg(long, value_name = "NAME")]
     namespace: Option<String>,
@@ -175,6 +181,13 @@ impl From<LogLevel> for Level {
 }
 
 impl Flags {
+    pub(crate) async fn connect(&self) -> anyhow::Result<Client> {
+        let Some(path) = given(&self.kubeconfig) else { return Ok(Client::try_default().await?) };
+        // Not the parser's words, which may quote the file.
+        let file = Kubeconfig::read_from(path).ok().context("--kubeconfig cannot be read")?;
+        Ok(Config::from_custom_kubeconfig(file, &Default::default()).await?.try_into()?)
+    }
+
     pub(crate) fn namespace(&self) -> Option<&str> {
         given(&self.namespace)
     }
@@ -252,7 +265,7 @@ mod tests {
     fn every_flag_of_caph_is_accepted() {
         let flags = parse(
             "--leader-elect --leader-elect-namespace=caph-system --metrics-bind-address=:8080
-             --health-probe-bind-address :9440 --namespace= --watch-filter=
+             --kubeconfig= --health-probe-bind-address :9440 --namespace= --watch-filter=
              --hetznercluster-concurrency=1 --hcloudmachine-concurrency=1
              --hetznerbaremetalmachine-concurrency=2 --hetznerbaremetalhost-concurrency=3
              --sync-period=3m --rate-limit=5m0s --log-level=debug --debug-hcloud-api-calls=true

@@ -20,6 +20,7 @@ use tracing::{info, warn};
 use crate::flags::Flags;
 use crate::kubernetes::{Kubernetes, bounded};
 
+const CAPH_NAMESPACE: &str = "caph-system";
 const LEASE_SECONDS: u16 = 15;
 /// A leader that has not renewed for this long stops, well before another may start.
 const RENEW_DEADLINE: Duration = Duration::from_secs(10);
@@ -27,6 +28,8 @@ const RETRY: Duration = Duration::from_secs(2);
 
 pub(crate) struct Leadership {
     api: Api<Lease>,
+    /// Where CAPH keeps its Lease, unless that is this one.
+    caph: Option<Api<Lease>>,
     identity: String,
     /// When the latest successful write was sent.
     renewed_at: Mutex<Instant>,
@@ -34,10 +37,12 @@ pub(crate) struct Leadership {
 
 impl Leadership {
     pub(crate) fn new(kubernetes: &Kubernetes, flags: &Flags) -> Self {
-        let namespace = flags.leader_elect_namespace();
+        let namespace =
+            flags.leader_elect_namespace().unwrap_or(kubernetes.client.default_namespace());
         let pod = std::env::var("HOSTNAME").unwrap_or_else(|_| "ironherd".into());
         Self {
-            api: kubernetes.api(namespace.unwrap_or(kubernetes.client.default_namespace())),
+            api: kubernetes.api(namespace),
+            caph: (namespace != CAPH_NAMESPACE).then(|| kubernetes.api(CAPH_NAMESPACE)),
             identity: format!("{pod}_{:016x}", rand::random::<u64>()),
             renewed_at: Mutex::new(Instant::now()),
         }
@@ -64,6 +69,9 @@ impl Leadership {
             let renewal = async {
                 sleep(RETRY).await;
                 let Some(lease) = self.own_lease().await? else { return Ok(false) };
+                if self.caph_leads().await? {
+                    return Ok(false);
+                }
                 self.write(lease, Some(&self.identity)).await.map(|()| true)
             };
             match timeout_at(deadline, renewal).await {
@@ -91,7 +99,7 @@ impl Leadership {
         let (_, since) = last_change.get_or_insert_with(|| (lease.clone(), Instant::now()));
 
         let spec = lease.spec.get_or_insert_default();
-        if !is_free(spec, since.elapsed()) {
+        if !is_free(spec, since.elapsed()) || self.caph_leads().await? {
             return Ok(false);
         }
         spec.acquire_time = Some(MicroTime(Timestamp::now()));
@@ -99,6 +107,20 @@ impl Leadership {
         self.write(lease, Some(&self.identity)).await?;
         // An answer that came too late leaves no time to lead.
         Ok(self.renewed_at.lock().await.elapsed() < RENEW_DEADLINE)
+    }
+
+    /// This alone goes by the clock, since a Lease that CAPH has abandoned stays for good.
+    async fn caph_leads(&self) -> Result<bool> {
+        let Some(api) = &self.caph else { return Ok(false) };
+        let spec = bounded(api.get_opt(LEASE)).await?.and_then(|lease| lease.spec);
+        let leads = spec.is_some_and(|spec| {
+            let renewed = spec.renew_time.as_ref().map_or(Timestamp::MIN, |time| time.0);
+            !is_free(&spec, Timestamp::now().duration_since(renewed).try_into().unwrap_or_default())
+        });
+        if leads {
+            warn!("CAPH holds its Lease in {CAPH_NAMESPACE}, so ironherd does not act");
+        }
+        Ok(leads)
     }
 
     /// `None` if it has been deleted or taken, so that another may lead already.

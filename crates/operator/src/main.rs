@@ -44,7 +44,7 @@ async fn main() -> Result<ExitCode> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
 
-    let client = kube::Client::try_default().await.context("cannot find the management cluster")?;
+    let client = flags.connect().await.context("cannot find the management cluster")?;
     let kubernetes = Kubernetes::new(client);
     let leadership = flags.leader_elect.then(|| Leadership::new(&kubernetes, &flags));
     let caches = Caches::start(&kubernetes, flags.namespace());

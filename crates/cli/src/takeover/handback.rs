@@ -60,6 +60,11 @@ pub(crate) async fn run(flags: &Flags, kubernetes: &Kubernetes, out: &Output) ->
         let written = plan.write(kubernetes, false).await;
         written.context("run this again before CAPH starts")?;
     }
+    if let Some(namespace) = &kubernetes.chosen_namespace {
+        output::warn(format_args!(
+            "this covers {namespace} alone, and CAPH acts in all namespaces"
+        ));
+    }
     out.show(&Summary {
         dry_run: flags.dry_run,
         hosts: seen.hosts.len(),
@@ -111,7 +116,9 @@ async fn require_no_leader(kubernetes: &Kubernetes) -> Result<()> {
     let leases = ask(Api::<Lease>::all(kubernetes.client.clone()).list(&named)).await;
     let leases = leases.context("cannot find out whether the operator runs")?;
     match leases.iter().find(|lease| lease.spec.as_ref().is_some_and(is_held)) {
-        Some(lease) => refuse(format!("stop the operator first: it holds the Lease {}", path(lease))),
+        Some(lease) => {
+            refuse(format!("stop the operator first: it holds the Lease {}", path(lease)))
+        }
         None => Ok(()),
     }
 }
@@ -119,7 +126,10 @@ async fn require_no_leader(kubernetes: &Kubernetes) -> Result<()> {
 fn is_held(lease: &LeaseSpec) -> bool {
     let duration = SignedDuration::from_secs(lease.lease_duration_seconds.unwrap_or(0).into());
     lease.holder_identity.as_ref().is_some_and(|holder| !holder.is_empty())
-        && lease.renew_time.as_ref().is_some_and(|it| it.0.duration_until(Timestamp::now()) < duration)
+        && lease
+            .renew_time
+            .as_ref()
+            .is_some_and(|it| it.0.duration_until(Timestamp::now()) < duration)
 }
 
 fn path(object: &impl ResourceExt) -> String {
@@ -129,12 +139,11 @@ fn path(object: &impl ResourceExt) -> String {
 impl Report for Summary {
     fn render(&self, page: &mut Page) {
         page.line(plain(format_args!(
-            "{} {} of {} and {}.{}",
+            "{} {} of {} and {}.",
             if self.dry_run { "It would change" } else { "Changed" },
             self.changed_hosts,
             count(self.hosts, "host"),
             count(self.changed_clusters, "cluster"),
-            if self.dry_run { "" } else { " CAPH can take over." },
         )));
     }
 }

@@ -34,7 +34,8 @@ pub(crate) async fn run(kubernetes: &Kubernetes, out: &Output) -> Result<Exit> {
         disturbs,
         forecast: text,
     };
-    let report = Preflight { objects: forecast(&seen).into_iter().map(entry).collect(), unreadable };
+    let report =
+        Preflight { objects: forecast(&seen).into_iter().map(entry).collect(), unreadable };
     out.show(&report)?;
     Ok(Exit::with_findings(!report.unreadable.is_empty()))
 }
@@ -43,7 +44,13 @@ impl Report for Preflight {
     fn render(&self, page: &mut Page) {
         let row = |it: &Entry| {
             let disturbs = if it.disturbs { Tone::Bad.on("yes") } else { Tone::Good.on("no") };
-            vec![plain(it.kind), plain(&it.namespace), plain(&it.name), disturbs, plain(&it.forecast)]
+            vec![
+                plain(it.kind),
+                plain(&it.namespace),
+                plain(&it.name),
+                disturbs,
+                plain(&it.forecast),
+            ]
         };
         let headings = ["KIND", "NAMESPACE", "NAME", "DISTURBS", "FORECAST"];
         page.table(&headings, self.objects.iter().map(row));

@@ -15,7 +15,10 @@ async fn add_fleet(sandbox: &Sandbox) -> Result<()> {
         "spec": {"providerID": "hrobot://1"},
     });
     sandbox.create_machine("worker", "prod").with(machine).await?;
-    sandbox.create_host("rack-1", 1).with(json!({"spec": {"consumerRef": {"name": "worker"}}})).await?;
+    sandbox
+        .create_host("rack-1", 1)
+        .with(json!({"spec": {"consumerRef": {"name": "worker"}}}))
+        .await?;
     sandbox.create_host("rack-2", 2).await?;
     let is_owned = |it: &Object| !it.items("/metadata/ownerReferences").is_empty();
     sandbox.wait_for(Kind::BareMetalMachine, "worker", "has its owner", is_owned).await?;
@@ -51,8 +54,7 @@ async fn handback_writes_all_or_nothing_and_only_with_the_operator_stopped() -> 
     let before = sandbox.list(Kind::Host).await?;
 
     let renew = async |at: jiff::Timestamp| {
-        let spec =
-            json!({"holderIdentity": "pod", "leaseDurationSeconds": 600, "renewTime": format!("{at:.6}")});
+        let spec = json!({"holderIdentity": "pod", "leaseDurationSeconds": 600, "renewTime": format!("{at:.6}")});
         let lease = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": LEASE}, "spec": spec});
         let leases = Api::<Lease>::namespaced(sandbox.client().clone(), "default");
         leases.patch(LEASE, &PatchParams::apply("test"), &Patch::Apply(lease)).await
@@ -68,7 +70,7 @@ async fn handback_writes_all_or_nothing_and_only_with_the_operator_stopped() -> 
     herd(&sandbox, "handback --dry-run").await?.exits(0).says("would change 2 of 2 hosts");
     assert_eq!(sandbox.list(Kind::Host).await?, before);
 
-    herd(&sandbox, "handback").await?.exits(0).says("[2/2]").says("1 cluster");
+    herd(&sandbox, "handback").await?.exits(0).says("[2/2]").says("1 cluster").says("alone");
     let host = sandbox.get(Kind::Host, "rack-1").await?;
     assert_eq!(host.text("/spec/status/provisioningState"), "provisioned");
     assert_eq!(host.text("/spec/status/userData/name"), "worker-bootstrap");

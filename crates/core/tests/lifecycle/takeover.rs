@@ -275,3 +275,24 @@ fn a_replace_does_not_bring_a_retired_host_back_but_a_person_does() {
         }
     }
 }
+
+#[test]
+fn a_running_host_that_caph_would_release_is_not_handed_back() {
+    let (mut deleted, mut retired) = (World::with_running_machine(), World::with_running_machine());
+    deleted.delete::<Host>("h-1");
+    retired.annotate::<Host>("h-1", annotation::PERMANENT_ERROR, Some(""));
+    for (mut world, why) in [(deleted, "being deleted"), (retired, "retired")] {
+        world.settle();
+        let obstacle = handback(&world.host("h-1"), &world.observe()).unwrap_err();
+        assert!(obstacle.to_string().contains(why), "{obstacle}");
+    }
+}
+
+#[test]
+fn a_host_without_details_is_handed_back_with_its_machines_addresses() {
+    let mut world = World::with_running_machine();
+    world.replace_host("h-1", true);
+    world.settle();
+    let nics = &block_for_caph(&mut world)["hardwareDetails"]["nics"];
+    assert_eq!(*nics, json!([{ "ip": "203.0.113.1" }]));
+}

@@ -22,6 +22,8 @@ enum Link {
     Silent,
     /// Requests take effect, and the answers to writes are lost.
     OneWay,
+    /// It is sound, and CAPH keeps renewing a Lease in its own namespace.
+    BesideCaph,
 }
 
 fn free_lease() -> Stored {
@@ -36,7 +38,16 @@ async fn answer(
     match link {
         Link::Silent => pending().await,
         Link::Refusing => return Response::builder().status(500).body(Body::empty()).unwrap(),
-        Link::Sound | Link::OneWay => {}
+        Link::Sound | Link::OneWay | Link::BesideCaph => {}
+    }
+    if request.uri().path().contains(CAPH_NAMESPACE) {
+        let spec = match link {
+            Link::BesideCaph => {
+                json!({"holderIdentity": "caph", "renewTime": MicroTime(Timestamp::now())})
+            }
+            _ => json!({"holderIdentity": "caph", "renewTime": MicroTime(Timestamp::UNIX_EPOCH)}),
+        };
+        return Response::new(json!({"metadata": {}, "spec": spec}).to_string().into());
     }
     if request.method() == Method::PUT {
         let sent = request.into_body().collect_bytes().await.unwrap();
@@ -124,4 +135,15 @@ fn a_held_lease_is_free_only_after_its_holders_own_duration() {
     assert!(is_free(&held("caph"), Duration::from_secs(61)));
     assert!(is_free(&held(""), Duration::ZERO));
     assert!(is_free(&LeaseSpec::default(), Duration::ZERO));
+}
+
+#[tokio::test(start_paused = true)]
+async fn nobody_leads_while_caph_does_in_its_own_namespace() {
+    let (candidate, link) = candidate(&free_lease());
+    *link.lock().await = Link::BesideCaph;
+    assert!(timeout(Duration::from_secs(61), candidate.acquire()).await.is_err());
+    *link.lock().await = Link::Sound;
+    candidate.acquire().await;
+    *link.lock().await = Link::BesideCaph;
+    assert!(timeout(RETRY + RETRY, candidate.hold()).await.is_ok());
 }

@@ -27,7 +27,11 @@ async fn it_becomes_ready_and_logs_json() -> Result<()> {
 async fn it_does_not_start_without_ssh() -> Result<()> {
     let control_plane = ControlPlane::shared().await?;
     let mut operator = Command::new(env!("CARGO_BIN_EXE_ironherd"));
-    operator.env_clear().env("PATH", "/nonexistent").env("KUBECONFIG", control_plane.kubeconfig());
+    operator
+        .env_clear()
+        .env("PATH", "/nonexistent")
+        .arg("--kubeconfig")
+        .arg(control_plane.kubeconfig());
     let ended = operator.args(["--robot-url=http://127.0.0.1:1", "--namespace=none"]).output()?;
     assert!(!ended.status.success());
     assert!(String::from_utf8(ended.stderr)?.contains("cannot run ssh"));
