@@ -108,7 +108,8 @@ impl CloudApi for Client {
     ) -> Result<Vec<Image>, Error> {
         let Some((key, value)) = filter.query() else { return Ok(Vec::new()) };
         let query = [(key, &*value), ("architecture", architecture), ("status", "available")];
-        self.list("images", &[&query, BY_ID].concat()).await
+        // A deprecated image stays usable for months, and is not listed unless asked for.
+        self.list("images", &[&query[..], &[("include_deprecated", "true")], BY_ID].concat()).await
     }
 
     async fn get_server(&self, id: u64) -> Result<Server, Error> {

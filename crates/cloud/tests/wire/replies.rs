@@ -112,7 +112,7 @@ async fn a_name_is_never_syntax() {
     }
     client.find_images(ImageFilter::Name(""), "x86").await.unwrap();
     client.find_images(ImageFilter::Name("../a&type=b#"), "x86").await.unwrap();
-    let rest = "architecture=x86&status=available&sort=id%3Aasc&page=1&per_page=50";
+    let rest = "architecture=x86&status=available&include_deprecated=true&sort=id%3Aasc&page=1&per_page=50";
     assert_eq!(stub.requests(), [format!("GET /v1/images?name=..%2Fa%26type%3Db%23&{rest}")]);
 }
 

@@ -11,11 +11,11 @@ use std::time::Duration;
 use axum::body::Body;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
+use kube::runtime::watcher as watch;
 use kube::runtime::watcher::{self, Config, Event};
-use kube::runtime::{WatchStreamExt, watcher as watch};
 use kube::{Api, Client, Resource};
 use serde::de::DeserializeOwned;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep, timeout_at};
 use tracing::warn;
 
 use super::lock;
@@ -26,6 +26,8 @@ const WATCH_SECONDS: u32 = 120;
 const START_OVER: Duration = Duration::from_mins(5);
 /// Without progress for this long, the process counts as stuck.
 const STUCK: Duration = Duration::from_mins(12);
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 pub(super) trait Watched:
     Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static
@@ -43,6 +45,8 @@ pub(super) struct Feed<K> {
     progress: Arc<Progress>,
     events: BoxStream<'static, watcher::Result<Event<K>>>,
     started_at: Instant,
+    /// The first and the latest of a run of failures.
+    failures: Option<(Instant, Instant)>,
 }
 
 pub(super) struct Progress {
@@ -63,7 +67,14 @@ impl<K: Watched> Feed<K> {
         let times = Mutex::new(Times { heard_at: now, before_request: now });
         let progress = Arc::new(Progress { kind: K::kind(&()), times });
         let (api, config) = (api(tapped(client, &progress)), config.timeout(WATCH_SECONDS));
-        Self { events: Self::open(&api, &config), api, config, progress, started_at: now }
+        Self {
+            events: Self::open(&api, &config),
+            api,
+            config,
+            progress,
+            started_at: now,
+            failures: None,
+        }
     }
 
     pub(super) fn progress(&self) -> Arc<Progress> {
@@ -74,7 +85,10 @@ impl<K: Watched> Feed<K> {
         loop {
             match timeout_at(self.patience_ends(), self.events.next()).await {
                 Ok(Some(Ok(event))) => return event,
-                Ok(Some(Err(error))) => self.progress.fail(&error),
+                Ok(Some(Err(error))) => {
+                    self.progress.fail(&error);
+                    self.back_off().await;
+                }
                 Err(_) if Instant::now() < self.patience_ends() => {}
                 Ok(None) | Err(_) => {
                     warn!(
@@ -88,12 +102,22 @@ impl<K: Watched> Feed<K> {
         }
     }
 
+    /// kube's own backoff takes the start of each new list for a success, and never grows.
+    async fn back_off(&mut self) {
+        let now = Instant::now();
+        let is_recent = |(_, latest): &(Instant, Instant)| now - *latest < LONGEST_PAUSE * 2;
+        let first = self.failures.filter(is_recent).map_or(now, |(first, _)| first);
+        self.failures = Some((first, now));
+        let pause = (now - first).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+        sleep(pause.mul_f64(rand::random_range(0.5..1.0))).await;
+    }
+
     fn patience_ends(&self) -> Instant {
         lock(&self.progress.times).heard_at.max(self.started_at) + START_OVER
     }
 
     fn open(api: &Api<K>, config: &Config) -> BoxStream<'static, watcher::Result<Event<K>>> {
-        watch(api.clone(), config.clone()).default_backoff().boxed()
+        watch(api.clone(), config.clone()).boxed()
     }
 }
 

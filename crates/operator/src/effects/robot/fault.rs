@@ -1,4 +1,4 @@
-use hetzner_robot::{Error, ErrorCode};
+use hetzner_robot::{ApiError, Error, ErrorCode};
 use ironherd_core::effect::Fault;
 
 pub(super) fn fault(error: &Error) -> Fault {
@@ -13,13 +13,19 @@ pub(super) fn fault(error: &Error) -> Fault {
         }
         (Error::OutcomeUnknown(_), _) => Fault::Unknown(error.to_string()),
         (Error::Transport(_) | Error::Maintenance, _) => Fault::Unavailable(error.to_string()),
+        // Of a write, the client has made these an unknown outcome.
+        (
+            Error::Failed(ApiError { status: 500.., .. })
+            | Error::UnexpectedReply { status: 500.. },
+            _,
+        ) => Fault::Unavailable(error.to_string()),
         _ => Fault::Refused(error.to_string()),
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use hetzner_robot::{ApiError, Cause};
+    use hetzner_robot::Cause;
 
     use super::*;
 
@@ -30,7 +36,11 @@ mod tests {
         for error in [not_found(ErrorCode::NotFound), Error::UnexpectedReply { status: 404 }] {
             assert!(matches!(fault(&error), Fault::Refused(_)), "{error}");
         }
-        for error in [Error::Maintenance, Error::Transport(Cause::new("refused"))] {
+        for error in [
+            Error::Maintenance,
+            Error::Transport(Cause::new("refused")),
+            Error::UnexpectedReply { status: 502 },
+        ] {
             assert!(matches!(fault(&error), Fault::Unavailable(_)), "{error}");
         }
     }

@@ -142,3 +142,15 @@ async fn a_watch_is_stuck_only_after_a_long_failure_and_recovers() {
 async fn a_watch_that_is_accepted_and_always_fails_gives_way_to_lists() {
     assert_eq!(Bench::new(Server::Failing).run(12).await, (3, 0));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_list_that_keeps_failing_is_repeated_ever_more_slowly() {
+    let (mut bench, mut tries) = (Bench::new(Server::Forbidding), 0);
+    let count = async {
+        loop {
+            tries += usize::from(matches!(bench.feed.next().await, Event::Init));
+        }
+    };
+    let _: Result<(), _> = timeout(Duration::from_mins(4), count).await;
+    assert!((10..40).contains(&tries), "{tries}");
+}
