@@ -72,3 +72,53 @@ impl<T: DeserializeOwned> Page<T> {
         onward.is_none_or(|onward| onward > number).then_some(page)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use serde_json::json;
+
+    use super::*;
+    use crate::{LoadBalancer, Server, Token, reply};
+
+    #[test]
+    fn mutants_of_the_clouds_replies() {
+        let net = json!({"ipv4": {"ip": "203.0.113.1"}, "ipv6": {"ip": "2001:db8::/64"}});
+        let entry = json!({
+            "id": 1, "name": "a", "status": "running", "labels": {"a": "b"}, "public_net": net,
+            "private_net": [{"network": 2, "ip": "10.0.0.2"}],
+            "services": [{"protocol": "tcp", "listen_port": 443, "destination_port": 6443}],
+            "targets": [{"type": "ip", "ip": {"ip": "203.0.113.2"}}],
+        });
+        let error = json!({"code": "a", "message": "hunter2 is wrong", "details": {"fields": [{"name": "a"}]}});
+        let samples = [
+            json!({"all": [entry], "meta": {"pagination": {"next_page": 2, "last_page": 3}}}),
+            json!({"id": 1, "status": "error", "error": error}),
+        ];
+        ironherd_mutants::check(&samples.map(|it| it.to_string()), |body| {
+            let (body, token) =
+                (wire::parse(body).unwrap_or_default(), Token::new("hunter2").unwrap());
+            let listed = body["all"].as_array().into_iter().flatten();
+            let listed: BTreeSet<_> = listed.map(|it| it["id"].as_u64()).collect();
+            if let Some(page) = Page::<Server>::read(&body, "all", 1) {
+                assert!(page.entries.into_keys().map(Some).eq(listed), "an entry is lost");
+                assert!(page.onward.is_none_or(|onward| onward > 1));
+            }
+            Page::<LoadBalancer>::read(&body, "all", 1);
+            reply::action(&body, &token);
+            if let Some(error) = reply::api_error(&body, &token) {
+                let text = error.message;
+                assert!(!text.contains("hunter2") && !text.contains(char::is_control));
+                assert!(text.chars().count() <= 300);
+            }
+        });
+    }
+
+    #[test]
+    fn a_reply_that_is_nested_too_deeply_is_not_read() {
+        let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
+        assert!(wire::parse(nested(100).as_bytes()).is_some());
+        assert!(wire::parse(nested(1_000_000).as_bytes()).is_none());
+    }
+}

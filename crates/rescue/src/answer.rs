@@ -8,6 +8,9 @@ use ironherd_api::remote::RemoteError;
 /// How many characters of a server's complaint fit in a condition.
 const LINE_LIMIT: usize = 500;
 
+/// So many disks and so many addresses still fit into a host's annotations.
+const MOST_ITEMS: usize = 256;
+
 /// The output of a script, by section.
 #[derive(Debug)]
 pub(crate) struct Answer(HashMap<String, String>);
@@ -39,6 +42,17 @@ impl Answer {
             _ => Err(unreadable(section)),
         }
     }
+}
+
+pub(crate) fn at_most<T>(
+    items: impl Iterator<Item = T>,
+    what: &str,
+) -> Result<Vec<T>, RemoteError> {
+    let items: Vec<_> = items.take(MOST_ITEMS + 1).collect();
+    if items.len() > MOST_ITEMS {
+        return Err(RemoteError::Failed(format!("the server has more than {MOST_ITEMS} {what}")));
+    }
+    Ok(items)
 }
 
 /// It does not quote the section, because nobody knows what is in it.

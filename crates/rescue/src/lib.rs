@@ -6,6 +6,8 @@
 
 mod answer;
 mod hardware;
+#[cfg(test)]
+mod properties;
 mod remote;
 mod report;
 mod script;

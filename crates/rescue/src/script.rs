@@ -37,6 +37,10 @@ pub(crate) struct Script {
 }
 
 impl Script {
+    pub(crate) fn reboots(&self) -> bool {
+        [REBOOT.name, REBOOT_SYSTEM.name].contains(&self.name)
+    }
+
     /// What it means if the server stays alive and the command does not end.
     pub(crate) fn overrun(&self) -> RemoteError {
         let (name, seconds) = (self.name, self.timeout.as_secs());

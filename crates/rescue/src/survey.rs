@@ -4,7 +4,7 @@ use ironherd_api::remote::{DiskContent, RemoteError};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::answer::{Answer, unreadable};
+use crate::answer::{self, Answer, unreadable};
 
 #[derive(Deserialize)]
 struct Listing {
@@ -36,10 +36,16 @@ pub(crate) fn contents(answer: &Answer) -> Result<Vec<DiskContent>, RemoteError>
     let listing: Listing =
         serde_json::from_str(answer.text("lsblk")).map_err(|_| unreadable("lsblk"))?;
     let disks = listing.blockdevices.iter().filter(|device| device.r#type == "disk");
-    disks.map(|disk| content(disk, answer)).collect()
+    let pvs = serde_json::from_str(answer.text("pvs")).ok();
+    let disks = answer::at_most(disks, "disks")?;
+    disks.into_iter().map(|disk| content(disk, answer, pvs.as_ref())).collect()
 }
 
-fn content(disk: &Device, answer: &Answer) -> Result<DiskContent, RemoteError> {
+fn content(
+    disk: &Device,
+    answer: &Answer,
+    pvs: Option<&Value>,
+) -> Result<DiskContent, RemoteError> {
     let section = |name: &str| answer.text(&format!("{name} {}", disk.name));
     let devices = disk.with_descendants();
     let members = devices.iter().filter(|device| device.holds("linux_raid_member"));
@@ -50,7 +56,9 @@ fn content(disk: &Device, answer: &Answer) -> Result<DiskContent, RemoteError> {
     content.arrays = members.filter_map(|member| member.uuid.clone()).collect();
     content.read_speed = Some(section("read")).filter(|dd| !dd.is_empty()).map(read_speed);
     for volume in devices.iter().filter(|device| device.holds("LVM2_member")) {
-        content.volume_groups.extend(volume_group(answer, &volume.path)?);
+        content
+            .volume_groups
+            .extend(volume_group(pvs.ok_or_else(|| unreadable("pvs"))?, &volume.path));
     }
     Ok(content)
 }
@@ -62,11 +70,10 @@ fn is_bootable(bytes_of_code: &str, files: &str) -> bool {
     files.lines().any(|file| has_code || file.starts_with("EFI/"))
 }
 
-fn volume_group(answer: &Answer, path: &str) -> Result<Option<String>, RemoteError> {
-    let report: Value = serde_json::from_str(answer.text("pvs")).map_err(|_| unreadable("pvs"))?;
+fn volume_group(report: &Value, path: &str) -> Option<String> {
     let mut volumes = report["report"][0]["pv"].as_array().into_iter().flatten();
     let group = volumes.find(|volume| volume["pv_name"] == path).map(|volume| &volume["vg_name"]);
-    Ok(group.and_then(Value::as_str).filter(|name| !name.is_empty()).map(String::from))
+    group.and_then(Value::as_str).filter(|name| !name.is_empty()).map(String::from)
 }
 
 /// From a line such as `268435456 bytes (268 MB, 256 MiB) copied, 0.25 s, 1.1 GB/s`.

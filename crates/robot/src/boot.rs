@@ -9,11 +9,12 @@ use async_trait::async_trait;
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use serde_json::Value;
 
+use self::install::WireInstallation;
 pub use self::install::{Installation, LinuxApi, LinuxRequest, VncApi, VncRequest};
+pub(crate) use self::rescue::WireRescue;
 pub use self::rescue::{Rescue, RescueApi, RescueOs, RescueRequest};
 #[cfg(feature = "mock")]
 pub use self::{install::MockLinuxApi, install::MockVncApi, rescue::MockRescueApi};
-use self::{install::WireInstallation, rescue::WireRescue};
 use crate::wire::{self, lenient};
 use crate::{Client, Error, client::Call, key::KeyType, limits::Quota, server::ServerNumber};
 

@@ -97,6 +97,55 @@ mod tests {
     use super::*;
 
     #[test]
+    fn mutants_of_robots_replies() {
+        use crate::{boot, firewall, key, reset, server, subnet, vswitch};
+        let fingerprint = ["0f"; 16].join(":");
+        let key = serde_json::json!({"key": {"name": "a", "fingerprint": fingerprint, "size": 256, "created_at": "2026-01-15 12:00:00"}});
+        let fields =
+            r#""server_number": 321, "server_ip": "203.0.113.1", "server_ipv6_net": "2001:db8::""#;
+        let samples = [
+            format!(
+                r#"[{{"server": {{{fields}, "status": "ready", "paid_until": "2026-01-31", "subnet": [{{"ip": "2001:db8::", "mask": "64"}}]}}}}]"#
+            ),
+            format!(
+                r#"{{"rescue": {{{fields}, "os": "linux", "active": true, "password": "hunter2", "authorized_key": [{key}]}}}}"#
+            ),
+            format!(
+                r#"{{"reset": {{{fields}, "type": ["sw", "hw"], "operating_status": "running"}}}}"#
+            ),
+            format!(
+                r#"{{"firewall": {{{fields}, "status": "active", "rules": {{"input": [{{"action": "accept", "dst_port": "22-23", "src_ip": "192.0.2.0/24"}}]}}}}}}"#
+            ),
+            format!(
+                r#"[{key}, {{"id": 1, "vlan": 4000}}, {{"subnet": {{{fields}, "ip": "192.0.2.0", "mask": 29}}}}]"#
+            ),
+        ];
+        ironherd_mutants::check(&samples, |body| {
+            let servers = list::<server::Server>(body, "server");
+            let array = serde_json::from_slice::<Vec<Value>>(body).ok();
+            assert!(servers.as_ref().map(Vec::len) <= array.as_ref().map(Vec::len));
+            // Only Robot's own empty list says that the account has no server.
+            let has_entry = |all: &[Value]| all.iter().any(|it| it.get("server").is_some());
+            assert_eq!(servers.is_some(), array.is_some_and(|it| it.is_empty() || has_entry(&it)));
+
+            let rescue = object::<boot::WireRescue>(body, "rescue").map(|it| it.into_rescue());
+            assert!(!format!("{:?}", rescue.map(|it| it.password)).contains("hunter2"));
+            object::<reset::ResetOptions>(body, "reset");
+            object::<firewall::Firewall>(body, "firewall");
+            list::<key::Key>(body, "key");
+            list::<subnet::Subnet>(body, "subnet");
+            bare_list::<vswitch::VSwitch>(body);
+        });
+    }
+
+    #[test]
+    fn a_reply_that_is_nested_too_deeply_is_not_robots() {
+        let nested = |depth| format!(r#"{{"a": {}{}}}"#, "[".repeat(depth), "]".repeat(depth));
+        assert!(object::<Value>(nested(100).as_bytes(), "a").is_some());
+        assert!(object::<Value>(nested(1_000_000).as_bytes(), "a").is_none());
+    }
+
+    #[test]
     fn reads_berlin_time_and_offsets() {
         for (text, expected) in [
             ("2026-01-15 12:00:00", Some("2026-01-15T11:00:00Z")),

@@ -5,7 +5,7 @@ use ironherd_api::remote::RemoteError;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::answer::{Answer, unreadable};
+use crate::answer::{self, Answer, unreadable};
 
 /// lsblk calls these disks too, but they live in memory or on the network.
 const VIRTUAL: [&str; 3] = ["zram", "ram", "nbd"];
@@ -36,8 +36,8 @@ struct Device {
 pub(super) fn parse(answer: &Answer) -> Result<Vec<Disk>, RemoteError> {
     let listing: Listing =
         serde_json::from_str(answer.text("lsblk")).map_err(|_| unreadable("lsblk"))?;
-    let disks = listing.blockdevices.into_iter().filter(is_whole_disk);
-    Ok(disks.map(|device| disk(device, answer)).collect())
+    let disks = answer::at_most(listing.blockdevices.into_iter().filter(is_whole_disk), "disks")?;
+    Ok(disks.into_iter().map(|device| disk(device, answer)).collect())
 }
 
 /// An empty card reader or virtual drive has no size.

@@ -4,7 +4,7 @@ use ironherd_api::hardware::Nic;
 use ironherd_api::remote::RemoteError;
 use serde::Deserialize;
 
-use crate::answer::{Answer, unreadable};
+use crate::answer::{self, Answer, unreadable};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -26,7 +26,7 @@ pub(super) fn parse(answer: &Answer) -> Result<Vec<Nic>, RemoteError> {
     let interfaces: Vec<Interface> =
         serde_json::from_str(answer.text("ip-addr")).map_err(|_| unreadable("ip-addr"))?;
     let ports = interfaces.iter().filter(|interface| interface.link_type == "ether");
-    Ok(ports.flat_map(|port| entries(port, speed(answer, port))).collect())
+    answer::at_most(ports.flat_map(|port| entries(port, speed(answer, port))), "addresses")
 }
 
 /// A port that is down has no speed, or -1.

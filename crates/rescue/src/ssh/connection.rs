@@ -93,19 +93,14 @@ impl Connection {
             .ok_or_else(|| RemoteError::Failed("ssh has not recorded the host key".into()))
     }
 
-    /// Runs one script and hangs up.
     pub(super) async fn run(
-        mut self,
+        &self,
         script: &Script,
         arguments: &[&Word],
         input: &[u8],
     ) -> Result<Answer, RemoteError> {
         let session = Session::resume_mux(self.folder.path().join(SOCKET).into(), None);
-        let answer = command::run(&session, script, arguments, input).await;
-        if let Err(error) = self.master.kill().await {
-            tracing::warn!(%error, "cannot end ssh");
-        }
-        answer
+        command::run(&session, script, arguments, input).await
     }
 
     /// ssh makes its socket once it has logged in, and exits if it cannot.

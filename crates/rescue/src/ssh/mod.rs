@@ -2,6 +2,7 @@
 
 mod command;
 mod connection;
+mod pool;
 
 use std::fmt;
 use std::path::PathBuf;
@@ -15,6 +16,7 @@ use ironherd_api::remote::{
 };
 
 use self::connection::{Connection, HostKey};
+use self::pool::Pool;
 use crate::answer::Answer;
 use crate::script::{self, Script};
 use crate::upload::Programs;
@@ -22,11 +24,12 @@ use crate::{Remote, hardware, report, survey, upload};
 
 /// Runs commands with the `ssh` on `PATH`, which reads no configuration and asks no agent.
 ///
-/// Each call logs in afresh and has a time limit. Its process and its temporary files end with it,
-/// also when it is cancelled.
+/// Each call has a time limit. A login to a pinned system serves further calls, and ends when it has
+/// been idle for ten seconds, when a call fails or is cancelled, or with this client and its clones.
 #[derive(Clone, Default)]
 pub struct Ssh {
     programs: Programs,
+    pool: Pool,
 }
 
 impl Ssh {
@@ -54,6 +57,30 @@ impl Ssh {
         self.programs.registry_token = registry_token;
         self
     }
+
+    async fn run(
+        &self,
+        system: &Pinned,
+        script: &Script,
+        arguments: &[&Word],
+        input: &[u8],
+    ) -> Result<Answer, RemoteError> {
+        let run_on = async |connection: Connection| {
+            let answer = connection.run(script, arguments, input).await?;
+            if !script.reboots() {
+                self.pool.keep(system.clone(), connection);
+            }
+            Ok(answer)
+        };
+        if let Some(kept) = self.pool.take(system) {
+            match run_on(kept).await {
+                // It may have ended with its boot. Every command is safe to repeat.
+                Err(RemoteError::Unreachable) => {}
+                outcome => return outcome,
+            }
+        }
+        run_on(Connection::open(&system.login, HostKey::Only(&system.host_key)).await?).await
+    }
 }
 
 impl fmt::Debug for Ssh {
@@ -71,15 +98,20 @@ impl Remote for Ssh {
     }
 
     async fn identify(&self, system: &Pinned) -> Result<Greeting, RemoteError> {
-        report::greeting(&run(system, &script::GREET, &[], &[]).await?, system.host_key.clone())
+        report::greeting(
+            &self.run(system, &script::GREET, &[], &[]).await?,
+            system.host_key.clone(),
+        )
     }
 
     async fn reboot_system(&self, system: &Pinned, boot_id: &Word) -> Result<(), RemoteError> {
-        run(system, &script::REBOOT_SYSTEM, &[boot_id], &[]).await.map(drop)
+        self.run(system, &script::REBOOT_SYSTEM, &[boot_id], &[]).await.map(drop)
     }
 
     async fn inspect(&self, rescue: &RescueSystem) -> Result<HardwareDetails, RemoteError> {
-        hardware::details(&run(&rescue.system, &script::INSPECT, &[&rescue.boot_id], &[]).await?)
+        hardware::details(
+            &self.run(&rescue.system, &script::INSPECT, &[&rescue.boot_id], &[]).await?,
+        )
     }
 
     async fn survey(
@@ -88,7 +120,7 @@ impl Remote for Ssh {
         targets: &[Word],
     ) -> Result<Vec<DiskContent>, RemoteError> {
         let arguments: Vec<_> = [&rescue.boot_id].into_iter().chain(targets).collect();
-        survey::contents(&run(&rescue.system, &script::SURVEY, &arguments, &[]).await?)
+        survey::contents(&self.run(&rescue.system, &script::SURVEY, &arguments, &[]).await?)
     }
 
     async fn start_install(
@@ -98,7 +130,7 @@ impl Remote for Ssh {
     ) -> Result<(), RemoteError> {
         let archive = upload::archive(request, &self.programs)?;
         let arguments = [&rescue.boot_id, &request.id];
-        run(&rescue.system, &script::INSTALL, &arguments, &archive).await.map(drop)
+        self.run(&rescue.system, &script::INSTALL, &arguments, &archive).await.map(drop)
     }
 
     async fn install_progress(
@@ -107,29 +139,19 @@ impl Remote for Ssh {
         id: &Word,
     ) -> Result<InstallProgress, RemoteError> {
         let arguments = [&rescue.boot_id, id];
-        let answer = run(&rescue.system, &script::INSTALL_STATUS, &arguments, &[]).await?;
+        let answer = self.run(&rescue.system, &script::INSTALL_STATUS, &arguments, &[]).await?;
         report::install_progress(&answer)
     }
 
     async fn reboot(&self, rescue: &RescueSystem) -> Result<(), RemoteError> {
-        run(&rescue.system, &script::REBOOT, &[&rescue.boot_id], &[]).await.map(drop)
+        self.run(&rescue.system, &script::REBOOT, &[&rescue.boot_id], &[]).await.map(drop)
     }
 
     async fn first_boot(&self, system: &Pinned) -> Result<FirstBoot, RemoteError> {
-        report::first_boot(&run(system, &script::FIRST_BOOT, &[], &[]).await?)
+        report::first_boot(&self.run(system, &script::FIRST_BOOT, &[], &[]).await?)
     }
 
     async fn reset_node(&self, system: &Pinned) -> Result<NodeReset, RemoteError> {
-        report::node_reset(&run(system, &script::RESET_NODE, &[], &[]).await?)
+        report::node_reset(&self.run(system, &script::RESET_NODE, &[], &[]).await?)
     }
-}
-
-async fn run(
-    system: &Pinned,
-    script: &Script,
-    arguments: &[&Word],
-    input: &[u8],
-) -> Result<Answer, RemoteError> {
-    let connection = Connection::open(&system.login, HostKey::Only(&system.host_key)).await?;
-    connection.run(script, arguments, input).await
 }

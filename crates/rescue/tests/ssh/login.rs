@@ -60,3 +60,24 @@ async fn a_server_that_hangs_up_or_refuses_is_unreachable() {
     let login = Key::ed25519().login(not_listening.local_addr().unwrap());
     assert_eq!(Ssh::new().greet(&login).await, Err(RemoteError::Unreachable));
 }
+
+#[tokio::test]
+async fn a_login_serves_further_commands_of_its_own_pin_and_boot() {
+    let bench = Bench::new(ServerSpec::new(1)).await;
+    let (ssh, rescue) = (Ssh::new(), bench.rescue().await);
+    let logins = || bench.hetzner.server(1).ssh_logins;
+    let before = logins();
+    for _ in 0..3 {
+        ssh.inspect(&rescue).await.unwrap();
+    }
+    assert_eq!(logins(), before + 1);
+
+    let mut stranger = rescue.clone();
+    stranger.system.host_key = Key::ed25519().public;
+    assert_eq!(ssh.inspect(&stranger).await, Err(RemoteError::HostKeyChanged));
+
+    ssh.inspect(&rescue).await.unwrap();
+    bench.hetzner.reboot(1);
+    bench.hetzner.advance(crate::bench::STEP);
+    assert_eq!(ssh.inspect(&rescue).await, Err(RemoteError::HostKeyChanged));
+}

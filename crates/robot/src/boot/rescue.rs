@@ -155,7 +155,7 @@ impl Rescue {
 }
 
 #[derive(Deserialize)]
-pub(super) struct WireRescue {
+pub(crate) struct WireRescue {
     server_number: ServerNumber,
     #[serde(default, deserialize_with = "lenient")]
     server_ip: Option<Ipv4Addr>,
@@ -176,7 +176,7 @@ pub(super) struct WireRescue {
 }
 
 impl WireRescue {
-    pub(super) fn into_rescue(self) -> Rescue {
+    pub(crate) fn into_rescue(self) -> Rescue {
         Rescue {
             number: self.server_number,
             ipv4: self.server_ip,
