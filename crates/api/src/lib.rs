@@ -20,6 +20,7 @@ pub mod remediation;
 pub mod remote;
 mod schema;
 pub mod secret_ref;
+mod template_metadata;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;

@@ -60,6 +60,8 @@ pub mod annotation {
     pub const CONSTANT_HOSTNAME: &str = "capi.syself.com/constant-bare-metal-hostname";
     /// On a Namespace: `true` leaves everything in it alone.
     pub const SKIP_NAMESPACE: &str = "capi.syself.com/skip-namespace";
+    /// On a Machine: its health check, and so any remediation, leaves it alone.
+    pub const SKIP_REMEDIATION: &str = "cluster.x-k8s.io/skip-remediation";
     /// On any object: leave it alone, deletion included.
     pub const PAUSED: &str = "cluster.x-k8s.io/paused";
     /// On a HetznerCluster: another system manages it.

@@ -27,6 +27,11 @@ pub(crate) fn server_in(id: &str) -> Option<u32> {
     id.strip_prefix("hrobot://").or_else(|| id.strip_prefix("hcloud://bm-"))?.parse().ok()
 }
 
+/// The cloud server that a provider ID names.
+pub(crate) fn cloud_server_in(id: &str) -> Option<u64> {
+    id.strip_prefix("hcloud://")?.parse().ok()
+}
+
 /// The machine, in its own namespace, that has claimed a host.
 pub fn consumer(host: &HetznerBareMetalHost) -> Option<&str> {
     host.spec.consumer_ref.as_ref()?.name.as_deref().filter(|name| !name.is_empty())

@@ -10,9 +10,12 @@ use ironherd_api::remote::{Greeting, Login, Pinned};
 use crate::draft::Draft;
 use crate::effect::SshCall;
 use crate::flow::{Flow, Stall, catch};
+use crate::key_pair::KeyPair;
 use crate::kind::Kind;
-use crate::secrets::{self, KeyPair};
-use crate::takeover::INHERITED;
+use crate::secrets;
+
+/// The ID of an install that CAPH has made.
+pub(crate) const INHERITED: &str = "caph";
 
 /// `None` if the machine forbids logging in, or if its key is missing or nothing can be pinned.
 pub(crate) fn system<K: Kind>(

@@ -3,7 +3,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::HetznerClusterSpec;
-use crate::machine::TemplateMetadata;
+use crate::template_metadata::TemplateMetadata;
 
 /// The HetznerCluster to copy.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

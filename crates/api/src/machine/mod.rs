@@ -14,10 +14,10 @@ use serde::{Deserialize, Serialize};
 pub use self::install_image::{BtrfsDefinition, Image, InstallImage, LogicalVolume, Partition};
 pub use self::template::{
     HetznerBareMetalMachineTemplate, HetznerBareMetalMachineTemplateSpec, MachineTemplate,
-    TemplateMetadata,
 };
 use crate::cluster::Initialization;
 use crate::secret_ref::SshSecretRef;
+pub use crate::template_metadata::TemplateMetadata;
 
 /// Which host a machine wants, and what to install on it.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,10 +1,9 @@
-use std::collections::BTreeMap;
-
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::HetznerBareMetalMachineSpec;
+use crate::template_metadata::TemplateMetadata;
 
 /// The machine to copy.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -39,17 +38,4 @@ pub struct MachineTemplate {
     pub metadata: Option<TemplateMetadata>,
     /// Its spec.
     pub spec: HetznerBareMetalMachineSpec,
-}
-
-/// The labels and annotations of a template's copies.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct TemplateMetadata {
-    /// Labels.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub labels: BTreeMap<String, String>,
-    /// Annotations.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub annotations: BTreeMap<String, String>,
 }

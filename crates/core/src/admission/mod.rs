@@ -165,3 +165,50 @@ fn review_as<S: Rules>(request: &Request<'_>, is_template: bool) -> Verdict {
     }
     verdict
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn mutants_of_an_admission_review() {
+        let image = json!({
+            "image": {"url": "https://example.com/a.tgz", "name": "Ubuntu-2404"},
+            "partitions": [{"mount": "/", "fileSystem": "ext4", "size": "9G"}],
+        });
+        let selector =
+            json!({"matchExpressions": [{"key": "a/b", "operator": "gt", "values": ["1"]}]});
+        let cluster = json!({
+            "controlPlaneRegions": ["fsn1"], "hetznerSecretRef": {"name": "a"},
+            "hcloudNetwork": {"enabled": true, "cidrBlock": "10.0.0.0/16"},
+            "controlPlaneLoadBalancer": {"region": "fsn1", "port": 6443, "healthCheck": {"protocol": "http"}},
+        });
+        let samples = [
+            ("HetznerCluster", cluster),
+            ("HetznerBareMetalHost", json!({"serverID": 1, "rootDeviceHints": {"wwn": "0x1"}})),
+            ("HetznerBareMetalMachine", json!({"installImage": image, "hostSelector": selector})),
+            (
+                "HCloudMachineTemplate",
+                json!({"template": {"spec": {"type": "cx23", "imageName": "a"}}}),
+            ),
+            ("HCloudRemediation", json!({"strategy": {"timeout": "1h5m", "retryLimit": 1}})),
+        ];
+        let samples = samples.map(|(kind, spec)| json!({"kind": kind, "spec": spec}));
+        ironherd_mutants::check(&samples.each_ref().map(Value::to_string), |text| {
+            let Ok(object) = serde_json::from_slice::<Value>(text) else { return };
+            let update = |stored| review(&Request { stored, ..Request::new(&object) });
+            assert_eq!(update(Some(&object)), Verdict::default());
+            for stored in
+                samples.iter().filter(|it| it["kind"] == object["kind"]).map(Some).chain([None])
+            {
+                let Verdict { denials, warnings } = update(stored);
+                assert!(
+                    denials.iter().chain(&warnings).all(|it| it.contains("spec")),
+                    "{denials:?} {warnings:?}"
+                );
+            }
+        });
+    }
+}

@@ -25,9 +25,10 @@ use crate::effect::project::CloudServer;
 use crate::effect::{CloudCall, Family, Power, SshCall};
 use crate::flow::{Flow, Halt, Stall, catch};
 use crate::infra_machine::kubelet_runs;
+use crate::key_pair::KeyPair;
 use crate::observed::name;
 use crate::project::{Project, public_addresses};
-use crate::secrets::{self, KeyPair, Secret};
+use crate::secrets::{self, Secret};
 use crate::server_state::ServerState;
 
 pub(super) fn is_blank(server: &CloudServer) -> bool {

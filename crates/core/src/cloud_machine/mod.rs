@@ -15,6 +15,7 @@ use jiff::Timestamp;
 
 pub(crate) use self::create::source;
 pub use self::template::step as template_step;
+use crate::binding::cloud_server_in;
 use crate::draft::Draft;
 use crate::effect::project::CloudServer;
 use crate::effect::{CloudCall, Family};
@@ -25,7 +26,6 @@ use crate::project::{Project, public_addresses};
 use crate::server_state::ServerState;
 use crate::{Observed, Settings, Step};
 
-const SCHEME: &str = "hcloud://";
 /// The last of CAPH's boot states.
 pub(crate) const RUNNING: &str = "OperatingSystemRunning";
 
@@ -43,21 +43,16 @@ pub fn step(
     Draft::new(machine, seen, settings, now).run(seen.cluster_name_of(machine), |draft| {
         let provider_id = given(&machine.spec.provider_id).or(draft.provider_id_on_owner());
         if is_deleting(machine) {
-            return release::release(draft, provider_id.and_then(server_in));
+            return release::release(draft, provider_id.and_then(cloud_server_in));
         }
         let Some(provider_id) = provider_id else { return provision(draft) };
-        let Some(id) = server_in(provider_id) else {
-            let message = format!("spec.providerID must be {SCHEME} and the ID of a server.");
+        let Some(id) = cloud_server_in(provider_id) else {
+            let message = "spec.providerID must be hcloud:// and the ID of a server.";
             return Err(draft.complain(SERVER_CREATED, Stall::new(reason::INVALID_SPEC, message)));
         };
         draft.object.spec.provider_id = Some(provider_id.into());
         stay(draft, id)
     })
-}
-
-/// The server that a provider ID names.
-pub(crate) fn server_in(provider_id: &str) -> Option<u64> {
-    provider_id.strip_prefix(SCHEME)?.parse().ok()
 }
 
 /// Ends with the provider ID, after which nothing is ever created or installed for the machine.
@@ -82,7 +77,7 @@ fn provision(machine: &mut MachineDraft<'_>) -> Flow {
         }
         Ok(server)
     })??;
-    machine.object.spec.provider_id = Some(format!("{SCHEME}{}", server.entry.id));
+    machine.object.spec.provider_id = Some(format!("hcloud://{}", server.entry.id));
     machine.show_server(ServerState::Starting);
     Err(Halt::Again)
 }

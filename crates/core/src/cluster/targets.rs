@@ -13,7 +13,8 @@ use kube::ResourceExt;
 
 use super::balancer::{Live, word};
 use super::{ClusterDraft, invalid};
-use crate::binding::{consumer, names};
+use crate::Observed;
+use crate::binding::{cloud_server_in, consumer, names};
 use crate::effect::BalancerChange;
 use crate::effect::project::Target;
 use crate::flow::{Attempts, Flow, Stall};
@@ -21,7 +22,6 @@ use crate::observed::{
     beside, find, given, is_control_plane, is_deleting, is_on, machine_condition, name, owner_name,
 };
 use crate::server_state::ServerState;
-use crate::{Observed, cloud_machine};
 
 /// A machine of the control plane.
 struct Member<'a> {
@@ -171,7 +171,7 @@ fn members<'a>(cluster: &ClusterDraft<'a>) -> Vec<Member<'a>> {
             "HCloudMachine" => {
                 let machine = find(&seen.cloud_machines, owner, &reference.name);
                 let id = machine.and_then(|it| given(&it.spec.provider_id));
-                let id = id.or(given(&owner.spec.provider_id)).and_then(cloud_machine::server_in);
+                let id = id.or(given(&owner.spec.provider_id)).and_then(cloud_server_in);
                 (machine.is_some_and(is_deleting), Vec::from_iter(id.map(Target::Server)))
             }
             "HetznerBareMetalMachine" => match find(&seen.machines, owner, &reference.name) {

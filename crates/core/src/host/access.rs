@@ -12,8 +12,9 @@ use crate::SecretData;
 use crate::effect::{Effect, KubernetesCall, RobotLogin, Withdrawal};
 use crate::flow::{Flow, catch};
 use crate::installed;
+use crate::key_pair::KeyPair;
 use crate::observed::name;
-use crate::secrets::{self, KeyPair, Secret};
+use crate::secrets::{self, Secret};
 
 const PRIVATE_KEY: &str = "ssh-privatekey";
 const HOST_KEY: &str = "host-key";
@@ -31,11 +32,7 @@ pub(super) fn read(host: &HostDraft<'_>) -> Flow<Option<Access>> {
         let secret = Secret::new(&name, data);
         let text = |key| secret.text(key).ok();
         let pin = || Some((text(HOST_KEY)?.parse().ok()?, text(BOOT_ID)?.parse().ok()?));
-        Some(Access {
-            key: KeyPair::parse(text(PRIVATE_KEY)?).ok()?,
-            pin: pin(),
-            data: data.clone(),
-        })
+        Some(Access { key: secret.key_pair(PRIVATE_KEY).ok()?, pin: pin(), data: data.clone() })
     }))
 }
 
@@ -53,7 +50,7 @@ pub(super) fn unused_key(host: &mut HostDraft<'_>) -> Flow<KeyPair> {
     if let Some(Access { key, pin: None, .. }) = read(host)? {
         return Ok(key);
     }
-    withdraw(host, Disarm::Yes)?;
+    withdraw(host)?;
     let private: Redacted<String> = host.ask(Effect::GenerateKey)?.map_err(|fault| {
         host.retry(reason::BOOTING_RESCUE, format!("No key could be made: {fault}."))
     })?;
@@ -73,17 +70,10 @@ pub(super) fn pin(host: &HostDraft<'_>, key: &KeyPair, system: &Greeting) -> Flo
     )
 }
 
-#[derive(PartialEq)]
-pub(super) enum Disarm {
-    Yes,
-    /// The boot has used the activation up.
-    No,
-}
-
 /// Removes the key that the status says Robot may hold.
-pub(super) fn withdraw(host: &mut HostDraft<'_>, disarm: Disarm) -> Flow {
+pub(super) fn withdraw(host: &mut HostDraft<'_>) -> Flow {
     if let Some(fingerprint) = registered_key(host) {
-        withdraw_key(host, fingerprint, disarm)?;
+        withdraw_key(host, fingerprint)?;
     }
     if let Some(boot) = &mut host.status().rescue_boot {
         boot.key_fingerprint = None;
@@ -102,7 +92,7 @@ pub(super) fn key_in_robot(host: &HostDraft<'_>) -> Flow<Option<String>> {
 /// Takes the key out of Robot if it may be there, and deletes the Secret.
 pub(super) fn destroy(host: &mut HostDraft<'_>) -> Flow {
     if let Some(fingerprint) = key_in_robot(host)? {
-        withdraw_key(host, fingerprint, Disarm::Yes)?;
+        withdraw_key(host, fingerprint)?;
     }
     match read(host)? {
         Some(access) => {
@@ -116,8 +106,9 @@ fn registered_key(host: &HostDraft<'_>) -> Option<String> {
     host.object.status.as_ref()?.rescue_boot.as_ref()?.key_fingerprint.clone()
 }
 
-fn withdraw_key(host: &mut HostDraft<'_>, fingerprint: String, disarm: Disarm) -> Flow {
-    let disarm = (disarm == Disarm::Yes).then(|| host.server());
+fn withdraw_key(host: &mut HostDraft<'_>, fingerprint: String) -> Flow {
+    // Even after a login: the server may be in an earlier boot, and armed for a reset that never left.
+    let disarm = Some(host.server());
     let withdrawal = Withdrawal { login: last_login(host)?, fingerprint, disarm };
     host.ask(Effect::WithdrawKey(withdrawal))?.map_err(|fault| {
         let message = format!("The temporary key has yet to be removed from Robot: {fault}.");

@@ -217,5 +217,8 @@ fn judge(
 fn waiting(host: &mut HostDraft<'_>, awaited: Awaited, within: SignedDuration, to: &str) -> Halt {
     let deadline = host.deadline(awaited, within);
     let message = format!("Waiting until {deadline} for the installed system to {to}.");
-    host.poll(reason::BOOTING_SYSTEM, message).into()
+    match awaited {
+        Awaited::FirstBoot => host.follow(reason::BOOTING_SYSTEM, message).into(),
+        _ => host.poll(reason::BOOTING_SYSTEM, message).into(),
+    }
 }

@@ -212,7 +212,7 @@ fn installing(host: &mut HostDraft<'_>, step: InstallStep) -> Stall {
         InstallStep::Wiping => "Wiping the disks",
         _ => "Running the installer",
     };
-    host.poll(
+    host.follow(
         reason::INSTALLING,
         format!("{doing}, after {minutes} min. The deadline is {deadline}."),
     )

@@ -1,10 +1,4 @@
-//! The lifecycle of a HetznerBareMetalHost.
-//!
-//! ```text
-//! (no cluster) -> inspecting -> invalid <-> available -> preparing -> image-installing
-//!                                               ^                            |
-//!                            retired <-- deprovisioning <- provisioned <- ensure-provisioned
-//! ```
+//! The lifecycle of a HetznerBareMetalHost. `docs/hosts.md` draws it.
 
 mod access;
 mod association;
@@ -20,7 +14,6 @@ mod log_tail;
 mod order;
 mod pool;
 mod reboot;
-pub(crate) mod record;
 mod rescue_boot;
 mod retirement;
 mod server_name;
@@ -40,7 +33,7 @@ use crate::draft::Draft;
 use crate::effect::{Effect, RobotCall};
 use crate::flow::{Flow, Halt, Stall, catch, stall};
 use crate::observed::{annotation, is_deleting, name};
-use crate::{Observed, Settings, Step, takeover};
+use crate::{Observed, Settings, Step, record, takeover};
 
 /// Decides what happens next to a host.
 ///
@@ -70,7 +63,7 @@ pub fn step(
             Err(Halt::Perform(effect)) if asks_robot_on_the_way(effect) => host.uphold_complaints(),
             _ => {}
         }
-        record::mirror(host);
+        record::mirror(&mut host.object);
         flow
     })
 }

@@ -8,8 +8,9 @@ use ironherd_api::remote::Word;
 use super::{HostDraft, association};
 use crate::effect::RobotKey;
 use crate::flow::{Flow, catch, stall};
+use crate::key_pair::KeyPair;
 use crate::observed::WorkloadCluster;
-use crate::secrets::{self, KeyPair, Secret};
+use crate::secrets::{self, Secret};
 use crate::{identity, installed, layout};
 
 pub(super) struct Order {

@@ -5,7 +5,7 @@ use ironherd_api::conditions::reason;
 use ironherd_api::host::{BootStage, RescueBoot};
 use ironherd_api::remote::{Greeting, Pinned, RemoteError, RescueSystem};
 
-use super::access::{self, Access, Disarm};
+use super::access::{self, Access};
 use super::draft::{Awaited, HostDraft};
 use super::{association, guards, server_name};
 use crate::ResetQueue;
@@ -15,8 +15,8 @@ use crate::effect::{
 };
 use crate::flow::{Flow, Halt, Stall, catch};
 use crate::installed;
+use crate::key_pair::{KeyPair, sha256_fingerprint};
 use crate::robot::Account;
-use crate::secrets::{KeyPair, sha256_fingerprint};
 
 /// A server that three resets do not bring up needs a person, and more would only spend quota.
 const MAX_RESETS: i32 = 3;
@@ -140,7 +140,7 @@ fn choose_restart(host: &mut HostDraft<'_>, errand: &Errand<'_>) -> Flow<Effect>
     let (account, server) = (&errand.account, host.server());
     if let Err(queued) = catch(reserve_reset(host, errand))? {
         // The wait can be long, and any reboot during it must boot the disks.
-        access::withdraw(host, Disarm::Yes)?;
+        access::withdraw(host)?;
         host.stop_waiting(Awaited::Arming);
         host.remind_at(later(host.now, ResetQueue::ASK_AGAIN_WITHIN));
         return Err(queued.into());
@@ -210,7 +210,7 @@ fn await_login(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow<Halt> {
         Ok(system) if system.in_rescue => {
             let record = host.robot(account, RobotCall::LastRescue(host.server()))?;
             if is_genuine(&system, &record, &key, overdue) {
-                access::withdraw(host, Disarm::No)?;
+                access::withdraw(host)?;
                 access::pin(host, &key, &system)?;
                 return Ok(set_stage(host, BootStage::Reached));
             }

@@ -6,12 +6,13 @@
 use ironherd_api::host::ProvisioningState as State;
 use ironherd_api::names::annotation as key;
 
+use super::HostDraft;
 use super::retirement::NO_CAUSE;
-use super::{HostDraft, record};
 use crate::binding::{is_retired, retire};
 use crate::effect::KubernetesCall;
 use crate::flow::{Flow, Halt};
 use crate::observed::{annotation, is_deleting};
+use crate::record;
 use crate::secrets::Secret;
 
 const CAUSE: &str = "cause";

@@ -7,13 +7,15 @@ use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
 use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::names::annotation as key;
 
-use super::{Plan, RequestDraft, trigger};
-use crate::binding::{self, OUR_MARK, consumer, in_maintenance, names, provider_id};
+use super::{Plan, RequestDraft};
+use crate::Observed;
+use crate::binding::{
+    self, OUR_MARK, cloud_server_in, consumer, in_maintenance, names, provider_id,
+};
 use crate::draft::later;
 use crate::flow::{Flow, Stall, stall};
 use crate::kind::Kind;
 use crate::observed::{WorkloadCluster, annotation, beside, find, given, is_deleting, name};
-use crate::{Observed, cloud_machine};
 
 /// Which machines a kind of request is for.
 #[derive(Clone, Copy, PartialEq)]
@@ -97,6 +99,9 @@ impl<'a> Patient<'a> {
         if pauses.iter().any(Option::is_some) {
             return stall(reason::PAUSED, "The Machine, or its machine or host, is paused.");
         }
+        if annotation(owner, key::SKIP_REMEDIATION).is_some() {
+            return stall(reason::PAUSED, "The Machine is annotated to skip remediation.");
+        }
         Ok(Self { hardware, owner, host, machine, cloud_machine })
     }
 
@@ -116,15 +121,12 @@ impl<'a> Patient<'a> {
             Ok(it @ Identity::Cloud(machine, _)) => (it, machine.condition(SERVER_CREATED)),
             Err(why) => return Ok(Case::Blameless(why)),
         };
-        // A start-up timeout that has fired during the install stays, and says nothing of the Node.
+        // A check that has fired during the install stays, and says nothing of the Node.
         let provisioned = provisioned.map(|it| it.last_transition_time.0);
-        let provisioned = provisioned.filter(|time| request.created() <= *time);
+        let provisioned = provisioned.filter(|time| request.created() < *time);
         let grace = plan.timeout.max(request.settings.boot_timeout);
-        let readings = trigger::readings(request, self.owner);
-        let is_about_startup = readings.iter().any(|it| it.reason == trigger::STARTUP_TIMEOUT);
         if let Some(until) = provisioned.map(|time| later(time, grace))
             && request.now < until
-            && (is_about_startup || self.node_name().is_none())
         {
             let message =
                 format!("The install has just ended. Its Node has until {until} to be Ready.");
@@ -168,7 +170,7 @@ impl<'a> Patient<'a> {
             return Ok(Err(GIVEN_UP));
         }
         // A successor would meet the same obstacle.
-        let Some(id) = given(&machine.spec.provider_id).and_then(cloud_machine::server_in) else {
+        let Some(id) = given(&machine.spec.provider_id).and_then(cloud_server_in) else {
             let message = "The HCloudMachine has no server with its image yet, and says why.";
             return stall(reason::WAITING_FOR_PROVISIONING, message);
         };

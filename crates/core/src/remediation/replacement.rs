@@ -1,8 +1,10 @@
 //! Giving a machine up, and deciding what becomes of its host.
 
-use ironherd_api::capi::condition::OWNER_REMEDIATED;
+use ironherd_api::capi::Machine;
+use ironherd_api::capi::condition::{HEALTH_CHECK_SUCCEEDED, OWNER_REMEDIATED};
 use ironherd_api::conditions::{READY, reason};
 use ironherd_api::remediation::{OnExhaustion, Phase};
+use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::patient::{Hardware, Patient};
@@ -94,17 +96,9 @@ pub(super) fn carry_out(request: &mut RequestDraft<'_>, patient: &Patient<'_>) -
             KubernetesCall::UpdateHost(Update::new(host, |host| retire(host, cause, now)))
         }
         _ => KubernetesCall::UpdateMachine(Update::new(owner, |owner| {
-            let observed_generation = owner.metadata.generation;
-            let conditions = &mut owner.status.get_or_insert_default().conditions;
-            conditions.retain(|condition| condition.type_ != OWNER_REMEDIATED);
-            conditions.push(Condition {
-                type_: OWNER_REMEDIATED.into(),
-                status: "False".into(),
-                reason: "WaitingForRemediation".into(),
-                message: message.clone(),
-                last_transition_time: stored(now),
-                observed_generation,
-            });
+            // Owners replace a Machine only with both, and a health check can lose its own write.
+            set_false(owner, HEALTH_CHECK_SUCCEEDED, "Unhealthy", &message, now);
+            set_false(owner, OWNER_REMEDIATED, "WaitingForRemediation", &message, now);
         })),
     };
     Err(match request.update(call) {
@@ -113,4 +107,21 @@ pub(super) fn carry_out(request: &mut RequestDraft<'_>, patient: &Patient<'_>) -
         }
         halt => halt,
     })
+}
+
+/// One that is false already keeps its words.
+fn set_false(owner: &mut Machine, type_: &str, reason: &str, message: &str, now: Timestamp) {
+    let observed_generation = owner.metadata.generation;
+    let conditions = &mut owner.status.get_or_insert_default().conditions;
+    conditions.retain(|known| known.type_ != type_ || known.status == "False");
+    if conditions.iter().all(|known| known.type_ != type_) {
+        conditions.push(Condition {
+            type_: type_.into(),
+            status: "False".into(),
+            reason: reason.into(),
+            message: message.into(),
+            last_transition_time: stored(now),
+            observed_generation,
+        });
+    }
 }

@@ -13,7 +13,7 @@ use crate::observed::machine_condition;
 
 // The reasons of `HealthCheckSucceeded` that name no condition.
 pub(super) const ANNOTATED: &str = "HasRemediateAnnotation";
-pub(super) const STARTUP_TIMEOUT: &str = "NodeStartupTimeout";
+const STARTUP_TIMEOUT: &str = "NodeStartupTimeout";
 const NODE_DELETED: &str = "NodeDeleted";
 
 const UNREADABLE: &str = "Unreadable";
@@ -72,4 +72,28 @@ fn with_reason(reason: &str) -> Trigger {
     let mut trigger = Trigger::default();
     trigger.reason = reason.into();
     trigger
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn mutants_of_the_health_checks_message() {
+        let samples = [
+            "Health check failed: Condition Ready on Node is reporting status False for more than 5m0s",
+            "Health check failed:\n  * Condition A on Machine is reporting status True with reason B\n  \
+             * Condition DisksFailure on Node is reporting status True with reason Smart for more than 1s",
+        ];
+        ironherd_mutants::check(&samples, |message| {
+            let message = String::from_utf8_lossy(message);
+            let Some(read) = super::parse("UnhealthyNode", &message) else { return };
+            let words = message.split_whitespace().collect::<Vec<_>>().join(" ");
+            let count = read.node_conditions.len() + read.machine_conditions.len();
+            assert!((1..=message.lines().count()).contains(&count));
+            for it in read.node_conditions {
+                let claim =
+                    format!("Condition {} on Node is reporting status {}", it.type_, it.status);
+                assert!(words.contains(&claim), "{claim} is made up");
+            }
+        });
+    }
 }

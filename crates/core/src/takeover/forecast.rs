@@ -12,8 +12,8 @@ use super::inherit;
 use crate::binding::{
     consumer, in_maintenance, is_leaving, is_retired, names, provider_id, runs_on, state,
 };
-use crate::host::record;
 use crate::observed::{annotation, beside, find, given, is_deleting, name, namespace};
+use crate::record;
 use crate::{Observed, cloud_machine, hints, layout};
 
 /// What a takeover would do to one object.

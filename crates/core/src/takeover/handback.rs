@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 use super::{FATAL, MACHINE_KIND, PERMANENT};
 use crate::Observed;
 use crate::binding::{consumer, is_leaving, is_retired, names, runs_on, senior_twin, state};
-use crate::host::record;
-use crate::observed::{annotation, beside, find, name, namespace};
+use crate::observed::{annotation, beside, find, is_deleting, name, namespace};
+use crate::record;
 
 /// Why a host cannot be handed back at present.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,6 +34,18 @@ pub fn handback(
     host: &HetznerBareMetalHost,
     seen: &Observed,
 ) -> Result<HetznerBareMetalHost, Obstacle> {
+    let machine = machine_on(host, seen)?;
+    if machine.is_some_and(|machine| !is_leaving(machine)) {
+        if is_deleting(host) {
+            let why =
+                "it is being deleted, so CAPH would reset its Node. Replace its machine first";
+            return Err(Obstacle(why.into()));
+        } else if is_retired(host) {
+            let why =
+                "it is retired, so CAPH would replace its machine. Do that first, or restore it";
+            return Err(Obstacle(why.into()));
+        }
+    }
     let mut known = host.clone();
     record::restore(&mut known);
     // What CAPH has stored, or an earlier handback, is still the last word.
@@ -59,7 +71,7 @@ pub fn handback(
     }
 
     let mut back = host.clone();
-    if let Some(machine) = machine_on(host, seen)? {
+    if let Some(machine) = machine {
         let stage = match status.provisioning_state {
             _ if is_leaving(machine) => "deprovisioning",
             _ if runs_on(machine, host) => "provisioned",
@@ -69,6 +81,12 @@ pub fn handback(
         };
         claim(&mut back, &mut block, machine, seen)?;
         block["provisioningState"] = stage.into();
+        // CAPH would take the machine's addresses away from a host that has no details.
+        if block["hardwareDetails"].is_null() && runs_on(machine, host) {
+            let addresses = machine.status.iter().flat_map(|status| &status.addresses);
+            let ips = addresses.filter(|it| it.type_.ends_with("IP"));
+            block["hardwareDetails"]["nics"] = ips.map(|it| json!({ "ip": it.address })).collect();
+        }
         if let Some(failure) = status.failure.filter(|_| !runs_on(machine, host)) {
             fail(&mut block, FATAL, &failure.message);
         }

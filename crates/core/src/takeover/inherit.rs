@@ -8,10 +8,11 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::Value;
 
-use super::{FATAL, INHERITED, MACHINE_KIND, PERMANENT};
+use super::{FATAL, MACHINE_KIND, PERMANENT};
 use crate::binding::{consumer, retire, state};
-use crate::host::record;
+use crate::installed::INHERITED;
 use crate::observed::{annotation, find};
+use crate::record;
 use crate::{Observed, identity};
 
 /// CAPH's messages can hold the whole output of a tool.

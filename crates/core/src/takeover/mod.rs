@@ -10,9 +10,6 @@ pub use self::forecast::{Forecast, forecast};
 pub use self::handback::{Obstacle, handback, handback_cluster};
 pub(crate) use self::inherit::inherit;
 
-/// The ID of an install that CAPH has made.
-pub(crate) const INHERITED: &str = "caph";
-
 const MACHINE_KIND: &str = "HetznerBareMetalMachine";
 const FATAL: &str = "fatal error";
 const PERMANENT: &str = "permanent error";

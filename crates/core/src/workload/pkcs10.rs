@@ -107,3 +107,18 @@ fn address(bytes: &[u8]) -> Option<IpAddr> {
     let v4 = <[u8; 4]>::try_from(bytes).map(IpAddr::from);
     v4.or_else(|_| <[u8; 16]>::try_from(bytes).map(IpAddr::from)).ok()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn mutants_of_a_certificate_request() {
+        let sample = include_bytes!("../../tests/lifecycle/workload/requests/rsa2048-sha256.csr");
+        let (label, signed) = pem::decode_vec(sample).unwrap();
+        ironherd_mutants::check(&[&signed], |der| {
+            let text = pem::encode_string(label, pem::LineEnding::LF, der).unwrap_or_default();
+            assert_eq!(requested_addresses(text.as_bytes(), "cloud-1").is_ok(), der == signed);
+        });
+    }
+}

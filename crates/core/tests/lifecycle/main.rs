@@ -26,6 +26,7 @@ mod remediation;
 mod secrets;
 mod selectors;
 mod server_state;
+mod simulation;
 mod takeover;
 mod temporary_key;
 mod workload;

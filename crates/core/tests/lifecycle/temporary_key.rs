@@ -149,3 +149,18 @@ fn past_its_deadline_a_deletion_goes_ahead_and_names_the_key() {
     assert_eq!(warning.reason, reason::KEY_LEFT_IN_ROBOT);
     assert!(warning.message.contains(fingerprint));
 }
+
+#[test]
+fn a_login_to_an_earlier_boot_leaves_no_rescue_armed() {
+    // The first reset's boot is slow, so the server is armed again. The second reset is lost.
+    let mut world = World::with_new_host();
+    world.server_mut(1).boot_time = minutes(11);
+    world.run_until(|world| world.server(1).boots == 1);
+    let is_reset = |it: &Effect| matches!(it, Effect::Robot(_, RobotCall::Reset(..)));
+    world.faults.refuse(is_reset, Fault::Unknown("no answer".into()));
+    world.settle();
+
+    world.assert_state("h-1", State::Available);
+    assert_eq!(world.server(1).boots, 1);
+    world.assert_nothing_left_in_robot();
+}

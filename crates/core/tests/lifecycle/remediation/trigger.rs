@@ -122,3 +122,20 @@ fn a_machine_is_not_healed_while_the_second_reading_holds() {
     reword(&mut world, &bullet("DisksFailure", "Node", "True", ""));
     assert_ends(&mut world, &[Means::Ssh], Fate::Retired);
 }
+
+#[test]
+fn a_machine_is_replaced_even_if_the_condition_never_comes() {
+    let mut world = ill(by_cause(0), BAD_DISKS, Cure::None);
+    world.health_check().delay = minutes(10_000);
+    assert_ends(&mut world, &[], Fate::Reused);
+}
+
+#[test]
+fn a_machine_that_is_annotated_to_skip_remediation_is_left_alone_from_then_on() {
+    let mut world = ill(always_retire(2), BAD_DISKS, Cure::None);
+    world.run_until(is_rebooted);
+    world.annotate::<Owner>("m-1", annotation::SKIP_REMEDIATION, Some(""));
+    world.run_out();
+    world.get::<Remediation>("m-1").assert_not(READY, reason::PAUSED, &["skip"]);
+    assert_eq!((world.reboots("m-1").len(), world.is_retired("h-1")), (1, false));
+}

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use ironherd_core::SecretData;
 use ironherd_core::effect::Fault;
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::{Resource, ResourceExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -44,24 +44,25 @@ impl From<&str> for Key {
 }
 
 pub(crate) trait Object:
-    Resource<DynamicType = ()> + Clone + Debug + PartialEq + Serialize + DeserializeOwned
+    Resource<DynamicType = ()> + Clone + Debug + PartialEq + Serialize + DeserializeOwned + 'static
 {
     fn store(api: &Api) -> &Store<Self>;
     fn store_mut(api: &mut Api) -> &mut Store<Self>;
+    fn stored_conditions(&self) -> &[Condition];
     fn has_spec_of(&self, other: &Self) -> bool;
     fn with_status_of(&self, other: Option<&Self>) -> Self;
 }
 
 macro_rules! api {
-    ($($store:ident: $kind:ty),*) => {
+    ($($store:ident: $kind:ty $([$conditions:ident])?),*) => {
         #[derive(Clone)]
         pub(crate) struct Api {
             $($store: Store<$kind>,)*
-            pub(super) secrets: BTreeMap<Key, SecretData>,
+            pub(crate) secrets: BTreeMap<Key, SecretData>,
             /// Each change reaches the caches after a random time up to this.
             pub(crate) max_lag: SignedDuration,
             pub(super) now: Timestamp,
-            version: u64,
+            pub(super) version: u64,
             random: Random,
         }
 
@@ -90,6 +91,13 @@ macro_rules! api {
                 &mut api.$store
             }
 
+            fn stored_conditions(&self) -> &[Condition] {
+                $(if let Some(status) = &self.status {
+                    return &status.$conditions;
+                })?
+                &[]
+            }
+
             fn has_spec_of(&self, other: &Self) -> bool {
                 self.spec == other.spec
             }
@@ -103,14 +111,14 @@ macro_rules! api {
 }
 api!(
     clusters: Cluster,
-    hetzner: HetznerCluster,
-    owners: Owner,
-    machines: Machine,
-    hosts: Host,
-    remediations: Remediation,
-    cloud_machines: CloudMachine,
-    cloud_templates: CloudTemplate,
-    cloud_remediations: CloudRemediation
+    hetzner: HetznerCluster [conditions],
+    owners: Owner [conditions],
+    machines: Machine [conditions],
+    hosts: Host [conditions],
+    remediations: Remediation [conditions],
+    cloud_machines: CloudMachine [conditions],
+    cloud_templates: CloudTemplate [conditions],
+    cloud_remediations: CloudRemediation [conditions]
 );
 
 #[derive(Clone)]
@@ -151,7 +159,7 @@ impl Api {
         K::store(self).live.get(key).cloned()
     }
 
-    pub(super) fn list<K: Object>(&self) -> Vec<Arc<K>> {
+    pub(crate) fn list<K: Object>(&self) -> Vec<Arc<K>> {
         K::store(self).live.values().cloned().collect()
     }
 
@@ -210,7 +218,7 @@ impl Api {
 
     fn commit<K: Object>(&mut self, object: K) -> Arc<K> {
         // Only what survives JSON is stored, and the API server drops empty metadata fields.
-        let mut object: K = serde_json::from_value(serde_json::json!(object)).unwrap();
+        let mut object: K = serde_json::from_str(&serde_json::to_string(&object).unwrap()).unwrap();
         let meta = object.meta_mut();
         meta.labels.take_if(|labels| labels.is_empty());
         meta.annotations.take_if(|annotations| annotations.is_empty());

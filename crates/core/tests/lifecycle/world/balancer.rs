@@ -35,7 +35,9 @@ impl Project {
         };
         match change.clone() {
             BalancerChange::AddServer { id, is_private } => {
-                let networks = &self.servers[&id].private_ips;
+                let server =
+                    self.servers.get(&id).ok_or(Fault::Refused("no such server".into()))?;
+                let networks = &server.private_ips;
                 if is_private && !balancer.networks.iter().any(|it| networks.contains_key(it)) {
                     return Err(Fault::Refused("they share no network".into()));
                 }

@@ -2,8 +2,10 @@
 
 use ironherd_api::remote::RemoteError;
 use ironherd_core::effect::{Effect, Fault};
+use jiff::Timestamp;
 
 use super::World;
+use super::chaos::Chaos;
 
 pub(crate) type Matcher = fn(&Effect) -> bool;
 
@@ -14,6 +16,9 @@ pub(crate) struct Faults {
     pub(crate) lost_reply: Option<usize>,
     /// How SSH reports that loss, if not as silence.
     pub(crate) ssh_loss: Option<RemoteError>,
+    pub(crate) chaos: Option<Chaos>,
+    /// What has gone wrong, and what came of it.
+    pub(crate) trace: Vec<(Timestamp, String)>,
     /// While this is `Some`, each crash point adds the world that a crash there would leave.
     pub(super) wrecks: Option<Vec<World>>,
 }

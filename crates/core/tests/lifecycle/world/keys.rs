@@ -1,5 +1,8 @@
 //! SSH keys that follow from a number. They protect nothing.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 use ironherd_api::remote::PublicKey;
 use ssh_key::private::Ed25519Keypair;
 use ssh_key::public::{Ed25519PublicKey, KeyData};
@@ -11,7 +14,9 @@ pub(crate) fn private(number: u64) -> String {
 }
 
 pub(crate) fn public_half(private: &str) -> PublicKey {
-    one_line(PrivateKey::from_openssh(private).unwrap().public_key())
+    thread_local!(static KNOWN: RefCell<HashMap<String, PublicKey>> = RefCell::default());
+    let derive = || one_line(PrivateKey::from_openssh(private).unwrap().public_key());
+    KNOWN.with_borrow_mut(|known| known.entry(private.into()).or_insert_with(derive).clone())
 }
 
 /// No simulated server signs anything, so its key needs no private half.

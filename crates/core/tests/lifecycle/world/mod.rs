@@ -6,14 +6,15 @@
 //! | [`api`], [`capi`] | The API server with its watch caches, and Cluster API's controllers |
 //! | [`nodes`], [`health_check`] | The workload cluster and those who watch it, if a test asks |
 //! | [`robot`], [`server`], [`project`], [`balancer`] | Hetzner |
-//! | [`operator`], [`faults`] | The driver, and what goes wrong around it |
+//! | [`operator`], [`faults`], [`chaos`] | The driver, and what goes wrong around it |
 //! | [`user`], [`cloud_user`], [`view`], [`healing`] | `kubectl`, writing and reading |
 //!
 //! [`promises`] watches every save and every effect, whatever a test is about.
 
-mod api;
+pub(crate) mod api;
 mod balancer;
 mod capi;
+pub(crate) mod chaos;
 pub(crate) mod cloud_user;
 mod faults;
 pub(crate) mod hardware;
@@ -29,6 +30,7 @@ pub(crate) mod server;
 pub(crate) mod user;
 pub(crate) mod view;
 
+use ironherd_api::host::ProvisioningState;
 use ironherd_core::effect::Effect;
 use ironherd_core::{Event, Settings};
 use jiff::{SignedDuration, Timestamp};
@@ -72,7 +74,7 @@ pub(crate) struct World {
     workload: Option<Workload>,
     health_check: Option<HealthCheck>,
     operator: Operator,
-    random: Random,
+    pub(crate) random: Random,
 }
 
 /// What the operator has done.
@@ -82,6 +84,8 @@ pub(crate) struct Journal {
     pub(crate) effects: Vec<Effect>,
     pub(crate) events: Vec<(Key, Event)>,
     pub(crate) reboots: Vec<Reboot>,
+    /// The changes of state that hosts have had stored.
+    pub(crate) transitions: Vec<[Option<ProvisioningState>; 2]>,
 }
 
 impl World {
@@ -119,7 +123,7 @@ impl World {
     pub(crate) fn run_for(&mut self, duration: SignedDuration) {
         let end = self.now + duration;
         self.run(end, |_| false);
-        self.set_clock(end);
+        self.set_clock(end.max(self.now));
     }
 
     /// Stops after the first reconcile that leaves `reached` true.
@@ -154,11 +158,14 @@ impl World {
 
     #[track_caller]
     fn run(&mut self, end: Timestamp, reached: impl Fn(&Self) -> bool) -> bool {
-        let mut at_once = 0;
+        let (mut at_once, mut seen_by_others) = (0, None);
         while !reached(self) {
-            capi::reconcile(&mut self.api);
-            self.update_nodes();
-            self.check_health();
+            let moment = Some((self.now, self.api.version, self.journal.effects.len()));
+            if std::mem::replace(&mut seen_by_others, moment) != moment {
+                capi::reconcile(&mut self.api);
+                self.update_nodes();
+                self.check_health();
+            }
             if self.reconcile_next() {
                 at_once += 1;
                 assert!(at_once < MAX_RECONCILES_AT_ONCE, "a hot loop:\n{self}");
@@ -202,7 +209,7 @@ impl Random {
         Self(seed)
     }
 
-    fn number(&mut self) -> u64 {
+    pub(crate) fn number(&mut self) -> u64 {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
@@ -211,5 +218,9 @@ impl Random {
 
     pub(crate) fn below(&mut self, limit: usize) -> usize {
         (self.number() % limit as u64) as usize
+    }
+
+    pub(crate) fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
+        choices[self.below(choices.len())].clone()
     }
 }

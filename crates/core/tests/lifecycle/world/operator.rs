@@ -1,5 +1,6 @@
 //! The driver: step, save, publish, perform. Any change wakes every object.
 
+use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -10,6 +11,7 @@ use ironherd_core::{
     Next, Observed, Settings, Step, cloud_machine, cluster, host, machine, remediation,
 };
 use jiff::Timestamp;
+use kube::ResourceExt;
 
 use super::api::{Key, Object};
 use super::{
@@ -109,12 +111,17 @@ impl World {
             promises::check_step(self, &*object, &step);
             object = self.save(object, step.object)?;
             self.journal.events.extend(step.events.into_iter().map(|event| (key.clone(), event)));
+            if self.api.get::<K>(key).is_none() {
+                return Ok(None);
+            }
             match step.next {
                 Next::Perform(effect) => {
+                    self.risk("before an effect")?;
                     if !effect.only_reads() {
                         self.api.current(&*object)?;
                     }
                     let outcome = self.attempt(key, &effect);
+                    self.risk("after an effect")?;
                     if let Effect::Kubernetes(
                         KubernetesCall::WriteSecret(name, _)
                         | KubernetesCall::KeepSecret(name, _)
@@ -158,21 +165,41 @@ impl World {
     /// Two writes, so a crash can fall between the metadata and the status.
     fn save<K: Object>(&mut self, mut stored: Arc<K>, wanted: K) -> Result<Arc<K>, Fault> {
         if wanted.meta() != stored.meta() || !wanted.has_spec_of(&stored) {
+            self.risk("before a write")?;
             stored = self.api.update(&wanted)?;
-            self.after_write();
+            self.after_write()?;
         }
         let with_status = stored.with_status_of(Some(&wanted));
         if with_status != *stored && self.api.get::<K>(&Key::of(&wanted)).is_some() {
-            stored = self.api.update_status(&with_status)?;
-            self.after_write();
+            self.risk("before a write of status")?;
+            let before = std::mem::replace(&mut stored, self.api.update_status(&with_status)?);
+            self.note_transition(&*before, &*stored);
+            self.after_write()?;
         }
         Ok(stored)
     }
 
-    fn after_write(&mut self) {
+    fn after_write(&mut self) -> Result<(), Fault> {
         self.journal.writes += 1;
         promises::check_objects(self);
         self.crash_point();
+        self.risk("after a write")?;
+        if self.loses_reply() {
+            return Err(Fault::Conflict);
+        }
+        Ok(())
+    }
+
+    fn note_transition(&mut self, before: &dyn Any, after: &dyn Any) {
+        let (Some(before), Some(after)) = (before.downcast_ref::<Host>(), after.downcast_ref())
+        else {
+            return;
+        };
+        let states = [before, after].map(|host| host.status.as_ref()?.provisioning_state);
+        if states[0] != states[1] {
+            self.journal.transitions.push(states);
+            self.trace(format_args!("{} is {:?}", after.name_any(), states[1]));
+        }
     }
 
     fn attempt(&mut self, actor: &Key, effect: &Effect) -> Outcome {
@@ -181,9 +208,10 @@ impl World {
             return self.faults.refusal(effect).map_or_else(|| self.perform(actor, effect), Err);
         }
         promises::check_effect(self, actor, effect);
-        let is_reply_lost = self.faults.lost_reply == Some(self.journal.effects.len());
+        let is_reply_lost =
+            self.faults.lost_reply == Some(self.journal.effects.len()) || self.loses_reply();
         self.journal.effects.push(effect.clone());
-        if let Some(fault) = self.faults.refusal(effect) {
+        if let Some(fault) = self.faults.refusal(effect).or_else(|| self.random_refusal(effect)) {
             return Err(fault);
         }
         let outcome = self.perform(actor, effect);

@@ -30,14 +30,13 @@ pub(super) fn check_step<K: Object>(world: &World, before: &K, step: &Step<K>) {
         return;
     }
 
-    let object = json!(step.object);
-    let shown = format!("{object} {:?}", step.events);
+    let shown = format!("{} {:?}", serde_json::to_string(&step.object).unwrap(), step.events);
     for secret in [PASSWORD, TOKEN, BOOTSTRAP_DATA, "PRIVATE KEY"] {
         assert!(!shown.contains(secret), "a secret is shown: {shown}");
     }
-    for condition in object["status"]["conditions"].as_array().into_iter().flatten() {
-        let is_trouble = condition["status"] != "True" && condition["type"] != "Paused";
-        assert!(!is_trouble || condition["message"] != "", "{condition} does not say why");
+    for condition in step.object.stored_conditions() {
+        let is_trouble = condition.status != "True" && condition.type_ != "Paused";
+        assert!(!is_trouble || !condition.message.is_empty(), "{condition:?} does not say why");
     }
 }
 

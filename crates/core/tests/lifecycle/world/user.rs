@@ -213,6 +213,10 @@ impl World {
         });
     }
 
+    pub(crate) fn lose_status<K: Object>(&mut self, name: &str) {
+        self.api.update_status(&self.get::<K>(name).with_status_of(None)).unwrap();
+    }
+
     /// What a restore from a backup does to all objects.
     pub(crate) fn lose_all_status(&mut self) {
         fn strip<K: Object>(api: &mut Api) {

@@ -8,7 +8,7 @@ use ironherd_api::host::{HetznerBareMetalHostStatus, ProvisioningState};
 use ironherd_core::consumer;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
-use serde_json::{from_value, json};
+use serde_json::json;
 
 use super::api::{Key, Object};
 use super::server::Server;
@@ -106,7 +106,7 @@ impl World {
 
 pub(crate) trait Conditions: Object {
     fn conditions(&self) -> Vec<Condition> {
-        from_value(json!(self)["status"]["conditions"].take()).unwrap_or_default()
+        self.stored_conditions().to_vec()
     }
 
     fn condition(&self, type_: &str) -> Option<Condition> {

@@ -1,5 +1,7 @@
 //! The working copy of an object during one step.
 
+mod run;
+
 use std::mem::discriminant;
 
 use ironherd_api::conditions::{PAUSED, READY, reason};
@@ -89,6 +91,11 @@ impl<'a, K: Kind> Draft<'a, K> {
     /// Stalls until the next look at work in progress.
     pub(crate) fn poll(&self, reason: &'static str, message: impl Into<String>) -> Stall {
         Stall::new(reason, message).until(later(self.now, self.settings.poll_interval))
+    }
+
+    /// The same on a server that is logged in to, where a look costs little.
+    pub(crate) fn follow(&self, reason: &'static str, message: impl Into<String>) -> Stall {
+        Stall::new(reason, message).until(later(self.now, self.settings.poll_interval / 2))
     }
 
     /// Stalls until a failed call is worth repeating.

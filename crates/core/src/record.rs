@@ -6,7 +6,6 @@ use ironherd_api::host::{
 use ironherd_api::names::annotation as key;
 use kube::ResourceExt;
 
-use super::HostDraft;
 use crate::binding::state;
 use crate::observed::annotation;
 
@@ -37,13 +36,11 @@ pub(crate) fn restore(host: &mut HetznerBareMetalHost) {
     status.failure = record.failure;
 }
 
-pub(super) fn mirror(host: &mut HostDraft<'_>) {
-    let server = host.server();
-    let json =
-        record_of(host.status(), server).and_then(|record| serde_json::to_string(&record).ok());
-    match json {
-        Some(json) => host.object.annotations_mut().insert(key::RECORD.into(), json),
-        None => host.object.metadata.annotations.as_mut().and_then(|all| all.remove(key::RECORD)),
+pub(crate) fn mirror(host: &mut HetznerBareMetalHost) {
+    let record = host.status.as_ref().and_then(|status| record_of(status, host.spec.server_id));
+    match record.and_then(|record| serde_json::to_string(&record).ok()) {
+        Some(json) => host.annotations_mut().insert(key::RECORD.into(), json),
+        None => host.metadata.annotations.as_mut().and_then(|all| all.remove(key::RECORD)),
     };
 }
 

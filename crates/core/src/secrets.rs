@@ -1,40 +1,18 @@
 //! Values read from Secrets. A message names the Secret and the key, and never the value.
 
-mod key_pair;
-
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
 use ironherd_api::Redacted;
 use ironherd_api::conditions::reason;
 use ironherd_api::secret_ref::{HetznerSecretRef, SshSecretRef};
 
-pub(crate) use self::key_pair::{KeyPair, sha256_fingerprint};
+use crate::SecretData;
 use crate::draft::Draft;
 use crate::effect::RobotLogin;
 use crate::flow::{Flow, Stall, catch, stall};
+use crate::key_pair::KeyPair;
 use crate::kind::Kind;
 use crate::observed::given;
 
 const MAX_LOGIN_BYTES: usize = 1024;
-
-/// The data of a Secret. Cheap to clone, and hidden from `Debug`.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct SecretData(Redacted<Arc<BTreeMap<String, Vec<u8>>>>);
-
-impl SecretData {
-    /// The keys and their values.
-    pub fn expose(&self) -> &BTreeMap<String, Vec<u8>> {
-        self.0.expose()
-    }
-}
-
-impl<K: Into<String>, V: Into<Vec<u8>>> FromIterator<(K, V)> for SecretData {
-    fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
-        let entries = entries.into_iter().map(|(key, value)| (key.into(), value.into()));
-        Self(Redacted::new(Arc::new(entries.collect())))
-    }
-}
 
 /// A Secret that exists.
 pub(crate) struct Secret<'a> {
@@ -70,6 +48,10 @@ impl<'a> Secret<'a> {
         let text =
             str::from_utf8(self.bytes(key)?).map_err(|_| self.invalid(key, "is not UTF-8"))?;
         Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']))
+    }
+
+    pub(crate) fn key_pair(&self, key: &str) -> Result<KeyPair, Stall> {
+        self.data.key_pair(key, self.text(key)?).map_err(|fault| self.invalid(key, fault))
     }
 
     pub(crate) fn invalid(&self, key: &str, fault: &str) -> Stall {
@@ -129,8 +111,7 @@ pub(crate) fn cloud_token<K: Kind>(
 pub(crate) fn key_pair<K: Kind>(draft: &Draft<'_, K>, reference: &SshSecretRef) -> Flow<KeyPair> {
     let (private, public) = (&reference.key.private_key, &reference.key.public_key);
     let secret = read_for(draft, &reference.name, [private, public])?;
-    let pair =
-        KeyPair::parse(secret.text(private)?).map_err(|fault| secret.invalid(private, fault))?;
+    let pair = secret.key_pair(private)?;
     pair.check_public(secret.text(public)?).map_err(|fault| secret.invalid(public, fault))?;
     Ok(pair)
 }

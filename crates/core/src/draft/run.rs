@@ -1,0 +1,93 @@
+//! What all kinds do alike: being ignored or paused, the finalizer, and the `Ready` summary.
+
+use ironherd_api::conditions::{PAUSED, READY, reason};
+use ironherd_api::names::{annotation as key, label};
+use jiff::Timestamp;
+use kube::ResourceExt;
+
+use super::Draft;
+use crate::flow::{Flow, Halt, Stall};
+use crate::kind::Kind;
+use crate::observed::{annotation, is_deleting};
+use crate::{Next, Step};
+
+impl<K: Kind> Draft<'_, K> {
+    /// Runs one step of `lifecycle`, which returns `Ok` when the object is ready, unless the
+    /// object or `cluster` is paused or the object is not ours to touch.
+    pub(crate) fn run(
+        mut self,
+        cluster: Option<&str>,
+        lifecycle: impl FnOnce(&mut Self) -> Flow,
+    ) -> Step<K> {
+        if self.is_ignored() {
+            return self.discard(Next::Idle);
+        }
+        // CAPH's conditions name no generation, and nothing would bring them up to date.
+        if self.before.meta().generation.is_some() && !self.object.conditions().is_empty() {
+            self.object.conditions_mut().retain(|it| it.observed_generation.is_some());
+        }
+        if annotation(self.before, key::PAUSED).is_some()
+            || self.seen.is_paused(self.before, cluster)
+        {
+            self.set_true(PAUSED);
+            return self.finish(Next::Idle);
+        }
+        self.set_false(PAUSED, &Stall::new(reason::NOT_PAUSED, ""));
+
+        let next = match lifecycle(&mut self) {
+            Ok(()) => {
+                self.set_true(READY);
+                self.sleep(None)
+            }
+            Err(Halt::Stall(stall)) => {
+                self.set_false(READY, &stall);
+                self.sleep(stall.until)
+            }
+            Err(Halt::Perform(effect)) => Next::Perform(effect),
+            Err(Halt::Again) => Next::Again,
+            Err(Halt::ReadSecret(name)) => return self.discard(Next::ReadSecret(name)),
+        };
+        self.finish(next)
+    }
+
+    pub(crate) fn add_finalizer(&mut self) {
+        // The API server refuses a new finalizer on an object that is being deleted.
+        let Some(ours) = K::FINALIZER.filter(|_| !is_deleting(self.before)) else { return };
+        let finalizers = self.object.finalizers_mut();
+        finalizers.retain(|name| name != ours.deprecated);
+        if !finalizers.iter().any(|name| name == ours.name) {
+            finalizers.push(ours.name.into());
+        }
+    }
+
+    /// Lets the deletion of the object go ahead.
+    pub(crate) fn let_go(&mut self) -> Flow {
+        self.object.finalizers_mut().retain(|name| !is_ours::<K>(name));
+        Err(Stall::new(reason::DELETING, "Nothing is left to clean up.").into())
+    }
+
+    pub(crate) fn discard(self, next: Next) -> Step<K> {
+        Step { object: self.before.clone(), events: Vec::new(), next }
+    }
+
+    fn sleep(&self, until: Option<Timestamp>) -> Next {
+        until.into_iter().chain(self.reminder).min().map_or(Next::Idle, Next::WakeAt)
+    }
+
+    fn finish(self, next: Next) -> Step<K> {
+        Step { object: self.object, events: self.events, next }
+    }
+
+    fn is_ignored(&self) -> bool {
+        let object = self.before;
+        let filter = self.settings.watch_filter.as_ref();
+        self.seen.namespace_skipped
+            || filter.is_some_and(|value| object.labels().get(label::WATCH_FILTER) != Some(value))
+            || annotation(object, key::DELETE_FOR_MOVE).is_some()
+            || is_deleting(object) && !object.finalizers().iter().any(|name| is_ours::<K>(name))
+    }
+}
+
+fn is_ours<K: Kind>(finalizer: &str) -> bool {
+    K::FINALIZER.is_some_and(|ours| finalizer == ours.name || finalizer == ours.deprecated)
+}

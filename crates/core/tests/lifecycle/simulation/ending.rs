@@ -1,0 +1,99 @@
+//! What must hold once the faults stop.
+
+use std::mem;
+
+use ironherd_core::provisioned_server;
+
+use crate::prelude::*;
+use crate::world::api::Object;
+use crate::world::project::TOKEN;
+
+const MANUAL: &str = include_str!("../../../../../docs/conditions.md");
+
+/// Dead servers stay dead, and what users have done to hosts stays done.
+pub(super) fn end_faults(world: &mut World) {
+    world.trace("the faults stop");
+    world.faults.chaos = None;
+    world.pause_cluster("prod", false);
+    world.set_token(TOKEN);
+    world.run_for(minutes(50));
+}
+
+/// Each object is ready or waits for a person, and not even a restart changes anything.
+pub(super) fn require_rest(world: &mut World) {
+    require_explained::<HetznerCluster>(world);
+    require_explained::<Host>(world);
+    require_explained::<Machine>(world);
+    require_explained::<CloudMachine>(world);
+    require_no_idle_pair(world);
+    require_own_systems(world);
+
+    let earlier = mem::take(&mut world.journal);
+    world.restart_operator();
+    world.run_for(minutes(11));
+    let mut added = mem::replace(&mut world.journal, earlier);
+    added.effects.retain(|effect| !effect.only_reads());
+    assert_eq!((added.writes, added.events, added.effects), (0, vec![], vec![]), "\n{world}");
+}
+
+/// Everything can be deleted, and nothing stays behind at Hetzner.
+pub(super) fn require_clean_deletion(world: &mut World) {
+    world.trace("all is deleted");
+    delete_all::<Owner>(world);
+    delete_all::<Host>(world);
+    world.run_until(|it| it.api.list::<Owner>().is_empty() && it.api.list::<Host>().is_empty());
+    world.delete_cluster("prod");
+    world.run_until(|world| !world.exists::<HetznerCluster>("prod"));
+
+    assert_eq!(world.project.names(), [""; 0], "\n{world}");
+    if !world.journal.events.iter().any(|(_, event)| event.reason == reason::KEY_LEFT_IN_ROBOT) {
+        world.assert_nothing_left_in_robot();
+    }
+}
+
+fn require_explained<K: Object>(world: &World) {
+    let (_, manual) = MANUAL.split_once("## Reasons that need you").unwrap();
+    let (lasting, _) = manual.split_once("\n## ").unwrap();
+    for object in world.api.list::<K>() {
+        let is_explained = object.condition(READY).is_some_and(|ready| {
+            ready.status == "True"
+                || lasting.contains(&format!("`{}`", ready.reason))
+                || is_held_host(&*object)
+        });
+        assert!(is_explained, "{} has not settled:\n{world}", object.name_any());
+    }
+}
+
+/// The deletion of a host waits for as long as its machine lives.
+fn is_held_host(object: &impl Object) -> bool {
+    object.meta().deletion_timestamp.is_some() && json!(object)["spec"]["consumerRef"].is_object()
+}
+
+fn require_no_idle_pair(world: &World) {
+    let waits = |machine: &Machine| {
+        machine.condition(READY).is_some_and(|ready| ready.reason == reason::NO_HOST_AVAILABLE)
+    };
+    let is_free = |host: &Host| {
+        host.is(READY)
+            && host.spec.consumer_ref.is_none()
+            && !host.annotations().contains_key(annotation::INSPECT)
+    };
+    let is_needed = world.api.list::<Machine>().iter().any(|machine| waits(machine));
+    let is_offered = world.api.list::<Host>().iter().any(|host| is_free(host));
+    assert!(!(is_needed && is_offered), "a machine waits beside a free host:\n{world}");
+}
+
+fn require_own_systems(world: &World) {
+    for machine in world.api.list::<Machine>() {
+        if let Some(server) = provisioned_server(&machine) {
+            let hostname = &world.server(server).installs.last().unwrap().request.hostname;
+            assert_eq!(hostname.as_str(), format!("bm-{}", machine.name_any()), "\n{world}");
+        }
+    }
+}
+
+fn delete_all<K: Object>(world: &mut World) {
+    for object in world.api.list::<K>() {
+        world.delete::<K>(&object.name_any());
+    }
+}

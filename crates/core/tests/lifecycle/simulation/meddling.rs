@@ -1,0 +1,157 @@
+//! What people and servers do, at any moment. Each function does one thing at random.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use crate::prelude::*;
+use crate::world::api::Object;
+use crate::world::project::TOKEN;
+
+pub(super) const SERVERS: [u32; 3] = [1, 2, 3];
+
+type Deed<T> = (&'static str, fn(&mut World, &T));
+
+const TO_HOST: &[Deed<str>] = &[
+    ("delete", |world, host| world.delete::<Host>(host)),
+    ("replace", |world, host| world.replace_host(host, false)),
+    ("replace by force", |world, host| world.replace_host(host, true)),
+    ("begin maintenance of", |world, host| world.set_maintenance(host, true)),
+    ("end maintenance of", |world, host| world.set_maintenance(host, false)),
+    ("hint the other disk of", |world, host| world.set_hints(host, json!({ "wwn": DATA_WWN }))),
+    ("remove the hints of", |world, host| world.set_hints(host, Value::Null)),
+    ("inspect", |world, host| world.request_inspection(host)),
+    ("reboot", |world, host| world.annotate::<Host>(host, annotation::REBOOT, Some(""))),
+    ("wipe", |world, host| world.annotate::<Host>(host, annotation::WIPE_DISK, Some(DATA_WWN))),
+    ("retire", |world, host| world.annotate::<Host>(host, annotation::PERMANENT_ERROR, Some(""))),
+    ("restore", |world, host| world.annotate::<Host>(host, annotation::PERMANENT_ERROR, None)),
+    ("drop the status of", |world, host| world.lose_status::<Host>(host)),
+];
+
+const TO_SERVER: &[Deed<u32>] = &[
+    ("kill", |world, &server| world.server_mut(server).flaws.dead = true),
+    ("repair", |world, &server| world.server_mut(server).flaws.dead = false),
+    ("slow down", |world, &server| world.server_mut(server).boot_time = seconds(150)),
+    ("power off", |world, &server| world.server_mut(server).power_off()),
+    ("swap the disk names of", |world, &server| {
+        world.server_mut(server).flaws.swaps_disk_names = true;
+    }),
+    ("reboot", |world, &server| {
+        let now = world.now;
+        world.server_mut(server).boot(now);
+    }),
+    ("add a second host for", |world, &server| {
+        let name = new_name(world, "twin");
+        world.add_hinted_host(&name, server);
+    }),
+];
+
+const TO_CLUSTER: &[Deed<()>] = &[
+    ("drop every status", |world, ()| world.lose_all_status()),
+    ("pause", |world, ()| world.pause_cluster("prod", true)),
+    ("resume", |world, ()| world.pause_cluster("prod", false)),
+];
+
+const TO_ACCOUNT: &[Deed<()>] = &[
+    ("break the password", |world, ()| world.set_login("prod", ACCOUNT, "typo")),
+    ("mend the password", |world, ()| world.set_login("prod", ACCOUNT, PASSWORD)),
+    ("rotate the key", |world, ()| world.set_os_key(2)),
+    ("spend the quota", |world, ()| world.robot.quota_spent_until = Some(world.now + minutes(5))),
+];
+
+const TO_NODE: &[Deed<str>] = &[
+    ("silence", |world, node| world.afflict(node, Ailment::Silent, Cure::Reboot)),
+    ("stop the runtime of", |world, node| {
+        world.afflict(node, Ailment::RuntimeStopped, Cure::Reboot)
+    }),
+    ("fail a disk of", |world, node| {
+        world.afflict(node, Ailment::Reports("DisksFailure"), Cure::None)
+    }),
+    ("cure", |world, node| world.cure(node)),
+];
+
+const TO_PROJECT: &[Deed<()>] = &[
+    ("break the token", |world, ()| world.set_token("typo")),
+    ("mend the token", |world, ()| world.set_token(TOKEN)),
+    ("remove the targets", |world, ()| world.project.balancer().targets.clear()),
+];
+
+const TO_CLOUD_SERVER: &[Deed<u64>] = &[
+    ("power off", |world, &id| world.set_server_status(id, "off")),
+    ("delete", |world, &id| world.set_server_status(id, "gone")),
+];
+
+pub(super) fn with_hosts(world: &mut World) {
+    match world.random.below(12) {
+        0..3 => {
+            let name = new_name(world, "m");
+            world.trace(format_args!("add {name}"));
+            world.add_machine(&name);
+        }
+        3..5 => delete_a_machine(world),
+        5..8 => {
+            if let Some(host) = any::<Host>(world) {
+                commit(world, TO_HOST, &host.name_any());
+            }
+        }
+        8..10 => {
+            let server = world.random.pick(&SERVERS);
+            commit(world, TO_SERVER, &server);
+        }
+        10 => commit(world, TO_ACCOUNT, &()),
+        _ => commit(world, TO_CLUSTER, &()),
+    }
+}
+
+pub(super) fn with_nodes(world: &mut World) {
+    match (world.random.below(2), any::<Machine>(world)) {
+        (0, Some(machine)) if machine.spec.provider_id.is_some() => {
+            commit(world, TO_NODE, &machine.name_any());
+        }
+        _ => with_hosts(world),
+    }
+}
+
+pub(super) fn with_project(world: &mut World) {
+    let servers = Vec::from_iter(world.project.servers.keys().copied());
+    match world.random.below(8) {
+        role @ 0..3 => {
+            let name = new_name(world, "c");
+            world.trace(format_args!("add {name}"));
+            match role {
+                0 => world.add_cloud_control_plane(&name),
+                _ => world.add_cloud_machine(&name, json!({})),
+            }
+        }
+        3..5 => delete_a_machine(world),
+        5 if !servers.is_empty() => {
+            let server = world.random.pick(&servers);
+            commit(world, TO_CLOUD_SERVER, &server);
+        }
+        6 => commit(world, TO_PROJECT, &()),
+        _ => commit(world, TO_CLUSTER, &()),
+    }
+}
+
+fn delete_a_machine(world: &mut World) {
+    if let Some(owner) = any::<Owner>(world) {
+        world.trace(format_args!("delete {}", owner.name_any()));
+        world.delete_machine(&owner.name_any());
+    }
+}
+
+fn commit<T: Debug + ?Sized>(world: &mut World, deeds: &[Deed<T>], to: &T) {
+    let (what, deed) = world.random.pick(deeds);
+    world.trace(format_args!("{what} {to:?}"));
+    deed(world, to);
+}
+
+/// One that is not being deleted.
+fn any<K: Object>(world: &mut World) -> Option<Arc<K>> {
+    let mut all = world.api.list::<K>();
+    all.retain(|object| object.meta().deletion_timestamp.is_none());
+    (!all.is_empty()).then(|| world.random.pick(&all))
+}
+
+fn new_name(world: &World, stem: &str) -> String {
+    format!("{stem}-at-{}", world.faults.trace.len())
+}

@@ -1,0 +1,65 @@
+//! How a story begins and goes on.
+
+use super::{ending, meddling};
+use crate::prelude::*;
+use crate::world::Random;
+use crate::world::chaos::Chaos;
+
+/// Where a story takes place, and who meddles there.
+pub(super) struct Setting {
+    pub(super) world: World,
+    meddle: fn(&mut World),
+}
+
+impl Setting {
+    pub(super) fn all() -> Vec<Self> {
+        let mut fresh = World::with_cluster();
+        fresh.add_pool(meddling::SERVERS);
+        fresh.add_machine("m-1");
+        let mut running = fresh.clone();
+        running.settle();
+        let mut watched = World::with_nodes(0, 3);
+        watched.add_health_check(reboot_up_to(2, json!({ "onExhaustion": "Retire" })));
+        let mut cloud =
+            World::with_cloud_cluster(json!({ "bastion": { "allowedCIDRs": ["192.0.2.0/24"] } }));
+        cloud.add_cloud_control_plane("c-1");
+
+        let setting = |world: &World, meddle| Self { world: world.clone(), meddle };
+        vec![
+            setting(&fresh, meddling::with_hosts),
+            setting(&fresh, meddling::with_hosts),
+            setting(&running, meddling::with_hosts),
+            setting(&running, meddling::with_hosts),
+            setting(&running, meddling::with_hosts),
+            setting(&watched, meddling::with_nodes),
+            setting(&cloud, meddling::with_project),
+        ]
+    }
+
+    pub(super) fn tell(&self, world: &mut World, seed: u64) {
+        world.random = Random::seeded(seed);
+        world.faults.trace.clear();
+        let settings = &mut world.settings;
+        (settings.boot_timeout, settings.release_timeout) = (minutes(2), minutes(3));
+        (settings.install_timeout, settings.first_boot_timeout) = (minutes(3), minutes(3));
+
+        // Some stories have one kind of fault, and some have all.
+        let mut chance = || world.random.pick(&[0, 0, 5, 20, 60]);
+        let (crashes, lost_replies, refusals) = (chance(), chance(), chance());
+        let meddling = chance();
+        world.faults.chaos =
+            Some(Chaos { crashes, lost_replies, refusals, meddling, meddle: self.meddle });
+        let lag = world.random.pick(&[0, 0, 2, 15]);
+        world.api.max_lag = seconds(lag);
+        world.trace(format_args!("caches lag by up to {lag} s"));
+        for _ in 0..=world.random.below(10) {
+            (self.meddle)(world);
+            let pause = world.random.pick(&[0, 1, 5, 12, 25, 60, 400]);
+            world.run_for(seconds(pause));
+        }
+
+        ending::end_faults(world);
+        ending::require_rest(world);
+        ending::require_clean_deletion(world);
+    }
+}
