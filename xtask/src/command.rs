@@ -1,9 +1,12 @@
 //! Running other programs.
 
-use std::{env, process::Command};
+use std::env;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use ironherd_sim::sandbox::workspace_root;
+use serde_json::Value;
 
 /// A program, run in the workspace's root.
 pub(crate) fn program(name: &str) -> Command {
@@ -32,6 +35,24 @@ pub(crate) fn run(what: &str, command: &mut Command) -> Result<()> {
     let status = command.status().with_context(|| format!("cannot start {what}"))?;
     ensure!(status.success(), "{what} failed with {status}");
     Ok(())
+}
+
+/// Builds the operator and returns its path, wherever Cargo is set to put it.
+pub(crate) fn build_operator(flags: &[&str]) -> Result<PathBuf> {
+    eprintln!("Building the operator.");
+    // With `--workspace`, dependencies get the features that they have in the tests.
+    let build = cargo(&["build", "--workspace", "--bin", "ironherd"])
+        .args(flags)
+        .arg("--message-format=json-render-diagnostics")
+        .stderr(Stdio::inherit())
+        .output()
+        .context("cannot start cargo")?;
+    ensure!(build.status.success(), "the operator does not build");
+    serde_json::Deserializer::from_slice(&build.stdout)
+        .into_iter::<Value>()
+        .map_while(Result::ok)
+        .find_map(|message| message["executable"].as_str().map(PathBuf::from))
+        .context("cargo has built no executable")
 }
 
 /// Fails with `remedy` unless `probe` succeeds.

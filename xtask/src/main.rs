@@ -1,12 +1,16 @@
 //! The chores of this workspace: `cargo xtask --help`.
 
+mod bench;
 mod codegen;
 mod command;
 mod demo;
 mod dist;
 #[cfg(test)]
 mod docs;
+mod fuzz;
 mod reference;
+#[cfg(test)]
+mod structure;
 mod templates;
 mod test;
 mod vm;
@@ -35,6 +39,14 @@ enum Task {
     },
     /// Write a clusterctl repository with this version, and print the version's folder
     Dist(dist::Options),
+    /// Measure the release build in the sandbox, which takes about half an hour
+    Bench(bench::Options),
+    /// Fuzz each parser
+    Fuzz {
+        /// For how long each
+        #[arg(long, default_value = "60")]
+        seconds: u32,
+    },
     /// Run the operator against a Linux guest under QEMU, which takes many minutes
     VmTest(vm::Options),
     /// Write crates/sim/recorded from the output of the tools in that guest
@@ -48,6 +60,8 @@ async fn main() -> Result<()> {
         Task::Test => test::run().await,
         Task::Demo { keep, operator } => demo::run(keep, operator).await,
         Task::Dist(options) => dist::run(options).await,
+        Task::Bench(options) => bench::run(options).await,
+        Task::Fuzz { seconds } => fuzz::run(seconds),
         Task::VmTest(options) => vm::run(options).await,
         Task::VmRecord => vm::record().await,
     }

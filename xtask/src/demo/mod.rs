@@ -4,24 +4,18 @@ mod stage;
 mod story;
 mod view;
 
-use std::{
-    path::{Path, PathBuf},
-    process::Stdio,
-};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail};
 use ironherd_sim::sandbox::{ControlPlane, Sandbox};
-use serde_json::Value;
 use tokio::signal::ctrl_c;
 
 use self::stage::Stage;
-use crate::command::{cargo, require_ssh};
-
-const OPERATOR: &str = "ironherd";
+use crate::command::{build_operator, require_ssh};
 
 pub(crate) async fn run(keep: bool, operator: Option<PathBuf>) -> Result<()> {
     require_ssh()?;
-    let operator = operator.map_or_else(build_operator, Ok)?;
+    let operator = operator.map_or_else(|| build_operator(&[]), Ok)?;
 
     // Dropping the stage ends every process and removes every file.
     let interrupt = ctrl_c();
@@ -56,23 +50,6 @@ async fn perform(operator: &Path) -> Result<Stage> {
         failed = stage.follow() => match failed? {},
     }
     Ok(stage)
-}
-
-/// Builds the operator and returns its path, wherever Cargo is set to put it.
-fn build_operator() -> Result<PathBuf> {
-    eprintln!("Building the operator.");
-    // With `--workspace`, dependencies get the features that they have in the tests.
-    let build = cargo(&["build", "--workspace", "--bin", OPERATOR])
-        .arg("--message-format=json-render-diagnostics")
-        .stderr(Stdio::inherit())
-        .output()
-        .context("cannot start cargo")?;
-    ensure!(build.status.success(), "the operator does not build");
-    serde_json::Deserializer::from_slice(&build.stdout)
-        .into_iter::<Value>()
-        .map_while(Result::ok)
-        .find_map(|message| message["executable"].as_str().map(PathBuf::from))
-        .context("cargo has built no executable")
 }
 
 fn invitation(sandbox: &Sandbox) -> Result<String> {

@@ -6,7 +6,7 @@ mod scenarios;
 mod systems;
 
 use std::{
-    env, fs,
+    fs,
     num::NonZeroUsize,
     path::{Path, PathBuf},
     time::Instant,
@@ -20,7 +20,7 @@ use tokio::signal::ctrl_c;
 
 pub(crate) use self::record::run as record;
 use self::{bench::Bench, scenarios::Scenario};
-use crate::command::{self, cargo, program, require, require_ssh};
+use crate::command::{build_operator, program, require, require_ssh};
 
 #[derive(Args)]
 pub(crate) struct Options {
@@ -55,7 +55,7 @@ pub(crate) async fn run(options: Options) -> Result<()> {
     // A copy, so that a build during the run changes nothing.
     let folder = tempfile::tempdir()?;
     let operator = folder.path().join("ironherd");
-    let built = options.operator.map_or_else(build_operator, Ok)?;
+    let built = options.operator.map_or_else(|| build_operator(&[]), Ok)?;
     fs::copy(&built, &operator).with_context(|| format!("cannot copy {}", built.display()))?;
 
     let parts = Parts { operator, systems, installimage };
@@ -91,13 +91,6 @@ async fn attempt(scenario: Scenario, parts: &Parts, keep: bool) -> Result<()> {
         ctrl_c().await?;
     }
     outcome.with_context(|| format!("the logs are in {}", bench.logs().display()))
-}
-
-/// Builds the operator, which Cargo puts beside this program.
-fn build_operator() -> Result<PathBuf> {
-    let mut build = cargo(&["build", "--workspace", "--bin", "ironherd"]);
-    command::run("building the operator", &mut build)?;
-    Ok(env::current_exe()?.with_file_name("ironherd"))
 }
 
 fn require_tools() -> Result<()> {

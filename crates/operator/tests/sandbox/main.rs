@@ -7,6 +7,7 @@
 
 mod admission;
 mod cloud;
+mod crashes;
 mod failover;
 mod inspection;
 mod manifests;

@@ -34,8 +34,10 @@ async fn a_claimed_host_is_provisioned_with_one_reboot() -> Result<()> {
     for secret in [ROBOT_PASSWORD, "join-token-of", "PRIVATE KEY"] {
         assert!(!exposed.contains(secret), "{secret}");
     }
-    assert_eq!(std::fs::read_dir(sandbox.operator().temp_dir())?.count(), 0);
-    Ok(())
+    // The last login is kept for a moment, but without its key.
+    let files = || std::fs::read_dir(sandbox.operator().temp_dir()).unwrap();
+    assert!(files().all(|login| !login.unwrap().path().join("key").exists()));
+    sandbox.wait_until("no file is left", |_| files().count() == 0).await.map(drop)
 }
 
 #[tokio::test]

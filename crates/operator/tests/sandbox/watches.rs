@@ -13,7 +13,7 @@ use tokio::sync::Notify;
 use crate::scene::{self, builder, hosts_with};
 
 /// Leads the operator's connections through a relay, which drops them all when it is notified.
-async fn relay(control_plane: &ControlPlane) -> Result<Arc<Notify>> {
+pub(crate) async fn relay(control_plane: &ControlPlane) -> Result<Arc<Notify>> {
     let file = control_plane.operator_kubeconfig();
     let mut kubeconfig: Value = serde_json::from_slice(&fs::read(file)?)?;
     let server = &mut kubeconfig["clusters"][0]["cluster"]["server"];

@@ -20,6 +20,15 @@ pub(crate) enum Fault {
     HoldReply(Held),
 }
 
+/// When a request is intercepted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Moment {
+    /// It has arrived, and has had no effect.
+    Before,
+    /// It has had its effect, and its answer has not left.
+    After,
+}
+
 /// A test's grip on one call. Dropping it releases the call.
 #[must_use = "dropping a hold releases the call"]
 pub struct Hold {

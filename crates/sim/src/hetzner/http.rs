@@ -25,9 +25,10 @@ pub(super) trait ApiRequest: Send + Sync + 'static {
 pub(super) async fn serve<R: ApiRequest>(listener: TcpListener, site: Site) -> io::Result<()> {
     let stopped = site.stop.clone().cancelled_owned();
     let handler = move |head: Parts, body: Bytes| async move {
+        let name = format!("{} {}", head.method, head.uri.path());
         // On its own task, because Hetzner applies a call whose client has hung up.
         let call =
-            site.stop.clone().run_until_cancelled_owned(deliver(site, R::read(&head, &body)));
+            site.stop.clone().run_until_cancelled_owned(deliver(site, name, R::read(&head, &body)));
         match tokio::spawn(call).await {
             Ok(Some(Some(reply))) => reply,
             _ => cut_connection(),
@@ -37,12 +38,12 @@ pub(super) async fn serve<R: ApiRequest>(listener: TcpListener, site: Site) -> i
 }
 
 /// The reply, unless it is lost.
-async fn deliver(site: Site, request: impl ApiRequest) -> Option<Response> {
+async fn deliver(site: Site, name: String, request: impl ApiRequest) -> Option<Response> {
     let fault = request.take_fault(&mut site.world.lock());
     let apply = || request.apply(&site);
     let fail = |status, code| request.fail(&mut site.world.lock(), status, code);
     match fault {
-        None => Some(apply()),
+        None => site.world.pass(&name, apply),
         Some(Fault::Status { status, .. }) => Some(fail(status, None)),
         Some(Fault::Error { status, ref code }) => Some(fail(status, Some(code))),
         Some(Fault::LoseReply) => {

@@ -36,7 +36,7 @@ mod wiring;
 mod world;
 
 pub use self::account::Key;
-pub use self::faults::Hold;
+pub use self::faults::{Hold, Moment};
 pub use self::fleet::{
     CloudInit, Command, Disk, DiskHealth, Feature, Install, InstallOutcome, ResetType, Running,
     ServerSnapshot, ServerSpec, Timing,

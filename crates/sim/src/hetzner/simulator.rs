@@ -13,7 +13,7 @@ use super::faults::Fault;
 use super::fleet::{Activation, Server};
 use super::site::Site;
 use super::world::SharedWorld;
-use super::{Call, Disk, Hold, Key, ServerSnapshot, ServerSpec, Timing, cloud, robot};
+use super::{Call, Disk, Hold, Key, Moment, ServerSnapshot, ServerSpec, Timing, cloud, robot};
 
 /// A simulated Hetzner. Dropping it stops everything.
 ///
@@ -107,9 +107,9 @@ impl Simulator {
         Ok(address)
     }
 
-    /// Makes a server known to Robot, and returns its address.
+    /// Makes a server known to Robot, with no SSH server, and returns its address.
     #[track_caller]
-    pub(super) fn register(&self, user: &str, spec: ServerSpec) -> Result<Ipv4Addr> {
+    pub fn register(&self, user: &str, spec: ServerSpec) -> Result<Ipv4Addr> {
         let number = spec.number;
         let mut world = self.world.lock();
         world.account(user);
@@ -260,6 +260,12 @@ impl Simulator {
         hold
     }
 
+    /// Shows each HTTP request, as its method and path, and each SSH command, as its name, to
+    /// `cuts`. If that says so, the connection is cut.
+    pub fn intercept(&self, cuts: impl Fn(Moment, &str) -> bool + Send + Sync + 'static) {
+        self.world.intercept(Box::new(cuts));
+    }
+
     /// Forgets the faults that have not met a call yet.
     pub fn clear_faults(&self) {
         self.world.lock().faults = Default::default();
@@ -272,6 +278,13 @@ impl Simulator {
     #[track_caller]
     pub fn server(&self, number: u32) -> ServerSnapshot {
         self.observer().server(number)
+    }
+
+    /// What `ps` has shown on the servers.
+    pub(crate) fn command_lines(&self) -> String {
+        let world = self.world.lock();
+        let commands = world.servers.values().flat_map(|server| &server.history.commands);
+        commands.flat_map(|command| [&command.line, "\n"]).collect()
     }
 
     pub(crate) fn observer(&self) -> Observer {

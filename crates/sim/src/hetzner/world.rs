@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use jiff::civil::Date;
@@ -11,7 +11,7 @@ use jiff::{Timestamp, Zoned};
 
 use super::account::Account;
 use super::cloud::Cloud;
-use super::faults::Faults;
+use super::faults::{Faults, Moment};
 use super::fleet::Server;
 use super::robot::{Call, Logins, Quotas};
 use super::site::Fleet;
@@ -39,11 +39,25 @@ pub(super) struct SharedWorld {
     world: Arc<Mutex<World>>,
     started: Instant,
     started_at: Timestamp,
+    interceptor: Arc<OnceLock<Interceptor>>,
 }
+
+type Interceptor = Box<dyn Fn(Moment, &str) -> bool + Send + Sync>;
 
 impl SharedWorld {
     pub(super) fn new() -> Self {
-        Self { world: Arc::default(), started: Instant::now(), started_at: Timestamp::now() }
+        let (world, interceptor) = Default::default();
+        Self { world, started: Instant::now(), started_at: Timestamp::now(), interceptor }
+    }
+
+    pub(super) fn intercept(&self, interceptor: Interceptor) {
+        assert!(self.interceptor.set(interceptor).is_ok(), "there is an interceptor already");
+    }
+
+    /// Does the work of a request, unless it is intercepted. `None` cuts its connection.
+    pub(super) fn pass<T>(&self, request: &str, work: impl FnOnce() -> T) -> Option<T> {
+        let passes = |moment| self.interceptor.get().is_none_or(|cuts| !cuts(moment, request));
+        passes(Moment::Before).then(work).filter(|_| passes(Moment::After))
     }
 
     /// The world as it is now. There are no timers: whatever has fallen due happens here, before

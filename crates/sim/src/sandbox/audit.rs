@@ -1,11 +1,8 @@
 //! The API server's record of the operator's requests.
 
-use std::path::Path;
-
 use anyhow::{Context, Result};
+use serde::Deserialize;
 use serde_json::{Value, json};
-
-use super::process::read_log;
 
 /// One answered request of the operator. A watch is recorded when it ends.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,30 +28,43 @@ impl ApiRequest {
     }
 }
 
+/// It has the bodies of the user's requests, except those that carry a Secret.
 pub(super) fn policy(user: &str) -> Value {
+    let secrets = json!([{"group": "", "resources": ["secrets"]}]);
     json!({
         "apiVersion": "audit.k8s.io/v1",
         "kind": "Policy",
         "omitStages": ["RequestReceived", "ResponseStarted"],
-        "rules": [{"level": "Metadata", "users": [user]}],
+        "rules": [
+            {"level": "Metadata", "users": [user], "resources": secrets},
+            {"level": "Request", "users": [user]},
+        ],
     })
 }
 
-pub(super) fn read(log: &Path) -> Result<Vec<ApiRequest>> {
+pub(super) fn read(log: &str) -> Result<Vec<ApiRequest>> {
     // The last line may still be on its way.
-    read_log(log).split_inclusive('\n').filter(|line| line.ends_with('\n')).map(parse).collect()
+    log.split_inclusive('\n').filter(|line| line.ends_with('\n')).map(parse).collect()
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Entry {
+    verb: String,
+    object_ref: Value,
+    response_status: Value,
 }
 
 fn parse(line: &str) -> Result<ApiRequest> {
-    let event: Value = serde_json::from_str(line).context("cannot read the audit log")?;
+    let event: Entry = serde_json::from_str(line).context("cannot read the audit log")?;
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let object = &event["objectRef"];
+    let object = &event.object_ref;
     Ok(ApiRequest {
-        verb: text(&event["verb"]),
+        verb: event.verb,
         resource: text(&object["resource"]),
         subresource: text(&object["subresource"]),
         namespace: text(&object["namespace"]),
         name: text(&object["name"]),
-        code: event["responseStatus"]["code"].as_u64().unwrap_or_default(),
+        code: event.response_status["code"].as_u64().unwrap_or_default(),
     })
 }

@@ -17,13 +17,16 @@ use kube::{
     runtime::{conditions::is_crd_established, wait::Condition},
 };
 use serde_json::json;
-use tokio::{process::Command, sync::OnceCell};
+use tokio::{
+    process::Command,
+    sync::{Mutex, OnceCell},
+};
 
 use super::{
     Tools,
     audit::{self, ApiRequest},
     capi, eventually, path_variable,
-    process::{Process, Scratch, free_address},
+    process::{Process, Scratch, free_address, read_log},
     workspace_root,
 };
 
@@ -36,12 +39,18 @@ const OPERATOR_GROUPS: &str = "system:serviceaccounts,system:serviceaccounts:iro
 /// There is no controller manager, and so **no garbage collector**: an object stays when its owner
 /// goes, and a deleted namespace never empties.
 pub struct ControlPlane {
-    // Fields drop in order, and the API server goes before its storage.
-    apiserver: Process,
-    etcd: Process,
+    processes: Mutex<Processes>,
+    storage: SocketAddr,
+    address: SocketAddr,
     scratch: Arc<Scratch>,
     tools: Tools,
     access: Access,
+}
+
+/// Fields drop in order, and the API server goes before its storage.
+struct Processes {
+    apiserver: Option<Process>,
+    etcd: Process,
 }
 
 impl ControlPlane {
@@ -61,9 +70,9 @@ impl ControlPlane {
         let (storage, address) = (free_address()?, free_address()?);
         let access = Access::grant(&scratch, address)?;
         let etcd = spawn_etcd(&tools, &scratch, storage)?;
-        let apiserver = spawn_apiserver(&tools, &scratch, storage, address)?;
-        let mut this = Self { apiserver, etcd, scratch, tools, access };
-        this.wait_until_ready().await?;
+        let processes = Mutex::new(Processes { apiserver: None, etcd });
+        let this = Self { processes, storage, address, scratch, tools, access };
+        this.restart_apiserver().await?;
         this.install().await?;
         Ok(this)
     }
@@ -106,18 +115,33 @@ impl ControlPlane {
 
     /// Every request so far of every operator on this control plane.
     pub fn operator_requests(&self) -> Result<Vec<ApiRequest>> {
-        audit::read(&self.scratch.path().join("audit.log"))
+        audit::read(&self.audit_log())
     }
 
-    async fn wait_until_ready(&mut self) -> Result<()> {
+    /// The same as text, with what they have written to any kind but Secrets.
+    pub(super) fn audit_log(&self) -> String {
+        read_log(&self.scratch.path().join("audit.log"))
+    }
+
+    /// Kills the API server, starts another on its address, and waits until that is ready.
+    pub async fn restart_apiserver(&self) -> Result<()> {
+        let mut processes = self.processes.lock().await;
+        let Processes { apiserver, etcd } = &mut *processes;
+        *apiserver = None;
+        let apiserver = apiserver.insert(spawn_apiserver(
+            &self.tools,
+            &self.scratch,
+            self.storage,
+            self.address,
+        )?);
         let client = self.client().await?;
         let ready = eventually("the API server is ready", async || {
-            self.etcd.ensure_running()?;
-            self.apiserver.ensure_running()?;
+            etcd.ensure_running()?;
+            apiserver.ensure_running()?;
             let request = axum::http::Request::get("/readyz").body(Vec::new())?;
             Ok(client.request_text(request).await.ok())
         });
-        ready.await.with_context(|| format!("its log ends:\n{}", self.apiserver.log_tail()))?;
+        ready.await.with_context(|| format!("its log ends:\n{}", apiserver.log_tail()))?;
         Ok(())
     }
 
@@ -237,6 +261,7 @@ fn spawn_apiserver(
             "--service-cluster-ip-range=10.96.0.0/24",
             "--audit-policy-file=audit-policy.json",
             "--audit-log-path=audit.log",
+            "--audit-log-maxsize=10000",
             "--enable-priority-and-fairness=false",
         ])
     })

@@ -23,6 +23,7 @@ mod audit;
 mod capi;
 mod control_plane;
 mod guest;
+mod leaks;
 mod manifests;
 mod namespace;
 mod object;
@@ -67,9 +68,9 @@ pub fn path_variable(name: &str) -> Option<PathBuf> {
 
 /// A child writes the script: while this process had it open, a concurrent fork would hold it open
 /// too, and running it would fail with "text file busy".
-#[cfg(test)]
 fn write_script(path: &Path, script: &str) {
-    let mut writer = std::process::Command::new("sh");
+    let mut writer = std::process::Command::new("/bin/sh");
     writer.args(["-c", r#"printf '#!/bin/sh\n%s\n' "$1" >"$0" && chmod +x "$0""#]);
-    assert!(writer.arg(path).arg(script).status().unwrap().success());
+    let status = writer.arg(path).arg(script).status();
+    assert!(status.is_ok_and(|it| it.success()), "cannot write {}", path.display());
 }

@@ -2,9 +2,11 @@
 
 use std::{
     env, fs,
-    net::{IpAddr, SocketAddr},
+    io::{Read, Write},
+    net::{IpAddr, SocketAddr, TcpStream},
     path::{Path, PathBuf},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
 };
 
 use anyhow::{Result, ensure};
@@ -13,12 +15,13 @@ use reqwest::Url;
 use super::{
     eventually,
     process::{Process, Scratch, free_address, read_log},
+    write_script,
 };
 
 const NAME: &str = "operator";
 
-/// All that the operator sees of our environment, so that no proxy or credential reaches it.
-const INHERITED: [&str; 3] = ["PATH", "RUST_BACKTRACE", "LLVM_PROFILE_FILE"];
+/// All that the operator sees of our environment beside `PATH`, so that no proxy or credential reaches it.
+const INHERITED: [&str; 2] = ["RUST_BACKTRACE", "LLVM_PROFILE_FILE"];
 
 /// The operator's binary, run with the rights of its ServiceAccount.
 pub struct Operator {
@@ -57,6 +60,9 @@ impl Operator {
             run: Mutex::new(Run { flags, process: None }),
         };
         fs::create_dir(this.temp_dir())?;
+        // It comes first on the operator's `PATH`, and takes itself off that.
+        let recorder = r#"echo "$*" >>"$0.log"; PATH=${PATH#*:} exec ssh "$@""#;
+        write_script(&this.scratch.path().join("ssh"), recorder);
         Ok(this)
     }
 
@@ -69,6 +75,10 @@ impl Operator {
     pub fn restart_with(&self, flags: &[&str]) -> Result<()> {
         let mut run = self.run();
         flags.iter().try_for_each(|flag| run.flags.set(flag))?;
+        let inherited = env::var_os("PATH").unwrap_or_default();
+        let path = env::join_paths(
+            [self.scratch.path().into()].into_iter().chain(env::split_paths(&inherited)),
+        )?;
         run.process = None;
         run.process = Some(Process::spawn(NAME, &self.binary, &self.scratch, |operator| {
             operator
@@ -76,6 +86,7 @@ impl Operator {
                 .env_clear()
                 .envs(INHERITED.iter().filter_map(|name| Some((name, env::var_os(name)?))))
                 .env("KUBECONFIG", &self.kubeconfig)
+                .env("PATH", &path)
                 .env("HOME", self.temp_dir())
                 .env("TMPDIR", self.temp_dir())
         })?);
@@ -100,6 +111,22 @@ impl Operator {
     /// The file behind [`log`](Self::log).
     pub fn log_file(&self) -> PathBuf {
         self.scratch.log(NAME)
+    }
+
+    /// The ID of its process, while it runs.
+    pub fn process_id(&self) -> Option<u32> {
+        self.run().process.as_ref().map(Process::id)
+    }
+
+    /// Its log, the arguments of each `ssh` that it has started, and its metrics if it runs.
+    pub(super) fn all_output(&self) -> String {
+        let mut output = self.log() + &read_log(&self.scratch.log("ssh"));
+        let _ = TcpStream::connect(self.metrics).and_then(|mut stream| {
+            stream.set_read_timeout(Some(Duration::from_secs(5)))?;
+            stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n")?;
+            stream.read_to_string(&mut output)
+        });
+        output
     }
 
     /// Its `TMPDIR` and `HOME`, where a leaked key file would lie.

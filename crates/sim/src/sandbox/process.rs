@@ -120,6 +120,10 @@ impl Process {
         Ok(Self { name, child, _lifeline: lifeline, scratch: Arc::clone(scratch) })
     }
 
+    pub(super) fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub(super) fn exit_status(&mut self) -> Result<Option<ExitStatus>> {
         Ok(self.child.try_wait()?)
     }

@@ -15,6 +15,7 @@ use tokio::net::TcpListener;
 use super::{
     ApiRequest, ControlPlane, Kind, Manifests, Namespace, Object, Operator, Snapshot, Workload,
     capi::{CLUSTER_NAME_LABEL, Controllers},
+    leaks,
     process::tail,
     wait::{PATIENCE, within},
     workload::kubeconfig,
@@ -102,7 +103,8 @@ impl Builder {
 
 /// A namespace with a simulated Hetzner, a stand-in for Cluster API and an operator of its own.
 ///
-/// It has the methods of its [`Namespace`], too. Dropping it ends the operator and the simulator.
+/// It has the methods of its [`Namespace`], too. Dropping it ends the operator and the simulator,
+/// and panics if a secret is in a log, an event, a status, a metric or a process's arguments.
 pub struct Sandbox {
     operator: Operator,
     capi: Mutex<Vec<Controllers>>,
@@ -177,6 +179,11 @@ impl Sandbox {
         let workload = Workload::new(cluster, self.hetzner.observer());
         self.capi().push(Controllers::for_nodes(self.namespace.clone(), workload.clone(), api));
         Ok(workload)
+    }
+
+    /// Ends the stand-ins for Cluster API, which read every object at each change.
+    pub fn stop_controllers(&self) {
+        self.capi().clear();
     }
 
     /// A host with nothing but `spec.serverID`.
@@ -311,6 +318,17 @@ impl Sandbox {
         match outcome.await {
             Ok(found) => Ok(found),
             Err(error) => Err(anyhow!("{error:#}\n\n{}", self.report().await)),
+        }
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        let (audit, own) = (self.control_plane.audit_log(), format!("/{}/", self.namespace()));
+        let written: String = audit.split_inclusive('\n').filter(|it| it.contains(&own)).collect();
+        let shown = [self.operator.all_output(), written, self.hetzner.command_lines()].join("\n");
+        if let Some(line) = leaks::find(&shown) {
+            assert!(std::thread::panicking(), "the operator has shown a secret: {line}");
         }
     }
 }

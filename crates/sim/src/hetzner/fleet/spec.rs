@@ -21,6 +21,7 @@ pub struct ServerSpec {
     pub(crate) install_hangs: bool,
     pub(crate) install_error: Option<String>,
     pub(crate) kubeadm_reset_hangs: bool,
+    pub(crate) ssh_hangs: bool,
 }
 
 /// A way in which Robot resets a server.
@@ -103,6 +104,7 @@ impl ServerSpec {
             install_hangs: false,
             install_error: None,
             kubeadm_reset_hangs: false,
+            ssh_hangs: false,
         }
     }
 
@@ -185,6 +187,11 @@ impl ServerSpec {
     /// Installs fail with this error after they have erased the disks.
     pub fn install_fails(self, error: &str) -> Self {
         Self { install_error: Some(error.into()), ..self }
+    }
+
+    /// Its SSH port accepts connections, and never answers.
+    pub fn ssh_hangs(self) -> Self {
+        Self { ssh_hangs: true, ..self }
     }
 
     /// `kubeadm reset` never ends.

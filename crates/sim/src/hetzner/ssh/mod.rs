@@ -39,7 +39,10 @@ pub(super) async fn serve(listener: TcpListener, world: SharedWorld, number: u32
 }
 
 /// Runs one connection until it or its boot ends. Without a running system it is dropped at once.
-async fn converse(stream: TcpStream, world: SharedWorld, number: u32) -> anyhow::Result<()> {
+async fn converse(mut stream: TcpStream, world: SharedWorld, number: u32) -> anyhow::Result<()> {
+    if world.lock().server(number).spec.ssh_hangs {
+        return Ok(tokio::io::copy(&mut stream, &mut tokio::io::sink()).await.map(drop)?);
+    }
     let mut config = Config::default();
     config.methods = [MethodKind::PublicKey].as_slice().into();
     config.auth_rejection_time = Duration::ZERO;
@@ -97,9 +100,12 @@ impl Connection {
         channel: ChannelId,
         session: &mut Session,
     ) -> Result<(), russh::Error> {
-        let mut world = self.world.lock();
-        let now = world.now;
-        let outcome = commands::answer(self.server(&mut world)?, command, input, now);
+        let outcome = self.world.pass(&command.name, || {
+            let mut world = self.world.lock();
+            let now = world.now;
+            self.server(&mut world).map(|server| commands::answer(server, command, input, now))
+        });
+        let outcome = outcome.ok_or(russh::Error::Disconnect)??;
         if self.boot_ended.is_cancelled() {
             self.rebooted.cancel();
         }

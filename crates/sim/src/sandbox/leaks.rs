@@ -1,0 +1,37 @@
+//! Every sandbox plants secrets, and looks for them when it ends.
+
+use base64::prelude::*;
+
+use super::{CLOUD_TOKEN, ROBOT_PASSWORD, ROBOT_USER};
+
+/// The start of every private key in OpenSSH's container.
+const KEY_START: &str = "b3BlbnNzaC1rZXktdjE";
+
+/// The first line of `text` that shows a secret, as it is or as it is encoded on its way.
+pub(super) fn find(text: &str) -> Option<&str> {
+    let planted = [ROBOT_PASSWORD, CLOUD_TOKEN, "join-token-of", "PRIVATE KEY", KEY_START];
+    let login = format!("{ROBOT_USER}:{ROBOT_PASSWORD}");
+    let mut signs = Vec::from(planted.map(String::from));
+    for secret in [ROBOT_PASSWORD, CLOUD_TOKEN, &login, "-----BEGIN OPENSSH"] {
+        signs.push(BASE64_STANDARD.encode(&secret[..secret.len() / 3 * 3]));
+    }
+    // `Debug` writes bytes as numbers.
+    signs.extend(planted.map(|it| format!("{:?}", it.as_bytes()).replace(['[', ']'], "")));
+    text.lines().find(|line| signs.iter().any(|sign| line.contains(sign)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sandbox::bootstrap_data;
+
+    #[test]
+    fn a_secret_is_found_in_any_form() {
+        let header = BASE64_STANDARD.encode(format!("{ROBOT_USER}:{ROBOT_PASSWORD}"));
+        let data = format!("{:?}", bootstrap_data("worker").into_bytes());
+        for line in [format!("token={CLOUD_TOKEN}"), format!("Basic {header}"), data] {
+            assert_eq!(find(&format!("harmless\n{line}\n")), Some(&*line));
+        }
+        assert_eq!(find(ROBOT_USER), None);
+    }
+}

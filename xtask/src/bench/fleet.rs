@@ -1,0 +1,221 @@
+//! What a large fleet costs at rest. One host has a real life, and the others are copies of it.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use futures::{StreamExt, TryStreamExt, stream};
+use ironherd_api::names::annotation::{HOST, RECORD};
+use ironherd_sim::hetzner::{ServerSpec, Timing};
+use ironherd_sim::sandbox::{Kind, Object, ROBOT_USER, Sandbox};
+use serde_json::{Value, json};
+use tokio::time::sleep;
+
+use super::figure::{Figure, MIB};
+use super::usage::{Usage, peak_mebibytes};
+use super::{rollout, sandbox};
+
+const WARM_UP: Duration = Duration::from_mins(1);
+const IDLE_MINUTES: u32 = 3;
+const PATIENCE: Duration = Duration::from_mins(10);
+const AT_ONCE: usize = 16;
+
+/// Cluster API keeps about as many on a Machine.
+const MACHINE_CONDITIONS: [&str; 10] = [
+    "Available",
+    "Ready",
+    "UpToDate",
+    "BootstrapConfigReady",
+    "InfrastructureReady",
+    "NodeHealthy",
+    "NodeReady",
+    "HealthCheckSucceeded",
+    "Paused",
+    "Deleting",
+];
+
+pub(super) async fn running(operator: &Path) -> Result<Vec<Figure>> {
+    let mut fleet = Fleet::begin(operator, true).await?;
+    fleet.grow_to(1_000).await?;
+    let calls = fleet.sandbox.hetzner().calls().len();
+    fleet.start().await?;
+    let idle = fleet.idle().await?;
+    let calls = fleet.sandbox.hetzner().calls().len() - calls;
+    let (memory, cpu) =
+        (peak_mebibytes(&fleet.sandbox)?, idle.cpu_seconds / f64::from(IDLE_MINUTES));
+    Ok(vec![
+        Figure::new("1,000 provisioned hosts: peak memory, MiB", memory).at_most(64),
+        Figure::new("1,000 provisioned hosts: idle CPU-seconds a minute", cpu).at_most(0.3),
+        Figure::new("1,000 provisioned hosts: Robot calls to start up", calls as f64).at_most(10),
+    ])
+}
+
+pub(super) async fn free(operator: &Path) -> Result<Vec<Figure>> {
+    let mut fleet = Fleet::begin(operator, false).await?;
+    fleet.grow_to(1_000).await?;
+    fleet.start().await?;
+    let idle = fleet.idle().await?;
+    Ok(vec![
+        Figure::new("1,000 free hosts: idle reads in 3 minutes", idle.reads).at_most(0),
+        Figure::new("1,000 free hosts: idle writes in 3 minutes", idle.writes).at_most(0),
+    ])
+}
+
+pub(super) async fn growth(operator: &Path) -> Result<Vec<Figure>> {
+    let (mut fleet, mut costs) = (Fleet::begin(operator, true).await?, Vec::new());
+    for size in [1_000, 10_000] {
+        fleet.grow_to(size).await?;
+        costs.push([fleet.start().await?, peak_mebibytes(&fleet.sandbox)?]);
+    }
+    let figures = |(index, name): (usize, &str)| {
+        let (small, large) = (costs[0][index], costs[1][index]);
+        [
+            Figure::new(format!("{name}, 1,000 provisioned hosts"), small),
+            Figure::new(format!("{name}, 10,000"), large),
+            Figure::new(format!("{name}, the ratio"), large / small).at_most(10),
+        ]
+    };
+    Ok(["Start-up in s", "Peak memory in MiB"].into_iter().enumerate().flat_map(figures).collect())
+}
+
+pub(super) async fn beside_secrets(operator: &Path) -> Result<Vec<Figure>> {
+    const COUNT: u32 = 5_000;
+    const METADATA_BYTES: u32 = 1_000;
+    let fleet = Fleet::begin(operator, true).await?;
+    let peak = async || {
+        fleet.start().await?;
+        // The operator does not wait for their list.
+        sleep(Duration::from_secs(20)).await;
+        peak_mebibytes(&fleet.sandbox)
+    };
+    let before = peak().await?;
+    let secret = json!({"stringData": {"value": "x".repeat(50_000)}});
+    let create = async |number| {
+        fleet
+            .sandbox
+            .apply(Kind::Secret, &format!("other-{number}"), secret.clone())
+            .await
+            .map(drop)
+    };
+    stream::iter(0..COUNT).map(create).buffer_unordered(AT_ONCE).try_collect::<()>().await?;
+    let added = Figure::new("5,000 unrelated Secrets of 50 kB add, MiB", peak().await? - before);
+    Ok(vec![added.at_most((f64::from(COUNT * METADATA_BYTES) / MIB).floor())])
+}
+
+struct Fleet {
+    sandbox: Sandbox,
+    /// Those of server 1, each after its owner.
+    originals: Vec<(Kind, Object)>,
+    size: u32,
+    is_running: bool,
+}
+
+impl Fleet {
+    async fn begin(operator: &Path, is_running: bool) -> Result<Self> {
+        let sandbox = sandbox(operator, Timing::default()).await?;
+        rollout::inspect(&sandbox, 1).await?;
+        let mut names = vec![(Kind::Secret, "h-1-rescue-1")];
+        if is_running {
+            rollout::provision(&sandbox, 1).await?;
+            let machines = [(Kind::Machine, "m-1"), (Kind::BareMetalMachine, "m-1")];
+            names = [(Kind::Secret, "m-1-bootstrap")].into_iter().chain(machines).collect();
+        }
+        sandbox.stop_controllers();
+        if is_running {
+            let time = "2026-01-01T00:00:00Z";
+            let condition = |it| json!({"type": it, "status": "True", "reason": it, "message": "", "lastTransitionTime": time});
+            let status = json!({"nodeRef": {"name": "m-1"}, "conditions": MACHINE_CONDITIONS.map(condition)});
+            sandbox.patch_status(Kind::Machine, "m-1", status).await?;
+        }
+        let mut originals = Vec::new();
+        for (kind, name) in names.into_iter().chain([(Kind::Host, "h-1")]) {
+            originals.push((kind, sandbox.get(kind, name).await?));
+        }
+        Ok(Self { sandbox, originals, size: 1, is_running })
+    }
+
+    async fn grow_to(&mut self, size: u32) -> Result<()> {
+        self.sandbox.operator().kill();
+        let copies = stream::iter(self.size + 1..=size).map(|number| self.copy(number));
+        copies.buffer_unordered(AT_ONCE).try_collect::<()>().await?;
+        self.size = size;
+        Ok(())
+    }
+
+    async fn copy(&self, number: u32) -> Result<()> {
+        let name = format!("bm-m-{number}");
+        self.sandbox.hetzner().register(ROBOT_USER, ServerSpec::new(number).name(&name))?;
+        let mut new_uids = Vec::<(&str, String)>::new();
+        for (kind, original) in &self.originals {
+            let mut text = original.to_string();
+            for stem in ["\"m-", "-m-", "\"h-", "/h-", "rescue-", "//bm-"] {
+                text = text.replace(&format!("{stem}1"), &format!("{stem}{number}"));
+            }
+            text = new_uids.iter().fold(text, |text, (old, new)| text.replace(old, new));
+            let mut copy: Value = serde_json::from_str(&text)?;
+            if *kind == Kind::Host {
+                copy["spec"]["serverID"] = number.into();
+                let record = &mut copy["metadata"]["annotations"][RECORD];
+                let mut parsed: Value = serde_json::from_str(record.as_str().context(RECORD)?)?;
+                parsed["serverID"] = number.into();
+                *record = parsed.to_string().into();
+            } else if *kind == Kind::BareMetalMachine {
+                ensure!(
+                    copy["metadata"]["annotations"][HOST]
+                        != original["metadata"]["annotations"][HOST]
+                );
+            }
+            let stored = self.store(*kind, copy).await?;
+            new_uids.push((original.text("/metadata/uid"), stored.text("/metadata/uid").into()));
+        }
+        Ok(())
+    }
+
+    async fn store(&self, kind: Kind, mut copy: Value) -> Result<Object> {
+        for field in ["uid", "resourceVersion", "creationTimestamp", "generation"] {
+            copy["metadata"].as_object_mut().and_then(|metadata| metadata.remove(field));
+        }
+        let mut status = copy.as_object_mut().and_then(|copy| copy.remove("status"));
+        let conditions = status.as_mut().and_then(|it| it["conditions"].as_array_mut());
+        conditions.into_iter().flatten().for_each(|it| it["observedGeneration"] = 1.into());
+        let name = copy["metadata"]["name"].as_str().unwrap_or_default().to_owned();
+        let stored = self.sandbox.apply(kind, &name, copy).await?;
+        match status {
+            Some(status) => self.sandbox.patch_status(kind, &name, status).await,
+            None => Ok(stored),
+        }
+    }
+
+    /// The seconds from the start of the process until it has reconciled every host and machine.
+    async fn start(&self) -> Result<f64> {
+        let began = Instant::now();
+        self.sandbox.operator().restart()?;
+        let state = if self.is_running { "provisioned" } else { "available" };
+        let reconciled =
+            |kind| format!(r#"ironherd_reconciles_total{{kind="{kind}",result="success"}}"#);
+        let wanted = [
+            (format!(r#"ironherd_hosts{{state="{state}"}}"#), self.size),
+            (reconciled(Kind::Host), self.size),
+            (reconciled(Kind::BareMetalMachine), if self.is_running { self.size } else { 0 }),
+        ];
+        loop {
+            let metrics = self.sandbox.operator().metrics().await?;
+            let value = |series: &str| {
+                let mut values = metrics.lines().filter_map(|line| line.strip_prefix(series));
+                values.find_map(|value| value.trim().parse().ok()).unwrap_or(0_u32)
+            };
+            if wanted.iter().all(|(series, count)| value(series) >= *count) {
+                return Ok(began.elapsed().as_secs_f64());
+            }
+            ensure!(began.elapsed() < PATIENCE, "the fleet has not settled:\n{metrics}");
+            sleep(Duration::from_millis(50)).await;
+        }
+    }
+
+    async fn idle(&self) -> Result<Usage> {
+        sleep(WARM_UP).await;
+        let before = Usage::of(&self.sandbox, [])?;
+        sleep(Duration::from_mins(IDLE_MINUTES.into())).await;
+        Ok(Usage::of(&self.sandbox, [])?.since(before))
+    }
+}

@@ -1,0 +1,146 @@
+//! What it takes to inspect, provision and release hosts, on servers that take their time.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::pin::pin;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use futures::TryStreamExt;
+use futures::future::try_join_all;
+use ironherd_api::host::{HetznerBareMetalHost as Host, ProvisioningState as State};
+use ironherd_sim::hetzner::{Disk, ServerSpec, Timing};
+use ironherd_sim::sandbox::{Kind, ROBOT_USER, Sandbox};
+use kube::Api;
+use kube::runtime::{WatchStreamExt, watcher};
+use serde_json::json;
+use tokio::time::{sleep, timeout};
+
+use super::figure::Figure;
+use super::usage::Usage;
+use super::{CLUSTER, sandbox};
+
+const TIMING: Timing = Timing {
+    reboot: Duration::from_secs(20),
+    install: Duration::from_secs(15),
+    cloud_init: Duration::from_secs(5),
+};
+/// Activity after a stage's end still counts as its own.
+const TRAIL: Duration = Duration::from_secs(5);
+/// No login and no list of servers from the inspection is of use after this time.
+const COOLING: Duration = Duration::from_secs(61);
+const PATIENCE: Duration = Duration::from_mins(10);
+
+pub(super) async fn one_host(operator: &Path) -> Result<Vec<Figure>> {
+    let sandbox = sandbox(operator, TIMING).await?;
+    let inspection = inspect(&sandbox, 1).await?;
+    sleep(COOLING).await;
+    let claim = provision(&sandbox, 1).await?;
+    sleep(COOLING).await;
+    let release =
+        stage(&sandbox, 1, State::Available, sandbox.delete(Kind::Machine, "m-1")).await?;
+
+    let limits = [43, 1, 2, 4, 20];
+    let claim =
+        claim.figures("Claim to provisioned").zip(limits).map(|(it, most)| it.at_most(most));
+    Ok(inspection.figures("Inspection").chain(claim).chain(release.figures("Release")).collect())
+}
+
+pub(super) async fn fifty_hosts(operator: &Path) -> Result<Vec<Figure>> {
+    let sandbox = sandbox(operator, TIMING).await?;
+    inspect(&sandbox, 50).await?;
+    sleep(COOLING).await;
+    let Stage { seconds, used } = provision(&sandbox, 50).await?;
+    Ok(vec![
+        Figure::new("50 at once: the last is provisioned, s", seconds).at_most(48),
+        Figure::new("50 at once: Robot calls for each", used.robot_calls / 50.0).at_most(2),
+        Figure::new("50 at once: SSH logins for each", used.logins / 50.0).at_most(4),
+        Figure::new("50 at once: Kubernetes writes for each", used.writes / 50.0).at_most(20),
+        Figure::new("50 at once: CPU-seconds, ssh included", used.cpu_seconds),
+    ])
+}
+
+pub(super) async fn beside_hanging_servers(operator: &Path) -> Result<Vec<Figure>> {
+    let sandbox = sandbox(operator, TIMING).await?;
+    for number in 101..=200 {
+        sandbox.hetzner().add_server(ROBOT_USER, ServerSpec::new(number).ssh_hangs())?;
+        sandbox.create_host(&format!("hanging-{number}"), number).await?;
+    }
+    inspect(&sandbox, 1).await?;
+    let seconds = provision(&sandbox, 1).await?.seconds;
+    Ok(vec![Figure::new("Claim to provisioned beside 100 hanging servers, s", seconds).at_most(43)])
+}
+
+/// Hosts `h-1` and so on.
+pub(super) async fn inspect(sandbox: &Sandbox, count: u32) -> Result<Stage> {
+    let create = async |number| {
+        sandbox.add_server(number)?;
+        let hints = json!({"spec": {"rootDeviceHints": {"wwn": Disk::nvme(number, 0).wwn}}});
+        sandbox.create_host(&format!("h-{number}"), number).with(hints).await
+    };
+    let before = Usage::of(sandbox, [])?;
+    finish(sandbox, count, State::Available, before, try_join_all((1..=count).map(create))).await
+}
+
+/// Machines `m-1` and so on.
+pub(super) async fn provision(sandbox: &Sandbox, count: u32) -> Result<Stage> {
+    let create = async |number| sandbox.create_machine(&format!("m-{number}"), CLUSTER).await;
+    stage(sandbox, count, State::Provisioned, try_join_all((1..=count).map(create))).await
+}
+
+pub(super) struct Stage {
+    seconds: f64,
+    used: Usage,
+}
+
+impl Stage {
+    fn figures(self, name: &str) -> impl Iterator<Item = Figure> {
+        let Self { seconds, used } = self;
+        let values = [
+            ("seconds", seconds),
+            ("reboots", used.reboots),
+            ("Robot calls", used.robot_calls),
+            ("SSH logins", used.logins),
+            ("Kubernetes writes", used.writes),
+        ];
+        values.into_iter().map(move |(what, value)| Figure::new(format!("{name}: {what}"), value))
+    }
+}
+
+async fn stage<T>(
+    sandbox: &Sandbox,
+    count: u32,
+    goal: State,
+    start: impl Future<Output = Result<T>>,
+) -> Result<Stage> {
+    finish(sandbox, count, goal, Usage::of(sandbox, 1..=count)?, start).await
+}
+
+async fn finish<T>(
+    sandbox: &Sandbox,
+    count: u32,
+    goal: State,
+    before: Usage,
+    start: impl Future<Output = Result<T>>,
+) -> Result<Stage> {
+    let arrival = async { timeout(PATIENCE, time_to(sandbox, count, goal)).await? };
+    let (seconds, _) = tokio::try_join!(arrival, start)?;
+    sleep(TRAIL).await;
+    Ok(Stage { seconds, used: Usage::of(sandbox, 1..=count)?.since(before) })
+}
+
+/// From now, or for `provisioned` from the first claim, until so many hosts are in that state.
+async fn time_to(sandbox: &Sandbox, count: u32, goal: State) -> Result<f64> {
+    let api = Api::<Host>::namespaced(sandbox.client().clone(), sandbox.namespace());
+    let mut hosts = pin!(watcher(api, watcher::Config::default()).applied_objects());
+    let (mut began, mut arrived) =
+        ((goal != State::Provisioned).then(Instant::now), BTreeSet::new());
+    while arrived.len() < count as usize {
+        let host = hosts.try_next().await?.context("the watch has ended")?;
+        began = began.or(host.spec.consumer_ref.map(|_| Instant::now()));
+        if host.status.and_then(|status| status.provisioning_state) == Some(goal) {
+            arrived.insert(host.spec.server_id);
+        }
+    }
+    Ok(began.context("no host was claimed")?.elapsed().as_secs_f64())
+}
