@@ -40,7 +40,7 @@ require_rescue_boot() {
 
 # The pause lets the answer arrive.
 reboot_soon() {
-  setsid --fork bash -c 'sleep 2; reboot || reboot --force' </dev/null &>/dev/null
+  setsid --fork bash -c 'sleep 0.5; reboot || reboot --force' </dev/null &>/dev/null
 }
 
 # A disk has no WWN until udev has seen it. Callers check what they read afterwards.

@@ -24,6 +24,8 @@ use crate::script::Script;
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(30);
 const LOGIN_POLL: Duration = Duration::from_millis(10);
 
+const FOLDER_PREFIX: &str = "ironherd-ssh-";
+
 // Files in the connection's folder. ssh gets them as relative paths, because it would expand a `%`
 // or split at a space in the folder's name.
 const KEY: &str = "key";
@@ -72,13 +74,15 @@ pub(super) enum HostKey<'a> {
 pub(super) struct Connection {
     master: Child,
     folder: TempDir,
+    /// Shows that the folder is in use, and ends with the process.
+    _lock: File,
 }
 
 impl Connection {
     pub(super) async fn open(login: &Login, host_key: HostKey<'_>) -> Result<Self, RemoteError> {
-        let folder = prepare(login, host_key).map_err(local("write temporary files"))?;
+        let (folder, _lock) = prepare(login, host_key).map_err(local("write temporary files"))?;
         let master = spawn(login, host_key, folder.path()).map_err(local("start ssh"))?;
-        let mut connection = Self { master, folder };
+        let mut connection = Self { master, folder, _lock };
         timeout(LOGIN_TIMEOUT, connection.logged_in())
             .await
             .or(Err(RemoteError::Unreachable))??;
@@ -121,11 +125,13 @@ impl Connection {
     }
 }
 
-fn prepare(login: &Login, host_key: HostKey<'_>) -> io::Result<TempDir> {
+fn prepare(login: &Login, host_key: HostKey<'_>) -> io::Result<(TempDir, File)> {
     let folder = tempfile::Builder::new()
-        .prefix("ironherd-ssh-")
+        .prefix(FOLDER_PREFIX)
         .permissions(Permissions::from_mode(0o700))
         .tempdir()?;
+    let lock = File::open(&folder)?;
+    lock.lock()?;
     // ssh reads no key that is indented, has carriage returns or lacks its last newline.
     let mut key = create(folder.path(), KEY)?;
     for line in login.private_key.expose().trim_start_matches('\u{feff}').trim().lines() {
@@ -135,7 +141,22 @@ fn prepare(login: &Login, host_key: HostKey<'_>) -> io::Result<TempDir> {
     if let HostKey::Only(pinned) = host_key {
         writeln!(known_hosts, "{ALIAS} {pinned}")?;
     }
-    Ok(folder)
+    Ok((folder, lock))
+}
+
+pub(super) fn remove_abandoned() -> io::Result<()> {
+    for entry in fs::read_dir(tempfile::env::temp_dir())? {
+        let path = entry?.path();
+        let name = path.file_name().and_then(|name| name.to_str());
+        // Those of other users cannot be opened.
+        if name.is_some_and(|name| name.starts_with(FOLDER_PREFIX))
+            && path.is_dir()
+            && File::open(&path).is_ok_and(|folder| folder.try_lock().is_ok())
+        {
+            fs::remove_dir_all(path)?;
+        }
+    }
+    Ok(())
 }
 
 fn create(folder: &Path, name: &str) -> io::Result<File> {

@@ -38,6 +38,11 @@ impl Ssh {
         Self::default()
     }
 
+    /// Removes the temporary files, private keys among them, that a killed process has left.
+    pub fn remove_leftovers() -> std::io::Result<()> {
+        connection::remove_abandoned()
+    }
+
     /// Has each install first run `program`, the content of an executable file, in the rescue
     /// system. If it fails, so does the install, and the installer is not started.
     #[must_use]
