@@ -5,7 +5,7 @@ use ironherd_api::capi::condition::NODE_READY;
 use ironherd_api::conditions::reason;
 use ironherd_api::names::annotation as key;
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::ResourceExt;
 
 use crate::Observed;
@@ -66,7 +66,11 @@ pub(crate) fn kubelet_runs(owner: &Machine) -> Option<bool> {
     if owner.status.as_ref().is_none_or(|status| status.node_ref.is_none()) {
         return Some(false);
     }
-    let node = machine_condition(owner, NODE_READY)?;
+    kubelet_state(machine_condition(owner, NODE_READY)?)
+}
+
+/// Whether the kubelet runs, by a Machine's condition `NodeReady`.
+pub(crate) fn kubelet_state(node: &Condition) -> Option<bool> {
     match (node.status.as_str(), node.reason.as_str()) {
         // Only a kubelet that runs can say that it is not ready.
         ("True", _) | (_, "NodeNotReady") => Some(true),

@@ -36,6 +36,7 @@ pub mod host;
 mod identity;
 mod infra_machine;
 mod installed;
+mod installer;
 mod key_pair;
 mod kind;
 mod layout;

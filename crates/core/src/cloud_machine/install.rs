@@ -14,7 +14,7 @@ use ironherd_api::host::Failure;
 use ironherd_api::names::cloud_label;
 use ironherd_api::remote::{
     Greeting, InstallProgress, InstallRequest, Installer, InvalidText, Login, Pinned, RemoteError,
-    RescueSystem, TargetDisk, Word,
+    RescueSystem, Word,
 };
 use jiff::{SignedDuration, Timestamp};
 
@@ -25,6 +25,7 @@ use crate::effect::project::CloudServer;
 use crate::effect::{CloudCall, Family, Power, SshCall};
 use crate::flow::{Flow, Halt, Stall, catch};
 use crate::infra_machine::kubelet_runs;
+use crate::installer;
 use crate::key_pair::KeyPair;
 use crate::observed::name;
 use crate::project::{Project, public_addresses};
@@ -69,9 +70,12 @@ fn advance(
         return Err(machine.await_cloud(reason::INSTALLING, "Waiting for the rescue system."));
     };
     let id: Word = word(machine, &format!("cloud-{}", server.entry.id))?;
-    let doing = match machine.ssh(SshCall::InstallProgress(rescue.clone(), id.clone()))? {
+    let progress = machine.ssh(SshCall::InstallProgress(rescue.clone(), id.clone()))?;
+    if let Some(why) = installer::end_in(&progress) {
+        return Err(failed(machine, &why));
+    }
+    let doing = match progress {
         Ok(InstallProgress::Finished(_)) => return Ok(()),
-        Ok(InstallProgress::Failed(_, why)) => return Err(failed(machine, &why)),
         Ok(InstallProgress::NotStarted) => match start(machine, project, rescue, id, bootstrap)? {
             Ok(()) => "Running imageURLCommand.".into(),
             Err(error) => {
@@ -80,8 +84,7 @@ fn advance(
             }
         },
         Ok(_) => "Running imageURLCommand.".into(),
-        Err(error @ (RemoteError::Unreachable | RemoteError::Failed(_))) => format!("{error}."),
-        Err(error) => return Err(failed(machine, &format!("the server has rebooted: {error}"))),
+        Err(error) => format!("{error}."),
     };
     Err(machine.await_cloud(reason::INSTALLING, doing))
 }
@@ -151,8 +154,8 @@ fn start(
         let count = hardware.storage.len();
         return Err(failed(machine, &format!("the server has {count} disks in place of one")));
     };
-    let target =
-        TargetDisk::new(word(machine, &disk.name)?, disk.wwn.clone(), disk.serial_number.clone());
+    let target = installer::target(disk)
+        .map_err(|fault| failed(machine, &format!("the name of its disk {fault}")))?;
     let (before, key) = (machine.before, rescue_key(machine, project)?.public);
     let request = InstallRequest::new(
         id,
@@ -226,8 +229,7 @@ fn word(machine: &mut MachineDraft<'_>, text: &str) -> Flow<Word> {
 }
 
 fn failed(machine: &mut MachineDraft<'_>, why: &str) -> Halt {
-    let why = why.trim_end_matches('.');
-    let message = format!("The install has failed: {why}. The machine must be replaced.");
+    let message = installer::failure_message(why);
     machine.status().failure = Some(Failure::new(reason::INSTALL_FAILED.into(), message.clone()));
     machine.status().install = None;
     machine.set_false(SERVER_AVAILABLE, &Stall::new(reason::INSTANCE_FAILED, &message));

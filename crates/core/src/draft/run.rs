@@ -5,7 +5,7 @@ use ironherd_api::names::{annotation as key, label};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::Draft;
+use super::{Draft, later};
 use crate::flow::{Flow, Halt, Stall};
 use crate::kind::Kind;
 use crate::observed::{annotation, is_deleting};
@@ -32,22 +32,42 @@ impl<K: Kind> Draft<'_, K> {
             self.set_true(PAUSED);
             return self.finish(Next::Idle);
         }
-        self.set_false(PAUSED, &Stall::new(reason::NOT_PAUSED, ""));
+        self.show_unpaused();
 
         let next = match lifecycle(&mut self) {
             Ok(()) => {
                 self.set_true(READY);
                 self.sleep(None)
             }
+            // Cluster API is about to adopt a new object, which is not worth a write.
+            Err(Halt::Stall(stall))
+                if stall.reason == reason::WAITING_FOR_OWNER
+                    && let Some(until) = self.end_of_infancy() =>
+            {
+                return self.discard(Next::WakeAt(until));
+            }
             Err(Halt::Stall(stall)) => {
                 self.set_false(READY, &stall);
                 self.sleep(stall.until)
+            }
+            // The next step comes to the same point again. Only an intent must be stored first, and
+            // what came of a change.
+            Err(Halt::Perform(effect)) if effect.only_reads() && !self.follows_a_change() => {
+                return self.discard(Next::Perform(effect));
             }
             Err(Halt::Perform(effect)) => Next::Perform(effect),
             Err(Halt::Again) => Next::Again,
             Err(Halt::ReadSecret(name)) => return self.discard(Next::ReadSecret(name)),
         };
+        self.show_unpaused();
         self.finish(next)
+    }
+
+    /// As an object's only condition, this would cost a write of its own.
+    fn show_unpaused(&mut self) {
+        if !self.object.conditions().is_empty() {
+            self.set_false(PAUSED, &Stall::new(reason::NOT_PAUSED, ""));
+        }
     }
 
     pub(crate) fn add_finalizer(&mut self) {
@@ -68,6 +88,17 @@ impl<K: Kind> Draft<'_, K> {
 
     pub(crate) fn discard(self, next: Next) -> Step<K> {
         Step { object: self.before.clone(), events: Vec::new(), next }
+    }
+
+    fn follows_a_change(&self) -> bool {
+        self.seen.outcomes.last().is_some_and(|(effect, _)| !effect.only_reads())
+    }
+
+    fn end_of_infancy(&self) -> Option<Timestamp> {
+        let end = later(self.before.creation_timestamp()?.0, self.settings.poll_interval * 2);
+        let is_new =
+            self.before.owner_references().is_empty() && self.before.conditions().is_empty();
+        (is_new && self.now < end).then_some(end)
     }
 
     fn sleep(&self, until: Option<Timestamp>) -> Next {

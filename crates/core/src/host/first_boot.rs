@@ -45,7 +45,7 @@ pub(super) fn follow(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine
             if !reboot::is_overdue(host) {
                 return Err(waiting(host, Awaited::Reboot, host.settings.boot_timeout, "boot"));
             }
-            require_leave(host)?;
+            guards::may_disturb(host)?;
             match catch(reboot::escalate(host))? {
                 Ok(()) => {
                     retirement::count_failed_boot(host, machine);
@@ -83,6 +83,7 @@ pub(super) fn finish(host: &mut HostDraft<'_>) -> Flow {
     host.status().rescue_boot = None;
     host.status().failure = None;
     host.status().failed_boots = None;
+    host.status().silent_since = None;
     host.set_state(Some(State::Provisioned));
     // A host that had lost its status may have complained before it found its machine again.
     match host.status().hardware_details {

@@ -6,8 +6,8 @@ use ironherd_api::host::{Installation, ProvisioningState as State};
 use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::names::annotation as key;
 use ironherd_api::remote::{
-    Download, InstallProgress, InstallRequest, InstallStep, Installer, InvalidText, RemoteError,
-    RescueSystem, TargetDisk, Word,
+    Download, InstallProgress, InstallRequest, InstallStep, Installer, InvalidText, RescueSystem,
+    Word,
 };
 
 use super::checks::{self, Doomed};
@@ -18,12 +18,16 @@ use super::{access, association, disks, first_boot, guards, server_name};
 use crate::binding::retire;
 use crate::effect::{Effect, Fault, SshCall, Urgency};
 use crate::flow::{Flow, Halt, Stall, catch};
+use crate::installer;
 use crate::observed::name;
 
 /// A start that does not arrive is repeated, but not for ever.
 const MAX_STARTS: i32 = 3;
 
 pub(super) fn begin(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Flow {
+    // Both are stored with the new state, and so need no write of their own.
+    server_name::expect(host, machine);
+    disks::confirm_hints(host);
     let message = format!("Claimed by machine {:?}.", name(machine));
     host.enter(State::Preparing, &Stall::new(reason::PREPARING, message));
     Err(Halt::Again)
@@ -109,11 +113,8 @@ fn request(
     installer: Installer,
     doomed: &Doomed<'_>,
 ) -> Flow<InstallRequest> {
-    let targets = |disks: &[&Disk]| -> Result<Vec<_>, InvalidText> {
-        let target = |disk: &&Disk| {
-            Ok(TargetDisk::new(disk.name.parse()?, disk.wwn.clone(), disk.serial_number.clone()))
-        };
-        disks.iter().map(target).collect()
+    let targets = |disks: &[&Disk]| {
+        disks.iter().copied().map(installer::target).collect::<Result<Vec<_>, _>>()
     };
     let words = || -> Result<(Word, _, _), InvalidText> {
         let id = format!("{:016x}", host.seen.seed).parse()?;
@@ -171,7 +172,7 @@ pub(super) fn follow(host: &mut HostDraft<'_>) -> Flow {
         Ok(InstallProgress::Failed(InstallStep::Wiping, why)) => {
             return Err(wipe_failed(host, &why));
         }
-        Ok(InstallProgress::Failed(_, why)) => return Err(failed(host, &why)),
+        _ if let Some(why) = installer::end_in(&progress) => return Err(failed(host, &why)),
         Ok(InstallProgress::NotStarted) if installation.starts < MAX_STARTS => {
             host.enter(
                 State::Preparing,
@@ -181,9 +182,7 @@ pub(super) fn follow(host: &mut HostDraft<'_>) -> Flow {
         }
         Ok(InstallProgress::NotStarted) => return Err(failed(host, &why_not_started(host))),
         Ok(_) => "the installer is still running".into(),
-        Err(error @ (RemoteError::Unreachable | RemoteError::Failed(_))) => error.to_string(),
-        // The server may have booted the new system and joined, so it is not installed again.
-        Err(error) => return Err(failed(host, &format!("the server has rebooted: {error}"))),
+        Err(error) => error.to_string(),
     };
     if host.is_overdue(Awaited::Installer, host.settings.install_timeout) {
         return Err(failed(host, &format!("its deadline has passed, and {symptom}")));
@@ -213,7 +212,7 @@ fn installing(host: &mut HostDraft<'_>, step: InstallStep) -> Stall {
         _ => "Running the installer",
     };
     host.follow(
-        reason::INSTALLING,
+        if step == InstallStep::Preparing { reason::PREPARING } else { reason::INSTALLING },
         format!("{doing}, after {minutes} min. The deadline is {deadline}."),
     )
 }
@@ -226,9 +225,5 @@ fn wipe_failed(host: &mut HostDraft<'_>, why: &str) -> Halt {
 }
 
 fn failed(host: &mut HostDraft<'_>, why: &str) -> Halt {
-    let why = why.trim_end_matches('.');
-    host.give_up(
-        reason::INSTALL_FAILED,
-        format!("The install has failed: {why}. The machine must be replaced."),
-    )
+    host.give_up(reason::INSTALL_FAILED, installer::failure_message(why))
 }

@@ -57,9 +57,6 @@ fn provision(machine: &mut MachineDraft<'_>) -> Flow {
     let host = hold_host(machine, cluster)?;
     if state(host) == Some(ProvisioningState::Provisioned) {
         machine.object.spec.provider_id = Some(identity::provider_id(cluster, host.spec.server_id));
-        report_provisioned(machine, Some(host));
-        machine.show_server(ServerState::Running);
-        machine.set_true(READY);
         return Err(Halt::Again);
     }
     if in_maintenance(host) || host.status.as_ref().is_some_and(|status| status.failure.is_some()) {
@@ -131,11 +128,14 @@ fn report_provisioned(machine: &mut MachineDraft<'_>, host: Option<&HetznerBareM
     }
 }
 
+/// The details of the short stages stay with the host, since each change of them is a write.
 fn progress_of(host: &HetznerBareMetalHost) -> Stall {
-    match host.condition(READY).filter(|ready| ready.status != "True") {
-        Some(ready) => {
-            Stall::new(ready.reason.clone(), format!("Host {:?}: {}", name(host), ready.message))
-        }
-        None => Stall::new(reason::PREPARING, format!("Host {:?} is claimed.", name(host))),
-    }
+    let ready = host.condition(READY).filter(|ready| ready.status != "True");
+    let (reason, name) = (ready.map_or(reason::PREPARING, |ready| &ready.reason), name(host));
+    let is_at_work = [reason::PREPARING, reason::BOOTING_SYSTEM].contains(&reason);
+    let message = match ready.filter(|_| !is_at_work) {
+        Some(ready) => format!("Host {name:?}: {}", ready.message),
+        None => format!("Host {name:?} is at work, and its conditions say how far it has come."),
+    };
+    Stall::new(reason.to_owned(), message)
 }

@@ -11,6 +11,7 @@ use super::MachineDraft;
 use crate::draft::later;
 use crate::effect::{Fault, RescueRecord, ResetOptions, RobotCall, Server, SshCall};
 use crate::flow::{Flow, catch};
+use crate::infra_machine::kubelet_state;
 use crate::kind::Kind;
 use crate::observed::{WorkloadCluster, machine_condition, name};
 use crate::robot::Account;
@@ -61,11 +62,10 @@ pub(super) fn follow_node(
     let has_had_node = owner.status.as_ref().is_some_and(|status| status.node_ref.is_some());
     let Some(node) = machine_condition(owner, NODE_READY) else { return Ok(()) };
     let since = node.last_transition_time.0;
-    let signs = match (node.status.as_str(), node.reason.as_str()) {
-        // Only a kubelet that runs can say that it is not ready.
-        ("True", _) | (_, "NodeNotReady") => Signs { answer: Answer::Node, ..Signs::default() },
-        (_, "NodeReadyUnknown" | "NodeDeleted") => examine(machine, owner, cluster, host, since)?,
-        (_, "InspectionFailed") if !has_had_node => {
+    let signs = match kubelet_state(node) {
+        Some(true) => Signs { answer: Answer::Node, ..Signs::default() },
+        Some(false) => examine(machine, owner, cluster, host, since)?,
+        None if node.reason == "InspectionFailed" && !has_had_node => {
             let since = provisioned.map_or(since, |provisioned| provisioned.max(since));
             if !is_overdue(machine, since) {
                 return Ok(());

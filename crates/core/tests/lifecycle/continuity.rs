@@ -257,3 +257,17 @@ fn a_machine_that_is_paused_after_its_claim_is_not_installed() {
     world.annotate::<Machine>("m-1", annotation::PAUSED, None);
     assert_still_running(&mut world);
 }
+
+#[test]
+fn a_false_maintenance_mode_that_git_keeps_applying_does_not_drift() {
+    let mut world = World::with_running_machine();
+    world.set_maintenance("h-1", false);
+    world.settle();
+    world.journal = Default::default();
+    for _ in 0..3 {
+        assert_eq!(world.host("h-1").spec.maintenance_mode, Some(false));
+        world.set_maintenance("h-1", false);
+        world.run_for(minutes(3));
+    }
+    assert_eq!((world.journal.writes, world.journal.effects.len()), (0, 0));
+}

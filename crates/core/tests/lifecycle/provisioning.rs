@@ -270,3 +270,35 @@ fn a_machine_that_forbids_ssh_is_never_logged_in_to() {
         |it: &Effect| matches!(it, Effect::Ssh(SshCall::FirstBoot(_) | SshCall::ResetNode(_)));
     assert!(!world.journal.effects.iter().any(logs_in));
 }
+
+#[test]
+fn a_system_with_another_installs_marker_is_not_taken_for_the_new_one() {
+    let mut world = World::with_available_host();
+    world.add_machine("m-1");
+    world.run_until(|world| world.state("h-1") == Some(State::EnsureProvisioned));
+    world.server_mut(1).installs[0].request.id = "earlier".parse().unwrap();
+    world.settle();
+    world.host("h-1").assert_not(
+        READY,
+        reason::FIRST_BOOT_FAILED,
+        &["not the one that was installed"],
+    );
+}
+
+#[test]
+fn the_server_has_its_nodes_name_before_the_install_starts() {
+    let mut world = World::with_available_host();
+    world.add_machine("m-1");
+    world.faults.refuse(|it| matches!(it, Effect::Ssh(SshCall::StartInstall(..))), Fault::Conflict);
+    world.run_for(seconds(0));
+    assert_eq!((world.server(1).name.as_str(), world.server(1).installs.len()), ("bm-m-1", 0));
+}
+
+#[test]
+fn provisioning_takes_few_writes() {
+    let mut world = World::with_available_host();
+    world.journal = Default::default();
+    world.add_machine("m-1");
+    world.settle();
+    assert!(world.is_provisioned("m-1") && world.journal.writes <= 17, "{world}");
+}

@@ -83,3 +83,17 @@ fn a_release_reboots_over_ssh_and_resets_only_a_server_that_does_not_obey() {
         world.host("h-1").assert_all_well();
     }
 }
+
+#[test]
+fn a_first_boot_that_maintenance_keeps_from_its_reset_comes_to_rest() {
+    let mut world = World::with_available_host();
+    world.add_machine("m-1");
+    world.run_until(|world| world.server(1).boots == 2);
+    world.server_mut(1).flaws.dead = true;
+    world.set_maintenance("h-1", true);
+    world.run_for(minutes(30));
+    let writes = world.journal.writes;
+    world.run_for(minutes(30));
+    world.host("h-1").assert_not(READY, reason::IN_MAINTENANCE, &[]);
+    assert_eq!(world.journal.writes, writes);
+}

@@ -12,13 +12,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::anyhow;
-use futures::FutureExt;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
 use ironherd_core::{Observed, Settings, Step};
 use jiff::Timestamp;
 use kube::ResourceExt;
-use tokio::sync::{RwLock, Semaphore};
+use tokio::sync::{RwLock, Semaphore, oneshot};
 use tokio::task::JoinHandle;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use tracing::{Instrument, error_span, warn};
 
 pub(crate) use self::duty::Duty;
@@ -31,6 +32,10 @@ use crate::watch::{Cache, Cached, Caches, Reader, Topic};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+/// An object takes far more memory awake than asleep, so a fleet does not start all at once.
+const STARTING_AT_ONCE: usize = 64;
+/// A first reconcile that takes longer holds up no other.
+const START_PATIENCE: Duration = Duration::from_millis(250);
 
 pub(crate) type StepFn<K> = fn(&K, &Observed, &Settings, Timestamp) -> Step<K>;
 
@@ -59,8 +64,14 @@ pub(crate) fn start<K: Kind>(context: &Arc<Context>, concurrency: Option<NonZero
     let (context, turns) = (context.clone(), turns(concurrency));
     let mut arrivals = K::cache(&context.caches).arrivals();
     tokio::spawn(async move {
+        let mut starting = FuturesUnordered::new();
         while let Some(object) = arrivals.recv().await {
-            spawn::<Lifecycle<K>>(&context, &turns, object);
+            let (has_run, first_run) = oneshot::channel();
+            spawn::<Lifecycle<K>>(&context, &turns, object, Some(has_run));
+            starting.push(timeout(START_PATIENCE, first_run));
+            if starting.len() >= STARTING_AT_ONCE {
+                starting.next().await;
+            }
         }
     });
 }
@@ -74,7 +85,9 @@ pub(crate) fn start_duty<D: Duty>(context: &Arc<Context>) {
             let reader = Reader::default();
             tasks.retain(|_, task: &mut JoinHandle<()>| !task.is_finished());
             for object in D::Of::cache(&context.caches).read_specs(&reader, Topic::All) {
-                tasks.entry(object.uid()).or_insert_with(|| spawn::<D>(&context, &turns, object));
+                tasks
+                    .entry(object.uid())
+                    .or_insert_with(|| spawn::<D>(&context, &turns, object, None));
             }
             reader.changed().await;
         }
@@ -89,14 +102,20 @@ fn spawn<D: Duty>(
     context: &Arc<Context>,
     turns: &Arc<Semaphore>,
     object: Arc<D::Of>,
+    has_run: Option<oneshot::Sender<()>>,
 ) -> JoinHandle<()> {
     let Key { namespace, name } = Key::of(&*object);
     let span = error_span!("object", kind = &*D::name(), namespace, object = name);
-    tokio::spawn(drive::<D>(context.clone(), turns.clone(), object).instrument(span))
+    tokio::spawn(drive::<D>(context.clone(), turns.clone(), object, has_run).instrument(span))
 }
 
 /// Ends when the object is gone. One that takes its name later gets a task of its own.
-async fn drive<D: Duty>(context: Arc<Context>, turns: Arc<Semaphore>, object: Arc<D::Of>) {
+async fn drive<D: Duty>(
+    context: Arc<Context>,
+    turns: Arc<Semaphore>,
+    object: Arc<D::Of>,
+    mut has_run: Option<oneshot::Sender<()>>,
+) {
     let cache = D::Of::cache(&context.caches);
     let mut reconcile = Reconcile::<D>::new(&context, object);
     let mut backoff = FIRST_BACKOFF;
@@ -107,6 +126,7 @@ async fn drive<D: Duty>(context: Arc<Context>, turns: Arc<Semaphore>, object: Ar
             let run = AssertUnwindSafe(Box::pin(reconcile.run(object))).catch_unwind();
             run.await.unwrap_or_else(|_| Err(anyhow!("the reconcile panicked")))
         };
+        drop(has_run.take());
         context.metrics.count_reconcile(&D::name(), result.is_ok());
         match result {
             Ok(deadline) => {

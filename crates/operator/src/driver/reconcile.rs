@@ -84,7 +84,10 @@ impl<'a, D: Duty> Reconcile<'a, D> {
                 Next::Perform(effect) => {
                     let outcome = match self.duty.answer(&effect) {
                         Some(outcome) => outcome,
-                        None => self.context.effects.perform(&effect, self.object()).await,
+                        // Boxed, since it is far larger than all else that a reconcile holds.
+                        None => {
+                            Box::pin(self.context.effects.perform(&effect, self.object())).await
+                        }
                     };
                     self.context.metrics.count_effect(&effect, &outcome);
                     seen.outcomes.push((*effect, outcome));

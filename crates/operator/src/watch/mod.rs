@@ -30,6 +30,10 @@ pub(crate) use self::secrets::{Secrets, WatchedSecret};
 pub(crate) use self::topics::{Cached, Topic};
 use crate::kubernetes::Kubernetes;
 
+/// Decoding a page takes many times its size, and `kubectl apply` copies even a Secret's data into
+/// its metadata.
+const PAGE_SIZE: u32 = 50;
+
 pub(crate) struct Caches {
     pub(crate) namespaces: Arc<Cache<Namespace>>,
     pub(crate) clusters: Arc<Cache<Cluster>>,
@@ -48,10 +52,10 @@ pub(crate) struct Caches {
 impl Caches {
     /// Starts to watch one namespace, or all.
     pub(crate) fn start(kubernetes: &Kubernetes, namespace: Option<&str>) -> Arc<Self> {
-        let all = watcher::Config::default;
+        let all = || watcher::Config::default().page_size(PAGE_SIZE);
         let own = namespace.map_or_else(all, |name| all().fields(&format!("metadata.name={name}")));
         let mut starter = Starter { kubernetes, watches: Vec::new() };
-        let secrets = starter.feed(scoped(namespace), all().page_size(secrets::PAGE_SIZE));
+        let secrets = starter.feed(scoped(namespace), all());
         Arc::new(Self {
             namespaces: starter.follow(Api::all, own),
             clusters: starter.follow(scoped(namespace), all()),

@@ -18,9 +18,6 @@ use super::lock;
 use super::reader::{Audience, Reader};
 use crate::kubernetes::{Key, Kubernetes, data_of};
 
-/// `kubectl apply` copies a Secret's data into its metadata, so a page of those can be large.
-pub(super) const PAGE_SIZE: u32 = 100;
-
 pub(crate) struct Secrets {
     kubernetes: Kubernetes,
     in_use: Mutex<HashMap<Key, Weak<WatchedSecret>>>,

@@ -15,6 +15,7 @@ pub(super) fn end_faults(world: &mut World) {
     world.trace("the faults stop");
     world.faults.chaos = None;
     world.pause_cluster("prod", false);
+    // This also mends the Robot login, which is in the same Secret.
     world.set_token(TOKEN);
     world.run_for(minutes(50));
 }
@@ -46,9 +47,10 @@ pub(super) fn require_clean_deletion(world: &mut World) {
     world.run_until(|world| !world.exists::<HetznerCluster>("prod"));
 
     assert_eq!(world.project.names(), [""; 0], "\n{world}");
-    if !world.journal.events.iter().any(|(_, event)| event.reason == reason::KEY_LEFT_IN_ROBOT) {
-        world.assert_nothing_left_in_robot();
-    }
+    let left = world.journal.events.iter().filter(|(_, it)| it.reason == reason::KEY_LEFT_IN_ROBOT);
+    let warnings: String = left.map(|(_, event)| event.message.as_str()).collect();
+    world.forget_keys(|fingerprint| warnings.contains(fingerprint));
+    world.assert_nothing_left_in_robot();
 }
 
 fn require_explained<K: Object>(world: &World) {

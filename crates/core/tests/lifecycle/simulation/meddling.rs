@@ -12,7 +12,12 @@ pub(super) const SERVERS: [u32; 3] = [1, 2, 3];
 type Deed<T> = (&'static str, fn(&mut World, &T));
 
 const TO_HOST: &[Deed<str>] = &[
-    ("delete", |world, host| world.delete::<Host>(host)),
+    // One that a replace has just stripped of its finalizer would be gone before anybody could act.
+    ("delete", |world, host| {
+        if !world.host(host).finalizers().is_empty() {
+            world.delete::<Host>(host);
+        }
+    }),
     ("replace", |world, host| world.replace_host(host, false)),
     ("replace by force", |world, host| world.replace_host(host, true)),
     ("begin maintenance of", |world, host| world.set_maintenance(host, true)),
@@ -119,7 +124,11 @@ pub(super) fn with_project(world: &mut World) {
             world.trace(format_args!("add {name}"));
             match role {
                 0 => world.add_cloud_control_plane(&name),
-                _ => world.add_cloud_machine(&name, json!({})),
+                1 => world.add_cloud_machine(&name, json!({})),
+                _ => {
+                    let spec = json!({ "imageName": null, "imageURL": "oci://example.com/os", "imageURLCommand": "flash" });
+                    world.add_cloud_machine(&name, spec);
+                }
             }
         }
         3..5 => delete_a_machine(world),

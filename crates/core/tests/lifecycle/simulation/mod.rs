@@ -11,6 +11,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{env, thread};
 
@@ -18,6 +19,7 @@ use self::story::Setting;
 use crate::prelude::*;
 
 const SEEDS: Range<u64> = 0..3000;
+const MOST_FAILURES: usize = 5;
 const TRACE_LINES: usize = 40;
 
 #[test]
@@ -28,38 +30,35 @@ fn the_promises_hold_and_all_settles_whatever_goes_wrong() {
     });
     let seeds = chosen.clone().unwrap_or(SEEDS);
     let (settings, next) = (Setting::all(), AtomicU64::new(seeds.start));
+    let (edges, failures) = (Mutex::new(BTreeSet::new()), Mutex::new(Vec::new()));
     let tell_stories = || {
-        let mut edges = BTreeSet::new();
         while let seed = next.fetch_add(1, Ordering::Relaxed)
             && seeds.contains(&seed)
+            && failures.lock().unwrap().len() < MOST_FAILURES
         {
             let setting = &settings[seed as usize % settings.len()];
             let mut world = setting.world.clone();
             if catch_unwind(AssertUnwindSafe(|| setting.tell(&mut world, seed))).is_err() {
-                if env::var("ALL").is_ok() {
-                    println!("SEEDS={seed}..{} fails:\n{}", seed + 1, trace(&world));
-                    continue;
-                }
-                next.store(seeds.end, Ordering::Relaxed);
-                return Err(format!("SEEDS={seed}..{} fails:\n{}", seed + 1, trace(&world)));
+                println!("SEEDS={seed}..{} fails:\n{}", seed + 1, trace(&world));
+                failures.lock().unwrap().push(seed);
             }
-            edges.extend(world.journal.transitions.iter().filter_map(diagram::edge));
+            edges
+                .lock()
+                .unwrap()
+                .extend(world.journal.transitions.iter().filter_map(diagram::edge));
         }
-        Ok(edges)
     };
-    let mut edges = BTreeSet::new();
     thread::scope(|scope| {
-        let cores = thread::available_parallelism().unwrap().get();
-        for teller in Vec::from_iter((0..cores).map(|_| scope.spawn(tell_stories))) {
-            edges.extend(teller.join().unwrap().unwrap_or_else(|failure| panic!("{failure}")));
+        for _ in 0..thread::available_parallelism().unwrap().get() {
+            scope.spawn(tell_stories);
         }
     });
 
-    let drawn = diagram::drawn();
-    let undrawn: Vec<_> = edges.difference(&drawn).collect();
-    assert!(undrawn.is_empty(), "the diagram in docs/hosts.md lacks {undrawn:?}");
-    let unseen: Vec<_> = drawn.difference(&edges).collect();
-    assert!(chosen.is_some() || unseen.is_empty(), "no host has gone {unseen:?}");
+    assert_eq!(failures.into_inner().unwrap(), [0_u64; 0], "these seeds fail");
+    let edges = edges.into_inner().unwrap();
+    if chosen.is_none() {
+        assert_eq!(edges, diagram::drawn(), "the diagram in docs/hosts.md is out of date");
+    }
 }
 
 #[test]

@@ -23,6 +23,8 @@ impl Setting {
         let mut cloud =
             World::with_cloud_cluster(json!({ "bastion": { "allowedCIDRs": ["192.0.2.0/24"] } }));
         cloud.add_cloud_control_plane("c-1");
+        let mut watched_cloud = World::with_cloud_machine();
+        watched_cloud.add_health_check(reboot_up_to(1, json!({})));
 
         let setting = |world: &World, meddle| Self { world: world.clone(), meddle };
         vec![
@@ -33,6 +35,7 @@ impl Setting {
             setting(&running, meddling::with_hosts),
             setting(&watched, meddling::with_nodes),
             setting(&cloud, meddling::with_project),
+            setting(&watched_cloud, meddling::with_project),
         ]
     }
 

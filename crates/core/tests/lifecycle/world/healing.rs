@@ -49,10 +49,12 @@ pub(crate) fn reboot_up_to(limit: i32, more: Value) -> Value {
 }
 
 impl Reboot {
-    /// It is within its timeout, and the Node has not been Ready since.
+    /// It is within its timeout, the Machine stays, and the Node has not been Ready since.
     pub(super) fn is_under_way(&self, world: &World) -> bool {
         let ready = world.node_condition(&self.machine.name, "Ready");
+        let owner = world.api.get::<Owner>(&self.machine);
         world.now < self.at + minutes(TIMEOUT_MINUTES)
+            && owner.is_some_and(|owner| owner.metadata.deletion_timestamp.is_none())
             && ready.is_some_and(|(status, since)| status != "True" || since < self.at)
     }
 }

@@ -148,6 +148,15 @@ impl World {
     pub(super) fn call_cloud(&mut self, token: &str, call: &CloudCall) -> Outcome {
         let (project, now) = (&mut self.project, self.now);
         match (token, call) {
+            (
+                TOKEN,
+                CloudCall::Power(id, _)
+                | CloudCall::EnableRescue(id, _)
+                | CloudCall::ApplyFirewall(_, id)
+                | CloudCall::Relabel(Family::Server, id, ..),
+            ) if !project.servers.contains_key(id) => {
+                return Err(Fault::Refused("no such server".into()));
+            }
             (OTHER_TOKEN, _) => return Ok(Project::default().read(call)),
             (TOKEN, CloudCall::CreateServer(new)) => return self.create_server(new),
             (TOKEN, CloudCall::Create(new)) => return project.create(new).map(Reply::Created),
@@ -196,6 +205,7 @@ impl World {
         }
         if status == "gone" {
             self.project.servers.remove(&id);
+            self.server_mut(id as u32).armed = None;
             self.project.groups.values_mut().for_each(|it| it.servers.retain(|other| *other != id));
             for balancer in Vec::from_iter(self.project.balancers.keys().copied()) {
                 self.project.remove_target(balancer, Target::Server(id));

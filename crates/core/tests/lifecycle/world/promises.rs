@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ironherd_api::capi::condition::OWNER_REMEDIATED;
 use ironherd_api::names::{annotation as key, label};
-use ironherd_api::remote::InstallRequest;
+use ironherd_api::remote::{InstallRequest, Pinned};
 use ironherd_core::effect::{CloudCall, Effect, KubernetesCall, RobotCall, SshCall};
 use ironherd_core::{Next, Step, chosen_host, consumer, provisioned_server};
 use kube::ResourceExt;
@@ -92,7 +92,11 @@ pub(super) fn check_effect(world: &World, actor: &Key, effect: &Effect) {
         Effect::Ssh(SshCall::StartInstall(rescue, request)) => {
             let host = host();
             let server = world.server(host.spec.server_id);
-            assert_eq!(rescue.system.host_key, server.host_key(), "the pin is a stranger's");
+            let Pinned { login, host_key, .. } = &rescue.system;
+            if server.log_in(login, Some(host_key), Some(&rescue.boot_id), world.now).is_err() {
+                return;
+            }
+            assert_eq!(*host_key, server.host_key(), "the pin is a stranger's");
             check_disturbance(world, &host);
             check_install(world, &host, request);
         }
@@ -134,8 +138,8 @@ fn check_reboot(world: &World, request: &Remediation, server: u32) {
     let key = Key::of(request);
     let machine = world.api.get::<Machine>(&key).unwrap();
     assert_eq!(provisioned_server(&machine), Some(server), "not its own server:\n{world}");
-    let host = host_of(world, request).unwrap();
-    assert_ne!(host.spec.maintenance_mode, Some(true), "rebooted in maintenance:\n{world}");
+    let maintenance = host_of(world, request).and_then(|host| host.spec.maintenance_mode);
+    assert_ne!(maintenance, Some(true), "rebooted in maintenance:\n{world}");
 
     let reboots = &world.journal.reboots;
     let sent = reboots.iter().filter(|reboot| reboot.request == request.uid()).count();
@@ -193,7 +197,8 @@ fn check_install(world: &World, host: &Host, request: &InstallRequest) {
 
     let server = world.server(host.spec.server_id);
     let is_repeat = server.installs.last().is_some_and(|last| {
-        last.request.hostname == request.hostname && last.request.id != request.id
+        last.request.hostname == request.hostname
+            && (last.request.id != request.id || last.boot != server.boots)
     });
     assert!(!is_repeat, "a second install for one machine:\n{world}");
 

@@ -82,7 +82,7 @@ pub(crate) struct Install {
     pub(crate) request: InstallRequest,
     /// The serial numbers of the disks that had the request's device names.
     pub(crate) erased: Vec<String>,
-    boot: u64,
+    pub(super) boot: u64,
     done_at: Timestamp,
 }
 

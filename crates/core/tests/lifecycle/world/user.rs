@@ -213,6 +213,14 @@ impl World {
         });
     }
 
+    /// Removes keys in Robot's web interface, and turns off the rescue systems that admit them.
+    pub(crate) fn forget_keys(&mut self, is_unwanted: impl Fn(&str) -> bool) {
+        self.robot.keys.retain(|(_, fingerprint), _| !is_unwanted(fingerprint));
+        for server in self.robot.servers.values_mut() {
+            server.armed.take_if(|keys| keys.iter().any(|key| is_unwanted(&key.fingerprint)));
+        }
+    }
+
     pub(crate) fn lose_status<K: Object>(&mut self, name: &str) {
         self.api.update_status(&self.get::<K>(name).with_status_of(None)).unwrap();
     }
