@@ -60,7 +60,7 @@ fn no_modules_form_a_circle() {
             exports.filter_map(|it| it.split(';').next()?.split_once("::")).collect();
         let home = |name| {
             let is_home = |items: &str| items.split(['{', '}', ',', ' ']).any(|item| item == name);
-            exports.iter().find(|(_, items)| is_home(items)).map_or(name, |(module, _)| module)
+            exports.iter().find(|(_, items)| is_home(items)).map_or(name, |it| it.0)
         };
         let uses =
             modules.iter().map(|(name, code)| (name.as_str(), roots(code).map(home).collect()));

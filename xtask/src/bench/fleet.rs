@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
-use ironherd_api::names::annotation::{HOST, RECORD};
+use ironherd_api::names::annotation::HOST;
 use ironherd_sim::hetzner::{ServerSpec, Timing};
 use ironherd_sim::sandbox::{Kind, Object, ROBOT_USER, Sandbox};
 use serde_json::{Value, json};
@@ -148,17 +148,13 @@ impl Fleet {
         let mut new_uids = Vec::<(&str, String)>::new();
         for (kind, original) in &self.originals {
             let mut text = original.to_string();
-            for stem in ["\"m-", "-m-", "\"h-", "/h-", "rescue-", "//bm-"] {
+            for stem in ["\"m-", "-m-", "\"h-", "/h-", "rescue-", "//bm-", r#"serverID\":"#] {
                 text = text.replace(&format!("{stem}1"), &format!("{stem}{number}"));
             }
             text = new_uids.iter().fold(text, |text, (old, new)| text.replace(old, new));
             let mut copy: Value = serde_json::from_str(&text)?;
             if *kind == Kind::Host {
                 copy["spec"]["serverID"] = number.into();
-                let record = &mut copy["metadata"]["annotations"][RECORD];
-                let mut parsed: Value = serde_json::from_str(record.as_str().context(RECORD)?)?;
-                parsed["serverID"] = number.into();
-                *record = parsed.to_string().into();
             } else if *kind == Kind::BareMetalMachine {
                 ensure!(
                     copy["metadata"]["annotations"][HOST]

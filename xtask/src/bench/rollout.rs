@@ -5,12 +5,12 @@ use std::path::Path;
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use futures::TryStreamExt;
 use futures::future::try_join_all;
 use ironherd_api::host::{HetznerBareMetalHost as Host, ProvisioningState as State};
 use ironherd_sim::hetzner::{Disk, ServerSpec, Timing};
-use ironherd_sim::sandbox::{Kind, ROBOT_USER, Sandbox};
+use ironherd_sim::sandbox::{Kind, Object, ROBOT_USER, Sandbox};
 use kube::Api;
 use kube::runtime::{WatchStreamExt, watcher};
 use serde_json::json;
@@ -21,7 +21,8 @@ use super::usage::Usage;
 use super::{CLUSTER, sandbox};
 
 const TIMING: Timing = Timing {
-    reboot: Duration::from_secs(20),
+    // The half second is what the script waits before it reboots.
+    reboot: Duration::from_millis(20_500),
     install: Duration::from_secs(15),
     cloud_init: Duration::from_secs(5),
 };
@@ -68,6 +69,10 @@ pub(super) async fn beside_hanging_servers(operator: &Path) -> Result<Vec<Figure
     }
     inspect(&sandbox, 1).await?;
     let seconds = provision(&sandbox, 1).await?.seconds;
+    let is_dialled =
+        |host: &&Object| host.condition("Ready").message.contains("Reset 1 of 3 is sent");
+    let dialled = sandbox.list(Kind::Host).await?.iter().filter(is_dialled).count();
+    ensure!(dialled == 100, "only {dialled} hosts wait for their servers");
     Ok(vec![Figure::new("Claim to provisioned beside 100 hanging servers, s", seconds).at_most(43)])
 }
 

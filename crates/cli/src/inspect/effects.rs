@@ -7,7 +7,7 @@ use hetzner_robot::boot::{RescueApi, RescueOs, RescueRequest};
 use hetzner_robot::key::{Fingerprint, KeyApi};
 use hetzner_robot::reset::{self, OperatingStatus, ResetApi};
 use hetzner_robot::server::{Server, ServerStatus};
-use hetzner_robot::{Client, Error, ErrorCode};
+use hetzner_robot::{ApiError, Client, Error, ErrorCode};
 use ironherd_api::Redacted;
 use ironherd_core::effect::{
     self, Effect, Fault, Outcome, Reply, RescueKeys, RescueRecord, ResetOptions, ResetType,
@@ -186,6 +186,11 @@ fn fault(error: Error) -> Result<Fault> {
         }
         (Error::OutcomeUnknown(_), _) => Fault::Unknown(error.to_string()),
         (Error::Transport(_) | Error::Maintenance, _) => Fault::Unavailable(error.to_string()),
+        (
+            Error::Failed(ApiError { status: 500.., .. })
+            | Error::UnexpectedReply { status: 500.. },
+            _,
+        ) => Fault::Unavailable(error.to_string()),
         _ => Fault::Refused(error.to_string()),
     })
 }

@@ -185,6 +185,23 @@ async fn a_renewed_certificate_is_served_and_half_of_one_is_not() -> Result<()> 
     Ok(())
 }
 
+#[tokio::test]
+async fn a_review_that_is_too_large_or_too_deep_is_refused() -> Result<()> {
+    let sandbox = builder().operator_stopped().start().await?;
+    let (address, certificate) = serve_webhook(&sandbox).await?;
+    let trusted = reqwest::Certificate::from_pem(certificate.as_bytes())?;
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([trusted]).build()?;
+    let deep = format!(r#"{{"request": {{"object": {{"spec": {}"#, "[".repeat(100_000));
+    for (body, why) in [(" ".repeat((8 << 20) + 1), "length limit"), (deep, "recursion limit")] {
+        let request = client.post(format!("https://{address}/validate"));
+        let reply = request.header("content-type", "application/json").body(body).send().await?;
+        assert!(reply.status().is_client_error());
+        let text = reply.text().await?;
+        assert!(text.contains(why), "{text:.200}");
+    }
+    Ok(())
+}
+
 #[track_caller]
 fn assert_says(refusal: anyhow::Error, words: &str) {
     assert!(format!("{refusal:#}").contains(words), "{refusal:#}");

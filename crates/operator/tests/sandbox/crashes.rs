@@ -21,16 +21,18 @@ async fn a_kill_just_after_each_request_has_taken_effect_costs_nothing() -> Resu
     live_a_life_with_kills(Moment::After).await
 }
 
-/// A request that is repeated in the same boot of the server is let through, or nothing would end.
+/// A request that is repeated in the same stage and boot is let through, or nothing would end.
 async fn live_a_life_with_kills(at: Moment) -> Result<()> {
     let sandbox = Arc::new(scene::with_cluster(builder().flag("--boot-timeout=5s")).await?);
-    let fatal = Arc::new(Mutex::new(BTreeSet::new()));
-    let (victim, known) = (Arc::downgrade(&sandbox), fatal.clone());
+    let (fatal, stage) =
+        (Arc::new(Mutex::new(BTreeSet::new())), Arc::new(Mutex::new("inspection")));
+    let (victim, known, current) = (Arc::downgrade(&sandbox), fatal.clone(), stage.clone());
     sandbox.hetzner().intercept(move |moment, request| {
         let Some(sandbox) = victim.upgrade().filter(|_| moment == at) else { return false };
         let server = sandbox.hetzner().server(SERVER);
         let boots = server.resets.len() + server.ssh_reboots;
-        let is_new = known.lock().unwrap().insert((request.to_owned(), boots));
+        let is_new =
+            known.lock().unwrap().insert((request.to_owned(), boots, *current.lock().unwrap()));
         if is_new {
             sandbox.operator().restart().unwrap();
         }
@@ -40,6 +42,8 @@ async fn live_a_life_with_kills(at: Moment) -> Result<()> {
 
     sandbox.create_host(HOST, SERVER).await?;
     sandbox.paste_suggested_hints(HOST).await?;
+    sandbox.wait_for_state(HOST, "available").await?;
+    *stage.lock().unwrap() = "install";
     sandbox.create_machine(MACHINE, CLUSTER).await?;
     provisioned(&sandbox, MACHINE).await?;
     scene::restart(&sandbox, 1, 1).await?;
@@ -47,6 +51,7 @@ async fn live_a_life_with_kills(at: Moment) -> Result<()> {
     assert_eq!((running.running, running.bootstrapped), (Running::Installed, true));
     assert_eq!((running.resets.len(), running.ssh_reboots), (1, 1));
 
+    *stage.lock().unwrap() = "release";
     sandbox.delete(Kind::Machine, MACHINE).await?;
     sandbox.wait_until_gone(Kind::Machine, MACHINE).await?;
     sandbox.wait_for_state(HOST, "available").await?;
@@ -57,11 +62,13 @@ async fn live_a_life_with_kills(at: Moment) -> Result<()> {
     assert_eq!((end.installs.len(), end.resets.len() + end.ssh_reboots), (1, 3));
     assert!(!end.rescue_armed && scene::keys_in_robot(&sandbox).is_empty());
     assert!(!sandbox.get(Kind::Secret, &format!("{HOST}-rescue-{SERVER}")).await?.exists());
+    let files = || std::fs::read_dir(sandbox.operator().temp_dir()).unwrap().count();
+    sandbox.wait_until("no login has left a file", |_| files() == 0).await?;
     let fatal = fatal.lock().unwrap();
     for request in ["POST /reset/101", "POST /key", "install", "reboot", "reset-node"] {
-        assert!(fatal.iter().any(|(it, _)| it == request), "no kill at {request}: {fatal:?}");
+        assert!(fatal.iter().any(|(it, ..)| it == request), "no kill at {request}: {fatal:?}");
     }
-    println!("killed {} times", fatal.len());
+    assert!(fatal.len() > 20, "{fatal:?}");
     Ok(())
 }
 

@@ -172,3 +172,13 @@ async fn a_users_secret_with_the_name_of_ours_is_not_overwritten() -> Result<()>
     assert!(sandbox.hetzner().server(SERVER).resets.is_empty());
     Ok(())
 }
+
+#[tokio::test]
+async fn a_server_without_an_address_is_refused_before_any_reboot() -> Result<()> {
+    let sandbox = scene::with_cluster(builder()).await?;
+    sandbox.hetzner().change(SERVER, ServerSpec::without_ipv4);
+    sandbox.create_host(HOST, SERVER).await?;
+    sandbox.wait_for_reason(Kind::Host, HOST, "Ready", "NoAddress").await?;
+    assert!(sandbox.hetzner().server(SERVER).resets.is_empty());
+    Ok(())
+}

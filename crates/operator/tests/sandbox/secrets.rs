@@ -129,3 +129,17 @@ async fn a_change_of_data_wakes_exactly_the_hosts_that_read_the_secret() -> Resu
     assert!(!requests.iter().any(|request| request.name == "other-os-key"));
     Ok(())
 }
+
+#[tokio::test]
+#[should_panic(expected = "has shown a secret")]
+async fn the_search_for_leaks_covers_every_channel_and_fails_a_test() {
+    let sandbox = scene::with_host(builder()).await.unwrap();
+    let shown = sandbox.all_shown();
+    let (log, metrics, status, event) =
+        ("reconciling", "ironherd_hosts{", "hardwareDetails", "\"note\"");
+    for sign in [log, metrics, status, event, "-oBatchMode=yes", "ironherd-inspect"] {
+        assert!(shown.contains(sign), "{sign} is not searched");
+    }
+    sandbox.operator().kill();
+    std::fs::write(sandbox.operator().log_file(), ROBOT_PASSWORD).unwrap();
+}

@@ -71,3 +71,16 @@ async fn a_refused_connection_applies_nothing_and_is_no_failed_login() {
         assert!(matches!(write, Err(Error::Transport(_))), "{write:?}");
     }
 }
+
+#[tokio::test]
+async fn no_interval_in_a_refusal_gives_a_time_that_has_passed() {
+    let stub = Stub::start().await;
+    for interval in
+        [json!(i64::MIN), json!(-1), json!(0), json!(i64::MAX), json!(1e300), json!("a")]
+    {
+        let error = json!({"status": 403, "code": "RATE_LIMIT_EXCEEDED", "interval": interval});
+        stub.reply(403, json!({"error": error}));
+        let error = stub.client().list_servers().await.unwrap_err();
+        assert!(error.retry_at() > Some(crate::stub::at(0)), "{interval}: {error:?}");
+    }
+}

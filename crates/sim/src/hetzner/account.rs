@@ -14,7 +14,6 @@ pub(super) struct Account {
     pub(super) keys: Vec<Key>,
     pub(super) templates: BTreeMap<u32, Template>,
     pub(super) vswitches: BTreeMap<u32, VSwitch>,
-    pub(super) vswitch_limit: Option<usize>,
 }
 
 /// An SSH key stored in Robot.

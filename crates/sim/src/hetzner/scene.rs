@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
 use super::fleet::{Block, Role};
-use super::switching::{Membership, VSwitch};
+use super::switching::VSwitch;
 use super::world::World;
 use super::{Feature, Simulator};
 
@@ -78,12 +78,6 @@ impl Simulator {
     pub fn offer_reservation(&self, number: u32) {
         self.world.lock().server(number).contract.reservation_possible = true;
     }
-
-    /// Sets how many vSwitches an account may have. Without this there is no limit.
-    #[track_caller]
-    pub fn limit_vswitches(&self, user: &str, limit: usize) {
-        self.world.lock().account(user).vswitch_limit = Some(limit);
-    }
 }
 
 /// What happens to a vSwitch outside Robot's API. `id` is the one that Robot gave it.
@@ -104,14 +98,6 @@ impl Simulator {
         let network_id = world.new_id();
         vswitch(&mut world, id).cloud_networks.insert(network_id, network);
         Ok(network_id)
-    }
-
-    /// Leaves a member of a vSwitch in the status `failed`, until it is added again or removed.
-    #[track_caller]
-    pub fn fail_vswitch_member(&self, id: u32, number: u32) {
-        let previous =
-            vswitch(&mut self.world.lock(), id).members.insert(number, Membership::Failed);
-        assert!(previous.is_some(), "server {number} is not in the vSwitch {id}");
     }
 }
 

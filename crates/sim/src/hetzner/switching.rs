@@ -49,7 +49,6 @@ pub(super) struct VSwitch {
 pub(super) enum Membership {
     Joining { until: Timestamp },
     Ready,
-    Failed,
     Leaving { until: Timestamp },
 }
 
@@ -60,8 +59,7 @@ pub(super) enum End {
 
 impl VSwitch {
     pub(super) fn is_busy(&self) -> bool {
-        let settled =
-            |member: &Membership| matches!(member, Membership::Ready | Membership::Failed);
+        let settled = |member: &Membership| matches!(member, Membership::Ready);
         !self.members.values().all(settled)
     }
 

@@ -4,15 +4,27 @@ use base64::prelude::*;
 
 use super::{CLOUD_TOKEN, ROBOT_PASSWORD, ROBOT_USER};
 
+pub(super) const WORKLOAD_TOKEN: &str = "sandbox-workload-token";
 /// The start of every private key in OpenSSH's container.
 const KEY_START: &str = "b3BlbnNzaC1rZXktdjE";
 
 /// The first line of `text` that shows a secret, as it is or as it is encoded on its way.
 pub(super) fn find(text: &str) -> Option<&str> {
-    let planted = [ROBOT_PASSWORD, CLOUD_TOKEN, "join-token-of", "PRIVATE KEY", KEY_START];
+    let planted = [
+        ROBOT_PASSWORD,
+        CLOUD_TOKEN,
+        WORKLOAD_TOKEN,
+        "join-token-of",
+        "rescue-password",
+        "root-password",
+        "PRIVATE KEY",
+        KEY_START,
+    ];
     let login = format!("{ROBOT_USER}:{ROBOT_PASSWORD}");
     let mut signs = Vec::from(planted.map(String::from));
-    for secret in [ROBOT_PASSWORD, CLOUD_TOKEN, &login, "-----BEGIN OPENSSH"] {
+    for secret in
+        [ROBOT_PASSWORD, CLOUD_TOKEN, &login, "-----BEGIN OPENSSH", "#cloud-config\nruncmd"]
+    {
         signs.push(BASE64_STANDARD.encode(&secret[..secret.len() / 3 * 3]));
     }
     // `Debug` writes bytes as numbers.

@@ -302,6 +302,13 @@ impl Sandbox {
         report + "\nThe operator's log ends:\n" + &tail(&self.operator.log())
     }
 
+    /// The operator's log, metrics and writes, and the arguments of all that it has started.
+    pub fn all_shown(&self) -> String {
+        let (audit, own) = (self.control_plane.audit_log(), format!("/{}/", self.namespace()));
+        let written: String = audit.split_inclusive('\n').filter(|it| it.contains(&own)).collect();
+        [self.operator.all_output(), written, self.hetzner.command_lines()].join("\n")
+    }
+
     fn capi(&self) -> MutexGuard<'_, Vec<Controllers>> {
         self.capi.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -324,10 +331,7 @@ impl Sandbox {
 
 impl Drop for Sandbox {
     fn drop(&mut self) {
-        let (audit, own) = (self.control_plane.audit_log(), format!("/{}/", self.namespace()));
-        let written: String = audit.split_inclusive('\n').filter(|it| it.contains(&own)).collect();
-        let shown = [self.operator.all_output(), written, self.hetzner.command_lines()].join("\n");
-        if let Some(line) = leaks::find(&shown) {
+        if let Some(line) = leaks::find(&self.all_shown()) {
             assert!(std::thread::panicking(), "the operator has shown a secret: {line}");
         }
     }

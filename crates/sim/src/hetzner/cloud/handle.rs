@@ -35,11 +35,6 @@ impl Simulator {
         project.set_token(token, Access::ReadWrite);
         project
     }
-
-    /// Every request that Hetzner Cloud has answered or applied, with any token, oldest first.
-    pub fn cloud_requests(&self) -> Vec<Request> {
-        self.world.lock().cloud.requests.clone()
-    }
 }
 
 /// Setting the scene, and what happens behind the client's back.

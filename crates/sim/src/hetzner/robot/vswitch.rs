@@ -40,10 +40,6 @@ fn answer(session: &mut Session<'_>, method: &str, path: &[&str]) -> Answer {
 
 fn create(session: &mut Session<'_>) -> Answer {
     let (name, vlan) = settings(session.form)?;
-    let account = session.account();
-    if account.vswitch_limit.is_some_and(|limit| account.vswitches.len() >= limit) {
-        return Err(Reply::error(409, "VSWITCH_LIMIT_REACHED"));
-    }
     let id = session.world.new_id();
     session.account_mut().vswitches.insert(id, VSwitch { name, vlan, ..VSwitch::default() });
     Ok(Reply::created(detail(session, id)))
@@ -165,7 +161,6 @@ fn detail(session: &Session<'_>, id: u32) -> Value {
             Membership::Joining { .. } => "processing",
             Membership::Leaving { .. } => "in process",
             Membership::Ready => "ready",
-            Membership::Failed => "failed",
         };
         identified(&session.world.servers[number], json!({ "status": status }))
     });

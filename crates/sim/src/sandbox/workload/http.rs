@@ -23,7 +23,7 @@ pub(in crate::sandbox) fn kubeconfig(address: SocketAddr) -> String {
         "apiVersion": "v1",
         "kind": "Config",
         "clusters": [{"name": "workload", "cluster": {"server": format!("http://{address}")}}],
-        "users": [{"name": "admin", "user": {}}],
+        "users": [{"name": "admin", "user": {"token": crate::sandbox::leaks::WORKLOAD_TOKEN}}],
         "contexts": [{"name": "admin", "context": {"cluster": "workload", "user": "admin"}}],
         "current-context": "admin",
     });
