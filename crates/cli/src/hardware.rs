@@ -4,6 +4,7 @@ use ironherd_api::hardware::{Disk, DiskHealth, HardwareDetails};
 use ironherd_core::SuggestedHints;
 use serde_json::json;
 
+use crate::output::count;
 use crate::page::{Cell, Page, Tone, plain};
 
 /// As in `2x512GB+1x16TB`, with no space, so that it stays one column.
@@ -28,8 +29,14 @@ fn size(gigabytes: i64) -> String {
 /// All but the disks.
 pub(crate) fn render_board(page: &mut Page, hardware: &HardwareDetails) {
     let cpu = &hardware.cpu;
-    let processor =
-        format!("{} {}, {} cores, {} threads", cpu.model, cpu.arch, cpu.cores, cpu.threads);
+    let [cores, threads] = [cpu.cores, cpu.threads].map(|it| it.try_into().unwrap_or(0));
+    let processor = format!(
+        "{} {}, {}, {}",
+        cpu.model,
+        cpu.arch,
+        count(cores, "core"),
+        count(threads, "thread")
+    );
     let firmware = json!(hardware.firmware);
     let mut rows = vec![
         vec![Tone::Heading.on("CPU"), plain(processor.trim_start())],

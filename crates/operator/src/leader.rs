@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use ironherd_api::names::LEASE;
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
@@ -112,7 +112,8 @@ impl Leadership {
     /// This alone goes by the clock, since a Lease that CAPH has abandoned stays for good.
     async fn caph_leads(&self) -> Result<bool> {
         let Some(api) = &self.caph else { return Ok(false) };
-        let spec = bounded(api.get_opt(LEASE)).await?.and_then(|lease| lease.spec);
+        let lease = bounded(api.get_opt(LEASE)).await;
+        let spec = lease.context("cannot rule out that CAPH leads")?.and_then(|lease| lease.spec);
         let leads = spec.is_some_and(|spec| {
             let renewed = spec.renew_time.as_ref().map_or(Timestamp::MIN, |time| time.0);
             !is_free(&spec, Timestamp::now().duration_since(renewed).try_into().unwrap_or_default())

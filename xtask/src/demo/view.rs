@@ -40,7 +40,9 @@ impl Row {
         let details = &host["status"]["hardwareDetails"];
         let hardware = details.is_object().then(|| {
             let disks = host.items("/status/hardwareDetails/storage").len();
-            format!("{} cores, {} GB, {disks} disks", details["cpu"]["cores"], details["ramGB"])
+            let cores = &details["cpu"]["cores"];
+            let unit = if *cores == 1 { "core" } else { "cores" };
+            format!("{cores} {unit}, {} GB, {disks} disks", details["ramGB"])
         });
         let ready = host.condition("Ready");
         Self {

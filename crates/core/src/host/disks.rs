@@ -68,12 +68,3 @@ pub(super) fn hinted<'d>(host: &mut HostDraft<'_>, disks: &'d [Disk]) -> Flow<Ve
     host.set_true(ROOT_DEVICE_HINTS_VALIDATED);
     Ok(hinted)
 }
-
-/// Says again, for a new generation of the spec, that the hints suit the known hardware.
-pub(super) fn confirm_hints(host: &mut HostDraft<'_>) {
-    let known = host.object.status.as_ref().and_then(|status| status.hardware_details.as_ref());
-    if known.is_some_and(|known| hints::resolve(host.before, &known.storage).is_ok()) {
-        host.set_true(HARDWARE_INSPECTED);
-        host.set_true(ROOT_DEVICE_HINTS_VALIDATED);
-    }
-}

@@ -24,13 +24,11 @@ use crate::observed::name;
 /// A start that does not arrive is repeated, but not for ever.
 const MAX_STARTS: i32 = 3;
 
-pub(super) fn begin(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Flow {
-    // Both are stored with the new state, and so need no write of their own.
-    server_name::expect(host, machine);
-    disks::confirm_hints(host);
+/// The new state is stored with the first change or wait.
+pub(super) fn begin<'a>(host: &mut HostDraft<'a>, machine: &'a HetznerBareMetalMachine) -> Flow {
     let message = format!("Claimed by machine {:?}.", name(machine));
     host.enter(State::Preparing, &Stall::new(reason::PREPARING, message));
-    Err(Halt::Again)
+    prepare(host, machine)
 }
 
 pub(super) fn prepare<'a>(host: &mut HostDraft<'a>, machine: &'a HetznerBareMetalMachine) -> Flow {

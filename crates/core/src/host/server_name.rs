@@ -36,14 +36,8 @@ pub(super) fn overrule(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow 
 
 /// A host that has lost its record still knows what its machine's server is called.
 pub(super) fn recall(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) {
-    if runs_on(machine, host.before) {
-        expect(host, machine);
-    }
-}
-
-/// Notes the name that the machine's install gives the server, unless it has another of ours.
-pub(super) fn expect(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) {
     if host.status().own_server_name.is_none()
+        && runs_on(machine, host.before)
         && let Some(cluster) = host.seen.cluster_of(machine)
     {
         let hostname = identity::hostname(machine, cluster, host.server());

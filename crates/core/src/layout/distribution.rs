@@ -31,7 +31,12 @@ impl Distribution {
     pub(super) fn of(path: &str) -> Self {
         let name = path.rsplit('/').next().unwrap_or_default().to_ascii_lowercase();
         let family = MARKS.into_iter().find(|(mark, _)| name.contains(mark));
-        let version = name.split(['-', '.']).nth(1).and_then(|field| field.parse().ok());
+        let version = match name.split('-').nth(1) {
+            Some("latest") => None,
+            // In the shell's arithmetic a word is 0, and anything with a dot is an error.
+            Some(field) if field.contains('.') => None,
+            field => Some(field.and_then(|it| it.parse().ok()).unwrap_or(0)),
+        };
         Self { family: family.map_or(Family::Debian, |(_, family)| family), version }
     }
 
@@ -62,7 +67,7 @@ impl Distribution {
                     Err("must have no btrfs or reiserfs for an image of the Red Hat family")
                 }
                 ("xfs", Family::Ubuntu, Some(..=2004)) | ("xfs", Family::Debian, Some(..1100)) => {
-                    Err("must have no xfs for an image before Ubuntu-2204 or Debian-1100")
+                    Err("must have no xfs unless the image is named like Ubuntu-2204, Debian-1100 or later")
                 }
                 _ => Ok(()),
             }

@@ -203,3 +203,16 @@ fn a_name_that_was_overruled_once_does_not_stop_a_later_claim() {
 
     assert!(world.is_provisioned("m-1"));
 }
+
+#[test]
+fn a_claim_spares_a_server_that_others_have_given_the_very_name_of_its_machine() {
+    let mut world = World::with_available_host();
+    let now = world.now;
+    world.server_mut(1).boot(now - minutes(1));
+    world.server_mut(1).name = "bm-m-1".into();
+    let boots = world.server(1).boots;
+    world.add_machine("m-1");
+    world.settle();
+    world.host("h-1").assert_not(READY, reason::POSSIBLY_IN_USE, &[]);
+    assert_eq!(world.server(1).boots, boots);
+}

@@ -270,6 +270,8 @@ fn what_an_images_system_or_a_group_cannot_hold_is_refused_before_the_wipe() {
         ("Ubuntu-latest", "xfs", true),
         ("Debian-1013", "xfs", false),
         ("Debian-1215", "xfs", true),
+        ("debian-12.5", "xfs", true),
+        ("debian-bookworm", "xfs", false),
     ] {
         assert_eq!(on(&bios, name, root(file_system)), is_installed, "{name} {file_system}");
     }

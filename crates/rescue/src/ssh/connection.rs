@@ -145,18 +145,20 @@ fn prepare(login: &Login, host_key: HostKey<'_>) -> io::Result<(TempDir, File)> 
 }
 
 pub(super) fn remove_abandoned() -> io::Result<()> {
+    let mut outcome = Ok(());
     for entry in fs::read_dir(tempfile::env::temp_dir())? {
         let path = entry?.path();
         let name = path.file_name().and_then(|name| name.to_str());
         // Those of other users cannot be opened.
         if name.is_some_and(|name| name.starts_with(FOLDER_PREFIX))
-            && path.is_dir()
+            // An empty one may be about to be locked.
+            && path.read_dir().is_ok_and(|mut files| files.next().is_some())
             && File::open(&path).is_ok_and(|folder| folder.try_lock().is_ok())
         {
-            fs::remove_dir_all(path)?;
+            outcome = outcome.and(fs::remove_dir_all(path));
         }
     }
-    Ok(())
+    outcome
 }
 
 fn create(folder: &Path, name: &str) -> io::Result<File> {
