@@ -271,3 +271,19 @@ fn a_false_maintenance_mode_that_git_keeps_applying_does_not_drift() {
     }
     assert_eq!((world.journal.writes, world.journal.effects.len()), (0, 0));
 }
+
+#[test]
+fn an_install_whose_host_is_created_anew_starts_over_only_when_a_person_asks() {
+    let mut world = World::with_available_host();
+    world.add_machine("m-1");
+    world.run_until(|world| !world.server(1).installs.is_empty());
+    world.replace_host("h-1", true);
+    world.settle();
+    world.host("h-1").assert_not(READY, reason::POSSIBLY_IN_USE, &["bm-m-1"]);
+    assert_eq!((world.server(1).boots, world.server(1).installs.len()), (1, 1));
+
+    world.request_inspection("h-1");
+    world.settle();
+    assert!(world.is_provisioned("m-1"));
+    assert_eq!(world.server(1).installs.len(), 2);
+}
