@@ -128,6 +128,7 @@ fn try_reboot(
     means: Means,
 ) -> Flow {
     turn::take(request, plan, patient, server)?;
+    reboot::confirm_no_maintenance(request, server)?;
     match health::look_around(request, patient)? {
         Health::Recovered => rest(request),
         Health::NodeDeleted => {

@@ -1,5 +1,7 @@
 //! One reboot: over SSH where that works, and else through Robot or Hetzner Cloud.
 
+use std::sync::Arc;
+
 use ironherd_api::conditions::{REBOOT_SENT, reason};
 use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::remediation::HetznerBareMetalRemediation;
@@ -10,13 +12,16 @@ use super::health::Health;
 use super::patient::{Identity, Server};
 use super::replacement::Blame;
 use super::{Plan, RequestDraft, cloud};
+use crate::binding::in_maintenance;
 use crate::draft::{later, stored};
 use crate::effect::{
-    self, CloudCall, Effect, Fault, Power, ResetOptions, ResetType, RobotCall, SshCall, Urgency,
+    self, CloudCall, Effect, Fault, KubernetesCall, Power, ResetOptions, ResetType, RobotCall,
+    SshCall, Urgency,
 };
 use crate::flow::{Flow, Halt, Stall, catch};
 use crate::identity::NODE_PREFIX;
 use crate::kind::Kind;
+use crate::observed::name;
 use crate::robot::Account;
 use crate::{ResetQueue, installed};
 
@@ -84,6 +89,19 @@ pub(super) fn choose(
 fn is_anothers(host: &HetznerBareMetalHost, listed: &str) -> bool {
     let own = host.status.as_ref().and_then(|status| status.own_server_name.as_deref());
     listed.starts_with(NODE_PREFIX) && own.is_some_and(|own| own != listed)
+}
+
+/// Nothing that a request writes would conflict with a change to its host that the cache lacks.
+pub(super) fn confirm_no_maintenance(request: &RequestDraft<'_>, server: &Server<'_>) -> Flow {
+    let Identity::Dedicated(_, host) = server.identity else { return Ok(()) };
+    let stored: Option<Arc<HetznerBareMetalHost>> =
+        request.kubernetes(KubernetesCall::ReadHost(name(host).into()))?;
+    if stored.is_some_and(|host| in_maintenance(&host)) {
+        return Err(request
+            .poll(reason::SETTLING, "The host has just entered maintenance.")
+            .into());
+    }
+    Ok(())
 }
 
 /// The reboot is counted before it is sent, so a crash can cost one but never add one.

@@ -97,6 +97,16 @@ fn a_host_in_maintenance_is_neither_rebooted_nor_retired() {
     assert_ends(&mut between_reboots, &[Means::Ssh], Fate::Reused);
 }
 
+#[test]
+fn maintenance_that_the_cache_has_yet_to_show_prevents_a_reboot() {
+    let mut world = ill(always_retire(2), BAD_DISKS, Cure::None);
+    world.run_until(|world| world.exists::<Remediation>("m-1"));
+    world.api.max_lag = seconds(600);
+    world.set_maintenance("h-1", true);
+    world.api.max_lag = seconds(0);
+    assert_ends(&mut world, &[], Fate::Reused);
+}
+
 fn about_to_provision() -> World {
     let mut world = World::with_available_host();
     world.start_nodes();
