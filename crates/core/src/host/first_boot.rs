@@ -29,7 +29,12 @@ pub(super) fn begin(host: &mut HostDraft<'_>, host_key: Option<PublicKey>) -> Fl
 pub(super) fn follow(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Flow {
     reboot::note_unsent_reset(host)?;
     let has_been_up = host.is_waiting_for(Awaited::FirstBoot);
-    let verdict = match (leave_rescue(host)?, installed::port(machine)) {
+    let left = leave_rescue(host)?;
+    // A host that rests until a guard lets it go must not decide otherwise after a restart.
+    if !has_been_up && host.is_waiting_for(Awaited::Reboot) && reboot::is_overdue(host) {
+        guards::may_disturb(host)?;
+    }
+    let verdict = match (left, installed::port(machine)) {
         (Left::Yes, None) => Verdict::Succeeded,
         (Left::Unknown, None) => Verdict::Absent(RemoteError::Unreachable.to_string()),
         (_, Some(port)) => look_at_system(host, machine, port)?,

@@ -96,4 +96,12 @@ fn a_first_boot_that_maintenance_keeps_from_its_reset_comes_to_rest() {
     world.run_for(minutes(30));
     world.host("h-1").assert_not(READY, reason::IN_MAINTENANCE, &[]);
     assert_eq!(world.journal.writes, writes);
+
+    world.server_mut(1).flaws.dead = false;
+    world.restart_operator();
+    world.run_for(minutes(30));
+    assert_eq!(world.journal.writes, writes);
+    world.set_maintenance("h-1", false);
+    world.settle();
+    assert_eq!(world.state("h-1"), Some(State::Provisioned));
 }
