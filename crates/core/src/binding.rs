@@ -9,6 +9,7 @@ use kube::ResourceExt;
 use crate::Observed;
 use crate::draft::stored;
 use crate::observed::{annotation, is_deleting, name, namespace};
+use crate::record;
 
 /// The value of `remediate-machine` where ironherd has set it, for a fault that is not the host's.
 pub(crate) const OUR_MARK: &str = "ironherd";
@@ -52,7 +53,15 @@ pub fn holder(host: &HetznerBareMetalHost) -> Option<&Holder> {
 }
 
 pub(crate) fn is_holder(machine: &HetznerBareMetalMachine, host: &HetznerBareMetalHost) -> bool {
-    holder(host).is_some_and(|holder| machine.metadata.uid.as_ref() == Some(&holder.uid))
+    let is_it = |holder: &Holder| machine.metadata.uid.as_ref() == Some(&holder.uid);
+    match holder(host) {
+        Some(holder) => is_it(holder),
+        // The host may not have rebuilt a lost status yet.
+        None if state(host).is_none() => {
+            record::read(host).and_then(|record| record.holder).is_some_and(|holder| is_it(&holder))
+        }
+        None => false,
+    }
 }
 
 pub(crate) fn names(machine: &HetznerBareMetalMachine, host: &HetznerBareMetalHost) -> bool {

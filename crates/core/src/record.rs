@@ -31,6 +31,7 @@ pub(crate) fn restore(host: &mut HetznerBareMetalHost) {
     status.own_server_name = record.own_server_name;
     status.hardware_details = record.hardware_details;
     status.installation = record.installation;
+    status.holder = record.holder;
     status.reboot = record.reboot;
     status.failed_boots = record.failed_boots;
     status.failure = record.failure;
@@ -49,6 +50,7 @@ fn record_of(status: &HetznerBareMetalHostStatus, server: u32) -> Option<HostRec
     record.own_server_name = status.own_server_name.clone();
     record.hardware_details = status.hardware_details.clone();
     record.installation = status.installation.clone();
+    record.holder = status.holder.clone().filter(|_| status.installation.is_some());
     record.deprovisioning = status.provisioning_state == Some(State::Deprovisioning);
     record.retired = status.provisioning_state == Some(State::Retired);
     record.reboot = status.reboot.clone();

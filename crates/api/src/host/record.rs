@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::{FailedBoots, Failure, Installation, Reboot};
+use super::{FailedBoots, Failure, Holder, Installation, Reboot};
 use crate::hardware::HardwareDetails;
 
 /// The part of a host's status that cannot be observed again without a reboot.
@@ -30,6 +30,9 @@ pub struct HostRecord {
     /// The install that has started on the disks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub installation: Option<Installation>,
+    /// The machine that the install is for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub holder: Option<Holder>,
     /// The boot into the installed system that is under way.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reboot: Option<Reboot>,

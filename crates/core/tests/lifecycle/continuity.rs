@@ -287,3 +287,18 @@ fn an_install_whose_host_is_created_anew_starts_over_only_when_a_person_asks() {
     assert!(world.is_provisioned("m-1"));
     assert_eq!(world.server(1).installs.len(), 2);
 }
+
+#[test]
+fn an_install_outlives_a_claim_and_a_status_that_are_lost_together() {
+    for state in [State::ImageInstalling, State::EnsureProvisioned] {
+        let mut world = World::with_available_host();
+        world.add_machine("m-1");
+        world.run_until(|world| {
+            world.state("h-1") == Some(state) && !world.server(1).installs.is_empty()
+        });
+        world.patch::<Host>("h-1", json!({ "spec": { "consumerRef": null } }));
+        world.lose_status::<Host>("h-1");
+        world.settle();
+        assert_still_running(&mut world);
+    }
+}
