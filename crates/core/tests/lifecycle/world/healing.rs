@@ -21,6 +21,7 @@ pub(crate) struct Reboot {
     /// Its UID.
     pub(super) request: Option<String>,
     means: Means,
+    has_returned: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,11 +52,11 @@ pub(crate) fn reboot_up_to(limit: i32, more: Value) -> Value {
 impl Reboot {
     /// It is within its timeout, the Machine stays, and the Node has not been Ready since.
     pub(super) fn is_under_way(&self, world: &World) -> bool {
-        let ready = world.node_condition(&self.machine.name, "Ready");
         let owner = world.api.get::<Owner>(&self.machine);
         world.now < self.at + minutes(TIMEOUT_MINUTES)
             && owner.is_some_and(|owner| owner.metadata.deletion_timestamp.is_none())
-            && ready.is_some_and(|(status, since)| status != "True" || since < self.at)
+            && world.node_condition(&self.machine.name, "Ready").is_some()
+            && !self.has_returned
     }
 }
 
@@ -135,6 +136,17 @@ impl World {
             _ => return,
         };
         let (at, machine, request) = (self.now, actor.clone(), request.uid());
-        self.journal.reboots.push(Reboot { at, machine, request, means });
+        self.journal.reboots.push(Reboot { at, machine, request, means, has_returned: false });
+    }
+
+    /// A Node that falls ill again after it was Ready is no longer being rebooted.
+    pub(super) fn note_returns(&mut self) {
+        let mut reboots = std::mem::take(&mut self.journal.reboots);
+        for reboot in &mut reboots {
+            let ready = self.node_condition(&reboot.machine.name, "Ready");
+            reboot.has_returned |=
+                ready.is_some_and(|(is, since)| is == "True" && since >= reboot.at);
+        }
+        self.journal.reboots = reboots;
     }
 }

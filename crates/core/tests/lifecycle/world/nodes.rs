@@ -126,6 +126,7 @@ impl World {
             self.run_kubelet(&owner.name_any());
             self.mirror_node(&owner);
         }
+        self.note_returns();
     }
 
     fn run_kubelet(&mut self, name: &str) {
