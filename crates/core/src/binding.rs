@@ -57,10 +57,9 @@ pub(crate) fn is_holder(machine: &HetznerBareMetalMachine, host: &HetznerBareMet
     match holder(host) {
         Some(holder) => is_it(holder),
         // The host may not have rebuilt a lost status yet.
-        None if state(host).is_none() => {
-            record::read(host).and_then(|record| record.holder).is_some_and(|holder| is_it(&holder))
+        None => {
+            record::instead_of_status(host).and_then(|it| it.holder).is_some_and(|it| is_it(&it))
         }
-        None => false,
     }
 }
 

@@ -6,7 +6,6 @@ use ironherd_api::host::{
 use ironherd_api::names::annotation as key;
 use kube::ResourceExt;
 
-use crate::binding::state;
 use crate::observed::annotation;
 
 pub(crate) fn read(host: &HetznerBareMetalHost) -> Option<HostRecord> {
@@ -14,9 +13,15 @@ pub(crate) fn read(host: &HetznerBareMetalHost) -> Option<HostRecord> {
     (record.server_id == host.spec.server_id).then_some(record)
 }
 
+/// The record of a host that has lost its status.
+pub(crate) fn instead_of_status(host: &HetznerBareMetalHost) -> Option<HostRecord> {
+    let is_lost = host.status.as_ref().is_none_or(|status| status.provisioning_state.is_none());
+    is_lost.then(|| read(host))?
+}
+
 /// Rebuilds a status that was lost.
 pub(crate) fn restore(host: &mut HetznerBareMetalHost) {
-    let Some(record) = read(host).filter(|_| state(host).is_none()) else { return };
+    let Some(record) = instead_of_status(host) else { return };
     let status = host.status.get_or_insert_default();
     // The other states follow from the hardware, the hints and the machine.
     status.provisioning_state = match &record.installation {
