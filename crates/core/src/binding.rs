@@ -2,17 +2,12 @@
 
 use ironherd_api::host::{HetznerBareMetalHost, Holder, ProvisioningState};
 use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::names::{annotation as key, label};
-use jiff::Timestamp;
-use kube::ResourceExt;
+use ironherd_api::names::annotation as key;
 
 use crate::Observed;
-use crate::draft::stored;
-use crate::observed::{annotation, is_deleting, name, namespace};
+use crate::observed::{annotation, beside, given, is_deleting, name, namespace};
 use crate::record;
-
-/// The value of `remediate-machine` where ironherd has set it, for a fault that is not the host's.
-pub(crate) const OUR_MARK: &str = "ironherd";
+use crate::standing::state;
 
 /// The host, in its own namespace, that a machine has chosen.
 pub fn chosen_host(machine: &HetznerBareMetalMachine) -> Option<&str> {
@@ -39,7 +34,7 @@ pub fn consumer(host: &HetznerBareMetalHost) -> Option<&str> {
 }
 
 pub(crate) fn provider_id(machine: &HetznerBareMetalMachine) -> Option<&str> {
-    machine.spec.provider_id.as_deref().map(str::trim).filter(|id| !id.is_empty())
+    given(&machine.spec.provider_id)
 }
 
 /// Whether the machine was provisioned on the host's server, through whichever host object.
@@ -69,33 +64,18 @@ pub(crate) fn names(machine: &HetznerBareMetalMachine, host: &HetznerBareMetalHo
         || namespace(machine) == namespace(host) && chosen_host(machine) == Some(name(host))
 }
 
+/// The host that names the machine, and that the machine names.
+pub(crate) fn host_of<'a>(
+    machine: &HetznerBareMetalMachine,
+    seen: &'a Observed,
+) -> Option<&'a HetznerBareMetalHost> {
+    beside(&seen.hosts, machine)
+        .find(|host| consumer(host) == Some(name(machine)) && names(machine, host))
+}
+
 /// Whether the machine is giving up its server. One that is deleted for a move lives on elsewhere.
 pub(crate) fn is_leaving(machine: &HetznerBareMetalMachine) -> bool {
     is_deleting(machine) && annotation(machine, key::DELETE_FOR_MOVE).is_none()
-}
-
-pub(crate) fn state(host: &HetznerBareMetalHost) -> Option<ProvisioningState> {
-    host.status.as_ref()?.provisioning_state
-}
-
-/// The cluster whose pause holds for a host.
-pub(crate) fn cluster_of(host: &HetznerBareMetalHost) -> Option<&str> {
-    let labels = host.metadata.labels.as_ref()?;
-    labels.get(label::CLUSTER_NAME).or(labels.get(label::INSPECTED_VIA_CLUSTER)).map(String::as_str)
-}
-
-pub(crate) fn in_maintenance(host: &HetznerBareMetalHost) -> bool {
-    host.spec.maintenance_mode == Some(true)
-}
-
-pub(crate) fn is_retired(host: &HetznerBareMetalHost) -> bool {
-    annotation(host, key::PERMANENT_ERROR).is_some()
-}
-
-/// Annotations, because they outlive the status. The first holds a time, as in CAPH.
-pub(crate) fn retire(host: &mut HetznerBareMetalHost, cause: &str, now: Timestamp) {
-    host.annotations_mut().insert(key::PERMANENT_ERROR.into(), stored(now).0.to_string());
-    host.annotations_mut().insert(key::RETIREMENT_CAUSE.into(), cause.into());
 }
 
 /// The other host object that takes precedence on the same server, if there is one.

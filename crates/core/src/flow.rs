@@ -5,7 +5,9 @@
 //! with the outcome at hand. A crash merely loses the outcomes.
 
 use std::borrow::Cow;
+use std::fmt::Display;
 
+use ironherd_api::conditions::reason;
 use jiff::Timestamp;
 
 use crate::effect::Effect;
@@ -57,6 +59,11 @@ impl From<Effect> for Halt {
 /// Stalls until something changes.
 pub(crate) fn stall<T>(reason: &'static str, message: impl Into<String>) -> Flow<T> {
     Err(Stall::new(reason, message).into())
+}
+
+/// Blames a field of the spec. `fault` completes a sentence about it.
+pub(crate) fn invalid(field: impl Display, fault: impl Display) -> Stall {
+    Stall::new(reason::INVALID_SPEC, format!("spec.{field} {fault}."))
 }
 
 /// Hands a stall to the caller instead of ending the step with it.

@@ -9,12 +9,14 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::ResourceExt;
 
 use crate::Observed;
-use crate::binding::OUR_MARK;
 use crate::draft::{Draft, stored};
 use crate::effect::{KubernetesCall, Update};
 use crate::flow::{Flow, Stall, stall};
 use crate::kind::Kind;
 use crate::observed::{WorkloadCluster, annotation, given, machine_condition, name};
+
+/// The value of `remediate-machine` where ironherd has set it, for a fault that is not the host's.
+pub(crate) const OUR_MARK: &str = "ironherd";
 
 impl<'a, K: Kind> Draft<'a, K> {
     pub(crate) fn owner(&self) -> Result<&'a Machine, Stall> {

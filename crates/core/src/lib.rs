@@ -51,6 +51,7 @@ mod secret_data;
 mod secrets;
 mod server_state;
 mod settings;
+mod standing;
 mod step;
 pub mod takeover;
 pub mod workload;

@@ -7,6 +7,7 @@ use ironherd_api::names::annotation as key;
 use kube::ResourceExt;
 
 use crate::observed::annotation;
+use crate::standing::state;
 
 pub(crate) fn read(host: &HetznerBareMetalHost) -> Option<HostRecord> {
     let record: HostRecord = serde_json::from_str(annotation(host, key::RECORD)?).ok()?;
@@ -15,8 +16,7 @@ pub(crate) fn read(host: &HetznerBareMetalHost) -> Option<HostRecord> {
 
 /// The record of a host that has lost its status.
 pub(crate) fn instead_of_status(host: &HetznerBareMetalHost) -> Option<HostRecord> {
-    let is_lost = host.status.as_ref().is_none_or(|status| status.provisioning_state.is_none());
-    is_lost.then(|| read(host))?
+    state(host).is_none().then(|| read(host))?
 }
 
 /// Rebuilds a status that was lost.

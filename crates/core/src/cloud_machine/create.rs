@@ -1,7 +1,5 @@
 //! From a machine's spec to a new server.
 
-use std::fmt::Display;
-
 use ironherd_api::Redacted;
 use ironherd_api::capi::Machine;
 use ironherd_api::cloud_machine::HCloudMachineSpec;
@@ -12,7 +10,7 @@ use ironherd_api::remote::ImageCommand;
 use super::{MachineDraft, install};
 use crate::effect::NewServer;
 use crate::effect::project::CloudServer;
-use crate::flow::{Flow, Stall};
+use crate::flow::{Flow, Stall, invalid};
 use crate::observed::{given, is_control_plane, name};
 use crate::project::{Project, Role};
 use crate::secrets::Secret;
@@ -125,8 +123,4 @@ fn placement_group(machine: &mut MachineDraft<'_>, project: &Project<'_>) -> Flo
             Err(machine.await_person(reason::NOT_IN_PROJECT, message))
         }
     }
-}
-
-pub(super) fn invalid(field: &str, fault: impl Display) -> Stall {
-    Stall::new(reason::INVALID_SPEC, format!("spec.{field} {fault}."))
 }

@@ -19,11 +19,11 @@ use ironherd_api::remote::{
 use jiff::{SignedDuration, Timestamp};
 
 use super::MachineDraft;
-use super::create::{Source, invalid, source};
+use super::create::{Source, source};
 use crate::draft::{later, stored};
 use crate::effect::project::CloudServer;
 use crate::effect::{CloudCall, Family, Power, SshCall};
-use crate::flow::{Flow, Halt, Stall, catch};
+use crate::flow::{Flow, Halt, Stall, catch, invalid};
 use crate::infra_machine::kubelet_runs;
 use crate::installer;
 use crate::key_pair::KeyPair;

@@ -19,7 +19,7 @@ use crate::binding::cloud_server_in;
 use crate::draft::Draft;
 use crate::effect::project::CloudServer;
 use crate::effect::{CloudCall, Family};
-use crate::flow::{Flow, Halt, Stall, stall};
+use crate::flow::{Flow, Halt, Stall, invalid, stall};
 use crate::infra_machine::{self, kubelet_runs};
 use crate::observed::{given, is_deleting, name};
 use crate::project::{Project, public_addresses};
@@ -47,8 +47,8 @@ pub fn step(
         }
         let Some(provider_id) = provider_id else { return provision(draft) };
         let Some(id) = cloud_server_in(provider_id) else {
-            let message = "spec.providerID must be hcloud:// and the ID of a server.";
-            return Err(draft.complain(SERVER_CREATED, Stall::new(reason::INVALID_SPEC, message)));
+            let fault = invalid("providerID", "must be hcloud:// and the ID of a server");
+            return Err(draft.complain(SERVER_CREATED, fault));
         };
         draft.object.spec.provider_id = Some(provider_id.into());
         stay(draft, id)

@@ -7,10 +7,10 @@ use ironherd_api::cluster::{HetznerCluster, LoadBalancer, LoadBalancerStatus};
 use ironherd_api::conditions::reason;
 use ironherd_api::names::cloud_label;
 
-use super::{ClusterDraft, invalid, port, services, targets};
+use super::{ClusterDraft, port, services, targets};
 use crate::effect::project::{Balancer, Entry};
 use crate::effect::{BalancerChange, Blueprint, CloudCall, Family};
-use crate::flow::{Attempts, Flow};
+use crate::flow::{Attempts, Flow, invalid};
 use crate::observed::{given, name, namespace};
 use crate::project::Project;
 

@@ -7,10 +7,10 @@ use ironherd_api::cluster::Bastion;
 use ironherd_api::conditions::{BASTION_READY, reason};
 
 use super::balancer::word;
-use super::{ClusterDraft, invalid, network};
+use super::{ClusterDraft, network};
 use crate::effect::project::{CloudServer, Firewall};
 use crate::effect::{Blueprint, CloudCall, Family, NewServer};
-use crate::flow::{Flow, Stall};
+use crate::flow::{Flow, Stall, invalid};
 use crate::observed::given;
 use crate::project::{Project, Role, public_addresses};
 use crate::server_state::ServerState;

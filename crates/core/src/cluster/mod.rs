@@ -10,7 +10,6 @@ mod targets;
 mod teardown;
 
 use std::collections::BTreeSet;
-use std::fmt::Display;
 
 use ironherd_api::capi::Cluster;
 use ironherd_api::cluster::{
@@ -26,7 +25,7 @@ use kube::ResourceExt;
 
 use crate::draft::Draft;
 use crate::effect::project::{Balancer, Service};
-use crate::flow::{Flow, Stall, stall};
+use crate::flow::{Flow, Stall, invalid, stall};
 use crate::observed::{annotation, beside, find, given, is_deleting, owner_name};
 use crate::project::Project;
 use crate::{Next, Observed, Settings, Step};
@@ -216,8 +215,4 @@ impl<'a> ClusterDraft<'a> {
 fn port(field: &str, number: Option<i32>) -> Result<u16, Stall> {
     let port = number.and_then(|number| number.try_into().ok()).filter(|port| *port > 0);
     port.ok_or_else(|| invalid(field, "must be a port from 1 to 65535"))
-}
-
-fn invalid(field: &str, fault: impl Display) -> Stall {
-    Stall::new(reason::INVALID_SPEC, format!("spec.{field} {fault}."))
 }

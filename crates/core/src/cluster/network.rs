@@ -4,9 +4,9 @@ use ipnet::IpNet;
 use ironherd_api::cluster::{HetznerCluster, Network, NetworkStatus};
 use ironherd_api::conditions::reason;
 
-use super::{ClusterDraft, invalid};
+use super::ClusterDraft;
 use crate::effect::{Blueprint, CloudCall, Family};
-use crate::flow::{Flow, Stall};
+use crate::flow::{Flow, Stall, invalid};
 use crate::observed::name;
 use crate::project::Project;
 

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use ironherd_api::conditions::PLACEMENT_GROUPS_SYNCED;
 
-use super::{ClusterDraft, invalid};
+use super::ClusterDraft;
 use crate::effect::{Blueprint, Family};
-use crate::flow::{Attempts, Flow};
+use crate::flow::{Attempts, Flow, invalid};
 use crate::observed::given;
 use crate::project::Project;
 

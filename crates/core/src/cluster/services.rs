@@ -7,10 +7,10 @@ use ironherd_api::conditions::reason;
 use ironherd_api::names::annotation as key;
 
 use super::balancer::{Live, word};
-use super::{ClusterDraft, invalid, port, targets};
+use super::{ClusterDraft, port, targets};
 use crate::effect::BalancerChange;
 use crate::effect::project::{Check, HttpCheck, Service};
-use crate::flow::{Attempts, Flow, Stall, stall};
+use crate::flow::{Attempts, Flow, Stall, invalid, stall};
 use crate::observed::given;
 
 const CHECK: &str = "controlPlaneLoadBalancer.healthCheck";
@@ -132,7 +132,7 @@ pub(super) fn with_extras(api: Service, spec: &LoadBalancer) -> Result<Vec<Servi
         let field = |name| format!("controlPlaneLoadBalancer.extraServices[{index}].{name}");
         let listen_port = port(&field("listenPort"), extra.listen_port)?;
         if services.iter().any(|other| other.listen_port == listen_port) {
-            return Err(invalid(&field("listenPort"), "is the port of another service"));
+            return Err(invalid(field("listenPort"), "is the port of another service"));
         }
         services.push(Service {
             protocol: protocol(&field("protocol"), &extra.protocol)?,
@@ -150,7 +150,7 @@ pub(super) fn check(spec: &HealthCheck, destination_port: u16) -> Result<Check, 
         let number = value.map_or(Some(default), |value| value.try_into().ok());
         number.filter(|number| range.contains(number)).ok_or_else(|| {
             let fault = format!("must be from {} to {}", range.start(), range.end());
-            invalid(&format!("{CHECK}.{name}"), fault)
+            invalid(format!("{CHECK}.{name}"), fault)
         })
     };
     let protocol = protocol(&format!("{CHECK}.protocol"), &spec.protocol)?;

@@ -11,15 +11,15 @@ use ironherd_api::cluster::LoadBalancer;
 use ironherd_api::machine::HetznerBareMetalMachine;
 use kube::ResourceExt;
 
+use super::ClusterDraft;
 use super::balancer::{Live, word};
-use super::{ClusterDraft, invalid};
 use crate::Observed;
-use crate::binding::{cloud_server_in, consumer, names};
+use crate::binding::{cloud_server_in, host_of};
 use crate::effect::BalancerChange;
 use crate::effect::project::Target;
-use crate::flow::{Attempts, Flow, Stall};
+use crate::flow::{Attempts, Flow, Stall, invalid};
 use crate::observed::{
-    beside, find, given, is_control_plane, is_deleting, is_on, machine_condition, name, owner_name,
+    beside, find, given, is_control_plane, is_deleting, is_on, machine_condition, owner_name,
 };
 use crate::server_state::ServerState;
 
@@ -187,9 +187,7 @@ fn members<'a>(cluster: &ClusterDraft<'a>) -> Vec<Member<'a>> {
 
 /// They count from the claim, because the first boot of a first control plane needs the endpoint.
 fn addresses(seen: &Observed, machine: &HetznerBareMetalMachine) -> Vec<Target> {
-    let host = beside(&seen.hosts, machine)
-        .find(|host| consumer(host) == Some(name(machine)) && names(machine, host));
-    let status = host.and_then(|host| host.status.as_ref());
+    let status = host_of(machine, seen).and_then(|host| host.status.as_ref());
     let texts = status.into_iter().flat_map(|status| status.ipv4.iter().chain(&status.ipv6));
     texts.filter_map(|text| text.parse().ok()).map(Target::Address).collect()
 }

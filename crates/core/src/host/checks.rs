@@ -7,10 +7,10 @@ use ironherd_api::remote::{DiskContent, RemoteError, RescueSystem, Word};
 
 use super::draft::{Awaited, HostDraft};
 use super::order::Order;
-use crate::binding::retire;
 use crate::effect::SshCall;
 use crate::flow::{Flow, Halt, Stall};
 use crate::observed::annotation;
+use crate::standing::retire;
 use crate::{hints, layout};
 
 // In KiB a second. A sound disk is several times as fast.

@@ -11,10 +11,11 @@ use super::claim::Claim;
 use super::draft::{Awaited, HostDraft};
 use super::rescue_boot::{self, Errand};
 use super::{association, guards, order, pool, reboot, retirement, server_name};
-use crate::binding::{consumer, is_retired};
+use crate::binding::consumer;
 use crate::effect::{SshCall, Urgency};
 use crate::flow::{Flow, Halt, Stall, catch};
 use crate::installed;
+use crate::standing::is_retired;
 
 pub(super) fn begin(host: &mut HostDraft<'_>) -> Flow {
     guards::may_release(host)?;

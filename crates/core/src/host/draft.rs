@@ -10,12 +10,12 @@ use ironherd_api::host::{
 use ironherd_api::remote::RemoteError;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::binding;
 use crate::draft::{Draft, later, stored};
 use crate::effect::{Effect, Fault, FromReply, Outcome, RobotCall};
 use crate::flow::{Flow, Halt, Stall};
 use crate::kind::Kind;
 use crate::robot::{Account, blame_credentials};
+use crate::standing;
 
 pub(super) type HostDraft<'a> = Draft<'a, HetznerBareMetalHost>;
 
@@ -62,7 +62,7 @@ impl HostDraft<'_> {
     }
 
     pub(super) fn state(&self) -> Option<State> {
-        binding::state(&self.object)
+        standing::state(&self.object)
     }
 
     pub(super) fn server(&self) -> u32 {

@@ -31,7 +31,8 @@ pub(super) fn follow(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine
     let has_been_up = host.is_waiting_for(Awaited::FirstBoot);
     let left = leave_rescue(host)?;
     // A host that rests until a guard lets it go must not decide otherwise after a restart.
-    if !has_been_up && host.is_waiting_for(Awaited::Reboot) && reboot::is_overdue(host) {
+    let is_late = host.is_waiting_for(Awaited::Reboot) && reboot::is_overdue(host);
+    if is_late {
         guards::may_disturb(host)?;
     }
     let verdict = match (left, installed::port(machine)) {
@@ -47,10 +48,9 @@ pub(super) fn follow(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine
             return arrive(host);
         }
         Verdict::Absent(symptom) if !has_been_up => {
-            if !reboot::is_overdue(host) {
+            if !is_late {
                 return Err(waiting(host, Awaited::Reboot, host.settings.boot_timeout, "boot"));
             }
-            guards::may_disturb(host)?;
             match catch(reboot::escalate(host))? {
                 Ok(()) => {
                     retirement::count_failed_boot(host, machine);

@@ -4,9 +4,10 @@ use ironherd_api::conditions::reason;
 use ironherd_api::names::annotation as key;
 
 use super::{HostDraft, association};
-use crate::binding::{consumer, in_maintenance, is_leaving, names, runs_on, senior_twin};
+use crate::binding::{consumer, is_leaving, names, runs_on, senior_twin};
 use crate::flow::{Flow, stall};
 use crate::observed::{annotation, name, namespace};
+use crate::standing::in_maintenance;
 
 /// One server has one host object that acts on it.
 pub(super) fn is_sole_host(host: &HostDraft<'_>) -> Flow {

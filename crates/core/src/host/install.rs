@@ -15,11 +15,11 @@ use super::draft::{Awaited, HostDraft};
 use super::order::Order;
 use super::rescue_boot::{self, Errand};
 use super::{access, association, disks, first_boot, guards, server_name};
-use crate::binding::retire;
 use crate::effect::{Effect, Fault, SshCall, Urgency};
 use crate::flow::{Flow, Halt, Stall, catch};
 use crate::installer;
 use crate::observed::name;
+use crate::standing::retire;
 
 /// A start that does not arrive is repeated, but not for ever.
 const MAX_STARTS: i32 = 3;

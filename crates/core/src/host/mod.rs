@@ -28,11 +28,12 @@ use kube::ResourceExt;
 
 use self::claim::Claim;
 use self::draft::HostDraft;
-use crate::binding::{cluster_of, runs_on};
+use crate::binding::runs_on;
 use crate::draft::Draft;
 use crate::effect::{Effect, RobotCall};
 use crate::flow::{Flow, Halt, Stall, catch, stall};
 use crate::observed::{annotation, is_deleting, name};
+use crate::standing::cluster_of;
 use crate::{Observed, Settings, Step, record, takeover};
 
 /// Decides what happens next to a host.

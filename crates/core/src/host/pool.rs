@@ -8,10 +8,10 @@ use ironherd_api::names::annotation as key;
 
 use super::rescue_boot::{self, Errand};
 use super::{HostDraft, association, checks, disks, guards, order, retirement, server_name};
-use crate::binding::is_retired;
 use crate::effect::Urgency;
 use crate::flow::{Flow, Halt, Stall, catch};
 use crate::robot::Account;
+use crate::standing::is_retired;
 
 pub(super) fn advance(host: &mut HostDraft<'_>) -> Flow {
     if is_retired(host.before) {

@@ -7,11 +7,11 @@ use ironherd_api::remote::{Greeting, RemoteError};
 
 use super::draft::{Awaited, HostDraft};
 use super::{association, guards, server_name};
-use crate::binding::in_maintenance;
 use crate::effect::{Effect, Fault, ResetOptions, RobotCall, SshCall, Urgency};
 use crate::flow::{Flow, Halt};
 use crate::installed;
 use crate::observed::annotation;
+use crate::standing::in_maintenance;
 
 /// The gentlest that the server offers, then the firmest.
 const MAX_RESETS: i32 = 2;

@@ -9,10 +9,11 @@ use kube::ResourceExt;
 use md5::{Digest, Md5};
 
 use super::{HostDraft, access, rescue_boot};
-use crate::binding::{provider_id, retire};
+use crate::binding::provider_id;
 use crate::draft::{later, stored};
 use crate::flow::{Flow, Halt, Stall};
 use crate::observed::{annotation, beside, name, namespace};
+use crate::standing::retire;
 
 pub(super) const NO_CAUSE: &str = "it is annotated so";
 

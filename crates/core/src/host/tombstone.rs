@@ -8,12 +8,12 @@ use ironherd_api::names::annotation as key;
 
 use super::HostDraft;
 use super::retirement::NO_CAUSE;
-use crate::binding::{is_retired, retire};
 use crate::effect::KubernetesCall;
 use crate::flow::{Flow, Halt};
 use crate::observed::{annotation, is_deleting};
 use crate::record;
 use crate::secrets::Secret;
+use crate::standing::{is_retired, retire};
 
 const CAUSE: &str = "cause";
 

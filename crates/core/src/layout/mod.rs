@@ -8,13 +8,12 @@ mod rules;
 
 use std::fmt::Display;
 
-use ironherd_api::conditions::reason;
 use ironherd_api::machine::InstallImage;
 use ironherd_api::remote::{Download, Installer, Word};
 
 pub(crate) use self::image::{command_name, may_be_archive};
 pub(crate) use self::rules::is_mistaken_for;
-use crate::flow::Stall;
+use crate::flow::{self, Stall};
 
 /// How a machine wants to be installed.
 #[derive(Clone)]
@@ -55,5 +54,5 @@ fn word(field: impl Display, text: &str) -> Result<Word, Stall> {
 }
 
 fn invalid(field: impl Display, fault: impl Display) -> Stall {
-    Stall::new(reason::INVALID_SPEC, format!("spec.installImage.{field} {fault}."))
+    flow::invalid(format_args!("installImage.{field}"), fault)
 }

@@ -14,12 +14,13 @@ use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
 use ironherd_api::machine::HetznerBareMetalMachine;
 use jiff::Timestamp;
 
-use crate::binding::{in_maintenance, provider_id, state};
+use crate::binding::provider_id;
 use crate::draft::Draft;
 use crate::flow::{Flow, Halt, Stall, catch};
 use crate::kind::Kind;
 use crate::observed::{WorkloadCluster, is_deleting, name};
 use crate::server_state::ServerState;
+use crate::standing::{has_failed, in_maintenance, state};
 use crate::{Observed, Settings, Step, identity, infra_machine};
 
 type MachineDraft<'a> = Draft<'a, HetznerBareMetalMachine>;
@@ -59,7 +60,7 @@ fn provision(machine: &mut MachineDraft<'_>) -> Flow {
         machine.object.spec.provider_id = Some(identity::provider_id(cluster, host.spec.server_id));
         return Err(Halt::Again);
     }
-    if in_maintenance(host) || host.status.as_ref().is_some_and(|status| status.failure.is_some()) {
+    if in_maintenance(host) || has_failed(host) {
         machine.ask_for_replacement(owner)?;
     }
     server::follow_provisioning(machine, cluster, host)?;

@@ -2,7 +2,7 @@
 
 use ironherd_api::capi::Machine;
 use ironherd_api::capi::condition::NODE_READY;
-use ironherd_api::conditions::{NODE_MATCHED, PROVISION_SUCCEEDED, reason};
+use ironherd_api::conditions::{NODE_MATCHED, reason};
 use ironherd_api::host::HetznerBareMetalHost;
 
 use super::MachineDraft;
@@ -10,8 +10,8 @@ use crate::binding::{provider_id, server_in};
 use crate::draft::later;
 use crate::effect::WorkloadCall;
 use crate::flow::{Flow, Stall, catch};
-use crate::kind::Kind;
 use crate::observed::machine_condition;
+use crate::standing::provisioned_at;
 use crate::workload;
 
 /// It looks only while Cluster API waits for the Node, and has done so for a while.
@@ -22,8 +22,7 @@ pub(super) fn check_match(
 ) -> Flow {
     let is_awaited = owner.status.as_ref().is_some_and(|status| status.node_ref.is_none())
         && machine_condition(owner, NODE_READY).is_some_and(|it| it.reason == "InspectionFailed");
-    let provisioned = host.condition(PROVISION_SUCCEEDED).map(|it| it.last_transition_time.0);
-    let due = provisioned.map(|time| later(time, machine.settings.settling_time));
+    let due = provisioned_at(host).map(|time| later(time, machine.settings.settling_time));
     let Some(ours) = provider_id(machine.before).filter(|_| is_awaited) else {
         machine.unset(NODE_MATCHED);
         return Ok(());

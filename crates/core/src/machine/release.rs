@@ -5,9 +5,10 @@ use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
 
 use super::MachineDraft;
 use super::claim::{claimed_hosts, confirm_not_held, unclaim};
-use crate::binding::{in_maintenance, names, state};
+use crate::binding::names;
 use crate::flow::{Flow, Stall};
 use crate::observed::name;
+use crate::standing::{in_maintenance, state};
 
 /// Waits until the old kubelet cannot rejoin, but only until a deadline. A host that is let go
 /// earlier knows by itself that it must reach the rescue system before it is free.

@@ -12,12 +12,13 @@ use kube::ResourceExt;
 
 use super::MachineDraft;
 use super::selector::Selector;
-use crate::binding::{self, consumer, in_maintenance, names, runs_on, senior_twin};
+use crate::binding::{consumer, names, runs_on, senior_twin};
 use crate::draft::later;
 use crate::effect::RobotCall;
-use crate::flow::{Flow, Stall};
+use crate::flow::{Flow, Stall, invalid};
 use crate::observed::{WorkloadCluster, annotation, beside, is_deleting, name, namespace};
 use crate::robot::Account;
+use crate::standing::{cluster_of, in_maintenance, is_retired, state};
 use crate::{hints, identity, layout};
 
 const NOT_IN_ACCOUNT: &str = "not in this cluster's Robot account";
@@ -44,8 +45,7 @@ impl<'a> Demand<'a> {
             .as_ref()
             .is_some_and(|ssh| (1..=65535).contains(&ssh.port_after_install_image))
         {
-            let message = "spec.sshSpec must name a key, and a port from 1 to 65535.";
-            return Err(Stall::new(reason::INVALID_SPEC, message));
+            return Err(invalid("sshSpec", "must name a key, and a port from 1 to 65535"));
         }
         // Server numbers have up to seven digits.
         identity::hostname(machine.before, cluster, 9_999_999)?;
@@ -101,7 +101,7 @@ impl<'a> Demand<'a> {
             "claimed by another machine"
         } else if let Some(why) = unfit_for_any(host).or_else(|| self.misfit(host)) {
             why
-        } else if seen.is_paused(host, binding::cluster_of(host)) {
+        } else if seen.is_paused(host, cluster_of(host)) {
             "paused"
         } else if senior_twin(host, seen).is_some() {
             "duplicating another host's serverID"
@@ -136,10 +136,10 @@ fn id(object: &impl kube::Resource) -> (&str, &str) {
 
 fn unfit_for_any(host: &HetznerBareMetalHost) -> Option<&'static str> {
     let has = |key| annotation(host, key).is_some();
-    Some(match binding::state(host) {
+    Some(match state(host) {
         _ if is_deleting(host) || has(key::DELETE_FOR_MOVE) => "being deleted",
         _ if in_maintenance(host) => "in maintenance",
-        _ if has(key::PERMANENT_ERROR) => "retired",
+        _ if is_retired(host) => "retired",
         _ if has(key::PAUSED) => "paused",
         Some(ProvisioningState::Available) if !has(key::INSPECT) => return None,
         Some(ProvisioningState::Invalid) => "invalid",

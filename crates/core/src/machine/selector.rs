@@ -1,9 +1,8 @@
 use std::collections::BTreeMap;
 
-use ironherd_api::conditions::reason;
 use ironherd_api::machine::{HostSelector, LabelRequirement};
 
-use crate::flow::Stall;
+use crate::flow::{Stall, invalid};
 
 /// A host selector whose operators are known and have the values that they need.
 pub(crate) struct Selector<'a>(Vec<(&'a str, Test<'a>)>);
@@ -25,8 +24,7 @@ impl<'a> Selector<'a> {
         let expressions =
             selector.match_expressions.iter().enumerate().map(|(index, expression)| {
                 let test = Test::parse(expression).map_err(|fault| {
-                    let message = format!("spec.hostSelector.matchExpressions[{index}] {fault}.");
-                    Stall::new(reason::INVALID_SPEC, message)
+                    invalid(format!("hostSelector.matchExpressions[{index}]"), fault)
                 })?;
                 Ok((expression.key.as_str(), test))
             });

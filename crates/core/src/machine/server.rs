@@ -2,7 +2,7 @@
 
 use ironherd_api::capi::Machine;
 use ironherd_api::capi::condition::NODE_READY;
-use ironherd_api::conditions::{PROVISION_SUCCEEDED, READY, REBOOT_SENT, SERVER_AVAILABLE, reason};
+use ironherd_api::conditions::{READY, REBOOT_SENT, SERVER_AVAILABLE, reason};
 use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::remote::{Greeting, RemoteError};
 use jiff::{SignedDuration, Timestamp};
@@ -16,6 +16,7 @@ use crate::kind::Kind;
 use crate::observed::{WorkloadCluster, machine_condition, name};
 use crate::robot::Account;
 use crate::server_state::{Answer, ProviderView, ServerState, Signs};
+use crate::standing::{has_failed, provisioned_at};
 use crate::{installed, remediation};
 
 const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(10);
@@ -26,13 +27,13 @@ pub(super) fn follow_provisioning(
     cluster: WorkloadCluster<'_>,
     host: &HetznerBareMetalHost,
 ) -> Flow {
-    let status = host.status.as_ref();
-    if status.is_some_and(|status| status.failure.is_some()) {
+    if has_failed(host) {
         machine.show_server(ServerState::Failed);
         return Ok(());
     }
     let unknown = host.condition(READY).filter(|ready| ready.reason == reason::SERVER_NOT_FOUND);
-    let silent_since = status.and_then(|status| status.silent_since.as_ref()).map(|time| time.0);
+    let silent_since =
+        host.status.as_ref().and_then(|status| Some(status.silent_since.as_ref()?.0));
     let state = match silent_since {
         _ if unknown.is_some() => Some(ServerState::NotFound),
         Some(since) if is_overdue(machine, since) => {
@@ -58,7 +59,6 @@ pub(super) fn follow_node(
     cluster: WorkloadCluster<'_>,
     host: &HetznerBareMetalHost,
 ) -> Flow {
-    let provisioned = host.condition(PROVISION_SUCCEEDED).map(|it| it.last_transition_time.0);
     let has_had_node = owner.status.as_ref().is_some_and(|status| status.node_ref.is_some());
     let Some(node) = machine_condition(owner, NODE_READY) else { return Ok(()) };
     let since = node.last_transition_time.0;
@@ -66,7 +66,7 @@ pub(super) fn follow_node(
         Some(true) => Signs { answer: Answer::Node, ..Signs::default() },
         Some(false) => examine(machine, owner, cluster, host, since)?,
         None if node.reason == "InspectionFailed" && !has_had_node => {
-            let since = provisioned.map_or(since, |provisioned| provisioned.max(since));
+            let since = provisioned_at(host).map_or(since, |provisioned| provisioned.max(since));
             if !is_overdue(machine, since) {
                 return Ok(());
             }
@@ -143,10 +143,8 @@ fn ask_system(
             let call = RobotCall::LastRescue(host.spec.server_id);
             let record =
                 catch(Account::of(machine, cluster).and_then(|it| it.call(machine, call)))?;
-            let provisioned =
-                host.condition(PROVISION_SUCCEEDED).map(|it| it.last_transition_time.0);
             record.ok().map(|record: RescueRecord| match record.booted_at {
-                Some(booted) if Some(booted) >= provisioned => Answer::Rescue,
+                Some(booted) if Some(booted) >= provisioned_at(host) => Answer::Rescue,
                 _ => Answer::Stranger,
             })
         }

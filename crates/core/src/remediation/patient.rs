@@ -9,13 +9,13 @@ use ironherd_api::names::annotation as key;
 
 use super::{Plan, RequestDraft};
 use crate::Observed;
-use crate::binding::{
-    self, OUR_MARK, cloud_server_in, consumer, in_maintenance, names, provider_id,
-};
+use crate::binding::{cloud_server_in, host_of, provider_id};
 use crate::draft::later;
 use crate::flow::{Flow, Stall, stall};
+use crate::infra_machine::OUR_MARK;
 use crate::kind::Kind;
-use crate::observed::{WorkloadCluster, annotation, beside, find, given, is_deleting, name};
+use crate::observed::{WorkloadCluster, annotation, find, given, is_deleting};
+use crate::standing::{has_failed, in_maintenance, state};
 
 /// Which machines a kind of request is for.
 #[derive(Clone, Copy, PartialEq)]
@@ -80,10 +80,7 @@ impl<'a> Patient<'a> {
                 return stall(reason::UNSUPPORTED, message);
             }
         };
-        let host = machine.and_then(|machine| {
-            let mut hosts = beside(&seen.hosts, owner);
-            hosts.find(|host| consumer(host) == Some(name(machine)) && names(machine, host))
-        });
+        let host = machine.and_then(|machine| host_of(machine, seen));
         if is_deleting(owner)
             || machine.is_some_and(is_deleting)
             || cloud_machine.is_some_and(is_deleting)
@@ -146,18 +143,16 @@ impl<'a> Patient<'a> {
         if in_maintenance(host) {
             return Ok(Err("its host is in maintenance"));
         }
-        if host.status.as_ref().is_some_and(|status| status.failure.is_some()) || self.is_marked() {
+        if has_failed(host) || self.is_marked() {
             return Ok(Err(GIVEN_UP));
         }
         // Nothing is installed yet, and the host would wait for its server for ever.
-        if binding::state(host) == Some(ProvisioningState::Preparing)
+        if state(host) == Some(ProvisioningState::Preparing)
             && host.condition(READY).is_some_and(|ready| ready.reason == reason::SERVER_NOT_FOUND)
         {
             return Ok(Err("Robot no longer knows its server"));
         }
-        if binding::state(host) != Some(ProvisioningState::Provisioned)
-            || provider_id(machine).is_none()
-        {
+        if state(host) != Some(ProvisioningState::Provisioned) || provider_id(machine).is_none() {
             let message = "The machine is being provisioned, which has deadlines of its own.";
             return stall(reason::WAITING_FOR_PROVISIONING, message);
         }

@@ -12,7 +12,6 @@ use super::health::Health;
 use super::patient::{Identity, Server};
 use super::replacement::Blame;
 use super::{Plan, RequestDraft, cloud};
-use crate::binding::in_maintenance;
 use crate::draft::{later, stored};
 use crate::effect::{
     self, CloudCall, Effect, Fault, KubernetesCall, Power, ResetOptions, ResetType, RobotCall,
@@ -23,6 +22,7 @@ use crate::identity::NODE_PREFIX;
 use crate::kind::Kind;
 use crate::observed::name;
 use crate::robot::Account;
+use crate::standing::in_maintenance;
 use crate::{ResetQueue, installed};
 
 pub(super) enum Means {

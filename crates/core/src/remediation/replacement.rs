@@ -9,11 +9,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::patient::{Hardware, Patient};
 use super::{Plan, RequestDraft, trigger};
-use crate::binding::{is_retired, retire};
 use crate::draft::stored;
 use crate::effect::{KubernetesCall, Update};
 use crate::flow::{Flow, Halt, Stall};
 use crate::observed::{machine_condition, name};
+use crate::standing::{is_retired, retire};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Blame {

@@ -9,11 +9,10 @@ use jiff::Timestamp;
 use kube::Resource;
 
 use super::inherit;
-use crate::binding::{
-    consumer, in_maintenance, is_leaving, is_retired, names, provider_id, runs_on, state,
-};
+use crate::binding::{consumer, is_leaving, names, provider_id, runs_on};
 use crate::observed::{annotation, beside, find, given, is_deleting, name, namespace};
 use crate::record;
+use crate::standing::{has_failed, in_maintenance, is_retired, state};
 use crate::{Observed, cloud_machine, hints, layout};
 
 /// What a takeover would do to one object.
@@ -127,9 +126,7 @@ fn claimed(host: &HetznerBareMetalHost, machine: &HetznerBareMetalMachine) -> (b
             (true, "It is adopted, and rebooted because of its reboot annotation.")
         }
         _ if is_running => (false, "It is adopted, with no reboot and no SSH."),
-        _ if host.status.as_ref().is_some_and(|status| status.failure.is_some()) => {
-            (true, "Its install has failed, so its machine is replaced.")
-        }
+        _ if has_failed(host) => (true, "Its install has failed, so its machine is replaced."),
         Some(State::EnsureProvisioned) => {
             (false, "Its first boot is followed. It is not installed again.")
         }

@@ -11,9 +11,10 @@ use serde_json::{Value, json};
 
 use super::{FATAL, MACHINE_KIND, PERMANENT};
 use crate::Observed;
-use crate::binding::{consumer, is_leaving, is_retired, names, runs_on, senior_twin, state};
+use crate::binding::{consumer, is_leaving, names, runs_on, senior_twin};
 use crate::observed::{annotation, beside, find, is_deleting, name, namespace};
 use crate::record;
+use crate::standing::{is_retired, state};
 
 /// Why a host cannot be handed back at present.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -9,10 +9,11 @@ use kube::ResourceExt;
 use serde_json::Value;
 
 use super::{FATAL, MACHINE_KIND, PERMANENT};
-use crate::binding::{consumer, retire, state};
+use crate::binding::consumer;
 use crate::installed::INHERITED;
 use crate::observed::{annotation, find};
 use crate::record;
+use crate::standing::{retire, state};
 use crate::{Observed, identity};
 
 /// CAPH's messages can hold the whole output of a tool.

@@ -7,8 +7,10 @@ use ironherd_api::cluster::{Endpoint, HetznerCluster};
 use ironherd_api::conditions::reason;
 
 use super::{ClusterDraft, Workload};
+use crate::cluster::has_network;
 use crate::effect::{Fault, SecretChange, WorkloadCall, WorkloadSecret};
 use crate::flow::{Attempts, Flow, Stall, catch, stall};
+use crate::observed::given;
 use crate::secrets::{self, Secret};
 
 /// The Secret that Hetzner's own charts read. It has each credential under their key as well.
@@ -93,7 +95,7 @@ fn credentials<'a>(draft: &ClusterDraft<'a>) -> Flow<(Vec<Entry<'a>>, Option<Sta
 /// The private network and the address of the API.
 fn surroundings(cluster: &HetznerCluster, owner: &Cluster) -> Flow<Vec<Entry<'static>>> {
     let mut values = Vec::new();
-    if cluster.spec.hcloud_network.as_ref().is_some_and(|network| network.enabled) {
+    if has_network(cluster) {
         // A cloud controller that starts without it gives the Nodes no private addresses.
         let Some(network) = cluster.status.as_ref().and_then(|it| it.network_status.as_ref())
         else {
@@ -111,8 +113,7 @@ fn surroundings(cluster: &HetznerCluster, owner: &Cluster) -> Flow<Vec<Entry<'st
 }
 
 fn host_and_port(endpoint: &Endpoint) -> Option<(&str, i32)> {
-    let host = endpoint.host.as_deref().map(str::trim).filter(|host| !host.is_empty());
-    host.zip(endpoint.port.filter(|port| *port > 0))
+    given(&endpoint.host).zip(endpoint.port.filter(|port| *port > 0))
 }
 
 /// What a copy lacks, if anything.
