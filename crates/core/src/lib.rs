@@ -40,6 +40,8 @@ mod installer;
 mod key_pair;
 mod kind;
 mod layout;
+#[doc(hidden)]
+pub mod lookup;
 pub mod machine;
 mod observed;
 mod project;

@@ -4,7 +4,6 @@ mod driver;
 mod effects;
 mod endpoints;
 mod flags;
-mod kinds;
 mod kubernetes;
 mod leader;
 mod metrics;
@@ -65,7 +64,7 @@ async fn main() -> Result<ExitCode> {
         context.effects.ledger.open().await;
         info!(version = env!("CARGO_PKG_VERSION"), "started");
         context.metrics.lead(&context.caches);
-        kinds::drive_all(&context, &flags);
+        driver::start_lifecycles(&context, &flags);
         driver::start_duty::<InsideWorkload>(&context);
         std::future::pending().await
     };

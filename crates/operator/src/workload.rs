@@ -1,16 +1,16 @@
-//! A HetznerCluster's second duty: what it observes, and the connection that its task keeps.
+//! A HetznerCluster's second duty, and the connection that its task keeps.
 
 use std::borrow::Cow;
 use std::future::pending;
 
 use ironherd_api::cluster::HetznerCluster;
-use ironherd_core::effect::{Effect, Outcome, Reply, WorkloadCall};
-use ironherd_core::{Observed, owner_name, workload};
+use ironherd_core::effect::{Effect, Outcome, WorkloadCall};
+use ironherd_core::lookup::{StepFn, observe_for_workload};
+use ironherd_core::{Observed, workload};
 
-use crate::driver::{Duty, StepFn};
+use crate::driver::Duty;
 use crate::effects::Connection;
-use crate::kubernetes::Key;
-use crate::watch::{Caches, Reader, Topic};
+use crate::watch::View;
 
 #[derive(Default)]
 pub(crate) struct InsideWorkload {
@@ -26,21 +26,8 @@ impl Duty for InsideWorkload {
         "WorkloadCluster".into()
     }
 
-    fn observe(cluster: &HetznerCluster, caches: &Caches, reader: &Reader, seen: &mut Observed) {
-        let key = Key::of(cluster);
-        let owner = owner_name(cluster, "Cluster").map(|owner| key.sibling(owner));
-        seen.clusters = Vec::from_iter(owner.and_then(|it| caches.clusters.get(reader, &it)));
-
-        let has_requests = seen.outcomes.iter().any(|(_, outcome)| {
-            matches!(outcome, Ok(Reply::WorkloadView(Some(view))) if !view.requests.is_empty())
-        });
-        if has_requests {
-            let namespace = || Topic::Namespace(key.namespace.clone());
-            seen.owners = caches.owners.read_specs(reader, namespace());
-            seen.machines = caches.machines.read(reader, namespace());
-            seen.cloud_machines = caches.cloud_machines.read(reader, namespace());
-            seen.hosts = caches.hosts.read_specs(reader, namespace());
-        }
+    fn observe(cluster: &HetznerCluster, known: &View<'_>, seen: &mut Observed) {
+        observe_for_workload(cluster, known, seen);
     }
 
     fn answer(&mut self, effect: &Effect) -> Option<Outcome> {

@@ -6,9 +6,10 @@ use std::marker::PhantomData;
 
 use ironherd_core::Observed;
 use ironherd_core::effect::{Effect, Outcome};
+use ironherd_core::lookup::StepFn;
 
-use super::{Kind, StepFn};
-use crate::watch::{Caches, Reader};
+use super::Kind;
+use crate::watch::View;
 
 /// One such piece of work. A value of it is what the task keeps while it sleeps.
 ///
@@ -24,7 +25,7 @@ pub(crate) trait Duty: Default + Send + Sync + 'static {
     fn name() -> Cow<'static, str>;
 
     /// Fills in the objects that [`STEP`](Self::STEP) needs.
-    fn observe(object: &Self::Of, caches: &Caches, reader: &Reader, seen: &mut Observed);
+    fn observe(object: &Self::Of, known: &View<'_>, seen: &mut Observed);
 
     /// The outcome of an effect that is answered from what the task keeps.
     fn answer(&mut self, _effect: &Effect) -> Option<Outcome> {
@@ -58,7 +59,7 @@ impl<K: Kind> Duty for Lifecycle<K> {
         K::kind(&())
     }
 
-    fn observe(object: &K, caches: &Caches, reader: &Reader, seen: &mut Observed) {
-        object.observe(caches, reader, seen);
+    fn observe(object: &K, known: &View<'_>, seen: &mut Observed) {
+        object.observe(known, seen);
     }
 }

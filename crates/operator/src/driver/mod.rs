@@ -14,7 +14,13 @@ use std::time::Duration;
 use anyhow::anyhow;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
-use ironherd_core::{Observed, Settings, Step};
+use ironherd_api::cloud_machine::{HCloudMachine, HCloudMachineTemplate};
+use ironherd_api::cluster::HetznerCluster;
+use ironherd_api::host::HetznerBareMetalHost;
+use ironherd_api::machine::HetznerBareMetalMachine;
+use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation};
+use ironherd_core::Settings;
+use ironherd_core::lookup::{Driven, Key, Part, Topic};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use tokio::sync::{RwLock, Semaphore, oneshot};
@@ -26,9 +32,10 @@ pub(crate) use self::duty::Duty;
 use self::duty::Lifecycle;
 use self::reconcile::Reconcile;
 use crate::effects::Effects;
-use crate::kubernetes::{Key, Kubernetes, Namespaced};
+use crate::flags::Flags;
+use crate::kubernetes::{Kubernetes, Namespaced};
 use crate::metrics::Metrics;
-use crate::watch::{Cache, Cached, Caches, Reader, Topic};
+use crate::watch::{Cache, Cached, Caches, Reader};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
@@ -37,17 +44,10 @@ const STARTING_AT_ONCE: usize = 64;
 /// A first reconcile that takes longer holds up no other.
 const START_PATIENCE: Duration = Duration::from_millis(250);
 
-pub(crate) type StepFn<K> = fn(&K, &Observed, &Settings, Timestamp) -> Step<K>;
-
 /// All that the driver needs to know of a kind.
-pub(crate) trait Kind: Cached + Namespaced {
-    const STEP: StepFn<Self>;
+pub(crate) trait Kind: Driven + Cached + Namespaced {}
 
-    fn cache(caches: &Caches) -> &Cache<Self>;
-
-    /// Fills in the objects that [`STEP`](Self::STEP) needs.
-    fn observe(&self, caches: &Caches, reader: &Reader, seen: &mut Observed);
-}
+impl<K: Driven + Cached + Namespaced> Kind for K {}
 
 pub(crate) struct Context {
     pub(crate) kubernetes: Kubernetes,
@@ -59,8 +59,18 @@ pub(crate) struct Context {
     pub(crate) at_work: RwLock<()>,
 }
 
+pub(crate) fn start_lifecycles(context: &Arc<Context>, flags: &Flags) {
+    start::<HetznerCluster>(context, flags.concurrency.clusters);
+    start::<HetznerBareMetalMachine>(context, flags.concurrency.machines);
+    start::<HetznerBareMetalHost>(context, flags.concurrency.hosts);
+    start::<HetznerBareMetalRemediation>(context, None);
+    start::<HCloudMachine>(context, flags.concurrency.cloud_machines);
+    start::<HCloudMachineTemplate>(context, None);
+    start::<HCloudRemediation>(context, None);
+}
+
 /// Drives the lifecycles of all objects of a kind, at most `concurrency` at a time.
-pub(crate) fn start<K: Kind>(context: &Arc<Context>, concurrency: Option<NonZeroU16>) {
+fn start<K: Kind>(context: &Arc<Context>, concurrency: Option<NonZeroU16>) {
     let (context, turns) = (context.clone(), turns(concurrency));
     let mut arrivals = K::cache(&context.caches).arrivals();
     tokio::spawn(async move {
@@ -84,7 +94,9 @@ pub(crate) fn start_duty<D: Duty>(context: &Arc<Context>) {
         loop {
             let reader = Reader::default();
             tasks.retain(|_, task: &mut JoinHandle<()>| !task.is_finished());
-            for object in D::Of::cache(&context.caches).read_specs(&reader, Topic::All) {
+            for object in
+                D::Of::cache(&context.caches).read(&reader, Topic::All, Part::MetadataAndSpec)
+            {
                 tasks
                     .entry(object.uid())
                     .or_insert_with(|| spawn::<D>(&context, &turns, object, None));

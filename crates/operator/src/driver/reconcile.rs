@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail};
-use ironherd_api::names::annotation::SKIP_NAMESPACE;
+use ironherd_core::lookup::{Key, is_namespace_skipped};
 use ironherd_core::{Next, Observed, Step};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use tracing::debug;
 
-use super::{Context, Duty, Kind};
-use crate::kubernetes::{Key, Saved};
-use crate::watch::{Reader, WatchedSecret};
+use super::{Context, Duty};
+use crate::kubernetes::Saved;
+use crate::watch::{Cached, Reader, View, WatchedSecret};
 
 /// Far more than any lifecycle takes between two waits. It turns a loop into an error.
 const MAX_STEPS: usize = 200;
@@ -106,7 +106,6 @@ impl<'a, D: Duty> Reconcile<'a, D> {
     }
 
     async fn observe(&mut self, seen: &mut Observed) -> Result<()> {
-        let caches = &self.context.caches;
         self.reader = Reader::ignoring(self.object.uid());
         seen.secret_metadata.clear();
         for (name, secret) in &self.secrets {
@@ -114,12 +113,9 @@ impl<'a, D: Duty> Reconcile<'a, D> {
             seen.secrets.insert(name.clone(), data.with_context(|| format!("Secret {name}"))?);
             seen.secret_metadata.extend(secret.metadata().map(|it| (name.clone(), it)));
         }
-        let namespace = Key::new("", &Key::of(self.object()).namespace);
-        seen.namespace_skipped =
-            caches.namespaces.get(&self.reader, &namespace).is_some_and(|it| {
-                it.annotations().get(SKIP_NAMESPACE).is_some_and(|value| value == "true")
-            });
-        D::observe(&self.object, caches, &self.reader, seen);
+        let known = View { caches: &self.context.caches, reader: &self.reader };
+        seen.namespace_skipped = is_namespace_skipped(self.object(), &known);
+        D::observe(&self.object, &known, seen);
         Ok(())
     }
 

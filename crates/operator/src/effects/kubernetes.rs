@@ -5,10 +5,11 @@ use std::sync::Arc;
 use anyhow::Result;
 use ironherd_core::SecretData;
 use ironherd_core::effect::{Fault, KubernetesCall, Outcome, Reply, Update};
+use ironherd_core::lookup::Key;
 
 use super::unsupported;
-use crate::kubernetes::{Key, Kubernetes, Namespaced, Object, Saved};
-use crate::watch::{Cache, Cached, Caches};
+use crate::kubernetes::{Kubernetes, Namespaced, Object, Saved};
+use crate::watch::{Cached, Caches};
 
 pub(super) struct Management {
     pub(super) kubernetes: Kubernetes,
@@ -18,17 +19,14 @@ pub(super) struct Management {
 impl Management {
     pub(super) async fn call(&self, call: &KubernetesCall, caller: &impl Object) -> Outcome {
         let beside = |name: &str| Key::of(caller).sibling(name);
-        let caches = &self.caches;
         match call {
             KubernetesCall::ReadHost(name) => {
                 let host = self.kubernetes.get(&beside(name)).await.map_err(fault)?;
-                Ok(Reply::Host(host.map(|host| caches.hosts.refresh(host))))
+                Ok(Reply::Host(host.map(|host| self.caches.hosts.refresh(host))))
             }
-            KubernetesCall::UpdateHost(update) => self.update(&caches.hosts, update).await,
-            KubernetesCall::UpdateCluster(update) => {
-                self.update(&caches.hetzner_clusters, update).await
-            }
-            KubernetesCall::UpdateMachine(update) => self.update(&caches.owners, update).await,
+            KubernetesCall::UpdateHost(update) => self.update(update).await,
+            KubernetesCall::UpdateCluster(update) => self.update(update).await,
+            KubernetesCall::UpdateMachine(update) => self.update(update).await,
             KubernetesCall::UpdateSecret(update) => {
                 let saved = self.kubernetes.save(&*update.before, &update.after).await;
                 // The watch brings the result, or whatever has come in between.
@@ -49,14 +47,10 @@ impl Management {
         }
     }
 
-    async fn update<K: Cached + Namespaced>(
-        &self,
-        cache: &Cache<K>,
-        update: &Update<K>,
-    ) -> Outcome {
+    async fn update<K: Cached + Namespaced>(&self, update: &Update<K>) -> Outcome {
         match self.kubernetes.save(&*update.before, &update.after).await.map_err(fault)? {
             Saved::Stored(object) => {
-                cache.refresh(object);
+                K::cache(&self.caches).refresh(object);
                 Ok(Reply::Done)
             }
             Saved::Outdated => Err(Fault::Conflict),

@@ -8,6 +8,7 @@ use std::fmt::Debug;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use ironherd_core::lookup::Key;
 use kube::api::{Patch, PatchParams};
 use kube::core::{NamespaceResourceScope, Status};
 use kube::{Api, Client, Resource, ResourceExt};
@@ -52,28 +53,6 @@ impl<K> Object for K where
 pub(crate) trait Namespaced: Object<Scope = NamespaceResourceScope> {}
 
 impl<K: Object<Scope = NamespaceResourceScope>> Namespaced for K {}
-
-/// Where an object is. One outside any namespace has an empty one.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Key {
-    pub(crate) namespace: String,
-    pub(crate) name: String,
-}
-
-impl Key {
-    pub(crate) fn new(namespace: &str, name: &str) -> Self {
-        Self { namespace: namespace.into(), name: name.into() }
-    }
-
-    pub(crate) fn of(object: &impl Resource) -> Self {
-        Self { namespace: object.namespace().unwrap_or_default(), name: object.name_any() }
-    }
-
-    /// The object of that name in the same namespace.
-    pub(crate) fn sibling(&self, name: &str) -> Self {
-        Self::new(&self.namespace, name)
-    }
-}
 
 /// How a guarded write ended.
 pub(crate) enum Saved<K> {

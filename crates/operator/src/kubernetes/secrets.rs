@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use ironherd_core::SecretData;
+use ironherd_core::lookup::Key;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
@@ -9,7 +10,7 @@ use kube::ResourceExt;
 use kube::api::{DeleteParams, ObjectMeta, PostParams, Preconditions};
 use kube::core::Status;
 
-use super::{Key, Kubernetes, bounded, refused};
+use super::{Kubernetes, bounded, refused};
 
 /// A Secret's type cannot be changed, so a user's Secret of the same name is never overwritten.
 const TYPE: &str = "infrastructure.cluster.x-k8s.io/ironherd";

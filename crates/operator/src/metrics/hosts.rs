@@ -2,13 +2,13 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use ironherd_api::host::{HetznerBareMetalHost as Host, ProvisioningState as State};
+use ironherd_core::lookup::Key;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use tokio::time::Instant;
 
 use super::{By, add, whole};
-use crate::kubernetes::Key;
 use crate::watch::lock;
 
 /// The states that end by themselves.

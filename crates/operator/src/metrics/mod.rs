@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use hetzner_robot::limits::{Quota, Usage};
 use ironherd_core::effect::{Effect, Outcome};
+use ironherd_core::lookup::Topic;
 use prometheus_client::encoding::text;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -20,7 +21,7 @@ use prometheus_client::registry::{Metric, Registry};
 use self::hosts::Hosts;
 use self::remediations::Remediations;
 use self::robot::Robot;
-use crate::watch::{Caches, Reader, Topic};
+use crate::watch::Caches;
 
 /// A metric with `N` labels.
 type By<const N: usize, M> = Family<[(&'static str, String); N], M>;
@@ -71,7 +72,7 @@ impl Metrics {
     /// Brings the gauges up to date. `usage` has each quota once for each Robot account.
     pub(crate) fn take_stock(&self, caches: &Caches, usage: &[(Quota, Usage)]) {
         if caches.hosts.is_synced() {
-            self.hosts.take_stock(&caches.hosts.read(&Reader::default(), Topic::All));
+            self.hosts.take_stock(&caches.hosts.glance(&Topic::All));
         }
         self.robot.take_stock(usage);
     }

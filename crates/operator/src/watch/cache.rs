@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
+use ironherd_core::lookup::{Indexed, Key, Part, Topic};
 use kube::core::DeserializeGuard;
 use kube::runtime::watcher::Event;
 use kube::{Resource, ResourceExt};
@@ -13,8 +14,7 @@ use tokio::sync::{SetOnce, mpsc};
 
 use super::lock;
 use super::reader::{Audience, Reader};
-use super::topics::{self, Cached, Topic};
-use crate::kubernetes::Key;
+use crate::kubernetes::Object;
 
 pub(crate) struct Cache<K> {
     state: Mutex<State<K>>,
@@ -33,12 +33,6 @@ struct State<K> {
 
 type Witness<K> = Box<dyn Fn(Option<&K>, Option<&K>) + Send>;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Part {
-    Whole,
-    MetadataAndSpec,
-}
-
 impl<K> Default for Cache<K> {
     fn default() -> Self {
         let state = State {
@@ -53,18 +47,21 @@ impl<K> Default for Cache<K> {
     }
 }
 
-impl<K: Cached> Cache<K> {
-    pub(crate) fn read(&self, reader: &Reader, topic: Topic) -> Vec<Arc<K>> {
-        lock(&self.state).read(reader, topic, Part::Whole)
-    }
-
-    /// Like [`read`](Self::read), for a reader to which a change of status does not matter.
-    pub(crate) fn read_specs(&self, reader: &Reader, topic: Topic) -> Vec<Arc<K>> {
-        lock(&self.state).read(reader, topic, Part::MetadataAndSpec)
+impl<K: Object + Indexed> Cache<K> {
+    /// The reader is woken when that part of any object under the topic changes.
+    pub(crate) fn read(&self, reader: &Reader, topic: Topic, part: Part) -> Vec<Arc<K>> {
+        let mut state = lock(&self.state);
+        let found = state.find(&topic);
+        state.audience(topic, part).join(reader);
+        found
     }
 
     pub(crate) fn get(&self, reader: &Reader, key: &Key) -> Option<Arc<K>> {
-        self.read(reader, Topic::Named(key.clone())).pop()
+        self.read(reader, Topic::Named(key.clone()), Part::Whole).pop()
+    }
+
+    pub(crate) fn glance(&self, topic: &Topic) -> Vec<Arc<K>> {
+        lock(&self.state).find(topic)
     }
 
     /// Takes what the API server has just answered, ahead of the watch.
@@ -128,9 +125,9 @@ impl<K: Cached> Cache<K> {
     }
 }
 
-impl<K: Cached> State<K> {
-    fn read(&mut self, reader: &Reader, topic: Topic, part: Part) -> Vec<Arc<K>> {
-        let found = match &topic {
+impl<K: Object + Indexed> State<K> {
+    fn find(&self, topic: &Topic) -> Vec<Arc<K>> {
+        match topic {
             Topic::All => self.objects.values().cloned().collect(),
             Topic::Namespace(namespace) => {
                 let from_first = self.objects.range(Key::new(namespace, "")..);
@@ -139,16 +136,18 @@ impl<K: Cached> State<K> {
             }
             Topic::Named(key) => self.objects.get(key).cloned().into_iter().collect(),
             Topic::Server(_) | Topic::Naming(_) => {
-                let keys = self.index.get(&topic).into_iter().flatten();
+                let keys = self.index.get(topic).into_iter().flatten();
                 keys.filter_map(|key| self.objects.get(key).cloned()).collect()
             }
-        };
+        }
+    }
+
+    fn audience(&mut self, topic: Topic, part: Part) -> &mut Audience {
         if self.audiences.len() == self.audiences.capacity() {
             self.audiences.retain(|_, audience| !audience.is_empty());
             self.audiences.reserve(self.audiences.len());
         }
-        self.audiences.entry((topic, part)).or_default().join(reader);
-        found
+        self.audiences.entry((topic, part)).or_default()
     }
 
     fn insert(&mut self, new: Arc<K>) {
@@ -157,7 +156,7 @@ impl<K: Cached> State<K> {
         if let Some(old) = &old {
             self.unindex(&key, old);
         }
-        for topic in topics::indexed(&*new) {
+        for topic in new.content_topics() {
             self.index.entry(topic).or_default().insert(key.clone());
         }
         if old.as_ref().is_none_or(|old| old.uid() != new.uid()) {
@@ -167,7 +166,7 @@ impl<K: Cached> State<K> {
         } else {
             self.show(old.as_deref(), Some(&new));
         }
-        let parts = old.as_ref().map_or(ALL_PARTS, |old| changed_parts(&**old, &new));
+        let parts = Part::changed(old.as_deref(), Some(&new));
         old.iter().chain([&new]).for_each(|object| self.wake(object, parts));
     }
 
@@ -175,12 +174,12 @@ impl<K: Cached> State<K> {
         if let Some(old) = self.objects.remove(key) {
             self.unindex(key, &old);
             self.show(Some(&old), None);
-            self.wake(&old, ALL_PARTS);
+            self.wake(&old, Part::changed(Some(&*old), None));
         }
     }
 
     fn unindex(&mut self, key: &Key, object: &K) {
-        for topic in topics::indexed(object) {
+        for topic in object.content_topics() {
             if self.index.get_mut(&topic).is_some_and(|keys| keys.remove(key) && keys.is_empty()) {
                 self.index.remove(&topic);
             }
@@ -188,7 +187,7 @@ impl<K: Cached> State<K> {
     }
 
     fn wake(&self, object: &K, parts: &[Part]) {
-        for topic in topics::all_of(object) {
+        for topic in object.topics() {
             let audiences =
                 parts.iter().filter_map(|&part| self.audiences.get(&(topic.clone(), part)));
             audiences.for_each(|audience| audience.wake(object.meta().uid.as_deref()));
@@ -204,20 +203,6 @@ impl<K: Cached> State<K> {
             // The receiver goes only when the process ends.
             let _ = arrivals.send(object.clone());
         }
-    }
-}
-
-const ALL_PARTS: &[Part] = &[Part::Whole, Part::MetadataAndSpec];
-
-/// A change to a field that the Rust type lacks is no change.
-fn changed_parts<K: Cached>(old: &K, new: &K) -> &'static [Part] {
-    let mut new = new.clone();
-    new.meta_mut().resource_version = old.resource_version();
-    // The generation, which is metadata, counts the changes to the spec.
-    match (new.meta() == old.meta(), new == *old) {
-        (false, _) => ALL_PARTS,
-        (true, false) => &[Part::Whole],
-        (true, true) => &[],
     }
 }
 

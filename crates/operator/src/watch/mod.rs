@@ -5,9 +5,9 @@
 
 mod cache;
 mod feed;
+mod kinds;
 mod reader;
 mod secrets;
-mod topics;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -25,9 +25,9 @@ use kube::{Api, Client, Resource};
 
 pub(crate) use self::cache::Cache;
 use self::feed::{Feed, Progress, Watched};
+pub(crate) use self::kinds::{Cached, View};
 pub(crate) use self::reader::Reader;
 pub(crate) use self::secrets::{Secrets, WatchedSecret};
-pub(crate) use self::topics::{Cached, Topic};
 use crate::kubernetes::Kubernetes;
 
 /// Decoding a page takes many times its size, and `kubectl apply` copies even a Secret's data into

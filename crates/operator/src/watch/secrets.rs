@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use anyhow::Result;
 use ironherd_core::SecretData;
+use ironherd_core::lookup::Key;
 use k8s_openapi::api::core::v1::Secret;
 use kube::core::{ObjectMeta, PartialObjectMeta};
 use kube::runtime::watcher::Event;
@@ -16,7 +17,7 @@ use tracing::warn;
 use super::feed::Feed;
 use super::lock;
 use super::reader::{Audience, Reader};
-use crate::kubernetes::{Key, Kubernetes, data_of};
+use crate::kubernetes::{Kubernetes, data_of};
 
 pub(crate) struct Secrets {
     kubernetes: Kubernetes,

@@ -9,6 +9,7 @@ use axum::extract::{DefaultBodyLimit, State};
 use axum::routing::post;
 use axum::{Json, Router};
 use ironherd_core::admission::{self, Request, Verdict};
+use ironherd_core::lookup::Topic;
 use kube::core::DynamicObject;
 use kube::core::admission::{AdmissionRequest, AdmissionResponse, AdmissionReview};
 use serde_json::json;
@@ -16,7 +17,7 @@ use serde_json::json;
 use self::tls::TlsListener;
 use crate::endpoints::bind;
 use crate::flags::Flags;
-use crate::watch::{Caches, Reader, Topic};
+use crate::watch::Caches;
 
 /// A review holds two objects, and the API server takes 3 MiB for each.
 const LARGEST_REVIEW: usize = 8 << 20;
@@ -54,7 +55,7 @@ fn judge(asked: &AdmissionRequest<DynamicObject>, caches: &Caches) -> Verdict {
     // A deletion has no object.
     let Some(object) = &asked.object else { return Verdict::default() };
     let (object, stored) = (json!(object), asked.old_object.as_ref().map(|stored| json!(stored)));
-    let hosts = caches.hosts.is_synced().then(|| caches.hosts.read(&Reader::default(), Topic::All));
+    let hosts = caches.hosts.is_synced().then(|| caches.hosts.glance(&Topic::All));
     let mut request = Request::new(&object);
     request.stored = stored.as_ref();
     request.dry_run = asked.dry_run;

@@ -2,12 +2,14 @@
 //!
 //! There is no garbage collector, so whatever the core leaves behind stays visible.
 
+use std::any::TypeId;
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt::Debug;
 use std::sync::Arc;
 
 use ironherd_core::SecretData;
 use ironherd_core::effect::Fault;
+use ironherd_core::lookup::{Indexed, Key, Part, Topic};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::{Resource, ResourceExt};
@@ -19,32 +21,21 @@ use super::{
     Random, Remediation,
 };
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Key {
-    pub(super) namespace: String,
-    pub(super) name: String,
-}
-
-impl Key {
-    pub(super) fn of(object: &impl Resource) -> Self {
-        Self { namespace: object.namespace().unwrap(), name: object.name_any() }
-    }
-
-    pub(super) fn sibling(&self, name: &str) -> Self {
-        Self { namespace: self.namespace.clone(), name: name.into() }
-    }
-}
-
 /// `namespace/name`, or a name in `default`.
-impl From<&str> for Key {
-    fn from(path: &str) -> Self {
-        let (namespace, name) = path.split_once('/').unwrap_or(("default", path));
-        Self { namespace: namespace.into(), name: name.into() }
-    }
+pub(crate) fn key(path: &str) -> Key {
+    let (namespace, name) = path.split_once('/').unwrap_or(("default", path));
+    Key::new(namespace, name)
 }
 
 pub(crate) trait Object:
-    Resource<DynamicType = ()> + Clone + Debug + PartialEq + Serialize + DeserializeOwned + 'static
+    Resource<DynamicType = ()>
+    + Indexed
+    + Clone
+    + Debug
+    + PartialEq
+    + Serialize
+    + DeserializeOwned
+    + 'static
 {
     fn store(api: &Api) -> &Store<Self>;
     fn store_mut(api: &mut Api) -> &mut Store<Self>;
@@ -63,18 +54,20 @@ macro_rules! api {
             pub(crate) max_lag: SignedDuration,
             pub(super) now: Timestamp,
             pub(super) version: u64,
+            /// What the caches have learnt, and the operator has yet to be woken by.
+            pub(super) news: Vec<News>,
             random: Random,
         }
 
         impl Api {
             pub(super) fn new(now: Timestamp, random: Random) -> Self {
-                let (secrets, max_lag) = Default::default();
-                Self { $($store: Store::default(),)* secrets, max_lag, now, version: 0, random }
+                let (secrets, max_lag, news) = Default::default();
+                Self { $($store: Store::default(),)* secrets, max_lag, now, version: 0, news, random }
             }
 
-            /// Hands the changes that are due by `time` to the caches, and says if there were any.
-            pub(super) fn deliver(&mut self, time: Timestamp) -> bool {
-                false $(| self.$store.deliver(time))*
+            /// Hands the changes that are due by `time` to the caches.
+            pub(super) fn deliver(&mut self, time: Timestamp) {
+                $(self.$store.deliver(time, &mut self.news);)*
             }
 
             pub(super) fn next_delivery(&self) -> Option<Timestamp> {
@@ -141,16 +134,41 @@ impl<K> Default for Store<K> {
     }
 }
 
-impl<K> Store<K> {
-    fn deliver(&mut self, time: Timestamp) -> bool {
-        let waiting = self.watch.len();
+/// A change to a cache.
+#[derive(Clone)]
+pub(super) struct News {
+    pub(super) kind: TypeId,
+    pub(super) key: Key,
+    pub(super) uid: Option<String>,
+    /// `None` for an object that is gone.
+    pub(super) version: Option<String>,
+    pub(super) topics: Vec<Topic>,
+    pub(super) parts: &'static [Part],
+}
+
+impl<K: Object> Store<K> {
+    fn deliver(&mut self, time: Timestamp, news: &mut Vec<News>) {
         while let Some(change) = self.watch.pop_front_if(|change| change.due <= time) {
-            match change.object {
-                Some(object) => self.cache.insert(change.key, object),
-                None => self.cache.remove(&change.key),
-            };
+            news.extend(self.learn(change.key, change.object));
         }
-        self.watch.len() < waiting
+    }
+
+    fn learn(&mut self, key: Key, new: Option<Arc<K>>) -> Option<News> {
+        let number = |object: &Arc<K>| object.resource_version()?.parse::<u64>().ok();
+        let old = match &new {
+            Some(new) if number(new) <= self.cache.get(&key).and_then(number) => return None,
+            Some(new) => self.cache.insert(key.clone(), new.clone()),
+            None => self.cache.remove(&key),
+        };
+        let versions = || old.iter().chain(&new);
+        Some(News {
+            kind: TypeId::of::<K>(),
+            key,
+            uid: versions().next()?.uid(),
+            version: new.as_ref().and_then(|new| new.resource_version()),
+            topics: versions().flat_map(|object| object.topics()).collect(),
+            parts: Part::changed(old.as_deref(), new.as_deref()),
+        })
     }
 }
 
@@ -165,6 +183,16 @@ impl Api {
 
     pub(super) fn cached<K: Object>(&self) -> &BTreeMap<Key, Arc<K>> {
         &K::store(self).cache
+    }
+
+    /// The cache takes what the API server has just answered, ahead of the watch.
+    pub(super) fn refresh<K: Object>(&mut self, object: Arc<K>) -> Arc<K> {
+        let (key, store) = (Key::of(&*object), K::store_mut(self));
+        if store.cache.get(&key).is_some_and(|known| known.uid() == object.uid()) {
+            let news = store.learn(key, Some(object.clone()));
+            self.news.extend(news);
+        }
+        object
     }
 
     pub(super) fn create<K: Object>(&mut self, object: &K) {

@@ -1,9 +1,10 @@
 //! A stand-in for Cluster API's Cluster and Machine controllers.
 
 use ironherd_api::names::label;
+use ironherd_core::lookup::Key;
 use kube::{Resource, ResourceExt};
 
-use super::api::{Api, Key, Object};
+use super::api::{Api, Object};
 use super::{CloudMachine, Cluster, HetznerCluster, Machine, Owner};
 
 pub(super) fn reconcile(api: &mut Api) {

@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use ironherd_core::effect::{Effect, Fault};
 
+use super::operator::Cut;
 use super::{World, seconds};
 
 /// The chances are in thousandths.
@@ -23,7 +24,7 @@ impl World {
     }
 
     /// Precedes and follows every write and every effect. An error ends the reconcile.
-    pub(super) fn risk(&mut self, point: &str) -> Result<(), Fault> {
+    pub(super) fn risk(&mut self, point: &str) -> Result<(), Cut> {
         if let Some(chaos) = self.befalls(|chaos| chaos.meddling) {
             // More objects make more points, so each deed makes the next less likely.
             self.faults.chaos = Some(Chaos { meddling: chaos.meddling * 3 / 4, ..chaos });
@@ -33,7 +34,7 @@ impl World {
             let downtime = [0, 0, 1, 15, 200][self.random.below(5)];
             self.trace(format_args!("crash {point}, for {downtime} s"));
             self.stop_operator_for(seconds(downtime));
-            return Err(Fault::Conflict);
+            return Err(Cut::Crash);
         }
         Ok(())
     }

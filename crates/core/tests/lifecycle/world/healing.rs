@@ -4,11 +4,12 @@ use ironherd_api::host::ProvisioningState as State;
 use ironherd_api::names::{annotation, label};
 use ironherd_api::remediation::RemediationStatus;
 use ironherd_core::effect::{Effect, ResetType, RobotCall, SshCall};
+use ironherd_core::lookup::Key;
 use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::api::Key;
+use super::api::key;
 use super::user::{ACCOUNT, merge};
 use super::view::Conditions;
 use super::{Owner, Remediation, World, minutes};
@@ -91,12 +92,12 @@ impl World {
     }
 
     pub(crate) fn request(&self, machine: &str) -> RemediationStatus {
-        let request = self.api.get::<Remediation>(&machine.into());
+        let request = self.api.get::<Remediation>(&key(machine));
         request.and_then(|request| request.status.clone()).unwrap_or_default()
     }
 
     pub(crate) fn reboots(&self, machine: &str) -> Vec<Means> {
-        let own = self.journal.reboots.iter().filter(|reboot| reboot.machine == machine.into());
+        let own = self.journal.reboots.iter().filter(|reboot| reboot.machine == key(machine));
         own.map(|reboot| reboot.means).collect()
     }
 

@@ -2,11 +2,12 @@
 
 use ironherd_api::capi::condition::{HEALTH_CHECK_SUCCEEDED, OWNER_REMEDIATED};
 use ironherd_api::names::annotation;
+use ironherd_core::lookup::Key;
 use jiff::SignedDuration;
 use kube::{Resource, ResourceExt};
 use serde_json::{Value, json};
 
-use super::api::{Key, Object};
+use super::api::Object;
 use super::{CloudRemediation, Owner, Remediation, World, minutes, seconds};
 
 /// The unhealthy node conditions, with their timeouts in minutes.

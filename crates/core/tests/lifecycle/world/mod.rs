@@ -6,7 +6,7 @@
 //! | [`api`], [`capi`] | The API server with its watch caches, and Cluster API's controllers |
 //! | [`nodes`], [`health_check`] | The workload cluster and those who watch it, if a test asks |
 //! | [`robot`], [`server`], [`project`], [`balancer`] | Hetzner |
-//! | [`operator`], [`faults`], [`chaos`] | The driver, and what goes wrong around it |
+//! | [`operator`], [`tasks`], [`effects`], [`faults`], [`chaos`] | The driver, and what goes wrong around it |
 //! | [`user`], [`cloud_user`], [`view`], [`healing`] | `kubectl`, writing and reading |
 //!
 //! [`promises`] watches every save and every effect, whatever a test is about.
@@ -16,6 +16,7 @@ mod balancer;
 mod capi;
 pub(crate) mod chaos;
 pub(crate) mod cloud_user;
+mod effects;
 mod faults;
 pub(crate) mod hardware;
 pub(crate) mod healing;
@@ -27,22 +28,24 @@ pub(crate) mod project;
 mod promises;
 mod robot;
 pub(crate) mod server;
+mod tasks;
 pub(crate) mod user;
 pub(crate) mod view;
 
 use ironherd_api::host::ProvisioningState;
 use ironherd_core::effect::Effect;
+use ironherd_core::lookup::Key;
 use ironherd_core::{Event, Settings};
 use jiff::{SignedDuration, Timestamp};
 
-use self::api::{Api, Key};
+use self::api::Api;
 use self::faults::Faults;
 use self::healing::Reboot;
 use self::health_check::HealthCheck;
 use self::nodes::Workload;
-use self::operator::Operator;
 use self::project::Project;
 use self::robot::Robot;
+use self::tasks::Tasks;
 
 pub(crate) type Host = ironherd_api::host::HetznerBareMetalHost;
 pub(crate) type Machine = ironherd_api::machine::HetznerBareMetalMachine;
@@ -73,7 +76,7 @@ pub(crate) struct World {
     pub(crate) journal: Journal,
     workload: Option<Workload>,
     health_check: Option<HealthCheck>,
-    operator: Operator,
+    tasks: Tasks,
     pub(crate) random: Random,
 }
 
@@ -107,7 +110,7 @@ impl World {
             journal: Journal::default(),
             workload: None,
             health_check: None,
-            operator: Operator::default(),
+            tasks: Tasks::default(),
             random: Random(seed),
         }
     }
@@ -182,7 +185,7 @@ impl World {
     fn next_alarm(&self) -> Option<Timestamp> {
         let tick = Timestamp::from_second((self.now.as_second() / TICK_SECONDS + 1) * TICK_SECONDS);
         let tick = tick.ok().filter(|_| self.workload.is_some());
-        [self.operator.next_alarm(), self.api.next_delivery(), tick].into_iter().flatten().min()
+        [self.tasks.next_alarm(), self.api.next_delivery(), tick].into_iter().flatten().min()
     }
 
     fn set_clock(&mut self, now: Timestamp) {

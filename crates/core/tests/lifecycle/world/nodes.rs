@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
 
+use super::api::key;
 use super::server::Server;
 use super::{CloudMachine, Machine, Owner, World};
 
@@ -121,7 +122,7 @@ impl World {
 
     pub(super) fn update_nodes(&mut self) {
         let Some(workload) = &mut self.workload else { return };
-        workload.nodes.retain(|name, _| self.api.get::<Owner>(&name.as_str().into()).is_some());
+        workload.nodes.retain(|name, _| self.api.get::<Owner>(&key(name)).is_some());
         for owner in self.api.list::<Owner>() {
             self.run_kubelet(&owner.name_any());
             self.mirror_node(&owner);
@@ -194,7 +195,7 @@ impl World {
         if self.exists::<CloudMachine>(machine) {
             return self.robot.servers.get(&self.cloud_id(machine)?.try_into().unwrap());
         }
-        let machine = self.api.get::<Machine>(&machine.into())?;
+        let machine = self.api.get::<Machine>(&key(machine))?;
         Some(self.server(provisioned_server(&machine)?))
     }
 

@@ -7,11 +7,12 @@ use ironherd_api::capi::condition::OWNER_REMEDIATED;
 use ironherd_api::names::{annotation as key, label};
 use ironherd_api::remote::{InstallRequest, Pinned};
 use ironherd_core::effect::{CloudCall, Effect, KubernetesCall, RobotCall, SshCall};
+use ironherd_core::lookup::Key;
 use ironherd_core::{Next, Step, chosen_host, consumer, provisioned_server};
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::api::{Key, Object};
+use super::api::Object;
 use super::project::TOKEN;
 use super::user::{BOOTSTRAP_DATA, PASSWORD};
 use super::view::Conditions;

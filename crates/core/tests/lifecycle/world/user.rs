@@ -1,9 +1,10 @@
 //! What people do: manifests, edits, deletions, moves. A name may be `namespace/name`.
 
 use ironherd_api::names::{GROUP, annotation};
+use ironherd_core::lookup::Key;
 use serde_json::{Value, from_value, json};
 
-use super::api::{Api, Key, Object};
+use super::api::{Api, Object, key};
 use super::hardware::OS_WWN;
 use super::server::Server;
 use super::{CloudMachine, Cluster, HetznerCluster, Host, Machine, Owner, World, keys};
@@ -63,7 +64,7 @@ impl World {
 
     /// Its Robot login is in the Secret `<name>-robot`.
     pub(crate) fn add_cluster(&mut self, name: &str, account: &str) {
-        let short = Key::from(name).name;
+        let short = key(name).name;
         self.set_login(name, account, PASSWORD);
         let spec = json!({
             "hetznerSecretRef": { "name": format!("{short}-robot") },
@@ -98,13 +99,12 @@ impl World {
     }
 
     pub(crate) fn set_secret(&mut self, name: &str, data: &[(&str, &str)]) {
-        self.api.secrets.insert(name.into(), data.iter().copied().collect());
-        self.wake_all();
+        self.store_secret(key(name), Some(data.iter().copied().collect()));
     }
 
     pub(crate) fn delete_secret(&mut self, name: &str) {
-        self.api.secrets.remove(&name.into()).unwrap();
-        self.wake_all();
+        assert!(self.api.secrets.contains_key(&key(name)));
+        self.store_secret(key(name), None);
     }
 
     pub(crate) fn add_host(&mut self, name: &str, server: u32) {
@@ -130,7 +130,7 @@ impl World {
 
     /// A machine of cluster `prod`, with its Machine and its Secrets.
     pub(crate) fn add_machine(&mut self, name: &str) {
-        if !self.api.secrets.contains_key(&"os-key".into()) {
+        if !self.api.secrets.contains_key(&key("os-key")) {
             self.set_os_key(1);
             self.set_secret("bootstrap", &[("value", BOOTSTRAP_DATA), ("format", "cloud-config")]);
         }
@@ -147,7 +147,7 @@ impl World {
     }
 
     pub(super) fn add_owner(&mut self, name: &str, kind: &str) {
-        let reference = json!({ "apiGroup": GROUP, "kind": kind, "name": Key::from(name).name });
+        let reference = json!({ "apiGroup": GROUP, "kind": kind, "name": key(name).name });
         let owner = json!({
             "metadata": { "finalizers": ["machine.cluster.x-k8s.io"] },
             "spec": {
@@ -169,7 +169,7 @@ impl World {
     }
 
     pub(crate) fn create<K: Object>(&mut self, name: &str, mut manifest: Value) {
-        let Key { namespace, name } = name.into();
+        let Key { namespace, name } = key(name);
         merge(&mut manifest, json!({ "metadata": { "namespace": namespace, "name": name } }));
         self.api.create::<K>(&from_value(manifest).unwrap());
     }
@@ -188,7 +188,7 @@ impl World {
     }
 
     pub(crate) fn delete<K: Object>(&mut self, name: &str) {
-        self.api.delete::<K>(&name.into());
+        self.api.delete::<K>(&key(name));
     }
 
     /// Deletes an object and strips its finalizers.

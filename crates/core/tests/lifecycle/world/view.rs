@@ -5,24 +5,24 @@ use std::sync::Arc;
 
 use ironherd_api::conditions::READY;
 use ironherd_api::host::{HetznerBareMetalHostStatus, ProvisioningState};
-use ironherd_core::consumer;
+use ironherd_core::{Observed, consumer};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::api::{Key, Object};
+use super::api::{Object, key};
 use super::server::Server;
 use super::{CloudMachine, CloudRemediation, HetznerCluster, Host, Machine, Remediation, World};
 
 impl World {
     #[track_caller]
     pub(crate) fn get<K: Object>(&self, name: &str) -> Arc<K> {
-        let Some(object) = self.api.get(&name.into()) else { panic!("no {name}:\n{self}") };
+        let Some(object) = self.api.get(&key(name)) else { panic!("no {name}:\n{self}") };
         object
     }
 
     pub(crate) fn exists<K: Object>(&self, name: &str) -> bool {
-        self.api.get::<K>(&name.into()).is_some()
+        self.api.get::<K>(&key(name)).is_some()
     }
 
     pub(crate) fn host(&self, name: &str) -> Arc<Host> {
@@ -55,9 +55,23 @@ impl World {
         initialization.is_some_and(|it| it.provisioned) && machine.spec.provider_id.is_some()
     }
 
+    /// Every object, as the plugin would list them.
+    pub(crate) fn observe(&self) -> Observed {
+        let mut seen = Observed::default();
+        seen.clusters = self.api.list();
+        seen.hetzner_clusters = self.api.list();
+        seen.owners = self.api.list();
+        seen.machines = self.api.list();
+        seen.hosts = self.api.list();
+        seen.remediations = self.api.list();
+        seen.cloud_machines = self.api.list();
+        seen.cloud_remediations = self.api.list();
+        seen
+    }
+
     /// The reasons of the Warning events about an object.
     pub(crate) fn warnings(&self, name: &str) -> Vec<&str> {
-        let about = Key::from(name);
+        let about = key(name);
         let events = self.journal.events.iter();
         let warnings = events.filter(|(key, event)| *key == about && event.warning);
         warnings.map(|(_, event)| event.reason.as_str()).collect()

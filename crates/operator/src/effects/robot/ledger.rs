@@ -6,12 +6,13 @@ use std::time::Duration;
 use anyhow::Result;
 use hetzner_robot::limits::Quota;
 use hetzner_robot::{Memory, Robot};
+use ironherd_core::lookup::Key;
 use k8s_openapi::api::core::v1::Secret;
 use tokio::sync::Mutex;
 use tokio::time::{sleep, timeout};
 use tracing::warn;
 
-use crate::kubernetes::{Key, Kubernetes, data_of};
+use crate::kubernetes::{Kubernetes, data_of};
 
 const NAME: &str = "ironherd-robot-ledger";
 const MEMORY: &str = "memory.json";

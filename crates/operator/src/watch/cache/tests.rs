@@ -29,7 +29,7 @@ fn list(cache: &Cache<Host>, hosts: impl IntoIterator<Item = Value>) {
 }
 
 fn names(cache: &Cache<Host>, topic: Topic) -> Vec<String> {
-    cache.read(&Reader::default(), topic).iter().map(|host| host.name_any()).collect()
+    cache.glance(&topic).iter().map(|host| host.name_any()).collect()
 }
 
 fn is_woken(reader: &Reader) -> bool {
@@ -39,7 +39,7 @@ fn is_woken(reader: &Reader) -> bool {
 #[test]
 fn a_reader_is_woken_by_its_topics_alone() {
     let (cache, reader) = (cache_of([host("one", 1, 7)]), Reader::default());
-    cache.read(&reader, Topic::Server(7));
+    cache.read(&reader, Topic::Server(7), Part::Whole);
 
     cache.apply(Event::Apply(parse(host("other", 2, 8))));
     assert!(!is_woken(&reader));
@@ -55,9 +55,9 @@ fn a_reader_is_woken_only_by_changes_that_matter_to_it() {
     let cache = cache_of([host("one", 1, 7)]);
     let (whole, specs) = (Reader::default(), Reader::default());
     let own = Reader::ignoring(Some("one".into()));
-    cache.read(&whole, Topic::All);
-    cache.read(&own, Topic::All);
-    cache.read_specs(&specs, Topic::All);
+    cache.read(&whole, Topic::All, Part::Whole);
+    cache.read(&own, Topic::All, Part::Whole);
+    cache.read(&specs, Topic::All, Part::MetadataAndSpec);
 
     cache.apply(Event::Apply(parse(host("one", 2, 7))));
     assert_eq!([&whole, &specs, &own].map(is_woken), [false; 3]);

@@ -1,0 +1,85 @@
+//! What each `step` needs to observe, and which changes must wake it.
+//!
+//! The operator and the simulation both follow these rules, so a missing one fails in either. They
+//! are no part of the stable interface.
+
+mod key;
+mod needs;
+mod topic;
+
+use std::sync::Arc;
+
+use ironherd_api::capi::{Cluster, Machine};
+use ironherd_api::cloud_machine::HCloudMachine;
+use ironherd_api::cluster::HetznerCluster;
+use ironherd_api::host::HetznerBareMetalHost;
+use ironherd_api::machine::HetznerBareMetalMachine;
+use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation};
+use k8s_openapi::api::core::v1::Namespace;
+use kube::Resource;
+
+pub use self::key::Key;
+pub use self::needs::{Driven, StepFn, is_namespace_skipped, observe_for_workload};
+pub use self::topic::{Indexed, Topic};
+
+/// What of an object matters to its reader.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Part {
+    /// All of it.
+    Whole,
+    /// All but its status.
+    MetadataAndSpec,
+}
+
+impl Part {
+    /// What differs between two versions. A change to a field that the Rust type lacks is none.
+    pub fn changed<K>(old: Option<&K>, new: Option<&K>) -> &'static [Self]
+    where
+        K: Resource + Clone + PartialEq,
+    {
+        const ALL: &[Part] = &[Part::Whole, Part::MetadataAndSpec];
+        let (Some(old), Some(mut new)) = (old, new.cloned()) else { return ALL };
+        new.meta_mut().resource_version.clone_from(&old.meta().resource_version);
+        // The generation, which is metadata, counts the changes to the spec.
+        match (new.meta() == old.meta(), new == *old) {
+            (false, _) => ALL,
+            (true, false) => &[Self::Whole],
+            (true, true) => &[],
+        }
+    }
+}
+
+/// The known objects of one kind, as one reader sees them.
+pub trait Source<K> {
+    /// The reader is woken when the `watched` part of any object under the topic changes.
+    fn find(&self, topic: Topic, watched: Option<Part>) -> Vec<Arc<K>>;
+
+    /// For a reader to which any change matters.
+    fn read(&self, topic: Topic) -> Vec<Arc<K>> {
+        self.find(topic, Some(Part::Whole))
+    }
+
+    /// For a reader to which a change of status does not matter.
+    fn read_specs(&self, topic: Topic) -> Vec<Arc<K>> {
+        self.find(topic, Some(Part::MetadataAndSpec))
+    }
+
+    /// For a reader to which no change matters.
+    fn glance(&self, topic: Topic) -> Vec<Arc<K>> {
+        self.find(topic, None)
+    }
+}
+
+/// A [`Source`] of every kind that is observed.
+pub trait Sources:
+    Source<Namespace>
+    + Source<Cluster>
+    + Source<HetznerCluster>
+    + Source<Machine>
+    + Source<HetznerBareMetalMachine>
+    + Source<HCloudMachine>
+    + Source<HetznerBareMetalHost>
+    + Source<HetznerBareMetalRemediation>
+    + Source<HCloudRemediation>
+{
+}

@@ -1,0 +1,189 @@
+//! What each kind observes.
+
+use ironherd_api::capi::Machine;
+use ironherd_api::cloud_machine::{HCloudMachine, HCloudMachineTemplate};
+use ironherd_api::cluster::HetznerCluster;
+use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
+use ironherd_api::machine::HetznerBareMetalMachine;
+use ironherd_api::names::annotation::SKIP_NAMESPACE;
+use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Namespace;
+use kube::ResourceExt;
+
+use super::{Key, Source, Sources, Topic};
+use crate::binding::{chosen_host, consumer, holder};
+use crate::effect::Reply;
+use crate::observed::{is_control_plane, namespace, owner_name};
+use crate::standing::state;
+use crate::{Observed, Settings, Step, cloud_machine, cluster, host, machine, remediation};
+
+/// A state machine.
+pub type StepFn<K> = fn(&K, &Observed, &Settings, Timestamp) -> Step<K>;
+
+/// A kind that has a lifecycle.
+pub trait Driven: Sized {
+    /// That lifecycle.
+    const STEP: StepFn<Self>;
+
+    /// Fills in the objects that [`STEP`](Self::STEP) needs.
+    fn observe(&self, known: &impl Sources, seen: &mut Observed);
+}
+
+impl Driven for HetznerCluster {
+    const STEP: StepFn<Self> = cluster::step;
+
+    fn observe(&self, known: &impl Sources, seen: &mut Observed) {
+        seen.clusters = known.read_specs(namespace_of(self));
+        seen.machines = known.read_specs(namespace_of(self));
+        seen.cloud_machines = known.read_specs(namespace_of(self));
+        seen.owners = known.read_specs(namespace_of(self));
+        seen.hosts.clear();
+        let has_balancer =
+            self.spec.control_plane_load_balancer.as_ref().is_some_and(|it| it.enabled);
+        let cluster = owner_name(self, "Cluster").filter(|_| has_balancer);
+        for owner in &mut seen.owners {
+            if is_control_plane(owner) && Some(owner.spec.cluster_name.as_str()) == cluster {
+                // The status of these matters too.
+                *owner = known.read(Topic::Named(Key::of(&**owner))).pop().unwrap_or(owner.clone());
+                seen.hosts.append(&mut known.read(Topic::Naming(machine_of(owner))));
+            }
+        }
+    }
+}
+
+impl Driven for HetznerBareMetalMachine {
+    const STEP: StepFn<Self> = machine::step;
+
+    fn observe(&self, known: &impl Sources, seen: &mut Observed) {
+        seen.clusters = known.read(namespace_of(self));
+        seen.hetzner_clusters = known.read_specs(namespace_of(self));
+        if let Some(owner) = owner_of(self) {
+            seen.owners = known.read(owner.clone());
+            seen.remediations = known.read(owner);
+        }
+        seen.hosts = known.read(Topic::Naming(Key::of(self)));
+        if !seen.hosts.iter().any(|host| host.metadata.name.as_deref() == chosen_host(self)) {
+            seen.hosts = known.read(Topic::All);
+            seen.machines = known.read_specs(Topic::All);
+        }
+    }
+}
+
+impl Driven for HetznerBareMetalHost {
+    const STEP: StepFn<Self> = host::step;
+
+    fn observe(&self, known: &impl Sources, seen: &mut Observed) {
+        let (key, server) = (Key::of(self), Topic::Server(self.spec.server_id));
+        seen.clusters = known.read_specs(namespace_of(self));
+        seen.hetzner_clusters = known.read_specs(namespace_of(self));
+        seen.hosts = known.read(server.clone());
+
+        let named = consumer(self).into_iter().chain(holder(self).map(|holder| &*holder.name));
+        let named = named.map(|name| Topic::Named(key.sibling(name)));
+        let topics = named.chain([Topic::Naming(key.clone()), server]);
+        seen.machines = topics
+            .flat_map(|topic| Source::<HetznerBareMetalMachine>::read_specs(known, topic))
+            .collect();
+        let owners = seen.machines.iter().filter_map(|machine| owner_of(&**machine));
+        seen.owners =
+            owners.flat_map(|owner| Source::<Machine>::read_specs(known, owner)).collect();
+
+        if state(self) == Some(ProvisioningState::EnsureProvisioned) {
+            // They matter only at the deadline, so their changes need not wake the host.
+            seen.machines.append(&mut known.glance(namespace_of(self)));
+        }
+    }
+}
+
+impl Driven for HetznerBareMetalRemediation {
+    const STEP: StepFn<Self> = remediation::step;
+
+    fn observe(&self, known: &impl Sources, seen: &mut Observed) {
+        observe_request(self, known, seen);
+    }
+}
+
+impl Driven for HCloudRemediation {
+    const STEP: StepFn<Self> = remediation::cloud_step;
+
+    fn observe(&self, known: &impl Sources, seen: &mut Observed) {
+        observe_request(self, known, seen);
+    }
+}
+
+impl Driven for HCloudMachine {
+    const STEP: StepFn<Self> = cloud_machine::step;
+
+    fn observe(&self, known: &impl Sources, seen: &mut Observed) {
+        seen.clusters = known.read(namespace_of(self));
+        seen.hetzner_clusters = match self.metadata.deletion_timestamp {
+            Some(_) => known.read(namespace_of(self)),
+            None => known.read_specs(namespace_of(self)),
+        };
+        if let Some(owner) = owner_of(self) {
+            seen.owners = known.read(owner.clone());
+            seen.cloud_remediations = known.read(owner);
+        }
+    }
+}
+
+impl Driven for HCloudMachineTemplate {
+    const STEP: StepFn<Self> = cloud_machine::template_step;
+
+    fn observe(&self, known: &impl Sources, seen: &mut Observed) {
+        seen.clusters = known.read_specs(namespace_of(self));
+        seen.hetzner_clusters = known.read_specs(namespace_of(self));
+    }
+}
+
+/// The same for [`workload::step`](crate::workload::step).
+pub fn observe_for_workload(cluster: &HetznerCluster, known: &impl Sources, seen: &mut Observed) {
+    let owner = owner_name(cluster, "Cluster").map(|owner| Key::of(cluster).sibling(owner));
+    seen.clusters = owner.map_or(Vec::new(), |owner| known.read(Topic::Named(owner)));
+
+    let has_requests = seen.outcomes.iter().any(|(_, outcome)| {
+        matches!(outcome, Ok(Reply::WorkloadView(Some(view))) if !view.requests.is_empty())
+    });
+    if has_requests {
+        seen.owners = known.read_specs(namespace_of(cluster));
+        seen.machines = known.read(namespace_of(cluster));
+        seen.cloud_machines = known.read(namespace_of(cluster));
+        seen.hosts = known.read_specs(namespace_of(cluster));
+    }
+}
+
+/// What [`Observed::namespace_skipped`] should say for this object.
+pub fn is_namespace_skipped(object: &impl ResourceExt, known: &impl Source<Namespace>) -> bool {
+    let own = known.read(Topic::Named(Key::new("", namespace(object))));
+    own.iter().any(|it| it.annotations().get(SKIP_NAMESPACE).is_some_and(|value| value == "true"))
+}
+
+fn observe_request(request: &impl ResourceExt, known: &impl Sources, seen: &mut Observed) {
+    seen.clusters = known.read_specs(namespace_of(request));
+    seen.hetzner_clusters = known.read(namespace_of(request));
+    seen.remediations = known.read(namespace_of(request));
+    seen.cloud_remediations = known.read(namespace_of(request));
+    seen.owners = owner_of(request).map_or(Vec::new(), |owner| known.read(owner));
+    if let Some(owner) = seen.owners.first() {
+        let machine = machine_of(owner);
+        seen.machines = known.read(Topic::Named(machine.clone()));
+        seen.cloud_machines = known.read(Topic::Named(machine.clone()));
+        seen.hosts = known.read(Topic::Naming(machine));
+        if is_control_plane(owner) {
+            seen.owners = known.read(namespace_of(request));
+        }
+    }
+}
+
+fn machine_of(owner: &Machine) -> Key {
+    Key::of(owner).sibling(&owner.spec.infrastructure_ref.name)
+}
+
+fn namespace_of(object: &impl ResourceExt) -> Topic {
+    Topic::Namespace(namespace(object).into())
+}
+
+fn owner_of(object: &impl ResourceExt) -> Option<Topic> {
+    Some(Topic::Named(Key::of(object).sibling(owner_name(object, "Machine")?)))
+}

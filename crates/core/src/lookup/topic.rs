@@ -1,0 +1,84 @@
+//! The ways to look objects up.
+
+use ironherd_api::capi::{Cluster, Machine};
+use ironherd_api::cloud_machine::{HCloudMachine, HCloudMachineTemplate};
+use ironherd_api::cluster::HetznerCluster;
+use ironherd_api::host::HetznerBareMetalHost;
+use ironherd_api::machine::HetznerBareMetalMachine;
+use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation};
+use k8s_openapi::api::core::v1::Namespace;
+use kube::Resource;
+
+use super::Key;
+use crate::binding::{chosen_host, consumer, provisioned_server};
+
+/// Some objects of one kind.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Topic {
+    /// Every one.
+    All,
+    /// Those in this namespace.
+    Namespace(String),
+    /// That one.
+    Named(Key),
+    /// Those that have this server, in any namespace.
+    Server(u32),
+    /// The hosts that name this machine, or the machines that name this host.
+    Naming(Key),
+}
+
+/// A kind whose objects are found by [`Topic`].
+pub trait Indexed: Resource + Sized {
+    /// The dedicated server that it has.
+    fn server(&self) -> Option<u32> {
+        None
+    }
+
+    /// The object of the same namespace that it is bound to.
+    fn partner(&self) -> Option<&str> {
+        None
+    }
+
+    /// The topics that it is found under by its content, and not by its key.
+    fn content_topics(&self) -> impl Iterator<Item = Topic> {
+        let partner = self.partner().map(|name| Topic::Naming(Key::of(self).sibling(name)));
+        self.server().map(Topic::Server).into_iter().chain(partner)
+    }
+
+    /// All that it is found under.
+    fn topics(&self) -> impl Iterator<Item = Topic> {
+        let key = Key::of(self);
+        [Topic::All, Topic::Namespace(key.namespace.clone()), Topic::Named(key)]
+            .into_iter()
+            .chain(self.content_topics())
+    }
+}
+
+impl Indexed for Namespace {}
+impl Indexed for Cluster {}
+impl Indexed for HetznerCluster {}
+impl Indexed for Machine {}
+impl Indexed for HetznerBareMetalRemediation {}
+impl Indexed for HCloudMachine {}
+impl Indexed for HCloudMachineTemplate {}
+impl Indexed for HCloudRemediation {}
+
+impl Indexed for HetznerBareMetalMachine {
+    fn server(&self) -> Option<u32> {
+        provisioned_server(self)
+    }
+
+    fn partner(&self) -> Option<&str> {
+        chosen_host(self)
+    }
+}
+
+impl Indexed for HetznerBareMetalHost {
+    fn server(&self) -> Option<u32> {
+        Some(self.spec.server_id)
+    }
+
+    fn partner(&self) -> Option<&str> {
+        consumer(self)
+    }
+}

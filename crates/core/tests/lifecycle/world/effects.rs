@@ -1,0 +1,83 @@
+//! Carrying out an effect, and what can go wrong with it.
+
+use ironherd_api::Redacted;
+use ironherd_api::remote::{Download, RemoteError};
+use ironherd_core::effect::{Effect, Fault, KubernetesCall, Outcome, Reply, RobotCall, Update};
+use ironherd_core::lookup::Key;
+
+use super::api::Object;
+use super::{World, keys, promises};
+
+impl World {
+    pub(super) fn attempt(&mut self, actor: &Key, effect: &Effect) -> Outcome {
+        // All hosts of an account share the one request behind this, so it is nobody's own call.
+        if matches!(effect, Effect::Robot(_, RobotCall::CheckAccess(_))) {
+            return self.faults.refusal(effect).map_or_else(|| self.perform(actor, effect), Err);
+        }
+        promises::check_effect(self, actor, effect);
+        let is_reply_lost =
+            self.faults.lost_reply == Some(self.journal.effects.len()) || self.loses_reply();
+        self.journal.effects.push(effect.clone());
+        if let Some(fault) = self.faults.refusal(effect).or_else(|| self.random_refusal(effect)) {
+            return Err(fault);
+        }
+        let outcome = self.perform(actor, effect);
+        if outcome.is_ok() {
+            self.record_reboot(actor, effect);
+        }
+        if !effect.only_reads() {
+            promises::check_objects(self);
+            self.crash_point();
+        }
+        match (is_reply_lost, effect) {
+            (false, _) => outcome,
+            (true, Effect::Ssh(_)) => {
+                Err(Fault::Remote(self.faults.ssh_loss.clone().unwrap_or(RemoteError::Unreachable)))
+            }
+            (true, _) => Err(Fault::Unknown("the connection was lost".into())),
+        }
+    }
+
+    fn perform(&mut self, actor: &Key, effect: &Effect) -> Outcome {
+        match effect {
+            Effect::Robot(login, call) => self.robot.answer(login, call, self.now),
+            Effect::WithdrawKey(withdrawal) => self.robot.withdraw(withdrawal, self.now),
+            Effect::Ssh(call) => self.robot.connect(call, self.now).map_err(Fault::Remote),
+            Effect::Cloud(token, call) => self.call_cloud(token.expose(), call),
+            Effect::Kubernetes(call) => self.call_api(actor, call),
+            Effect::Workload(kubeconfig, call) => self.call_workload(kubeconfig.expose(), call),
+            Effect::ResolveImage(image) => {
+                let layer = image.as_str().replace("oci://", "https://").parse().unwrap();
+                Ok(Reply::Download(Download::new(layer, Some("0".repeat(64).parse().unwrap()))))
+            }
+            Effect::GenerateKey => {
+                Ok(Reply::PrivateKey(Redacted::new(keys::private(self.random.number()))))
+            }
+            other => panic!("the driver does not know {other:?}"),
+        }
+    }
+
+    fn call_api(&mut self, actor: &Key, call: &KubernetesCall) -> Outcome {
+        match call {
+            KubernetesCall::ReadHost(name) => {
+                let host = self.api.get(&actor.sibling(name));
+                return Ok(Reply::Host(host.map(|host| self.api.refresh(host))));
+            }
+            KubernetesCall::UpdateHost(update) => self.update(update)?,
+            KubernetesCall::UpdateMachine(update) => self.update(update)?,
+            KubernetesCall::UpdateCluster(update) => self.update(update)?,
+            KubernetesCall::WriteSecret(name, data) | KubernetesCall::KeepSecret(name, data) => {
+                self.store_secret(actor.sibling(name), Some(data.clone()));
+            }
+            KubernetesCall::DeleteSecret(name, _) => self.store_secret(actor.sibling(name), None),
+            other => panic!("the driver does not know {other:?}"),
+        }
+        Ok(Reply::Done)
+    }
+
+    fn update<K: Object>(&mut self, update: &Update<K>) -> Result<(), Fault> {
+        let stored = self.api.replace(&*update.after)?;
+        self.api.refresh(stored);
+        Ok(())
+    }
+}
