@@ -55,12 +55,18 @@ fn no_modules_form_a_circle() {
             .collect();
         // What the root exports counts as its module's.
         let exports =
-            modules.get("lib").into_iter().flat_map(|root| root.split("pub use crate::").skip(1));
+            modules.get("lib").into_iter().flat_map(|root| root.split("pub use ").skip(1));
+        let exports =
+            exports.map(|it| it.trim_start_matches("crate::").trim_start_matches("self::"));
         let exports: Vec<_> =
             exports.filter_map(|it| it.split(';').next()?.split_once("::")).collect();
-        let home = |name| {
-            let is_home = |items: &str| items.split(['{', '}', ',', ' ']).any(|item| item == name);
-            exports.iter().find(|(_, items)| is_home(items)).map_or(name, |it| it.0)
+        let exporter = |name: &str| {
+            let has = |items: &str| items.split(['{', '}', ',', ' ']).any(|item| item == name);
+            exports.iter().find(|(_, items)| has(items)).map(|it| it.0)
+        };
+        let home = |name| match modules.contains_key(name) {
+            true => name,
+            false => exporter(name).or_else(|| exporter("*")).unwrap_or(name),
         };
         let uses =
             modules.iter().map(|(name, code)| (name.as_str(), roots(code).map(home).collect()));

@@ -16,7 +16,7 @@ pub use self::rescue::{Rescue, RescueApi, RescueOs, RescueRequest};
 #[cfg(feature = "mock")]
 pub use self::{install::MockLinuxApi, install::MockVncApi, rescue::MockRescueApi};
 use crate::wire::{self, lenient};
-use crate::{Client, Error, client::Call, key::KeyType, limits::Quota, server::ServerNumber};
+use crate::{Client, Error, client::Call, key::KeyType, quota::Quota, server::ServerNumber};
 
 /// The call `/boot/{number}`.
 #[cfg_attr(feature = "mock", mockall::automock)]
@@ -57,9 +57,9 @@ pub struct Boot {
 impl Boot {
     fn read(options: &Value) -> Self {
         let installation =
-            |name| wire::unwrap(options, name).map(WireInstallation::into_installation);
+            |name| wire::inside(options, name).map(WireInstallation::into_installation);
         Self {
-            rescue: wire::unwrap(options, "rescue").map(WireRescue::into_rescue),
+            rescue: wire::inside(options, "rescue").map(WireRescue::into_rescue),
             linux: installation("linux"),
             vnc: installation("vnc"),
             windows: installation("windows"),
@@ -92,5 +92,5 @@ impl HostKey {
 
 fn keys<'de, D: Deserializer<'de>, T: DeserializeOwned>(from: D) -> Result<Vec<T>, D::Error> {
     let entries: Vec<Value> = lenient(from)?;
-    Ok(entries.iter().filter_map(|entry| wire::unwrap(entry, "key")).collect())
+    Ok(entries.iter().filter_map(|entry| wire::inside(entry, "key")).collect())
 }

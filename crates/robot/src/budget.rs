@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::credentials::Account;
-use crate::limits::{Quota, Usage};
+use crate::quota::{Quota, Usage};
 use crate::time::{Events, after, whole_second};
 
 const WINDOW: SignedDuration = SignedDuration::from_hours(1);

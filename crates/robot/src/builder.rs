@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use reqwest::Url;
 
 use crate::gate::{Clock, Gate};
-use crate::{Cause, Robot, limits::Quota, robot::Inner};
+use crate::{Cause, Robot, endpoint::Endpoint, quota::Quota};
 
 const WINDOWS: RangeInclusive<SignedDuration> =
     SignedDuration::from_secs(1)..=SignedDuration::from_hours(24);
@@ -56,6 +56,13 @@ impl Default for Builder {
             clock: Arc::new(Timestamp::now),
             isolated: false,
         }
+    }
+}
+
+impl Robot {
+    /// Starts with Hetzner's endpoint and its documented quotas.
+    pub fn builder() -> Builder {
+        Builder::default()
     }
 }
 
@@ -148,7 +155,7 @@ impl Builder {
             None => http_client(timeout).map_err(|error| BuildError::Http(Cause::new(error)))?,
         };
         let gate = if isolated { Gate::new(window) } else { Gate::shared(&base_url, window) };
-        Ok(Robot(Arc::new(Inner {
+        Ok(Robot(Arc::new(Endpoint {
             base_url,
             http,
             timeout,

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::wire::{any_prefix_len, items, lenient};
-use crate::{Client, Error, client::Call, limits::Quota, server::ServerNumber};
+use crate::{Client, Error, client::Call, quota::Quota, server::ServerNumber};
 
 /// The calls under `/server/{number}/cancellation`.
 #[cfg_attr(feature = "mock", mockall::automock)]

@@ -8,17 +8,17 @@ use serde::de::DeserializeOwned;
 use tracing::Instrument;
 
 use crate::gate::{Slow, Ticket};
-use crate::{Cause, Credentials, Error, ErrorCode, Robot, limits::Quota, reply, wire};
+use crate::{Cause, Credentials, Error, ErrorCode, endpoint::Endpoint, quota::Quota, reply, wire};
 
 /// Robot checks the login before it starts on the work, so a rejection comes well within this.
 const LOGIN_CHECK: Duration = Duration::from_secs(2);
 
-/// One Robot account, from [`Robot::client`]. Cheap to clone.
+/// One Robot account, from [`Robot::client`](crate::Robot::client). Cheap to clone.
 ///
 /// Its calls are those of the traits that it implements.
 #[derive(Clone, Debug)]
 pub struct Client {
-    pub(crate) robot: Robot,
+    pub(crate) endpoint: Arc<Endpoint>,
     pub(crate) credentials: Arc<Credentials>,
 }
 
@@ -112,10 +112,10 @@ impl Client {
         read: Call<'_>,
         wrapper: &str,
     ) -> Result<T, Error> {
-        let robot = &self.robot.0;
-        let slow = robot.gate.line_up(LOGIN_CHECK.min(robot.timeout / 4));
-        let slow = in_time(robot.failover_timeout, slow).await?;
-        if !robot.gate.is_proven(self.credentials.login) {
+        let endpoint = &self.endpoint;
+        let slow = endpoint.gate.line_up(LOGIN_CHECK.min(endpoint.timeout / 4));
+        let slow = in_time(endpoint.failover_timeout, slow).await?;
+        if !endpoint.gate.is_proven(self.credentials.login) {
             self.call(read, |_| Some(())).await?;
         }
         let (status, body) = self.attempt(&write, Some(slow)).instrument(write.span()).await?;
@@ -123,7 +123,7 @@ impl Client {
     }
 
     pub(crate) fn ticket(&self, quota: Quota) -> Ticket {
-        let limit = self.robot.0.limits.get(&quota).copied().unwrap_or(quota.default_limit());
+        let limit = self.endpoint.limits.get(&quota).copied().unwrap_or(quota.default_limit());
         Ticket { login: self.credentials.login, quota, limit }
     }
 
@@ -132,9 +132,14 @@ impl Client {
         call: Call<'_>,
         decode: impl FnOnce(&[u8]) -> Option<T>,
     ) -> Result<T, Error> {
+        // With credentials that have not yet worked, each lost reply counts as a failed login.
+        let may_repeat = |error: &Error| match error {
+            Error::Transport(_) => self.endpoint.gate.is_proven(self.credentials.login),
+            other => other.is_transient(),
+        };
         let (status, body) = (|| self.attempt(&call, None))
-            .retry(self.robot.0.backoff)
-            .when(|error| !call.is_write() && error.is_transient())
+            .retry(self.endpoint.backoff)
+            .when(|error| !call.is_write() && may_repeat(error))
             .notify(|error, delay| tracing::debug!(%error, ?delay, "retrying a read"))
             .instrument(call.span())
             .await?;
@@ -142,25 +147,25 @@ impl Client {
     }
 
     async fn attempt(&self, call: &Call<'_>, slow: Option<Slow>) -> Result<(u16, Vec<u8>), Error> {
-        let robot = &self.robot.0;
-        let timeout = if slow.is_some() { robot.failover_timeout } else { robot.timeout };
+        let endpoint = &self.endpoint;
+        let timeout = if slow.is_some() { endpoint.failover_timeout } else { endpoint.timeout };
         let request =
             self.request(call, timeout).map_err(|error| Error::Transport(Cause::new(error)))?;
-        let pass =
-            in_time(timeout, robot.gate.enter(self.ticket(call.quota), &robot.clock)).await??;
+        let pass = in_time(timeout, endpoint.gate.enter(self.ticket(call.quota), &endpoint.clock))
+            .await??;
 
         // In a task of its own, the exchange tells the guard its outcome even if the caller leaves.
         let is_write = call.is_write();
-        let exchange = reply::exchange(robot.http.clone(), request, pass, slow, is_write);
+        let exchange = reply::exchange(endpoint.http.clone(), request, pass, slow, is_write);
         tokio::spawn(exchange.in_current_span())
             .await
             .unwrap_or_else(|stopped| Err(reply::lost(Cause::new(stopped), is_write)))
     }
 
     fn request(&self, call: &Call<'_>, timeout: Duration) -> reqwest::Result<reqwest::Request> {
-        let robot = &self.robot.0;
-        let url = format!("{}{}", robot.base_url.as_str().trim_end_matches('/'), call.path);
-        let request = robot
+        let endpoint = &self.endpoint;
+        let url = format!("{}{}", endpoint.base_url.as_str().trim_end_matches('/'), call.path);
+        let request = endpoint
             .http
             .request(call.method.clone(), url)
             .basic_auth(&self.credentials.user, Some(self.credentials.password.expose()))

@@ -2,13 +2,16 @@
 
 mod code;
 
-use std::{fmt, sync::Arc};
+use std::fmt::{self, Write};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::Deserialize;
 
 pub use self::code::ErrorCode;
-use crate::{limits::Quota, wire::lenient};
+use crate::{quota::Quota, wire::lenient};
+
+const MOST_CHARACTERS: usize = 400;
 
 /// Why a call failed. Only after [`Error::OutcomeUnknown`] can a write have been applied.
 ///
@@ -91,12 +94,11 @@ impl Error {
         }
     }
 
-    /// Whether a read that is repeated in a moment may fare better.
+    /// Whether Robot has answered, and may answer better in a moment.
     pub(crate) fn is_transient(&self) -> bool {
         matches!(
             self,
-            Self::Transport(_)
-                | Self::Maintenance
+            Self::Maintenance
                 | Self::Failed(ApiError { status: 500.., .. })
                 | Self::UnexpectedReply { status: 500.. }
         )
@@ -120,7 +122,7 @@ impl Cause {
     }
 }
 
-/// An error as Robot reports it.
+/// An error as Robot reports it. It is displayed as one line of at most 400 characters.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[non_exhaustive]
 pub struct ApiError {
@@ -148,17 +150,31 @@ impl ApiError {
 
 impl fmt::Display for ApiError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Robot answered {} {}", self.status, self.code)?;
+        let mut text = format!("Robot answered {} {}", self.status, self.code);
         if !self.message.is_empty() {
-            write!(f, ": {}", self.message)?;
+            write!(text, ": {}", self.message)?;
         }
         for (fault, names) in [("missing", &self.missing), ("invalid", &self.invalid)] {
             if !names.is_empty() {
-                write!(f, " ({fault}: {})", names.join(", "))?;
+                write!(text, " ({fault}: {})", names.join(", "))?;
             }
         }
-        Ok(())
+        write!(f, "{:.MOST_CHARACTERS$}", text.replace(char::is_control, " "))
     }
 }
 
 impl std::error::Error for ApiError {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn robots_wording_is_shown_as_one_short_line() {
+        let mut error = ApiError::new(409, ErrorCode::NotFound);
+        error.message = "a\n\x1b".repeat(1000);
+        let shown = error.to_string();
+        assert!(shown.starts_with("Robot answered 409 NOT_FOUND: a  a"), "{shown}");
+        assert_eq!(shown.len(), 400);
+    }
+}

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 
 use crate::{Client, Error, ErrorCode, client::Call};
-use crate::{limits::Quota, server::ServerNumber, wire::lenient};
+use crate::{quota::Quota, server::ServerNumber, wire::lenient};
 
 /// The calls under `/failover`. An IPv6 subnet goes by its network address.
 #[cfg_attr(feature = "mock", mockall::automock)]

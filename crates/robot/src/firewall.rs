@@ -36,7 +36,7 @@ pub use self::template::{
     FirewallTemplateApi, Template, TemplateDetails, TemplateId, TemplateRequest,
 };
 use crate::{Client, Error, client::Call, wire::lenient};
-use crate::{limits::Quota, open_enum::open_enum, server::ServerNumber};
+use crate::{open_enum::open_enum, quota::Quota, server::ServerNumber};
 
 /// The calls under `/firewall/{number}`.
 ///

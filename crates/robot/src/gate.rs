@@ -13,7 +13,7 @@ use tokio::sync::{Mutex as Queue, OwnedMutexGuard, watch};
 use crate::budget::{Budget, Meter};
 use crate::credentials::{Account, Login, Salt};
 use crate::guard::{Guard, Outcome, Verdict};
-use crate::limits::{Quota, Usage};
+use crate::quota::{Quota, Usage};
 use crate::{Error, Memory};
 
 pub(crate) type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;

@@ -8,7 +8,7 @@ use serde::{Deserialize, de::IgnoredAny};
 use crate::client::{Call, NO_FORM, of_server};
 pub use crate::mac::{InvalidMacAddress, MacAddress};
 use crate::wire::{any_prefix_len, lenient};
-use crate::{Client, Error, ErrorCode, limits::Quota, server::ServerNumber};
+use crate::{Client, Error, ErrorCode, quota::Quota, server::ServerNumber};
 
 /// The calls under `/ip`.
 #[cfg_attr(feature = "mock", mockall::automock)]

@@ -1,13 +1,12 @@
 //! The public SSH keys that an account keeps for rescue systems and installations.
 
-use std::{fmt, str::FromStr};
-
 use async_trait::async_trait;
 use jiff::Timestamp;
-use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
+use serde::Deserialize;
 
-use crate::wire::{hex_pairs, lenient, timestamp};
-use crate::{Client, Error, ErrorCode, client::Call, limits::Quota, open_enum::open_enum};
+use crate::hex_pairs::hex_pairs;
+use crate::wire::{lenient, timestamp};
+use crate::{Client, Error, ErrorCode, client::Call, open_enum::open_enum, quota::Quota};
 
 /// The calls under `/key`.
 #[cfg_attr(feature = "mock", mockall::automock)]
@@ -67,37 +66,7 @@ pub struct Fingerprint(pub [u8; 16]);
 #[non_exhaustive]
 pub struct InvalidFingerprint;
 
-impl FromStr for Fingerprint {
-    type Err = InvalidFingerprint;
-
-    fn from_str(text: &str) -> Result<Self, InvalidFingerprint> {
-        hex_pairs(text).map(Self).ok_or(InvalidFingerprint)
-    }
-}
-
-impl fmt::Display for Fingerprint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0.map(|byte| format!("{byte:02x}")).join(":"))
-    }
-}
-
-impl fmt::Debug for Fingerprint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Fingerprint({self})")
-    }
-}
-
-impl Serialize for Fingerprint {
-    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_str(self)
-    }
-}
-
-impl<'de> Deserialize<'de> for Fingerprint {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        String::deserialize(from)?.parse().map_err(D::Error::custom)
-    }
-}
+hex_pairs!(Fingerprint, InvalidFingerprint);
 
 open_enum! {
     /// The algorithm of an SSH key.

@@ -56,7 +56,8 @@
 //!
 //! # Retries and cancellation
 //!
-//! Reads are retried with backoff, and each try counts against the budget. Writes are sent once.
+//! Reads are retried with backoff, and each try counts against the budget. Writes are sent once,
+//! and so is a read that gets no reply while its credentials have not yet worked.
 //! Dropping a call whose request has started does not stop that request: it runs to its reply or
 //! its timeout, so that the guard learns how the login went.
 //!
@@ -84,25 +85,30 @@ mod budget;
 mod builder;
 mod client;
 mod credentials;
+mod endpoint;
 mod error;
 mod gate;
 mod guard;
+mod hex_pairs;
 mod id;
 mod mac;
 mod memory;
+mod memory_watch;
 mod open_enum;
+mod quota;
 mod reply;
 mod robot;
 mod time;
 mod wire;
 
-pub use builder::{BuildError, Builder};
-pub use client::Client;
-pub use credentials::{Credentials, InvalidCredentials, Password};
-pub use error::{ApiError, Cause, Error, ErrorCode};
-pub use memory::{Memory, MemoryWatch};
-pub use open_enum::UnknownValue;
-pub use robot::Robot;
+pub use crate::builder::{BuildError, Builder};
+pub use crate::client::Client;
+pub use crate::credentials::{Credentials, InvalidCredentials, Password};
+pub use crate::error::{ApiError, Cause, Error, ErrorCode};
+pub use crate::memory::Memory;
+pub use crate::memory_watch::MemoryWatch;
+pub use crate::open_enum::UnknownValue;
+pub use crate::robot::Robot;
 
 #[cfg(all(doctest, feature = "mock"))]
 #[doc = include_str!("../README.md")]

@@ -1,8 +1,6 @@
 //! Ethernet addresses.
 
-use std::{fmt, str::FromStr};
-
-use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
+use crate::hex_pairs::hex_pairs;
 
 /// An Ethernet address. As text it is six hex pairs joined by colons.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -14,37 +12,7 @@ pub struct MacAddress(pub [u8; 6]);
 #[non_exhaustive]
 pub struct InvalidMacAddress;
 
-impl FromStr for MacAddress {
-    type Err = InvalidMacAddress;
-
-    fn from_str(text: &str) -> Result<Self, InvalidMacAddress> {
-        crate::wire::hex_pairs(text).map(Self).ok_or(InvalidMacAddress)
-    }
-}
-
-impl fmt::Display for MacAddress {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0.map(|byte| format!("{byte:02x}")).join(":"))
-    }
-}
-
-impl fmt::Debug for MacAddress {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "MacAddress({self})")
-    }
-}
-
-impl Serialize for MacAddress {
-    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_str(self)
-    }
-}
-
-impl<'de> Deserialize<'de> for MacAddress {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        String::deserialize(from)?.parse().map_err(D::Error::custom)
-    }
-}
+hex_pairs!(MacAddress, InvalidMacAddress);
 
 #[cfg(test)]
 mod tests {

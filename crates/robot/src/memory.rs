@@ -1,10 +1,10 @@
 //! What the guard and the budget carry over a restart.
 
-use std::{fmt, sync::Arc};
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{budget::StoredMeter, gate::Gate, guard::Record, limits::Quota};
+use crate::{budget::StoredMeter, guard::Record};
 
 /// Accepted and rejected credentials, recent failed logins and recent calls, to be stored with serde.
 ///
@@ -21,39 +21,5 @@ pub struct Memory {
 impl fmt::Debug for Memory {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Memory").finish_non_exhaustive()
-    }
-}
-
-/// Tells when the [`Memory`] needs storing. See [`Robot::watch_memory`](crate::Robot::watch_memory).
-pub struct MemoryWatch {
-    gate: Arc<Gate>,
-    quotas: Vec<Quota>,
-    seen: Memory,
-}
-
-impl MemoryWatch {
-    pub(crate) fn new(gate: Arc<Gate>, quotas: &[Quota]) -> Self {
-        Self { seen: gate.export(quotas), gate, quotas: quotas.to_vec() }
-    }
-
-    /// Waits until the memory differs from the one last returned, or from the one at the start
-    /// of the watch. Cancelling this misses no change.
-    pub async fn changed(&mut self) -> Memory {
-        loop {
-            let mut changes = self.gate.subscribe();
-            let memory = self.gate.export(&self.quotas);
-            if memory != self.seen {
-                self.seen = memory.clone();
-                return memory;
-            }
-            // The sender lives in the gate, so the channel cannot close.
-            let _ = changes.changed().await;
-        }
-    }
-}
-
-impl fmt::Debug for MemoryWatch {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("MemoryWatch").field("quotas", &self.quotas).finish_non_exhaustive()
     }
 }

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 
 use crate::client::{Call, of_server};
-use crate::{Client, Error, ErrorCode, limits::Quota, wire::lenient};
+use crate::{Client, Error, ErrorCode, quota::Quota, wire::lenient};
 
 /// The calls under `/rdns`.
 #[cfg_attr(feature = "mock", mockall::automock)]

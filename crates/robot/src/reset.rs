@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::wire::{items, lenient};
 use crate::{Client, Error, ErrorCode, client::Call};
-use crate::{limits::Quota, open_enum::open_enum, server::ServerNumber};
+use crate::{open_enum::open_enum, quota::Quota, server::ServerNumber};
 
 /// The calls under `/reset`.
 #[cfg_attr(feature = "mock", mockall::automock)]

@@ -1,41 +1,21 @@
 //! The handle that hands out clients.
 
-use std::{collections::BTreeMap, fmt, num::NonZeroU32, sync::Arc, time::Duration};
+use std::{fmt, sync::Arc};
 
-use backon::ExponentialBuilder;
-use reqwest::Url;
-
-use crate::gate::{Clock, Gate};
-use crate::{Builder, Client, Credentials, Memory, MemoryWatch, limits::Quota};
+use crate::{Client, Credentials, Memory, MemoryWatch, endpoint::Endpoint, quota::Quota};
 
 /// The way to one Robot endpoint, for any number of accounts. Cheap to clone.
 ///
 /// All handles of a process for the same scheme, host and port share the login guard and the
 /// count of calls, even when they were built apart or one after the other.
 #[derive(Clone)]
-pub struct Robot(pub(crate) Arc<Inner>);
-
-pub(crate) struct Inner {
-    pub(crate) base_url: Url,
-    pub(crate) http: reqwest::Client,
-    pub(crate) timeout: Duration,
-    pub(crate) failover_timeout: Duration,
-    pub(crate) backoff: ExponentialBuilder,
-    pub(crate) limits: BTreeMap<Quota, NonZeroU32>,
-    pub(crate) clock: Clock,
-    pub(crate) gate: Arc<Gate>,
-}
+pub struct Robot(pub(crate) Arc<Endpoint>);
 
 impl Robot {
-    /// Starts with Hetzner's endpoint and its documented quotas.
-    pub fn builder() -> Builder {
-        Builder::default()
-    }
-
     /// A client for one account, which costs no request. Clients with the same user name share
     /// one budget, whatever their passwords.
     pub fn client(&self, credentials: Credentials) -> Client {
-        Client { robot: self.clone(), credentials: Arc::new(credentials) }
+        Client { endpoint: self.0.clone(), credentials: Arc::new(credentials) }
     }
 
     /// What the guard remembers, and every account's recent calls of `quotas`.

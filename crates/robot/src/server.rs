@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::id::numeric_id;
 use crate::wire::{items, lenient, prefix_len};
-use crate::{Client, Error, ErrorCode, client::Call, limits::Quota, open_enum::open_enum};
+use crate::{Client, Error, ErrorCode, client::Call, open_enum::open_enum, quota::Quota};
 
 /// The calls under `/server`.
 #[cfg_attr(feature = "mock", mockall::automock)]

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::client::{Call, of_server};
 use crate::ip::{MacAddress, TrafficWarnings};
 use crate::wire::{any_prefix_len, lenient};
-use crate::{Client, Error, ErrorCode, limits::Quota, server::ServerNumber, vswitch::VSwitchId};
+use crate::{Client, Error, ErrorCode, quota::Quota, server::ServerNumber, vswitch::VSwitchId};
 
 /// The calls under `/subnet`. A subnet goes by its network address.
 #[cfg_attr(feature = "mock", mockall::automock)]

@@ -1,6 +1,6 @@
 //! Arithmetic on the times that the guard and the budget remember.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::{RoundMode, SignedDuration, Timestamp, TimestampRound, Unit};
 
 pub(crate) fn after(start: Timestamp, wait: SignedDuration) -> Timestamp {
     start.checked_add(wait).unwrap_or(Timestamp::MAX)
@@ -8,8 +8,8 @@ pub(crate) fn after(start: Timestamp, wait: SignedDuration) -> Timestamp {
 
 /// Rounds up, so that a wait is never cut short where it is stored or shown in whole seconds.
 pub(crate) fn whole_second(time: Timestamp) -> Timestamp {
-    let second = time.as_second() + i64::from(time.subsec_nanosecond() > 0);
-    Timestamp::from_second(second).unwrap_or(Timestamp::MAX)
+    let up = TimestampRound::new().smallest(Unit::Second).mode(RoundMode::Ceil);
+    time.round(up).unwrap_or(Timestamp::MAX)
 }
 
 /// The times of past events, oldest first.

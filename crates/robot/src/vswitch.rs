@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer};
 use crate::client::{Call, or_empty};
 use crate::wire::{self, any_prefix_len, items, lenient};
 use crate::{Client, Error, ErrorCode, cancellation::CancellationDate};
-use crate::{id::numeric_id, limits::Quota, open_enum::open_enum, server::ServerNumber};
+use crate::{id::numeric_id, open_enum::open_enum, quota::Quota, server::ServerNumber};
 
 /// The calls under `/vswitch`.
 #[cfg_attr(feature = "mock", mockall::automock)]

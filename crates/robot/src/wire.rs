@@ -12,20 +12,20 @@ use serde_json::Value;
 const BERLIN: &str = "CET-1CEST,M3.5.0,M10.5.0/3";
 
 pub(crate) fn object<T: DeserializeOwned>(body: &[u8], wrapper: &str) -> Option<T> {
-    unwrap(&serde_json::from_slice(body).ok()?, wrapper)
+    inside(&serde_json::from_slice(body).ok()?, wrapper)
 }
 
-/// Leaves out the entries that cannot be read. An array without any `wrapper` is not a list.
+/// Leaves out the entries that cannot be read. If none can, it does not pass for an empty list.
 pub(crate) fn list<T: DeserializeOwned>(body: &[u8], wrapper: &str) -> Option<Vec<T>> {
-    entries(body, wrapper, |entry| unwrap(entry, wrapper))
+    entries(body, |entry| inside(entry, wrapper))
 }
 
-/// Like [`list`], for entries that have an `id` and no wrapper.
+/// Like [`list`], for entries that have no wrapper.
 pub(crate) fn bare_list<T: DeserializeOwned>(body: &[u8]) -> Option<Vec<T>> {
-    entries(body, "id", |entry| T::deserialize(entry).ok())
+    entries(body, |entry| T::deserialize(entry).ok())
 }
 
-fn entries<T>(body: &[u8], key: &str, read: impl Fn(&Value) -> Option<T>) -> Option<Vec<T>> {
+fn entries<T>(body: &[u8], read: impl Fn(&Value) -> Option<T>) -> Option<Vec<T>> {
     let entries: Vec<Value> = serde_json::from_slice(body).ok()?;
     let read: Vec<T> = entries.iter().filter_map(read).collect();
     let skipped = entries.len() - read.len();
@@ -36,11 +36,10 @@ fn entries<T>(body: &[u8], key: &str, read: impl Fn(&Value) -> Option<T>) -> Opt
             "Robot listed entries that cannot be read"
         );
     }
-    let is_robots = entries.is_empty() || entries.iter().any(|entry| entry.get(key).is_some());
-    is_robots.then_some(read)
+    (entries.is_empty() || !read.is_empty()).then_some(read)
 }
 
-pub(crate) fn unwrap<T: DeserializeOwned>(value: &Value, wrapper: &str) -> Option<T> {
+pub(crate) fn inside<T: DeserializeOwned>(value: &Value, wrapper: &str) -> Option<T> {
     T::deserialize(value.get(wrapper)?).ok()
 }
 
@@ -74,13 +73,6 @@ pub(crate) fn prefix_len<'de, D: Deserializer<'de>>(from: D) -> Result<u8, D::Er
 /// A [`prefix_len`] that counts as absent when it cannot be read.
 pub(crate) fn any_prefix_len<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u8>, D::Error> {
     Ok(prefix_len(Value::deserialize(from)?).ok())
-}
-
-/// Bytes that are written as hex pairs joined by colons.
-pub(crate) fn hex_pairs<const N: usize>(text: &str) -> Option<[u8; N]> {
-    let mut bytes = [0; N];
-    hex::decode_to_slice(text.replace(':', ""), &mut bytes).ok()?;
-    text.split(':').all(|pair| pair.len() == 2).then_some(bytes)
 }
 
 /// A time in Berlin without an offset, or any time with one.
@@ -125,8 +117,10 @@ mod tests {
             let array = serde_json::from_slice::<Vec<Value>>(body).ok();
             assert!(servers.as_ref().map(Vec::len) <= array.as_ref().map(Vec::len));
             // Only Robot's own empty list says that the account has no server.
-            let has_entry = |all: &[Value]| all.iter().any(|it| it.get("server").is_some());
-            assert_eq!(servers.is_some(), array.is_some_and(|it| it.is_empty() || has_entry(&it)));
+            assert_eq!(
+                servers.is_some_and(|it| it.is_empty()),
+                array.is_some_and(|it| it.is_empty())
+            );
 
             let rescue = object::<boot::WireRescue>(body, "rescue").map(|it| it.into_rescue());
             assert!(!format!("{:?}", rescue.map(|it| it.password)).contains("hunter2"));

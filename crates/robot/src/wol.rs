@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 
 use crate::client::{Call, NO_FORM};
-use crate::{Client, Error, limits::Quota, server::ServerNumber, wire::lenient};
+use crate::{Client, Error, quota::Quota, server::ServerNumber, wire::lenient};
 
 /// The calls under `/wol`.
 #[cfg_attr(feature = "mock", mockall::automock)]

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{HostKey, keys};
 use crate::key::{Fingerprint, Key};
 use crate::wire::{items, lenient};
-use crate::{Client, Error, Password, client::Call, limits::Quota, server::ServerNumber};
+use crate::{Client, Error, Password, client::Call, quota::Quota, server::ServerNumber};
 
 /// The calls under `/boot/{number}/linux`.
 #[cfg_attr(feature = "mock", mockall::automock)]

@@ -11,7 +11,7 @@ use super::{HostKey, keys};
 use crate::key::{Fingerprint, Key};
 use crate::wire::{items, lenient, timestamp};
 use crate::{Client, Error, Password, client::Call};
-use crate::{limits::Quota, open_enum::open_enum, server::ServerNumber};
+use crate::{open_enum::open_enum, quota::Quota, server::ServerNumber};
 
 /// The calls under `/boot/{number}/rescue`.
 #[cfg_attr(feature = "mock", mockall::automock)]

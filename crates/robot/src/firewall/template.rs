@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 
 use super::{Rules, field, rule};
-use crate::{Client, Error, ErrorCode, client::Call, id::numeric_id, limits::Quota, wire::lenient};
+use crate::{Client, Error, ErrorCode, client::Call, id::numeric_id, quota::Quota, wire::lenient};
 
 const WRAPPER: &str = "firewall_template";
 

@@ -60,6 +60,18 @@ async fn a_supplied_client_times_out_and_lost_logins_count() {
 }
 
 #[tokio::test]
+async fn one_lost_read_does_not_use_up_the_failed_logins() {
+    let stub = Stub::start().await;
+    stub.stall();
+    let builder = stub.builder().read_retries(2, Duration::from_millis(1));
+    let robot = builder.timeout(Duration::from_millis(50)).build().unwrap();
+    let client = login(&robot, "a", "p");
+    let read = client.list_servers().await;
+    assert!(matches!(read, Err(Error::Transport(_))), "{read:?}");
+    assert!(hetzner_robot::limits::LimitsApi::login_refusal(&client).is_none());
+}
+
+#[tokio::test]
 async fn a_refused_connection_applies_nothing_and_is_no_failed_login() {
     // Bound, so that nobody else gets the port, but not listening.
     let socket = TcpSocket::new_v4().unwrap();

@@ -1,0 +1,26 @@
+//! What a handle and all of its clients share.
+
+use std::{collections::BTreeMap, fmt, num::NonZeroU32, sync::Arc, time::Duration};
+
+use backon::ExponentialBuilder;
+use reqwest::Url;
+
+use crate::gate::{Clock, Gate};
+use crate::quota::Quota;
+
+pub(crate) struct Endpoint {
+    pub(crate) base_url: Url,
+    pub(crate) http: reqwest::Client,
+    pub(crate) timeout: Duration,
+    pub(crate) failover_timeout: Duration,
+    pub(crate) backoff: ExponentialBuilder,
+    pub(crate) limits: BTreeMap<Quota, NonZeroU32>,
+    pub(crate) clock: Clock,
+    pub(crate) gate: Arc<Gate>,
+}
+
+impl fmt::Debug for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.base_url.as_str().fmt(f)
+    }
+}
