@@ -1,3 +1,4 @@
+use ironherd_api::host::HetznerBareMetalHost;
 use jiff::Timestamp;
 
 use crate::effect::Effect;
@@ -12,6 +13,18 @@ pub struct Step<K> {
     pub events: Vec<Event>,
     /// What to do once the object is saved.
     pub next: Next,
+    /// Another object that the effect was decided on. Read it from the API server just before the
+    /// effect. If its version differs, the outcome is [`Fault::Conflict`](crate::effect::Fault).
+    pub premise: Option<Box<HetznerBareMetalHost>>,
+    /// Whether the step lets a deletion go ahead. No later step could repeat its events, so they
+    /// are published before the save.
+    pub is_last: bool,
+}
+
+impl<K> Step<K> {
+    pub(crate) fn new(object: K, events: Vec<Event>, next: Next) -> Self {
+        Self { object, events, next, premise: None, is_last: false }
+    }
 }
 
 /// What follows a step.

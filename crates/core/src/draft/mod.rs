@@ -5,6 +5,7 @@ mod run;
 use std::mem::discriminant;
 
 use ironherd_api::conditions::{PAUSED, READY, reason};
+use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::remote::RemoteError;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
@@ -21,11 +22,13 @@ pub(crate) struct Draft<'a, K> {
     pub(crate) before: &'a K,
     pub(crate) object: K,
     pub(crate) events: Vec<Event>,
+    pub(crate) premise: Option<Box<HetznerBareMetalHost>>,
     pub(crate) seen: &'a Observed,
     pub(crate) settings: &'a Settings,
     pub(crate) now: Timestamp,
     /// A time to wake at for the sake of something that does not keep the object from being ready.
     pub(crate) reminder: Option<Timestamp>,
+    is_last: bool,
 }
 
 impl<'a, K: Kind> Draft<'a, K> {
@@ -35,8 +38,9 @@ impl<'a, K: Kind> Draft<'a, K> {
         settings: &'a Settings,
         now: Timestamp,
     ) -> Self {
+        let (events, premise, reminder, is_last) = Default::default();
         let (before, object) = (object, object.clone());
-        Self { before, object, events: Vec::new(), seen, settings, now, reminder: None }
+        Self { before, object, events, premise, seen, settings, now, reminder, is_last }
     }
 
     /// The outcome of `effect`, or the end of this step if it has yet to be carried out.

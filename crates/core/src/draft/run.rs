@@ -83,11 +83,12 @@ impl<K: Kind> Draft<'_, K> {
     /// Lets the deletion of the object go ahead.
     pub(crate) fn let_go(&mut self) -> Flow {
         self.object.finalizers_mut().retain(|name| !is_ours::<K>(name));
+        self.is_last = true;
         Err(Stall::new(reason::DELETING, "Nothing is left to clean up.").into())
     }
 
     pub(crate) fn discard(self, next: Next) -> Step<K> {
-        Step { object: self.before.clone(), events: Vec::new(), next }
+        Step::new(self.before.clone(), Vec::new(), next)
     }
 
     fn follows_a_change(&self) -> bool {
@@ -106,7 +107,8 @@ impl<K: Kind> Draft<'_, K> {
     }
 
     fn finish(self, next: Next) -> Step<K> {
-        Step { object: self.object, events: self.events, next }
+        let Self { object, events, premise, is_last, .. } = self;
+        Step { object, events, next, premise, is_last }
     }
 
     fn is_ignored(&self) -> bool {

@@ -3,6 +3,7 @@
 //! The machine first stores its choice, then claims the host under the host's resource version.
 //! So two machines cannot both win a host, and a machine that restarts knows where to look.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use ironherd_api::conditions::reason;
@@ -16,8 +17,9 @@ use crate::binding::{
     chosen_host, consumer, holder, is_holder, names, provider_id, runs_on, senior_twin,
 };
 use crate::effect::{Effect, Fault, KubernetesCall, Update};
-use crate::flow::{Flow, Halt, stall};
+use crate::flow::{Flow, Halt, catch, stall};
 use crate::observed::{WorkloadCluster, beside, find, name, namespace};
+use crate::record;
 
 /// The hosts whose `consumerRef` names the machine.
 pub(super) fn claimed_hosts<'a>(machine: &MachineDraft<'a>) -> Vec<&'a HetznerBareMetalHost> {
@@ -66,14 +68,45 @@ pub(super) fn bind<'a>(
         record_choice(machine, host);
         return Err(Halt::Again);
     };
-    if let Some(host) = find(&machine.seen.hosts, me, chosen)
-        && demand.still_allows(machine, host)?
-    {
-        return claim(machine, cluster, host);
+    // A host that was never inspected cannot have been chosen, so this one has been made anew.
+    let Some(host) = find(&machine.seen.hosts, me, chosen).filter(|host| is_inspected(host)) else {
+        return await_lost_host(machine, chosen);
+    };
+    if !demand.still_allows(machine, host)? {
+        return drop_choice(machine).and(Err(Halt::Again));
     }
+    let Err(unsettled) = catch(claim::<Infallible>(machine, cluster, host))?;
+    // One that has gone before the claim has begun no work. The cache is about to learn of that.
+    if read_host(machine, chosen)?.is_none_or(|stored| stored.uid() != host.uid()) {
+        drop_choice(machine)?;
+    }
+    Err(unsettled.into())
+}
+
+fn drop_choice(machine: &mut MachineDraft<'_>) -> Flow {
     confirm_not_held(machine)?;
     machine.object.annotations_mut().remove(key::HOST);
-    Err(Halt::Again)
+    Ok(())
+}
+
+/// The server may be installing for this machine, so a second one would join under the same name.
+fn await_lost_host<T>(machine: &mut MachineDraft<'_>, chosen: &str) -> Flow<T> {
+    let remedy = match find(&machine.seen.hosts, machine.before, chosen) {
+        None => "Restore that host, or delete the Machine.",
+        Some(_) => {
+            let owner = machine.owner()?;
+            machine.ask_for_replacement(owner)?;
+            "The new host of that name knows nothing of it. Delete the Machine."
+        }
+    };
+    let message =
+        format!("Host {chosen:?} was deleted, and may have begun this machine's install. {remedy}");
+    stall(reason::HOST_NOT_FOUND, message)
+}
+
+fn is_inspected(host: &HetznerBareMetalHost) -> bool {
+    host.status.as_ref().is_some_and(|status| status.hardware_details.is_some())
+        || record::read(host).is_some_and(|record| record.hardware_details.is_some())
 }
 
 /// A provisioned machine never takes another host. If its own has lost the claim, it renews it.
@@ -95,12 +128,14 @@ fn reclaim<T>(machine: &MachineDraft<'_>, cluster: WorkloadCluster<'_>) -> Flow<
 /// The cache may not yet show a claim that has succeeded, so only the API server can rule it out.
 pub(super) fn confirm_not_held(machine: &MachineDraft<'_>) -> Flow {
     let Some(chosen) = chosen_host(machine.before) else { return Ok(()) };
-    let host: Option<Arc<HetznerBareMetalHost>> =
-        machine.kubernetes(KubernetesCall::ReadHost(chosen.into()))?;
-    match host {
+    match read_host(machine, chosen)? {
         Some(host) if consumer(&host) == Some(name(machine.before)) => Err(claiming(machine)),
         _ => Ok(()),
     }
+}
+
+fn read_host(machine: &MachineDraft<'_>, name: &str) -> Flow<Option<Arc<HetznerBareMetalHost>>> {
+    machine.kubernetes(KubernetesCall::ReadHost(name.into()))
 }
 
 fn record_choice(machine: &mut MachineDraft<'_>, host: &HetznerBareMetalHost) {

@@ -117,13 +117,9 @@ fn examine(
 
 /// Whether a server that has power was stopped or busy too recently to be up.
 fn is_waking(machine: &mut MachineDraft<'_>) -> bool {
-    match machine.shows(reason::INSTANCE_STARTING) {
-        Some(since) => !is_overdue(machine, since),
-        None => machine
-            .shows(reason::INSTANCE_STOPPED)
-            .or(machine.shows(reason::INSTANCE_BUSY))
-            .is_some(),
-    }
+    let was_down = machine.shows(reason::INSTANCE_STOPPED).or(machine.shows(reason::INSTANCE_BUSY));
+    let since = machine.shows(reason::INSTANCE_STARTING).or(was_down.map(|_| machine.now));
+    since.is_some_and(|since| !is_overdue(machine, since))
 }
 
 /// `None` if it cannot be asked for want of a key, or if it is not known what answers.

@@ -33,8 +33,9 @@ pub fn step(
         strategy.reboots = reboots;
         strategy
     });
-    let Step { object, events, next } = step_for(Hardware::Cloud, &general, seen, settings, now);
-    Step { object: HCloudRemediation { status: object.status, ..request.clone() }, events, next }
+    let Step { object, events, next, .. } =
+        step_for(Hardware::Cloud, &general, seen, settings, now);
+    Step::new(HCloudRemediation { status: object.status, ..request.clone() }, events, next)
 }
 
 pub(super) fn choose(

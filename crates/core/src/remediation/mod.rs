@@ -128,13 +128,12 @@ fn try_reboot(
     means: Means,
 ) -> Flow {
     turn::take(request, plan, patient, server)?;
-    reboot::confirm_no_maintenance(request, server)?;
     match health::look_around(request, patient)? {
         Health::Recovered => rest(request),
         Health::NodeDeleted => {
             Err(request.poll(reason::SETTLING, "The Node has just gone.").into())
         }
-        _ => Err(reboot::send(request, plan, means)),
+        _ => Err(reboot::send(request, plan, server, means)),
     }
 }
 

@@ -1,7 +1,5 @@
 //! One reboot: over SSH where that works, and else through Robot or Hetzner Cloud.
 
-use std::sync::Arc;
-
 use ironherd_api::conditions::{REBOOT_SENT, reason};
 use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::remediation::HetznerBareMetalRemediation;
@@ -14,15 +12,12 @@ use super::replacement::Blame;
 use super::{Plan, RequestDraft, cloud};
 use crate::draft::{later, stored};
 use crate::effect::{
-    self, CloudCall, Effect, Fault, KubernetesCall, Power, ResetOptions, ResetType, RobotCall,
-    SshCall, Urgency,
+    self, CloudCall, Effect, Fault, Power, ResetOptions, ResetType, RobotCall, SshCall, Urgency,
 };
 use crate::flow::{Flow, Halt, Stall, catch};
 use crate::identity::NODE_PREFIX;
 use crate::kind::Kind;
-use crate::observed::name;
 use crate::robot::Account;
-use crate::standing::in_maintenance;
 use crate::{ResetQueue, installed};
 
 pub(super) enum Means {
@@ -91,21 +86,17 @@ fn is_anothers(host: &HetznerBareMetalHost, listed: &str) -> bool {
     listed.starts_with(NODE_PREFIX) && own.is_some_and(|own| own != listed)
 }
 
-/// Nothing that a request writes would conflict with a change to its host that the cache lacks.
-pub(super) fn confirm_no_maintenance(request: &RequestDraft<'_>, server: &Server<'_>) -> Flow {
-    let Identity::Dedicated(_, host) = server.identity else { return Ok(()) };
-    let stored: Option<Arc<HetznerBareMetalHost>> =
-        request.kubernetes(KubernetesCall::ReadHost(name(host).into()))?;
-    if stored.is_some_and(|host| in_maintenance(&host)) {
-        return Err(request
-            .poll(reason::SETTLING, "The host has just entered maintenance.")
-            .into());
-    }
-    Ok(())
-}
-
 /// The reboot is counted before it is sent, so a crash can cost one but never add one.
-pub(super) fn send(request: &mut RequestDraft<'_>, plan: &Plan<'_>, means: Means) -> Halt {
+pub(super) fn send(
+    request: &mut RequestDraft<'_>,
+    plan: &Plan<'_>,
+    server: &Server<'_>,
+    means: Means,
+) -> Halt {
+    // The request's own save says nothing of a host that has just entered maintenance.
+    if let Identity::Dedicated(_, host) = server.identity {
+        request.premise = Some(Box::new(host.clone()));
+    }
     let (how, effect) = match means {
         Means::Ssh(system, boot) => {
             request.status().boot_id = Some(boot.clone());
@@ -156,13 +147,18 @@ pub(super) fn check_outcome(request: &mut RequestDraft<'_>) -> Flow {
         return Ok(());
     };
     match outcome {
-        // Nothing has happened, and the next try can fare better: the same boot gets a reset.
+        // Nothing has happened, and the next try can fare better.
         Err(
             fault @ (Fault::Throttled(_)
             | Fault::Unauthorized(_)
             | Fault::Unavailable(_)
+            | Fault::Conflict
             | Fault::Remote(RemoteError::Denied | RemoteError::HostKeyChanged)),
         ) => {
+            // A boot that has refused the command gets a reset. One that was not asked is asked.
+            if matches!(effect, Effect::Ssh(_)) && !matches!(fault, Fault::Remote(_)) {
+                request.status().boot_id = None;
+            }
             request.status().retry_count -= 1;
             request.status().last_remediated = None;
             let message = format!("The reboot was not sent, and will be tried again: {fault}.");

@@ -57,7 +57,7 @@ pub fn step(
         Err(Halt::Again) => return draft.discard(Next::Again),
     }
     let next = draft.reminder.map_or(Next::Idle, Next::WakeAt);
-    Step { object: draft.object, events: draft.events, next }
+    Step::new(draft.object, draft.events, next)
 }
 
 /// The Cluster, unless it is on its way out or is not to be touched.

@@ -273,19 +273,52 @@ fn a_false_maintenance_mode_that_git_keeps_applying_does_not_drift() {
 }
 
 #[test]
-fn an_install_whose_host_is_created_anew_starts_over_only_when_a_person_asks() {
-    let mut world = World::with_available_host();
-    world.add_machine("m-1");
-    world.run_until(|world| !world.server(1).installs.is_empty());
+fn a_machine_whose_host_is_created_anew_during_the_install_is_replaced_and_not_installed_again() {
+    let mut world = installing_beside_a_free_host();
     world.replace_host("h-1", true);
-    world.settle();
-    world.host("h-1").assert_not(READY, reason::POSSIBLY_IN_USE, &["bm-m-1"]);
-    assert_eq!((world.server(1).boots, world.server(1).installs.len()), (1, 1));
-
     world.request_inspection("h-1");
     world.settle();
-    assert!(world.is_provisioned("m-1"));
-    assert_eq!(world.server(1).installs.len(), 2);
+    world.machine("m-1").assert_not(READY, reason::HOST_NOT_FOUND, &["Delete the Machine"]);
+    assert!(world.get::<Owner>("m-1").annotations().contains_key(annotation::REMEDIATE_MACHINE));
+    assert_eq!((world.server(1).boots, world.server(1).installs.len()), (1, 1));
+    assert_eq!(world.server(2).installs.len(), 0);
+
+    world.delete::<Owner>("m-1");
+    world.settle();
+    world.assert_state("h-1", State::Available);
+}
+
+#[test]
+fn a_machine_whose_host_is_deleted_by_force_during_the_install_takes_no_other() {
+    let mut world = installing_beside_a_free_host();
+    world.force_delete::<Host>("h-1");
+    world.settle();
+    world.machine("m-1").assert_not(READY, reason::HOST_NOT_FOUND, &["Restore that host"]);
+    assert_eq!(world.server(2).installs.len(), 0);
+}
+
+#[test]
+fn a_machine_that_chooses_a_host_that_has_just_gone_chooses_again() {
+    let mut world = World::with_available_host();
+    world.add_machine("m-1");
+    world.api.max_lag = seconds(600);
+    world.force_delete::<Host>("h-1");
+    world.api.max_lag = seconds(0);
+    world.settle();
+    world.machine("m-1").assert_not(READY, reason::NO_HOST_AVAILABLE, &[]);
+    let read = Effect::Kubernetes(KubernetesCall::ReadHost("h-1".into()));
+    assert!(world.journal.effects.contains(&read), "it never chose the host");
+}
+
+fn installing_beside_a_free_host() -> World {
+    let mut world = World::with_cluster();
+    world.add_pool(1..=2);
+    world.settle();
+    world.set_maintenance("h-2", true);
+    world.add_machine("m-1");
+    world.run_until(|world| !world.server(1).installs.is_empty());
+    world.set_maintenance("h-2", false);
+    world
 }
 
 #[test]

@@ -141,13 +141,16 @@ fn past_its_deadline_a_deletion_goes_ahead_and_names_the_key() {
     let mut world = booting();
     world.set_login("prod", ACCOUNT, "typo");
     world.delete::<Host>("h-1");
-    world.run_for(minutes(5));
+    let past_the_deadline = |world: &mut World| world.run_for(minutes(5));
 
-    assert!(!world.exists::<Host>("h-1"));
-    let (_, warning) = world.journal.events.last().unwrap();
-    let (_, fingerprint) = world.robot.keys.keys().next().unwrap();
-    assert_eq!(warning.reason, reason::KEY_LEFT_IN_ROBOT);
-    assert!(warning.message.contains(fingerprint));
+    for mut world in world.at_every_crash_during(past_the_deadline).chain([world]) {
+        past_the_deadline(&mut world);
+        assert!(!world.exists::<Host>("h-1"));
+        let (_, warning) = world.journal.events.last().unwrap();
+        let (_, fingerprint) = world.robot.keys.keys().next().unwrap();
+        assert_eq!(warning.reason, reason::KEY_LEFT_IN_ROBOT);
+        assert!(warning.message.contains(fingerprint));
+    }
 }
 
 #[test]

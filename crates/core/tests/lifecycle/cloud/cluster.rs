@@ -46,6 +46,9 @@ fn a_crash_or_a_lost_reply_anywhere_makes_nothing_twice() {
     });
     for mut world in new.at_every_crash_during(World::sync).chain(forgetful) {
         world.sync();
+        // The reply may have been lost in the last moment.
+        world.faults.lost_reply = None;
+        world.run_for(minutes(1));
         assert_complete(&mut world);
     }
 }

@@ -58,9 +58,11 @@ fn a_token_that_stays_wrong_ends_with_a_warning() {
     world.run_for(minutes(60));
     world.cloud_cluster().assert_not(READY, reason::CREDENTIALS_REJECTED, &["left in the project"]);
 
-    world.settle();
-    assert!(!world.exists::<HetznerCluster>("prod"));
-    assert_eq!(world.warnings("prod"), [reason::CREDENTIALS_REJECTED, reason::LEFT_IN_PROJECT]);
+    for mut world in world.at_every_crash().chain([world]) {
+        world.settle();
+        assert!(!world.exists::<HetznerCluster>("prod"));
+        assert_eq!(world.warnings("prod"), [reason::CREDENTIALS_REJECTED, reason::LEFT_IN_PROJECT]);
+    }
 }
 
 #[test]

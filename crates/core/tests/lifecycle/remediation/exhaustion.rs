@@ -107,6 +107,16 @@ fn maintenance_that_the_cache_has_yet_to_show_prevents_a_reboot() {
     assert_ends(&mut world, &[], Fate::Reused);
 }
 
+#[test]
+fn maintenance_that_begins_once_the_reboot_is_counted_still_prevents_it() {
+    let mut world = ill(always_retire(2), BAD_DISKS, Cure::None);
+    world.faults.ambush = Some((
+        |world| world.request("m-1").retry_count == 1,
+        |world| world.set_maintenance("h-1", true),
+    ));
+    assert_ends(&mut world, &[], Fate::Reused);
+}
+
 fn about_to_provision() -> World {
     let mut world = World::with_available_host();
     world.start_nodes();

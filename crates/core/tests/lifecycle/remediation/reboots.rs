@@ -81,8 +81,9 @@ fn the_node_gets_a_last_look_before_each_reboot_and_before_giving_up() {
     for (sent, moment) in [moments[0], moments[1], moments[1] + minutes(5)].into_iter().enumerate()
     {
         let mut world = start.clone();
-        world.run_until(|world| world.now >= moment && world.request("m-1").trigger.is_some());
-        world.cure("m-1");
+        world.run_until(|world| world.now >= moment);
+        world.faults.ambush =
+            Some((|world| world.request("m-1").trigger.is_some(), |world| world.cure("m-1")));
         world.run_out();
         assert_eq!(world.reboots("m-1").len(), sent);
         assert!(world.exists::<Owner>("m-1") && !world.is_retired("h-1"), "{world}");

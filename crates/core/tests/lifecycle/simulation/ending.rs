@@ -1,5 +1,6 @@
 //! What must hold once the faults stop.
 
+use std::collections::HashMap;
 use std::mem;
 
 use ironherd_core::provisioned_server;
@@ -86,6 +87,13 @@ fn require_no_idle_pair(world: &World) {
 }
 
 fn require_own_systems(world: &World) {
+    let mut servers = HashMap::new();
+    for (number, server) in &world.robot.servers {
+        for name in server.installs.iter().map(|install| install.request.hostname.as_str()) {
+            let first = *servers.entry(name).or_insert(number);
+            assert_eq!(first, number, "{name} was installed on two servers:\n{world}");
+        }
+    }
     for machine in world.api.list::<Machine>() {
         if let Some(server) = provisioned_server(&machine) {
             let hostname = &world.server(server).installs.last().unwrap().request.hostname;

@@ -18,6 +18,9 @@ impl Setting {
         fresh.add_machine("m-1");
         let mut running = fresh.clone();
         running.settle();
+        let mut partly_hinted = running.clone();
+        ["h-2", "h-3"].into_iter().for_each(|host| partly_hinted.set_hints(host, Value::Null));
+        partly_hinted.settle();
         let mut watched = World::with_nodes(0, 3);
         watched.add_health_check(reboot_up_to(2, json!({ "onExhaustion": "Retire" })));
         let mut cloud =
@@ -32,7 +35,7 @@ impl Setting {
             setting(&fresh, meddling::with_hosts),
             setting(&running, meddling::with_hosts),
             setting(&running, meddling::with_hosts),
-            setting(&running, meddling::with_hosts),
+            setting(&partly_hinted, meddling::with_hosts),
             setting(&watched, meddling::with_nodes),
             setting(&cloud, meddling::with_project),
             setting(&watched_cloud, meddling::with_project),

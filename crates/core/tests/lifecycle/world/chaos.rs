@@ -25,6 +25,11 @@ impl World {
 
     /// Precedes and follows every write and every effect. An error ends the reconcile.
     pub(super) fn risk(&mut self, point: &str) -> Result<(), Cut> {
+        if let Some((_, deed)) = self.faults.ambush.filter(|(is_time, _)| is_time(self)) {
+            self.faults.ambush = None;
+            deed(self);
+            self.update_nodes();
+        }
         if let Some(chaos) = self.befalls(|chaos| chaos.meddling) {
             // More objects make more points, so each deed makes the next less likely.
             self.faults.chaos = Some(Chaos { meddling: chaos.meddling * 3 / 4, ..chaos });

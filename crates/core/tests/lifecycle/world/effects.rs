@@ -6,7 +6,7 @@ use ironherd_core::effect::{Effect, Fault, KubernetesCall, Outcome, Reply, Robot
 use ironherd_core::lookup::Key;
 
 use super::api::Object;
-use super::{World, keys, promises};
+use super::{Host, World, keys, promises};
 
 impl World {
     pub(super) fn attempt(&mut self, actor: &Key, effect: &Effect) -> Outcome {
@@ -36,6 +36,12 @@ impl World {
             }
             (true, _) => Err(Fault::Unknown("the connection was lost".into())),
         }
+    }
+
+    pub(super) fn confirm(&mut self, premise: &Host) -> Result<(), Fault> {
+        let stored = self.api.get::<Host>(&Key::of(premise)).ok_or(Fault::Conflict)?;
+        self.api.refresh(stored);
+        self.api.current(premise).map(drop)
     }
 
     fn perform(&mut self, actor: &Key, effect: &Effect) -> Outcome {

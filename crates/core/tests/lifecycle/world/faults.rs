@@ -8,6 +8,7 @@ use super::World;
 use super::chaos::Chaos;
 
 pub(crate) type Matcher = fn(&Effect) -> bool;
+type Ambush = (fn(&World) -> bool, fn(&mut World));
 
 #[derive(Clone, Default)]
 pub(crate) struct Faults {
@@ -16,6 +17,8 @@ pub(crate) struct Faults {
     pub(crate) lost_reply: Option<usize>,
     /// How SSH reports that loss, if not as silence.
     pub(crate) ssh_loss: Option<RemoteError>,
+    /// Once the first holds, the second is done, even in the middle of a reconcile.
+    pub(crate) ambush: Option<Ambush>,
     pub(crate) chaos: Option<Chaos>,
     /// What has gone wrong, and what came of it.
     pub(crate) trace: Vec<(Timestamp, String)>,

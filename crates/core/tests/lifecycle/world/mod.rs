@@ -143,7 +143,7 @@ impl World {
 
     /// This world at each point where the operator can crash before it settles, just after that
     /// crash.
-    pub(crate) fn at_every_crash(&self) -> impl Iterator<Item = Self> {
+    pub(crate) fn at_every_crash(&self) -> impl Iterator<Item = Self> + use<> {
         self.at_every_crash_during(Self::settle)
     }
 

@@ -122,7 +122,8 @@ impl World {
             }
             match step.next {
                 Next::Perform(effect) => {
-                    let outcome = self.attempt(key, &effect);
+                    let confirmed = step.premise.map_or(Ok(()), |host| self.confirm(&host));
+                    let outcome = confirmed.and_then(|()| self.attempt(key, &effect));
                     self.risk("after an effect")?;
                     seen.outcomes.push((*effect, outcome));
                 }
@@ -165,9 +166,11 @@ impl World {
 
     /// Saves a step and publishes its events. Unless it fails, the step's effect may follow.
     fn commit<K: Object>(&mut self, before: &Arc<K>, step: &Step<K>) -> Result<Arc<K>, Cut> {
+        let events = || step.events.iter().map(|it| (Key::of(&**before), it.clone()));
+        self.journal.events.extend(events().filter(|_| step.is_last));
         let saved = self.save(before.clone(), &step.object)?;
         let saved = self.api.refresh(saved);
-        self.journal.events.extend(step.events.iter().map(|it| (Key::of(&*saved), it.clone())));
+        self.journal.events.extend(events().filter(|_| !step.is_last));
         if let Next::Perform(effect) = &step.next {
             self.risk("before an effect")?;
             if !effect.only_reads() {

@@ -198,8 +198,7 @@ fn check_install(world: &World, host: &Host, request: &InstallRequest) {
 
     let server = world.server(host.spec.server_id);
     let is_repeat = server.installs.last().is_some_and(|last| {
-        !last.is_orphan
-            && last.request.hostname == request.hostname
+        last.request.hostname == request.hostname
             && (last.request.id != request.id || last.boot != server.boots)
     });
     assert!(!is_repeat, "a second install for one machine:\n{world}");

@@ -18,7 +18,7 @@ const PROBE_SECONDS: i64 = 3600;
 /// Any user name is an account, and all have the same password.
 #[derive(Clone, Default)]
 pub(crate) struct Robot {
-    pub(super) servers: BTreeMap<u32, Server>,
+    pub(crate) servers: BTreeMap<u32, Server>,
     /// The names of the stored keys, by account and fingerprint.
     pub(crate) keys: BTreeMap<(String, String), String>,
     /// No reset is allowed before this time.

@@ -83,8 +83,6 @@ pub(crate) struct Install {
     /// The serial numbers of the disks that had the request's device names.
     pub(crate) erased: Vec<String>,
     pub(super) boot: u64,
-    /// Its host was deleted by force before the system had booted, and all knowledge of it too.
-    pub(super) is_orphan: bool,
     done_at: Timestamp,
 }
 
@@ -302,13 +300,7 @@ impl Server {
             request.disks.iter().chain(&request.wipe).map(|target| self.disk(target.name.as_str()));
         let erased = disks.map(|disk| disk.serial_number.clone()).collect();
         let (request, done_at) = (request.clone(), now + INSTALL_TIME);
-        self.installs.push(Install {
-            request,
-            erased,
-            boot: self.boots,
-            is_orphan: false,
-            done_at,
-        });
+        self.installs.push(Install { request, erased, boot: self.boots, done_at });
         self.kubeadm_reset = None;
     }
 

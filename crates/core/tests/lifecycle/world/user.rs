@@ -203,10 +203,6 @@ impl World {
         let spec = &self.host(name).spec;
         let spec = json!({ "serverID": spec.server_id, "rootDeviceHints": spec.root_device_hints });
         if is_forced {
-            let server = self.server_mut(self.host(name).spec.server_id);
-            if let Some(install) = server.installs.last_mut() {
-                install.is_orphan |= install.boot == server.boots;
-            }
             self.force_delete::<Host>(name);
             return self.create::<Host>(name, json!({ "spec": spec }));
         }
