@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail};
+use ironherd_api::host::HetznerBareMetalHost;
+use ironherd_core::effect::{Effect, Outcome};
 use ironherd_core::lookup::{Key, is_namespace_skipped};
-use ironherd_core::{Next, Observed, Step};
+use ironherd_core::{Event, Next, Observed, Step};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use tracing::debug;
@@ -82,13 +84,7 @@ impl<'a, D: Duty> Reconcile<'a, D> {
             }
             match step.next {
                 Next::Perform(effect) => {
-                    let outcome = match self.duty.answer(&effect) {
-                        Some(outcome) => outcome,
-                        // Boxed, since it is far larger than all else that a reconcile holds.
-                        None => {
-                            Box::pin(self.context.effects.perform(&effect, self.object())).await
-                        }
-                    };
+                    let outcome = self.perform(&effect, step.premise.as_deref()).await;
                     self.context.metrics.count_effect(&effect, &outcome);
                     seen.outcomes.push((*effect, outcome));
                 }
@@ -121,33 +117,52 @@ impl<'a, D: Duty> Reconcile<'a, D> {
 
     /// Saves a step and publishes its events. Nothing may be done unless it returns `Current`.
     async fn commit(&mut self, step: &Step<D::Of>) -> Result<Version> {
-        let kubernetes = &self.context.kubernetes;
-        let version = if step.object != *self.object {
-            match kubernetes.save(self.object(), &step.object).await.context("cannot save")? {
-                Saved::Stored(object) => {
-                    self.object = D::Of::cache(&self.context.caches).refresh(object);
-                    Version::Current
-                }
-                Saved::Outdated => match self.read_again().await? {
-                    Version::Gone => Version::Gone,
-                    _ => Version::Outdated,
-                },
-            }
-        } else if matches!(&step.next, Next::Perform(effect) if !effect.only_reads()) {
-            // No guarded write has vouched for the cached object.
-            self.read_again().await?
-        } else {
-            Version::Current
-        };
-        // A step that removes the last finalizer finds the object gone, and has still happened.
-        if version != Version::Outdated {
-            for event in &step.events {
-                kubernetes
-                    .publish(self.object(), event.warning, &event.reason, &event.message)
-                    .await;
-            }
+        if step.is_last {
+            self.publish(&step.events).await;
+            return self.save(step).await;
+        }
+        let version = self.save(step).await?;
+        if version == Version::Current {
+            self.publish(&step.events).await;
         }
         Ok(version)
+    }
+
+    async fn save(&mut self, step: &Step<D::Of>) -> Result<Version> {
+        if step.object == *self.object {
+            // No guarded write vouches for the cached object.
+            let disturbs = matches!(&step.next, Next::Perform(effect) if !effect.only_reads());
+            return if disturbs { self.read_again().await } else { Ok(Version::Current) };
+        }
+        let saved = self.context.kubernetes.save(self.object(), &step.object).await;
+        match saved.context("cannot save")? {
+            Saved::Stored(object) => {
+                self.object = D::Of::cache(&self.context.caches).refresh(object);
+                Ok(Version::Current)
+            }
+            Saved::Outdated => match self.read_again().await? {
+                Version::Gone => Ok(Version::Gone),
+                _ => Ok(Version::Outdated),
+            },
+        }
+    }
+
+    async fn publish(&self, events: &[Event]) {
+        for Event { warning, reason, message, .. } in events {
+            self.context.kubernetes.publish(self.object(), *warning, reason, message).await;
+        }
+    }
+
+    async fn perform(
+        &mut self,
+        effect: &Effect,
+        premise: Option<&HetznerBareMetalHost>,
+    ) -> Outcome {
+        if let Some(outcome) = self.duty.answer(effect) {
+            return outcome;
+        }
+        // Boxed, since it is far larger than all else that a reconcile holds.
+        Box::pin(self.context.effects.perform(effect, premise, self.object())).await
     }
 
     async fn read_again(&mut self) -> Result<Version> {

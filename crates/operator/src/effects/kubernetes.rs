@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_core::SecretData;
 use ironherd_core::effect::{Fault, KubernetesCall, Outcome, Reply, Update};
 use ironherd_core::lookup::Key;
+use kube::ResourceExt;
 
 use super::unsupported;
 use crate::kubernetes::{Kubernetes, Namespaced, Object, Saved};
@@ -45,6 +47,14 @@ impl Management {
             }
             _ => Err(unsupported()),
         }
+    }
+
+    /// Fails unless the API server still has the host at this version.
+    pub(super) async fn confirm(&self, host: &HetznerBareMetalHost) -> Result<(), Fault> {
+        let stored = self.kubernetes.get(&Key::of(host)).await;
+        let stored = stored.map_err(|error| Fault::Unavailable(error.to_string()))?;
+        let stored = self.caches.hosts.refresh(stored.ok_or(Fault::Conflict)?);
+        (stored.resource_version() == host.resource_version()).then_some(()).ok_or(Fault::Conflict)
     }
 
     async fn update<K: Cached + Namespaced>(&self, update: &Update<K>) -> Outcome {

@@ -12,11 +12,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use hetzner_robot::limits::{Quota, Usage};
 use ironherd_api::Redacted;
-use ironherd_core::effect::{Effect, Fault, Outcome, Reply, RobotCall};
+use ironherd_api::host::HetznerBareMetalHost;
+use ironherd_core::effect::{Effect, Fault, Outcome, RobotCall};
+use ironherd_effects::ssh::generate_key;
+use ironherd_effects::unsupported;
 use ironherd_rescue::Ssh;
 use jiff::Timestamp;
-use ssh_key::private::Ed25519Keypair;
-use ssh_key::{LineEnding, PrivateKey};
 use tracing::debug;
 
 use self::cloud::Projects;
@@ -57,12 +58,20 @@ impl Effects {
         self.robot.usage()
     }
 
-    pub(crate) async fn perform(&self, effect: &Effect, on_behalf_of: &impl Object) -> Outcome {
+    pub(crate) async fn perform(
+        &self,
+        effect: &Effect,
+        premise: Option<&HetznerBareMetalHost>,
+        on_behalf_of: &impl Object,
+    ) -> Outcome {
+        if let Some(host) = premise {
+            self.management.confirm(host).await?;
+        }
         let outcome = match effect {
             Effect::Robot(login, call) => self.robot.call(login, call, Timestamp::now()).await,
             Effect::WithdrawKey(withdrawal) => self.robot.withdraw(withdrawal).await,
             Effect::Cloud(token, call) => self.cloud.call(token, call).await,
-            Effect::Ssh(call) => ssh::call(&self.ssh, call).await,
+            Effect::Ssh(call) => ironherd_effects::ssh::call(&self.ssh, call).await,
             Effect::Kubernetes(call) => self.management.call(call, on_behalf_of).await,
             Effect::Workload(kubeconfig, call) => workload::call(kubeconfig.expose(), call).await,
             Effect::ResolveImage(url) => registry::resolve(url, &self.registry_credentials).await,
@@ -80,13 +89,6 @@ impl Effects {
     }
 }
 
-fn generate_key() -> Outcome {
-    // The thread's generator is a cryptographic one, seeded by the operating system.
-    let key = PrivateKey::from(Ed25519Keypair::from_seed(&rand::random()));
-    let text = key.to_openssh(LineEnding::LF).map_err(|error| Fault::Refused(error.to_string()))?;
-    Ok(Reply::PrivateKey(Redacted::new(text.to_string())))
-}
-
 /// The variant alone. The rest can hold a user's script, and with it their secrets.
 pub(crate) fn name(effect: &Effect) -> String {
     let text = match effect {
@@ -98,9 +100,4 @@ pub(crate) fn name(effect: &Effect) -> String {
         other => format!("{other:?}"),
     };
     text.chars().take_while(char::is_ascii_alphabetic).collect()
-}
-
-/// For the variants that a later version of the core adds.
-fn unsupported() -> Fault {
-    Fault::Refused("this operator cannot do that".into())
 }

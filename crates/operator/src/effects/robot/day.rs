@@ -17,7 +17,7 @@ use serde_json::{from_value, json};
 use tokio::time::{self, Duration, Instant};
 
 use super::Accounts;
-use crate::effects::{generate_key, ssh};
+use ironherd_effects::ssh::{self, generate_key};
 
 const USER: &str = "#ws+fleet";
 const HOSTS: u32 = 300;

@@ -2,37 +2,26 @@
 
 #[cfg(test)]
 mod day;
-mod fault;
 mod ledger;
-mod rescue;
 mod servers;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
-use hetzner_robot::boot::RescueApi;
 use hetzner_robot::limits::{LimitsApi, Quota, Usage};
-use hetzner_robot::reset::{self, OperatingStatus, ResetApi};
+use hetzner_robot::reset::ResetApi;
 use hetzner_robot::server::ServerNumber;
-use hetzner_robot::{Client, Credentials, Error, ErrorCode, Robot};
+use hetzner_robot::{Client, Credentials, Error, Robot};
 use ironherd_api::Redacted;
-use ironherd_core::effect::{
-    Fault, Outcome, Reply, RescueRecord, ResetOptions, ResetType, RobotCall, RobotLogin, Withdrawal,
-};
+use ironherd_core::effect::{Fault, Outcome, Reply, RobotCall, RobotLogin, Withdrawal};
 use ironherd_core::{ResetQueue, ResetQuota};
+use ironherd_effects::server::{reset_options, reset_type};
+use ironherd_effects::{fault, rescue_boot, unsupported};
 use jiff::Timestamp;
 
-use self::fault::fault;
 pub(crate) use self::ledger::Ledger;
 use self::servers::ServerList;
-use super::unsupported;
 use crate::watch::lock;
-
-const RESET_TYPES: [(ResetType, reset::ResetType); 3] = [
-    (ResetType::Software, reset::ResetType::Software),
-    (ResetType::Hardware, reset::ResetType::Hardware),
-    (ResetType::Power, reset::ResetType::Power),
-];
 
 /// The quotas that the operator draws on.
 const QUOTAS: [Quota; 8] = [
@@ -109,16 +98,15 @@ impl Accounts {
             }
             RobotCall::ArmRescue(server, keys) => {
                 lock(&self.key_holders).insert(keys.temporary.fingerprint.clone(), login.clone());
-                rescue::arm(&client, &client, number(*server), keys).await.map(done)
+                rescue_boot::arm(&client, &client, number(*server), keys).await.map(done)
             }
             RobotCall::Reset(server, wanted) => {
-                let known = RESET_TYPES.into_iter().find(|(ours, _)| ours == wanted);
-                let (_, kind) = known.ok_or_else(unsupported)?;
+                let kind = reset_type(*wanted).ok_or_else(unsupported)?;
                 let sent = client.send_reset(number(*server), kind).await;
                 self.account(login, |account| account.resets.end(*server));
                 sent.map(done)
             }
-            RobotCall::LastRescue(server) => last_rescue(&client, number(*server)).await,
+            RobotCall::LastRescue(server) => rescue_boot::last(&client, number(*server)).await,
             _ => return Err(unsupported()),
         };
         let outcome = reply.map_err(|error| fault(&error));
@@ -139,7 +127,8 @@ impl Accounts {
             lock(&self.key_holders).get(fingerprint).filter(|it| !is_replaced(it)).cloned();
         let mut outcome = Err(Fault::Refused("there are no Robot credentials".into()));
         for client in holder.iter().chain(login).filter_map(|login| self.client(login).ok()) {
-            let result = rescue::withdraw(&client, &client, fingerprint, disarm.map(number)).await;
+            let result =
+                rescue_boot::withdraw(&client, &client, fingerprint, disarm.map(number)).await;
             outcome = result.map(done).map_err(|error| fault(&error));
             if !matches!(outcome, Err(Fault::Unauthorized(_))) {
                 break;
@@ -196,28 +185,6 @@ impl Accounts {
 fn quota(api: &impl LimitsApi, quota: Quota) -> ResetQuota {
     let usage = api.usage(quota);
     ResetQuota::new(usage.limit, usage.calls, usage.next_slot)
-}
-
-async fn reset_options(api: &impl ResetApi, server: ServerNumber) -> Result<Reply, Error> {
-    let options = api.get_reset_options(server).await?;
-    let offered = RESET_TYPES.into_iter().filter(|(_, theirs)| options.types.contains(theirs));
-    let powered_off = options.operating_status == Some(OperatingStatus::ShutOff);
-    Ok(Reply::ResetOptions(ResetOptions::new(offered.map(|(ours, _)| ours).collect(), powered_off)))
-}
-
-async fn last_rescue(api: &impl RescueApi, server: ServerNumber) -> Result<Reply, Error> {
-    let record = match api.last_rescue(server).await {
-        Ok(last) => RescueRecord::new(
-            last.authorized_keys.iter().map(|key| key.fingerprint.to_string()).collect(),
-            last.host_keys.into_iter().map(|key| key.fingerprint).collect(),
-            last.boot_time,
-        ),
-        Err(Error::NotFound(error)) if error.code != ErrorCode::ServerNotFound => {
-            RescueRecord::default()
-        }
-        Err(error) => return Err(error),
-    };
-    Ok(Reply::RescueRecord(record))
 }
 
 fn number(server: u32) -> ServerNumber {

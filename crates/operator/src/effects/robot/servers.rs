@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use hetzner_robot::Error;
 use hetzner_robot::limits::Quota;
-use hetzner_robot::server::{ServerApi, ServerStatus};
+use hetzner_robot::server::ServerApi;
 use ironherd_core::effect::Server;
+use ironherd_effects::server::listed;
 use jiff::Timestamp;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep_until};
@@ -129,12 +130,8 @@ impl ServerList {
             let until = Instant::now() + since.elapsed().clamp(SPACING, LONGEST_PAUSE);
             *outage = Some(Outage { error: error.clone(), since, until });
         }
-        let servers = result?.into_iter().filter_map(|server| {
-            let number = server.number.0.try_into().ok()?;
-            let mut listed = Server::new(server.name, server.ipv4, server.ipv6_net);
-            listed.in_process = server.status == Some(ServerStatus::InProcess);
-            Some((number, listed))
-        });
+        let servers = result?.into_iter();
+        let servers = servers.filter_map(|it| Some((it.number.0.try_into().ok()?, listed(&it))));
         Ok(answer(listing.insert(Listing { asked_at, servers: servers.collect() })))
     }
 }

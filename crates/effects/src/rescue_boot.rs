@@ -4,9 +4,10 @@ use hetzner_robot::boot::{RescueApi, RescueOs, RescueRequest};
 use hetzner_robot::key::{Fingerprint, Key, KeyApi};
 use hetzner_robot::server::ServerNumber;
 use hetzner_robot::{ApiError, Error, ErrorCode};
-use ironherd_core::effect::{RescueKeys, RobotKey};
+use ironherd_core::effect::{Reply, RescueKeys, RescueRecord, RobotKey};
 
-pub(super) async fn arm(
+/// Stores the keys, removes those of earlier tries, and has the next boot admit these alone.
+pub async fn arm(
     key_api: &impl KeyApi,
     rescue_api: &impl RescueApi,
     server: ServerNumber,
@@ -31,7 +32,8 @@ pub(super) async fn arm(
     }
 }
 
-pub(super) async fn withdraw(
+/// Deletes a key, after turning off the rescue system of `disarm` if that admits it.
+pub async fn withdraw(
     key_api: &impl KeyApi,
     rescue_api: &impl RescueApi,
     fingerprint: &str,
@@ -49,6 +51,22 @@ pub(super) async fn withdraw(
         }
     }
     delete(key_api, fingerprint).await
+}
+
+/// What Robot has recorded of the last boot, which is empty if there was none.
+pub async fn last(api: &impl RescueApi, server: ServerNumber) -> Result<Reply, Error> {
+    let record = match api.last_rescue(server).await {
+        Ok(last) => RescueRecord::new(
+            last.authorized_keys.iter().map(|key| key.fingerprint.to_string()).collect(),
+            last.host_keys.into_iter().map(|key| key.fingerprint).collect(),
+            last.boot_time,
+        ),
+        Err(Error::NotFound(error)) if error.code != ErrorCode::ServerNotFound => {
+            RescueRecord::default()
+        }
+        Err(error) => return Err(error),
+    };
+    Ok(Reply::RescueRecord(record))
 }
 
 async fn store(api: &impl KeyApi, stored: &[Key], key: &RobotKey) -> Result<Fingerprint, Error> {

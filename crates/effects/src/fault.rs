@@ -1,7 +1,11 @@
+use std::error::Error as _;
+use std::iter::successors;
+
 use hetzner_robot::{ApiError, Error, ErrorCode};
 use ironherd_core::effect::Fault;
 
-pub(super) fn fault(error: &Error) -> Fault {
+/// What the core is told of an error of the Robot client.
+pub fn fault(error: &Error) -> Fault {
     match (error, error.code()) {
         (Error::Unauthorized { probe_at }, _) => Fault::Unauthorized(*probe_at),
         (Error::LoginHeldBack { until } | Error::RateLimited { until, .. }, _) => {
@@ -9,17 +13,30 @@ pub(super) fn fault(error: &Error) -> Fault {
         }
         (Error::NotFound(_), Some(ErrorCode::ServerNotFound)) => Fault::ServerNotFound,
         (_, Some(ErrorCode::ResetNotAvailable | ErrorCode::BootNotAvailable)) => {
-            Fault::NotOffered(error.to_string())
+            Fault::NotOffered(with_cause(error))
         }
-        (Error::OutcomeUnknown(_), _) => Fault::Unknown(error.to_string()),
-        (Error::Transport(_) | Error::Maintenance, _) => Fault::Unavailable(error.to_string()),
+        (Error::OutcomeUnknown(_), _) => Fault::Unknown(with_cause(error)),
+        (Error::Transport(_) | Error::Maintenance, _) => Fault::Unavailable(with_cause(error)),
         // Of a write, the client has made these an unknown outcome.
         (
             Error::Failed(ApiError { status: 500.., .. })
             | Error::UnexpectedReply { status: 500.. },
             _,
-        ) => Fault::Unavailable(error.to_string()),
-        _ => Fault::Refused(error.to_string()),
+        ) => Fault::Unavailable(with_cause(error)),
+        _ => Fault::Refused(with_cause(error)),
+    }
+}
+
+/// For the variants that a later version of the core adds.
+pub fn unsupported() -> Fault {
+    Fault::Refused("this version cannot do that".into())
+}
+
+/// Only the innermost cause says what to mend, such as a name that does not resolve.
+fn with_cause(error: &Error) -> String {
+    match successors(error.source(), |&cause| cause.source()).last() {
+        Some(cause) => format!("{error}: {cause}"),
+        None => error.to_string(),
     }
 }
 
@@ -43,6 +60,12 @@ mod tests {
         ] {
             assert!(matches!(fault(&error), Fault::Unavailable(_)), "{error}");
         }
+    }
+
+    #[test]
+    fn a_failure_of_the_network_names_its_cause() {
+        let error = Error::Transport(Cause::new("no such name"));
+        assert_eq!(fault(&error).to_string(), "cannot reach Robot: no such name");
     }
 
     #[test]
