@@ -2,7 +2,7 @@
 section install-id
 cat /etc/ironherd/install-id 2>/dev/null || true
 
-# Its errors can quote the user data, so they stay on the server.
+# The errors of this command can quote the user data. Of the log, the operator shows only plain words.
 section cloud-init
 status=0
 timeout 100 cloud-init status 2>/dev/null || status=$?

@@ -3,7 +3,7 @@
 # Standard output is the log. Standard error reaches a condition, so it gets no user's output.
 # The file host-key is written last, and means success.
 cd "$IRONHERD_JOB" || exit
-trap 'rm -f user-data post-install download token /root/bootstrap.data' EXIT
+trap 'rm -f user-data post-install download token arguments /root/bootstrap.data' EXIT
 umask 022
 
 step() {

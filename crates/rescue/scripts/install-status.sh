@@ -16,9 +16,10 @@ section state
 echo "$state"
 section step
 if [[ $state == running || $state == failed ]]; then cat "$IRONHERD_JOB/step" 2>/dev/null || true; fi
+# The indent keeps a line from passing for a heading.
 section output
-if [[ $state == failed ]]; then head --bytes=16384 /root/output.json 2>/dev/null || true; fi
+if [[ $state == failed ]]; then head --bytes=16384 /root/output.json 2>/dev/null | sed 's/^/ /' || true; fi
 section error
-if [[ $state == failed ]]; then head --bytes=16384 "$IRONHERD_JOB/error"; fi
+if [[ $state == failed ]]; then tail --bytes=16384 "$IRONHERD_JOB/error" | sed 's/^/ /'; fi
 section host-key
 if [[ $state == finished ]]; then cat "$IRONHERD_JOB/host-key"; fi

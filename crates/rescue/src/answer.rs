@@ -1,12 +1,13 @@
 //! What a script prints: sections on standard output, and complaints that become one line.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::str::FromStr;
 
+use anstream::adapter::strip_str;
 use ironherd_api::remote::RemoteError;
 
 /// How many characters of a server's complaint fit in a condition.
-const LINE_LIMIT: usize = 500;
+const MOST_CHARACTERS: usize = 500;
 
 /// So many disks and so many addresses still fit into a host's annotations.
 const MOST_ITEMS: usize = 256;
@@ -61,28 +62,21 @@ pub(crate) fn unreadable(section: &str) -> RemoteError {
 }
 
 /// Joins distinct lines into a short one, without terminal escapes or installimage's time stamps.
+///
+/// A long one loses its middle, since the cause tends to come first and the verdict last.
 pub(crate) fn one_line(text: &str) -> String {
-    let mut lines: Vec<String> = Vec::new();
-    for line in text.lines().take(LINE_LIMIT) {
-        let line = without_escapes(line);
-        let line = without_time_stamp(&line).split_whitespace().collect::<Vec<_>>().join(" ");
-        if !line.is_empty() && !lines.contains(&line) {
-            lines.push(line);
-        }
+    let mut known = HashSet::new();
+    let lines = text.lines().map(plain).filter(|it| !it.is_empty() && known.insert(it.clone()));
+    let mut joined: Vec<char> = lines.collect::<Vec<_>>().join("; ").chars().collect();
+    if joined.len() > MOST_CHARACTERS {
+        joined.splice(MOST_CHARACTERS / 2..joined.len() - MOST_CHARACTERS / 2, "...".chars());
     }
-    let joined = lines.join("; ");
-    match joined.char_indices().nth(LINE_LIMIT) {
-        Some((end, _)) => format!("{}...", &joined[..end]),
-        None => joined,
-    }
+    joined.into_iter().collect()
 }
 
-fn without_escapes(line: &str) -> String {
-    let mut parts = line.split("\x1b[");
-    let start = parts.next();
-    let after_escapes = parts
-        .map(|part| part.split_once(|c: char| c.is_ascii_alphabetic()).map_or("", |cut| cut.1));
-    start.into_iter().chain(after_escapes).collect::<String>().replace(char::is_control, " ")
+fn plain(line: &str) -> String {
+    let line = strip_str(line).to_string().replace(char::is_control, " ");
+    without_time_stamp(line.trim_start()).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 fn without_time_stamp(line: &str) -> &str {
@@ -106,12 +100,16 @@ mod tests {
 
     #[test]
     fn a_log_becomes_one_plain_line() {
-        let log = "[12:00:01] :   ERROR: no ESP\n\n\x1b[1;31mERROR: no ESP\x1b[00m\r\n[a] b\x07c\n";
-        assert_eq!(one_line(log), "ERROR: no ESP; [a] b c");
+        let log =
+            " [12:00:01] :   ERROR: no ESP\n\n\x1b[1;31mERROR: no ESP\x1b[00m\r\n[a] b\x07c\n";
+        assert_eq!(one_line(log), "ERROR: no ESP; [a] bc");
     }
 
     #[test]
-    fn a_long_line_is_cut_between_characters() {
-        assert_eq!(one_line(&"é".repeat(2000)), "é".repeat(LINE_LIMIT) + "...");
+    fn a_long_complaint_keeps_its_start_and_its_verdict() {
+        let noise: String = (0..1000).map(|number| format!("é{number}\n")).collect();
+        let line = one_line(&format!("no ESP\n{noise}installimage exited with status 1"));
+        assert!(line.starts_with("no ESP; é0") && line.ends_with("exited with status 1"), "{line}");
+        assert_eq!(line.chars().count(), MOST_CHARACTERS + "...".len());
     }
 }

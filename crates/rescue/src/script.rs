@@ -73,6 +73,14 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_scripts_agree_with_the_code_on_the_folder_and_the_refusal() {
+        let prelude = source!("prelude");
+        let (job, _) = ironherd_api::remote::Download::FOLDER.rsplit_once('/').unwrap();
+        assert!(prelude.contains(&format!("IRONHERD_JOB={job}\n")));
+        assert_eq!(prelude.matches(&format!("|| exit {OTHER_BOOT}\n")).count(), 2);
+    }
+
+    #[test]
     fn only_a_survey_that_hangs_is_blamed_on_the_disks() {
         assert_eq!(SURVEY.overrun(), RemoteError::DisksHang);
         assert_eq!(GREET.overrun().to_string(), "the command greet did not end in 30 s");

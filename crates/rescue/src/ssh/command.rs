@@ -11,6 +11,8 @@ use crate::script::{OTHER_BOOT, Script};
 /// For each stream. An inspection takes about 20 kB a disk.
 const OUTPUT_LIMIT_MIB: usize = 4;
 
+const EXIT_NOT_FOUND: i32 = 127;
+
 pub(super) async fn run(
     session: &Session,
     script: &Script,
@@ -43,7 +45,13 @@ async fn converse(
         (child.stdin().take(), child.stdout().take(), child.stderr().take());
     let ((), output, complaint) = tokio::try_join!(feed(stdin, input), read(stdout), read(stderr))?;
 
-    match child.wait().await.map_err(interpret)?.code() {
+    let status = match child.wait().await {
+        Ok(status) => status.code(),
+        // This is how openssh reports that status.
+        Err(openssh::Error::Remote(_)) => Some(EXIT_NOT_FOUND),
+        Err(error) => return Err(interpret(error)),
+    };
+    match status {
         Some(0) => Ok(Answer::new(&output)),
         Some(OTHER_BOOT) => Err(RemoteError::OtherBoot),
         Some(status) => Err(RemoteError::Failed(one_line(&format!(
@@ -80,10 +88,6 @@ async fn read(stream: Option<impl AsyncRead + Unpin>) -> Result<String, RemoteEr
 fn interpret(error: openssh::Error) -> RemoteError {
     use std::io::ErrorKind::InvalidInput;
     match error {
-        // This is how openssh reports status 127.
-        openssh::Error::Remote(_) => {
-            RemoteError::Failed("the server lacks bash or a tool that the command needs".into())
-        }
         error if io_kind(&error) == Some(InvalidInput) => RemoteError::Failed(
             "the path of the operator's temporary folder is too long for a socket".into(),
         ),

@@ -21,6 +21,7 @@ struct Idle {
     /// Another private key or another pin needs a login of its own.
     system: Pinned,
     connection: Connection,
+    /// Dropping it stops the timer.
     _expiry: JoinSet<()>,
 }
 
