@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use ironherd_sim::sandbox::workspace_root;
 
 use crate::command::{self, cargo, program};
@@ -41,7 +41,11 @@ pub(crate) fn run(seconds: u32) -> Result<()> {
             .env("RUSTFLAGS", RUSTFLAGS)
             .env("FUZZ_CORPUS", &corpus)
             .env("BOLERO_LIBFUZZER_ARGS", options);
+        let sample = corpus.join("sample-0");
+        fs::write(&sample, "")?;
         command::run(property, &mut test)?;
+        // Cargo is content with a filter that matches no test.
+        ensure!(fs::metadata(sample)?.len() > 0, "no test is named {property}");
     }
     Ok(())
 }

@@ -82,10 +82,17 @@ pub(super) async fn beside_secrets(operator: &Path) -> Result<Vec<Figure>> {
     const COUNT: u32 = 5_000;
     const METADATA_BYTES: u32 = 1_000;
     let fleet = Fleet::begin(operator, true).await?;
+    let lists = || {
+        let mut requests = fleet.sandbox.control_plane().operator_requests()?;
+        requests.retain(|it| it.resource == "secrets" && it.verb == "list" && it.code == 200);
+        anyhow::Ok(requests.len())
+    };
     let peak = async || {
+        let earlier = lists()?;
         fleet.start().await?;
         // The operator does not wait for their list.
         sleep(Duration::from_secs(20)).await;
+        ensure!(lists()? > earlier, "the operator has not listed the Secrets");
         peak_mebibytes(&fleet.sandbox)
     };
     let before = peak().await?;

@@ -19,7 +19,7 @@ pub(super) const HOST: &str = "rack-1";
 const SERVER: u32 = 101;
 const CLUSTER: &str = "prod";
 /// Stands for the join token in real bootstrap data.
-pub(super) const SECRET: &str = "secret-of-the-bootstrap-data";
+pub(super) const SECRET: &str = "join-token-of-the-guest";
 
 /// Longer than the operator's own deadlines, which give the better message.
 const PATIENCE: Duration = Duration::from_mins(120);

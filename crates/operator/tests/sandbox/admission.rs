@@ -1,7 +1,7 @@
 //! The webhooks behind a real API server. Their rules are tested in `ironherd-core`.
 
 use std::fs;
-use std::net::{SocketAddr, TcpListener};
+use std::net::SocketAddr;
 
 use anyhow::Result;
 use ironherd_sim::sandbox::{ControlPlane, Kind, Sandbox, eventually, workspace_root};
@@ -213,7 +213,7 @@ async fn serve_webhook(sandbox: &Sandbox) -> Result<(SocketAddr, String)> {
     let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into()])?;
     fs::write(folder.join("tls.crt"), identity.cert.pem())?;
     fs::write(folder.join("tls.key"), identity.signing_key.serialize_pem())?;
-    let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
+    let address = ironherd_sim::sandbox::free_address()?;
     sandbox.operator().restart_with(&[
         "--skip-webhooks=false",
         "--watch-filter=nothing",

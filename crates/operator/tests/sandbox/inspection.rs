@@ -117,7 +117,9 @@ async fn a_server_with_a_strange_host_key_is_given_up_and_told_nothing() -> Resu
     assert_eq!(host.condition("HardwareInspected").reason, "RescueNotReached");
     let server = sandbox.hetzner().server(SERVER);
     assert_eq!(server.resets.len(), 3);
-    assert!(server.commands.iter().all(|command| command.name == "greet"));
+    let mut commands: Vec<_> = server.commands.iter().map(|command| &command.name).collect();
+    commands.dedup();
+    assert_eq!(commands, ["greet"]);
     assert!(keys_in_robot(&sandbox).is_empty());
     Ok(())
 }

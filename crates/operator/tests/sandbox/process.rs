@@ -1,6 +1,5 @@
 //! The operator as a process: its probes, its scope, and taking turns with another.
 
-use std::net::TcpListener;
 use std::process::{Command, Stdio};
 
 use anyhow::Result;
@@ -58,7 +57,8 @@ async fn it_waits_for_caphs_lease_and_stops_when_it_loses_it() -> Result<()> {
     sandbox.operator().restart()?;
     let looked_twice = |_: &_| {
         let requests = sandbox.control_plane().operator_requests().unwrap_or_default();
-        requests.iter().filter(|request| request.name == LEASE).count() >= 2
+        requests.iter().filter(|it| it.namespace == "ironherd-system" && it.name == LEASE).count()
+            >= 2
     };
     sandbox.wait_until("it has looked at the Lease twice", looked_twice).await?;
     assert_eq!(sandbox.get(Kind::Host, HOST).await?["status"], Value::Null);
@@ -97,7 +97,7 @@ async fn a_filtered_host_and_a_skipped_namespace_are_left_alone() -> Result<()> 
 async fn it_is_healthy_and_on_sigterm_gives_the_lease_back() -> Result<()> {
     let sandbox = builder().operator_stopped().start().await?;
     let lease = allow_lease(&sandbox).await?;
-    let probes = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
+    let probes = ironherd_sim::sandbox::free_address()?;
     let mut operator = tokio::process::Command::new(env!("CARGO_BIN_EXE_ironherd"));
     operator.env_clear().env("PATH", std::env::var("PATH")?);
     operator.env("KUBECONFIG", sandbox.control_plane().operator_kubeconfig());

@@ -144,6 +144,19 @@ async fn a_failed_install_has_the_machine_replaced() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_failed_first_boot_shows_the_end_of_its_log() -> Result<()> {
+    let sandbox = scene::with_host(builder()).await?;
+    sandbox.hetzner().change(SERVER, |server| server.cloud_init_fails());
+    sandbox.create_machine(MACHINE, CLUSTER).await?;
+
+    let is_marked = |seen: &Snapshot| {
+        seen.get(Kind::Machine, MACHINE).annotation(annotation::REMEDIATE_MACHINE).is_some()
+            && seen.host(HOST).condition("ProvisionSucceeded").message.contains("Failed to run")
+    };
+    sandbox.wait_until("the Machine is marked", is_marked).await.map(drop)
+}
+
+#[tokio::test]
 async fn nothing_happens_while_the_cluster_is_paused() -> Result<()> {
     let sandbox = scene::with_host(builder()).await?;
     sandbox.patch(Kind::Cluster, CLUSTER, json!({"spec": {"paused": true}})).await?;

@@ -1,7 +1,6 @@
 //! Faults that wait for a matching call.
 
-use tokio::sync::oneshot;
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 #[derive(Default)]
 pub(crate) struct Faults(Vec<Rule>);
@@ -33,13 +32,13 @@ pub enum Moment {
 #[must_use = "dropping a hold releases the call"]
 pub struct Hold {
     reached: CancellationToken,
-    discard: oneshot::Sender<()>,
+    _grip: DropGuard,
 }
 
 /// The call's end of a [`Hold`].
 pub(crate) struct Held {
     reached: CancellationToken,
-    discard: oneshot::Receiver<()>,
+    released: CancellationToken,
 }
 
 impl Faults {
@@ -72,9 +71,9 @@ impl Rule {
 
 impl Hold {
     pub(crate) fn new() -> (Self, Held) {
-        let reached = CancellationToken::new();
-        let (sender, receiver) = oneshot::channel();
-        (Self { reached: reached.clone(), discard: sender }, Held { reached, discard: receiver })
+        let (reached, released) = <(CancellationToken, CancellationToken)>::default();
+        let hold = Self { reached: reached.clone(), _grip: released.clone().drop_guard() };
+        (hold, Held { reached, released })
     }
 
     /// Waits until a call is being held.
@@ -84,18 +83,12 @@ impl Hold {
 
     /// Lets the call go on, even if its client has gone.
     pub fn release(self) {}
-
-    /// Cuts the call's connection. A call that was held before being applied never is.
-    pub fn discard(self) {
-        // An error means that the simulator has stopped, which discards the call too.
-        let _ = self.discard.send(());
-    }
 }
 
 impl Held {
-    /// Waits for the test. `None` means that the call was discarded.
-    pub(super) async fn released(self) -> Option<()> {
+    /// Waits for the test.
+    pub(super) async fn released(self) {
         self.reached.cancel();
-        self.discard.await.is_err().then_some(())
+        self.released.cancelled().await;
     }
 }

@@ -50,10 +50,14 @@ async fn deliver(site: Site, name: String, request: impl ApiRequest) -> Option<R
             apply();
             None
         }
-        Some(Fault::HoldCall(held)) => held.released().await.map(|()| apply()),
+        Some(Fault::HoldCall(held)) => {
+            held.released().await;
+            Some(apply())
+        }
         Some(Fault::HoldReply(held)) => {
             let reply = apply();
-            held.released().await.map(|()| reply)
+            held.released().await;
+            Some(reply)
         }
     }
 }

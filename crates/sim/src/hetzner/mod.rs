@@ -38,7 +38,7 @@ mod world;
 pub use self::account::Key;
 pub use self::faults::{Hold, Moment};
 pub use self::fleet::{
-    CloudInit, Command, Disk, DiskHealth, Feature, Install, InstallOutcome, ResetType, Running,
+    Command, Disk, DiskHealth, Feature, Install, InstallOutcome, ResetType, Running,
     ServerSnapshot, ServerSpec, Timing,
 };
 pub use self::robot::Call;

@@ -265,11 +265,6 @@ impl Simulator {
     pub fn intercept(&self, cuts: impl Fn(Moment, &str) -> bool + Send + Sync + 'static) {
         self.world.intercept(Box::new(cuts));
     }
-
-    /// Forgets the faults that have not met a call yet.
-    pub fn clear_faults(&self) {
-        self.world.lock().faults = Default::default();
-    }
 }
 
 /// Looking at what happened.

@@ -8,7 +8,7 @@ use ssh_key::{LineEnding, PrivateKey, private::Ed25519Keypair};
 use super::{Kind, Namespace, Object, ROBOT_PASSWORD, ROBOT_USER, capi::CLUSTER_NAME_LABEL};
 
 /// The image that a machine installs unless told otherwise.
-pub const IMAGE_PATH: &str = "/root/.oldroot/nfs/images/Ubuntu-2404-noble-amd64-base.tar.zst";
+const IMAGE_PATH: &str = "/root/.oldroot/nfs/images/Ubuntu-2404-noble-amd64-base.tar.zst";
 
 /// Objects that are applied when this is awaited. The result is the one of ironherd's own kind.
 #[must_use = "nothing is created until this is awaited"]

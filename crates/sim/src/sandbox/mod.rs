@@ -4,7 +4,7 @@
 //! use ironherd_sim::sandbox::{Kind, Sandbox};
 //!
 //! # async fn example() -> anyhow::Result<()> {
-//! let sandbox = Sandbox::start("target/debug/ironherd").await?;
+//! let sandbox = Sandbox::builder("target/debug/ironherd").start().await?;
 //! sandbox.add_server(101)?;
 //! sandbox.create_cluster("prod").await?;
 //! sandbox.create_host("rack-1", 101).await?;
@@ -44,13 +44,14 @@ pub use self::{
     capi::HealthCheck,
     control_plane::ControlPlane,
     guest::{DATA_DISK_WWN, Firmware, Guest, GuestSpec, NVME_WWNS},
-    manifests::{IMAGE_PATH, Manifests, bootstrap_data},
+    manifests::{Manifests, bootstrap_data},
     namespace::Namespace,
     object::{Condition, Kind, Object},
     operator::Operator,
+    process::free_address,
     scenario::{Builder, CLOUD_TOKEN, ROBOT_PASSWORD, ROBOT_USER, Sandbox},
     snapshot::{Event, Snapshot},
-    tools::{Tools, cache_folder, find_on_path},
+    tools::{Tools, cache_folder},
     wait::eventually,
     workload::Workload,
 };

@@ -163,7 +163,7 @@ pub(super) fn tail(log: &str) -> String {
 ///
 /// The port lies below the range that the kernel hands out, so that no connection and no listener
 /// on port 0 takes it before the child does.
-pub(super) fn free_address() -> Result<SocketAddr> {
+pub fn free_address() -> Result<SocketAddr> {
     const FIRST: u32 = 12_000;
     const COUNT: u32 = 20_000;
     static NEXT: LazyLock<AtomicU32> = LazyLock::new(|| rand::random_range(0..COUNT).into());

@@ -116,12 +116,7 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// Starts a sandbox that runs `binary` as the operator.
-    pub async fn start(binary: impl Into<PathBuf>) -> Result<Self> {
-        Self::builder(binary).start().await
-    }
-
-    /// Like [`start`](Self::start), with settings.
+    /// Prepares a sandbox that runs `binary` as the operator.
     pub fn builder(binary: impl Into<PathBuf>) -> Builder {
         Builder {
             binary: binary.into(),

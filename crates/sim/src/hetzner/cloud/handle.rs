@@ -84,11 +84,6 @@ impl Project {
         self.add("load_balancer", name, labels, json!({"load_balancer_type": "lb11"}))
     }
 
-    /// Deletes a server at once.
-    pub fn delete_server(&self, id: u64) -> Result<()> {
-        self.call("DELETE", &format!("/servers/{id}"), Value::Null).map(drop)
-    }
-
     /// Makes any call of the API, such as `POST` to `/networks`, and returns the reply. It passes
     /// locks, and its actions take no time.
     pub fn call(&self, method: &str, path: &str, body: Value) -> Result<Value> {
@@ -134,11 +129,6 @@ impl Project {
         assert!(found.is_some(), "nothing that can be protected has the ID {id}");
     }
 
-    /// Locks a resource as a running action would, or unlocks it.
-    pub fn lock(&self, id: u64, is_locked: bool) {
-        self.with(|it, _| if is_locked { it.locked.insert(id) } else { it.locked.remove(&id) });
-    }
-
     fn add(&self, kind: &str, name: &str, labels: &[(&str, &str)], mut body: Value) -> Result<u64> {
         json_patch::merge(
             &mut body,
@@ -171,11 +161,6 @@ impl Project {
         self.add_fault(method, path, Fault::Status { status, times });
     }
 
-    /// Answers the next matching request with this error, without applying it.
-    pub fn fail_next_with(&self, method: &str, path: &str, status: u16, code: &str) {
-        self.add_fault(method, path, Fault::Error { status, code: code.into() });
-    }
-
     /// Has the next action end with this error code, and without its effect.
     pub fn fail_next_action(&self, code: &str) {
         self.with(|project, _| project.next_action_error = Some(code.into()));
@@ -186,23 +171,11 @@ impl Project {
         self.add_fault(method, path, Fault::LoseReply);
     }
 
-    /// Holds the next matching request before it is applied.
-    pub fn hold_next(&self, method: &str, path: &str) -> Hold {
-        let (hold, held) = Hold::new();
-        self.add_fault(method, path, Fault::HoldCall(held));
-        hold
-    }
-
     /// Applies the next matching request, then holds its reply.
     pub fn hold_next_reply(&self, method: &str, path: &str) -> Hold {
         let (hold, held) = Hold::new();
         self.add_fault(method, path, Fault::HoldReply(held));
         hold
-    }
-
-    /// Forgets the faults that have not met a request yet.
-    pub fn clear_faults(&self) {
-        self.with(|project, _| (project.faults, project.next_action_error) = Default::default());
     }
 
     fn add_fault(&self, method: &str, path: &str, fault: Fault) {

@@ -1,6 +1,6 @@
 //! One project, and the actions that change it over time.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -22,8 +22,6 @@ pub(super) struct State {
     pub(super) action_time: Duration,
     /// The error code with which the next action fails.
     pub(super) next_action_error: Option<String>,
-    /// The resources that a test has locked.
-    pub(super) locked: BTreeSet<u64>,
     pub(super) target_history: BTreeMap<u64, Vec<Vec<Target>>>,
     pub(super) rate_limit: RateLimit,
     pub(super) faults: Faults,
@@ -76,7 +74,6 @@ impl State {
             actions: BTreeMap::new(),
             action_time: Duration::from_millis(100),
             next_action_error: None,
-            locked: BTreeSet::new(),
             target_history: BTreeMap::new(),
             rate_limit: RateLimit::default(),
             faults: Faults::default(),
@@ -91,7 +88,7 @@ impl State {
     }
 
     pub(super) fn is_locked(&self, id: u64) -> bool {
-        self.locked.contains(&id) || self.running.values().any(|work| work.resource.1 == id)
+        self.running.values().any(|work| work.resource.1 == id)
     }
 
     /// Ends the actions that have fallen due, and has each server's status follow its machine.

@@ -52,11 +52,6 @@ impl Disk {
         Self { serial: serial.into(), ..self }
     }
 
-    /// With this WWN.
-    pub fn wwn(self, wwn: &str) -> Self {
-        Self { wwn: Some(wwn.into()), ..self }
-    }
-
     /// With no WWN.
     pub fn without_wwn(self) -> Self {
         Self { wwn: None, ..self }

@@ -18,7 +18,7 @@ pub use self::disk::{Disk, DiskHealth};
 pub use self::history::{Command, Install, InstallOutcome, Running, ServerSnapshot};
 pub(super) use self::rescue::{Activation, BootConfig};
 pub(super) use self::server::Server;
-pub use self::spec::{CloudInit, ResetType, ServerSpec};
+pub use self::spec::{ResetType, ServerSpec};
 pub(super) use self::system::{Boot, Installation, System, new_host_key};
 
 /// How long the simulated servers take.

@@ -10,8 +10,8 @@ use super::disk::name_in_order;
 use super::history::History;
 use super::system::OnDisk;
 use super::{
-    Activation, Block, Boot, BootConfig, CloudInit, Disk, InstallOutcome, Installation, ResetType,
-    Role, Running, ServerSnapshot, ServerSpec, System, Timing, new_host_key,
+    Activation, Block, Boot, BootConfig, Disk, InstallOutcome, Installation, ResetType, Role,
+    Running, ServerSnapshot, ServerSpec, System, Timing, new_host_key,
 };
 use crate::hetzner::Key;
 use crate::hetzner::switching::Firewall;
@@ -217,7 +217,7 @@ impl Server {
             host_key: self.boot().map(|boot| boot.host_key.public_key().to_string()),
             bootstrapped: self.running() == Running::Installed
                 && bootstrap_ran
-                && self.bootstrap_succeeds(),
+                && !self.spec.cloud_init_fails,
             rescue_armed: self.rescue.armed.is_some(),
             disks: self.spec.disks.clone(),
             resets: self.history.resets.clone(),
@@ -228,11 +228,6 @@ impl Server {
             ssh_logins: self.history.ssh_logins,
             commands: self.history.commands.clone(),
         }
-    }
-
-    pub(crate) fn bootstrap_succeeds(&self) -> bool {
-        use CloudInit::{Degraded, Done, ErrorAfterBootstrap};
-        matches!(self.spec.cloud_init, Done | Degraded | ErrorAfterBootstrap)
     }
 
     fn interrupt(&mut self, power: Power) {

@@ -17,10 +17,9 @@ pub struct ServerSpec {
     pub(crate) host_keys: PublishedHostKeys,
     pub(crate) blank_wwn_inspections: u32,
     pub(crate) swaps_disk_names: bool,
-    pub(crate) cloud_init: CloudInit,
+    pub(crate) cloud_init_fails: bool,
     pub(crate) install_hangs: bool,
     pub(crate) install_error: Option<String>,
-    pub(crate) kubeadm_reset_hangs: bool,
     pub(crate) ssh_hangs: bool,
 }
 
@@ -37,27 +36,6 @@ pub enum ResetType {
     PowerLong,
     /// A technician unplugs the server and plugs it in again.
     Man,
-}
-
-/// How cloud-init ends on an installed system.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CloudInit {
-    /// It succeeds, and so does the bootstrap data.
-    Done,
-    /// It ends with warnings, and the bootstrap data succeeds.
-    Degraded,
-    /// It reports success, but the bootstrap data did not succeed.
-    DoneWithoutBootstrap,
-    /// It reports an error, and the bootstrap data did not succeed.
-    Error,
-    /// It reports an error, but the bootstrap data succeeded.
-    ErrorAfterBootstrap,
-    /// It keeps running.
-    NeverEnds,
-    /// It is disabled.
-    Disabled,
-    /// The image does not have it.
-    Missing,
 }
 
 /// What Robot's record says about the host keys of a rescue boot.
@@ -100,10 +78,9 @@ impl ServerSpec {
             host_keys: PublishedHostKeys::Right,
             blank_wwn_inspections: 0,
             swaps_disk_names: false,
-            cloud_init: CloudInit::Done,
+            cloud_init_fails: false,
             install_hangs: false,
             install_error: None,
-            kubeadm_reset_hangs: false,
             ssh_hangs: false,
         }
     }
@@ -174,9 +151,9 @@ impl ServerSpec {
         Self { swaps_disk_names: true, ..self }
     }
 
-    /// cloud-init ends in this way.
-    pub fn cloud_init(self, cloud_init: CloudInit) -> Self {
-        Self { cloud_init, ..self }
+    /// cloud-init reports an error, and the bootstrap data does not succeed.
+    pub fn cloud_init_fails(self) -> Self {
+        Self { cloud_init_fails: true, ..self }
     }
 
     /// Installs run until [`release_install`](crate::hetzner::Simulator::release_install).
@@ -192,10 +169,5 @@ impl ServerSpec {
     /// Its SSH port accepts connections, and never answers.
     pub fn ssh_hangs(self) -> Self {
         Self { ssh_hangs: true, ..self }
-    }
-
-    /// `kubeadm reset` never ends.
-    pub fn kubeadm_reset_hangs(self) -> Self {
-        Self { kubeadm_reset_hangs: true, ..self }
     }
 }

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use jiff::Timestamp;
 
 use super::{inspect, install};
-use crate::hetzner::fleet::{Boot, CloudInit, Command, Server, System};
+use crate::hetzner::fleet::{Boot, Command, Server, System};
 
 const OTHER_BOOT: u32 = 90;
 
@@ -92,25 +92,15 @@ fn reboot(server: &mut Server, now: Timestamp) -> String {
 }
 
 fn first_boot(server: &Server, system: &System, now: Timestamp) -> String {
-    let (install_id, outcome, bootstrapped) = match system {
+    let (install_id, status, exit, bootstrapped) = match system {
         System::Installed { install_id, first_boot, cloud_init_ends, .. } => {
-            let ended = *cloud_init_ends <= now;
-            let outcome = match server.spec.cloud_init {
-                absent @ (CloudInit::Disabled | CloudInit::Missing) => absent,
-                outcome if ended => outcome,
-                _ => CloudInit::NeverEnds,
-            };
-            (install_id.as_str(), outcome, *first_boot && ended && server.bootstrap_succeeds())
+            match (*cloud_init_ends <= now, server.spec.cloud_init_fails) {
+                (false, _) => (install_id.as_str(), "status: running", 0, false),
+                (true, false) => (install_id.as_str(), "status: done", 0, *first_boot),
+                (true, true) => (install_id.as_str(), "status: error", 1, false),
+            }
         }
-        System::Rescue { .. } | System::Foreign => ("", CloudInit::Missing, false),
-    };
-    let (status, exit) = match outcome {
-        CloudInit::NeverEnds => ("status: running", 0),
-        CloudInit::Done | CloudInit::DoneWithoutBootstrap => ("status: done", 0),
-        CloudInit::Degraded => ("status: done", 2),
-        CloudInit::Error | CloudInit::ErrorAfterBootstrap => ("status: error", 1),
-        CloudInit::Disabled => ("status: disabled", 0),
-        CloudInit::Missing => ("", 127),
+        System::Rescue { .. } | System::Foreign => ("", "", 127, false),
     };
     [
         section("install-id", install_id),
@@ -123,14 +113,14 @@ fn first_boot(server: &Server, system: &System, now: Timestamp) -> String {
 }
 
 fn reset_node(server: &mut Server, now: Timestamp) -> &'static str {
-    let (takes, hangs) = (server.timing.cloud_init, server.spec.kubeadm_reset_hangs);
+    let takes = server.timing.cloud_init;
     let Some(Boot { system: System::Installed { kubeadm_reset_ends, .. }, .. }) = server.boot_mut()
     else {
         // The rescue system has no kubeadm to wait for.
         return "ended";
     };
     match *kubeadm_reset_ends {
-        Some(end) if end <= now && !hangs => "ended",
+        Some(end) if end <= now => "ended",
         Some(_) => "running",
         None => {
             *kubeadm_reset_ends = Some(now + takes);

@@ -128,7 +128,7 @@ pub fn cache_folder() -> Result<PathBuf> {
 }
 
 /// Where `PATH` has the program of that name.
-pub fn find_on_path(program: &str) -> Option<PathBuf> {
+fn find_on_path(program: &str) -> Option<PathBuf> {
     let folders = env::var_os("PATH")?;
     env::split_paths(&folders).map(|folder| folder.join(program)).find(|path| is_program(path))
 }
