@@ -83,7 +83,7 @@ spec:
                 nullable: true
                 type: string
               conditions:
-                description: "`Ready` is true once the machine is healthy again."
+                description: "`Ready`, which is true once the machine is healthy again, `RebootSent` and `Paused`."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API

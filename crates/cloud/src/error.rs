@@ -2,7 +2,8 @@
 
 use jiff::Timestamp;
 
-/// Why a call failed. Only after [`Error::OutcomeUnknown`] can a write have been applied.
+/// Why a call failed. Only after [`Error::OutcomeUnknown`] or [`Error::ActionFailed`] can a write
+/// have been applied.
 ///
 /// Its text is one line, without the token or user data. Times are whole seconds.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

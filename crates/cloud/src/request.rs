@@ -53,10 +53,10 @@ impl ImageFilter<'_> {
     /// filter, so such text would find other images.
     pub(crate) fn query(self) -> Option<(&'static str, String)> {
         let is_plain = |text: &str, marks: &str| {
-            let is_letter = |c: char| c.is_ascii_alphanumeric();
-            text.starts_with(is_letter)
-                && text.ends_with(is_letter)
-                && text.chars().all(|c| is_letter(c) || marks.contains(c))
+            let is_alphanumeric = |c: char| c.is_ascii_alphanumeric();
+            text.starts_with(is_alphanumeric)
+                && text.ends_with(is_alphanumeric)
+                && text.chars().all(|c| is_alphanumeric(c) || marks.contains(c))
         };
         match self {
             Self::Name(name) => (!name.is_empty()).then(|| ("name", name.into())),
@@ -249,7 +249,9 @@ impl Command {
             Self::DetachFromNetwork(id) => {
                 (LoadBalancer, "detach_from_network", json!({"network": id}))
             }
-            Self::AddService(service) => (LoadBalancer, "add_service", json!(checked(service))),
+            Self::AddService(service) => {
+                (LoadBalancer, "add_service", json!(with_health_check(service)))
+            }
             Self::UpdateService(service) => (LoadBalancer, "update_service", json!(service)),
             Self::DeleteService(port) => {
                 (LoadBalancer, "delete_service", json!({"listen_port": port}))
@@ -276,7 +278,7 @@ impl Command {
 }
 
 /// The API's description requires a new service to have a check.
-fn checked(service: &Service) -> Service {
+fn with_health_check(service: &Service) -> Service {
     let connects = || HealthCheck::new("tcp".into(), service.destination_port, 15, 10, 3, None);
     let health_check = Some(service.health_check.clone().unwrap_or_else(connects));
     Service { health_check, ..service.clone() }

@@ -42,7 +42,7 @@ impl Row {
             let disks = host.items("/status/hardwareDetails/storage").len();
             let cores = &details["cpu"]["cores"];
             let unit = if *cores == 1 { "core" } else { "cores" };
-            format!("{cores} {unit}, {} GB, {disks} disks", details["ramGB"])
+            format!("{cores} {unit}, {} GiB, {disks} disks", details["ramGB"])
         });
         let ready = host.condition("Ready");
         Self {

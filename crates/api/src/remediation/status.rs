@@ -35,7 +35,7 @@ pub struct RemediationStatus {
     /// Why the host is retired, if the machine is being replaced and it is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retirement_cause: Option<String>,
-    /// `Ready` is true once the machine is healthy again.
+    /// `Ready`, which is true once the machine is healthy again, `RebootSent` and `Paused`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::schema::conditions")]
     pub conditions: Vec<Condition>,

@@ -113,8 +113,8 @@ pub enum RemoteError {
     /// The server presented another host key than the pinned one.
     #[error("the SSH host key is not the pinned one")]
     HostKeyChanged,
-    /// The system is not the boot of the rescue system that was addressed. Nothing was done.
-    #[error("the server is no longer in the same boot of the rescue system")]
+    /// The system is not in the boot that was addressed. Nothing was done.
+    #[error("the server is no longer in the same boot")]
     OtherBoot,
     /// The server is alive, but a survey of its disks did not end.
     #[error("reading the disks hangs")]
