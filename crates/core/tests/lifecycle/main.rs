@@ -32,6 +32,10 @@ mod temporary_key;
 mod workload;
 mod world;
 
+/// The simulation spends over a quarter of its time in the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 mod prelude {
     pub(crate) use ironherd_api::conditions::*;
     pub(crate) use ironherd_api::host::ProvisioningState as State;
