@@ -49,6 +49,10 @@ pub mod annotation {
         "hetznerbaremetalhost.infrastructure.cluster.x-k8s.io/retirement-cause";
     /// On a machine: the host that it has chosen, as `<namespace>/<name>`.
     pub const HOST: &str = "infrastructure.cluster.x-k8s.io/HetznerBareMetalHost";
+    /// On a machine: its UID and its chosen host's while it was being provisioned, as
+    /// `<machine>/<host>`.
+    pub const CHOICE_UIDS: &str =
+        "hetznerbaremetalhost.infrastructure.cluster.x-k8s.io/choice-uids";
     /// On a HetznerCluster: `true` gives new machines `hrobot://` provider IDs.
     pub const HROBOT_PROVIDER_ID: &str = "capi.syself.com/use-hrobot-provider-id-for-baremetal";
     /// On all control plane machines: `true` lets a live API service take up the proxy protocol.

@@ -24,8 +24,7 @@ pub(crate) enum Halt {
 
 /// Why an object is not ready, and when to look again.
 ///
-/// The message must not depend on the current time: each new message is a write, and each write
-/// wakes the object.
+/// The message must not depend on the current time: each new message is a write.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Stall {
     pub(crate) reason: Cow<'static, str>,

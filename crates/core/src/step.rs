@@ -3,13 +3,14 @@ use jiff::Timestamp;
 
 use crate::effect::Effect;
 
-/// The answer of a state machine. Save `object`, publish `events`, then do `next`, in that order.
+/// The answer of a state machine. Save `object`, publish `events`, then do `next`, in that order
+/// unless [`is_last`](Self::is_last).
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Step<K> {
     /// The object as it should be stored, status included.
     pub object: K,
-    /// What to tell the user, once the object is saved.
+    /// What to tell the user.
     pub events: Vec<Event>,
     /// What to do once the object is saved.
     pub next: Next,

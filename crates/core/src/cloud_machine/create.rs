@@ -2,41 +2,23 @@
 
 use ironherd_api::Redacted;
 use ironherd_api::capi::Machine;
-use ironherd_api::cloud_machine::HCloudMachineSpec;
 use ironherd_api::conditions::reason;
 use ironherd_api::names::cloud_label;
-use ironherd_api::remote::ImageCommand;
 
+use super::source::{Source, source};
 use super::{MachineDraft, install};
+use crate::cluster;
 use crate::effect::NewServer;
 use crate::effect::project::CloudServer;
 use crate::flow::{Flow, Stall, invalid};
 use crate::observed::{given, is_control_plane, name};
 use crate::project::{Project, Role};
 use crate::secrets::Secret;
-use crate::{cluster, layout};
 
 /// A server needs some image, also if it never boots that.
 const PLACEHOLDER_IMAGE: &str = "ubuntu-24.04";
 /// Hetzner's limit.
 const MAX_USER_DATA: usize = 32 * 1024;
-
-pub(crate) enum Source<'a> {
-    Image(&'a str),
-    Command(ImageCommand),
-}
-
-pub(crate) fn source(spec: &HCloudMachineSpec) -> Result<Source<'_>, Stall> {
-    match (given(&spec.image_name), given(&spec.image_url), given(&spec.image_url_command)) {
-        (Some(image), None, None) => Ok(Source::Image(image)),
-        (None, Some(url), Some(command)) => Ok(Source::Command(ImageCommand::new(
-            layout::command_name(command).map_err(|fault| invalid("imageURLCommand", fault))?,
-            url.parse().map_err(|fault| invalid("imageURL", fault))?,
-            false,
-        ))),
-        _ => Err(invalid("imageName", "or else imageURL with imageURLCommand must be given")),
-    }
-}
 
 pub(super) fn create(
     machine: &mut MachineDraft<'_>,

@@ -19,7 +19,7 @@ use ironherd_api::remote::{
 use jiff::{SignedDuration, Timestamp};
 
 use super::MachineDraft;
-use super::create::{Source, source};
+use super::source::{Source, source};
 use crate::draft::{later, stored};
 use crate::effect::project::CloudServer;
 use crate::effect::{CloudCall, Family, Power, SshCall};

@@ -3,6 +3,7 @@
 mod create;
 mod install;
 mod release;
+mod source;
 mod template;
 
 use ironherd_api::capi::Machine;
@@ -13,7 +14,7 @@ use ironherd_api::machine::Address;
 use ironherd_api::names::cloud_label;
 use jiff::Timestamp;
 
-pub(crate) use self::create::source;
+pub(crate) use self::source::source;
 pub use self::template::step as template_step;
 use crate::binding::cloud_server_in;
 use crate::draft::Draft;

@@ -3,10 +3,11 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use ironherd_api::cluster::{HetznerCluster, LoadBalancer, LoadBalancerStatus};
+use ironherd_api::cluster::{LoadBalancer, LoadBalancerStatus};
 use ironherd_api::conditions::reason;
 use ironherd_api::names::cloud_label;
 
+use super::live::{Live, is_adopted, spec, word};
 use super::{ClusterDraft, port, services, targets};
 use crate::effect::project::{Balancer, Entry};
 use crate::effect::{BalancerChange, Blueprint, CloudCall, Family};
@@ -16,16 +17,6 @@ use crate::project::Project;
 
 /// A part of the name of each load balancer that ironherd or CAPH has created.
 const OWN_NAME: &str = "kube-apiserver-";
-
-/// A load balancer as it was listed, with the way to change it.
-pub(super) struct Live<'a> {
-    pub(super) project: &'a Project<'a>,
-    pub(super) balancer: Balancer,
-}
-
-pub(super) fn spec(cluster: &HetznerCluster) -> Option<&LoadBalancer> {
-    cluster.spec.control_plane_load_balancer.as_ref().filter(|balancer| balancer.enabled)
-}
 
 /// No new load balancer can get the address of a lost one, so none is made.
 pub(super) fn require_not_lost(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow {
@@ -187,38 +178,6 @@ pub(super) fn remove(
     })
 }
 
-impl Live<'_> {
-    /// `what` is said of the load balancer.
-    pub(super) fn change(
-        &self,
-        cluster: &mut ClusterDraft<'_>,
-        change: BalancerChange,
-        what: &str,
-    ) -> Flow {
-        let Entry { id, name, .. } = &self.balancer.entry;
-        let what = format!("have load balancer {name:?} {what}");
-        self.project.change(cluster, CloudCall::ChangeBalancer(*id, change), &what)
-    }
-
-    pub(super) fn status<'d>(
-        &self,
-        cluster: &'d mut ClusterDraft<'_>,
-    ) -> &'d mut LoadBalancerStatus {
-        cluster.status().control_plane_load_balancer.get_or_insert_default()
-    }
-
-    pub(super) fn is_adopted(&self) -> bool {
-        is_adopted(&self.balancer.entry, self.project.cluster)
-    }
-}
-
-/// CAPH leaves no mark of an adoption, other than the name in the spec.
-fn is_adopted(entry: &Entry, cluster: &HetznerCluster) -> bool {
-    let is_named = spec(cluster).is_some_and(|spec| given(&spec.name).is_some());
-    entry.labels.contains_key(cloud_label::ADOPTED)
-        || is_named && !entry.labels.contains_key(cloud_label::NAMESPACE)
-}
-
 fn is_claimed(entry: &Entry) -> bool {
     entry.labels.keys().any(|key| key.starts_with(cloud_label::CLUSTER_PREFIX))
 }
@@ -230,8 +189,4 @@ fn has_address(balancer: &Balancer, host: &str) -> bool {
 
 pub(super) fn list(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow<Arc<[Balancer]>> {
     project.read(cluster, CloudCall::ListBalancers)
-}
-
-pub(super) fn word(text: &str) -> String {
-    text.trim().to_ascii_lowercase()
 }

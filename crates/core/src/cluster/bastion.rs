@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ironherd_api::cluster::Bastion;
 use ironherd_api::conditions::{BASTION_READY, reason};
 
-use super::balancer::word;
+use super::live::word;
 use super::{ClusterDraft, network};
 use crate::effect::project::{CloudServer, Firewall};
 use crate::effect::{Blueprint, CloudCall, Family, NewServer};

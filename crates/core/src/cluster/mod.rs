@@ -2,6 +2,7 @@
 
 mod balancer;
 mod bastion;
+mod live;
 mod network;
 mod placement;
 mod secrets;
@@ -99,7 +100,7 @@ fn sync_project(cluster: &mut ClusterDraft<'_>) -> Flow {
         balancer::require_not_lost(cluster, &project)?;
         require_own_project(cluster, &project)
     })? {
-        let has_balancer = balancer::spec(cluster.before).is_some();
+        let has_balancer = live::spec(cluster.before).is_some();
         cluster.show_trouble(if has_balancer { LOAD_BALANCER_READY } else { NETWORK_READY }, &lost);
         return Err(lost.into());
     }
@@ -111,7 +112,7 @@ fn sync_project(cluster: &mut ClusterDraft<'_>) -> Flow {
         None => Ok(None),
     };
     let id = network.clone().ok().flatten();
-    let balancer = match balancer::spec(cluster.before) {
+    let balancer = match live::spec(cluster.before) {
         Some(spec) => {
             cluster.part(LOAD_BALANCER_READY, |it| balancer::sync(it, &project, spec, id))?
         }
@@ -194,7 +195,7 @@ impl<'a> ClusterDraft<'a> {
     /// Dedicated servers behind the user's own endpoint need no token.
     fn uses_project(&self) -> bool {
         let status = self.before.status.as_ref();
-        balancer::spec(self.before).is_some()
+        live::spec(self.before).is_some()
             || has_network(self.before)
             || placement::is_used(self)
             || bastion::is_used(self)

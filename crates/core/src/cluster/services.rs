@@ -6,7 +6,7 @@ use ironherd_api::cluster::{HealthCheck, LoadBalancer};
 use ironherd_api::conditions::reason;
 use ironherd_api::names::annotation as key;
 
-use super::balancer::{Live, word};
+use super::live::{Live, word};
 use super::{ClusterDraft, port, targets};
 use crate::effect::BalancerChange;
 use crate::effect::project::{Check, HttpCheck, Service};

@@ -12,7 +12,7 @@ use ironherd_api::machine::HetznerBareMetalMachine;
 use kube::ResourceExt;
 
 use super::ClusterDraft;
-use super::balancer::{Live, word};
+use super::live::{Live, word};
 use crate::Observed;
 use crate::binding::{cloud_server_in, host_of};
 use crate::effect::BalancerChange;

@@ -4,12 +4,9 @@ use ironherd_api::hardware::{Disk, Firmware, HardwareDetails};
 use ironherd_api::remote::{Installer, Layout, Partition};
 
 use super::distribution::Distribution;
-use super::partitions::mebibytes;
 use super::rules::{self, SMALLEST_ROOT};
-use super::{Recipe, image};
-
-/// Why a recipe cannot go on a host, as words that follow "a host".
-pub(super) type Misfit = &'static str;
+use super::size::mebibytes;
+use super::{Misfit, Recipe, image};
 
 impl Recipe {
     pub(crate) fn misfit(&self, hardware: &HardwareDetails, disks: &[&Disk]) -> Option<Misfit> {

@@ -4,8 +4,7 @@ use ironherd_api::machine::{Image, InstallImage};
 use ironherd_api::remote::{Download, ImageCommand, Url, Word};
 
 use super::distribution::Distribution;
-use super::fit::Misfit;
-use super::{invalid, word};
+use super::{Misfit, invalid, word};
 use crate::flow::Stall;
 use crate::observed::given;
 

@@ -5,6 +5,7 @@ mod fit;
 mod image;
 mod partitions;
 mod rules;
+mod size;
 
 use std::fmt::Display;
 
@@ -14,6 +15,9 @@ use ironherd_api::remote::{Download, Installer, Word};
 pub(crate) use self::image::{command_name, may_be_archive};
 pub(crate) use self::rules::is_mistaken_for;
 use crate::flow::{self, Stall};
+
+/// Why a recipe cannot go on a host, as words that follow "a host".
+type Misfit = &'static str;
 
 /// How a machine wants to be installed.
 #[derive(Clone)]

@@ -3,22 +3,12 @@
 use ironherd_api::machine::InstallImage;
 use ironherd_api::remote::{Layout, Partition, Subvolume, Volume, Word};
 
+use super::size::split_size;
 use super::{invalid, rules, word};
 use crate::flow::Stall;
 
 const FILE_SYSTEMS: [&str; 9] =
     ["ext2", "ext3", "ext4", "xfs", "btrfs", "reiserfs", "swap", "esp", "none"];
-
-/// With their sizes in MiB.
-const UNITS: [(&str, u64); 7] = [
-    ("", 1),
-    ("M", 1),
-    ("G", 1 << 10),
-    ("T", 1 << 20),
-    ("MiB", 1),
-    ("GiB", 1 << 10),
-    ("TiB", 1 << 20),
-];
 
 pub(super) fn layout(
     spec: &InstallImage,
@@ -106,18 +96,4 @@ fn size(field: String, text: &str, is_last: bool) -> Result<Word, Stall> {
             Err(invalid(field, "may be all only on the last partition, or a group's last volume"))
         }
     }
-}
-
-/// `None` for `all`.
-pub(super) fn mebibytes(size: &Word) -> Option<u64> {
-    split_size(size.as_str()).map(|(number, (_, factor))| u64::from(number) * factor)
-}
-
-fn split_size(text: &str) -> Option<(u32, (&'static str, u64))> {
-    let unit = text.trim_start_matches(|c: char| c.is_ascii_digit());
-    let number = text[..text.len() - unit.len()].parse().ok().filter(|number| *number > 0)?;
-    Some((
-        number,
-        UNITS.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(unit.trim_start()))?,
-    ))
 }

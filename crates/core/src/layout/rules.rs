@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use ironherd_api::remote::{Layout, Partition, Word};
 
 use super::distribution::Distribution;
-use super::partitions::mebibytes;
+use super::size::mebibytes;
 
 // In MiB.
 pub(super) const SMALLEST_ROOT: u64 = 1500;

@@ -1,7 +1,7 @@
 //! What each `step` needs to observe, and which changes must wake it.
 //!
-//! The operator and the simulation both follow these rules, so a missing one fails in either. They
-//! are no part of the stable interface.
+//! The operator follows these rules, and so does the simulation, apart from those for Namespaces and
+//! workload clusters. They are no part of the stable interface.
 
 mod key;
 mod needs;

@@ -3,11 +3,11 @@
 //! The machine first stores its choice, then claims the host under the host's resource version.
 //! So two machines cannot both win a host, and a machine that restarts knows where to look.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 
 use ironherd_api::conditions::reason;
 use ironherd_api::host::HetznerBareMetalHost;
+use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::names::{annotation as key, label};
 use kube::{Resource, ResourceExt};
 
@@ -17,8 +17,8 @@ use crate::binding::{
     chosen_host, consumer, holder, is_holder, names, provider_id, runs_on, senior_twin,
 };
 use crate::effect::{Effect, Fault, KubernetesCall, Update};
-use crate::flow::{Flow, Halt, catch, stall};
-use crate::observed::{WorkloadCluster, beside, find, name, namespace};
+use crate::flow::{Flow, Halt, stall};
+use crate::observed::{WorkloadCluster, annotation, beside, find, name, namespace};
 use crate::record;
 
 /// The hosts whose `consumerRef` names the machine.
@@ -65,48 +65,67 @@ pub(super) fn bind<'a>(
     let demand = Demand::of(machine, cluster)?;
     let Some(chosen) = chosen_host(me) else {
         let host = demand.choose(machine)?;
+        // The step is saved before its effect.
         record_choice(machine, host);
-        return Err(Halt::Again);
+        return claim(machine, cluster, host);
     };
-    // A host that was never inspected cannot have been chosen, so this one has been made anew.
-    let Some(host) = find(&machine.seen.hosts, me, chosen).filter(|host| is_inspected(host)) else {
-        return await_lost_host(machine, chosen);
-    };
-    if !demand.still_allows(machine, host)? {
-        return drop_choice(machine).and(Err(Halt::Again));
-    }
-    let Err(unsettled) = catch(claim::<Infallible>(machine, cluster, host))?;
-    // One that has gone before the claim has begun no work. The cache is about to learn of that.
-    if read_host(machine, chosen)?.is_none_or(|stored| stored.uid() != host.uid()) {
+    if has_missed_claim(machine)
+        && read_host(machine, chosen)?.is_none_or(|it| !is_as_chosen(me, &it))
+    {
         drop_choice(machine)?;
+        // The cache may have yet to learn that the host is gone.
+        return Err(claiming(machine));
     }
-    Err(unsettled.into())
+    match find(&machine.seen.hosts, me, chosen).filter(|host| is_as_chosen(me, host)) {
+        Some(host) if demand.still_allows(machine, host)? => claim(machine, cluster, host),
+        Some(_) => drop_choice(machine).and(Err(Halt::Again)),
+        None => give_up(machine, chosen),
+    }
+}
+
+/// Whether a first claim has just failed, which proves that no work has begun.
+fn has_missed_claim(machine: &MachineDraft<'_>) -> bool {
+    machine.seen.outcomes.iter().any(|outcome| match outcome {
+        (Effect::Kubernetes(KubernetesCall::UpdateHost(update)), Err(Fault::Conflict)) => {
+            !is_holder(machine.before, &update.before)
+        }
+        _ => false,
+    })
+}
+
+/// Whether the host would remember an install for the machine. One that was made anew would not,
+/// nor one that has lost even its hardware.
+fn is_as_chosen(machine: &HetznerBareMetalMachine, host: &HetznerBareMetalHost) -> bool {
+    let is_inspected = host.status.as_ref().is_some_and(|status| status.hardware_details.is_some())
+        || record::read(host).is_some_and(|record| record.hardware_details.is_some());
+    let recorded = annotation(machine, key::CHOICE_UIDS).and_then(|uids| uids.split_once('/'));
+    // A move gives both a new UID.
+    let is_new = recorded.is_some_and(|(own, chosen)| uid(machine) == own && uid(host) != chosen);
+    is_inspected && !is_new
+}
+
+fn uid(object: &impl Resource) -> &str {
+    object.meta().uid.as_deref().unwrap_or_default()
 }
 
 fn drop_choice(machine: &mut MachineDraft<'_>) -> Flow {
     confirm_not_held(machine)?;
-    machine.object.annotations_mut().remove(key::HOST);
+    machine
+        .object
+        .annotations_mut()
+        .retain(|name, _| name != key::HOST && name != key::CHOICE_UIDS);
     Ok(())
 }
 
 /// The server may be installing for this machine, so a second one would join under the same name.
-fn await_lost_host<T>(machine: &mut MachineDraft<'_>, chosen: &str) -> Flow<T> {
-    let remedy = match find(&machine.seen.hosts, machine.before, chosen) {
-        None => "Restore that host, or delete the Machine.",
-        Some(_) => {
-            let owner = machine.owner()?;
-            machine.ask_for_replacement(owner)?;
-            "The new host of that name knows nothing of it. Delete the Machine."
-        }
-    };
-    let message =
-        format!("Host {chosen:?} was deleted, and may have begun this machine's install. {remedy}");
+fn give_up<T>(machine: &mut MachineDraft<'_>, chosen: &str) -> Flow<T> {
+    let owner = machine.owner()?;
+    machine.ask_for_replacement(owner)?;
+    let message = format!(
+        "Host {chosen:?} was deleted or made anew, and may have begun this machine's install. \
+         Delete the Machine, unless a health check does."
+    );
     stall(reason::HOST_NOT_FOUND, message)
-}
-
-fn is_inspected(host: &HetznerBareMetalHost) -> bool {
-    host.status.as_ref().is_some_and(|status| status.hardware_details.is_some())
-        || record::read(host).is_some_and(|record| record.hardware_details.is_some())
 }
 
 /// A provisioned machine never takes another host. If its own has lost the claim, it renews it.
@@ -141,6 +160,10 @@ fn read_host(machine: &MachineDraft<'_>, name: &str) -> Flow<Option<Arc<HetznerB
 fn record_choice(machine: &mut MachineDraft<'_>, host: &HetznerBareMetalHost) {
     let choice = format!("{}/{}", namespace(host), name(host));
     machine.object.annotations_mut().insert(key::HOST.into(), choice);
+    if provider_id(machine.before).is_none() {
+        let uids = format!("{}/{}", uid(machine.before), uid(host));
+        machine.object.annotations_mut().insert(key::CHOICE_UIDS.into(), uids);
+    }
 }
 
 /// The host gets no owner reference: garbage collection must never take it out of the pool.

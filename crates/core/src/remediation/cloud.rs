@@ -5,8 +5,8 @@ use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation, 
 use jiff::Timestamp;
 
 use super::health::Health;
+use super::means::{Means, Obstacle};
 use super::patient::Hardware;
-use super::reboot::{Means, Obstacle};
 use super::replacement::Blame;
 use super::{Plan, RequestDraft, step_for};
 use crate::effect::project::CloudServer;

@@ -5,6 +5,7 @@
 
 mod cloud;
 mod health;
+mod means;
 mod patient;
 mod plan;
 mod reboot;
@@ -20,10 +21,10 @@ use jiff::{SignedDuration, Timestamp};
 
 pub use self::cloud::step as cloud_step;
 use self::health::Health;
+use self::means::Means;
 use self::patient::{Case, Hardware, Patient, Server};
 use self::plan::Plan;
 pub use self::plan::{FieldError, validate};
-use self::reboot::Means;
 pub(crate) use self::reboot::starting_until;
 use self::replacement::Blame;
 use crate::draft::{Draft, later};
@@ -128,6 +129,7 @@ fn try_reboot(
     means: Means,
 ) -> Flow {
     turn::take(request, plan, patient, server)?;
+    reboot::confirm_no_maintenance(request, server)?;
     match health::look_around(request, patient)? {
         Health::Recovered => rest(request),
         Health::NodeDeleted => {

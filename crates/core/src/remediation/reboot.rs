@@ -1,33 +1,30 @@
 //! One reboot: over SSH where that works, and else through Robot or Hetzner Cloud.
 
+use std::sync::Arc;
+
 use ironherd_api::conditions::{REBOOT_SENT, reason};
 use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::remediation::HetznerBareMetalRemediation;
-use ironherd_api::remote::{Greeting, Pinned, RemoteError, Word};
+use ironherd_api::remote::{Greeting, RemoteError};
 use jiff::Timestamp;
 
 use super::health::Health;
+use super::means::{Means, Obstacle};
 use super::patient::{Identity, Server};
 use super::replacement::Blame;
 use super::{Plan, RequestDraft, cloud};
 use crate::draft::{later, stored};
 use crate::effect::{
-    self, CloudCall, Effect, Fault, Power, ResetOptions, ResetType, RobotCall, SshCall, Urgency,
+    self, CloudCall, Effect, Fault, KubernetesCall, Power, ResetOptions, ResetType, RobotCall,
+    SshCall, Urgency,
 };
 use crate::flow::{Flow, Halt, Stall, catch};
 use crate::identity::NODE_PREFIX;
 use crate::kind::Kind;
+use crate::observed::name;
 use crate::robot::Account;
+use crate::standing::in_maintenance;
 use crate::{ResetQueue, installed};
-
-pub(super) enum Means {
-    Ssh(Pinned, Word),
-    Robot(ResetType, Effect),
-    Cloud(Power, Effect),
-}
-
-/// Why there will be no reboot. The text completes "because".
-pub(super) type Obstacle = (Blame, &'static str);
 
 pub(super) fn choose(
     request: &mut RequestDraft<'_>,
@@ -84,6 +81,19 @@ pub(super) fn choose(
 fn is_anothers(host: &HetznerBareMetalHost, listed: &str) -> bool {
     let own = host.status.as_ref().and_then(|status| status.own_server_name.as_deref());
     listed.starts_with(NODE_PREFIX) && own.is_some_and(|own| own != listed)
+}
+
+/// The cache may lack a change to the host. This look spares counting a reboot that cannot be sent.
+pub(super) fn confirm_no_maintenance(request: &RequestDraft<'_>, server: &Server<'_>) -> Flow {
+    let Identity::Dedicated(_, host) = server.identity else { return Ok(()) };
+    let stored: Option<Arc<HetznerBareMetalHost>> =
+        request.kubernetes(KubernetesCall::ReadHost(name(host).into()))?;
+    if stored.is_some_and(|host| in_maintenance(&host)) {
+        return Err(request
+            .poll(reason::SETTLING, "The host has just entered maintenance.")
+            .into());
+    }
+    Ok(())
 }
 
 /// The reboot is counted before it is sent, so a crash can cost one but never add one.
@@ -181,7 +191,7 @@ pub(super) fn check_outcome(request: &mut RequestDraft<'_>) -> Flow {
     Err(Halt::Again)
 }
 
-/// Each try is a write, which wakes the request at once. So the pause is measured from the status.
+/// The pause is measured from the status, so that neither a wake nor a restart shortens it.
 pub(super) fn await_next_try(request: &RequestDraft<'_>) -> Flow {
     let Some(failed) = request.condition(REBOOT_SENT).filter(|sent| sent.status == "False") else {
         return Ok(());

@@ -8,15 +8,14 @@ use std::collections::BTreeSet;
 use ironherd_api::conditions::reason;
 use jiff::{SignedDuration, Timestamp};
 
-use super::{ClusterDraft, Workload, machines, pkcs10};
+use super::pkcs10::{self, GROUP, USER_PREFIX, quote};
+use super::{ClusterDraft, Workload, machines};
 use crate::draft::later;
 use crate::effect::{CertificateRequest, Fault, Verdict, WorkloadCall};
 use crate::flow::{Flow, Stall};
 use crate::observed::name;
 
 pub(super) const SIGNER: &str = "kubernetes.io/kubelet-serving";
-pub(super) const USER_PREFIX: &str = "system:node:";
-pub(super) const GROUP: &str = "system:nodes";
 
 /// A kubelet that still wants a certificate has long since asked again.
 const MAX_AGE: SignedDuration = SignedDuration::from_hours(1);
@@ -137,9 +136,4 @@ fn announce(draft: &mut ClusterDraft<'_>, node: &str, verdict: &Verdict) {
 fn not_taken(draft: &ClusterDraft<'_>, fault: &Fault) -> Stall {
     let message = format!("A request for a certificate cannot be answered: {fault}.");
     draft.retry(reason::KUBERNETES_ERROR, message)
-}
-
-/// A node's own text, on one line and no longer than a name can be.
-pub(super) fn quote(text: &str) -> String {
-    format!("{:?}", &text[..text.floor_char_boundary(253)])
 }

@@ -17,8 +17,10 @@ use x509_cert::ext::pkix::{BasicConstraints, SubjectAltName};
 use x509_cert::name::Name;
 use x509_cert::request::{CertReq, ExtensionReq};
 
-use super::approval::{GROUP, USER_PREFIX, quote};
 use super::machines::Addresses;
+
+pub(super) const USER_PREFIX: &str = "system:node:";
+pub(super) const GROUP: &str = "system:nodes";
 
 const FIRST_LINE: &[u8] = b"-----BEGIN CERTIFICATE REQUEST-----";
 
@@ -106,6 +108,11 @@ fn asks_for_ca(extension: &Extension) -> bool {
 fn address(bytes: &[u8]) -> Option<IpAddr> {
     let v4 = <[u8; 4]>::try_from(bytes).map(IpAddr::from);
     v4.or_else(|_| <[u8; 16]>::try_from(bytes).map(IpAddr::from)).ok()
+}
+
+/// A node's own text, on one line and no longer than a name can be.
+pub(super) fn quote(text: &str) -> String {
+    format!("{:?}", &text[..text.floor_char_boundary(253)])
 }
 
 #[cfg(test)]

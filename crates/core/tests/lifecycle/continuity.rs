@@ -273,41 +273,52 @@ fn a_false_maintenance_mode_that_git_keeps_applying_does_not_drift() {
 }
 
 #[test]
-fn a_machine_whose_host_is_created_anew_during_the_install_is_replaced_and_not_installed_again() {
-    let mut world = installing_beside_a_free_host();
-    world.replace_host("h-1", true);
-    world.request_inspection("h-1");
-    world.settle();
-    world.machine("m-1").assert_not(READY, reason::HOST_NOT_FOUND, &["Delete the Machine"]);
-    assert!(world.get::<Owner>("m-1").annotations().contains_key(annotation::REMEDIATE_MACHINE));
-    assert_eq!((world.server(1).boots, world.server(1).installs.len()), (1, 1));
-    assert_eq!(world.server(2).installs.len(), 0);
+fn a_machine_whose_host_is_lost_during_the_install_is_replaced_and_not_installed_again() {
+    let losses: [fn(&mut World); 4] = [
+        |world| world.force_delete::<Host>("h-1"),
+        |world| world.replace_host("h-1", true),
+        |world| world.restore_free_host("h-1"),
+        |world| {
+            world.replace_host("h-1", false);
+            world.lose_status::<Host>("h-1");
+        },
+    ];
+    for lose in losses {
+        let mut world = installing_beside_a_free_host();
+        lose(&mut world);
+        if world.exists::<Host>("h-1") {
+            world.request_inspection("h-1");
+        }
+        world.settle();
+        world.machine("m-1").assert_not(READY, reason::HOST_NOT_FOUND, &["Delete the Machine"]);
+        assert!(
+            world.get::<Owner>("m-1").annotations().contains_key(annotation::REMEDIATE_MACHINE)
+        );
+        assert_eq!((world.server(1).boots, world.server(1).installs.len()), (1, 1));
+        assert_eq!(world.server(2).installs.len(), 0);
 
-    world.delete::<Owner>("m-1");
-    world.settle();
-    world.assert_state("h-1", State::Available);
+        world.delete_machine("m-1");
+        world.settle();
+        assert!(!world.exists::<Machine>("m-1"));
+        assert!(!world.exists::<Host>("h-1") || world.state("h-1") == Some(State::Available));
+    }
 }
 
 #[test]
-fn a_machine_whose_host_is_deleted_by_force_during_the_install_takes_no_other() {
-    let mut world = installing_beside_a_free_host();
-    world.force_delete::<Host>("h-1");
-    world.settle();
-    world.machine("m-1").assert_not(READY, reason::HOST_NOT_FOUND, &["Restore that host"]);
-    assert_eq!(world.server(2).installs.len(), 0);
-}
-
-#[test]
-fn a_machine_that_chooses_a_host_that_has_just_gone_chooses_again() {
-    let mut world = World::with_available_host();
-    world.add_machine("m-1");
-    world.api.max_lag = seconds(600);
-    world.force_delete::<Host>("h-1");
-    world.api.max_lag = seconds(0);
-    world.settle();
-    world.machine("m-1").assert_not(READY, reason::NO_HOST_AVAILABLE, &[]);
-    let read = Effect::Kubernetes(KubernetesCall::ReadHost("h-1".into()));
-    assert!(world.journal.effects.contains(&read), "it never chose the host");
+fn a_machine_whose_host_goes_just_before_the_claim_chooses_again() {
+    for lag in [0, 60] {
+        let mut world = World::with_available_host();
+        world.add_machine("m-1");
+        world.api.max_lag = seconds(lag);
+        world.faults.ambush = Some((
+            |world| world.machine("m-1").annotations().contains_key(annotation::HOST),
+            |world| world.force_delete::<Host>("h-1"),
+        ));
+        world.settle();
+        world.machine("m-1").assert_not(READY, reason::NO_HOST_AVAILABLE, &[]);
+        let read = Effect::Kubernetes(KubernetesCall::ReadHost("h-1".into()));
+        assert!(world.journal.effects.contains(&read), "it never chose the host");
+    }
 }
 
 fn installing_beside_a_free_host() -> World {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::mem;
 
-use ironherd_core::provisioned_server;
+use ironherd_core::{chosen_host, provisioned_server};
 
 use crate::prelude::*;
 use crate::world::api::Object;
@@ -27,6 +27,8 @@ pub(super) fn require_rest(world: &mut World) {
     require_explained::<Host>(world);
     require_explained::<Machine>(world);
     require_explained::<CloudMachine>(world);
+    require_explained::<Remediation>(world);
+    require_explained::<CloudRemediation>(world);
     require_no_idle_pair(world);
     require_own_systems(world);
 
@@ -76,12 +78,14 @@ fn require_no_idle_pair(world: &World) {
     let waits = |machine: &Machine| {
         machine.condition(READY).is_some_and(|ready| ready.reason == reason::NO_HOST_AVAILABLE)
     };
+    let machines = world.api.list::<Machine>();
     let is_free = |host: &Host| {
         host.is(READY)
+            && machines.iter().all(|machine| chosen_host(machine) != Some(&host.name_any()))
             && host.spec.consumer_ref.is_none()
             && !host.annotations().contains_key(annotation::INSPECT)
     };
-    let is_needed = world.api.list::<Machine>().iter().any(|machine| waits(machine));
+    let is_needed = machines.iter().any(|machine| waits(machine));
     let is_offered = world.api.list::<Host>().iter().any(|host| is_free(host));
     assert!(!(is_needed && is_offered), "a machine waits beside a free host:\n{world}");
 }

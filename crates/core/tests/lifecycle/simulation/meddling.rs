@@ -20,6 +20,7 @@ const TO_HOST: &[Deed<str>] = &[
     }),
     ("replace", |world, host| world.replace_host(host, false)),
     ("replace by force", |world, host| world.replace_host(host, true)),
+    ("restore an old backup of", |world, host| world.restore_free_host(host)),
     ("begin maintenance of", |world, host| world.set_maintenance(host, true)),
     ("end maintenance of", |world, host| world.set_maintenance(host, false)),
     ("hint the other disk of", |world, host| world.set_hints(host, json!({ "wwn": DATA_WWN }))),

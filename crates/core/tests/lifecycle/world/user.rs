@@ -1,5 +1,6 @@
 //! What people do: manifests, edits, deletions, moves. A name may be `namespace/name`.
 
+use ironherd_api::host::HostRecord;
 use ironherd_api::names::{GROUP, annotation};
 use ironherd_core::lookup::Key;
 use serde_json::{Value, from_value, json};
@@ -211,6 +212,17 @@ impl World {
             (meta.labels, meta.annotations, meta.finalizers) = (None, None, None);
             host.spec = from_value(spec).unwrap();
         });
+    }
+
+    /// Deletes a host by force, and restores a backup from a time when it was free.
+    pub(crate) fn restore_free_host(&mut self, name: &str) {
+        let (host, mut record) = (self.host(name), HostRecord::default());
+        let status = host.status.clone().unwrap_or_default();
+        (record.server_id, record.hardware_details) =
+            (host.spec.server_id, status.hardware_details);
+        (record.ipv4, record.ipv6) = (status.ipv4, status.ipv6);
+        self.replace_host(name, true);
+        self.annotate::<Host>(name, annotation::RECORD, Some(&json!(record).to_string()));
     }
 
     /// Removes keys in Robot's web interface, and turns off the rescue systems that admit them.

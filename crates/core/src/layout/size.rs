@@ -1,0 +1,28 @@
+//! Sizes as installimage spells them.
+
+use ironherd_api::remote::Word;
+
+/// With their sizes in MiB.
+const UNITS: [(&str, u64); 7] = [
+    ("", 1),
+    ("M", 1),
+    ("G", 1 << 10),
+    ("T", 1 << 20),
+    ("MiB", 1),
+    ("GiB", 1 << 10),
+    ("TiB", 1 << 20),
+];
+
+/// `None` for `all`.
+pub(super) fn mebibytes(size: &Word) -> Option<u64> {
+    split_size(size.as_str()).map(|(number, (_, factor))| u64::from(number) * factor)
+}
+
+pub(super) fn split_size(text: &str) -> Option<(u32, (&'static str, u64))> {
+    let unit = text.trim_start_matches(|c: char| c.is_ascii_digit());
+    let number = text[..text.len() - unit.len()].parse().ok().filter(|number| *number > 0)?;
+    Some((
+        number,
+        UNITS.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(unit.trim_start()))?,
+    ))
+}
