@@ -45,7 +45,8 @@ impl<'a, K: Kind> Draft<'a, K> {
 
     /// The outcome of `effect`, or the end of this step if it has yet to be carried out.
     pub(crate) fn ask<T: FromReply>(&self, effect: Effect) -> Flow<Result<T, Fault>> {
-        let Some((_, outcome)) = self.seen.outcomes.iter().find(|(done, _)| *done == effect) else {
+        let Some((_, outcome)) = self.seen.outcomes.iter().rfind(|(done, _)| *done == effect)
+        else {
             return Err(effect.into());
         };
         Ok(outcome.as_ref().map_err(Fault::clone).and_then(|reply| {

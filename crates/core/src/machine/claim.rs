@@ -65,6 +65,10 @@ pub(super) fn bind<'a>(
     let demand = Demand::of(machine, cluster)?;
     let Some(chosen) = chosen_host(me) else {
         let host = demand.choose(machine)?;
+        // Choosing one that lingers in the cache would wake the rivals, again and again.
+        if read_host(machine, name(host))?.is_none_or(|stored| uid(&*stored) != uid(host)) {
+            return Err(claiming(machine));
+        }
         // The step is saved before its effect.
         record_choice(machine, host);
         return claim(machine, cluster, host);
@@ -72,13 +76,11 @@ pub(super) fn bind<'a>(
     if has_missed_claim(machine)
         && read_host(machine, chosen)?.is_none_or(|it| !is_as_chosen(me, &it))
     {
-        drop_choice(machine)?;
-        // The cache may have yet to learn that the host is gone.
-        return Err(claiming(machine));
+        return drop_choice(machine);
     }
     match find(&machine.seen.hosts, me, chosen).filter(|host| is_as_chosen(me, host)) {
         Some(host) if demand.still_allows(machine, host)? => claim(machine, cluster, host),
-        Some(_) => drop_choice(machine).and(Err(Halt::Again)),
+        Some(_) => drop_choice(machine),
         None => give_up(machine, chosen),
     }
 }
@@ -108,13 +110,13 @@ fn uid(object: &impl Resource) -> &str {
     object.meta().uid.as_deref().unwrap_or_default()
 }
 
-fn drop_choice(machine: &mut MachineDraft<'_>) -> Flow {
+fn drop_choice<T>(machine: &mut MachineDraft<'_>) -> Flow<T> {
     confirm_not_held(machine)?;
     machine
         .object
         .annotations_mut()
         .retain(|name, _| name != key::HOST && name != key::CHOICE_UIDS);
-    Ok(())
+    Err(Halt::Again)
 }
 
 /// The server may be installing for this machine, so a second one would join under the same name.
@@ -154,7 +156,14 @@ pub(super) fn confirm_not_held(machine: &MachineDraft<'_>) -> Flow {
 }
 
 fn read_host(machine: &MachineDraft<'_>, name: &str) -> Flow<Option<Arc<HetznerBareMetalHost>>> {
-    machine.kubernetes(KubernetesCall::ReadHost(name.into()))
+    let call = KubernetesCall::ReadHost(name.into());
+    let read = Effect::Kubernetes(call.clone());
+    // What was read before a claim says nothing of its fate.
+    let latest = machine.seen.outcomes.iter().rev().map(|(effect, _)| effect);
+    if !latest.take_while(|effect| effect.only_reads()).any(|effect| *effect == read) {
+        return Err(read.into());
+    }
+    machine.kubernetes(call)
 }
 
 fn record_choice(machine: &mut MachineDraft<'_>, host: &HetznerBareMetalHost) {

@@ -188,7 +188,7 @@ impl World {
             self.after_write()?;
         }
         let with_status = stored.with_status_of(Some(wanted));
-        if with_status != *stored && self.api.get::<K>(&Key::of(wanted)).is_some() {
+        if with_status != *stored {
             self.risk("before a write of status")?;
             let after = self.api.update_status(&with_status).map_err(outdated)?;
             let before = std::mem::replace(&mut stored, after);
