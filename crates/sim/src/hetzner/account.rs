@@ -1,11 +1,8 @@
-//! A Robot account and its stored SSH keys.
+//! A Robot account.
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
-use md5::{Digest, Md5};
-use ssh_key::PublicKey;
-
+use super::key::Key;
 use super::switching::{Template, VSwitch};
 
 #[derive(Default)]
@@ -14,31 +11,4 @@ pub(super) struct Account {
     pub(super) keys: Vec<Key>,
     pub(super) templates: BTreeMap<u32, Template>,
     pub(super) vswitches: BTreeMap<u32, VSwitch>,
-}
-
-/// An SSH key stored in Robot.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Key {
-    /// Its name, unique in the account.
-    pub name: String,
-    /// The MD5 of the key, as hex pairs joined by colons.
-    pub fingerprint: String,
-    /// The key itself.
-    pub public_key: PublicKey,
-    /// When it was stored.
-    pub created_at: Timestamp,
-}
-
-impl Key {
-    pub(super) fn parse(name: &str, openssh: &str, now: Timestamp) -> ssh_key::Result<Self> {
-        let public_key = PublicKey::from_openssh(openssh.trim())?;
-        let digest = Md5::digest(public_key.to_bytes()?);
-        let pairs: Vec<_> = digest.iter().map(|byte| format!("{byte:02x}")).collect();
-        Ok(Self { name: name.into(), fingerprint: pairs.join(":"), public_key, created_at: now })
-    }
-
-    /// Whether Robot refuses to hold both keys. That names must differ is the harsher reading.
-    pub(super) fn clashes_with(&self, other: &Self) -> bool {
-        self.fingerprint == other.fingerprint || self.name == other.name
-    }
 }

@@ -20,10 +20,14 @@
 //! ```
 
 mod account;
+mod block;
 pub mod cloud;
 mod faults;
 mod fleet;
+mod gate;
 mod http;
+mod key;
+mod projects;
 mod robot;
 mod scene;
 mod simulator;
@@ -35,13 +39,13 @@ mod tests;
 mod wiring;
 mod world;
 
-pub use self::account::Key;
 pub use self::faults::{Hold, Moment};
 pub use self::fleet::{
     Command, Disk, DiskHealth, Feature, Install, InstallOutcome, ResetType, Running,
     ServerSnapshot, ServerSpec, Timing,
 };
-pub use self::robot::Call;
+pub use self::gate::Call;
+pub use self::key::Key;
 pub(crate) use self::simulator::Observer;
 pub use self::simulator::Simulator;
 pub(crate) use self::wiring::{BootSource, Wiring};

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
-use super::fleet::{Block, Role};
+use super::block::{Block, Role};
 use super::switching::VSwitch;
 use super::world::World;
 use super::{Feature, Simulator};

@@ -73,6 +73,11 @@ impl Simulator {
         self.site.ssh_port
     }
 
+    /// Adds an empty project to Hetzner Cloud, with a token that may read and write.
+    pub fn add_project(&self, token: &str) -> cloud::Project {
+        cloud::Project::add_to(&self.site, token)
+    }
+
     /// Adds an account with no servers and no keys.
     #[track_caller]
     pub fn add_account(&self, user: &str, password: &str) {
@@ -219,7 +224,7 @@ impl Simulator {
 impl Simulator {
     /// Sets how many calls an account may make in an hour.
     pub fn set_quota(&self, user: &str, method: &str, family: &str, limit: usize) {
-        self.world.lock().quotas.get(user, method, family).limit = limit;
+        robot::quota(&mut self.world.lock(), user, method, family).limit = limit;
     }
 
     /// Uses up to `calls` of a quota, as another client of the account would. `usize::MAX`
@@ -227,7 +232,7 @@ impl Simulator {
     pub fn spend_quota(&self, user: &str, method: &str, family: &str, calls: usize) {
         let mut world = self.world.lock();
         let now = world.now;
-        world.quotas.get(user, method, family).spend(calls, now);
+        robot::quota(&mut world, user, method, family).spend(calls, now);
     }
 
     /// Answers the next `times` matching calls with an error of this status, without applying them.

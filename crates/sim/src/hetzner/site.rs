@@ -1,6 +1,5 @@
 //! Where one simulator's servers stand: a loopback network with an SSH server on each address.
 
-use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 
 use anyhow::{Context, Result};
@@ -8,12 +7,9 @@ use tokio::net::TcpListener;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use super::fleet::{Server, Timing};
+use super::fleet::{Fleet, Timing};
 use super::ssh;
 use super::world::SharedWorld;
-
-/// The servers of both kinds, by their number or ID. None is ever taken out.
-pub(super) type Fleet = BTreeMap<u32, Server>;
 
 #[derive(Clone)]
 pub(crate) struct Site {

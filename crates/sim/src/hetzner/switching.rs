@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use jiff::civil::Date;
 
-use super::fleet::Block;
+use super::block::Block;
 
 /// How long a change stays `in process`.
 pub(super) const APPLYING: Duration = Duration::from_secs(30);

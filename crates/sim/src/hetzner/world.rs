@@ -10,11 +10,10 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, Zoned};
 
 use super::account::Account;
-use super::cloud::Cloud;
 use super::faults::{Faults, Moment};
-use super::fleet::Server;
-use super::robot::{Call, Logins, Quotas};
-use super::site::Fleet;
+use super::fleet::{Fleet, Server};
+use super::gate::{Call, Logins, Quotas};
+use super::projects::Cloud;
 
 #[derive(Default)]
 pub(super) struct World {

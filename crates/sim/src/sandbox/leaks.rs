@@ -2,8 +2,12 @@
 
 use base64::prelude::*;
 
-use super::{CLOUD_TOKEN, ROBOT_PASSWORD, ROBOT_USER};
-
+/// The Robot account that every sandbox has, and that clusters use unless told otherwise.
+pub const ROBOT_USER: &str = "#ws+sandbox";
+/// The password of [`ROBOT_USER`].
+pub const ROBOT_PASSWORD: &str = "sandbox-robot-password";
+/// The token of the Hetzner Cloud project that every sandbox has.
+pub const CLOUD_TOKEN: &str = "sandbox-cloud-token";
 pub(super) const WORKLOAD_TOKEN: &str = "sandbox-workload-token";
 /// The start of every private key in OpenSSH's container.
 const KEY_START: &str = "b3BlbnNzaC1rZXktdjE";

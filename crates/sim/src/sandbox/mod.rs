@@ -41,19 +41,19 @@ use std::path::{Path, PathBuf};
 
 pub use self::{
     audit::ApiRequest,
-    capi::HealthCheck,
     control_plane::ControlPlane,
     guest::{DATA_DISK_WWN, Firmware, Guest, GuestSpec, NVME_WWNS},
+    leaks::{CLOUD_TOKEN, ROBOT_PASSWORD, ROBOT_USER},
     manifests::{Manifests, bootstrap_data},
     namespace::Namespace,
     object::{Condition, Kind, Object},
     operator::Operator,
     process::free_address,
-    scenario::{Builder, CLOUD_TOKEN, ROBOT_PASSWORD, ROBOT_USER, Sandbox},
+    scenario::{Builder, Sandbox},
     snapshot::{Event, Snapshot},
     tools::{Tools, cache_folder},
     wait::eventually,
-    workload::Workload,
+    workload::{HealthCheck, Workload},
 };
 
 /// The checkout from which this crate was built.

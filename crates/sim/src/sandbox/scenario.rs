@@ -13,7 +13,8 @@ use serde_json::json;
 use tokio::net::TcpListener;
 
 use super::{
-    ApiRequest, ControlPlane, Kind, Manifests, Namespace, Object, Operator, Snapshot, Workload,
+    ApiRequest, CLOUD_TOKEN, ControlPlane, Kind, Manifests, Namespace, Object, Operator,
+    ROBOT_PASSWORD, ROBOT_USER, Snapshot, Workload,
     capi::{CLUSTER_NAME_LABEL, Controllers},
     leaks,
     process::tail,
@@ -21,13 +22,6 @@ use super::{
     workload::kubeconfig,
 };
 use crate::hetzner::{ServerSpec, Simulator, Timing, cloud::Project};
-
-/// The Robot account that every sandbox has, and that clusters use unless told otherwise.
-pub const ROBOT_USER: &str = "#ws+sandbox";
-/// The password of [`ROBOT_USER`].
-pub const ROBOT_PASSWORD: &str = "sandbox-robot-password";
-/// The token of the Hetzner Cloud project that every sandbox has.
-pub const CLOUD_TOKEN: &str = "sandbox-cloud-token";
 
 /// The settings of a [`Sandbox`].
 #[must_use]

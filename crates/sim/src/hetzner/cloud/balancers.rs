@@ -7,10 +7,10 @@ use ipnet::Ipv6Net;
 use serde_json::{Value, json};
 
 use super::catalog::{BALANCER_TYPES, LOCATIONS};
-use super::routes::no_route;
-use super::state::{Session, Work, find};
-use super::wire::{Answer, Fields, Refusal};
+use super::session::{Session, find};
+use super::wire::{Answer, Fields, Refusal, no_route};
 use super::{Balancer, Service, Target, render};
+use crate::hetzner::projects::state::Work;
 
 impl Session<'_> {
     pub(super) fn create_balancer(&mut self, fields: Fields<'_>) -> Answer {

@@ -7,11 +7,12 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::catalog::Image;
-use super::state::{Session, State};
+use super::session::Session;
 use super::{Access, Balancer, Contents, Labels, Request, Resource, Server, Target};
 use crate::hetzner::faults::Fault;
+use crate::hetzner::projects::state::State;
 use crate::hetzner::site::Site;
-use crate::hetzner::{Hold, Key, Simulator};
+use crate::hetzner::{Hold, Key};
 
 /// A project in Hetzner Cloud. Nothing that is done through it shows among the requests.
 ///
@@ -22,16 +23,14 @@ pub struct Project {
     index: usize,
 }
 
-/// Hetzner Cloud.
-impl Simulator {
-    /// Adds an empty project, with a token that may read and write.
-    pub fn add_project(&self, token: &str) -> Project {
+impl Project {
+    pub(in crate::hetzner) fn add_to(site: &Site, token: &str) -> Self {
         let index = {
-            let projects = &mut self.world.lock().cloud.projects;
+            let projects = &mut site.world.lock().cloud.projects;
             projects.push(State::new(projects.len()));
             projects.len() - 1
         };
-        let project = Project { site: self.site.clone(), index };
+        let project = Self { site: site.clone(), index };
         project.set_token(token, Access::ReadWrite);
         project
     }

@@ -5,18 +5,14 @@
 //! [`Simulator::server`](super::Simulator::server) and its neighbours work on it.
 
 mod balancers;
-mod catalog;
 mod handle;
-mod model;
 mod networks;
-mod rate_limit;
 mod render;
 mod routes;
 mod servers;
-mod state;
+mod session;
 mod wire;
 
-use std::collections::BTreeMap;
 use std::io;
 
 use axum::body::Bytes;
@@ -26,51 +22,24 @@ use jiff::Timestamp;
 use tokio::net::TcpListener;
 
 pub use self::handle::Project;
-pub use self::model::{
-    Balancer, Contents, Firewall, Labels, Network, PlacementGroup, Resource, Server, Service,
-    Subnet, Target,
-};
-use self::state::{Session, State};
-pub use self::wire::Request;
+use self::session::Session;
 use self::wire::{Answer, Refusal};
 use super::faults::Fault;
 use super::http::{self, ApiRequest};
-use super::site::{Fleet, Site};
+pub use super::projects::model::{
+    Balancer, Contents, Firewall, Labels, Network, PlacementGroup, Resource, Server, Service,
+    Subnet, Target,
+};
+pub use super::projects::{Access, Request};
+use super::projects::{Cloud, catalog};
+use super::site::Site;
 use super::world::World;
-
-#[derive(Default)]
-pub(super) struct Cloud {
-    projects: Vec<State>,
-    /// Each token's project, and what it may do there.
-    tokens: BTreeMap<String, (usize, Access)>,
-    requests: Vec<Request>,
-}
-
-/// What a token may do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    /// Everything.
-    ReadWrite,
-    /// Only `GET`.
-    ReadOnly,
-    /// Nothing.
-    Revoked,
-}
 
 pub(super) async fn serve(listener: TcpListener, site: Site) -> io::Result<()> {
     http::serve::<Request>(listener, site).await
 }
 
 impl Cloud {
-    pub(super) fn catch_up(&mut self, now: Timestamp, fleet: &mut Fleet) {
-        self.projects.iter_mut().for_each(|project| project.catch_up(now, fleet));
-    }
-
-    fn project_of(&mut self, token: &str) -> Option<(&mut State, Access)> {
-        let (index, access) = *self.tokens.get(token)?;
-        Some((&mut self.projects[index], access))
-    }
-
     fn reply(&mut self, request: &Request, answer: Answer, now: Timestamp) -> Response {
         let mut response = wire::response(answer);
         if let Some((project, Access::ReadWrite | Access::ReadOnly)) =

@@ -6,10 +6,10 @@ use std::net::IpAddr;
 use serde_json::{Value, json};
 
 use super::balancers::is_private;
-use super::routes::no_route;
-use super::state::{Session, Work, find};
-use super::wire::{self, Answer, Fields, Refusal};
+use super::session::{Session, find};
+use super::wire::{self, Answer, Fields, Refusal, no_route};
 use super::{Firewall, Network, PlacementGroup, Subnet, catalog};
+use crate::hetzner::projects::state::Work;
 
 impl Session<'_> {
     pub(super) fn create_network(&mut self, fields: Fields<'_>) -> Answer {

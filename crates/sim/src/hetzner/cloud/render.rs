@@ -8,11 +8,11 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::catalog::{self, Image, ServerType};
-use super::state::{Action, State};
 use super::{
     Balancer, Contents, Firewall, Network, PlacementGroup, Resource, Server, Service, Target,
 };
 use crate::hetzner::Key;
+use crate::hetzner::projects::state::{Action, State};
 
 const CREATED: &str = "2026-01-01T00:00:00Z";
 

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::catalog::SERVER_TYPES;
-use super::state::{Session, ensure_unique, find};
-use super::wire::{Answer, Fields, Refusal};
+use super::session::{Session, ensure_unique, find};
+use super::wire::{Answer, Fields, Refusal, no_route};
 use super::{Request, Resource, render, servers};
 
 impl Session<'_> {
@@ -121,9 +121,4 @@ fn relabel<T>(
     ensure_unique(family, &name, Some(id))?;
     family.entry(id).and_modify(|it| (it.name, it.labels) = (name, labels));
     Ok(())
-}
-
-/// Its code differs from the API's, so that a wrong path cannot pass for a resource that is gone.
-pub(super) fn no_route() -> Refusal {
-    Refusal::new(404, "no_such_route", "the simulator does not know this call")
 }

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::routes::no_route;
-use super::state::{Session, Work, find, machine};
-use super::wire::{self, Answer, Fields, Refusal};
+use super::session::{Session, find};
+use super::wire::{self, Answer, Fields, Refusal, no_route};
 use super::{Contents, Resource, Server, Target, catalog};
+use crate::hetzner::fleet::Fleet;
 use crate::hetzner::fleet::{self, Activation, Installation, new_host_key};
-use crate::hetzner::site::Fleet;
+use crate::hetzner::projects::state::{Work, machine};
 use crate::hetzner::{Disk, Key, ResetType, Running, ServerSpec};
 
 const MAX_USER_DATA: usize = 32 << 10;

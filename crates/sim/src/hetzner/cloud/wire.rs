@@ -9,24 +9,7 @@ use axum::response::{IntoResponse, Response};
 use ipnet::IpNet;
 use serde_json::{Value, json};
 
-use super::Labels;
-
-/// A request that Hetzner Cloud has answered or applied.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Request {
-    /// The token that it carried, valid or not.
-    pub token: String,
-    /// Its HTTP method.
-    pub method: String,
-    /// Its path, without `/v1` and the query.
-    pub path: String,
-    /// Its query, decoded.
-    pub query: Vec<(String, String)>,
-    /// Its body. Null if it had none, or none that was JSON.
-    pub body: Value,
-    /// The status of the reply, whether that arrived or not.
-    pub status: u16,
-}
+use super::{Labels, Request};
 
 /// A status with its body, which is null if there is none.
 pub(super) type Answer = Result<(u16, Value), Refusal>;
@@ -75,6 +58,11 @@ pub(super) fn response(answer: Answer) -> Response {
     });
     let status = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
     if body.is_null() { status.into_response() } else { (status, Json(body)).into_response() }
+}
+
+/// Its code differs from the API's, so that a wrong path cannot pass for a resource that is gone.
+pub(super) fn no_route() -> Refusal {
+    Refusal::new(404, "no_such_route", "the simulator does not know this call")
 }
 
 impl Request {

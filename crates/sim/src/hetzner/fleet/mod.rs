@@ -1,6 +1,5 @@
 //! The model of a dedicated server: what it is made of, how it boots and what was done to it.
 
-mod block;
 mod contract;
 mod disk;
 mod history;
@@ -9,9 +8,9 @@ mod server;
 mod spec;
 mod system;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-pub(super) use self::block::{Block, Role, Traffic};
 pub(super) use self::contract::Cancellation;
 pub use self::contract::Feature;
 pub use self::disk::{Disk, DiskHealth};
@@ -20,6 +19,9 @@ pub(super) use self::rescue::{Activation, BootConfig};
 pub(super) use self::server::Server;
 pub use self::spec::{ResetType, ServerSpec};
 pub(super) use self::system::{Boot, Installation, System, new_host_key};
+
+/// The servers of both kinds, by their number or ID. None is ever taken out.
+pub(super) type Fleet = BTreeMap<u32, Server>;
 
 /// How long the simulated servers take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

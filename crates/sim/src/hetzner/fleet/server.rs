@@ -10,10 +10,11 @@ use super::disk::name_in_order;
 use super::history::History;
 use super::system::OnDisk;
 use super::{
-    Activation, Block, Boot, BootConfig, Disk, InstallOutcome, Installation, ResetType, Role,
-    Running, ServerSnapshot, ServerSpec, System, Timing, new_host_key,
+    Activation, Boot, BootConfig, Disk, InstallOutcome, Installation, ResetType, Running,
+    ServerSnapshot, ServerSpec, System, Timing, new_host_key,
 };
 use crate::hetzner::Key;
+use crate::hetzner::block::{Block, Role};
 use crate::hetzner::switching::Firewall;
 
 pub(crate) struct Server {

@@ -28,7 +28,7 @@ impl Logins {
     }
 
     /// Whether the caller gets in.
-    pub(super) fn attempt(&mut self, right_credentials: bool, now: Timestamp) -> bool {
+    pub(crate) fn attempt(&mut self, right_credentials: bool, now: Timestamp) -> bool {
         if !right_credentials {
             self.failures.push(now);
             let recent = self.failures.iter().filter(|failure| now < **failure + MEMORY);

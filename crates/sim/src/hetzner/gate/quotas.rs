@@ -6,11 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::Family;
-
-pub(super) const WINDOW: Duration = Duration::from_hours(1);
-const MAC: &str = "mac";
-const MAC_CHANGES_PER_HOUR: usize = 10;
+pub(crate) const WINDOW: Duration = Duration::from_hours(1);
 
 #[derive(Default)]
 pub(crate) struct Quotas(HashMap<(String, String, &'static str), Quota>);
@@ -20,23 +16,15 @@ pub(crate) struct Quota {
     spent: Vec<Timestamp>,
 }
 
-/// Whose quota a call spends. That addresses and subnets share these two is the harsher reading.
-pub(super) fn counter(family: &Family, method: &str, path: &[&str]) -> &'static str {
-    match path {
-        [_, "cancellation"] => "server",
-        [_, "mac"] if method != "GET" => MAC,
-        _ => family.name,
-    }
-}
-
 impl Quotas {
-    pub(crate) fn get(&mut self, user: &str, method: &str, family: &str) -> &mut Quota {
-        let (counter, limit) = match Family::named(family) {
-            Some(family) if method == "GET" => (family.name, family.reads_per_hour),
-            Some(family) => (family.name, family.writes_per_hour),
-            None if family == MAC => (MAC, MAC_CHANGES_PER_HOUR),
-            None => panic!("the simulated Robot has no family {family}"),
-        };
+    /// `limit` holds for one that is new.
+    pub(crate) fn get(
+        &mut self,
+        user: &str,
+        method: &str,
+        counter: &'static str,
+        limit: usize,
+    ) -> &mut Quota {
         let key = (user.into(), method.into(), counter);
         self.0.entry(key).or_insert(Quota { limit, spent: Vec::new() })
     }

@@ -21,7 +21,7 @@ pub struct Resource<T> {
     pub labels: Labels,
     /// Whether it is protected against deletion.
     pub is_protected: bool,
-    pub(super) body: T,
+    pub(crate) body: T,
 }
 
 impl<T> Deref for Resource<T> {
@@ -65,7 +65,7 @@ pub struct Server {
     pub user_data: Option<String>,
     /// Whether its next boot starts the rescue system.
     pub rescue_enabled: bool,
-    pub(super) forced_status: Option<String>,
+    pub(crate) forced_status: Option<String>,
 }
 
 /// A load balancer.
@@ -121,7 +121,7 @@ pub enum Target {
 }
 
 impl Target {
-    pub(super) fn is_same(&self, other: &Self) -> bool {
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Server { id, .. }, Self::Server { id: other, .. }) => id == other,
             _ => self == other,
@@ -192,7 +192,7 @@ impl Contents {
     }
 
     /// The IDs of the servers for which `test` holds.
-    pub(super) fn servers_with(&self, test: impl Fn(&Server) -> bool) -> Vec<u64> {
+    pub(crate) fn servers_with(&self, test: impl Fn(&Server) -> bool) -> Vec<u64> {
         self.servers.values().filter(|it| test(it)).map(|it| it.id).collect()
     }
 }

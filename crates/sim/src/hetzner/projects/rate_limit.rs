@@ -7,23 +7,23 @@ const LIMIT: u16 = 3600;
 const REFILL: SignedDuration = SignedDuration::from_secs(1);
 
 #[derive(Default)]
-pub(super) struct RateLimit {
+pub(crate) struct RateLimit {
     full_at: Timestamp,
 }
 
 impl RateLimit {
-    pub(super) fn take(&mut self, now: Timestamp) -> bool {
+    pub(crate) fn take(&mut self, now: Timestamp) -> bool {
         let has_room = self.remaining(now) > 0;
         self.spend(has_room.into(), now);
         has_room
     }
 
-    pub(super) fn spend(&mut self, calls: u16, now: Timestamp) {
+    pub(crate) fn spend(&mut self, calls: u16, now: Timestamp) {
         let empty = now + REFILL * i32::from(LIMIT);
         self.full_at = (self.full_at.max(now) + REFILL * i32::from(calls)).min(empty);
     }
 
-    pub(super) fn headers(&self, now: Timestamp) -> [(HeaderName, HeaderValue); 3] {
+    pub(crate) fn headers(&self, now: Timestamp) -> [(HeaderName, HeaderValue); 3] {
         [
             ("ratelimit-limit", LIMIT.into()),
             ("ratelimit-remaining", self.remaining(now)),

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::Session;
 use super::wire::{Form, Reply, address, located, merged};
-use crate::hetzner::fleet::{Block, Server, Traffic};
+use crate::hetzner::block::{Block, Traffic};
+use crate::hetzner::fleet::Server;
 
 /// Where a block is, for the length of one call.
 #[derive(Clone, Copy)]

@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
+use super::activation::{ensure_nothing_armed, keys, named_keys};
 use super::installer::Installer;
-use super::wire::{Answer, Form, Reply, identified, local_time, merged};
-use super::{Family, Session, key};
-use crate::hetzner::Key;
-use crate::hetzner::fleet::{Activation, BootConfig, Server};
+use super::wire::{Answer, Reply, identified, local_time, merged};
+use super::{Family, Session};
+use crate::hetzner::fleet::{Activation, Server};
 
 pub(super) const FAMILY: Family =
     Family { name: "boot", reads_per_hour: 500, writes_per_hour: 500, answer };
@@ -60,24 +60,6 @@ fn activate(session: &mut Session<'_>, number: &str) -> Result<Value, Reply> {
     Ok(current(server))
 }
 
-pub(super) fn named_keys(form: &Form, stored: &[Key]) -> Result<Vec<Key>, Reply> {
-    form.list("authorized_key")
-        .into_iter()
-        .map(|fingerprint| stored.iter().find(|key| key.fingerprint == fingerprint).cloned())
-        .collect::<Option<_>>()
-        .ok_or_else(|| Reply::invalid("authorized_key"))
-}
-
-pub(super) fn ensure_nothing_armed(server: &Server, wanted: &BootConfig) -> Result<(), Reply> {
-    if wanted.armed.is_some() {
-        Err(Reply::error(409, "BOOT_ALREADY_ENABLED"))
-    } else if [&server.rescue, &server.linux, &server.vnc].iter().any(|it| it.armed.is_some()) {
-        Err(Reply::error(409, "BOOT_BLOCKED"))
-    } else {
-        Ok(())
-    }
-}
-
 fn current(server: &Server) -> Value {
     if let Some(armed) = &server.rescue.armed {
         return record(server, armed, true);
@@ -103,13 +85,4 @@ fn record(server: &Server, activation: &Activation, active: bool) -> Value {
         "boot_time": activation.boot_time.map(local_time),
     });
     identified(server, merged(fields, keys(activation)))
-}
-
-pub(super) fn keys(activation: &Activation) -> Value {
-    let keys = activation.keys.iter().map(|key| json!({ "key": key::without_data(key) }));
-    let host_keys = activation.host_keys.iter().map(|key| {
-        let fingerprint = key.fingerprint.to_string().replace("SHA256:", "");
-        json!({ "key": { "fingerprint": fingerprint, "type": key.kind, "size": key.bits } })
-    });
-    json!({ "authorized_key": Value::from_iter(keys), "host_key": Value::from_iter(host_keys) })
 }

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use super::Session;
 use super::blocks::Place;
 use super::wire::{Answer, Form, Reply, located, merged};
-use crate::hetzner::fleet::{Cancellation, Role, Server};
+use crate::hetzner::block::Role;
+use crate::hetzner::fleet::{Cancellation, Server};
 
 const REASONS: [&str; 3] = ["Upgrade to a new server", "Server no longer necessary", "Other"];
 

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::wire::{Answer, Reply, identified};
 use super::{Family, Session};
-use crate::hetzner::fleet::{Block, Role, Server};
+use crate::hetzner::block::{Block, Role};
+use crate::hetzner::fleet::Server;
 
 pub(super) const FAMILY: Family =
     Family { name: "failover", reads_per_hour: 100, writes_per_hour: 50, answer };

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::wire::{Answer, Reply, identified, merged};
-use super::{Session, boot};
+use super::{Session, activation};
 use crate::hetzner::Feature;
 use crate::hetzner::fleet::{Activation, BootConfig, Server};
 
@@ -33,10 +33,10 @@ impl Installer {
                 let dist = form.one_of("dist", &DISTS)?;
                 let lang = form.one_of("lang", &self.languages())?;
                 let keys = match self {
-                    Self::Linux => boot::named_keys(form, &stored)?,
+                    Self::Linux => activation::named_keys(form, &stored)?,
                     Self::Vnc => Vec::new(),
                 };
-                boot::ensure_nothing_armed(server, self.config(server))?;
+                activation::ensure_nothing_armed(server, self.config(server))?;
                 let mut activation = Activation::new(dist, keys, now);
                 activation.lang = Some(lang.into());
                 self.config_mut(server).armed = Some(activation);
@@ -77,7 +77,7 @@ impl Installer {
             "active": active,
             "password": active.then_some(&activation.password),
         });
-        self.object(server, fields, boot::keys(activation))
+        self.object(server, fields, activation::keys(activation))
     }
 
     fn object(self, server: &Server, fields: Value, keys: Value) -> Value {

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use super::blocks::{described, mac_for, update_traffic};
 use super::wire::{Answer, Reply, merged};
 use super::{Family, Session, cancellation};
-use crate::hetzner::fleet::{Block, Role, Server};
+use crate::hetzner::block::{Block, Role};
+use crate::hetzner::fleet::Server;
 
 pub(super) const FAMILY: Family =
     Family { name: "ip", reads_per_hour: 5000, writes_per_hour: 5000, answer };

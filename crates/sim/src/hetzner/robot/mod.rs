@@ -1,5 +1,6 @@
 //! Robot's HTTP API. Each family of endpoints is one file, and one entry in `FAMILIES`.
 
+mod activation;
 mod blocks;
 mod boot;
 mod cancellation;
@@ -9,7 +10,6 @@ mod http;
 mod installer;
 mod ip;
 mod key;
-mod logins;
 mod quotas;
 mod rdns;
 mod reset;
@@ -22,11 +22,11 @@ mod wire;
 mod wol;
 
 pub(super) use self::http::serve;
-pub(super) use self::logins::Logins;
-pub(super) use self::quotas::Quotas;
+pub(super) use self::quotas::quota;
 use self::wire::{Answer, Form, Reply, Request};
 use super::account::Account;
 use super::fleet::{Feature, Server};
+use super::gate::WINDOW;
 use super::world::World;
 
 const FAMILIES: &[Family] = &[
@@ -58,21 +58,6 @@ struct Session<'a> {
     user: &'a str,
     form: &'a Form,
     query: &'a Form,
-}
-
-/// A call that reached Robot.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Call {
-    /// The user that it named, with the right password or not.
-    pub user: Option<String>,
-    /// Its HTTP method.
-    pub method: String,
-    /// Its path, without the query.
-    pub path: String,
-    /// The status of the reply, whether that arrived or not.
-    pub status: u16,
-    /// Whether it was refused for a spent quota or a blocked address.
-    pub refused: bool,
 }
 
 impl Family {
@@ -136,10 +121,10 @@ fn answer(world: &mut World, request: &Request) -> Answer {
     let (first, rest) = segments.split_first().ok_or_else(Reply::not_found)?;
     let family = Family::named(first).ok_or_else(Reply::not_found)?;
     // The harsher reading: a call counts even if it then fails.
-    let quota =
-        world.quotas.get(user, &request.method, quotas::counter(family, &request.method, rest));
-    if quota.spend(1, world.now) == 0 {
-        return Err(Reply::rate_limited(quota.limit, quotas::WINDOW));
+    let now = world.now;
+    let quota = quota(world, user, &request.method, quotas::counter(family, &request.method, rest));
+    if quota.spend(1, now) == 0 {
+        return Err(Reply::rate_limited(quota.limit, WINDOW));
     }
     let mut session = Session { world, user, form: &request.form, query: &request.query };
     (family.answer)(&mut session, &request.method, rest)

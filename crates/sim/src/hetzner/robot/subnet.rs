@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use super::blocks::{Place, described, mac_for, update_traffic};
 use super::wire::{Answer, Reply};
 use super::{Family, Session, cancellation};
-use crate::hetzner::fleet::{Block, Server};
+use crate::hetzner::block::Block;
+use crate::hetzner::fleet::Server;
 
 pub(super) const FAMILY: Family =
     Family { name: "subnet", reads_per_hour: 5000, writes_per_hour: 5000, answer };

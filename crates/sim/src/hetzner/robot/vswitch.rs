@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::wire::{Answer, Form, Reply, identified, merged};
 use super::{Family, Session, cancellation};
 use crate::hetzner::Feature;
-use crate::hetzner::fleet::Block;
+use crate::hetzner::block::Block;
 use crate::hetzner::switching::{APPLYING, End, Membership, VSwitch};
 
 pub(super) const FAMILY: Family =

@@ -11,8 +11,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::Call;
 use crate::hetzner::fleet::Server;
+use crate::hetzner::gate::{Call, WINDOW};
 use crate::hetzner::world::in_berlin;
 
 pub(super) struct Request {
@@ -156,7 +156,7 @@ impl Reply {
     pub(super) fn injected(status: u16) -> Self {
         match status {
             401 => Self::error(status, "UNAUTHORIZED"),
-            403 => Self::rate_limited(200, super::quotas::WINDOW),
+            403 => Self::rate_limited(200, WINDOW),
             404 => Self::not_found(),
             409 => Self::error(status, "CONFLICT"),
             500 => Self::error(status, "INTERNAL_ERROR"),

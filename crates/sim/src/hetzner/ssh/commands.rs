@@ -1,25 +1,12 @@
 //! The commands of `docs/ssh-commands.md`.
 
-use std::fmt::Display;
-
 use jiff::Timestamp;
 
+use super::output::{Failure, section};
 use super::{inspect, install};
 use crate::hetzner::fleet::{Boot, Command, Server, System};
 
 const OTHER_BOOT: u32 = 90;
-
-/// An exit status other than 0, and what goes to standard error.
-pub(super) struct Failure {
-    pub(super) status: u32,
-    pub(super) message: String,
-}
-
-impl Failure {
-    pub(super) fn new(status: u32, message: impl Display) -> Self {
-        Self { status, message: message.to_string() }
-    }
-}
 
 pub(super) fn parse(line: &str) -> Command {
     let words = shlex::split(line).unwrap_or_default();
@@ -65,12 +52,6 @@ pub(super) fn answer(
         ("reset-node", []) => Ok(section("state", reset_node(server, now))),
         _ => Err(Failure::new(2, "the simulator does not know this command")),
     }
-}
-
-pub(super) fn section(name: &str, content: impl Display) -> String {
-    let content = content.to_string();
-    let newline = if content.is_empty() { "" } else { "\n" };
-    format!("### {name}\n{content}{newline}")
 }
 
 fn yes_no(fact: bool) -> &'static str {

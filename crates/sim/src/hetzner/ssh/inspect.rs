@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::commands::section;
+use super::output::section;
 use crate::hetzner::fleet::{Boot, Disk, DiskHealth, Server, System};
 
 /// The JSON file of this name in `recorded`.

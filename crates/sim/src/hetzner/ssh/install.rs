@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use ssh_key::PublicKey;
 
-use super::commands::{Failure, section};
+use super::output::{Failure, section};
 use crate::hetzner::fleet::{Install, InstallOutcome, Installation, Server, new_host_key};
 
 const IMAGE_FOLDERS: [&str; 2] =

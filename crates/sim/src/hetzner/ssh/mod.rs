@@ -3,6 +3,7 @@
 mod commands;
 mod inspect;
 mod install;
+mod output;
 
 use std::collections::HashMap;
 use std::pin::pin;

@@ -26,7 +26,6 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-pub use self::health::HealthCheck;
 use super::{Kind, Namespace, Object, Workload, wait::POLL_INTERVAL, workload};
 
 const KINDS: [Kind; 5] = [

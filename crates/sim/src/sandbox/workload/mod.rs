@@ -1,5 +1,6 @@
 //! A simulated workload cluster: Nodes that follow the simulated servers, and an API to list them.
 
+mod health_check;
 mod http;
 mod node;
 
@@ -10,11 +11,13 @@ use std::{
 
 use anyhow::{Context, Result};
 
+pub use self::health_check::HealthCheck;
+pub(super) use self::health_check::Verdict;
 pub(super) use self::{
     http::{kubeconfig, serve},
     node::Node,
 };
-use super::{HealthCheck, Object};
+use super::Object;
 use crate::hetzner::Observer;
 
 /// The Nodes of one cluster, and what can go wrong with them. A Node is known by its Machine's name.
