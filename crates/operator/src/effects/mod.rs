@@ -101,3 +101,38 @@ pub(crate) fn name(effect: &Effect) -> String {
     };
     text.chars().take_while(char::is_ascii_alphabetic).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+
+    use axum::body::Body;
+    use axum::response::Response;
+    use clap::Parser;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn host(version: &str) -> Value {
+        let metadata = json!({"namespace": "default", "name": "a", "resourceVersion": version});
+        json!({"metadata": metadata, "spec": {"serverID": 1}})
+    }
+
+    #[tokio::test]
+    async fn nothing_is_done_on_a_premise_that_has_changed() {
+        let api = tower::service_fn(async |_| {
+            Ok::<_, Infallible>(Response::new(Body::from(host("2").to_string())))
+        });
+        let kubernetes = Kubernetes::new(kube::Client::new(api, "default"));
+        let nowhere = ["--robot-url=http://127.0.0.1:1", "--hcloud-url=http://127.0.0.1:1"];
+        let flags = Flags::parse_from(["ironherd"].into_iter().chain(nowhere));
+        let caches = Caches::start(&kubernetes, None);
+        let effects = Effects::new(&flags, kubernetes, caches).unwrap();
+
+        for (version, fault) in [("1", Some(Fault::Conflict)), ("2", None)] {
+            let seen: HetznerBareMetalHost = serde_json::from_value(host(version)).unwrap();
+            let outcome = effects.perform(&Effect::GenerateKey, Some(&seen), &seen).await;
+            assert_eq!(outcome.err(), fault);
+        }
+    }
+}

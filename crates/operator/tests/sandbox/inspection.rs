@@ -107,6 +107,21 @@ async fn deleting_a_host_with_its_cluster_and_secret_leaks_no_key() -> Result<()
 }
 
 #[tokio::test]
+async fn a_host_that_must_leave_its_key_behind_warns_of_it() -> Result<()> {
+    let sandbox = scene::with_cluster(builder().flag("--release-timeout=1s")).await?;
+    sandbox.hetzner().change(SERVER, ServerSpec::never_boots);
+    sandbox.create_host(HOST, SERVER).await?;
+    let is_reset = |_: &_| !sandbox.hetzner().server(SERVER).resets.is_empty();
+    sandbox.wait_until("the server is reset", is_reset).await?;
+
+    sandbox.hetzner().fail_next("DELETE", "/key", usize::MAX, 503);
+    sandbox.kubectl(&["delete", "hbmh", HOST, "--timeout=90s"]).await?;
+    assert!(warnings(&sandbox, Kind::Host, HOST).await?.contains(&"KeyLeftInRobot".into()));
+    assert_eq!(keys_in_robot(&sandbox).len(), 1);
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_server_with_a_strange_host_key_is_given_up_and_told_nothing() -> Result<()> {
     let sandbox = builder().flag("--boot-timeout=1s").flag("--poll-interval=50ms");
     let sandbox = scene::with_cluster(sandbox).await?;
