@@ -37,11 +37,20 @@ pub(crate) fn run(what: &str, command: &mut Command) -> Result<()> {
     Ok(())
 }
 
-/// Builds the operator and returns its path, wherever Cargo is set to put it.
-pub(crate) fn build_operator(flags: &[&str]) -> Result<PathBuf> {
+/// Builds the operator with the features that dependencies have in the tests, to share their build.
+pub(crate) fn build_operator() -> Result<PathBuf> {
+    build_operator_with(&["--workspace"])
+}
+
+/// Builds the operator as its image does.
+pub(crate) fn build_released_operator() -> Result<PathBuf> {
+    build_operator_with(&["--package=ironherd", "--release"])
+}
+
+/// The path of the result, wherever Cargo is set to put it.
+fn build_operator_with(flags: &[&str]) -> Result<PathBuf> {
     eprintln!("Building the operator.");
-    // With `--workspace`, dependencies get the features that they have in the tests.
-    let build = cargo(&["build", "--workspace", "--bin", "ironherd"])
+    let build = cargo(&["build", "--bin", "ironherd"])
         .args(flags)
         .arg("--message-format=json-render-diagnostics")
         .stderr(Stdio::inherit())

@@ -15,7 +15,7 @@ use ironherd_sim::hetzner::Timing;
 use ironherd_sim::sandbox::{ControlPlane, ROBOT_USER, Sandbox};
 
 use self::figure::{Figure, MIB};
-use crate::command::{build_operator, require_ssh};
+use crate::command::{build_released_operator, require_ssh};
 
 const CLUSTER: &str = "prod";
 
@@ -45,7 +45,7 @@ enum Part {
 
 pub(crate) async fn run(options: Options) -> Result<()> {
     require_ssh()?;
-    let operator = options.operator.map_or_else(|| build_operator(&["--release"]), Ok)?;
+    let operator = options.operator.map_or_else(build_released_operator, Ok)?;
     let parts = if options.parts.is_empty() { Part::value_variants() } else { &options.parts };
     let mut missed = 0;
     for part in parts {

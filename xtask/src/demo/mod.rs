@@ -15,7 +15,7 @@ use crate::command::{build_operator, require_ssh};
 
 pub(crate) async fn run(keep: bool, operator: Option<PathBuf>) -> Result<()> {
     require_ssh()?;
-    let operator = operator.map_or_else(|| build_operator(&[]), Ok)?;
+    let operator = operator.map_or_else(build_operator, Ok)?;
 
     // Dropping the stage ends every process and removes every file.
     let interrupt = ctrl_c();

@@ -55,7 +55,7 @@ pub(crate) async fn run(options: Options) -> Result<()> {
     // A copy, so that a build during the run changes nothing.
     let folder = tempfile::tempdir()?;
     let operator = folder.path().join("ironherd");
-    let built = options.operator.map_or_else(|| build_operator(&[]), Ok)?;
+    let built = options.operator.map_or_else(build_operator, Ok)?;
     fs::copy(&built, &operator).with_context(|| format!("cannot copy {}", built.display()))?;
 
     let parts = Parts { operator, systems, installimage };
