@@ -165,7 +165,9 @@ impl Bench {
 
     /// Waits until the machine that has claimed the host is provisioned, or has failed.
     async fn await_verdict(&mut self, name: &str) -> Result<Object> {
-        self.await_host(|host| host.consumer() == Some(name)).await?;
+        // A claim does not wait for the guest, so a machine that is refused shows soon.
+        let is_claimed = |host: &Object| host.consumer() == Some(name);
+        self.sandbox.wait_for(Kind::Host, HOST, "is claimed", is_claimed).await?;
         let host = self.await_host(has_verdict).await?;
         for event in self.sandbox.events(Kind::Host, HOST).await? {
             let is_waived = event.reason == "DiskCheckFailed";

@@ -128,12 +128,13 @@ async fn faulty_templates(bench: &mut Bench) -> Result<()> {
     bench.sandbox.delete(Kind::Machine, "bad-image").await?;
     bench.await_state("available").await?;
 
-    // installimage takes the distribution from the name.
-    let mut image = download(&sha256(&fs::read(bench.images().join(IMAGE))?));
-    image["name"] = "Rocky-9".into();
-    let btrfs = json!([{"mount": "/", "fileSystem": "btrfs", "size": "2G"}]);
-    bench.add_machine("bad-layout", &json!({"image": image, "partitions": btrfs})).await?;
-    let cause = "ERROR: Rocky Linux doesn't support btrfs";
+    // Only the server knows that this link leads to a Debian too old for xfs.
+    let [old, link] =
+        ["1000-buster", "latest"].map(|it| format!("/root/Debian-{it}-amd64-base.tar"));
+    bench.in_rescue(r#"touch "$1" && ln -s "$1" "$2""#, &[&old, &link]).await?;
+    let xfs = json!([{"mount": "/", "fileSystem": "xfs", "size": "2G"}]);
+    bench.add_machine("bad-layout", &json!({"image": {"path": link}, "partitions": xfs})).await?;
+    let cause = "ERROR: can not query mkfs.xfs version";
     let host = bench.expect_failure("bad-layout", "InstallFailed", cause).await?;
     let output = bench.in_rescue("cat /root/.ironherd-install/pre-provision.log", &[]).await?;
     ensure!(output.contains("ERROR"), "the pre-provision command has printed {output:?}");
