@@ -153,7 +153,7 @@ impl<'a> Patient<'a> {
             return Ok(Err("Robot no longer knows its server"));
         }
         if state(host) != Some(ProvisioningState::Provisioned) || provider_id(machine).is_none() {
-            let message = "The machine is being provisioned, which has deadlines of its own.";
+            let message = "The machine is not provisioned yet, and says what it waits for.";
             return stall(reason::WAITING_FOR_PROVISIONING, message);
         }
         Ok(Ok(Identity::Dedicated(machine, host)))
