@@ -5,6 +5,7 @@ use std::mem;
 
 use ironherd_core::{chosen_host, provisioned_server};
 
+use super::meddling::SERVERS;
 use crate::prelude::*;
 use crate::world::api::Object;
 use crate::world::project::TOKEN;
@@ -64,6 +65,7 @@ fn require_explained<K: Object>(world: &World) {
             ready.status == "True"
                 || lasting.contains(&format!("`{}`", ready.reason))
                 || is_held_host(&*object)
+                || awaits_stuck_machine(world, &object.name_any(), &ready.reason)
         });
         assert!(is_explained, "{} has not settled:\n{world}", object.name_any());
     }
@@ -72,6 +74,13 @@ fn require_explained<K: Object>(world: &World) {
 /// The deletion of a host waits for as long as its machine lives.
 fn is_held_host(object: &impl Object) -> bool {
     object.meta().deletion_timestamp.is_some() && json!(object)["spec"]["consumerRef"].is_object()
+}
+
+/// A remediation waits for an install, whose machine is required to give the reason.
+fn awaits_stuck_machine(world: &World, name: &str, reason: &str) -> bool {
+    reason == reason::WAITING_FOR_PROVISIONING
+        && world.exists::<Machine>(name)
+        && !world.get::<Machine>(name).is(READY)
 }
 
 fn require_no_idle_pair(world: &World) {
@@ -92,7 +101,10 @@ fn require_no_idle_pair(world: &World) {
 
 fn require_own_systems(world: &World) {
     let mut servers = HashMap::new();
-    for (number, server) in &world.robot.servers {
+    // A cloud server that is deleted ahead of its first boot may have a successor.
+    let exists =
+        |number| SERVERS.contains(&number) || world.project.servers.contains_key(&number.into());
+    for (number, server) in world.robot.servers.iter().filter(|(number, _)| exists(**number)) {
         for name in server.installs.iter().map(|install| install.request.hostname.as_str()) {
             let first = *servers.entry(name).or_insert(number);
             assert_eq!(first, number, "{name} was installed on two servers:\n{world}");

@@ -83,7 +83,13 @@ pub(super) fn check_effect(world: &World, actor: &Key, effect: &Effect) {
             if update.after.condition(OWNER_REMEDIATED)
                 != update.before.condition(OWNER_REMEDIATED) =>
         {
-            check_replacement(world, &request.expect("a replacement that nobody has requested"));
+            match request {
+                Some(request) => check_replacement(world, &request),
+                None => assert!(
+                    world.exists::<CloudRemediation>(&actor.name),
+                    "a replacement that nobody has requested:\n{world}"
+                ),
+            }
         }
         Effect::Robot(_, RobotCall::ArmRescue(..) | RobotCall::Reset(..))
         | Effect::Ssh(SshCall::Reboot(_) | SshCall::RebootSystem(..)) => {
