@@ -48,4 +48,5 @@ pub use self::gate::Call;
 pub use self::key::Key;
 pub(crate) use self::simulator::Observer;
 pub use self::simulator::Simulator;
+pub use self::site::Addresses;
 pub(crate) use self::wiring::{BootSource, Wiring};

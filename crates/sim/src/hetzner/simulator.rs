@@ -10,8 +10,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::account::Account;
 use super::faults::Fault;
-use super::fleet::{Activation, Server};
-use super::site::Site;
+use super::fleet::{Activation, Server, System};
+use super::site::{Addresses, Site};
 use super::world::SharedWorld;
 use super::{Call, Disk, Hold, Key, Moment, ServerSnapshot, ServerSpec, Timing, cloud, robot};
 
@@ -32,17 +32,20 @@ pub struct Simulator {
 impl Simulator {
     /// Starts Robot and Hetzner Cloud, with no accounts, projects or servers.
     pub async fn start(timing: Timing) -> Result<Self> {
-        let network = Ipv4Addr::new(127, rand::random_range(1..=250), rand::random(), 1);
-        let reservation = TcpListener::bind((network, 0))
+        Self::start_at(Addresses::on_loopback(), timing).await
+    }
+
+    /// The same off loopback, for a network namespace in which real nodes reach it.
+    pub async fn start_at(addresses: Addresses, timing: Timing) -> Result<Self> {
+        let reservation = TcpListener::bind((addresses.servers, addresses.ssh_port))
             .await
-            .with_context(|| format!("cannot listen on the loopback address {network}"))?;
-        let robot = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        let cloud = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+            .with_context(|| format!("cannot listen on {}", addresses.servers))?;
+        let robot = TcpListener::bind((addresses.apis, 0)).await?;
+        let cloud = TcpListener::bind((addresses.apis, 0)).await?;
         let site = Site {
             world: SharedWorld::new(),
             timing,
-            network,
-            ssh_port: reservation.local_addr()?.port(),
+            addresses: Addresses { ssh_port: reservation.local_addr()?.port(), ..addresses },
             runtime: Handle::current(),
             stop: CancellationToken::new(),
         };
@@ -70,7 +73,7 @@ impl Simulator {
 
     /// The port on which every server serves SSH, whichever system it runs.
     pub fn ssh_port(&self) -> u16 {
-        self.site.ssh_port
+        self.site.addresses.ssh_port
     }
 
     /// Adds an empty project to Hetzner Cloud, with a token that may read and write.
@@ -152,6 +155,21 @@ impl Simulator {
     #[track_caller]
     pub fn release_install(&self, number: u32) {
         self.world.lock().server(number).spec.install_hangs = false;
+    }
+
+    /// Ends cloud-init, if the server is still in that boot of its installed system. An `error` is
+    /// the end of the log of a run that has failed.
+    #[track_caller]
+    pub fn end_cloud_init(&self, number: u32, boot_id: &str, error: Option<&str>) {
+        let mut world = self.world.lock();
+        let now = world.now;
+        let server = world.server(number);
+        if let Some(boot) = server.boot_mut().filter(|boot| boot.id == boot_id)
+            && let System::Installed { cloud_init_ends, .. } = &mut boot.system
+        {
+            *cloud_init_ends = Some(now);
+            server.spec.cloud_init_error = error.map(String::from);
+        }
     }
 
     /// Reboots a server, or powers it on.
@@ -326,9 +344,7 @@ pub(crate) struct Observer(SharedWorld);
 impl Observer {
     #[track_caller]
     pub(crate) fn server(&self, number: u32) -> ServerSnapshot {
-        let mut world = self.0.lock();
-        let now = world.now;
-        world.server(number).snapshot(now)
+        self.0.lock().server(number).snapshot()
     }
 }
 

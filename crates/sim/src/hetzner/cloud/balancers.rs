@@ -27,9 +27,9 @@ impl Session<'_> {
         let balancer = self.draft(|all| &all.balancers, fields, balancer)?;
         let id = balancer.id;
         self.project.contents.balancers.insert(id, balancer);
+        let network = self.site.addresses.balancers;
         let action = self.start(change("create_load_balancer", id, move |it| {
-            let [.., high, low] = id.to_be_bytes();
-            it.ipv4 = Some(Ipv4Addr::new(127, 254, high, low));
+            it.ipv4 = Some(network | Ipv4Addr::from_bits((id as u16).into()));
             it.ipv6 = Some(Ipv6Addr::new(0x2001, 0xdb8, 0xffff, id as u16, 0, 0, 0, 1));
         }));
         let (status, mut reply) = self.one(201, "load_balancers", id)?;
@@ -172,14 +172,22 @@ pub(super) fn is_private(target: &Target) -> bool {
 fn service(body: &Value) -> Result<Service, Refusal> {
     let fields = Fields(body);
     let proxy_protocol = body["proxyprotocol"].as_bool();
+    let destination_port = fields.between("destination_port", 1, u16::MAX)?;
     Ok(Service {
         protocol: fields.one_of("protocol", &["tcp", "http", "https"])?.into(),
         listen_port: fields.between("listen_port", 1, u16::MAX)?,
-        destination_port: fields.between("destination_port", 1, u16::MAX)?,
+        destination_port,
         proxy_protocol: proxy_protocol
             .ok_or_else(|| Refusal::invalid("proxyprotocol", "is required"))?,
-        check: check(Fields(&body["health_check"]))?,
+        check: match &body["health_check"] {
+            Value::Null => default_check(destination_port),
+            given => check(Fields(given))?,
+        },
     })
+}
+
+fn default_check(port: u16) -> Value {
+    json!({"protocol": "tcp", "port": port, "interval": 15, "timeout": 10, "retries": 3})
 }
 
 /// The harsher reading: a check that has gone back to TCP keeps its old request.

@@ -206,9 +206,9 @@ fn attachments(private_ips: &BTreeMap<u64, IpAddr>) -> Value {
     private_ips.iter().map(|(network, ip)| json!({"network": network, "ip": ip})).collect()
 }
 
-fn location(name: &str) -> Value {
+pub(super) fn location(name: &str) -> Value {
     json!({
-        "id": 1,
+        "id": catalog::LOCATIONS.iter().position(|it| it.0 == name).map(|index| index + 1),
         "name": name,
         "network_zone": catalog::zone(name),
         "description": name,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::catalog::SERVER_TYPES;
+use super::catalog::{LOCATIONS, SERVER_TYPES};
 use super::session::{Session, ensure_unique, find};
 use super::wire::{Answer, Fields, Refusal, no_route};
 use super::{Request, Resource, render, servers};
@@ -52,6 +52,7 @@ impl Session<'_> {
             "firewalls" => all.firewalls.values().map(|it| render::firewall(it, all)).collect(),
             "ssh_keys" => project.keys.iter().map(|(id, key)| render::key(*id, key)).collect(),
             "server_types" => SERVER_TYPES.iter().map(render::server_type).collect(),
+            "locations" => LOCATIONS.iter().map(|(name, _)| render::location(name)).collect(),
             "images" => project.images.iter().map(render::image).collect(),
             _ => return Err(no_route()),
         };

@@ -9,7 +9,7 @@ use super::session::{Session, find};
 use super::wire::{self, Answer, Fields, Refusal, no_route};
 use super::{Contents, Resource, Server, Target, catalog};
 use crate::hetzner::fleet::Fleet;
-use crate::hetzner::fleet::{self, Activation, Installation, new_host_key};
+use crate::hetzner::fleet::{self, Activation, Bootstrap, Installation, new_host_key};
 use crate::hetzner::projects::state::{Work, machine};
 use crate::hetzner::{Disk, Key, ResetType, Running, ServerSpec};
 
@@ -115,7 +115,7 @@ impl Session<'_> {
             host_key: new_host_key(),
             authorized_keys: keys.collect(),
             disks: vec![disk.serial.clone()],
-            first_boot_ends: None,
+            bootstrap: Bootstrap::NotStarted,
         };
         let is_arm = catalog::server_type(&server.type_).is_some_and(|it| it.architecture == "arm");
         let spec = ServerSpec::new(number).name(&server.name).disks([disk]);

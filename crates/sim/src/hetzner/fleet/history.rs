@@ -9,7 +9,7 @@ use super::{Disk, ResetType};
 pub struct ServerSnapshot {
     /// Its name in Robot.
     pub name: String,
-    /// The loopback address of its SSH server, which Robot lists as its main address.
+    /// The address of its SSH server, which Robot lists as its main address.
     pub address: Ipv4Addr,
     /// The documentation address that its network interface reports.
     pub nic_address: Ipv4Addr,

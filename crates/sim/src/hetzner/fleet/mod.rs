@@ -18,7 +18,7 @@ pub use self::history::{Command, Install, InstallOutcome, Running, ServerSnapsho
 pub(super) use self::rescue::{Activation, BootConfig};
 pub(super) use self::server::Server;
 pub use self::spec::{ResetType, ServerSpec};
-pub(super) use self::system::{Boot, Installation, System, new_host_key};
+pub(super) use self::system::{Boot, Bootstrap, Installation, System, new_host_key};
 
 /// The servers of both kinds, by their number or ID. None is ever taken out.
 pub(super) type Fleet = BTreeMap<u32, Server>;

@@ -10,8 +10,8 @@ use super::disk::name_in_order;
 use super::history::History;
 use super::system::OnDisk;
 use super::{
-    Activation, Boot, BootConfig, Disk, InstallOutcome, Installation, ResetType, Running,
-    ServerSnapshot, ServerSpec, System, Timing, new_host_key,
+    Activation, Boot, BootConfig, Bootstrap, Disk, InstallOutcome, Installation, ResetType,
+    Running, ServerSnapshot, ServerSpec, System, Timing, new_host_key,
 };
 use crate::hetzner::Key;
 use crate::hetzner::block::{Block, Role};
@@ -203,12 +203,24 @@ impl Server {
                 settled => break self.power = settled,
             }
         }
+        if let Power::Up(Boot { system, .. }) = &self.power
+            && let System::Installed { first_boot: true, cloud_init_ends: Some(end), .. } = system
+            && let OnDisk::Installed(installation) = &mut self.on_disk
+            && *end <= now
+        {
+            installation.bootstrap = Bootstrap::Ended;
+        }
         self.rescue.lapse(now);
     }
 
-    pub(crate) fn snapshot(&self, now: Timestamp) -> ServerSnapshot {
-        let bootstrap_ran = matches!(&self.on_disk, OnDisk::Installed(installation)
-            if installation.first_boot_ends.is_some_and(|end| end <= now));
+    /// Whether the running system has run its bootstrap data with success, in any of its boots.
+    pub(crate) fn is_bootstrapped(&self) -> bool {
+        self.running() == Running::Installed
+            && matches!(&self.on_disk, OnDisk::Installed(it) if it.bootstrap == Bootstrap::Ended)
+            && self.spec.cloud_init_error.is_none()
+    }
+
+    pub(crate) fn snapshot(&self) -> ServerSnapshot {
         ServerSnapshot {
             name: self.spec.name.clone(),
             address: self.address,
@@ -216,9 +228,7 @@ impl Server {
             running: self.running(),
             boot_id: self.boot().map(|boot| boot.id.clone()),
             host_key: self.boot().map(|boot| boot.host_key.public_key().to_string()),
-            bootstrapped: self.running() == Running::Installed
-                && bootstrap_ran
-                && !self.spec.cloud_init_fails,
+            bootstrapped: self.is_bootstrapped(),
             rescue_armed: self.rescue.armed.is_some(),
             disks: self.spec.disks.clone(),
             resets: self.history.resets.clone(),
@@ -313,13 +323,16 @@ impl Server {
             OnDisk::Installed(installation) => {
                 self.spec.disks.iter().find(|disk| installation.disks.contains(&disk.serial))?;
                 let cloud_init_ends = now + self.timing.reboot / 3 * 2 + self.timing.cloud_init;
+                let first_boot = installation.bootstrap == Bootstrap::NotStarted;
                 let system = System::Installed {
                     install_id: installation.id.clone(),
-                    first_boot: installation.first_boot_ends.is_none(),
-                    cloud_init_ends,
+                    first_boot,
+                    cloud_init_ends: (!self.spec.cloud_init_hangs).then_some(cloud_init_ends),
                     kubeadm_reset_ends: None,
                 };
-                installation.first_boot_ends.get_or_insert(cloud_init_ends);
+                if first_boot {
+                    installation.bootstrap = Bootstrap::Started;
+                }
                 let host_key = installation.host_key.clone();
                 Boot::new(system, host_key, installation.authorized_keys.clone())
             }

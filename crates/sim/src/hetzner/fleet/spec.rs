@@ -1,5 +1,8 @@
 use super::Disk;
 
+/// The end of cloud-init's output after a misspelled command.
+const TYPO_IN_RUNCMD: &str = include_str!("../../../recorded/cloud-init-failed.log");
+
 /// What a simulated server is made of, and what is wrong with it.
 #[derive(Clone, Debug)]
 #[must_use]
@@ -17,7 +20,9 @@ pub struct ServerSpec {
     pub(crate) host_keys: PublishedHostKeys,
     pub(crate) blank_wwn_inspections: u32,
     pub(crate) swaps_disk_names: bool,
-    pub(crate) cloud_init_fails: bool,
+    /// The end of the log, if cloud-init fails.
+    pub(crate) cloud_init_error: Option<String>,
+    pub(crate) cloud_init_hangs: bool,
     pub(crate) install_hangs: bool,
     pub(crate) install_error: Option<String>,
     pub(crate) ssh_hangs: bool,
@@ -78,7 +83,8 @@ impl ServerSpec {
             host_keys: PublishedHostKeys::Right,
             blank_wwn_inspections: 0,
             swaps_disk_names: false,
-            cloud_init_fails: false,
+            cloud_init_error: None,
+            cloud_init_hangs: false,
             install_hangs: false,
             install_error: None,
             ssh_hangs: false,
@@ -153,7 +159,18 @@ impl ServerSpec {
 
     /// cloud-init reports an error, and the bootstrap data does not succeed.
     pub fn cloud_init_fails(self) -> Self {
-        Self { cloud_init_fails: true, ..self }
+        self.cloud_init_fails_with(TYPO_IN_RUNCMD)
+    }
+
+    /// The same, with these lines at the end of its log.
+    pub fn cloud_init_fails_with(self, log: &str) -> Self {
+        Self { cloud_init_error: Some(log.into()), ..self }
+    }
+
+    /// In each boot, cloud-init runs until
+    /// [`end_cloud_init`](crate::hetzner::Simulator::end_cloud_init).
+    pub fn cloud_init_hangs(self) -> Self {
+        Self { cloud_init_hangs: true, ..self }
     }
 
     /// Installs run until [`release_install`](crate::hetzner::Simulator::release_install).

@@ -20,9 +20,10 @@ pub(crate) enum System {
     },
     Installed {
         install_id: String,
-        /// Bootstrap data runs once, and its mark of success lies in `/run`.
+        /// Bootstrap data runs only then, even if that boot is cut short.
         first_boot: bool,
-        cloud_init_ends: Timestamp,
+        /// Unknown until a real node reports it, if one runs.
+        cloud_init_ends: Option<Timestamp>,
         kubeadm_reset_ends: Option<Timestamp>,
     },
     Foreign,
@@ -41,8 +42,15 @@ pub(crate) struct Installation {
     pub(crate) host_key: PrivateKey,
     pub(crate) authorized_keys: Vec<PublicKey>,
     pub(crate) disks: Vec<String>,
-    /// When cloud-init ends in the first boot, once that has begun.
-    pub(crate) first_boot_ends: Option<Timestamp>,
+    pub(crate) bootstrap: Bootstrap,
+}
+
+/// How far the bootstrap data of an installation has come. The disks remember it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Bootstrap {
+    NotStarted,
+    Started,
+    Ended,
 }
 
 impl Boot {

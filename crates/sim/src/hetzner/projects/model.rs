@@ -49,7 +49,7 @@ pub struct Server {
     pub image: u64,
     /// The name of its location.
     pub location: String,
-    /// The loopback address of its SSH server.
+    /// The address of its SSH server.
     pub ipv4: Option<Ipv4Addr>,
     /// Its /64, which lies in the documentation range.
     pub ipv6_net: Option<Ipv6Addr>,
@@ -77,7 +77,7 @@ pub struct Balancer {
     pub location: String,
     /// `round_robin` or `least_connections`.
     pub algorithm: String,
-    /// A loopback address on which nothing listens, once it is created.
+    /// An address on which the simulator serves nothing, once it is created.
     pub ipv4: Option<Ipv4Addr>,
     /// An address in the documentation range, once it is created.
     pub ipv6: Option<Ipv6Addr>,

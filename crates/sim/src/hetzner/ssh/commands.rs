@@ -73,22 +73,23 @@ fn reboot(server: &mut Server, now: Timestamp) -> String {
 }
 
 fn first_boot(server: &Server, system: &System, now: Timestamp) -> String {
-    let (install_id, status, exit, bootstrapped) = match system {
-        System::Installed { install_id, first_boot, cloud_init_ends, .. } => {
-            match (*cloud_init_ends <= now, server.spec.cloud_init_fails) {
-                (false, _) => (install_id.as_str(), "status: running", 0, false),
-                (true, false) => (install_id.as_str(), "status: done", 0, *first_boot),
-                (true, true) => (install_id.as_str(), "status: error", 1, false),
+    let (install_id, status, exit, log) = match system {
+        System::Installed { install_id, cloud_init_ends, .. } => {
+            match (cloud_init_ends.is_some_and(|end| end <= now), &server.spec.cloud_init_error) {
+                (false, _) => (install_id.as_str(), "status: running", 0, ""),
+                (true, None) => (install_id.as_str(), "status: done", 0, ""),
+                (true, Some(log)) => (install_id.as_str(), "status: error", 1, log.as_str()),
             }
         }
-        System::Rescue { .. } | System::Foreign => ("", "", 127, false),
+        System::Rescue { .. } | System::Foreign => ("", "", 127, ""),
     };
+    let indented: Vec<_> = log.lines().map(|line| format!(" {line}")).collect();
     [
         section("install-id", install_id),
         section("cloud-init", status),
         section("cloud-init-exit", exit),
-        section("log", if exit == 1 { " Failed to run module scripts_user" } else { "" }),
-        section("bootstrapped", yes_no(bootstrapped)),
+        section("log", indented.join("\n")),
+        section("bootstrapped", yes_no(server.is_bootstrapped())),
     ]
     .concat()
 }

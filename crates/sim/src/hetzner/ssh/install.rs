@@ -8,7 +8,9 @@ use jiff::Timestamp;
 use ssh_key::PublicKey;
 
 use super::output::{Failure, section};
-use crate::hetzner::fleet::{Install, InstallOutcome, Installation, Server, new_host_key};
+use crate::hetzner::fleet::{
+    Bootstrap, Install, InstallOutcome, Installation, Server, new_host_key,
+};
 
 const IMAGE_FOLDERS: [&str; 2] =
     ["/root/.oldroot/nfs/images/", "/root/.oldroot/nfs/install/../images/"];
@@ -98,7 +100,7 @@ fn run(
                 host_key: new_host_key(),
                 authorized_keys: public_keys(&install.authorized_keys),
                 disks,
-                first_boot_ends: None,
+                bootstrap: Bootstrap::NotStarted,
             };
             server.begin_install(installation, now);
         }

@@ -1,6 +1,7 @@
 //! The simulator's own rules, seen through plain HTTP and the real `ssh`.
 
 mod addresses;
+mod cloud;
 mod contract;
 mod robot;
 mod ssh;

@@ -107,6 +107,19 @@ impl Bench {
         }
         self.run("rescue", &format!("install BOOT {id}"), &archive.into_inner().unwrap()).await.0
     }
+
+    /// Installed and booted, with cloud-init at work.
+    async fn in_first_boot(spec: ServerSpec) -> Self {
+        let bench = Self::in_rescue(spec).await;
+        bench.install("a", AUTOSETUP, DISKS).await;
+        bench.hetzner.advance(STEP);
+        bench.reboot();
+        bench
+    }
+
+    async fn first_boot(&self, section: &str) -> String {
+        self.section("os", "first-boot", section).await
+    }
 }
 
 #[tokio::test]
@@ -143,6 +156,36 @@ async fn an_install_leaves_a_system_with_the_announced_key_that_admits_only_its_
     assert_eq!(bench.hetzner.server(1).boot_id, server.boot_id);
     assert_eq!(bench.run("os", "reboot-system BOOT", &[]).await.0, 0);
     assert_eq!(bench.hetzner.server(1).running, Running::Booting);
+}
+
+#[tokio::test]
+async fn bootstrap_data_counts_after_a_reboot_only_if_it_had_ended() {
+    for (time_to_run, bootstrapped) in [(STEP, "yes"), (Duration::ZERO, "no")] {
+        let bench = Bench::in_first_boot(ServerSpec::new(1)).await;
+        bench.hetzner.advance(time_to_run);
+        bench.reboot();
+        bench.hetzner.advance(STEP);
+        assert_eq!(bench.first_boot("cloud-init").await, "status: done");
+        assert_eq!(bench.first_boot("bootstrapped").await, bootstrapped);
+        assert_eq!(bench.hetzner.server(1).bootstrapped, bootstrapped == "yes");
+    }
+}
+
+#[tokio::test]
+async fn a_hanging_cloud_init_ends_as_it_is_told_for_its_own_boot() {
+    for (error, status, log, bootstrapped) in
+        [(None, "status: done", "", "yes"), (Some("one\ntwo"), "status: error", "one\n two", "no")]
+    {
+        let bench = Bench::in_first_boot(ServerSpec::new(1).cloud_init_hangs()).await;
+        bench.hetzner.advance(10 * STEP);
+        bench.hetzner.end_cloud_init(1, "another-boot", error);
+        assert_eq!(bench.first_boot("cloud-init").await, "status: running");
+
+        bench.hetzner.end_cloud_init(1, &bench.hetzner.server(1).boot_id.unwrap(), error);
+        assert_eq!(bench.first_boot("cloud-init").await, status);
+        assert_eq!(bench.first_boot("log").await, log);
+        assert_eq!(bench.first_boot("bootstrapped").await, bootstrapped);
+    }
 }
 
 #[tokio::test]
