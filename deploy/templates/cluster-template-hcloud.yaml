@@ -77,15 +77,25 @@ spec:
         criSocket: unix:///run/containerd/containerd.sock
         kubeletExtraArgs:
           - {name: cloud-provider, value: "external"}
+          # The kubelet reports its own IPv4 address until a cloud controller manager gives it others.
+          - {name: node-ip, value: 0.0.0.0}
           # ironherd approves the requests for these certificates.
           - {name: rotate-server-certificates, value: "true"}
+      timeouts:
+        # A load balancer can take longer than kubeadm's 60 seconds to find a target healthy.
+        kubernetesAPICallSeconds: 300
     joinConfiguration:
       nodeRegistration:
         criSocket: unix:///run/containerd/containerd.sock
         kubeletExtraArgs:
           - {name: cloud-provider, value: "external"}
+          # The kubelet reports its own IPv4 address until a cloud controller manager gives it others.
+          - {name: node-ip, value: 0.0.0.0}
           # ironherd approves the requests for these certificates.
           - {name: rotate-server-certificates, value: "true"}
+      timeouts:
+        # A load balancer can take longer than kubeadm's 60 seconds to find a target healthy.
+        kubernetesAPICallSeconds: 300
     files:
       - path: /etc/modules-load.d/kubernetes.conf
         content: |
@@ -231,8 +241,13 @@ spec:
           criSocket: unix:///run/containerd/containerd.sock
           kubeletExtraArgs:
             - {name: cloud-provider, value: "external"}
+            # The kubelet reports its own IPv4 address until a cloud controller manager gives it others.
+            - {name: node-ip, value: 0.0.0.0}
             # ironherd approves the requests for these certificates.
             - {name: rotate-server-certificates, value: "true"}
+        timeouts:
+          # A load balancer can take longer than kubeadm's 60 seconds to find a target healthy.
+          kubernetesAPICallSeconds: 300
       files:
         - path: /etc/modules-load.d/kubernetes.conf
           content: |

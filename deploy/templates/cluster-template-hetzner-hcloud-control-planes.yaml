@@ -83,15 +83,25 @@ spec:
         criSocket: unix:///run/containerd/containerd.sock
         kubeletExtraArgs:
           - {name: cloud-provider, value: "external"}
+          # The kubelet reports its own IPv4 address until a cloud controller manager gives it others.
+          - {name: node-ip, value: 0.0.0.0}
           # ironherd approves the requests for these certificates.
           - {name: rotate-server-certificates, value: "true"}
+      timeouts:
+        # A load balancer can take longer than kubeadm's 60 seconds to find a target healthy.
+        kubernetesAPICallSeconds: 300
     joinConfiguration:
       nodeRegistration:
         criSocket: unix:///run/containerd/containerd.sock
         kubeletExtraArgs:
           - {name: cloud-provider, value: "external"}
+          # The kubelet reports its own IPv4 address until a cloud controller manager gives it others.
+          - {name: node-ip, value: 0.0.0.0}
           # ironherd approves the requests for these certificates.
           - {name: rotate-server-certificates, value: "true"}
+      timeouts:
+        # A load balancer can take longer than kubeadm's 60 seconds to find a target healthy.
+        kubernetesAPICallSeconds: 300
     files:
       - path: /etc/modules-load.d/kubernetes.conf
         content: |
@@ -237,8 +247,13 @@ spec:
           criSocket: unix:///run/containerd/containerd.sock
           kubeletExtraArgs:
             - {name: cloud-provider, value: "external"}
+            # The kubelet reports its own IPv4 address until a cloud controller manager gives it others.
+            - {name: node-ip, value: 0.0.0.0}
             # ironherd approves the requests for these certificates.
             - {name: rotate-server-certificates, value: "true"}
+        timeouts:
+          # A load balancer can take longer than kubeadm's 60 seconds to find a target healthy.
+          kubernetesAPICallSeconds: 300
       files:
         - path: /etc/modules-load.d/kubernetes.conf
           content: |
@@ -408,8 +423,13 @@ spec:
           criSocket: unix:///run/containerd/containerd.sock
           kubeletExtraArgs:
             - {name: cloud-provider, value: "external"}
+            # The kubelet reports its own IPv4 address until a cloud controller manager gives it others.
+            - {name: node-ip, value: 0.0.0.0}
             # ironherd approves the requests for these certificates.
             - {name: rotate-server-certificates, value: "true"}
+        timeouts:
+          # A load balancer can take longer than kubeadm's 60 seconds to find a target healthy.
+          kubernetesAPICallSeconds: 300
       files:
         - path: /etc/modules-load.d/kubernetes.conf
           content: |
@@ -438,12 +458,20 @@ spec:
 
             host=$(uname -n)
             server=$(grep -oE '[0-9]+$' <<<"$host" || true)
-            if [[ $host != "bm-$1-$server" ]]; then
-              echo "provider-id: $host is not bm-$1-<server>:" \
-                "the Cluster needs capi.syself.com/constant-bare-metal-hostname" >&2
-              exit 1
+            if [[ $host == "bm-$1-$server" ]]; then
+              echo "hrobot://$server"
+              exit
             fi
-            echo "hrobot://$server"
+
+            if [[ $host != bm-* ]]; then
+              cause="cloud-init has not set the host name that ironherd gave it"
+            elif [[ $1 == *.* ]]; then
+              cause="the cluster's name has a dot, at which cloud-init cuts a host name"
+            else
+              cause="the Cluster needs capi.syself.com/constant-bare-metal-hostname"
+            fi
+            echo "provider-id: $host is not bm-$1-<server>: $cause" >&2
+            exit 1
         - path: /usr/local/sbin/prepare-node
           permissions: "0755"
           content: |

@@ -7,5 +7,5 @@ clusterConfiguration:
     extraArgs:
       - {name: cloud-provider, value: "@cloud@"}
 initConfiguration:
-  #include node-registration.yaml
+  #include init-or-join.yaml
 #include kubeadm-node.yaml

@@ -1,5 +1,5 @@
 joinConfiguration:
-  #include node-registration.yaml
+  #include init-or-join.yaml
 files:
   - path: /etc/modules-load.d/kubernetes.conf
     content: |

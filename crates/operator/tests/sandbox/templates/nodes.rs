@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{
     flavors::{FLAVORS, MIXED, Server, VERSION},
-    render::{all, generate, items, only, read, template_spec},
+    render::{all, generate, items, only, read, template_spec, walk},
 };
 use crate::scene::{CLUSTER, builder};
 
@@ -33,18 +33,7 @@ async fn every_node_is_prepared_for_its_sort_of_server_and_cluster() -> Result<(
     for flavor in FLAVORS.iter().filter(|flavor| flavor.class.is_none()) {
         let objects = generate(&sandbox, flavor, &[]).await?;
         let configurations = configurations(&objects)?;
-        // Without a token, no cloud controller manager could lift the taint that `external` sets.
-        let provider = if flavor.uses(Server::Cloud) { "external" } else { "" };
-        let kubelet = json!([
-            {"name": "cloud-provider", "value": provider},
-            {"name": "rotate-server-certificates", "value": "true"},
-        ]);
-        let first = &configurations[0]["initConfiguration"];
-        assert_eq!(first["nodeRegistration"]["kubeletExtraArgs"], kubelet, "{}", flavor.file());
-
         for (configuration, server) in configurations.into_iter().zip(flavor.servers()) {
-            let joining = &configuration["joinConfiguration"];
-            assert_eq!(joining["nodeRegistration"]["kubeletExtraArgs"], kubelet);
             let command = format!("/usr/local/sbin/prepare-node {CLUSTER} {VERSION} || exit 1");
             assert_eq!(configuration["preKubeadmCommands"], json!([command]));
             let source =
@@ -55,12 +44,40 @@ async fn every_node_is_prepared_for_its_sort_of_server_and_cluster() -> Result<(
     Ok(())
 }
 
+#[tokio::test]
+async fn every_init_and_join_gives_the_node_an_address_and_waits_for_the_load_balancer()
+-> Result<()> {
+    let sandbox = builder().operator_stopped().start().await?;
+    for flavor in FLAVORS {
+        let objects = generate(&sandbox, flavor, &[]).await?;
+        // Without a token, no cloud controller manager could lift the taint that `external` sets.
+        let provider = if flavor.uses(Server::Cloud) { "external" } else { "" };
+        let kubelet = json!([
+            {"name": "cloud-provider", "value": provider},
+            {"name": "node-ip", "value": "0.0.0.0"},
+            {"name": "rotate-server-certificates", "value": "true"},
+        ]);
+        let mut runs = 0;
+        for (pointer, run) in objects.iter().flat_map(|object| walk(String::new(), object)) {
+            if pointer.ends_with("/initConfiguration") || pointer.ends_with("/joinConfiguration") {
+                let place = format!("{} {pointer}", flavor.file());
+                assert_eq!(run["nodeRegistration"]["kubeletExtraArgs"], kubelet, "{place}");
+                assert_eq!(run["timeouts"]["kubernetesAPICallSeconds"], 300, "{place}");
+                runs += 1;
+            }
+        }
+        let pools = all(&objects, "KubeadmConfigTemplate").len();
+        assert_eq!(runs, 2 + pools, "{}", flavor.file());
+    }
+    Ok(())
+}
+
 /// What the script prints on a server where `tool` prints `answer`, unless it fails.
-fn run(script: &str, tool: &str, answer: &str) -> Result<Result<String, String>> {
+fn run(script: &str, cluster: &str, tool: &str, answer: &str) -> Result<Result<String, String>> {
     let folder = tempfile::tempdir()?;
     let file = folder.path().join("provider-id");
     fs::write(&file, format!("{tool}() {{ echo \"$ANSWER\"; }}\n{script}"))?;
-    let output = Command::new("bash").arg(file).arg(CLUSTER).env("ANSWER", answer).output()?;
+    let output = Command::new("bash").arg(file).arg(cluster).env("ANSWER", answer).output()?;
     let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
     Ok(if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) })
 }
@@ -72,13 +89,15 @@ async fn a_node_finds_its_provider_id_or_says_why_not() -> Result<()> {
     let configurations = configurations(&objects)?;
     let cloud = (provider_id_script(configurations[1])?, "cloud-init");
     let dedicated = (provider_id_script(configurations[2])?, "uname");
-    for ((script, tool), answer, expected) in [
-        (cloud, "4711", Ok("hcloud://4711")),
-        (cloud, "iid-datasource-none", Err("not the ID of a Hetzner Cloud server")),
-        (dedicated, "bm-prod-101", Ok("hrobot://101")),
-        (dedicated, "bm-prod-md-1-x7k2p-24567", Err("constant-bare-metal-hostname")),
+    for ((script, tool), cluster, answer, expected) in [
+        (cloud, "prod", "4711", Ok("hcloud://4711")),
+        (cloud, "prod", "iid-datasource-none", Err("not the ID of a Hetzner Cloud server")),
+        (dedicated, "prod", "bm-prod-101", Ok("hrobot://101")),
+        (dedicated, "prod", "bm-prod-md-1-x7k2p-24567", Err("constant-bare-metal-hostname")),
+        (dedicated, "prod", "Ubuntu-2404-noble-amd64-base", Err("has not set the host name")),
+        (dedicated, "prod.eu", "bm-prod", Err("the cluster's name has a dot")),
     ] {
-        match (run(script, tool, answer)?, expected) {
+        match (run(script, cluster, tool, answer)?, expected) {
             (Err(said), Err(cause)) => assert!(said.contains(cause), "{said}"),
             (printed, _) => assert_eq!(printed.as_deref().map_err(String::as_str), expected),
         }
