@@ -133,6 +133,16 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              forMaintenance:
+                description: |-
+                  Whether the machine is being replaced for its host's maintenance. That is called off if the
+                  maintenance ends first.
+                type: boolean
+              hasRecovered:
+                description: |-
+                  Whether the machine has been healthy since the request was made. From then on, a condition
+                  of the trigger counts only while the Node still reports it.
+                type: boolean
               lastRemediated:
                 description: When the latest was sent.
                 format: date-time

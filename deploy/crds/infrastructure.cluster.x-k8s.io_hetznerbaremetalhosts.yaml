@@ -387,6 +387,13 @@ spec:
                   osKeyFingerprint:
                     description: The MD5 fingerprint of the key that the installed system admits.
                     type: string
+                  startedAt:
+                    description: >-
+                      When it was first asked. By then the server was in the rescue system, under its
+                      new name.
+                    format: date-time
+                    nullable: true
+                    type: string
                   starts:
                     description: How often the installer was asked to start.
                     format: int32

@@ -299,7 +299,9 @@ spec:
                   type: object
                 type: array
               conditions:
-                description: "`Ready`, `HostAssociated`, `ServerAvailable`, `NodeMatched` and `Paused`."
+                description: |-
+                  `Ready`, `HostAssociated`, `ServerAvailable`, `NodeMatched`, `ReplacementRequested` and
+                  `Paused`.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API

@@ -432,6 +432,41 @@ spec:
                       type: string
                     type: array
                 type: object
+              failingTemplates:
+                description: The machine templates whose latest installs have failed.
+                items:
+                  description: Installs in a row, from one template, that have failed. Further ones back off.
+                  properties:
+                    failures:
+                      description: How many installs have failed.
+                      format: int32
+                      type: integer
+                    hosts:
+                      description: The hosts on which they failed, the latest last. Machines prefer other hosts.
+                      items:
+                        type: string
+                      type: array
+                    lastFailure:
+                      description: When the latest failed.
+                      format: date-time
+                      type: string
+                    machine:
+                      description: The machine that failed last.
+                      type: string
+                    message:
+                      description: Why it failed.
+                      type: string
+                    template:
+                      description: The machines' MachineSet or control plane, and a digest of what they install.
+                      type: string
+                  required:
+                  - failures
+                  - lastFailure
+                  - machine
+                  - message
+                  - template
+                  type: object
+                type: array
               failureDomains:
                 description: The locations over which Cluster API spreads the control plane.
                 items:

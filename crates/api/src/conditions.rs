@@ -31,6 +31,9 @@ names! {
     REBOOT_SENT = "RebootSent",
     /// Present, and `False`, only while the machine's Node has another provider ID than it.
     NODE_MATCHED = "NodeMatched",
+    /// Present only while the machine's host is in maintenance: its Machine is marked for
+    /// replacement.
+    REPLACEMENT_REQUESTED = "ReplacementRequested",
     /// The Hetzner Cloud token can be read, and has not been rejected.
     HCLOUD_TOKEN_AVAILABLE = "HCloudTokenAvailable",
     /// The cloud machine has a server.
@@ -164,6 +167,10 @@ pub mod reason {
         BOOTING_SYSTEM = "BootingSystem",
         /// The installed system did not come up.
         FIRST_BOOT_FAILED = "FirstBootFailed",
+        /// Installs from the machine's template keep failing, so the next one waits.
+        INSTALL_BACK_OFF = "InstallBackOff",
+        /// The machine has failed to join, and an annotation keeps its server as it is.
+        KEPT_ON_FAILURE = "KeptOnFailure",
         /// The host is on its way back to the pool.
         DEPROVISIONING = "Deprovisioning",
 
@@ -200,7 +207,7 @@ pub mod reason {
         WORKLOAD_CLUSTER_UNREACHABLE = "WorkloadClusterUnreachable",
         /// Other Nodes are just coming back.
         SETTLING = "Settling",
-        /// As many machines as allowed are being rebooted.
+        /// Other machines go first: for a reboot, for a host, or for a replacement.
         WAITING_FOR_TURN = "WaitingForTurn",
         /// The server was rebooted, and is given its time.
         REBOOTED = "Rebooted",
@@ -215,6 +222,8 @@ pub mod reason {
 
         /// Event: what the health check has found cannot be read, so the host is not retired.
         TRIGGER_UNREADABLE = "TriggerUnreadable",
+        /// Event: a health check's verdict on a Machine that has recovered was taken back.
+        RECOVERED = "Recovered",
         /// Event: a server has not come back from a reboot that was asked for.
         REBOOT_FAILED = "RebootFailed",
         /// Event: the host has changed its state.

@@ -17,6 +17,8 @@ pub mod label {
     pub const CONTROL_PLANE: &str = "cluster.x-k8s.io/control-plane";
     /// On a machine: the MachineSet that it belongs to.
     pub const MACHINE_SET: &str = "cluster.x-k8s.io/set-name";
+    /// On a machine: the MachineDeployment that it belongs to.
+    pub const MACHINE_DEPLOYMENT: &str = "cluster.x-k8s.io/deployment-name";
     /// Compared with `--watch-filter`.
     pub const WATCH_FILTER: &str = "cluster.x-k8s.io/watch-filter";
 
@@ -47,6 +49,17 @@ pub mod annotation {
     /// On a retired host: why it was retired.
     pub const RETIREMENT_CAUSE: &str =
         "hetznerbaremetalhost.infrastructure.cluster.x-k8s.io/retirement-cause";
+    /// On a host: a [`Reservation`](crate::host::Reservation) as JSON, written by the operator.
+    pub const RESERVATION: &str = "hetznerbaremetalhost.infrastructure.cluster.x-k8s.io/reserved";
+    /// On a remediation: the part of its status that must survive a move, as JSON.
+    pub const REMEDIATION_RECORD: &str = "infrastructure.cluster.x-k8s.io/remediation-record";
+    /// On a machine: a [`RemediationHistory`](crate::remediation::RemediationHistory) as JSON.
+    pub const REMEDIATION_HISTORY: &str = "infrastructure.cluster.x-k8s.io/remediation-history";
+    /// On a Cluster or a machine: `true` keeps the server of a machine that fails to join as it is.
+    pub const KEEP_ON_FAILURE: &str = "infrastructure.cluster.x-k8s.io/keep-on-failure";
+    /// On a HetznerCluster: the least time, such as `135s`, from the renaming of a dedicated server
+    /// to its first boot. It must outlast the cloud controller manager's cache of Robot's list.
+    pub const JOIN_DELAY: &str = "infrastructure.cluster.x-k8s.io/join-delay";
     /// On a machine: the host that it has chosen, as `<namespace>/<name>`.
     pub const HOST: &str = "infrastructure.cluster.x-k8s.io/HetznerBareMetalHost";
     /// On a machine: its UID and its chosen host's while it was being provisioned, as
@@ -110,7 +123,7 @@ impl Finalizer {
         name: "infrastructure.cluster.x-k8s.io/hetznercluster",
         deprecated: "hetznercluster.infrastructure.cluster.x-k8s.io",
     };
-    /// On a Secret that CAPH has read. ironherd only removes it.
+    /// On a Secret with credentials or an SSH key, while a cluster, machine or host uses it.
     pub const SECRET: Self = Self {
         name: "infrastructure.cluster.x-k8s.io/caph-secret",
         deprecated: "hetznercluster.infrastructure.cluster.x-k8s.io/secret",

@@ -27,6 +27,9 @@ pub struct HetznerClusterStatus {
     /// The machines that a remediation may reboot at present.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub reboots: Vec<RebootTurn>,
+    /// The machine templates whose latest installs have failed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failing_templates: Vec<FailingTemplate>,
     /// `Ready`, `Paused`, and one for each part of the cluster.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::schema::conditions")]
@@ -95,6 +98,30 @@ pub struct RebootTurn {
     pub since: Time,
     /// When it lapses, unless the remediation has ended earlier.
     pub until: Time,
+}
+
+/// Installs in a row, from one template, that have failed. Further ones back off.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct FailingTemplate {
+    /// The machines' MachineSet or control plane, and a digest of what they install.
+    pub template: String,
+    /// How many installs have failed.
+    #[new(default)]
+    pub failures: i32,
+    /// When the latest failed.
+    pub last_failure: Time,
+    /// The machine that failed last.
+    #[new(default)]
+    pub machine: String,
+    /// Why it failed.
+    #[new(default)]
+    pub message: String,
+    /// The hosts on which they failed, the latest last. Machines prefer other hosts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[new(default)]
+    pub hosts: Vec<String>,
 }
 
 /// The milestone of Cluster API's contract.

@@ -1,6 +1,7 @@
 //! HetznerBareMetalHost.
 
 mod record;
+mod reservation;
 mod status;
 
 use k8s_openapi::api::core::v1::ObjectReference;
@@ -9,6 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::record::HostRecord;
+pub use self::reservation::Reservation;
 pub use self::status::{
     BootStage, FailedBoots, Failure, HetznerBareMetalHostStatus, Holder, Installation,
     ProvisioningState, Reboot, RescueBoot, Wait,

@@ -166,6 +166,10 @@ pub struct Installation {
     /// How often the installer was asked to start.
     #[new(default)]
     pub starts: i32,
+    /// When it was first asked. By then the server was in the rescue system, under its new name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[new(default)]
+    pub started_at: Option<Time>,
     /// Whether the installer has succeeded.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[new(default)]

@@ -139,7 +139,8 @@ pub struct HetznerBareMetalMachineStatus {
     /// When a remediation last healed the machine. The cooldown runs from then.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_remediated_at: Option<Time>,
-    /// `Ready`, `HostAssociated`, `ServerAvailable`, `NodeMatched` and `Paused`.
+    /// `Ready`, `HostAssociated`, `ServerAvailable`, `NodeMatched`, `ReplacementRequested` and
+    /// `Paused`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::schema::conditions")]
     pub conditions: Vec<Condition>,

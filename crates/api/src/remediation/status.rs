@@ -25,6 +25,10 @@ pub struct RemediationStatus {
     /// What the health check has found.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trigger: Option<Trigger>,
+    /// Whether the machine has been healthy since the request was made. From then on, a condition
+    /// of the trigger counts only while the Node still reports it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_recovered: bool,
     /// The boot that was last asked over SSH to end. If it lasts, the next reboot is a reset.
     #[serde(rename = "bootID", skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
@@ -35,10 +39,30 @@ pub struct RemediationStatus {
     /// Why the host is retired, if the machine is being replaced and it is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retirement_cause: Option<String>,
+    /// Whether the machine is being replaced for its host's maintenance. That is called off if the
+    /// maintenance ends first.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub for_maintenance: bool,
     /// `Ready`, which is true once the machine is healthy again, `RebootSent` and `Paused`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::schema::conditions")]
     pub conditions: Vec<Condition>,
+}
+
+/// What a machine remembers of its remediations, which the health check deletes.
+///
+/// A move drops the machine's status, so this is also stored in
+/// [`REMEDIATION_HISTORY`](crate::names::annotation::REMEDIATION_HISTORY).
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, new)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RemediationHistory {
+    /// The UID of the remediation that has rebooted the server, until it is withdrawn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rebooted_by: Option<String>,
+    /// When a remediation last healed the machine.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_remediated_at: Option<Time>,
 }
 
 /// The phases are CAPH's.
