@@ -35,18 +35,22 @@ rules:
       - hcloudmachinetemplates/status
       - hcloudremediations/status
     verbs: [patch]
+  # For the OS key of a pool that has no machine.
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [hetznerbaremetalmachinetemplates]
+    verbs: [get, list, watch]
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusters]
     verbs: [list, watch]
-  # A Machine whose provisioning has failed is annotated for replacement.
+  # A Machine is annotated to be replaced, or to be skipped while it waits for a host.
   - apiGroups: [cluster.x-k8s.io]
     resources: [machines]
     verbs: [list, watch, patch]
-  # A remediation that gives up sets the condition OwnerRemediated.
+  # A remediation that gives up sets OwnerRemediated, and a stale HealthCheckSucceeded is corrected.
   - apiGroups: [cluster.x-k8s.io]
     resources: [machines/status]
     verbs: [patch]
-  # Credentials are read, and labelled for a move. Only the operator's own Secrets get data.
+  # Credentials are read, labelled for a move and held by a finalizer. Only the operator's own Secrets get data.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch, create, update, patch, delete]

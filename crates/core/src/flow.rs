@@ -22,6 +22,12 @@ pub(crate) enum Halt {
     Stall(Stall),
 }
 
+impl Halt {
+    pub(crate) fn is_effect(&self) -> bool {
+        matches!(self, Self::Perform(_))
+    }
+}
+
 /// Why an object is not ready, and when to look again.
 ///
 /// The message must not depend on the current time: each new message is a write.
@@ -40,6 +46,12 @@ impl Stall {
 
     pub(crate) fn until(self, time: Timestamp) -> Self {
         Self { until: Some(time), ..self }
+    }
+
+    /// Adds a sentence to the message.
+    pub(crate) fn with_notice(mut self, notice: Option<&str>) -> Self {
+        self.message.extend(notice.map(|notice| format!(" {notice}")));
+        self
     }
 }
 

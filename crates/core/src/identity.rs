@@ -7,13 +7,16 @@ use ironherd_api::host::HetznerBareMetalHostStatus;
 use ironherd_api::machine::{Address, HetznerBareMetalMachine};
 use ironherd_api::names::annotation as key;
 use ironherd_api::remote::Word;
+use jiff::SignedDuration;
 
 use crate::flow::Stall;
 use crate::installed;
-use crate::observed::{WorkloadCluster, is_on, name};
+use crate::observed::{WorkloadCluster, annotation, go_duration, is_on, name};
 
 /// How the host name of a provisioned node starts, and so its server's name in Robot.
 pub(crate) const NODE_PREFIX: &str = "bm-";
+
+const LONGEST_JOIN_DELAY: SignedDuration = SignedDuration::from_hours(1);
 
 pub(crate) fn provider_id(cluster: WorkloadCluster<'_>, server: u32) -> String {
     match is_on(cluster.hetzner, key::HROBOT_PROVIDER_ID) {
@@ -35,6 +38,33 @@ pub(crate) fn hostname(
     };
     hostname.parse().ok().filter(|_| hostname.len() <= 63).ok_or_else(|| {
         let message = format!("The host name {hostname:?} is longer than a Node's 63 characters.");
+        Stall::new(reason::INVALID_SPEC, message)
+    })
+}
+
+/// Holds for new machines only: those that run have the names that they have.
+pub(crate) fn require_no_dot(hostname: &str) -> Result<(), Stall> {
+    let Some((short, _)) = hostname.split_once('.') else { return Ok(()) };
+    let message = format!(
+        "The host name would have a dot, where cloud-init cuts it, so the Node would be called \
+         {short:?}. Give the Cluster, its control plane and its MachineDeployments names with no dot."
+    );
+    Err(Stall::new(reason::INVALID_SPEC, message))
+}
+
+/// How long the cloud controller may take to learn a server's new name. Until then it would delete
+/// the server's Node.
+pub(crate) fn join_delay(cluster: WorkloadCluster<'_>) -> Result<SignedDuration, Stall> {
+    let Some(text) = annotation(cluster.hetzner, key::JOIN_DELAY).filter(|it| !it.is_empty())
+    else {
+        return Ok(SignedDuration::ZERO);
+    };
+    go_duration(text).filter(|delay| *delay <= LONGEST_JOIN_DELAY).ok_or_else(|| {
+        let message = format!(
+            "The HetznerCluster's annotation {} must be a time with its unit, such as 135s, and at \
+             most 1h.",
+            key::JOIN_DELAY
+        );
         Stall::new(reason::INVALID_SPEC, message)
     })
 }

@@ -3,20 +3,12 @@
 use ironherd_api::capi::Machine;
 use ironherd_api::capi::condition::NODE_READY;
 use ironherd_api::conditions::reason;
-use ironherd_api::names::annotation as key;
-use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
-use kube::ResourceExt;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
-use crate::Observed;
-use crate::draft::{Draft, stored};
-use crate::effect::{KubernetesCall, Update};
+use crate::draft::Draft;
 use crate::flow::{Flow, Stall, stall};
 use crate::kind::Kind;
-use crate::observed::{WorkloadCluster, annotation, given, machine_condition, name};
-
-/// The value of `remediate-machine` where ironherd has set it, for a fault that is not the host's.
-pub(crate) const OUR_MARK: &str = "ironherd";
+use crate::observed::{WorkloadCluster, given, machine_condition, node_ref};
 
 impl<'a, K: Kind> Draft<'a, K> {
     pub(crate) fn owner(&self) -> Result<&'a Machine, Stall> {
@@ -35,15 +27,6 @@ impl<'a, K: Kind> Draft<'a, K> {
     /// Cluster API keeps its copy when a re-applied manifest drops the machine's.
     pub(crate) fn provider_id_on_owner(&self) -> Option<&'a str> {
         given(&self.owner().ok()?.spec.provider_id)
-    }
-
-    pub(crate) fn ask_for_replacement(&self, owner: &Machine) -> Flow {
-        if annotation(owner, key::REMEDIATE_MACHINE).is_some() {
-            return Ok(());
-        }
-        self.kubernetes(KubernetesCall::UpdateMachine(Update::new(owner, |owner| {
-            owner.annotations_mut().insert(key::REMEDIATE_MACHINE.into(), OUR_MARK.into());
-        })))
     }
 }
 
@@ -65,7 +48,7 @@ pub(crate) fn await_bootstrap<'a>(
 
 /// `None` if Cluster API cannot reach the workload cluster, which says nothing about the server.
 pub(crate) fn kubelet_runs(owner: &Machine) -> Option<bool> {
-    if owner.status.as_ref().is_none_or(|status| status.node_ref.is_none()) {
+    if node_ref(owner).is_none() {
         return Some(false);
     }
     kubelet_state(machine_condition(owner, NODE_READY)?)
@@ -79,20 +62,4 @@ pub(crate) fn kubelet_state(node: &Condition) -> Option<bool> {
         (_, "NodeReadyUnknown" | "NodeDeleted") => Some(false),
         _ => None,
     }
-}
-
-/// The health check deletes a request when the machine is healthy, so the machine keeps the time
-/// from which the cooldown runs.
-pub(crate) fn note_healing(
-    seen: &Observed,
-    owner: &Machine,
-    now: Timestamp,
-    rebooted_by: &mut Option<String>,
-    last_remediated_at: &mut Option<Time>,
-) {
-    let (request, status) = seen.request_of(owner, name(owner)).unwrap_or_default();
-    if rebooted_by.is_some() && *rebooted_by != request {
-        *last_remediated_at = Some(stored(now));
-    }
-    *rebooted_by = request.filter(|_| status.is_some_and(|status| status.retry_count > 0));
 }

@@ -25,6 +25,7 @@
 //! ```
 
 pub mod admission;
+mod back_off;
 mod binding;
 pub mod cloud_machine;
 pub mod cluster;
@@ -43,10 +44,13 @@ mod layout;
 #[doc(hidden)]
 pub mod lookup;
 pub mod machine;
+mod marks;
 mod observed;
 mod project;
 mod record;
 pub mod remediation;
+mod remediation_record;
+mod reservation;
 mod reset_queue;
 mod robot;
 mod secret_data;
@@ -56,6 +60,8 @@ mod settings;
 mod standing;
 mod step;
 pub mod takeover;
+mod used_secrets;
+mod verdict;
 pub mod workload;
 
 pub use crate::binding::{chosen_host, consumer, holder, provisioned_server};

@@ -7,9 +7,8 @@ use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::names::{self, label};
-use ironherd_api::remediation::{
-    HCloudRemediation, HetznerBareMetalRemediation, RemediationStatus,
-};
+use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation};
+use jiff::SignedDuration;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::{Resource, ResourceExt};
@@ -46,6 +45,8 @@ pub struct Observed {
     pub secret_metadata: BTreeMap<String, Arc<Secret>>,
     /// Whether the object's namespace is annotated to be left alone.
     pub namespace_skipped: bool,
+    /// Whether that namespace is being deleted. Nothing can be created in it then.
+    pub namespace_terminating: bool,
     /// The effects carried out since the object woke or last answered [`Again`](crate::Next).
     pub outcomes: Vec<(Effect, Outcome)>,
     /// A random number, which stays the same until the object sleeps.
@@ -89,18 +90,6 @@ impl Observed {
         find(&self.remediations, neighbour, owner)
     }
 
-    /// The UID and the status of the Machine's request, of either kind.
-    pub(crate) fn request_of(
-        &self,
-        neighbour: &impl Resource,
-        owner: &str,
-    ) -> Option<(Option<String>, Option<&RemediationStatus>)> {
-        let dedicated = self.remediation_of(neighbour, owner);
-        let cloud = find(&self.cloud_remediations, neighbour, owner);
-        (dedicated.map(|it| (it.uid(), it.status.as_ref())))
-            .or(cloud.map(|it| (it.uid(), it.status.as_ref())))
-    }
-
     pub(crate) fn cluster_name_of<'a>(&'a self, machine: &'a impl Resource) -> Option<&'a str> {
         let from_owner = self.owner_of(machine).map(|owner| owner.spec.cluster_name.as_str());
         from_owner.or_else(|| machine.labels().get(label::CLUSTER_NAME).map(String::as_str))
@@ -115,6 +104,12 @@ impl Observed {
         cluster
             .and_then(|name| find(&self.clusters, neighbour, name))
             .is_some_and(|cluster| cluster.spec.paused)
+    }
+
+    /// Whether a machine of either kind, or its Machine, is labelled as part of a control plane.
+    pub(crate) fn is_in_control_plane(&self, machine: &impl Resource) -> bool {
+        machine.labels().contains_key(label::CONTROL_PLANE)
+            || self.owner_of(machine).is_some_and(is_control_plane)
     }
 
     /// Puts `items` in an order that starts at a random one.
@@ -140,9 +135,21 @@ pub(crate) fn machine_condition<'a>(owner: &'a Machine, type_: &str) -> Option<&
     owner.status.as_ref()?.conditions.iter().find(|condition| condition.type_ == type_)
 }
 
+/// The name of the Machine's Node. Cluster API loses it in a move, until it finds the Node again.
+pub(crate) fn node_ref(owner: &Machine) -> Option<&str> {
+    Some(owner.status.as_ref()?.node_ref.as_ref()?.name.as_str()).filter(|name| !name.is_empty())
+}
+
 /// Whether a Machine is part of its cluster's control plane.
 pub fn is_control_plane(owner: &Machine) -> bool {
     owner.labels().contains_key(label::CONTROL_PLANE)
+}
+
+/// A time as Go writes it, such as `5m` or `300s`.
+pub(crate) fn go_duration(text: &str) -> Option<SignedDuration> {
+    let parsed = text.parse::<kube::core::Duration>().ok();
+    let parsed = parsed.filter(|duration| !text.is_empty() && !duration.is_negative())?;
+    std::time::Duration::from(parsed).try_into().ok()
 }
 
 /// Whether an annotation says `true`.

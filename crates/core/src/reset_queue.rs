@@ -14,6 +14,9 @@ const WINDOW: SignedDuration = SignedDuration::from_hours(1);
 /// One in so many resets is kept from inspections, for the servers that machines wait for.
 const RESERVE_ONE_IN: usize = 5;
 
+/// One in so many is kept from workers' installs and releases, so that a rollout starves no repair.
+const REPAIR_RESERVE_ONE_IN: usize = 10;
+
 /// A host that has not asked for this long has lost interest.
 const PATIENCE: SignedDuration = SignedDuration::from_mins(15);
 
@@ -104,14 +107,14 @@ impl ResetQueue {
         quota: &ResetQuota,
         now: Timestamp,
     ) -> Timestamp {
-        let is_ahead = |(other_place, other): &(usize, &Waiter)| match other.urgency == urgency {
-            true => *other_place < place,
-            false => *other_place != place && other.urgency == Urgency::Machine,
+        let is_ahead = |(other_place, other): &(usize, &Waiter)| {
+            *other_place != place && (rank(other.urgency), *other_place) < (rank(urgency), place)
         };
         let ahead = self.waiting.iter().enumerate().filter(is_ahead).count();
         let limit = quota.limit.get() as usize;
         let share = match urgency {
-            Urgency::Machine => limit,
+            Urgency::ControlPlane | Urgency::Machine => limit,
+            Urgency::Provisioning => (limit - limit.div_ceil(REPAIR_RESERVE_ONE_IN)).max(1),
             Urgency::Inspection => (limit - limit.div_ceil(RESERVE_ONE_IN)).max(1),
         };
 
@@ -128,10 +131,20 @@ impl ResetQueue {
     }
 }
 
+/// The lowest goes first.
+fn rank(urgency: Urgency) -> u8 {
+    match urgency {
+        Urgency::ControlPlane => 0,
+        Urgency::Machine => 1,
+        Urgency::Provisioning => 2,
+        Urgency::Inspection => 3,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::effect::Urgency::{Inspection, Machine};
+    use crate::effect::Urgency::{ControlPlane, Inspection, Machine, Provisioning};
 
     fn at(minute: i64) -> Timestamp {
         Timestamp::from_second(minute * 60).unwrap()
@@ -155,6 +168,21 @@ mod tests {
             assert_eq!(queue.reserve(server, Machine, &unused, at(1)), Ok(()));
         }
         assert_eq!(queue.reserve(310, Machine, &unused, at(1)), Err(at(60)));
+    }
+
+    #[test]
+    fn a_rollout_leaves_resets_for_repairs_and_a_control_plane_goes_first() {
+        let (mut queue, unused) = (ResetQueue::default(), quota(50, []));
+        let mut grants = |servers: std::ops::Range<u32>, urgency| {
+            servers.filter(|it| queue.reserve(*it, urgency, &unused, at(0)).is_ok()).count()
+        };
+        assert_eq!((grants(0..100, Provisioning), grants(100..110, Machine)), (45, 5));
+
+        let mut queue = ResetQueue::default();
+        assert_eq!(queue.reserve(1, Machine, &quota(1, [0]), at(51)), Err(at(60)));
+        assert_eq!(queue.reserve(2, ControlPlane, &quota(1, [0]), at(52)), Err(at(60)));
+        assert_eq!(queue.reserve(1, Machine, &quota(1, []), at(60)), Err(at(120)));
+        assert_eq!(queue.reserve(2, ControlPlane, &quota(1, []), at(60)), Ok(()));
     }
 
     #[test]

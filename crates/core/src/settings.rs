@@ -20,6 +20,8 @@ pub struct Settings {
     pub first_boot_timeout: SignedDuration,
     /// How long a deletion waits for the server or for Robot.
     pub release_timeout: SignedDuration,
+    /// How long a host that a control plane machine has left is kept for that control plane.
+    pub reservation_timeout: SignedDuration,
     /// The time between two looks at a server that is at work.
     pub poll_interval: SignedDuration,
     /// How long a server that has just gone silent, or whose neighbours have just come back from
@@ -61,6 +63,7 @@ impl Default for Settings {
             install_timeout: SignedDuration::from_mins(30),
             first_boot_timeout: SignedDuration::from_mins(20),
             release_timeout: SignedDuration::from_mins(5),
+            reservation_timeout: SignedDuration::from_mins(10),
             poll_interval: SignedDuration::from_secs(2),
             settling_time: SignedDuration::from_mins(2),
             sync_period: SignedDuration::from_mins(1),

@@ -112,6 +112,9 @@ struct Times {
     /// How long a deletion waits for the server or for Robot
     #[arg(long, value_name = "TIME", default_value = "5m", value_parser = duration)]
     release_timeout: SignedDuration,
+    /// How long a host that a control plane machine has left is kept for that control plane
+    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = duration)]
+    reservation_timeout: SignedDuration,
     /// The time between two looks at a server that is at work
     #[arg(long, value_name = "TIME", default_value = "2s", value_parser = duration)]
     poll_interval: SignedDuration,
@@ -221,6 +224,7 @@ impl Flags {
         settings.install_timeout = self.times.install_timeout;
         settings.first_boot_timeout = self.times.first_boot_timeout;
         settings.release_timeout = self.times.release_timeout;
+        settings.reservation_timeout = self.times.reservation_timeout;
         settings.poll_interval = self.times.poll_interval;
         settings.settling_time = self.times.settling_time;
         settings.sync_period = self.times.sync_period;

@@ -12,7 +12,7 @@ echo "$status"
 # The indent keeps a line from passing for a heading.
 section log
 if ((status == 1)); then
-  { tail --lines=12 /var/log/cloud-init-output.log || true; } | sed '/.\{1000\}/d; s/^/ /'
+  { tail --lines=200 /var/log/cloud-init-output.log || true; } | sed '/.\{1000\}/d; s/^/ /'
 fi
 
 section bootstrapped

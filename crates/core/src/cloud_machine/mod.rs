@@ -13,19 +13,22 @@ use ironherd_api::conditions::{SERVER_AVAILABLE, SERVER_CREATED, reason};
 use ironherd_api::machine::Address;
 use ironherd_api::names::cloud_label;
 use jiff::Timestamp;
+use serde_json::json;
 
 pub(crate) use self::source::source;
 pub use self::template::step as template_step;
+use crate::back_off::Template;
 use crate::binding::cloud_server_in;
 use crate::draft::Draft;
 use crate::effect::project::CloudServer;
 use crate::effect::{CloudCall, Family};
-use crate::flow::{Flow, Halt, Stall, invalid, stall};
+use crate::flow::{Flow, Halt, Stall, catch, invalid, stall};
 use crate::infra_machine::{self, kubelet_runs};
-use crate::observed::{given, is_deleting, name};
+use crate::marks::Mark;
+use crate::observed::{WorkloadCluster, given, is_deleting, name};
 use crate::project::{Project, public_addresses};
 use crate::server_state::ServerState;
-use crate::{Observed, Settings, Step};
+use crate::{Observed, Settings, Step, identity};
 
 /// The last of CAPH's boot states.
 pub(crate) const RUNNING: &str = "OperatingSystemRunning";
@@ -60,15 +63,41 @@ pub fn step(
 fn provision(machine: &mut MachineDraft<'_>) -> Flow {
     let (owner, cluster) = (machine.owner()?, machine.cluster()?);
     let bootstrap = infra_machine::await_bootstrap(owner, cluster)?;
+    let spec = &machine.before.spec;
+    let image = json!([spec.image_url, spec.image_url_command]);
+    let template = Template::of(machine.before, &image, cluster.hetzner, machine.seen);
     if let Some(failure) = machine.status().failure.clone() {
-        machine.ask_for_replacement(owner)?;
-        return Err(Stall::new(failure.reason, failure.message).into());
+        let notice = machine.handle_failure(owner, &template, &failure, None)?;
+        return Err(Stall::new(failure.reason, failure.message).with_notice(notice).into());
     }
+    let server = catch(obtain_server(machine, owner, cluster, &template, bootstrap))?;
+    // A successor would meet the same obstacle, and an install has a deadline of its own.
+    let mark = if server.is_ok() { Mark::None } else { Mark::Skip };
+    let _ = machine.tolerate(|machine| machine.mark(owner, mark))?;
+    let server = server?;
+    machine.note_success(&template)?;
+    machine.object.spec.provider_id = Some(format!("hcloud://{}", server.entry.id));
+    machine.show_server(ServerState::Starting);
+    Err(Halt::Again)
+}
+
+/// The machine's server, once it has its image.
+fn obtain_server(
+    machine: &mut MachineDraft<'_>,
+    owner: &Machine,
+    cluster: WorkloadCluster<'_>,
+    template: &Template<'_>,
+    bootstrap: &str,
+) -> Flow<CloudServer> {
     let project = Project::open(machine, cluster.hetzner)?;
-    let server = machine.part(SERVER_CREATED, |machine| {
+    Ok(machine.part(SERVER_CREATED, |machine| {
         let server = match labelled_server(machine, &project)? {
             Some(server) => server,
-            None => create::create(machine, &project, owner, bootstrap)?,
+            None => {
+                identity::require_no_dot(name(machine.before))?;
+                template.await_next_try(machine.now)?;
+                create::create(machine, &project, owner, bootstrap)?
+            }
         };
         machine.add_finalizer();
         if ServerState::of_cloud(&server) == ServerState::Deleting {
@@ -77,10 +106,7 @@ fn provision(machine: &mut MachineDraft<'_>) -> Flow {
             install::install(machine, &project, &server, bootstrap)?;
         }
         Ok(server)
-    })??;
-    machine.object.spec.provider_id = Some(format!("hcloud://{}", server.entry.id));
-    machine.show_server(ServerState::Starting);
-    Err(Halt::Again)
+    })??)
 }
 
 /// Nothing that is missing or that fails takes the readiness away, since the node runs without us.
@@ -94,9 +120,9 @@ fn stay(machine: &mut MachineDraft<'_>, id: u64) -> Flow {
     }
     let look = machine.tolerate(|machine| {
         let (owner, cluster) = (machine.owner()?, machine.cluster()?);
-        let status = machine.object.status.get_or_insert_default();
-        let (by, at) = (&mut status.rebooted_by, &mut status.last_remediated_at);
-        infra_machine::note_healing(machine.seen, owner, machine.now, by, at);
+        machine.note_healing(owner);
+        machine.clear_stale_verdict(owner)?;
+        let _ = machine.tolerate(|it| it.mark(owner, it.mark_while_running(owner)))?;
         let project = Project::open(machine, cluster.hetzner)?;
         follow(machine, &project, owner, id)
     })?;

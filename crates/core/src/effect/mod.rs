@@ -120,8 +120,12 @@ pub enum RobotCall {
 pub enum Urgency {
     /// Only the pool waits for it.
     Inspection,
-    /// A machine waits for it.
+    /// A machine waits for it to be repaired. It may take the last one.
     Machine,
+    /// A worker waits for it to be installed or released. It leaves a few for repairs.
+    Provisioning,
+    /// A control plane machine waits for it, and goes before all others.
+    ControlPlane,
 }
 
 /// The ways to restart a server that need no technician.

@@ -50,24 +50,30 @@ pub(super) fn unused_key(host: &mut HostDraft<'_>) -> Flow<KeyPair> {
     if let Some(Access { key, pin: None, .. }) = read(host)? {
         return Ok(key);
     }
-    withdraw(host)?;
     let private: Redacted<String> = host.ask(Effect::GenerateKey)?.map_err(|fault| {
         host.retry(reason::BOOTING_RESCUE, format!("No key could be made: {fault}."))
     })?;
-    write(host, [(PRIVATE_KEY, private.expose().as_str())])?;
+    // Such a namespace accepts no Secret, so the key serves this one activation and is forgotten.
+    let data: SecretData = [(PRIVATE_KEY, private.expose().as_str())].into_iter().collect();
+    if host.seen.namespace_terminating {
+        let key = Secret::new(&secret_name(host), &data).key_pair(PRIVATE_KEY)?;
+        if registered_key(host).is_some_and(|earlier| earlier != key.fingerprint) {
+            withdraw(host)?;
+        }
+        return Ok(key);
+    }
+    withdraw(host)?;
+    host.kubernetes::<()>(KubernetesCall::WriteSecret(secret_name(host), data))?;
     Err(host.poll(reason::BOOTING_RESCUE, "Waiting for the Secret with the temporary key.").into())
 }
 
 pub(super) fn pin(host: &HostDraft<'_>, key: &KeyPair, system: &Greeting) -> Flow {
-    let key = key.private.expose().as_str();
-    write(
-        host,
-        [
-            (PRIVATE_KEY, key),
-            (HOST_KEY, system.host_key.as_str()),
-            (BOOT_ID, system.boot_id.as_str()),
-        ],
-    )
+    let data = [
+        (PRIVATE_KEY, key.private.expose().as_str()),
+        (HOST_KEY, system.host_key.as_str()),
+        (BOOT_ID, system.boot_id.as_str()),
+    ];
+    host.kubernetes(KubernetesCall::WriteSecret(secret_name(host), data.into_iter().collect()))
 }
 
 /// Removes the key that the status says Robot may hold.
@@ -124,10 +130,6 @@ fn last_login(host: &mut HostDraft<'_>) -> Flow<Option<RobotLogin>> {
         return Ok(Some(login));
     }
     Ok(catch(association::account(host))?.ok().map(|account| account.login))
-}
-
-fn write<const N: usize>(host: &HostDraft<'_>, data: [(&str, &str); N]) -> Flow {
-    host.kubernetes(KubernetesCall::WriteSecret(secret_name(host), data.into_iter().collect()))
 }
 
 fn secret_name(host: &HostDraft<'_>) -> String {

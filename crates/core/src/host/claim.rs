@@ -2,6 +2,7 @@ use ironherd_api::machine::HetznerBareMetalMachine;
 
 use super::HostDraft;
 use crate::binding::{consumer, is_leaving, names};
+use crate::effect::Urgency;
 use crate::observed::find;
 
 /// Who holds a host.
@@ -25,6 +26,16 @@ impl<'a> Claim<'a> {
             Some(machine) if is_leaving(machine) => Self::Leaving(machine),
             Some(machine) => Self::Held(machine),
             None => Self::Dangling(name),
+        }
+    }
+
+    /// How much a reset matters for the install or the release of the host.
+    pub(super) fn urgency(host: &HostDraft<'a>) -> Urgency {
+        match Self::on(host) {
+            Self::Held(it) | Self::Leaving(it) if host.seen.is_in_control_plane(it) => {
+                Urgency::ControlPlane
+            }
+            _ => Urgency::Provisioning,
         }
     }
 }

@@ -12,7 +12,7 @@ use super::draft::{Awaited, HostDraft};
 use super::rescue_boot::{self, Errand};
 use super::{association, guards, order, pool, reboot, retirement, server_name};
 use crate::binding::consumer;
-use crate::effect::{SshCall, Urgency};
+use crate::effect::SshCall;
 use crate::flow::{Flow, Halt, Stall, catch};
 use crate::installed;
 use crate::standing::is_retired;
@@ -80,9 +80,12 @@ pub(super) fn advance(host: &mut HostDraft<'_>) -> Flow {
     let account = association::account(host)?;
     let errand = Errand {
         way_in: installed_system(host)?,
-        ..Errand::new(account.clone(), Urgency::Machine)
+        ..Errand::new(account.clone(), Claim::urgency(host))
     };
-    pool::survey(host, &errand)?;
+    match host.seen.namespace_terminating {
+        true => rescue_boot::reach_without_login(host, &errand)?,
+        false => pool::survey(host, &errand)?,
+    }
     server_name::mark_free(host, &account)?;
     pool::conclude(host)
 }

@@ -9,17 +9,21 @@ use ironherd_api::remote::{
     Download, InstallProgress, InstallRequest, InstallStep, Installer, InvalidText, RescueSystem,
     Word,
 };
+use jiff::SignedDuration;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::checks::{self, Doomed};
+use super::claim::Claim;
 use super::draft::{Awaited, HostDraft};
 use super::order::Order;
 use super::rescue_boot::{self, Errand};
 use super::{access, association, disks, first_boot, guards, server_name};
-use crate::effect::{Effect, Fault, SshCall, Urgency};
+use crate::draft::{later, stored};
+use crate::effect::{Effect, Fault, SshCall};
 use crate::flow::{Flow, Halt, Stall, catch};
-use crate::installer;
 use crate::observed::name;
 use crate::standing::retire;
+use crate::{identity, installer};
 
 /// A start that does not arrive is repeated, but not for ever.
 const MAX_STARTS: i32 = 3;
@@ -40,7 +44,7 @@ pub(super) fn prepare<'a>(host: &mut HostDraft<'a>, machine: &'a HetznerBareMeta
     let order = Order::gather(host, machine)?;
     let errand = Errand {
         permanent_key: order.rescue_key.clone(),
-        ..Errand::new(account?, Urgency::Machine)
+        ..Errand::new(account?, Claim::urgency(host))
     };
 
     // Device names change from boot to boot, so the hints are resolved against this very boot.
@@ -122,11 +126,12 @@ fn request(
         words().map_err(|fault| failed(host, &format!("the name of a disk {fault}")))?;
 
     // A repeated start keeps its ID, by which the server recognises it.
-    let fingerprint = order.os_key.fingerprint;
+    let (fingerprint, now) = (order.os_key.fingerprint, stored(host.now));
     let installation =
         host.status().installation.get_or_insert(Installation::new(id, fingerprint.clone()));
     installation.os_key_fingerprint = fingerprint;
     installation.starts += 1;
+    installation.started_at.get_or_insert(now);
     installation.by_command = matches!(installer, Installer::Command(_));
 
     let id = installation.id.clone();
@@ -144,7 +149,7 @@ fn request(
     Ok(request)
 }
 
-pub(super) fn follow(host: &mut HostDraft<'_>) -> Flow {
+pub(super) fn follow(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Flow {
     let (Some(rescue), Some(installation)) =
         (access::rescue_system(host)?, host.status().installation.clone())
     else {
@@ -166,7 +171,10 @@ pub(super) fn follow(host: &mut HostDraft<'_>) -> Flow {
         Ok(InstallProgress::Finished(None)) if !installation.by_command => {
             return Err(failed(host, "the installer has left no host key"));
         }
-        Ok(InstallProgress::Finished(host_key)) => return first_boot::begin(host, host_key),
+        Ok(InstallProgress::Finished(host_key)) => {
+            await_cloud_controller(host, machine, installation.started_at)?;
+            return first_boot::begin(host, host_key);
+        }
         Ok(InstallProgress::Failed(InstallStep::Wiping, why)) => {
             return Err(wipe_failed(host, &why));
         }
@@ -186,6 +194,28 @@ pub(super) fn follow(host: &mut HostDraft<'_>) -> Flow {
         return Err(failed(host, &format!("its deadline has passed, and {symptom}")));
     }
     Err(waiting.into())
+}
+
+/// Keeps the server in the rescue system until the cloud controller can know its new name.
+fn await_cloud_controller(
+    host: &HostDraft<'_>,
+    machine: &HetznerBareMetalMachine,
+    renamed_by: Option<Time>,
+) -> Flow {
+    let (Some(cluster), Some(renamed_by)) = (host.seen.cluster_of(machine), renamed_by) else {
+        return Ok(());
+    };
+    let delay = identity::join_delay(cluster)?;
+    // The stored time is rounded down.
+    let until = later(renamed_by.0, delay + SignedDuration::from_secs(1));
+    if delay.is_zero() || until <= host.now {
+        return Ok(());
+    }
+    let message = format!(
+        "The install is done. The first boot waits until {until}, for the cloud controller manager \
+         to learn the server's new name."
+    );
+    Err(Stall::new(reason::INSTALLING, message).until(until).into())
 }
 
 fn why_not_started(host: &HostDraft<'_>) -> String {

@@ -10,7 +10,7 @@ mod draft;
 mod first_boot;
 mod guards;
 mod install;
-mod log_tail;
+mod node;
 mod order;
 mod pool;
 mod reboot;
@@ -34,7 +34,7 @@ use crate::effect::{Effect, RobotCall};
 use crate::flow::{Flow, Halt, Stall, catch, stall};
 use crate::observed::{annotation, is_deleting, name};
 use crate::standing::cluster_of;
-use crate::{Observed, Settings, Step, record, takeover};
+use crate::{Observed, Settings, Step, record, reservation, takeover};
 
 /// Decides what happens next to a host.
 ///
@@ -53,6 +53,7 @@ pub fn step(
         }
         host.add_finalizer();
         record::restore(&mut host.object);
+        end_reservation(host);
         let flow =
             take_over(host).and_then(|()| tombstone::keep(host)).and_then(|()| advance(host));
         match &flow {
@@ -67,6 +68,14 @@ pub fn step(
         record::mirror(&mut host.object);
         flow
     })
+}
+
+/// Removes a reservation that has ended, which wakes the machines that wait for the host.
+fn end_reservation(host: &mut HostDraft<'_>) {
+    match reservation::in_force(host.before, host.seen, host.now) {
+        Some(reservation) => host.remind_at(reservation.until.0),
+        None => reservation::set(&mut host.object, None),
+    }
 }
 
 /// A reset ends its stage. After any other call to Robot, the same state function runs again.
@@ -134,7 +143,7 @@ fn serve<'a>(host: &mut HostDraft<'a>, machine: &'a HetznerBareMetalMachine) -> 
         _ if runs_on(machine, host.before) => first_boot::finish(host),
         _ if host.status().failure.is_some() => rescue_boot::rest_after_failure(host),
         Some(State::Preparing) => install::prepare(host, machine),
-        Some(State::ImageInstalling) => install::follow(host),
+        Some(State::ImageInstalling) => install::follow(host, machine),
         Some(State::EnsureProvisioned) => first_boot::follow(host, machine),
         None | Some(State::Available | State::Invalid)
             if host.status().hardware_details.is_some() =>

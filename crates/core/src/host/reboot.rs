@@ -5,10 +5,12 @@ use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::names::annotation as key;
 use ironherd_api::remote::{Greeting, RemoteError};
 
+use super::claim::Claim;
 use super::draft::{Awaited, HostDraft};
+use super::node::{self, Kubelet, Search};
 use super::{association, guards, server_name};
-use crate::effect::{Effect, Fault, ResetOptions, RobotCall, SshCall, Urgency};
-use crate::flow::{Flow, Halt};
+use crate::effect::{Effect, Fault, ResetOptions, RobotCall, SshCall};
+use crate::flow::{Flow, Halt, catch};
 use crate::installed;
 use crate::observed::annotation;
 use crate::standing::in_maintenance;
@@ -49,9 +51,15 @@ pub(super) fn on_request(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMac
                 .poll(reason::BOOTING_SYSTEM, "Waiting for the server to be back.")
                 .into());
         }
+        // SSH is not the only sign of life: a firewall may have closed its port.
+        (Some(_), Some((_, Err(_))))
+            if node::kubelet(host, machine, Search::Everywhere)? != Kubelet::Silent =>
+        {
+            return end(host);
+        }
         (Some(_), _) => {}
     }
-    escalate(host)?;
+    escalate(host, "the annotation asks for a reboot, and SSH has not brought one")?;
     let message = "The server has not come back from the reboot that the annotation asked for.";
     host.warn(&host.poll(reason::REBOOT_FAILED, message));
     end(host)
@@ -70,27 +78,32 @@ pub(super) fn is_overdue(host: &mut HostDraft<'_>) -> bool {
     host.is_overdue(Awaited::Reboot, host.settings.boot_timeout)
 }
 
-/// Sends the next reset, once its intent is stored. It returns only if none is left.
-pub(super) fn escalate(host: &mut HostDraft<'_>) -> Flow {
+/// Sends the next reset, once its intent is stored. It returns only if none is left. `why`
+/// completes "because".
+pub(super) fn escalate(host: &mut HostDraft<'_>, why: &str) -> Flow {
     let resets = host.status().reboot.as_ref().map_or(0, |reboot| reboot.resets);
     if resets >= MAX_RESETS {
         return Ok(());
     }
     let (account, server) = (association::account(host)?, host.server());
-    let listed = association::locate(host, &account)?;
-    server_name::check(host, &listed)?;
+    match catch(association::locate(host, &account))? {
+        Ok(listed) => server_name::check(host, &listed)?,
+        // The cloud controller may have spent the list's quota, and this reset erases nothing.
+        Err(throttled) if throttled.reason == reason::WAITING_FOR_QUOTA => {}
+        Err(obstacle) => return Err(obstacle.into()),
+    }
     let options = match host.ask::<ResetOptions>(account.effect(RobotCall::ResetOptions(server)))? {
         Ok(options) => options,
         Err(Fault::NotOffered(_)) => return Ok(()),
         Err(fault) => return Err(host.on_fault(&account, fault)),
     };
     let Some(reset) = options.for_try(resets) else { return Ok(()) };
-    host.robot::<()>(&account, RobotCall::ReserveReset(server, Urgency::Machine))?;
+    host.robot::<()>(&account, RobotCall::ReserveReset(server, Claim::urgency(host)))?;
 
     host.status().reboot.get_or_insert_default().resets += 1;
     host.status().wait = None;
     host.deadline(Awaited::Reboot, host.settings.boot_timeout);
-    host.note(reason::SERVER_RESET, format!("Resetting the server: {reset:?}."));
+    host.note(reason::SERVER_RESET, format!("Resetting the server ({reset:?}), because {why}."));
     Err(account.effect(RobotCall::Reset(server, reset)).into())
 }
 

@@ -54,6 +54,31 @@ pub(super) fn reach(host: &mut HostDraft<'_>, errand: &Errand<'_>) -> Flow<Rescu
     }
 }
 
+/// The same in a namespace that is being deleted, which accepts no Secret for the temporary key.
+/// Nobody logs in, so Robot's record proves the boot.
+pub(super) fn reach_without_login(host: &mut HostDraft<'_>, errand: &Errand<'_>) -> Flow {
+    let boot = match host.status().rescue_boot.clone() {
+        Some(boot) if boot.stage == BootStage::Reached => return Ok(()),
+        Some(boot) if boot.stage == BootStage::Booting => boot,
+        _ => return reach(host, errand).map(drop),
+    };
+    check_reset_was_accepted(host)?;
+    let record: RescueRecord = host.robot(&errand.account, RobotCall::LastRescue(host.server()))?;
+    // A key leaves Robot only after a login to its boot.
+    let has_booted = boot
+        .key_fingerprint
+        .is_none_or(|key| record.authorized_keys.contains(&key) && record.booted_at.is_some());
+    if has_booted {
+        access::withdraw(host)?;
+        return Err(set_stage(host, BootStage::Reached));
+    } else if host.is_overdue(Awaited::Rescue, host.settings.boot_timeout) {
+        return Err(try_again(host, "Robot has no record of the boot"));
+    }
+    // Each look costs a call to Robot.
+    let waiting = waiting_for_boot(host);
+    Err(host.retry(reason::BOOTING_RESCUE, waiting.message).into())
+}
+
 pub(super) fn finish(host: &mut HostDraft<'_>) {
     host.status().rescue_boot = None;
 }

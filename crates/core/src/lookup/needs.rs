@@ -4,19 +4,21 @@ use ironherd_api::capi::Machine;
 use ironherd_api::cloud_machine::{HCloudMachine, HCloudMachineTemplate};
 use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
-use ironherd_api::machine::HetznerBareMetalMachine;
+use ironherd_api::machine::{HetznerBareMetalMachine, HetznerBareMetalMachineTemplate};
 use ironherd_api::names::annotation::SKIP_NAMESPACE;
 use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation};
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube::ResourceExt;
 
 use super::{Key, Source, Sources, Topic};
 use crate::binding::{chosen_host, consumer, holder};
 use crate::effect::Reply;
-use crate::observed::{is_control_plane, namespace, owner_name};
-use crate::standing::state;
-use crate::{Observed, Settings, Step, cloud_machine, cluster, host, machine, remediation};
+use crate::observed::{is_control_plane, is_deleting, name, namespace, owner_name};
+use crate::standing::{in_maintenance, state};
+use crate::{
+    Observed, Settings, Step, cloud_machine, cluster, host, machine, remediation, used_secrets,
+};
 
 /// A state machine.
 pub type StepFn<K> = fn(&K, &Observed, &Settings, Timestamp) -> Step<K>;
@@ -63,9 +65,19 @@ impl Driven for HetznerBareMetalMachine {
             seen.remediations = known.read(owner);
         }
         seen.hosts = known.read(Topic::Naming(Key::of(self)));
-        if !seen.hosts.iter().any(|host| host.metadata.name.as_deref() == chosen_host(self)) {
-            seen.hosts = known.read(Topic::All);
-            seen.machines = known.read_specs(Topic::All);
+        match seen.hosts.iter().find(|host| host.metadata.name.as_deref() == chosen_host(self)) {
+            None => {
+                seen.hosts = known.read(Topic::All);
+                seen.machines = known.read_specs(Topic::All);
+                seen.owners = known.read_specs(namespace_of(self));
+            }
+            Some(host) if in_maintenance(host) => {
+                seen.hosts = known.read_specs(namespace_of(self));
+                seen.machines = known.read_specs(namespace_of(self));
+                seen.owners = known.read(namespace_of(self));
+                seen.remediations = known.read_specs(namespace_of(self));
+            }
+            Some(_) => {}
         }
     }
 }
@@ -137,6 +149,29 @@ impl Driven for HCloudMachineTemplate {
     }
 }
 
+impl Driven for HetznerBareMetalMachineTemplate {
+    const STEP: StepFn<Self> = used_secrets::template_step;
+
+    fn observe(&self, _: &impl Sources, _: &mut Observed) {}
+}
+
+/// Only those for which [`has_lifecycle`](super::has_lifecycle) holds, and only their metadata.
+impl Driven for Secret {
+    const STEP: StepFn<Self> = used_secrets::step;
+
+    fn observe(&self, known: &impl Sources, seen: &mut Observed) {
+        seen.clusters = known.read_specs(namespace_of(self));
+        seen.hetzner_clusters = known.read_specs(namespace_of(self));
+        let mut logins = seen.hetzner_clusters.iter().map(|it| &it.spec.hetzner_secret_ref.name);
+        if !logins.any(|login| login == name(self)) {
+            seen.machines = known.read_specs(namespace_of(self));
+            if !seen.machines.iter().any(|it| used_secrets::os_key(&it.spec) == Some(name(self))) {
+                seen.hosts = known.read(namespace_of(self));
+            }
+        }
+    }
+}
+
 /// The same for [`workload::step`](crate::workload::step).
 pub fn observe_for_workload(cluster: &HetznerCluster, known: &impl Sources, seen: &mut Observed) {
     let owner = owner_name(cluster, "Cluster").map(|owner| Key::of(cluster).sibling(owner));
@@ -153,10 +188,17 @@ pub fn observe_for_workload(cluster: &HetznerCluster, known: &impl Sources, seen
     }
 }
 
-/// What [`Observed::namespace_skipped`] should say for this object.
-pub fn is_namespace_skipped(object: &impl ResourceExt, known: &impl Source<Namespace>) -> bool {
+/// Fills in what every kind needs to know of its namespace.
+pub fn observe_namespace(
+    object: &impl ResourceExt,
+    known: &impl Source<Namespace>,
+    seen: &mut Observed,
+) {
     let own = known.read(Topic::Named(Key::new("", namespace(object))));
-    own.iter().any(|it| it.annotations().get(SKIP_NAMESPACE).is_some_and(|value| value == "true"))
+    seen.namespace_skipped = own
+        .iter()
+        .any(|it| it.annotations().get(SKIP_NAMESPACE).is_some_and(|value| value == "true"));
+    seen.namespace_terminating = own.iter().any(|it| is_deleting(&**it));
 }
 
 fn observe_request(request: &impl ResourceExt, known: &impl Sources, seen: &mut Observed) {
@@ -170,9 +212,8 @@ fn observe_request(request: &impl ResourceExt, known: &impl Sources, seen: &mut 
         seen.machines = known.read(Topic::Named(machine.clone()));
         seen.cloud_machines = known.read(Topic::Named(machine.clone()));
         seen.hosts = known.read(Topic::Naming(machine));
-        if is_control_plane(owner) {
-            seen.owners = known.read(namespace_of(request));
-        }
+        // Of the others, only their roles and their Nodes' names matter.
+        seen.owners = known.glance(namespace_of(request));
     }
 }
 

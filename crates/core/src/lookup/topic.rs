@@ -4,9 +4,9 @@ use ironherd_api::capi::{Cluster, Machine};
 use ironherd_api::cloud_machine::{HCloudMachine, HCloudMachineTemplate};
 use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::host::HetznerBareMetalHost;
-use ironherd_api::machine::HetznerBareMetalMachine;
+use ironherd_api::machine::{HetznerBareMetalMachine, HetznerBareMetalMachineTemplate};
 use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation};
-use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube::Resource;
 
 use super::Key;
@@ -55,6 +55,8 @@ pub trait Indexed: Resource + Sized {
 }
 
 impl Indexed for Namespace {}
+impl Indexed for Secret {}
+impl Indexed for HetznerBareMetalMachineTemplate {}
 impl Indexed for Cluster {}
 impl Indexed for HetznerCluster {}
 impl Indexed for Machine {}

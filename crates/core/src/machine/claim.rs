@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use ironherd_api::conditions::reason;
-use ironherd_api::host::HetznerBareMetalHost;
+use ironherd_api::host::{HetznerBareMetalHost, Reservation};
 use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::names::{annotation as key, label};
 use kube::{Resource, ResourceExt};
@@ -16,10 +16,12 @@ use super::selection::Demand;
 use crate::binding::{
     chosen_host, consumer, holder, is_holder, names, provider_id, runs_on, senior_twin,
 };
+use crate::draft::{later, stored};
 use crate::effect::{Effect, Fault, KubernetesCall, Update};
 use crate::flow::{Flow, Halt, stall};
-use crate::observed::{WorkloadCluster, annotation, beside, find, name, namespace};
-use crate::record;
+use crate::marks::Mark;
+use crate::observed::{WorkloadCluster, annotation, beside, find, is_deleting, name, namespace};
+use crate::{record, reservation};
 
 /// The hosts whose `consumerRef` names the machine.
 pub(super) fn claimed_hosts<'a>(machine: &MachineDraft<'a>) -> Vec<&'a HetznerBareMetalHost> {
@@ -62,7 +64,7 @@ pub(super) fn bind<'a>(
         return claim(machine, cluster, host);
     }
 
-    let demand = Demand::of(machine, cluster)?;
+    let demand = Demand::of(me, cluster, machine.seen)?;
     let Some(chosen) = chosen_host(me) else {
         let host = demand.choose(machine)?;
         // Choosing one that lingers in the cache would wake the rivals, again and again.
@@ -122,7 +124,7 @@ fn drop_choice<T>(machine: &mut MachineDraft<'_>) -> Flow<T> {
 /// The server may be installing for this machine, so a second one would join under the same name.
 fn give_up<T>(machine: &mut MachineDraft<'_>, chosen: &str) -> Flow<T> {
     let owner = machine.owner()?;
-    machine.ask_for_replacement(owner)?;
+    machine.mark(owner, Mark::Replace)?;
     let message = format!(
         "Host {chosen:?} was deleted or made anew, and may have begun this machine's install. \
          Delete the Machine, unless a health check does."
@@ -186,13 +188,16 @@ fn claim<T>(
         let reference = host.spec.consumer_ref.insert(machine.before.object_ref(&()));
         reference.uid = None;
         host.labels_mut().insert(label::CLUSTER_NAME.into(), cluster.name.into());
+        reservation::set(host, None);
     })?;
     Err(claiming(machine))
 }
 
 pub(super) fn unclaim(machine: &MachineDraft<'_>, host: &HetznerBareMetalHost) -> Flow {
+    let reservation = reservation_for_successor(machine);
     update_host(machine, host, |host| {
         host.spec.consumer_ref = None;
+        reservation::set(host, reservation);
         host.labels_mut().remove(label::CLUSTER_NAME);
         // CAPH made the machine an owner, which would have the host collected with it.
         if let Some(owners) = &mut host.metadata.owner_references {
@@ -201,12 +206,27 @@ pub(super) fn unclaim(machine: &MachineDraft<'_>, host: &HetznerBareMetalHost) -
     })
 }
 
+fn reservation_for_successor(machine: &MachineDraft<'_>) -> Option<Reservation> {
+    let cluster = machine.cluster().ok().filter(|cluster| !is_deleting(cluster.capi))?;
+    let until = stored(later(machine.now, machine.settings.reservation_timeout));
+    let is_control_plane = machine.seen.is_in_control_plane(machine.before);
+    is_control_plane.then(|| Reservation::new(cluster.name.into(), until))
+}
+
 fn update_host(
     machine: &MachineDraft<'_>,
     host: &HetznerBareMetalHost,
     change: impl FnOnce(&mut HetznerBareMetalHost),
 ) -> Flow {
     let call = KubernetesCall::UpdateHost(Update::new(host, change));
+    // A reservation holds the time, so the change is recognised by the host that it was made to.
+    let sent = machine.seen.outcomes.iter().rev().find_map(|(effect, _)| match effect {
+        Effect::Kubernetes(sent @ KubernetesCall::UpdateHost(it)) if *it.before == *host => {
+            Some(sent)
+        }
+        _ => None,
+    });
+    let call = sent.cloned().unwrap_or(call);
     match machine.ask::<()>(Effect::Kubernetes(call.clone()))? {
         Err(Fault::Conflict) => Err(claiming(machine)),
         _ => machine.kubernetes(call),

@@ -1,6 +1,7 @@
 //! The lifecycle of a HetznerBareMetalMachine: claim a host, wait for it, give it back.
 
 mod claim;
+mod maintenance;
 mod node;
 mod release;
 mod selection;
@@ -9,7 +10,7 @@ mod server;
 
 use ironherd_api::capi::Machine;
 use ironherd_api::cluster::Initialization;
-use ironherd_api::conditions::{HOST_ASSOCIATED, READY, reason};
+use ironherd_api::conditions::{HOST_ASSOCIATED, READY, REPLACEMENT_REQUESTED, reason};
 use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
 use ironherd_api::machine::HetznerBareMetalMachine;
 use jiff::Timestamp;
@@ -18,9 +19,10 @@ use crate::binding::provider_id;
 use crate::draft::Draft;
 use crate::flow::{Flow, Halt, Stall, catch};
 use crate::kind::Kind;
+use crate::marks::Mark;
 use crate::observed::{WorkloadCluster, is_deleting, name};
 use crate::server_state::ServerState;
-use crate::standing::{has_failed, in_maintenance, state};
+use crate::standing::{in_maintenance, state};
 use crate::{Observed, Settings, Step, identity, infra_machine};
 
 type MachineDraft<'a> = Draft<'a, HetznerBareMetalMachine>;
@@ -29,8 +31,9 @@ type MachineDraft<'a> = Draft<'a, HetznerBareMetalMachine>;
 ///
 /// `seen` must hold its owner and that one's remediation, the clusters of its namespace, and the
 /// hosts that it has claimed.
-/// While it has none, also the hosts and machines of its namespace, and those of other namespaces
-/// that have the same servers.
+/// While it has none, also the hosts, machines and Machines of its namespace, and the hosts and
+/// machines of other namespaces that have the same servers. While its host is in maintenance, also
+/// the hosts, machines, Machines and remediations of its namespace.
 pub fn step(
     machine: &HetznerBareMetalMachine,
     seen: &Observed,
@@ -55,16 +58,41 @@ fn provision(machine: &mut MachineDraft<'_>) -> Flow {
     let (owner, cluster) = surroundings(machine)?;
     infra_machine::await_bootstrap(owner, cluster)?;
 
-    let host = hold_host(machine, cluster)?;
+    let host = match catch(hold_host(machine, cluster))? {
+        Ok(host) => host,
+        Err(why) => return await_host(machine, owner, why),
+    };
+    let template = selection::template_of(machine.before, cluster, machine.seen);
     if state(host) == Some(ProvisioningState::Provisioned) {
+        machine.note_success(&template)?;
         machine.object.spec.provider_id = Some(identity::provider_id(cluster, host.spec.server_id));
         return Err(Halt::Again);
     }
-    if in_maintenance(host) || has_failed(host) {
-        machine.ask_for_replacement(owner)?;
+    let mut notice = None;
+    match host.status.as_ref().and_then(|status| status.failure.as_ref()) {
+        _ if in_maintenance(host) => machine.mark(owner, Mark::Replace)?,
+        Some(failure) => {
+            notice = machine.handle_failure(owner, &template, failure, Some(name(host)))?
+        }
+        // A host that has lost its status has yet to recall a failure.
+        None if state(host).is_none() => {}
+        None => machine.mark(owner, Mark::None)?,
     }
     server::follow_provisioning(machine, cluster, host)?;
-    Err(progress_of(host).into())
+    Err(progress_of(host).with_notice(notice).into())
+}
+
+/// A successor would wait for the same hosts, so the health check is told to skip the Machine.
+fn await_host(machine: &mut MachineDraft<'_>, owner: &Machine, why: Stall) -> Flow {
+    let mark = match &*why.reason {
+        reason::CLAIMING | reason::HOST_NOT_FOUND | reason::KUBERNETES_ERROR => None,
+        reason::INVALID_SPEC => Some(Mark::None),
+        _ => Some(Mark::Skip),
+    };
+    if let Some(mark) = mark {
+        let _ = machine.tolerate(|machine| machine.mark(owner, mark))?;
+    }
+    Err(why.into())
 }
 
 /// The provider ID proves the install. Nothing that is missing or lost takes the readiness away,
@@ -76,14 +104,17 @@ fn stay_provisioned(machine: &mut MachineDraft<'_>) -> Flow {
     }
     let mut host = None;
     if let Ok((owner, cluster)) = surroundings(machine) {
-        let status = machine.object.status.get_or_insert_default();
-        let (by, at) = (&mut status.rebooted_by, &mut status.last_remediated_at);
-        infra_machine::note_healing(machine.seen, owner, machine.now, by, at);
+        machine.note_healing(owner);
+        machine.clear_stale_verdict(owner)?;
         host = machine.tolerate(|machine| hold_host(machine, cluster))?.ok();
         if let Some(host) = host {
-            if in_maintenance(host) {
-                let _ = machine.tolerate(|machine| machine.ask_for_replacement(owner))?;
-            }
+            let mark = if in_maintenance(host) {
+                maintenance::take_turn(machine, owner)
+            } else {
+                machine.unset(REPLACEMENT_REQUESTED);
+                machine.mark_while_running(owner)
+            };
+            let _ = machine.tolerate(|machine| machine.mark(owner, mark))?;
             server::follow_node(machine, owner, cluster, host)?;
             node::check_match(machine, owner, host)?;
         }
@@ -109,7 +140,11 @@ fn hold_host<'a>(
             machine.set_true(HOST_ASSOCIATED);
             Ok(host)
         }
-        Err(passing) if passing.until.is_some() && passing.reason != reason::NO_HOST_AVAILABLE => {
+        Err(passing)
+            if passing.until.is_some()
+                && ![reason::NO_HOST_AVAILABLE, reason::INSTALL_BACK_OFF]
+                    .contains(&&*passing.reason) =>
+        {
             machine.set_false(HOST_ASSOCIATED, &passing);
             Err(passing.into())
         }

@@ -4,22 +4,25 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use ironherd_api::conditions::reason;
-use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
+use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState, Reservation};
 use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::names::annotation as key;
+use ironherd_api::names::{annotation as key, label};
 use jiff::SignedDuration;
 use kube::ResourceExt;
+use serde_json::json;
 
 use super::MachineDraft;
 use super::selector::Selector;
-use crate::binding::{consumer, names, runs_on, senior_twin};
+use crate::back_off::Template;
+use crate::binding::{chosen_host, consumer, names, provider_id, runs_on, senior_twin};
 use crate::draft::later;
 use crate::effect::RobotCall;
-use crate::flow::{Flow, Stall, invalid};
+use crate::flow::{Flow, Stall, catch, invalid};
+use crate::infra_machine::await_bootstrap;
 use crate::observed::{WorkloadCluster, annotation, beside, is_deleting, name, namespace};
 use crate::robot::Account;
 use crate::standing::{cluster_of, in_maintenance, is_retired, state};
-use crate::{hints, identity, layout};
+use crate::{Observed, hints, identity, layout, reservation};
 
 const NOT_IN_ACCOUNT: &str = "not in this cluster's Robot account";
 
@@ -28,18 +31,22 @@ const LIST_AGAIN_AFTER: SignedDuration = SignedDuration::from_mins(10);
 
 /// What a machine asks of a host.
 pub(super) struct Demand<'a> {
+    machine: &'a HetznerBareMetalMachine,
+    is_control_plane: bool,
     selector: Selector<'a>,
     recipe: layout::Recipe,
     cluster: WorkloadCluster<'a>,
+    template: Template<'a>,
 }
 
 impl<'a> Demand<'a> {
     /// Fails on a spec that no host could satisfy, so that it costs no host a reboot.
     pub(super) fn of(
-        machine: &MachineDraft<'a>,
+        machine: &'a HetznerBareMetalMachine,
         cluster: WorkloadCluster<'a>,
+        seen: &Observed,
     ) -> Result<Self, Stall> {
-        let spec = &machine.before.spec;
+        let spec = &machine.spec;
         if !spec
             .ssh_spec
             .as_ref()
@@ -48,8 +55,12 @@ impl<'a> Demand<'a> {
             return Err(invalid("sshSpec", "must name a key, and a port from 1 to 65535"));
         }
         // Server numbers have up to seven digits.
-        identity::hostname(machine.before, cluster, 9_999_999)?;
+        identity::require_no_dot(identity::hostname(machine, cluster, 9_999_999)?.as_str())?;
+        identity::join_delay(cluster)?;
         Ok(Self {
+            machine,
+            is_control_plane: seen.is_in_control_plane(machine),
+            template: template_of(machine, cluster, seen),
             selector: Selector::parse(spec.host_selector.as_ref())?,
             recipe: layout::validate(&spec.install_image)?,
             cluster,
@@ -57,8 +68,9 @@ impl<'a> Demand<'a> {
     }
 
     /// One of the hosts that the machine may claim, at random, so that machines seldom collide.
-    /// Those that have failed to boot come last.
+    /// Those that have failed to boot, or on which the template has failed, come last.
     pub(super) fn choose(&self, machine: &MachineDraft<'a>) -> Flow<&'a HetznerBareMetalHost> {
+        self.template.await_next_try(machine.now)?;
         let mut passed_over = BTreeMap::<_, usize>::new();
         let mut free = Vec::new();
         for host in beside(&machine.seen.hosts, machine.before) {
@@ -67,13 +79,15 @@ impl<'a> Demand<'a> {
                 None => free.push(host),
             }
         }
+        if !self.is_control_plane {
+            leave_to_control_planes(machine, &mut free)?;
+        }
         machine.seen.rotate(&mut free);
-        let failed_boots = |host: &&HetznerBareMetalHost| {
-            host.status.as_ref().and_then(|status| status.failed_boots.as_ref()).map(|it| it.count)
+        let failures = |host: &&HetznerBareMetalHost| {
+            let boots = host.status.as_ref().and_then(|status| status.failed_boots.as_ref());
+            (boots.map(|it| it.count), self.template.place_of_failure(name(*host), machine.now))
         };
-        free.into_iter()
-            .min_by_key(failed_boots)
-            .ok_or_else(|| no_host(machine, &passed_over).into())
+        free.into_iter().min_by_key(failures).ok_or_else(|| no_host(machine, &passed_over).into())
     }
 
     /// Whether the host that the machine has chosen may still be claimed. Another machine's mere
@@ -94,13 +108,17 @@ impl<'a> Demand<'a> {
     ) -> Flow<Option<&'static str>> {
         let seen = machine.seen;
         let is_other =
-            |other: &&Arc<HetznerBareMetalMachine>| id(other.as_ref()) != id(machine.before);
+            |other: &&Arc<HetznerBareMetalMachine>| id(other.as_ref()) != id(self.machine);
+        let is_for_others =
+            |it: Reservation| !self.is_control_plane || it.control_plane_of != self.cluster.name;
         let objection = if !self.selector.matches(host.labels()) {
             "not matching the selector"
         } else if consumer(host).is_some() {
             "claimed by another machine"
         } else if let Some(why) = unfit_for_any(host).or_else(|| self.misfit(host)) {
             why
+        } else if reservation::in_force(host, seen, machine.now).is_some_and(is_for_others) {
+            "reserved for a control plane"
         } else if seen.is_paused(host, cluster_of(host)) {
             "paused"
         } else if senior_twin(host, seen).is_some() {
@@ -128,6 +146,63 @@ impl<'a> Demand<'a> {
     fn servers(&self, machine: &MachineDraft<'_>) -> Flow<Arc<BTreeSet<u32>>> {
         Account::of(machine, self.cluster)?.call(machine, RobotCall::ListServers)
     }
+}
+
+/// Removes the hosts that a waiting control plane machine could claim. Stalls if that is all of them.
+fn leave_to_control_planes(
+    worker: &MachineDraft<'_>,
+    free: &mut Vec<&HetznerBareMetalHost>,
+) -> Flow {
+    let machines = beside(&worker.seen.machines, worker.before);
+    for rival in machines.filter_map(|other| waiting_control_plane(worker, other)) {
+        let had_any = !free.is_empty();
+        for host in std::mem::take(free) {
+            // One that cannot even ask Robot is not about to claim anything.
+            if catch(rival.objection(worker, host, names))? != Ok(None) {
+                free.push(host);
+            }
+        }
+        if had_any && free.is_empty() {
+            let message = format!("Control plane machine {:?} chooses first.", name(rival.machine));
+            return Err(worker.retry(reason::WAITING_FOR_TURN, message).into());
+        }
+    }
+    Ok(())
+}
+
+/// The demand of a control plane machine that has no host, and that nothing keeps from taking one.
+fn waiting_control_plane<'a>(
+    worker: &MachineDraft<'a>,
+    machine: &'a HetznerBareMetalMachine,
+) -> Option<Demand<'a>> {
+    let (seen, now) = (worker.seen, worker.now);
+    let has_host = chosen_host(machine).is_some() || provider_id(machine).is_some();
+    if has_host || is_deleting(machine) || !seen.is_in_control_plane(machine) {
+        return None;
+    }
+    let (owner, cluster) = (seen.owner_of(machine)?, seen.cluster_of(machine)?);
+    let is_left_alone = cluster.capi.spec.paused
+        || annotation(machine, key::PAUSED).is_some()
+        || worker
+            .settings
+            .watch_filter
+            .as_ref()
+            .is_some_and(|ours| machine.labels().get(label::WATCH_FILTER) != Some(ours));
+    // Its bootstrap data usually follows within seconds.
+    let created = machine.creation_timestamp().map_or(now, |time| time.0);
+    let is_new = now < later(created, worker.settings.reservation_timeout);
+    if is_left_alone || !is_new && await_bootstrap(owner, cluster).is_err() {
+        return None;
+    }
+    Demand::of(machine, cluster, seen).ok().filter(|it| it.template.await_next_try(now).is_ok())
+}
+
+pub(super) fn template_of<'a>(
+    machine: &HetznerBareMetalMachine,
+    cluster: WorkloadCluster<'a>,
+    seen: &Observed,
+) -> Template<'a> {
+    Template::of(machine, &json!(machine.spec.install_image), cluster.hetzner, seen)
 }
 
 fn id(object: &impl kube::Resource) -> (&str, &str) {

@@ -25,7 +25,7 @@ pub fn step(
     settings: &Settings,
     now: Timestamp,
 ) -> Step<HCloudRemediation> {
-    // It is a request of the other kind that never retires, and a step changes only the status.
+    // It is a request of the other kind that never retires, and a step never changes the spec.
     let mut general = HetznerBareMetalRemediation::new("", Default::default());
     (general.metadata, general.status) = (request.metadata.clone(), request.status.clone());
     general.spec.strategy = request.spec.strategy.clone().map(|reboots| {
@@ -35,7 +35,8 @@ pub fn step(
     });
     let Step { object, events, next, .. } =
         step_for(Hardware::Cloud, &general, seen, settings, now);
-    Step::new(HCloudRemediation { status: object.status, ..request.clone() }, events, next)
+    let (metadata, status, spec) = (object.metadata, object.status, request.spec.clone());
+    Step::new(HCloudRemediation { metadata, spec, status }, events, next)
 }
 
 pub(super) fn choose(

@@ -1,5 +1,6 @@
 //! Looking at the Node itself. The health check's words are frozen while its request exists.
 
+use ironherd_api::capi::Machine;
 use ironherd_api::conditions::reason;
 use ironherd_api::names::annotation as key;
 use ironherd_api::remediation::{Trigger, UnhealthyCondition};
@@ -7,9 +8,9 @@ use ironherd_api::remediation::{Trigger, UnhealthyCondition};
 use super::patient::Patient;
 use super::{RequestDraft, trigger};
 use crate::draft::{later, stored};
-use crate::effect::{Node, WorkloadCall};
+use crate::effect::{Effect, Node, WorkloadCall};
 use crate::flow::{Flow, Stall, catch};
-use crate::observed::{annotation, machine_condition};
+use crate::observed::{annotation, given, machine_condition, node_ref};
 use crate::workload;
 
 /// So many settling times at most, or one Node that flaps would keep all others from being healed.
@@ -23,62 +24,109 @@ pub(super) enum Health {
         kubelet_runs: bool,
     },
     NodeDeleted,
-    /// It is annotated for replacement, which Cluster API never takes back.
+    /// It is annotated for replacement.
     Condemned,
 }
 
-pub(super) fn look(request: &mut RequestDraft<'_>, patient: &Patient<'_>) -> Flow<Health> {
-    Ok(examine(request, patient, |node| WorkloadCall::ReadNode(node.into()))?.0)
+/// What one look has shown.
+pub(super) struct Examination {
+    pub(super) health: Health,
+    /// What the health check has found, as far as that belongs to the request.
+    pub(super) readings: Vec<Trigger>,
+    pub(super) has_had_node: bool,
+    other_nodes: Vec<Node>,
+}
+
+pub(super) fn look(request: &mut RequestDraft<'_>, patient: &Patient<'_>) -> Flow<Examination> {
+    let by_name = node_ref(patient.owner).map(|name| WorkloadCall::ReadNode(name.into()));
+    examine(request, patient, by_name.unwrap_or(WorkloadCall::ListNodes))
 }
 
 /// The last look before acting. After an outage, this Node may be the next to come back by itself.
-pub(super) fn look_around(request: &mut RequestDraft<'_>, patient: &Patient<'_>) -> Flow<Health> {
-    let (health, nodes) = examine(request, patient, |_| WorkloadCall::ListNodes)?;
-    let others = nodes.iter().filter(|node| Some(node.name.as_str()) != patient.node_name());
-    let latest_return = others.filter_map(Node::ready_since).max();
+pub(super) fn look_around(
+    request: &mut RequestDraft<'_>,
+    patient: &Patient<'_>,
+) -> Flow<Examination> {
+    require_fresh_list(request)?;
+    let found = examine(request, patient, WorkloadCall::ListNodes)?;
+    let latest_return = found.other_nodes.iter().filter_map(Node::ready_since).max();
 
     let settling = request.settings.settling_time;
     let began = request.status().settling_since.clone().unwrap_or(stored(request.now));
     let at_most = later(began.0, settling.saturating_mul(MAX_SETTLINGS));
     match latest_return.map(|since| later(since, settling).min(at_most)) {
-        Some(until) if request.now < until && matches!(health, Health::Unhealthy { .. }) => {
+        Some(until) if request.now < until && matches!(found.health, Health::Unhealthy { .. }) => {
             request.status().settling_since = Some(began);
             let message = format!("Other Nodes are just coming back. Waiting until {until}.");
             Err(Stall::new(reason::SETTLING, message).until(until).into())
         }
-        _ => Ok(health),
+        _ => Ok(found),
+    }
+}
+
+/// Whether `node` is the Machine's. The provider ID tells while a move has left no `nodeRef`.
+pub(super) fn is_node_of(owner: &Machine, node: &Node) -> bool {
+    match node_ref(owner) {
+        Some(name) => node.name == name,
+        None => {
+            given(&owner.spec.provider_id).is_some_and(|id| given(&node.provider_id) == Some(id))
+        }
+    }
+}
+
+/// Lists the Nodes again if another call has come after the latest list.
+fn require_fresh_list(request: &RequestDraft<'_>) -> Flow {
+    let mut earlier = request.seen.outcomes.iter().rev().map(|(effect, _)| effect).enumerate();
+    match earlier.find(|(_, it)| matches!(it, Effect::Workload(_, WorkloadCall::ListNodes))) {
+        Some((1.., list)) => Err(list.clone().into()),
+        _ => Ok(()),
     }
 }
 
 fn examine(
     request: &mut RequestDraft<'_>,
     patient: &Patient<'_>,
-    call: impl FnOnce(&str) -> WorkloadCall,
-) -> Flow<(Health, Vec<Node>)> {
-    let readings = trigger::readings(request, patient.owner);
-    if annotation(patient.owner, key::REMEDIATE_MACHINE).is_some()
-        || readings.iter().any(|reading| reading.reason == trigger::ANNOTATED)
-    {
-        return Ok((Health::Condemned, Vec::new()));
+    call: WorkloadCall,
+) -> Flow<Examination> {
+    let owner = patient.owner;
+    let is_condemned = annotation(owner, key::REMEDIATE_MACHINE).is_some();
+    let is_known_node = node_ref(owner).is_some() || trigger::names_a_node(request);
+    let needs_answer = is_known_node || patient.was_moved();
+    let mut other_nodes = Vec::new();
+    if !is_condemned && (needs_answer || given(&owner.spec.provider_id).is_some()) {
+        match catch(workload::nodes(request, owner, call))? {
+            Ok(nodes) => other_nodes = nodes,
+            Err(unreachable) if needs_answer => {
+                request.status().settling_since = None;
+                return Err(unreachable.into());
+            }
+            // A first control plane machine that never came up leaves nobody to ask.
+            Err(_) => {}
+        }
     }
-    let Some(name) = patient.node_name() else {
-        return Ok((Health::Unhealthy { kubelet_runs: false }, Vec::new()));
-    };
-    let nodes = catch(workload::nodes(request, patient.owner, call(name)))?
-        .inspect_err(|_| request.status().settling_since = None)?;
-    let health = match nodes.iter().find(|node| node.name == name) {
-        None => Health::NodeDeleted,
-        Some(node) if has_recovered(&readings, node, patient) => Health::Recovered,
+    let node = other_nodes.extract_if(.., |node| is_node_of(owner, node)).next();
+    let has_had_node = is_known_node || node.is_some();
+    if !has_had_node {
+        // It waits for no return of others, since it has never been there.
+        other_nodes.clear();
+    }
+
+    let readings = trigger::readings(request, owner, node.as_ref());
+    let health = match &node {
+        _ if is_condemned => Health::Condemned,
+        None if node_ref(owner).is_some() => Health::NodeDeleted,
+        None => Health::Unhealthy { kubelet_runs: false },
+        Some(node) if has_recovered(&readings, node, owner) => Health::Recovered,
         Some(node) => Health::Unhealthy {
             kubelet_runs: matches!(node.status("Ready"), Some("True" | "False")),
         },
     };
-    Ok((health, nodes))
+    Ok(Examination { health, readings, has_had_node, other_nodes })
 }
 
 /// Being Ready is needed, but not enough: a node with a failing disk often is.
-fn has_recovered(readings: &[Trigger], node: &Node, patient: &Patient<'_>) -> bool {
-    let on_machine = |type_| machine_condition(patient.owner, type_).map(|it| it.status.as_str());
+fn has_recovered(readings: &[Trigger], node: &Node, owner: &Machine) -> bool {
+    let on_machine = |type_| machine_condition(owner, type_).map(|it| it.status.as_str());
     let mut of_node = readings.iter().flat_map(|reading| &reading.node_conditions);
     let mut of_machine = readings.iter().flat_map(|reading| &reading.machine_conditions);
     !readings.is_empty()

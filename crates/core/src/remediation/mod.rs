@@ -14,13 +14,13 @@ mod trigger;
 mod turn;
 
 use ironherd_api::capi::Machine;
-use ironherd_api::capi::condition::HEALTH_CHECK_SUCCEEDED;
+use ironherd_api::capi::condition::{HEALTH_CHECK_SUCCEEDED, NODE_READY};
 use ironherd_api::conditions::{READY, reason};
 use ironherd_api::remediation::{HetznerBareMetalRemediation, Phase, RemediationStatus};
 use jiff::{SignedDuration, Timestamp};
 
 pub use self::cloud::step as cloud_step;
-use self::health::Health;
+use self::health::{Examination, Health};
 use self::means::Means;
 use self::patient::{Case, Hardware, Patient, Server};
 use self::plan::Plan;
@@ -30,7 +30,7 @@ use self::replacement::Blame;
 use crate::draft::{Draft, later};
 use crate::flow::{Flow, Stall};
 use crate::observed::{find, machine_condition, owner_name};
-use crate::{Observed, Settings, Step};
+use crate::{Observed, Settings, Step, remediation_record};
 
 /// Longer than a health check's resync, and than the usual timeout of a second fault.
 const WITHDRAWN_WITHIN: SignedDuration = SignedDuration::from_mins(20);
@@ -40,8 +40,7 @@ type RequestDraft<'a> = Draft<'a, HetznerBareMetalRemediation>;
 /// Decides what happens next to a remediation.
 ///
 /// `seen` must hold the Machine that owns it, that one's infrastructure machine and host, and the
-/// clusters and both kinds of remediations of its namespace.
-/// For a control plane, also its other Machines.
+/// clusters, the other Machines and both kinds of remediations of its namespace.
 pub fn step(
     request: &HetznerBareMetalRemediation,
     seen: &Observed,
@@ -61,29 +60,44 @@ fn step_for(
     let owner = owner_name(request, "Machine").and_then(|name| find(&seen.owners, request, name));
     let cluster = owner.map(|owner| owner.spec.cluster_name.as_str());
     Draft::new(request, seen, settings, now).run(cluster, |request| {
-        let plan = Plan::of(request.before).map_err(|fault| request.complain(READY, fault))?;
-        let patient = Patient::find(seen, owner, hardware)?;
-        if is_acquitted(request, patient.owner) {
-            request.status().phase = Some(Phase::Succeeded);
-            return Ok(());
-        }
-        if request.status().phase == Some(Phase::DeletingMachine) {
-            return replacement::carry_out(request, &patient);
-        }
-        reboot::check_outcome(request)?;
-        trigger::record(request, patient.owner)?;
-        treat(request, &plan, &patient)
+        remediation_record::restore(&mut request.object);
+        let flow = advance(request, owner, hardware);
+        remediation_record::mirror(&mut request.object);
+        flow
     })
 }
 
-/// Above its threshold, a health check says that a Machine is healthy but keeps the request.
+fn advance<'a>(
+    request: &mut RequestDraft<'a>,
+    owner: Option<&'a Machine>,
+    hardware: Hardware,
+) -> Flow {
+    let plan = Plan::of(request.before).map_err(|fault| request.complain(READY, fault))?;
+    let patient = Patient::find(request.seen, owner, hardware)?;
+    if is_acquitted(request, patient.owner) {
+        return rest(request);
+    }
+    if request.status().phase == Some(Phase::DeletingMachine) {
+        return replacement::carry_out(request, &patient);
+    }
+    reboot::check_outcome(request)?;
+    trigger::record(request, patient.owner)?;
+    treat(request, &plan, &patient)
+}
+
+/// Above its threshold, a health check says that a Machine is healthy but keeps the request. It
+/// never corrects that while the request exists, so a Node that has long been down overrules it.
 fn is_acquitted(request: &RequestDraft<'_>, owner: &Machine) -> bool {
-    machine_condition(owner, HEALTH_CHECK_SUCCEEDED)
-        .is_some_and(|it| it.status == "True" && request.created() < it.last_transition_time.0)
+    let has_relapsed = machine_condition(owner, NODE_READY).is_some_and(|it| {
+        it.status != "True" && later(it.last_transition_time.0, WITHDRAWN_WITHIN) <= request.now
+    });
+    !has_relapsed
+        && machine_condition(owner, HEALTH_CHECK_SUCCEEDED)
+            .is_some_and(|it| it.status == "True" && request.created() < it.last_transition_time.0)
 }
 
 fn treat(request: &mut RequestDraft<'_>, plan: &Plan<'_>, patient: &Patient<'_>) -> Flow {
-    let health = health::look(request, patient)?;
+    let Examination { health, has_had_node, .. } = health::look(request, patient)?;
     if health == Health::Recovered {
         return rest(request);
     }
@@ -91,8 +105,9 @@ fn treat(request: &mut RequestDraft<'_>, plan: &Plan<'_>, patient: &Patient<'_>)
     request.status().phase = Some(if reboots_left { Phase::Running } else { Phase::Waiting });
     await_last_reboot(request, plan)?;
 
-    let (blame, why) = match patient.case(request, plan)? {
+    let (blame, why) = match patient.case(request, plan, has_had_node)? {
         Case::Blameless(why) => (Blame::Nobody, why),
+        Case::InMaintenance => (Blame::Maintenance, "its host is in maintenance"),
         Case::Running(_) if health == Health::Condemned => {
             (Blame::ByCause, "it is marked for replacement")
         }
@@ -106,7 +121,7 @@ fn treat(request: &mut RequestDraft<'_>, plan: &Plan<'_>, patient: &Patient<'_>)
         }
         Case::Running(server) => {
             reboot::await_next_try(request)?;
-            turn::await_room(request, patient, &server)?;
+            turn::await_room(request, plan, patient, &server)?;
             turn::spare_quorum(request, patient, health)?;
             match reboot::choose(request, plan, &server, health)? {
                 Ok(means) => return try_reboot(request, plan, patient, &server, means),
@@ -114,10 +129,11 @@ fn treat(request: &mut RequestDraft<'_>, plan: &Plan<'_>, patient: &Patient<'_>)
             }
         }
     };
-    if health::look_around(request, patient)? == Health::Recovered {
+    let last_look = health::look_around(request, patient)?;
+    if last_look.health == Health::Recovered {
         return rest(request);
     }
-    Err(replacement::decide(request, plan, patient, blame, why))
+    Err(replacement::decide(request, plan, patient, &last_look, (blame, why)))
 }
 
 /// Finding the means can take long, so the Node gets its last look after that.
@@ -130,7 +146,7 @@ fn try_reboot(
 ) -> Flow {
     turn::take(request, plan, patient, server)?;
     reboot::confirm_no_maintenance(request, server)?;
-    match health::look_around(request, patient)? {
+    match health::look_around(request, patient)?.health {
         Health::Recovered => rest(request),
         Health::NodeDeleted => {
             Err(request.poll(reason::SETTLING, "The Node has just gone.").into())
@@ -142,6 +158,7 @@ fn try_reboot(
 /// It goes on looking, because a request that is not withdrawn gets no successor.
 fn rest(request: &mut RequestDraft<'_>) -> Flow {
     request.status().phase = Some(Phase::Succeeded);
+    request.status().has_recovered = true;
     request.remind(&request.retry(READY, ""));
     let ready = request.condition(READY);
     let healed = ready.filter(|it| it.status == "True").map(|it| it.last_transition_time.0);

@@ -7,14 +7,15 @@ use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
 use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::names::annotation as key;
 
-use super::{Plan, RequestDraft};
+use super::{Plan, RequestDraft, trigger};
 use crate::Observed;
 use crate::binding::{cloud_server_in, host_of, provider_id};
 use crate::draft::later;
 use crate::flow::{Flow, Stall, stall};
-use crate::infra_machine::OUR_MARK;
 use crate::kind::Kind;
+use crate::marks::{KEPT_NOTICE, OUR_MARK, is_kept_on_failure};
 use crate::observed::{WorkloadCluster, annotation, find, given, is_deleting};
+use crate::remediation_record::Remediated;
 use crate::standing::{has_failed, in_maintenance, state};
 
 /// Which machines a kind of request is for.
@@ -25,7 +26,7 @@ pub(super) enum Hardware {
 }
 
 pub(super) struct Patient<'a> {
-    pub(super) hardware: Hardware,
+    hardware: Hardware,
     pub(super) owner: &'a Machine,
     pub(super) host: Option<&'a HetznerBareMetalHost>,
     machine: Option<&'a HetznerBareMetalMachine>,
@@ -35,6 +36,7 @@ pub(super) struct Patient<'a> {
 pub(super) enum Case<'a> {
     /// No reboot can help, and the host is not at fault. The text completes "because".
     Blameless(&'static str),
+    InMaintenance,
     Running(Server<'a>),
 }
 
@@ -96,19 +98,40 @@ impl<'a> Patient<'a> {
         if pauses.iter().any(Option::is_some) {
             return stall(reason::PAUSED, "The Machine, or its machine or host, is paused.");
         }
-        if annotation(owner, key::SKIP_REMEDIATION).is_some() {
+        if annotation(owner, key::SKIP_REMEDIATION).is_some_and(|value| value != OUR_MARK) {
             return stall(reason::PAUSED, "The Machine is annotated to skip remediation.");
         }
         Ok(Self { hardware, owner, host, machine, cloud_machine })
     }
 
-    pub(super) fn node_name(&self) -> Option<&'a str> {
-        let node = self.owner.status.as_ref()?.node_ref.as_ref()?;
-        Some(node.name.as_str()).filter(|name| !name.is_empty())
+    /// Whether the machine had its provider ID when it was created, as only a copy does. Its Machine
+    /// has then lost its status, and may have a running Node without saying so.
+    pub(super) fn was_moved(&self) -> bool {
+        let dedicated = self.machine.map(|it| (&it.metadata, &it.spec.provider_id));
+        let cloud = self.cloud_machine.map(|it| (&it.metadata, &it.spec.provider_id));
+        dedicated.or(cloud).is_some_and(|(it, id)| it.generation == Some(1) && given(id).is_some())
     }
 
     /// Stalls while the machine is still on its way.
-    pub(super) fn case(&self, request: &RequestDraft<'a>, plan: &Plan<'_>) -> Flow<Case<'a>> {
+    pub(super) fn case(
+        &self,
+        request: &RequestDraft<'a>,
+        plan: &Plan<'_>,
+        has_had_node: bool,
+    ) -> Flow<Case<'a>> {
+        if self.host.is_some_and(in_maintenance) {
+            return Ok(Case::InMaintenance);
+        }
+        if (!has_had_node || self.has_failed()) && self.is_kept(request.seen) {
+            return stall(reason::KEPT_ON_FAILURE, KEPT_NOTICE);
+        }
+        // The machine counts its failure before it marks its Machine, and must get to do that.
+        if self.has_failed() {
+            return match annotation(self.owner, key::REMEDIATE_MACHINE) {
+                Some(_) => Ok(Case::Blameless(GIVEN_UP)),
+                None => stall(reason::SAVING, "The machine has failed, and is about to say so."),
+            };
+        }
         let found = match self.hardware {
             Hardware::Dedicated => self.dedicated_server()?,
             Hardware::Cloud => self.cloud_server()?,
@@ -120,7 +143,10 @@ impl<'a> Patient<'a> {
         };
         // A check that has fired during the install stays, and says nothing of the Node.
         let provisioned = provisioned.map(|it| it.last_transition_time.0);
-        let provisioned = provisioned.filter(|time| request.created() < *time);
+        // A move gives the conditions new times, so the request's own record must agree.
+        let is_past_install = trigger::names_a_node(request)
+            || request.object.status.as_ref().is_some_and(|status| status.retry_count > 0);
+        let provisioned = provisioned.filter(|time| request.created() < *time && !is_past_install);
         let grace = plan.timeout.max(request.settings.boot_timeout);
         if let Some(until) = provisioned.map(|time| later(time, grace))
             && request.now < until
@@ -138,13 +164,15 @@ impl<'a> Patient<'a> {
 
     fn dedicated_server(&self) -> Finding<'a> {
         let (Some(machine), Some(host)) = (self.machine, self.host) else {
+            if self.waits_for_host() {
+                let message = "The machine has no host yet, and says what it waits for.";
+                return stall(reason::WAITING_FOR_PROVISIONING, message);
+            }
             return Ok(Err("it has no host"));
         };
-        if in_maintenance(host) {
-            return Ok(Err("its host is in maintenance"));
-        }
-        if has_failed(host) || self.is_marked() {
-            return Ok(Err(GIVEN_UP));
+        if self.is_marked() {
+            let message = "The cause of the Machine's mark has ended, so it is taken back.";
+            return stall(reason::SAVING, message);
         }
         // Nothing is installed yet, and the host would wait for its server for ever.
         if state(host) == Some(ProvisioningState::Preparing)
@@ -161,7 +189,7 @@ impl<'a> Patient<'a> {
 
     fn cloud_server(&self) -> Finding<'a> {
         let Some(machine) = self.cloud_machine else { return Ok(Err("it has no HCloudMachine")) };
-        if machine.status.as_ref().is_some_and(|it| it.failure.is_some()) || self.is_marked() {
+        if self.is_marked() {
             return Ok(Err(GIVEN_UP));
         }
         // A successor would meet the same obstacle.
@@ -172,6 +200,29 @@ impl<'a> Patient<'a> {
         Ok(Ok(Identity::Cloud(machine, id)))
     }
 
+    /// A successor would wait for the same hosts. It can have a corrected spec, though.
+    fn waits_for_host(&self) -> bool {
+        annotation(self.owner, key::REMEDIATE_MACHINE).is_none()
+            && self.machine.is_some_and(|machine| {
+                provider_id(machine).is_none()
+                    && machine.condition(READY).is_none_or(|it| it.reason != reason::INVALID_SPEC)
+            })
+    }
+
+    /// A person's mark overrules the annotation that keeps a failed server.
+    fn is_kept(&self, seen: &Observed) -> bool {
+        let has_server = self.host.is_some() || self.cloud_machine.is_some();
+        annotation(self.owner, key::REMEDIATE_MACHINE).is_none_or(|value| value == OUR_MARK)
+            && has_server
+            && (self.machine.is_some_and(|it| is_kept_on_failure(it, seen))
+                || self.cloud_machine.is_some_and(|it| is_kept_on_failure(it, seen)))
+    }
+
+    fn has_failed(&self) -> bool {
+        let cloud = self.cloud_machine.and_then(|machine| machine.status.as_ref());
+        self.host.is_some_and(has_failed) || cloud.is_some_and(|it| it.failure.is_some())
+    }
+
     fn is_marked(&self) -> bool {
         annotation(self.owner, key::REMEDIATE_MACHINE) == Some(OUR_MARK)
     }
@@ -180,18 +231,13 @@ impl<'a> Patient<'a> {
 impl Server<'_> {
     pub(super) fn is_cooling_down(&self, request: &mut RequestDraft<'_>, plan: &Plan<'_>) -> bool {
         let history = match self.identity {
-            Identity::Dedicated(machine, _) => {
-                machine.status.as_ref().map(|it| (&it.rebooted_by, &it.last_remediated_at))
-            }
-            Identity::Cloud(machine, _) => {
-                machine.status.as_ref().map(|it| (&it.rebooted_by, &it.last_remediated_at))
-            }
+            Identity::Dedicated(machine, _) => machine.history(),
+            Identity::Cloud(machine, _) => machine.history(),
         };
-        let Some((rebooted_by, healed)) = history else { return false };
         // The machine may not have noticed yet that the last request was withdrawn.
-        let has_just_healed = rebooted_by.is_some() && *rebooted_by != request.before.metadata.uid;
-        let healed = healed.as_ref().map(|time| time.0);
-        let ends = healed.map(|healed| later(healed, plan.cooldown));
+        let has_just_healed =
+            history.rebooted_by.is_some() && history.rebooted_by != request.before.metadata.uid;
+        let ends = history.last_remediated_at.map(|healed| later(healed.0, plan.cooldown));
         request.status().retry_count == 0
             && plan.cooldown.is_positive()
             && (has_just_healed || ends.is_some_and(|ends| request.created() < ends))

@@ -8,6 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::draft::later;
 use crate::flow::Stall;
+use crate::observed::go_duration;
 
 const DEFAULT_COOLDOWN: SignedDuration = SignedDuration::from_mins(30);
 
@@ -86,9 +87,6 @@ impl<'a> Plan<'a> {
 }
 
 fn duration(field: &'static str, text: &str) -> Result<SignedDuration, FieldError> {
-    let parsed = text.parse::<kube::core::Duration>().ok();
-    let parsed = parsed.filter(|duration| !text.is_empty() && !duration.is_negative());
-    parsed
-        .and_then(|duration| std::time::Duration::from(duration).try_into().ok())
+    go_duration(text)
         .ok_or(FieldError { field, fault: "must be a time with its unit, such as 5m or 300s" })
 }

@@ -74,7 +74,9 @@ pub(super) fn choose(
         return Ok(Err((Blame::ByCause, "its server cannot be reset")));
     };
     request.remind_at(later(request.now, ResetQueue::ASK_AGAIN_WITHIN));
-    account.call::<_, ()>(request, RobotCall::ReserveReset(number, Urgency::Machine))?;
+    let is_control_plane = request.seen.is_in_control_plane(machine);
+    let urgency = if is_control_plane { Urgency::ControlPlane } else { Urgency::Machine };
+    account.call::<_, ()>(request, RobotCall::ReserveReset(number, urgency))?;
     Ok(Ok(Means::Robot(reset, account.effect(RobotCall::Reset(number, reset)))))
 }
 

@@ -7,17 +7,20 @@ use ironherd_api::remediation::{OnExhaustion, Phase};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
-use super::patient::{Hardware, Patient};
+use super::health::{self, Examination, Health};
+use super::patient::Patient;
 use super::{Plan, RequestDraft, trigger};
 use crate::draft::stored;
 use crate::effect::{KubernetesCall, Update};
 use crate::flow::{Flow, Halt, Stall};
 use crate::observed::{machine_condition, name};
-use crate::standing::{is_retired, retire};
+use crate::standing::{in_maintenance, is_retired, retire};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Blame {
     Nobody,
+    /// The same, and the replacement is called off if the maintenance ends first.
+    Maintenance,
     /// `onExhaustion` decides.
     ByCause,
 }
@@ -27,24 +30,23 @@ pub(super) fn decide(
     request: &mut RequestDraft<'_>,
     plan: &Plan<'_>,
     patient: &Patient<'_>,
-    blame: Blame,
-    why: &str,
+    found: &Examination,
+    (blame, why): (Blame, &str),
 ) -> Halt {
     // A machine that never had a Node may have a bad image, which would fail on every host.
-    let may_retire = blame == Blame::ByCause && patient.node_name().is_some();
-    let cause = may_retire.then(|| retirement_cause(request, plan, patient)).flatten();
+    let may_retire = blame == Blame::ByCause && found.has_had_node;
+    let cause = may_retire.then(|| retirement_cause(request, plan, patient, found)).flatten();
     let replaced = format!("The machine is replaced, because {why}.");
     let verdict = match &cause {
         Some(cause) => {
             Stall::new(reason::HOST_RETIRED, format!("{replaced} Its host is retired: {cause}."))
         }
-        None if patient.hardware == Hardware::Cloud => {
-            Stall::new(reason::MACHINE_REPLACED, replaced)
-        }
+        None if patient.host.is_none() => Stall::new(reason::MACHINE_REPLACED, replaced),
         None => Stall::new(reason::HOST_REUSED, format!("{replaced} No host is retired.")),
     };
     request.status().phase = Some(Phase::DeletingMachine);
     request.status().retirement_cause = cause;
+    request.status().for_maintenance = blame == Blame::Maintenance;
     request.report(&verdict);
     request.note(verdict.reason, verdict.message);
     Halt::Again
@@ -54,16 +56,16 @@ fn retirement_cause(
     request: &mut RequestDraft<'_>,
     plan: &Plan<'_>,
     patient: &Patient<'_>,
+    found: &Examination,
 ) -> Option<String> {
-    let readings = trigger::readings(request, patient.owner);
-    let mut conditions = readings.iter().flat_map(|reading| &reading.node_conditions);
+    let mut conditions = found.readings.iter().flat_map(|reading| &reading.node_conditions);
     let machine = name(patient.owner);
     let culprit = match plan.on_exhaustion {
         OnExhaustion::Retire => match conditions.next() {
             None => return Some(format!("Machine {machine:?} could not be healed")),
             first => first,
         },
-        OnExhaustion::RetireIfUnhealthyCondition if readings.is_empty() => {
+        OnExhaustion::RetireIfUnhealthyCondition if trigger::recorded(request).is_none() => {
             let message = "The Machine's condition HealthCheckSucceeded does not say what has \
                            failed, so the host is reused. Check its hardware.";
             request.warn(&Stall::new(reason::TRIGGER_UNREADABLE, message));
@@ -80,9 +82,16 @@ fn retirement_cause(
 /// The host is retired first, or it could be claimed again before it says so.
 pub(super) fn carry_out(request: &mut RequestDraft<'_>, patient: &Patient<'_>) -> Flow {
     let (owner, now) = (patient.owner, request.now);
+    if request.status().for_maintenance {
+        if is_called_off(request, patient)? {
+            return call_off(request, owner);
+        }
+        // The cache may not yet show that the maintenance has ended.
+        request.premise = patient.host.cloned().map(Box::new);
+    }
     let verdict = match request.status().retirement_cause {
         Some(_) => reason::HOST_RETIRED,
-        None if patient.hardware == Hardware::Cloud => reason::MACHINE_REPLACED,
+        None if patient.host.is_none() => reason::MACHINE_REPLACED,
         None => reason::HOST_REUSED,
     };
     let known = request.condition(READY).filter(|known| known.reason == verdict);
@@ -107,6 +116,28 @@ pub(super) fn carry_out(request: &mut RequestDraft<'_>, patient: &Patient<'_>) -
         }
         halt => halt,
     })
+}
+
+/// The maintenance has ended, or the mark was taken back from a Machine that is healthy.
+fn is_called_off(request: &mut RequestDraft<'_>, patient: &Patient<'_>) -> Flow<bool> {
+    if patient.host.is_some_and(|host| !in_maintenance(host)) {
+        return Ok(true);
+    }
+    let found = request.tolerate(|request| health::look(request, patient))?;
+    Ok(found.is_ok_and(|it| it.health == Health::Recovered))
+}
+
+/// Takes the Machine out of its owner's queue, and has the request judged anew.
+fn call_off(request: &mut RequestDraft<'_>, owner: &Machine) -> Flow {
+    if machine_condition(owner, OWNER_REMEDIATED).is_some() {
+        return Err(request.update(KubernetesCall::UpdateMachine(Update::new(owner, |owner| {
+            let conditions = &mut owner.status.get_or_insert_default().conditions;
+            conditions.retain(|it| it.type_ != OWNER_REMEDIATED);
+        }))));
+    }
+    request.status().phase = Some(Phase::Running);
+    request.status().for_maintenance = false;
+    Err(Halt::Again)
 }
 
 /// One that is false already keeps its words.

@@ -1,32 +1,31 @@
-//! What a health check has found. Cluster API says that only in the words of a condition.
+//! Which of the health check's findings belong to a request.
+//!
+//! The health check creates its request first and writes its verdict afterwards, and the time of a
+//! verdict that was `False` already does not move. So one that is older than the request may be
+//! left over from an earlier fault, and counts only as far as the Node confirms it.
 
 use ironherd_api::capi::Machine;
-use ironherd_api::capi::condition::HEALTH_CHECK_SUCCEEDED;
 use ironherd_api::conditions::reason;
-use ironherd_api::remediation::{Trigger, UnhealthyCondition};
+use ironherd_api::remediation::Trigger;
 use jiff::SignedDuration;
 
 use super::RequestDraft;
 use crate::draft::later;
+use crate::effect::Node;
 use crate::flow::{Flow, Stall};
-use crate::observed::machine_condition;
-
-// The reasons of `HealthCheckSucceeded` that name no condition.
-pub(super) const ANNOTATED: &str = "HasRemediateAnnotation";
-const STARTUP_TIMEOUT: &str = "NodeStartupTimeout";
-const NODE_DELETED: &str = "NodeDeleted";
+use crate::verdict::{self, NODE_DELETED, still_true, with_reason};
 
 const UNREADABLE: &str = "Unreadable";
 
-/// The health check creates its request first, and writes the condition afterwards.
+/// For the health check to write its verdict, and for that to reach our cache.
 const WAIT: SignedDuration = SignedDuration::from_secs(10);
 
-/// Stores the first reading that succeeds.
+/// Stores a verdict that is as new as the request, or waits a moment for one.
 pub(super) fn record(request: &mut RequestDraft<'_>, owner: &Machine) -> Flow {
-    if request.status().trigger.as_ref().is_some_and(|trigger| trigger.reason != UNREADABLE) {
+    if recorded(request).is_some() {
         return Ok(());
     }
-    let reading = read(owner);
+    let reading = verdict::read(owner).filter(|_| is_current(request, owner));
     // The creation time is rounded down to a whole second.
     let deadline = later(request.created(), WAIT + SignedDuration::from_secs(1));
     if reading.is_none() && request.now < deadline {
@@ -37,63 +36,38 @@ pub(super) fn record(request: &mut RequestDraft<'_>, owner: &Machine) -> Flow {
     Ok(())
 }
 
-/// The stored reading and the current one, as far as they can be read.
-pub(super) fn readings(request: &RequestDraft<'_>, owner: &Machine) -> Vec<Trigger> {
-    let first = request.object.status.as_ref().and_then(|status| status.trigger.clone());
-    first.filter(|first| first.reason != UNREADABLE).into_iter().chain(read(owner)).collect()
-}
-
-fn read(owner: &Machine) -> Option<Trigger> {
-    let found = machine_condition(owner, HEALTH_CHECK_SUCCEEDED)?;
-    (found.status == "False").then(|| parse(&found.reason, &found.message))?
-}
-
-fn parse(reason: &str, message: &str) -> Option<Trigger> {
-    let mut trigger = with_reason(reason);
-    for line in message.lines() {
-        let line = line.trim_start_matches("Health check failed:").trim_start_matches([' ', '*']);
-        // A Node's reason is free text, and follows all of this.
-        let words: Vec<_> = line.split_whitespace().take(8).collect();
-        if let ["Condition", type_, "on", kind, "is", "reporting", "status", status] = words[..] {
-            match kind {
-                "Node" => trigger.node_conditions.push(UnhealthyCondition::new(type_, status)),
-                "Machine" => {
-                    trigger.machine_conditions.push(UnhealthyCondition::new(type_, status))
-                }
-                _ => {}
-            }
-        }
+/// The stored reading and the current one, as far as they can be read, each without the conditions
+/// that do not count. Stores an older verdict that the Node confirms.
+pub(super) fn readings(
+    request: &mut RequestDraft<'_>,
+    owner: &Machine,
+    node: Option<&Node>,
+) -> Vec<Trigger> {
+    let current = verdict::read(owner);
+    if recorded(request).is_none()
+        && let Some(confirmed) = current.as_ref().and_then(|it| still_true(it, owner, node))
+    {
+        request.status().trigger = Some(confirmed);
     }
-    let names_any = trigger != with_reason(reason);
-    (names_any || [ANNOTATED, STARTUP_TIMEOUT, NODE_DELETED].contains(&reason)).then_some(trigger)
+    let has_recovered = request.status().has_recovered;
+    let counted = |reading: Trigger, is_own: bool| match is_own && !has_recovered {
+        true => reading,
+        false => still_true(&reading, owner, node).unwrap_or_else(|| with_reason(&reading.reason)),
+    };
+    let first = recorded(request).map(|it| counted(it.clone(), true));
+    first.into_iter().chain(current.map(|it| counted(it, is_current(request, owner)))).collect()
 }
 
-fn with_reason(reason: &str) -> Trigger {
-    let mut trigger = Trigger::default();
-    trigger.reason = reason.into();
-    trigger
+/// The first reading that was known to belong to the request.
+pub(super) fn recorded<'r>(request: &'r RequestDraft<'_>) -> Option<&'r Trigger> {
+    request.object.status.as_ref()?.trigger.as_ref().filter(|it| it.reason != UNREADABLE)
 }
 
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn mutants_of_the_health_checks_message() {
-        let samples = [
-            "Health check failed: Condition Ready on Node is reporting status False for more than 5m0s",
-            "Health check failed:\n  * Condition A on Machine is reporting status True with reason B\n  \
-             * Condition DisksFailure on Node is reporting status True with reason Smart for more than 1s",
-        ];
-        ironherd_mutants::check(&samples, |message| {
-            let message = String::from_utf8_lossy(message);
-            let Some(read) = super::parse("UnhealthyNode", &message) else { return };
-            let words = message.split_whitespace().collect::<Vec<_>>().join(" ");
-            let count = read.node_conditions.len() + read.machine_conditions.len();
-            assert!((1..=message.lines().count()).contains(&count));
-            for it in read.node_conditions {
-                let claim =
-                    format!("Condition {} on Node is reporting status {}", it.type_, it.status);
-                assert!(words.contains(&claim), "{claim} is made up");
-            }
-        });
-    }
+/// Whether the trigger proves that the Machine has had a Node, whatever its status says now.
+pub(super) fn names_a_node(request: &RequestDraft<'_>) -> bool {
+    recorded(request).is_some_and(|it| !it.node_conditions.is_empty() || it.reason == NODE_DELETED)
+}
+
+fn is_current(request: &RequestDraft<'_>, owner: &Machine) -> bool {
+    verdict::failed_check(owner).is_some_and(|it| request.created() <= it.last_transition_time.0)
 }

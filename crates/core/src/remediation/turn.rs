@@ -4,19 +4,20 @@
 //! two requests cannot both take the last one, however far their caches lag.
 
 use ironherd_api::capi::Machine;
-use ironherd_api::capi::condition::NODE_READY;
 use ironherd_api::cluster::RebootTurn;
-use ironherd_api::conditions::reason;
-use ironherd_api::remediation::Phase;
+use ironherd_api::conditions::{REBOOT_SENT, reason};
+use ironherd_api::remediation::{Phase, RemediationStatus};
 use jiff::{SignedDuration, Timestamp};
 
-use super::health::Health;
+use super::health::{Health, is_node_of};
 use super::patient::{Patient, Server};
 use super::{Plan, RequestDraft};
 use crate::draft::{later, stored};
-use crate::effect::{KubernetesCall, Update};
+use crate::effect::{KubernetesCall, Update, WorkloadCall};
 use crate::flow::{Flow, Stall};
-use crate::observed::{beside, is_control_plane, machine_condition, name};
+use crate::observed::{beside, is_control_plane, name};
+use crate::remediation_record::Request;
+use crate::workload;
 
 /// Time enough for the machine that is down to be rebooted or replaced.
 const SPARED_FOR: SignedDuration = SignedDuration::from_hours(1);
@@ -26,14 +27,14 @@ const ROUNDING: SignedDuration = SignedDuration::from_secs(1);
 
 pub(super) fn await_room(
     request: &RequestDraft<'_>,
+    plan: &Plan<'_>,
     patient: &Patient<'_>,
     server: &Server<'_>,
 ) -> Flow {
     let control_plane = is_control_plane(patient.owner);
     let limit = if control_plane { 1 } else { request.settings.max_worker_reboots.get().into() };
-    let rivals: Vec<_> = turns_of_others(request, patient, server)
-        .filter(|turn| turn.control_plane == control_plane)
-        .collect();
+    let mut rivals = turns_of_others(request, plan, patient, server);
+    rivals.retain(|turn| turn.control_plane == control_plane);
     match rivals.iter().map(|turn| end_of(request, turn)).min() {
         Some(first_end) if rivals.len() >= limit => {
             let names: Vec<_> = rivals.iter().map(|turn| turn.machine.as_str()).collect();
@@ -52,21 +53,18 @@ pub(super) fn spare_quorum(
 ) -> Flow {
     let until = later(request.created(), SPARED_FOR);
     let works = health == Health::Unhealthy { kubelet_runs: true };
-    let mut peers = beside(&request.seen.owners, patient.owner).filter(|other| {
-        is_control_plane(other)
-            && other.spec.cluster_name == patient.owner.spec.cluster_name
-            && name(*other) != name(patient.owner)
-    });
-    let is_down = |other: &&Machine| {
-        machine_condition(other, NODE_READY).is_some_and(|it| it.reason == "NodeReadyUnknown")
-    };
-    match peers.find(is_down) {
-        Some(down) if works && is_control_plane(patient.owner) && request.now < until => {
-            let message = format!("Waiting for {} to be back, until {until} at most.", name(down));
-            Err(Stall::new(reason::WAITING_FOR_TURN, message).until(until).into())
-        }
-        _ => Ok(()),
+    if !works || !is_control_plane(patient.owner) || until <= request.now {
+        return Ok(());
     }
+    // Cluster API's copy of a Node's readiness can be minutes old, or lost.
+    let nodes = workload::nodes(request, patient.owner, WorkloadCall::ListNodes)?;
+    let is_down = |peer: &&Machine| {
+        let mut own = nodes.iter().filter(|node| is_node_of(peer, node));
+        is_control_plane(peer) && own.any(|node| node.status("Ready") == Some("Unknown"))
+    };
+    let Some(down) = peers(request, patient).find(is_down) else { return Ok(()) };
+    let message = format!("Waiting for {} to be back, until {until} at most.", name(down));
+    Err(request.retry(reason::WAITING_FOR_TURN, message).into())
 }
 
 /// Makes sure that the machine has a turn that outlasts a reboot sent now.
@@ -78,14 +76,18 @@ pub(super) fn take(
 ) -> Flow {
     let (me, slack) = (name(patient.owner), request.settings.patience());
     let is_fresh = |turn: &RebootTurn| request.now < later(turn.since.0, slack + ROUNDING);
-    if turns(server).iter().any(|turn| turn.machine == me && is_fresh(turn)) {
+    let is_own = |turn: &RebootTurn| {
+        turn.machine == me && !request.object.status.iter().any(|status| was_unused(turn, status))
+    };
+    if turns(server).iter().any(|turn| is_own(turn) && is_fresh(turn)) {
         return Ok(());
     }
     let lasts = plan.timeout.max(request.settings.settling_time).saturating_add(slack * 2);
     let until = stored(later(request.now, lasts.saturating_add(ROUNDING)));
     let own =
         RebootTurn::new(me.into(), is_control_plane(patient.owner), stored(request.now), until);
-    let all = turns_of_others(request, patient, server).cloned().chain([own]).collect();
+    let mut all = turns_of_others(request, plan, patient, server);
+    all.push(own);
     Err(request
         .update(KubernetesCall::UpdateCluster(Update::new(server.cluster.hetzner, |cluster| {
             cluster.status.get_or_insert_default().reboots = all
@@ -96,22 +98,50 @@ fn turns<'a>(server: &Server<'a>) -> &'a [RebootTurn] {
     server.cluster.hetzner.status.as_ref().map_or(&[], |status| &status.reboots)
 }
 
-fn turns_of_others<'a>(
-    request: &'a RequestDraft<'_>,
-    patient: &'a Patient<'_>,
-    server: &Server<'a>,
-) -> impl Iterator<Item = &'a RebootTurn> {
-    let is_running = |turn: &&RebootTurn| request.now < end_of(request, turn);
-    turns(server).iter().filter(|turn| turn.machine != name(patient.owner)).filter(is_running)
+/// The other Machines of the cluster.
+fn peers<'a>(
+    request: &RequestDraft<'a>,
+    patient: &Patient<'_>,
+) -> impl Iterator<Item = &'a Machine> {
+    beside(&request.seen.owners, patient.owner).filter(|other| {
+        other.spec.cluster_name == patient.owner.spec.cluster_name
+            && name(*other) != name(patient.owner)
+    })
+}
+
+/// The turns that are running. A move drops the list, so a reboot that it lacks counts too.
+fn turns_of_others(
+    request: &RequestDraft<'_>,
+    plan: &Plan<'_>,
+    patient: &Patient<'_>,
+    server: &Server<'_>,
+) -> Vec<RebootTurn> {
+    let listed = turns(server);
+    let unlisted = peers(request, patient).filter_map(|peer| {
+        let sent = Request::of(peer, request.seen)?.status.last_remediated?;
+        let until = stored(later(sent.0, plan.timeout));
+        let turn = RebootTurn::new(name(peer).into(), is_control_plane(peer), sent, until);
+        listed.iter().all(|it| it.machine != turn.machine).then_some(turn)
+    });
+    let others = listed.iter().filter(|turn| turn.machine != name(patient.owner)).cloned();
+    others.chain(unlisted).filter(|turn| request.now < end_of(request, turn)).collect()
 }
 
 /// A turn ends early with its request, but not before a server has had time to go down and return.
 fn end_of(request: &RequestDraft<'_>, turn: &RebootTurn) -> Timestamp {
-    let theirs = request.seen.request_of(request.before, &turn.machine);
-    match theirs.map(|(_, status)| status.and_then(|status| status.phase)) {
-        None | Some(Some(Phase::Succeeded | Phase::DeletingMachine)) => {
+    let theirs = Request::named(&turn.machine, request.before, request.seen);
+    match theirs.map(|it| (was_unused(turn, &it.status), it.status.phase)) {
+        Some((true, _)) => turn.since.0,
+        None | Some((_, Some(Phase::Succeeded | Phase::DeletingMachine))) => {
             later(turn.since.0, request.settings.settling_time).min(turn.until.0)
         }
         Some(_) => turn.until.0,
     }
+}
+
+/// Whether the reboot that the turn was for could not be sent. Its retries must hold up no other.
+fn was_unused(turn: &RebootTurn, status: &RemediationStatus) -> bool {
+    let mut failures = status.conditions.iter().filter(|it| it.type_ == REBOOT_SENT);
+    status.last_remediated.is_none()
+        && failures.any(|it| it.status == "False" && turn.since <= it.last_transition_time)
 }

@@ -6,17 +6,22 @@
 
 mod admission;
 mod association;
+mod back_off;
 mod checks;
 mod claim;
 mod cloud;
 mod cluster;
 mod continuity;
+mod control_plane_first;
 mod crashes;
+mod first_boot_without_ssh;
 mod guards;
 mod hints;
 mod images;
 mod inspection;
 mod layout;
+mod namespace_deletion;
+mod node_names;
 mod provisioning;
 mod quarantine;
 mod quota;
@@ -29,6 +34,7 @@ mod server_state;
 mod simulation;
 mod takeover;
 mod temporary_key;
+mod used_secrets;
 mod workload;
 mod world;
 

@@ -17,11 +17,12 @@ use futures::{FutureExt, StreamExt};
 use ironherd_api::cloud_machine::{HCloudMachine, HCloudMachineTemplate};
 use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::host::HetznerBareMetalHost;
-use ironherd_api::machine::HetznerBareMetalMachine;
+use ironherd_api::machine::{HetznerBareMetalMachine, HetznerBareMetalMachineTemplate};
 use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation};
 use ironherd_core::Settings;
 use ironherd_core::lookup::{Driven, Key, Part, Topic};
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use tokio::sync::{RwLock, Semaphore, oneshot};
 use tokio::task::JoinHandle;
@@ -67,6 +68,8 @@ pub(crate) fn start_lifecycles(context: &Arc<Context>, flags: &Flags) {
     start::<HCloudMachine>(context, flags.concurrency.cloud_machines);
     start::<HCloudMachineTemplate>(context, None);
     start::<HCloudRemediation>(context, None);
+    start::<HetznerBareMetalMachineTemplate>(context, None);
+    start::<Secret>(context, None);
 }
 
 /// Drives the lifecycles of all objects of a kind, at most `concurrency` at a time.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result, bail};
 use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_core::effect::{Effect, Outcome};
-use ironherd_core::lookup::{Key, is_namespace_skipped};
+use ironherd_core::lookup::{Key, observe_namespace};
 use ironherd_core::{Event, Next, Observed, Step};
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -110,7 +110,7 @@ impl<'a, D: Duty> Reconcile<'a, D> {
             seen.secret_metadata.extend(secret.metadata().map(|it| (name.clone(), it)));
         }
         let known = View { caches: &self.context.caches, reader: &self.reader };
-        seen.namespace_skipped = is_namespace_skipped(self.object(), &known);
+        observe_namespace(self.object(), &known, seen);
         D::observe(&self.object, &known, seen);
         Ok(())
     }

@@ -31,8 +31,12 @@ impl Management {
             KubernetesCall::UpdateMachine(update) => self.update(update).await,
             KubernetesCall::UpdateSecret(update) => {
                 let saved = self.kubernetes.save(&*update.before, &update.after).await;
-                // The watch brings the result, or whatever has come in between.
-                saved.map(|_| Reply::Done).map_err(fault)
+                // The next step sees the result, or whatever has come in between.
+                self.caches.secrets.watch(Key::of(&*update.before)).reload().await;
+                match saved.map_err(fault)? {
+                    Saved::Stored(_) => Ok(Reply::Done),
+                    Saved::Outdated => Err(Fault::Conflict),
+                }
             }
             KubernetesCall::WriteSecret(name, data) | KubernetesCall::KeepSecret(name, data) => {
                 let is_owned = matches!(call, KubernetesCall::WriteSecret(..));

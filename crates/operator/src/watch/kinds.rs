@@ -6,10 +6,10 @@ use ironherd_api::capi::{Cluster, Machine};
 use ironherd_api::cloud_machine::{HCloudMachine, HCloudMachineTemplate};
 use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::host::HetznerBareMetalHost;
-use ironherd_api::machine::HetznerBareMetalMachine;
+use ironherd_api::machine::{HetznerBareMetalMachine, HetznerBareMetalMachineTemplate};
 use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation};
 use ironherd_core::lookup::{Indexed, Part, Source, Sources, Topic};
-use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::api::core::v1::{Namespace, Secret};
 
 use super::{Cache, Caches, Reader};
 use crate::kubernetes::Object;
@@ -34,6 +34,8 @@ cached!(
     HetznerCluster => hetzner_clusters,
     Machine => owners,
     HetznerBareMetalMachine => machines,
+    HetznerBareMetalMachineTemplate => machine_templates,
+    Secret => secret_metadata,
     HetznerBareMetalHost => hosts,
     HetznerBareMetalRemediation => remediations,
     HCloudMachine => cloud_machines,

@@ -16,9 +16,9 @@ use ironherd_api::cloud_machine::{HCloudMachine, HCloudMachineTemplate};
 use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::conditions::reason;
 use ironherd_api::host::HetznerBareMetalHost;
-use ironherd_api::machine::HetznerBareMetalMachine;
+use ironherd_api::machine::{HetznerBareMetalMachine, HetznerBareMetalMachineTemplate};
 use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation};
-use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube::core::{DeserializeGuard, NamespaceResourceScope};
 use kube::runtime::watcher;
 use kube::{Api, Client, Resource};
@@ -40,12 +40,15 @@ pub(crate) struct Caches {
     pub(crate) hetzner_clusters: Arc<Cache<HetznerCluster>>,
     pub(crate) owners: Arc<Cache<Machine>>,
     pub(crate) machines: Arc<Cache<HetznerBareMetalMachine>>,
+    pub(crate) machine_templates: Arc<Cache<HetznerBareMetalMachineTemplate>>,
     pub(crate) hosts: Arc<Cache<HetznerBareMetalHost>>,
     pub(crate) remediations: Arc<Cache<HetznerBareMetalRemediation>>,
     pub(crate) cloud_machines: Arc<Cache<HCloudMachine>>,
     pub(crate) cloud_templates: Arc<Cache<HCloudMachineTemplate>>,
     pub(crate) cloud_remediations: Arc<Cache<HCloudRemediation>>,
     pub(crate) secrets: Arc<Secrets>,
+    /// The few Secrets whose metadata has a lifecycle.
+    pub(crate) secret_metadata: Arc<Cache<Secret>>,
     watches: Vec<Arc<Progress>>,
 }
 
@@ -56,18 +59,21 @@ impl Caches {
         let own = namespace.map_or_else(all, |name| all().fields(&format!("metadata.name={name}")));
         let mut starter = Starter { kubernetes, watches: Vec::new() };
         let secrets = starter.feed(scoped(namespace), all());
+        let secret_metadata = Arc::new(Cache::default());
         Arc::new(Self {
             namespaces: starter.follow(Api::all, own),
             clusters: starter.follow(scoped(namespace), all()),
             hetzner_clusters: starter.follow(scoped(namespace), all()),
             owners: starter.follow(scoped(namespace), all()),
             machines: starter.follow(scoped(namespace), all()),
+            machine_templates: starter.follow(scoped(namespace), all()),
             hosts: starter.follow(scoped(namespace), all()),
             remediations: starter.follow(scoped(namespace), all()),
             cloud_machines: starter.follow(scoped(namespace), all()),
             cloud_templates: starter.follow(scoped(namespace), all()),
             cloud_remediations: starter.follow(scoped(namespace), all()),
-            secrets: Secrets::start(kubernetes.clone(), secrets),
+            secrets: Secrets::start(kubernetes.clone(), secrets, secret_metadata.clone()),
+            secret_metadata,
             watches: starter.watches,
         })
     }

@@ -1,19 +1,21 @@
 //! The Secrets that objects have read.
 //!
-//! All Secrets are watched, since they need no label, but only their metadata, and none of that is
-//! kept. The data is fetched on demand, and held for as long as some object uses it.
+//! All Secrets are watched, since they need no label, but only their metadata, and that is kept
+//! only for the few that have a lifecycle. The data is fetched on demand, and held for as long as some object uses it.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
 use anyhow::Result;
 use ironherd_core::SecretData;
-use ironherd_core::lookup::Key;
+use ironherd_core::lookup::{Key, has_lifecycle};
 use k8s_openapi::api::core::v1::Secret;
-use kube::core::{ObjectMeta, PartialObjectMeta};
+use kube::ResourceExt;
+use kube::core::{DeserializeGuard, ObjectMeta, PartialObjectMeta};
 use kube::runtime::watcher::Event;
 use tracing::warn;
 
+use super::cache::Cache;
 use super::feed::Feed;
 use super::lock;
 use super::reader::{Audience, Reader};
@@ -30,7 +32,7 @@ pub(crate) struct WatchedSecret {
     kubernetes: Kubernetes,
     /// Held across each request, so that an older answer never replaces a newer one.
     content: tokio::sync::Mutex<Content>,
-    /// As of the latest fetch. A change to it wakes nobody.
+    /// As of the latest fetch. A change to it wakes nobody, unless it has lost a finalizer.
     metadata: Mutex<Option<Arc<Secret>>>,
     audience: Mutex<Audience>,
 }
@@ -45,9 +47,10 @@ impl Secrets {
     pub(super) fn start(
         kubernetes: Kubernetes,
         feed: Feed<PartialObjectMeta<Secret>>,
+        with_lifecycle: Arc<Cache<Secret>>,
     ) -> Arc<Self> {
         let secrets = Arc::new(Self { kubernetes, in_use: Mutex::default() });
-        tokio::spawn(secrets.clone().follow(feed));
+        tokio::spawn(secrets.clone().follow(feed, with_lifecycle));
         secrets
     }
 
@@ -70,9 +73,16 @@ impl Secrets {
         secret
     }
 
-    async fn follow(self: Arc<Self>, mut feed: Feed<PartialObjectMeta<Secret>>) {
+    async fn follow(
+        self: Arc<Self>,
+        mut feed: Feed<PartialObjectMeta<Secret>>,
+        with_lifecycle: Arc<Cache<Secret>>,
+    ) {
         loop {
             let event = feed.next().await;
+            if let Some(event) = for_cache(&event) {
+                with_lifecycle.apply(event);
+            }
             let in_use = lock(&self.in_use);
             let suspects: Vec<_> = match &event {
                 Event::Apply(secret) | Event::Delete(secret) => {
@@ -123,7 +133,7 @@ impl WatchedSecret {
         result.map(drop)
     }
 
-    async fn reload(&self) {
+    pub(crate) async fn reload(&self) {
         if let Err(error) = self.change(self.fetch()).await {
             warn!(secret = ?self.key, error = format!("{error:#}"), "cannot read a Secret");
         }
@@ -134,13 +144,31 @@ impl WatchedSecret {
             return Ok(None);
         }
         let secret: Option<Secret> = self.kubernetes.get(&self.key).await?;
-        *lock(&self.metadata) = secret.as_ref().map(|secret| {
-            let metadata = secret.metadata.clone();
-            let metadata = ObjectMeta { annotations: None, managed_fields: None, ..metadata };
-            Arc::new(Secret { metadata, ..Secret::default() })
-        });
+        let new = secret.as_ref().map(|secret| Arc::new(without_data(&secret.metadata)));
+        let old = std::mem::replace(&mut *lock(&self.metadata), new.clone());
+        // `kubectl replace` strips a Secret, even if its data stays the same.
+        if old.zip(new).is_some_and(|(old, new)| new.finalizers().len() < old.finalizers().len()) {
+            lock(&self.audience).wake(None);
+        }
         Ok(secret.map(data_of))
     }
+}
+
+/// To the cache, a Secret exists only while it has a lifecycle.
+fn for_cache(event: &Event<PartialObjectMeta<Secret>>) -> Option<Event<DeserializeGuard<Secret>>> {
+    let slim = |it: &PartialObjectMeta<Secret>| DeserializeGuard(Ok(without_data(&it.metadata)));
+    Some(match event {
+        Event::Apply(secret) if has_lifecycle(secret) => Event::Apply(slim(secret)),
+        Event::Apply(secret) | Event::Delete(secret) => Event::Delete(slim(secret)),
+        Event::InitApply(secret) => Event::InitApply(has_lifecycle(secret).then(|| slim(secret))?),
+        Event::Init => Event::Init,
+        Event::InitDone => Event::InitDone,
+    })
+}
+
+fn without_data(metadata: &ObjectMeta) -> Secret {
+    let metadata = ObjectMeta { annotations: None, managed_fields: None, ..metadata.clone() };
+    Secret { metadata, ..Secret::default() }
 }
 
 /// The name comes from a manifest, and kube puts it into a URL's path as it is.

@@ -139,7 +139,9 @@ fn a_host_that_never_finished_provisioning_is_neither_rebooted_nor_retired() {
 #[test]
 fn our_own_mark_replaces_a_running_machine_with_no_reboot_and_retires_nothing() {
     let mut world = World::with_health_check(always_retire(2));
-    world.annotate::<Owner>("m-1", annotation::REMEDIATE_MACHINE, Some("ironherd"));
+    world.set_maintenance("h-1", true);
+    world.run_until(|world| world.mark("m-1", annotation::REMEDIATE_MACHINE).is_some());
+    assert_eq!(world.mark("m-1", annotation::REMEDIATE_MACHINE).unwrap(), "ironherd");
     assert_ends(&mut world, &[], Fate::Reused);
 }
 

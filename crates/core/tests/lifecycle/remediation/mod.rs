@@ -3,11 +3,15 @@
 mod exhaustion;
 mod failures;
 mod lingering;
+mod maintenance;
+mod moves;
 mod reboots;
 mod retirement;
+mod stale_verdicts;
 mod strategy;
 mod trigger;
 mod turns;
+mod waiting;
 
 use crate::prelude::*;
 

@@ -50,6 +50,8 @@ macro_rules! api {
         pub(crate) struct Api {
             $($store: Store<$kind>,)*
             pub(crate) secrets: BTreeMap<Key, SecretData>,
+            /// Whether the namespace is being deleted, and so accepts no new Secret.
+            pub(super) is_terminating: bool,
             /// Each change reaches the caches after a random time up to this.
             pub(crate) max_lag: SignedDuration,
             pub(super) now: Timestamp,
@@ -61,8 +63,8 @@ macro_rules! api {
 
         impl Api {
             pub(super) fn new(now: Timestamp, random: Random) -> Self {
-                let (secrets, max_lag, news) = Default::default();
-                Self { $($store: Store::default(),)* secrets, max_lag, now, version: 0, news, random }
+                let (secrets, is_terminating, max_lag, news) = Default::default();
+                Self { $($store: Store::default(),)* secrets, is_terminating, max_lag, now, version: 0, news, random }
             }
 
             /// Hands the changes that are due by `time` to the caches.

@@ -72,6 +72,11 @@ impl World {
             KubernetesCall::UpdateHost(update) => self.update(update)?,
             KubernetesCall::UpdateMachine(update) => self.update(update)?,
             KubernetesCall::UpdateCluster(update) => self.update(update)?,
+            KubernetesCall::WriteSecret(..) | KubernetesCall::KeepSecret(..)
+                if self.api.is_terminating =>
+            {
+                return Err(Fault::Refused("the namespace is being terminated".into()));
+            }
             KubernetesCall::WriteSecret(name, data) | KubernetesCall::KeepSecret(name, data) => {
                 self.store_secret(actor.sibling(name), Some(data.clone()));
             }

@@ -101,6 +101,11 @@ impl World {
         own.map(|reboot| reboot.means).collect()
     }
 
+    /// The value of an annotation on a Machine.
+    pub(crate) fn mark(&self, machine: &str, key: &str) -> Option<String> {
+        self.get::<Owner>(machine).annotations().get(key).cloned()
+    }
+
     pub(crate) fn is_retired(&self, host: &str) -> bool {
         self.host(host).annotations().contains_key(annotation::PERMANENT_ERROR)
     }

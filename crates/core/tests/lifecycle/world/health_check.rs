@@ -1,5 +1,7 @@
 //! A stand-in for a MachineHealthCheck with a remediation template, and for the Machines' owner.
 
+use std::collections::BTreeSet;
+
 use ironherd_api::capi::condition::{HEALTH_CHECK_SUCCEEDED, OWNER_REMEDIATED};
 use ironherd_api::names::annotation;
 use ironherd_core::lookup::Key;
@@ -7,8 +9,9 @@ use jiff::SignedDuration;
 use kube::{Resource, ResourceExt};
 use serde_json::{Value, json};
 
-use super::api::Object;
-use super::{CloudRemediation, Owner, Remediation, World, minutes, seconds};
+use super::api::{Object, key};
+use super::view::Conditions;
+use super::{CloudRemediation, Cluster, Owner, Remediation, World, minutes, seconds};
 
 /// The unhealthy node conditions, with their timeouts in minutes.
 const CHECKS: [(&str, &str, i64); 4] = [
@@ -22,7 +25,8 @@ const CHECKS: [(&str, &str, i64); 4] = [
 pub(crate) struct HealthCheck {
     pub(crate) strategy: Value,
     pub(crate) startup_timeout: SignedDuration,
-    /// With more Machines than this not healthy, no request is made or withdrawn.
+    /// With more Machines than this not healthy, it writes its verdicts, but makes and withdraws no
+    /// request.
     pub(crate) max_unhealthy: usize,
     /// How long after the request the condition is written.
     pub(crate) delay: SignedDuration,
@@ -30,6 +34,13 @@ pub(crate) struct HealthCheck {
     pub(crate) words: Option<(&'static str, String)>,
     /// Whether it keeps its request although the Machine is healthy.
     pub(crate) is_stuck: bool,
+    /// Cluster API stops at the first unhealthy Machine that has a request, in an order that changes
+    /// from pass to pass. With this, the order stays the same.
+    pub(crate) has_fixed_order: bool,
+    /// The Machines' owner deletes none, as when `maxInFlight` is reached.
+    pub(crate) defers_replacements: bool,
+    /// The Machines whose request is made, and whose verdict has yet to be written.
+    unwritten: BTreeSet<String>,
 }
 
 enum Finding {
@@ -48,6 +59,9 @@ impl World {
             delay: seconds(1),
             words: None,
             is_stuck: false,
+            has_fixed_order: false,
+            defers_replacements: false,
+            unwritten: BTreeSet::new(),
         })
     }
 
@@ -59,24 +73,51 @@ impl World {
         let Some(check) = self.health_check.clone() else { return };
         self.collect_orphans::<Remediation>();
         self.collect_orphans::<CloudRemediation>();
-        let owners = self.api.list::<Owner>();
-        for owner in &owners {
-            if is_false(owner, HEALTH_CHECK_SUCCEEDED) && is_false(owner, OWNER_REMEDIATED) {
-                self.delete_machine(&owner.name_any());
-            }
+        if self.api.get::<Cluster>(&key("prod")).is_none_or(|cluster| cluster.spec.paused) {
+            return;
+        }
+        for owner in self.api.list::<Owner>() {
+            self.replace_if_asked(&check, &owner);
         }
         if self.workload.as_ref().is_none_or(|workload| workload.is_unreachable) {
             return;
         }
-        let findings: Vec<_> = owners.iter().map(|owner| self.judge(&check, owner)).collect();
+        let mut targets = self.api.list::<Owner>();
+        let exemptions = [annotation::SKIP_REMEDIATION, annotation::PAUSED];
+        targets.retain(|owner| exemptions.iter().all(|it| !owner.annotations().contains_key(*it)));
+        let findings: Vec<_> = targets.iter().map(|owner| self.judge(&check, owner)).collect();
         let unhealthy = findings.iter().filter(|it| !matches!(it, Finding::Healthy)).count();
-        if unhealthy <= check.max_unhealthy {
-            for (owner, found) in owners.iter().zip(findings) {
+        let mut has_stopped = false;
+        for (owner, found) in targets.iter().zip(findings) {
+            let (name, is_unhealthy) = (owner.name_any(), matches!(found, Finding::Unhealthy(..)));
+            if unhealthy > check.max_unhealthy {
+                self.write_verdict(&check, &name, found);
+            } else if !(has_stopped && is_unhealthy) {
+                has_stopped |=
+                    check.has_fixed_order && is_unhealthy && self.exists::<Remediation>(&name);
                 match owner.spec.infrastructure_ref.kind.as_str() {
                     "HCloudMachine" => self.act::<CloudRemediation>(&check, owner, found),
                     _ => self.act::<Remediation>(&check, owner, found),
                 }
             }
+        }
+    }
+
+    /// What a MachineSet does. It forgets a replacement if the Machine is healthy first.
+    fn replace_if_asked(&mut self, check: &HealthCheck, owner: &Owner) {
+        if !is_false(owner, OWNER_REMEDIATED) {
+            return;
+        }
+        if owner.is(HEALTH_CHECK_SUCCEEDED) {
+            let mut owner = owner.clone();
+            owner
+                .status
+                .get_or_insert_default()
+                .conditions
+                .retain(|it| it.type_ != OWNER_REMEDIATED);
+            self.api.update_status(&owner).unwrap();
+        } else if is_false(owner, HEALTH_CHECK_SUCCEEDED) && !check.defers_replacements {
+            self.delete_machine(&owner.name_any());
         }
     }
 
@@ -108,7 +149,8 @@ impl World {
         if self.node_condition(&name, "Ready").is_none() {
             return failed("NodeDeleted", &format!("Node {name} has been deleted"));
         }
-        let (mut is_doubtful, mut bullets) = (false, Vec::new());
+        let (mut is_doubtful, mut bullets) =
+            (owner.metadata.deletion_timestamp.is_some(), Vec::new());
         for (type_, status, timeout) in CHECKS {
             let found = self.node_condition(&name, type_).filter(|found| found.0 == status);
             is_doubtful |= found.is_some();
@@ -126,31 +168,40 @@ impl World {
         }
     }
 
-    /// The request comes before the condition, whose words then stay as they are.
+    /// The request comes before the verdict, whose words then stay as they are. A healthy Machine
+    /// that has no request is skipped, whatever its verdict says.
     fn act<K: Object>(&mut self, check: &HealthCheck, owner: &Owner, finding: Finding) {
         let name = owner.name_any();
-        match (finding, self.api.get::<K>(&Key::of(owner))) {
+        match (&finding, self.api.get::<K>(&Key::of(owner))) {
             (Finding::Healthy, Some(_)) if !check.is_stuck => {
                 self.delete::<K>(&name);
-                let type_ = HEALTH_CHECK_SUCCEEDED;
-                self.set_owner_condition(&name, [type_, "True", type_, ""]);
+                self.write_verdict(check, &name, finding);
             }
             (Finding::Unhealthy(..), None) => {
                 let metadata = json!({ "ownerReferences": [owner.owner_ref(&())] });
                 let spec = json!({ "strategy": check.strategy });
                 self.create::<K>(&name, json!({ "metadata": metadata, "spec": spec }));
+                self.health_check().unwritten.insert(name);
             }
-            (Finding::Unhealthy(reason, message), Some(request))
-                if !is_false(owner, HEALTH_CHECK_SUCCEEDED)
-                    && request.creation_timestamp().unwrap().0 + check.delay <= self.now =>
+            (Finding::Unhealthy(..), Some(request))
+                if request.creation_timestamp().unwrap().0 + check.delay <= self.now
+                    && self.health_check().unwritten.remove(&name) =>
             {
-                let (reason, message) = check.words.clone().unwrap_or((reason, message));
-                self.set_owner_condition(
-                    &name,
-                    [HEALTH_CHECK_SUCCEEDED, "False", reason, &message],
-                );
+                self.write_verdict(check, &name, finding);
             }
             _ => {}
+        }
+    }
+
+    fn write_verdict(&mut self, check: &HealthCheck, name: &str, finding: Finding) {
+        let type_ = HEALTH_CHECK_SUCCEEDED;
+        match finding {
+            Finding::Healthy => self.set_owner_condition(name, [type_, "True", type_, ""]),
+            Finding::Doubtful => {}
+            Finding::Unhealthy(reason, message) => {
+                let (reason, message) = check.words.clone().unwrap_or((reason, message));
+                self.set_owner_condition(name, [type_, "False", reason, &message]);
+            }
         }
     }
 }

@@ -1,19 +1,19 @@
 //! The Nodes of cluster `prod`, which follow their servers, and what a Machine shows of its Node.
 //!
-//! A Node has the name of its Machine.
+//! A Node has the name of its Machine, and is found by its host name too.
 
 use std::collections::BTreeMap;
 
 use ironherd_api::capi::condition::NODE_READY;
 use ironherd_core::effect::{Fault, Node, Outcome, Reply, WorkloadCall};
-use ironherd_core::provisioned_server;
-use jiff::Timestamp;
+use ironherd_core::{chosen_host, provisioned_server};
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
 
 use super::api::key;
 use super::server::Server;
-use super::{CloudMachine, Machine, Owner, World};
+use super::{CloudMachine, Host, Machine, Owner, World};
 
 pub(super) const KUBECONFIG: &str = "the kubeconfig of prod";
 
@@ -23,6 +23,8 @@ pub(super) struct Workload {
     strays: Vec<Node>,
     ailments: Vec<Affliction>,
     pub(super) is_unreachable: bool,
+    /// Until then Cluster API shows nothing of the Nodes on their Machines, though we can read them.
+    mirror_rests_until: Timestamp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -62,10 +64,15 @@ impl World {
     }
 
     /// A Node that belongs to no Machine, as far as Cluster API can tell.
-    pub(crate) fn add_stray_node(&mut self, name: &str, provider_id: &str) {
+    pub(crate) fn add_stray_node(&mut self, name: &str, provider_id: &str) -> &mut Node {
         let mut node = Node::new(name.into(), BTreeMap::new());
         node.provider_id = Some(provider_id.into());
-        self.workload_mut().strays.push(node);
+        self.workload_mut().strays.push_mut(node)
+    }
+
+    /// Has Cluster API's copies of the Nodes' conditions go stale, or stay lost.
+    pub(crate) fn stop_mirroring_nodes_for(&mut self, duration: SignedDuration) {
+        self.workload_mut().mirror_rests_until = self.now + duration;
     }
 
     pub(crate) fn cure(&mut self, machine: &str) {
@@ -114,7 +121,9 @@ impl World {
         let Workload { nodes, strays, .. } =
             workload.ok_or(Fault::Unavailable("no route to the cluster".into()))?;
         Ok(Reply::Nodes(match call {
-            WorkloadCall::ReadNode(name) => Vec::from_iter(nodes.get(name).cloned()),
+            WorkloadCall::ReadNode(name) => {
+                Vec::from_iter(nodes.get(name.trim_start_matches("bm-")).cloned())
+            }
             WorkloadCall::ListNodes => nodes.values().chain(strays).cloned().collect(),
             other => panic!("the workload cluster does not know {other:?}"),
         }))
@@ -122,10 +131,13 @@ impl World {
 
     pub(super) fn update_nodes(&mut self) {
         let Some(workload) = &mut self.workload else { return };
+        let is_mirrored = workload.mirror_rests_until <= self.now;
         workload.nodes.retain(|name, _| self.api.get::<Owner>(&key(name)).is_some());
         for owner in self.api.list::<Owner>() {
             self.run_kubelet(&owner.name_any());
-            self.mirror_node(&owner);
+            if is_mirrored {
+                self.mirror_node(&owner);
+            }
         }
         self.note_returns();
     }
@@ -133,7 +145,7 @@ impl World {
     fn run_kubelet(&mut self, name: &str) {
         let Some(server) = self.server_of(name) else { return };
         let (boot, is_up) = (server.boots, server.can_run_kubelet(self.now));
-        let now = self.api.whole_second().0;
+        let (now, provider_id) = (self.api.whole_second().0, self.provider_id_of(name));
         let Workload { nodes, ailments, .. } = self.workload_mut();
         let ailments: Vec<_> = (ailments.iter())
             .filter(|it| it.machine == name && it.boot.is_none_or(|only| only == boot))
@@ -146,6 +158,7 @@ impl World {
             nodes.entry(name.into()).or_insert_with(|| Node::new(name.into(), BTreeMap::new()));
         }
         let Some(node) = nodes.get_mut(name) else { return };
+        node.provider_id = provider_id;
 
         let mut wanted = BTreeMap::from([("Ready".to_owned(), "Unknown")]);
         if reports {
@@ -172,7 +185,10 @@ impl World {
         let name = owner.name_any();
         let has_had_node = owner.status.as_ref().is_some_and(|status| status.node_ref.is_some());
         let is_unreachable = self.workload_mut().is_unreachable;
-        let ready = self.node_condition(&name, "Ready").map(|(status, _)| status);
+        // Cluster API finds a Node by its Machine's provider ID.
+        let ready =
+            self.node_condition(&name, "Ready").filter(|_| owner.spec.provider_id.is_some());
+        let ready = ready.map(|(status, _)| status);
         let joins = ready.is_some() && !has_had_node && !is_unreachable;
         let (status, reason) = match ready {
             _ if is_unreachable => ("Unknown", "ConnectionDown"),
@@ -195,8 +211,23 @@ impl World {
         if self.exists::<CloudMachine>(machine) {
             return self.robot.servers.get(&self.cloud_id(machine)?.try_into().unwrap());
         }
+        Some(self.server(self.number_of(machine)?))
+    }
+
+    /// A kubelet needs no SSH, so behind a closed port it joins before its machine is provisioned.
+    fn number_of(&self, machine: &str) -> Option<u32> {
         let machine = self.api.get::<Machine>(&key(machine))?;
-        Some(self.server(provisioned_server(&machine)?))
+        provisioned_server(&machine).or_else(|| {
+            let number = self.api.get::<Host>(&key(chosen_host(&machine)?))?.spec.server_id;
+            self.server(number).flaws.closes_ssh_port.then_some(number)
+        })
+    }
+
+    fn provider_id_of(&self, machine: &str) -> Option<String> {
+        match self.api.get::<CloudMachine>(&key(machine)) {
+            Some(machine) => machine.spec.provider_id.clone(),
+            None => Some(format!("hcloud://bm-{}", self.number_of(machine)?)),
+        }
     }
 
     fn workload_mut(&mut self) -> &mut Workload {

@@ -141,6 +141,7 @@ impl World {
         self.spread_news();
         let look = Look::new(&self.api);
         object.observe(&look, seen);
+        seen.namespace_terminating = self.api.is_terminating;
         let task = self.tasks.get(id);
         (task.is_woken, task.alarm, task.uid) = (false, None, object.uid());
         task.interests = look.interests();

@@ -72,6 +72,8 @@ pub(crate) struct Flaws {
     pub(crate) cloud_init: Option<(CloudInit, bool)>,
     /// It boots its old system even after an install.
     pub(crate) boots_old_system: bool,
+    /// The installed system's firewall drops SSH.
+    pub(crate) closes_ssh_port: bool,
     pub(crate) kubeadm_hangs: bool,
     /// It accepts the command to reboot, and goes on running.
     pub(crate) ignores_reboot: bool,
@@ -227,7 +229,7 @@ impl Server {
         rescue_boot: Option<&Word>,
         now: Timestamp,
     ) -> Result<(), RemoteError> {
-        if !self.is_up(now) {
+        if !self.is_up(now) || self.flaws.closes_ssh_port && self.system == System::Installed {
             return Err(RemoteError::Unreachable);
         }
         if pin.is_some_and(|pin| *pin != self.presented_host_key()) {

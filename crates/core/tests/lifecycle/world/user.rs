@@ -8,7 +8,10 @@ use serde_json::{Value, from_value, json};
 use super::api::{Api, Object, key};
 use super::hardware::OS_WWN;
 use super::server::Server;
-use super::{CloudMachine, Cluster, HetznerCluster, Host, Machine, Owner, World, keys};
+use super::{
+    CloudMachine, CloudRemediation, Cluster, HetznerCluster, Host, Machine, Owner, Remediation,
+    World, keys,
+};
 
 pub(crate) const PASSWORD: &str = "correct horse";
 pub(crate) const BOOTSTRAP_DATA: &str = "kubeadm join --token not-a-real-token";
@@ -270,6 +273,40 @@ impl World {
         self.copy_from::<Machine>(&source);
         self.copy_from::<CloudMachine>(&source);
         self.pause_cluster("prod", false);
+    }
+
+    /// The same in one go, for a world with Nodes, which never settles.
+    pub(crate) fn move_at_once(&mut self) {
+        fn copy<K: Object>(world: &mut World) {
+            for object in world.api.list::<K>() {
+                world.force_delete::<K>(&Key::of(&*object).name);
+                world.api.create(&*object);
+            }
+        }
+        copy::<Cluster>(self);
+        copy::<HetznerCluster>(self);
+        copy::<Host>(self);
+        copy::<Owner>(self);
+        copy::<Machine>(self);
+        copy::<CloudMachine>(self);
+        copy::<Remediation>(self);
+        copy::<CloudRemediation>(self);
+        self.restart_operator();
+    }
+
+    /// `kubectl delete namespace`. The Secrets that the operator has made go at once, and those that
+    /// it holds are not modelled.
+    pub(crate) fn delete_namespace(&mut self) {
+        fn delete<K: Object>(api: &mut Api) {
+            api.list::<K>().iter().for_each(|object| api.delete::<K>(&Key::of(&**object)));
+        }
+        self.api.is_terminating = true;
+        self.api.secrets.retain(|key, _| !key.name.contains("-rescue-"));
+        delete::<Owner>(&mut self.api);
+        delete::<Machine>(&mut self.api);
+        delete::<CloudMachine>(&mut self.api);
+        delete::<Host>(&mut self.api);
+        delete::<HetznerCluster>(&mut self.api);
     }
 
     fn delete_for_move<K: Object>(&mut self) {

@@ -1,0 +1,140 @@
+//! Installs from a template that keeps failing wait longer and longer.
+//!
+//! Each failed machine is replaced, so the HetznerCluster's status keeps the count. A move starts it
+//! over, which costs one more try.
+
+use ironherd_api::capi::Machine;
+use ironherd_api::cluster::{FailingTemplate, HetznerCluster};
+use ironherd_api::conditions::reason;
+use ironherd_api::host::Failure;
+use ironherd_api::names::{annotation as key, label};
+use jiff::{SignedDuration, Timestamp};
+use kube::{Resource, ResourceExt};
+use serde_json::Value;
+
+use crate::Observed;
+use crate::draft::{Draft, later, stored};
+use crate::effect::{KubernetesCall, Update};
+use crate::flow::{Flow, Halt, Stall};
+use crate::kind::Kind;
+use crate::marks::{KEPT_NOTICE, Mark, is_kept_on_failure};
+use crate::observed::{annotation, name};
+
+/// After the second failure. One alone may be the host's.
+const FIRST_PAUSE: SignedDuration = SignedDuration::from_mins(2);
+const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(30);
+/// A control plane keeps its name when its bootstrap data is corrected, so it must not wait long.
+const LONGEST_CONTROL_PLANE_PAUSE: SignedDuration = SignedDuration::from_mins(5);
+const FORGOTTEN_AFTER: SignedDuration = SignedDuration::from_hours(6);
+const MAX_HOSTS: usize = 16;
+const MAX_MESSAGE: usize = 2_000;
+
+/// The machines of one cluster that install the same thing, with the same bootstrap data.
+pub(crate) struct Template<'a> {
+    id: String,
+    is_control_plane: bool,
+    cluster: &'a HetznerCluster,
+}
+
+impl<'a> Template<'a> {
+    /// `image` is the part of the machine's spec that says what is installed.
+    pub(crate) fn of(
+        machine: &impl Resource,
+        image: &Value,
+        cluster: &'a HetznerCluster,
+        seen: &Observed,
+    ) -> Self {
+        let is_control_plane = seen.is_in_control_plane(machine);
+        let labels = seen.owner_of(machine).map(|owner| owner.labels()).into_iter();
+        let set = labels.chain([machine.labels()]).find_map(|it| it.get(label::MACHINE_SET));
+        let role = if is_control_plane { "control-plane" } else { "workers" };
+        let digest = crc32fast::hash(image.to_string().as_bytes());
+        let id = format!("{}/{digest:08x}", set.map_or(role, String::as_str));
+        Self { id, is_control_plane, cluster }
+    }
+
+    /// Stalls until the next install is due.
+    pub(crate) fn await_next_try(&self, now: Timestamp) -> Result<(), Stall> {
+        let Some(record) = self.record(now).filter(|it| it.failures > 1) else { return Ok(()) };
+        let longest =
+            if self.is_control_plane { LONGEST_CONTROL_PLANE_PAUSE } else { LONGEST_PAUSE };
+        let pause = FIRST_PAUSE.saturating_mul(1 << (record.failures - 2).min(8)).min(longest);
+        let until = later(record.last_failure.0, pause);
+        if until <= now {
+            return Ok(());
+        }
+        let message = format!(
+            "{} installs in a row from this template have failed, so the next waits until {until}. \
+             The latest, of machine {:?}: {}",
+            record.failures, record.machine, record.message
+        );
+        Err(Stall::new(reason::INSTALL_BACK_OFF, message).until(until))
+    }
+
+    /// Orders hosts by how lately the template has failed on them. `None` is never.
+    pub(crate) fn place_of_failure(&self, host: &str, now: Timestamp) -> Option<usize> {
+        self.record(now)?.hosts.iter().position(|failed| failed == host)
+    }
+
+    fn record(&self, now: Timestamp) -> Option<&'a FailingTemplate> {
+        let mut records = self.cluster.status.iter().flat_map(|status| &status.failing_templates);
+        records.find(|it| it.template == self.id && is_recent(it, now))
+    }
+}
+
+impl<K: Kind> Draft<'_, K> {
+    /// Counts a failure and has the Machine replaced, unless its server is to be kept. Returns what
+    /// the machine's message should add.
+    pub(crate) fn handle_failure(
+        &mut self,
+        owner: &Machine,
+        template: &Template<'_>,
+        failure: &Failure,
+        host: Option<&str>,
+    ) -> Flow<Option<&'static str>> {
+        if is_kept_on_failure(self.before, self.seen) {
+            return self.mark(owner, Mark::Skip).map(|()| Some(KEPT_NOTICE));
+        }
+        let record = template.record(self.now);
+        let is_counted = annotation(owner, key::REMEDIATE_MACHINE).is_some()
+            || record.is_some_and(|it| it.machine == name(self.before));
+        if !is_counted
+            && [reason::INSTALL_FAILED, reason::FIRST_BOOT_FAILED].contains(&&*failure.reason)
+        {
+            let fresh = FailingTemplate::new(template.id.clone(), stored(self.now));
+            let mut record = record.cloned().unwrap_or(fresh);
+            record.failures = record.failures.saturating_add(1);
+            record.last_failure = stored(self.now);
+            record.machine = name(self.before).into();
+            record.message =
+                failure.message[..failure.message.floor_char_boundary(MAX_MESSAGE)].into();
+            record.hosts.retain(|it| Some(it.as_str()) != host);
+            record.hosts.extend(host.map(Into::into));
+            record.hosts.drain(..record.hosts.len().saturating_sub(MAX_HOSTS));
+            self.store_record(template, Some(record))?;
+        }
+        self.mark(owner, Mark::Replace).map(|()| None)
+    }
+
+    /// An install that has succeeded ends its template's back-off.
+    pub(crate) fn note_success(&self, template: &Template<'_>) -> Flow {
+        template.record(self.now).map_or(Ok(()), |_| self.store_record(template, None))
+    }
+
+    /// Tries again after a conflict. Any other fault costs only the count, and holds nothing up.
+    fn store_record(&self, template: &Template<'_>, record: Option<FailingTemplate>) -> Flow {
+        let update = Update::new(template.cluster, |cluster| {
+            let records = &mut cluster.status.get_or_insert_default().failing_templates;
+            records.retain(|it| it.template != template.id && is_recent(it, self.now));
+            records.extend(record);
+        });
+        match self.update(KubernetesCall::UpdateCluster(update)) {
+            Halt::Stall(fault) if fault.reason != reason::SAVING => Ok(()),
+            halt => Err(halt),
+        }
+    }
+}
+
+fn is_recent(record: &FailingTemplate, now: Timestamp) -> bool {
+    now < later(record.last_failure.0, FORGOTTEN_AFTER)
+}

@@ -1,0 +1,152 @@
+//! Finding out how far the installed system has come: over SSH, or else from its Node.
+
+use ironherd_api::host::Installation;
+use ironherd_api::machine::HetznerBareMetalMachine;
+use ironherd_api::remote::{CloudInit, FirstBoot, Greeting, Login, Pinned, RemoteError, Word};
+
+use super::log_tail;
+use crate::draft::later;
+use crate::effect::SshCall;
+use crate::flow::{Flow, Halt, catch};
+use crate::host::draft::{Awaited, HostDraft};
+use crate::host::node::{self, Kubelet, Search};
+use crate::host::order;
+use crate::installed;
+
+pub(super) enum Verdict {
+    Succeeded,
+    Degraded(String),
+    /// The installed system has not come up.
+    Absent(String),
+    /// It has, but is not done.
+    Pending(String),
+    Failed(String),
+}
+
+/// Why the installed system could not be asked.
+pub(super) enum NoLogin {
+    /// Nothing shows that it has booted.
+    Silent(RemoteError),
+    /// It has presented its host key.
+    Refused(RemoteError),
+}
+
+/// A firewall or another `Port` can keep us out of a system that is sound. Its Node then tells.
+pub(super) fn judge_by_node(
+    host: &mut HostDraft<'_>,
+    machine: &HetznerBareMetalMachine,
+    no_login: &NoLogin,
+) -> Flow<Verdict> {
+    let (NoLogin::Silent(error) | NoLogin::Refused(error)) = no_login;
+    let symptom = match installed::port(machine) {
+        Some(port) => format!("SSH on port {port} fails: {error}"),
+        None => error.to_string(),
+    };
+    let is_overdue = host.status().wait.clone().is_some_and(|wait| wait.until.0 <= host.now);
+    let kubelet = match is_overdue {
+        true => node::kubelet(host, machine, Search::Everywhere)?,
+        false if is_slow(host) => node::kubelet(host, machine, Search::ByHostname)?,
+        false => Kubelet::Silent,
+    };
+    Ok(match (kubelet, no_login) {
+        (Kubelet::Ready, _) => Verdict::Degraded(format!(
+            "The Node is Ready, but cloud-init could not be checked, because {symptom}."
+        )),
+        (Kubelet::NotReady, _) => Verdict::Pending(format!("its Node is not Ready, and {symptom}")),
+        (Kubelet::Silent, NoLogin::Refused(_)) => Verdict::Pending(symptom),
+        (Kubelet::Silent, NoLogin::Silent(_)) => Verdict::Absent(symptom),
+    })
+}
+
+/// Whether the latest reboot is older than a restart usually takes.
+pub(super) fn is_slow(host: &mut HostDraft<'_>) -> bool {
+    let usual = host.settings.settling_time - host.settings.boot_timeout;
+    host.is_waiting_for(Awaited::FirstBoot)
+        || host.running_wait(Awaited::Reboot).is_some_and(|end| later(end, usual) <= host.now)
+}
+
+pub(super) fn look_at_system(
+    host: &mut HostDraft<'_>,
+    machine: &HetznerBareMetalMachine,
+    port: u16,
+) -> Flow<Result<Verdict, NoLogin>> {
+    let key = order::showing_keys(host, |host| installed::key(host, machine))?;
+    let installation = host.status().installation.clone();
+    let rotated =
+        installation.as_ref().is_some_and(|done| done.os_key_fingerprint != key.fingerprint);
+    let (Some(Installation { id, host_key, by_command, .. }), Some(login)) =
+        (installation, installed::login(&host.object, port, key))
+    else {
+        return Ok(Ok(Verdict::Failed("the record of the install is lost".into())));
+    };
+
+    let Some(host_key) = host_key else { return pin_on_first_use(host, login) };
+
+    let is_ours =
+        |marker: &Option<Word>| marker.as_ref().map_or(by_command, |marker| *marker == id);
+    Ok(match host.ssh::<FirstBoot>(SshCall::FirstBoot(Pinned::new(login, host_key)))? {
+        Ok(boot) if is_ours(&boot.install_id) => Ok(judge(host, machine, &boot)?),
+        Ok(_) => {
+            Ok(Verdict::Absent("the system that answers is not the one that was installed".into()))
+        }
+        // The refusal comes after the pinned host key was presented, so the install has booted.
+        Err(RemoteError::Denied) if rotated => Ok(Verdict::Degraded(
+            "The installed system is up, but cloud-init could not be checked, because the SSH key \
+             was changed after the install."
+                .into(),
+        )),
+        Err(error @ (RemoteError::Unreachable | RemoteError::HostKeyChanged)) => {
+            Err(NoLogin::Silent(error))
+        }
+        Err(error) => Err(NoLogin::Refused(error)),
+    })
+}
+
+/// A program of the user's has made the host key. Any system but the rescue one is a new boot.
+fn pin_on_first_use(host: &mut HostDraft<'_>, login: Login) -> Flow<Result<Verdict, NoLogin>> {
+    match host.ssh::<Greeting>(SshCall::Greet(login))? {
+        Ok(system) if system.in_rescue => {
+            Ok(Ok(Verdict::Absent("the rescue system answers".into())))
+        }
+        Ok(system) => {
+            if let Some(installation) = &mut host.status().installation {
+                installation.host_key = Some(system.host_key);
+            }
+            Err(Halt::Again)
+        }
+        Err(error) => Ok(Err(NoLogin::Silent(error))),
+    }
+}
+
+fn judge(
+    host: &HostDraft<'_>,
+    machine: &HetznerBareMetalMachine,
+    boot: &FirstBoot,
+) -> Flow<Verdict> {
+    Ok(match (boot.cloud_init, boot.bootstrapped) {
+        (CloudInit::Done, true) => Verdict::Succeeded,
+        (CloudInit::Degraded, true) => {
+            Verdict::Degraded("cloud-init has finished with warnings.".into())
+        }
+        (CloudInit::Done | CloudInit::Degraded, false) => Verdict::Pending(
+            "cloud-init is done, but the bootstrap data has not created \
+             /run/cluster-api/bootstrap-success.complete"
+                .into(),
+        ),
+        (CloudInit::Failed, _) => {
+            let mut why =
+                "cloud-init reports an error in /var/log/cloud-init-output.log".to_owned();
+            if let Ok(data) = catch(order::bootstrap_data(host, machine))?
+                && !boot.log_tail.expose().is_empty()
+            {
+                let tail = log_tail::redact(boot.log_tail.expose(), data.expose());
+                why += &format!(", which ends, redacted: <{tail}>");
+            }
+            Verdict::Failed(why)
+        }
+        (CloudInit::Absent, _) => {
+            Verdict::Failed("the image has no cloud-init, or it is disabled".into())
+        }
+        _ => Verdict::Pending("cloud-init is still running".into()),
+    })
+}

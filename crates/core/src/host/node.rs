@@ -1,0 +1,62 @@
+//! Asking the workload cluster about a server whose SSH port does not answer.
+
+use ironherd_api::machine::HetznerBareMetalMachine;
+use jiff::Timestamp;
+
+use super::HostDraft;
+use crate::binding::server_in;
+use crate::effect::{Node, WorkloadCall};
+use crate::flow::{Flow, catch};
+use crate::{identity, workload};
+
+/// How hard to look for the Node.
+#[derive(Clone, Copy)]
+pub(super) enum Search {
+    /// Under the name that it usually has, which is cheap enough to repeat.
+    ByHostname,
+    /// Among all Nodes, before a reset.
+    Everywhere,
+}
+
+/// What the Node with the server's provider ID says.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kubelet {
+    /// There is no such Node, it has not reported since the install, or it cannot be read.
+    Silent,
+    NotReady,
+    Ready,
+}
+
+pub(super) fn kubelet(
+    host: &HostDraft<'_>,
+    machine: &HetznerBareMetalMachine,
+    search: Search,
+) -> Flow<Kubelet> {
+    let (Some(owner), Some(cluster)) = (host.seen.owner_of(machine), host.seen.cluster_of(machine))
+    else {
+        return Ok(Kubelet::Silent);
+    };
+    let call = match (search, identity::hostname(machine, cluster, host.server())) {
+        (Search::ByHostname, Ok(name)) => WorkloadCall::ReadNode(name.to_string()),
+        _ => WorkloadCall::ListNodes,
+    };
+    let nodes = catch(workload::nodes(host, owner, call))?.unwrap_or_default();
+    let is_own =
+        |node: &&Node| node.provider_id.as_deref().and_then(server_in) == Some(host.server());
+    // An earlier machine's Node can linger, but it cannot have changed while the server was in rescue.
+    let reports = nodes.iter().filter(is_own).filter_map(|node| node.conditions.get("Ready"));
+    let mut new =
+        reports.filter(|(_, since)| since.is_some_and(|it| installed_at(host, machine) <= it));
+    Ok(match new.find(|(status, _)| status != "Unknown") {
+        Some((status, _)) if status == "True" => Kubelet::Ready,
+        Some(_) => Kubelet::NotReady,
+        None => Kubelet::Silent,
+    })
+}
+
+/// An install that CAPH or an older version has made has no time, but it came after its machine.
+fn installed_at(host: &HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Timestamp {
+    let installation = host.object.status.as_ref().and_then(|status| status.installation.as_ref());
+    let started = installation.and_then(|it| it.started_at.as_ref());
+    started.or(machine.metadata.creation_timestamp.as_ref()).map_or(Timestamp::MAX, |time| time.0)
+}

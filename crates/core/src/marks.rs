@@ -1,0 +1,75 @@
+//! The annotations by which a machine steers the health check of its Machine.
+//!
+//! Ours have the value `ironherd`, and are taken back when their cause ends. A person's stay.
+
+use ironherd_api::capi::Machine;
+use ironherd_api::names::annotation as key;
+use kube::{Resource, ResourceExt};
+
+use crate::Observed;
+use crate::draft::Draft;
+use crate::effect::{KubernetesCall, Update};
+use crate::flow::Flow;
+use crate::kind::Kind;
+use crate::observed::{annotation, is_deleting, is_on, node_ref};
+use crate::remediation_record::Request;
+use crate::verdict::failed_check;
+
+pub(crate) const OUR_MARK: &str = "ironherd";
+
+pub(crate) const KEPT_NOTICE: &str = "The server is kept as it is until the Machine is deleted, or \
+    the annotation infrastructure.cluster.x-k8s.io/keep-on-failure is removed.";
+
+/// What a machine wants of the health check.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Mark {
+    None,
+    /// `remediate-machine`: replace the Machine, for a fault that is not the host's.
+    Replace,
+    /// `skip-remediation`, once the check has failed: nothing will be done about that. The Machine
+    /// would count towards the threshold, and the check stops at the first one that has a request.
+    Skip,
+}
+
+impl<K: Kind> Draft<'_, K> {
+    /// Gives the Machine this mark of ours and no other. One that is being deleted stays as it is.
+    pub(crate) fn mark(&self, owner: &Machine, mark: Mark) -> Flow {
+        let is_failing = failed_check(owner).is_some() || Request::of(owner, self.seen).is_some();
+        let is_condemned =
+            annotation(owner, key::REMEDIATE_MACHINE).is_some_and(|it| it != OUR_MARK);
+        let skips = mark == Mark::Skip
+            && !is_condemned
+            && (is_failing || annotation(owner, key::SKIP_REMEDIATION).is_some());
+        let wanted =
+            [(key::REMEDIATE_MACHINE, mark == Mark::Replace), (key::SKIP_REMEDIATION, skips)];
+        let is_wrong = |&(key, is_wanted): &(&str, bool)| match annotation(owner, key) {
+            None => is_wanted,
+            Some(value) => value == OUR_MARK && !is_wanted,
+        };
+        if is_deleting(owner) || !wanted.iter().any(is_wrong) {
+            return Ok(());
+        }
+        self.kubernetes(KubernetesCall::UpdateMachine(Update::new(owner, |owner| {
+            for (key, is_wanted) in wanted.into_iter().filter(is_wrong) {
+                match is_wanted {
+                    true => owner.annotations_mut().insert(key.into(), OUR_MARK.into()),
+                    false => owner.annotations_mut().remove(key),
+                };
+            }
+        })))
+    }
+
+    /// The mark for a provisioned machine that nothing else is wrong with.
+    pub(crate) fn mark_while_running(&self, owner: &Machine) -> Mark {
+        match node_ref(owner).is_none() && is_kept_on_failure(self.before, self.seen) {
+            true => Mark::Skip,
+            false => Mark::None,
+        }
+    }
+}
+
+/// Whether the user wants the machine's server left as it is if it fails to join.
+pub(crate) fn is_kept_on_failure(machine: &impl Resource, seen: &Observed) -> bool {
+    is_on(machine, key::KEEP_ON_FAILURE)
+        || seen.cluster_of(machine).is_some_and(|it| is_on(it.capi, key::KEEP_ON_FAILURE))
+}

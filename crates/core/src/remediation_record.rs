@@ -1,0 +1,128 @@
+//! Keeps what a move must not take from a remediation in annotations: the request's trigger and
+//! reboots, and the machine's cooldown.
+
+use ironherd_api::capi::Machine;
+use ironherd_api::cloud_machine::HCloudMachine;
+use ironherd_api::machine::HetznerBareMetalMachine;
+use ironherd_api::names::annotation as key;
+use ironherd_api::remediation::{
+    HetznerBareMetalRemediation, RemediationHistory, RemediationStatus,
+};
+use kube::{Resource, ResourceExt};
+use serde_json::json;
+
+use crate::Observed;
+use crate::draft::{Draft, stored};
+use crate::kind::Kind;
+use crate::observed::{annotation, find, name};
+
+/// A request of either kind, with its status rebuilt if that was lost.
+pub(crate) struct Request {
+    pub(crate) uid: Option<String>,
+    pub(crate) status: RemediationStatus,
+}
+
+impl Request {
+    pub(crate) fn of(owner: &Machine, seen: &Observed) -> Option<Self> {
+        Self::named(name(owner), owner, seen)
+    }
+
+    /// A request has the name of its Machine.
+    pub(crate) fn named(name: &str, neighbour: &impl Resource, seen: &Observed) -> Option<Self> {
+        let dedicated = find(&seen.remediations, neighbour, name);
+        let cloud = find(&seen.cloud_remediations, neighbour, name);
+        (dedicated.map(|it| Self::new(it, it.status.as_ref())))
+            .or_else(|| cloud.map(|it| Self::new(it, it.status.as_ref())))
+    }
+
+    fn new(request: &impl Resource, status: Option<&RemediationStatus>) -> Self {
+        let mut status = status.cloned().unwrap_or_default();
+        if let Some(record) = replacement_for(&status, request) {
+            copy_recorded(&record, &mut status);
+        }
+        Self { uid: request.uid(), status }
+    }
+}
+
+/// Rebuilds the status of a request that has lost it.
+pub(crate) fn restore(request: &mut HetznerBareMetalRemediation) {
+    if let Some(record) = replacement_for(&request.status.clone().unwrap_or_default(), request) {
+        copy_recorded(&record, request.status.get_or_insert_default());
+    }
+}
+
+pub(crate) fn mirror(request: &mut HetznerBareMetalRemediation) {
+    let Some(status) = request.status.as_ref().filter(|it| it.trigger.is_some()) else { return };
+    let mut record = RemediationStatus::default();
+    copy_recorded(status, &mut record);
+    request.annotations_mut().insert(key::REMEDIATION_RECORD.into(), json!(record).to_string());
+}
+
+/// The trigger is the first thing that a request stores, so a status without one is new or lost.
+fn replacement_for(status: &RemediationStatus, of: &impl Resource) -> Option<RemediationStatus> {
+    let record = annotation(of, key::REMEDIATION_RECORD).filter(|_| status.trigger.is_none())?;
+    serde_json::from_str(record).ok()
+}
+
+/// The phase is left out: a replacement is decided anew, after another look at the Node.
+fn copy_recorded(from: &RemediationStatus, to: &mut RemediationStatus) {
+    to.trigger.clone_from(&from.trigger);
+    to.has_recovered = from.has_recovered;
+    to.retry_count = from.retry_count;
+    to.last_remediated.clone_from(&from.last_remediated);
+    to.boot_id.clone_from(&from.boot_id);
+}
+
+/// A kind of machine, whose status has a [`RemediationHistory`].
+pub(crate) trait Remediated: Kind {
+    fn history_in_status(&self) -> Option<RemediationHistory>;
+    fn set_history_in_status(&mut self, history: RemediationHistory);
+
+    fn history(&self) -> RemediationHistory {
+        let recorded = || serde_json::from_str(annotation(self, key::REMEDIATION_HISTORY)?).ok();
+        let shown = self.history_in_status().filter(|it| *it != RemediationHistory::default());
+        shown.or_else(recorded).unwrap_or_default()
+    }
+}
+
+macro_rules! remediated {
+    ($($kind:ty),*) => {$(
+        impl Remediated for $kind {
+            fn history_in_status(&self) -> Option<RemediationHistory> {
+                let it = self.status.as_ref()?;
+                Some(RemediationHistory::new(it.rebooted_by.clone(), it.last_remediated_at.clone()))
+            }
+
+            fn set_history_in_status(&mut self, history: RemediationHistory) {
+                let status = self.status.get_or_insert_default();
+                status.rebooted_by = history.rebooted_by;
+                status.last_remediated_at = history.last_remediated_at;
+            }
+        }
+    )*};
+}
+remediated!(HetznerBareMetalMachine, HCloudMachine);
+
+impl<K: Remediated> Draft<'_, K> {
+    /// Starts the cooldown when the request that has rebooted the server is withdrawn.
+    pub(crate) fn note_healing(&mut self, owner: &Machine) {
+        let mut history = self.object.history();
+        let request = Request::of(owner, self.seen);
+        // A move gives the same request another UID.
+        let is_withdrawn = request
+            .as_ref()
+            .is_none_or(|it| it.uid != history.rebooted_by && it.status.retry_count == 0);
+        if history.rebooted_by.is_some() && is_withdrawn {
+            history.last_remediated_at = Some(stored(self.now));
+        }
+        history.rebooted_by = request.filter(|it| it.status.retry_count > 0).and_then(|it| it.uid);
+
+        if history != RemediationHistory::default() {
+            let recorded = json!(history).to_string();
+            self.object.annotations_mut().insert(key::REMEDIATION_HISTORY.into(), recorded);
+        } else if let Some(annotations) = &mut self.object.meta_mut().annotations {
+            annotations.remove(key::REMEDIATION_HISTORY);
+        }
+        self.object.set_history_in_status(history);
+    }
+}

@@ -1,0 +1,90 @@
+//! Machines that nothing can be done for yet, and the repairs that they must not hold up.
+
+use super::*;
+
+/// `a-waiting` has had no host for far longer than the start-up timeout.
+fn with_waiting_machine() -> World {
+    let mut world = World::with_health_check(by_cause(2));
+    world.health_check().has_fixed_order = true;
+    world.add_machine("a-waiting");
+    world.run_out();
+    world
+}
+
+#[test]
+fn a_machine_that_waits_for_a_host_is_not_replaced_and_joins_once_there_is_one() {
+    let mut world = with_waiting_machine();
+    world.machine("a-waiting").assert_not(READY, reason::NO_HOST_AVAILABLE, &[]);
+    world.get::<Remediation>("a-waiting").assert_not(READY, reason::WAITING_FOR_PROVISIONING, &[]);
+
+    world.add_pool([2]);
+    world.run_out();
+    world.machine("a-waiting").assert_all_well();
+    assert_eq!(world.mark("a-waiting", annotation::SKIP_REMEDIATION), None);
+    assert!(!world.exists::<Remediation>("a-waiting") && world.journal.reboots.is_empty());
+}
+
+#[test]
+fn its_request_does_not_keep_the_health_check_from_the_other_machines() {
+    let mut world = with_waiting_machine();
+    world.health_check().max_unhealthy = 1;
+    world.server_mut(1).panic();
+    assert_ends(&mut world, &[RESET], Fate::Kept);
+}
+
+#[test]
+fn a_person_can_still_have_it_replaced() {
+    let mut world = with_waiting_machine();
+    world.annotate::<Owner>("a-waiting", annotation::REMEDIATE_MACHINE, Some(""));
+    world.run_until(|world| !world.exists::<Owner>("a-waiting"));
+    let mut reasons = world.journal.events.iter().map(|(_, event)| &*event.reason);
+    assert!(reasons.any(|reason| reason == reason::MACHINE_REPLACED));
+}
+
+#[test]
+fn a_machine_whose_spec_is_wrong_is_replaced_since_its_template_may_be_corrected() {
+    let mut world = World::with_health_check(by_cause(2));
+    world.add_machine_with("wrong", json!({ "sshSpec": { "portAfterInstallImage": 0 } }));
+    world.run_until(|world| !world.exists::<Owner>("wrong"));
+}
+
+#[test]
+fn a_reset_that_cannot_be_sent_does_not_hold_the_control_planes_turn() {
+    let mut world = World::with_nodes(0, 2);
+    world.add_health_check(by_cause(2));
+    ["m-1", "m-2"].into_iter().for_each(|name| world.join_control_plane(name));
+    let is_reset = |it: &Effect| matches!(it, Effect::Robot(_, RobotCall::Reset(..)));
+    world.faults.refuse(is_reset, Fault::Unavailable("maintenance".into()));
+    world.server_mut(1).panic();
+    world.run_for(minutes(1));
+    world.afflict("m-2", Ailment::Silent, Cure::Reboot);
+    world.run_for(minutes(12));
+    assert_eq!(world.reboots("m-2"), [Means::Ssh]);
+}
+
+#[test]
+fn repairs_and_control_planes_are_served_first_when_resets_are_scarce() {
+    use ironherd_core::effect::Urgency;
+    let urgencies = |world: &mut World| {
+        let mut asked: Vec<_> = (world.journal.effects.drain(..))
+            .filter_map(|effect| match effect {
+                Effect::Robot(_, RobotCall::ReserveReset(_, urgency)) => Some(urgency),
+                _ => None,
+            })
+            .collect();
+        asked.dedup();
+        asked
+    };
+    let mut worker = World::with_health_check(by_cause(1));
+    let mut control_plane = worker.clone();
+    control_plane.join_control_plane("m-1");
+    for (world, expected) in [
+        (&mut worker, &[Urgency::Machine, Urgency::Provisioning][..]),
+        (&mut control_plane, &[Urgency::ControlPlane]),
+    ] {
+        urgencies(world);
+        world.server_mut(1).flaws.dead = true;
+        world.run_until(|world| world.server(1).resets.len() == 3);
+        assert_eq!(urgencies(world), expected);
+    }
+}
