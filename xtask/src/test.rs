@@ -1,4 +1,4 @@
-//! `cargo xtask test`: every check, the quick ones first.
+//! `cargo xtask test`: every check, the quick ones first. With `CAPI_BIN`, the sandbox runs both ways.
 
 use std::{
     fs::{self, File},
@@ -24,19 +24,31 @@ pub(crate) async fn run() -> Result<()> {
     Tools::find().await?;
 
     // Tests run in their crate's folder, where a relative path means something else.
-    let mut tests = cargo(&["test", "--workspace", "--all-features", "--no-fail-fast"]);
-    for name in ["CAPI_CRDS", "KUBEBUILDER_ASSETS"] {
+    let mut folders = Vec::new();
+    for name in ["CAPI_BIN", "CAPI_CRDS", "KUBEBUILDER_ASSETS"] {
         if let Some(folder) = path_variable(name) {
             let absolute = fs::canonicalize(&folder);
-            tests.env(name, absolute.with_context(|| format!("{name}={}", folder.display()))?);
+            folders.push((name, absolute.with_context(|| format!("{name}={}", folder.display()))?));
         }
     }
+    let tests = || {
+        let mut tests = cargo(&["test", "--workspace", "--all-features", "--no-fail-fast"]);
+        tests.envs(folders.clone());
+        tests
+    };
 
     let mut clippy = cargo(&["clippy", "--workspace", "--all-targets", "--all-features"]);
     command::run("rustfmt", &mut cargo(&["fmt", "--all", "--check"]))?;
     command::run("shellcheck", program("shellcheck").args(scripts(workspace_root())?))?;
     command::run("clippy", clippy.args(["--", "--deny", "warnings"]))?;
-    command::run("the tests", &mut tests)
+    command::run("the tests", tests().env_remove("CAPI_BIN"))?;
+    if path_variable("CAPI_BIN").is_some() {
+        let runner = serde_json::json!([workspace_root().join("crates/sim/isolate.sh")]);
+        let runner = format!("target.'cfg(all())'.runner={runner}");
+        let isolated = ["--test", "sandbox", "--config", &runner];
+        command::run("the sandbox with Cluster API", tests().args(isolated))?;
+    }
+    Ok(())
 }
 
 /// The shell scripts under `folder`, leaving out Git's files and build output.

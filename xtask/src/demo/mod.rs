@@ -43,7 +43,7 @@ async fn perform(operator: &Path) -> Result<Stage> {
         .flag("--settling-time=1s")
         .flag("--log-level=info");
     let sandbox = sandbox.start().await?;
-    let nodes = sandbox.start_workload(story::CLUSTER).await?;
+    let nodes = sandbox.start_workload(story::CLUSTER);
     let stage = Stage::new(sandbox, nodes);
     tokio::select! {
         played = stage.play(story::SCENES) => played?,

@@ -128,7 +128,8 @@ async fn reuse_host(stage: &Stage) -> Result<()> {
         "onExhaustion": "RetireIfUnhealthyCondition",
         "retireConditions": ["DisksFailure"],
     }));
-    stage.nodes.check_health(check.unhealthy_if("DisksFailure", "True", Duration::ZERO));
+    let check = check.unhealthy_if("DisksFailure", "True", Duration::ZERO);
+    sandbox.create_health_check(CLUSTER, check).await?;
     let host = host_of(stage, DEAD_KUBELET).await?;
     stage.nodes.kill_kubelet(DEAD_KUBELET)?;
     stage.say(&format!("The Node of {DEAD_KUBELET} turns Ready=Unknown.")).await?;

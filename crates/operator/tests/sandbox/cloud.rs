@@ -4,7 +4,9 @@ use std::fs;
 
 use anyhow::{Context, Result};
 use ironherd_sim::hetzner::cloud::Target;
-use ironherd_sim::sandbox::{Builder, CLOUD_TOKEN, Kind, Object, Sandbox, bootstrap_data};
+use ironherd_sim::sandbox::{
+    Builder, CLOUD_TOKEN, HealthCheck, Kind, Object, Sandbox, Servers, Snapshot,
+};
 use serde_json::{Value, json};
 
 use crate::scene::{self, CLUSTER, provisioned, warnings};
@@ -18,11 +20,6 @@ fn builder() -> Builder {
 /// [`CLUSTER`] under kubeadm, with a load balancer, a network, a placement group and a bastion.
 async fn with_cluster(builder: Builder) -> Result<Sandbox> {
     let sandbox = builder.start().await?;
-    let control_plane = json!({
-        "apiGroup": "controlplane.cluster.x-k8s.io",
-        "kind": "KubeadmControlPlane",
-        "name": CLUSTER,
-    });
     let spec = json!({"spec": {
         "controlPlaneEndpoint": {"host": "", "port": 443},
         "controlPlaneRegions": ["fsn1", "nbg1"],
@@ -38,73 +35,54 @@ async fn with_cluster(builder: Builder) -> Result<Sandbox> {
         "sshKeys": {"hcloud": [{"name": "admin"}]},
         "bastion": {"allowedCIDRs": ["203.0.113.0/24"]},
     }});
-    let owner = json!({"spec": {"controlPlaneRef": control_plane}});
-    sandbox.create_cluster(CLUSTER).with(spec).with_owner(owner).await?;
+    sandbox.create_cluster(CLUSTER).under_kubeadm().with(spec).await?;
     let key = sandbox.get(Kind::Secret, "prod-rescue-key").await?.secret_text("ssh-publickey");
     sandbox.cloud().add_key("admin", &key)?;
     Ok(sandbox)
-}
-
-/// Brings a control plane machine up as kubeadm's would come, and returns it as a target.
-async fn add_control_plane(sandbox: &Sandbox, name: &str) -> Result<Target> {
-    let role = json!({"metadata": {"labels": {"cluster.x-k8s.io/control-plane": ""}}});
-    let spec = json!({"spec": {"placementGroupName": "control-plane"}});
-    sandbox.create_cloud_machine(name, CLUSTER).with(spec).with_owner(role).await?;
-    provisioned(sandbox, name).await?;
-    set_condition(sandbox, name, ["APIServerPodHealthy", "True", "Running"]).await?;
-    Ok(Target::Server { id: server_id(sandbox, name)?, is_private: true })
-}
-
-async fn set_condition(
-    sandbox: &Sandbox,
-    machine: &str,
-    [type_, status, reason]: [&str; 3],
-) -> Result<()> {
-    let condition = json!({
-        "type": type_,
-        "status": status,
-        "reason": reason,
-        "message": "",
-        "lastTransitionTime": "2026-01-01T00:00:00Z",
-    });
-    sandbox.patch_status(Kind::Machine, machine, json!({"conditions": [condition]})).await.map(drop)
 }
 
 fn server_id(sandbox: &Sandbox, name: &str) -> Result<u64> {
     Ok(sandbox.cloud().server(name).with_context(|| format!("no server {name}"))?.id)
 }
 
-async fn await_targets(sandbox: &Sandbox, wanted: &[Target]) -> Result<()> {
-    let are_wanted = |_: &_| {
-        let targets = &sandbox.cloud().balancers()[0].targets;
-        targets.len() == wanted.len() && wanted.iter().all(|target| targets.contains(target))
+/// Waits until the control plane has three machines, not `gone`, which are the balancer's targets.
+async fn await_control_plane(sandbox: &Sandbox, gone: &str) -> Result<Vec<Object>> {
+    let members = |seen: &Snapshot| -> Vec<Object> {
+        seen.all(Kind::Machine).iter().filter(|it| it.is_control_plane()).cloned().collect()
     };
-    sandbox.wait_until("the targets are the control plane", are_wanted).await.map(drop)
+    let is_served = |seen: &Snapshot| {
+        let balancers = sandbox.cloud().balancers();
+        let (targets, members) =
+            (Vec::from_iter(balancers.iter().flat_map(|it| &it.targets)), members(seen));
+        let is_target = |member: &Object| {
+            let target =
+                member.server_id().map(|id| Target::Server { id: id.into(), is_private: true });
+            member.name() != gone && target.is_some_and(|target| targets.contains(&&target))
+        };
+        (targets.len(), members.len()) == (3, 3) && members.iter().all(is_target)
+    };
+    Ok(members(&sandbox.wait_until("the targets are the control plane", is_served).await?))
 }
 
 fn owned_by(owner: &Object) -> Value {
-    json!({"ownerReferences": [{
-        "apiVersion": owner["apiVersion"],
-        "kind": owner["kind"],
-        "name": owner.name(),
-        "uid": owner["metadata"]["uid"],
-    }]})
+    json!({"ownerReferences": [owner.as_owner()]})
 }
 
 #[tokio::test]
 async fn a_mixed_cluster_comes_up_replaces_a_control_plane_and_leaves_nothing() -> Result<()> {
     let sandbox = with_cluster(builder()).await?;
     scene::add_hosts(&sandbox, 1..=3).await?;
-    let mut targets = Vec::new();
+    sandbox.start_workload(CLUSTER);
+    let placed = json!({"spec": {"template": {"spec": {"placementGroupName": "control-plane"}}}});
+    sandbox.create_control_plane(CLUSTER, Servers::Cloud, 3).with(placed).await?;
     for number in 1..=3 {
         sandbox.paste_suggested_hints(&format!("rack-{number}")).await?;
         sandbox.create_machine(&format!("worker-{number}"), CLUSTER).await?;
-        targets.push(add_control_plane(&sandbox, &format!("head-{number}")).await?);
     }
     for number in 1..=3 {
         provisioned(&sandbox, &format!("worker-{number}")).await?;
     }
-    await_targets(&sandbox, &targets).await?;
+    let first = await_control_plane(&sandbox, "").await?.remove(0);
     sandbox.wait_for_condition(Kind::HetznerCluster, CLUSTER, "BastionReady", true).await?;
 
     let (cloud, cluster) = (sandbox.cloud(), sandbox.get(Kind::Cluster, CLUSTER).await?);
@@ -114,11 +92,11 @@ async fn a_mixed_cluster_comes_up_replaces_a_control_plane_and_leaves_nothing() 
         json!({"host": balancer.ipv4, "port": 443})
     );
     assert_eq!(cluster.items("/status/failureDomains").len(), 2);
-    let head = cloud.server("head-1").context("no server")?;
-    assert_eq!(head.user_data, Some(bootstrap_data("head-1")));
+    let head = cloud.server(first.name()).context("no server")?;
+    let data = sandbox.get(Kind::Secret, first.text("/spec/bootstrap/dataSecretName")).await?;
+    assert_eq!(head.user_data, Some(data.secret_text("value")));
     assert!(head.placement_group.is_some());
-    let provider_id = format!("hcloud://{}", head.id);
-    assert_eq!(provisioned(&sandbox, "head-1").await?.text("/spec/providerID"), provider_id);
+    assert_eq!(first.text("/spec/providerID"), format!("hcloud://{}", head.id));
 
     // What the project reports back is what was asked for, so further looks change nothing.
     let earlier = cloud.requests().len();
@@ -126,17 +104,15 @@ async fn a_mixed_cluster_comes_up_replaces_a_control_plane_and_leaves_nothing() 
     sandbox.wait_until("it has looked twice", |_| looks() >= 2).await?;
     assert!(cloud.requests()[earlier..].iter().all(|request| request.method == "GET"));
 
-    targets.push(add_control_plane(&sandbox, "head-4").await?);
-    sandbox.delete(Kind::Machine, "head-1").await?;
-    sandbox.wait_until_gone(Kind::Machine, "head-1").await?;
-    await_targets(&sandbox, &targets[1..]).await?;
+    sandbox.delete(Kind::Machine, first.name()).await?;
+    await_control_plane(&sandbox, first.name()).await?;
     let mut served = cloud.target_history(balancer.id).into_iter().skip_while(Vec::is_empty);
     assert!(served.all(|targets| !targets.is_empty()));
 
     sandbox.delete(Kind::Cluster, CLUSTER).await?;
     sandbox.wait_until_gone(Kind::Cluster, CLUSTER).await?;
     assert_eq!(cloud.contents().names(), NONE);
-    assert_eq!(warnings(&sandbox, Kind::CloudMachine, "head-1").await?, NONE);
+    assert_eq!(warnings(&sandbox, Kind::CloudMachine, first.name()).await?, NONE);
     let log = sandbox.operator().log();
     assert!(!log.contains(CLOUD_TOKEN) && !log.contains("join-token"));
     Ok(())
@@ -183,9 +159,10 @@ async fn a_corrected_token_wakes_machines_and_templates() -> Result<()> {
 
 #[tokio::test]
 async fn a_stopped_server_warns_once_and_a_remediation_powers_it_on() -> Result<()> {
-    let sandbox = scene::with_cluster(builder()).await?;
+    let sandbox = scene::with_cluster(builder().flag("--settling-time=1s")).await?;
+    sandbox.start_workload(CLUSTER);
     sandbox.create_cloud_machine("worker", CLUSTER).await?;
-    let owner = provisioned(&sandbox, "worker").await?;
+    sandbox.wait_for_condition(Kind::Machine, "worker", "NodeReady", true).await?;
     let (cloud, id) = (sandbox.cloud(), server_id(&sandbox, "worker")?);
     let shows =
         |reason| sandbox.wait_for_reason(Kind::CloudMachine, "worker", "ServerAvailable", reason);
@@ -195,12 +172,10 @@ async fn a_stopped_server_warns_once_and_a_remediation_powers_it_on() -> Result<
     cloud.force_status(id, None);
     shows("InstanceStopped").await?;
 
-    set_condition(&sandbox, "worker", ["HealthCheckSucceeded", "False", "NodeStartupTimeout"])
-        .await?;
-    let strategy = json!({"retryLimit": 1, "timeout": "10m"});
-    let request = json!({"metadata": owned_by(&owner), "spec": {"strategy": strategy}});
-    sandbox.apply(Kind::CloudRemediation, "worker", request).await?;
+    let check = HealthCheck::new(json!({"retryLimit": 1, "timeout": "10m"}));
+    sandbox.create_health_check(CLUSTER, check.in_cloud()).await?;
     shows("ServerAvailable").await?;
+    sandbox.wait_for_condition(Kind::Machine, "worker", "HealthCheckSucceeded", true).await?;
     assert_eq!(warnings(&sandbox, Kind::CloudMachine, "worker").await?, ["InstanceStopped"]);
     Ok(())
 }

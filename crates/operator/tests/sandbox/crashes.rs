@@ -84,7 +84,7 @@ async fn a_rollout_outlasts_a_restart_of_the_api_server_and_cut_watches() -> Res
         let hints = json!({"spec": {"rootDeviceHints": {"wwn": Disk::nvme(number, 0).wwn}}});
         sandbox.create_host(&format!("new-{number}"), number).with(hints).await?;
         sandbox.create_machine(&format!("m-{number}"), CLUSTER).await?;
-        cut.notify_waiters();
+        cut.send_replace(false);
     }
     let installing = || (1..=3).filter(|&it| !hetzner.server(it).installs.is_empty()).count();
     sandbox.wait_until("the installs run", |_| installing() == 3).await?;
@@ -92,7 +92,7 @@ async fn a_rollout_outlasts_a_restart_of_the_api_server_and_cut_watches() -> Res
     (1..=3).for_each(|number| hetzner.release_install(number));
     sandbox.control_plane().restart_apiserver().await?;
     for number in 1..=3 {
-        cut.notify_waiters();
+        cut.send_replace(false);
         provisioned(&sandbox, &format!("m-{number}")).await?;
     }
     for server in (1..=3).map(|number| hetzner.server(number)) {

@@ -7,11 +7,15 @@
 
 mod admission;
 mod cloud;
+mod cluster_api;
+mod clusterctl;
 mod crashes;
 mod failover;
+mod fleet;
 mod inspection;
 mod manifests;
 mod metrics;
+mod pools;
 mod process;
 mod provisioning;
 mod quota;

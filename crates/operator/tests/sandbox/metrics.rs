@@ -18,10 +18,11 @@ fn names(text: &str) -> BTreeSet<&str> {
 #[tokio::test]
 async fn every_metric_has_its_value_and_the_alerts_and_docs_name_no_other() -> Result<()> {
     let sandbox = scene::with_machine(builder().flag("--settling-time=1s")).await?;
-    let nodes = sandbox.start_workload(CLUSTER).await?;
+    let nodes = sandbox.start_workload(CLUSTER);
     sandbox.wait_for_condition(Kind::Machine, MACHINE, "NodeReady", true).await?;
     nodes.kill_kubelet(MACHINE)?;
-    nodes.check_health(HealthCheck::new(json!({"timeout": "1h", "onExhaustion": "Retire"})));
+    let check = HealthCheck::new(json!({"timeout": "1h", "onExhaustion": "Retire"}));
+    sandbox.create_health_check(CLUSTER, check).await?;
     sandbox.wait_for_state(HOST, "retired").await?;
     // The operator learns of its write a moment after the API server.
     let metrics = eventually("the host counts as retired", async || {

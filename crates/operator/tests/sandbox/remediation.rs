@@ -1,83 +1,20 @@
-use std::time::Duration;
+//! Each way in which one machine fails.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use ironherd_api::names::annotation::PERMANENT_ERROR;
-use ironherd_sim::hetzner::{ResetType, Running, ServerSnapshot, ServerSpec};
-use ironherd_sim::sandbox::{
-    ApiRequest, Builder, HealthCheck, Kind, Object, ROBOT_USER, Sandbox, Snapshot, Workload,
-};
+use ironherd_sim::hetzner::{ResetType, Running};
+use ironherd_sim::sandbox::{ApiRequest, Kind, Object, Snapshot};
 use serde_json::json;
 
+use crate::fleet::{Fleet, HEALTH, builder, hasty_check, host, patient_check};
 use crate::scene::{self, CLUSTER, MACHINE, warnings};
 
 const NONE: [&str; 0] = [];
-const HEALTH: &str = "HealthCheckSucceeded";
 
-fn builder() -> Builder {
-    scene::builder().flag("--settling-time=1s").flag("--poll-interval=100ms")
-}
-
-/// A reboot has all the time that it needs, so a slow test machine never causes a second one.
-fn patient_check() -> HealthCheck {
-    HealthCheck::new(json!({"type": "Reboot", "retryLimit": 2, "timeout": "1h"}))
-}
-
-fn hasty_check(reboots: usize) -> HealthCheck {
-    HealthCheck::new(json!({
-        "type": "Reboot",
-        "retryLimit": reboots,
-        "timeout": "3s",
-        "onExhaustion": "RetireIfUnhealthyCondition",
-        "retireConditions": ["DisksFailure"],
-    }))
-    .unhealthy_if("DisksFailure", "True", Duration::ZERO)
-}
-
-/// A cluster whose machines have Ready Nodes, and no health check yet.
-struct Ward {
-    sandbox: Sandbox,
-    nodes: Workload,
-    /// Each machine's name, its server, and what that had been through when its Node joined.
-    beds: Vec<(&'static str, u32, ServerSnapshot)>,
-}
-
-impl Ward {
+impl Fleet {
+    /// [`MACHINE`] runs on server 1.
     async fn start() -> Result<Self> {
-        Self::with(builder(), &[MACHINE]).await
-    }
-
-    async fn with(builder: Builder, machines: &[&'static str]) -> Result<Self> {
-        let sandbox = builder.start().await?;
-        sandbox.create_cluster(CLUSTER).await?;
-        let nodes = sandbox.start_workload(CLUSTER).await?;
-        let servers = (1..).take(machines.len());
-        for server in servers.clone() {
-            let resets = [ResetType::Sw, ResetType::Hw, ResetType::Power, ResetType::Man];
-            sandbox
-                .hetzner()
-                .add_server(ROBOT_USER, ServerSpec::new(server).reset_types(resets))?;
-            sandbox.create_host(&host(server), server).await?;
-        }
-        for (server, machine) in servers.zip(machines) {
-            sandbox.paste_suggested_hints(&host(server)).await?;
-            sandbox.wait_for_state(&host(server), "available").await?;
-            sandbox.create_machine(machine, CLUSTER).await?;
-        }
-        let mut beds = Vec::new();
-        for &machine in machines {
-            let ready =
-                sandbox.wait_for_condition(Kind::Machine, machine, "NodeReady", true).await?;
-            let server = ready.server_id().context("no provider ID")?;
-            beds.push((machine, server, sandbox.hetzner().server(server)));
-        }
-        Ok(Self { sandbox, nodes, beds })
-    }
-
-    /// The reboots over SSH and the resets of a machine's server since its Node joined.
-    fn restarts(&self, machine: &str) -> (usize, Vec<ResetType>) {
-        let (_, server, before) = self.beds.iter().find(|bed| bed.0 == machine).unwrap();
-        let now = self.sandbox.hetzner().server(*server);
-        (now.ssh_reboots - before.ssh_reboots, now.resets[before.resets.len()..].to_vec())
+        Self::with_machines(builder(), &[MACHINE]).await
     }
 
     async fn server_reads(&self, reason: &str) -> Result<()> {
@@ -92,23 +29,14 @@ impl Ward {
         self.sandbox.wait_for_reason(Kind::Remediation, machine, "Ready", reason).await.map(drop)
     }
 
-    /// Waits until the health check has withdrawn its request, and the machine is ready again.
-    async fn kept(&self, machine: &str) -> Result<()> {
-        let is_well = |seen: &Snapshot| {
-            seen.get(Kind::Machine, machine).condition(HEALTH).is_true()
-                && seen.get(Kind::BareMetalMachine, machine).condition("Ready").is_true()
-                && !seen.get(Kind::Remediation, machine).exists()
-        };
-        let seen = self.sandbox.wait_until(&format!("{machine} is well"), is_well).await?;
-        let owner = seen.get(Kind::Machine, machine);
-        assert!(!owner.is_deleting() && !owner.condition("OwnerRemediated").is_false());
-        Ok(())
-    }
-
     /// A barrier: the operator has acted on what it saw of the Nodes, and has come back for more.
     async fn looked_again(&self) -> Result<()> {
-        let enough = self.nodes.requests() + 3;
-        let has_looked = |_: &Snapshot| self.nodes.requests() >= enough;
+        let looks = || {
+            let log = self.sandbox.operator().log();
+            log.matches("ListNodes").count() + log.matches("ReadNode").count()
+        };
+        let enough = looks() + 3;
+        let has_looked = |_: &Snapshot| looks() >= enough;
         self.sandbox.wait_until("the Nodes are read again", has_looked).await.map(drop)
     }
 
@@ -141,31 +69,27 @@ impl Ward {
     }
 }
 
-fn host(server: u32) -> String {
-    format!("rack-{server}")
-}
-
 #[tokio::test]
 async fn a_stopped_container_runtime_is_healed_by_one_reboot() -> Result<()> {
-    let ward = Ward::start().await?;
-    ward.nodes.stop_container_runtime(MACHINE)?;
-    ward.nodes.check_health(patient_check());
-    ward.kept(MACHINE).await?;
-    assert_eq!(ward.restarts(MACHINE), (1, vec![]));
-    assert_eq!(ward.warnings(MACHINE).await?, NONE);
+    let fleet = Fleet::start().await?;
+    fleet.nodes.stop_container_runtime(MACHINE)?;
+    fleet.check_health(patient_check()).await?;
+    fleet.kept(MACHINE).await?;
+    assert_eq!(fleet.restarts(MACHINE), (1, vec![]));
+    assert_eq!(fleet.warnings(MACHINE).await?, NONE);
     Ok(())
 }
 
 #[tokio::test]
 async fn a_dead_kubelet_uses_up_its_reboots_and_the_host_is_reused() -> Result<()> {
-    let ward @ Ward { sandbox, nodes, .. } = &Ward::start().await?;
+    let fleet @ Fleet { sandbox, nodes, .. } = &Fleet::start().await?;
     nodes.kill_kubelet(MACHINE)?;
-    nodes.check_health(hasty_check(2));
+    fleet.check_health(hasty_check(2)).await?;
     sandbox.wait_until_gone(Kind::Machine, MACHINE).await?;
     sandbox.wait_for_state(&host(1), "available").await?;
     // Two to heal it, and one into rescue.
-    assert_eq!(ward.commands("reboot-system"), 3);
-    assert_eq!(ward.warnings(MACHINE).await?, NONE);
+    assert_eq!(fleet.commands("reboot-system"), 3);
+    assert_eq!(fleet.warnings(MACHINE).await?, NONE);
 
     sandbox.create_machine("next", CLUSTER).await?;
     sandbox.wait_for_condition(Kind::Machine, "next", "NodeReady", true).await?;
@@ -178,47 +102,47 @@ async fn a_dead_kubelet_uses_up_its_reboots_and_the_host_is_reused() -> Result<(
 
 #[tokio::test]
 async fn a_server_that_is_off_is_powered_on() -> Result<()> {
-    let ward = Ward::start().await?;
-    ward.sandbox.hetzner().power_off(1);
-    ward.server_reads("InstanceStopped").await?;
-    ward.nodes.check_health(patient_check());
-    ward.kept(MACHINE).await?;
-    assert_eq!(ward.restarts(MACHINE), (0, vec![ResetType::Power]));
-    ward.warned_once("InstanceStopped").await
+    let fleet = Fleet::start().await?;
+    fleet.sandbox.hetzner().power_off(1);
+    fleet.server_reads("InstanceStopped").await?;
+    fleet.check_health(patient_check()).await?;
+    fleet.kept(MACHINE).await?;
+    assert_eq!(fleet.restarts(MACHINE), (0, vec![ResetType::Power]));
+    fleet.warned_once("InstanceStopped").await
 }
 
 #[tokio::test]
 async fn a_kernel_panic_gets_a_hardware_reset() -> Result<()> {
-    let ward = Ward::start().await?;
-    ward.sandbox.hetzner().freeze(1);
-    ward.server_reads("InstanceCrashed").await?;
-    ward.nodes.check_health(patient_check());
-    ward.kept(MACHINE).await?;
-    assert_eq!(ward.restarts(MACHINE), (0, vec![ResetType::Hw]));
-    ward.warned_once("InstanceCrashed").await
+    let fleet = Fleet::start().await?;
+    fleet.sandbox.hetzner().freeze(1);
+    fleet.server_reads("InstanceCrashed").await?;
+    fleet.check_health(patient_check()).await?;
+    fleet.kept(MACHINE).await?;
+    assert_eq!(fleet.restarts(MACHINE), (0, vec![ResetType::Hw]));
+    fleet.warned_once("InstanceCrashed").await
 }
 
 #[tokio::test]
 async fn a_machine_whose_server_is_gone_is_replaced_with_no_reboot() -> Result<()> {
-    let ward @ Ward { sandbox, nodes, .. } = &Ward::start().await?;
+    let fleet @ Fleet { sandbox, .. } = &Fleet::start().await?;
     let earlier_calls = sandbox.hetzner().calls().len();
     sandbox.hetzner().remove_server(1);
-    ward.server_reads("InstanceNotFound").await?;
-    ward.warned_once("InstanceNotFound").await?;
-    nodes.check_health(patient_check());
+    fleet.server_reads("InstanceNotFound").await?;
+    fleet.warned_once("InstanceNotFound").await?;
+    fleet.check_health(patient_check()).await?;
     sandbox.wait_until_gone(Kind::Machine, MACHINE).await?;
 
     let calls = &sandbox.hetzner().calls()[earlier_calls..];
     assert!(!calls.iter().any(|it| it.method == "POST" && it.path.starts_with("/reset")));
     let events = sandbox.events(Kind::Remediation, MACHINE).await?;
     assert_eq!(Vec::from_iter(events.iter().map(|it| &it.reason)), ["HostReused"]);
-    ward.warned_once("InstanceNotFound").await
+    fleet.warned_once("InstanceNotFound").await
 }
 
 #[tokio::test]
 async fn another_account_is_reported_and_machines_stay_ready() -> Result<()> {
-    let ward @ Ward { sandbox, nodes, .. } = &Ward::start().await?;
-    nodes.check_health(patient_check());
+    let fleet @ Fleet { sandbox, .. } = &Fleet::start().await?;
+    fleet.check_health(patient_check()).await?;
     sandbox.hetzner().add_account("#ws+other", "valid");
     let login = json!({"stringData": {"robot-user": "#ws+other", "robot-password": "valid"}});
     sandbox.patch(Kind::Secret, &format!("{CLUSTER}-robot"), login).await?;
@@ -238,57 +162,57 @@ async fn another_account_is_reported_and_machines_stay_ready() -> Result<()> {
     );
     let reported = warnings(sandbox, Kind::Host, &host(1)).await?;
     assert_eq!(reported.iter().filter(|it| *it == "ServerNotFound").count(), 1);
-    assert_eq!(ward.restarts(MACHINE), (0, vec![]));
-    assert_eq!(ward.warnings(MACHINE).await?, NONE);
+    assert_eq!(fleet.restarts(MACHINE), (0, vec![]));
+    assert_eq!(fleet.warnings(MACHINE).await?, NONE);
     Ok(())
 }
 
 #[tokio::test]
 async fn a_worker_that_returns_before_its_reboots_run_out_is_kept() -> Result<()> {
-    let ward @ Ward { sandbox, nodes, .. } = &Ward::start().await?;
+    let fleet @ Fleet { sandbox, nodes, .. } = &Fleet::start().await?;
     nodes.cut_off(MACHINE, true)?;
-    nodes.check_health(patient_check());
-    sandbox.wait_until("it is rebooted", |_| ward.restarts(MACHINE).0 > 0).await?;
-    ward.looked_again().await?;
+    fleet.check_health(patient_check()).await?;
+    sandbox.wait_until("it is rebooted", |_| fleet.restarts(MACHINE).0 > 0).await?;
+    fleet.looked_again().await?;
     nodes.cut_off(MACHINE, false)?;
-    ward.kept(MACHINE).await?;
-    assert_eq!(ward.restarts(MACHINE), (1, vec![]));
-    assert_eq!(ward.warnings(MACHINE).await?, NONE);
+    fleet.kept(MACHINE).await?;
+    assert_eq!(fleet.restarts(MACHINE), (1, vec![]));
+    assert_eq!(fleet.warnings(MACHINE).await?, NONE);
     Ok(())
 }
 
 #[tokio::test]
 async fn workers_that_return_from_an_outage_one_after_another_are_left_alone() -> Result<()> {
     let workers @ [first, second, last] = ["first", "second", "last"];
-    let ward @ Ward { sandbox, nodes, .. } =
-        &Ward::with(builder().flag("--settling-time=1h"), &workers).await?;
+    let fleet @ Fleet { sandbox, nodes, .. } =
+        &Fleet::with_machines(builder().flag("--settling-time=1h"), &workers).await?;
     workers.iter().try_for_each(|worker| nodes.cut_off(worker, true))?;
-    nodes.check_health(patient_check().up_to_percent(40));
+    fleet.check_health(patient_check().up_to_percent(40)).await?;
     for worker in [first, second] {
         sandbox.wait_for_condition(Kind::Machine, last, HEALTH, false).await?;
         assert_eq!(sandbox.list(Kind::Remediation).await?, []);
         nodes.cut_off(worker, false)?;
-        ward.kept(worker).await?;
+        fleet.kept(worker).await?;
     }
 
     // One of three is within the threshold, so only the settling time protects it.
-    ward.request_reads(last, "Settling").await?;
+    fleet.request_reads(last, "Settling").await?;
     nodes.cut_off(last, false)?;
     for worker in workers {
-        ward.kept(worker).await?;
-        assert_eq!(ward.restarts(worker), (0, vec![]));
-        assert_eq!(ward.warnings(worker).await?, NONE);
+        fleet.kept(worker).await?;
+        assert_eq!(fleet.restarts(worker), (0, vec![]));
+        assert_eq!(fleet.warnings(worker).await?, NONE);
     }
     Ok(())
 }
 
 #[tokio::test]
 async fn nothing_happens_while_the_workload_cluster_is_out_of_reach() -> Result<()> {
-    let ward @ Ward { sandbox, nodes, .. } = &Ward::start().await?;
+    let fleet @ Fleet { sandbox, nodes, .. } = &Fleet::start().await?;
     // The harder case: a request from just before the cut is waiting, and its Node is well again.
     sandbox.operator().kill();
     nodes.cut_off(MACHINE, true)?;
-    nodes.check_health(hasty_check(1));
+    fleet.check_health(hasty_check(1)).await?;
     sandbox.wait_for_condition(Kind::Machine, MACHINE, HEALTH, false).await?;
     nodes.disconnect(true);
     nodes.cut_off(MACHINE, false)?;
@@ -296,30 +220,30 @@ async fn nothing_happens_while_the_workload_cluster_is_out_of_reach() -> Result<
 
     let commands = sandbox.hetzner().server(1).commands;
     scene::restart(sandbox, 1, 1).await?;
-    ward.request_reads(MACHINE, "WorkloadClusterUnreachable").await?;
-    ward.looked_again().await?;
+    fleet.request_reads(MACHINE, "WorkloadClusterUnreachable").await?;
+    fleet.looked_again().await?;
     assert!(sandbox.get(Kind::BareMetalMachine, MACHINE).await?.condition("Ready").is_true());
     assert_eq!(sandbox.hetzner().server(1).commands, commands);
 
     nodes.disconnect(false);
-    ward.kept(MACHINE).await?;
-    assert_eq!(ward.restarts(MACHINE), (0, vec![]));
-    assert_eq!(ward.warnings(MACHINE).await?, NONE);
+    fleet.kept(MACHINE).await?;
+    assert_eq!(fleet.restarts(MACHINE), (0, vec![]));
+    assert_eq!(fleet.warnings(MACHINE).await?, NONE);
     Ok(())
 }
 
 #[tokio::test]
 async fn a_listed_condition_on_a_ready_node_retires_the_host_until_a_person_returns_it()
 -> Result<()> {
-    let ward @ Ward { sandbox, nodes, .. } = &Ward::start().await?;
+    let fleet @ Fleet { sandbox, nodes, .. } = &Fleet::start().await?;
     let earlier_requests = sandbox.operator_requests()?.len();
     nodes.raise_condition(MACHINE, "DisksFailure")?;
-    nodes.check_health(hasty_check(1));
+    fleet.check_health(hasty_check(1)).await?;
     sandbox.wait_until_gone(Kind::Machine, MACHINE).await?;
     let retired = sandbox.wait_for_state(&host(1), "retired").await?;
     assert!(retired.condition("Ready").message.contains("DisksFailure=True"), "{retired:?}");
     // One reboot to heal it, and one into rescue, so that its kubelet cannot rejoin.
-    assert_eq!(ward.restarts(MACHINE), (2, vec![]));
+    assert_eq!(fleet.restarts(MACHINE), (2, vec![]));
 
     let is_verdict = |it: &&ApiRequest| match it.resource.as_str() {
         "hetznerbaremetalhosts" => it.subresource.is_empty(),
@@ -333,14 +257,14 @@ async fn a_listed_condition_on_a_ready_node_retires_the_host_until_a_person_retu
     sandbox.create_machine("next", CLUSTER).await?;
     let waiting = "NoHostAvailable";
     sandbox.wait_for_reason(Kind::BareMetalMachine, "next", "HostAssociated", waiting).await?;
-    assert_eq!(sandbox.hetzner().server(1).installs, ward.beds[0].2.installs);
+    assert_eq!(fleet.installs(1), 1);
 
-    let inspections = ward.commands("inspect");
+    let inspections = fleet.commands("inspect");
     sandbox.delete(Kind::Machine, "next").await?;
     sandbox.wait_until_gone(Kind::Machine, "next").await?;
     sandbox.annotate(Kind::Host, &host(1), PERMANENT_ERROR, None).await?;
     sandbox.wait_for_state(&host(1), "available").await?;
-    assert!(ward.commands("inspect") > inspections);
+    assert!(fleet.commands("inspect") > inspections);
     let reported = warnings(sandbox, Kind::Host, &host(1)).await?;
     assert_eq!(reported.iter().filter(|it| *it == "Retired").count(), 1);
     Ok(())
@@ -348,46 +272,46 @@ async fn a_listed_condition_on_a_ready_node_retires_the_host_until_a_person_retu
 
 #[tokio::test]
 async fn a_restart_adds_no_reboot_and_repeats_no_warning() -> Result<()> {
-    let ward @ Ward { sandbox, nodes, .. } = &Ward::start().await?;
+    let fleet @ Fleet { sandbox, .. } = &Fleet::start().await?;
     sandbox.hetzner().kill(1);
-    ward.server_reads("InstanceCrashed").await?;
-    ward.warned_once("InstanceCrashed").await?;
+    fleet.server_reads("InstanceCrashed").await?;
+    fleet.warned_once("InstanceCrashed").await?;
     scene::restart(sandbox, 1, 1).await?;
 
     // The operator dies without having learnt that its reset was carried out.
     let _reply = sandbox.hetzner().hold_next_reply("POST", "/reset");
-    nodes.check_health(patient_check());
-    sandbox.wait_until("it is reset", |_| !ward.restarts(MACHINE).1.is_empty()).await?;
+    fleet.check_health(patient_check()).await?;
+    sandbox.wait_until("it is reset", |_| !fleet.restarts(MACHINE).1.is_empty()).await?;
     scene::restart(sandbox, 1, 1).await?;
-    ward.server_reads("InstanceStarting").await?;
-    ward.looked_again().await?;
+    fleet.server_reads("InstanceStarting").await?;
+    fleet.looked_again().await?;
 
     sandbox.hetzner().revive(1);
-    ward.kept(MACHINE).await?;
-    assert_eq!(ward.restarts(MACHINE), (0, vec![ResetType::Hw]));
-    ward.warned_once("InstanceCrashed").await
+    fleet.kept(MACHINE).await?;
+    assert_eq!(fleet.restarts(MACHINE), (0, vec![ResetType::Hw]));
+    fleet.warned_once("InstanceCrashed").await
 }
 
 #[tokio::test]
 async fn a_server_that_a_person_boots_into_rescue_says_so() -> Result<()> {
-    let ward = Ward::with(builder().flag("--settling-time=1h"), &[MACHINE]).await?;
-    ward.sandbox.hetzner().boot_rescue(1);
-    ward.server_reads("InstanceInRescue").await?;
-    ward.warned_once("InstanceInRescue").await?;
-    assert_eq!(ward.sandbox.hetzner().server(1).running, Running::Rescue);
-    assert_eq!(ward.restarts(MACHINE), (0, vec![]));
+    let fleet = Fleet::with_machines(builder().flag("--settling-time=1h"), &[MACHINE]).await?;
+    fleet.sandbox.hetzner().boot_rescue(1);
+    fleet.server_reads("InstanceInRescue").await?;
+    fleet.warned_once("InstanceInRescue").await?;
+    assert_eq!(fleet.sandbox.hetzner().server(1).running, Running::Rescue);
+    assert_eq!(fleet.restarts(MACHINE), (0, vec![]));
     Ok(())
 }
 
 #[tokio::test]
 async fn a_machine_whose_node_is_deleted_is_replaced_with_no_reboot() -> Result<()> {
-    let ward @ Ward { sandbox, nodes, .. } = &Ward::start().await?;
+    let fleet @ Fleet { sandbox, nodes, .. } = &Fleet::start().await?;
     nodes.delete_node(MACHINE)?;
-    nodes.check_health(hasty_check(2));
+    fleet.check_health(hasty_check(2)).await?;
     sandbox.wait_until_gone(Kind::Machine, MACHINE).await?;
     sandbox.wait_for_state(&host(1), "available").await?;
     // The one restart is that of the release, which has led to the rescue system.
-    assert_eq!(ward.restarts(MACHINE), (1, vec![]));
+    assert_eq!(fleet.restarts(MACHINE), (1, vec![]));
     assert_eq!(sandbox.hetzner().server(1).running, Running::Rescue);
     Ok(())
 }

@@ -3,7 +3,6 @@
 //! Neither CAPH nor `clusterctl` runs here. The objects have the form in which CAPH stores them, and
 //! the move follows the rules that `clusterctl move` documents.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -24,16 +23,6 @@ const RUNNING: [u32; 3] = [1, 2, 3];
 const FREE: u32 = 4;
 const RETIRED: u32 = 5;
 const FLEET: [u32; 5] = [1, 2, 3, FREE, RETIRED];
-/// Owners come before what they own.
-const MOVED: [Kind; 7] = [
-    Kind::Cluster,
-    Kind::HetznerCluster,
-    Kind::Machine,
-    Kind::BareMetalMachine,
-    Kind::Host,
-    Kind::RemediationTemplate,
-    Kind::Secret,
-];
 
 #[tokio::test]
 async fn a_fleet_is_taken_over_moved_and_handed_back_and_no_server_notices() -> Result<()> {
@@ -51,12 +40,8 @@ async fn a_fleet_is_taken_over_moved_and_handed_back_and_no_server_notices() -> 
     assert_eq!(machine.text("/status/addresses/0/address"), "203.0.113.1/26");
     assert!(machine.items("/status/conditions").iter().all(|it| it["type"] != "HostReady"));
 
-    let target = builder()
-        .namespace(source.namespace())
-        .flag(format!("--robot-url={}", source.hetzner().robot_url()))
-        .flag(format!("--rescue-ssh-port={}", source.hetzner().ssh_port()));
-    let target = target.start().await?;
-    move_all(&source, &target).await?;
+    let target = builder().successor_of(&source).start().await?;
+    source.move_to(&target).await?;
     await_fleet(&target).await?;
     assert!(target.get(Kind::RemediationTemplate, "workers").await?.exists());
 
@@ -118,7 +103,7 @@ async fn store_as_caph_does(sandbox: &Sandbox) -> Result<()> {
     });
     sandbox.patch_status(Kind::HetznerCluster, CLUSTER, status).await?;
     let held =
-        json!({"finalizers": [Finalizer::SECRET.name], "ownerReferences": [reference(&cluster)]});
+        json!({"finalizers": [Finalizer::SECRET.name], "ownerReferences": [cluster.as_owner()]});
     sandbox.patch(Kind::Secret, "prod-robot", json!({"metadata": held})).await?;
     let template = json!({"spec": {"template": {"spec": {"strategy": {"timeout": "5m0s"}}}}});
     sandbox.apply(Kind::RemediationTemplate, "workers", template).await?;
@@ -165,7 +150,7 @@ async fn store_as_caph_does(sandbox: &Sandbox) -> Result<()> {
                 "conditions": conditions("HostReady"),
             });
             sandbox.patch_status(Kind::BareMetalMachine, &name, status).await?;
-            host["metadata"]["ownerReferences"] = json!([reference(&machine)]);
+            host["metadata"]["ownerReferences"] = json!([machine.as_owner()]);
             host["metadata"]["labels"][label::CLUSTER_NAME] = CLUSTER.into();
             host["spec"]["consumerRef"] = json!({"kind": machine["kind"], "name": name});
             host["spec"]["status"]["provisioningState"] = "provisioned".into();
@@ -173,11 +158,6 @@ async fn store_as_caph_does(sandbox: &Sandbox) -> Result<()> {
         sandbox.create_host(&host_name(number), number).with(host).await?;
     }
     Ok(())
-}
-
-fn reference(owner: &Value) -> Value {
-    let (name, uid) = (&owner["metadata"]["name"], &owner["metadata"]["uid"]);
-    json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": name, "uid": uid})
 }
 
 async fn await_fleet(sandbox: &Sandbox) -> Result<()> {
@@ -201,63 +181,6 @@ async fn await_fleet(sandbox: &Sandbox) -> Result<()> {
     assert!(seen.all(Kind::Host).iter().all(|it| it["status"]["hardwareDetails"]["ramGB"] == 64));
     assert!(seen.get(Kind::Secret, "prod-robot").items("/metadata/finalizers").is_empty());
     Ok(())
-}
-
-/// Takes what a Cluster owns and what is labelled, itself or by its CRD. Both operators run meanwhile.
-async fn move_all(source: &Sandbox, target: &Sandbox) -> Result<()> {
-    let pause = |is_on: bool| json!({"spec": {"paused": is_on}});
-    source.patch(Kind::Cluster, CLUSTER, pause(true)).await?;
-    let crds = ironherd_api::crds();
-    let is_labelled = |kind: Kind| {
-        let crd = crds.iter().find(|crd| crd.spec.names.kind == kind.to_string());
-        crd.is_some_and(|crd| crd.labels().keys().any(|key| key.starts_with(label::MOVE)))
-    };
-    let (seen, mut moved, mut copies) =
-        (source.snapshot().await?, BTreeSet::new(), Vec::<Object>::new());
-    for (kind, object) in
-        MOVED.iter().flat_map(|&kind| seen.all(kind).iter().map(move |it| (kind, it)))
-    {
-        let is_owner = |copy: &&Object| {
-            let mut owners = object.items("/metadata/ownerReferences").iter();
-            owners.any(|owner| owner["kind"] == copy["kind"] && owner["name"] == copy.name())
-        };
-        let owners: Vec<_> = copies.iter().filter(is_owner).map(|copy| reference(copy)).collect();
-        // The sandbox's bootstrap Secrets lack the owner that a bootstrap provider gives them.
-        let is_bootstrap = object["type"] == "cluster.x-k8s.io/secret";
-        if kind == Kind::Cluster
-            || !owners.is_empty()
-            || is_labelled(kind)
-            || is_bootstrap
-            || object.label(label::MOVE).is_some()
-        {
-            let mut copy = Value::clone(object);
-            copy.as_object_mut().and_then(|copy| copy.remove("status"));
-            copy["metadata"] = json!({"ownerReferences": owners});
-            for field in ["labels", "annotations", "finalizers"]
-                .into_iter()
-                .filter(|it| !object["metadata"][it].is_null())
-            {
-                copy["metadata"][field] = object["metadata"][field].clone();
-            }
-            copies.push(target.apply(kind, object.name(), copy).await?);
-            moved.insert((kind, object.name()));
-        }
-    }
-    for &(kind, name) in moved.iter().rev() {
-        let mut annotations = seen.get(kind, name)["metadata"]["annotations"].clone();
-        annotations
-            .as_object_mut()
-            .into_iter()
-            .flatten()
-            .for_each(|(_, value)| *value = Value::Null);
-        annotations[annotation::DELETE_FOR_MOVE] = "".into();
-        source.patch(kind, name, json!({"metadata": {"annotations": annotations}})).await?;
-        source.delete(kind, name).await?;
-        if source.get(kind, name).await?.exists() {
-            source.patch(kind, name, json!({"metadata": {"finalizers": null}})).await?;
-        }
-    }
-    target.patch(Kind::Cluster, CLUSTER, pause(false)).await.map(drop)
 }
 
 /// What `kubectl herd handback` does, whose own tests run the command.

@@ -1,42 +1,24 @@
 //! One object or one connection must not stop the operator for everyone.
 
 use std::fs;
-use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
-use ironherd_sim::sandbox::{ControlPlane, Kind, Snapshot};
-use serde_json::{Value, json};
-use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Notify;
+use ironherd_sim::sandbox::{self, ControlPlane, Kind, Snapshot};
+use serde_json::json;
+use tokio::net::TcpListener;
+use tokio::sync::watch;
 
 use crate::scene::{self, builder, hosts_with};
 
-/// Leads the operator's connections through a relay, which drops them all when it is notified.
-pub(crate) async fn relay(control_plane: &ControlPlane) -> Result<Arc<Notify>> {
-    let file = control_plane.operator_kubeconfig();
-    let mut kubeconfig: Value = serde_json::from_slice(&fs::read(file)?)?;
-    let server = &mut kubeconfig["clusters"][0]["cluster"]["server"];
-    let target = server.as_str().and_then(|url| url.strip_prefix("https://"));
-    let target: std::net::SocketAddr = target.context("there is no server")?.parse()?;
+/// Leads the operator's connections through a relay, which drops them all at each `false` sent.
+pub(crate) async fn relay(control_plane: &ControlPlane) -> Result<watch::Sender<bool>> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
-    *server = json!(format!("https://{}", listener.local_addr()?));
-    fs::write(file, kubeconfig.to_string())?;
-
-    let cut = Arc::new(Notify::new());
-    let signal = cut.clone();
-    tokio::spawn(async move {
-        while let Ok((mut near, _)) = listener.accept().await {
-            let cut = signal.clone().notified_owned();
-            tokio::spawn(async move {
-                let Ok(mut far) = TcpStream::connect(target).await else { return };
-                tokio::select! {
-                    _ = tokio::io::copy_bidirectional(&mut near, &mut far) => {}
-                    () = cut => {}
-                }
-            });
-        }
-    });
+    let (file, direct) = (control_plane.operator_kubeconfig(), control_plane.address());
+    let relayed = listener.local_addr()?.to_string();
+    fs::write(file, fs::read_to_string(file)?.replace(&direct.to_string(), &relayed))?;
+    let (cut, is_cut) = watch::channel(false);
+    tokio::spawn(sandbox::relay(listener, direct, is_cut));
     Ok(cut)
 }
 
@@ -75,7 +57,7 @@ async fn dropped_connections_are_recovered_again_and_again() -> Result<()> {
     for round in 1..=4 {
         sandbox.create_host(&format!("rack-{round}"), round).await?;
         sandbox.wait_until("it is handled", |seen| handled(seen) == round as usize).await?;
-        cut.notify_waiters();
+        cut.send_replace(false);
     }
     sandbox.wait_until("each cut has ended a watch", |_| watches() >= 4).await.map(drop)
 }

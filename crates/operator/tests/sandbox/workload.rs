@@ -96,7 +96,7 @@ async fn answer(workload: &ControlPlane, request: &str) -> Result<[String; 2]> {
 
 #[tokio::test]
 async fn the_credentials_are_kept_current_and_kubelets_are_answered() -> Result<()> {
-    let (sandbox, workload) = tokio::try_join!(scene::with_host(builder()), ControlPlane::start())?;
+    let (sandbox, workload) = tokio::try_join!(scene::with_host(builder()), ControlPlane::empty())?;
     sandbox
         .wait_for_reason(Kind::HetznerCluster, CLUSTER, REACHED, "WaitingForControlPlane")
         .await?;

@@ -8,7 +8,8 @@ pub const ROBOT_USER: &str = "#ws+sandbox";
 pub const ROBOT_PASSWORD: &str = "sandbox-robot-password";
 /// The token of the Hetzner Cloud project that every sandbox has.
 pub const CLOUD_TOKEN: &str = "sandbox-cloud-token";
-pub(super) const WORKLOAD_TOKEN: &str = "sandbox-workload-token";
+/// The start of every token for a Kubernetes API.
+pub(super) const API_TOKEN: &str = "sandbox-api-token";
 /// The start of every private key in OpenSSH's container.
 const KEY_START: &str = "b3BlbnNzaC1rZXktdjE";
 
@@ -17,7 +18,7 @@ pub(super) fn find(text: &str) -> Option<&str> {
     let planted = [
         ROBOT_PASSWORD,
         CLOUD_TOKEN,
-        WORKLOAD_TOKEN,
+        API_TOKEN,
         "join-token-of",
         "rescue-password",
         "root-password",

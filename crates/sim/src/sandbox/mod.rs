@@ -16,21 +16,29 @@
 //! # }
 //! ```
 //!
-//! Cluster API's controllers are stood in for. There is **no garbage collector**: check that an
-//! object has the right owner, not that it goes with its owner.
+//! With `CAPI_BIN`, Cluster API's own managers and kube-controller-manager run. Otherwise they are
+//! stood in for. A test is the same either way.
 
 mod audit;
+mod authority;
 mod capi;
+pub mod clusterctl;
 mod control_plane;
 mod guest;
+mod kind;
+mod kubeconfig;
 mod leaks;
 mod manifests;
+mod mirror;
 mod namespace;
 mod object;
 mod operator;
 mod process;
+mod relay;
+mod relocation;
 mod scenario;
 mod snapshot;
+mod task;
 #[cfg(test)]
 mod tests;
 mod tools;
@@ -41,19 +49,21 @@ use std::path::{Path, PathBuf};
 
 pub use self::{
     audit::ApiRequest,
-    control_plane::ControlPlane,
+    control_plane::{ControlPlane, WebhookServer, cluster_api_folder},
     guest::{DATA_DISK_WWN, Firmware, Guest, GuestSpec, NVME_WWNS},
+    kind::Kind,
     leaks::{CLOUD_TOKEN, ROBOT_PASSWORD, ROBOT_USER},
-    manifests::{Manifests, bootstrap_data},
+    manifests::{HealthCheck, Manifests, Servers, bootstrap_data},
     namespace::Namespace,
-    object::{Condition, Kind, Object},
+    object::{Condition, Object},
     operator::Operator,
     process::free_address,
+    relay::relay,
     scenario::{Builder, Sandbox},
     snapshot::{Event, Snapshot},
     tools::{Tools, cache_folder},
     wait::eventually,
-    workload::{HealthCheck, Workload},
+    workload::Workload,
 };
 
 /// The checkout from which this crate was built.

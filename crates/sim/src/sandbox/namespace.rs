@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use futures::future::try_join_all;
+use k8s_openapi::api::core::v1;
 use kube::{
     Api, Client,
-    api::{DeleteParams, DynamicObject, ListParams, Patch, PatchParams},
+    api::{DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams},
     core::TypeMeta,
 };
 use serde_json::{Value, json};
@@ -24,7 +25,7 @@ pub struct Namespace {
 impl Namespace {
     pub(super) async fn create(client: Client, name: String) -> Result<Self> {
         let manifest = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
-        Api::<k8s_openapi::api::core::v1::Namespace>::all(client.clone())
+        Api::<v1::Namespace>::all(client.clone())
             .patch(&name, &PatchParams::apply("user"), &Patch::Apply(manifest))
             .await
             .with_context(|| format!("cannot create the namespace {name}"))?;
@@ -43,17 +44,18 @@ impl Namespace {
 
     /// Creates or updates an object like `kubectl apply --server-side`. The manifest needs no
     /// `apiVersion`, `kind` or name.
-    pub async fn apply(&self, kind: Kind, name: &str, mut manifest: Value) -> Result<Object> {
-        let resource = kind.resource();
-        let identity = json!({
-            "apiVersion": resource.api_version,
-            "kind": resource.kind,
-            "metadata": {"name": name},
-        });
-        json_patch::merge(&mut manifest, &identity);
+    pub async fn apply(&self, kind: Kind, name: &str, manifest: Value) -> Result<Object> {
+        let manifest = identified(kind, name, manifest);
         let params = PatchParams::apply("user").force().validation_strict();
         let applied = self.api(kind).patch(name, &params, &Patch::Apply(manifest)).await;
         to_object(kind, applied.with_context(|| format!("cannot apply {kind} {name}"))?)
+    }
+
+    /// Creates an object, and fails if there is one of that name.
+    pub(super) async fn add(&self, kind: Kind, name: &str, manifest: Value) -> Result<Object> {
+        let object = serde_json::from_value(identified(kind, name, manifest))?;
+        let created = self.api(kind).create(&PostParams::default(), &object).await;
+        to_object(kind, created.with_context(|| format!("cannot create {kind} {name}"))?)
     }
 
     /// One object, which need not [exist](Object::exists).
@@ -97,7 +99,7 @@ impl Namespace {
         self.patch(kind, name, json!({"metadata": {"annotations": {key: value}}})).await
     }
 
-    /// Begins a deletion, without waiting for finalizers. Owned objects are not collected.
+    /// Begins a deletion, without waiting for finalizers.
     pub async fn delete(&self, kind: Kind, name: &str) -> Result<()> {
         let deleted = self.api(kind).delete(name, &DeleteParams::default()).await;
         deleted.map(drop).with_context(|| format!("cannot delete {kind} {name}"))
@@ -108,14 +110,19 @@ impl Namespace {
         Ok(self.snapshot_of(&[Kind::Event]).await?.events(kind, name))
     }
 
-    /// The objects of every [`Kind`].
+    /// The objects of the kinds that the operator works with.
     pub async fn snapshot(&self) -> Result<Snapshot> {
-        self.snapshot_of(&Kind::ALL).await
+        self.snapshot_of(&Kind::PROVIDER).await
     }
 
-    pub(super) async fn snapshot_of(&self, kinds: &[Kind]) -> Result<Snapshot> {
+    /// The objects of these kinds.
+    pub async fn snapshot_of(&self, kinds: &[Kind]) -> Result<Snapshot> {
         let lists = try_join_all(kinds.iter().map(|&kind| self.list(kind))).await?;
         Ok(Snapshot(BTreeMap::from_iter(kinds.iter().copied().zip(lists))))
+    }
+
+    pub(super) fn namespaces(&self) -> Api<v1::Namespace> {
+        Api::all(self.client.clone())
     }
 
     pub(super) fn api(&self, kind: Kind) -> Api<DynamicObject> {
@@ -123,10 +130,21 @@ impl Namespace {
     }
 }
 
-fn to_object(kind: Kind, mut found: DynamicObject) -> Result<Object> {
+fn identified(kind: Kind, name: &str, mut manifest: Value) -> Value {
+    let resource = kind.resource();
+    let identity = json!({
+        "apiVersion": resource.api_version,
+        "kind": resource.kind,
+        "metadata": {"name": name},
+    });
+    json_patch::merge(&mut manifest, &identity);
+    manifest
+}
+
+pub(super) fn to_object(kind: Kind, mut found: DynamicObject) -> Result<Object> {
     let resource = kind.resource();
     // The items of a built-in kind's list come without these.
     found.types = Some(TypeMeta { api_version: resource.api_version, kind: resource.kind });
     found.metadata.managed_fields = None;
-    Ok(Object(serde_json::to_value(found)?))
+    Ok(Object(serde_json::to_value(found)?.into()))
 }

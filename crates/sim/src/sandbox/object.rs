@@ -1,89 +1,19 @@
 //! Kubernetes objects as a user sees them: JSON, and not the operator's own types.
 
-use std::{fmt, ops::Deref};
+use std::{fmt, ops::Deref, sync::Arc};
 
 use base64::prelude::*;
-use kube::core::{ApiResource, GroupVersionKind};
-use serde_json::Value;
+use jiff::Timestamp;
+use serde_json::{Value, json};
 
-/// The kinds that a sandbox holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
-    /// Cluster API's Cluster.
-    Cluster,
-    /// Cluster API's Machine.
-    Machine,
-    /// HetznerCluster.
-    HetznerCluster,
-    /// HetznerBareMetalMachine.
-    BareMetalMachine,
-    /// HetznerBareMetalHost.
-    Host,
-    /// HetznerBareMetalRemediation.
-    Remediation,
-    /// HetznerBareMetalRemediationTemplate.
-    RemediationTemplate,
-    /// HCloudMachine.
-    CloudMachine,
-    /// HCloudMachineTemplate.
-    CloudTemplate,
-    /// HCloudRemediation.
-    CloudRemediation,
-    /// Secret.
-    Secret,
-    /// Event, as the core API shows it.
-    Event,
-}
-
-impl Kind {
-    pub(super) const ALL: [Self; 12] = [
-        Self::Cluster,
-        Self::Machine,
-        Self::HetznerCluster,
-        Self::BareMetalMachine,
-        Self::Host,
-        Self::Remediation,
-        Self::RemediationTemplate,
-        Self::CloudMachine,
-        Self::CloudTemplate,
-        Self::CloudRemediation,
-        Self::Secret,
-        Self::Event,
-    ];
-
-    pub(super) fn resource(self) -> ApiResource {
-        const CAPI: (&str, &str) = ("cluster.x-k8s.io", "v1beta2");
-        const INFRASTRUCTURE: (&str, &str) = ("infrastructure.cluster.x-k8s.io", "v1beta1");
-        let ((group, version), kind) = match self {
-            Self::Cluster => (CAPI, "Cluster"),
-            Self::Machine => (CAPI, "Machine"),
-            Self::HetznerCluster => (INFRASTRUCTURE, "HetznerCluster"),
-            Self::BareMetalMachine => (INFRASTRUCTURE, "HetznerBareMetalMachine"),
-            Self::Host => (INFRASTRUCTURE, "HetznerBareMetalHost"),
-            Self::Remediation => (INFRASTRUCTURE, "HetznerBareMetalRemediation"),
-            Self::RemediationTemplate => (INFRASTRUCTURE, "HetznerBareMetalRemediationTemplate"),
-            Self::CloudMachine => (INFRASTRUCTURE, "HCloudMachine"),
-            Self::CloudTemplate => (INFRASTRUCTURE, "HCloudMachineTemplate"),
-            Self::CloudRemediation => (INFRASTRUCTURE, "HCloudRemediation"),
-            Self::Secret => (("", "v1"), "Secret"),
-            Self::Event => (("", "v1"), "Event"),
-        };
-        ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind))
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.resource().kind)
-    }
-}
+use super::kind::CONTROL_PLANE_LABEL;
 
 /// An object, indexed like JSON: `host["spec"]["serverID"] == 101`.
 ///
 /// What is missing reads as `null`, empty or `false`, and so does all of an object that does not
 /// [exist](Self::exists). Predicates therefore need no unwrapping.
 #[derive(Clone, Default, PartialEq)]
-pub struct Object(pub(super) Value);
+pub struct Object(pub(super) Arc<Value>);
 
 impl Object {
     /// Whether the API server has the object.
@@ -148,11 +78,51 @@ impl Object {
         initialization["provisioned"] == true || initialization["infrastructureProvisioned"] == true
     }
 
+    /// The Cluster that its spec names.
+    pub(super) fn cluster_name(&self) -> &str {
+        self.text("/spec/clusterName")
+    }
+
+    pub(super) fn uid(&self) -> &str {
+        self.text("/metadata/uid")
+    }
+
+    pub(super) fn owners(&self) -> &[Value] {
+        self.items("/metadata/ownerReferences")
+    }
+
+    /// The reference to the owner that controls it.
+    pub(super) fn controller(&self) -> Option<&Value> {
+        self.owners().iter().find(|owner| owner["controller"] == true)
+    }
+
+    /// The Node that a Machine's `status.nodeRef` names.
+    pub fn node_name(&self) -> Option<&str> {
+        self["status"]["nodeRef"]["name"].as_str()
+    }
+
+    /// Whether it has the label of a control plane's Machine.
+    pub fn is_control_plane(&self) -> bool {
+        self.label(CONTROL_PLANE_LABEL).is_some()
+    }
+
+    /// An owner reference to this object.
+    pub fn as_owner(&self) -> Value {
+        let (version, kind) = (&self["apiVersion"], &self["kind"]);
+        json!({"apiVersion": version, "kind": kind, "name": self.name(), "uid": self.uid()})
+    }
+
     /// The condition of that type.
     pub fn condition(&self, name: &str) -> Condition<'_> {
         let found = self.items("/status/conditions").iter().find(|entry| entry["type"] == name);
         let text = |field| found.and_then(|entry| entry[field].as_str()).unwrap_or_default();
-        Condition { status: text("status"), reason: text("reason"), message: text("message") }
+        let since = text("lastTransitionTime").parse().ok();
+        Condition {
+            status: text("status"),
+            reason: text("reason"),
+            message: text("message"),
+            since,
+        }
     }
 }
 
@@ -182,6 +152,8 @@ pub struct Condition<'a> {
     pub reason: &'a str,
     /// The cause, for people.
     pub message: &'a str,
+    /// Its `lastTransitionTime`.
+    pub since: Option<Timestamp>,
 }
 
 impl Condition<'_> {

@@ -136,8 +136,12 @@ impl Process {
         }
     }
 
+    pub(super) fn log(&self) -> String {
+        read_log(&self.scratch.log(self.name))
+    }
+
     pub(super) fn log_tail(&self) -> String {
-        tail(&read_log(&self.scratch.log(self.name)))
+        tail(&self.log())
     }
 }
 

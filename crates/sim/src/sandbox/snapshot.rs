@@ -1,6 +1,6 @@
 //! A namespace's objects at about one moment.
 
-use std::{collections::BTreeMap, fmt};
+use std::{collections::BTreeMap, fmt, sync::LazyLock};
 
 use serde_json::Value;
 
@@ -11,15 +11,27 @@ use super::{Kind, Object};
 pub struct Snapshot(pub(super) BTreeMap<Kind, Vec<Object>>);
 
 impl Snapshot {
-    /// The objects of a kind, by name.
+    /// The objects of a kind, by name. It panics for a kind that was not listed, which would
+    /// otherwise seem to have no objects.
+    #[track_caller]
     pub fn all(&self, kind: Kind) -> &[Object] {
-        self.0.get(&kind).map_or(&[], Vec::as_slice)
+        self.0.get(&kind).unwrap_or_else(|| panic!("this snapshot leaves out the kind {kind}"))
     }
 
     /// One object, which need not [exist](Object::exists).
     pub fn get(&self, kind: Kind, name: &str) -> &Object {
-        static MISSING: Object = Object(Value::Null);
+        static MISSING: LazyLock<Object> = LazyLock::new(Object::default);
         self.all(kind).iter().find(|object| object.name() == name).unwrap_or(&MISSING)
+    }
+
+    /// The objects of a kind whose spec names this Cluster.
+    pub(super) fn of_cluster(&self, kind: Kind, cluster: &str) -> Vec<&Object> {
+        self.all(kind).iter().filter(|object| object.cluster_name() == cluster).collect()
+    }
+
+    /// Every object, with its kind.
+    pub(super) fn objects(&self) -> impl Iterator<Item = (Kind, &Object)> {
+        self.0.iter().flat_map(|(&kind, objects)| objects.iter().map(move |object| (kind, object)))
     }
 
     /// One host.
@@ -54,8 +66,8 @@ impl fmt::Display for Snapshot {
                 if kind != Kind::Secret {
                     describe(out, object)?;
                 }
-                for Event { is_warning, reason, message, count } in self.events(kind, object.name())
-                {
+                let events = self.0.get(&Kind::Event).map(|_| self.events(kind, object.name()));
+                for Event { is_warning, reason, message, count } in events.unwrap_or_default() {
                     let level = if is_warning { "warning" } else { "event" };
                     writeln!(out, "  {level} x{count} {reason}: {message}")?;
                 }
@@ -71,7 +83,7 @@ fn describe(out: &mut fmt::Formatter<'_>, object: &Object) -> fmt::Result {
             writeln!(out, "  {field}: {value}")?;
         }
     }
-    writeln!(out, "  spec: {}", object["spec"])?;
+    writeln!(out, "  spec: {:.1500}", object["spec"].to_string())?;
     let mut status = object["status"].as_object().cloned().unwrap_or_default();
     status.remove("conditions");
     writeln!(out, "  status: {}", Value::from(status))?;

@@ -8,6 +8,12 @@ use tokio::time::{sleep, timeout};
 /// Long enough for a loaded machine. Only a failure waits it out.
 pub(super) const PATIENCE: Duration = Duration::from_secs(90);
 
+/// Cluster API's own controllers take two minutes to call a workload cluster unreachable.
+pub(super) const PATIENCE_WITH_MANAGERS: Duration = Duration::from_mins(5);
+
+/// For a program to start, which takes more of a loaded machine than anything else.
+pub(super) const START_LIMIT: Duration = Duration::from_mins(5);
+
 pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Repeats `probe` until it finds something or fails.

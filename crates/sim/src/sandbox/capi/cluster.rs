@@ -4,64 +4,85 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::{
-    CLUSTER_NAME_LABEL, ensure_deleting, finalizers, is_paused, owners_with, set_status, update,
+    CONTROL_PLANE_INITIALIZED, INFRASTRUCTURE_READY, Pass,
+    write::{Draft, ensure_deleting, finalizer_patch, owners_with, update},
 };
-use crate::sandbox::{Kind, Namespace, Object, Snapshot};
+use crate::sandbox::{Kind, Object, kind::CLUSTER_NAME_LABEL};
 
 const FINALIZER: &str = "cluster.cluster.x-k8s.io";
 
-pub(super) async fn reconcile(api: &Namespace, seen: &Snapshot, cluster: &Object) -> Result<()> {
-    if is_paused(cluster, cluster) {
-        return Ok(());
-    }
-    let infra = seen.get(Kind::HetznerCluster, cluster.text("/spec/infrastructureRef/name"));
+pub(super) async fn reconcile(pass: &Pass<'_>, cluster: &Object) -> Result<()> {
+    let infra = pass.seen.get(Kind::HetznerCluster, cluster.text("/spec/infrastructureRef/name"));
+    let control_plane = pass.resolve(&cluster["spec"]["controlPlaneRef"]);
     if cluster.is_deleting() {
-        return delete(api, seen, cluster, infra).await;
+        return delete(pass, cluster, control_plane).await;
     }
 
-    let mut patch = json!({"metadata": {"finalizers": finalizers(cluster, FINALIZER, true)}});
-    let mut status = json!({"phase": "Provisioning"});
+    let mut patch = finalizer_patch(cluster, FINALIZER, true);
+    if infra.is_provisioned() && cluster.text("/spec/controlPlaneEndpoint/host").is_empty() {
+        patch["spec"] = json!({"controlPlaneEndpoint": infra["spec"]["controlPlaneEndpoint"]});
+    }
+    let cluster = &update(pass.api, Kind::Cluster, cluster, patch).await?;
+
+    let mut draft = Draft::of(cluster);
     if infra.is_provisioned() {
-        if cluster.text("/spec/controlPlaneEndpoint/host").is_empty() {
-            patch["spec"] = json!({"controlPlaneEndpoint": infra["spec"]["controlPlaneEndpoint"]});
-        }
-        status["initialization"] = json!({"infrastructureProvisioned": true});
-        status["failureDomains"] = infra["status"]["failureDomains"].clone();
+        draft.status()["initialization"]["infrastructureProvisioned"] = true.into();
+        draft.status()["failureDomains"] = infra["status"]["failureDomains"].clone();
     }
-    if infra.is_provisioned() || cluster.is_provisioned() {
-        status["phase"] = "Provisioned".into();
+    let phase = if draft.object.is_provisioned() { "Provisioned" } else { "Provisioning" };
+    draft.status()["phase"] = phase.into();
+    draft.mirror_ready(INFRASTRUCTURE_READY, infra);
+    let is_initialized =
+        |it: &Object| it["status"]["initialization"]["controlPlaneInitialized"] == true;
+    if is_initialized(cluster) || control_plane.is_some_and(|(_, it)| is_initialized(it)) {
+        draft.status()["initialization"]["controlPlaneInitialized"] = true.into();
+        draft.set(CONTROL_PLANE_INITIALIZED, "True", "Initialized", "");
+    } else {
+        draft.set(CONTROL_PLANE_INITIALIZED, "False", "NotInitialized", "");
     }
-    update(api, Kind::Cluster, cluster, patch).await?;
-    set_status(api, Kind::Cluster, cluster, status).await?;
+    draft.save(pass.api, Kind::Cluster).await?;
 
-    if infra.exists() {
+    let parts = [(Kind::HetznerCluster, infra)].into_iter().chain(control_plane);
+    for (kind, part) in parts.filter(|(_, part)| part.exists()) {
         let adoption = json!({"metadata": {
             "labels": {CLUSTER_NAME_LABEL: cluster.name()},
-            "ownerReferences": owners_with(infra, cluster, false),
+            "ownerReferences": owners_with(part, cluster.as_owner()),
         }});
-        update(api, Kind::HetznerCluster, infra, adoption).await?;
+        update(pass.api, kind, part, adoption).await?;
     }
     Ok(())
 }
 
 /// Workers go first, then the control plane, then the infrastructure, then the Cluster.
-async fn delete(api: &Namespace, seen: &Snapshot, cluster: &Object, infra: &Object) -> Result<()> {
-    let (control_plane, workers): (Vec<_>, Vec<_>) = seen
-        .all(Kind::Machine)
-        .iter()
-        .filter(|machine| machine["spec"]["clusterName"] == cluster.name())
-        .partition(|machine| machine.label("cluster.x-k8s.io/control-plane").is_some());
+async fn delete(
+    pass: &Pass<'_>,
+    cluster: &Object,
+    control_plane: Option<(Kind, &Object)>,
+) -> Result<()> {
+    let mut draft = Draft::of(cluster);
+    draft.status()["phase"] = "Deleting".into();
+    let cluster = &draft.save(pass.api, Kind::Cluster).await?;
 
-    set_status(api, Kind::Cluster, cluster, json!({"phase": "Deleting"})).await?;
-    if let Some(machines) = [workers, control_plane].into_iter().find(|group| !group.is_empty()) {
-        for machine in machines {
-            ensure_deleting(api, Kind::Machine, machine).await?;
+    let of_kind =
+        |kind| pass.seen.of_cluster(kind, cluster.name()).into_iter().map(move |it| (kind, it));
+    let (heads, mut workers): (Vec<_>, Vec<_>) =
+        of_kind(Kind::Machine).partition(|(_, machine)| machine.is_control_plane());
+    workers.extend(of_kind(Kind::MachineDeployment).chain(of_kind(Kind::MachineSet)));
+    // A control plane's Machines are its own business, even if it does not exist.
+    let mut heads = control_plane.map_or(heads, |control_plane| vec![control_plane]);
+    heads.retain(|(_, object)| object.exists());
+    if let Some(group) = [workers, heads].into_iter().find(|group| !group.is_empty()) {
+        for (kind, object) in group {
+            ensure_deleting(pass.api, kind, object).await?;
         }
-        Ok(())
-    } else if infra.exists() {
-        ensure_deleting(api, Kind::HetznerCluster, infra).await
-    } else {
-        let patch = json!({"metadata": {"finalizers": finalizers(cluster, FINALIZER, false)}});
-        update(api, Kind::Cluster, cluster, patch).await
+        return Ok(());
     }
+
+    let name = cluster.text("/spec/infrastructureRef/name");
+    let infra = pass.api.get(Kind::HetznerCluster, name).await?;
+    if infra.exists() {
+        return ensure_deleting(pass.api, Kind::HetznerCluster, &infra).await;
+    }
+    let patch = finalizer_patch(cluster, FINALIZER, false);
+    update(pass.api, Kind::Cluster, cluster, patch).await.map(drop)
 }

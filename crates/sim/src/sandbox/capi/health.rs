@@ -1,143 +1,120 @@
-//! What Cluster API v1.13 does about Nodes: it mirrors them on their Machines, checks their health
-//! with external remediation, and deletes a Machine that its provider has given up.
-//!
-//! There is no start-up timeout and no `maxInFlight`, and a deleted Machine gets no successor.
+//! What a MachineHealthCheck does with an external remediation template.
 
-use anyhow::{Context, Result};
-use jiff::Timestamp;
-use kube::api::{Patch, PatchParams};
-use serde_json::{Value, json};
+use std::time::Duration;
 
-use super::{CLUSTER_NAME_LABEL, is_changed_by, owners_with};
-use crate::sandbox::{
-    Kind, Namespace, Object, Workload,
-    workload::{HealthCheck, Node, Verdict},
+use anyhow::{Context, Result, bail};
+use rand::seq::SliceRandom;
+use serde_json::json;
+use tokio::time::sleep;
+
+use super::{
+    CONTROL_PLANE_INITIALIZED, HEALTH_CHECK_SUCCEEDED, PAUSED, Pass,
+    owner::{Rounding, instantiate, is_selected, scaled},
+    verdict::{Verdict, judge},
+    write::{Draft, ensure_deleting, give_to_cluster},
 };
+use crate::sandbox::{Kind, Object};
 
-const SUCCEEDED: &str = "HealthCheckSucceeded";
-const OWNER_REMEDIATED: &str = "OwnerRemediated";
+const SKIP_REMEDIATION: &str = "cluster.x-k8s.io/skip-remediation";
+const ATTEMPTS: usize = 5;
+/// From a request to its condition. The real one is quicker, but a provider can still come between.
+const DELAY_OF_THE_VERDICT: Duration = Duration::from_millis(300);
 
-/// One pass. A conflict ends it, and the next pass starts from what is stored.
-pub(super) async fn reconcile(api: &Namespace, workload: &Workload) -> Result<()> {
-    let seen = api.snapshot_of(&[Kind::Machine, Kind::Remediation]).await?;
-    for request in seen.all(Kind::Remediation) {
-        if !seen.get(Kind::Machine, request.name()).exists() {
-            api.delete(Kind::Remediation, request.name()).await?;
+pub(super) async fn reconcile(pass: &Pass<'_>, cluster: &Object, check: &Object) -> Result<()> {
+    if !check.owners().contains(&cluster.as_owner()) {
+        return give_to_cluster(pass.api, (Kind::MachineHealthCheck, check), cluster).await;
+    }
+    let nodes = match pass.nodes.get(cluster.name()) {
+        _ if !cluster.condition(CONTROL_PLANE_INITIALIZED).is_true() => &[][..],
+        Some(nodes) => nodes,
+        None => return Ok(()),
+    };
+    let mut targets = pass.seen.of_cluster(Kind::Machine, cluster.name());
+    targets.retain(|machine| {
+        let is_exempt =
+            [PAUSED, SKIP_REMEDIATION].iter().any(|it| machine.annotation(it).is_some());
+        is_selected(check, machine) && !is_exempt
+    });
+    // Cluster API's cache lists them in no order.
+    targets.shuffle(&mut rand::rng());
+    let verdicts: Vec<_> =
+        targets.iter().map(|it| (*it, judge(check, cluster, it, nodes))).collect();
+
+    let healthy = verdicts.iter().filter(|(_, verdict)| *verdict == Verdict::Healthy).count();
+    let threshold = &check["spec"]["remediation"]["triggerIf"]["unhealthyLessThanOrEqualTo"];
+    let limit = scaled(threshold, targets.len(), Rounding::Down);
+    let is_allowed = limit.is_none_or(|limit| targets.len() - healthy <= limit);
+    if is_allowed {
+        remediate(pass, check, &verdicts).await?;
+    } else {
+        for (machine, verdict) in &verdicts {
+            write(pass, machine, verdict).await?;
         }
     }
-    let (machines, state) = workload.follow(seen.all(Kind::Machine));
-    let node_of = |machine: &Object| state.nodes.get(machine.name());
-    let check = state.health_check.as_ref().filter(|_| !state.is_disconnected);
-    let check = check.map(|check| {
-        let is_in_doubt = |it: &&&Object| !matches!(check.judge(node_of(it)), Verdict::Healthy);
-        let limit = machines.len() * check.max_unhealthy_percent / 100;
-        (check, machines.iter().filter(is_in_doubt).count() <= limit)
-    });
 
-    for machine in machines.into_iter().filter(|machine| !machine.is_deleting()) {
-        let node = node_of(machine);
-        let machine = mirror(api, machine, node, state.is_disconnected).await?;
-        if [SUCCEEDED, OWNER_REMEDIATED].iter().all(|type_| machine.condition(type_).is_false()) {
-            api.delete(Kind::Machine, machine.name()).await?;
-        } else if let Some((check, is_allowed)) = check {
-            let has_request = seen.get(Kind::Remediation, machine.name()).exists();
-            act(api, check, &machine, node, has_request, is_allowed).await?;
+    let mut draft = Draft::of(check);
+    draft.status()["expectedMachines"] = targets.len().into();
+    draft.status()["currentHealthy"] = healthy.into();
+    let (status, reason) =
+        if is_allowed { ("True", "RemediationAllowed") } else { ("False", "TooManyUnhealthy") };
+    draft.set("Paused", "False", "NotPaused", "");
+    draft.set("RemediationAllowed", status, reason, "");
+    draft.save(pass.api, Kind::MachineHealthCheck).await.map(drop)
+}
+
+pub(super) async fn report_pause(pass: &Pass<'_>, check: &Object) -> Result<()> {
+    let mut draft = Draft::of(check);
+    draft.set("Paused", "True", "Paused", "");
+    draft.save(pass.api, Kind::MachineHealthCheck).await.map(drop)
+}
+
+/// A verdict is written only together with the creation or the deletion of a request. So its words
+/// are frozen while the request exists, and a Machine that recovers without one stays unhealthy.
+async fn remediate(pass: &Pass<'_>, check: &Object, verdicts: &[(&Object, Verdict)]) -> Result<()> {
+    let template = pass.resolve(&check["spec"]["remediation"]["templateRef"]);
+    let (kind, template) = template.context("the check names no remediation template")?;
+    let kind = kind.instance().context("the check's template is none")?;
+
+    let is_unhealthy = |(_, it): &&(_, Verdict)| matches!(it, Verdict::Unhealthy { .. });
+    for (machine, verdict) in verdicts.iter().filter(is_unhealthy) {
+        // Not `continue`: the real one leaves the other unhealthy Machines to a later pass.
+        if pass.seen.get(kind, machine.name()).exists() {
+            break;
+        }
+        let metadata = json!({"ownerReferences": [machine.as_owner()]});
+        let request = instantiate(template, machine.cluster_name(), &metadata)?;
+        pass.api.add(kind, machine.name(), request).await?;
+        sleep(DELAY_OF_THE_VERDICT).await;
+        write(pass, machine, verdict).await?;
+    }
+    for (machine, verdict) in verdicts.iter().filter(|(_, it)| *it == Verdict::Healthy) {
+        let request = pass.seen.get(kind, machine.name());
+        if request.exists() {
+            ensure_deleting(pass.api, kind, request).await?;
+            write(pass, machine, verdict).await?;
         }
     }
     Ok(())
 }
 
-async fn mirror(
-    api: &Namespace,
-    machine: &Object,
-    node: Option<&Node>,
-    is_disconnected: bool,
-) -> Result<Object> {
-    let ready = node.and_then(|node| node.conditions.get("Ready"));
-    let (status, reason, since) = match ready {
-        _ if is_disconnected => ("Unknown", "ConnectionDown", None),
-        _ if node.is_some_and(|node| node.is_deleted) => ("False", "NodeDeleted", None),
-        None => ("Unknown", "InspectionFailed", None),
-        Some(it) if it.status == "True" => (it.status, "NodeReady", Some(it.since)),
-        Some(it) if it.status == "False" => (it.status, "NodeNotReady", Some(it.since)),
-        Some(it) => (it.status, "NodeReadyUnknown", Some(it.since)),
+/// It writes its own condition whatever else has changed on the Machine.
+async fn write(pass: &Pass<'_>, machine: &Object, verdict: &Verdict) -> Result<()> {
+    let (status, reason, message) = match verdict {
+        Verdict::Healthy => ("True", HEALTH_CHECK_SUCCEEDED, ""),
+        Verdict::Unhealthy { reason, message } => ("False", *reason, message.as_str()),
+        Verdict::Pending => return Ok(()),
     };
-    let condition = json!({"type": "NodeReady", "status": status, "reason": reason, "message": ""});
-    let mut status = json!({"conditions": conditions_with(machine, condition, since)});
-    if let Some(node) = node.filter(|_| !is_disconnected) {
-        status["nodeRef"] = json!({"name": node.name});
+    let known = machine.condition(HEALTH_CHECK_SUCCEEDED);
+    if (known.status, known.reason, known.message) == (status, reason, message) {
+        return Ok(());
     }
-    update_status(api, machine, status).await
-}
-
-async fn act(
-    api: &Namespace,
-    check: &HealthCheck,
-    machine: &Object,
-    node: Option<&Node>,
-    has_request: bool,
-    is_allowed: bool,
-) -> Result<()> {
-    let (status, reason, message) = match check.judge(node) {
-        Verdict::Healthy
-            if has_request || !is_allowed || machine.condition(SUCCEEDED).is_false() =>
-        {
-            if has_request && is_allowed {
-                api.delete(Kind::Remediation, machine.name()).await?;
-            }
-            ("True", SUCCEEDED, String::new())
-        }
-        // The words are frozen while the request exists.
-        Verdict::Unhealthy { .. }
-            if has_request && is_allowed && machine.condition(SUCCEEDED).is_false() =>
-        {
+    for _ in 0..ATTEMPTS {
+        let machine = pass.api.get(Kind::Machine, machine.name()).await?;
+        let mut draft = Draft::of(&machine);
+        draft.set(HEALTH_CHECK_SUCCEEDED, status, reason, message);
+        if !machine.exists() || draft.save(pass.api, Kind::Machine).await.is_ok() {
             return Ok(());
         }
-        Verdict::Unhealthy { reason, message } => {
-            if !has_request && is_allowed {
-                let request = json!({
-                    "metadata": {
-                        "labels": {CLUSTER_NAME_LABEL: machine["spec"]["clusterName"]},
-                        "ownerReferences": owners_with(&Object::default(), machine, false),
-                    },
-                    "spec": {"strategy": check.strategy},
-                });
-                api.apply(Kind::Remediation, machine.name(), request).await?;
-            }
-            ("False", reason, message)
-        }
-        Verdict::Healthy | Verdict::Pending => return Ok(()),
-    };
-    let condition =
-        json!({"type": SUCCEEDED, "status": status, "reason": reason, "message": message});
-    let conditions = conditions_with(machine, condition, None);
-    update_status(api, machine, json!({"conditions": conditions})).await.map(drop)
-}
-
-/// The Machine's conditions with `new` among them. It is dated `since`, or from its last change.
-fn conditions_with(machine: &Object, mut new: Value, since: Option<Timestamp>) -> Vec<Value> {
-    let mut conditions = machine.items("/status/conditions").to_vec();
-    let old = conditions.iter_mut().find(|old| old["type"] == new["type"]);
-    new["lastTransitionTime"] = match (&old, since) {
-        (Some(old), None) if old["status"] == new["status"] => old["lastTransitionTime"].clone(),
-        _ => format!("{:.0}", since.unwrap_or_else(Timestamp::now)).into(),
-    };
-    match old {
-        Some(old) => *old = new,
-        None => conditions.push(new),
     }
-    conditions
-}
-
-/// A patch replaces the whole list of conditions, so it must fail if somebody else has written.
-async fn update_status(api: &Namespace, machine: &Object, status: Value) -> Result<Object> {
-    if !is_changed_by(&machine["status"], &status) {
-        return Ok(machine.clone());
-    }
-    let (name, version) = (machine.name(), machine.text("/metadata/resourceVersion"));
-    let patch = Patch::Merge(json!({"metadata": {"resourceVersion": version}, "status": status}));
-    let params = PatchParams::default().validation_strict();
-    let patched = api.api(Kind::Machine).patch_status(name, &params, &patch).await;
-    let patched = patched.with_context(|| format!("cannot set the status of Machine {name}"))?;
-    Ok(Object(serde_json::to_value(patched)?))
+    bail!("cannot write the verdict on Machine {}", machine.name())
 }

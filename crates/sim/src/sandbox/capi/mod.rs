@@ -1,220 +1,117 @@
-//! A stand-in for Cluster API's Cluster and Machine controllers, under the v1beta2 contract.
+//! Stand-ins for the controllers of Cluster API v1.13, and for those of Kubernetes that it relies on.
 //!
-//! It does what a provider can notice of them: ownership, the copying of results, pausing and the
-//! order of deletion. It drains nothing, and knows Nodes only in a cluster that has a [`Workload`].
+//! They do what a provider can notice, and no more: they have no webhooks and drain nothing. They
+//! act at once where the real ones take seconds. The tests that run with `CAPI_BIN` keep them true.
 
 mod cluster;
+mod control_plane;
+mod deployment;
+mod garbage;
 mod health;
 mod machine;
+mod machine_set;
+mod owner;
+mod termination;
 #[cfg(test)]
 mod tests;
+mod verdict;
+mod write;
 
 use std::{
+    collections::BTreeMap,
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
 
-use anyhow::Result;
-use futures::{StreamExt, stream};
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::core::{ApiResource, GroupVersionKind};
-use kube::runtime::{WatchStreamExt, watcher};
-use serde_json::{Value, json};
-use tokio::{
-    net::TcpListener,
-    task::JoinHandle,
-    time::{sleep, timeout},
+use anyhow::Error;
+use serde_json::Value;
+
+use super::{
+    Kind, Namespace, Object, Snapshot, Workload, mirror::Mirror, task::Errors, wait::POLL_INTERVAL,
+    workload::Node,
 };
 
-use super::{Kind, Namespace, Object, Workload, wait::POLL_INTERVAL, workload};
+const RETRY: Duration = Duration::from_secs(1);
+const HEALTH_CHECK_SUCCEEDED: &str = "HealthCheckSucceeded";
+const OWNER_REMEDIATED: &str = "OwnerRemediated";
+const INFRASTRUCTURE_READY: &str = "InfrastructureReady";
+const CONTROL_PLANE_INITIALIZED: &str = "ControlPlaneInitialized";
+const REMEDIATE_MACHINE: &str = "cluster.x-k8s.io/remediate-machine";
+const PAUSED: &str = "cluster.x-k8s.io/paused";
 
-const KINDS: [Kind; 5] = [
-    Kind::Cluster,
-    Kind::Machine,
-    Kind::HetznerCluster,
-    Kind::BareMetalMachine,
-    Kind::CloudMachine,
-];
-pub(super) const CLUSTER_NAME_LABEL: &str = "cluster.x-k8s.io/cluster-name";
+/// The workload clusters that the stand-ins can reach, by the name of their Cluster.
+pub(super) type Workloads = Arc<Mutex<BTreeMap<String, Workload>>>;
 
-/// Schemaless CRDs for the kinds that tests use, for when the real ones are not given.
-pub(super) fn stand_in_crds() -> Result<Vec<CustomResourceDefinition>> {
-    let crd = |(group, kind)| {
-        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1beta2", kind));
-        let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-        Ok(serde_json::from_value(json!({
-            "metadata": {"name": format!("{}.{}", resource.plural, resource.group)},
-            "spec": {
-                "group": resource.group,
-                "scope": "Namespaced",
-                "names": {"kind": resource.kind, "plural": resource.plural},
-                "versions": [{
-                    "name": resource.version,
-                    "served": true,
-                    "storage": true,
-                    "subresources": {"status": {}},
-                    "schema": {"openAPIV3Schema": schema},
-                }],
-            },
-        }))?)
+/// Runs the stand-ins for one namespace, for good.
+pub(super) async fn run(api: Namespace, mut mirror: Mirror, workloads: Workloads, errors: Errors) {
+    let passes = async {
+        let mut pause = RETRY;
+        loop {
+            let seen = mirror.next(pause).await;
+            let workloads = workloads.lock().unwrap_or_else(PoisonError::into_inner).clone();
+            errors.set(Pass::new(&api, &seen, &workloads).reconcile().await);
+            // No watch tells of a Node's change.
+            pause = if workloads.is_empty() { RETRY } else { POLL_INTERVAL };
+        }
     };
-    let core = ["Cluster", "ClusterClass", "Machine", "MachineDeployment", "MachineHealthCheck"];
-    let kubeadm = [
-        ("bootstrap.cluster.x-k8s.io", "KubeadmConfigTemplate"),
-        ("controlplane.cluster.x-k8s.io", "KubeadmControlPlane"),
-        ("controlplane.cluster.x-k8s.io", "KubeadmControlPlaneTemplate"),
-    ];
-    core.into_iter().map(|kind| ("cluster.x-k8s.io", kind)).chain(kubeadm).map(crd).collect()
+    tokio::join!(passes, termination::await_and_empty(&api));
 }
 
-/// The controllers of one namespace, which run until this is dropped.
-pub(super) struct Controllers {
-    task: JoinHandle<()>,
-    errors: Arc<Mutex<Vec<anyhow::Error>>>,
+/// What the controllers go by. The objects may be a moment old, so each write is guarded.
+struct Pass<'a> {
+    api: &'a Namespace,
+    seen: &'a Snapshot,
+    workloads: &'a BTreeMap<String, Workload>,
+    /// The Nodes of each workload cluster that answers.
+    nodes: BTreeMap<&'a str, Vec<Node>>,
 }
 
-impl Controllers {
-    pub(super) fn start(namespace: Namespace) -> Self {
-        const RETRY: Duration = Duration::from_secs(1);
-        const DEBOUNCE: Duration = Duration::from_millis(50);
-
-        let errors = Arc::new(Mutex::new(Vec::new()));
-        let latest = Arc::clone(&errors);
-        let task = tokio::spawn(async move {
-            let watches = KINDS.map(|kind| {
-                watcher(namespace.api(kind), watcher::Config::default()).default_backoff().boxed()
-            });
-            let mut changes = stream::select_all(watches).ready_chunks(1024);
-            loop {
-                let errors = reconcile(&namespace).await;
-                *latest.lock().unwrap_or_else(PoisonError::into_inner) = errors;
-                let _ = timeout(RETRY, changes.next()).await;
-                sleep(DEBOUNCE).await;
-            }
-        });
-        Self { task, errors }
+impl<'a> Pass<'a> {
+    fn new(
+        api: &'a Namespace,
+        seen: &'a Snapshot,
+        workloads: &'a BTreeMap<String, Workload>,
+    ) -> Self {
+        let nodes = workloads.values().filter_map(|it| Some((it.cluster(), it.visible_nodes()?)));
+        Self { api, seen, workloads, nodes: nodes.collect() }
     }
 
-    /// Serves a workload cluster's API, and looks after its Nodes.
-    pub(super) fn for_nodes(namespace: Namespace, workload: Workload, api: TcpListener) -> Self {
-        let errors = Arc::new(Mutex::new(Vec::new()));
-        let latest = Arc::clone(&errors);
-        let task = tokio::spawn(async move {
-            let passes = async {
-                loop {
-                    let errors =
-                        Vec::from_iter(health::reconcile(&namespace, &workload).await.err());
-                    *latest.lock().unwrap_or_else(PoisonError::into_inner) = errors;
-                    sleep(POLL_INTERVAL * 2).await;
-                }
+    /// Takes every object a step further. One's failure does not hold up the others.
+    async fn reconcile(&self) -> Vec<Error> {
+        let mut errors = garbage::collect(self).await;
+        for (kind, object) in self.seen.objects() {
+            let Some(cluster) = self.cluster_of(kind, object) else { continue };
+            let is_paused =
+                cluster["spec"]["paused"] == true || object.annotation(PAUSED).is_some();
+            let outcome = match kind {
+                Kind::MachineHealthCheck if is_paused => health::report_pause(self, object).await,
+                _ if is_paused => Ok(()),
+                Kind::Cluster => cluster::reconcile(self, object).await,
+                Kind::Machine => machine::reconcile(self, cluster, object).await,
+                Kind::MachineDeployment => deployment::reconcile(self, cluster, object).await,
+                Kind::MachineSet => machine_set::reconcile(self, cluster, object).await,
+                Kind::MachineHealthCheck => health::reconcile(self, cluster, object).await,
+                Kind::KubeadmControlPlane => control_plane::reconcile(self, cluster, object).await,
+                _ => Ok(()),
             };
-            tokio::select! {
-                _ = workload::serve(api, workload.clone()) => {}
-                () = passes => {}
+            errors.extend(outcome.err());
+        }
+        errors
+    }
+
+    fn cluster_of(&self, kind: Kind, object: &Object) -> Option<&'a Object> {
+        self.seen.all(Kind::Cluster).iter().find(|cluster| match kind {
+            Kind::Cluster => cluster.name() == object.name(),
+            Kind::KubeadmControlPlane => {
+                cluster["spec"]["controlPlaneRef"] == kind.reference(object.name())
             }
-        });
-        Self { task, errors }
+            _ => cluster.name() == object.cluster_name(),
+        })
     }
 
-    /// What went wrong in the latest pass.
-    pub(super) fn errors(&self) -> Vec<String> {
-        let errors = self.errors.lock().unwrap_or_else(PoisonError::into_inner);
-        errors.iter().map(|error| format!("{error:#}")).collect()
+    /// The object that a reference such as `infrastructureRef` names, if its kind is known.
+    fn resolve(&self, reference: &Value) -> Option<(Kind, &'a Object)> {
+        let kind = Kind::of(reference)?;
+        Some((kind, self.seen.get(kind, reference["name"].as_str()?)))
     }
-}
-
-impl Drop for Controllers {
-    fn drop(&mut self) {
-        self.task.abort();
-    }
-}
-
-/// Takes every Cluster and Machine a step further. One's failure does not hold up the others.
-async fn reconcile(namespace: &Namespace) -> Vec<anyhow::Error> {
-    let seen = match namespace.snapshot_of(&KINDS).await {
-        Ok(seen) => seen,
-        Err(error) => return vec![error],
-    };
-    let mut errors = Vec::new();
-    for cluster in seen.all(Kind::Cluster) {
-        errors.extend(cluster::reconcile(namespace, &seen, cluster).await.err());
-    }
-    for machine in seen.all(Kind::Machine) {
-        errors.extend(machine::reconcile(namespace, &seen, machine).await.err());
-    }
-    errors
-}
-
-fn is_paused(cluster: &Object, object: &Object) -> bool {
-    cluster["spec"]["paused"] == true || object.annotation("cluster.x-k8s.io/paused").is_some()
-}
-
-/// The owner references of `object`, with one to `owner` among them.
-fn owners_with(object: &Object, owner: &Object, is_controller: bool) -> Vec<Value> {
-    let mut reference = json!({
-        "apiVersion": owner["apiVersion"],
-        "kind": owner["kind"],
-        "name": owner.name(),
-        "uid": owner["metadata"]["uid"],
-    });
-    if is_controller {
-        json_patch::merge(&mut reference, &json!({"controller": true, "blockOwnerDeletion": true}));
-    }
-    let mut owners = object.items("/metadata/ownerReferences").to_vec();
-    match owners.iter_mut().find(|old| old["kind"] == owner["kind"] && old["name"] == owner.name())
-    {
-        Some(old) => *old = reference,
-        None => owners.push(reference),
-    }
-    owners
-}
-
-/// The finalizers of `object`, with or without `finalizer`.
-fn finalizers(object: &Object, finalizer: &str, is_wanted: bool) -> Vec<Value> {
-    let mut finalizers = object.items("/metadata/finalizers").to_vec();
-    if !is_wanted {
-        finalizers.retain(|other| other != finalizer);
-    } else if !finalizers.contains(&finalizer.into()) {
-        finalizers.push(finalizer.into());
-    }
-    finalizers
-}
-
-fn is_changed_by(value: &Value, patch: &Value) -> bool {
-    let mut patched = value.clone();
-    json_patch::merge(&mut patched, patch);
-    patched != *value
-}
-
-/// Patches `object` if that changes it, and only if nobody else has changed it.
-async fn update(
-    namespace: &Namespace,
-    kind: Kind,
-    object: &Object,
-    mut patch: Value,
-) -> Result<()> {
-    if is_changed_by(object, &patch) {
-        patch["metadata"]["resourceVersion"] = object["metadata"]["resourceVersion"].clone();
-        namespace.patch(kind, object.name(), patch).await?;
-    }
-    Ok(())
-}
-
-async fn set_status(
-    namespace: &Namespace,
-    kind: Kind,
-    object: &Object,
-    status: Value,
-) -> Result<()> {
-    if is_changed_by(&object["status"], &status) {
-        namespace.patch_status(kind, object.name(), status).await?;
-    }
-    Ok(())
-}
-
-async fn ensure_deleting(namespace: &Namespace, kind: Kind, object: &Object) -> Result<()> {
-    if !object.is_deleting() {
-        namespace.delete(kind, object.name()).await?;
-    }
-    Ok(())
 }

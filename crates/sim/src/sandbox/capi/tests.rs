@@ -1,7 +1,10 @@
 //! The tests play the provider.
 
+use anyhow::Result;
+use serde_json::{Value, json};
+
 use super::*;
-use crate::sandbox::{Sandbox, tests::without_operator};
+use crate::sandbox::{Sandbox, eventually, kind::CLUSTER_NAME_LABEL, tests::without_operator};
 
 fn provisioned(is_provisioned: bool) -> Value {
     json!({"initialization": {"provisioned": is_provisioned}})
@@ -12,9 +15,12 @@ fn held(is_held: bool) -> Value {
 }
 
 /// Runs a whole pass, so that what has not happened afterwards was not going to.
-async fn settle(sandbox: &Sandbox) -> Result<crate::sandbox::Snapshot> {
-    let clean_pass = async || Ok(reconcile(sandbox).await.is_empty().then_some(()));
-    crate::sandbox::eventually("a pass meets no conflict", clean_pass).await?;
+async fn settle(sandbox: &Sandbox) -> Result<Snapshot> {
+    let clean_pass = async || {
+        let seen = sandbox.snapshot_of(&Vec::from_iter(Kind::all())).await?;
+        Ok(Pass::new(sandbox, &seen, &BTreeMap::new()).reconcile().await.is_empty().then_some(()))
+    };
+    eventually("a pass meets no conflict", clean_pass).await?;
     sandbox.snapshot().await
 }
 

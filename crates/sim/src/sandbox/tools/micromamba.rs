@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
-use super::PROGRAMS;
+use super::{CONTROLLER_MANAGER, PROGRAMS};
 use crate::sandbox::{
     process::{Process, Scratch},
     wait::within,
@@ -25,10 +25,10 @@ pub(super) struct Micromamba {
 
 impl Micromamba {
     pub(super) fn name() -> String {
-        format!("conda-forge-kubernetes-{KUBERNETES}-etcd-{ETCD}")
+        format!("conda-forge-kubernetes-server-{KUBERNETES}-etcd-{ETCD}")
     }
 
-    /// Keeps the three programs, which need only the system's libraries, and nothing else of the
+    /// Keeps the four programs, which need only the system's libraries, and nothing else of the
     /// environment or of micromamba's package cache.
     pub(super) async fn install(&self, folder: &Path) -> Result<()> {
         let scratch = Scratch::inside(folder)?;
@@ -46,7 +46,7 @@ impl Micromamba {
         })?;
         let status = within(TIME_LIMIT, "micromamba ends", async || process.exit_status()).await?;
         ensure!(status.success(), "micromamba ended with {status}:\n{}", process.log_tail());
-        for program in PROGRAMS {
+        for program in PROGRAMS.into_iter().chain([CONTROLLER_MANAGER]) {
             fs::copy(environment.join("bin").join(program), folder.join(program))
                 .with_context(|| format!("cannot take {program} from conda-forge's packages"))?;
         }

@@ -17,6 +17,8 @@ use self::{envtest::Release, micromamba::Micromamba};
 use super::{path_variable, process::Scratch};
 
 const PROGRAMS: [&str; 3] = ["etcd", "kube-apiserver", "kubectl"];
+/// Only Cluster API's real managers need it, and the envtest release lacks it.
+const CONTROLLER_MANAGER: &str = "kube-controller-manager";
 
 /// A folder that holds etcd, kube-apiserver and kubectl.
 #[derive(Clone, Debug)]
@@ -46,6 +48,14 @@ impl Tools {
     /// The path of kubectl.
     pub fn kubectl(&self) -> PathBuf {
         self.folder.join("kubectl")
+    }
+
+    /// The path of kube-controller-manager: beside the others, or else on `PATH`.
+    pub fn kube_controller_manager(&self) -> Result<PathBuf> {
+        let beside = Some(self.folder.join(CONTROLLER_MANAGER)).filter(|path| is_program(path));
+        beside.or_else(|| find_on_path(CONTROLLER_MANAGER)).with_context(|| {
+            format!("{CONTROLLER_MANAGER} is neither in {} nor on PATH", self.folder.display())
+        })
     }
 
     fn at(folder: &Path) -> Result<Self> {

@@ -122,7 +122,7 @@ async fn micromamba_is_asked_for_conda_forge_alone() {
         arguments="$*"
         until [ "$1" = --prefix ]; do shift; done
         mkdir -p "$2/bin" && cd "$2/bin"
-        echo "$arguments" | tee etcd kube-apiserver kubectl
+        echo "$arguments" | tee etcd kube-apiserver kubectl kube-controller-manager
         chmod +x ./*"#;
     write_script(&program, script);
 
@@ -130,6 +130,8 @@ async fn micromamba_is_asked_for_conda_forge_alone() {
     let tools = provide(&source, &folder.path().join("cache")).await.unwrap();
     let arguments = fs::read_to_string(tools.kubectl()).unwrap();
     assert!(arguments.contains("--override-channels --channel conda-forge --root-prefix"));
+    let beside = tools.etcd().with_file_name("kube-controller-manager");
+    assert_eq!(tools.kube_controller_manager().unwrap(), beside);
 }
 
 #[tokio::test]

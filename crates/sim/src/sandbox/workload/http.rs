@@ -1,7 +1,9 @@
-//! The one call of a workload cluster's API that the operator makes.
+//! A small API for the Nodes, which is all that the operator asks about them. It saves each test
+//! the start of an API server.
 
-use std::{io, net::SocketAddr};
+use std::net::Ipv4Addr;
 
+use anyhow::Result;
 use axum::{
     Json, Router,
     extract::State,
@@ -12,35 +14,25 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
 use super::{Node, Workload};
+use crate::sandbox::{Namespace, kubeconfig, leaks::API_TOKEN, manifests::add_cluster_secret};
 
-pub(in crate::sandbox) async fn serve(listener: TcpListener, workload: Workload) -> io::Result<()> {
-    axum::serve(listener, Router::new().route("/api/v1/nodes", get(list)).with_state(workload))
-        .await
-}
-
-pub(in crate::sandbox) fn kubeconfig(address: SocketAddr) -> String {
-    let config = json!({
-        "apiVersion": "v1",
-        "kind": "Config",
-        "clusters": [{"name": "workload", "cluster": {"server": format!("http://{address}")}}],
-        "users": [{"name": "admin", "user": {"token": crate::sandbox::leaks::WORKLOAD_TOKEN}}],
-        "contexts": [{"name": "admin", "context": {"cluster": "workload", "user": "admin"}}],
-        "current-context": "admin",
-    });
-    config.to_string()
+/// Writes the Secret `<cluster>-kubeconfig`, and answers behind it.
+pub(in crate::sandbox) async fn serve(management: Namespace, workload: Workload) -> Result<()> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+    let server = format!("http://{}", listener.local_addr()?);
+    let data = json!({"value": kubeconfig::with_token(&server, None, API_TOKEN)});
+    add_cluster_secret(&management, workload.cluster(), "kubeconfig", data).await?;
+    let routes = Router::new().route("/api/v1/nodes", get(list)).with_state(workload);
+    Ok(axum::serve(listener, routes).await?)
 }
 
 async fn list(State(workload): State<Workload>, uri: Uri) -> Result<Json<Value>, StatusCode> {
-    let mut state = workload.state();
-    state.requests += 1;
-    if state.is_disconnected {
-        return Err(StatusCode::BAD_GATEWAY);
-    }
+    let nodes = workload.visible_nodes().ok_or(StatusCode::BAD_GATEWAY)?;
     let mut query = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
     let selector = query.find(|(key, _)| key == "fieldSelector").map(|(_, value)| value);
     let name = selector.as_deref().map(|it| it.strip_prefix("metadata.name="));
     let name = name.map(|name| name.ok_or(StatusCode::BAD_REQUEST)).transpose()?;
-    let is_listed = |node: &&Node| !node.is_deleted && name.is_none_or(|name| name == node.name);
-    let items: Value = state.nodes.values().filter(is_listed).map(Node::manifest).collect();
+    let is_listed = |node: &&Node| name.is_none_or(|name| name == node.name);
+    let items: Value = nodes.iter().filter(is_listed).map(Node::manifest).collect();
     Ok(Json(json!({"apiVersion": "v1", "kind": "NodeList", "metadata": {}, "items": items})))
 }

@@ -1,7 +1,8 @@
-//! A simulated workload cluster: Nodes that follow the simulated servers, and an API to list them.
+//! A simulated workload cluster: Nodes that follow the simulated servers, and an API that has them.
 
-mod health_check;
+mod api_server;
 mod http;
+mod joining;
 mod node;
 
 use std::{
@@ -10,14 +11,12 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use tokio::sync::watch;
 
-pub use self::health_check::HealthCheck;
-pub(super) use self::health_check::Verdict;
 pub(super) use self::{
-    http::{kubeconfig, serve},
+    api_server::serve as serve_real_api, http::serve as serve_small_api, joining::follow,
     node::Node,
 };
-use super::Object;
 use crate::hetzner::Observer;
 
 /// The Nodes of one cluster, and what can go wrong with them. A Node is known by its Machine's name.
@@ -28,24 +27,19 @@ pub struct Workload {
     cluster: String,
     hetzner: Observer,
     state: Arc<Mutex<State>>,
+    is_disconnected: watch::Sender<bool>,
 }
 
-#[derive(Clone, Default)]
-pub(super) struct State {
-    pub(super) nodes: BTreeMap<String, Node>,
-    pub(super) is_disconnected: bool,
-    pub(super) health_check: Option<HealthCheck>,
-    requests: usize,
+#[derive(Default)]
+struct State {
+    nodes: BTreeMap<String, Node>,
+    refuses_nodes: bool,
 }
 
 impl Workload {
     pub(super) fn new(cluster: &str, hetzner: Observer) -> Self {
-        Self { cluster: cluster.into(), hetzner, state: Arc::default() }
-    }
-
-    /// Has every Machine of the cluster judged from here on.
-    pub fn check_health(&self, check: HealthCheck) {
-        self.state().health_check = Some(check);
+        let (state, is_disconnected) = Default::default();
+        Self { cluster: cluster.into(), hetzner, state, is_disconnected }
     }
 
     /// The Node reports `Ready=False` until its server reboots.
@@ -65,6 +59,11 @@ impl Workload {
         self.change(machine, |node| node.set(type_, "True", "ProblemDetected"))
     }
 
+    /// Such a condition turns `False`.
+    pub fn clear_condition(&self, machine: &str, type_: &str) -> Result<()> {
+        self.change(machine, |node| node.set(type_, "False", "NoProblem"))
+    }
+
     /// Cuts a Node off from its API server, or lets it return.
     pub fn cut_off(&self, machine: &str, is_cut_off: bool) -> Result<()> {
         self.change(machine, |node| node.is_cut_off = is_cut_off)
@@ -75,31 +74,28 @@ impl Workload {
         self.change(machine, |node| node.is_deleted = true)
     }
 
+    /// Keeps new Nodes from registering, or lets them.
+    pub fn refuse_nodes(&self, refuses: bool) {
+        self.state().refuses_nodes = refuses;
+    }
+
     /// Cuts the management cluster off from this cluster's API server, or lets it return.
     pub fn disconnect(&self, is_disconnected: bool) {
-        self.state().is_disconnected = is_disconnected;
+        self.is_disconnected.send_replace(is_disconnected);
     }
 
-    /// How often the operator has asked for Nodes, with or without an answer.
-    pub fn requests(&self) -> usize {
-        self.state().requests
+    pub(super) fn cluster(&self) -> &str {
+        &self.cluster
     }
 
-    /// Registers the Nodes of new Machines, forgets those of Machines that are gone, and returns
-    /// this cluster's Machines with the state at one moment.
-    pub(super) fn follow<'a>(&self, machines: &'a [Object]) -> (Vec<&'a Object>, State) {
-        let is_ours = |machine: &&Object| machine["spec"]["clusterName"] == *self.cluster;
-        let machines: Vec<_> = machines.iter().filter(is_ours).collect();
-        let mut state = self.state();
-        state.nodes.retain(|name, _| machines.iter().any(|machine| machine.name() == name));
-        for machine in &machines {
-            if !state.nodes.contains_key(machine.name())
-                && let Some(node) = Node::join(machine, &self.hetzner)
-            {
-                state.nodes.insert(machine.name().into(), node);
-            }
-        }
-        (machines, state.clone())
+    /// The Nodes that the management cluster would read now, unless it is cut off.
+    pub(super) fn visible_nodes(&self) -> Option<Vec<Node>> {
+        let nodes = self.nodes().into_values().filter(|node| !node.is_deleted);
+        (!*self.is_disconnected.borrow()).then(|| nodes.collect())
+    }
+
+    fn nodes(&self) -> BTreeMap<String, Node> {
+        self.state().nodes.clone()
     }
 
     fn change(&self, machine: &str, change: impl FnOnce(&mut Node)) -> Result<()> {

@@ -1,24 +1,40 @@
-//! One Node, which lives as long as the install that it joined from.
+//! One Node, as its kubelet and the node controller keep it.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::{hetzner::Observer, sandbox::Object};
+use crate::hetzner::Observer;
 
+/// Cluster API reconciles a health check at each, which it otherwise never does over its threshold.
+const HEARTBEAT: Duration = Duration::from_secs(10);
+const PRESSURES: [(&str, &str); 3] = [
+    ("MemoryPressure", "KubeletHasSufficientMemory"),
+    ("DiskPressure", "KubeletHasNoDiskPressure"),
+    ("PIDPressure", "KubeletHasSufficientPID"),
+];
+const CONTROL_PLANE_ROLE: &str = "node-role.kubernetes.io/control-plane";
+
+/// It lives as long as the install that it joined from.
 #[derive(Clone, Default)]
 pub(in crate::sandbox) struct Node {
     pub(in crate::sandbox) name: String,
+    pub(in crate::sandbox) provider_id: String,
     pub(in crate::sandbox) conditions: BTreeMap<String, NodeCondition>,
     pub(in crate::sandbox) is_deleted: bool,
+    pub(super) is_control_plane: bool,
+    pub(super) version: String,
     pub(super) server: u32,
+    /// How many installs the server had had when the Node joined.
+    pub(super) installs: usize,
     /// The ID of the boot that has no container runtime.
     pub(super) runtime_stopped_in: Option<String>,
     pub(super) kubelet_is_dead: bool,
     pub(super) is_cut_off: bool,
-    /// How many installs the server had had when the Node joined.
-    installs: usize,
+    /// The boot from which the kubelet has last reported, and when.
+    pub(super) boot_id: Option<String>,
+    pub(super) heartbeat: Timestamp,
 }
 
 #[derive(Clone)]
@@ -29,25 +45,31 @@ pub(in crate::sandbox) struct NodeCondition {
 }
 
 impl Node {
-    /// The Node of a Machine whose server has run its bootstrap data.
-    pub(super) fn join(machine: &Object, hetzner: &Observer) -> Option<Self> {
-        let server = machine.server_id()?;
-        let seen = hetzner.server(server);
-        let (name, installs) = (format!("bm-{}", machine.name()), seen.installs.len());
-        let mut node = Self { name, server, installs, ..Self::default() };
-        node.follow(hetzner);
-        seen.bootstrapped.then_some(node)
-    }
-
     pub(super) fn follow(&mut self, hetzner: &Observer) {
         let server = hetzner.server(self.server);
         let runs = server.bootstrapped && server.installs.len() == self.installs;
         if !runs || self.kubelet_is_dead || self.is_cut_off {
-            self.set("Ready", "Unknown", "NodeStatusUnknown");
-        } else if server.boot_id == self.runtime_stopped_in {
+            for type_ in PRESSURES.map(|(type_, _)| type_).into_iter().chain(["Ready"]) {
+                self.set(type_, "Unknown", "NodeStatusUnknown");
+            }
+            return;
+        }
+
+        let (now, has_runtime) = (Timestamp::now(), server.boot_id != self.runtime_stopped_in);
+        // A kubelet that has just started is not ready at first, so `Ready` dates from its boot.
+        if server.boot_id != self.boot_id || !has_runtime {
             self.set("Ready", "False", "KubeletNotReady");
-        } else {
+        }
+        if has_runtime {
             self.set("Ready", "True", "KubeletReady");
+        }
+        for (type_, reason) in PRESSURES {
+            self.set(type_, "False", reason);
+        }
+        self.boot_id = server.boot_id;
+        let has_news = self.conditions.values().any(|it| it.since > self.heartbeat);
+        if has_news || self.heartbeat + HEARTBEAT <= now {
+            self.heartbeat = Timestamp::now();
         }
     }
 
@@ -60,9 +82,34 @@ impl Node {
 
     pub(super) fn manifest(&self) -> Value {
         let conditions = self.conditions.iter().map(|(type_, it)| {
-            let since = format!("{:.0}", it.since);
-            json!({"type": type_, "status": it.status, "reason": it.reason, "lastTransitionTime": since})
+            json!({
+                "type": type_,
+                "status": it.status,
+                "reason": it.reason,
+                "lastTransitionTime": format!("{:.0}", it.since),
+                "lastHeartbeatTime": format!("{:.0}", self.heartbeat),
+            })
         });
-        json!({"metadata": {"name": self.name}, "status": {"conditions": Value::from_iter(conditions)}})
+        let mut manifest = json!({
+            "apiVersion": "v1",
+            "kind": "Node",
+            "metadata": {"name": self.name},
+            "spec": {"providerID": self.provider_id},
+            "status": {
+                "conditions": Value::from_iter(conditions),
+                "nodeInfo": {
+                    "bootID": self.boot_id,
+                    "kubeletVersion": self.version,
+                    "architecture": "amd64",
+                    "operatingSystem": "linux",
+                },
+            },
+        });
+        if self.is_control_plane {
+            manifest["metadata"]["labels"] = json!({CONTROL_PLANE_ROLE: ""});
+            manifest["spec"]["taints"] =
+                json!([{"key": CONTROL_PLANE_ROLE, "effect": "NoSchedule"}]);
+        }
+        manifest
     }
 }

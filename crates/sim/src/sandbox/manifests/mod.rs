@@ -1,11 +1,20 @@
 //! The manifests that a user would write for a cluster, a host and a machine.
 
+mod health_check;
+mod pool;
+
 use anyhow::{Context, Result};
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
 use ssh_key::{LineEnding, PrivateKey, private::Ed25519Keypair};
 
-use super::{Kind, Namespace, Object, ROBOT_PASSWORD, ROBOT_USER, capi::CLUSTER_NAME_LABEL};
+pub use self::health_check::HealthCheck;
+pub(super) use self::pool::Pool;
+pub use self::pool::Servers;
+use super::{
+    Kind, Namespace, Object, ROBOT_PASSWORD, ROBOT_USER, free_address,
+    kind::{CLUSTER_NAME_LABEL, CLUSTER_SECRET},
+};
 
 /// The image that a machine installs unless told otherwise.
 const IMAGE_PATH: &str = "/root/.oldroot/nfs/images/Ubuntu-2404-noble-amd64-base.tar.zst";
@@ -14,7 +23,8 @@ const IMAGE_PATH: &str = "/root/.oldroot/nfs/images/Ubuntu-2404-noble-amd64-base
 #[must_use = "nothing is created until this is awaited"]
 pub struct Manifests<'a> {
     namespace: &'a Namespace,
-    /// In the order of application, with the object of ironherd's kind last.
+    /// In the order of application, with each before those that refer to it: Cluster API waits
+    /// for half a minute when a reference leads nowhere.
     documents: Result<Vec<Document>>,
 }
 
@@ -30,7 +40,7 @@ enum Role {
     Main,
     Owner,
     Secret,
-    SshKey,
+    Other,
 }
 
 impl Document {
@@ -55,16 +65,28 @@ impl<'a> Manifests<'a> {
     }
 
     pub(super) fn cloud_machine(namespace: &'a Namespace, name: &str, cluster: &str) -> Self {
-        let spec = json!({"spec": {"type": "cx23", "imageName": "ubuntu-24.04"}});
-        Self { namespace, documents: Ok(machine(name, cluster, Kind::CloudMachine, spec)) }
+        let documents = machine(name, cluster, Kind::CloudMachine, cloud_spec());
+        Self { namespace, documents: Ok(documents) }
     }
 
-    /// Adjusts the HetznerCluster, host or machine by a JSON merge patch.
+    /// Has a cluster name the KubeadmControlPlane of its own name, and gives it an endpoint of its own.
+    pub fn under_kubeadm(self) -> Self {
+        let name = self.documents.iter().flatten().find(|document| document.role == Role::Owner);
+        let reference = name.map(|cluster| Kind::KubeadmControlPlane.reference(&cluster.name));
+        match free_address() {
+            Ok(address) => self
+                .with(json!({"spec": {"controlPlaneEndpoint": {"port": address.port()}}}))
+                .with_owner(json!({"spec": {"controlPlaneRef": reference}})),
+            Err(error) => Self { documents: Err(error), ..self },
+        }
+    }
+
+    /// Adjusts the HetznerCluster, host, machine or machine template by a JSON merge patch.
     pub fn with(self, patch: Value) -> Self {
         self.patch(Role::Main, &patch)
     }
 
-    /// Adjusts Cluster API's Cluster or Machine.
+    /// Adjusts Cluster API's Cluster, Machine, MachineDeployment or KubeadmControlPlane.
     pub fn with_owner(self, patch: Value) -> Self {
         self.patch(Role::Owner, &patch)
     }
@@ -96,11 +118,14 @@ impl<'a> IntoFuture for Manifests<'a> {
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {
-            let mut last = Object::default();
-            for Document { kind, name, body, .. } in self.documents? {
-                last = self.namespace.apply(kind, &name, body).await?;
+            let mut main = Object::default();
+            for Document { role, kind, name, body } in self.documents? {
+                let applied = self.namespace.apply(kind, &name, body).await?;
+                if role == Role::Main {
+                    main = applied;
+                }
             }
-            Ok(last)
+            Ok(main)
         })
     }
 }
@@ -108,7 +133,7 @@ impl<'a> IntoFuture for Manifests<'a> {
 fn cluster(name: &str) -> Result<Vec<Document>> {
     let (robot, rescue_key) = (format!("{name}-robot"), format!("{name}-rescue-key"));
     let login = json!({"stringData": {"robot-user": ROBOT_USER, "robot-password": ROBOT_PASSWORD}});
-    let owner = json!({"spec": {"infrastructureRef": reference(Kind::HetznerCluster, name)}});
+    let owner = json!({"spec": {"infrastructureRef": Kind::HetznerCluster.reference(name)}});
     let main = json!({"spec": {
         "controlPlaneEndpoint": {"host": "127.0.0.1", "port": 6443},
         "controlPlaneLoadBalancer": {"enabled": false},
@@ -123,28 +148,49 @@ fn cluster(name: &str) -> Result<Vec<Document>> {
         Document::new(Role::Secret, Kind::Secret, &robot, login),
         key_secret(&rescue_key)?,
         key_secret(&os_key(name))?,
-        Document::new(Role::Owner, Kind::Cluster, name, owner),
         Document::new(Role::Main, Kind::HetznerCluster, name, main),
+        Document::new(Role::Owner, Kind::Cluster, name, owner),
     ])
 }
 
 fn machine(name: &str, cluster: &str, kind: Kind, main: Value) -> Vec<Document> {
     let bootstrap = format!("{name}-bootstrap");
-    let data = json!({
-        "metadata": {"labels": {CLUSTER_NAME_LABEL: cluster}},
-        "type": "cluster.x-k8s.io/secret",
-        "stringData": {"format": "cloud-config", "value": bootstrap_data(name)},
-    });
+    let data = bootstrap_secret(cluster, name);
     let owner = json!({"spec": {
         "clusterName": cluster,
         "bootstrap": {"dataSecretName": bootstrap},
-        "infrastructureRef": reference(kind, name),
+        "infrastructureRef": kind.reference(name),
     }});
     vec![
         Document::new(Role::Secret, Kind::Secret, &bootstrap, data),
-        Document::new(Role::Owner, Kind::Machine, name, owner),
         Document::new(Role::Main, kind, name, main),
+        Document::new(Role::Owner, Kind::Machine, name, owner),
     ]
+}
+
+pub(super) fn bootstrap_secret(cluster: &str, machine: &str) -> Value {
+    cluster_secret(cluster, json!({"format": "cloud-config", "value": bootstrap_data(machine)}))
+}
+
+/// Cluster API's cache ignores a Secret without this label.
+fn cluster_secret(cluster: &str, data: Value) -> Value {
+    let metadata = json!({"labels": {CLUSTER_NAME_LABEL: cluster}});
+    json!({"metadata": metadata, "type": CLUSTER_SECRET, "stringData": data})
+}
+
+/// Applies the Secret `<cluster>-<purpose>`.
+pub(super) async fn add_cluster_secret(
+    namespace: &Namespace,
+    cluster: &str,
+    purpose: &str,
+    data: Value,
+) -> Result<()> {
+    let name = format!("{cluster}-{purpose}");
+    namespace.apply(Kind::Secret, &name, cluster_secret(cluster, data)).await.map(drop)
+}
+
+fn cloud_spec() -> Value {
+    json!({"spec": {"type": "cx23", "imageName": "ubuntu-24.04"}})
 }
 
 fn dedicated_spec(cluster: &str, ssh_port: u16) -> Value {
@@ -166,10 +212,6 @@ pub fn bootstrap_data(machine: &str) -> String {
     format!("#cloud-config\nruncmd:\n  - kubeadm join --token join-token-of-{machine}\n")
 }
 
-fn reference(kind: Kind, name: &str) -> Value {
-    json!({"apiGroup": kind.resource().group, "kind": kind.to_string(), "name": name})
-}
-
 fn os_key(cluster: &str) -> String {
     format!("{cluster}-os-key")
 }
@@ -187,5 +229,5 @@ fn key_secret(name: &str) -> Result<Document> {
         "ssh-publickey": key.public_key().to_openssh()?,
         "ssh-privatekey": *key.to_openssh(LineEnding::LF)?,
     }});
-    Ok(Document::new(Role::SshKey, Kind::Secret, name, body))
+    Ok(Document::new(Role::Other, Kind::Secret, name, body))
 }

@@ -1,5 +1,10 @@
 //! A real etcd and kube-apiserver on loopback.
 
+mod access;
+mod crds;
+mod managers;
+mod webhooks;
+
 use std::{
     ffi::OsStr,
     net::SocketAddr,
@@ -16,29 +21,30 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig},
     runtime::{conditions::is_crd_established, wait::Condition},
 };
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::{
     process::Command,
     sync::{Mutex, OnceCell},
 };
 
+use self::{access::Access, managers::Managers};
+pub use self::{managers::cluster_api_folder, webhooks::WebhookServer};
 use super::{
     Tools,
     audit::{self, ApiRequest},
-    capi, eventually, path_variable,
+    authority::Authority,
+    eventually, path_variable,
     process::{Process, Scratch, free_address, read_log},
+    wait::{START_LIMIT, within},
     workspace_root,
 };
 
 /// The ServiceAccount to which `deploy/rbac.yaml` binds its roles.
 const OPERATOR_USER: &str = "system:serviceaccount:ironherd-system:ironherd";
-const OPERATOR_GROUPS: &str = "system:serviceaccounts,system:serviceaccounts:ironherd-system";
 
-/// An API server with ironherd's CRDs and RBAC rules and Cluster API's CRDs.
-///
-/// There is no controller manager, and so **no garbage collector**: an object stays when its owner
-/// goes, and a deleted namespace never empties.
+/// An API server with its storage.
 pub struct ControlPlane {
+    managers: OnceCell<Managers>,
     processes: Mutex<Processes>,
     storage: SocketAddr,
     address: SocketAddr,
@@ -63,18 +69,50 @@ impl ControlPlane {
         started.as_ref().map(Arc::clone).map_err(|error| anyhow!("{error:#}"))
     }
 
-    /// Starts a control plane that ends when it is dropped.
+    /// Starts a management cluster that ends when it is dropped. It has ironherd's CRDs and RBAC
+    /// rules and Cluster API's CRDs, and with `CAPI_BIN` also Cluster API's managers.
     pub async fn start() -> Result<Self> {
+        let programs = cluster_api_folder()?;
+        let mut objects = crds::own()?;
+        let mut files = vec![workspace_root().join("deploy/rbac.yaml")];
+        match (&programs, path_variable("CAPI_CRDS")) {
+            (Some(folder), _) => objects.extend(managers::components(folder)?),
+            (None, Some(folder)) => {
+                ensure!(folder.is_dir(), "CAPI_CRDS: {} is no folder", folder.display());
+                files.push(folder);
+            }
+            (None, None) => objects.extend(crds::schemaless()),
+        }
+        let this = Self::empty().await?;
+        this.install(&objects, &files).await?;
+        if let Some(folder) = programs {
+            this.start_managers(&folder).await?;
+        }
+        Ok(this)
+    }
+
+    /// Starts one in which nothing is installed.
+    pub async fn empty() -> Result<Self> {
+        Self::signed_by(&Authority::generate()?, &[]).await
+    }
+
+    /// The same, for the clients of `authority`, which may also reach it under these `names`.
+    pub(super) async fn signed_by(authority: &Authority, names: &[String]) -> Result<Self> {
         let tools = Tools::find().await?;
         let scratch = Scratch::new()?;
         let (storage, address) = (free_address()?, free_address()?);
-        let access = Access::grant(&scratch, address)?;
+        let access = Access::grant(&scratch, address, authority, names)?;
         let etcd = spawn_etcd(&tools, &scratch, storage)?;
         let processes = Mutex::new(Processes { apiserver: None, etcd });
-        let this = Self { processes, storage, address, scratch, tools, access };
+        let managers = OnceCell::new();
+        let this = Self { managers, processes, storage, address, scratch, tools, access };
         this.restart_apiserver().await?;
-        this.install().await?;
         Ok(this)
+    }
+
+    /// Where the API server listens.
+    pub fn address(&self) -> SocketAddr {
+        self.address
     }
 
     /// The programs in use.
@@ -135,7 +173,7 @@ impl ControlPlane {
             self.address,
         )?);
         let client = self.client().await?;
-        let ready = eventually("the API server is ready", async || {
+        let ready = within(START_LIMIT, "the API server is ready", async || {
             etcd.ensure_running()?;
             apiserver.ensure_running()?;
             let request = axum::http::Request::get("/readyz").body(Vec::new())?;
@@ -145,21 +183,38 @@ impl ControlPlane {
         Ok(())
     }
 
-    async fn install(&self) -> Result<()> {
-        let mut crds = ironherd_api::crds();
-        let mut manifests = vec![workspace_root().join("deploy/rbac.yaml")];
-        match path_variable("CAPI_CRDS") {
-            Some(folder) => {
-                ensure!(folder.is_dir(), "CAPI_CRDS: {} is no folder", folder.display());
-                manifests.push(folder);
-            }
-            None => crds.extend(capi::stand_in_crds()?),
-        }
-        let list = json!({"apiVersion": "v1", "kind": "List", "items": crds});
-        manifests.push(self.scratch.write("crds.json", list.to_string())?);
+    /// Starts kube-controller-manager and the managers from the folder `programs`, as the
+    /// Deployments of Cluster API say, which must be installed. They end with the control plane.
+    pub async fn start_managers(&self, programs: &Path) -> Result<()> {
+        self.managers
+            .get_or_try_init(async || Managers::start(self, programs).await)
+            .await
+            .map(drop)
+    }
 
-        let files = manifests.iter().flat_map(|path| ["--filename".as_ref(), path.as_os_str()]);
-        self.kubectl([OsStr::new("create")].into_iter().chain(files)).await?;
+    /// Whether Cluster API's own managers run here. If not, each sandbox has stand-ins.
+    pub fn has_managers(&self) -> bool {
+        self.managers.initialized()
+    }
+
+    /// Fails if one of the managers has ended.
+    pub(super) fn ensure_managers_run(&self) -> Result<()> {
+        self.managers.get().map_or(Ok(()), Managers::ensure_running)
+    }
+
+    /// The end of what the managers have logged about a namespace.
+    pub(super) fn managers_log(&self, namespace: &str) -> Option<String> {
+        Some(self.managers.get()?.log_about(namespace))
+    }
+
+    /// Creates objects as the administrator, and waits until every CRD is established.
+    async fn install(&self, objects: &[Value], files: &[PathBuf]) -> Result<()> {
+        let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
+        let list = [self.scratch.write("objects.json", list.to_string())?];
+        let files = files.iter().chain(&list);
+        let files = files.flat_map(|path| ["--filename".as_ref(), path.as_os_str()]);
+        self.kubectl(["create", "--validate=false"].map(OsStr::new).into_iter().chain(files))
+            .await?;
 
         let crds = Api::<CustomResourceDefinition>::all(self.client().await?);
         eventually("the CRDs are established", async || {
@@ -170,53 +225,12 @@ impl ControlPlane {
     }
 }
 
-pub(super) async fn connect(kubeconfig: &Path) -> Result<Client> {
+async fn connect(kubeconfig: &Path) -> Result<Client> {
     let kubeconfig = Kubeconfig::read_from(kubeconfig)?;
     let mut config =
         Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
     config.proxy_url = None;
     Ok(config.try_into()?)
-}
-
-/// The kubeconfig files of the two users.
-struct Access {
-    admin: PathBuf,
-    operator: PathBuf,
-}
-
-impl Access {
-    /// Also writes the keys and tokens that [`spawn_apiserver`] names.
-    fn grant(scratch: &Scratch, address: SocketAddr) -> Result<Self> {
-        let serving = rcgen::generate_simple_self_signed([address.ip().to_string()])?;
-        let certificate = scratch.write("serving.crt", serving.cert.pem())?;
-        scratch.write("serving.key", serving.signing_key.serialize_pem())?;
-        let signing = rcgen::KeyPair::generate()?;
-        scratch.write("signing.key", signing.serialize_pem())?;
-        scratch.write("signing.pub", signing.public_key_pem())?;
-
-        let mut tokens = String::new();
-        let mut add_user = |file: &str, user: &str, groups: &str| {
-            let token = hex::encode(rand::random::<[u8; 16]>());
-            tokens += &format!("{token},{user},{user},\"{groups}\"\n");
-            let server = format!("https://{address}");
-            let kubeconfig = json!({
-                "apiVersion": "v1",
-                "kind": "Config",
-                "clusters": [{
-                    "name": "sandbox",
-                    "cluster": {"server": server, "certificate-authority": certificate},
-                }],
-                "users": [{"name": user, "user": {"token": token}}],
-                "contexts": [{"name": "sandbox", "context": {"cluster": "sandbox", "user": user}}],
-                "current-context": "sandbox",
-            });
-            scratch.write(file, kubeconfig.to_string())
-        };
-        let admin = add_user("admin.kubeconfig", "admin", "system:masters")?;
-        let operator = add_user("operator.kubeconfig", OPERATOR_USER, OPERATOR_GROUPS)?;
-        scratch.write("tokens.csv", tokens)?;
-        Ok(Self { admin, operator })
-    }
 }
 
 fn spawn_etcd(tools: &Tools, scratch: &Arc<Scratch>, address: SocketAddr) -> Result<Process> {
@@ -253,8 +267,11 @@ fn spawn_apiserver(
             "--endpoint-reconciler-type=none",
             "--tls-cert-file=serving.crt",
             "--tls-private-key-file=serving.key",
+            "--client-ca-file=ca.crt",
             "--token-auth-file=tokens.csv",
             "--authorization-mode=RBAC",
+            // No controller would take the taint off a Node again.
+            "--disable-admission-plugins=TaintNodesByCondition",
             "--service-account-issuer=https://sandbox.invalid",
             "--service-account-key-file=signing.pub",
             "--service-account-signing-key-file=signing.key",

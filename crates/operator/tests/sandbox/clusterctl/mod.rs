@@ -1,0 +1,1 @@
+//! What only Cluster API's real programs can show. These tests need `CAPI_BIN`.

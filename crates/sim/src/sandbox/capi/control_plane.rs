@@ -1,0 +1,122 @@
+//! What a KubeadmControlPlane does with its Machines, one at a time. It rolls nothing out.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::{
+    HEALTH_CHECK_SUCCEEDED, Pass,
+    owner::{self, Action, controlled_by, replicas},
+    write::{Draft, ensure_deleting, finalizer_patch, give_to_cluster, update},
+};
+use crate::sandbox::{
+    Kind, Object,
+    kind::{CLUSTER_NAME_LABEL, CONTROL_PLANE_LABEL},
+};
+
+const KIND: Kind = Kind::KubeadmControlPlane;
+const FINALIZER: &str = "kubeadm.controlplane.cluster.x-k8s.io";
+const API_SERVER_HEALTHY: &str = "APIServerPodHealthy";
+
+pub(super) async fn reconcile(pass: &Pass<'_>, cluster: &Object, owner: &Object) -> Result<()> {
+    let machines = controlled_by(owner, pass.seen.all(Kind::Machine));
+    if owner.is_deleting() {
+        return delete(pass, cluster, owner, &machines).await;
+    }
+    let owner = &update(pass.api, KIND, owner, finalizer_patch(owner, FINALIZER, true)).await?;
+    let template = &owner["spec"]["machineTemplate"]["spec"]["infrastructureRef"];
+    if let Some(template) = pass.resolve(template) {
+        give_to_cluster(pass.api, template, cluster).await?;
+    }
+    if !cluster.is_provisioned() {
+        return Ok(());
+    }
+
+    if machines.iter().any(|machine| machine.node_name().is_some()) {
+        let mut draft = Draft::of(owner);
+        draft.status()["initialization"]["controlPlaneInitialized"] = true.into();
+        draft.save(pass.api, KIND).await?;
+    }
+    for machine in machines {
+        let mut draft = Draft::of(machine);
+        match machine.condition("NodeReady").reason {
+            "NodeReady" | "NodeNotReady" => draft.set(API_SERVER_HEALTHY, "True", "Running", ""),
+            _ => draft.set(API_SERVER_HEALTHY, "Unknown", "InspectionFailed", ""),
+        }
+        draft.save(pass.api, Kind::Machine).await?;
+    }
+    owner::act(pass, owner, |machines| plan(cluster, owner, machines)).await
+}
+
+/// Nothing else happens while a Machine is being deleted, so its successor comes only afterwards.
+fn plan<'m>(cluster: &Object, owner: &Object, machines: &[&'m Object]) -> Vec<Action<'m>> {
+    let (recovered, failed) = (owner::forgive(machines), owner::given_up(machines));
+    let is_deleting = machines.iter().any(|machine| machine.is_deleting());
+    if !recovered.is_empty() {
+        return recovered;
+    }
+    if let Some(first) = failed.first() {
+        let is_initialized = owner["status"]["initialization"]["controlPlaneInitialized"] == true;
+        let is_joining = |machine: &&Object| {
+            machine.node_name().is_none() && !machine.condition(HEALTH_CHECK_SUCCEEDED).is_false()
+        };
+        return if is_initialized && machines.len() == 1 {
+            owner::refuse(&failed, "MachineCannotBeRemediated")
+        } else if is_deleting || machines.iter().any(is_joining) {
+            owner::refuse(&failed, "RemediationDeferred")
+        } else {
+            vec![Action::Remediate(first)]
+        };
+    }
+
+    let is_stable = machines.iter().all(|it| it.condition(API_SERVER_HEALTHY).is_true());
+    let oldest = machines.iter().min_by_key(|machine| machine.text("/metadata/creationTimestamp"));
+    match oldest {
+        _ if is_deleting || !is_stable => vec![],
+        _ if machines.len() < replicas(owner) => {
+            vec![Action::Create(next(cluster, owner, machines))]
+        }
+        Some(oldest) if machines.len() > replicas(owner) => vec![Action::Delete(oldest)],
+        _ => vec![],
+    }
+}
+
+/// The next Machine goes to the failure domain that has the fewest.
+fn next(cluster: &Object, owner: &Object, machines: &[&Object]) -> Value {
+    let mut machine = json!({
+        "metadata": {"labels": {
+            CLUSTER_NAME_LABEL: cluster.name(),
+            CONTROL_PLANE_LABEL: "",
+            "cluster.x-k8s.io/control-plane-name": owner.name(),
+        }},
+        "spec": {
+            "clusterName": cluster.name(),
+            "version": owner["spec"]["version"],
+            "infrastructureRef": owner["spec"]["machineTemplate"]["spec"]["infrastructureRef"],
+        },
+    });
+    let domains = cluster.items("/status/failureDomains").iter();
+    let domains = domains.filter(|it| it["controlPlane"] == true).map(|it| &it["name"]);
+    let usage =
+        |name: &&Value| machines.iter().filter(|it| it["spec"]["failureDomain"] == **name).count();
+    if let Some(domain) = domains.min_by_key(usage) {
+        machine["spec"]["failureDomain"] = domain.clone();
+    }
+    machine
+}
+
+/// It waits for the workers, whoever has deleted it.
+async fn delete(
+    pass: &Pass<'_>,
+    cluster: &Object,
+    owner: &Object,
+    machines: &[&Object],
+) -> Result<()> {
+    if machines.is_empty() {
+        update(pass.api, KIND, owner, finalizer_patch(owner, FINALIZER, false)).await?;
+    } else if pass.seen.of_cluster(Kind::Machine, cluster.name()).len() == machines.len() {
+        for machine in machines {
+            ensure_deleting(pass.api, Kind::Machine, machine).await?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,1 @@
+//! The real `clusterctl`, from the folder `CAPI_BIN`.

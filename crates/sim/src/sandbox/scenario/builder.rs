@@ -1,0 +1,145 @@
+//! The settings of a sandbox, and its start.
+
+use std::{
+    path::PathBuf,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use anyhow::Result;
+
+use super::Sandbox;
+use crate::{
+    hetzner::{Simulator, Timing, cloud::Project},
+    sandbox::{
+        CLOUD_TOKEN, ControlPlane, Kind, Namespace, Operator, ROBOT_PASSWORD, ROBOT_USER,
+        capi::{self, Workloads},
+        mirror::Mirror,
+        task::Task,
+        wait::{PATIENCE, PATIENCE_WITH_MANAGERS},
+    },
+};
+
+/// The settings of a [`Sandbox`].
+#[must_use]
+pub struct Builder {
+    binary: PathBuf,
+    flags: Vec<String>,
+    timing: Timing,
+    namespace: String,
+    patience: Option<Duration>,
+    hetzner: Option<(Arc<Simulator>, Project)>,
+    control_plane: Option<Arc<ControlPlane>>,
+    starts_operator: bool,
+}
+
+impl Sandbox {
+    /// Prepares a sandbox that runs `binary` as the operator.
+    pub fn builder(binary: impl Into<PathBuf>) -> Builder {
+        Builder {
+            binary: binary.into(),
+            flags: Vec::new(),
+            timing: Timing::default(),
+            namespace: format!("test-{:08x}", rand::random::<u32>()),
+            patience: None,
+            hetzner: None,
+            control_plane: None,
+            starts_operator: true,
+        }
+    }
+}
+
+impl Builder {
+    /// Gives the operator a `--flag=value`, in place of any earlier value of that flag.
+    pub fn flag(mut self, flag: impl Into<String>) -> Self {
+        self.flags.push(flag.into());
+        self
+    }
+
+    /// Sets how long the simulated servers take.
+    pub fn timing(self, timing: Timing) -> Self {
+        Self { timing, ..self }
+    }
+
+    /// Names the namespace, which otherwise gets a random name.
+    pub fn namespace(self, name: &str) -> Self {
+        Self { namespace: name.into(), ..self }
+    }
+
+    /// Sets the deadline of each wait, which otherwise is 90 seconds, or five minutes with `CAPI_BIN`.
+    pub fn patience(self, patience: Duration) -> Self {
+        Self { patience: Some(patience), ..self }
+    }
+
+    /// Uses this control plane instead of the [shared](ControlPlane::shared) one.
+    pub fn control_plane(self, control_plane: ControlPlane) -> Self {
+        Self { control_plane: Some(Arc::new(control_plane)), ..self }
+    }
+
+    /// Takes the namespace's name and the simulated Hetzner from `source`, as the target of a move
+    /// does. One of the two needs a [control plane](Self::control_plane) of its own.
+    pub fn successor_of(self, source: &Sandbox) -> Self {
+        let hetzner = Some((Arc::clone(&source.hetzner), source.cloud.clone()));
+        Self { hetzner, namespace: source.namespace().into(), ..self }
+    }
+
+    /// Leaves the operator stopped until [`Operator::restart`].
+    pub fn operator_stopped(self) -> Self {
+        Self { starts_operator: false, ..self }
+    }
+
+    /// Starts the sandbox, on the current runtime.
+    pub async fn start(self) -> Result<Sandbox> {
+        let control_plane = match self.control_plane {
+            Some(own) => own,
+            None => ControlPlane::shared().await?,
+        };
+        let namespace = Namespace::create(control_plane.client().await?, self.namespace).await?;
+        let (hetzner, cloud) = match self.hetzner {
+            Some(shared) => shared,
+            None => {
+                let hetzner = Simulator::start(self.timing).await?;
+                hetzner.add_account(ROBOT_USER, ROBOT_PASSWORD);
+                let cloud = hetzner.add_project(CLOUD_TOKEN);
+                (Arc::new(hetzner), cloud)
+            }
+        };
+
+        let mut flags = vec![
+            format!("--namespace={}", namespace.namespace()),
+            format!("--robot-url={}", hetzner.robot_url()),
+            format!("--hcloud-url={}", hetzner.cloud_url()),
+            format!("--rescue-ssh-port={}", hetzner.ssh_port()),
+        ];
+        flags.extend(self.flags);
+        let operator = Operator::new(&self.binary, control_plane.operator_kubeconfig(), &flags)?;
+        if self.starts_operator {
+            operator.restart()?;
+        }
+        let (kinds, patience) = if control_plane.has_managers() {
+            ([&Kind::PROVIDER[..], &[Kind::KubeadmConfig]].concat(), PATIENCE_WITH_MANAGERS)
+        } else {
+            (Kind::all().collect(), PATIENCE)
+        };
+        let (mirror, watches) = Mirror::start(namespace.clone(), kinds);
+        let (workloads, mut tasks) = (Workloads::default(), vec![watches]);
+        if !control_plane.has_managers() {
+            let (namespace, mirror) = (namespace.clone(), mirror.clone());
+            tasks.push(Task::spawn(|errors| {
+                capi::run(namespace, mirror, workloads.clone(), errors)
+            }));
+        }
+        let (tasks, patience) = (Mutex::new(tasks), self.patience.unwrap_or(patience));
+        Ok(Sandbox {
+            operator,
+            tasks,
+            mirror,
+            workloads,
+            hetzner,
+            cloud,
+            namespace,
+            control_plane,
+            patience,
+        })
+    }
+}
