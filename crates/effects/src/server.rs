@@ -1,6 +1,7 @@
 //! A server's entry in Robot's list, and its resets.
 
 use hetzner_robot::Error;
+use hetzner_robot::limits::{LimitsApi, Quota};
 use hetzner_robot::reset::{self, OperatingStatus, ResetApi};
 use hetzner_robot::server::{self, ServerNumber, ServerStatus};
 use ironherd_core::effect::{Reply, ResetOptions, ResetType, Server};
@@ -29,4 +30,34 @@ pub async fn reset_options(api: &impl ResetApi, server: ServerNumber) -> Result<
     let offered = RESET_TYPES.into_iter().filter(|(_, theirs)| options.types.contains(theirs));
     let powered_off = options.operating_status == Some(OperatingStatus::ShutOff);
     Ok(Reply::ResetOptions(ResetOptions::new(offered.map(|(ours, _)| ours).collect(), powered_off)))
+}
+
+/// The options for a reset that is needed now. The cloud controller manager can spend the quota for
+/// reading them, which must not stop a repair. Every server that can be reset has the reset button.
+pub async fn reset_options_or_hardware(
+    api: &impl ResetApi,
+    server: ServerNumber,
+) -> Result<Reply, Error> {
+    match reset_options(api, server).await {
+        Err(Error::RateLimited { .. }) => {
+            Ok(Reply::ResetOptions(ResetOptions::new(vec![ResetType::Hardware], false)))
+        }
+        read => read,
+    }
+}
+
+/// Sends a reset. While the power state cannot be read, only Robot's confirmation shows that the
+/// server is off. The reset has then done nothing, so the power button is pressed as well.
+pub async fn send_reset(
+    api: &(impl ResetApi + LimitsApi),
+    server: ServerNumber,
+    kind: reset::ResetType,
+) -> Result<Reply, Error> {
+    let is_blind =
+        kind == reset::ResetType::Hardware && api.usage(Quota::ResetRead).next_slot.is_some();
+    let sent = api.send_reset(server, kind).await?;
+    if is_blind && sent.operating_status == Some(OperatingStatus::ShutOff) {
+        api.send_reset(server, reset::ResetType::Power).await?;
+    }
+    Ok(Reply::Done)
 }

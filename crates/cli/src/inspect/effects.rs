@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use hetzner_robot::reset::ResetApi;
 use hetzner_robot::server::Server;
 use hetzner_robot::{Client, Error, ErrorCode};
 use ironherd_core::effect::{Effect, Fault, Outcome, Reply, RobotCall, SshCall};
@@ -70,13 +69,13 @@ impl Effects {
         Ok(match call {
             RobotCall::CheckAccess(_) | RobotCall::ReserveReset(..) => Ok(Reply::Done),
             RobotCall::FindServer(_) => Ok(Reply::Server(Some(server::listed(&self.server)))),
-            RobotCall::ResetOptions(_) => server::reset_options(client, number).await,
+            RobotCall::ResetOptions(_) => server::reset_options_or_hardware(client, number).await,
             RobotCall::ArmRescue(_, keys) => {
                 self.key_in_robot = Some(keys.temporary.fingerprint.clone());
                 rescue_boot::arm(client, client, number, keys).await.map(done)
             }
             RobotCall::Reset(_, wanted) if let Some(kind) = server::reset_type(*wanted) => {
-                client.send_reset(number, kind).await.map(done)
+                server::send_reset(client, number, kind).await
             }
             RobotCall::LastRescue(_) => rescue_boot::last(client, number).await,
             _ => bail!("the inspection asks more of Robot than an inspection needs"),

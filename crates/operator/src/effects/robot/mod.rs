@@ -4,18 +4,19 @@
 mod day;
 mod ledger;
 mod servers;
+#[cfg(test)]
+mod shared_quota;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
 use hetzner_robot::limits::{LimitsApi, Quota, Usage};
-use hetzner_robot::reset::ResetApi;
 use hetzner_robot::server::ServerNumber;
 use hetzner_robot::{Client, Credentials, Error, Robot};
 use ironherd_api::Redacted;
 use ironherd_core::effect::{Fault, Outcome, Reply, RobotCall, RobotLogin, Withdrawal};
 use ironherd_core::{ResetQueue, ResetQuota};
-use ironherd_effects::server::{reset_options, reset_type};
+use ironherd_effects::server::{reset_options, reset_options_or_hardware, reset_type, send_reset};
 use ironherd_effects::{fault, rescue_boot, unsupported};
 use jiff::Timestamp;
 
@@ -84,7 +85,9 @@ impl Accounts {
             RobotCall::FindServer(server) => list.find(&client, *server).await.map(Reply::Server),
             RobotCall::ListServers => list.numbers(&client).await.map(Reply::Servers),
             RobotCall::Rename(server, name) => list.rename(&client, *server, name).await.map(done),
-            RobotCall::ResetOptions(server) => reset_options(&client, number(*server)).await,
+            RobotCall::ResetOptions(server) => {
+                reset_options_or_hardware(&client, number(*server)).await
+            }
             RobotCall::Probe(server) => match quota(&client, Quota::ResetRead).next_spare() {
                 Some(later) => return Err(Fault::Throttled(later)),
                 None => reset_options(&client, number(*server)).await,
@@ -102,9 +105,9 @@ impl Accounts {
             }
             RobotCall::Reset(server, wanted) => {
                 let kind = reset_type(*wanted).ok_or_else(unsupported)?;
-                let sent = client.send_reset(number(*server), kind).await;
+                let sent = send_reset(&client, number(*server), kind).await;
                 self.account(login, |account| account.resets.end(*server));
-                sent.map(done)
+                sent
             }
             RobotCall::LastRescue(server) => rescue_boot::last(&client, number(*server)).await,
             _ => return Err(unsupported()),
