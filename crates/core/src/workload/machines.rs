@@ -1,9 +1,10 @@
 //! The addresses that the management cluster knows to be a node's.
 
 use std::collections::BTreeSet;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv6Addr};
 
 use ironherd_api::cluster::HetznerCluster;
+use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::machine::{Address, HetznerBareMetalMachine};
 use kube::Resource;
 
@@ -29,7 +30,11 @@ pub(super) fn addresses_of(
         .filter(|machine| is_called(machine, cluster, node) && serves(seen, *machine, cluster))
         .map(|machine| {
             let mut addresses = published(&machine.status.as_ref()?.addresses)?;
-            addresses.extend(declared(seen, machine));
+            let host = chosen_host(machine).and_then(|host| find(&seen.hosts, machine, host));
+            if let Some(host) = host.filter(|host| runs_on(machine, host)) {
+                addresses.extend(host.spec.additional_addresses.iter().filter_map(|it| parse(it)));
+                addresses.extend(from_robot(host));
+            }
             Some(addresses)
         });
     in_cloud.chain(dedicated).collect::<Option<Vec<_>>>().filter(|found| !found.is_empty())
@@ -54,10 +59,17 @@ fn published(addresses: &[Address]) -> Option<Addresses> {
     Some(ips.filter_map(|it| parse(&it.address)).collect::<Addresses>()).filter(|it| !it.is_empty())
 }
 
-fn declared(seen: &Observed, machine: &HetznerBareMetalMachine) -> impl Iterator<Item = IpAddr> {
-    let host = chosen_host(machine).and_then(|host| find(&seen.hosts, machine, host));
-    let host = host.filter(|host| runs_on(machine, host));
-    host.into_iter().flat_map(|host| &host.spec.additional_addresses).filter_map(|it| parse(it))
+/// The server's main addresses, which an inspection may have missed, and the first of its IPv6
+/// network, which the cloud controller manager reports although the stock image uses the second.
+fn from_robot(host: &HetznerBareMetalHost) -> impl Iterator<Item = IpAddr> {
+    let main = host.status.iter().flat_map(|status| status.ipv4.iter().chain(&status.ipv6));
+    main.filter_map(|it| parse(it)).flat_map(|address| match address {
+        IpAddr::V4(_) => vec![address],
+        IpAddr::V6(own) => {
+            let network = own.to_bits() & !u128::from(u64::MAX);
+            vec![address, Ipv6Addr::from_bits(network | 1).into()]
+        }
+    })
 }
 
 /// CAPH once wrote addresses with a prefix length. It stands for the one address, not its network.

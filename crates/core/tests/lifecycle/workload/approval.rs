@@ -114,6 +114,27 @@ fn addresses_count_as_caph_has_written_them() {
 }
 
 #[test]
+fn a_dedicated_server_gets_the_addresses_that_the_cloud_controller_manager_reports() {
+    let listed = json!({"status": {"ipv4": "203.0.113.20", "ipv6": "2001:db8:0:7::2"}});
+    for (server, address, expected) in [
+        (101, "2001:db8:0:7::1", "approved"),
+        (101, "2001:db8:0:7::2", "approved"),
+        (101, "203.0.113.20", "approved"),
+        (101, "2001:db8:0:7::3", FOREIGN),
+        (101, "2001:db8:0:7::", FOREIGN),
+        (101, "2001:db8:0:6::1", FOREIGN),
+        (101, "203.0.113.21", FOREIGN),
+        (102, "2001:db8:0:7::1", FOREIGN),
+    ] {
+        let mut bench = Bench::settled();
+        patch(&mut bench.seen.hosts[0], listed.clone());
+        patch(&mut bench.seen.hosts[0], json!({"spec": {"serverID": server}}));
+        assert_judged(address, &bench.judge_node("bm-prod-101", &[METAL_IP, address]), expected);
+        assert_judged("in the cloud", &bench.judge_node("cloud-1", &[address]), FOREIGN);
+    }
+}
+
+#[test]
 fn an_address_on_a_vswitch_counts_once_its_own_host_declares_it() {
     let declared = json!({"spec": {"additionalAddresses": ["typo", "192.0.2.12/24"]}});
     for (host, address, expected) in [
