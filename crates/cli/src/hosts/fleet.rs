@@ -1,8 +1,11 @@
 //! What `hosts` shows.
 
-use ironherd_api::conditions::READY;
+use std::collections::HashMap;
+
+use ironherd_api::conditions::{READY, SERVER_AVAILABLE};
 use ironherd_api::hardware::HardwareDetails;
 use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
+use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_core::consumer;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
@@ -51,11 +54,20 @@ struct Stuck {
 
 impl<'a> Fleet<'a> {
     pub(super) fn new<'o>(
-        objects: impl IntoIterator<Item = &'o DynamicObject>,
+        hosts: impl IntoIterator<Item = &'o DynamicObject>,
+        machines: impl IntoIterator<Item = &'o DynamicObject>,
         namespace: Option<&'a str>,
     ) -> Self {
         let mut unreadable = Vec::new();
-        let hosts = decode_all(objects, &mut unreadable).iter().map(Host::new).collect();
+        let machines: HashMap<_, _> =
+            machines.into_iter().map(|it| ((it.namespace(), it.name_any()), it)).collect();
+        let hosts = decode_all::<HetznerBareMetalHost>(hosts, &mut unreadable);
+        let hosts = hosts.iter().map(|host| {
+            let key = consumer(host).map(|name| (host.namespace(), name.to_owned()));
+            let machine = key.and_then(|key| machines.get(&key).copied());
+            Host::new(host, decode_all(machine, &mut unreadable).first())
+        });
+        let hosts = hosts.collect();
         Self { namespace, hosts, unreadable }
     }
 
@@ -105,9 +117,14 @@ impl Report for Fleet<'_> {
 }
 
 impl Host {
-    fn new(host: &HetznerBareMetalHost) -> Self {
+    fn new(host: &HetznerBareMetalHost, machine: Option<&HetznerBareMetalMachine>) -> Self {
         let status = host.status.clone().unwrap_or_default();
         let ready = status.conditions.iter().find(|condition| condition.type_ == READY);
+        // A provisioned host stays Ready. Only its machine knows that the server is down.
+        let of_machine = machine.iter().flat_map(|it| &it.status).flat_map(|it| &it.conditions);
+        let outage =
+            of_machine.filter(|it| it.type_ == SERVER_AVAILABLE).find(|it| it.status == "False");
+        let ready = ready.filter(|ready| ready.status != "True").or(outage).or(ready);
         Self {
             namespace: host.namespace().unwrap_or_default(),
             name: host.name_any(),
@@ -117,7 +134,7 @@ impl Host {
             ready: ready.is_some_and(|ready| ready.status == "True"),
             reason: ready.map(|ready| ready.reason.clone()),
             // A host that runs can be Ready while its credentials are rejected.
-            stuck: ready.into_iter().chain(&status.conditions).find_map(Stuck::by),
+            stuck: ready.into_iter().chain(&status.conditions).chain(outage).find_map(Stuck::by),
             hardware: status.hardware_details,
         }
     }
@@ -202,8 +219,31 @@ a, c: CredentialsRejected
   Next:  {next}
 "
         );
-        assert_eq!(Fleet::new(&hosts, Some("fleet")).text(), expected);
-        assert!(Fleet::new(&hosts, None).text().contains("\nfleet/a, fleet/c: "));
+        assert_eq!(Fleet::new(&hosts, [], Some("fleet")).text(), expected);
+        assert!(Fleet::new(&hosts, [], None).text().contains("\nfleet/a, fleet/c: "));
+    }
+
+    #[test]
+    fn a_host_is_ready_only_while_its_own_machine_finds_the_server_up() {
+        let spec = json!({"serverID": 1, "consumerRef": {"name": "worker"}});
+        let hosts = [host("a", spec, json!({"conditions": [condition(READY, "True", READY)]}))];
+        for (namespace, status, reason, shown, is_stuck) in [
+            ("fleet", "True", SERVER_AVAILABLE, READY, false),
+            ("fleet", "False", "InstanceCrashed", "InstanceCrashed", true),
+            ("fleet", "False", "InstanceStopped", "InstanceStopped", true),
+            ("fleet", "False", "InstanceStarting", "InstanceStarting", false),
+            ("other", "False", "InstanceCrashed", READY, false),
+        ] {
+            let machine = json!({
+                "metadata": {"namespace": namespace, "name": "worker"},
+                "spec": {"installImage": {"image": {}, "partitions": []}},
+                "status": {"conditions": [condition(SERVER_AVAILABLE, status, reason)]},
+            });
+            let fleet = Fleet::new(&hosts, &[serde_json::from_value(machine).unwrap()], None);
+            let text = fleet.text();
+            assert!(text.contains(&format!("worker   {shown}\n")), "{text}");
+            assert_eq!((fleet.hosts[0].ready, fleet.has_stuck()), (shown == READY, is_stuck));
+        }
     }
 
     #[test]
@@ -212,7 +252,7 @@ a, c: CredentialsRejected
             host("bad", json!({"serverID": -1}), Value::Null),
             host("good", json!({"serverID": 1}), Value::Null),
         ];
-        let fleet = Fleet::new(&hosts, Some("fleet"));
+        let fleet = Fleet::new(&hosts, [], Some("fleet"));
         let text = fleet.text();
         assert!(fleet.has_unreadable() && text.contains("\ngood "), "{text}");
         assert!(text.contains("fleet/bad cannot be read\n  spec.serverID: "), "{text}");

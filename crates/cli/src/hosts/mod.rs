@@ -3,20 +3,22 @@
 mod fleet;
 
 use std::collections::BTreeMap;
-use std::pin::pin;
 
 use anyhow::{Error, Result};
 use clap::Args;
 use futures::StreamExt;
+use futures::stream::select_all;
 use ironherd_api::host::HetznerBareMetalHost;
+use ironherd_api::machine::HetznerBareMetalMachine;
 use kube::ResourceExt;
 use kube::api::DynamicObject;
+use kube::core::Status;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event, watcher};
 
 use self::fleet::Fleet;
 use crate::exit::Exit;
-use crate::kubernetes::Kubernetes;
+use crate::kubernetes::{Kubernetes, has_status};
 use crate::output::{self, Output, Pipe};
 
 /// Changes that have piled up are shown in one frame.
@@ -38,32 +40,68 @@ pub(crate) struct Flags {
 
 pub(crate) async fn run(flags: &Flags, kubernetes: &Kubernetes, out: &Output) -> Result<Exit> {
     let namespace = (!flags.all_namespaces).then(|| kubernetes.namespace());
+    let hosts = kubernetes.list::<HetznerBareMetalHost>(namespace).await?;
+    let machines = match kubernetes.list::<HetznerBareMetalMachine>(namespace).await {
+        Err(error) if !flags.check && has_status(&error, Status::is_forbidden) => {
+            output::warn(format_args!("a server that is down may be shown as Ready: {error:#}"));
+            None
+        }
+        listed => Some(listed?),
+    };
     if flags.watch {
-        return watch(kubernetes, namespace, out).await;
+        return watch(kubernetes, namespace, machines.is_some(), out).await;
     }
-    let fleet = Fleet::new(&kubernetes.list::<HetznerBareMetalHost>(namespace).await?, namespace);
+    let fleet = Fleet::new(&hosts, machines.iter().flatten(), namespace);
     out.show(&fleet)?;
     Ok(Exit::with_findings(fleet.has_unreadable() || flags.check && fleet.has_stuck()))
 }
 
-async fn watch(kubernetes: &Kubernetes, namespace: Option<&str>, out: &Output) -> Result<Exit> {
-    let api = kubernetes.raw::<HetznerBareMetalHost>(namespace);
-    let events = watcher(api, watcher::Config::default()).default_backoff();
-    let mut batches = pin!(events.ready_chunks(BATCH));
-    let (mut mirror, mut shown) = (Mirror::default(), None);
+/// Which of the two watches an event is from.
+#[derive(Clone, Copy)]
+enum Source {
+    Hosts,
+    Machines,
+}
+
+async fn watch(
+    kubernetes: &Kubernetes,
+    namespace: Option<&str>,
+    with_machines: bool,
+    out: &Output,
+) -> Result<Exit> {
+    let follow = |api, source: Source| {
+        watcher(api, watcher::Config::default())
+            .default_backoff()
+            .map(move |it| (source, it))
+            .boxed()
+    };
+    let mut watches =
+        vec![follow(kubernetes.raw::<HetznerBareMetalHost>(namespace), Source::Hosts)];
+    let (mut hosts, mut machines, mut shown) = (Mirror::default(), Mirror::default(), None);
+    if with_machines {
+        watches
+            .push(follow(kubernetes.raw::<HetznerBareMetalMachine>(namespace), Source::Machines));
+    } else {
+        machines.apply(Event::InitDone);
+    }
+    let mut batches = select_all(watches).ready_chunks(BATCH);
     while let Some(batch) = batches.next().await {
-        for event in batch {
+        for (source, event) in batch {
+            let (mirror, what) = match source {
+                Source::Hosts => (&mut hosts, "hosts"),
+                Source::Machines => (&mut machines, "machines"),
+            };
             match event {
                 Ok(event) => mirror.apply(event),
-                Err(error) if is_lasting(&error, &mirror) => {
+                Err(error) if is_lasting(&error, mirror) => {
                     let cause = Error::new(error).root_cause().to_string();
-                    return Err(Error::msg(cause).context("cannot watch the hosts"));
+                    return Err(Error::msg(cause).context(format!("cannot watch the {what}")));
                 }
                 Err(error) => output::warn(format_args!("the list may be out of date: {error}")),
             }
         }
-        let Some(hosts) = &mirror.hosts else { continue };
-        let frame = out.frame(&Fleet::new(hosts.values(), namespace))?;
+        let (Some(hosts), Some(machines)) = (&hosts.objects, &machines.objects) else { continue };
+        let frame = out.frame(&Fleet::new(hosts.values(), machines.values(), namespace))?;
         if shown.as_ref() != Some(&frame) && output::print(shown.insert(frame))? == Pipe::Closed {
             break;
         }
@@ -78,27 +116,29 @@ fn is_lasting(error: &watcher::Error, mirror: &Mirror) -> bool {
         | watcher::Error::WatchStartFailed(kube::Error::Api(status)) => status.is_forbidden(),
         _ => false,
     };
-    is_forbidden || mirror.hosts.is_none()
+    is_forbidden || mirror.objects.is_none()
 }
 
 type Objects = BTreeMap<(Option<String>, String), DynamicObject>;
 
-/// The hosts in order, once they have all been listed.
+/// The objects of one kind in order, once they have all been listed.
 #[derive(Default)]
 struct Mirror {
-    hosts: Option<Objects>,
+    objects: Option<Objects>,
     listing: Objects,
 }
 
 impl Mirror {
     fn apply(&mut self, event: Event<DynamicObject>) {
-        let key = |host: &DynamicObject| (host.namespace(), host.name_any());
+        let key = |object: &DynamicObject| (object.namespace(), object.name_any());
         match event {
             Event::Init => self.listing.clear(),
-            Event::InitApply(host) => _ = self.listing.insert(key(&host), host),
-            Event::InitDone => self.hosts = Some(std::mem::take(&mut self.listing)),
-            Event::Apply(host) => _ = self.hosts.get_or_insert_default().insert(key(&host), host),
-            Event::Delete(host) => _ = self.hosts.get_or_insert_default().remove(&key(&host)),
+            Event::InitApply(object) => _ = self.listing.insert(key(&object), object),
+            Event::InitDone => self.objects = Some(std::mem::take(&mut self.listing)),
+            Event::Apply(object) => {
+                _ = self.objects.get_or_insert_default().insert(key(&object), object)
+            }
+            Event::Delete(object) => _ = self.objects.get_or_insert_default().remove(&key(&object)),
         }
     }
 }

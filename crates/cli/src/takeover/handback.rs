@@ -4,15 +4,14 @@ use anyhow::{Context, Result};
 use clap::Args;
 use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::host::HetznerBareMetalHost;
-use ironherd_api::names::LEASE;
 use ironherd_core::{Observed, takeover};
-use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
-use kube::api::{ListParams, PostParams};
+use kube::api::PostParams;
 use kube::{Api, ResourceExt};
 use serde::Serialize;
 
-use super::Inventory;
+use super::leader::require_no_leader;
+use super::secrets::{self, HeldSecret};
+use super::{Inventory, path};
 use crate::exit::{Exit, refuse};
 use crate::kubernetes::{FIELD_MANAGER, Kubernetes, ask};
 use crate::output::{self, Output, Report, count};
@@ -30,6 +29,7 @@ pub(crate) struct Flags {
 struct Plan {
     hosts: Vec<HetznerBareMetalHost>,
     clusters: Vec<HetznerCluster>,
+    secrets: Vec<HeldSecret>,
 }
 
 #[derive(Serialize)]
@@ -39,6 +39,7 @@ struct Summary {
     hosts: usize,
     changed_hosts: usize,
     changed_clusters: usize,
+    changed_secrets: usize,
 }
 
 pub(crate) async fn run(flags: &Flags, kubernetes: &Kubernetes, out: &Output) -> Result<Exit> {
@@ -47,7 +48,7 @@ pub(crate) async fn run(flags: &Flags, kubernetes: &Kubernetes, out: &Output) ->
     let mut obstacles: Vec<_> = (unreadable.iter())
         .map(|it| format!("{} {}/{} cannot be read: {}", it.kind, it.namespace, it.name, it.error))
         .collect();
-    let plan = Plan::new(&seen, &mut obstacles);
+    let plan = Plan::new(&seen, secrets::to_release(kubernetes, &seen).await?, &mut obstacles);
     if obstacles.is_empty() {
         obstacles.extend(plan.write(kubernetes, true).await.err().map(|it| format!("{it:#}")));
     }
@@ -70,12 +71,13 @@ pub(crate) async fn run(flags: &Flags, kubernetes: &Kubernetes, out: &Output) ->
         hosts: seen.hosts.len(),
         changed_hosts: plan.hosts.len(),
         changed_clusters: plan.clusters.len(),
+        changed_secrets: plan.secrets.len(),
     })?;
     Ok(Exit::Done)
 }
 
 impl Plan {
-    fn new(seen: &Observed, obstacles: &mut Vec<String>) -> Self {
+    fn new(seen: &Observed, secrets: Vec<HeldSecret>, obstacles: &mut Vec<String>) -> Self {
         let mut hosts = Vec::new();
         for host in &seen.hosts {
             match takeover::handback(host, seen) {
@@ -87,7 +89,7 @@ impl Plan {
         let clusters = seen.hetzner_clusters.iter().filter_map(|cluster| {
             Some(takeover::handback_cluster(cluster)).filter(|back| back != &**cluster)
         });
-        Self { hosts, clusters: clusters.collect() }
+        Self { hosts, clusters: clusters.collect(), secrets }
     }
 
     /// Each object still has the version at which it was read, which guards its write.
@@ -107,33 +109,11 @@ impl Plan {
             let written = ask(api.replace_status(&cluster.name_any(), &params, cluster)).await;
             written.with_context(|| format!("cannot write HetznerCluster {}", path(cluster)))?;
         }
+        for secret in &self.secrets {
+            secrets::release(kubernetes, secret, dry_run).await?;
+        }
         Ok(())
     }
-}
-
-async fn require_no_leader(kubernetes: &Kubernetes) -> Result<()> {
-    let named = ListParams::default().fields(&format!("metadata.name={LEASE}"));
-    let leases = ask(Api::<Lease>::all(kubernetes.client.clone()).list(&named)).await;
-    let leases = leases.context("cannot find out whether the operator runs")?;
-    match leases.iter().find(|lease| lease.spec.as_ref().is_some_and(is_held)) {
-        Some(lease) => {
-            refuse(format!("stop the operator first: it holds the Lease {}", path(lease)))
-        }
-        None => Ok(()),
-    }
-}
-
-fn is_held(lease: &LeaseSpec) -> bool {
-    let duration = SignedDuration::from_secs(lease.lease_duration_seconds.unwrap_or(0).into());
-    lease.holder_identity.as_ref().is_some_and(|holder| !holder.is_empty())
-        && lease
-            .renew_time
-            .as_ref()
-            .is_some_and(|it| it.0.duration_until(Timestamp::now()) < duration)
-}
-
-fn path(object: &impl ResourceExt) -> String {
-    format!("{}/{}", object.namespace().unwrap_or_default(), object.name_any())
 }
 
 impl Report for Summary {
@@ -145,5 +125,12 @@ impl Report for Summary {
             count(self.hosts, "host"),
             count(self.changed_clusters, "cluster"),
         )));
+        if self.changed_secrets > 0 {
+            page.line(plain(format_args!(
+                "{} the finalizer from {}.",
+                if self.dry_run { "It would remove" } else { "Removed" },
+                count(self.changed_secrets, "Secret"),
+            )));
+        }
     }
 }

@@ -1,12 +1,15 @@
 //! `preflight` and `handback`: from CAPH to ironherd, and back.
 
 pub(crate) mod handback;
+mod leader;
 pub(crate) mod preflight;
+mod secrets;
 
 use std::sync::Arc;
 
 use anyhow::Result;
 use ironherd_core::Observed;
+use kube::ResourceExt;
 
 use crate::kubernetes::{Kind, Kubernetes, Unreadable, decode_all};
 
@@ -35,4 +38,8 @@ impl Inventory {
         let objects = kubernetes.list::<K>(kubernetes.chosen_namespace.as_deref()).await?;
         Ok(decode_all(&objects, &mut self.unreadable).into_iter().map(Arc::new).collect())
     }
+}
+
+fn path(object: &impl ResourceExt) -> String {
+    format!("{}/{}", object.namespace().unwrap_or_default(), object.name_any())
 }

@@ -6,7 +6,8 @@ use ironherd_sim::hetzner::ServerSpec;
 use ironherd_sim::sandbox::{Kind, ROBOT_PASSWORD, ROBOT_USER};
 use jiff::Timestamp;
 use serde_json::json;
-use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::io::{AsyncBufReadExt, BufReader, Lines};
+use tokio::process::{Child, ChildStdout};
 
 use crate::herd::{Run, command, command_in, herd, sandbox};
 
@@ -56,20 +57,50 @@ async fn a_stuck_host_is_explained_and_gets_its_hints() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_crashed_server_fails_the_check_and_shows_in_a_watch() -> Result<()> {
+    let sandbox = sandbox().await?;
+    let only = |type_, status, reason| {
+        json!({"conditions": [{
+            "type": type_, "status": status, "reason": reason, "message": "Silent.",
+            "lastTransitionTime": "2026-01-01T00:00:00Z",
+        }]})
+    };
+    sandbox.create_cluster("prod").await?;
+    sandbox.create_machine("worker", "prod").await?;
+    let claimed = json!({"spec": {"consumerRef": {"name": "worker"}}});
+    sandbox.create_host("rack-1", 105).with(claimed).await?;
+    sandbox.patch_status(Kind::Host, "rack-1", only("Ready", "True", "Ready")).await?;
+    herd(&sandbox, "hosts --check").await?.exits(0).says("Ready");
+    let mut watch = command_in(&sandbox, "hosts --watch").stdout(Stdio::piped()).spawn()?;
+    let mut lines = lines_of(&mut watch)?;
+    read_until(&mut lines, "Ready").await?;
+
+    let crashed = only("ServerAvailable", "False", "InstanceCrashed");
+    sandbox.patch_status(Kind::BareMetalMachine, "worker", crashed).await?;
+    herd(&sandbox, "hosts --check").await?.exits(3).says("rack-1: InstanceCrashed");
+    read_until(&mut lines, "InstanceCrashed").await
+}
+
+fn lines_of(watch: &mut Child) -> Result<Lines<BufReader<ChildStdout>>> {
+    Ok(BufReader::new(watch.stdout.take().context("no output")?).lines())
+}
+
+async fn read_until(lines: &mut Lines<BufReader<ChildStdout>>, text: &str) -> Result<()> {
+    while !lines.next_line().await?.context("the watch has ended")?.contains(text) {}
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_watch_shows_changes_and_ends_quietly_with_its_reader() -> Result<()> {
     let sandbox = sandbox().await?;
     let mut command = command_in(&sandbox, "hosts --watch");
     let mut watch = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-    let mut lines = BufReader::new(watch.stdout.take().context("no output")?).lines();
-    let mut read_until = async |text: &str| -> Result<()> {
-        while !lines.next_line().await?.context("the watch has ended")?.contains(text) {}
-        Ok(())
-    };
-    read_until("no hosts").await?;
+    let mut lines = lines_of(&mut watch)?;
+    read_until(&mut lines, "no hosts").await?;
     sandbox.create_host("rack-1", 102).await?;
-    read_until("rack-1").await?;
+    read_until(&mut lines, "rack-1").await?;
     sandbox.delete(Kind::Host, "rack-1").await?;
-    read_until("no hosts").await?;
+    read_until(&mut lines, "no hosts").await?;
 
     drop(lines);
     sandbox.create_host("rack-2", 103).await?;

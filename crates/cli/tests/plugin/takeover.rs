@@ -1,9 +1,12 @@
-use anyhow::Result;
-use ironherd_api::names::{LEASE, annotation};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use ironherd_api::names::{Finalizer, LEASE, annotation};
 use ironherd_sim::sandbox::{ControlPlane, Kind, Object, Sandbox};
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::api::{Api, Patch, PatchParams};
 use serde_json::json;
+use tokio::time::sleep;
 
 use crate::herd::{herd, sandbox};
 
@@ -44,6 +47,19 @@ async fn preflight_names_what_would_be_disturbed_and_changes_nothing() -> Result
     Ok(())
 }
 
+async fn renew_lease(sandbox: &Sandbox, seconds: u32) -> Result<()> {
+    let now = format!("{:.6}", jiff::Timestamp::now());
+    let lease = json!({
+        "apiVersion": "coordination.k8s.io/v1",
+        "kind": "Lease",
+        "metadata": {"name": LEASE},
+        "spec": {"holderIdentity": "pod", "leaseDurationSeconds": seconds, "renewTime": now},
+    });
+    let leases = Api::<Lease>::namespaced(sandbox.client().clone(), "default");
+    leases.patch(LEASE, &PatchParams::apply("test"), &Patch::Apply(lease)).await?;
+    Ok(())
+}
+
 #[tokio::test]
 async fn handback_writes_all_or_nothing_and_only_with_the_operator_stopped() -> Result<()> {
     let own = Sandbox::builder("no-operator").control_plane(ControlPlane::start().await?);
@@ -52,16 +68,30 @@ async fn handback_writes_all_or_nothing_and_only_with_the_operator_stopped() -> 
     let domains = json!({"failureDomains": [{"name": "fsn1", "controlPlane": true}]});
     sandbox.patch_status(Kind::HetznerCluster, "prod", domains).await?;
     let before = sandbox.list(Kind::Host).await?;
-
-    let renew = async |at: jiff::Timestamp| {
-        let spec = json!({"holderIdentity": "pod", "leaseDurationSeconds": 600, "renewTime": format!("{at:.6}")});
-        let lease = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": LEASE}, "spec": spec});
-        let leases = Api::<Lease>::namespaced(sandbox.client().clone(), "default");
-        leases.patch(LEASE, &PatchParams::apply("test"), &Patch::Apply(lease)).await
+    let (held, other) = (Finalizer::SECRET.name, "example.com/other");
+    let secrets = ["prod-robot", "prod-rescue-key", "prod-os-key"];
+    for name in secrets {
+        let finalizers = json!({"metadata": {"finalizers": [held, other]}});
+        sandbox.patch(Kind::Secret, name, finalizers).await?;
+    }
+    let finalizers = async |name| {
+        anyhow::Ok(sandbox.get(Kind::Secret, name).await?["metadata"]["finalizers"].clone())
     };
-    renew(jiff::Timestamp::now()).await?;
+
+    renew_lease(&sandbox, 600).await?;
     herd(&sandbox, "handback").await?.exits(4).says("stop the operator");
-    renew(jiff::Timestamp::UNIX_EPOCH).await?;
+    let operator = async {
+        while renew_lease(&sandbox, 50).await.is_ok() {
+            sleep(Duration::from_millis(200)).await;
+        }
+    };
+    tokio::select! {
+        run = herd(&sandbox, "handback") => drop(run?.exits(4).says("stop the operator")),
+        () = operator => bail!("cannot renew the Lease"),
+    }
+    // As `clusterctl delete` leaves it.
+    renew_lease(&sandbox, 3).await?;
+    herd(&sandbox, "handback --dry-run").await?.exits(0);
 
     let dangling = json!({"spec": {"consumerRef": {"name": "gone"}}});
     sandbox.create_host("rack-3", 3).with(dangling).await?;
@@ -69,6 +99,7 @@ async fn handback_writes_all_or_nothing_and_only_with_the_operator_stopped() -> 
     sandbox.delete(Kind::Host, "rack-3").await?;
     herd(&sandbox, "handback --dry-run").await?.exits(0).says("would change 2 of 2 hosts");
     assert_eq!(sandbox.list(Kind::Host).await?, before);
+    assert_eq!(finalizers("prod-os-key").await?, json!([held, other]));
 
     herd(&sandbox, "handback").await?.exits(0).says("[2/2]").says("1 cluster").says("alone");
     let host = sandbox.get(Kind::Host, "rack-1").await?;
@@ -77,6 +108,9 @@ async fn handback_writes_all_or_nothing_and_only_with_the_operator_stopped() -> 
     assert_eq!(host.text("/metadata/ownerReferences/0/name"), "worker");
     let cluster = sandbox.get(Kind::HetznerCluster, "prod").await?;
     assert_eq!(cluster["status"].get("failureDomains"), None);
+    for (name, left) in secrets.into_iter().zip([&[held, other][..], &[held, other], &[other]]) {
+        assert_eq!(finalizers(name).await?, json!(left), "{name}");
+    }
     herd(&sandbox, "handback").await?.exits(0).says("Changed 0 of 2 hosts and 0 clusters");
     Ok(())
 }
