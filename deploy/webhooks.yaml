@@ -2,6 +2,8 @@
 # port 9443, and the issuer of its certificate in caBundle.
 #
 # Deletions, changes to metadata or status, and the operator's own writes never wait for a webhook.
+# clusterctl may install the operator in any namespace, and does not rewrite expressions. So the
+# operator is the service account `ironherd` that may write hosts' status in all namespaces.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
@@ -19,7 +21,10 @@ webhooks:
       - name: spec-is-new
         expression: request.operation == 'CREATE' || object.spec != oldObject.spec
       - name: not-the-operator
-        expression: request.userInfo.username != 'system:serviceaccount:ironherd-system:ironherd'
+        expression: >-
+          !(request.userInfo.username.matches('^system:serviceaccount:[^:]+:ironherd$') &&
+          authorizer.group('infrastructure.cluster.x-k8s.io').resource('hetznerbaremetalhosts')
+          .subresource('status').check('patch').allowed())
     rules:
       - apiGroups: [infrastructure.cluster.x-k8s.io]
         apiVersions: [v1beta1]
@@ -44,7 +49,10 @@ webhooks:
       - name: spec-is-new
         expression: request.operation == 'CREATE' || object.spec != oldObject.spec
       - name: not-the-operator
-        expression: request.userInfo.username != 'system:serviceaccount:ironherd-system:ironherd'
+        expression: >-
+          !(request.userInfo.username.matches('^system:serviceaccount:[^:]+:ironherd$') &&
+          authorizer.group('infrastructure.cluster.x-k8s.io').resource('hetznerbaremetalhosts')
+          .subresource('status').check('patch').allowed())
     rules:
       - apiGroups: [infrastructure.cluster.x-k8s.io]
         apiVersions: [v1beta1]

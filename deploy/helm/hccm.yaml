@@ -5,8 +5,8 @@ args:
   # It asks Robot about each dedicated Node that is not Ready this often, with ironherd's quota.
   node-monitor-period: 2m
 env:
-  # It deletes a new Node whose name is not in its copy of Robot's list. ironherd waits for a copy
-  # of this age to expire. A shorter time would spend the quota for lists.
+  # It deletes a new Node whose name is not in its copy of Robot's list. The templates' join delay
+  # outlasts such a copy. A shorter time would spend the quota for lists.
   ROBOT_CACHE_TIMEOUT:
     value: 2m
 additionalTolerations:

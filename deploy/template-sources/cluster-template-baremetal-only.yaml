@@ -1,4 +1,4 @@
-#include hetzner-cluster.yaml
+#include hetzner-cluster.yaml annotations=hrobot-ids.yaml
   controlPlaneEndpoint:
     host: "${CONTROL_PLANE_ENDPOINT_HOST}"
     port: ${CONTROL_PLANE_ENDPOINT_PORT:=6443}

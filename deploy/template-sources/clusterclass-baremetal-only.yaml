@@ -15,7 +15,7 @@
     #include class/bare-metal-worker-patches.yaml
     #include class/prepare-node-patch.yaml classes=baremetal-worker
 ---
-#include class/cluster-template.yaml owner=baremetal-only
+#include class/cluster-template.yaml owner=baremetal-only annotations=hrobot-ids.yaml
       controlPlaneEndpoint:
         port: 6443
       #include HetznerBareMetal/cluster-spec.yaml

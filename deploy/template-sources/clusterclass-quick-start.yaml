@@ -90,7 +90,7 @@
     #include class/bare-metal-worker-patches.yaml
     #include class/prepare-node-patch.yaml classes=hcloud-worker,baremetal-worker
 ---
-#include class/cluster-template.yaml owner=quick-start
+#include class/cluster-template.yaml owner=quick-start annotations=HCloud/annotations.yaml delay=135s
       #include HCloud/cluster-spec.yaml region=fsn1 network=false
       sshKeys:
         #include HetznerBareMetal/rescue-key.yaml

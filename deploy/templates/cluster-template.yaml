@@ -25,6 +25,8 @@ metadata:
   name: "${CLUSTER_NAME}"
   annotations:
     capi.syself.com/use-hrobot-provider-id-for-baremetal: "true"
+    # A dedicated server joins only when the cloud controller manager can know its new name.
+    infrastructure.cluster.x-k8s.io/join-delay: "${JOIN_DELAY:=135s}"
 spec:
   controlPlaneRegions: ["${HCLOUD_REGION}"]
   # The load balancer listens on the endpoint's port and forwards to the API servers' own.

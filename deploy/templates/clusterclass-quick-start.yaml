@@ -429,6 +429,8 @@ spec:
     metadata:
       annotations:
         capi.syself.com/use-hrobot-provider-id-for-baremetal: "true"
+        # A dedicated server joins only when the cloud controller manager can know its new name.
+        infrastructure.cluster.x-k8s.io/join-delay: "135s"
     spec:
       controlPlaneRegions: ["fsn1"]
       # The load balancer listens on the endpoint's port and forwards to the API servers' own.

@@ -12,5 +12,5 @@ apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
 kind: HetznerCluster
 metadata:
   name: "${CLUSTER_NAME}"
-  #include hrobot-ids.yaml
+  #include @annotations@
 spec:

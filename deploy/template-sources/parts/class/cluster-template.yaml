@@ -5,5 +5,5 @@ metadata:
 spec:
   template:
     metadata:
-      #include hrobot-ids.yaml
+      #include @annotations@
     spec:

@@ -10,6 +10,7 @@ use ironherd_sim::sandbox::{ControlPlane, workspace_root};
 use serde_json::{Value, json};
 
 use super::{apply, kustomize};
+use crate::templates::render::walk;
 
 async fn base() -> Result<Vec<Value>> {
     kustomize(&*ControlPlane::shared().await?, &workspace_root().join("deploy")).await
@@ -92,6 +93,56 @@ async fn it_applies_and_its_pod_passes_the_restricted_profile() -> Result<()> {
     let refusal = apply(&control_plane, &[pod], &["--dry-run=server"]).await.unwrap_err();
     let refusal = refusal.to_string();
     assert!(refusal.contains(r#"forbidden: violates PodSecurity "restricted"#), "{refusal}");
+
+    // A step of this test, because it needs the same dead webhooks.
+    only_the_operator_skips_the_webhooks_from_any_namespace(&control_plane).await
+}
+
+async fn only_the_operator_skips_the_webhooks_from_any_namespace(
+    control_plane: &ControlPlane,
+) -> Result<()> {
+    let kubectl = async |line: &str| control_plane.kubectl(line.split(' ')).await;
+    kubectl("create clusterrole author --verb=create,patch --resource=hcloudmachines").await?;
+    kubectl("create clusterrolebinding authors --clusterrole=author --group=authors").await?;
+    let everywhere = "--serviceaccount=moved:ironherd --serviceaccount=moved:another";
+    kubectl(&format!("create clusterrolebinding moved --clusterrole=ironherd {everywhere}"))
+        .await?;
+    let at_home = "--serviceaccount=default:ironherd --namespace=default";
+    kubectl(&format!("create rolebinding tenant --clusterrole=ironherd {at_home}")).await?;
+
+    let machine = [json!({
+        "apiVersion": "infrastructure.cluster.x-k8s.io/v1beta1",
+        "kind": "HCloudMachine",
+        "metadata": {"name": "worker", "namespace": "default"},
+        "spec": {"type": "cx23", "imageName": "ubuntu-24.04"},
+    })];
+    let write_as = async |account: &str| {
+        let user = format!("--as=system:serviceaccount:{account}");
+        apply(
+            control_plane,
+            &machine,
+            &["--dry-run=server", &user, "--as-group=authors", "--as-group=system:authenticated"],
+        )
+        .await
+    };
+    for other in ["default:ironherd", "moved:another"] {
+        let refusal = write_as(other).await.unwrap_err().to_string();
+        assert!(refusal.contains("failed calling webhook"), "{other}: {refusal}");
+    }
+    write_as("moved:ironherd").await
+}
+
+#[tokio::test]
+async fn it_names_its_namespace_only_where_clusterctl_replaces_it() -> Result<()> {
+    let replaced =
+        ["/namespace", "/spec/dnsNames/0", "/metadata/annotations/cert-manager.io~1inject-ca-from"];
+    for object in base().await?.iter().filter(|object| object["kind"] != "Namespace") {
+        for (pointer, value) in walk(String::new(), object) {
+            let names_it = value.as_str().is_some_and(|text| text.contains("ironherd-system"));
+            let is_replaced = replaced.iter().any(|end| pointer.ends_with(end));
+            assert!(!names_it || is_replaced, "{} {pointer}", object["kind"]);
+        }
+    }
     Ok(())
 }
 

@@ -1,11 +1,12 @@
 //! clusterctl's templates and the ClusterClasses.
 
+mod addons;
 mod admitted;
 mod class;
 mod flavors;
 mod nodes;
 mod pools;
-mod render;
+pub(crate) mod render;
 mod topology;
 
 use std::{collections::BTreeSet, fs};

@@ -78,7 +78,7 @@ pub(super) fn only<'a>(objects: &'a [Value], kind: &str) -> &'a Value {
 }
 
 /// `value` and all that is in it, each with its JSON pointer.
-pub(super) fn walk(pointer: String, value: &Value) -> Vec<(String, &Value)> {
+pub(crate) fn walk(pointer: String, value: &Value) -> Vec<(String, &Value)> {
     let children: Vec<_> = match value {
         Value::Object(fields) => fields.iter().map(|(k, v)| (k.replace('/', "~1"), v)).collect(),
         other => items(other).iter().enumerate().map(|(i, v)| (i.to_string(), v)).collect(),
