@@ -1,6 +1,7 @@
 //! The chores of this workspace: `cargo xtask --help`.
 
 mod bench;
+mod cluster;
 mod codegen;
 mod command;
 mod demo;
@@ -51,6 +52,8 @@ enum Task {
     VmTest(vm::Options),
     /// Write crates/sim/recorded from the output of the tools in that guest
     VmRecord,
+    /// Make clusters of real nodes, with Cluster API from CAPI_BIN. Needs root, and many minutes
+    ClusterTest(cluster::Options),
 }
 
 #[tokio::main]
@@ -64,5 +67,6 @@ async fn main() -> Result<()> {
         Task::Fuzz { seconds } => fuzz::run(seconds),
         Task::VmTest(options) => vm::run(options).await,
         Task::VmRecord => vm::record().await,
+        Task::ClusterTest(options) => cluster::run(options).await,
     }
 }

@@ -1,0 +1,42 @@
+//! The certificate authority of one run. Only its nodes and webhooks trust it.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::ServerConfig;
+use tokio_rustls::rustls::crypto::aws_lc_rs;
+use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
+
+pub(super) struct Authority(CertifiedIssuer<'static, KeyPair>);
+
+impl Authority {
+    pub(super) fn new() -> Result<Self> {
+        let mut parameters = CertificateParams::default();
+        parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        parameters.distinguished_name.push(DnType::CommonName, "ironherd cluster tier");
+        Ok(Self(CertifiedIssuer::self_signed(parameters, KeyPair::generate()?)?))
+    }
+
+    pub(super) fn pem(&self) -> String {
+        self.0.pem()
+    }
+
+    pub(super) fn issue(&self, names: &[&str]) -> Result<(rcgen::Certificate, KeyPair)> {
+        let key = KeyPair::generate()?;
+        let names = Vec::from_iter(names.iter().map(|&name| name.to_owned()));
+        Ok((CertificateParams::new(names)?.signed_by(&key, &self.0)?, key))
+    }
+
+    /// The server's side of TLS for these names.
+    pub(super) fn acceptor(&self, names: &[&str]) -> Result<TlsAcceptor> {
+        let (certificate, key) = self.issue(names)?;
+        let key = PrivatePkcs8KeyDer::from(key.serialize_der());
+        let config = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_single_cert(vec![certificate.der().clone()], key.into())?;
+        Ok(Arc::new(config).into())
+    }
+}

@@ -1,0 +1,192 @@
+//! `cargo xtask cluster-test`: Cluster API, the operator's image and real nodes, around the simulator.
+//!
+//! This process fills the cache, and starts itself again in new network, mount and PID namespaces.
+//! All that runs lives in there, so the kernel ends it together with that second process.
+
+mod authority;
+mod cache;
+mod cert_manager;
+mod cgroups;
+mod checks;
+mod datacenter;
+mod forwarder;
+mod images;
+mod kubectl;
+mod management;
+mod mirror;
+mod network;
+mod node;
+mod progress;
+mod scenarios;
+mod stage;
+mod template;
+mod workload;
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::{env, future};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::{Args, ValueEnum};
+use futures::future::join_all;
+use ironherd_sim::sandbox::{cache_folder, path_variable, workspace_root};
+use tokio::process::Command;
+use tokio::signal::unix::{SignalKind, signal};
+
+use self::cgroups::Cgroups;
+use self::management::Management;
+use self::progress::Progress;
+use self::scenarios::Scenario;
+use self::stage::{Inputs, Stage};
+use crate::command::{self, build_operator, program, require};
+
+/// The version of Kubernetes in all clusters.
+const KUBERNETES: &str = "1.34.3";
+
+#[derive(Args)]
+pub(crate) struct Options {
+    /// The scenarios to run, side by side [default: all]
+    scenarios: Vec<Scenario>,
+    /// After a failure, or else before the clusters are deleted, leave all running until Ctrl-C
+    #[arg(long)]
+    keep: bool,
+    /// Put this operator into the image instead of building one
+    #[arg(long, value_name = "FILE")]
+    operator: Option<PathBuf>,
+    /// This is the second process, and here are its inputs
+    #[arg(long, hide = true, value_name = "FOLDER")]
+    inside: Option<PathBuf>,
+}
+
+pub(crate) async fn run(options: Options) -> Result<()> {
+    let is_chosen = |it: &Scenario| options.scenarios.is_empty() || options.scenarios.contains(it);
+    let scenarios = Vec::from_iter(Scenario::value_variants().iter().copied().filter(is_chosen));
+    if let Some(folder) = options.inside {
+        return inside(Inputs(folder), &scenarios, options.keep).await;
+    }
+
+    let capi = capi_folder(path_variable("CAPI_BIN"), &scenarios)?;
+    require_tools()?;
+    let cgroups = Cgroups::of_run()?;
+    let _lock = lock()?;
+    let cached = cache::provide()?;
+    let operator = options.operator.map_or_else(build_operator, Ok)?;
+    let inputs = Inputs::gather(&capi, &cached, &operator)?;
+    let mut dist = program(&env::current_exe()?.to_string_lossy());
+    dist.args(["dist", "--image", images::OPERATOR, "--output"]).arg(inputs.repository());
+    command::run("writing the release", dist.stdout(Stdio::null()))?;
+
+    // Those of a run that was killed.
+    cgroups.remove().await?;
+    let outcome = supervise(&inputs, &cgroups).await;
+    cgroups.remove().await?;
+    outcome.with_context(|| format!("the logs are in {}", inputs.logs().display()))
+}
+
+fn capi_folder(folder: Option<PathBuf>, scenarios: &[Scenario]) -> Result<PathBuf> {
+    let folder =
+        folder.context("set CAPI_BIN to Cluster API's programs: see docs/cluster-test.md")?;
+    let needs_controller = scenarios.iter().any(|it| it.has_cloud());
+    let controller = needs_controller.then_some(images::CLOUD_CONTROLLER_PROGRAM);
+    for name in management::needed_files().chain(controller) {
+        ensure!(folder.join(name).is_file(), "CAPI_BIN={} has no {name}", folder.display());
+    }
+    Ok(fs::canonicalize(folder)?)
+}
+
+fn require_tools() -> Result<()> {
+    ensure!(env::consts::ARCH == "x86_64", "the nodes are built for x86-64 only");
+    let mut unshare = program("unshare");
+    unshare.args(["--net", "--mount", "--pid", "--fork", "true"]);
+    require("The right to make namespaces", &mut unshare, "run this as root")?;
+    require("ip", program("ip").arg("-V"), "install it (Debian: iproute2)")?;
+    command::require_ssh()
+}
+
+/// Runs share the cache and the names of their cgroups.
+fn lock() -> Result<File> {
+    let cache = cache_folder()?;
+    fs::create_dir_all(&cache)?;
+    let lock = File::create(cache.join("cluster-lock"))?;
+    lock.try_lock().context("another cluster-test is running")?;
+    Ok(lock)
+}
+
+/// Runs the second process until it ends, or a signal arrives.
+async fn supervise(inputs: &Inputs, cgroups: &Cgroups) -> Result<()> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    cgroups.create_for_run()?;
+    let mut child = Command::new("setpriv")
+        .args(["--pdeathsig=KILL", "unshare", "--net", "--mount", "--pid", "--mount-proc"])
+        .args(["--fork", "--kill-child"])
+        .arg(env::current_exe()?)
+        .args(env::args_os().skip(1))
+        .arg("--inside")
+        .arg(&inputs.0)
+        .stdin(Stdio::null())
+        // systemd would take the terminal's Ctrl-C for Ctrl+Alt+Del.
+        .process_group(0)
+        .kill_on_drop(true)
+        .spawn()
+        .context("cannot start setpriv")?;
+    inputs.note_process(child.id().context("setpriv has ended")?)?;
+    tokio::select! {
+        status = child.wait() => return status?.success().then_some(()).context("cluster-test failed"),
+        _ = interrupt.recv() => {}
+        _ = terminate.recv() => {}
+        _ = hangup.recv() => {}
+    }
+    child.kill().await?;
+    bail!("interrupted")
+}
+
+async fn inside(inputs: Inputs, scenarios: &[Scenario], keep: bool) -> Result<()> {
+    ensure!(std::process::id() == 1, "--inside needs a new PID namespace");
+    let progress = Progress::new("cluster-test");
+    let stage = Stage::set(inputs).await?;
+    let mut node = management::boot(&stage)?;
+    let outcome = async {
+        let management = Management::install(&stage, &mut node, progress.of("management")).await?;
+        let plays = scenarios.iter().map(|it| it.run(&stage, &management, progress, keep));
+        let failures = join_all(plays).await.into_iter().filter(|passed| !passed).count();
+        (failures == 0).then_some(()).ok_or_else(|| anyhow!("{failures} of the scenarios failed"))
+    };
+    let outcome = outcome.await;
+    match &outcome {
+        Ok(()) => progress.say("all passed"),
+        Err(error) if keep => {
+            progress.say(format!("{error:#}\n{}", stage.invitation("management")));
+            future::pending().await
+        }
+        Err(_) => {}
+    }
+    outcome
+}
+
+/// A file or folder in `xtask/node`.
+fn node_file(name: impl AsRef<Path>) -> PathBuf {
+    workspace_root().join("xtask/node").join(name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_program_is_named_if_a_chosen_scenario_needs_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let check = |scenario| capi_folder(Some(folder.path().into()), &[scenario]);
+        assert!(capi_folder(None, &[]).unwrap_err().to_string().contains("set CAPI_BIN"));
+        assert!(check(Scenario::BaremetalOnly).is_err());
+
+        for name in management::needed_files() {
+            fs::write(folder.path().join(name), "").unwrap();
+        }
+        check(Scenario::BaremetalOnly).unwrap();
+        let error = check(Scenario::Mixed).unwrap_err().to_string();
+        assert!(error.ends_with("has no hcloud-cloud-controller-manager"), "{error}");
+    }
+}

@@ -1,0 +1,286 @@
+//! A workload cluster with its own namespace, Robot account and cloud project, as a user handles it.
+
+use std::fs;
+use std::net::SocketAddr;
+
+use anyhow::{Context, Result, ensure};
+use ironherd_sim::hetzner::{Running, ServerSpec};
+use serde_json::{Value, json};
+use tokio::process::Command;
+
+use super::datacenter::Datacenter;
+use super::forwarder::Forwarder;
+use super::kubectl::{Kubectl, ensure_true, name, output, text};
+use super::management::Management;
+use super::progress::Progress;
+use super::stage::Stage;
+use super::template::Change;
+use super::{KUBERNETES, checks, images, network, node_file};
+
+pub(super) const HOSTS: &str = "hetznerbaremetalhosts";
+/// For how many seconds the cloud controller manager keeps Robot's list of servers.
+const ROBOT_CACHE: u32 = 10;
+const PASSWORD: &str = "robot-password-of-the-test";
+const API_PORT: u16 = 6443;
+
+pub(super) struct Workload<'a> {
+    /// Also that of its namespace, its Robot user, its pool and its SSH key.
+    pub(super) name: &'static str,
+    pub(super) stage: &'a Stage,
+    pub(super) progress: Progress,
+    pub(super) datacenter: Datacenter<'a>,
+    /// For its namespace in the management cluster.
+    pub(super) outside: Kubectl,
+    /// For its own API, once [`Self::connect`] has ended.
+    pub(super) inside: Kubectl,
+    management: &'a Management,
+}
+
+impl<'a> Workload<'a> {
+    /// Rents the dedicated servers.
+    pub(super) fn new(
+        name: &'static str,
+        dedicated: Vec<u32>,
+        stage: &'a Stage,
+        management: &'a Management,
+        progress: Progress,
+    ) -> Result<Self> {
+        stage.hetzner.add_account(name, PASSWORD);
+        for &number in &dedicated {
+            // The real node tells when its cloud-init ends.
+            stage.hetzner.add_server(name, ServerSpec::new(number).cloud_init_hangs())?;
+        }
+        let project = stage.hetzner.add_project(&token(name));
+        Ok(Self {
+            name,
+            stage,
+            progress,
+            datacenter: Datacenter::new(stage, progress, dedicated, project),
+            outside: management.kubectl.within(name),
+            inside: stage.kubectl(name).within("kube-system"),
+            management,
+        })
+    }
+
+    /// The user's own load balancer, with every server of the pool as a target.
+    pub(super) async fn open_endpoint(&self) -> Result<Forwarder> {
+        let balancer = Forwarder::listen((network::OWN_BALANCER, API_PORT).into(), None).await?;
+        let address =
+            |&number| SocketAddr::from((self.stage.hetzner.server(number).address, API_PORT));
+        balancer.set_targets(self.datacenter.dedicated.iter().map(address).collect());
+        Ok(balancer)
+    }
+
+    /// Follows docs/templates.md.
+    pub(super) async fn create(
+        &self,
+        flavor: &str,
+        workers: u32,
+        changes: &[Change],
+    ) -> Result<()> {
+        self.outside.run(&["create", "namespace", self.name]).await?;
+        let mut objects = self.generate(flavor, workers).await?;
+        for change in changes {
+            self.progress.say(format!("for this test, {}", change.apply(&mut objects)?));
+        }
+        objects.extend(self.secrets().await?);
+        objects.extend(self.datacenter.dedicated.iter().map(|&number| self.host(number)));
+        // A webhook's Service takes a moment to follow its Pod.
+        let applied = format!("the flavor {flavor} is applied");
+        self.progress.until(&applied, async || self.outside.apply(&objects).await).await
+    }
+
+    async fn generate(&self, flavor: &str, workers: u32) -> Result<Vec<Value>> {
+        let variables = [
+            ("KUBERNETES_VERSION", format!("v{KUBERNETES}")),
+            ("CONTROL_PLANE_MACHINE_COUNT", "1".into()),
+            ("WORKER_MACHINE_COUNT", workers.to_string()),
+            ("CONTROL_PLANE_ENDPOINT_HOST", network::OWN_BALANCER.to_string()),
+            ("BAREMETAL_POOL", self.name.into()),
+            ("SSH_KEY_NAME", self.name.into()),
+            ("JOIN_DELAY", format!("{}s", ROBOT_CACHE + 15)),
+            ("HCLOUD_REGION", "fsn1".into()),
+            ("HCLOUD_CONTROL_PLANE_MACHINE_TYPE", "cx33".into()),
+            ("HCLOUD_WORKER_MACHINE_TYPE", "cx23".into()),
+        ];
+        let args = ["generate", "cluster", self.name, "--infrastructure=ironherd"];
+        let args = [&args[..], &["--flavor", flavor, "--target-namespace", self.name]].concat();
+        Ok(serde_saphyr::from_multiple(&self.management.clusterctl(&args, &variables).await?)?)
+    }
+
+    async fn secrets(&self) -> Result<[Value; 2]> {
+        let file = self.stage.inputs.scratch().join(format!("{}-key", self.name));
+        output(Command::new("ssh-keygen").args(["-q", "-ted25519", "-N", "", "-f"]).arg(&file), "")
+            .await?;
+        let public = fs::read_to_string(file.with_extension("pub"))?;
+        self.datacenter.project.add_key(self.name, &public)?;
+        let secret = |name, data| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data});
+        let login = json!({"hcloud": token(self.name), "robot-user": self.name, "robot-password": PASSWORD});
+        let key = json!({
+            "sshkey-name": self.name,
+            "ssh-publickey": public,
+            "ssh-privatekey": fs::read_to_string(file)?,
+        });
+        Ok([secret("hcloud", login), secret("robot-ssh", key)])
+    }
+
+    fn host(&self, number: u32) -> Value {
+        let wwn = &self.stage.hetzner.server(number).disks[0].wwn;
+        json!({
+            "apiVersion": "infrastructure.cluster.x-k8s.io/v1beta1",
+            "kind": "HetznerBareMetalHost",
+            "metadata": {"name": host_name(number), "labels": {"baremetal-pool": self.name}},
+            "spec": {"serverID": number, "rootDeviceHints": {"wwn": wwn}},
+        })
+    }
+
+    pub(super) async fn connect(&self) -> Result<()> {
+        let answers = async || {
+            if !self.inside.kubeconfig.exists() {
+                let args = ["get", "kubeconfig", self.name, "--namespace", self.name];
+                fs::write(&self.inside.kubeconfig, self.management.clusterctl(&args, &[]).await?)?;
+            }
+            self.inside.run(&["get", "--raw=/api/v1/nodes"]).await.map(drop)
+        };
+        self.progress.until("the cluster's API answers at its endpoint", answers).await
+    }
+
+    pub(super) async fn install_cloud_controller(&self) -> Result<()> {
+        let manifest = fs::read_to_string(node_file("cloud-controller.yaml"))?
+            .replace("@image@", images::CLOUD_CONTROLLER)
+            .replace("@cloud-url@", &self.stage.hetzner.cloud_url())
+            .replace("@robot-address@", &network::ROBOT.to_string())
+            .replace("@robot-name@", network::ROBOT_NAME)
+            .replace("@robot-cache@", &format!("{ROBOT_CACHE}s"));
+        let objects: Vec<Value> = serde_saphyr::from_multiple(&manifest)?;
+        let apply = async || self.inside.apply(&objects).await;
+        self.progress.until("the cloud controller manager is applied", apply).await
+    }
+
+    /// Waits until the cluster is whole with this many nodes, and checks each of them.
+    pub(super) async fn prove_available(&self, size: usize) -> Result<()> {
+        let is_available = async || {
+            let booted = self.datacenter.booted().await;
+            ensure!(booted == size, "{booted} nodes have booted");
+            ensure_true(&self.outside.get("cluster", self.name).await?, "Available")?;
+            let running = self.datacenter.running().await;
+            let nodes = self.inside.list("nodes").await?;
+            checks::identities(&running, &nodes, &self.outside.list("machines").await?)?;
+            Ok(nodes)
+        };
+        let what =
+            format!("the Cluster is Available, and its {size} Nodes have their provider IDs");
+        let nodes = self.progress.until(&what, is_available).await?;
+
+        let approved = async || checks::certificates(&nodes, &self.inside.list("csr").await?);
+        self.progress.until("ironherd has approved each serving certificate", approved).await?;
+        let logs_work = async || {
+            let pods = self.inside.list("pods").await?;
+            for node in nodes.iter().map(name) {
+                let mut proxies = pods.iter().filter(|it| name(it).starts_with("kube-proxy"));
+                let pod = proxies.find(|it| text(it, "/spec/nodeName") == node);
+                let pod = pod.with_context(|| format!("{node} has no kube-proxy"))?;
+                let log = self.inside.run(&["logs", name(pod)]).await?;
+                ensure!(log.contains("Caches are synced"), "kube-proxy on {node} is starting");
+            }
+            Ok(())
+        };
+        self.progress.until("kubectl logs works on each Node", logs_work).await
+    }
+
+    /// Deletes the Cluster, and then what the user had made for it.
+    pub(super) async fn prove_deletion(&self) -> Result<()> {
+        self.outside.run(&["delete", "cluster", self.name, "--wait=false"]).await?;
+        let kinds = self.outside.run(&["api-resources", "--namespaced", "--output=name"]).await?;
+        let kinds = kinds.lines().filter(|kind| kind.ends_with("cluster.x-k8s.io"));
+        let kinds = Vec::from_iter(kinds.chain(["secrets"])).join(",");
+        let nothing_is_left = async || {
+            let names = self.outside.list("clusters").await?;
+            ensure!(names.is_empty(), "the Cluster exists");
+            let left = self.leftovers(&self.outside.list(&kinds).await?).await;
+            ensure!(left.is_empty(), "left: {}", left.join(", "));
+            Ok(())
+        };
+        self.progress
+            .until("the Cluster is deleted, and nothing of it is left", nothing_is_left)
+            .await?;
+
+        self.outside.run(&["delete", "namespace", self.name, "--wait=false"]).await?;
+        let is_gone = async || {
+            let found =
+                self.outside.run(&["get", "namespace", self.name, "--ignore-not-found"]).await?;
+            ensure!(found.is_empty(), "it is terminating");
+            Ok(())
+        };
+        self.progress.until("the namespace is deleted, with its hosts", is_gone).await
+    }
+
+    async fn leftovers(&self, objects: &[Value]) -> Vec<String> {
+        let hetzner = &self.stage.hetzner;
+        let mut left = Vec::from_iter(objects.iter().filter_map(checks::leftover));
+        left.extend(self.datacenter.project.contents().names());
+        left.extend(hetzner.keys(self.name).iter().map(|key| format!("Robot's key {}", key.name)));
+        let running = self.datacenter.running().await;
+        left.extend(running.iter().map(|node| format!("the node of server {}", node.number)));
+        for &number in &self.datacenter.dedicated {
+            let server = hetzner.server(number);
+            if server.running != Running::Rescue || server.name.starts_with("bm-") {
+                left.push(format!("server {number} is {:?} as {:?}", server.running, server.name));
+            }
+        }
+        left
+    }
+
+    /// What there is to know after a failure, beside the nodes' own logs.
+    pub(super) async fn save_state(&self) -> Result<()> {
+        let file = |what| self.stage.inputs.logs().join(format!("{}-{what}", self.name));
+        let hosts = format!("cluster-api,{HOSTS}");
+        for (what, kubectl, args) in [
+            ("objects.yaml", &self.outside, ["get", &hosts, "--output=yaml"]),
+            (
+                "events.txt",
+                &self.outside,
+                ["get", "events", "--sort-by=.metadata.creationTimestamp"],
+            ),
+            ("nodes.yaml", &self.inside, ["get", "nodes,pods,csr", "--output=yaml"]),
+        ] {
+            fs::write(file(what), kubectl.run(&args).await.unwrap_or_else(|it| format!("{it:#}")))?;
+        }
+        Ok(fs::write(file("robot-calls.txt"), format!("{:#?}", self.stage.hetzner.calls()))?)
+    }
+}
+
+pub(super) fn host_name(number: u32) -> String {
+    format!("host-{number}")
+}
+
+/// As long as a real one.
+fn token(cluster: &str) -> String {
+    format!("{:0<64}", cluster.replace('-', ""))
+}
+
+#[cfg(test)]
+mod tests {
+    use ironherd_sim::sandbox::workspace_root;
+
+    use super::*;
+    use crate::cluster::kubectl::entries;
+
+    #[test]
+    fn the_cloud_controller_has_each_flag_and_variable_of_the_shipped_values() {
+        let read = |file| serde_saphyr::from_multiple(&fs::read_to_string(file).unwrap()).unwrap();
+        let values: Vec<Value> = read(workspace_root().join("deploy/helm/hccm.yaml"));
+        let manifest: Vec<Value> = read(node_file("cloud-controller.yaml"));
+        let container = &manifest[2]["spec"]["template"]["spec"]["containers"][0];
+        for (flag, value) in values[0]["args"].as_object().unwrap() {
+            let flag = json!(format!("--{flag}={}", value.as_str().unwrap()));
+            assert!(entries(container, "/args").contains(&flag), "{flag}");
+        }
+        for variable in values[0]["env"].as_object().unwrap().keys() {
+            assert!(
+                entries(container, "/env").iter().any(|it| it["name"] == **variable),
+                "{variable}"
+            );
+        }
+    }
+}
