@@ -18,7 +18,7 @@ fn builder() -> Builder {
 }
 
 /// [`CLUSTER`] under kubeadm, with a load balancer, a network, a placement group and a bastion.
-async fn with_cluster(builder: Builder) -> Result<Sandbox> {
+pub(crate) async fn with_cluster(builder: Builder) -> Result<Sandbox> {
     let sandbox = builder.start().await?;
     let spec = json!({"spec": {
         "controlPlaneEndpoint": {"host": "", "port": 443},

@@ -54,6 +54,7 @@ async fn a_claimed_host_goes_on_as_soon_as_a_missing_key_is_created() -> Result<
         let sandbox = scene::with_host(builder()).await?;
         let data = sandbox.get(Kind::Secret, secret).await?["data"].clone();
         sandbox.delete(Kind::Secret, secret).await?;
+        sandbox.wait_until_gone(Kind::Secret, secret).await?;
         sandbox.create_machine(MACHINE, CLUSTER).await?;
         let host = sandbox.wait_for_reason(Kind::Host, HOST, "Ready", "SecretNotFound").await?;
         assert!(host.condition(KEYS).message.contains(secret), "{host:?}");

@@ -10,14 +10,14 @@ use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::names::{Finalizer, annotation, label};
 use ironherd_core::{Observed, takeover};
 use ironherd_sim::hetzner::{Disk, ServerSpec};
-use ironherd_sim::sandbox::{ControlPlane, Kind, Object, ROBOT_USER, Sandbox, eventually};
+use ironherd_sim::sandbox::{ControlPlane, Kind, Object, ROBOT_USER, Sandbox, Servers, eventually};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::api::{Patch, PatchParams};
 use kube::{Api, ResourceExt};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, from_value, json};
 
-use crate::scene::{CLUSTER, builder};
+use crate::scene::{self, CLUSTER, HOST, MACHINE, builder};
 
 const RUNNING: [u32; 3] = [1, 2, 3];
 const FREE: u32 = 4;
@@ -179,7 +179,8 @@ async fn await_fleet(sandbox: &Sandbox) -> Result<()> {
         assert_eq!(machine.text("/spec/providerID"), format!("hcloud://bm-{number}"));
     }
     assert!(seen.all(Kind::Host).iter().all(|it| it["status"]["hardwareDetails"]["ramGB"] == 64));
-    assert!(seen.get(Kind::Secret, "prod-robot").items("/metadata/finalizers").is_empty());
+    let finalizers = seen.get(Kind::Secret, "prod-robot").items("/metadata/finalizers");
+    assert_eq!(finalizers, [Finalizer::SECRET.name]);
     Ok(())
 }
 
@@ -202,4 +203,27 @@ async fn hand_back(sandbox: &Sandbox) -> Result<()> {
             .await?;
     }
     Ok(())
+}
+
+#[tokio::test]
+async fn the_key_of_a_pool_that_is_scaled_to_zero_is_labelled_for_a_move() -> Result<()> {
+    let sandbox = scene::with_cluster(builder()).await?;
+    sandbox.create_pool("idle", CLUSTER, Servers::Dedicated, 0).await?;
+    let is_labelled = |it: &Object| it.label(label::MOVE).is_some();
+    sandbox.wait_for(Kind::Secret, "prod-os-key", "is labelled", is_labelled).await.map(drop)
+}
+
+#[tokio::test]
+async fn a_bootstrap_secret_that_caph_gave_to_the_host_goes_with_its_machine() -> Result<()> {
+    let sandbox = scene::with_machine(builder()).await?;
+    let secret = &format!("{MACHINE}-bootstrap");
+    let mut controller = sandbox.get(Kind::Machine, MACHINE).await?.as_owner();
+    controller["controller"] = true.into();
+    let owners = [controller, sandbox.get(Kind::Host, HOST).await?.as_owner()];
+    sandbox.operator().kill();
+    sandbox.patch(Kind::Secret, secret, json!({"metadata": {"ownerReferences": owners}})).await?;
+    scene::restart(&sandbox, 1, 1).await?;
+
+    sandbox.delete(Kind::Machine, MACHINE).await?;
+    sandbox.wait_until_gone(Kind::Secret, secret).await
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use jiff::Timestamp;
 use rand::seq::SliceRandom;
 use serde_json::json;
 use tokio::time::sleep;
@@ -17,6 +18,8 @@ use crate::sandbox::{Kind, Object};
 
 const SKIP_REMEDIATION: &str = "cluster.x-k8s.io/skip-remediation";
 const ATTEMPTS: usize = 5;
+/// The least from a verdict to a later request. It is 15 seconds for the real one.
+const BETWEEN_PASSES: Duration = Duration::from_secs(2);
 /// From a request to its condition. The real one is quicker, but a provider can still come between.
 const DELAY_OF_THE_VERDICT: Duration = Duration::from_millis(300);
 
@@ -80,6 +83,10 @@ async fn remediate(pass: &Pass<'_>, check: &Object, verdicts: &[(&Object, Verdic
         // Not `continue`: the real one leaves the other unhealthy Machines to a later pass.
         if pass.seen.get(kind, machine.name()).exists() {
             break;
+        }
+        let dated = machine.condition(HEALTH_CHECK_SUCCEEDED).since;
+        if dated.is_some_and(|dated| Timestamp::now() < dated + BETWEEN_PASSES) {
+            continue;
         }
         let metadata = json!({"ownerReferences": [machine.as_owner()]});
         let request = instantiate(template, machine.cluster_name(), &metadata)?;

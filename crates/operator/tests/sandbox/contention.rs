@@ -1,0 +1,96 @@
+//! What is done to one machine never holds up the repair of another.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use ironherd_api::names::annotation::{REMEDIATE_MACHINE, SKIP_REMEDIATION};
+use ironherd_sim::hetzner::ResetType;
+use ironherd_sim::sandbox::{Kind, Object, Servers, Snapshot};
+use serde_json::json;
+
+use crate::fleet::{Fleet, POOL, builder, hasty_check, host, is_ready, patient_check};
+use crate::scene::CLUSTER;
+
+/// The HetznerBareMetalMachines that give this reason in this condition.
+fn giving<'a>(seen: &'a Snapshot, condition: &str, reason: &str) -> Vec<&'a str> {
+    let machines = seen.all(Kind::BareMetalMachine).iter();
+    machines.filter(|it| it.condition(condition).reason == reason).map(Object::name).collect()
+}
+
+fn hostless(seen: &Snapshot) -> Vec<&str> {
+    giving(seen, "HostAssociated", "NoHostAvailable")
+}
+
+#[tokio::test]
+async fn maintenance_on_most_of_a_pool_leaves_room_for_a_repair() -> Result<()> {
+    let (fleet, machines) = Fleet::with_pool::<5>(5).await?;
+    let (sandbox, serviced, hanging) = (&fleet.sandbox, &machines[..3], &machines[3]);
+    let set_maintenance = async |is_on: bool| {
+        for machine in serviced {
+            let patch = json!({"spec": {"maintenanceMode": is_on}});
+            sandbox.patch(Kind::Host, &host(fleet.server_of(machine)), patch).await?;
+        }
+        anyhow::Ok(())
+    };
+    let marked_and_waiting = |seen: &Snapshot| {
+        let owners = seen.all(Kind::Machine).iter();
+        let marked = owners.filter(|it| it.annotation(REMEDIATE_MACHINE).is_some()).count();
+        (marked, giving(seen, "ReplacementRequested", "WaitingForTurn").len())
+    };
+
+    // With no health check yet, no replacement can begin.
+    set_maintenance(true).await?;
+    sandbox.wait_until("one is marked and two wait", |it| marked_and_waiting(it) == (1, 2)).await?;
+    set_maintenance(false).await?;
+    sandbox.wait_until("the mark is taken back", |it| marked_and_waiting(it) == (0, 0)).await?;
+
+    fleet.check_health(patient_check().of_pool(POOL).up_to_percent(40)).await?;
+    set_maintenance(true).await?;
+    sandbox.wait_until("a successor waits for a host", |seen| hostless(seen).len() == 1).await?;
+    sandbox.hetzner().freeze(fleet.server_of(hanging));
+    fleet.kept(hanging).await?;
+    assert_eq!(fleet.restarts(hanging), (0, vec![ResetType::Hw]));
+    assert_eq!(marked_and_waiting(&sandbox.snapshot().await?), (0, 2));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_waiting_worker_does_not_get_the_host_that_the_control_plane_leaves() -> Result<()> {
+    let sandbox = builder().start().await?;
+    sandbox.create_cluster(CLUSTER).under_kubeadm().await?;
+    sandbox.create_control_plane(CLUSTER, Servers::Dedicated, 3).await?;
+    let mut fleet = Fleet::around(sandbox, 3).await?;
+    let (failing, sandbox) = (fleet.await_ready(3).await?.remove(0), &fleet.sandbox);
+    sandbox.create_machine("worker", CLUSTER).await?;
+    sandbox.wait_until("the worker waits", |seen| hostless(seen) == ["worker"]).await?;
+
+    fleet.nodes.kill_kubelet(&failing)?;
+    fleet.check_health(hasty_check(0).of_control_plane()).await?;
+    sandbox.wait_until_gone(Kind::Machine, &failing).await?;
+    let is_whole = |seen: &Snapshot| {
+        let heads = seen.all(Kind::Machine).iter().filter(|it| it.is_control_plane());
+        heads.filter(|it| is_ready(it)).count() == 3
+    };
+    let seen = sandbox.wait_until("the control plane is whole", is_whole).await?;
+    assert_eq!((hostless(&seen), fleet.installs(fleet.server_of(&failing))), (vec!["worker"], 2));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_machine_that_waits_for_a_host_outlasts_its_start_up_timeout() -> Result<()> {
+    let mut fleet = Fleet::with_hosts(builder(), 0).await?;
+    let sandbox = &fleet.sandbox;
+    sandbox.create_pool(POOL, CLUSTER, Servers::Dedicated, 1).await?;
+    let check = hasty_check(1).of_pool(POOL).startup_timeout(Duration::from_secs(30));
+    fleet.check_health(check).await?;
+    let seen = sandbox.wait_until("it waits", |seen| !hostless(seen).is_empty()).await?;
+    let waiting = hostless(&seen)[0];
+    let is_exempt = |it: &Object| it.annotation(SKIP_REMEDIATION).is_some();
+    sandbox.wait_for(Kind::Machine, waiting, "is exempt from the check", is_exempt).await?;
+
+    fleet.add_host(1).await?;
+    assert_eq!(fleet.await_ready(1).await?, [waiting]);
+    let is_checked = |it: &Object| it.exists() && !is_exempt(it);
+    fleet.sandbox.wait_for(Kind::Machine, waiting, "is checked again", is_checked).await?;
+    fleet.sandbox.wait_until_gone(Kind::Remediation, waiting).await
+}
