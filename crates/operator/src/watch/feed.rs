@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::body::Body;
+use axum::http::StatusCode;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use kube::runtime::watcher as watch;
@@ -16,7 +17,7 @@ use kube::runtime::watcher::{self, Config, Event};
 use kube::{Api, Client, Resource};
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep, timeout_at};
-use tracing::warn;
+use tracing::{debug, warn};
 
 use super::lock;
 
@@ -138,7 +139,14 @@ impl Progress {
     /// A watch can be accepted and then deliver nothing but an error. That is no progress.
     fn fail(&self, error: &watcher::Error) {
         let kind = &*self.kind;
-        warn!(kind, %error, "a watch has failed and will be repeated; are the CRDs and RBAC applied?");
+        match error {
+            watcher::Error::WatchError(status) if status.code == StatusCode::GONE => {
+                debug!(kind, %error, "a watch has expired, so the kind is listed anew");
+            }
+            _ => {
+                warn!(kind, %error, "a watch has failed and will be repeated; are the CRDs and RBAC applied?")
+            }
+        }
         let mut times = lock(&self.times);
         times.heard_at = times.before_request;
     }
