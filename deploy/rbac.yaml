@@ -35,6 +35,10 @@ rules:
       - hcloudmachinetemplates/status
       - hcloudremediations/status
     verbs: [patch]
+  # A request that outlives its cause is deleted, so that the health check judges anew.
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [hetznerbaremetalremediations, hcloudremediations]
+    verbs: [delete]
   # For the OS key of a pool that has no machine.
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [hetznerbaremetalmachinetemplates]

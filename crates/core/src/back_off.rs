@@ -12,13 +12,14 @@ use jiff::{SignedDuration, Timestamp};
 use kube::{Resource, ResourceExt};
 use serde_json::Value;
 
-use crate::Observed;
 use crate::draft::{Draft, later, stored};
 use crate::effect::{KubernetesCall, Update};
 use crate::flow::{Flow, Halt, Stall};
 use crate::kind::Kind;
-use crate::marks::{KEPT_NOTICE, Mark, is_kept_on_failure};
+use crate::marks::{KEPT_NOTICE, Mark, OUR_MARK, is_kept_on_failure, peers};
 use crate::observed::{annotation, name};
+use crate::remediation_record::Request;
+use crate::{Observed, verdict};
 
 /// After the second failure. One alone may be the host's.
 const FIRST_PAUSE: SignedDuration = SignedDuration::from_mins(2);
@@ -97,6 +98,7 @@ impl<K: Kind> Draft<'_, K> {
         }
         let record = template.record(self.now);
         let is_counted = annotation(owner, key::REMEDIATE_MACHINE).is_some()
+            || verdict::names_annotation(owner)
             || record.is_some_and(|it| it.machine == name(self.before));
         if !is_counted
             && [reason::INSTALL_FAILED, reason::FIRST_BOOT_FAILED].contains(&&*failure.reason)
@@ -113,7 +115,22 @@ impl<K: Kind> Draft<'_, K> {
             record.hosts.drain(..record.hosts.len().saturating_sub(MAX_HOSTS));
             self.store_record(template, Some(record))?;
         }
+        if self.is_behind_another_failure(owner) {
+            let notice = "Too many Machines of its pool fail, so they are replaced one at a time.";
+            return self.mark(owner, Mark::Skip).map(|()| Some(notice));
+        }
         self.mark(owner, Mark::Replace).map(|()| None)
+    }
+
+    /// A health check that has seen the mark and made no request is over its threshold, and repairs
+    /// nothing. It gets under that if all failed Machines but the first are skipped.
+    fn is_behind_another_failure(&self, owner: &Machine) -> bool {
+        let is_ahead = |peer: &Machine| {
+            annotation(peer, key::REMEDIATE_MACHINE) == Some(OUR_MARK) && name(peer) < name(owner)
+        };
+        verdict::names_annotation(owner)
+            && Request::of(owner, self.seen).is_none()
+            && peers(owner, self.seen).any(is_ahead)
     }
 
     /// An install that has succeeded ends its template's back-off.

@@ -3,7 +3,7 @@
 //! Ours have the value `ironherd`, and are taken back when their cause ends. A person's stay.
 
 use ironherd_api::capi::Machine;
-use ironherd_api::names::annotation as key;
+use ironherd_api::names::{annotation as key, label};
 use kube::{Resource, ResourceExt};
 
 use crate::Observed;
@@ -11,7 +11,7 @@ use crate::draft::Draft;
 use crate::effect::{KubernetesCall, Update};
 use crate::flow::Flow;
 use crate::kind::Kind;
-use crate::observed::{annotation, is_deleting, is_on, node_ref};
+use crate::observed::{annotation, beside, is_control_plane, is_deleting, is_on, name, node_ref};
 use crate::remediation_record::Request;
 use crate::verdict::failed_check;
 
@@ -37,9 +37,7 @@ impl<K: Kind> Draft<'_, K> {
         let is_failing = failed_check(owner).is_some() || Request::of(owner, self.seen).is_some();
         let is_condemned =
             annotation(owner, key::REMEDIATE_MACHINE).is_some_and(|it| it != OUR_MARK);
-        let skips = mark == Mark::Skip
-            && !is_condemned
-            && (is_failing || annotation(owner, key::SKIP_REMEDIATION).is_some());
+        let skips = mark == Mark::Skip && is_failing && !is_condemned;
         let wanted =
             [(key::REMEDIATE_MACHINE, mark == Mark::Replace), (key::SKIP_REMEDIATION, skips)];
         let is_wrong = |&(key, is_wanted): &(&str, bool)| match annotation(owner, key) {
@@ -66,6 +64,24 @@ impl<K: Kind> Draft<'_, K> {
             false => Mark::None,
         }
     }
+}
+
+/// The other Machines of the same MachineDeployment or control plane, which share a health check.
+pub(crate) fn peers<'a>(
+    owner: &'a Machine,
+    seen: &'a Observed,
+) -> impl Iterator<Item = &'a Machine> {
+    fn pool(it: &Machine) -> (&str, bool, Option<&String>) {
+        let labels = it.labels();
+        let group = labels.get(label::MACHINE_DEPLOYMENT).or(labels.get(label::MACHINE_SET));
+        (&it.spec.cluster_name, is_control_plane(it), group)
+    }
+    beside(&seen.owners, owner).filter(move |other| {
+        name(*other) != name(owner)
+            && pool(other) == pool(owner)
+            && annotation(*other, key::PAUSED).is_none()
+            && annotation(*other, key::SKIP_REMEDIATION).is_none_or(|it| it == OUR_MARK)
+    })
 }
 
 /// Whether the user wants the machine's server left as it is if it fails to join.

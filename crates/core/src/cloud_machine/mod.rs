@@ -37,7 +37,8 @@ type MachineDraft<'a> = Draft<'a, HCloudMachine>;
 
 /// Decides what happens next to a cloud machine.
 ///
-/// `seen` must hold its owner and that one's remediation, and the clusters of its namespace.
+/// `seen` must hold its owner and that one's remediation, and the clusters of its namespace. Once it
+/// has failed, also the Machines there.
 pub fn step(
     machine: &HCloudMachine,
     seen: &Observed,
@@ -62,7 +63,6 @@ pub fn step(
 /// Ends with the provider ID, after which nothing is ever created or installed for the machine.
 fn provision(machine: &mut MachineDraft<'_>) -> Flow {
     let (owner, cluster) = (machine.owner()?, machine.cluster()?);
-    let bootstrap = infra_machine::await_bootstrap(owner, cluster)?;
     let spec = &machine.before.spec;
     let image = json!([spec.image_url, spec.image_url_command]);
     let template = Template::of(machine.before, &image, cluster.hetzner, machine.seen);
@@ -70,7 +70,7 @@ fn provision(machine: &mut MachineDraft<'_>) -> Flow {
         let notice = machine.handle_failure(owner, &template, &failure, None)?;
         return Err(Stall::new(failure.reason, failure.message).with_notice(notice).into());
     }
-    let server = catch(obtain_server(machine, owner, cluster, &template, bootstrap))?;
+    let server = catch(obtain_server(machine, owner, cluster, &template))?;
     // A successor would meet the same obstacle, and an install has a deadline of its own.
     let mark = if server.is_ok() { Mark::None } else { Mark::Skip };
     let _ = machine.tolerate(|machine| machine.mark(owner, mark))?;
@@ -87,8 +87,8 @@ fn obtain_server(
     owner: &Machine,
     cluster: WorkloadCluster<'_>,
     template: &Template<'_>,
-    bootstrap: &str,
 ) -> Flow<CloudServer> {
+    let bootstrap = infra_machine::await_bootstrap(owner, cluster)?;
     let project = Project::open(machine, cluster.hetzner)?;
     Ok(machine.part(SERVER_CREATED, |machine| {
         let server = match labelled_server(machine, &project)? {

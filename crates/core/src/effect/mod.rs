@@ -222,6 +222,8 @@ pub enum KubernetesCall {
     UpdateSecret(Update<Secret>),
     /// Delete the Secret that had this content.
     DeleteSecret(String, SecretData),
+    /// Delete the object that asks, if it is as it was saved.
+    DeleteSelf,
 }
 
 /// A change that holds only if the object is still at the resource version of `before`.

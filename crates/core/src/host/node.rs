@@ -5,8 +5,10 @@ use jiff::Timestamp;
 
 use super::HostDraft;
 use crate::binding::server_in;
+use crate::draft::later;
 use crate::effect::{Node, WorkloadCall};
 use crate::flow::{Flow, catch};
+use crate::observed::WorkloadCluster;
 use crate::{identity, workload};
 
 /// How hard to look for the Node.
@@ -40,7 +42,13 @@ pub(super) fn kubelet(
         (Search::ByHostname, Ok(name)) => WorkloadCall::ReadNode(name.to_string()),
         _ => WorkloadCall::ListNodes,
     };
-    let nodes = catch(workload::nodes(host, owner, call))?.unwrap_or_default();
+    let nodes = match catch(workload::nodes(host, owner, call))? {
+        Ok(nodes) => nodes,
+        Err(outage) if matches!(search, Search::Everywhere) && is_worth_waiting(host, cluster) => {
+            return Err(outage.until(later(host.now, host.settings.patience())).into());
+        }
+        Err(_) => Vec::new(),
+    };
     let is_own =
         |node: &&Node| node.provider_id.as_deref().and_then(server_in) == Some(host.server());
     // An earlier machine's Node can linger, but it cannot have changed while the server was in rescue.
@@ -52,6 +60,15 @@ pub(super) fn kubelet(
         Some(_) => Kubelet::NotReady,
         None => Kubelet::Silent,
     })
+}
+
+/// An API that has answered before may only be down, which must not cost a running Node a reset.
+/// But this server may be the one that it needs, so the wait lasts one more boot timeout at most.
+fn is_worth_waiting(host: &HostDraft<'_>, cluster: WorkloadCluster<'_>) -> bool {
+    let has_answered =
+        cluster.capi.status.as_ref().is_some_and(|it| it.initialization.control_plane_initialized);
+    let wait = host.object.status.as_ref().and_then(|status| status.wait.as_ref());
+    has_answered && wait.is_some_and(|it| host.now < later(it.until.0, host.settings.boot_timeout))
 }
 
 /// An install that CAPH or an older version has made has no time, but it came after its machine.

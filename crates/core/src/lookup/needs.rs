@@ -15,7 +15,7 @@ use super::{Key, Source, Sources, Topic};
 use crate::binding::{chosen_host, consumer, holder};
 use crate::effect::Reply;
 use crate::observed::{is_control_plane, is_deleting, name, namespace, owner_name};
-use crate::standing::{in_maintenance, state};
+use crate::standing::{has_failed, in_maintenance, state};
 use crate::{
     Observed, Settings, Step, cloud_machine, cluster, host, machine, remediation, used_secrets,
 };
@@ -77,6 +77,7 @@ impl Driven for HetznerBareMetalMachine {
                 seen.owners = known.read(namespace_of(self));
                 seen.remediations = known.read_specs(namespace_of(self));
             }
+            Some(host) if has_failed(host) => seen.owners = known.read_specs(namespace_of(self)),
             Some(_) => {}
         }
     }
@@ -136,6 +137,9 @@ impl Driven for HCloudMachine {
         if let Some(owner) = owner_of(self) {
             seen.owners = known.read(owner.clone());
             seen.cloud_remediations = known.read(owner);
+        }
+        if self.status.as_ref().is_some_and(|status| status.failure.is_some()) {
+            seen.owners = known.read_specs(namespace_of(self));
         }
     }
 }

@@ -6,17 +6,15 @@
 use ironherd_api::capi::Machine;
 use ironherd_api::capi::condition::NODE_READY;
 use ironherd_api::conditions::{REPLACEMENT_REQUESTED, reason};
-use ironherd_api::names::{annotation as key, label};
-use kube::ResourceExt;
+use ironherd_api::names::annotation as key;
 
 use super::MachineDraft;
 use crate::Observed;
 use crate::binding::host_of;
+use crate::draft::{later, stored};
 use crate::flow::Stall;
-use crate::marks::{Mark, OUR_MARK};
-use crate::observed::{
-    annotation, beside, find, given, is_control_plane, is_deleting, machine_condition, name,
-};
+use crate::marks::{Mark, OUR_MARK, peers};
+use crate::observed::{annotation, find, given, is_deleting, machine_condition, name};
 use crate::remediation_record::Request;
 use crate::standing::in_maintenance;
 use crate::verdict::failed_check;
@@ -24,37 +22,30 @@ use crate::verdict::failed_check;
 /// The mark that the Machine should have at present. Shows that in `ReplacementRequested`.
 pub(super) fn take_turn(machine: &mut MachineDraft<'_>, owner: &Machine) -> Mark {
     let seen = machine.seen;
-    let mut peers = beside(&seen.owners, owner).filter(|it| is_checked_with(owner, it));
-    match peers.find_map(|peer| Some((name(peer), goes_first(peer, owner, seen)?))) {
-        Some((peer, why))
-            if annotation(owner, key::REMEDIATE_MACHINE).is_none_or(|it| it == OUR_MARK) =>
-        {
-            let message = format!(
-                "The host is in maintenance, but the machine's replacement waits for Machine \
-                 {peer:?}, which {why}. To replace it now, delete its Machine."
-            );
-            machine
-                .set_false(REPLACEMENT_REQUESTED, &Stall::new(reason::WAITING_FOR_TURN, message));
-            Mark::None
-        }
-        _ => {
-            machine.set_true(REPLACEMENT_REQUESTED);
-            Mark::Replace
+    let is_condemned = annotation(owner, key::REMEDIATE_MACHINE).is_some_and(|it| it != OUR_MARK);
+    let mut ahead = peers(owner, seen).filter(|_| !is_condemned);
+    if let Some((peer, why)) = ahead.find_map(|it| Some((name(it), goes_first(it, owner, seen)?))) {
+        let message = format!(
+            "The host is in maintenance, but the machine's replacement waits for Machine {peer:?}, \
+             which {why}. To replace it now, delete its Machine."
+        );
+        machine.set_false(REPLACEMENT_REQUESTED, &Stall::new(reason::WAITING_FOR_TURN, message));
+        return Mark::None;
+    }
+    // A pool looks healthy between the end of one Machine and the creation of its successor.
+    if machine.condition(REPLACEMENT_REQUESTED).is_some_and(|it| it.status != "True") {
+        let since = machine.since(REPLACEMENT_REQUESTED, reason::SETTLING);
+        let until = later(since.unwrap_or(stored(machine.now).0), machine.settings.settling_time);
+        if machine.now < until && !is_condemned {
+            let message =
+                format!("It is the machine's turn, if its pool stays healthy until {until}.");
+            machine.set(REPLACEMENT_REQUESTED, "Unknown", &Stall::new(reason::SETTLING, message));
+            machine.remind_at(until);
+            return Mark::None;
         }
     }
-}
-
-/// Whether `other` is another Machine of the same pool, and a target of its health check.
-fn is_checked_with(owner: &Machine, other: &Machine) -> bool {
-    fn pool(it: &Machine) -> (&str, bool, Option<&String>) {
-        let labels = it.labels();
-        let group = labels.get(label::MACHINE_DEPLOYMENT).or(labels.get(label::MACHINE_SET));
-        (&it.spec.cluster_name, is_control_plane(it), group)
-    }
-    name(other) != name(owner)
-        && pool(other) == pool(owner)
-        && annotation(other, key::PAUSED).is_none()
-        && annotation(other, key::SKIP_REMEDIATION).is_none_or(|it| it == OUR_MARK)
+    machine.set_true(REPLACEMENT_REQUESTED);
+    Mark::Replace
 }
 
 /// Why `owner` has to wait for `peer`, if it has to. The text completes "which".

@@ -32,8 +32,8 @@ type MachineDraft<'a> = Draft<'a, HetznerBareMetalMachine>;
 /// `seen` must hold its owner and that one's remediation, the clusters of its namespace, and the
 /// hosts that it has claimed.
 /// While it has none, also the hosts, machines and Machines of its namespace, and the hosts and
-/// machines of other namespaces that have the same servers. While its host is in maintenance, also
-/// the hosts, machines, Machines and remediations of its namespace.
+/// machines of other namespaces that have the same servers. While its host is in maintenance or has
+/// failed, also the hosts, machines, Machines and remediations of its namespace.
 pub fn step(
     machine: &HetznerBareMetalMachine,
     seen: &Observed,

@@ -28,6 +28,7 @@ pub use self::plan::{FieldError, validate};
 pub(crate) use self::reboot::starting_until;
 use self::replacement::Blame;
 use crate::draft::{Draft, later};
+use crate::effect::KubernetesCall;
 use crate::flow::{Flow, Stall};
 use crate::observed::{find, machine_condition, owner_name};
 use crate::{Observed, Settings, Step, remediation_record};
@@ -165,6 +166,10 @@ fn rest(request: &mut RequestDraft<'_>) -> Flow {
     if ready.is_some_and(|ready| ready.reason == reason::NOT_WITHDRAWN)
         || healed.is_some_and(|healed| later(healed, WITHDRAWN_WITHIN) <= request.now)
     {
+        // A new request would name the other fault. One that has rebooted must keep its count.
+        if request.status().retry_count == 0 {
+            return Err(request.update(KubernetesCall::DeleteSelf));
+        }
         let message = "What triggered the health check has cleared, but it keeps its request, so \
                        the Node may have another fault. Delete this request to have it judged anew.";
         return Err(request.complain(READY, Stall::new(reason::NOT_WITHDRAWN, message)));

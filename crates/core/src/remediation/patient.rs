@@ -200,12 +200,14 @@ impl<'a> Patient<'a> {
         Ok(Ok(Identity::Cloud(machine, id)))
     }
 
-    /// A successor would wait for the same hosts. It can have a corrected spec, though.
+    /// A successor would wait for the same hosts. It can have a corrected spec or bootstrap
+    /// configuration, though.
     fn waits_for_host(&self) -> bool {
+        let of_template = [reason::INVALID_SPEC, reason::WAITING_FOR_BOOTSTRAP_DATA];
         annotation(self.owner, key::REMEDIATE_MACHINE).is_none()
             && self.machine.is_some_and(|machine| {
                 provider_id(machine).is_none()
-                    && machine.condition(READY).is_none_or(|it| it.reason != reason::INVALID_SPEC)
+                    && machine.condition(READY).is_none_or(|it| !of_template.contains(&&*it.reason))
             })
     }
 

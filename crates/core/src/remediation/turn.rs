@@ -15,7 +15,7 @@ use super::{Plan, RequestDraft};
 use crate::draft::{later, stored};
 use crate::effect::{KubernetesCall, Update, WorkloadCall};
 use crate::flow::{Flow, Stall};
-use crate::observed::{beside, is_control_plane, name};
+use crate::observed::{beside, is_control_plane, name, node_ref};
 use crate::remediation_record::Request;
 use crate::workload;
 
@@ -58,9 +58,11 @@ pub(super) fn spare_quorum(
     }
     // Cluster API's copy of a Node's readiness can be minutes old, or lost.
     let nodes = workload::nodes(request, patient.owner, WorkloadCall::ListNodes)?;
+    // A peer whose Node was deleted is still a member of etcd.
     let is_down = |peer: &&Machine| {
-        let mut own = nodes.iter().filter(|node| is_node_of(peer, node));
-        is_control_plane(peer) && own.any(|node| node.status("Ready") == Some("Unknown"))
+        let node = nodes.iter().find(|node| is_node_of(peer, node));
+        is_control_plane(peer)
+            && node.map_or(node_ref(peer).is_some(), |it| it.status("Ready") == Some("Unknown"))
     };
     let Some(down) = peers(request, patient).find(is_down) else { return Ok(()) };
     let message = format!("Waiting for {} to be back, until {until} at most.", name(down));

@@ -24,6 +24,11 @@ pub(crate) fn failed_check(owner: &Machine) -> Option<&Condition> {
     machine_condition(owner, HEALTH_CHECK_SUCCEEDED).filter(|it| it.status == "False")
 }
 
+/// Whether the health check has failed the Machine for the annotation `remediate-machine`.
+pub(crate) fn names_annotation(owner: &Machine) -> bool {
+    failed_check(owner).is_some_and(|it| it.reason == ANNOTATED)
+}
+
 /// What that condition names, if its words can be read.
 pub(crate) fn read(owner: &Machine) -> Option<Trigger> {
     failed_check(owner).and_then(|it| parse(&it.reason, &it.message))

@@ -73,3 +73,29 @@ fn a_spent_quota_for_the_server_list_holds_up_no_reset_into_the_installed_system
     world.run_for(minutes(1));
     assert_eq!(world.server(1).resets.len(), 1);
 }
+
+#[test]
+fn an_outage_of_the_workload_clusters_api_gets_one_more_boot_timeout_before_a_reset() {
+    let mut world = with_closed_port();
+    world.initialize_control_plane();
+    world.cut_off_workload(true);
+    world.run_for(minutes(19));
+    world.host("h-1").assert_not(READY, reason::WORKLOAD_CLUSTER_UNREACHABLE, &[]);
+    let mut lasting = world.clone();
+    lasting.run_for(minutes(3));
+    assert_eq!(lasting.server(1).resets.len(), 1);
+
+    world.cut_off_workload(false);
+    world.run_for(minutes(3));
+    assert!(world.is_provisioned("m-1") && world.server(1).resets.is_empty(), "{world}");
+}
+
+#[test]
+fn a_silent_server_that_is_to_be_kept_is_not_reset() {
+    let mut world = with_closed_port();
+    world.afflict("m-1", Ailment::Silent, Cure::None);
+    world.annotate::<Machine>("m-1", annotation::KEEP_ON_FAILURE, Some("true"));
+    world.run_out();
+    world.machine("m-1").assert_not(READY, reason::FIRST_BOOT_FAILED, &["SSH on port 22", "kept"]);
+    assert_eq!(world.server(1).resets, []);
+}

@@ -10,7 +10,7 @@ use ironherd_core::lookup::Key;
 use kube::ResourceExt;
 
 use super::unsupported;
-use crate::kubernetes::{Kubernetes, Namespaced, Object, Saved};
+use crate::kubernetes::{Kubernetes, Namespaced, Saved, is_outdated, refused};
 use crate::watch::{Cached, Caches};
 
 pub(super) struct Management {
@@ -19,7 +19,7 @@ pub(super) struct Management {
 }
 
 impl Management {
-    pub(super) async fn call(&self, call: &KubernetesCall, caller: &impl Object) -> Outcome {
+    pub(super) async fn call(&self, call: &KubernetesCall, caller: &impl Namespaced) -> Outcome {
         let beside = |name: &str| Key::of(caller).sibling(name);
         match call {
             KubernetesCall::ReadHost(name) => {
@@ -49,6 +49,10 @@ impl Management {
                 let key = beside(name);
                 self.change_secret(&key, self.kubernetes.delete_secret(&key, data), None).await
             }
+            KubernetesCall::DeleteSelf => match self.kubernetes.delete(caller).await {
+                Err(error) if refused(&error, is_outdated) => Err(Fault::Conflict),
+                deleted => deleted.map(|()| Reply::Done).map_err(fault),
+            },
             _ => Err(unsupported()),
         }
     }

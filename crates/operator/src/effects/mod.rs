@@ -25,7 +25,7 @@ use self::kubernetes::Management;
 use self::robot::{Accounts, Ledger};
 pub(crate) use self::workload::Connection;
 use crate::flags::Flags;
-use crate::kubernetes::{Kubernetes, Object};
+use crate::kubernetes::{Kubernetes, Namespaced};
 use crate::watch::Caches;
 
 pub(crate) struct Effects {
@@ -62,7 +62,7 @@ impl Effects {
         &self,
         effect: &Effect,
         premise: Option<&HetznerBareMetalHost>,
-        on_behalf_of: &impl Object,
+        on_behalf_of: &impl Namespaced,
     ) -> Outcome {
         if let Some(host) = premise {
             self.management.confirm(host).await?;

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use ironherd_core::lookup::Key;
-use kube::api::{Patch, PatchParams};
+use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
 use kube::core::{NamespaceResourceScope, Status};
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::Serialize;
@@ -78,6 +78,13 @@ impl Kubernetes {
     /// Reads past every cache.
     pub(crate) async fn get<K: Namespaced>(&self, key: &Key) -> Result<Option<K>> {
         bounded(self.api(&key.namespace).get_opt(&key.name)).await
+    }
+
+    /// Deletes an object, if it is still at this version.
+    pub(crate) async fn delete<K: Namespaced>(&self, object: &K) -> Result<()> {
+        let unchanged = Preconditions { resource_version: object.resource_version(), uid: None };
+        let (key, params) = (Key::of(object), DeleteParams::default().preconditions(unchanged));
+        bounded(self.api::<K>(&key.namespace).delete(&key.name, &params)).await.map(drop)
     }
 
     /// Stores what differs between the two, if the object is still at the version of `before`.

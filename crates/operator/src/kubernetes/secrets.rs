@@ -6,8 +6,7 @@ use ironherd_core::lookup::Key;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::ResourceExt;
-use kube::api::{DeleteParams, ObjectMeta, PostParams, Preconditions};
+use kube::api::{ObjectMeta, PostParams};
 use kube::core::Status;
 
 use super::{Kubernetes, bounded, refused};
@@ -47,12 +46,10 @@ impl Kubernetes {
     /// Deletes one, if it still has this content.
     pub(crate) async fn delete_secret(&self, key: &Key, expected: &SecretData) -> Result<()> {
         let Some(secret) = self.get::<Secret>(key).await? else { return Ok(()) };
-        let unchanged = Preconditions { resource_version: secret.resource_version(), uid: None };
         let name = &key.name;
         ensure!(secret.type_.as_deref() == Some(TYPE), "Secret {name:?} is not ironherd's");
-        ensure!(data_of(secret) == *expected, "Secret {name:?} has changed");
-        let params = DeleteParams::default().preconditions(unchanged);
-        bounded(self.api::<Secret>(&key.namespace).delete(name, &params)).await.map(drop)
+        ensure!(data_of(secret.clone()) == *expected, "Secret {name:?} has changed");
+        self.delete(&secret).await
     }
 }
 

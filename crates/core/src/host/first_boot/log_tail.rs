@@ -29,14 +29,18 @@ const COMMON_WORDS: &str = "a after an and apt are argument as at bad bash be bi
 
 /// The first errors and the last lines. A script goes on after an error, so its cause comes early.
 pub(super) fn redact(log: &str, bootstrap_data: &[u8]) -> String {
-    let data = String::from_utf8_lossy(bootstrap_data).to_lowercase();
-    let (mut secret, public) = classify(&data);
-    COMMON_WORDS.split_whitespace().for_each(|word| _ = secret.remove(word));
+    // A command of several lines is one quoted string, whose escapes would cling to the next word.
+    let data = String::from_utf8_lossy(bootstrap_data).replace("\\n", " ; ").replace("\\t", " ");
+    let data = data.to_lowercase();
+    let (secret, public) = classify(&data);
+    // Any word may be in a file that is compressed or in base64.
+    let is_opaque = data.lines().any(|line| line.trim_start().starts_with("encoding:"));
+    let common: HashSet<_> = COMMON_WORDS.split_whitespace().collect();
+    let is_no_secret = |run: &str| common.contains(run) || !is_opaque && !secret.contains(run);
     let is_harmless = |word: &str| {
         let word = word.trim_matches(|c| "\"'`()[],.:;".contains(c));
         let lowercase = word.to_lowercase();
-        public.contains(lowercase.as_str())
-            || is_simple(word) && runs(&lowercase).all(|run| !secret.contains(run))
+        public.contains(lowercase.as_str()) || is_simple(word) && runs(&lowercase).all(is_no_secret)
     };
     let lines = telling_lines(log).into_iter().map(|line| {
         let words = line.split_whitespace().map(|it| if is_harmless(it) { it } else { HIDDEN });
@@ -130,6 +134,7 @@ write_files:
 runcmd:
   - "apt-gte update"
   - "PASSWORD=swordfish mount-vault --token abcdef.0123456789abcdef"
+  - "cat >/root/phrase <<EOF\nabracadabra\n\tshazam\nEOF"
   - "curl mirror || { echo our proxy seems asleep >&2; exit 1; }"
   - 'kubeadm join --config /run/kubeadm/kubeadm-join-config.yaml && echo success'
 "#;
@@ -164,9 +169,24 @@ runcmd:
 
     #[test]
     fn arguments_variables_and_the_content_of_files_stay_hidden() {
-        for secret in ["opensesame", "swordfish", "PASSWORD=swordfish", "abcdef", "mellon friend"] {
+        for secret in [
+            "opensesame",
+            "swordfish",
+            "PASSWORD=swordfish",
+            "abcdef",
+            "mellon friend",
+            "abracadabra",
+            "shazam",
+        ] {
             assert_eq!(redact(&format!("{secret}: not found"), KUBEADM_DATA), "… not found");
         }
+    }
+
+    #[test]
+    fn with_an_encoded_file_only_common_words_and_commands_are_shown() {
+        let data =
+            b"write_files:\n-   path: /a\n    encoding: \"base64\"\nruncmd:\n  - \"apt-gte\"\n";
+        assert_eq!(redact("apt-gte: opensesame not found", data), "apt-gte: … not found");
     }
 
     #[test]

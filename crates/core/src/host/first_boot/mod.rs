@@ -16,6 +16,7 @@ use super::{access, guards, reboot, retirement};
 use crate::effect::SshCall;
 use crate::flow::{Flow, Halt, Stall, catch};
 use crate::installed;
+use crate::marks::is_kept_on_failure;
 
 pub(super) fn begin(host: &mut HostDraft<'_>, host_key: Option<PublicKey>) -> Flow {
     if let Some(installation) = &mut host.status().installation {
@@ -51,6 +52,10 @@ pub(super) fn follow(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine
             access::destroy(host)?;
             host.warn(&Stall::new(reason::FIRST_BOOT_DEGRADED, flaw));
             return arrive(host);
+        }
+        // A reset would destroy the state that the user wants to look at.
+        Verdict::Absent(symptom) if is_late && is_kept_on_failure(machine, host.seen) => {
+            format!("its deadline has passed, and {symptom}")
         }
         Verdict::Absent(symptom) if !has_been_up => {
             if !is_late {

@@ -42,11 +42,14 @@ fn one_machine_of_a_pool_is_marked_at_a_time_and_the_others_say_that_they_wait()
 #[test]
 fn the_next_waits_until_the_successor_has_joined() {
     let mut world = pool();
-    world.add_machine("successor");
     set_maintenance_of_three(&mut world, true);
+    world.run_until(|world| !world.exists::<Owner>("m-1"));
+    // Its owner creates it only afterwards.
+    world.run_for(seconds(30));
+    world.add_machine("successor");
     world.run_for(minutes(30));
     assert_eq!(marked(&world), [""; 0]);
-    world.machine("m-1").assert_not(
+    world.machine("m-2").assert_not(
         REPLACEMENT_REQUESTED,
         reason::WAITING_FOR_TURN,
         &["successor"],
@@ -54,7 +57,7 @@ fn the_next_waits_until_the_successor_has_joined() {
 
     world.add_pool([6]);
     world.run_for(minutes(10));
-    assert_eq!(world.fate(1), Fate::Reused);
+    assert_eq!(world.fate(2), Fate::Reused);
 }
 
 #[test]
@@ -132,4 +135,17 @@ fn a_mark_from_before_the_install_is_taken_back_too() {
     world.set_maintenance("h-1", false);
     world.settle();
     assert!(marked(&world).is_empty() && world.is_provisioned("m-1"));
+}
+
+#[test]
+fn a_request_that_was_made_for_the_mark_does_not_hide_a_later_fault() {
+    let mut world = World::with_health_check(by_cause(1));
+    world.health_check().defers_replacements = true;
+    world.set_maintenance("h-1", true);
+    world.run_for(minutes(1));
+    world.afflict("m-1", BAD_DISKS, Cure::None);
+    world.set_maintenance("h-1", false);
+    world.run_for(minutes(1));
+    world.health_check().defers_replacements = false;
+    assert_ends(&mut world, &[Means::Ssh], Fate::Retired);
 }

@@ -160,13 +160,15 @@ fn a_pass_that_is_frozen_does_not_keep_a_dead_node_from_being_repaired() {
 
 #[test]
 fn a_control_plane_machine_is_spared_for_a_peer_that_cluster_api_still_calls_ready() {
-    let mut world = World::with_nodes(0, 3);
-    ["m-1", "m-2", "m-3"].into_iter().for_each(|name| world.join_control_plane(name));
-    world.add_health_check(reboot_up_to(1, json!({})));
-    world.stop_mirroring_nodes_for(minutes(60));
-    world.annotate::<Owner>("m-1", annotation::SKIP_REMEDIATION, Some(""));
-    world.afflict("m-1", Ailment::Silent, Cure::None);
-    world.afflict("m-2", BAD_DISKS, Cure::Reboot);
-    world.run_for(minutes(30));
-    world.get::<Remediation>("m-2").assert_not(READY, reason::WAITING_FOR_TURN, &["m-1"]);
+    for ailment in [Ailment::Silent, Ailment::NodeDeleted] {
+        let mut world = World::with_nodes(0, 3);
+        ["m-1", "m-2", "m-3"].into_iter().for_each(|name| world.join_control_plane(name));
+        world.add_health_check(reboot_up_to(1, json!({})));
+        world.stop_mirroring_nodes_for(minutes(60));
+        world.annotate::<Owner>("m-1", annotation::SKIP_REMEDIATION, Some(""));
+        world.afflict("m-1", ailment, Cure::None);
+        world.afflict("m-2", BAD_DISKS, Cure::Reboot);
+        world.run_for(minutes(30));
+        world.get::<Remediation>("m-2").assert_not(READY, reason::WAITING_FOR_TURN, &["m-1"]);
+    }
 }

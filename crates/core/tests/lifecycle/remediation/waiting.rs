@@ -45,7 +45,39 @@ fn a_person_can_still_have_it_replaced() {
 fn a_machine_whose_spec_is_wrong_is_replaced_since_its_template_may_be_corrected() {
     let mut world = World::with_health_check(by_cause(2));
     world.add_machine_with("wrong", json!({ "sshSpec": { "portAfterInstallImage": 0 } }));
-    world.run_until(|world| !world.exists::<Owner>("wrong"));
+    world.add_machine("no-data");
+    world.patch::<Owner>("no-data", json!({ "spec": { "bootstrap": { "dataSecretName": null } } }));
+    world.run_until(|world| !world.exists::<Owner>("wrong") && !world.exists::<Owner>("no-data"));
+}
+
+#[test]
+fn the_skip_mark_goes_with_a_lost_verdict_which_a_control_plane_needs_to_see() {
+    let mut world = World::with_health_check(by_cause(2));
+    world.health_check().max_unhealthy = 0;
+    world.add_machine("waiting");
+    world.run_out();
+    assert!(world.mark("waiting", annotation::SKIP_REMEDIATION).is_some());
+    world.move_at_once();
+    world.run_for(minutes(11));
+    assert!(world.get::<Owner>("waiting").condition("HealthCheckSucceeded").is_some());
+}
+
+#[test]
+fn failed_installs_do_not_keep_a_pool_over_its_threshold() {
+    use ironherd_api::remote::CloudInit;
+    let mut world = World::with_health_check(by_cause(2));
+    world.add_pool(2..=4);
+    world.run_for(minutes(5));
+    world.health_check().max_unhealthy = 2;
+    for number in 2..=4 {
+        world.server_mut(number).flaws.cloud_init = Some((CloudInit::Failed, false));
+        world.add_machine(&format!("broken-{number}"));
+    }
+    world.server_mut(1).panic();
+    assert_ends(&mut world, &[RESET], Fate::Kept);
+    assert_eq!(world.api.list::<Owner>().len(), 1, "{world}");
+    let cluster = world.get::<HetznerCluster>("prod");
+    assert_eq!(cluster.status.as_ref().unwrap().failing_templates[0].failures, 3);
 }
 
 #[test]

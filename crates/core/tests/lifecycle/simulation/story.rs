@@ -23,6 +23,8 @@ impl Setting {
         partly_hinted.settle();
         let mut watched = World::with_nodes(0, 3);
         watched.add_health_check(reboot_up_to(2, json!({ "onExhaustion": "Retire" })));
+        let mut with_threshold = watched.clone();
+        with_threshold.health_check().max_unhealthy = 1;
         let mut cloud =
             World::with_cloud_cluster(json!({ "bastion": { "allowedCIDRs": ["192.0.2.0/24"] } }));
         cloud.add_cloud_control_plane("c-1");
@@ -37,6 +39,7 @@ impl Setting {
             setting(&running, meddling::with_hosts),
             setting(&partly_hinted, meddling::with_hosts),
             setting(&watched, meddling::with_nodes),
+            setting(&with_threshold, meddling::with_nodes),
             setting(&cloud, meddling::with_project),
             setting(&watched_cloud, meddling::with_project),
         ]

@@ -26,7 +26,9 @@ fn reconcile_cluster(api: &mut Api, cluster: &Cluster, infrastructure: &Key) {
     let Some(hetzner) = api.get::<HetznerCluster>(infrastructure) else { return };
     adopt(api, &*hetzner, cluster, &cluster.name_any());
     let initialization = hetzner.status.as_ref().and_then(|status| status.initialization);
-    if cluster.status.is_none() && initialization.is_some_and(|it| it.provisioned) {
+    let is_known =
+        cluster.status.as_ref().is_some_and(|it| it.initialization.infrastructure_provisioned);
+    if !is_known && initialization.is_some_and(|it| it.provisioned) {
         let mut cluster = cluster.clone();
         cluster.status.get_or_insert_default().initialization.infrastructure_provisioned = true;
         api.update_status(&cluster).unwrap();

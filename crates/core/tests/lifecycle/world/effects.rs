@@ -6,7 +6,7 @@ use ironherd_core::effect::{Effect, Fault, KubernetesCall, Outcome, Reply, Robot
 use ironherd_core::lookup::Key;
 
 use super::api::Object;
-use super::{Host, World, keys, promises};
+use super::{CloudRemediation, Host, Remediation, World, keys, promises};
 
 impl World {
     pub(super) fn attempt(&mut self, actor: &Key, effect: &Effect) -> Outcome {
@@ -81,6 +81,10 @@ impl World {
                 self.store_secret(actor.sibling(name), Some(data.clone()));
             }
             KubernetesCall::DeleteSecret(name, _) => self.store_secret(actor.sibling(name), None),
+            KubernetesCall::DeleteSelf if self.api.get::<Remediation>(actor).is_some() => {
+                self.api.delete::<Remediation>(actor);
+            }
+            KubernetesCall::DeleteSelf => self.api.delete::<CloudRemediation>(actor),
             other => panic!("the driver does not know {other:?}"),
         }
         Ok(Reply::Done)

@@ -13,7 +13,7 @@ use kube::ResourceExt;
 
 use super::api::key;
 use super::server::Server;
-use super::{CloudMachine, Host, Machine, Owner, World};
+use super::{CloudMachine, Cluster, Host, Machine, Owner, World};
 
 pub(super) const KUBECONFIG: &str = "the kubeconfig of prod";
 
@@ -82,6 +82,13 @@ impl World {
     /// Parts the management cluster from the workload cluster, or joins them again.
     pub(crate) fn cut_off_workload(&mut self, is_cut_off: bool) {
         self.workload_mut().is_unreachable = is_cut_off;
+    }
+
+    /// Has the Cluster say that its API has answered.
+    pub(crate) fn initialize_control_plane(&mut self) {
+        let mut cluster = Cluster::clone(&self.get("prod"));
+        cluster.status.get_or_insert_default().initialization.control_plane_initialized = true;
+        self.api.update_status(&cluster).unwrap();
     }
 
     pub(crate) fn set_owner_condition(
