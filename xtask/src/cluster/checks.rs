@@ -1,6 +1,6 @@
 //! What must be true of a cluster's objects, given the nodes that really run.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use super::datacenter::RunningNode;
@@ -49,7 +49,7 @@ pub(super) fn certificates(nodes: &[Value], requests: &[Value]) -> Result<()> {
         requests.iter().filter(|it| it["spec"]["signerName"] == "kubernetes.io/kubelet-serving");
     for request in serving.clone() {
         if let Ok(denial) = ensure_true(request, "Denied") {
-            anyhow::bail!("{} was denied: {}", name(request), text(denial, "/message"));
+            bail!("{} was denied: {}", name(request), text(denial, "/message"));
         }
     }
     for node in nodes {

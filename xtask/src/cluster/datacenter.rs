@@ -22,7 +22,7 @@ const POLL_INTERVAL: Duration = Duration::from_secs(1);
 pub(super) struct Datacenter<'a> {
     stage: &'a Stage,
     progress: Progress,
-    pub(super) dedicated: Vec<u32>,
+    pub(super) dedicated: &'static [u32],
     pub(super) project: Project,
     /// By the server's number, or its ID in the cloud.
     nodes: Mutex<BTreeMap<u32, Installed>>,
@@ -48,7 +48,7 @@ impl<'a> Datacenter<'a> {
     pub(super) fn new(
         stage: &'a Stage,
         progress: Progress,
-        dedicated: Vec<u32>,
+        dedicated: &'static [u32],
         project: Project,
     ) -> Self {
         Self { stage, progress, dedicated, project, nodes: Mutex::default() }

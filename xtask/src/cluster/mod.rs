@@ -17,6 +17,7 @@ mod mirror;
 mod network;
 mod node;
 mod progress;
+mod repairs;
 mod scenarios;
 mod stage;
 mod template;
@@ -28,7 +29,7 @@ use std::process::Stdio;
 use std::{env, future};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use clap::{Args, ValueEnum};
+use clap::Args;
 use futures::future::join_all;
 use ironherd_sim::sandbox::{cache_folder, path_variable, workspace_root};
 use tokio::process::Command;
@@ -46,7 +47,7 @@ const KUBERNETES: &str = "1.34.3";
 
 #[derive(Args)]
 pub(crate) struct Options {
-    /// The scenarios to run, side by side [default: all]
+    /// The scenarios to run, side by side [default: baremetal-only mixed]
     scenarios: Vec<Scenario>,
     /// After a failure, or else before the clusters are deleted, leave all running until Ctrl-C
     #[arg(long)]
@@ -60,8 +61,7 @@ pub(crate) struct Options {
 }
 
 pub(crate) async fn run(options: Options) -> Result<()> {
-    let is_chosen = |it: &Scenario| options.scenarios.is_empty() || options.scenarios.contains(it);
-    let scenarios = Vec::from_iter(Scenario::value_variants().iter().copied().filter(is_chosen));
+    let scenarios = Scenario::choose(&options.scenarios);
     if let Some(folder) = options.inside {
         return inside(Inputs(folder), &scenarios, options.keep).await;
     }
@@ -81,7 +81,7 @@ pub(crate) async fn run(options: Options) -> Result<()> {
     cgroups.remove().await?;
     let outcome = supervise(&inputs, &cgroups).await;
     cgroups.remove().await?;
-    outcome.with_context(|| format!("the logs are in {}", inputs.logs().display()))
+    outcome.map_err(|error| anyhow!("{error:#}; the logs are in {}", inputs.logs().display()))
 }
 
 fn capi_folder(folder: Option<PathBuf>, scenarios: &[Scenario]) -> Result<PathBuf> {

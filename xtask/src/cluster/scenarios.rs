@@ -2,22 +2,18 @@
 
 use std::future;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use ironherd_sim::hetzner::ServerSnapshot;
-use serde_json::json;
 
-use super::checks;
-use super::datacenter::RunningNode;
-use super::kubectl::{name, text};
 use super::management::Management;
 use super::progress::Progress;
+use super::repairs;
 use super::stage::Stage;
 use super::template::Change;
-use super::workload::{HOSTS, Workload, host_name};
+use super::workload::{Plan, Workload};
 
 /// The smallest pool in which the templates' threshold of 40% allows a repair.
-const WORKERS: u32 = 3;
+const WORKERS: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub(super) enum Scenario {
@@ -25,35 +21,58 @@ pub(super) enum Scenario {
     BaremetalOnly,
     /// Dedicated and cloud servers, with the cloud controller manager. Failing disks retire a host
     Mixed,
+    /// Cloud servers alone, with a control plane that grows to three
+    Cloud,
 }
 
 impl Scenario {
+    /// Each once, and in the order of their definition.
+    pub(super) fn choose(named: &[Self]) -> Vec<Self> {
+        let wanted = if named.is_empty() { &[Self::BaremetalOnly, Self::Mixed] } else { named };
+        Self::value_variants().iter().copied().filter(|it| wanted.contains(it)).collect()
+    }
+
     pub(super) fn has_cloud(self) -> bool {
         self != Self::BaremetalOnly
     }
 
-    /// Its name, and the numbers of its dedicated servers.
-    fn cast(self) -> (&'static str, Vec<u32>) {
+    fn plan(self) -> Plan {
         match self {
-            Self::BaremetalOnly => ("baremetal-only", (101..=104).collect()),
-            Self::Mixed => ("mixed", (201..=205).collect()),
-        }
-    }
-
-    fn template(self) -> (&'static str, &'static [Change]) {
-        match self {
-            Self::BaremetalOnly => (
-                "baremetal-only",
-                &[Change::HealthTimeout { condition: "Ready", status: "Unknown", seconds: 10 }],
-            ),
-            Self::Mixed => (
-                "hetzner-baremetal-control-planes-remediation",
-                &[
+            Self::BaremetalOnly => Plan {
+                name: "baremetal-only",
+                flavor: "baremetal-only",
+                control_planes: 1,
+                workers: WORKERS,
+                nodes: 1 + WORKERS,
+                dedicated: &[101, 102, 103, 104],
+                changes: &[Change::HealthTimeout {
+                    condition: "Ready",
+                    status: "Unknown",
+                    seconds: 10,
+                }],
+            },
+            Self::Mixed => Plan {
+                name: "mixed",
+                flavor: "hetzner-baremetal-control-planes-remediation",
+                control_planes: 1,
+                workers: WORKERS,
+                nodes: 1 + WORKERS + 1,
+                dedicated: &[201, 202, 203, 204, 205],
+                changes: &[
                     Change::HealthTimeout { condition: "DisksFailure", status: "True", seconds: 5 },
                     Change::RebootTimeout(25),
                     Change::CloudWorkers(1),
                 ],
-            ),
+            },
+            Self::Cloud => Plan {
+                name: "cloud",
+                flavor: "hcloud",
+                control_planes: 3,
+                workers: 1,
+                nodes: 3 + 1,
+                dedicated: &[],
+                changes: &[],
+            },
         }
     }
 
@@ -65,21 +84,17 @@ impl Scenario {
         progress: Progress,
         keep: bool,
     ) -> bool {
-        let (name, dedicated) = self.cast();
-        let progress = progress.of(name);
+        let progress = progress.of(self.plan().name);
         let outcome = async {
-            let cluster = Workload::new(name, dedicated, stage, management, progress)?;
+            let cluster = Workload::new(self.plan(), stage, management, progress)?;
             let _endpoint =
                 if self.has_cloud() { None } else { Some(cluster.open_endpoint().await?) };
-            let story = async {
-                let outcome = self.play(&cluster, keep).await;
-                conclude(&cluster, outcome, keep).await
-            };
+            let story = async { conclude(&cluster, self.play(&cluster, keep).await, keep).await };
             let outcome = tokio::select! {
                 outcome = story => outcome,
                 fault = cluster.datacenter.follow() => conclude(&cluster, fault, keep).await,
             };
-            cluster.datacenter.erase_all().await.and(outcome)
+            outcome.and(cluster.datacenter.erase_all().await)
         };
         let outcome = outcome.await;
         match &outcome {
@@ -90,19 +105,16 @@ impl Scenario {
     }
 
     async fn play(self, cluster: &Workload<'_>, keep: bool) -> Result<()> {
-        let (flavor, changes) = self.template();
-        cluster.create(flavor, WORKERS, changes).await?;
+        cluster.create().await?;
         cluster.connect().await?;
+        if self.has_cloud() {
+            cluster.install_cloud_controller().await?;
+        }
+        cluster.prove_available().await?;
         match self {
-            Self::BaremetalOnly => {
-                cluster.prove_available(4).await?;
-                heal_killed_kubelet(cluster, 4).await?;
-            }
-            Self::Mixed => {
-                cluster.install_cloud_controller().await?;
-                cluster.prove_available(5).await?;
-                retire_failing_host(cluster, 5).await?;
-            }
+            Self::BaremetalOnly => repairs::heal_killed_kubelet(cluster).await?,
+            Self::Mixed => repairs::retire_failing_host(cluster).await?,
+            Self::Cloud => {}
         }
         if keep {
             return linger(cluster).await;
@@ -131,129 +143,6 @@ async fn linger(cluster: &Workload<'_>) -> Result<()> {
     future::pending().await
 }
 
-async fn heal_killed_kubelet(cluster: &Workload<'_>, size: usize) -> Result<()> {
-    let before = Census::take(cluster).await?;
-    let (victim, _) = dedicated_worker(cluster).await?;
-    // systemd would start it again. The mask lasts until the next boot.
-    let kill = "systemctl mask --runtime kubelet; systemctl kill --signal=KILL kubelet";
-    cluster.datacenter.run(victim.number, kill).await?;
-    cluster.progress.say(format!("server {}: its kubelet is killed", victim.number));
-
-    let is_rebooted = async || {
-        let boot_id = cluster.stage.hetzner.server(victim.number).boot_id;
-        ensure!(boot_id.is_some_and(|it| it != victim.boot_id), "it is in the same boot");
-        Ok(())
-    };
-    cluster.progress.until("ironherd has rebooted that server", is_rebooted).await?;
-    cluster.prove_available(size).await?;
-    let is_withdrawn = async || {
-        let requests = cluster.outside.list("hetznerbaremetalremediations").await?;
-        ensure!(requests.is_empty(), "it exists");
-        Ok(())
-    };
-    cluster.progress.until("the request for a repair is withdrawn", is_withdrawn).await?;
-
-    let after = Census::take(cluster).await?;
-    ensure!(after.machines == before.machines, "a Machine was replaced");
-    after.ensure_changes(&before, &[(victim.number, Work { reboots: 1, installs: 0 })])
-}
-
-async fn retire_failing_host(cluster: &Workload<'_>, size: usize) -> Result<()> {
-    let before = Census::take(cluster).await?;
-    let (victim, node) = dedicated_worker(cluster).await?;
-    let spare = before.work.iter().find(|(_, work)| work.installs == 0).context("no spare")?.0;
-    // As node-problem-detector does. A reboot does not clear it.
-    let since = cluster.datacenter.run(victim.number, "date --utc +%FT%TZ").await?;
-    let condition = json!({
-        "type": "DisksFailure", "status": "True", "reason": "SmartHealthFailed",
-        "lastTransitionTime": since.trim(),
-    });
-    let patch = json!({"status": {"conditions": [condition]}}).to_string();
-    cluster
-        .inside
-        .run(&["patch", "node", &node, "--subresource=status", "--patch", &patch])
-        .await?;
-    cluster.progress.say(format!("server {}: its Node reports DisksFailure", victim.number));
-
-    let is_retired = async || {
-        let host = cluster.outside.get(HOSTS, &host_name(victim.number)).await?;
-        let state = text(&host, "/status/provisioningState");
-        ensure!(state == "retired", "it is {state}");
-        let status = host["status"].to_string();
-        ensure!(status.contains("DisksFailure"), "it does not say why: {status}");
-        Ok(())
-    };
-    cluster.progress.until("that host is retired", is_retired).await?;
-    cluster.prove_available(size).await?;
-
-    // The victim's last reboot leads into the rescue system, and the spare's only one out of it.
-    let expected = [
-        (victim.number, Work { reboots: 2 + 1, installs: 0 }),
-        (spare, Work { reboots: 1, installs: 1 }),
-    ];
-    Census::take(cluster).await?.ensure_changes(&before, &expected)?;
-    cluster.progress.say(format!("the spare server {spare} has taken over"));
-    Ok(())
-}
-
-/// A worker on a dedicated server, and the name of its Node.
-async fn dedicated_worker(cluster: &Workload<'_>) -> Result<(RunningNode, String)> {
-    let nodes = cluster.inside.list("nodes").await?;
-    for real in cluster.datacenter.running().await {
-        let node = checks::node_of(&real, &nodes)?;
-        let role = &node["metadata"]["labels"]["node-role.kubernetes.io/control-plane"];
-        if role.is_null() && cluster.datacenter.dedicated.contains(&real.number) {
-            return Ok((real, name(node).into()));
-        }
-    }
-    anyhow::bail!("the cluster has no dedicated worker")
-}
-
-/// The cluster's Machines, and what has been done to each of its servers so far.
-struct Census {
-    machines: Vec<String>,
-    work: Vec<(u32, Work)>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-struct Work {
-    reboots: usize,
-    installs: usize,
-}
-
-impl Census {
-    async fn take(cluster: &Workload<'_>) -> Result<Self> {
-        let machines = cluster.outside.list("machines").await?;
-        let in_cloud =
-            cluster.datacenter.project.contents().servers.into_keys().map(|id| id as u32);
-        let work = cluster.datacenter.dedicated.iter().copied().chain(in_cloud).map(|number| {
-            let ServerSnapshot { resets, ssh_reboots, installs, .. } =
-                cluster.stage.hetzner.server(number);
-            (number, Work { reboots: resets.len() + ssh_reboots, installs: installs.len() })
-        });
-        Ok(Self {
-            machines: machines.iter().map(|it| name(it).into()).collect(),
-            work: work.collect(),
-        })
-    }
-
-    /// Exactly this was done since `before`, and nothing to any other server.
-    fn ensure_changes(&self, before: &Self, expected: &[(u32, Work)]) -> Result<()> {
-        let of = |all: &[(u32, Work)], number| all.iter().find(|it| it.0 == number).map(|it| it.1);
-        for &(number, now) in &self.work {
-            let then =
-                of(&before.work, number).with_context(|| format!("server {number} is new"))?;
-            let done = Work {
-                reboots: now.reboots - then.reboots,
-                installs: now.installs - then.installs,
-            };
-            let expected = of(expected, number).unwrap_or_default();
-            ensure!(done == expected, "server {number} has had {done:?} in place of {expected:?}");
-        }
-        Ok(())
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::fs;
@@ -264,28 +153,21 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_scenario_that_is_named_twice_runs_once() {
+        use Scenario::*;
+        assert_eq!(Scenario::choose(&[Cloud, Mixed, Cloud]), [Mixed, Cloud]);
+        assert_eq!(Scenario::choose(&[]), [BaremetalOnly, Mixed]);
+    }
+
+    #[test]
     fn the_shipped_templates_have_each_value_that_a_scenario_changes() {
-        for (flavor, changes) in Scenario::value_variants().iter().map(|it| it.template()) {
+        for Plan { flavor, changes, .. } in Scenario::value_variants().iter().map(|it| it.plan()) {
             let file = format!("deploy/templates/cluster-template-{flavor}.yaml");
             let template = fs::read_to_string(workspace_root().join(file)).unwrap();
             let mut objects: Vec<Value> = serde_saphyr::from_multiple(&template).unwrap();
             for change in changes {
                 change.apply(&mut objects).unwrap();
             }
-        }
-    }
-
-    #[test]
-    fn a_reboot_too_many_or_of_a_bystander_is_noticed() {
-        let census = |reboots: [usize; 2]| Census {
-            machines: Vec::new(),
-            work: (1..).zip(reboots.map(|reboots| Work { reboots, installs: 1 })).collect(),
-        };
-        let expected = [(1, Work { reboots: 1, installs: 0 })];
-        let check = |after| census(after).ensure_changes(&census([3, 3]), &expected);
-        check([4, 3]).unwrap();
-        for wrong in [[3, 3], [5, 3], [4, 4]] {
-            assert!(check(wrong).is_err(), "{wrong:?}");
         }
     }
 }

@@ -23,8 +23,23 @@ const ROBOT_CACHE: u32 = 10;
 const PASSWORD: &str = "robot-password-of-the-test";
 const API_PORT: u16 = 6443;
 
-pub(super) struct Workload<'a> {
+/// The cluster that a scenario asks for.
+pub(super) struct Plan {
     /// Also that of its namespace, its Robot user, its pool and its SSH key.
+    pub(super) name: &'static str,
+    pub(super) flavor: &'static str,
+    pub(super) control_planes: usize,
+    /// In each pool.
+    pub(super) workers: usize,
+    /// How many there are in all, after the changes.
+    pub(super) nodes: usize,
+    /// The numbers of the dedicated servers.
+    pub(super) dedicated: &'static [u32],
+    pub(super) changes: &'static [Change],
+}
+
+pub(super) struct Workload<'a> {
+    plan: Plan,
     pub(super) name: &'static str,
     pub(super) stage: &'a Stage,
     pub(super) progress: Progress,
@@ -39,19 +54,20 @@ pub(super) struct Workload<'a> {
 impl<'a> Workload<'a> {
     /// Rents the dedicated servers.
     pub(super) fn new(
-        name: &'static str,
-        dedicated: Vec<u32>,
+        plan: Plan,
         stage: &'a Stage,
         management: &'a Management,
         progress: Progress,
     ) -> Result<Self> {
+        let Plan { name, dedicated, .. } = plan;
         stage.hetzner.add_account(name, PASSWORD);
-        for &number in &dedicated {
+        for &number in dedicated {
             // The real node tells when its cloud-init ends.
             stage.hetzner.add_server(name, ServerSpec::new(number).cloud_init_hangs())?;
         }
         let project = stage.hetzner.add_project(&token(name));
         Ok(Self {
+            plan,
             name,
             stage,
             progress,
@@ -72,14 +88,10 @@ impl<'a> Workload<'a> {
     }
 
     /// Follows docs/templates.md.
-    pub(super) async fn create(
-        &self,
-        flavor: &str,
-        workers: u32,
-        changes: &[Change],
-    ) -> Result<()> {
+    pub(super) async fn create(&self) -> Result<()> {
+        let Plan { flavor, changes, .. } = self.plan;
         self.outside.run(&["create", "namespace", self.name]).await?;
-        let mut objects = self.generate(flavor, workers).await?;
+        let mut objects = self.generate().await?;
         for change in changes {
             self.progress.say(format!("for this test, {}", change.apply(&mut objects)?));
         }
@@ -90,10 +102,11 @@ impl<'a> Workload<'a> {
         self.progress.until(&applied, async || self.outside.apply(&objects).await).await
     }
 
-    async fn generate(&self, flavor: &str, workers: u32) -> Result<Vec<Value>> {
+    async fn generate(&self) -> Result<Vec<Value>> {
+        let Plan { flavor, control_planes, workers, .. } = self.plan;
         let variables = [
             ("KUBERNETES_VERSION", format!("v{KUBERNETES}")),
-            ("CONTROL_PLANE_MACHINE_COUNT", "1".into()),
+            ("CONTROL_PLANE_MACHINE_COUNT", control_planes.to_string()),
             ("WORKER_MACHINE_COUNT", workers.to_string()),
             ("CONTROL_PLANE_ENDPOINT_HOST", network::OWN_BALANCER.to_string()),
             ("BAREMETAL_POOL", self.name.into()),
@@ -157,11 +170,12 @@ impl<'a> Workload<'a> {
         self.progress.until("the cloud controller manager is applied", apply).await
     }
 
-    /// Waits until the cluster is whole with this many nodes, and checks each of them.
-    pub(super) async fn prove_available(&self, size: usize) -> Result<()> {
+    /// Waits until the cluster is whole, and checks each of its nodes.
+    pub(super) async fn prove_available(&self) -> Result<()> {
+        let size = self.plan.nodes;
         let is_available = async || {
             let booted = self.datacenter.booted().await;
-            ensure!(booted == size, "{booted} nodes have booted");
+            ensure!(booted == size, "{booted} of them have booted");
             ensure_true(&self.outside.get("cluster", self.name).await?, "Available")?;
             let running = self.datacenter.running().await;
             let nodes = self.inside.list("nodes").await?;
@@ -222,7 +236,7 @@ impl<'a> Workload<'a> {
         left.extend(hetzner.keys(self.name).iter().map(|key| format!("Robot's key {}", key.name)));
         let running = self.datacenter.running().await;
         left.extend(running.iter().map(|node| format!("the node of server {}", node.number)));
-        for &number in &self.datacenter.dedicated {
+        for &number in self.datacenter.dedicated {
             let server = hetzner.server(number);
             if server.running != Running::Rescue || server.name.starts_with("bm-") {
                 left.push(format!("server {number} is {:?} as {:?}", server.running, server.name));
