@@ -1,0 +1,93 @@
+//! A management cluster that `clusterctl init` has made.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::Clusterctl;
+use crate::sandbox::{Builder, ControlPlane, Sandbox};
+
+/// Where ironherd is installed unless another namespace is named.
+pub const DEFAULT_NAMESPACE: &str = "ironherd-system";
+
+const PROVIDER: &str = "--infrastructure=ironherd";
+
+impl Clusterctl {
+    /// Starts a sandbox on a new management cluster, in which one command has installed everything.
+    pub async fn init(&self, builder: Builder) -> Result<Sandbox> {
+        let management = self.management_cluster(&["init", PROVIDER]).await?;
+        start_sandbox(builder, management, DEFAULT_NAMESPACE).await
+    }
+
+    /// The same with ironherd in `namespace`. That takes a second command, because
+    /// `--target-namespace` holds for all that a command installs.
+    pub async fn init_in(&self, builder: Builder, namespace: &str) -> Result<Sandbox> {
+        let management = self.management_cluster(&["init"]).await?;
+        // Each `init` tries cert-manager out in this namespace, and deletes it.
+        let is_gone = ["wait", "namespace/cert-manager-test", "--for=delete", "--timeout=5m"];
+        management.kubectl(is_gone).await?;
+        self.run(&management, &["init", PROVIDER, "--target-namespace", namespace]).await?;
+        await_crds(&management).await?;
+        start_sandbox(builder, management, namespace).await
+    }
+
+    async fn management_cluster(&self, init: &[&str]) -> Result<ControlPlane> {
+        let management = ControlPlane::empty().await?;
+        self.create(&management, &["Issuer", "Certificate"].map(cert_manager_crd)).await?;
+        await_crds(&management).await?;
+        self.run(&management, init).await?;
+        await_crds(&management).await?;
+        management.start_managers(&self.programs).await?;
+        Ok(management)
+    }
+}
+
+/// The operator gets the token of the installed ServiceAccount, and serves its webhooks.
+async fn start_sandbox(
+    builder: Builder,
+    management: ControlPlane,
+    namespace: &str,
+) -> Result<Sandbox> {
+    use_service_account(&management, namespace).await?;
+    let webhooks = management.route_webhooks(namespace).await?;
+    let sandbox = builder
+        .control_plane(management)
+        .flag("--skip-webhooks=false")
+        .flag(format!("--webhook-bind-address={}", webhooks.address))
+        .flag(format!("--webhook-cert-dir={}", webhooks.certificates.display()))
+        .flag(format!("--leader-elect-namespace={namespace}"))
+        .start()
+        .await?;
+    sandbox.operator().wait_until_ready().await?;
+    Ok(sandbox)
+}
+
+async fn await_crds(management: &ControlPlane) -> Result<()> {
+    let established = ["wait", "crd", "--all", "--for=condition=Established", "--timeout=5m"];
+    management.kubectl(established).await.map(drop)
+}
+
+/// clusterctl takes cert-manager for installed if it can create an Issuer and a Certificate.
+fn cert_manager_crd(kind: &str) -> Value {
+    let plural = kind.to_lowercase() + "s";
+    let anything = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    let version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": anything}});
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.cert-manager.io")},
+        "spec": {
+            "group": "cert-manager.io",
+            "names": {"kind": kind, "plural": plural},
+            "scope": "Namespaced",
+            "versions": [version],
+        },
+    })
+}
+
+/// Replaces the token in the operator's kubeconfig.
+async fn use_service_account(management: &ControlPlane, namespace: &str) -> Result<()> {
+    let request = ["create", "token", "ironherd", "--namespace", namespace, "--duration=24h"];
+    let token = format!("--token={}", management.kubectl(request).await?.trim());
+    let file = format!("--kubeconfig={}", management.operator_kubeconfig().display());
+    management.kubectl([&file, "config", "set-credentials", "user", &token]).await.map(drop)
+}
