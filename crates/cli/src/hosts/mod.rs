@@ -42,7 +42,7 @@ pub(crate) async fn run(flags: &Flags, kubernetes: &Kubernetes, out: &Output) ->
     let namespace = (!flags.all_namespaces).then(|| kubernetes.namespace());
     let hosts = kubernetes.list::<HetznerBareMetalHost>(namespace).await?;
     let machines = match kubernetes.list::<HetznerBareMetalMachine>(namespace).await {
-        Err(error) if !flags.check && has_status(&error, Status::is_forbidden) => {
+        Err(error) if has_status(&error, Status::is_forbidden) => {
             output::warn(format_args!("a server that is down may be shown as Ready: {error:#}"));
             None
         }

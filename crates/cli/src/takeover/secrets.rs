@@ -6,11 +6,13 @@ use ironherd_api::names::Finalizer;
 use ironherd_core::Observed;
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::{ListParams, PartialObjectMeta, Patch, PatchParams};
+use kube::core::Status;
 use kube::{Api, ResourceExt};
 use serde_json::json;
 
 use super::path;
-use crate::kubernetes::{FIELD_MANAGER, Kubernetes, ask};
+use crate::kubernetes::{FIELD_MANAGER, Kubernetes, ask, has_status};
+use crate::output;
 
 pub(super) type HeldSecret = PartialObjectMeta<Secret>;
 
@@ -23,8 +25,16 @@ pub(super) async fn to_release(
         Some(namespace) => Api::namespaced(kubernetes.client.clone(), namespace),
         None => Api::all(kubernetes.client.clone()),
     };
-    let secrets = ask(api.list_metadata(&ListParams::default())).await;
-    let mut secrets = secrets.context("cannot list the Secrets")?.items;
+    let mut secrets = match ask(api.list_metadata(&ListParams::default())).await {
+        Err(error) if has_status(&error, Status::is_forbidden) => {
+            let finalizer = Finalizer::SECRET.name;
+            output::warn(format_args!(
+                "remove the finalizer {finalizer} from your OS keys: {error:#}"
+            ));
+            Vec::new()
+        }
+        listed => listed.context("cannot list the Secrets")?.items,
+    };
     secrets.retain(|secret| {
         secret.finalizers().iter().any(|it| it == Finalizer::SECRET.name)
             && !seen.hetzner_clusters.iter().any(|cluster| names(cluster, secret))
