@@ -17,7 +17,7 @@ use crate::effect::{KubernetesCall, Update};
 use crate::flow::{Flow, Halt, Stall};
 use crate::kind::Kind;
 use crate::marks::{KEPT_NOTICE, Mark, OUR_MARK, is_kept_on_failure, peers};
-use crate::observed::{annotation, name};
+use crate::observed::{annotation, name, node_ref};
 use crate::remediation_record::Request;
 use crate::{Observed, verdict};
 
@@ -27,6 +27,8 @@ const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(30);
 /// A control plane keeps its name when its bootstrap data is corrected, so it must not wait long.
 const LONGEST_CONTROL_PLANE_PAUSE: SignedDuration = SignedDuration::from_mins(5);
 const FORGOTTEN_AFTER: SignedDuration = SignedDuration::from_hours(6);
+const OVER_THRESHOLD_NOTICE: &str =
+    "Its health check is over its threshold. If that lasts, delete the Machine yourself.";
 const MAX_HOSTS: usize = 16;
 const MAX_MESSAGE: usize = 2_000;
 
@@ -115,22 +117,17 @@ impl<K: Kind> Draft<'_, K> {
             record.hosts.drain(..record.hosts.len().saturating_sub(MAX_HOSTS));
             self.store_record(template, Some(record))?;
         }
-        if self.is_behind_another_failure(owner) {
-            let notice = "Too many Machines of its pool fail, so they are replaced one at a time.";
-            return self.mark(owner, Mark::Skip).map(|()| Some(notice));
+        // A health check that has seen the mark and made no request is over its threshold.
+        if !verdict::names_annotation(owner) || Request::of(owner, self.seen).is_some() {
+            return self.mark(owner, Mark::Replace).map(|()| None);
         }
-        self.mark(owner, Mark::Replace).map(|()| None)
-    }
-
-    /// A health check that has seen the mark and made no request is over its threshold, and repairs
-    /// nothing. It gets under that if all failed Machines but the first are skipped.
-    fn is_behind_another_failure(&self, owner: &Machine) -> bool {
-        let is_ahead = |peer: &Machine| {
-            annotation(peer, key::REMEDIATE_MACHINE) == Some(OUR_MARK) && name(peer) < name(owner)
+        // Leaving its count may let it repair a running machine, or replace the first failed one.
+        let goes_first = |peer: &Machine| match annotation(peer, key::REMEDIATE_MACHINE) {
+            Some(mark) => mark == OUR_MARK && name(peer) < name(owner),
+            None => node_ref(peer).is_some() && verdict::failed_check(peer).is_some(),
         };
-        verdict::names_annotation(owner)
-            && Request::of(owner, self.seen).is_none()
-            && peers(owner, self.seen).any(is_ahead)
+        let mark = if peers(owner, self.seen).any(goes_first) { Mark::Skip } else { Mark::Replace };
+        self.mark(owner, mark).map(|()| Some(OVER_THRESHOLD_NOTICE))
     }
 
     /// An install that has succeeded ends its template's back-off.

@@ -19,7 +19,9 @@ use k8s_openapi::api::core::v1::Namespace;
 use kube::Resource;
 
 pub use self::key::Key;
-pub use self::needs::{Driven, StepFn, observe_for_workload, observe_namespace};
+pub use self::needs::{
+    Driven, StepFn, is_namespace_skipped, observe_for_workload, observe_namespace,
+};
 pub use self::topic::{Indexed, Topic};
 pub use crate::used_secrets::has_lifecycle;
 

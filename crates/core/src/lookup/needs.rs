@@ -77,7 +77,7 @@ impl Driven for HetznerBareMetalMachine {
                 seen.owners = known.read(namespace_of(self));
                 seen.remediations = known.read_specs(namespace_of(self));
             }
-            Some(host) if has_failed(host) => seen.owners = known.read_specs(namespace_of(self)),
+            Some(host) if has_failed(host) => seen.owners = known.read(namespace_of(self)),
             Some(_) => {}
         }
     }
@@ -139,7 +139,7 @@ impl Driven for HCloudMachine {
             seen.cloud_remediations = known.read(owner);
         }
         if self.status.as_ref().is_some_and(|status| status.failure.is_some()) {
-            seen.owners = known.read_specs(namespace_of(self));
+            seen.owners = known.read(namespace_of(self));
         }
     }
 }
@@ -203,6 +203,13 @@ pub fn observe_namespace(
         .iter()
         .any(|it| it.annotations().get(SKIP_NAMESPACE).is_some_and(|value| value == "true"));
     seen.namespace_terminating = own.iter().any(|it| is_deleting(&**it));
+}
+
+/// What [`Observed::namespace_skipped`] should say for this object.
+pub fn is_namespace_skipped(object: &impl ResourceExt, known: &impl Source<Namespace>) -> bool {
+    let mut seen = Observed::default();
+    observe_namespace(object, known, &mut seen);
+    seen.namespace_skipped
 }
 
 fn observe_request(request: &impl ResourceExt, known: &impl Sources, seen: &mut Observed) {

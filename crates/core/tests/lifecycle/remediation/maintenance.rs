@@ -7,7 +7,7 @@ use super::*;
 /// Five machines, of which 40% may be unhealthy.
 fn pool() -> World {
     let mut world = World::with_nodes(0, 5);
-    world.add_health_check(by_cause(2)).max_unhealthy = 2;
+    world.add_health_check(by_cause(2)).max_unhealthy_percent = 40;
     world
 }
 

@@ -1,5 +1,7 @@
 //! Machines that nothing can be done for yet, and the repairs that they must not hold up.
 
+use ironherd_api::remote::CloudInit;
+
 use super::*;
 
 /// `a-waiting` has had no host for far longer than the start-up timeout.
@@ -62,22 +64,36 @@ fn the_skip_mark_goes_with_a_lost_verdict_which_a_control_plane_needs_to_see() {
     assert!(world.get::<Owner>("waiting").condition("HealthCheckSucceeded").is_some());
 }
 
-#[test]
-fn failed_installs_do_not_keep_a_pool_over_its_threshold() {
-    use ironherd_api::remote::CloudInit;
-    let mut world = World::with_health_check(by_cause(2));
-    world.add_pool(2..=4);
+/// So many machines run, and so many more have just been created from a template that fails.
+fn scaled_up_with_a_typo(running: u32, failing: u32) -> World {
+    let mut world = World::with_nodes(0, running);
+    world.add_health_check(by_cause(2)).max_unhealthy_percent = 40;
+    world.add_pool(running + 1..=running + failing);
     world.run_for(minutes(5));
-    world.health_check().max_unhealthy = 2;
-    for number in 2..=4 {
+    for number in running + 1..=running + failing {
         world.server_mut(number).flaws.cloud_init = Some((CloudInit::Failed, false));
         world.add_machine(&format!("broken-{number}"));
     }
+    world
+}
+
+#[test]
+fn failed_installs_step_aside_for_a_repair_and_are_then_replaced_one_at_a_time() {
+    let mut world = scaled_up_with_a_typo(3, 3);
     world.server_mut(1).panic();
     assert_ends(&mut world, &[RESET], Fate::Kept);
-    assert_eq!(world.api.list::<Owner>().len(), 1, "{world}");
+    assert_eq!(world.api.list::<Owner>().len(), 3, "{world}");
     let cluster = world.get::<HetznerCluster>("prod");
     assert_eq!(cluster.status.as_ref().unwrap().failing_templates[0].failures, 3);
+}
+
+#[test]
+fn a_failed_install_that_the_threshold_keeps_from_being_replaced_says_so() {
+    let mut world = scaled_up_with_a_typo(1, 2);
+    world.run_out();
+    for name in ["broken-2", "broken-3"] {
+        world.machine(name).assert_not(READY, reason::FIRST_BOOT_FAILED, &["over its threshold"]);
+    }
 }
 
 #[test]

@@ -24,7 +24,7 @@ impl Setting {
         let mut watched = World::with_nodes(0, 3);
         watched.add_health_check(reboot_up_to(2, json!({ "onExhaustion": "Retire" })));
         let mut with_threshold = watched.clone();
-        with_threshold.health_check().max_unhealthy = 1;
+        with_threshold.health_check().max_unhealthy_percent = 40;
         let mut cloud =
             World::with_cloud_cluster(json!({ "bastion": { "allowedCIDRs": ["192.0.2.0/24"] } }));
         cloud.add_cloud_control_plane("c-1");

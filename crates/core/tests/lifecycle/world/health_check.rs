@@ -28,6 +28,8 @@ pub(crate) struct HealthCheck {
     /// With more Machines than this not healthy, it writes its verdicts, but makes and withdraws no
     /// request.
     pub(crate) max_unhealthy: usize,
+    /// The same as a share of the Machines that it checks, which is rounded down.
+    pub(crate) max_unhealthy_percent: usize,
     /// How long after the request the condition is written.
     pub(crate) delay: SignedDuration,
     /// The condition's reason and message, in place of those of Cluster API v1.13.
@@ -56,6 +58,7 @@ impl World {
             strategy,
             startup_timeout: minutes(10),
             max_unhealthy: usize::MAX,
+            max_unhealthy_percent: 100,
             delay: seconds(1),
             words: None,
             is_stuck: false,
@@ -87,10 +90,11 @@ impl World {
         targets.retain(|owner| exemptions.iter().all(|it| !owner.annotations().contains_key(*it)));
         let findings: Vec<_> = targets.iter().map(|owner| self.judge(&check, owner)).collect();
         let unhealthy = findings.iter().filter(|it| !matches!(it, Finding::Healthy)).count();
+        let limit = check.max_unhealthy.min(targets.len() * check.max_unhealthy_percent / 100);
         let mut has_stopped = false;
         for (owner, found) in targets.iter().zip(findings) {
             let (name, is_unhealthy) = (owner.name_any(), matches!(found, Finding::Unhealthy(..)));
-            if unhealthy > check.max_unhealthy {
+            if unhealthy > limit {
                 self.write_verdict(&check, &name, found);
             } else if !(has_stopped && is_unhealthy) {
                 has_stopped |=
