@@ -150,8 +150,9 @@ async fn a_failed_first_boot_shows_the_end_of_its_log() -> Result<()> {
     sandbox.create_machine(MACHINE, CLUSTER).await?;
 
     let is_marked = |seen: &Snapshot| {
+        let failure = seen.host(HOST).condition("ProvisionSucceeded");
         seen.get(Kind::Machine, MACHINE).annotation(annotation::REMEDIATE_MACHINE).is_some()
-            && seen.host(HOST).condition("ProvisionSucceeded").message.contains("Failed to run")
+            && failure.message.contains("apt-gte: not found")
     };
     sandbox.wait_until("the Machine is marked", is_marked).await.map(drop)
 }
