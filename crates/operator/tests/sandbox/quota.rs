@@ -8,16 +8,17 @@ use crate::scene::{self, CLUSTER, MACHINE, SERVER, builder, hosts_with};
 
 #[tokio::test]
 async fn inspections_queue_across_a_restart_and_a_release_goes_first() -> Result<()> {
-    let sandbox = scene::with_machine(builder().flag("--robot-quota=reset-write=5")).await?;
+    let sandbox = scene::with_machine(builder().flag("--robot-quota=reset-write=10")).await?;
     let hetzner = sandbox.hetzner();
-    hetzner.set_quota(ROBOT_USER, "POST", "reset", 5);
-    scene::add_hosts(&sandbox, 2..=7).await?;
+    hetzner.set_quota(ROBOT_USER, "POST", "reset", 10);
+    // Inspections may use eight, of which the first host has had one, and a release the ninth.
+    scene::add_hosts(&sandbox, 2..=10).await?;
     let queued = |seen: &Snapshot| {
-        seen.hosts_in("invalid").len() == 3 && hosts_with(seen, "Ready", "WaitingForQuota") == 3
+        seen.hosts_in("invalid").len() == 7 && hosts_with(seen, "Ready", "WaitingForQuota") == 2
     };
-    sandbox.wait_until("three are inspected and three wait", queued).await?;
+    sandbox.wait_until("seven are inspected and two wait", queued).await?;
 
-    scene::restart(&sandbox, 7, 1).await?;
+    scene::restart(&sandbox, 10, 1).await?;
     // A server that answers would be rebooted over SSH, and need no quota.
     hetzner.change(SERVER, |spec| spec.reset_types([ResetType::Hw]));
     hetzner.freeze(SERVER);
