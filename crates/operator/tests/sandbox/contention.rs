@@ -60,19 +60,18 @@ async fn a_waiting_worker_does_not_get_the_host_that_the_control_plane_leaves() 
     sandbox.create_cluster(CLUSTER).under_kubeadm().await?;
     sandbox.create_control_plane(CLUSTER, Servers::Dedicated, 3).await?;
     let mut fleet = Fleet::around(sandbox, 3).await?;
-    let (failing, sandbox) = (fleet.await_ready(3).await?.remove(0), &fleet.sandbox);
+    let (leaving, sandbox) = (fleet.await_ready(3).await?.remove(0), &fleet.sandbox);
     sandbox.create_machine("worker", CLUSTER).await?;
     sandbox.wait_until("the worker waits", |seen| hostless(seen) == ["worker"]).await?;
 
-    fleet.nodes.kill_kubelet(&failing)?;
-    fleet.check_health(hasty_check(0).of_control_plane()).await?;
-    sandbox.wait_until_gone(Kind::Machine, &failing).await?;
+    sandbox.delete(Kind::Machine, &leaving).await?;
+    sandbox.wait_until_gone(Kind::Machine, &leaving).await?;
     let is_whole = |seen: &Snapshot| {
         let heads = seen.all(Kind::Machine).iter().filter(|it| it.is_control_plane());
         heads.filter(|it| is_ready(it)).count() == 3
     };
     let seen = sandbox.wait_until("the control plane is whole", is_whole).await?;
-    assert_eq!((hostless(&seen), fleet.installs(fleet.server_of(&failing))), (vec!["worker"], 2));
+    assert_eq!((hostless(&seen), fleet.installs(fleet.server_of(&leaving))), (vec!["worker"], 2));
     Ok(())
 }
 

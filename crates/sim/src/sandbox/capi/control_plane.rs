@@ -1,10 +1,12 @@
 //! What a KubeadmControlPlane does with its Machines, one at a time. It rolls nothing out.
+//!
+//! Nor does it delete a Machine that has failed: with an external etcd the real one never does.
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{
-    HEALTH_CHECK_SUCCEEDED, Pass,
+    Pass,
     owner::{self, Action, controlled_by, replicas},
     write::{Draft, ensure_deleting, finalizer_patch, give_to_cluster, update},
 };
@@ -49,25 +51,7 @@ pub(super) async fn reconcile(pass: &Pass<'_>, cluster: &Object, owner: &Object)
 
 /// Nothing else happens while a Machine is being deleted, so its successor comes only afterwards.
 fn plan<'m>(cluster: &Object, owner: &Object, machines: &[&'m Object]) -> Vec<Action<'m>> {
-    let (recovered, failed) = (owner::forgive(machines), owner::given_up(machines));
     let is_deleting = machines.iter().any(|machine| machine.is_deleting());
-    if !recovered.is_empty() {
-        return recovered;
-    }
-    if let Some(first) = failed.first() {
-        let is_initialized = owner["status"]["initialization"]["controlPlaneInitialized"] == true;
-        let is_joining = |machine: &&Object| {
-            machine.node_name().is_none() && !machine.condition(HEALTH_CHECK_SUCCEEDED).is_false()
-        };
-        return if is_initialized && machines.len() == 1 {
-            owner::refuse(&failed, "MachineCannotBeRemediated")
-        } else if is_deleting || machines.iter().any(is_joining) {
-            owner::refuse(&failed, "RemediationDeferred")
-        } else {
-            vec![Action::Remediate(first)]
-        };
-    }
-
     let is_stable = machines.iter().all(|it| it.condition(API_SERVER_HEALTHY).is_true());
     let oldest = machines.iter().min_by_key(|machine| machine.text("/metadata/creationTimestamp"));
     match oldest {

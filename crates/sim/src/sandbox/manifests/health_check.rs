@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Document, Manifests, Pool, Role, Servers};
 use crate::sandbox::{
     Kind, Namespace,
-    kind::{CLUSTER_NAME_LABEL, CONTROL_PLANE_LABEL, DEPLOYMENT_LABEL, NO_NEW_MACHINES},
+    kind::{CLUSTER_NAME_LABEL, DEPLOYMENT_LABEL, NO_NEW_MACHINES},
 };
 
 /// The name of the check and the MachineSet for Machines that a test has created one by one.
@@ -49,12 +49,6 @@ impl HealthCheck {
     /// Has it check the Machines of a MachineDeployment, whose name it takes.
     pub fn of_pool(self, pool: &str) -> Self {
         Self { name: pool.into(), selector: Some(json!({DEPLOYMENT_LABEL: pool})), ..self }
-    }
-
-    /// Has it check the Machines of the control plane, under the name `control-plane`.
-    pub fn of_control_plane(self) -> Self {
-        let selector = Some(json!({CONTROL_PLANE_LABEL: ""}));
-        Self { name: "control-plane".into(), selector, ..self }
     }
 
     /// Has it make HCloudRemediations.
