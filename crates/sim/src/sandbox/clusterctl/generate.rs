@@ -1,14 +1,18 @@
 //! A cluster from `clusterctl generate cluster`, with the few changes that a sandbox needs.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use ironherd_api::names::annotation::JOIN_DELAY;
 use serde_json::{Value, json};
-use ssh_key::{LineEnding, PrivateKey, private::Ed25519Keypair};
 
 use super::{Clusterctl, output};
 use crate::sandbox::{
-    CLOUD_TOKEN, Kind, ROBOT_PASSWORD, ROBOT_USER, Sandbox, authority::Authority, free_address,
-    manifests::add_cluster_secret,
+    CLOUD_TOKEN, Kind, ROBOT_PASSWORD, ROBOT_USER, Sandbox,
+    authority::Authority,
+    free_address,
+    manifests::{
+        add_cluster_secret, key_data,
+        pool::{ETCD_SECRETS, external_etcd},
+    },
 };
 
 /// The label of the hosts that a generated cluster may claim, and its value.
@@ -44,7 +48,7 @@ impl Clusterctl {
         }
 
         create_credentials(sandbox).await?;
-        for purpose in ["etcd", "apiserver-etcd-client"] {
+        for purpose in ETCD_SECRETS {
             let data = Authority::generate()?.0.as_secret_data();
             add_cluster_secret(sandbox, name, purpose, data).await?;
         }
@@ -71,20 +75,9 @@ fn adapt(object: &mut Value, ssh_port: u16) {
     json_patch::merge(&mut object["spec"]["template"], &template);
 }
 
-fn external_etcd() -> Value {
-    json!({"etcd": {"external": {
-        "endpoints": ["https://127.0.0.1:2379"],
-        "caFile": "/etc/kubernetes/pki/etcd/ca.crt",
-        "certFile": "/etc/kubernetes/pki/apiserver-etcd-client.crt",
-        "keyFile": "/etc/kubernetes/pki/apiserver-etcd-client.key",
-    }}})
-}
-
 async fn create_credentials(sandbox: &Sandbox) -> Result<()> {
-    let key = PrivateKey::from(Ed25519Keypair::from_seed(&rand::random()));
-    let (public, private) = (key.public_key().to_openssh()?, key.to_openssh(LineEnding::LF)?);
-    sandbox.cloud().add_key(KEY_NAME, &public)?;
-    let key = json!({"sshkey-name": KEY_NAME, "ssh-publickey": public, "ssh-privatekey": *private});
+    let key = key_data(KEY_NAME)?;
+    sandbox.cloud().add_key(KEY_NAME, key["ssh-publickey"].as_str().context("no public key")?)?;
     let logins =
         json!({"hcloud": CLOUD_TOKEN, "robot-user": ROBOT_USER, "robot-password": ROBOT_PASSWORD});
     for (name, data) in [("hcloud", logins), ("robot-ssh", key)] {

@@ -1,7 +1,7 @@
 //! The manifests that a user would write for a cluster, a host and a machine.
 
 mod health_check;
-mod pool;
+pub(super) mod pool;
 
 use anyhow::{Context, Result};
 use futures::future::BoxFuture;
@@ -221,13 +221,16 @@ fn key_reference(secret: &str) -> Value {
     json!({"name": secret, "key": key})
 }
 
-/// A new key, whose name in Robot is that of its Secret.
 fn key_secret(name: &str) -> Result<Document> {
+    Ok(Document::new(Role::Other, Kind::Secret, name, json!({"stringData": key_data(name)?})))
+}
+
+/// What the Secret holds of a new SSH key, which has this name in Robot.
+pub(super) fn key_data(name: &str) -> Result<Value> {
     let key = PrivateKey::from(Ed25519Keypair::from_seed(&rand::random()));
-    let body = json!({"stringData": {
+    Ok(json!({
         "sshkey-name": name,
         "ssh-publickey": key.public_key().to_openssh()?,
         "ssh-privatekey": *key.to_openssh(LineEnding::LF)?,
-    }});
-    Ok(Document::new(Role::Other, Kind::Secret, name, body))
+    }))
 }

@@ -6,6 +6,8 @@ use serde_json::{Value, json};
 use super::{Document, Manifests, Role, cloud_spec, cluster_secret, dedicated_spec};
 use crate::sandbox::{Kind, Namespace, authority::Authority, kind::DEPLOYMENT_LABEL};
 
+/// The ends of the names of the Secrets that an external etcd needs. Any key pair will do.
+pub(in crate::sandbox) const ETCD_SECRETS: [&str; 2] = ["etcd", "apiserver-etcd-client"];
 const VERSION: &str = "v1.34.1";
 
 /// What Machines run on.
@@ -57,22 +59,16 @@ impl Pool<'_> {
         Manifests { namespace, documents: self.control_plane() }
     }
 
-    /// Its etcd is external, because KubeadmControlPlane would call the members of its own.
     fn control_plane(&self) -> Result<Vec<Document>> {
         let Self { name, cluster, replicas, .. } = *self;
         let mut documents = Vec::new();
-        for purpose in ["etcd", "apiserver-etcd-client"] {
+        for purpose in ETCD_SECRETS {
             let secret = cluster_secret(cluster, Authority::generate()?.0.as_secret_data());
             let name = format!("{cluster}-{purpose}");
             documents.push(Document::new(Role::Other, Kind::Secret, &name, secret));
         }
         let mut config = kubeadm_config();
-        config["clusterConfiguration"] = json!({"etcd": {"external": {
-            "endpoints": ["https://127.0.0.1:2379"],
-            "caFile": "/etc/kubernetes/pki/etcd/ca.crt",
-            "certFile": "/etc/kubernetes/pki/apiserver-etcd-client.crt",
-            "keyFile": "/etc/kubernetes/pki/apiserver-etcd-client.key",
-        }}});
+        config["clusterConfiguration"] = external_etcd();
         let template = self.template();
         let control_plane = json!({"spec": {
             "replicas": replicas,
@@ -94,6 +90,16 @@ impl Pool<'_> {
         };
         Document::new(Role::Main, kind, self.name, json!({"spec": {"template": machine}}))
     }
+}
+
+/// A `clusterConfiguration`. KubeadmControlPlane would call the members of an etcd of its own.
+pub(in crate::sandbox) fn external_etcd() -> Value {
+    json!({"etcd": {"external": {
+        "endpoints": ["https://127.0.0.1:2379"],
+        "caFile": "/etc/kubernetes/pki/etcd/ca.crt",
+        "certFile": "/etc/kubernetes/pki/apiserver-etcd-client.crt",
+        "keyFile": "/etc/kubernetes/pki/apiserver-etcd-client.key",
+    }}})
 }
 
 /// It plants the text for which the search for leaks looks.
