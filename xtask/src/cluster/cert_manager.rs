@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use ironherd_sim::sandbox::cert_manager_crds;
 use serde_json::{Value, json};
 
 use super::authority::Authority;
@@ -9,26 +10,8 @@ use super::kubectl::{Kubectl, entries, name, text};
 
 const INJECT: &str = "/metadata/annotations/cert-manager.io~1inject-ca-from";
 
-/// Once these kinds exist, clusterctl takes cert-manager for installed.
 pub(super) async fn define_kinds(kubectl: &Kubectl) -> Result<()> {
-    let definitions = ["Issuer", "Certificate"].map(|kind| {
-        let plural = format!("{}s", kind.to_lowercase());
-        let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-        json!({
-            "apiVersion": "apiextensions.k8s.io/v1",
-            "kind": "CustomResourceDefinition",
-            "metadata": {"name": format!("{plural}.cert-manager.io")},
-            "spec": {
-                "group": "cert-manager.io",
-                "scope": "Namespaced",
-                "names": {"kind": kind, "plural": plural},
-                "versions": [
-                    {"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}},
-                ],
-            },
-        })
-    });
-    kubectl.apply(&definitions).await?;
+    kubectl.apply(&cert_manager_crds()).await?;
     kubectl.run(&["wait", "--for=condition=Established", "--timeout=5m", "crd", "--all"]).await?;
     Ok(())
 }

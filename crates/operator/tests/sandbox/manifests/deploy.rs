@@ -6,7 +6,7 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use ironherd_sim::sandbox::{ControlPlane, workspace_root};
+use ironherd_sim::sandbox::{ControlPlane, cert_manager_crds, workspace_root};
 use serde_json::{Value, json};
 
 use super::{apply, kustomize};
@@ -53,30 +53,12 @@ pub(super) fn parse_arguments(objects: &[Value]) -> Result<()> {
     Ok(())
 }
 
-fn cert_manager_stand_in(kind: &str) -> Value {
-    let plural = format!("{}s", kind.to_lowercase());
-    let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-    json!({
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{plural}.cert-manager.io")},
-        "spec": {
-            "group": "cert-manager.io",
-            "scope": "Namespaced",
-            "names": {"kind": kind, "plural": plural},
-            "versions": [
-                {"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}},
-            ],
-        },
-    })
-}
-
 #[tokio::test]
 async fn it_applies_and_its_pod_passes_the_restricted_profile() -> Result<()> {
     // Its own, because the webhooks lead nowhere.
     let control_plane = ControlPlane::start().await?;
     let objects = kustomize(&control_plane, &workspace_root().join("deploy")).await?;
-    apply(&control_plane, &["Issuer", "Certificate"].map(cert_manager_stand_in), &[]).await?;
+    apply(&control_plane, &cert_manager_crds(), &[]).await?;
     let established = ["wait", "--for=condition=Established", "--timeout=90s", "crd"];
     let stand_ins = ["issuers.cert-manager.io", "certificates.cert-manager.io"];
     control_plane.kubectl([&established[..], &stand_ins].concat()).await?;

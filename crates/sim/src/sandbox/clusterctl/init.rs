@@ -1,10 +1,9 @@
 //! A management cluster that `clusterctl init` has made.
 
 use anyhow::Result;
-use serde_json::{Value, json};
 
 use super::Clusterctl;
-use crate::sandbox::{Builder, ControlPlane, Sandbox};
+use crate::sandbox::{Builder, ControlPlane, Sandbox, cert_manager_crds};
 
 /// Where ironherd is installed unless another namespace is named.
 pub const DEFAULT_NAMESPACE: &str = "ironherd-system";
@@ -32,7 +31,7 @@ impl Clusterctl {
 
     async fn management_cluster(&self, init: &[&str]) -> Result<ControlPlane> {
         let management = ControlPlane::empty().await?;
-        self.create(&management, &["Issuer", "Certificate"].map(cert_manager_crd)).await?;
+        self.create(&management, &cert_manager_crds()).await?;
         await_crds(&management).await?;
         self.run(&management, init).await?;
         await_crds(&management).await?;
@@ -64,24 +63,6 @@ async fn start_sandbox(
 async fn await_crds(management: &ControlPlane) -> Result<()> {
     let established = ["wait", "crd", "--all", "--for=condition=Established", "--timeout=5m"];
     management.kubectl(established).await.map(drop)
-}
-
-/// clusterctl takes cert-manager for installed if it can create an Issuer and a Certificate.
-fn cert_manager_crd(kind: &str) -> Value {
-    let plural = kind.to_lowercase() + "s";
-    let anything = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-    let version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": anything}});
-    json!({
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{plural}.cert-manager.io")},
-        "spec": {
-            "group": "cert-manager.io",
-            "names": {"kind": kind, "plural": plural},
-            "scope": "Namespaced",
-            "versions": [version],
-        },
-    })
 }
 
 /// Replaces the token in the operator's kubeconfig.

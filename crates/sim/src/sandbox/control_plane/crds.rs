@@ -1,6 +1,7 @@
 //! The CRDs that need no file.
 
 use anyhow::Result;
+use kube::api::{ApiResource, GroupVersionKind};
 use serde_json::{Value, json};
 
 use crate::sandbox::Kind;
@@ -8,26 +9,38 @@ use crate::sandbox::Kind;
 /// ironherd's, and the sandbox's own.
 pub(super) fn own() -> Result<Vec<Value>> {
     let crds = ironherd_api::crds().into_iter().map(|crd| Ok(serde_json::to_value(crd)?));
-    crds.chain([Ok(without_schema(Kind::HostedControlPlane))]).collect()
+    crds.chain([Ok(of_cluster_api(Kind::HostedControlPlane))]).collect()
 }
 
 /// Cluster API's kinds, for when their real CRDs are not given.
 pub(super) fn schemaless() -> Vec<Value> {
     let is_cluster_apis =
         |kind: &Kind| kind.resource().version == "v1beta2" && *kind != Kind::HostedControlPlane;
-    Kind::all().filter(is_cluster_apis).map(without_schema).collect()
+    Kind::all().filter(is_cluster_apis).map(of_cluster_api).collect()
 }
 
-fn without_schema(kind: Kind) -> Value {
+/// cert-manager's Issuer and Certificate. Once they exist, clusterctl takes it for installed.
+pub fn cert_manager_crds() -> [Value; 2] {
+    ["Issuer", "Certificate"].map(|kind| {
+        let kind = GroupVersionKind::gvk("cert-manager.io", "v1", kind);
+        without_schema(&ApiResource::from_gvk(&kind))
+    })
+}
+
+/// The label says which version keeps Cluster API's contract.
+fn of_cluster_api(kind: Kind) -> Value {
     let resource = kind.resource();
+    let mut crd = without_schema(&resource);
+    crd["metadata"]["labels"] = json!({"cluster.x-k8s.io/v1beta2": resource.version});
+    crd
+}
+
+fn without_schema(resource: &ApiResource) -> Value {
     let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {
-            "name": format!("{}.{}", resource.plural, resource.group),
-            "labels": {"cluster.x-k8s.io/v1beta2": resource.version},
-        },
+        "metadata": {"name": format!("{}.{}", resource.plural, resource.group)},
         "spec": {
             "group": resource.group,
             "scope": "Namespaced",

@@ -28,7 +28,7 @@ use tokio::{
 };
 
 use self::{access::Access, managers::Managers};
-pub use self::{managers::cluster_api_folder, webhooks::WebhookServer};
+pub use self::{crds::cert_manager_crds, managers::cluster_api_folder, webhooks::WebhookServer};
 use super::{
     Tools,
     audit::{self, ApiRequest},
