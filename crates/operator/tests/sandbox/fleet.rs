@@ -161,6 +161,7 @@ impl Fleet {
     }
 }
 
+/// Cluster API saves a Machine's conditions first, then its spec, then the rest of its status.
 pub(crate) fn is_ready(machine: &Object) -> bool {
-    machine.condition("Ready").is_true() && !machine.is_deleting()
+    machine.condition("Ready").is_true() && machine.node_name().is_some() && !machine.is_deleting()
 }
