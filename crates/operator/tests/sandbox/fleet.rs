@@ -13,6 +13,8 @@ use crate::scene::{self, CLUSTER};
 
 pub(crate) const POOL: &str = "workers";
 pub(crate) const HEALTH: &str = "HealthCheckSucceeded";
+/// It holds a Machine's deletion up, as a drain does.
+pub(crate) const HOOK: &str = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/test";
 
 pub(crate) fn builder() -> Builder {
     scene::builder().flag("--settling-time=1s").flag("--poll-interval=100ms")

@@ -7,14 +7,11 @@ use ironherd_api::names::annotation::PERMANENT_ERROR;
 use ironherd_sim::sandbox::{HealthCheck, Kind, Object, Servers, Snapshot};
 use serde_json::{Value, json};
 
-use crate::fleet::{Fleet, HEALTH, POOL, builder, hasty_check, host, is_ready};
+use crate::fleet::{Fleet, HEALTH, HOOK, POOL, builder, hasty_check, host, is_ready};
 use crate::scene::CLUSTER;
 
 /// The shortest that Cluster API accepts.
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(30);
-
-/// It holds a Machine's deletion up, as a drain does.
-const HOOK: &str = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/test";
 
 #[tokio::test]
 async fn no_more_machines_are_replaced_at_once_than_max_in_flight_allows() -> Result<()> {

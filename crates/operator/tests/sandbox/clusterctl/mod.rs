@@ -3,6 +3,7 @@
 //! Each management cluster is made by `clusterctl init`, and calls the operator's webhooks.
 
 mod classes;
+mod relocation;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
