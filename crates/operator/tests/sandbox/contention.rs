@@ -80,10 +80,11 @@ async fn a_machine_that_waits_for_a_host_outlasts_its_start_up_timeout() -> Resu
     let mut fleet = Fleet::with_hosts(builder(), 0).await?;
     let sandbox = &fleet.sandbox;
     sandbox.create_pool(POOL, CLUSTER, Servers::Dedicated, 1).await?;
-    let check = hasty_check(1).of_pool(POOL).startup_timeout(Duration::from_secs(30));
-    fleet.check_health(check).await?;
     let seen = sandbox.wait_until("it waits", |seen| !hostless(seen).is_empty()).await?;
     let waiting = hostless(&seen)[0];
+    // Only now, because a machine whose bootstrap data is later than the timeout is replaced.
+    let check = hasty_check(1).of_pool(POOL).startup_timeout(Duration::from_secs(30));
+    fleet.check_health(check).await?;
     let is_exempt = |it: &Object| it.annotation(SKIP_REMEDIATION).is_some();
     sandbox.wait_for(Kind::Machine, waiting, "is exempt from the check", is_exempt).await?;
 
