@@ -138,6 +138,8 @@ impl ControlPlane {
     /// Runs kubectl as the administrator and returns what it prints. An error quotes its complaint.
     pub async fn kubectl(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<String> {
         let output = Command::new(self.tools.kubectl())
+            // Else it gives the API's schemas 32 seconds, which a busy test machine can miss.
+            .arg(format!("--request-timeout={}s", START_LIMIT.as_secs()))
             .args(args)
             .env_clear()
             .env("HOME", self.scratch.path())
