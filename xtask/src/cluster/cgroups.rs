@@ -48,9 +48,12 @@ impl Cgroups {
         &self.0
     }
 
-    pub(super) fn create_for_run(&self) -> Result<()> {
+    pub(super) fn create_for_run(&self, memory_mib: u64) -> Result<()> {
         self.create()?;
         self.favor(8)?;
+        // Past the limit, the kernel kills processes of the run and no others.
+        self.set("memory.use_hierarchy", "1")?;
+        self.set("memory.limit_in_bytes", &format!("{memory_mib}M"))?;
         // A node can make a device file for one of the machine's disks, but not open it.
         self.set("devices.deny", "b *:* rw")
     }

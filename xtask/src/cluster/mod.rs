@@ -13,6 +13,7 @@ mod forwarder;
 mod images;
 mod kubectl;
 mod management;
+mod memory;
 mod mirror;
 mod network;
 mod node;
@@ -70,6 +71,7 @@ pub(crate) async fn run(options: Options) -> Result<()> {
     require_tools()?;
     let cgroups = Cgroups::of_run()?;
     let _lock = lock()?;
+    let memory = memory::allowance(&scenarios)?;
     let cached = cache::provide()?;
     let operator = options.operator.map_or_else(build_operator, Ok)?;
     let inputs = Inputs::gather(&capi, &cached, &operator)?;
@@ -79,7 +81,7 @@ pub(crate) async fn run(options: Options) -> Result<()> {
 
     // Those of a run that was killed.
     cgroups.remove().await?;
-    let outcome = supervise(&inputs, &cgroups).await;
+    let outcome = supervise(&inputs, &cgroups, memory).await;
     cgroups.remove().await?;
     outcome.map_err(|error| anyhow!("{error:#}; the logs are in {}", inputs.logs().display()))
 }
@@ -114,11 +116,11 @@ fn lock() -> Result<File> {
 }
 
 /// Runs the second process until it ends, or a signal arrives.
-async fn supervise(inputs: &Inputs, cgroups: &Cgroups) -> Result<()> {
+async fn supervise(inputs: &Inputs, cgroups: &Cgroups, memory_mib: u64) -> Result<()> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
     let mut hangup = signal(SignalKind::hangup())?;
-    cgroups.create_for_run()?;
+    cgroups.create_for_run(memory_mib)?;
     let mut child = Command::new("setpriv")
         .args(["--pdeathsig=KILL", "unshare", "--net", "--mount", "--pid", "--mount-proc"])
         .args(["--fork", "--kill-child"])

@@ -36,7 +36,7 @@ impl Scenario {
         self != Self::BaremetalOnly
     }
 
-    fn plan(self) -> Plan {
+    pub(super) fn plan(self) -> Plan {
         match self {
             Self::BaremetalOnly => Plan {
                 name: "baremetal-only",
