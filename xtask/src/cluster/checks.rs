@@ -43,6 +43,20 @@ pub(super) fn node_of<'a>(real: &RunningNode, nodes: &'a [Value]) -> Result<&'a 
     node.with_context(|| format!("no Node reports from this boot of server {}", real.number))
 }
 
+pub(super) fn is_control_plane(node: &Value) -> bool {
+    !node["metadata"]["labels"]["node-role.kubernetes.io/control-plane"].is_null()
+}
+
+/// In etcd's list of members, each of these Nodes has a vote, and there is nobody else.
+pub(super) fn etcd_members(list: &Value, nodes: &[&str]) -> Result<()> {
+    let members = entries(list, "/members");
+    let voters = members.iter().filter(|it| it["isLearner"] != true);
+    let voters = Vec::from_iter(voters.map(|it| text(it, "/name")));
+    let is_whole = members.len() == nodes.len() && nodes.iter().all(|it| voters.contains(it));
+    ensure!(is_whole, "it has {} members, of which {voters:?} vote", members.len());
+    Ok(())
+}
+
 /// ironherd has approved a serving certificate for each Node, and has denied none.
 pub(super) fn certificates(nodes: &[Value], requests: &[Value]) -> Result<()> {
     let serving =
@@ -167,6 +181,20 @@ mod tests {
             (json!({"kind": "HCloudRemediation"}), false),
         ] {
             assert_eq!(leftover(&object).is_none(), may_stay, "{object}");
+        }
+    }
+
+    #[test]
+    fn etcd_is_whole_only_if_the_control_plane_and_nobody_else_votes() {
+        let check = |members| etcd_members(&json!({"members": members}), &["a", "b"]);
+        check(json!([{"name": "b"}, {"name": "a"}])).unwrap();
+        for wrong in [
+            json!([{"name": "a"}]),
+            json!([{"name": "a"}, {"name": "c"}]),
+            json!([{"name": "a"}, {"name": "b", "isLearner": true}]),
+            json!([{"name": "a"}, {"name": "b"}, {"isLearner": true}]),
+        ] {
+            assert!(check(wrong.clone()).is_err(), "{wrong}");
         }
     }
 

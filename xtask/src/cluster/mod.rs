@@ -5,6 +5,7 @@
 
 mod authority;
 mod cache;
+mod census;
 mod cert_manager;
 mod cgroups;
 mod checks;

@@ -7,10 +7,10 @@ use clap::ValueEnum;
 
 use super::management::Management;
 use super::progress::Progress;
-use super::repairs;
 use super::stage::Stage;
 use super::template::Change;
 use super::workload::{Plan, Workload};
+use super::{census, repairs};
 
 /// The smallest pool in which the templates' threshold of 40% allows a repair.
 const WORKERS: usize = 3;
@@ -111,6 +111,7 @@ impl Scenario {
             cluster.install_cloud_controller().await?;
         }
         cluster.prove_available().await?;
+        census::prove_first_boots(cluster).await?;
         match self {
             Self::BaremetalOnly => repairs::heal_killed_kubelet(cluster).await?,
             Self::Mixed => repairs::retire_failing_host(cluster).await?,

@@ -22,6 +22,11 @@ pub(super) const HOSTS: &str = "hetznerbaremetalhosts";
 const ROBOT_CACHE: u32 = 10;
 const PASSWORD: &str = "robot-password-of-the-test";
 const API_PORT: u16 = 6443;
+/// Asks the etcd of the node on which it runs.
+const LIST_ETCD_MEMBERS: &str = "cd /etc/kubernetes/pki/etcd; \
+    curl --silent --show-error --fail --max-time 30 --data {} --cacert ca.crt \
+    --cert healthcheck-client.crt --key healthcheck-client.key \
+    https://127.0.0.1:2379/v3/cluster/member/list";
 
 /// The cluster that a scenario asks for.
 pub(super) struct Plan {
@@ -199,7 +204,26 @@ impl<'a> Workload<'a> {
             }
             Ok(())
         };
-        self.progress.until("kubectl logs works on each Node", logs_work).await
+        self.progress.until("kubectl logs works on each Node", logs_work).await?;
+        self.prove_etcd(&nodes).await
+    }
+
+    /// Asks each member, so that several clusters of one cannot pass for one of several.
+    async fn prove_etcd(&self, nodes: &[Value]) -> Result<()> {
+        let size = self.plan.control_planes;
+        let members =
+            Vec::from_iter(nodes.iter().filter(|it| checks::is_control_plane(it)).map(name));
+        ensure!(members.len() == size, "the control plane has the Nodes {members:?}");
+        let is_whole = async || {
+            for real in self.datacenter.running().await {
+                if checks::is_control_plane(checks::node_of(&real, nodes)?) {
+                    let list = self.datacenter.run(real.number, LIST_ETCD_MEMBERS).await?;
+                    checks::etcd_members(&serde_json::from_str(&list)?, &members)?;
+                }
+            }
+            Ok(())
+        };
+        self.progress.until(&format!("etcd has {size} of {size} members"), is_whole).await
     }
 
     /// Deletes the Cluster, and then what the user had made for it.
