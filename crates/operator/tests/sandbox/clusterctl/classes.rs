@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{builder, inventory};
 use crate::fleet::{Fleet, host, is_ready};
-use crate::scene::CLUSTER;
+use crate::scene::{CLUSTER, keys_in_robot};
 
 const OLD: &str = "v1.33.5";
 const NEW: &str = "v1.34.1";
@@ -134,5 +134,8 @@ async fn await_nothing_left(sandbox: &Sandbox, flavor: &Flavor) -> Result<()> {
         seen.all(Kind::Host).iter().all(|host| host.consumer().is_none())
             && secrets.iter().all(|name| is_free(seen.get(Kind::Secret, name)))
     };
-    sandbox.wait_until("the hosts and the Secrets are free", are_free).await.map(drop)
+    sandbox.wait_until("the hosts and the Secrets are free", are_free).await?;
+    let keys = keys_in_robot(sandbox);
+    assert!(keys.iter().all(|key| !key.starts_with("ironherd-temporary-")), "{keys:?}");
+    Ok(())
 }

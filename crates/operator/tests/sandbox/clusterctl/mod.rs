@@ -16,12 +16,15 @@ fn builder() -> Builder {
     crate::fleet::builder().patience(Duration::from_mins(15))
 }
 
-/// The namespace's objects other than events, as in `Secret hcloud`.
+/// The namespace's objects other than events, as in `Secret hcloud` or `deleted Secret hcloud`.
 async fn inventory(sandbox: &Sandbox) -> Result<BTreeSet<String>> {
     let kinds = Kind::all().filter(|kind| ![Kind::Event, Kind::HostedControlPlane].contains(kind));
     let mut names = BTreeSet::new();
     for kind in kinds {
-        names.extend(sandbox.list(kind).await?.iter().map(|it| format!("{kind} {}", it.name())));
+        for object in sandbox.list(kind).await? {
+            let mark = if object.is_deleting() { "deleted " } else { "" };
+            names.insert(format!("{mark}{kind} {}", object.name()));
+        }
     }
     Ok(names)
 }
