@@ -85,6 +85,10 @@ impl Meter {
         self.calls.record(now.max(started), WINDOW);
     }
 
+    pub(crate) fn cancel(&mut self, started: Timestamp) {
+        self.calls.remove(started);
+    }
+
     /// Obeys a rate-limit reply. Robot names the length of its window, not the time left, so
     /// only a whole window is sure to be enough.
     pub(crate) fn rest(&mut self, window: Option<SignedDuration>, now: Timestamp) -> Timestamp {

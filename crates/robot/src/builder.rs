@@ -1,15 +1,15 @@
 //! The settings of a [`Robot`].
 
-use std::{
-    collections::BTreeMap, fmt, num::NonZeroU32, ops::RangeInclusive, sync::Arc, time::Duration,
-};
+use std::sync::{Arc, Mutex};
+use std::{collections::BTreeMap, fmt, num::NonZeroU32, ops::RangeInclusive, time::Duration};
 
 use backon::ExponentialBuilder;
 use jiff::{SignedDuration, Timestamp};
 use reqwest::Url;
 
+use crate::endpoint::{Endpoint, Permit};
 use crate::gate::{Clock, Gate};
-use crate::{Cause, Robot, endpoint::Endpoint, quota::Quota};
+use crate::{Cause, Robot, outage::Outages, quota::Quota};
 
 const WINDOWS: RangeInclusive<SignedDuration> =
     SignedDuration::from_secs(1)..=SignedDuration::from_hours(24);
@@ -26,6 +26,8 @@ pub struct Builder {
     failed_login_window: Duration,
     clock: Clock,
     isolated: bool,
+    longest_outage_pause: Option<Duration>,
+    permit: Permit,
 }
 
 /// Why a [`Robot`] could not be built.
@@ -55,6 +57,8 @@ impl Default for Builder {
             failed_login_window: Duration::from_hours(1),
             clock: Arc::new(Timestamp::now),
             isolated: false,
+            longest_outage_pause: None,
+            permit: Arc::new(|| true),
         }
     }
 }
@@ -103,6 +107,27 @@ impl Builder {
         self
     }
 
+    /// Has all calls of an account that share a quota back off as one while Robot is down or
+    /// answers nonsense. Use it where many tasks retry, as their tries would spend the quota.
+    ///
+    /// From the third failure in a row there is a pause, which doubles up to `longest_pause`. During
+    /// it, calls fail at once with [`Error::Transport`](crate::Error::Transport). A path that fails
+    /// while others work pauses alone. Pauses grow further once failures have taken a third of a quota.
+    pub fn back_off_in_outages(mut self, longest_pause: Duration) -> Self {
+        self.longest_outage_pause = Some(longest_pause);
+        self
+    }
+
+    /// Sends a write only while `permit` says so, such as while the program is the leader.
+    ///
+    /// It is asked after every queue, and again whenever the request makes progress. A no gives
+    /// [`Error::NotPermitted`](crate::Error::NotPermitted), or an unknown outcome once the request
+    /// is on its way.
+    pub fn permit_writes(mut self, permit: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        self.permit = Arc::new(permit);
+        self
+    }
+
     /// Gives each account `per_hour` calls of `quota`, in place of [`Quota::default_limit`].
     pub fn quota(mut self, quota: Quota, per_hour: NonZeroU32) -> Self {
         self.limits.insert(quota, per_hour);
@@ -144,6 +169,8 @@ impl Builder {
             failed_login_window,
             clock,
             isolated,
+            longest_outage_pause,
+            permit,
         } = self;
         let window = SignedDuration::try_from(failed_login_window)
             .ok()
@@ -155,6 +182,8 @@ impl Builder {
             None => http_client(timeout).map_err(|error| BuildError::Http(Cause::new(error)))?,
         };
         let gate = if isolated { Gate::new(window) } else { Gate::shared(&base_url, window) };
+        let outages = longest_outage_pause
+            .map(|pause| Mutex::new(Outages::new(pause.try_into().unwrap_or(SignedDuration::MAX))));
         Ok(Robot(Arc::new(Endpoint {
             base_url,
             http,
@@ -164,6 +193,8 @@ impl Builder {
             limits,
             clock,
             gate,
+            outages,
+            permit,
         })))
     }
 }

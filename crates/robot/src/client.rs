@@ -7,7 +7,7 @@ use reqwest::{Method, header::CONTENT_LENGTH};
 use serde::de::DeserializeOwned;
 use tracing::Instrument;
 
-use crate::gate::{Slow, Ticket};
+use crate::gate::{Slow, Ticket, lock};
 use crate::{Cause, Credentials, Error, ErrorCode, endpoint::Endpoint, quota::Quota, reply, wire};
 
 /// Robot checks the login before it starts on the work, so a rejection comes well within this.
@@ -118,8 +118,8 @@ impl Client {
         if !endpoint.gate.is_proven(self.credentials.login) {
             self.call(read, |_| Some(())).await?;
         }
-        let (status, body) = self.attempt(&write, Some(slow)).instrument(write.span()).await?;
-        wire::object(&body, wrapper).ok_or_else(|| reply::unexpected(status, true))
+        let decode = |body: &[u8]| wire::object(body, wrapper);
+        self.attempt(&write, Some(slow), &decode).instrument(write.span()).await
     }
 
     pub(crate) fn ticket(&self, quota: Quota) -> Ticket {
@@ -130,36 +130,64 @@ impl Client {
     pub(crate) async fn call<T>(
         &self,
         call: Call<'_>,
-        decode: impl FnOnce(&[u8]) -> Option<T>,
+        decode: impl Fn(&[u8]) -> Option<T>,
     ) -> Result<T, Error> {
         // With credentials that have not yet worked, each lost reply counts as a failed login.
         let may_repeat = |error: &Error| match error {
             Error::Transport(_) => self.endpoint.gate.is_proven(self.credentials.login),
             other => other.is_transient(),
         };
-        let (status, body) = (|| self.attempt(&call, None))
+        (|| self.attempt(&call, None, &decode))
             .retry(self.endpoint.backoff)
             .when(|error| !call.is_write() && may_repeat(error))
             .notify(|error, delay| tracing::debug!(%error, ?delay, "retrying a read"))
             .instrument(call.span())
-            .await?;
-        decode(&body).ok_or_else(|| reply::unexpected(status, call.is_write()))
+            .await
     }
 
-    async fn attempt(&self, call: &Call<'_>, slow: Option<Slow>) -> Result<(u16, Vec<u8>), Error> {
-        let endpoint = &self.endpoint;
+    async fn attempt<T>(
+        &self,
+        call: &Call<'_>,
+        slow: Option<Slow>,
+        decode: &impl Fn(&[u8]) -> Option<T>,
+    ) -> Result<T, Error> {
+        let (endpoint, ticket) = (&self.endpoint, self.ticket(call.quota));
         let timeout = if slow.is_some() { endpoint.failover_timeout } else { endpoint.timeout };
         let request =
             self.request(call, timeout).map_err(|error| Error::Transport(Cause::new(error)))?;
-        let pass = in_time(timeout, endpoint.gate.enter(self.ticket(call.quota), &endpoint.clock))
-            .await??;
+        self.require_no_pause(&ticket, call)?;
+        let pass = in_time(timeout, endpoint.gate.enter(ticket, &endpoint.clock)).await??;
+        // The calls ahead of this one may have failed.
+        if let Err(paused) = self.require_no_pause(&ticket, call) {
+            pass.unsent();
+            return Err(paused);
+        }
 
         // In a task of its own, the exchange tells the guard its outcome even if the caller leaves.
         let is_write = call.is_write();
-        let exchange = reply::exchange(endpoint.http.clone(), request, pass, slow, is_write);
-        tokio::spawn(exchange.in_current_span())
+        let permit = is_write.then(|| endpoint.permit.clone());
+        let exchange = reply::exchange(endpoint.http.clone(), request, pass, slow, permit);
+        let result = tokio::spawn(exchange.in_current_span())
             .await
             .unwrap_or_else(|stopped| Err(reply::lost(Cause::new(stopped), is_write)))
+            .and_then(|(status, body)| decode(&body).ok_or(reply::unexpected(status, is_write)));
+        self.note_outage(&ticket, call, result.as_ref().err());
+        result
+    }
+
+    fn require_no_pause(&self, ticket: &Ticket, call: &Call<'_>) -> Result<(), Error> {
+        let Endpoint { outages: Some(outages), clock, .. } = &*self.endpoint else { return Ok(()) };
+        let now = clock();
+        lock(outages).admit(ticket, call.path, now)
+    }
+
+    fn note_outage(&self, ticket: &Ticket, call: &Call<'_>, error: Option<&Error>) {
+        let Endpoint { outages: Some(outages), clock, .. } = &*self.endpoint else { return };
+        let now = clock();
+        match error.filter(|error| error.is_outage()) {
+            Some(error) => lock(outages).failed(ticket, call.path, &error.root_cause(), now),
+            None => lock(outages).answered(ticket, call.path),
+        }
     }
 
     fn request(&self, call: &Call<'_>, timeout: Duration) -> reqwest::Result<reqwest::Request> {

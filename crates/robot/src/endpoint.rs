@@ -1,12 +1,17 @@
 //! What a handle and all of its clients share.
 
-use std::{collections::BTreeMap, fmt, num::NonZeroU32, sync::Arc, time::Duration};
+use std::sync::{Arc, Mutex};
+use std::{collections::BTreeMap, fmt, num::NonZeroU32, time::Duration};
 
 use backon::ExponentialBuilder;
 use reqwest::Url;
 
 use crate::gate::{Clock, Gate};
+use crate::outage::Outages;
 use crate::quota::Quota;
+
+/// Whether a write may be sent at this moment.
+pub(crate) type Permit = Arc<dyn Fn() -> bool + Send + Sync>;
 
 pub(crate) struct Endpoint {
     pub(crate) base_url: Url,
@@ -17,6 +22,8 @@ pub(crate) struct Endpoint {
     pub(crate) limits: BTreeMap<Quota, NonZeroU32>,
     pub(crate) clock: Clock,
     pub(crate) gate: Arc<Gate>,
+    pub(crate) outages: Option<Mutex<Outages>>,
+    pub(crate) permit: Permit,
 }
 
 impl fmt::Debug for Endpoint {

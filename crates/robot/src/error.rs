@@ -3,6 +3,7 @@
 mod code;
 
 use std::fmt::{self, Write};
+use std::iter::successors;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -70,6 +71,9 @@ pub enum Error {
     /// A write may or may not have been applied. Read the state before repeating it.
     #[error("it is unknown whether Robot applied the change")]
     OutcomeUnknown(#[source] Cause),
+    /// A write was not sent, because [`Builder::permit_writes`](crate::Builder::permit_writes) said no.
+    #[error("the change is not permitted at present")]
+    NotPermitted,
 }
 
 impl Error {
@@ -92,6 +96,21 @@ impl Error {
             | Self::Failed(error) => Some(&error.code),
             _ => None,
         }
+    }
+
+    /// Whether a request that was tried has shown Robot to be down, out of reach or not itself.
+    pub(crate) fn is_outage(&self) -> bool {
+        self.is_transient()
+            || matches!(
+                self,
+                Self::Transport(_) | Self::OutcomeUnknown(_) | Self::UnexpectedReply { .. }
+            )
+    }
+
+    /// The innermost cause, which says what to mend.
+    pub(crate) fn root_cause(&self) -> String {
+        let chain = successors(Some(self as &dyn std::error::Error), |&error| error.source());
+        chain.last().map(ToString::to_string).unwrap_or_default()
     }
 
     /// Whether Robot has answered, and may answer better in a moment.

@@ -88,6 +88,7 @@ impl Gate {
                     ticket,
                     started,
                     outcome: Outcome::Unanswered,
+                    was_sent: true,
                     turn: Some(turn),
                 });
             }
@@ -177,6 +178,7 @@ pub(crate) struct Pass {
     ticket: Ticket,
     started: Timestamp,
     outcome: Outcome,
+    was_sent: bool,
     /// `None` once a slow call has stepped aside.
     turn: Option<OwnedMutexGuard<()>>,
 }
@@ -202,6 +204,12 @@ impl Pass {
 
     pub(crate) fn finish(mut self, outcome: Outcome) {
         self.outcome = outcome;
+    }
+
+    /// Ends a request that has never left, and so costs no quota.
+    pub(crate) fn unsent(mut self) {
+        self.was_sent = false;
+        self.finish(Outcome::Unchecked);
     }
 
     /// Ends a request whose credentials Robot rejected.
@@ -233,12 +241,15 @@ impl Drop for Pass {
             // A late success is old news: the password may have been revoked since.
             state.guard.judge(self.ticket.login, self.outcome, now);
         }
-        state.meter(&self.ticket).finish(self.started, now);
+        match self.was_sent {
+            true => state.meter(&self.ticket).finish(self.started, now),
+            false => state.meter(&self.ticket).cancel(self.started),
+        }
         self.gate.changes.send_replace(());
     }
 }
 
 /// No caller's code runs under these locks, so a panic elsewhere leaves the state sound.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -61,6 +61,9 @@
 //! Dropping a call whose request has started does not stop that request: it runs to its reply or
 //! its timeout, so that the guard learns how the login went.
 //!
+//! Where many tasks retry on their own, use [`Builder::back_off_in_outages`]. A program that elects
+//! a leader should use [`Builder::permit_writes`], since a write can queue for a while.
+//!
 //! # Mocks
 //!
 //! The feature `mock` adds a mockall mock next to each trait, such as `server::MockServerApi`.
@@ -95,6 +98,7 @@ mod mac;
 mod memory;
 mod memory_watch;
 mod open_enum;
+mod outage;
 mod quota;
 mod reply;
 mod robot;

@@ -1,8 +1,13 @@
 //! Works out what a reply, or the lack of one, means for the caller and for the login.
 
+use std::future::poll_fn;
+use std::pin::pin;
+use std::task::Poll;
+
 use jiff::SignedDuration;
 use serde::Deserialize;
 
+use crate::endpoint::Permit;
 use crate::gate::{Pass, Slow};
 use crate::{ApiError, Cause, Error, ErrorCode, guard::Outcome, wire};
 
@@ -18,25 +23,40 @@ struct Envelope {
     interval: Option<i64>,
 }
 
-/// Sends the request and returns the status and body of a success.
+/// Sends the request and returns the status and body of a success. A write has a `permit`.
 pub(crate) async fn exchange(
     http: reqwest::Client,
     request: reqwest::Request,
     mut pass: Pass,
     slow: Option<Slow>,
-    is_write: bool,
+    permit: Option<Permit>,
 ) -> Result<(u16, Vec<u8>), Error> {
-    let url = request.url().clone();
-    let response = match pass.accompany(http.execute(request), slow).await {
-        Ok(response) => response,
+    let (url, is_write) = (request.url().clone(), permit.is_some());
+    let is_permitted = || permit.as_ref().is_none_or(|permit| permit());
+    if !is_permitted() {
+        pass.unsent();
+        return Err(Error::NotPermitted);
+    }
+    // Connecting takes time, and the request leaves only after that.
+    let mut sending = pin!(http.execute(request));
+    let sending = poll_fn(|context| match is_permitted() {
+        true => sending.as_mut().poll(context).map(Some),
+        false => Poll::Ready(None),
+    });
+    let response = match pass.accompany(sending, slow).await {
+        Some(Ok(response)) => response,
         // After a redirect, it is not the first connection that failed.
-        Err(error) if error.is_connect() && error.url().is_none_or(|failed| *failed == url) => {
-            pass.finish(Outcome::Unchecked);
+        Some(Err(error)) if error.is_connect() && error.url().is_none_or(|it| *it == url) => {
+            pass.unsent();
             return Err(Error::Transport(Cause::new(error)));
         }
-        Err(error) => {
+        Some(Err(error)) => {
             pass.finish(Outcome::Unanswered);
             return Err(lost(Cause::new(error), is_write));
+        }
+        None => {
+            pass.finish(Outcome::Unanswered);
+            return Err(Error::OutcomeUnknown(Cause::new(Error::NotPermitted)));
         }
     };
     let status = response.status().as_u16();

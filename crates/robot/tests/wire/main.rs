@@ -5,6 +5,7 @@ mod failures;
 mod families;
 mod limits;
 mod odd_fields;
+mod outages;
 mod requests;
 mod simulated;
 mod stub;
