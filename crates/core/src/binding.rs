@@ -1,10 +1,12 @@
 //! How hosts, machines and servers name each other.
 
+use ironherd_api::conditions::{CLUSTER_ASSOCIATED, reason};
 use ironherd_api::host::{HetznerBareMetalHost, Holder, ProvisioningState};
 use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::names::annotation as key;
 
 use crate::Observed;
+use crate::kind::Kind;
 use crate::observed::{annotation, beside, given, is_deleting, name, namespace};
 use crate::record;
 use crate::standing::state;
@@ -90,11 +92,27 @@ pub(crate) fn senior_twin<'a>(
     twins.min_by_key(|twin| rank(twin)).filter(|twin| rank(twin) < rank(host))
 }
 
-/// The lowest wins: a claimed host, and of two the one that has installed; the oldest; the name.
+/// Whether Robot has said that the host's account lacks its server, on which it has never acted.
+/// Its `serverID` is then most likely a typo, and may be somebody else's.
+pub(crate) fn is_mistaken(host: &HetznerBareMetalHost) -> bool {
+    let is_refused = host.condition(CLUSTER_ASSOCIATED).is_some_and(|associated| {
+        associated.status == "False" && associated.reason == reason::SERVER_NOT_FOUND
+    });
+    is_refused
+        && state(host) != Some(ProvisioningState::Provisioned)
+        && host.status.as_ref().is_some_and(|status| {
+            status.hardware_details.is_none()
+                && status.installation.is_none()
+                && status.rescue_boot.is_none()
+        })
+}
+
+/// The lowest wins: any host before a mistaken one; a claimed host, and of two the one that has
+/// installed; the oldest; the name.
 fn rank(host: &HetznerBareMetalHost) -> impl Ord {
     let claimed = consumer(host).is_some();
     let installed = state(host) == Some(ProvisioningState::Provisioned)
         || host.status.as_ref().is_some_and(|status| status.installation.is_some());
     let created = host.metadata.creation_timestamp.as_ref().map(|time| time.0);
-    (!claimed, !installed, created, name(host), namespace(host))
+    (is_mistaken(host), !claimed, !installed, created, name(host), namespace(host))
 }

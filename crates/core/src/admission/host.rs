@@ -2,6 +2,7 @@ use ironherd_api::host::{HetznerBareMetalHost, HetznerBareMetalHostSpec};
 use ironherd_api::names::annotation::DELETE_FOR_MOVE;
 
 use super::{Request, Rules, Verdict};
+use crate::binding::is_mistaken;
 use crate::observed::{annotation, name, namespace};
 
 impl Rules for HetznerBareMetalHostSpec {
@@ -18,6 +19,7 @@ impl Rules for HetznerBareMetalHostSpec {
             host.spec.server_id == self.server_id
                 && (own["namespace"] != namespace(host) || own["name"] != name(host))
                 && annotation(host, DELETE_FOR_MOVE).is_none()
+                && !is_mistaken(host)
         };
         if let Some(rival) = hosts.iter().map(AsRef::as_ref).find(|host| is_rival(host)) {
             let fault = format!("is that of the host {}/{}", namespace(rival), name(rival));

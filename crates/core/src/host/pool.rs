@@ -62,7 +62,10 @@ fn clearance<'a>(
     if !rescue_boot::is_before_reset(host) {
         return Ok(account?);
     }
-    guards::may_inspect(host)?;
+    // A host whose account lacks the server says so, whoever else has it.
+    if !account.as_ref().is_err_and(|it| it.reason == reason::SERVER_NOT_FOUND) {
+        guards::may_inspect(host)?;
+    }
     let account = account?;
     if guards::is_inspection_requested(host) {
         server_name::overrule(host, &account)?;

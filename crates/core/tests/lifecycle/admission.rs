@@ -197,8 +197,12 @@ fn a_server_has_one_host() {
         let metadata = json!({"namespace": namespace, "name": name, "annotations": annotations});
         serde_json::from_value(json!({"metadata": metadata, "spec": {"serverID": server}})).unwrap()
     };
+    let mut typo = World::with_cluster();
+    typo.add_host("h-7", 7);
+    typo.settle();
     let new = object(HOST, &[]);
     for (other, answer) in [
+        (Host::clone(&typo.host("h-7")), Admitted),
         (other("a", "two", 8, json!({})), Admitted),
         (other("a", "two", 7, json!({})), Denied("serverID")),
         (other("b", "one", 7, json!({})), Denied("serverID")),

@@ -109,6 +109,45 @@ fn of_two_hosts_of_one_age_the_first_name_wins_in_any_namespace() {
 }
 
 #[test]
+fn a_typo_in_another_account_blocks_nobody_and_is_called_a_typo() {
+    for head_start in [seconds(0), minutes(1)] {
+        let mut world = World::with_cluster();
+        world.add_cluster("elsewhere/prod", "another account");
+        world.add_hinted_host("elsewhere/a", 1);
+        world.run_for(head_start);
+        world.add_hinted_host("b", 1);
+        world.add_machine("m-1");
+        world.settle();
+
+        world.host("elsewhere/a").assert_not(READY, reason::SERVER_NOT_FOUND, &["serverID"]);
+        assert_eq!(world.holder("b").as_deref(), Some("m-1"));
+        world.host("b").assert_all_well();
+        let writes = world.journal.writes;
+        world.restart_operator();
+        world.settle();
+        assert_eq!(world.journal.writes, writes);
+
+        // Once it can act, it is an ordinary duplicate.
+        world.set_login("elsewhere/prod", ACCOUNT, PASSWORD);
+        world.settle();
+        world.host("elsewhere/a").assert_not(READY, reason::DUPLICATE_SERVER_ID, &["default/b"]);
+        assert_eq!(world.server(1).resets.len(), 1);
+    }
+}
+
+#[test]
+fn a_host_that_has_acted_keeps_its_server_even_if_robot_refuses_it_later() {
+    let mut world = World::with_available_host();
+    world.set_login("prod", "another account", PASSWORD);
+    world.run_for(minutes(1));
+    world.host("h-1").assert_not(CLUSTER_ASSOCIATED, reason::SERVER_NOT_FOUND, &[]);
+    world.add_cluster("elsewhere/prod", ACCOUNT);
+    world.add_hinted_host("elsewhere/a", 1);
+    world.settle();
+    world.host("elsewhere/a").assert_not(READY, reason::DUPLICATE_SERVER_ID, &["default/h-1"]);
+}
+
+#[test]
 fn a_claimed_host_wins_over_an_older_one() {
     let mut world = World::with_new_host();
     world.stop_operator_for(seconds(1));
