@@ -507,6 +507,13 @@ spec:
                   for:
                     description: What is awaited.
                     type: string
+                  suspendedAt:
+                    description: >-
+                      Since when a fault of the operator's has stopped the clock. The end moves by
+                      that much.
+                    format: date-time
+                    nullable: true
+                    type: string
                   until:
                     description: When the wait ends.
                     format: date-time

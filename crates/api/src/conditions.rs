@@ -23,6 +23,8 @@ names! {
     ROOT_DEVICE_HINTS_VALIDATED = "RootDeviceHintsValidated",
     /// The claimed host runs its machine's system.
     PROVISION_SUCCEEDED = "ProvisionSucceeded",
+    /// Present, and `False`, only while the host's annotations leave no room for its record.
+    RECORD_FITS = "RecordFits",
     /// The machine holds a host.
     HOST_ASSOCIATED = "HostAssociated",
     /// The machine's server runs the machine's system.
@@ -104,6 +106,12 @@ pub mod reason {
         WAITING_FOR_CONTROL_PLANE = "WaitingForControlPlane",
         /// A call to the management cluster has failed and will be repeated.
         KUBERNETES_ERROR = "KubernetesError",
+        /// The operator itself cannot do its work, as with a full `TMPDIR`.
+        OPERATOR_ERROR = "OperatorError",
+        /// The API server has refused to store the object.
+        SAVE_REFUSED = "SaveRefused",
+        /// The host's other annotations leave no room for its record.
+        ANNOTATIONS_TOO_LARGE = "AnnotationsTooLarge",
 
         /// A change to another object has yet to be seen.
         SAVING = "Saving",

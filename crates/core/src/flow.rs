@@ -48,6 +48,11 @@ impl Stall {
         Self { until: Some(time), ..self }
     }
 
+    /// Whether the operator itself is at fault. Such a stall must use up no deadline.
+    pub(crate) fn is_operators(&self) -> bool {
+        self.reason == reason::OPERATOR_ERROR
+    }
+
     /// Adds a sentence to the message.
     pub(crate) fn with_notice(mut self, notice: Option<&str>) -> Self {
         self.message.extend(notice.map(|notice| format!(" {notice}")));

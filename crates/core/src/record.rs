@@ -1,13 +1,20 @@
 //! Keeps what a lost status must not take with it in an annotation.
 
+use ironherd_api::conditions::reason;
 use ironherd_api::host::{
     HetznerBareMetalHost, HetznerBareMetalHostStatus, HostRecord, ProvisioningState as State,
 };
 use ironherd_api::names::annotation as key;
 use kube::ResourceExt;
 
+use crate::flow::Stall;
 use crate::observed::annotation;
 use crate::standing::state;
+
+/// The API server's limit for all of an object's annotations, keys included.
+const MAX_ANNOTATION_BYTES: usize = 256 << 10;
+/// What a boot can add to a record: the hardware of a usual server, an install and its failure.
+const ROOM_TO_GROW: usize = 8 << 10;
 
 pub(crate) fn read(host: &HetznerBareMetalHost) -> Option<HostRecord> {
     let record: HostRecord = serde_json::from_str(annotation(host, key::RECORD)?).ok()?;
@@ -42,12 +49,37 @@ pub(crate) fn restore(host: &mut HetznerBareMetalHost) {
     status.failure = record.failure;
 }
 
+/// A record that does not fit is left out, or the host could be neither saved nor deleted.
 pub(crate) fn mirror(host: &mut HetznerBareMetalHost) {
-    let record = host.status.as_ref().and_then(|status| record_of(status, host.spec.server_id));
-    match record.and_then(|record| serde_json::to_string(&record).ok()) {
+    match to_json(host).filter(|json| json.len() <= room(host)) {
         Some(json) => host.annotations_mut().insert(key::RECORD.into(), json),
         None => host.metadata.annotations.as_mut().and_then(|all| all.remove(key::RECORD)),
     };
+}
+
+/// Fails if what comes of a reboot might not be stored.
+pub(crate) fn require_room(host: &HetznerBareMetalHost) -> Result<(), Stall> {
+    let room = room(host);
+    // No record takes half of the limit, and this spares most hosts the encoding.
+    if room > MAX_ANNOTATION_BYTES / 2
+        || room >= to_json(host).map_or(0, |json| json.len()) + ROOM_TO_GROW
+    {
+        return Ok(());
+    }
+    let message = "The host's annotations are too near the limit of 256 KiB to hold its record, so \
+                   the server is not inspected, installed or released. Remove some.";
+    Err(Stall::new(reason::ANNOTATIONS_TOO_LARGE, message))
+}
+
+/// The bytes that the other annotations leave for the record.
+fn room(host: &HetznerBareMetalHost) -> usize {
+    let others = host.annotations().iter().filter(|(name, _)| *name != key::RECORD);
+    let taken: usize = others.map(|(name, value)| name.len() + value.len()).sum();
+    MAX_ANNOTATION_BYTES.saturating_sub(taken + key::RECORD.len())
+}
+
+fn to_json(host: &HetznerBareMetalHost) -> Option<String> {
+    serde_json::to_string(&record_of(host.status.as_ref()?, host.spec.server_id)?).ok()
 }
 
 fn record_of(status: &HetznerBareMetalHostStatus, server: u32) -> Option<HostRecord> {

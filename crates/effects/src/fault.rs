@@ -15,12 +15,20 @@ pub fn fault(error: &Error) -> Fault {
         (_, Some(ErrorCode::ResetNotAvailable | ErrorCode::BootNotAvailable)) => {
             Fault::NotOffered(with_cause(error))
         }
+        // Robot is up, and cannot arm this one server.
+        (Error::OutcomeUnknown(cause), _)
+            if cause.api_error().is_some_and(|it| it.code == ErrorCode::BootActivationFailed) =>
+        {
+            Fault::Refused(cause.to_string())
+        }
         (Error::OutcomeUnknown(_), _) => Fault::Unknown(with_cause(error)),
-        (Error::Transport(_) | Error::Maintenance, _) => Fault::Unavailable(with_cause(error)),
-        // Of a write, the client has made these an unknown outcome.
+        (Error::NotPermitted, _) => Fault::Own("its Lease may have run out".into()),
+        // Where a write may have been applied, the client has made these an unknown outcome.
         (
-            Error::Failed(ApiError { status: 500.., .. })
-            | Error::UnexpectedReply { status: 500.. },
+            Error::Transport(_)
+            | Error::Maintenance
+            | Error::Failed(ApiError { status: 500.., .. })
+            | Error::UnexpectedReply { .. },
             _,
         ) => Fault::Unavailable(with_cause(error)),
         _ => Fault::Refused(with_cause(error)),
@@ -29,7 +37,7 @@ pub fn fault(error: &Error) -> Fault {
 
 /// For the variants that a later version of the core adds.
 pub fn unsupported() -> Fault {
-    Fault::Refused("this version cannot do that".into())
+    Fault::Own("this version cannot do that".into())
 }
 
 /// Only the innermost cause says what to mend, such as a name that does not resolve.
@@ -50,13 +58,13 @@ mod tests {
     fn only_robots_own_word_means_that_a_server_is_gone() {
         let not_found = |code| Error::NotFound(ApiError::new(404, code));
         assert_eq!(fault(&not_found(ErrorCode::ServerNotFound)), Fault::ServerNotFound);
-        for error in [not_found(ErrorCode::NotFound), Error::UnexpectedReply { status: 404 }] {
-            assert!(matches!(fault(&error), Fault::Refused(_)), "{error}");
-        }
+        assert!(matches!(fault(&not_found(ErrorCode::NotFound)), Fault::Refused(_)));
         for error in [
             Error::Maintenance,
             Error::Transport(Cause::new("refused")),
             Error::UnexpectedReply { status: 502 },
+            Error::UnexpectedReply { status: 404 },
+            Error::UnexpectedReply { status: 200 },
         ] {
             assert!(matches!(fault(&error), Fault::Unavailable(_)), "{error}");
         }
@@ -66,6 +74,13 @@ mod tests {
     fn a_failure_of_the_network_names_its_cause() {
         let error = Error::Transport(Cause::new("no such name"));
         assert_eq!(fault(&error).to_string(), "cannot reach Robot: no such name");
+    }
+
+    #[test]
+    fn a_server_that_cannot_be_armed_is_told_from_an_outage() {
+        let failed = |code| fault(&Error::OutcomeUnknown(Cause::new(ApiError::new(500, code))));
+        assert!(matches!(failed(ErrorCode::BootActivationFailed), Fault::Refused(_)));
+        assert!(matches!(failed(ErrorCode::InternalError), Fault::Unknown(_)));
     }
 
     #[test]

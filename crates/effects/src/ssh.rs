@@ -12,7 +12,7 @@ use crate::unsupported;
 pub fn generate_key() -> Outcome {
     // The thread's generator is a cryptographic one, seeded by the operating system.
     let key = PrivateKey::from(Ed25519Keypair::from_seed(&rand::random()));
-    let text = key.to_openssh(LineEnding::LF).map_err(|error| Fault::Refused(error.to_string()))?;
+    let text = key.to_openssh(LineEnding::LF).map_err(|error| Fault::Own(error.to_string()))?;
     Ok(Reply::PrivateKey(Redacted::new(text.to_string())))
 }
 
@@ -36,7 +36,7 @@ pub async fn call(remote: &impl Remote, call: &SshCall) -> Outcome {
         SshCall::RebootSystem(system, boot) => remote.reboot_system(system, boot).await.map(done),
         _ => return Err(unsupported()),
     };
-    reply.map_err(Fault::Remote)
+    reply.map_err(Fault::from)
 }
 
 #[cfg(test)]

@@ -75,7 +75,12 @@ fn for_command(
     let folder = programs.image_commands.as_ref().filter(|_| !name.contains('/'));
     let program = folder.map_or(Err(io::ErrorKind::NotFound.into()), |it| fs::read(it.join(name)));
     let program = program.map_err(|error| {
-        RemoteError::Failed(format!("the operator cannot read imageURLCommand {name}: {error}"))
+        let text = format!("the operator cannot read imageURLCommand {name}: {error}");
+        // A name that is not there is the template's fault.
+        match error.kind() {
+            io::ErrorKind::NotFound => RemoteError::Failed(text),
+            _ => RemoteError::Local(text),
+        }
     })?;
     let disks = request.disks.iter();
     let disks: Vec<_> =

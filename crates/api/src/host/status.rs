@@ -212,6 +212,10 @@ pub struct Wait {
     pub subject: String,
     /// When the wait ends.
     pub until: Time,
+    /// Since when a fault of the operator's has stopped the clock. The end moves by that much.
+    #[serde(rename = "suspendedAt", default, skip_serializing_if = "Option::is_none")]
+    #[new(default)]
+    pub suspended_at: Option<Time>,
 }
 
 /// Why work was given up.

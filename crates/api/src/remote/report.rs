@@ -122,4 +122,7 @@ pub enum RemoteError {
     /// The command failed, or its output made no sense.
     #[error("{0}")]
     Failed(String),
+    /// The fault lies with the caller's own machine, and says nothing of the server.
+    #[error("{0}")]
+    Local(String),
 }

@@ -17,6 +17,7 @@ use crate::{Event, Observed, SecretData, Settings};
 
 /// The limit of `metav1.Condition`, in bytes. A message can quote text of any length.
 const MAX_MESSAGE: usize = 32_768;
+const SSH_TRIES: usize = 3;
 
 pub(crate) struct Draft<'a, K> {
     pub(crate) before: &'a K,
@@ -81,11 +82,48 @@ impl<'a, K: Kind> Draft<'a, K> {
         self.retry(reason::KUBERNETES_ERROR, message)
     }
 
+    /// Runs a command on a server. The caller gets only the errors that are the server's, since it
+    /// may answer them with a reset. Any other stalls.
     pub(crate) fn ssh<T: FromReply>(&self, call: SshCall) -> Flow<Result<T, RemoteError>> {
-        Ok(self.ask(Effect::Ssh(call))?.map_err(|fault| match fault {
-            Fault::Remote(error) => error,
-            other => RemoteError::Failed(other.to_string()),
-        }))
+        match self.ask(Effect::Ssh(call))? {
+            Ok(reply) => Ok(Ok(reply)),
+            Err(Fault::Remote(error)) if !matches!(error, RemoteError::Local(_)) => Ok(Err(error)),
+            Err(fault) => Err(self.operator_error(&fault).into()),
+        }
+    }
+
+    /// Asks a question whose silence leads to a reset or a failure. One lost connection must not.
+    pub(crate) fn ssh_insisting<T: FromReply>(
+        &self,
+        call: SshCall,
+    ) -> Flow<Result<T, RemoteError>> {
+        let question = Effect::Ssh(call.clone());
+        let tries = self.seen.outcomes.iter().filter(|(effect, _)| *effect == question).count();
+        match self.ssh(call)? {
+            Err(RemoteError::Unreachable) if tries < SSH_TRIES => Err(question.into()),
+            answer => Ok(answer),
+        }
+    }
+
+    /// Stalls if the latest effect is a command that was to change a server, and the operator could
+    /// not send it. `take_back` undoes the intent that was stored for it.
+    pub(crate) fn check_command_was_sent(&mut self, take_back: impl FnOnce(&mut Self)) -> Flow {
+        match self.seen.outcomes.last() {
+            Some((command @ Effect::Ssh(_), Err(fault @ Fault::Own(_))))
+                if !command.only_reads() =>
+            {
+                take_back(self);
+                Err(self.operator_error(fault).into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn operator_error(&self, fault: &Fault) -> Stall {
+        let message = format!(
+            "The operator has a fault of its own, and goes on once that is mended: {fault}."
+        );
+        self.retry(reason::OPERATOR_ERROR, message)
     }
 
     pub(crate) fn secret(&self, name: &str) -> Flow<Option<&'a SecretData>> {

@@ -163,6 +163,10 @@ pub struct RescueRecord {
 }
 
 /// Why an effect failed. A text is one line, with no secret in it.
+///
+/// [`Remote`](Self::Remote) is the server's fault, [`Own`](Self::Own) is the operator's, and the
+/// rest come from Hetzner or another API. Neither an outage nor a fault of the operator's ever
+/// leads to a reset, a failure or a replacement.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Fault {
@@ -184,12 +188,26 @@ pub enum Fault {
     Refused(String),
     /// It may have had its effect.
     Unknown(String),
+    /// The operator could not make the call, as with a full `TMPDIR` or a Lease that has run out.
+    Own(String),
+}
+
+impl From<RemoteError> for Fault {
+    fn from(error: RemoteError) -> Self {
+        match error {
+            RemoteError::Local(text) => Self::Own(text),
+            error => Self::Remote(error),
+        }
+    }
 }
 
 impl Fault {
     /// Whether the call never got as far as being judged, and may fare better later.
     pub(crate) fn was_not_sent(&self) -> bool {
-        matches!(self, Self::Throttled(_) | Self::Unauthorized(_) | Self::Unavailable(_))
+        matches!(
+            self,
+            Self::Throttled(_) | Self::Unauthorized(_) | Self::Unavailable(_) | Self::Own(_)
+        )
     }
 }
 
@@ -204,7 +222,8 @@ impl fmt::Display for Fault {
             Self::NotOffered(text)
             | Self::Unavailable(text)
             | Self::Refused(text)
-            | Self::Unknown(text) => f.write_str(text),
+            | Self::Unknown(text)
+            | Self::Own(text) => f.write_str(text),
         }
     }
 }

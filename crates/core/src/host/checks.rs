@@ -5,8 +5,9 @@ use ironherd_api::hardware::{Disk, DiskHealth};
 use ironherd_api::names::annotation as key;
 use ironherd_api::remote::{DiskContent, RemoteError, RescueSystem, Word};
 
-use super::draft::{Awaited, HostDraft};
+use super::draft::HostDraft;
 use super::order::Order;
+use super::wait::Awaited;
 use crate::effect::SshCall;
 use crate::flow::{Flow, Halt, Stall};
 use crate::observed::annotation;
@@ -67,7 +68,7 @@ pub(super) fn run(
     all: &[Disk],
 ) -> Flow<Option<Stall>> {
     let targets = doomed.hinted.iter().filter_map(|disk| disk.name.parse::<Word>().ok()).collect();
-    let contents: Vec<DiskContent> = match host.ssh(SshCall::Survey(rescue.clone(), targets))? {
+    let contents: Vec<DiskContent> = match host.look(SshCall::Survey(rescue.clone(), targets))? {
         Ok(contents) => contents,
         Err(error) if host.is_overdue(Awaited::Survey, host.settings.boot_timeout) => {
             // Any other error may lie with the network or the rescue system, which all hosts share.

@@ -8,8 +8,9 @@ use ironherd_api::remote::{NodeReset, Pinned};
 use kube::ResourceExt;
 
 use super::claim::Claim;
-use super::draft::{Awaited, HostDraft};
+use super::draft::HostDraft;
 use super::rescue_boot::{self, Errand};
+use super::wait::Awaited;
 use super::{association, guards, order, pool, reboot, retirement, server_name};
 use crate::binding::consumer;
 use crate::effect::SshCall;
@@ -48,6 +49,7 @@ pub(super) fn advance(host: &mut HostDraft<'_>) -> Flow {
     if host.status().installation.as_ref().is_some_and(|it| !it.node_is_reset) {
         return reset_node(host);
     }
+    rescue_boot::check_reboot_was_sent(host)?;
     // The installed system is asked to reboot once at most.
     if host.status().failure.is_some() || !rescue_boot::is_before_reset(host) {
         host.status().installation = None;

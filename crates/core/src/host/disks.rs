@@ -4,8 +4,9 @@ use ironherd_api::conditions::{HARDWARE_INSPECTED, ROOT_DEVICE_HINTS_VALIDATED, 
 use ironherd_api::hardware::{Disk, HardwareDetails};
 use ironherd_api::remote::{RemoteError, RescueSystem};
 
-use super::draft::{Awaited, HostDraft};
+use super::draft::HostDraft;
 use super::guards;
+use super::wait::Awaited;
 use crate::effect::SshCall;
 use crate::flow::Flow;
 use crate::hints;
@@ -16,7 +17,7 @@ pub(super) fn read(
     rescue: &RescueSystem,
 ) -> Flow<Result<HardwareDetails, RemoteError>> {
     let patience = host.settings.patience();
-    let hardware: HardwareDetails = match host.ssh(SshCall::Inspect(rescue.clone()))? {
+    let hardware: HardwareDetails = match host.look(SshCall::Inspect(rescue.clone()))? {
         Ok(hardware) => hardware,
         Err(RemoteError::Unreachable | RemoteError::Failed(_))
             if !host.is_overdue(Awaited::Login, patience) =>

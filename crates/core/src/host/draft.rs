@@ -5,12 +5,11 @@ use ironherd_api::conditions::{
     ROBOT_CREDENTIALS_AVAILABLE, reason,
 };
 use ironherd_api::host::{
-    Failure, HetznerBareMetalHost, HetznerBareMetalHostStatus, ProvisioningState as State, Wait,
+    Failure, HetznerBareMetalHost, HetznerBareMetalHostStatus, ProvisioningState as State,
 };
 use ironherd_api::remote::RemoteError;
-use jiff::{SignedDuration, Timestamp};
 
-use crate::draft::{Draft, later, stored};
+use crate::draft::{Draft, stored};
 use crate::effect::{Effect, Fault, FromReply, Outcome, RobotCall};
 use crate::flow::{Flow, Halt, Stall};
 use crate::kind::Kind;
@@ -18,43 +17,6 @@ use crate::robot::{Account, blame_credentials};
 use crate::standing;
 
 pub(super) type HostDraft<'a> = Draft<'a, HetznerBareMetalHost>;
-
-/// What a host can wait for. It waits for one thing at a time.
-#[derive(Clone, Copy)]
-pub(super) enum Awaited {
-    Arming,
-    Quota,
-    Rescue,
-    Login,
-    Hardware,
-    Survey,
-    Registry,
-    Rename,
-    Installer,
-    Reboot,
-    FirstBoot,
-    NodeReset,
-}
-
-impl Awaited {
-    /// The name is stored, so it must not change.
-    fn name(self) -> &'static str {
-        match self {
-            Self::Arming => "Arming",
-            Self::Quota => "Quota",
-            Self::Rescue => "RescueSystem",
-            Self::Login => "Login",
-            Self::Hardware => "Hardware",
-            Self::Survey => "Survey",
-            Self::Registry => "Registry",
-            Self::Rename => "Rename",
-            Self::Installer => "Installer",
-            Self::Reboot => "Reboot",
-            Self::FirstBoot => "FirstBoot",
-            Self::NodeReset => "NodeReset",
-        }
-    }
-}
 
 impl HostDraft<'_> {
     pub(super) fn status(&mut self) -> &mut HetznerBareMetalHostStatus {
@@ -102,37 +64,11 @@ impl HostDraft<'_> {
         }
     }
 
-    /// The deadline of a wait, which starts now unless it is running already.
-    pub(super) fn deadline(&mut self, awaited: Awaited, within: SignedDuration) -> Timestamp {
-        let fresh = Wait::new(awaited.name().into(), stored(later(self.now, within + ROUND_UP)));
-        let wait = &mut self.status().wait;
-        wait.take_if(|wait| wait.subject != fresh.subject);
-        wait.get_or_insert(fresh).until.0
-    }
-
-    /// When this wait ends, if it is the one that is running.
-    pub(super) fn running_wait(&mut self, awaited: Awaited) -> Option<Timestamp> {
-        let wait = self.status().wait.as_ref().filter(|wait| wait.subject == awaited.name())?;
-        Some(wait.until.0).filter(|until| self.now < *until)
-    }
-
-    pub(super) fn is_waiting_for(&mut self, awaited: Awaited) -> bool {
-        self.status().wait.as_ref().is_some_and(|wait| wait.subject == awaited.name())
-    }
-
     /// How a reset that this reconcile has sent has ended.
     pub(super) fn outcome_of_reset(&self) -> Option<Outcome> {
         self.seen.outcomes.iter().find_map(|(effect, outcome)| {
             matches!(effect, Effect::Robot(_, RobotCall::Reset(..))).then(|| outcome.clone())
         })
-    }
-
-    pub(super) fn is_overdue(&mut self, awaited: Awaited, within: SignedDuration) -> bool {
-        self.deadline(awaited, within) <= self.now
-    }
-
-    pub(super) fn stop_waiting(&mut self, awaited: Awaited) {
-        self.status().wait.take_if(|wait| wait.subject == awaited.name());
     }
 
     /// Takes away an annotation that was an order, once that is carried out.
@@ -209,6 +145,3 @@ impl HostDraft<'_> {
         }
     }
 }
-
-/// Stored times have whole seconds, and a wait must not come out shorter than it was meant.
-const ROUND_UP: SignedDuration = SignedDuration::from_nanos(999_999_999);

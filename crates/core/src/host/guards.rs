@@ -7,6 +7,7 @@ use super::{HostDraft, association};
 use crate::binding::{consumer, is_leaving, names, runs_on, senior_twin};
 use crate::flow::{Flow, stall};
 use crate::observed::{annotation, name, namespace};
+use crate::record;
 use crate::standing::in_maintenance;
 
 /// One server has one host object that acts on it.
@@ -35,7 +36,7 @@ pub(super) fn may_disturb(host: &HostDraft<'_>) -> Flow {
         let message = "The server is not rebooted or installed until spec.maintenanceMode is off.";
         return stall(reason::IN_MAINTENANCE, message);
     }
-    Ok(())
+    Ok(record::require_room(host.before)?)
 }
 
 /// A claim that was stripped from the host is no release while a machine still names it.

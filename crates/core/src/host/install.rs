@@ -14,9 +14,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::checks::{self, Doomed};
 use super::claim::Claim;
-use super::draft::{Awaited, HostDraft};
+use super::draft::HostDraft;
 use super::order::Order;
 use super::rescue_boot::{self, Errand};
+use super::wait::Awaited;
 use super::{access, association, disks, first_boot, guards, server_name};
 use crate::draft::{later, stored};
 use crate::effect::{Effect, Fault, SshCall};
@@ -150,12 +151,15 @@ fn request(
 }
 
 pub(super) fn follow(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Flow {
+    host.check_command_was_sent(|host| {
+        host.status().installation.iter_mut().for_each(|it| it.starts -= 1);
+    })?;
     let (Some(rescue), Some(installation)) =
         (access::rescue_system(host)?, host.status().installation.clone())
     else {
         return Err(failed(host, "the Secret with the key of its rescue system is lost"));
     };
-    let progress = host.ssh(SshCall::InstallProgress(rescue, installation.id))?;
+    let progress = host.look(SshCall::InstallProgress(rescue, installation.id))?;
     // From here on the wipe has happened, and must not be repeated by a later install.
     if matches!(
         progress,

@@ -18,8 +18,9 @@ mod rescue_boot;
 mod retirement;
 mod server_name;
 mod tombstone;
+mod wait;
 
-use ironherd_api::conditions::{PROVISION_SUCCEEDED, reason};
+use ironherd_api::conditions::{PROVISION_SUCCEEDED, RECORD_FITS, reason};
 use ironherd_api::host::{HetznerBareMetalHost, Holder, ProvisioningState as State};
 use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::names::annotation as key;
@@ -53,6 +54,7 @@ pub fn step(
         }
         host.add_finalizer();
         record::restore(&mut host.object);
+        host.resume_wait();
         end_reservation(host);
         let flow =
             take_over(host).and_then(|()| tombstone::keep(host)).and_then(|()| advance(host));
@@ -61,11 +63,18 @@ pub fn step(
             Err(Halt::Stall(stall)) => {
                 host.show_progress(stall);
                 host.note_silence();
+                if stall.is_operators() {
+                    host.suspend_wait();
+                }
             }
             Err(Halt::Perform(effect)) if asks_robot_on_the_way(effect) => host.uphold_complaints(),
             _ => {}
         }
         record::mirror(&mut host.object);
+        match record::require_room(host.before) {
+            Ok(()) => host.unset(RECORD_FITS),
+            Err(lack) => drop(host.complain(RECORD_FITS, lack)),
+        }
         flow
     })
 }

@@ -6,8 +6,9 @@ use ironherd_api::names::annotation as key;
 use ironherd_api::remote::{Greeting, RemoteError};
 
 use super::claim::Claim;
-use super::draft::{Awaited, HostDraft};
+use super::draft::HostDraft;
 use super::node::{self, Kubelet, Search};
+use super::wait::Awaited;
 use super::{association, guards, server_name};
 use crate::effect::{Effect, Fault, ResetOptions, RobotCall, SshCall};
 use crate::flow::{Flow, Halt, catch};
@@ -28,10 +29,15 @@ pub(super) fn on_request(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMac
     guards::is_sole_host(host)?;
     server_name::recall(host, machine);
     note_unsent_reset(host)?;
+    host.check_command_was_sent(|host| host.status().reboot = None)?;
 
     let system = installed::system(host, machine, &host.object)?;
-    let greeting =
-        system.clone().map(|it| host.ssh::<Greeting>(SshCall::Identify(it))).transpose()?;
+    let is_sent = host.status().reboot.is_some();
+    let greeting = system.clone().map(SshCall::Identify).map(|question| match is_sent {
+        true => host.look::<Greeting>(question),
+        false => host.ssh_insisting(question),
+    });
+    let greeting = greeting.transpose()?;
     match (host.status().reboot.clone(), system.zip(greeting)) {
         (None, Some((system, Ok(Greeting { boot_id, .. })))) => {
             host.status().reboot.get_or_insert_default().boot_id = Some(boot_id.clone());

@@ -6,7 +6,8 @@ use ironherd_api::host::{BootStage, RescueBoot};
 use ironherd_api::remote::{Greeting, Pinned, RemoteError, RescueSystem};
 
 use super::access::{self, Access};
-use super::draft::{Awaited, HostDraft};
+use super::draft::HostDraft;
+use super::wait::Awaited;
 use super::{association, guards, server_name};
 use crate::ResetQueue;
 use crate::draft::later;
@@ -158,7 +159,8 @@ fn arm_and_reset(host: &mut HostDraft<'_>, errand: &Errand<'_>) -> Flow<Halt> {
 
 fn choose_restart(host: &mut HostDraft<'_>, errand: &Errand<'_>) -> Flow<Effect> {
     if let Some(system) = errand.way_in.clone()
-        && let Ok(Greeting { boot_id, .. }) = host.ssh(SshCall::Identify(system.clone()))?
+        && let Ok(Greeting { boot_id, .. }) =
+            host.ssh_insisting(SshCall::Identify(system.clone()))?
     {
         return Ok(Effect::Ssh(SshCall::RebootSystem(system, boot_id)));
     }
@@ -186,12 +188,11 @@ fn reserve_reset(host: &mut HostDraft<'_>, errand: &Errand<'_>) -> Flow {
     }
 }
 
-/// A wait for quota or for credentials ends by itself or by an edit. Other refusals get a deadline.
+/// An outage, or a wait for quota or for credentials, ends by itself or by an edit. Only a refusal to
+/// arm this server gets a deadline.
 fn arm(host: &mut HostDraft<'_>, account: &Account<'_>, keys: RescueKeys) -> Flow {
     let call = RobotCall::ArmRescue(host.server(), keys);
-    let Err(Fault::Refused(why) | Fault::Unknown(why)) =
-        host.ask::<()>(account.effect(call.clone()))?
-    else {
+    let Err(Fault::Refused(why)) = host.ask::<()>(account.effect(call.clone()))? else {
         host.stop_waiting(Awaited::Arming);
         return host.robot(account, call);
     };
@@ -231,7 +232,7 @@ fn await_login(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow<Halt> {
     // The server gets a last look even when the deadline passed while the operator was down.
     let overdue = host.is_overdue(Awaited::Rescue, host.settings.boot_timeout);
     let mut waiting = waiting_for_boot(host);
-    let symptom = match host.ssh::<Greeting>(SshCall::Greet(login))? {
+    let symptom = match host.look::<Greeting>(SshCall::Greet(login))? {
         Ok(system) if system.in_rescue => {
             let record = host.robot(account, RobotCall::LastRescue(host.server()))?;
             if is_genuine(&system, &record, &key, overdue) {
@@ -252,6 +253,11 @@ fn await_login(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow<Halt> {
     Ok(if overdue { try_again(host, &symptom) } else { waiting.into() })
 }
 
+/// A command to reboot that never left must not be waited for, or a reset would follow it.
+pub(super) fn check_reboot_was_sent(host: &mut HostDraft<'_>) -> Flow {
+    host.check_command_was_sent(|host| drop(set_stage(host, BootStage::Arming)))
+}
+
 /// Acts on the outcome of the reset, in the step that follows it.
 fn check_reset_was_accepted(host: &mut HostDraft<'_>) -> Flow {
     match host.outcome_of_reset() {
@@ -262,7 +268,7 @@ fn check_reset_was_accepted(host: &mut HostDraft<'_>) -> Flow {
             let again = set_stage(host, BootStage::Arming);
             let pause = match fault {
                 Fault::Throttled(until) => until.duration_since(host.now),
-                Fault::Unavailable(_) => host.settings.patience(),
+                Fault::Unavailable(_) | Fault::Own(_) => host.settings.patience(),
                 _ => return Err(again),
             };
             host.deadline(Awaited::Quota, pause.max(host.settings.poll_interval));

@@ -6,7 +6,8 @@
 use ironherd_api::conditions::reason;
 use ironherd_api::machine::HetznerBareMetalMachine;
 
-use super::draft::{Awaited, HostDraft};
+use super::draft::HostDraft;
+use super::wait::Awaited;
 use super::{association, guards};
 use crate::binding::runs_on;
 use crate::effect::{Fault, RobotCall, Server};

@@ -95,7 +95,8 @@ fn examine(
     }
     let status = request.and_then(|request| request.status.as_ref());
     let deadline = request.and_then(remediation::starting_until);
-    let answer = ask_system(machine, cluster, host)?;
+    // A fault of the operator's says nothing of the server.
+    let answer = catch(ask_system(machine, cluster, host))?.ok().flatten();
     let provider = match answer {
         Some(Answer::Nobody) | None => ask_provider(machine, cluster, host)?,
         _ => ask_list(machine, cluster, host)?,

@@ -55,7 +55,8 @@ pub(super) fn choose(
         }
     }
     if let Some(system) = installed::system(request, machine, host)?
-        && let Ok(Greeting { boot_id, .. }) = request.ssh(SshCall::Identify(system.clone()))?
+        && let Ok(Greeting { boot_id, .. }) =
+            request.ssh_insisting(SshCall::Identify(system.clone()))?
         && request.status().boot_id.as_ref() != Some(&boot_id)
     {
         return Ok(Ok(Means::Ssh(system, boot_id)));
@@ -165,6 +166,7 @@ pub(super) fn check_outcome(request: &mut RequestDraft<'_>) -> Flow {
             | Fault::Unauthorized(_)
             | Fault::Unavailable(_)
             | Fault::Conflict
+            | Fault::Own(_)
             | Fault::Remote(RemoteError::Denied | RemoteError::HostKeyChanged)),
         ) => {
             // A boot that has refused the command gets a reset. One that was not asked is asked.
@@ -174,7 +176,9 @@ pub(super) fn check_outcome(request: &mut RequestDraft<'_>) -> Flow {
             request.status().retry_count -= 1;
             request.status().last_remediated = None;
             let message = format!("The reboot was not sent, and will be tried again: {fault}.");
-            request.set_false(REBOOT_SENT, &Stall::new(reason::REBOOTED, message));
+            let is_own = matches!(fault, Fault::Own(_));
+            let reason = if is_own { reason::OPERATOR_ERROR } else { reason::REBOOTED };
+            request.set_false(REBOOT_SENT, &Stall::new(reason, message));
         }
         // A reboot can end the connection, or the command, that would have confirmed it.
         Ok(_) | Err(Fault::Unknown(_) | Fault::Remote(_)) => {

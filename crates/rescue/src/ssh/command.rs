@@ -1,5 +1,9 @@
 //! One script on an open connection, bounded in time and in output.
 
+use std::error::Error as _;
+use std::io;
+use std::iter::successors;
+
 use ironherd_api::remote::{RemoteError, Word};
 use openssh::{ChildStdin, Session, Stdio};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
@@ -40,7 +44,7 @@ async fn converse(
         .stderr(Stdio::piped())
         .spawn()
         .await
-        .map_err(interpret)?;
+        .map_err(not_started)?;
     let (stdin, stdout, stderr) =
         (child.stdin().take(), child.stdout().take(), child.stderr().take());
     let ((), output, complaint) = tokio::try_join!(feed(stdin, input), read(stdout), read(stderr))?;
@@ -49,7 +53,7 @@ async fn converse(
         Ok(status) => status.code(),
         // This is how openssh reports that status.
         Err(openssh::Error::Remote(_)) => Some(EXIT_NOT_FOUND),
-        Err(error) => return Err(interpret(error)),
+        Err(error) => return Err(lost(&error)),
     };
     match status {
         Some(0) => Ok(Answer::new(&output)),
@@ -85,28 +89,46 @@ async fn read(stream: Option<impl AsyncRead + Unpin>) -> Result<String, RemoteEr
     Ok(String::from_utf8_lossy(&bytes).into())
 }
 
-fn interpret(error: openssh::Error) -> RemoteError {
-    use std::io::ErrorKind::InvalidInput;
-    match error {
-        error if io_kind(&error) == Some(InvalidInput) => RemoteError::Failed(
-            "the path of the operator's temporary folder is too long for a socket".into(),
-        ),
-        error => {
-            tracing::debug!(?error, "the SSH connection is lost");
-            RemoteError::Unreachable
-        }
-    }
+fn lost(error: &openssh::Error) -> RemoteError {
+    tracing::debug!(?error, "the SSH connection is lost");
+    RemoteError::Unreachable
 }
 
-/// The kind of the I/O error that caused `error`, if one did.
-fn io_kind(error: &(dyn std::error::Error + 'static)) -> Option<std::io::ErrorKind> {
-    std::iter::successors(Some(error), |error| error.source())
-        .find_map(|cause| cause.downcast_ref().map(std::io::Error::kind))
+/// Until a command runs, all I/O is on this machine: pipes, and the socket of `ssh`.
+fn not_started(error: openssh::Error) -> RemoteError {
+    use io::ErrorKind as Kind;
+    let cause = successors(error.source(), |&cause| cause.source())
+        .find_map(|cause| cause.downcast_ref::<io::Error>());
+    match cause.map(|cause| (cause, cause.kind())) {
+        // `ssh` has ended with its connection.
+        None
+        | Some((
+            _,
+            Kind::NotFound
+            | Kind::ConnectionRefused
+            | Kind::ConnectionReset
+            | Kind::ConnectionAborted
+            | Kind::BrokenPipe
+            | Kind::UnexpectedEof,
+        )) => lost(&error),
+        Some((_, Kind::InvalidInput)) => {
+            RemoteError::Local("the path of TMPDIR is too long for a socket".into())
+        }
+        Some((cause, _)) => RemoteError::Local(format!("cannot start a command: {cause}")),
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_lack_of_open_files_is_not_the_servers_fault() {
+        const EMFILE: i32 = 24;
+        let failure = |cause| not_started(openssh::Error::ChildIo(cause));
+        assert!(matches!(failure(io::Error::from_raw_os_error(EMFILE)), RemoteError::Local(_)));
+        assert_eq!(failure(io::ErrorKind::ConnectionReset.into()), RemoteError::Unreachable);
+    }
 
     #[tokio::test]
     async fn endless_output_is_refused() {

@@ -13,16 +13,19 @@ use std::time::Duration;
 use ironherd_api::remote::{Login, PublicKey, RemoteError, Word};
 use openssh::Session;
 use tempfile::TempDir;
+use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
 use tokio::time::{sleep, timeout};
 
-use super::command;
-use crate::answer::{Answer, one_line};
+use super::{command, diagnosis};
+use crate::answer::Answer;
 use crate::script::Script;
 
 /// Covers a server that stalls after its banner, which `ConnectTimeout` does not.
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(30);
 const LOGIN_POLL: Duration = Duration::from_millis(10);
+/// The child of a wrapper around `ssh` may keep the pipe open.
+const LOG_TIMEOUT: Duration = Duration::from_secs(1);
 
 const FOLDER_PREFIX: &str = "ironherd-ssh-";
 
@@ -31,7 +34,6 @@ const FOLDER_PREFIX: &str = "ironherd-ssh-";
 const KEY: &str = "key";
 const KNOWN_HOSTS: &str = "known_hosts";
 const SOCKET: &str = "socket";
-const LOG: &str = "log";
 
 /// The server's name in [`KNOWN_HOSTS`], whatever its address and port.
 const ALIAS: &str = "server";
@@ -52,17 +54,6 @@ const OPTIONS: [&str; 12] = [
     "LogLevel=ERROR",
 ];
 
-/// How ssh's log speaks of a connection that was never made, or was lost.
-const NETWORK_TROUBLE: [&str; 7] = [
-    "connect to host",
-    "Connection ",
-    "kex_exchange_identification",
-    "banner exchange",
-    "Broken pipe",
-    "not responding",
-    "Received disconnect",
-];
-
 /// Which host key to accept.
 #[derive(Clone, Copy)]
 pub(super) enum HostKey<'a> {
@@ -80,21 +71,24 @@ pub(super) struct Connection {
 
 impl Connection {
     pub(super) async fn open(login: &Login, host_key: HostKey<'_>) -> Result<Self, RemoteError> {
-        let (folder, _lock) = prepare(login, host_key).map_err(local("write temporary files"))?;
+        let (folder, _lock) = prepare(login, host_key).map_err(local("write to TMPDIR"))?;
         let master = spawn(login, host_key, folder.path()).map_err(local("start ssh"))?;
         let mut connection = Self { master, folder, _lock };
-        timeout(LOGIN_TIMEOUT, connection.logged_in())
-            .await
-            .or(Err(RemoteError::Unreachable))??;
+        if timeout(LOGIN_TIMEOUT, connection.logged_in()).await != Ok(true) {
+            return Err(connection.diagnose().await);
+        }
+        // ssh ignores a closed pipe, while a full one would stop it.
+        connection.master.stderr = None;
         fs::remove_file(connection.folder.path().join(KEY)).map_err(local("remove the key"))?;
         Ok(connection)
     }
 
     /// The key that the server presented.
     pub(super) fn host_key(&self) -> Result<PublicKey, RemoteError> {
-        let line = self.read(KNOWN_HOSTS).map_err(local("read the host key"))?;
+        let line = fs::read_to_string(self.folder.path().join(KNOWN_HOSTS));
+        let line = line.map_err(local("read the host key"))?;
         (line.strip_prefix(ALIAS).and_then(|key| key.parse().ok()))
-            .ok_or_else(|| RemoteError::Failed("ssh has not recorded the host key".into()))
+            .ok_or_else(|| RemoteError::Local("ssh cannot write the host key to TMPDIR".into()))
     }
 
     pub(super) async fn run(
@@ -108,20 +102,25 @@ impl Connection {
     }
 
     /// ssh makes its socket once it has logged in, and exits if it cannot.
-    async fn logged_in(&mut self) -> Result<(), RemoteError> {
+    async fn logged_in(&mut self) -> bool {
         while !self.folder.path().join(SOCKET).exists() {
-            if self.master.try_wait().map_err(local("wait for ssh"))?.is_some() {
-                let log = self.read(LOG).map_err(local("read ssh's log"))?;
-                tracing::debug!(log = one_line(&log), "ssh has not logged in");
-                return Err(diagnose(&log));
+            if !matches!(self.master.try_wait(), Ok(None)) {
+                return false;
             }
             sleep(LOGIN_POLL).await;
         }
-        Ok(())
+        true
     }
 
-    fn read(&self, name: &str) -> io::Result<String> {
-        Ok(String::from_utf8_lossy(&fs::read(self.folder.path().join(name))?).into())
+    /// Ends an `ssh` that has not logged in, and finds out why it has not.
+    async fn diagnose(mut self) -> RemoteError {
+        let status = self.master.try_wait().ok().flatten();
+        let _ = self.master.start_kill();
+        let mut log = Vec::new();
+        if let Some(mut stderr) = self.master.stderr.take() {
+            let _ = timeout(LOG_TIMEOUT, stderr.read_to_end(&mut log)).await;
+        }
+        diagnosis::of_login(status, &String::from_utf8_lossy(&log))
     }
 }
 
@@ -181,50 +180,17 @@ fn spawn(login: &Login, host_key: HostKey<'_>, folder: &Path) -> io::Result<Chil
         .current_dir(folder)
         .stdin(Stdio::null())
         .stdout(Stdio::null())
-        .stderr(create(folder, LOG)?)
+        // Not a file, so that ssh can report a full disk.
+        .stderr(Stdio::piped())
         .kill_on_drop(true)
         .spawn()
 }
 
-/// ssh exits with 255 whatever went wrong, so only its log tells.
-fn diagnose(log: &str) -> RemoteError {
-    let has_line = |start| log.lines().any(|line| line.starts_with(start));
-    if has_line("Host key verification failed") {
-        RemoteError::HostKeyChanged
-    } else if has_line("Load key") {
-        RemoteError::Failed("ssh cannot read the private key".into())
-    } else if log.contains(": Permission denied (") {
-        RemoteError::Denied
-    } else if log.trim().is_empty() || NETWORK_TROUBLE.iter().any(|sign| log.contains(sign)) {
-        RemoteError::Unreachable
-    } else {
-        RemoteError::Failed(format!("ssh cannot log in: {}", one_line(log)))
-    }
-}
-
-/// A fault on the operator's side, which must not pass for a fact about the server.
 fn local(action: &str) -> impl FnOnce(io::Error) -> RemoteError {
-    move |error| RemoteError::Failed(format!("the operator cannot {action}: {error}"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn network_trouble_is_told_from_a_refused_login_and_from_a_broken_client() {
-        for log in [
-            "ssh: connect to host 203.0.113.1 port 22: No route to host",
-            "ssh: connect to host 203.0.113.1 port 22: Permission denied",
-            "Connection timed out during banner exchange",
-            "Connection closed by 203.0.113.1 port 22",
-            "Timeout, server 203.0.113.1 not responding.",
-        ] {
-            assert_eq!(diagnose(log), RemoteError::Unreachable, "{log}");
-        }
-        let refusal = "root@203.0.113.1: Permission denied (publickey,password).\r\n";
-        assert_eq!(diagnose(refusal), RemoteError::Denied);
-        let broken = RemoteError::Failed("ssh cannot log in: No user exists for uid 65532".into());
-        assert_eq!(diagnose("No user exists for uid 65532\r\n"), broken);
+    // tempfile adds the random path to the error, and each new text is a write of status.
+    move |error| {
+        let text = error.to_string();
+        let cause = text.split(" at path ").next().unwrap_or_default();
+        RemoteError::Local(format!("cannot {action}: {cause}"))
     }
 }

@@ -2,6 +2,7 @@
 
 mod command;
 mod connection;
+mod diagnosis;
 mod pool;
 
 use std::fmt;
@@ -77,14 +78,21 @@ impl Ssh {
             }
             Ok(answer)
         };
+        let mut may_have_rebooted = false;
         if let Some(kept) = self.pool.take(system) {
             match run_on(kept).await {
                 // It may have ended with its boot. Every command is safe to repeat.
-                Err(RemoteError::Unreachable) => {}
+                Err(RemoteError::Unreachable) => may_have_rebooted = script.reboots(),
                 outcome => return outcome,
             }
         }
-        run_on(Connection::open(&system.login, HostKey::Only(&system.host_key)).await?).await
+        let again = async {
+            run_on(Connection::open(&system.login, HostKey::Only(&system.host_key)).await?).await
+        };
+        match again.await {
+            Err(RemoteError::Local(_)) if may_have_rebooted => Err(RemoteError::Unreachable),
+            outcome => outcome,
+        }
     }
 }
 

@@ -12,6 +12,8 @@ use tokio::time::sleep;
 use super::connection::Connection;
 
 const IDLE: Duration = Duration::from_secs(10);
+/// Each is a process and two open files.
+const MAX_IDLE: usize = 128;
 
 /// At most one idle login for each address.
 #[derive(Clone, Default)]
@@ -38,7 +40,10 @@ impl Pool {
             sleep(IDLE).await;
             pool.upgrade().and_then(|pool| Self(pool).lock().remove(&address));
         });
-        self.lock().insert(address, Idle { system, connection, _expiry: expiry });
+        let mut idle = self.lock();
+        if idle.len() < MAX_IDLE {
+            idle.insert(address, Idle { system, connection, _expiry: expiry });
+        }
     }
 
     fn lock(&self) -> MutexGuard<'_, HashMap<SocketAddr, Idle>> {

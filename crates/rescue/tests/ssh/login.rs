@@ -36,7 +36,7 @@ async fn a_refused_key_is_told_from_an_unreadable_one() {
     let mut login = Key::ed25519().login(bench.login.address);
     assert_eq!(Ssh::new().greet(&login).await, Err(RemoteError::Denied));
     login.private_key = Redacted::new("hunter2".into());
-    let unreadable = RemoteError::Failed("ssh cannot read the private key".into());
+    let unreadable = RemoteError::Local("ssh cannot read the private key".into());
     assert_eq!(Ssh::new().greet(&login).await, Err(unreadable));
 }
 

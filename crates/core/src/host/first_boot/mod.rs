@@ -11,7 +11,8 @@ use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::remote::{PublicKey, RemoteError};
 
 use self::verdict::{NoLogin, Verdict, is_slow, judge_by_node, look_at_system};
-use super::draft::{Awaited, HostDraft};
+use super::draft::HostDraft;
+use super::wait::Awaited;
 use super::{access, guards, reboot, retirement};
 use crate::effect::SshCall;
 use crate::flow::{Flow, Halt, Stall, catch};

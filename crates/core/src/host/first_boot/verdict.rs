@@ -8,9 +8,10 @@ use super::log_tail;
 use crate::draft::later;
 use crate::effect::SshCall;
 use crate::flow::{Flow, Halt, catch};
-use crate::host::draft::{Awaited, HostDraft};
+use crate::host::draft::HostDraft;
 use crate::host::node::{self, Kubelet, Search};
 use crate::host::order;
+use crate::host::wait::Awaited;
 use crate::installed;
 
 pub(super) enum Verdict {
@@ -42,8 +43,7 @@ pub(super) fn judge_by_node(
         Some(port) => format!("SSH on port {port} fails: {error}"),
         None => error.to_string(),
     };
-    let is_overdue = host.status().wait.clone().is_some_and(|wait| wait.until.0 <= host.now);
-    let kubelet = match is_overdue {
+    let kubelet = match host.has_wait_ended() {
         true => node::kubelet(host, machine, Search::Everywhere)?,
         false if is_slow(host) => node::kubelet(host, machine, Search::ByHostname)?,
         false => Kubelet::Silent,
@@ -84,7 +84,7 @@ pub(super) fn look_at_system(
 
     let is_ours =
         |marker: &Option<Word>| marker.as_ref().map_or(by_command, |marker| *marker == id);
-    Ok(match host.ssh::<FirstBoot>(SshCall::FirstBoot(Pinned::new(login, host_key)))? {
+    Ok(match host.look::<FirstBoot>(SshCall::FirstBoot(Pinned::new(login, host_key)))? {
         Ok(boot) if is_ours(&boot.install_id) => Ok(judge(host, machine, &boot)?),
         Ok(_) => {
             Ok(Verdict::Absent("the system that answers is not the one that was installed".into()))
@@ -104,7 +104,7 @@ pub(super) fn look_at_system(
 
 /// A program of the user's has made the host key. Any system but the rescue one is a new boot.
 fn pin_on_first_use(host: &mut HostDraft<'_>, login: Login) -> Flow<Result<Verdict, NoLogin>> {
-    match host.ssh::<Greeting>(SshCall::Greet(login))? {
+    match host.look::<Greeting>(SshCall::Greet(login))? {
         Ok(system) if system.in_rescue => {
             Ok(Ok(Verdict::Absent("the rescue system answers".into())))
         }

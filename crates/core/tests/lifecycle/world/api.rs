@@ -218,6 +218,11 @@ impl Api {
         if adds_finalizer && old.meta().deletion_timestamp.is_some() {
             return Err(Fault::Refused("no new finalizers during a deletion".into()));
         }
+        if new.annotations().iter().map(|(key, value)| key.len() + value.len()).sum::<usize>()
+            > 256 << 10
+        {
+            return Err(Fault::Refused("the annotations are too long".into()));
+        }
         Ok(self.commit(new))
     }
 

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use ironherd_api::remote::RemoteError;
 use ironherd_core::effect::{Effect, Fault};
 
 use super::operator::Cut;
@@ -55,10 +56,13 @@ impl World {
     pub(super) fn random_refusal(&mut self, effect: &Effect) -> Option<Fault> {
         let is_hetzners =
             matches!(effect, Effect::Robot(..) | Effect::WithdrawKey(_) | Effect::Cloud(..));
-        self.befalls(|chaos| if is_hetzners { chaos.refusals } else { 0 })?;
-        let fault = match self.random.below(2) {
-            0 => Fault::Throttled(self.now + seconds(90)),
-            _ => Fault::Unavailable("Hetzner is down".into()),
+        let is_ssh = matches!(effect, Effect::Ssh(_));
+        self.befalls(|chaos| if is_hetzners || is_ssh { chaos.refusals } else { 0 })?;
+        let fault = match (is_ssh, self.random.below(5)) {
+            (true, 0..2) => Fault::Remote(RemoteError::Unreachable),
+            (true, _) | (_, 0) => Fault::Own("the operator is out of open files".into()),
+            (false, 1..3) => Fault::Throttled(self.now + seconds(90)),
+            (false, _) => Fault::Unavailable("Hetzner is down".into()),
         };
         self.trace(&fault);
         Some(fault)

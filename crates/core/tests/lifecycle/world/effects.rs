@@ -10,15 +10,16 @@ use super::{CloudRemediation, Host, Remediation, World, keys, promises};
 
 impl World {
     pub(super) fn attempt(&mut self, actor: &Key, effect: &Effect) -> Outcome {
+        let refusal = self.faults.refusal(effect, self.journal.effects.len());
         // All hosts of an account share the one request behind this, so it is nobody's own call.
         if matches!(effect, Effect::Robot(_, RobotCall::CheckAccess(_))) {
-            return self.faults.refusal(effect).map_or_else(|| self.perform(actor, effect), Err);
+            return refusal.map_or_else(|| self.perform(actor, effect), Err);
         }
         promises::check_effect(self, actor, effect);
         let is_reply_lost =
             self.faults.lost_reply == Some(self.journal.effects.len()) || self.loses_reply();
         self.journal.effects.push(effect.clone());
-        if let Some(fault) = self.faults.refusal(effect).or_else(|| self.random_refusal(effect)) {
+        if let Some(fault) = refusal.or_else(|| self.random_refusal(effect)) {
             return Err(fault);
         }
         let outcome = self.perform(actor, effect);

@@ -1,5 +1,7 @@
 //! What goes wrong between the operator and the rest of the world.
 
+use std::ops::Range;
+
 use ironherd_api::remote::RemoteError;
 use ironherd_core::effect::{Effect, Fault};
 use jiff::Timestamp;
@@ -13,6 +15,8 @@ type Ambush = (fn(&World) -> bool, fn(&mut World));
 #[derive(Clone, Default)]
 pub(crate) struct Faults {
     refusals: Vec<(Matcher, Fault)>,
+    /// Confines the refusals to the effects of these numbers in the journal.
+    pub(crate) refusals_among: Option<Range<usize>>,
     /// The number, in the journal, of an effect that is carried out but whose reply is lost.
     pub(crate) lost_reply: Option<usize>,
     /// How SSH reports that loss, if not as silence.
@@ -36,8 +40,9 @@ impl Faults {
         self.refusals.clear();
     }
 
-    pub(super) fn refusal(&self, effect: &Effect) -> Option<Fault> {
-        self.refusals.iter().find(|(matches, _)| matches(effect)).map(|(_, fault)| fault.clone())
+    pub(super) fn refusal(&self, effect: &Effect, number: usize) -> Option<Fault> {
+        let (_, fault) = self.refusals.iter().find(|(matches, _)| matches(effect))?;
+        self.refusals_among.as_ref().is_none_or(|it| it.contains(&number)).then(|| fault.clone())
     }
 }
 

@@ -1,0 +1,108 @@
+//! Whose fault a failed login is. ssh exits with 255 whatever went wrong, so only its log tells.
+//!
+//! A server that seems dead is reset, so it is blamed only for what is known to be its doing.
+
+use std::process::ExitStatus;
+
+use ironherd_api::remote::RemoteError;
+
+use crate::answer::one_line;
+
+const SSH_ERROR: i32 = 255;
+
+/// Reasons why this machine cannot even try to connect.
+const NO_WAY_OUT: [&str; 7] = [
+    "Network is unreachable",
+    "Cannot assign requested address",
+    "Address family not supported",
+    "Operation not permitted",
+    "Too many open files",
+    "No buffer space available",
+    "Cannot allocate memory",
+];
+
+/// A connection that was never made, or was lost.
+const NETWORK_TROUBLE: [&str; 7] = [
+    "connect to host",
+    "Connection ",
+    "kex_exchange_identification",
+    "banner exchange",
+    "Broken pipe",
+    "not responding",
+    "Received disconnect",
+];
+
+/// Something answers, but no login can be agreed with it.
+const DISAGREEMENT: [&str; 4] =
+    ["Unable to negotiate", "Protocol major versions", "Bad packet length", "Corrupted MAC"];
+
+/// `status` is `None` if ssh was still trying when its time ran out.
+pub(super) fn of_login(status: Option<ExitStatus>, log: &str) -> RemoteError {
+    tracing::debug!(log = one_line(log), "ssh has not logged in");
+    let has_line = |start| log.lines().any(|line| line.starts_with(start));
+    let has_any = |signs: &[&str]| signs.iter().any(|sign| log.contains(sign));
+    let failure = || format!("ssh cannot log in: {}", one_line(log));
+    if let Some(status) = status.filter(|status| status.code() != Some(SSH_ERROR)) {
+        RemoteError::Local(one_line(&format!("ssh has ended with {status}\n{log}")))
+    } else if has_line("Host key verification failed") {
+        RemoteError::HostKeyChanged
+    } else if has_line("Load key") {
+        RemoteError::Local("ssh cannot read the private key".into())
+    } else if log.contains(": Permission denied (") {
+        RemoteError::Denied
+    } else if has_any(&NO_WAY_OUT) {
+        RemoteError::Local(failure())
+    } else if log.trim().is_empty() || has_any(&NETWORK_TROUBLE) {
+        RemoteError::Unreachable
+    } else if has_any(&DISAGREEMENT) {
+        RemoteError::Failed(failure())
+    } else {
+        RemoteError::Local(failure())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
+
+    use super::*;
+
+    fn diagnose(log: &str) -> RemoteError {
+        of_login(Some(ExitStatus::from_raw(SSH_ERROR << 8)), log)
+    }
+
+    #[test]
+    fn network_trouble_is_told_from_a_refused_login() {
+        for log in [
+            "ssh: connect to host 203.0.113.1 port 22: No route to host",
+            "ssh: connect to host 203.0.113.1 port 22: Permission denied",
+            "Connection timed out during banner exchange",
+            "Connection closed by 203.0.113.1 port 22",
+            "Timeout, server 203.0.113.1 not responding.",
+        ] {
+            assert_eq!(diagnose(log), RemoteError::Unreachable, "{log}");
+        }
+        assert_eq!(of_login(None, ""), RemoteError::Unreachable);
+        let refusal = "root@203.0.113.1: Permission denied (publickey,password).\r\n";
+        assert_eq!(diagnose(refusal), RemoteError::Denied);
+        let odd = diagnose("Unable to negotiate with 203.0.113.1 port 22: no matching cipher");
+        assert!(matches!(odd, RemoteError::Failed(_)), "{odd:?}");
+    }
+
+    #[test]
+    fn a_broken_client_is_not_a_dead_server() {
+        for log in [
+            "No user exists for uid 65532",
+            "unix_listener: cannot bind to path socket.x: No space left on device",
+            "ssh: connect to host 2001:db8::2 port 22: Network is unreachable",
+            "ssh: connect to host 203.0.113.1 port 22: Cannot assign requested address",
+            "Something that a later OpenSSH says",
+        ] {
+            assert_eq!(diagnose(log), RemoteError::Local(format!("ssh cannot log in: {log}")));
+        }
+        let (killed, not_found) = (ExitStatus::from_raw(9), ExitStatus::from_raw(127 << 8));
+        for status in [killed, not_found] {
+            assert!(matches!(of_login(Some(status), ""), RemoteError::Local(_)), "{status}");
+        }
+    }
+}
