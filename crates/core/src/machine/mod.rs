@@ -7,6 +7,7 @@ mod release;
 mod selection;
 pub(crate) mod selector;
 mod server;
+mod shortage;
 
 use ironherd_api::capi::Machine;
 use ironherd_api::cluster::Initialization;

@@ -7,12 +7,12 @@ use ironherd_api::conditions::reason;
 use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState, Reservation};
 use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::names::{annotation as key, label};
-use jiff::SignedDuration;
 use kube::ResourceExt;
 use serde_json::json;
 
 use super::MachineDraft;
 use super::selector::Selector;
+use super::shortage::{NOT_IN_ACCOUNT, no_host};
 use crate::back_off::Template;
 use crate::binding::{chosen_host, consumer, names, provider_id, runs_on, senior_twin};
 use crate::draft::later;
@@ -22,12 +22,7 @@ use crate::infra_machine::await_bootstrap;
 use crate::observed::{WorkloadCluster, annotation, beside, is_deleting, name, namespace};
 use crate::robot::Account;
 use crate::standing::{cluster_of, in_maintenance, is_retired, state};
-use crate::{Observed, hints, identity, layout, reservation};
-
-const NOT_IN_ACCOUNT: &str = "not in this cluster's Robot account";
-
-/// Nothing tells us when a server is transferred between accounts.
-const LIST_AGAIN_AFTER: SignedDuration = SignedDuration::from_mins(10);
+use crate::{Observed, hints, identity, layout, record, reservation};
 
 /// What a machine asks of a host.
 pub(super) struct Demand<'a> {
@@ -216,6 +211,7 @@ fn unfit_for_any(host: &HetznerBareMetalHost) -> Option<&'static str> {
         _ if in_maintenance(host) => "in maintenance",
         _ if is_retired(host) => "retired",
         _ if has(key::PAUSED) => "paused",
+        _ if record::require_room(host).is_err() => "with annotations that are too large",
         Some(ProvisioningState::Available) if !has(key::INSPECT) => return None,
         Some(ProvisioningState::Invalid) => "invalid",
         Some(ProvisioningState::Retired) => "retired",
@@ -224,16 +220,4 @@ fn unfit_for_any(host: &HetznerBareMetalHost) -> Option<&'static str> {
         }
         Some(_) => "being released",
     })
-}
-
-fn no_host(machine: &MachineDraft<'_>, passed_over: &BTreeMap<&str, usize>) -> Stall {
-    let total: usize = passed_over.values().sum();
-    let reasons: Vec<_> = passed_over.iter().map(|(why, count)| format!("{count} {why}")).collect();
-    let message = match total {
-        0 => format!("Namespace {:?} has no HetznerBareMetalHost.", namespace(machine.before)),
-        _ => format!("No host is free. {total} passed over: {}.", reasons.join(", ")),
-    };
-    let until =
-        passed_over.contains_key(NOT_IN_ACCOUNT).then(|| later(machine.now, LIST_AGAIN_AFTER));
-    Stall { until, ..Stall::new(reason::NO_HOST_AVAILABLE, message) }
 }

@@ -225,3 +225,28 @@ fn a_server_that_is_transferred_into_the_account_is_noticed() {
 
     assert!(world.is_provisioned("m-1"));
 }
+
+#[test]
+fn many_waiting_machines_correct_their_counts_once_for_a_series_of_changes() {
+    const WAITING: usize = 40;
+    let mut world = World::with_cluster();
+    (0..WAITING).for_each(|number| world.add_machine(&format!("m-{number}")));
+    world.settle();
+    let mut alone = World::with_cluster();
+    alone.settle();
+
+    let [writes, hosts_own] = [&mut world, &mut alone].map(|world| {
+        let before = world.journal.writes;
+        for number in 1..=10 {
+            world.add_pool([number]);
+            world.set_maintenance(&format!("h-{number}"), true);
+            world.run_for(seconds(1));
+        }
+        world.settle();
+        world.journal.writes - before
+    });
+    assert!(writes - hosts_own <= 2 * WAITING, "{writes} writes");
+    for machine in world.api.list::<Machine>() {
+        machine.assert_not(HOST_ASSOCIATED, reason::NO_HOST_AVAILABLE, &["10 in maintenance"]);
+    }
+}
