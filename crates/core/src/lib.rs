@@ -50,6 +50,7 @@ mod project;
 mod record;
 pub mod remediation;
 mod remediation_record;
+mod rescue_secret;
 mod reservation;
 mod reset_queue;
 mod robot;

@@ -20,7 +20,7 @@ use kube::{Resource, ResourceExt};
 use crate::draft::later;
 use crate::effect::{Effect, KubernetesCall, Update};
 use crate::observed::{beside, is_deleting, name};
-use crate::{Next, Observed, Settings, Step};
+use crate::{Next, Observed, Settings, Step, rescue_secret};
 
 /// The Secrets that a cluster and these machines of it name.
 pub(crate) fn named_by<'a>(
@@ -46,9 +46,12 @@ pub(crate) fn adopt(secret: &mut Secret) {
     }
 }
 
-/// Whether a Secret has anything that [`step`] may have to remove.
+/// Whether a Secret has anything that its lifecycle may have to change.
 pub fn has_lifecycle(secret: &impl Resource) -> bool {
-    is_held(secret) || is_stray_bootstrap_data(secret)
+    match rescue_secret::host_of(secret) {
+        Some(_) => rescue_secret::is_unsettled(secret),
+        None => is_held(secret) || is_stray_bootstrap_data(secret),
+    }
 }
 
 /// Decides what happens next to the metadata of a Secret.
@@ -64,6 +67,8 @@ pub(crate) fn step(
     let (mut object, mut next) = (secret.clone(), Next::Idle);
     if seen.namespace_skipped {
         return Step::new(object, Vec::new(), next);
+    } else if let Some(host) = rescue_secret::host_of(secret) {
+        return rescue_secret::step(secret, host, seen, settings, now);
     }
     if is_stray_bootstrap_data(secret) {
         object.owner_references_mut().retain(|owner| !is_caphs_host(owner));

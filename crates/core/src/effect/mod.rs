@@ -214,7 +214,8 @@ pub enum KubernetesCall {
     UpdateCluster(Update<HetznerCluster>),
     /// Change a Machine.
     UpdateMachine(Update<Machine>),
-    /// Create or replace a Secret that the object owns.
+    /// Create or replace a Secret that the object owns, with a finalizer that keeps it through a
+    /// foreground deletion.
     WriteSecret(String, SecretData),
     /// The same for a Secret that outlives the object.
     KeepSecret(String, SecretData),

@@ -17,7 +17,8 @@ use crate::effect::Reply;
 use crate::observed::{is_control_plane, is_deleting, name, namespace, owner_name};
 use crate::standing::{has_failed, in_maintenance, state};
 use crate::{
-    Observed, Settings, Step, cloud_machine, cluster, host, machine, remediation, used_secrets,
+    Observed, Settings, Step, cloud_machine, cluster, host, machine, remediation, rescue_secret,
+    used_secrets,
 };
 
 /// A state machine.
@@ -164,6 +165,10 @@ impl Driven for Secret {
     const STEP: StepFn<Self> = used_secrets::step;
 
     fn observe(&self, known: &impl Sources, seen: &mut Observed) {
+        if let Some(host) = rescue_secret::host_of(self) {
+            seen.hosts = known.read_specs(Topic::Named(Key::of(self).sibling(&host.name)));
+            return;
+        }
         seen.clusters = known.read_specs(namespace_of(self));
         seen.hetzner_clusters = known.read_specs(namespace_of(self));
         let mut logins = seen.hetzner_clusters.iter().map(|it| &it.spec.hetzner_secret_ref.name);

@@ -7,6 +7,7 @@
 mod admission;
 mod association;
 mod back_off;
+mod blameless;
 mod checks;
 mod claim;
 mod cloud;
@@ -28,6 +29,7 @@ mod quota;
 mod reboots;
 mod release;
 mod remediation;
+mod rescue_secret;
 mod secrets;
 mod selectors;
 mod server_state;

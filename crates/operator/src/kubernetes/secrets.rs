@@ -1,13 +1,15 @@
 //! The Secrets that the operator makes for itself.
 
 use anyhow::{Result, ensure};
+use ironherd_api::names::Finalizer;
 use ironherd_core::SecretData;
 use ironherd_core::lookup::Key;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::api::{ObjectMeta, PostParams};
+use kube::api::{ObjectMeta, Patch, PatchParams, PostParams};
 use kube::core::Status;
+use serde_json::json;
 
 use super::{Kubernetes, bounded, refused};
 
@@ -27,6 +29,7 @@ impl Kubernetes {
         let secret = Secret {
             metadata: ObjectMeta {
                 name: Some(key.name.clone()),
+                finalizers: owner.is_some().then(|| vec![Finalizer::SECRET.name.into()]),
                 owner_references: owner.map(|owner| vec![owner]),
                 ..ObjectMeta::default()
             },
@@ -49,7 +52,16 @@ impl Kubernetes {
         let name = &key.name;
         ensure!(secret.type_.as_deref() == Some(TYPE), "Secret {name:?} is not ironherd's");
         ensure!(data_of(secret.clone()) == *expected, "Secret {name:?} has changed");
-        self.delete(&secret).await
+        if secret.metadata.deletion_timestamp.is_none() {
+            self.delete(&secret).await?;
+        }
+        // The finalizer goes last, since a Secret that lives on would get it back.
+        let ours = json!({"$deleteFromPrimitiveList/finalizers": [Finalizer::SECRET.name]});
+        let (patch, params) = (Patch::Strategic(json!({"metadata": ours})), PatchParams::default());
+        match bounded(self.api::<Secret>(&key.namespace).patch(name, &params, &patch)).await {
+            Err(error) if refused(&error, Status::is_not_found) => Ok(()),
+            patched => patched.map(drop),
+        }
     }
 }
 

@@ -1,9 +1,9 @@
-//! What Kubernetes' garbage collector does, for the background deletion that is the default.
+//! What Kubernetes' garbage collector does, for deletions in the background and in the foreground.
 
 use std::collections::BTreeSet;
 
 use anyhow::{Error, Result};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     Pass,
@@ -11,17 +11,39 @@ use super::{
 };
 use crate::sandbox::{Kind, Object};
 
+const FOREGROUND: &str = "foregroundDeletion";
+
 pub(super) async fn collect(pass: &Pass<'_>) -> Vec<Error> {
-    let known: BTreeSet<_> = pass.seen.objects().map(|(_, object)| object.uid()).collect();
-    let is_in_doubt = |(_, object): &(Kind, &Object)| {
+    let (waiting, others): (Vec<_>, Vec<_>) =
+        pass.seen.objects().partition(|(_, object)| awaits_dependents(object));
+    let known: BTreeSet<_> = others.iter().map(|(_, object)| object.uid()).collect();
+    let is_in_doubt = |(_, object): &&(Kind, &Object)| {
         let mut owners = object.owners().iter().filter_map(|owner| owner["uid"].as_str());
         !object.is_deleting() && owners.any(|owner| !known.contains(owner))
     };
     let mut errors = Vec::new();
-    for (kind, object) in Vec::from_iter(pass.seen.objects().filter(is_in_doubt)) {
-        errors.extend(examine(pass, kind, object.name()).await.err());
+    for (kind, object) in Vec::from_iter(others.iter().filter(is_in_doubt)) {
+        errors.extend(examine(pass, *kind, object.name()).await.err());
+    }
+    for (kind, owner) in waiting {
+        errors.extend(end_foreground(pass, kind, owner).await.err());
     }
     errors
+}
+
+fn awaits_dependents(object: &Object) -> bool {
+    object.is_deleting() && object.items("/metadata/finalizers").iter().any(|it| it == FOREGROUND)
+}
+
+/// Only a dependent with `blockOwnerDeletion` is waited for.
+async fn end_foreground(pass: &Pass<'_>, kind: Kind, owner: &Object) -> Result<()> {
+    let blocks = |it: &Value| it["uid"] == owner.uid() && it["blockOwnerDeletion"] == true;
+    if pass.seen.objects().any(|(_, object)| object.owners().iter().any(blocks)) {
+        return Ok(());
+    }
+    let rest: Vec<_> =
+        owner.items("/metadata/finalizers").iter().filter(|it| *it != FOREGROUND).collect();
+    update(pass.api, kind, owner, json!({"metadata": {"finalizers": rest}})).await.map(drop)
 }
 
 /// An object goes with the last of its owners. Until then it loses the references to those gone.
@@ -30,7 +52,10 @@ async fn examine(pass: &Pass<'_>, kind: Kind, name: &str) -> Result<()> {
     let mut living = Vec::new();
     for owner in object.owners() {
         let is_gone = match Kind::of(owner).zip(owner["name"].as_str()) {
-            Some((kind, name)) => owner["uid"] != pass.api.get(kind, name).await?.uid(),
+            Some((kind, name)) => {
+                let stored = pass.api.get(kind, name).await?;
+                owner["uid"] != stored.uid() || awaits_dependents(&stored)
+            }
             None => false,
         };
         living.extend((!is_gone).then_some(owner));

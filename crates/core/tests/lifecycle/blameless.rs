@@ -1,0 +1,202 @@
+//! A fault of the operator's or of Robot's costs no server anything, whenever it strikes.
+
+use ironherd_api::remote::RemoteError;
+
+use crate::prelude::*;
+
+type Trouble = (fn(&Effect) -> bool, Fault);
+
+fn is_ssh(effect: &Effect) -> bool {
+    matches!(effect, Effect::Ssh(_))
+}
+
+fn is_question(effect: &Effect) -> bool {
+    is_ssh(effect) && effect.only_reads()
+}
+
+fn is_robots(effect: &Effect) -> bool {
+    matches!(effect, Effect::Robot(..) | Effect::WithdrawKey(_))
+}
+
+fn full_disk() -> Fault {
+    RemoteError::Local("cannot write to TMPDIR".into()).into()
+}
+
+fn troubles() -> [Trouble; 5] {
+    [
+        (is_ssh, full_disk()),
+        (|it| is_ssh(it) && !it.only_reads(), full_disk()),
+        (|it| is_robots(it) && !it.only_reads(), Fault::Own("its Lease may have run out".into())),
+        (is_robots, Fault::Unavailable("Robot is down".into())),
+        (
+            |it| matches!(it, Effect::Robot(_, RobotCall::ArmRescue(..))),
+            Fault::Unknown("502".into()),
+        ),
+    ]
+}
+
+/// What the operator has done to server 1, and what has become of its host and machine.
+fn toll(world: &World) -> impl PartialEq + std::fmt::Debug + use<> {
+    let server = world.server(1);
+    let host = (world.state("h-1"), world.status("h-1").failure, world.is_retired("h-1"));
+    let is_marked =
+        world.exists::<Owner>("m-1") && world.mark("m-1", annotation::REMEDIATE_MACHINE).is_some();
+    (server.resets.clone(), server.boots, server.installs.len(), host, is_marked)
+}
+
+/// Has each trouble begin at each effect of the story, and outlast every deadline. Also has SSH
+/// lose each question.
+fn assert_costs_nothing(mut start: World) {
+    (start.settings.install_timeout, start.settings.first_boot_timeout) = (minutes(5), minutes(5));
+    start.settings.boot_timeout = minutes(3);
+    let mut plain = start.clone();
+    plain.run_for(minutes(20));
+    let changes = |pair: &(usize, &Effect)| plain.journal.effects[pair.0 - 1] != *pair.1;
+    let effects = plain.journal.effects.iter().enumerate().skip(start.journal.effects.len().max(1));
+    for (number, effect) in effects.filter(changes).take(40) {
+        for (strikes, fault) in troubles().into_iter().filter(|(strikes, _)| strikes(effect)) {
+            let mut world = start.clone();
+            world.faults.refuse(strikes, fault.clone());
+            world.faults.refusals_among = Some(number..usize::MAX);
+            world.run_for(minutes(40));
+            world.faults.clear();
+            world.run_for(minutes(20));
+            assert_eq!(toll(&world), toll(&plain), "{fault:?} from {effect:?} on:\n{world}");
+        }
+        if is_question(effect) {
+            let mut world = start.clone();
+            world.faults.refuse(is_question, Fault::Remote(RemoteError::Unreachable));
+            world.faults.refusals_among = Some(number..number + 2);
+            world.run_for(minutes(20));
+            assert_eq!(toll(&world), toll(&plain), "{effect:?} is lost twice:\n{world}");
+        }
+    }
+}
+
+#[test]
+fn during_an_inspection() {
+    assert_costs_nothing(World::with_new_host());
+}
+
+#[test]
+fn during_an_install() {
+    let mut world = World::with_available_host();
+    world.add_machine("m-1");
+    assert_costs_nothing(world);
+}
+
+#[test]
+fn during_a_release() {
+    let mut world = World::with_running_machine();
+    world.settings.release_timeout = minutes(60);
+    world.delete_machine("m-1");
+    assert_costs_nothing(world);
+}
+
+#[test]
+fn during_a_reboot_on_request() {
+    let mut world = World::with_running_machine();
+    world.annotate::<Host>("h-1", annotation::REBOOT, Some(""));
+    assert_costs_nothing(world);
+}
+
+#[test]
+fn during_the_repair_of_a_running_node() {
+    let mut world = World::with_health_check(reboot_up_to(1, json!({ "onExhaustion": "Retire" })));
+    world.afflict("m-1", Ailment::Reports("DisksFailure"), Cure::Reboot);
+    assert_costs_nothing(world);
+}
+
+#[test]
+fn during_the_repair_of_a_hung_server() {
+    let mut world = World::with_health_check(reboot_up_to(1, json!({ "onExhaustion": "Retire" })));
+    world.server_mut(1).panic();
+    assert_costs_nothing(world);
+}
+
+#[test]
+fn the_operators_fault_is_shown_once_and_stops_the_clock() {
+    let mut world = World::with_new_host();
+    world.server_mut(1).flaws.dead = true;
+    world.run_until(|world| world.server(1).boots == 1);
+    world.run_for(minutes(4));
+    world.faults.refuse(is_ssh, full_disk());
+    world.run_for(minutes(1));
+    world.host("h-1").assert_not(READY, reason::OPERATOR_ERROR, &["TMPDIR"]);
+
+    let writes = world.journal.writes;
+    world.run_for(minutes(60));
+    assert_eq!(world.journal.writes, writes);
+
+    world.faults.clear();
+    world.run_for(minutes(5));
+    assert_eq!(world.server(1).resets.len(), 1, "six of its ten minutes were left");
+    world.run_for(minutes(5));
+    assert_eq!(world.server(1).resets.len(), 2);
+}
+
+#[test]
+fn one_lost_connection_at_a_deadline_that_has_passed_unseen_fails_no_install() {
+    let mut world = World::with_available_host();
+    world.add_machine("m-1");
+    world.run_until(|world| world.state("h-1") == Some(State::ImageInstalling));
+    world.stop_operator_for(minutes(60));
+    let next = world.journal.effects.len();
+    world.faults.refuse(is_question, Fault::Remote(RemoteError::Unreachable));
+    world.faults.refusals_among = Some(next..next + 2);
+    world.settle();
+    world.machine("m-1").assert_all_well();
+}
+
+#[test]
+fn a_server_that_the_operator_cannot_ask_is_not_called_crashed() {
+    let mut world = World::with_health_check(reboot_up_to(1, json!({})));
+    world.faults.refuse(is_ssh, full_disk());
+    world.afflict("m-1", Ailment::Silent, Cure::Reboot);
+    world.run_out();
+    assert!(world.machine("m-1").is(SERVER_AVAILABLE), "{world}");
+    world.get::<Remediation>("m-1").assert_not(READY, reason::OPERATOR_ERROR, &["TMPDIR"]);
+}
+
+fn crowd_annotations(world: &mut World) {
+    let others = json!({ annotation::RECORD: null, "example.com/notes": "x".repeat(261_500) });
+    world.patch::<Host>("h-1", json!({ "metadata": { "annotations": others } }));
+}
+
+#[test]
+fn no_server_is_reset_for_a_record_that_would_not_fit() {
+    let mut world = World::with_new_host();
+    crowd_annotations(&mut world);
+    world.settle();
+    world.host("h-1").assert_not(READY, reason::ANNOTATIONS_TOO_LARGE, &["256 KiB"]);
+    assert_eq!(world.warnings("h-1"), [reason::ANNOTATIONS_TOO_LARGE]);
+    world.assert_untouched(1);
+
+    world.annotate::<Host>("h-1", "example.com/notes", None);
+    world.settle();
+    assert_eq!(world.server(1).resets.len(), 1);
+    assert!(world.host("h-1").condition(RECORD_FITS).is_none());
+}
+
+#[test]
+fn a_free_host_whose_record_no_longer_fits_is_not_claimed_and_can_be_deleted() {
+    let mut world = World::with_available_host();
+    crowd_annotations(&mut world);
+    world.add_machine("m-1");
+    world.settle();
+    world.machine("m-1").assert_not(READY, reason::NO_HOST_AVAILABLE, &["annotations"]);
+
+    world.delete::<Host>("h-1");
+    world.settle();
+    assert!(!world.exists::<Host>("h-1"));
+}
+
+#[test]
+fn a_running_machine_stays_while_its_hosts_record_does_not_fit() {
+    let mut world = World::with_running_machine();
+    crowd_annotations(&mut world);
+    world.settle();
+    world.host("h-1").assert_not(RECORD_FITS, reason::ANNOTATIONS_TOO_LARGE, &[]);
+    world.machine("m-1").assert_all_well();
+    world.assert_at_rest();
+}
