@@ -207,6 +207,8 @@ impl Flags {
     pub(crate) fn robot(&self) -> hetzner_robot::Builder {
         let robot = Robot::builder()
             .base_url(&self.robot_url)
+            // Just under the time after which an object repeats a failed call.
+            .back_off_in_outages(self.times.poll_interval.saturating_mul(12).unsigned_abs())
             .failed_login_window(self.robot_failed_login_window.unsigned_abs());
         self.robot_quota.iter().fold(robot, |robot, &(quota, limit)| robot.quota(quota, limit))
     }

@@ -1,5 +1,6 @@
 //! The ironherd operator: it watches, observes, asks `ironherd-core`, and carries out the answer.
 
+mod clock;
 mod driver;
 mod effects;
 mod endpoints;
@@ -7,6 +8,7 @@ mod flags;
 mod kubernetes;
 mod leader;
 mod metrics;
+mod turns;
 mod watch;
 mod webhook;
 mod workload;
@@ -47,8 +49,11 @@ async fn main() -> Result<ExitCode> {
     let kubernetes = Kubernetes::new(client);
     let leadership = flags.leader_elect.then(|| Leadership::new(&kubernetes, &flags));
     let caches = Caches::start(&kubernetes, flags.namespace());
+    let (fence, clock) = leadership.as_ref().map(|it| (it.fence(), it.clock())).unwrap_or_default();
     let context = Arc::new(Context {
-        effects: Effects::new(&flags, kubernetes.clone(), caches.clone())?,
+        effects: Effects::new(&flags, kubernetes.clone(), caches.clone(), &fence)?,
+        fence,
+        clock,
         settings: flags.settings(),
         metrics: Metrics::new(),
         at_work: RwLock::new(()),

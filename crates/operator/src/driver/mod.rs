@@ -32,9 +32,11 @@ use tracing::{Instrument, error_span, warn};
 pub(crate) use self::duty::Duty;
 use self::duty::Lifecycle;
 use self::reconcile::Reconcile;
+use crate::clock::Clock;
 use crate::effects::Effects;
 use crate::flags::Flags;
 use crate::kubernetes::{Kubernetes, Namespaced};
+use crate::leader::Fence;
 use crate::metrics::Metrics;
 use crate::watch::{Cache, Cached, Caches, Reader};
 
@@ -56,6 +58,8 @@ pub(crate) struct Context {
     pub(crate) effects: Effects,
     pub(crate) settings: Settings,
     pub(crate) metrics: Metrics,
+    pub(crate) fence: Fence,
+    pub(crate) clock: Clock,
     /// Every reconcile holds it for reading, so whoever holds it for writing has stopped them all.
     pub(crate) at_work: RwLock<()>,
 }
@@ -139,7 +143,11 @@ async fn drive<D: Duty>(
             let _turn = (turns.acquire().await, context.at_work.read().await);
             // Boxed, so that a sleeping object does not carry the space that it needs awake.
             let run = AssertUnwindSafe(Box::pin(reconcile.run(object))).catch_unwind();
-            run.await.unwrap_or_else(|_| Err(anyhow!("the reconcile panicked")))
+            context
+                .fence
+                .guard(run)
+                .await
+                .unwrap_or_else(|_| Err(anyhow!("the reconcile panicked")))
         };
         drop(has_run.take());
         context.metrics.count_reconcile(&D::name(), result.is_ok());
@@ -149,7 +157,7 @@ async fn drive<D: Duty>(
                 tokio::select! {
                     () = reconcile.inputs_changed() => {}
                     () = changed_by_others(cache, reconcile.object()) => {}
-                    () = reach(deadline) => {}
+                    () = reach(deadline, &context.clock) => {}
                 }
             }
             Err(error) => {
@@ -177,7 +185,7 @@ async fn changed_by_others<K: Kind>(cache: &Cache<K>, saved: &K) {
     }
 }
 
-async fn reach(deadline: Option<Timestamp>) {
+async fn reach(deadline: Option<Timestamp>, clock: &Clock) {
     let Some(deadline) = deadline else { return pending().await };
-    sleep(Timestamp::now().duration_until(deadline).try_into().unwrap_or_default()).await;
+    sleep(clock.now().duration_until(deadline).try_into().unwrap_or_default()).await;
 }

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, bail};
+use ironherd_api::conditions::reason;
 use ironherd_api::host::HetznerBareMetalHost;
-use ironherd_core::effect::{Effect, Outcome};
+use ironherd_core::effect::{Effect, Fault, Outcome};
 use ironherd_core::lookup::{Key, observe_namespace};
 use ironherd_core::{Event, Next, Observed, Step};
 use jiff::Timestamp;
@@ -18,6 +20,8 @@ use crate::watch::{Cached, Reader, View, WatchedSecret};
 
 /// Far more than any lifecycle takes between two waits. It turns a loop into an error.
 const MAX_STEPS: usize = 200;
+/// The API server keeps an event for an hour.
+const REPEAT_REFUSAL_AFTER: Duration = Duration::from_mins(30);
 
 pub(super) struct Reconcile<'a, D: Duty> {
     context: &'a Context,
@@ -26,6 +30,7 @@ pub(super) struct Reconcile<'a, D: Duty> {
     object: Arc<D::Of>,
     reader: Reader,
     secrets: BTreeMap<String, Arc<WatchedSecret>>,
+    refusal_reported_at: Option<Instant>,
 }
 
 /// What the API server says about the version of the object that a step was made for.
@@ -45,6 +50,7 @@ impl<'a, D: Duty> Reconcile<'a, D> {
             object,
             reader: Reader::default(),
             secrets: BTreeMap::new(),
+            refusal_reported_at: None,
         }
     }
 
@@ -76,7 +82,8 @@ impl<'a, D: Duty> Reconcile<'a, D> {
     async fn step_until_sleep(&mut self, seen: &mut Observed) -> Result<Option<Timestamp>> {
         for _ in 0..MAX_STEPS {
             self.observe(seen).await?;
-            let step = D::STEP(&self.object, seen, &self.context.settings, Timestamp::now());
+            let step =
+                D::STEP(&self.object, seen, &self.context.settings, self.context.clock.now());
             match self.commit(&step).await? {
                 Version::Current => {}
                 Version::Outdated => continue,
@@ -135,8 +142,12 @@ impl<'a, D: Duty> Reconcile<'a, D> {
             return if disturbs { self.read_again().await } else { Ok(Version::Current) };
         }
         let saved = self.context.kubernetes.save(self.object(), &step.object).await;
+        if let Err(error) = &saved {
+            self.report_refusal(error).await;
+        }
         match saved.context("cannot save")? {
             Saved::Stored(object) => {
+                self.refusal_reported_at = None;
                 self.object = D::Of::cache(&self.context.caches).refresh(object);
                 Ok(Version::Current)
             }
@@ -145,6 +156,20 @@ impl<'a, D: Duty> Reconcile<'a, D> {
                 _ => Ok(Version::Outdated),
             },
         }
+    }
+
+    /// An object that cannot be saved has no other way to say why it is stuck.
+    async fn report_refusal(&mut self, error: &anyhow::Error) {
+        let Some(kube::Error::Api(status)) = error.downcast_ref() else { return };
+        if self.refusal_reported_at.is_some_and(|at| at.elapsed() < REPEAT_REFUSAL_AFTER) {
+            return;
+        }
+        self.refusal_reported_at = Some(Instant::now());
+        let message = format!(
+            "Nothing is done until the object can be saved. The API server says: {}",
+            status.message
+        );
+        self.context.kubernetes.publish(self.object(), true, reason::SAVE_REFUSED, &message).await;
     }
 
     async fn publish(&self, events: &[Event]) {
@@ -162,7 +187,13 @@ impl<'a, D: Duty> Reconcile<'a, D> {
             return outcome;
         }
         // Boxed, since it is far larger than all else that a reconcile holds.
-        Box::pin(self.context.effects.perform(effect, premise, self.object())).await
+        let outcome = Box::pin(self.context.effects.perform(effect, premise, self.object())).await;
+        // The clients count by this machine's clock.
+        outcome.map_err(|fault| match fault {
+            Fault::Throttled(until) => Fault::Throttled(self.context.clock.convert(until)),
+            Fault::Unauthorized(until) => Fault::Unauthorized(self.context.clock.convert(until)),
+            fault => fault,
+        })
     }
 
     async fn read_again(&mut self) -> Result<Version> {

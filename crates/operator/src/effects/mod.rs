@@ -16,39 +16,51 @@ use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_core::effect::{Effect, Fault, Outcome, RobotCall};
 use ironherd_effects::ssh::generate_key;
 use ironherd_effects::unsupported;
-use ironherd_rescue::Ssh;
 use jiff::Timestamp;
+use kube::ResourceExt;
 use tracing::debug;
 
 use self::cloud::Projects;
 use self::kubernetes::Management;
 use self::robot::{Accounts, Ledger};
+use self::ssh::Commands;
 pub(crate) use self::workload::Connection;
 use crate::flags::Flags;
 use crate::kubernetes::{Kubernetes, Namespaced};
+use crate::leader::Fence;
 use crate::watch::Caches;
 
 pub(crate) struct Effects {
     pub(crate) ledger: Arc<Ledger>,
     robot: Accounts,
     cloud: Projects,
-    ssh: Ssh,
+    ssh: Commands,
     registry_credentials: Redacted<String>,
     management: Management,
 }
 
 impl Effects {
-    pub(crate) fn new(flags: &Flags, kubernetes: Kubernetes, caches: Arc<Caches>) -> Result<Self> {
-        let robot = flags.robot().build().context("--robot-url")?;
+    pub(crate) fn new(
+        flags: &Flags,
+        kubernetes: Kubernetes,
+        caches: Arc<Caches>,
+        fence: &Fence,
+    ) -> Result<Self> {
+        // The client sends from a task of its own, which no reconcile's guard covers.
+        let permit = fence.clone();
+        let robot = flags.robot().permit_writes(move || permit.is_open());
+        let robot = robot.build().context("--robot-url")?;
         let home = flags.home_namespace().unwrap_or(kubernetes.client.default_namespace());
         let commands = flags.image_url_command_dir.clone();
         let registry_credentials = std::env::var("OCI_REGISTRY_AUTH_TOKEN").unwrap_or_default();
         let registry_credentials = Redacted::new(registry_credentials.trim().to_owned());
         Ok(Self {
-            ledger: Ledger::new(robot.clone(), kubernetes.clone(), home),
+            ledger: Ledger::new(robot.clone(), kubernetes.clone(), home, fence.clone()),
             robot: Accounts::new(robot),
             cloud: Projects::new(&flags.hcloud_url, &flags.settings()).context("--hcloud-url")?,
-            ssh: ssh::client(flags)?.with_image_commands(commands, registry_credentials.clone()),
+            ssh: Commands::new(
+                ssh::client(flags)?.with_image_commands(commands, registry_credentials.clone()),
+            ),
             registry_credentials,
             management: Management { kubernetes, caches },
         })
@@ -71,7 +83,10 @@ impl Effects {
             Effect::Robot(login, call) => self.robot.call(login, call, Timestamp::now()).await,
             Effect::WithdrawKey(withdrawal) => self.robot.withdraw(withdrawal).await,
             Effect::Cloud(token, call) => self.cloud.call(token, call).await,
-            Effect::Ssh(call) => ironherd_effects::ssh::call(&self.ssh, call).await,
+            Effect::Ssh(call) if effect.only_reads() => {
+                self.ssh.ask(on_behalf_of.namespace().unwrap_or_default(), call).await
+            }
+            Effect::Ssh(call) => self.ssh.send(call).await,
             Effect::Kubernetes(call) => self.management.call(call, on_behalf_of).await,
             Effect::Workload(kubeconfig, call) => workload::call(kubeconfig.expose(), call).await,
             Effect::ResolveImage(url) => registry::resolve(url, &self.registry_credentials).await,
@@ -127,7 +142,7 @@ mod tests {
         let nowhere = ["--robot-url=http://127.0.0.1:1", "--hcloud-url=http://127.0.0.1:1"];
         let flags = Flags::parse_from(["ironherd"].into_iter().chain(nowhere));
         let caches = Caches::start(&kubernetes, None);
-        let effects = Effects::new(&flags, kubernetes, caches).unwrap();
+        let effects = Effects::new(&flags, kubernetes, caches, &Fence::default()).unwrap();
 
         for (version, fault) in [("1", Some(Fault::Conflict)), ("2", None)] {
             let seen: HetznerBareMetalHost = serde_json::from_value(host(version)).unwrap();

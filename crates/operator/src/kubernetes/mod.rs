@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 pub(crate) use self::secrets::data_of;
 
 /// The name under which ironherd writes fields and events.
-const MANAGER: &str = "ironherd";
+pub(crate) const MANAGER: &str = "ironherd";
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A kind whose Rust type can be read and written.

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::http::{Method, Request, Response};
 use clap::Parser;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde_json::{Value, json};
-use tokio::time::timeout;
+use tokio::time::{advance, timeout};
 
 use super::*;
 
@@ -24,7 +25,11 @@ enum Link {
     OneWay,
     /// It is sound, and CAPH keeps renewing a Lease in its own namespace.
     BesideCaph,
+    /// It is sound, and the API server's clock is ten minutes behind.
+    Skewed,
 }
+
+const SKEW: SignedDuration = SignedDuration::from_mins(-10);
 
 fn free_lease() -> Stored {
     Arc::new(Mutex::new(json!({"metadata": {"name": LEASE, "resourceVersion": "1"}})))
@@ -38,12 +43,15 @@ async fn answer(
     match link {
         Link::Silent => pending().await,
         Link::Refusing => return Response::builder().status(500).body(Body::empty()).unwrap(),
-        Link::Sound | Link::OneWay | Link::BesideCaph => {}
+        Link::Sound | Link::OneWay | Link::BesideCaph | Link::Skewed => {}
     }
     if request.uri().path().contains(CAPH_NAMESPACE) {
         let spec = match link {
             Link::BesideCaph => {
-                json!({"holderIdentity": "caph", "renewTime": MicroTime(Timestamp::now())})
+                // By its own clock, and with a change at each look.
+                let renewed = MicroTime(Timestamp::now() + SKEW);
+                let changes = rand::random::<u16>();
+                json!({"holderIdentity": "caph", "renewTime": renewed, "leaseTransitions": changes})
             }
             _ => json!({"holderIdentity": "caph", "renewTime": MicroTime(Timestamp::UNIX_EPOCH)}),
         };
@@ -52,11 +60,25 @@ async fn answer(
     if request.method() == Method::PUT {
         let sent = request.into_body().collect_bytes().await.unwrap();
         *stored.lock().await = serde_json::from_slice(&sent).unwrap();
-        if matches!(link, Link::OneWay) {
-            pending::<()>().await;
+        match link {
+            Link::OneWay => pending().await,
+            Link::Skewed => {
+                let stamp = json!({"manager": MANAGER, "time": Time(Timestamp::now() + SKEW)});
+                stored.lock().await["metadata"]["managedFields"] = json!([stamp]);
+            }
+            _ => {}
         }
+    } else if request.method() == Method::POST {
+        let sent = request.into_body().collect_bytes().await.unwrap();
+        *stored.lock().await = serde_json::from_slice(&sent).unwrap();
     }
-    Response::new(stored.lock().await.to_string().into())
+    match &*stored.lock().await {
+        Value::Null => {
+            let status = json!({"status": "Failure", "reason": "NotFound", "code": 404});
+            Response::builder().status(404).body(status.to_string().into()).unwrap()
+        }
+        lease => Response::new(lease.to_string().into()),
+    }
 }
 
 fn candidate(stored: &Stored) -> (Leadership, Arc<Mutex<Link>>) {
@@ -146,4 +168,49 @@ async fn nobody_leads_while_caph_does_in_its_own_namespace() {
     candidate.acquire().await;
     *link.lock().await = Link::BesideCaph;
     assert!(timeout(RETRY + RETRY, candidate.hold()).await.is_ok());
+}
+
+#[tokio::test(start_paused = true)]
+async fn queued_work_does_not_go_on_after_a_pause_that_outlasts_the_lease() {
+    for (pause, goes_on) in [(RETRY, true), (RENEW_DEADLINE, false)] {
+        let (leader, _) = candidate(&free_lease());
+        let fence = leader.fence();
+        assert!(!fence.is_open());
+        leader.acquire().await;
+
+        let (turn, queue) = tokio::sync::oneshot::channel();
+        let mut work = Box::pin(fence.guard(queue));
+        assert!(futures::poll!(&mut work).is_pending());
+        // Nothing runs meanwhile, not even the renewal.
+        advance(pause).await;
+        turn.send(()).unwrap();
+        assert_eq!(timeout(RETRY, work).await.is_ok(), goes_on, "{pause:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deleted_lease_is_not_taken_before_its_holder_has_stopped() {
+    let stored = free_lease();
+    let ((leader, link), (rival, _)) = (candidate(&stored), candidate(&stored));
+    leader.acquire().await;
+    let delete = async {
+        sleep(RETRY + RETRY / 2).await;
+        *link.lock().await = Link::Silent;
+        *stored.lock().await = Value::Null;
+    };
+    let succeed = async {
+        rival.acquire().await;
+        assert!(!leader.fence().is_open());
+    };
+    tokio::join!(leader.hold(), delete, succeed);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_leader_goes_by_the_api_servers_clock() {
+    let (leader, link) = candidate(&free_lease());
+    let time = Timestamp::now();
+    *link.lock().await = Link::Skewed;
+    leader.acquire().await;
+    let error = leader.clock().convert(time).duration_since(time + SKEW);
+    assert!(error.abs() <= SignedDuration::from_secs(3), "{error}");
 }

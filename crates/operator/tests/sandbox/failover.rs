@@ -1,6 +1,9 @@
 //! Two replicas and one Lease.
 
-use anyhow::Result;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
 use ironherd_sim::hetzner::ServerSpec;
 use ironherd_sim::sandbox::{Sandbox, eventually};
 
@@ -54,5 +57,36 @@ async fn killing_the_leader_during_an_install_hands_over_with_no_second_install(
     scene::provisioned(&sandbox, MACHINE).await?;
     let server = hetzner.server(SERVER);
     assert_eq!((server.installs.len(), server.resets.len(), server.ssh_reboots), (1, 1, 1));
+    Ok(())
+}
+
+fn signal_operator(sandbox: &Sandbox, signal: &str) -> Result<()> {
+    let id = sandbox.operator().process_id().context("the operator does not run")?.to_string();
+    let sent = Command::new("sh").args(["-c", r#"kill -s "$0" "$1""#, signal, &id]).status()?;
+    ensure!(sent.success(), "cannot send SIG{signal}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_leader_that_was_frozen_past_its_lease_sends_no_queued_change() -> Result<()> {
+    let sandbox = scene::with_cluster(builder().operator_stopped()).await?;
+    let hetzner = sandbox.hetzner();
+    scene::add_hosts(&sandbox, 1..=6).await?;
+    let first_reset = hetzner.hold_next_reply("POST", "/reset");
+    sandbox.operator().restart_with(&["--leader-elect=true", &allow_lease(&sandbox).await?])?;
+    first_reset.reached().await;
+
+    // The other hosts line up behind that call. The Lease runs by real time, so this has to pass.
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    signal_operator(&sandbox, "STOP")?;
+    first_reset.release();
+    tokio::time::sleep(Duration::from_secs(11)).await;
+    let sent_before = hetzner.calls().len();
+    signal_operator(&sandbox, "CONT")?;
+
+    eventually("it has ended", async || Ok(sandbox.operator().ensure_not_crashed().err())).await?;
+    sandbox.operator().kill();
+    let late = hetzner.calls().split_off(sent_before);
+    assert!(late.iter().all(|call| call.method == "GET"), "{late:?}");
     Ok(())
 }

@@ -6,6 +6,7 @@
 #![cfg(test)]
 
 mod admission;
+mod blameless;
 mod cloud;
 mod cluster_api;
 mod clusterctl;

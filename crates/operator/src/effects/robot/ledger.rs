@@ -13,6 +13,7 @@ use tokio::time::{sleep, timeout};
 use tracing::warn;
 
 use crate::kubernetes::{Kubernetes, data_of};
+use crate::leader::Fence;
 
 const NAME: &str = "ironherd-robot-ledger";
 const MEMORY: &str = "memory.json";
@@ -28,16 +29,23 @@ pub(crate) struct Ledger {
     robot: Robot,
     kubernetes: Kubernetes,
     key: Key,
+    fence: Fence,
     /// The scarce part of what the Secret holds. `None` until it is read, as only a leader does.
     stored: Mutex<Option<Memory>>,
 }
 
 impl Ledger {
-    pub(crate) fn new(robot: Robot, kubernetes: Kubernetes, namespace: &str) -> Arc<Self> {
+    pub(crate) fn new(
+        robot: Robot,
+        kubernetes: Kubernetes,
+        namespace: &str,
+        fence: Fence,
+    ) -> Arc<Self> {
         Arc::new(Self {
             robot,
             kubernetes,
             key: Key::new(namespace, NAME),
+            fence,
             stored: Mutex::default(),
         })
     }
@@ -89,7 +97,7 @@ impl Ledger {
         if stored.as_ref().is_some_and(|stored| always || *stored != scarce) {
             let json = serde_json::to_vec(&self.robot.memory(Quota::ALL))?;
             let data = [(MEMORY, json)].into_iter().collect();
-            self.kubernetes.write_secret(&self.key, &data, None).await?;
+            self.fence.guard(self.kubernetes.write_secret(&self.key, &data, None)).await?;
             *stored = Some(scarce);
         }
         Ok(())

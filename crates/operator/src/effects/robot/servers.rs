@@ -7,7 +7,8 @@ use std::time::Duration;
 use hetzner_robot::Error;
 use hetzner_robot::limits::Quota;
 use hetzner_robot::server::ServerApi;
-use ironherd_core::effect::Server;
+use ironherd_core::effect::{Fault, Server};
+use ironherd_effects::fault;
 use ironherd_effects::server::listed;
 use jiff::Timestamp;
 use tokio::sync::Mutex;
@@ -26,7 +27,7 @@ const SPACING: Duration = Duration::from_secs(1);
 const EARLY_LISTS: usize = 60;
 const HOUR: Duration = Duration::from_hours(1);
 
-/// During an outage the time between two calls doubles up to this.
+/// While Robot refuses the list, the time between two calls doubles up to this.
 const LONGEST_PAUSE: Duration = Duration::from_secs(120);
 
 /// The lock is held during a call, so those who wait for it use that call's answer.
@@ -36,12 +37,12 @@ pub(super) struct ServerList(Mutex<State>);
 #[derive(Default)]
 struct State {
     listing: Option<Listing>,
-    outage: Option<Outage>,
+    refusal: Option<Refusal>,
     early_lists: Vec<Instant>,
 }
 
 /// A failed call, which answers for all hosts for a while. Their own would spend the quota.
-struct Outage {
+struct Refusal {
     error: Error,
     since: Instant,
     until: Instant,
@@ -95,7 +96,10 @@ impl ServerList {
     pub(super) fn is_stale(&self) -> bool {
         self.0.try_lock().is_ok_and(|state| {
             state.listing.as_ref().is_none_or(|list| list.asked_at.elapsed() > HOUR)
-                && state.outage.as_ref().is_none_or(|outage| outage.until.elapsed() > LONGEST_PAUSE)
+                && state
+                    .refusal
+                    .as_ref()
+                    .is_none_or(|refusal| refusal.until.elapsed() > LONGEST_PAUSE)
         })
     }
 
@@ -105,12 +109,12 @@ impl ServerList {
         suffices: impl FnOnce(&Listing) -> bool,
         answer: impl FnOnce(&Listing) -> T,
     ) -> Result<T, Error> {
-        let State { listing, outage, early_lists } = &mut *self.0.lock().await;
+        let State { listing, refusal, early_lists } = &mut *self.0.lock().await;
         if let Some(list) = listing.as_ref().filter(|list| suffices(list)) {
             return Ok(answer(list));
         }
-        if let Some(outage) = outage.as_ref().filter(|outage| Instant::now() < outage.until) {
-            return Err(outage.error.clone());
+        if let Some(refusal) = refusal.as_ref().filter(|refusal| Instant::now() < refusal.until) {
+            return Err(refusal.error.clone());
         }
         if let Some(list) = listing.as_ref().filter(|list| list.is_fresh()) {
             early_lists.retain(|asked_at| asked_at.elapsed() < HOUR);
@@ -124,11 +128,13 @@ impl ServerList {
 
         let asked_at = Instant::now();
         let result = api.list_servers().await;
-        let since = outage.take().map_or(asked_at, |earlier| earlier.since);
-        // The client itself holds back the calls for which it knows when to try again.
-        if let Some(error) = result.as_ref().err().filter(|error| error.retry_at().is_none()) {
+        let since = refusal.take().map_or(asked_at, |earlier| earlier.since);
+        // The client itself holds calls back in an outage, and for the quota and the login.
+        if let Some(error) =
+            result.as_ref().err().filter(|it| matches!(fault(it), Fault::Refused(_)))
+        {
             let until = Instant::now() + since.elapsed().clamp(SPACING, LONGEST_PAUSE);
-            *outage = Some(Outage { error: error.clone(), since, until });
+            *refusal = Some(Refusal { error: error.clone(), since, until });
         }
         let servers = result?.into_iter();
         let servers = servers.filter_map(|it| Some((it.number.0.try_into().ok()?, listed(&it))));
@@ -146,6 +152,7 @@ impl Listing {
 mod tests {
     use futures::future::try_join_all;
     use hetzner_robot::server::{self, MockServerApi};
+    use hetzner_robot::{ApiError, ErrorCode};
     use tokio::time::advance;
 
     use super::*;
@@ -180,9 +187,11 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn an_hours_outage_costs_few_calls_however_many_hosts_ask() {
+    async fn an_hour_of_refusals_costs_few_calls_however_many_hosts_ask() {
         let (list, mut api) = (ServerList::default(), MockServerApi::new());
-        api.expect_list_servers().times(30..40).returning(|| Err(Error::Maintenance));
+        api.expect_list_servers()
+            .times(30..40)
+            .returning(|| Err(Error::InvalidInput(ApiError::new(400, ErrorCode::InvalidInput))));
         for host in 0..3600 {
             assert!(list.find(&api, host).await.is_err());
             advance(Duration::from_secs(1)).await;

@@ -4,35 +4,55 @@
 //! Every write is guarded by the Lease's version. Expiry is judged by how long this process has
 //! seen the Lease unchanged, so the clocks of two machines are never compared.
 
+mod fence;
+
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use ironherd_api::names::LEASE;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, ResourceExt};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, sleep, timeout_at};
 use tracing::{info, warn};
 
+pub(crate) use self::fence::Fence;
+use self::fence::Renewal;
+use crate::clock::Clock;
 use crate::flags::Flags;
-use crate::kubernetes::{Kubernetes, bounded};
+use crate::kubernetes::{Kubernetes, MANAGER, bounded};
 
 const CAPH_NAMESPACE: &str = "caph-system";
 const LEASE_SECONDS: u16 = 15;
 /// A leader that has not renewed for this long stops, well before another may start.
 const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_secs(2);
+/// A Lease of CAPH's that is so old by the clock is abandoned, however far the clocks are apart.
+const ABANDONED_AFTER: SignedDuration = SignedDuration::from_hours(1);
 
 pub(crate) struct Leadership {
     api: Api<Lease>,
     /// Where CAPH keeps its Lease, unless that is this one.
     caph: Option<Api<Lease>>,
     identity: String,
-    /// When the latest successful write was sent.
-    renewed_at: Mutex<Instant>,
+    renewal: watch::Sender<Option<Renewal>>,
+    clock: Clock,
+    caphs_lease: Mutex<Sighting>,
+}
+
+/// The latest version of a Lease, and since when this process has seen it.
+#[derive(Default)]
+struct Sighting(Option<(Lease, Instant)>);
+
+impl Sighting {
+    fn is_free(&mut self, lease: &Lease) -> bool {
+        self.0.take_if(|(known, _)| known != lease);
+        let (_, since) = self.0.get_or_insert_with(|| (lease.clone(), Instant::now()));
+        lease.spec.as_ref().is_none_or(|spec| is_free(spec, since.elapsed()))
+    }
 }
 
 impl Leadership {
@@ -44,16 +64,27 @@ impl Leadership {
             api: kubernetes.api(namespace),
             caph: (namespace != CAPH_NAMESPACE).then(|| kubernetes.api(CAPH_NAMESPACE)),
             identity: format!("{pod}_{:016x}", rand::random::<u64>()),
-            renewed_at: Mutex::new(Instant::now()),
+            renewal: watch::Sender::new(None),
+            clock: Clock::default(),
+            caphs_lease: Mutex::default(),
         }
+    }
+
+    pub(crate) fn fence(&self) -> Fence {
+        Fence(Some(self.renewal.subscribe()))
+    }
+
+    /// Each write of the Lease sets it.
+    pub(crate) fn clock(&self) -> Clock {
+        self.clock.clone()
     }
 
     /// Waits until this process leads.
     pub(crate) async fn acquire(&self) {
         info!(lease = LEASE, "waiting to become the leader");
-        let mut last_change = None;
+        let mut sighting = Sighting::default();
         loop {
-            match self.try_acquire(&mut last_change).await {
+            match self.try_acquire(&mut sighting).await {
                 Ok(true) => return,
                 Ok(false) => {}
                 Err(error) => warn!(error = format!("{error:#}"), "cannot take the Lease"),
@@ -64,8 +95,7 @@ impl Leadership {
 
     /// Renews the Lease. It returns only when the process must stop.
     pub(crate) async fn hold(&self) {
-        loop {
-            let deadline = *self.renewed_at.lock().await + RENEW_DEADLINE;
+        while let Some(deadline) = self.renewal_deadline() {
             let renewal = async {
                 sleep(RETRY).await;
                 let Some(lease) = self.own_lease().await? else { return Ok(false) };
@@ -77,13 +107,18 @@ impl Leadership {
             match timeout_at(deadline, renewal).await {
                 Ok(Ok(true)) => {}
                 Ok(Err(error)) => warn!(error = format!("{error:#}"), "cannot renew the Lease"),
-                Ok(Ok(false)) | Err(_) => return,
+                Ok(Ok(false)) | Err(_) => drop(self.renewal.send_replace(None)),
             }
         }
     }
 
+    fn renewal_deadline(&self) -> Option<Instant> {
+        self.renewal.borrow().map(|renewal| renewal.at + RENEW_DEADLINE)
+    }
+
     /// Lets the next leader start at once.
     pub(crate) async fn release(&self) {
+        self.renewal.send_replace(None);
         if let Ok(Some(lease)) = self.own_lease().await
             && let Err(error) = self.write(lease, None).await
         {
@@ -91,33 +126,31 @@ impl Leadership {
         }
     }
 
-    async fn try_acquire(&self, last_change: &mut Option<(Lease, Instant)>) -> Result<bool> {
+    async fn try_acquire(&self, sighting: &mut Sighting) -> Result<bool> {
         let metadata = ObjectMeta { name: Some(LEASE.into()), ..ObjectMeta::default() };
         let stored = bounded(self.api.get_opt(LEASE)).await?;
-        let mut lease = stored.unwrap_or(Lease { metadata, spec: None });
-        last_change.take_if(|(known, _)| *known != lease);
-        let (_, since) = last_change.get_or_insert_with(|| (lease.clone(), Instant::now()));
-
-        let spec = lease.spec.get_or_insert_default();
-        if !is_free(spec, since.elapsed()) || self.caph_leads().await? {
+        // The holder of a Lease that was deleted needs its time to notice.
+        let spec = sighting.0.as_ref().and_then(|(known, _)| known.spec.clone());
+        let mut lease = stored.unwrap_or(Lease { metadata, spec });
+        let (is_free, caph_leads) = (sighting.is_free(&lease), self.caph_leads().await?);
+        if !is_free || caph_leads {
             return Ok(false);
         }
+        let spec = lease.spec.get_or_insert_default();
         spec.acquire_time = Some(MicroTime(Timestamp::now()));
         spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |n| n.saturating_add(1)));
         self.write(lease, Some(&self.identity)).await?;
         // An answer that came too late leaves no time to lead.
-        Ok(self.renewed_at.lock().await.elapsed() < RENEW_DEADLINE)
+        Ok(self.fence().is_open())
     }
 
-    /// This alone goes by the clock, since a Lease that CAPH has abandoned stays for good.
     async fn caph_leads(&self) -> Result<bool> {
         let Some(api) = &self.caph else { return Ok(false) };
-        let lease = bounded(api.get_opt(LEASE)).await;
-        let spec = lease.context("cannot rule out that CAPH leads")?.and_then(|lease| lease.spec);
-        let leads = spec.is_some_and(|spec| {
-            let renewed = spec.renew_time.as_ref().map_or(Timestamp::MIN, |time| time.0);
-            !is_free(&spec, Timestamp::now().duration_since(renewed).try_into().unwrap_or_default())
-        });
+        let lease = bounded(api.get_opt(LEASE)).await.context("cannot rule out that CAPH leads")?;
+        let Some(lease) = lease else { return Ok(false) };
+        let renewed = lease.spec.as_ref().and_then(|spec| spec.renew_time.as_ref());
+        let age = self.clock.now().duration_since(renewed.map_or(Timestamp::MIN, |time| time.0));
+        let leads = !self.caphs_lease.lock().await.is_free(&lease) && age < ABANDONED_AFTER;
         if leads {
             warn!("CAPH holds its Lease in {CAPH_NAMESPACE}, so ironherd does not act");
         }
@@ -136,12 +169,18 @@ impl Leadership {
         spec.holder_identity = holder.map(String::from);
         spec.lease_duration_seconds = Some(LEASE_SECONDS.into());
         spec.renew_time = Some(MicroTime(Timestamp::now()));
-        let (sent_at, params) = (Instant::now(), PostParams::default());
-        match lease.resource_version() {
+        let params = PostParams { field_manager: Some(MANAGER.into()), ..PostParams::default() };
+        let (renewal, sent) = (Renewal::now(), Timestamp::now());
+        let stored = match lease.resource_version() {
             Some(_) => bounded(self.api.replace(LEASE, &params, &lease)).await?,
             None => bounded(self.api.create(&params, &lease)).await?,
         };
-        *self.renewed_at.lock().await = sent_at;
+        // The API server stamps each write with its own time.
+        let ours = stored.managed_fields().iter().find(|it| it.manager.as_deref() == Some(MANAGER));
+        if let Some(stamp) = ours.and_then(|it| it.time.as_ref()) {
+            self.clock.compare(stamp.0, sent..=Timestamp::now());
+        }
+        self.renewal.send_replace(holder.map(|_| renewal));
         Ok(())
     }
 }
