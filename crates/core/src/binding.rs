@@ -98,21 +98,33 @@ pub(crate) fn is_mistaken(host: &HetznerBareMetalHost) -> bool {
     let is_refused = host.condition(CLUSTER_ASSOCIATED).is_some_and(|associated| {
         associated.status == "False" && associated.reason == reason::SERVER_NOT_FOUND
     });
-    is_refused
-        && state(host) != Some(ProvisioningState::Provisioned)
-        && host.status.as_ref().is_some_and(|status| {
-            status.hardware_details.is_none()
-                && status.installation.is_none()
-                && status.rescue_boot.is_none()
+    is_refused && !has_acted(host)
+}
+
+fn has_acted(host: &HetznerBareMetalHost) -> bool {
+    state(host) == Some(ProvisioningState::Provisioned)
+        || record::instead_of_status(host).is_some_and(|it| it.hardware_details.is_some())
+        || host.status.as_ref().is_some_and(|status| {
+            status.hardware_details.is_some()
+                || status.installation.is_some()
+                || status.rescue_boot.is_some()
         })
 }
 
 /// The lowest wins: any host before a mistaken one; a claimed host, and of two the one that has
-/// installed; the oldest; the name.
+/// installed; one that has acted on the server; the oldest; the name.
 fn rank(host: &HetznerBareMetalHost) -> impl Ord {
     let claimed = consumer(host).is_some();
     let installed = state(host) == Some(ProvisioningState::Provisioned)
         || host.status.as_ref().is_some_and(|status| status.installation.is_some());
     let created = host.metadata.creation_timestamp.as_ref().map(|time| time.0);
-    (is_mistaken(host), !claimed, !installed, created, name(host), namespace(host))
+    (
+        is_mistaken(host),
+        !claimed,
+        !installed,
+        !has_acted(host),
+        created,
+        name(host),
+        namespace(host),
+    )
 }

@@ -136,6 +136,19 @@ fn a_typo_in_another_account_blocks_nobody_and_is_called_a_typo() {
 }
 
 #[test]
+fn an_inspected_host_keeps_its_server_when_an_older_ones_typo_can_no_longer_be_checked() {
+    let mut world = World::with_cluster();
+    world.add_cluster("elsewhere/prod", "another account");
+    world.add_host("elsewhere/a", 1);
+    world.run_for(minutes(1));
+    world.add_hinted_host("b", 1);
+    world.settle();
+    world.delete_cluster("elsewhere/prod");
+    world.settle();
+    world.host("b").assert_all_well();
+}
+
+#[test]
 fn a_host_that_has_acted_keeps_its_server_even_if_robot_refuses_it_later() {
     let mut world = World::with_available_host();
     world.set_login("prod", "another account", PASSWORD);
