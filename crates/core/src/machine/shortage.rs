@@ -16,25 +16,33 @@ pub(super) const NOT_IN_ACCOUNT: &str = "not in this cluster's Robot account";
 /// Nothing tells us when a server is transferred between accounts.
 const LIST_AGAIN_AFTER: SignedDuration = SignedDuration::from_mins(10);
 
-/// So many waiting machines all follow each change of the pool at once.
 const FEW: usize = 5;
 const TURN_MILLISECONDS: i64 = 500;
 
-/// Counts the hosts that were passed over, by cause.
+/// Counts the hosts that were passed over, by cause. Where many machines wait, each change of a host
+/// would cost a write for every one of them. So those name the causes alone, and take turns in that.
 pub(super) fn no_host(machine: &MachineDraft<'_>, passed_over: &BTreeMap<&str, usize>) -> Stall {
-    let total: usize = passed_over.values().sum();
-    let reasons: Vec<_> = passed_over.iter().map(|(why, count)| format!("{count} {why}")).collect();
-    let mut message = match total {
-        0 => format!("Namespace {:?} has no HetznerBareMetalHost.", namespace(machine.before)),
-        _ => format!("No host is free. {total} passed over: {}.", reasons.join(", ")),
+    let machines = beside(&machine.seen.machines, machine.before);
+    let waiting: Vec<_> = machines.filter(|it| chosen_host(it).is_none()).map(name).collect();
+    let many_wait = waiting.len() > FEW;
+    let mut message = if passed_over.is_empty() {
+        format!("Namespace {:?} has no HetznerBareMetalHost.", namespace(machine.before))
+    } else if many_wait {
+        let causes: Vec<_> = passed_over.keys().copied().collect();
+        format!("No host is free. Those passed over are: {}.", causes.join(", "))
+    } else {
+        let total: usize = passed_over.values().sum();
+        let counts: Vec<_> = passed_over.iter().map(|(why, it)| format!("{it} {why}")).collect();
+        format!("No host is free. {total} passed over: {}.", counts.join(", "))
     };
     let mut until =
         passed_over.contains_key(NOT_IN_ACCOUNT).then(|| later(machine.now, LIST_AGAIN_AFTER));
 
-    if let Some(shown) = machine.condition(HOST_ASSOCIATED)
+    if many_wait
+        && let Some(shown) = machine.condition(HOST_ASSOCIATED)
         && shown.reason == reason::NO_HOST_AVAILABLE
         && shown.message != message
-        && let Some(turn) = next_turn(machine)
+        && let Some(turn) = next_turn(machine, &waiting)
     {
         message.clone_from(&shown.message);
         until = until.into_iter().chain([turn]).min();
@@ -42,12 +50,9 @@ pub(super) fn no_host(machine: &MachineDraft<'_>, passed_over: &BTreeMap<&str, u
     Stall { until, ..Stall::new(reason::NO_HOST_AVAILABLE, message) }
 }
 
-/// When the machine may correct its counts, unless that is now. Many take turns by name, since each
-/// change of a host would otherwise cost a write for every one of them.
-fn next_turn(machine: &MachineDraft<'_>) -> Option<Timestamp> {
-    let machines = beside(&machine.seen.machines, machine.before);
-    let waiting: Vec<_> = machines.filter(|it| chosen_host(it).is_none()).map(name).collect();
-    let count = i64::try_from(waiting.len()).ok().filter(|_| waiting.len() > FEW)?;
+/// When the machine may correct its message, unless that is now.
+fn next_turn(machine: &MachineDraft<'_>, waiting: &[&str]) -> Option<Timestamp> {
+    let count = i64::try_from(waiting.len()).ok().filter(|count| *count > 0)?;
     let place = waiting.iter().filter(|other| **other < name(machine.before)).count();
     let current = machine.now.as_millisecond() / TURN_MILLISECONDS;
     match (i64::try_from(place).ok()? - current).rem_euclid(count) {

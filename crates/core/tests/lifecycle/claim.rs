@@ -227,7 +227,7 @@ fn a_server_that_is_transferred_into_the_account_is_noticed() {
 }
 
 #[test]
-fn many_waiting_machines_correct_their_counts_once_for_a_series_of_changes() {
+fn many_waiting_machines_do_not_write_for_each_change_of_a_host() {
     const WAITING: usize = 40;
     let mut world = World::with_cluster();
     (0..WAITING).for_each(|number| world.add_machine(&format!("m-{number}")));
@@ -240,13 +240,13 @@ fn many_waiting_machines_correct_their_counts_once_for_a_series_of_changes() {
         for number in 1..=10 {
             world.add_pool([number]);
             world.set_maintenance(&format!("h-{number}"), true);
-            world.run_for(seconds(1));
+            world.run_for(minutes(1));
         }
         world.settle();
         world.journal.writes - before
     });
-    assert!(writes - hosts_own <= 2 * WAITING, "{writes} writes");
+    assert!(writes - hosts_own <= WAITING, "{writes} writes");
     for machine in world.api.list::<Machine>() {
-        machine.assert_not(HOST_ASSOCIATED, reason::NO_HOST_AVAILABLE, &["10 in maintenance"]);
+        machine.assert_not(HOST_ASSOCIATED, reason::NO_HOST_AVAILABLE, &["in maintenance"]);
     }
 }
