@@ -75,7 +75,7 @@ impl Connection {
         let master = spawn(login, host_key, folder.path()).map_err(local("start ssh"))?;
         let mut connection = Self { master, folder, _lock };
         if timeout(LOGIN_TIMEOUT, connection.logged_in()).await != Ok(true) {
-            return Err(connection.diagnose().await);
+            return Err(connection.diagnose(login).await);
         }
         // ssh ignores a closed pipe, while a full one would stop it.
         connection.master.stderr = None;
@@ -113,14 +113,15 @@ impl Connection {
     }
 
     /// Ends an `ssh` that has not logged in, and finds out why it has not.
-    async fn diagnose(mut self) -> RemoteError {
+    async fn diagnose(mut self, login: &Login) -> RemoteError {
         let status = self.master.try_wait().ok().flatten();
         let _ = self.master.start_kill();
         let mut log = Vec::new();
         if let Some(mut stderr) = self.master.stderr.take() {
             let _ = timeout(LOG_TIMEOUT, stderr.read_to_end(&mut log)).await;
         }
-        diagnosis::of_login(status, &String::from_utf8_lossy(&log))
+        let has_route = || diagnosis::has_route_to(login.address);
+        diagnosis::of_login(status, &String::from_utf8_lossy(&log), has_route)
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! A server that seems dead is reset, so it is blamed only for what is known to be its doing.
 
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::process::ExitStatus;
 
 use ironherd_api::remote::RemoteError;
@@ -11,8 +12,7 @@ use crate::answer::one_line;
 const SSH_ERROR: i32 = 255;
 
 /// Reasons why this machine cannot even try to connect.
-const NO_WAY_OUT: [&str; 7] = [
-    "Network is unreachable",
+const NO_WAY_OUT: [&str; 6] = [
     "Cannot assign requested address",
     "Address family not supported",
     "Operation not permitted",
@@ -36,8 +36,21 @@ const NETWORK_TROUBLE: [&str; 7] = [
 const DISAGREEMENT: [&str; 4] =
     ["Unable to negotiate", "Protocol major versions", "Bad packet length", "Corrupted MAC"];
 
+/// Asks the routing table, and sends nothing.
+pub(super) fn has_route_to(address: SocketAddr) -> bool {
+    let any: IpAddr = match address {
+        SocketAddr::V4(_) => Ipv4Addr::UNSPECIFIED.into(),
+        SocketAddr::V6(_) => Ipv6Addr::UNSPECIFIED.into(),
+    };
+    UdpSocket::bind((any, 0)).and_then(|socket| socket.connect(address)).is_ok()
+}
+
 /// `status` is `None` if ssh was still trying when its time ran out.
-pub(super) fn of_login(status: Option<ExitStatus>, log: &str) -> RemoteError {
+pub(super) fn of_login(
+    status: Option<ExitStatus>,
+    log: &str,
+    has_route: impl FnOnce() -> bool,
+) -> RemoteError {
     tracing::debug!(log = one_line(log), "ssh has not logged in");
     let has_line = |start| log.lines().any(|line| line.starts_with(start));
     let has_any = |signs: &[&str]| signs.iter().any(|sign| log.contains(sign));
@@ -50,7 +63,7 @@ pub(super) fn of_login(status: Option<ExitStatus>, log: &str) -> RemoteError {
         RemoteError::Local("ssh cannot read the private key".into())
     } else if log.contains(": Permission denied (") {
         RemoteError::Denied
-    } else if has_any(&NO_WAY_OUT) {
+    } else if has_any(&NO_WAY_OUT) || log.contains("Network is unreachable") && !has_route() {
         RemoteError::Local(failure())
     } else if log.trim().is_empty() || has_any(&NETWORK_TROUBLE) {
         RemoteError::Unreachable
@@ -68,7 +81,7 @@ mod tests {
     use super::*;
 
     fn diagnose(log: &str) -> RemoteError {
-        of_login(Some(ExitStatus::from_raw(SSH_ERROR << 8)), log)
+        of_login(Some(ExitStatus::from_raw(SSH_ERROR << 8)), log, || false)
     }
 
     #[test]
@@ -82,7 +95,10 @@ mod tests {
         ] {
             assert_eq!(diagnose(log), RemoteError::Unreachable, "{log}");
         }
-        assert_eq!(of_login(None, ""), RemoteError::Unreachable);
+        assert_eq!(of_login(None, "", || true), RemoteError::Unreachable);
+        let from_a_router = "ssh: connect to host 127.0.0.1 port 22: Network is unreachable";
+        let has_route = || has_route_to(([127, 0, 0, 1], 22).into());
+        assert_eq!(of_login(None, from_a_router, has_route), RemoteError::Unreachable);
         let refusal = "root@203.0.113.1: Permission denied (publickey,password).\r\n";
         assert_eq!(diagnose(refusal), RemoteError::Denied);
         let odd = diagnose("Unable to negotiate with 203.0.113.1 port 22: no matching cipher");
@@ -102,7 +118,10 @@ mod tests {
         }
         let (killed, not_found) = (ExitStatus::from_raw(9), ExitStatus::from_raw(127 << 8));
         for status in [killed, not_found] {
-            assert!(matches!(of_login(Some(status), ""), RemoteError::Local(_)), "{status}");
+            assert!(
+                matches!(of_login(Some(status), "", || true), RemoteError::Local(_)),
+                "{status}"
+            );
         }
     }
 }
