@@ -13,8 +13,8 @@ use crate::standing::state;
 
 /// The API server's limit for all of an object's annotations, keys included.
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;
-/// What a boot can add to a record: the hardware of a usual server, an install and its failure.
-const ROOM_TO_GROW: usize = 8 << 10;
+/// Enough for the hardware of a large server, an install and its failure.
+const RESERVED_BYTES: usize = 16 << 10;
 
 pub(crate) fn read(host: &HetznerBareMetalHost) -> Option<HostRecord> {
     let record: HostRecord = serde_json::from_str(annotation(host, key::RECORD)?).ok()?;
@@ -62,7 +62,7 @@ pub(crate) fn require_room(host: &HetznerBareMetalHost) -> Result<(), Stall> {
     let room = room(host);
     // No record takes half of the limit, and this spares most hosts the encoding.
     if room > MAX_ANNOTATION_BYTES / 2
-        || room >= to_json(host).map_or(0, |json| json.len()) + ROOM_TO_GROW
+        || room >= to_json(host).map_or(0, |json| json.len()).max(RESERVED_BYTES)
     {
         return Ok(());
     }

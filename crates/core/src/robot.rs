@@ -64,8 +64,7 @@ impl<'a> Account<'a> {
                 Stall::new(reason::SERVER_NOT_FOUND, message)
             }
             Fault::Own(_) => draft.operator_error(fault),
-            _ => draft
-                .retry(reason::ROBOT_ERROR, format!("A call to Robot will be repeated: {fault}.")),
+            _ => draft.retry_robot(fault, format!("A call to Robot will be repeated: {fault}.")),
         }
     }
 }

@@ -4,6 +4,13 @@ use std::iter::successors;
 use hetzner_robot::{ApiError, Error, ErrorCode};
 use ironherd_core::effect::Fault;
 
+const CANNOT_ARM: [ErrorCode; 4] = [
+    ErrorCode::BootActivationFailed,
+    ErrorCode::BootDeactivationFailed,
+    ErrorCode::KeyCreateFailed,
+    ErrorCode::KeyDeleteFailed,
+];
+
 /// What the core is told of an error of the Robot client.
 pub fn fault(error: &Error) -> Fault {
     match (error, error.code()) {
@@ -15,9 +22,9 @@ pub fn fault(error: &Error) -> Fault {
         (_, Some(ErrorCode::ResetNotAvailable | ErrorCode::BootNotAvailable)) => {
             Fault::NotOffered(with_cause(error))
         }
-        // Robot is up, and cannot arm this one server.
+        // Robot is up, and cannot do it for this one server or key.
         (Error::OutcomeUnknown(cause), _)
-            if cause.api_error().is_some_and(|it| it.code == ErrorCode::BootActivationFailed) =>
+            if cause.api_error().is_some_and(|it| CANNOT_ARM.contains(&it.code)) =>
         {
             Fault::Refused(cause.to_string())
         }
@@ -33,6 +40,13 @@ pub fn fault(error: &Error) -> Fault {
         ) => Fault::Unavailable(with_cause(error)),
         _ => Fault::Refused(with_cause(error)),
     }
+}
+
+/// Whether a write was answered with a 5xx that names no cause, by Robot or by a gateway before it.
+pub fn is_api_failure(error: &Error) -> bool {
+    let Error::OutcomeUnknown(cause) = error else { return false };
+    cause.status().is_some_and(|status| status >= 500)
+        && cause.api_error().is_none_or(|it| it.code == ErrorCode::InternalError)
 }
 
 /// For the variants that a later version of the core adds.
@@ -81,6 +95,16 @@ mod tests {
         let failed = |code| fault(&Error::OutcomeUnknown(Cause::new(ApiError::new(500, code))));
         assert!(matches!(failed(ErrorCode::BootActivationFailed), Fault::Refused(_)));
         assert!(matches!(failed(ErrorCode::InternalError), Fault::Unknown(_)));
+    }
+
+    #[test]
+    fn a_gateways_error_is_told_from_a_lost_reply_and_from_a_reset_that_has_failed() {
+        let is_apis = |cause| is_api_failure(&Error::OutcomeUnknown(cause));
+        assert!(is_apis(Cause::new(Error::UnexpectedReply { status: 502 })));
+        assert!(is_apis(Cause::new(ApiError::new(500, ErrorCode::InternalError))));
+        assert!(!is_apis(Cause::new(ApiError::new(500, ErrorCode::ResetFailed))));
+        assert!(!is_apis(Cause::new(Error::UnexpectedReply { status: 200 })));
+        assert!(!is_apis(Cause::new("cut")));
     }
 
     #[test]

@@ -207,10 +207,14 @@ impl Flags {
     pub(crate) fn robot(&self) -> hetzner_robot::Builder {
         let robot = Robot::builder()
             .base_url(&self.robot_url)
-            // Just under the time after which an object repeats a failed call.
-            .back_off_in_outages(self.times.poll_interval.saturating_mul(12).unsigned_abs())
+            .back_off_in_outages(self.outage_pause())
             .failed_login_window(self.robot_failed_login_window.unsigned_abs());
         self.robot_quota.iter().fold(robot, |robot, &(quota, limit)| robot.quota(quota, limit))
+    }
+
+    /// The time between two tries while Robot is down: 24 seconds by default.
+    pub(crate) fn outage_pause(&self) -> std::time::Duration {
+        self.times.poll_interval.saturating_mul(12).unsigned_abs()
     }
 
     pub(crate) fn pre_provision_command(&self) -> Option<PathBuf> {

@@ -139,6 +139,14 @@ impl Cause {
     pub fn api_error(&self) -> Option<&ApiError> {
         self.0.downcast_ref()
     }
+
+    /// The HTTP status, where a write was answered but its outcome is unknown all the same.
+    pub fn status(&self) -> Option<u16> {
+        match self.0.downcast_ref() {
+            Some(Error::UnexpectedReply { status }) => Some(*status),
+            _ => self.api_error().map(|error| error.status),
+        }
+    }
 }
 
 /// An error as Robot reports it. It is displayed as one line of at most 400 characters.

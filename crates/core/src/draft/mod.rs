@@ -146,6 +146,14 @@ impl<'a, K: Kind> Draft<'a, K> {
         Stall::new(reason, message).until(later(self.now, self.settings.patience()))
     }
 
+    /// The same for a call to Robot. In an outage the account holds most of these back, at no cost.
+    pub(crate) fn retry_robot(&self, fault: &Fault, message: impl Into<String>) -> Stall {
+        let patience = self.settings.patience();
+        let is_outage = matches!(fault, Fault::Unavailable(_) | Fault::Unknown(_));
+        let pause = if is_outage { patience / 2 } else { patience };
+        Stall::new(reason::ROBOT_ERROR, message).until(later(self.now, pause))
+    }
+
     /// Goes on despite a stall, but comes back when it ends.
     pub(crate) fn tolerate<T>(
         &mut self,

@@ -188,6 +188,9 @@ pub enum Fault {
     Refused(String),
     /// It may have had its effect.
     Unknown(String),
+    /// Robot has answered a reset with an error of its own. It may have been done, but is not held
+    /// against the server.
+    ApiFailed(String),
     /// The operator could not make the call, as with a full `TMPDIR` or a Lease that has run out.
     Own(String),
 }
@@ -223,6 +226,7 @@ impl fmt::Display for Fault {
             | Self::Unavailable(text)
             | Self::Refused(text)
             | Self::Unknown(text)
+            | Self::ApiFailed(text)
             | Self::Own(text) => f.write_str(text),
         }
     }

@@ -118,7 +118,7 @@ fn withdraw_key(host: &mut HostDraft<'_>, fingerprint: String) -> Flow {
     let withdrawal = Withdrawal { login: last_login(host)?, fingerprint, disarm };
     host.ask(Effect::WithdrawKey(withdrawal))?.map_err(|fault| {
         let message = format!("The temporary key has yet to be removed from Robot: {fault}.");
-        host.retry(reason::ROBOT_ERROR, message).into()
+        host.retry_robot(&fault, message).into()
     })
 }
 

@@ -192,9 +192,14 @@ fn reserve_reset(host: &mut HostDraft<'_>, errand: &Errand<'_>) -> Flow {
 /// arm this server gets a deadline.
 fn arm(host: &mut HostDraft<'_>, account: &Account<'_>, keys: RescueKeys) -> Flow {
     let call = RobotCall::ArmRescue(host.server(), keys);
-    let Err(Fault::Refused(why)) = host.ask::<()>(account.effect(call.clone()))? else {
-        host.stop_waiting(Awaited::Arming);
-        return host.robot(account, call);
+    let why = match host.ask::<()>(account.effect(call.clone()))? {
+        Err(Fault::Refused(why)) => why,
+        // Calls that keep failing are paused, which must not start the deadline anew.
+        Err(Fault::Unavailable(_) | Fault::Unknown(_)) => return host.robot(account, call),
+        _ => {
+            host.stop_waiting(Awaited::Arming);
+            return host.robot(account, call);
+        }
     };
     if host.is_overdue(Awaited::Arming, host.settings.boot_timeout) {
         let message = format!(
@@ -262,17 +267,27 @@ pub(super) fn check_reboot_was_sent(host: &mut HostDraft<'_>) -> Flow {
 fn check_reset_was_accepted(host: &mut HostDraft<'_>) -> Flow {
     match host.outcome_of_reset() {
         None | Some(Ok(_) | Err(Fault::Unknown(_))) => Ok(()),
-        // These do not use up a try. A rejected login stops the calls before the next reset too.
+        // These do not use up a try. This one may have been done, so it gets its time.
+        Some(Err(Fault::ApiFailed(_))) => {
+            update(host, |boot| boot.resets -= 1);
+            Err(Halt::Again)
+        }
+        // A rejected login stops the calls before the next reset too.
         Some(Err(fault)) if fault.was_not_sent() => {
             update(host, |boot| boot.resets -= 1);
             let again = set_stage(host, BootStage::Arming);
-            let pause = match fault {
-                Fault::Throttled(until) => until.duration_since(host.now),
-                Fault::Unavailable(_) | Fault::Own(_) => host.settings.patience(),
-                _ => return Err(again),
-            };
-            host.deadline(Awaited::Quota, pause.max(host.settings.poll_interval));
-            Err(again)
+            Err(match &fault {
+                Fault::Throttled(until) => {
+                    let pause = until.duration_since(host.now).max(host.settings.poll_interval);
+                    host.deadline(Awaited::Quota, pause);
+                    again
+                }
+                Fault::Unauthorized(_) => again,
+                Fault::Own(_) => host.operator_error(&fault).into(),
+                _ => {
+                    host.retry_robot(&fault, format!("The reset will be repeated: {fault}.")).into()
+                }
+            })
         }
         Some(Err(fault)) => {
             host.status().wait = None;
@@ -310,7 +325,7 @@ fn waiting_for_boot(host: &mut HostDraft<'_>) -> Stall {
 
 fn name_of_try(resets: i32) -> String {
     match resets {
-        0 => "The command to reboot".into(),
+        0 => "A request to reboot".into(),
         _ => format!("Reset {resets} of {MAX_RESETS}"),
     }
 }

@@ -74,7 +74,7 @@ pub(super) fn mark_free(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow
 fn rename(host: &mut HostDraft<'_>, account: &Account<'_>, name: &str) -> Flow<Result<(), String>> {
     let call = RobotCall::Rename(host.server(), name.into());
     let result = match host.ask::<()>(account.effect(call.clone()))? {
-        Err(Fault::Refused(why) | Fault::Unknown(why))
+        Err(Fault::Refused(why))
             if host.is_overdue(Awaited::Rename, host.settings.boot_timeout) =>
         {
             Err(why)

@@ -137,6 +137,7 @@ pub(super) fn send(
 
 pub(super) fn waiting(request: &mut RequestDraft<'_>, plan: &Plan<'_>, until: Timestamp) -> Stall {
     let (sent, limit) = (request.status().retry_count, plan.reboots);
+    let sent = sent.max(1);
     let message = format!("Reboot {sent} of {limit} has until {until} to heal the machine.");
     Stall::new(reason::REBOOTED, message)
 }
@@ -179,6 +180,11 @@ pub(super) fn check_outcome(request: &mut RequestDraft<'_>) -> Flow {
             let is_own = matches!(fault, Fault::Own(_));
             let reason = if is_own { reason::OPERATOR_ERROR } else { reason::REBOOTED };
             request.set_false(REBOOT_SENT, &Stall::new(reason, message));
+        }
+        // It may have been done, so it gets its time. But no machine is given up on such a try.
+        Err(Fault::ApiFailed(_)) => {
+            request.status().retry_count -= 1;
+            request.set_true(REBOOT_SENT);
         }
         // A reboot can end the connection, or the command, that would have confirmed it.
         Ok(_) | Err(Fault::Unknown(_) | Fault::Remote(_)) => {

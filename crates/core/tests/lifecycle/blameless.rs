@@ -18,20 +18,22 @@ fn is_robots(effect: &Effect) -> bool {
     matches!(effect, Effect::Robot(..) | Effect::WithdrawKey(_))
 }
 
+fn is_reset(effect: &Effect) -> bool {
+    matches!(effect, Effect::Robot(_, RobotCall::Reset(..)))
+}
+
 fn full_disk() -> Fault {
     RemoteError::Local("cannot write to TMPDIR".into()).into()
 }
 
-fn troubles() -> [Trouble; 5] {
+fn troubles() -> [Trouble; 6] {
     [
         (is_ssh, full_disk()),
         (|it| is_ssh(it) && !it.only_reads(), full_disk()),
         (|it| is_robots(it) && !it.only_reads(), Fault::Own("its Lease may have run out".into())),
         (is_robots, Fault::Unavailable("Robot is down".into())),
-        (
-            |it| matches!(it, Effect::Robot(_, RobotCall::ArmRescue(..))),
-            Fault::Unknown("502".into()),
-        ),
+        (|it| is_robots(it) && !it.only_reads() && !is_reset(it), Fault::Unknown("cut".into())),
+        (is_reset, Fault::ApiFailed("502".into())),
     ]
 }
 
@@ -46,7 +48,11 @@ fn toll(world: &World) -> impl PartialEq + std::fmt::Debug + use<> {
 
 /// Has each trouble begin at each effect of the story, and outlast every deadline. Also has SSH
 /// lose each question.
-fn assert_costs_nothing(mut start: World) {
+fn assert_costs_nothing(start: World) {
+    assert_none_costs_anything(start, &troubles());
+}
+
+fn assert_none_costs_anything(mut start: World, troubles: &[Trouble]) {
     (start.settings.install_timeout, start.settings.first_boot_timeout) = (minutes(5), minutes(5));
     start.settings.boot_timeout = minutes(3);
     let mut plain = start.clone();
@@ -54,9 +60,9 @@ fn assert_costs_nothing(mut start: World) {
     let changes = |pair: &(usize, &Effect)| plain.journal.effects[pair.0 - 1] != *pair.1;
     let effects = plain.journal.effects.iter().enumerate().skip(start.journal.effects.len().max(1));
     for (number, effect) in effects.filter(changes).take(40) {
-        for (strikes, fault) in troubles().into_iter().filter(|(strikes, _)| strikes(effect)) {
+        for (strikes, fault) in troubles.iter().filter(|(strikes, _)| strikes(effect)) {
             let mut world = start.clone();
-            world.faults.refuse(strikes, fault.clone());
+            world.faults.refuse(*strikes, fault.clone());
             world.faults.refusals_among = Some(number..usize::MAX);
             world.run_for(minutes(40));
             world.faults.clear();
@@ -88,8 +94,11 @@ fn during_an_install() {
 #[test]
 fn during_a_release() {
     let mut world = World::with_running_machine();
-    world.settings.release_timeout = minutes(60);
     world.delete_machine("m-1");
+    assert_none_costs_anything(world.clone(), &[(is_ssh, full_disk())]);
+
+    // A deletion does not wait longer for Robot, and then the one reboot is Ctrl+Alt+Del.
+    world.settings.release_timeout = minutes(60);
     assert_costs_nothing(world);
 }
 
@@ -176,6 +185,31 @@ fn no_server_is_reset_for_a_record_that_would_not_fit() {
     world.settle();
     assert_eq!(world.server(1).resets.len(), 1);
     assert!(world.host("h-1").condition(RECORD_FITS).is_none());
+}
+
+#[test]
+fn a_host_that_had_room_at_the_start_has_it_to_the_end() {
+    let mut world = World::with_new_host();
+    world.annotate::<Host>("h-1", "example.com/notes", Some(&"x".repeat((240 << 10) - 200)));
+    world.set_hints("h-1", json!({ "wwn": OS_WWN }));
+    world.add_machine("m-1");
+    world.settle();
+    world.host("h-1").assert_all_well();
+    assert!(world.is_provisioned("m-1"));
+}
+
+#[test]
+fn a_refusal_to_arm_keeps_its_deadline_while_such_calls_are_paused() {
+    let is_arming = |it: &Effect| matches!(it, Effect::Robot(_, RobotCall::ArmRescue(..)));
+    let mut world = World::with_new_host();
+    for _ in 0..3 {
+        for fault in [Fault::Refused("failed".into()), Fault::Unavailable("paused".into())] {
+            world.faults.clear();
+            world.faults.refuse(is_arming, fault);
+            world.run_for(minutes(3));
+        }
+    }
+    world.host("h-1").assert_not(READY, reason::RESCUE_NOT_REACHED, &["failed"]);
 }
 
 #[test]

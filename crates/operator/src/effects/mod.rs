@@ -7,6 +7,7 @@ mod robot;
 mod ssh;
 mod workload;
 
+use std::fmt::Debug;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -56,7 +57,7 @@ impl Effects {
         let registry_credentials = Redacted::new(registry_credentials.trim().to_owned());
         Ok(Self {
             ledger: Ledger::new(robot.clone(), kubernetes.clone(), home, fence.clone()),
-            robot: Accounts::new(robot),
+            robot: Accounts::new(robot, flags.outage_pause()),
             cloud: Projects::new(&flags.hcloud_url, &flags.settings()).context("--hcloud-url")?,
             ssh: Commands::new(
                 ssh::client(flags)?.with_image_commands(commands, registry_credentials.clone()),
@@ -106,15 +107,18 @@ impl Effects {
 
 /// The variant alone. The rest can hold a user's script, and with it their secrets.
 pub(crate) fn name(effect: &Effect) -> String {
-    let text = match effect {
-        Effect::Robot(_, call) => format!("{call:?}"),
-        Effect::Cloud(_, call) => format!("{call:?}"),
-        Effect::Ssh(call) => format!("{call:?}"),
-        Effect::Kubernetes(call) => format!("{call:?}"),
-        Effect::Workload(_, call) => format!("{call:?}"),
-        other => format!("{other:?}"),
-    };
-    text.chars().take_while(char::is_ascii_alphabetic).collect()
+    match effect {
+        Effect::Robot(_, call) => variant(call),
+        Effect::Cloud(_, call) => variant(call),
+        Effect::Ssh(call) => variant(call),
+        Effect::Kubernetes(call) => variant(call),
+        Effect::Workload(_, call) => variant(call),
+        other => variant(other),
+    }
+}
+
+fn variant(value: &impl Debug) -> String {
+    format!("{value:?}").chars().take_while(char::is_ascii_alphabetic).collect()
 }
 
 #[cfg(test)]

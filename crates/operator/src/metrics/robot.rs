@@ -38,7 +38,9 @@ impl Robot {
             Ok(_) => "success",
             Err(Fault::Unauthorized(_)) => "unauthorized",
             Err(Fault::Throttled(_)) => "throttled",
-            Err(Fault::Unavailable(_) | Fault::Unknown(_) | Fault::Own(_)) => "unavailable",
+            Err(
+                Fault::Unavailable(_) | Fault::Unknown(_) | Fault::ApiFailed(_) | Fault::Own(_),
+            ) => "unavailable",
             Err(_) => "refused",
         };
         let labels = [("call", effects::name(effect)), ("result", result.into())];

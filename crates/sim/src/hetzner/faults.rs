@@ -49,6 +49,10 @@ impl Faults {
         }
     }
 
+    pub(crate) fn end_failures(&mut self) {
+        self.0.retain(|rule| !matches!(rule.fault, Fault::Status { .. }));
+    }
+
     pub(super) fn take(&mut self, method: &str, path: &str) -> Option<Fault> {
         let index = self.0.iter().position(|rule| rule.matches(method, path))?;
         match &mut self.0[index].fault {

@@ -258,6 +258,11 @@ impl Simulator {
         self.world.lock().faults.add(method, path, Fault::Status { status, times });
     }
 
+    /// Takes back what is left of each [`fail_next`](Self::fail_next).
+    pub fn end_failures(&self) {
+        self.world.lock().faults.end_failures();
+    }
+
     /// Answers the next matching call with this error, such as 500 and `WOL_FAILED`, without
     /// applying it.
     pub fn fail_next_with(&self, method: &str, path: &str, status: u16, code: &str) {

@@ -1,4 +1,4 @@
-//! A simulated day on which 300 hosts are added: the real state machine, queue, Robot client and
+//! Simulated days on which many hosts are added: the real state machine, queue, Robot client and
 //! HTTP, against the simulator. The clock jumps; Kubernetes is a map and SSH a mock.
 
 use std::collections::BTreeMap;
@@ -21,6 +21,7 @@ use ironherd_effects::ssh::{self, generate_key};
 
 const USER: &str = "#ws+fleet";
 const HOSTS: u32 = 300;
+const OUTAGE_PAUSE: Duration = Duration::from_secs(24);
 
 struct Day {
     hetzner: Simulator,
@@ -28,6 +29,7 @@ struct Day {
     robot: Robot,
     accounts: Accounts,
     secrets: BTreeMap<String, SecretData>,
+    settings: Settings,
 }
 
 /// The time of day by Tokio's clock, which a test can move.
@@ -41,25 +43,26 @@ impl Clock {
 }
 
 impl Day {
-    async fn start() -> Self {
+    async fn start(servers: u32) -> Self {
         let timing = Timing { reboot: Duration::from_secs(90), ..Timing::default() };
         let hetzner = Simulator::start(timing).await.unwrap();
         hetzner.add_account(USER, "password");
-        for server in 1..=HOSTS {
+        for server in 1..=servers {
             hetzner.add_server(USER, ServerSpec::new(server)).unwrap();
         }
         let login = [("hetzner-robot-user", USER), ("hetzner-robot-password", "password")];
         let secrets = [("hetzner".into(), login.into_iter().collect())].into();
         let clock = Clock(Timestamp::now(), Instant::now());
         let robot = new_robot(&hetzner, clock);
-        Self { accounts: Accounts::new(robot.clone()), hetzner, clock, robot, secrets }
+        let accounts = Accounts::new(robot.clone(), OUTAGE_PAUSE);
+        Self { accounts, hetzner, clock, robot, secrets, settings: Settings::default() }
     }
 
     fn restart_operator(&mut self) {
         let memory = self.robot.memory(&[Quota::ResetWrite]);
         self.robot = new_robot(&self.hetzner, self.clock);
         self.robot.restore(&memory);
-        self.accounts = Accounts::new(self.robot.clone());
+        self.accounts = Accounts::new(self.robot.clone(), OUTAGE_PAUSE);
     }
 
     async fn skip_to(&self, time: Timestamp) {
@@ -72,13 +75,12 @@ impl Day {
 
     /// Returns when the host wants to wake.
     async fn reconcile(&mut self, host: &mut HetznerBareMetalHost) -> Option<Timestamp> {
-        let (mut seen, mut settings) = (cluster(), Settings::default());
-        settings.poll_interval = SignedDuration::from_secs(50);
+        let mut seen = cluster();
         loop {
             for (name, data) in &mut seen.secrets {
                 *data = self.secrets.get(name).cloned();
             }
-            let step = host::step(host, &seen, &settings, self.clock.now());
+            let step = host::step(host, &seen, &self.settings, self.clock.now());
             *host = step.object;
             match step.next {
                 Next::Perform(effect) => {
@@ -123,6 +125,7 @@ impl Day {
 
 fn new_robot(hetzner: &Simulator, clock: Clock) -> Robot {
     let robot = Robot::builder().base_url(hetzner.robot_url()).isolated();
+    let robot = robot.back_off_in_outages(OUTAGE_PAUSE).read_retries(2, Duration::ZERO);
     robot.clock(move || clock.now()).build().unwrap()
 }
 
@@ -138,16 +141,73 @@ fn cluster() -> Observed {
     seen
 }
 
+/// Hosts by the time at which they are due, and their server.
+type Agenda = BTreeMap<(Timestamp, u32), HetznerBareMetalHost>;
+
+fn new_hosts(count: u32, now: Timestamp) -> Agenda {
+    let host = |server| {
+        let spec = json!({"serverID": server, "rootDeviceHints": {"wwn": "0x01"}});
+        from_value(json!({"metadata": {"name": format!("h-{server}")}, "spec": spec})).unwrap()
+    };
+    (1..=count).map(|server| ((now, server), host(server))).collect()
+}
+
+impl Day {
+    /// A host leaves the agenda once it is available.
+    async fn run_for(&mut self, due: &mut Agenda, seconds: i64) {
+        let end = self.clock.now() + SignedDuration::from_secs(seconds);
+        while let Some(next) = due.first_entry().filter(|it| it.key().0 < end) {
+            let ((time, server), mut host) = next.remove_entry();
+            self.skip_to(time).await;
+            match self.reconcile(&mut host).await {
+                Some(time) => drop(due.insert((time, server), host)),
+                None => {
+                    let state = host.status.as_ref().and_then(|it| it.provisioning_state);
+                    assert_eq!(state, Some(ProvisioningState::Available), "{host:#?}");
+                }
+            }
+        }
+        self.skip_to(end).await;
+    }
+}
+
+#[tokio::test]
+async fn an_outage_of_any_endpoint_spends_no_quota_and_work_goes_on_within_a_minute() {
+    // The servers take 90 seconds to boot.
+    let (before_the_resets, before_the_logins) = (0, 85);
+    for (method, path, begin, hosts) in [
+        ("*", "", before_the_logins, 40),
+        ("*", "/boot", before_the_logins, 40),
+        ("*", "/key", before_the_logins, 40),
+        ("*", "/boot", before_the_resets, 40),
+        // These failures take some of the 40 resets that inspections may have.
+        ("POST", "/reset", before_the_resets, 20),
+    ] {
+        let mut day = Day::start(hosts).await;
+        let mut due = new_hosts(hosts, day.clock.now() + SignedDuration::from_secs(1));
+        day.run_for(&mut due, begin).await;
+        day.hetzner.fail_next(method, path, usize::MAX, 503);
+        day.run_for(&mut due, 300).await;
+        assert_eq!(due.len(), hosts as usize);
+
+        day.hetzner.end_failures();
+        day.run_for(&mut due, 60).await;
+        let is_reset_once = |server| day.hetzner.server(server).resets.len() == 1;
+        assert!((1..=hosts).all(is_reset_once), "{method} {path}");
+        assert!(begin == before_the_resets || due.is_empty(), "{method} {path}: {due:#?}");
+        for (quota, usage) in day.accounts.usage() {
+            let (used, limit) = (usage.calls.len(), usage.limit.get() as usize);
+            assert!(used <= limit * 4 / 5, "{method} {path}: {used} of {quota}");
+        }
+    }
+}
+
 #[tokio::test]
 async fn three_hundred_new_hosts_are_inspected_in_a_day_with_no_call_refused() {
-    let mut day = Day::start().await;
+    let mut day = Day::start(HOSTS).await;
+    day.settings.poll_interval = SignedDuration::from_secs(50);
     let start = day.clock.now();
-    let mut due = BTreeMap::new();
-    for server in 1..=HOSTS {
-        let spec = json!({"serverID": server, "rootDeviceHints": {"wwn": "0x01"}});
-        let host = json!({"metadata": {"name": format!("h-{server}")}, "spec": spec});
-        due.insert((start, server), from_value::<HetznerBareMetalHost>(host).unwrap());
-    }
+    let mut due = new_hosts(HOSTS, start);
 
     let (mut available, mut restart) = (0, Some(start + SignedDuration::from_mins(150)));
     while let Some(((time, server), mut host)) = due.pop_first() {

@@ -1,5 +1,6 @@
 //! Effects on Robot.
 
+mod backlog;
 #[cfg(test)]
 mod day;
 mod ledger;
@@ -9,6 +10,7 @@ mod shared_quota;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use hetzner_robot::limits::{LimitsApi, Quota, Usage};
 use hetzner_robot::server::ServerNumber;
@@ -17,11 +19,13 @@ use ironherd_api::Redacted;
 use ironherd_core::effect::{Fault, Outcome, Reply, RobotCall, RobotLogin, Withdrawal};
 use ironherd_core::{ResetQueue, ResetQuota};
 use ironherd_effects::server::{reset_options, reset_options_or_hardware, reset_type, send_reset};
-use ironherd_effects::{fault, rescue_boot, unsupported};
+use ironherd_effects::{fault, is_api_failure, rescue_boot, unsupported};
 use jiff::Timestamp;
 
+use self::backlog::Backlog;
 pub(crate) use self::ledger::Ledger;
 use self::servers::ServerList;
+use super::variant;
 use crate::watch::lock;
 
 /// The quotas that the operator draws on.
@@ -39,6 +43,7 @@ const QUOTAS: [Quota; 8] = [
 /// All Robot accounts. Their clients share one login guard, and each account has one budget.
 pub(super) struct Accounts {
     robot: Robot,
+    outage_pause: Duration,
     lists: Mutex<HashMap<RobotLogin, Arc<ServerList>>>,
     by_user: Mutex<HashMap<Redacted<String>, Account>>,
     /// Who stored each temporary key. That login can remove it even after its Secret is gone.
@@ -49,6 +54,7 @@ pub(super) struct Accounts {
 struct Account {
     proof: Option<Proof>,
     resets: ResetQueue,
+    backlog: Backlog,
     /// The latest, to ask about the budget.
     client: Option<Client>,
 }
@@ -57,9 +63,9 @@ struct Account {
 type Proof = (RobotLogin, Arc<BTreeSet<u32>>);
 
 impl Accounts {
-    pub(super) fn new(robot: Robot) -> Self {
+    pub(super) fn new(robot: Robot, outage_pause: Duration) -> Self {
         let (lists, by_user, key_holders) = Default::default();
-        Self { robot, lists, by_user, key_holders }
+        Self { robot, outage_pause, lists, by_user, key_holders }
     }
 
     pub(super) async fn call(
@@ -68,6 +74,45 @@ impl Accounts {
         call: &RobotCall,
         now: Timestamp,
     ) -> Outcome {
+        let sending = self.send(login, call, now);
+        match call {
+            RobotCall::Rename(server, _)
+            | RobotCall::ResetOptions(server)
+            | RobotCall::Probe(server)
+            | RobotCall::ArmRescue(server, _)
+            | RobotCall::Reset(server, _)
+            | RobotCall::LastRescue(server) => {
+                self.in_turn(login, *server, variant(call), sending).await
+            }
+            // These are answered from memory, or from one list for all.
+            _ => sending.await,
+        }
+    }
+
+    pub(super) async fn withdraw(&self, withdrawal: &Withdrawal) -> Outcome {
+        let removal = self.remove_key(withdrawal);
+        match (&withdrawal.login, withdrawal.disarm) {
+            (Some(login), Some(server)) => {
+                self.in_turn(login, server, variant(withdrawal), removal).await
+            }
+            _ => removal.await,
+        }
+    }
+
+    async fn in_turn(
+        &self,
+        login: &RobotLogin,
+        server: u32,
+        name: String,
+        call: impl Future<Output = Outcome>,
+    ) -> Outcome {
+        self.account(login, |account| account.backlog.admit(server, self.outage_pause))?;
+        let outcome = call.await;
+        self.account(login, |it| it.backlog.note(server, name, &outcome, self.outage_pause));
+        outcome
+    }
+
+    async fn send(&self, login: &RobotLogin, call: &RobotCall, now: Timestamp) -> Outcome {
         let (client, list) = (self.client(login)?, self.list(login));
         self.account(login, |account| account.client = Some(client.clone()));
         // Asked first, so that nothing is answered from memory for a login that has gone bad.
@@ -107,7 +152,12 @@ impl Accounts {
                 let kind = reset_type(*wanted).ok_or_else(unsupported)?;
                 let sent = send_reset(&client, number(*server), kind).await;
                 self.account(login, |account| account.resets.end(*server));
-                sent
+                match sent {
+                    Err(error) if is_api_failure(&error) => {
+                        return Err(Fault::ApiFailed(fault(&error).to_string()));
+                    }
+                    sent => sent,
+                }
             }
             RobotCall::LastRescue(server) => rescue_boot::last(&client, number(*server)).await,
             _ => return Err(unsupported()),
@@ -122,7 +172,7 @@ impl Accounts {
 
     /// The login that stored the key goes first, if the current one is another account's. A
     /// password that has been replaced is never sent again.
-    pub(super) async fn withdraw(&self, withdrawal: &Withdrawal) -> Outcome {
+    async fn remove_key(&self, withdrawal: &Withdrawal) -> Outcome {
         let Withdrawal { login, fingerprint, disarm, .. } = withdrawal;
         let is_replaced =
             |holder: &RobotLogin| login.as_ref().is_some_and(|it| it.user == holder.user);

@@ -1,5 +1,7 @@
 //! Resets while the cloud controller manager has spent the quotas that it shares with ironherd.
 
+use std::time::Duration;
+
 use hetzner_robot::Robot;
 use hetzner_robot::limits::Quota;
 use ironherd_api::Redacted;
@@ -28,7 +30,7 @@ impl Account {
         hetzner.add_server(USER, ServerSpec::new(SERVER).reset_types([Power, Hw])).unwrap();
         let robot = Robot::builder().base_url(hetzner.robot_url()).isolated();
         let robot = robot.quota(Quota::ResetRead, own_reads.try_into().unwrap());
-        Self { accounts: Accounts::new(robot.build().unwrap()), hetzner }
+        Self { accounts: Accounts::new(robot.build().unwrap(), Duration::from_secs(24)), hetzner }
     }
 
     async fn with_spent_reads() -> Self {
