@@ -8,6 +8,7 @@ use reqwest::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
 use reqwest::{Method, Url};
 use serde_json::Value;
 
+use crate::fence::Fence;
 use crate::gate::{Gate, RateLimit};
 use crate::reply::{self, Kind};
 use crate::{Error, Token};
@@ -17,6 +18,7 @@ use crate::{Error, Token};
 pub struct Cloud {
     http: reqwest::Client,
     base_url: Url,
+    fence: Fence,
 }
 
 /// Why a [`Cloud`] cannot be made.
@@ -49,7 +51,13 @@ impl Cloud {
             .connect_timeout(timeout / 2)
             .build()
             .map_err(|error| BuildError::Http(error.into()))?;
-        Ok(Self { http, base_url })
+        Ok(Self { http, base_url, fence: Fence::new(|| true) })
+    }
+
+    /// Has its clients ask `permits` just before a write leaves, after every wait. A process that
+    /// may have lost its leadership says no, and the write fails with [`Error::NotPermitted`].
+    pub fn permit_changes(self, permits: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self { fence: Fence::new(permits), ..self }
     }
 
     /// A client for the project of `token`.
@@ -122,7 +130,11 @@ impl Client {
             Value::Null => request,
             body => request.header(CONTENT_TYPE, "application/json").body(body.to_string()),
         };
-        let response = request.header(AUTHORIZATION, self.token.header()).send().await;
+        let sending = request.header(AUTHORIZATION, self.token.header()).send();
+        let response = match kind {
+            Kind::Read => sending.await,
+            Kind::Write => self.cloud.fence.pass(sending).await?,
+        };
         let response = response.map_err(|error| reply::lost(&error, kind))?;
         let (status, limit) = (response.status().as_u16(), RateLimit::of(response.headers()));
         tracing::debug!(%method, path = url.path(), status, "Hetzner Cloud answered");

@@ -61,6 +61,12 @@ pub enum Error {
         /// How many a list may have.
         limit: u32,
     },
+    /// The write was not sent, because [`Cloud::permit_changes`](crate::Cloud::permit_changes)
+    /// said no.
+    #[error(
+        "the change was not sent to Hetzner Cloud, because this process may no longer make any"
+    )]
+    NotPermitted,
     /// A write may or may not have been applied. Read the state before repeating it.
     #[error("it is unknown whether Hetzner Cloud applied the change: {0}")]
     OutcomeUnknown(String),

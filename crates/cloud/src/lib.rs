@@ -31,6 +31,7 @@
 mod api;
 mod client;
 mod error;
+mod fence;
 mod gate;
 mod paging;
 mod reply;

@@ -1,5 +1,7 @@
 //! The client and the simulator, each as a check on the other.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -116,5 +118,23 @@ async fn a_token_sees_its_own_project_only() -> Result<()> {
     let foreign = hetzner.add_project("other").add_server("a", &[])?;
     assert_eq!(client.list_servers().await?, []);
     assert!(matches!(client.get_server(foreign).await, Err(Error::NotFound(_))));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_change_leaves_only_while_it_is_permitted() -> Result<()> {
+    let (hetzner, project, _) = start().await?;
+    let id = project.add_server("a", &[])?;
+    let client = |times: usize| {
+        let asked = Arc::new(AtomicUsize::new(0));
+        let cloud = Cloud::new(&hetzner.cloud_url()).unwrap();
+        let cloud = cloud.permit_changes(move || asked.fetch_add(1, SeqCst) < times);
+        cloud.client(Token::new("token").unwrap())
+    };
+    assert_eq!(client(0).start(id, &Command::Reset).await, Err(Error::NotPermitted));
+    // This one loses its leave while it connects.
+    assert!(matches!(client(1).start(id, &Command::Reset).await, Err(Error::OutcomeUnknown(_))));
+    client(0).get_server(id).await?;
+    assert_eq!(Vec::from_iter(project.requests().into_iter().map(|it| it.method)), ["GET"]);
     Ok(())
 }

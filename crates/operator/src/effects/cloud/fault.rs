@@ -11,6 +11,7 @@ pub(super) fn fault(error: Error) -> Fault {
         | Error::Locked(_)
         | Error::Unavailable(_)
         | Error::Transport(_)
+        | Error::NotPermitted
         | Error::UnexpectedReply { .. } => Fault::Unavailable(error.to_string()),
         _ => Fault::Refused(error.to_string()),
     }

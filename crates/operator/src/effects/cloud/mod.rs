@@ -46,6 +46,12 @@ impl Projects {
         Ok(Self { cloud, list_age, patience: PATIENCE, by_token: Mutex::default() })
     }
 
+    /// `permits` has the last word on each change.
+    #[cfg_attr(not(test), expect(dead_code))]
+    pub(super) fn permit_changes(self, permits: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self { cloud: self.cloud.permit_changes(permits), ..self }
+    }
+
     pub(super) async fn call(&self, token: &Redacted<String>, call: &CloudCall) -> Outcome {
         self.project(token)?.call(call).await
     }

@@ -290,3 +290,12 @@ async fn a_token_that_cannot_do_the_job_is_explained() {
     }
     bench.call_with("reader", CloudCall::ListServers).await.unwrap();
 }
+
+#[tokio::test]
+async fn a_change_that_is_not_permitted_has_no_effect() {
+    let mut bench = Bench::start().await;
+    bench.projects = bench.projects.permit_changes(|| false);
+    let id = bench.cloud.add_server("a", &[]).unwrap();
+    assert!(bench.call(CloudCall::Power(id, Power::Reset)).await.is_err());
+    assert_eq!(bench.cloud.requests(), []);
+}

@@ -1,0 +1,37 @@
+//! The caller's last word on a change.
+
+use std::fmt;
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::Poll;
+
+use crate::Error;
+
+#[derive(Clone)]
+pub(crate) struct Fence(Arc<dyn Fn() -> bool + Send + Sync>);
+
+impl Fence {
+    pub(crate) fn new(permits: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self(Arc::new(permits))
+    }
+
+    /// Asks each time before `sending` gets further, since a connection can be long in coming.
+    pub(crate) async fn pass<T>(&self, sending: impl Future<Output = T>) -> Result<T, Error> {
+        let (mut sending, mut has_begun) = (pin!(sending), false);
+        poll_fn(|context| match ((self.0)(), std::mem::replace(&mut has_begun, true)) {
+            (true, _) => sending.as_mut().poll(context).map(Ok),
+            (false, false) => Poll::Ready(Err(Error::NotPermitted)),
+            (false, true) => {
+                Poll::Ready(Err(Error::OutcomeUnknown("it was called off on its way".into())))
+            }
+        })
+        .await
+    }
+}
+
+impl fmt::Debug for Fence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Fence")
+    }
+}
