@@ -44,7 +44,8 @@ pub trait CloudApi: Send + Sync {
     /// One server.
     async fn get_server(&self, id: u64) -> Result<Server, Error>;
 
-    /// Orders a server, and returns it as it is at first.
+    /// Orders a server, and returns it as it is at first. [`Client::order_server`] also returns its
+    /// actions.
     async fn create_server(&self, server: &NewServer) -> Result<Server, Error>;
     /// Creates a resource, and returns its ID with the actions that finish it.
     async fn create(
@@ -61,7 +62,8 @@ pub trait CloudApi: Send + Sync {
         name: &str,
         labels: &Labels,
     ) -> Result<(), Error>;
-    /// Deletes a resource. A server is still listed for a moment.
+    /// Deletes a resource. A server or a load balancer is still listed for a moment, and
+    /// [`Client::start_deletion`] also returns the action for that.
     async fn delete(&self, family: Family, id: u64) -> Result<(), Error>;
     /// Starts a command on the resource with this ID. An action that has failed at once is an error.
     async fn start(&self, id: u64, command: &Command) -> Result<Vec<Action>, Error>;
@@ -113,11 +115,13 @@ impl CloudApi for Client {
     }
 
     async fn get_server(&self, id: u64) -> Result<Server, Error> {
-        self.read(&format!("servers/{id}"), &[], |body| wire::at(body, "/server")).await
+        let server =
+            |body: &Value| wire::at::<Server>(body, "/server").filter(|it| it.entry.id == id);
+        self.read(&path(Family::Server, id), &[], server).await
     }
 
     async fn create_server(&self, server: &NewServer) -> Result<Server, Error> {
-        self.write(Method::POST, "servers", &server.body(), |body| wire::at(body, "/server")).await
+        Ok(self.order_server(server).await?.0)
     }
 
     async fn create(
@@ -144,9 +148,7 @@ impl CloudApi for Client {
     }
 
     async fn delete(&self, family: Family, id: u64) -> Result<(), Error> {
-        let path = path(family, id);
-        let actions = self.write(Method::DELETE, &path, &Value::Null, |body| self.actions(body));
-        unfailed(actions.await?).map(drop)
+        self.start_deletion(family, id).await.map(drop)
     }
 
     async fn start(&self, id: u64, command: &Command) -> Result<Vec<Action>, Error> {
@@ -178,16 +180,44 @@ impl CloudApi for Client {
 }
 
 impl Client {
-    async fn get_action(&self, id: u64) -> Result<Action, Error> {
-        let action = |body: &Value| reply::action(&body["action"], &self.token);
-        self.read(&format!("actions/{id}"), &[], action).await
+    /// Orders a server. Returns it as it is at first, with the actions that create it, start it and
+    /// attach it to its network. Any of them can still fail.
+    pub async fn order_server(&self, server: &NewServer) -> Result<(Server, Vec<Action>), Error> {
+        let ordered = |body: &Value| Some((wire::at(body, "/server")?, self.actions(body)?));
+        self.write(Method::POST, "servers", &server.body(), ordered).await
     }
 
-    /// A reply has one `action`, several `actions` or none.
+    /// Deletes a resource, and returns the action that finishes this, if there is one.
+    pub async fn start_deletion(&self, family: Family, id: u64) -> Result<Vec<Action>, Error> {
+        let path = path(family, id);
+        let actions = self.write(Method::DELETE, &path, &Value::Null, |body| self.actions(body));
+        unfailed(actions.await?)
+    }
+
+    /// Whether the project has the resource. Only the API's own "not found" is `false`.
+    pub async fn exists(&self, family: Family, id: u64) -> Result<bool, Error> {
+        let is_it = |body: &Value| (body[family.key()]["id"] == id).then_some(true);
+        match self.read(&path(family, id), &[], is_it).await {
+            Err(Error::NotFound(_)) => Ok(false),
+            found => found,
+        }
+    }
+
+    /// One action.
+    pub async fn get_action(&self, id: u64) -> Result<Action, Error> {
+        let action = |body: &Value| reply::action(&body["action"], &self.token);
+        self.read(&format!("actions/{id}"), &[], |body| action(body).filter(|it| it.id == id)).await
+    }
+
+    /// A server's latest actions, the newest first.
+    pub async fn latest_actions(&self, server: u64) -> Result<Vec<Action>, Error> {
+        let path = format!("{}/actions", path(Family::Server, server));
+        let actions = |body: &Value| body["actions"].as_array().and(self.actions(body));
+        self.read(&path, &[("sort", "id:desc"), ("per_page", "10")], actions).await
+    }
+
     fn actions(&self, body: &Value) -> Option<Vec<Action>> {
-        let several = body["actions"].as_array().into_iter().flatten();
-        let all = body.as_object()?.get("action").into_iter().chain(several);
-        all.map(|action| reply::action(action, &self.token)).collect()
+        reply::actions(body, &self.token)
     }
 }
 

@@ -7,11 +7,16 @@ use jiff::Timestamp;
 use reqwest::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
 use reqwest::{Method, Url};
 use serde_json::Value;
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::{sleep, timeout};
 
 use crate::fence::Fence;
-use crate::gate::{Gate, RateLimit};
+use crate::gate::{Gate, MAX_WAITING, RateLimit};
 use crate::reply::{self, Kind};
-use crate::{Error, Token};
+use crate::{Error, Token, wire};
+
+/// So many requests of one project are on their way at most, which also bounds their memory.
+const MAX_IN_FLIGHT: usize = 8;
 
 /// The API's endpoint, and the connections to it. Cheap to clone.
 #[derive(Clone, Debug)]
@@ -19,6 +24,7 @@ pub struct Cloud {
     http: reqwest::Client,
     base_url: Url,
     fence: Fence,
+    timeout: Duration,
 }
 
 /// Why a [`Cloud`] cannot be made.
@@ -51,7 +57,7 @@ impl Cloud {
             .connect_timeout(timeout / 2)
             .build()
             .map_err(|error| BuildError::Http(error.into()))?;
-        Ok(Self { http, base_url, fence: Fence::new(|| true) })
+        Ok(Self { http, base_url, fence: Fence::new(|| true), timeout })
     }
 
     /// Has its clients ask `permits` just before a write leaves, after every wait. A process that
@@ -62,7 +68,8 @@ impl Cloud {
 
     /// A client for the project of `token`.
     pub fn client(&self, token: Token) -> Client {
-        Client { cloud: self.clone(), token, gate: Mutex::default() }
+        let (gate, in_flight) = (Mutex::default(), Semaphore::new(MAX_IN_FLIGHT));
+        Client { cloud: self.clone(), token, gate, in_flight, room: 0 }
     }
 }
 
@@ -72,18 +79,37 @@ fn is_plain(url: &Url) -> bool {
         && url.password().or(url.query()).or(url.fragment()).is_none()
 }
 
-/// One project, from [`Cloud::client`]. Its calls are those of [`CloudApi`](crate::CloudApi).
+/// One project, from [`Cloud::client`]. Most of its calls are those of [`CloudApi`](crate::CloudApi).
 #[derive(Debug)]
 pub struct Client {
     cloud: Cloud,
     pub(crate) token: Token,
     gate: Mutex<Gate>,
+    in_flight: Semaphore,
+    /// For how many turns a call waits while the rate limit is low.
+    pub(crate) room: i32,
+}
+
+/// What has come back.
+struct Answer {
+    status: u16,
+    limit: Option<RateLimit>,
+    /// Null if it is empty, malformed or too large.
+    body: Value,
+    bytes: usize,
 }
 
 impl Client {
+    /// While the rate limit is low, a call waits for its turn, which with the default limit is at
+    /// most 32 seconds away. Without this it fails with [`Error::RateLimited`], and a caller that
+    /// needs several in a row may never get to the last.
+    pub fn patient(self) -> Self {
+        Self { room: MAX_WAITING, ..self }
+    }
+
     /// The error that any call would get now, without being sent.
     pub fn refusal(&self) -> Option<Error> {
-        self.gate().admit(Timestamp::now()).err()
+        self.gate().refusal(Timestamp::now()).err()
     }
 
     /// A `path` is made of constants and numbers only.
@@ -93,12 +119,22 @@ impl Client {
         query: &[(&str, &str)],
         decode: impl FnOnce(&Value) -> Option<T>,
     ) -> Result<T, Error> {
+        self.read_within(self.room, path, query, |body, _| decode(body)).await
+    }
+
+    /// It waits for up to `room` turns, and `decode` also gets the size of the body.
+    pub(crate) async fn read_within<T>(
+        &self,
+        room: i32,
+        path: &str,
+        query: &[(&str, &str)],
+        decode: impl FnOnce(&Value, usize) -> Option<T>,
+    ) -> Result<T, Error> {
         let mut url = self.url(path);
         if !query.is_empty() {
             url.query_pairs_mut().extend_pairs(query);
         }
-        let (status, reply) = self.exchange(Method::GET, url, &Value::Null, Kind::Read).await?;
-        decode(&reply).ok_or_else(|| reply::unexpected(status, Kind::Read))
+        self.exchange(room, Method::GET, url, &Value::Null, decode).await
     }
 
     /// A `body` that is null is not sent. A reply without content is read as an empty object.
@@ -109,20 +145,63 @@ impl Client {
         body: &Value,
         decode: impl FnOnce(&Value) -> Option<T>,
     ) -> Result<T, Error> {
-        let (status, reply) = self.exchange(method, self.url(path), body, Kind::Write).await?;
-        let reply = if status == 204 { Value::Object(Default::default()) } else { reply };
-        decode(&reply).ok_or_else(|| reply::unexpected(status, Kind::Write))
+        self.exchange(self.room, method, self.url(path), body, |body, _| decode(body)).await
     }
 
-    /// Sends the request, and returns the status and body of a success.
-    async fn exchange(
+    async fn exchange<T>(
+        &self,
+        room: i32,
+        method: Method,
+        url: Url,
+        body: &Value,
+        decode: impl FnOnce(&Value, usize) -> Option<T>,
+    ) -> Result<T, Error> {
+        let kind = if method == Method::GET { Kind::Read } else { Kind::Write };
+        let _place = self.await_turn(room).await?;
+        let sent_at = Timestamp::now();
+        let sending = self.send(method, url, body, kind);
+        let answer = match kind {
+            Kind::Read => sending.await,
+            Kind::Write => self.cloud.fence.pass(sending).await?,
+        };
+        let result = answer.and_then(|answer| self.judge(answer, kind, decode));
+        match &result {
+            Err(
+                error @ (Error::Unavailable(_)
+                | Error::Transport(_)
+                | Error::UnexpectedReply { .. }),
+            ) => {
+                self.gate().note_failure(error.clone(), sent_at);
+            }
+            // The outcome of a call that is held back is not unknown.
+            Err(Error::OutcomeUnknown(why)) => {
+                self.gate().note_failure(Error::Transport(why.clone()), sent_at);
+            }
+            _ => self.gate().note_answer(),
+        }
+        result
+    }
+
+    /// The gate is asked again after the waits, so an outage empties the queue.
+    async fn await_turn(&self, room: i32) -> Result<SemaphorePermit<'_>, Error> {
+        let wait = self.gate().queue(room, Timestamp::now())?;
+        if wait.is_positive() {
+            sleep(wait.unsigned_abs()).await;
+        }
+        let place = timeout(self.cloud.timeout, self.in_flight.acquire()).await;
+        self.gate().admit(Timestamp::now())?;
+        let crowded =
+            || Error::Transport("earlier calls are still waiting for their replies".into());
+        place.ok().and_then(Result::ok).ok_or_else(crowded)
+    }
+
+    async fn send(
         &self,
         method: Method,
         url: Url,
         body: &Value,
         kind: Kind,
-    ) -> Result<(u16, Value), Error> {
-        self.gate().admit(Timestamp::now())?;
+    ) -> Result<Answer, Error> {
         let request = self.cloud.http.request(method.clone(), url.clone());
         let request = match body {
             // Web servers may refuse a POST without a length.
@@ -130,27 +209,38 @@ impl Client {
             Value::Null => request,
             body => request.header(CONTENT_TYPE, "application/json").body(body.to_string()),
         };
-        let sending = request.header(AUTHORIZATION, self.token.header()).send();
-        let response = match kind {
-            Kind::Read => sending.await,
-            Kind::Write => self.cloud.fence.pass(sending).await?,
-        };
+        let response = request.header(AUTHORIZATION, self.token.header()).send().await;
         let response = response.map_err(|error| reply::lost(&error, kind))?;
-        let (status, limit) = (response.status().as_u16(), RateLimit::of(response.headers()));
-        tracing::debug!(%method, path = url.path(), status, "Hetzner Cloud answered");
-        if limit.is_some_and(RateLimit::is_spent) {
-            self.gate().rest(limit, Timestamp::now());
-        }
+        let (status, limit) = (response.status(), RateLimit::of(response.headers()));
+        tracing::debug!(%method, path = url.path(), status = status.as_u16(), "Hetzner Cloud answered");
+        limit.into_iter().for_each(|limit| self.gate().note_limit(limit, Timestamp::now()));
 
-        let body = reply::read_body(response).await;
+        let bytes = match reply::read_body(response).await {
+            Err(error) if status.is_success() => return Err(reply::lost(&error, kind)),
+            // The status of a failure stands even if its body is lost.
+            bytes => bytes.ok().flatten().unwrap_or_default(),
+        };
+        let body = match (status.as_u16(), kind) {
+            (204, Kind::Write) => Value::Object(Default::default()),
+            _ => wire::parse(&bytes).unwrap_or_default(),
+        };
+        Ok(Answer { status: status.as_u16(), limit, body, bytes: bytes.len() })
+    }
+
+    fn judge<T>(
+        &self,
+        Answer { status, limit, body, bytes }: Answer,
+        kind: Kind,
+        decode: impl FnOnce(&Value, usize) -> Option<T>,
+    ) -> Result<T, Error> {
         if (200..300).contains(&status) {
-            return Ok((status, body.map_err(|error| reply::lost(&error, kind))?));
+            return decode(&body, bytes).ok_or_else(|| reply::unexpected(status, kind));
         }
-        // The status stands even if the body is lost.
-        let error = reply::api_error(&body.unwrap_or_default(), &self.token);
+        let error = reply::api_error(&body, &self.token);
+        let is_the_apis = error.is_some();
         Err(match (status, reply::refusal(status, error, kind)) {
             (_, Error::ReadOnly) => Error::ReadOnly,
-            (401, _) => self.gate().reject(Timestamp::now()),
+            (401, _) => self.gate().reject(is_the_apis, Timestamp::now()),
             (429, _) => self.gate().rest(limit, Timestamp::now()),
             (_, error) => error,
         })

@@ -1,4 +1,5 @@
-//! Holds calls back while the rate limit is spent or the token counts as rejected.
+//! Holds one project's calls back: while its token counts as rejected, its rate limit is spent or
+//! low, or the API is down.
 
 use jiff::{SignedDuration, Timestamp};
 use reqwest::header::HeaderMap;
@@ -6,18 +7,49 @@ use reqwest::header::HeaderMap;
 use crate::Error;
 
 const REST_AFTER_REJECTION: SignedDuration = SignedDuration::from_mins(5);
+/// After a 401 without the API's words, which may be a proxy's.
+const REST_AFTER_DOUBTFUL_REJECTION: SignedDuration = SignedDuration::from_secs(30);
 
-/// The limit refills call by call, and a rest lasts until this many are back. With just one, no
-/// list of several pages would ever be finished.
+/// The limit refills call by call, and a rest lasts until this many are back.
 const CALLS_AFTER_REST: i64 = 10;
 
 /// What the default limit of 3600 calls an hour takes to give those back.
 const DEFAULT_REST_SECONDS: i64 = 10;
 
+/// So many calls may wait for their turn: more than the lists of a project, so that writes get one.
+pub(crate) const MAX_WAITING: i32 = 16;
+const LONGEST_PACE: SignedDuration = SignedDuration::from_secs(20);
+
+/// Fewer in a row may be the trouble of one call alone.
+const FAILURES_OF_AN_OUTAGE: u32 = 3;
+const LONGEST_PAUSE_SECONDS: i64 = 15;
+
 #[derive(Debug, Default)]
 pub(crate) struct Gate {
     rejected_until: Option<Timestamp>,
     spent_until: Option<Timestamp>,
+    /// The time between two calls. It is zero unless the limit is low.
+    pace: SignedDuration,
+    /// When the latest call has left, or will.
+    latest_turn: Timestamp,
+    trouble: Option<Trouble>,
+}
+
+/// Calls in a row that have got no sound answer.
+#[derive(Debug)]
+struct Trouble {
+    failures: u32,
+    latest: Error,
+    /// When the latest call was let through.
+    tried_at: Timestamp,
+}
+
+impl Trouble {
+    fn holds_back(&self, now: Timestamp) -> bool {
+        let Some(probes) = self.failures.checked_sub(FAILURES_OF_AN_OUTAGE) else { return false };
+        let pause = SignedDuration::from_secs(LONGEST_PAUSE_SECONDS.min(1 << probes.min(8)));
+        now.duration_since(self.tried_at).abs() < pause
+    }
 }
 
 /// The `RateLimit-*` headers of a reply.
@@ -39,31 +71,81 @@ impl RateLimit {
         })
     }
 
-    /// A tenth is left to others in the project, such as the cloud controller.
-    pub(crate) fn is_spent(self) -> bool {
-        self.remaining <= self.limit / 10
+    /// Within the last tenth, half of what comes back is left to others in the project, such as the
+    /// cloud controller.
+    fn pace(self, now: Timestamp) -> SignedDuration {
+        let is_low = self.remaining <= self.limit / 10;
+        let two_calls = SignedDuration::from_millis(self.until_full(now) * 2_000 / self.limit);
+        if is_low { two_calls.min(LONGEST_PACE) } else { SignedDuration::ZERO }
     }
 
-    /// The limit is one for an hour, so anything else comes from a wrong clock.
     fn rest_seconds(self, now: Timestamp) -> i64 {
-        let until_full = self.reset.saturating_sub(now.as_second()).clamp(0, 3600);
-        (until_full * CALLS_AFTER_REST.min(self.limit) / self.limit).max(1)
+        (self.until_full(now) * CALLS_AFTER_REST.min(self.limit) / self.limit).max(1)
+    }
+
+    /// In seconds. The limit is one for an hour, so anything else comes from a wrong clock.
+    fn until_full(self, now: Timestamp) -> i64 {
+        self.reset.saturating_sub(now.as_second()).clamp(0, 3600)
     }
 }
 
 impl Gate {
-    pub(crate) fn admit(&self, now: Timestamp) -> Result<(), Error> {
+    /// The error that any call gets at present.
+    pub(crate) fn refusal(&self, now: Timestamp) -> Result<(), Error> {
         let ahead = |time: Option<Timestamp>| time.filter(|time| now < *time);
-        match (ahead(self.rejected_until), ahead(self.spent_until)) {
-            (Some(retry_at), _) => Err(Error::Unauthorized { retry_at }),
-            (None, Some(until)) => Err(Error::RateLimited { until }),
-            (None, None) => Ok(()),
+        let outage = self.trouble.as_ref().filter(|trouble| trouble.holds_back(now));
+        match (ahead(self.rejected_until), ahead(self.spent_until), outage) {
+            (Some(retry_at), ..) => Err(Error::Unauthorized { retry_at }),
+            (_, Some(until), _) => Err(Error::RateLimited { until }),
+            (.., Some(outage)) => Err(outage.latest.clone()),
+            _ => Ok(()),
         }
     }
 
-    pub(crate) fn reject(&mut self, now: Timestamp) -> Error {
-        let retry_at = close(&mut self.rejected_until, now, REST_AFTER_REJECTION.as_secs());
-        Error::Unauthorized { retry_at }
+    /// Gives a call its turn, unless that is more than `room` turns away. Returns the time to it.
+    pub(crate) fn queue(&mut self, room: i32, now: Timestamp) -> Result<SignedDuration, Error> {
+        self.refusal(now)?;
+        if self.pace.is_zero() {
+            self.latest_turn = now;
+            return Ok(SignedDuration::ZERO);
+        }
+        let turn = now.max(self.latest_turn.checked_add(self.pace).unwrap_or(Timestamp::MAX));
+        let wait = turn.duration_since(now);
+        if wait > self.pace.saturating_mul(room) {
+            return Err(Error::RateLimited { until: whole_second(turn, 0) });
+        }
+        self.latest_turn = turn;
+        Ok(wait)
+    }
+
+    /// Lets a call leave. During an outage it is the one that finds out whether that has ended.
+    pub(crate) fn admit(&mut self, now: Timestamp) -> Result<(), Error> {
+        self.refusal(now)?;
+        self.trouble.iter_mut().for_each(|trouble| trouble.tried_at = now);
+        Ok(())
+    }
+
+    pub(crate) fn note_limit(&mut self, limit: RateLimit, now: Timestamp) {
+        self.pace = limit.pace(now);
+    }
+
+    pub(crate) fn note_answer(&mut self) {
+        self.trouble = None;
+    }
+
+    /// `error` is for the calls that are held back because of it.
+    pub(crate) fn note_failure(&mut self, error: Error, sent_at: Timestamp) {
+        let earlier = self.trouble.take();
+        self.trouble = Some(Trouble {
+            failures: earlier.as_ref().map_or(1, |it| it.failures.saturating_add(1)),
+            latest: error,
+            tried_at: earlier.map_or(sent_at, |it| it.tried_at.max(sent_at)),
+        });
+    }
+
+    pub(crate) fn reject(&mut self, is_certain: bool, now: Timestamp) -> Error {
+        let rest = if is_certain { REST_AFTER_REJECTION } else { REST_AFTER_DOUBTFUL_REJECTION };
+        Error::Unauthorized { retry_at: close(&mut self.rejected_until, now, rest.as_secs()) }
     }
 
     pub(crate) fn rest(&mut self, limit: Option<RateLimit>, now: Timestamp) -> Error {
@@ -74,9 +156,13 @@ impl Gate {
 
 /// A wait that is under way keeps its end, so that all who wait are told one time.
 fn close(until: &mut Option<Timestamp>, now: Timestamp, seconds: i64) -> Timestamp {
-    let end = now.as_second() + i64::from(now.subsec_nanosecond() > 0) + seconds;
-    let end = Timestamp::from_second(end).unwrap_or(Timestamp::MAX);
-    *until.insert(until.filter(|until| now < *until).unwrap_or(end))
+    *until.insert(until.filter(|until| now < *until).unwrap_or(whole_second(now, seconds)))
+}
+
+/// The first whole second that is at least `seconds` after `time`.
+fn whole_second(time: Timestamp, seconds: i64) -> Timestamp {
+    let second = time.as_second() + i64::from(time.subsec_nanosecond() > 0) + seconds;
+    Timestamp::from_second(second).unwrap_or(Timestamp::MAX)
 }
 
 #[cfg(test)]
@@ -108,10 +194,45 @@ mod tests {
     #[test]
     fn a_rejected_token_is_tried_again_after_five_minutes() {
         let (mut gate, refusal) = (Gate::default(), Error::Unauthorized { retry_at: at(300) });
-        assert_eq!(gate.reject(at(0)), refusal);
-        assert_eq!(gate.reject(at(2)), refusal);
+        assert_eq!(gate.reject(true, at(0)), refusal);
+        assert_eq!(gate.reject(true, at(2)), refusal);
         assert_eq!(gate.admit(at(299)), Err(refusal));
         assert_eq!(gate.admit(at(300)), Ok(()));
-        assert_eq!(gate.reject(at(300)), Error::Unauthorized { retry_at: at(600) });
+        assert_eq!(gate.reject(true, at(300)), Error::Unauthorized { retry_at: at(600) });
+    }
+
+    #[test]
+    fn a_rejection_in_other_words_than_the_apis_is_soon_tried_again() {
+        assert_eq!(Gate::default().reject(false, at(0)), Error::Unauthorized { retry_at: at(30) });
+    }
+
+    #[test]
+    fn a_low_limit_spaces_calls_out_and_a_full_queue_is_refused_at_once() {
+        let (mut gate, now) = (Gate::default(), at(1000));
+        let limit = |remaining| RateLimit { limit: 3600, remaining, reset: 4600 };
+        gate.note_limit(limit(360), now);
+        let waits = [(); 4].map(|()| gate.queue(2, now).map(|wait| wait.as_secs()));
+        assert_eq!(waits, [Ok(0), Ok(2), Ok(4), Err(Error::RateLimited { until: at(1006) })]);
+
+        gate.note_limit(limit(361), now);
+        assert_eq!([(); 2].map(|()| gate.queue(0, now).unwrap()), [SignedDuration::ZERO; 2]);
+    }
+
+    #[test]
+    fn an_outage_costs_one_call_at_a_time_and_its_end_is_seen_within_seconds() {
+        let (mut gate, down) = (Gate::default(), Error::UnexpectedReply { status: 503 });
+        let mut sent = Vec::new();
+        for second in 0..60 {
+            let leaving = (0..100).take_while(|_| {
+                gate.admit(at(second)).map(|()| gate.note_failure(down.clone(), at(second))).is_ok()
+            });
+            sent.extend(leaving.map(|_| second));
+        }
+        assert_eq!(sent, [0, 0, 0, 1, 3, 7, 15, 30, 45]);
+
+        // Nobody follows the one that is still on its way.
+        assert_eq!([gate.admit(at(60)), gate.admit(at(61))], [Ok(()), Err(down)]);
+        gate.note_answer();
+        assert_eq!([gate.admit(at(61)), gate.admit(at(61))], [Ok(()), Ok(())]);
     }
 }

@@ -23,8 +23,10 @@
 //! - **Types are tolerant.** Statuses are text, unknown fields are ignored, and a null is an absent
 //!   field.
 //! - **Nothing is retried.** An [`Error`] says whether a write may have been applied.
-//! - **A [`Client`] sends nothing** while its rate limit is spent, or for five minutes after its
-//!   token was rejected. Keep one for each token.
+//! - **A [`Client`] holds back**, so keep one for each token. It sends nothing while its rate limit
+//!   is spent, or for five minutes after its token was rejected. Within the last tenth of the limit
+//!   it spaces its calls out. After three failures in a row it lets one call through at a time, at
+//!   most 15 seconds apart, and gives the others the latest error.
 //!
 //! [Hetzner Cloud API]: https://docs.hetzner.cloud/reference/cloud
 

@@ -10,6 +10,10 @@ use crate::{Client, Error, wire};
 /// The most that the API gives.
 const PAGE_SIZE: u32 = 50;
 const MAX_PAGES: u32 = 200;
+const MAX_ENTRIES: u32 = MAX_PAGES * PAGE_SIZE;
+/// Of all replies for one list. Some thousands of servers fit, which is more than the rate limit
+/// lets anyone watch.
+const MAX_LIST_BYTES: usize = 32 << 20;
 
 struct Page<T> {
     entries: BTreeMap<u64, T>,
@@ -21,6 +25,7 @@ struct Page<T> {
 struct Pagination {
     next_page: Option<u32>,
     last_page: Option<u32>,
+    total_entries: Option<usize>,
 }
 
 impl Client {
@@ -34,42 +39,66 @@ impl Client {
         name: &str,
         filter: &[(&str, &str)],
     ) -> Result<Vec<T>, Error> {
+        let mut listing = Listing { client: self, name, filter, bytes: 0, entries: 0 };
         let mut number = 1;
         let mut entries = loop {
-            let page = self.page(name, filter, number).await?;
+            let page = listing.page(number).await?;
             match page.onward {
                 None => break page.entries,
                 Some(onward @ ..=MAX_PAGES) => number = onward,
-                Some(_) => return Err(Error::TooManyEntries { limit: MAX_PAGES * PAGE_SIZE }),
+                Some(_) => return Err(Error::TooManyEntries { limit: MAX_ENTRIES }),
             }
         };
         for earlier in (1..number).rev() {
-            entries.extend(self.page(name, filter, earlier).await?.entries);
+            entries.extend(listing.page(earlier).await?.entries);
         }
         Ok(entries.into_values().collect())
     }
+}
 
-    async fn page<T: DeserializeOwned>(
-        &self,
-        name: &str,
-        filter: &[(&str, &str)],
-        number: u32,
-    ) -> Result<Page<T>, Error> {
+/// A list that is being read.
+struct Listing<'a> {
+    client: &'a Client,
+    name: &'a str,
+    filter: &'a [(&'a str, &'a str)],
+    /// How much has come so far.
+    bytes: usize,
+    entries: usize,
+}
+
+impl Listing<'_> {
+    async fn page<T: DeserializeOwned>(&mut self, number: u32) -> Result<Page<T>, Error> {
         let (page, size) = (number.to_string(), PAGE_SIZE.to_string());
-        let query = [filter, &[("page", &page), ("per_page", &size)]].concat();
-        self.read(name, &query, |body| Page::read(body, name, number)).await
+        let query = [self.filter, &[("page", &page), ("per_page", &size)]].concat();
+        let Self { client, name, bytes, .. } = self;
+        // A list that has begun is finished, however low the rate limit is.
+        let room = if *bytes == 0 { client.room } else { i32::MAX };
+        let decode = |body: &Value, size| {
+            *bytes += size;
+            Page::read(body, name, number).filter(|_| *bytes <= MAX_LIST_BYTES)
+        };
+        let page = client.read_within(room, name, &query, decode).await?;
+        self.entries += page.entries.len();
+        // The first page is read twice.
+        match self.entries > (MAX_ENTRIES + PAGE_SIZE) as usize {
+            true => Err(Error::TooManyEntries { limit: MAX_ENTRIES }),
+            false => Ok(page),
+        }
     }
 }
 
 impl<T: DeserializeOwned> Page<T> {
     /// `None` if a single entry cannot be read, because to leave it out would say that it is gone.
     fn read(body: &Value, name: &str, number: u32) -> Option<Self> {
-        let Pagination { next_page, last_page } = wire::at(body, "/meta/pagination")?;
+        let Pagination { next_page, last_page, total_entries } =
+            wire::at(body, "/meta/pagination")?;
         let onward = next_page.map(|next| last_page.unwrap_or(next).max(next));
         let entries = body[name].as_array()?.iter();
         let entries = entries.map(|it| Some((it["id"].as_u64()?, T::deserialize(it).ok()?)));
         let page = Self { entries: entries.collect::<Option<_>>()?, onward };
-        onward.is_none_or(|onward| onward > number).then_some(page)
+        let is_only_page = number == 1 && onward.is_none();
+        let is_short = is_only_page && total_entries.is_some_and(|all| all > page.entries.len());
+        (!is_short && onward.is_none_or(|onward| onward > number)).then_some(page)
     }
 }
 

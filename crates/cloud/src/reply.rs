@@ -8,8 +8,10 @@ use serde_json::Value;
 use crate::{Action, ApiError, Error, Token, wire};
 
 /// A page of fifty servers takes about 300 KiB.
-const MAX_REPLY_BYTES: usize = 8 << 20;
+const MAX_REPLY_BYTES: usize = 4 << 20;
 const MAX_TEXT_CHARS: usize = 300;
+/// A page of them. A change starts three or four.
+const MAX_ACTIONS: usize = 50;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Kind {
@@ -34,16 +36,16 @@ struct FieldReport {
     messages: Vec<String>,
 }
 
-/// The body as JSON. It is null if it is empty, malformed or too large.
-pub(crate) async fn read_body(mut response: reqwest::Response) -> reqwest::Result<Value> {
+/// `None` if it is too large.
+pub(crate) async fn read_body(mut response: reqwest::Response) -> reqwest::Result<Option<Vec<u8>>> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         if body.len() + chunk.len() > MAX_REPLY_BYTES {
-            return Ok(Value::Null);
+            return Ok(None);
         }
         body.extend_from_slice(&chunk);
     }
-    Ok(wire::parse(&body).unwrap_or_default())
+    Ok(Some(body))
 }
 
 /// The `error` of a reply or of an action, fit to be shown.
@@ -57,11 +59,12 @@ pub(crate) fn api_error(holder: &Value, token: &Token) -> Option<ApiError> {
     if message.contains("user_data") {
         message = "the user data is not accepted; it may have up to 32 KiB".into();
     }
-    let shown = |text: &str| -> String {
-        let text = token.hide_in(text);
-        text.chars().map(|c| if c.is_control() { ' ' } else { c }).take(MAX_TEXT_CHARS).collect()
-    };
-    Some(ApiError { code: shown(&code), message: shown(&message) })
+    Some(ApiError { code: shown(&code, token), message: shown(&message, token) })
+}
+
+fn shown(text: &str, token: &Token) -> String {
+    let text = token.hide_in(text);
+    text.chars().map(|c| if c.is_control() { ' ' } else { c }).take(MAX_TEXT_CHARS).collect()
 }
 
 /// A status that is not known counts as running.
@@ -74,7 +77,20 @@ pub(crate) fn action(action: &Value, token: &Token) -> Option<Action> {
         }))),
         _ => None,
     };
-    Some(Action { id: action["id"].as_u64()?, outcome })
+    Some(Action {
+        id: action["id"].as_u64()?,
+        command: shown(action["command"].as_str().unwrap_or_default(), token),
+        started: wire::at(action, "/started"),
+        outcome,
+    })
+}
+
+/// A reply has one `action`, several `actions`, or none. `next_actions` follow the first.
+pub(crate) fn actions(body: &Value, token: &Token) -> Option<Vec<Action>> {
+    let several = ["actions", "next_actions"].into_iter().filter_map(|key| body[key].as_array());
+    let all = body.as_object()?.get("action").into_iter().chain(several.flatten());
+    let all: Vec<_> = all.map(|it| action(it, token)).collect::<Option<_>>()?;
+    (all.len() <= MAX_ACTIONS).then_some(all)
 }
 
 /// The error for a failure other than a rejected token or a spent rate limit.

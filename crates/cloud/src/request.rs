@@ -115,14 +115,15 @@ impl NewServer {
             "name": self.name,
             "labels": self.labels,
             "server_type": self.server_type,
-            "image": self.image.to_string(),
+            "image": self.image,
             "location": self.location,
-            "ssh_keys": Value::from_iter(self.ssh_keys.iter().map(u64::to_string)),
             "public_net": {"enable_ipv4": self.enable_ipv4, "enable_ipv6": self.enable_ipv6},
             "start_after_create": self.start_after_create,
         });
         for (key, value) in [
             ("user_data", self.user_data.as_ref().map(|text| json!(text.expose_secret()))),
+            // A number is an ID. Text would be taken for a name.
+            ("ssh_keys", (!self.ssh_keys.is_empty()).then(|| json!(self.ssh_keys))),
             ("networks", self.network.map(|id| json!([id]))),
             ("placement_group", self.placement_group.map(Value::from)),
             ("firewalls", self.firewall.map(|id| json!([{"firewall": id}]))),
@@ -185,6 +186,8 @@ pub enum Command {
     Reset,
     /// Have a server's next boot start the rescue system, which admits the key with this ID.
     EnableRescue(u64),
+    /// Attach a server to this network.
+    JoinNetwork(u64),
 
     /// Give a load balancer the type of this name.
     ChangeType(String),
@@ -237,6 +240,7 @@ impl Command {
             Self::EnableRescue(key) => {
                 (Server, "enable_rescue", json!({"type": "linux64", "ssh_keys": [key]}))
             }
+            Self::JoinNetwork(id) => (Server, "attach_to_network", json!({"network": id})),
             Self::ChangeType(name) => {
                 (LoadBalancer, "change_type", json!({"load_balancer_type": name}))
             }
@@ -252,7 +256,9 @@ impl Command {
             Self::AddService(service) => {
                 (LoadBalancer, "add_service", json!(with_health_check(service)))
             }
-            Self::UpdateService(service) => (LoadBalancer, "update_service", json!(service)),
+            Self::UpdateService(service) => {
+                (LoadBalancer, "update_service", json!(with_domain(service.clone())))
+            }
             Self::DeleteService(port) => {
                 (LoadBalancer, "delete_service", json!({"listen_port": port}))
             }
@@ -282,4 +288,12 @@ fn with_health_check(service: &Service) -> Service {
     let connects = || HealthCheck::new("tcp".into(), service.destination_port, 15, 10, 3, None);
     let health_check = Some(service.health_check.clone().unwrap_or_else(connects));
     Service { health_check, ..service.clone() }
+}
+
+/// An update keeps what it does not name, and Hetzner's clients take a domain away with empty text.
+fn with_domain(mut service: Service) -> Service {
+    if let Some(http) = service.health_check.as_mut().and_then(|check| check.http.as_mut()) {
+        http.domain.get_or_insert_default();
+    }
+    service
 }

@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use derive_new::new;
 use ipnet::{IpNet, Ipv6Net};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::ApiError;
@@ -105,7 +106,19 @@ resources! {
         architecture: String,
     }
     /// An image or a snapshot.
-    Image {}
+    Image {
+        /// Present if it is being phased out.
+        deprecation: Option<Deprecation>,
+    }
+}
+
+/// The notice that something is being phased out.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Deprecation {
+    /// When it can no longer be used.
+    pub unavailable_after: String,
 }
 
 /// What may not be done to a resource.
@@ -245,6 +258,7 @@ pub struct HttpCheck {
     /// The path.
     pub path: String,
     /// The host header.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub domain: Option<String>,
     /// Text that the reply must contain.
     pub response: String,
@@ -290,6 +304,7 @@ pub struct Rule {
     /// Such as `tcp`.
     pub protocol: String,
     /// A port, or a range such as `80-85`.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub port: Option<String>,
     /// The networks that it admits.
     pub source_ips: Vec<String>,
@@ -301,6 +316,10 @@ pub struct Rule {
 pub struct Action {
     /// Its ID.
     pub id: u64,
+    /// What it does, such as `create_server`.
+    pub command: String,
+    /// When it began, by Hetzner's clock.
+    pub started: Option<Timestamp>,
     /// How it has ended, if it has.
     pub outcome: Option<Result<(), ApiError>>,
 }

@@ -7,8 +7,21 @@ use std::str::FromStr;
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use serde_json::Value;
 
+/// A page of fifty servers takes about 3 MiB as a tree.
+const MAX_TREE_BYTES: usize = 24 << 20;
+
 /// A body in which every null field is absent, so that `#[serde(default)]` covers both.
 pub(crate) fn parse(body: &[u8]) -> Option<Value> {
+    // A small body of many small objects would take a hundred times its size.
+    let weight = |byte: &u8| match byte {
+        b'{' => 640,
+        b'[' => 128,
+        b',' => 64,
+        _ => 0,
+    };
+    if body.iter().map(weight).sum::<usize>() > MAX_TREE_BYTES {
+        return None;
+    }
     let mut value = serde_json::from_slice(body).ok()?;
     drop_nulls(&mut value);
     Some(value)

@@ -94,6 +94,8 @@ async fn a_list_is_whole_or_an_error() {
         page(json!(null), json!({})),
         page(json!([{"id": 1}]), json!(null)),
         page(json!([{"id": 1}]), json!({"next_page": 2})),
+        page(json!([]), json!({"total_entries": 1})),
+        page(json!([{"id": 1, "padding": vec![json!({}); 50_000]}]), json!({})),
         page(json!([{"id": 1, "name": huge}]), json!({})),
     ] {
         let listed = stub.replying(200, body).list_servers().await;
@@ -157,4 +159,27 @@ fn a_base_url_is_plain() {
     {
         assert!(Cloud::new(url).is_err(), "{url}");
     }
+}
+
+#[tokio::test]
+async fn a_deletion_has_an_action_or_no_content() {
+    let stub = Stub::start().await;
+    let action = |status| json!({"action": {"id": 7, "status": status, "error": {"code": "a"}}});
+    let delete = async |status, body: String| {
+        let actions = stub.replying(status, body).start_deletion(Family::LoadBalancer, 1).await;
+        actions.map(|actions| Vec::from_iter(actions.iter().map(|it| it.id)))
+    };
+    assert_eq!(delete(204, String::new()).await, Ok(vec![]));
+    assert_eq!(delete(200, action("running").to_string()).await, Ok(vec![7]));
+    assert_eq!(variant(delete(200, action("error").to_string()).await), "ActionFailed");
+}
+
+#[tokio::test]
+async fn a_reply_about_something_else_is_no_answer() {
+    let stub = Stub::start().await;
+    let other = json!({"id": 2, "status": "success"});
+    let client = stub.replying(200, json!({"server": other, "action": other}));
+    assert_eq!(variant(client.get_server(1).await), "UnexpectedReply");
+    assert_eq!(variant(client.exists(Family::Server, 1).await), "UnexpectedReply");
+    assert_eq!(variant(client.get_action(1).await), "UnexpectedReply");
 }

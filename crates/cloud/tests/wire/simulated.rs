@@ -8,7 +8,7 @@ use anyhow::Result;
 use ironherd_cloud::{
     Blueprint, Client, Cloud, CloudApi, Command, Error, Family, Labels, NewServer, Token,
 };
-use ironherd_sim::hetzner::cloud::Project;
+use ironherd_sim::hetzner::cloud::{Outage, Project};
 use ironherd_sim::hetzner::{Simulator, Timing};
 
 /// So long that only the test's own advances of the clock end an action.
@@ -136,5 +136,35 @@ async fn a_change_leaves_only_while_it_is_permitted() -> Result<()> {
     assert!(matches!(client(1).start(id, &Command::Reset).await, Err(Error::OutcomeUnknown(_))));
     client(0).get_server(id).await?;
     assert_eq!(Vec::from_iter(project.requests().into_iter().map(|it| it.method)), ["GET"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_low_limit_lets_a_long_list_and_a_patient_sequence_finish() -> Result<()> {
+    let (_hetzner, project, client) = start().await?;
+    (0..120).try_for_each(|number| project.add_balancer(&format!("lb-{number}"), &[]).map(drop))?;
+    project.pin_rate_limit(200, Duration::from_secs(90));
+    assert_eq!(client.list_load_balancers().await?.len(), 120);
+
+    let client = client.patient();
+    client.list_ssh_keys().await?;
+    client.create_server(&NewServer::new("a".into(), "cx23".into(), 101, "fsn1".into())).await?;
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_crowd_costs_a_silent_api_a_few_requests() -> Result<()> {
+    let (hetzner, project, _) = start().await?;
+    project.begin_outage("*", Outage::Silence);
+    let cloud = Cloud::with_timeout(&hetzner.cloud_url(), Duration::from_millis(500))?;
+    let client = Arc::new(cloud.client(Token::new("token")?));
+    let mut crowd = tokio::task::JoinSet::new();
+    for id in 0..200 {
+        let client = client.clone();
+        crowd.spawn(async move { client.start(id, &Command::Reset).await });
+    }
+    let results = crowd.join_all().await;
+    let unsent = results.iter().filter(|it| matches!(it, Err(Error::Transport(_)))).count();
+    assert!(project.requests().len() < 20 && unsent > 180, "{unsent}");
     Ok(())
 }

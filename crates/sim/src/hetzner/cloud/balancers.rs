@@ -37,6 +37,13 @@ impl Session<'_> {
         Ok((status, reply))
     }
 
+    pub(super) fn delete_balancer(&mut self, id: u64) -> Answer {
+        let work = Work::new("delete_load_balancer", ("load_balancer", id), move |all, _, _| {
+            all.balancers.remove(&id);
+        });
+        Ok((200, json!({"action": self.start(work)})))
+    }
+
     pub(super) fn balancer_work(
         &self,
         id: u64,

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::catalog::Image;
 use super::session::Session;
-use super::{Access, Balancer, Contents, Labels, Request, Resource, Server, Target};
+use super::{Access, Balancer, Contents, Labels, Outage, Request, Resource, Server, Target};
 use crate::hetzner::faults::Fault;
 use crate::hetzner::projects::state::State;
 use crate::hetzner::site::Site;
@@ -66,11 +66,23 @@ impl Project {
             project.images.push(Image {
                 id,
                 name: None,
+                is_deprecated: false,
                 architecture: architecture.into(),
                 labels,
             });
             id
         })
+    }
+
+    /// Announces the end of an image, which is then listed only on request.
+    pub fn deprecate_image(&self, id: u64) {
+        self.with(|project, _| {
+            project
+                .images
+                .iter_mut()
+                .filter(|it| it.id == id)
+                .for_each(|it| it.is_deprecated = true);
+        });
     }
 
     /// Adds a running `cx23` in `fsn1`, and returns its ID.
@@ -162,7 +174,28 @@ impl Project {
 
     /// Has the next action end with this error code, and without its effect.
     pub fn fail_next_action(&self, code: &str) {
-        self.with(|project, _| project.next_action_error = Some(code.into()));
+        self.fail_action("*", code);
+    }
+
+    /// The same for the next action with this command, such as `attach_to_network`. A server whose
+    /// `create_server` fails disappears.
+    pub fn fail_action(&self, command: &str, code: &str) {
+        self.with(|project, _| project.doomed_actions.push((command.into(), code.into())));
+    }
+
+    /// Has every reply say that so many calls are left, and that all are back after this time.
+    pub fn pin_rate_limit(&self, remaining: u16, until_full: Duration) {
+        self.with(|project, _| project.rate_limit.pinned = Some((remaining, until_full)));
+    }
+
+    /// Breaks the API for all requests with this method, until [`Self::end_outage`].
+    pub fn begin_outage(&self, method: &str, outage: Outage) {
+        self.with(|project, _| project.outage = Some((method.into(), outage)));
+    }
+
+    /// Has the API answer again.
+    pub fn end_outage(&self) {
+        self.with(|project, _| project.outage = None);
     }
 
     /// Applies the next matching request, then cuts its connection.

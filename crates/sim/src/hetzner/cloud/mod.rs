@@ -7,10 +7,12 @@
 mod balancers;
 mod handle;
 mod networks;
+mod outage;
 mod render;
 mod routes;
 mod servers;
 mod session;
+mod types;
 mod wire;
 
 use std::io;
@@ -23,14 +25,14 @@ use tokio::net::TcpListener;
 
 pub use self::handle::Project;
 use self::session::Session;
-use self::wire::{Answer, Refusal};
+use self::wire::Refusal;
 use super::faults::Fault;
 use super::http::{self, ApiRequest};
 pub use super::projects::model::{
     Balancer, Contents, Firewall, Labels, Network, PlacementGroup, Resource, Server, Service,
     Subnet, Target,
 };
-pub use super::projects::{Access, Request};
+pub use super::projects::{Access, Outage, Request};
 use super::projects::{Cloud, catalog};
 use super::site::Site;
 use super::world::World;
@@ -40,8 +42,7 @@ pub(super) async fn serve(listener: TcpListener, site: Site) -> io::Result<()> {
 }
 
 impl Cloud {
-    fn reply(&mut self, request: &Request, answer: Answer, now: Timestamp) -> Response {
-        let mut response = wire::response(answer);
+    fn reply(&mut self, request: &Request, mut response: Response, now: Timestamp) -> Response {
         if let Some((project, Access::ReadWrite | Access::ReadOnly)) =
             self.project_of(&request.token)
         {
@@ -63,12 +64,18 @@ impl ApiRequest for Request {
 
     fn apply(&self, site: &Site) -> Response {
         let world = &mut *site.world.lock();
-        let answer = admit(world, site, self).and_then(|mut session| session.route(self));
-        world.cloud.reply(self, answer, world.now)
+        let outage = world.cloud.project_of(&self.token).and_then(|(it, _)| it.outage.clone());
+        let outage = outage.filter(|(method, _)| ["*", self.method.as_str()].contains(&&**method));
+        let mut apply = || admit(world, site, self).and_then(|mut session| session.route(self));
+        let response = match outage {
+            Some((_, outage)) => outage::response(outage, self, apply),
+            None => wire::response(apply()),
+        };
+        world.cloud.reply(self, response, world.now)
     }
 
     fn fail(&self, world: &mut World, status: u16, code: Option<&str>) -> Response {
-        world.cloud.reply(self, Err(Refusal::injected(status, code)), world.now)
+        world.cloud.reply(self, wire::response(Err(Refusal::injected(status, code))), world.now)
     }
 }
 

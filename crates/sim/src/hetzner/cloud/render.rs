@@ -39,13 +39,20 @@ pub(super) fn action(action: &Action, now: Timestamp) -> Value {
     })
 }
 
-pub(super) fn server(it: &Resource<Server>, project: &State) -> Value {
+pub(super) fn server(it: &Resource<Server>, project: &State, now: Timestamp) -> Value {
     let all = &project.contents;
     let group = it.placement_group.and_then(|id| all.placement_groups.get(&id));
     let firewalls = it.firewalls.iter().map(|id| json!({"id": id, "status": "applied"}));
-    let ipv4 = it.ipv4.map(|ip| json!({"ip": ip, "blocked": false, "dns_ptr": "static.invalid"}));
-    let ipv6 =
-        it.ipv6_net.map(|ip| json!({"ip": format!("{ip}/64"), "blocked": false, "dns_ptr": []}));
+    let ipv4 = it
+        .ipv4
+        .map(|ip| json!({"id": it.id, "ip": ip, "blocked": false, "dns_ptr": "static.invalid"}));
+    let ipv6 = it
+        .ipv6_net
+        .map(|ip| json!({"id": it.id, "ip": format!("{ip}/64"), "blocked": false, "dns_ptr": []}));
+    let networks = it.private_ips.iter().filter(|_| !project.is_joining(it.id, now));
+    let networks = networks.map(|(network, ip)| {
+        json!({"network": network, "ip": ip, "alias_ips": [], "mac_address": "86:00:00:00:00:01"})
+    });
     let rest = json!({
         "status": it.status,
         "server_type": catalog::server_type(&it.type_).map(server_type),
@@ -57,7 +64,8 @@ pub(super) fn server(it: &Resource<Server>, project: &State) -> Value {
             "floating_ips": [],
             "firewalls": Value::from_iter(firewalls),
         },
-        "private_net": attachments(&it.private_ips),
+        "private_net": Value::from_iter(networks),
+        "volumes": [],
         "placement_group": group.map(|group| placement_group(group, all)),
         "rescue_enabled": it.rescue_enabled,
         "locked": project.is_locked(it.id),
@@ -78,7 +86,7 @@ pub(super) fn balancer(it: &Resource<Balancer>) -> Value {
             "id": 1,
             "name": it.type_,
             "description": it.type_,
-            "deprecated": null,
+            "deprecation": null,
             "max_assigned_certificates": 10,
             "max_connections": 10_000,
             "max_services": 5,
@@ -87,7 +95,11 @@ pub(super) fn balancer(it: &Resource<Balancer>) -> Value {
         },
         "location": location(&it.location),
         "algorithm": {"type": it.algorithm},
-        "public_net": {"enabled": true, "ipv4": {"ip": it.ipv4}, "ipv6": {"ip": it.ipv6}},
+        "public_net": {
+            "enabled": true,
+            "ipv4": {"ip": it.ipv4, "dns_ptr": null},
+            "ipv6": {"ip": it.ipv6, "dns_ptr": null},
+        },
         "private_net": attachments(&it.private_ips),
         "services": Value::from_iter(it.services.iter().map(service)),
         "targets": Value::from_iter(it.targets.iter().map(target)),
@@ -100,7 +112,16 @@ pub(super) fn balancer(it: &Resource<Balancer>) -> Value {
 }
 
 pub(super) fn service(it: &Service) -> Value {
+    let http = json!({
+        "certificates": [],
+        "cookie_lifetime": 300,
+        "cookie_name": "HCLBSTICKY",
+        "redirect_http": false,
+        "sticky_sessions": false,
+        "timeout_idle": 50,
+    });
     json!({
+        "http": (it.protocol != "tcp").then_some(http),
         "protocol": it.protocol,
         "listen_port": it.listen_port,
         "destination_port": it.destination_port,
@@ -116,7 +137,12 @@ fn target(target: &Target) -> Value {
         }
         Target::Address(ip) => json!({"type": "ip", "ip": {"ip": ip}}),
         Target::Selector(selector) => {
-            json!({"type": "label_selector", "label_selector": {"selector": selector}, "targets": []})
+            json!({
+                "type": "label_selector",
+                "label_selector": {"selector": selector},
+                "use_private_ip": false,
+                "targets": [],
+            })
         }
     }
 }
@@ -164,6 +190,9 @@ pub(super) fn key(id: u64, key: &Key) -> Value {
 }
 
 pub(super) fn server_type(it: &ServerType) -> Value {
+    let locations = catalog::LOCATIONS.iter().zip(1..).map(|((name, _), id)| {
+        json!({"id": id, "name": name, "deprecation": null, "available": true, "recommended": false})
+    });
     json!({
         "id": it.id,
         "name": it.name,
@@ -174,8 +203,7 @@ pub(super) fn server_type(it: &ServerType) -> Value {
         "architecture": it.architecture,
         "cpu_type": "shared",
         "storage_type": "local",
-        "deprecated": false,
-        "locations": [],
+        "locations": Value::from_iter(locations),
         "prices": [],
     })
 }
@@ -197,7 +225,7 @@ pub(super) fn image(it: &Image) -> Value {
         "created": CREATED,
         "created_from": null,
         "bound_to": null,
-        "deprecated": null,
+        "deprecation": it.is_deprecated.then(|| json!({"announced": CREATED, "unavailable_after": CREATED})),
         "deleted": null,
     })
 }

@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 use super::catalog::{LOCATIONS, SERVER_TYPES};
 use super::session::{Session, ensure_unique, find};
 use super::wire::{Answer, Fields, Refusal, no_route};
-use super::{Request, Resource, render, servers};
+use super::{Request, Resource, render, servers, types};
 
 impl Session<'_> {
     pub(super) fn route(&mut self, request: &Request) -> Answer {
         let (segments, fields) = (Vec::from_iter(request.path.split('/')), Fields(&request.body));
         let id = segments.get(2).and_then(|id| id.parse().ok()).unwrap_or_default();
+        types::check(&request.body)?;
         match (request.method.as_str(), &segments[1..]) {
             ("GET", &["actions", _]) => {
                 let action = find(&self.project.actions, id)?;
@@ -20,6 +21,11 @@ impl Session<'_> {
             }
             ("GET", &[family]) => request.page(family, self.entries(family)?.into_values()),
             ("GET", &[family, _]) => self.one(200, family, id),
+            ("GET", &[family, _, "actions"]) => {
+                find(&self.entries(family)?, id)?;
+                let own = self.project.actions.values().filter(|it| it.resource.1 == id);
+                request.page("actions", own.map(|it| render::action(it, self.now)))
+            }
             ("PUT", &[family, _]) => self.update(family, id, fields),
 
             ("POST", ["servers"]) => self.create_server(fields),
@@ -43,7 +49,9 @@ impl Session<'_> {
     fn entries(&self, family: &str) -> Result<BTreeMap<u64, Value>, Refusal> {
         let (project, all) = (&*self.project, &self.project.contents);
         let entries: Vec<_> = match family {
-            "servers" => all.servers.values().map(|it| render::server(it, project)).collect(),
+            "servers" => {
+                all.servers.values().map(|it| render::server(it, project, self.now)).collect()
+            }
             "load_balancers" => all.balancers.values().map(render::balancer).collect(),
             "networks" => all.networks.values().map(|it| render::network(it, all)).collect(),
             "placement_groups" => {
@@ -82,7 +90,7 @@ impl Session<'_> {
         self.ensure_unlocked(id)?;
         match family {
             "servers" => return self.delete_server(id),
-            "load_balancers" => drop(self.project.contents.balancers.remove(&id)),
+            "load_balancers" => return self.delete_balancer(id),
             "networks" => self.delete_network(id),
             "placement_groups" => self.delete_placement_group(id)?,
             "firewalls" => self.delete_firewall(id)?,

@@ -35,10 +35,15 @@ impl Session<'_> {
         server.ipv6_net = public[1].then(|| machine.ipv6_net());
         let password = server.ssh_keys.is_empty().then_some("root-password");
         self.fleet.insert(machine.spec.number, machine);
+        let mut next = Vec::from_iter(server.private_ips.keys().map(|network| join(id, *network)));
+        // The harsher reading: a server that can start without its network runs before it has that.
+        if starts {
+            next.insert(if public == [false; 2] { next.len() } else { 0 }, power_on(id));
+        }
         self.project.contents.servers.insert(id, server);
-        let action =
-            self.start(on_machine("create_server", id, |_, _| {}).showing(Some("initializing")));
-        let next_actions = Vec::from_iter(starts.then(|| self.start(power_on(id))));
+        let creation = on_machine("create_server", id, |_, _| {}).showing(Some("initializing"));
+        let action = self.start(creation.or_else(vanish(id)));
+        let next_actions = Vec::from_iter(next.into_iter().map(|work| self.start(work)));
         let (status, mut reply) = self.one(201, "servers", id)?;
         reply["action"] = action;
         reply["next_actions"] = json!(next_actions);
@@ -52,13 +57,13 @@ impl Session<'_> {
         if !fields.0["datacenter"].is_null() {
             return Err(Refusal::invalid("datacenter", "this field is removed"));
         }
-        let type_ = catalog::server_type(fields.text("server_type")?)
+        let type_ = (catalog::SERVER_TYPES.iter())
+            .find(|it| wire::names(&fields.0["server_type"], it.id, Some(it.name)))
             .ok_or_else(|| Refusal::invalid("server_type", "there is no such type"))?;
         let location = fields.one_of("location", &catalog::LOCATIONS.map(|(name, _)| name))?;
-        let (image_id, image_name) = (fields.id("image").ok(), fields.text("image").ok());
         let image = (self.project.images.iter())
             .filter(|it| it.architecture == type_.architecture)
-            .find(|it| Some(it.id) == image_id || (it.name.is_some() && it.name == image_name))
+            .find(|it| wire::names(&fields.0["image"], it.id, it.name))
             .ok_or_else(|| Refusal::invalid("image", "there is none for this architecture"))?;
         let user_data = fields.0["user_data"].as_str();
         if user_data.is_some_and(|it| it.len() > MAX_USER_DATA) {
@@ -98,9 +103,12 @@ impl Session<'_> {
     }
 
     fn named_keys(&self, fields: Fields<'_>) -> Result<BTreeMap<u64, Key>, Refusal> {
-        let key = |id| {
-            let id = wire::id(id, "ssh_keys")?;
-            Ok((id, find(&self.project.keys, id)?.clone()))
+        let key = |wanted| {
+            let mut keys = self.project.keys.iter();
+            let found = keys.find(|(id, key)| wire::names(wanted, **id, Some(&key.name)));
+            let missing =
+                || Refusal::new(404, "not_found", format!("SSH key {wanted} is not found"));
+            found.map(|(id, key)| (*id, key.clone())).ok_or_else(missing)
         };
         fields.items("ssh_keys").iter().map(key).collect()
     }
@@ -152,29 +160,52 @@ impl Session<'_> {
                 return Err(Refusal::new(422, "unsupported_error", why));
             }
             ("enable_rescue", _) => {
+                fields
+                    .items("ssh_keys")
+                    .iter()
+                    .try_for_each(|it| wire::id(it, "ssh_keys").map(drop))?;
                 let keys = self.named_keys(fields)?.into_values().collect();
                 on_machine("enable_rescue", id, |it, at| {
                     it.history.rescue_activations += 1;
                     it.rescue.armed = Some(Activation::new("linux", keys, at));
                 })
             }
+            ("attach_to_network", _) => {
+                let (network, server) =
+                    (fields.id("network")?, &self.project.contents.servers[&id]);
+                if server.private_ips.contains_key(&network) {
+                    return Err(Refusal::new(422, "server_already_attached", "it is attached"));
+                }
+                let address = self.free_address(network, &server.location)?;
+                let server = self.project.contents.servers.entry(id);
+                server.and_modify(|it| it.private_ips.extend([(network, address)]));
+                join(id, network)
+            }
             _ => return Err(no_route()),
         })
     }
 
     pub(super) fn delete_server(&mut self, id: u64) -> Answer {
-        let vanish = move |all: &mut Contents, fleet: &mut Fleet, at| {
-            machine(fleet, id, at).remove();
-            all.servers.remove(&id);
-            for balancer in all.balancers.values_mut() {
-                balancer
-                    .targets
-                    .retain(|it| !it.is_same(&Target::Server { id, is_private: false }));
-            }
-        };
-        let work = Work::new("delete_server", ("server", id), vanish).showing(Some("deleting"));
+        let work = Work::new("delete_server", ("server", id), vanish(id)).showing(Some("deleting"));
         Ok((200, json!({"action": self.start(work)})))
     }
+}
+
+fn vanish(id: u64) -> impl FnOnce(&mut Contents, &mut Fleet, Timestamp) + Send {
+    move |all, fleet, at| {
+        machine(fleet, id, at).remove();
+        all.servers.remove(&id);
+        for balancer in all.balancers.values_mut() {
+            balancer.targets.retain(|it| !it.is_same(&Target::Server { id, is_private: false }));
+        }
+    }
+}
+
+/// The address is set aside by the call, and shows once the action has succeeded.
+fn join(id: u64, network: u64) -> Work {
+    on_machine("attach_to_network", id, |_, _| {}).or_else(move |all, _, _| {
+        all.servers.entry(id).and_modify(|it| it.private_ips.retain(|it, _| *it != network));
+    })
 }
 
 pub(super) fn check_name(name: &str) -> Result<(), Refusal> {

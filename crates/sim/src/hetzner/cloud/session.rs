@@ -30,7 +30,7 @@ impl Session<'_> {
         } else {
             let earlier = project.running.iter().rfind(|(_, it)| it.resource == work.resource);
             let begins = earlier.map_or(self.now, |((end, _), _)| *end);
-            (begins + project.action_time, project.next_action_error.take())
+            (begins + project.action_time, project.take_doom(work.command))
         };
         let (id, Work { command, resource, .. }) = (project.new_id(), &work);
         let action = Action { id, command, resource: *resource, started: self.now, ends, error };

@@ -94,7 +94,10 @@ impl Request {
             Some(_) => Err(Refusal::invalid(name, "must be a positive number")),
         };
         let (page, size) = (number("page", 1)?, number("per_page", 25)?.min(50));
-        let entries: Vec<_> = entries.filter(|entry| self.admits(entry)).collect();
+        let mut entries: Vec<_> = entries.filter(|entry| self.admits(entry)).collect();
+        if self.parameter("sort") == Some("id:desc") {
+            entries.reverse();
+        }
         let last = entries.len().div_ceil(size).max(1);
         let pagination = json!({
             "page": page,
@@ -115,6 +118,7 @@ impl Request {
             None => entry["labels"].get(term).is_some(),
         };
         ["name", "architecture", "status"].iter().all(equals)
+            && (entry["deprecation"].is_null() || self.parameter("include_deprecated").is_some())
             && self.parameter("label_selector").is_none_or(|it| it.split(',').all(has_label))
     }
 }
@@ -160,10 +164,13 @@ impl<'a> Fields<'a> {
     }
 }
 
-/// An ID, as a number or as text.
+/// Whether a field that takes either names this thing. Text is never an ID.
+pub(super) fn names(value: &Value, id: u64, name: Option<&str>) -> bool {
+    *value == id || name.is_some_and(|name| value == name)
+}
+
 pub(super) fn id(value: &Value, field: &str) -> Result<u64, Refusal> {
-    let id = value.as_u64().or_else(|| value.as_str()?.parse().ok());
-    id.ok_or_else(|| Refusal::invalid(field, "must be an ID"))
+    value.as_u64().ok_or_else(|| Refusal::invalid(field, "must be an ID"))
 }
 
 pub(super) fn range(value: &Value, field: &str) -> Result<IpNet, Refusal> {

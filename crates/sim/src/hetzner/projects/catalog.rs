@@ -40,6 +40,7 @@ pub(crate) struct Image {
     pub(crate) name: Option<&'static str>,
     pub(crate) architecture: String,
     pub(crate) labels: Labels,
+    pub(crate) is_deprecated: bool,
 }
 
 pub(crate) fn server_type(name: &str) -> Option<&'static ServerType> {
@@ -56,6 +57,7 @@ pub(crate) fn system_images() -> Vec<Image> {
         name: Some("ubuntu-24.04"),
         architecture: architecture.into(),
         labels: Labels::new(),
+        is_deprecated: false,
     };
     [(101, "x86"), (102, "arm")].map(image).into()
 }

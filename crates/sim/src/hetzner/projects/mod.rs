@@ -2,6 +2,7 @@
 
 pub(super) mod catalog;
 pub(super) mod model;
+mod outage;
 mod rate_limit;
 mod request;
 pub(super) mod state;
@@ -10,6 +11,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
+pub use self::outage::Outage;
 pub use self::request::Request;
 use self::state::State;
 use super::fleet::Fleet;

@@ -1,5 +1,7 @@
 //! A project's rate limit, which refills evenly over an hour.
 
+use std::time::Duration;
+
 use axum::http::{HeaderName, HeaderValue};
 use jiff::{SignedDuration, Timestamp};
 
@@ -9,6 +11,8 @@ const REFILL: SignedDuration = SignedDuration::from_secs(1);
 #[derive(Default)]
 pub(crate) struct RateLimit {
     full_at: Timestamp,
+    /// What every reply says instead: the calls that are left, and the time until all are back.
+    pub(crate) pinned: Option<(u16, Duration)>,
 }
 
 impl RateLimit {
@@ -24,10 +28,14 @@ impl RateLimit {
     }
 
     pub(crate) fn headers(&self, now: Timestamp) -> [(HeaderName, HeaderValue); 3] {
+        let (remaining, full_at) = match self.pinned {
+            Some((remaining, until_full)) => (remaining.into(), now + until_full),
+            None => (self.remaining(now), self.full_at.max(now)),
+        };
         [
             ("ratelimit-limit", LIMIT.into()),
-            ("ratelimit-remaining", self.remaining(now)),
-            ("ratelimit-reset", self.full_at.max(now).as_second()),
+            ("ratelimit-remaining", remaining),
+            ("ratelimit-reset", full_at.as_second()),
         ]
         .map(|(name, value)| (HeaderName::from_static(name), value.into()))
     }

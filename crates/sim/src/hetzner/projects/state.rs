@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::Outage;
 use super::catalog::{Image, system_images};
 use super::model::{Contents, Target};
 use super::rate_limit::RateLimit;
@@ -18,8 +19,10 @@ pub(crate) struct State {
     pub(crate) images: Vec<Image>,
     pub(crate) actions: BTreeMap<u64, Action>,
     pub(crate) action_time: Duration,
-    /// The error code with which the next action fails.
-    pub(crate) next_action_error: Option<String>,
+    /// The actions that are to fail: a command, or `*` for any, and the error code.
+    pub(crate) doomed_actions: Vec<(String, String)>,
+    /// The method of the requests that it strikes, or `*` for all.
+    pub(crate) outage: Option<(String, Outage)>,
     pub(crate) target_history: BTreeMap<u64, Vec<Vec<Target>>>,
     pub(crate) rate_limit: RateLimit,
     pub(crate) faults: Faults,
@@ -46,6 +49,8 @@ pub(crate) struct Work {
     /// A server's status meanwhile.
     status: Option<&'static str>,
     effect: Box<Effect>,
+    /// Takes back what the call has done ahead of the action, should that fail.
+    undo: Option<Box<Effect>>,
 }
 
 impl Work {
@@ -54,7 +59,14 @@ impl Work {
         resource: (&'static str, u64),
         effect: impl FnOnce(&mut Contents, &mut Fleet, Timestamp) + Send + 'static,
     ) -> Self {
-        Self { command, resource, status: None, effect: Box::new(effect) }
+        Self { command, resource, status: None, effect: Box::new(effect), undo: None }
+    }
+
+    pub(crate) fn or_else(
+        self,
+        undo: impl FnOnce(&mut Contents, &mut Fleet, Timestamp) + Send + 'static,
+    ) -> Self {
+        Self { undo: Some(Box::new(undo)), ..self }
     }
 
     pub(crate) fn showing(self, status: Option<&'static str>) -> Self {
@@ -71,7 +83,8 @@ impl State {
             images: system_images(),
             actions: BTreeMap::new(),
             action_time: Duration::from_millis(100),
-            next_action_error: None,
+            doomed_actions: Vec::new(),
+            outage: None,
             target_history: BTreeMap::new(),
             rate_limit: RateLimit::default(),
             faults: Faults::default(),
@@ -89,13 +102,26 @@ impl State {
         self.running.values().any(|work| work.resource.1 == id)
     }
 
+    /// Whether a server has yet to show its place in a network.
+    pub(crate) fn is_joining(&self, id: u64, now: Timestamp) -> bool {
+        let mut pending = self.running.iter().filter(|((end, _), _)| now < *end);
+        pending.any(|(_, work)| work.resource.1 == id && work.command == "attach_to_network")
+    }
+
+    /// The error code with which the action that starts next fails, if it does.
+    pub(crate) fn take_doom(&mut self, command: &str) -> Option<String> {
+        let index = self.doomed_actions.iter().position(|(it, _)| it == "*" || it == command)?;
+        Some(self.doomed_actions.remove(index).1)
+    }
+
     /// Ends the actions that have fallen due, and has each server's status follow its machine.
     pub(crate) fn catch_up(&mut self, now: Timestamp, fleet: &mut Fleet) {
         self.note_targets();
         while let Some(due) = self.running.first_entry().filter(|it| it.key().0 <= now) {
             let ((end, action), work) = due.remove_entry();
-            if self.actions[&action].error.is_none() {
-                (work.effect)(&mut self.contents, fleet, end);
+            let has_failed = self.actions[&action].error.is_some();
+            if let Some(effect) = if has_failed { work.undo } else { Some(work.effect) } {
+                effect(&mut self.contents, fleet, end);
                 self.note_targets();
             }
         }

@@ -42,3 +42,34 @@ async fn the_locations_are_listed_as_a_server_has_them() {
     assert_eq!(locations.as_array().unwrap().len(), 6);
     assert_eq!(locations[0], get(&format!("/servers/{id}"))["server"]["location"]);
 }
+
+#[tokio::test]
+async fn text_is_never_an_id_and_every_field_has_one_type() {
+    let hetzner = Simulator::start(Timing::default()).await.unwrap();
+    let cloud = hetzner.add_project("token");
+    let key = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f";
+    let key = cloud.add_key("admin", key).unwrap();
+    let group = cloud.call("POST", "/placement_groups", json!({"name": "a", "type": "spread"}));
+    let group = &group.unwrap()["placement_group"]["id"];
+    let order = |name: &str, more| {
+        let mut body =
+            json!({"name": name, "server_type": "cx23", "image": 101, "location": "fsn1"});
+        json_patch::merge(&mut body, &more);
+        cloud.call("POST", "/servers", body)
+    };
+    for wrong in [
+        json!({"ssh_keys": [key.to_string()]}),
+        json!({"ssh_keys": key}),
+        json!({"image": "101"}),
+        json!({"placement_group": group.to_string()}),
+        json!({"start_after_create": "false"}),
+        json!({"public_net": {"enable_ipv4": 0}}),
+        json!({"labels": {"a": 1}}),
+        json!({"user_data": [1]}),
+    ] {
+        assert!(order("a", wrong.clone()).is_err(), "{wrong}");
+    }
+    order("by-id", json!({"ssh_keys": [key], "placement_group": group})).unwrap();
+    order("by-name", json!({"ssh_keys": ["admin"], "image": "ubuntu-24.04"})).unwrap();
+    assert_eq!(cloud.server("by-name").unwrap().ssh_keys, [key]);
+}
