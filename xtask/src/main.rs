@@ -4,6 +4,7 @@ mod bench;
 mod cluster;
 mod codegen;
 mod command;
+mod conformance;
 mod demo;
 mod dist;
 #[cfg(test)]
@@ -29,6 +30,8 @@ enum Task {
     Codegen,
     /// Check formatting and lints, and run every test
     Test,
+    /// Check the simulator and our requests against Hetzner's own clients. Needs Python
+    Conformance,
     /// Take simulated servers from a bare ID to a provisioned machine and back
     Demo {
         /// Leave the sandbox running until Ctrl-C, to explore it with kubectl
@@ -61,6 +64,7 @@ async fn main() -> Result<()> {
     match Task::parse() {
         Task::Codegen => codegen::run(),
         Task::Test => test::run().await,
+        Task::Conformance => conformance::run().await,
         Task::Demo { keep, operator } => demo::run(keep, operator).await,
         Task::Dist(options) => dist::run(options).await,
         Task::Bench(options) => bench::run(options).await,

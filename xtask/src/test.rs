@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use ironherd_sim::sandbox::{Tools, path_variable, workspace_root};
 
 use crate::command::{self, cargo, program, require, require_ssh};
+use crate::conformance;
 
 pub(crate) async fn run() -> Result<()> {
     require("rustfmt", &mut cargo(&["fmt", "--version"]), "run `rustup component add rustfmt`")?;
@@ -40,6 +41,7 @@ pub(crate) async fn run() -> Result<()> {
     let mut clippy = cargo(&["clippy", "--workspace", "--all-targets", "--all-features"]);
     command::run("rustfmt", &mut cargo(&["fmt", "--all", "--check"]))?;
     command::run("shellcheck", program("shellcheck").args(scripts(workspace_root())?))?;
+    conformance::run().await?;
     command::run("clippy", clippy.args(["--", "--deny", "warnings"]))?;
     command::run("the tests", tests().env_remove("CAPI_BIN"))?;
     if path_variable("CAPI_BIN").is_some() {

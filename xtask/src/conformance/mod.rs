@@ -1,0 +1,14 @@
+//! `cargo xtask conformance`: the simulator and our clients against other people's clients.
+
+mod cloud;
+mod python;
+
+use anyhow::Result;
+
+use self::python::Python;
+
+pub(crate) async fn run() -> Result<()> {
+    let python = Python::prepare()?;
+    python.lint()?;
+    cloud::check(&python).await
+}
