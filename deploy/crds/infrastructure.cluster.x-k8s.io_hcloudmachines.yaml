@@ -132,8 +132,40 @@ spec:
                   after a handback.
                 nullable: true
                 type: string
+              cloudActions:
+                description: The machine's actions in Hetzner Cloud that are under way, or have just failed.
+                items:
+                  description: Work in Hetzner Cloud that goes on after the call that has started it.
+                  properties:
+                    command:
+                      description: "Once it has failed: Hetzner's name for it, such as `create_server`."
+                      nullable: true
+                      type: string
+                    error:
+                      description: "Once it has failed: its error."
+                      nullable: true
+                      type: string
+                    id:
+                      description: Its ID in the project.
+                      format: int64
+                      type: integer
+                    purpose:
+                      description: What was asked for.
+                      type: string
+                    until:
+                      description: >-
+                        When it is forgotten. The same is not asked for again before that, unless it
+                        succeeds.
+                      format: date-time
+                      type: string
+                  required:
+                  - id
+                  - purpose
+                  - until
+                  type: object
+                type: array
               conditions:
-                description: "`Ready`, `HCloudTokenAvailable`, `ServerCreated`, `ServerAvailable` and `Paused`."
+                description: "`Ready`, `HCloudTokenAvailable`, `ServerCreated`, `ServerAvailable`, `NetworkReady` and `Paused`."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -184,7 +216,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               failure:
-                description: Why the install was given up.
+                description: Why the creation or the install was given up.
                 nullable: true
                 properties:
                   message:
@@ -218,6 +250,13 @@ spec:
                     description: When it is given up.
                     format: date-time
                     type: string
+                  heldUpSince:
+                    description: >-
+                      Since when it has waited for something other than the server. The deadline
+                      moves by that.
+                    format: date-time
+                    nullable: true
+                    type: string
                   rescue:
                     description: The boot of the rescue system, once that has answered.
                     nullable: true
@@ -232,6 +271,11 @@ spec:
                     - bootID
                     - hostKey
                     type: object
+                  serverID:
+                    description: The ID of the server.
+                    format: int64
+                    nullable: true
+                    type: integer
                 required:
                 - deadline
                 type: object

@@ -111,6 +111,18 @@ spec:
                   reset.
                 nullable: true
                 type: string
+              cloudReboot:
+                description: >-
+                  The latest reboot of a cloud server, until Hetzner Cloud has said what came of
+                  it.
+                nullable: true
+                properties:
+                  actionID:
+                    description: The ID of its action, unless the reply was lost.
+                    format: int64
+                    nullable: true
+                    type: integer
+                type: object
               conditions:
                 description: "`Ready`, which is true once the machine is healthy again, `RebootSent` and `Paused`."
                 items:

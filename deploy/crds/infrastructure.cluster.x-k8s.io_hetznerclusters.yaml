@@ -352,6 +352,38 @@ spec:
                 items:
                   type: string
                 type: array
+              cloudActions:
+                description: The cluster's actions in Hetzner Cloud that are under way, or have just failed.
+                items:
+                  description: Work in Hetzner Cloud that goes on after the call that has started it.
+                  properties:
+                    command:
+                      description: "Once it has failed: Hetzner's name for it, such as `create_server`."
+                      nullable: true
+                      type: string
+                    error:
+                      description: "Once it has failed: its error."
+                      nullable: true
+                      type: string
+                    id:
+                      description: Its ID in the project.
+                      format: int64
+                      type: integer
+                    purpose:
+                      description: What was asked for.
+                      type: string
+                    until:
+                      description: >-
+                        When it is forgotten. The same is not asked for again before that, unless it
+                        succeeds.
+                      format: date-time
+                      type: string
+                  required:
+                  - id
+                  - purpose
+                  - until
+                  type: object
+                type: array
               conditions:
                 description: "`Ready`, `Paused`, and one for each part of the cluster."
                 items:
@@ -502,6 +534,12 @@ spec:
                     format: int64
                     type: integer
                 type: object
+              ready:
+                description: |-
+                  With the annotation `cluster.x-k8s.io/managed-by`: the manager's word that the cluster is
+                  ready, in the older contract's form. It is passed on as `initialization.provisioned`.
+                nullable: true
+                type: boolean
               reboots:
                 description: The machines that a remediation may reboot at present.
                 items:

@@ -40,7 +40,7 @@ names! {
     HCLOUD_TOKEN_AVAILABLE = "HCloudTokenAvailable",
     /// The cloud machine has a server.
     SERVER_CREATED = "ServerCreated",
-    /// The cluster's private network is as its spec says.
+    /// The cluster's private network is as its spec says. On a machine: its server is in it.
     NETWORK_READY = "NetworkReady",
     /// The cluster's load balancer is as its spec says, with the control plane as its targets.
     LOAD_BALANCER_READY = "LoadBalancerReady",
@@ -94,6 +94,8 @@ pub mod reason {
         CLOUD_ERROR = "CloudError",
         /// Hetzner Cloud has refused a request.
         CLOUD_REFUSED = "CloudRefused",
+        /// Hetzner Cloud has accepted the order for a server, and then failed to create it.
+        CREATION_FAILED = "CreationFailed",
         /// The project lacks something that the spec names.
         NOT_IN_PROJECT = "NotInProject",
         /// Something in the project is in the way, and is not the cluster's to change.
@@ -242,6 +244,8 @@ pub mod reason {
         FIRST_BOOT_DEGRADED = "FirstBootDegraded",
         /// Event: something in the Hetzner Cloud project was created, changed or deleted.
         PROJECT_CHANGED = "ProjectChanged",
+        /// Event: Hetzner Cloud has accepted a call, and one of its actions has failed later.
+        CLOUD_ACTION_FAILED = "CloudActionFailed",
         /// Event: a deletion has left something in the Hetzner Cloud project.
         LEFT_IN_PROJECT = "LeftInProject",
         /// Event: a kubelet's request for a serving certificate was approved.

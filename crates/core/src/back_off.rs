@@ -103,7 +103,8 @@ impl<K: Kind> Draft<'_, K> {
             || verdict::names_annotation(owner)
             || record.is_some_and(|it| it.machine == name(self.before));
         if !is_counted
-            && [reason::INSTALL_FAILED, reason::FIRST_BOOT_FAILED].contains(&&*failure.reason)
+            && [reason::INSTALL_FAILED, reason::FIRST_BOOT_FAILED, reason::CREATION_FAILED]
+                .contains(&&*failure.reason)
         {
             let fresh = FailingTemplate::new(template.id.clone(), stored(self.now));
             let mut record = record.cloned().unwrap_or(fresh);

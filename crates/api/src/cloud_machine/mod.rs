@@ -12,7 +12,7 @@ pub use self::template::{
     CloudMachineTemplate, HCloudMachineTemplate, HCloudMachineTemplateSpec,
     HCloudMachineTemplateStatus, NodeInfo,
 };
-use crate::cluster::{CloudSshKey, Initialization};
+use crate::cluster::{CloudAction, CloudSshKey, Initialization};
 use crate::host::Failure;
 use crate::machine::Address;
 use crate::remote::{PublicKey, Word};
@@ -119,7 +119,10 @@ pub struct HCloudMachineStatus {
     /// The install from `imageURL`, while it is under way.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub install: Option<ImageInstall>,
-    /// Why the install was given up.
+    /// The machine's actions in Hetzner Cloud that are under way, or have just failed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cloud_actions: Vec<CloudAction>,
+    /// Why the creation or the install was given up.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
     /// When the server was asked to shut down, for its deletion.
@@ -131,7 +134,7 @@ pub struct HCloudMachineStatus {
     /// When a remediation last healed the machine. The cooldown runs from then.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_remediated_at: Option<Time>,
-    /// `Ready`, `HCloudTokenAvailable`, `ServerCreated`, `ServerAvailable` and `Paused`.
+    /// `Ready`, `HCloudTokenAvailable`, `ServerCreated`, `ServerAvailable`, `NetworkReady` and `Paused`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::schema::conditions")]
     pub conditions: Vec<Condition>,
@@ -144,6 +147,15 @@ pub struct HCloudMachineStatus {
 pub struct ImageInstall {
     /// When it is given up.
     pub deadline: Time,
+    /// Since when it has waited for something other than the server. The deadline moves by that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[new(default)]
+    pub held_up_since: Option<Time>,
+    /// The ID of the server.
+    #[serde(rename = "serverID", default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i64>")]
+    #[new(default)]
+    pub server_id: Option<u64>,
     /// The boot of the rescue system, once that has answered.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[new(default)]

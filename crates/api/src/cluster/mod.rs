@@ -12,8 +12,8 @@ pub use self::cloud::{
     Bastion, CloudSshKey, HealthCheck, LoadBalancer, LoadBalancerService, Network, PlacementGroup,
 };
 pub use self::status::{
-    FailingTemplate, FailureDomain, HetznerClusterStatus, Initialization, LoadBalancerStatus,
-    NetworkStatus, RebootTurn,
+    CloudAction, FailingTemplate, FailureDomain, HetznerClusterStatus, Initialization,
+    LoadBalancerStatus, NetworkStatus, RebootTurn,
 };
 pub use self::template::{ClusterTemplate, HetznerClusterTemplate, HetznerClusterTemplateSpec};
 use crate::secret_ref::{HetznerSecretRef, SshSecretRef};

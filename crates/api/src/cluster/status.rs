@@ -11,6 +11,10 @@ pub struct HetznerClusterStatus {
     /// What Cluster API waits for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub initialization: Option<Initialization>,
+    /// With the annotation `cluster.x-k8s.io/managed-by`: the manager's word that the cluster is
+    /// ready, in the older contract's form. It is passed on as `initialization.provisioned`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready: Option<bool>,
     /// The locations over which Cluster API spreads the control plane.
     #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "list_or_nothing")]
     #[schemars(with = "Vec<FailureDomain>")]
@@ -24,6 +28,9 @@ pub struct HetznerClusterStatus {
     /// The public addresses of the bastion.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub bastion_addresses: Vec<String>,
+    /// The cluster's actions in Hetzner Cloud that are under way, or have just failed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cloud_actions: Vec<CloudAction>,
     /// The machines that a remediation may reboot at present.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub reboots: Vec<RebootTurn>,
@@ -83,6 +90,27 @@ pub struct NetworkStatus {
     #[serde(default)]
     #[schemars(with = "i64")]
     pub id: u64,
+}
+
+/// Work in Hetzner Cloud that goes on after the call that has started it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, new)]
+#[non_exhaustive]
+pub struct CloudAction {
+    /// Its ID in the project.
+    #[schemars(with = "i64")]
+    pub id: u64,
+    /// What was asked for.
+    pub purpose: String,
+    /// When it is forgotten. The same is not asked for again before that, unless it succeeds.
+    pub until: Time,
+    /// Once it has failed: Hetzner's name for it, such as `create_server`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[new(default)]
+    pub command: Option<String>,
+    /// Once it has failed: its error.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[new(default)]
+    pub error: Option<String>,
 }
 
 /// One machine's leave to be rebooted.

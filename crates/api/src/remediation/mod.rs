@@ -13,7 +13,9 @@ pub use self::cloud::{
     CloudRemediationTemplate, HCloudRemediation, HCloudRemediationSpec, HCloudRemediationTemplate,
     HCloudRemediationTemplateSpec,
 };
-pub use self::status::{Phase, RemediationHistory, RemediationStatus, Trigger, UnhealthyCondition};
+pub use self::status::{
+    CloudReboot, Phase, RemediationHistory, RemediationStatus, Trigger, UnhealthyCondition,
+};
 pub use self::strategy::{OnExhaustion, RebootStrategy, Strategy};
 pub use self::template::{
     HetznerBareMetalRemediationTemplate, HetznerBareMetalRemediationTemplateSpec,

@@ -33,6 +33,9 @@ pub struct RemediationStatus {
     #[serde(rename = "bootID", skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub boot_id: Option<Word>,
+    /// The latest reboot of a cloud server, until Hetzner Cloud has said what came of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cloud_reboot: Option<CloudReboot>,
     /// Why Hetzner has refused the latest reset.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub power_error: Option<String>,
@@ -47,6 +50,17 @@ pub struct RemediationStatus {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::schema::conditions")]
     pub conditions: Vec<Condition>,
+}
+
+/// A reboot that was asked of Hetzner Cloud.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct CloudReboot {
+    /// The ID of its action, unless the reply was lost.
+    #[serde(rename = "actionID", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i64>")]
+    pub action_id: Option<u64>,
 }
 
 /// What a machine remembers of its remediations, which the health check deletes.

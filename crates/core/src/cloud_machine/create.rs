@@ -75,6 +75,13 @@ fn location(machine: &MachineDraft<'_>, project: &Project<'_>, owner: &Machine) 
         return Ok(domain.into());
     }
     let mut locations = cluster::locations(project.cluster);
+    let status = project.cluster.status.as_ref();
+    let domains = status.map_or(&[][..], |status| &status.failure_domains);
+    if cluster::is_managed_by_others(project.cluster) && !domains.is_empty() {
+        let open = domains.iter().filter(|it| it.control_plane || !is_control_plane(owner));
+        locations = open.map(|it| it.name.clone()).collect();
+        locations.sort();
+    }
     let hash = crc32fast::hash(name(machine.before).as_bytes()) as usize;
     let index = hash.checked_rem(locations.len()).ok_or_else(|| {
         let message =
@@ -84,12 +91,16 @@ fn location(machine: &MachineDraft<'_>, project: &Project<'_>, owner: &Machine) 
     Ok(locations.swap_remove(index))
 }
 
-fn network(machine: &mut MachineDraft<'_>, project: &Project<'_>) -> Flow<Option<u64>> {
+pub(super) fn network(machine: &mut MachineDraft<'_>, project: &Project<'_>) -> Flow<Option<u64>> {
     if !cluster::has_network(project.cluster) {
         return Ok(None);
     }
-    match project.network(machine)? {
-        Some(network) => Ok(Some(network.entry.id)),
+    // Whoever manages a cluster makes its network, and labels that as they please.
+    let status = project.cluster.status.as_ref();
+    let named = status.and_then(|it| it.network_status.as_ref()).map(|it| it.id);
+    let named = named.filter(|id| *id > 0 && cluster::is_managed_by_others(project.cluster));
+    match project.network(machine)?.map(|network| network.entry.id).or(named) {
+        Some(id) => Ok(Some(id)),
         None => {
             Err(machine.await_person(reason::NOT_IN_PROJECT, "The cluster's network is missing."))
         }

@@ -7,20 +7,18 @@ use std::net::SocketAddr;
 
 use ironherd_api::Redacted;
 use ironherd_api::capi::Machine;
-use ironherd_api::cloud_machine::{ImageInstall, RescuePin};
-use ironherd_api::conditions::{READY, SERVER_AVAILABLE, SERVER_CREATED, reason};
+use ironherd_api::cloud_machine::RescuePin;
+use ironherd_api::conditions::reason;
 use ironherd_api::hardware::HardwareDetails;
-use ironherd_api::host::Failure;
 use ironherd_api::names::cloud_label;
 use ironherd_api::remote::{
     Greeting, InstallProgress, InstallRequest, Installer, InvalidText, Login, Pinned, RemoteError,
     RescueSystem, Word,
 };
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 
-use super::MachineDraft;
 use super::source::{Source, source};
-use crate::draft::{later, stored};
+use super::{MachineDraft, deadline};
 use crate::effect::project::CloudServer;
 use crate::effect::{CloudCall, Family, Power, SshCall};
 use crate::flow::{Flow, Halt, Stall, catch, invalid};
@@ -43,14 +41,15 @@ pub(super) fn install(
     server: &CloudServer,
     bootstrap: &str,
 ) -> Flow {
-    let deadline = deadline(machine);
+    deadline::begin(machine).server_id = Some(server.entry.id);
     machine.show_server(ServerState::Starting);
     let Err(mut waiting) = catch(advance(machine, project, server, bootstrap))? else {
-        set_deadline(machine, machine.settings.boot_timeout);
+        deadline::set(machine, machine.settings.boot_timeout);
         return Ok(());
     };
     // An error of the API or a missing Secret is no fault of the machine.
     if waiting.reason == reason::INSTALLING {
+        let deadline = deadline::resume(machine);
         if deadline <= machine.now {
             return Err(failed(machine, &format!("its deadline has passed. {}", waiting.message)));
         }
@@ -176,16 +175,17 @@ pub(super) fn leave_rescue(
     server: &CloudServer,
 ) -> Flow {
     if kubelet_runs(owner) == Some(false) {
-        let is_overdue = deadline(machine) <= machine.now;
+        deadline::begin(machine);
         let outcome = match rescue_system(machine, project, server)? {
             Ok(rescue) => machine.ssh::<()>(SshCall::Reboot(rescue))?,
             Err(error) => Err(error),
         };
+        let is_overdue = deadline::resume(machine) <= machine.now;
         if !is_overdue && let Err(RemoteError::Unreachable | RemoteError::Failed(_)) = outcome {
             return Err(machine.await_cloud(reason::INSTALLING, "Leaving the rescue system."));
         } else if !is_overdue {
             // The new system may have no SSH, so its silence must not be waited for.
-            set_deadline(machine, SignedDuration::ZERO);
+            deadline::set(machine, SignedDuration::ZERO);
         }
     }
     project.relabel(machine, Family::Server, &server.entry, |entry| {
@@ -213,28 +213,10 @@ fn rescue_key(machine: &MachineDraft<'_>, project: &Project<'_>) -> Flow<KeyPair
     secrets::key_pair(machine, reference)
 }
 
-fn deadline(machine: &mut MachineDraft<'_>) -> Timestamp {
-    let allowed = machine.settings.boot_timeout.saturating_add(machine.settings.install_timeout);
-    let deadline = stored(later(machine.now, allowed));
-    machine.status().install.get_or_insert(ImageInstall::new(deadline)).deadline.0
-}
-
-fn set_deadline(machine: &mut MachineDraft<'_>, within: SignedDuration) {
-    let deadline = stored(later(machine.now, within));
-    machine.status().install.iter_mut().for_each(|install| install.deadline = deadline.clone());
-}
-
 fn word(machine: &mut MachineDraft<'_>, text: &str) -> Flow<Word> {
     text.parse().map_err(|fault: InvalidText| failed(machine, &format!("{text:?} {fault}")))
 }
 
 fn failed(machine: &mut MachineDraft<'_>, why: &str) -> Halt {
-    let message = installer::failure_message(why);
-    machine.status().failure = Some(Failure::new(reason::INSTALL_FAILED.into(), message.clone()));
-    machine.status().install = None;
-    machine.set_false(SERVER_AVAILABLE, &Stall::new(reason::INSTANCE_FAILED, &message));
-    let failure = Stall::new(reason::INSTALL_FAILED, message);
-    machine.set_false(READY, &failure);
-    machine.complain(SERVER_CREATED, failure);
-    Halt::Again
+    machine.fail(Stall::new(reason::INSTALL_FAILED, installer::failure_message(why)))
 }

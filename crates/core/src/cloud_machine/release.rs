@@ -24,8 +24,10 @@ pub(super) fn release(machine: &mut MachineDraft<'_>, id: Option<u64>) -> Flow {
                 None => unlisted_server(machine, &project, id)?,
             },
         };
+        let is_at_work = project.follow_actions(machine, server.as_ref())?;
         match server {
             Some(server) => remove(machine, &project, &server),
+            None if is_at_work => machine.await_actions(),
             None => require_gone(machine),
         }
     })

@@ -48,6 +48,7 @@ pub(super) fn sync(
     let destination = port("controlPlaneLoadBalancer.port", Some(spec.port))?;
     let listen = cluster.endpoint().1.unwrap_or(destination);
     let live = Live { project, balancer: obtain(cluster, project, spec)? };
+    require_created(cluster, &live)?;
     let Balancer { entry, ipv4, ipv6, .. } = &live.balancer;
     let known = cluster.status().control_plane_load_balancer.take().filter(|it| it.id == entry.id);
     let status = cluster.status().control_plane_load_balancer.insert(known.unwrap_or_default());
@@ -55,13 +56,16 @@ pub(super) fn sync(
     (status.ipv4, status.ipv6) = (ipv4.map(|it| it.to_string()), ipv6.map(|it| it.to_string()));
 
     let Some(host) = cluster.endpoint().0.or(ipv4.map(|it| it.to_string())) else {
-        return Err(cluster.await_cloud(reason::CREATING, "The load balancer has no address yet."));
+        let message = "The load balancer has no address yet. If that lasts, delete it in Hetzner's \
+                       console, and it is made again.";
+        return Err(cluster.await_cloud(reason::CREATING, message));
     };
     let endpoint = cluster.object.spec.control_plane_endpoint.get_or_insert_default();
     (endpoint.host, endpoint.port) = (Some(host), Some(listen.into()));
 
     let mut attempts = Attempts::default();
-    let is_attached = match network.filter(|id| !live.balancer.networks.contains(id)) {
+    // It can have one network only. If that is the user's, its targets are reached in public.
+    let is_attached = match network.filter(|_| live.balancer.networks.is_empty()) {
         Some(id) => {
             attempts.make(live.change(cluster, BalancerChange::Attach(id), "join the network"))?
         }
@@ -80,6 +84,20 @@ pub(super) fn sync(
     }
     attempts.make(services::sync(cluster, &live, spec, (listen, destination)))?;
     attempts.end()
+}
+
+/// Its address must not become the endpoint before its creation has succeeded. If that fails, it
+/// goes, and is made again later.
+fn require_created(cluster: &mut ClusterDraft<'_>, live: &Live<'_>) -> Flow {
+    let Balancer { entry, services, targets, .. } = &live.balancer;
+    if live.is_adopted() || !services.is_empty() || !targets.is_empty() {
+        return Ok(());
+    }
+    let Some(why) = cluster.failure_of("create_load_balancer") else {
+        return live.project.await_creation(cluster, Family::Balancer, entry);
+    };
+    live.project.delete(cluster, Family::Balancer, entry)?;
+    Err(cluster.await_person(reason::CLOUD_REFUSED, why))
 }
 
 /// Finds, adopts or creates it.
@@ -155,6 +173,7 @@ pub(super) fn remove(
     network: Option<u64>,
 ) -> Flow {
     let all = list(cluster, project)?;
+    let all = Vec::from_iter(all.iter().filter(|it| has_served(it, cluster, project)).cloned());
     let Some(balancer) = project.only_own(Family::Balancer, &all, |it| &it.entry)? else {
         return Ok(());
     };
@@ -176,6 +195,19 @@ pub(super) fn remove(
         let ours = project.labels();
         entry.labels.retain(|key, _| !ours.contains_key(key) && key != cloud_label::ADOPTED);
     })
+}
+
+/// Whether it was the cluster's load balancer. People put the cluster's label on their own too.
+fn has_served(balancer: &Balancer, cluster: &ClusterDraft<'_>, project: &Project<'_>) -> bool {
+    let (entry, status) = (&balancer.entry, cluster.before.status.as_ref());
+    let known = status.and_then(|it| it.control_plane_load_balancer.as_ref()?.ipv4.as_deref());
+    let is_marked = project.surely_owns(entry);
+    let looks_it = entry.name.contains(OWN_NAME) || entry.labels.contains_key(cloud_label::ADOPTED);
+    known.is_some_and(|address| has_address(balancer, address))
+        || match spec(cluster.before) {
+            Some(spec) => is_marked || looks_it || given(&spec.name) == Some(&entry.name),
+            None => is_marked && looks_it,
+        }
 }
 
 fn is_claimed(entry: &Entry) -> bool {

@@ -36,7 +36,11 @@ pub(super) fn follow(
         None => remove(cluster, project).map(|()| None),
     })?;
     match &server {
-        Ok(Some(server)) => project.show_server(cluster, BASTION_READY, server, true)?,
+        Ok(Some(server)) => {
+            let on_its_way = [reason::CREATING, reason::INSTANCE_STARTING, reason::CLOUD_REFUSED];
+            let is_new = on_its_way.iter().any(|it| cluster.since(BASTION_READY, it).is_some());
+            project.show_server(cluster, BASTION_READY, server, is_new)?;
+        }
         Ok(None) => cluster.unset(BASTION_READY),
         Err(trouble) => cluster.show_trouble(BASTION_READY, trouble),
     }
@@ -62,11 +66,21 @@ fn obtain(
     }
     let firewall = guard(cluster, project, spec)?;
     if let Some(server) = find_server(cluster, project)? {
-        if !server.firewalls.contains(&firewall)
-            && !ServerState::of_cloud(&server).passes_by_itself()
-        {
+        let state = ServerState::of_cloud(&server);
+        if let Some(why) = cluster.failure_of("create_server") {
+            if state != ServerState::Deleting {
+                project.delete(cluster, Family::Server, &server.entry)?;
+            }
+            return Err(cluster.await_person(reason::CLOUD_REFUSED, why));
+        } else if state.passes_by_itself() {
+            return Ok(server);
+        }
+        if !server.firewalls.contains(&firewall) {
             let call = CloudCall::ApplyFirewall(firewall, server.entry.id);
             project.change::<_, ()>(cluster, call, "put the bastion behind its firewall")?;
+        }
+        if let Ok(Some(network)) = *network {
+            project.join_network(cluster, &server, network)?;
         }
         return Ok(server);
     }

@@ -11,6 +11,7 @@ mod targets;
 mod teardown;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use ironherd_api::capi::Cluster;
 use ironherd_api::cluster::{
@@ -25,8 +26,9 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 
 use crate::draft::Draft;
-use crate::effect::project::{Balancer, Service};
-use crate::flow::{Flow, Stall, invalid, stall};
+use crate::effect::project::{self, Balancer, Service};
+use crate::effect::{CloudCall, Effect, Family};
+use crate::flow::{Flow, Halt, Stall, invalid, stall};
 use crate::observed::{annotation, beside, find, given, is_deleting, owner_name};
 use crate::project::Project;
 use crate::{Next, Observed, Settings, Step};
@@ -44,15 +46,31 @@ pub fn step(
     now: Timestamp,
 ) -> Step<HetznerCluster> {
     let draft = Draft::new(cluster, seen, settings, now);
-    if annotation(cluster, key::MANAGED_BY).is_some() {
-        return draft.discard(Next::Idle);
-    }
     let name = cluster_name(cluster, seen);
+    if is_managed_by_others(cluster) {
+        return pass_readiness_on(draft, name);
+    }
     draft.run(name, |draft| match owner_name(cluster, "Cluster") {
         _ if is_deleting(cluster) => teardown::delete(draft, name),
         Some(_) => provision(draft),
         None => stall(reason::WAITING_FOR_OWNER, "No Cluster refers to this HetznerCluster yet."),
     })
+}
+
+pub(crate) fn is_managed_by_others(cluster: &HetznerCluster) -> bool {
+    annotation(cluster, key::MANAGED_BY).is_some()
+}
+
+/// A manager may report in the older contract's field, which Cluster API does not read of this
+/// kind. Nothing else of its object is touched.
+fn pass_readiness_on(draft: ClusterDraft<'_>, name: Option<&str>) -> Step<HetznerCluster> {
+    let mut cluster = draft.before.clone();
+    // Whatever keeps a lifecycle from running, such as a pause, holds here too.
+    let may_run = draft.run(name, |_| Err(Halt::Again)).next == Next::Again;
+    if let Some(status) = cluster.status.as_mut().filter(|it| may_run && it.ready == Some(true)) {
+        status.initialization = Some(Initialization::PROVISIONED);
+    }
+    Step::new(cluster, Vec::new(), Next::Idle)
 }
 
 /// A restore from a backup can strip the owner reference.
@@ -65,6 +83,8 @@ fn cluster_name<'a>(cluster: &'a HetznerCluster, seen: &'a Observed) -> Option<&
 
 fn provision(cluster: &mut ClusterDraft<'_>) -> Flow {
     cluster.add_finalizer();
+    // CAPH has left it, and nothing would keep it true.
+    cluster.status().ready = None;
     let locations = locations(cluster.before).into_iter();
     cluster.status().failure_domains = locations.map(|it| FailureDomain::new(it, true)).collect();
     // Cluster API turns off the health checks of a cluster that stops being ready.
@@ -95,8 +115,10 @@ fn provision(cluster: &mut ClusterDraft<'_>) -> Flow {
 fn sync_project(cluster: &mut ClusterDraft<'_>) -> Flow {
     let project = Project::open(cluster, cluster.before)?;
     cluster.remind_at(cluster.next_cloud_sync());
-    // This comes first, so that the token of another project creates nothing there.
+    project.follow_actions(cluster, None)?;
+    // This comes before any change, so that the token of another project creates nothing there.
     if let Err(lost) = cluster.tolerate(|cluster| {
+        require_sound_lists(cluster, &project)?;
         balancer::require_not_lost(cluster, &project)?;
         require_own_project(cluster, &project)
     })? {
@@ -126,6 +148,34 @@ fn sync_project(cluster: &mut ClusterDraft<'_>) -> Flow {
     Ok(network.and(balancer).and(groups)?)
 }
 
+/// A list that lacks what the cluster is known to have must not lead to a second one, or to a leak.
+fn require_sound_lists(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow {
+    // The lists at hand are older than what this reconcile has created.
+    let mut sent = cluster.seen.outcomes.iter();
+    if sent.any(|(effect, _)| matches!(effect, Effect::Cloud(_, CloudCall::Create(_)))) {
+        return Ok(());
+    }
+    let balancer = cluster.status().control_plane_load_balancer.as_ref().map(|it| it.id);
+    if let Some(id) = balancer.filter(|id| *id > 0)
+        && balancer::list(cluster, project)?.iter().all(|it| it.entry.id != id)
+    {
+        project.require_gone(cluster, Family::Balancer, id)?;
+    }
+    if let Some(id) = cluster.status().network_status.as_ref().map(|it| it.id).filter(|id| *id > 0)
+        && networks(cluster, project)?.iter().all(|it| it.entry.id != id)
+    {
+        project.require_gone(cluster, Family::Network, id)?;
+    }
+    Ok(())
+}
+
+fn networks(
+    cluster: &mut ClusterDraft<'_>,
+    project: &Project<'_>,
+) -> Flow<Arc<[project::Network]>> {
+    project.read(cluster, CloudCall::ListNetworks)
+}
+
 /// A project that has nothing of a cluster which has had something is most likely the wrong one.
 fn require_own_project(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow {
     let balancer = cluster.status().control_plane_load_balancer.as_ref().map(|it| it.id);
@@ -135,7 +185,7 @@ fn require_own_project(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) ->
     if !cluster.is_provisioned()
         || balancer.is_none() && !has_network
         || balancer.is_some() && balancer::list(cluster, project)?.iter().any(is_it)
-        || has_network && project.network(cluster)?.is_some()
+        || has_network && networks(cluster, project)?.iter().any(|it| project.owns(&it.entry))
         || project.servers(cluster)?.iter().any(|it| project.owns(&it.entry))
     {
         return Ok(());

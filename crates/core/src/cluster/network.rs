@@ -4,8 +4,8 @@ use ipnet::IpNet;
 use ironherd_api::cluster::{HetznerCluster, Network, NetworkStatus};
 use ironherd_api::conditions::reason;
 
-use super::ClusterDraft;
-use crate::effect::{Blueprint, CloudCall, Family};
+use super::{ClusterDraft, networks};
+use crate::effect::{Blueprint, CloudCall, Family, project};
 use crate::flow::{Flow, Stall, invalid};
 use crate::observed::name;
 use crate::project::Project;
@@ -20,14 +20,15 @@ pub(super) fn sync(
     project: &Project<'_>,
     spec: &Network,
 ) -> Flow<u64> {
-    let (range, subnet) = ranges(spec)?;
+    let subnet = cidr("hcloudNetwork.subnetCidrBlock", &spec.subnet_cidr_block)?;
     let (id, subnets) = match project.network(cluster)? {
         Some(network) => {
             project.mark(cluster, Family::Network, &network.entry)?;
             (network.entry.id, network.subnets)
         }
         None => {
-            let name = name(cluster.before).into();
+            // Only here, since CAPH has made networks from a range with host bits.
+            let (name, range) = (name(cluster.before).into(), ranges(spec)?.0);
             (project.create(cluster, Family::Network, name, Blueprint::Network(range))?, Vec::new())
         }
     };
@@ -42,6 +43,20 @@ pub(super) fn sync(
         return Err(cluster.await_person(reason::OWNED_BY_OTHERS, message));
     }
     Ok(id)
+}
+
+/// The network that goes with the cluster. The label alone may be a person's doing.
+pub(super) fn to_remove(
+    cluster: &mut ClusterDraft<'_>,
+    project: &Project<'_>,
+) -> Flow<Option<project::Network>> {
+    let before = cluster.before;
+    let is_it = |it: &&project::Network| {
+        let (is_marked, is_named) = (project.surely_owns(&it.entry), it.entry.name == name(before));
+        if spec(before).is_some() { is_marked || is_named } else { is_marked && is_named }
+    };
+    let all = Vec::from_iter(networks(cluster, project)?.iter().filter(is_it).cloned());
+    Ok(project.only_own(Family::Network, &all, |it| &it.entry)?.cloned())
 }
 
 /// The whole network, and its cloud subnet.

@@ -67,7 +67,10 @@ pub(super) fn sync(cluster: &mut ClusterDraft<'_>, live: &Live<'_>, spec: &LoadB
         wanted.iter().map(ToString::to_string).filter(|it| !recorded.contains(it)).collect();
     live.status(cluster).own_targets.extend(new);
     for target in &wanted {
-        if attached.contains(target) || add(cluster, live, *target, &mut attempts)? {
+        let is_new = members
+            .iter()
+            .any(|it| it.targets.contains(target) && given(&it.owner.spec.provider_id).is_none());
+        if attached.contains(target) || add(cluster, live, *target, is_new, &mut attempts)? {
             serving.insert(target);
         }
     }
@@ -132,22 +135,27 @@ fn add(
     cluster: &mut ClusterDraft<'_>,
     live: &Live<'_>,
     target: Target,
+    is_new: bool,
     attempts: &mut Attempts,
 ) -> Flow<bool> {
     let change = match target {
         Target::Address(address) => BalancerChange::AddAddress(address),
         Target::Server(id) => {
             let network = cluster.status().network_status.as_ref().map(|network| network.id);
+            let joined = &live.balancer.networks;
+            let network = network.filter(|id| joined.is_empty() || joined.contains(id));
             let servers = live.project.servers(cluster)?;
             let Some(server) = servers.iter().find(|it| it.entry.id == id) else {
                 return Ok(false);
             };
-            // Until then, it may not have joined the network.
-            if ServerState::of_cloud(server).passes_by_itself() {
+            let is_private = network.is_some_and(|id| server.private_ips.contains_key(&id));
+            // A target stays public or private, so a new server gets to join the network first.
+            if ServerState::of_cloud(server).passes_by_itself()
+                || is_new && network.is_some() && !is_private
+            {
                 cluster.remind_at(cluster.next_cloud_poll());
                 return Ok(false);
             }
-            let is_private = network.is_some_and(|id| server.private_ips.contains_key(&id));
             BalancerChange::AddServer { id, is_private }
         }
     };

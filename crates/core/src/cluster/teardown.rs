@@ -3,7 +3,10 @@
 use ironherd_api::conditions::{HCLOUD_TOKEN_AVAILABLE, reason};
 use ironherd_api::names::cloud_label;
 
-use super::{ClusterDraft, balancer, bastion, require_own_project, secrets};
+use super::{
+    ClusterDraft, balancer, bastion, network, placement, require_own_project, require_sound_lists,
+    secrets,
+};
 use crate::effect::Family;
 use crate::flow::{Attempts, Flow, stall};
 use crate::observed::{beside, find};
@@ -34,11 +37,14 @@ pub(super) fn delete(cluster: &mut ClusterDraft<'_>, owner: Option<&str>) -> Flo
 /// What cannot be deleted does not keep the rest from going.
 fn sweep(cluster: &mut ClusterDraft<'_>) -> Flow {
     let project = &Project::open(cluster, cluster.before)?;
+    let is_at_work = project.follow_actions(cluster, None)?;
+    require_sound_lists(cluster, project)?;
     require_own_project(cluster, project)?;
     // From here on, an empty project is the goal.
     cluster.status().network_status = None;
     cluster.status().control_plane_load_balancer.iter_mut().for_each(|it| it.id = 0);
-    let (network, groups) = (project.network(cluster)?, project.groups(cluster)?);
+    let (network, mut groups) = (network::to_remove(cluster, project)?, project.groups(cluster)?);
+    groups.retain(|it| placement::is_used(cluster) || project.surely_owns(&it.entry));
     require_no_machines(cluster, project)?;
     let mut attempts = Attempts::default();
     attempts.make(balancer::remove(cluster, project, network.as_ref().map(|it| it.entry.id)))?;
@@ -51,6 +57,9 @@ fn sweep(cluster: &mut ClusterDraft<'_>) -> Flow {
         if let Some(network) = network {
             attempts.make(project.delete(cluster, Family::Network, &network.entry))?;
         }
+    }
+    if is_at_work {
+        attempts.make(cluster.await_actions())?;
     }
     attempts.end()
 }

@@ -12,6 +12,7 @@ use super::project::{Architecture, Labels, Service, Target};
 /// A list is shared by all who use the token, and may be as old as
 /// [`Settings::cloud_list_age`](crate::Settings::cloud_list_age), but never older than a change
 /// that was sent with that token. The reply is [`Reply::Done`](super::Reply) unless another is named.
+/// While an action of a change has yet to succeed, its reply comes inside an `Unfinished`.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum CloudCall {
@@ -33,6 +34,12 @@ pub enum CloudCall {
     FindImages(String, Architecture),
     /// Asks past any list. Replies `CloudServer`, which is `None` only for a definite "not found".
     GetServer(u64),
+    /// Asks past any list. Replies `Exists`, which is false only for a definite "not found".
+    Exists(Family, u64),
+    /// Replies `Action`, which is `None` only for a definite "not found".
+    GetAction(u64),
+    /// Replies `Actions`: the latest of this server.
+    LatestActions(u64),
 
     /// Replies `CloudServer` without waiting for the server. A taken name is `Fault::Conflict`.
     CreateServer(Box<NewServer>),
@@ -46,6 +53,8 @@ pub enum CloudCall {
     Power(u64, Power),
     /// Have the server's next boot start the rescue system, with this SSH key.
     EnableRescue(u64, u64),
+    /// Attach the server to the network. It is done also if it was there already.
+    JoinNetwork(u64, u64),
     /// Change a load balancer. It is done also if the change was there already.
     ChangeBalancer(u64, BalancerChange),
     /// Add the cloud subnet with this range and zone to a network.
@@ -69,7 +78,15 @@ impl CloudCall {
                 | Self::ListServerTypes
                 | Self::FindImages(..)
                 | Self::GetServer(_)
+                | Self::Exists(..)
+                | Self::GetAction(_)
+                | Self::LatestActions(_)
         )
+    }
+
+    /// Whether a server's status tells how far it has come, so that nobody waits for its actions.
+    pub(crate) fn shows_in_status(&self) -> bool {
+        matches!(self, Self::CreateServer(_) | Self::Power(..) | Self::Delete(Family::Server, _))
     }
 }
 

@@ -20,7 +20,7 @@ pub use self::cloud::{
     BalancerChange, Blueprint, CloudCall, Family, NewResource, NewServer, Power,
 };
 pub(crate) use self::reply::FromReply;
-pub use self::reply::{Fault, Outcome, Reply, RescueRecord, ResetOptions, Server};
+pub use self::reply::{Fault, Outcome, Reply, RescueRecord, ResetOptions, Server, Unfinished};
 pub use self::workload::*;
 use crate::SecretData;
 

@@ -6,6 +6,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use derive_new::new;
 use ipnet::IpNet;
+use jiff::Timestamp;
 
 /// The labels of something in a project.
 pub type Labels = BTreeMap<String, String>;
@@ -164,6 +165,18 @@ pub struct Firewall {
     pub entry: Entry,
     /// The sources of its rule, if its only rule admits TCP to port 22.
     pub only_ssh_from: Option<Vec<IpNet>>,
+}
+
+/// Work that goes on after the call that has started it.
+#[derive(Clone, Debug, PartialEq, new)]
+#[non_exhaustive]
+pub struct Action {
+    /// What it does, such as `create_server`.
+    pub command: String,
+    /// When it began, by Hetzner's clock.
+    pub started: Option<Timestamp>,
+    /// How it has ended, if it has.
+    pub outcome: Option<Result<(), String>>,
 }
 
 /// An SSH key of the project.

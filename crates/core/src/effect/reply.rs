@@ -13,7 +13,7 @@ use ironherd_api::remote::{
 use jiff::Timestamp;
 
 use super::project::{
-    Balancer, CloudKey, CloudServer, Firewall, Network, PlacementGroup, ServerType,
+    Action, Balancer, CloudKey, CloudServer, Firewall, Network, PlacementGroup, ServerType,
 };
 use super::{Node, ResetType, WorkloadView};
 
@@ -71,6 +71,14 @@ replies! {
     Images(Arc<[u64]>),
     /// The ID of what was created.
     Created(u64),
+    /// Whether the project has the thing.
+    Exists(bool),
+    /// The action, if the project has it.
+    Action(Option<Action>),
+    /// A server's latest actions, the newest first.
+    Actions(Arc<[Action]>),
+    /// The reply to a change whose actions have yet to succeed.
+    Unfinished(Unfinished),
     /// Who answered the login.
     Greeting(Greeting),
     /// The hardware.
@@ -103,6 +111,16 @@ impl FromReply for () {
     fn from_reply(reply: &Reply) -> Option<Self> {
         matches!(reply, Reply::Done).then_some(())
     }
+}
+
+/// A change that Hetzner Cloud has accepted, and that can still fail.
+#[derive(Clone, Debug, PartialEq, new)]
+#[non_exhaustive]
+pub struct Unfinished {
+    /// What the call replies otherwise.
+    pub reply: Box<Reply>,
+    /// The IDs of the actions.
+    pub actions: Vec<u64>,
 }
 
 /// A server as Robot lists it.

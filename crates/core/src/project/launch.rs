@@ -8,7 +8,7 @@ use ironherd_api::cluster::CloudSshKey;
 use ironherd_api::conditions::reason;
 use ironherd_api::names::cloud_label;
 
-use super::{Project, Role};
+use super::{Actor, Project, Role};
 use crate::draft::Draft;
 use crate::effect::project::{CloudKey, CloudServer, ServerType};
 use crate::effect::{CloudCall, NewServer, Power};
@@ -46,7 +46,7 @@ impl Project<'_> {
     }
 
     /// One that has the name already is somebody else's, since the caller has found none of its own.
-    pub(crate) fn create_server<K: Kind>(
+    pub(crate) fn create_server<K: Actor>(
         &self,
         draft: &mut Draft<'_, K>,
         server: NewServer,
@@ -72,8 +72,23 @@ impl Project<'_> {
         created.map(|server| *server).ok_or_else(unnamed)
     }
 
-    /// Shows a server's state. Hetzner sometimes leaves a new one off, which is then started.
-    pub(crate) fn show_server<K: Kind>(
+    /// Attaches a server to a network that it lacks. It stalls until the next look has seen that.
+    pub(crate) fn join_network<K: Actor>(
+        &self,
+        draft: &mut Draft<'_, K>,
+        server: &CloudServer,
+        network: u64,
+    ) -> Flow {
+        if server.private_ips.contains_key(&network) {
+            return Ok(());
+        }
+        let what = format!("attach server {:?} to the network", server.entry.name);
+        self.change::<_, ()>(draft, CloudCall::JoinNetwork(server.entry.id, network), &what)?;
+        Err(draft.await_cloud(reason::CREATING, "The server is joining the network."))
+    }
+
+    /// Shows a server's state. One that `is_new` and has been left off is started.
+    pub(crate) fn show_server<K: Actor>(
         &self,
         draft: &mut Draft<'_, K>,
         type_: &'static str,
@@ -81,12 +96,17 @@ impl Project<'_> {
         is_new: bool,
     ) -> Flow {
         let mut state = ServerState::of_cloud(server);
-        let is_starting = draft.since(type_, reason::INSTANCE_STARTING).is_some();
-        if state == ServerState::Stopped && is_new && is_starting && self.owns(&server.entry) {
+        if state == ServerState::Stopped && is_new && self.owns(&server.entry) {
             let call = CloudCall::Power(server.entry.id, Power::On);
-            let _ =
-                draft.tolerate(|draft| self.change::<_, ()>(draft, call, "power the server on"))?;
-            state = ServerState::Starting;
+            match draft
+                .tolerate(|draft| self.change::<_, ()>(draft, call, "power the server on"))?
+            {
+                Err(trouble) if trouble.reason != reason::CREATING => {
+                    draft.show_trouble(type_, &trouble);
+                    return Ok(());
+                }
+                _ => state = ServerState::Starting,
+            }
         }
         draft.show_cloud_state(type_, state);
         Ok(())

@@ -3,6 +3,7 @@
 //! A lifecycle reads each list once and sends the changes that follow from it. What those have
 //! done is seen at the next look, so a change that does not take cannot become a loop.
 
+mod actions;
 mod launch;
 mod ownership;
 mod reporting;
@@ -13,8 +14,11 @@ use ironherd_api::Redacted;
 use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::conditions::{HCLOUD_TOKEN_AVAILABLE, reason};
 
+use self::actions::Accepted;
+pub(crate) use self::actions::Actor;
 pub(crate) use self::launch::public_addresses;
 pub(crate) use self::ownership::Role;
+pub(crate) use self::reporting::is_outage;
 use crate::draft::{Draft, stored};
 use crate::effect::project::{CloudServer, Entry, Network, PlacementGroup};
 use crate::effect::{CloudCall, Effect, Family, Fault, FromReply};
@@ -53,24 +57,29 @@ impl<'a> Project<'a> {
         Ok(reply)
     }
 
-    /// Stalls on any fault. `what` completes "cannot", and is also the text of an event.
-    pub(crate) fn change<K: Kind, T: FromReply>(
+    /// Stalls on any fault, and until the change is made, unless a server's status will show that.
+    /// `what` completes "cannot". It is also the text of an event, and tells changes apart.
+    pub(crate) fn change<K: Actor, T: FromReply>(
         &self,
         draft: &mut Draft<'_, K>,
         call: CloudCall,
         what: &str,
     ) -> Flow<T> {
-        let effect = self.effect(call.clone());
-        let reply = self.call(draft, call, what)?;
+        let (effect, goes_on) = (self.effect(call.clone()), call.shows_in_status());
+        if draft.seen.outcomes.iter().all(|(sent, _)| *sent != effect) {
+            draft.require_no_action(what)?;
+        }
+        let Accepted(reply, actions) = self.call(draft, call, what)?;
+        draft.remember_actions(&actions, what);
         // Every later step of the reconcile passes here too.
         if draft.seen.outcomes.last().is_some_and(|(latest, _)| *latest == effect) {
             draft.note(reason::PROJECT_CHANGED, format!("Asked Hetzner Cloud to {what}."));
         }
         draft.remind_at(draft.next_cloud_poll());
-        Ok(reply)
+        if actions.is_empty() || goes_on { Ok(reply) } else { Err(draft.await_action(what)) }
     }
 
-    pub(crate) fn delete<K: Kind>(
+    pub(crate) fn delete<K: Actor>(
         &self,
         draft: &mut Draft<'_, K>,
         family: Family,
@@ -88,6 +97,21 @@ impl<'a> Project<'a> {
     pub(crate) fn network<K: Kind>(&self, draft: &mut Draft<'_, K>) -> Flow<Option<Network>> {
         let networks: Arc<[Network]> = self.read(draft, CloudCall::ListNetworks)?;
         Ok(self.only_own(Family::Network, &networks, |it| &it.entry)?.cloned())
+    }
+
+    /// Stalls if the project has something that its list lacks, since the list is then garbage.
+    pub(crate) fn require_gone<K: Kind>(
+        &self,
+        draft: &mut Draft<'_, K>,
+        family: Family,
+        id: u64,
+    ) -> Flow {
+        if self.read(draft, CloudCall::Exists(family, id))? {
+            let message =
+                format!("Hetzner Cloud's list lacks {} {id}, which exists.", noun(family));
+            return Err(draft.await_cloud(reason::CLOUD_ERROR, message));
+        }
+        Ok(())
     }
 
     /// The cluster's placement groups.
@@ -121,6 +145,7 @@ impl<'a> Project<'a> {
                 );
                 Stall::new(reason::WAITING_FOR_QUOTA, message).until(until).into()
             }
+            Fault::Own(_) => draft.operator_error(&fault).into(),
             Fault::Conflict => {
                 let message = format!("Cannot {what}: something else in the project has the name.");
                 draft.await_person(reason::OWNED_BY_OTHERS, message)
@@ -130,7 +155,7 @@ impl<'a> Project<'a> {
             }
             _ => {
                 let message = format!("Cannot {what} at present, and will try again: {fault}.");
-                draft.retry(reason::CLOUD_ERROR, message).into()
+                draft.await_cloud(reason::CLOUD_ERROR, message)
             }
         })
     }

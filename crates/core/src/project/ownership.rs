@@ -3,12 +3,11 @@
 use ironherd_api::conditions::reason;
 use ironherd_api::names::cloud_label;
 
-use super::{Project, noun};
+use super::{Actor, Project, noun};
 use crate::draft::Draft;
 use crate::effect::project::{Entry, Labels};
 use crate::effect::{Blueprint, CloudCall, Family, NewResource};
 use crate::flow::{Flow, stall};
-use crate::kind::Kind;
 use crate::observed::{name, namespace};
 
 const OWNED: &str = "owned";
@@ -81,20 +80,30 @@ impl Project<'_> {
     }
 
     /// Replies its ID.
-    pub(crate) fn create<K: Kind>(
+    pub(crate) fn create<K: Actor>(
         &self,
         draft: &mut Draft<'_, K>,
         family: Family,
         name: String,
         blueprint: Blueprint,
     ) -> Flow<u64> {
-        let what = format!("create {} {name:?}", noun(family));
+        let what = creation(family, &name);
         let resource = NewResource { name, labels: self.labels(), blueprint };
         self.change(draft, CloudCall::Create(resource), &what)
     }
 
+    /// Stalls while the action that creates it is under way.
+    pub(crate) fn await_creation<K: Actor>(
+        &self,
+        draft: &Draft<'_, K>,
+        family: Family,
+        entry: &Entry,
+    ) -> Flow {
+        draft.require_no_action(&creation(family, &entry.name))
+    }
+
     /// Adds the namespace to what CAPH has made, so that no namesake of the cluster can take it.
-    pub(crate) fn mark<K: Kind>(
+    pub(crate) fn mark<K: Actor>(
         &self,
         draft: &mut Draft<'_, K>,
         family: Family,
@@ -104,7 +113,7 @@ impl Project<'_> {
     }
 
     /// Sends nothing if `edit` changes neither the name nor the labels.
-    pub(crate) fn relabel<K: Kind>(
+    pub(crate) fn relabel<K: Actor>(
         &self,
         draft: &mut Draft<'_, K>,
         family: Family,
@@ -123,4 +132,8 @@ impl Project<'_> {
     fn key(&self) -> String {
         format!("{}{}", cloud_label::CLUSTER_PREFIX, name(self.cluster))
     }
+}
+
+fn creation(family: Family, name: &str) -> String {
+    format!("create {} {name:?}", noun(family))
 }

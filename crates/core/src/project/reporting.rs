@@ -3,7 +3,7 @@
 use ironherd_api::conditions::{DELETING, READY, reason};
 use jiff::{SignedDuration, Timestamp};
 
-use crate::draft::{Draft, later};
+use crate::draft::{Draft, later, stored};
 use crate::flow::{Flow, Halt, Stall, catch};
 use crate::kind::Kind;
 
@@ -30,11 +30,18 @@ impl Trouble {
             | reason::INSTALLING
             | reason::WAITING_FOR_CONTROL_PLANE
             | reason::INSTANCE_STARTING => Self::Progress,
-            reason::CLOUD_ERROR | reason::WAITING_FOR_QUOTA => Self::Outage,
+            reason::CLOUD_ERROR | reason::OPERATOR_ERROR | reason::WAITING_FOR_QUOTA => {
+                Self::Outage
+            }
             reason::CREDENTIALS_REJECTED => Self::Token,
             _ => Self::Lasting,
         }
     }
+}
+
+/// Whether the project cannot be read or changed at present, through no fault of what is in it.
+pub(crate) fn is_outage(stall: &Stall) -> bool {
+    matches!(Trouble::of(&stall.reason), Trouble::Outage | Trouble::Token)
 }
 
 impl<K: Kind> Draft<'_, K> {
@@ -46,6 +53,19 @@ impl<K: Kind> Draft<'_, K> {
     /// When to look for drift.
     pub(crate) fn next_cloud_sync(&self) -> Timestamp {
         next_multiple(self.now, self.settings.sync_period)
+    }
+
+    /// Whether this look at work in progress is also one for drift.
+    pub(super) fn is_time_for_sync(&self) -> bool {
+        let earlier = later(self.now, -self.settings.cloud_poll_interval());
+        next_multiple(earlier, self.settings.sync_period) <= self.now
+    }
+
+    /// When to repeat a change whose action has just failed.
+    pub(super) fn next_try(&self, is_creation: bool) -> Timestamp {
+        let period = self.settings.sync_period;
+        let pause = period.saturating_mul(if is_creation { 5 } else { 1 });
+        next_multiple(later(self.now, pause), period)
     }
 
     /// When to ask again for a server that was refused.
@@ -98,13 +118,22 @@ impl<K: Kind> Draft<'_, K> {
     ) -> Flow {
         self.set_true(DELETING);
         let Err(stall) = catch(work(self))? else { return self.let_go() };
-        if matches!(Trouble::of(&stall.reason), Trouble::Progress | Trouble::Outage) {
+        let trouble = Trouble::of(&stall.reason);
+        if trouble == Trouble::Outage {
             return Err(stall.into());
         }
         let grace = if has_used_project { DELETION_GRACE } else { SignedDuration::ZERO };
-        // A cluster may have waited long for its machines.
-        let began = self.condition(DELETING).map(|it| it.last_transition_time.0);
-        let deadline = later(self.deletion_deadline().max(began).unwrap_or(self.now), grace);
+        let before = self.before.condition(READY).map(|it| Trouble::of(&it.reason));
+        // The time has run out during an outage, in which nobody could have acted.
+        if before == Some(Trouble::Outage) && self.giving_up_at(grace) <= self.now {
+            let now = stored(self.now);
+            let deleting = self.object.conditions_mut().iter_mut().find(|it| it.type_ == DELETING);
+            deleting.into_iter().for_each(|it| it.last_transition_time = now.clone());
+        }
+        if trouble == Trouble::Progress {
+            return Err(stall.into());
+        }
+        let deadline = self.giving_up_at(grace);
         if deadline <= self.now {
             let message = format!("Delete the rest in Hetzner's console. {}", stall.message);
             self.warn(&Stall::new(reason::LEFT_IN_PROJECT, message));
@@ -115,6 +144,12 @@ impl<K: Kind> Draft<'_, K> {
         let stall = Stall { message, ..stall };
         let has_warned = self.object.conditions().iter().any(|known| known.reason == stall.reason);
         Err(if has_warned { stall.into() } else { self.complain(READY, stall) })
+    }
+
+    fn giving_up_at(&self, grace: SignedDuration) -> Timestamp {
+        // A cluster may have waited long for its machines.
+        let began = self.condition(DELETING).map(|it| it.last_transition_time.0);
+        later(self.deletion_deadline().max(began).unwrap_or(self.now), grace)
     }
 }
 

@@ -1,21 +1,29 @@
 //! What is particular to an HCloudRemediation.
 
-use ironherd_api::conditions::reason;
+use std::sync::Arc;
+
+use ironherd_api::conditions::{REBOOT_SENT, reason};
 use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation, Strategy};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::health::Health;
 use super::means::{Means, Obstacle};
-use super::patient::Hardware;
+use super::patient::{Hardware, Patient};
 use super::replacement::Blame;
 use super::{Plan, RequestDraft, step_for};
-use crate::effect::project::CloudServer;
-use crate::effect::{CloudCall, Power};
-use crate::flow::Flow;
-use crate::observed::WorkloadCluster;
-use crate::project::Project;
+use crate::binding::cloud_server_in;
+use crate::draft::later;
+use crate::effect::project::{Action, CloudServer};
+use crate::effect::{CloudCall, Fault, Outcome, Power, Reply};
+use crate::flow::{Flow, Stall, catch};
+use crate::observed::{WorkloadCluster, given};
+use crate::project::{Project, is_outage};
 use crate::server_state::ServerState;
 use crate::{Observed, Settings, Step};
+
+/// By how much our clock may be ahead of Hetzner's.
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(2);
+const REBOOT_COMMANDS: [&str; 3] = ["start_server", "reboot_server", "reset_server"];
 
 /// Decides what happens next to a cloud machine's remediation. `seen` must hold the same as for
 /// [`step`](super::step), with the cloud machine in place of the machine and its host.
@@ -66,4 +74,86 @@ pub(super) fn choose(
         _ => Power::Reset,
     };
     Ok(Ok(Means::Cloud(power, project.effect(CloudCall::Power(id, power)))))
+}
+
+/// Keeps what is needed to find out later what has come of a reboot.
+pub(super) fn note_outcome(request: &mut RequestDraft<'_>, outcome: &Outcome) {
+    let reboot = &mut request.status().cloud_reboot;
+    match (outcome, reboot.as_mut()) {
+        (Ok(Reply::Unfinished(it)), Some(reboot)) => reboot.action_id = it.actions.first().copied(),
+        (Err(Fault::Unknown(_)), _) => {}
+        _ => *reboot = None,
+    }
+}
+
+/// Finds out what has come of the latest reboot. One that never reached the server does not count,
+/// so no outage brings a machine nearer to its replacement.
+pub(super) fn confirm_reboot(request: &mut RequestDraft<'_>, patient: &Patient<'_>) -> Flow {
+    let (Some(reboot), Some(sent)) =
+        (request.status().cloud_reboot, request.status().last_remediated.clone())
+    else {
+        return Ok(());
+    };
+    let (owner, machine) = (patient.owner, patient.cloud_machine);
+    let server = machine.and_then(|it| given(&it.spec.provider_id)).and_then(cloud_server_in);
+    let mut clusters = request.seen.workload_clusters(owner).into_iter();
+    let Some((server, cluster)) =
+        server.zip(clusters.find(|it| it.name == owner.spec.cluster_name))
+    else {
+        return Ok(());
+    };
+    let project = Project::open(request, cluster.hetzner)?;
+    let found = catch(match reboot.action_id {
+        Some(id) => project.read::<_, Option<Action>>(request, CloudCall::GetAction(id)),
+        None => find_reboot(request, &project, server, sent.0),
+    })?;
+    match found {
+        Ok(Some(Action { outcome: None, .. })) => return Ok(()),
+        Err(wait) if is_outage(&wait) || wait.reason == reason::REBOOTED => return Err(wait.into()),
+        Ok(Some(Action { outcome: Some(Err(error)), command, .. })) => {
+            let message = format!("The action {command} has failed with {error}.");
+            // One failure may be Hetzner's. Two in a row are the server's.
+            if request.status().power_error.replace(error).is_none() {
+                take_back(request);
+            }
+            request.warn(&Stall::new(reason::CLOUD_ACTION_FAILED, &message));
+            request.set_false(REBOOT_SENT, &Stall::new(reason::CLOUD_REFUSED, message));
+        }
+        Ok(None) if reboot.action_id.is_none() => {
+            take_back(request);
+            let message = "The reboot has not reached the server, and will be tried again.";
+            request.set_false(REBOOT_SENT, &Stall::new(reason::REBOOTED, message));
+        }
+        // It has succeeded, or there is no telling.
+        _ => request.status().power_error = None,
+    }
+    request.status().cloud_reboot = None;
+    Ok(())
+}
+
+fn take_back(request: &mut RequestDraft<'_>) {
+    request.status().retry_count -= 1;
+    request.status().last_remediated = None;
+}
+
+/// The action of a reboot whose reply was lost, once that has had time to arrive.
+fn find_reboot(
+    request: &mut RequestDraft<'_>,
+    project: &Project<'_>,
+    server: u64,
+    sent: Timestamp,
+) -> Flow<Option<Action>> {
+    let actions: Arc<[Action]> = project.read(request, CloudCall::LatestActions(server))?;
+    let is_it = |it: &&Action| {
+        REBOOT_COMMANDS.contains(&&*it.command)
+            && it.started.is_none_or(|started| sent <= later(started, CLOCK_SKEW))
+    };
+    let until = later(sent, request.settings.patience().saturating_mul(2));
+    match actions.iter().find(is_it) {
+        None if request.now < until => {
+            let message = format!("The reboot has until {until} to show in Hetzner Cloud.");
+            Err(Stall::new(reason::REBOOTED, message).until(until).into())
+        }
+        found => Ok(found.cloned()),
+    }
 }

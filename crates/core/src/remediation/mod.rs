@@ -102,6 +102,7 @@ fn treat(request: &mut RequestDraft<'_>, plan: &Plan<'_>, patient: &Patient<'_>)
     if health == Health::Recovered {
         return rest(request);
     }
+    cloud::confirm_reboot(request, patient)?;
     let reboots_left = request.status().retry_count < plan.reboots;
     request.status().phase = Some(if reboots_left { Phase::Running } else { Phase::Waiting });
     await_last_reboot(request, plan)?;

@@ -30,7 +30,7 @@ pub(super) struct Patient<'a> {
     pub(super) owner: &'a Machine,
     pub(super) host: Option<&'a HetznerBareMetalHost>,
     machine: Option<&'a HetznerBareMetalMachine>,
-    cloud_machine: Option<&'a HCloudMachine>,
+    pub(super) cloud_machine: Option<&'a HCloudMachine>,
 }
 
 pub(super) enum Case<'a> {
@@ -197,6 +197,10 @@ impl<'a> Patient<'a> {
             let message = "The HCloudMachine has no server with its image yet, and says why.";
             return stall(reason::WAITING_FOR_PROVISIONING, message);
         };
+        if machine.condition(SERVER_CREATED).is_some_and(|it| it.status == "Unknown") {
+            let message = "The HCloudMachine is new, and waits for Hetzner Cloud to answer.";
+            return stall(reason::WAITING_FOR_PROVISIONING, message);
+        }
         Ok(Ok(Identity::Cloud(machine, id)))
     }
 

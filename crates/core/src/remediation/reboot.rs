@@ -125,6 +125,7 @@ pub(super) fn send(
     let now = stored(request.now);
     let deadline = later(now.0, plan.timeout);
     let status = request.status();
+    status.cloud_reboot = matches!(effect, Effect::Cloud(..)).then(Default::default);
     status.retry_count = status.retry_count.saturating_add(1);
     status.last_remediated = Some(now);
     status.settling_since = None;
@@ -160,6 +161,7 @@ pub(super) fn check_outcome(request: &mut RequestDraft<'_>) -> Flow {
         }
         return Ok(());
     };
+    cloud::note_outcome(request, outcome);
     match outcome {
         // Nothing has happened, and the next try can fare better.
         Err(
@@ -188,7 +190,8 @@ pub(super) fn check_outcome(request: &mut RequestDraft<'_>) -> Flow {
         }
         // A reboot can end the connection, or the command, that would have confirmed it.
         Ok(_) | Err(Fault::Unknown(_) | Fault::Remote(_)) => {
-            request.status().power_error = None;
+            let status = request.status();
+            status.power_error.take_if(|_| status.cloud_reboot.is_none());
             request.set_true(REBOOT_SENT);
         }
         Err(refusal) => {

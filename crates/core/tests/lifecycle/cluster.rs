@@ -69,3 +69,25 @@ fn its_deletion_waits_for_its_machines() {
     assert!(world.server(1).is_in_rescue());
     world.assert_state("h-1", State::Available);
 }
+
+#[test]
+fn a_managers_older_word_for_ready_is_passed_on_and_nothing_else_is_touched() {
+    let mut world = World::with_cluster();
+    world.annotate::<HetznerCluster>("prod", annotation::MANAGED_BY, Some("k0smotron"));
+    let report = |world: &mut World, ready| {
+        let mut cluster = (*world.get::<HetznerCluster>("prod")).clone();
+        cluster.status.get_or_insert_default().ready = Some(ready);
+        world.api.update_status(&cluster).unwrap();
+        world.settle();
+        is_provisioned(world)
+    };
+    assert!(!report(&mut world, false));
+    world.pause_cluster("prod", true);
+    assert!(!report(&mut world, true));
+    world.pause_cluster("prod", false);
+    assert!(report(&mut world, true) && report(&mut world, false));
+
+    let cluster = world.get::<HetznerCluster>("prod");
+    let status = json!({ "initialization": { "provisioned": true }, "ready": false });
+    assert_eq!((json!(cluster.status), cluster.finalizers().len()), (status, 0));
+}

@@ -48,7 +48,7 @@ impl Effects {
         fence: &Fence,
     ) -> Result<Self> {
         // The client sends from a task of its own, which no reconcile's guard covers.
-        let permit = fence.clone();
+        let (permit, cloud_permit) = (fence.clone(), fence.clone());
         let robot = flags.robot().permit_writes(move || permit.is_open());
         let robot = robot.build().context("--robot-url")?;
         let home = flags.home_namespace().unwrap_or(kubernetes.client.default_namespace());
@@ -58,7 +58,9 @@ impl Effects {
         Ok(Self {
             ledger: Ledger::new(robot.clone(), kubernetes.clone(), home, fence.clone()),
             robot: Accounts::new(robot, flags.outage_pause()),
-            cloud: Projects::new(&flags.hcloud_url, &flags.settings()).context("--hcloud-url")?,
+            cloud: Projects::new(&flags.hcloud_url, &flags.settings())
+                .context("--hcloud-url")?
+                .permit_changes(move || cloud_permit.is_open()),
             ssh: Commands::new(
                 ssh::client(flags)?.with_image_commands(commands, registry_credentials.clone()),
             ),

@@ -1,9 +1,10 @@
 //! Clusters and machines in Hetzner Cloud.
 
 use std::fs;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
-use ironherd_sim::hetzner::cloud::Target;
+use ironherd_sim::hetzner::cloud::{Outage, Target};
 use ironherd_sim::sandbox::{
     Builder, CLOUD_TOKEN, HealthCheck, Kind, Object, Sandbox, Servers, Snapshot,
 };
@@ -195,4 +196,48 @@ async fn an_image_url_is_installed_from_the_rescue_system() -> Result<()> {
     let installs = sandbox.hetzner().server(server.id.try_into()?).installs;
     assert_eq!(installs.len(), 1);
     Ok(())
+}
+
+#[tokio::test]
+async fn a_cluster_is_made_repaired_and_deleted_under_a_low_rate_limit() -> Result<()> {
+    let sandbox = with_cluster(builder()).await?;
+    let cloud = sandbox.cloud();
+    cloud.pin_rate_limit(200, Duration::from_secs(90));
+    sandbox.wait_for_condition(Kind::HetznerCluster, CLUSTER, "BastionReady", true).await?;
+    cloud.fail_action("attach_to_network", "ip_not_available");
+    sandbox.create_cloud_machine("worker", CLUSTER).await?;
+    provisioned(&sandbox, "worker").await?;
+    assert_eq!(cloud.server("worker").context("no server")?.private_ips.len(), 1);
+    assert_eq!(warnings(&sandbox, Kind::CloudMachine, "worker").await?, ["CloudActionFailed"]);
+
+    cloud.fail_action("delete_load_balancer", "action_failed");
+    sandbox.delete(Kind::Cluster, CLUSTER).await?;
+    sandbox.wait_until_gone(Kind::Cluster, CLUSTER).await?;
+    assert_eq!(cloud.contents().names(), NONE);
+    Ok(())
+}
+
+#[tokio::test]
+async fn work_goes_on_after_an_outage_with_one_server() -> Result<()> {
+    let sandbox = scene::with_cluster(builder()).await?;
+    sandbox.cloud().begin_outage("*", Outage::Html(502));
+    sandbox.create_cloud_machine("worker", CLUSTER).await?;
+    sandbox.wait_for_reason(Kind::CloudMachine, "worker", "Ready", "CloudError").await?;
+    sandbox.cloud().begin_outage("POST", Outage::Truncated);
+    provisioned(&sandbox, "worker").await?;
+
+    assert_eq!(sandbox.cloud().contents().names(), ["server worker"]);
+    assert_eq!(warnings(&sandbox, Kind::CloudMachine, "worker").await?, NONE);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_manager_that_reports_through_ready_gets_its_cluster_provisioned() -> Result<()> {
+    let sandbox = builder().start().await?;
+    let managed =
+        json!({"metadata": {"annotations": {"cluster.x-k8s.io/managed-by": "k0smotron"}}});
+    sandbox.create_cluster(CLUSTER).with(managed).await?;
+    sandbox.patch_status(Kind::HetznerCluster, CLUSTER, json!({"ready": true})).await?;
+    sandbox.create_cloud_machine("worker", CLUSTER).await?;
+    provisioned(&sandbox, "worker").await.map(drop)
 }

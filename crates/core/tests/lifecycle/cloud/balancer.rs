@@ -191,3 +191,16 @@ fn one_that_was_the_users_endpoint_is_only_adopted() {
     world.settle();
     assert_eq!(*world.project.balancer(), found);
 }
+
+#[test]
+fn a_shared_one_in_another_network_reaches_its_targets_in_public() {
+    let mut world =
+        World::with_new_cloud_cluster(json!({ "controlPlaneLoadBalancer": { "name": "shared" } }));
+    add_shared_balancer(&mut world);
+    world.project.balancer().networks.push(2);
+    world.add_cloud_control_plane("c-1");
+    world.sync();
+
+    assert_eq!(world.targets(), ["192.0.2.80", "c-1"]);
+    assert_eq!(world.project.balancer().networks, [2]);
+}

@@ -183,3 +183,12 @@ fn a_wrong_field_is_named() {
         assert_eq!(world.warnings("prod"), [reason::INVALID_SPEC]);
     }
 }
+
+#[test]
+fn a_network_that_caph_has_made_from_a_range_with_host_bits_is_kept() {
+    let mut world = World::with_cloud_cluster(json!({}));
+    world.patch_cluster(json!({ "hcloudNetwork": { "cidrBlock": "10.0.0.1/16" } }));
+    world.sync();
+
+    assert_complete(&mut world);
+}

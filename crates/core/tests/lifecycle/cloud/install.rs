@@ -8,8 +8,7 @@ use crate::world::user::BOOTSTRAP_DATA;
 
 fn new_machine() -> World {
     let mut world = World::with_cloud_cluster(json!({}));
-    let spec = json!({ "imageName": null, "imageURL": "oci://example.com/os:1", "imageURLCommand": "flash.sh" });
-    world.add_cloud_machine("c-1", spec);
+    world.add_cloud_machine("c-1", with_image_url());
     world
 }
 

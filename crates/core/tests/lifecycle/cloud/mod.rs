@@ -1,10 +1,12 @@
 //! Clusters and machines in Hetzner Cloud.
 
+mod actions;
 mod balancer;
 mod bastion;
 mod cluster;
 mod install;
 mod machine;
+mod outages;
 mod remediation;
 mod server_state;
 mod targets;
@@ -29,6 +31,18 @@ mod prelude {
 
     pub(crate) fn outage() -> Fault {
         Fault::Unavailable("503".into())
+    }
+
+    pub(crate) fn buttons(world: &World) -> Vec<Power> {
+        let pressed = world.cloud_changes().into_iter().filter_map(|call| match call {
+            CloudCall::Power(_, power) if *power != Power::Shutdown => Some(*power),
+            _ => None,
+        });
+        pressed.collect()
+    }
+
+    pub(crate) fn with_image_url() -> Value {
+        json!({ "imageName": null, "imageURL": "oci://example.com/os:1", "imageURLCommand": "flash.sh" })
     }
 
     pub(crate) fn labels(pairs: &[(&str, &str)]) -> Labels {

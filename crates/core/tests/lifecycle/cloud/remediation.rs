@@ -8,14 +8,6 @@ fn watched(reboots: i32) -> World {
     world
 }
 
-fn buttons(world: &World) -> Vec<Power> {
-    let pressed = world.cloud_changes().into_iter().filter_map(|call| match call {
-        CloudCall::Power(_, power) if *power != Power::Shutdown => Some(*power),
-        _ => None,
-    });
-    pressed.collect()
-}
-
 #[test]
 fn the_means_suit_the_fault_and_a_healed_machine_is_kept() {
     let stop = |world: &mut World| world.set_server_status(world.cloud_id("c-1").unwrap(), "off");

@@ -1,5 +1,7 @@
 //! Deleting a cluster leaks nothing.
 
+use ironherd_core::effect::project::{Network, PlacementGroup};
+
 use super::prelude::*;
 
 fn full_cluster() -> World {
@@ -108,5 +110,36 @@ fn one_that_has_lost_its_owner_and_its_label_spares_the_running_machines() {
         world.run_for(minutes(120));
 
         assert_eq!(world.cloud_changes().len(), 0);
+    }
+}
+
+#[test]
+fn what_a_person_has_given_the_clusters_label_is_left_alone() {
+    let theirs =
+        |id| Entry::new(id, format!("own-{id}"), labels(&[("caph-cluster-prod", "owned")]));
+    let endpoint = json!({ "host": "192.0.2.1" });
+    for is_protected in [false, true] {
+        for spec in [
+            json!({ "controlPlaneLoadBalancer": null, "controlPlaneEndpoint": endpoint }),
+            json!({ "controlPlaneLoadBalancer": { "enabled": false }, "controlPlaneEndpoint": endpoint }),
+            json!({ "hcloudNetwork": null }),
+            json!({}),
+        ] {
+            let mut world = World::with_new_cloud_cluster(spec);
+            world.patch_cluster(json!({ "hcloudPlacementGroups": [] }));
+            world.sync();
+            let networks = Vec::from_iter(world.project.networks.keys().copied());
+            let balancer = world.project.add_balancer(theirs(1));
+            (balancer.entry.is_protected, balancer.networks) = (is_protected, networks);
+            let balancer = balancer.clone();
+            world.project.networks.insert(2, Network::new(theirs(2), Vec::new()));
+            world.project.groups.insert(3, PlacementGroup::new(theirs(3), Vec::new()));
+            world.delete_cluster("prod");
+            world.sync();
+
+            assert!(!world.exists::<HetznerCluster>("prod"));
+            assert_eq!(world.project.names(), ["own-1", "own-2", "own-3"]);
+            assert_eq!(*world.project.balancer(), balancer);
+        }
     }
 }

@@ -226,7 +226,7 @@ impl Api {
         Ok(self.commit(new))
     }
 
-    pub(super) fn update_status<K: Object>(&mut self, object: &K) -> Result<Arc<K>, Fault> {
+    pub(crate) fn update_status<K: Object>(&mut self, object: &K) -> Result<Arc<K>, Fault> {
         let old = self.current(object)?;
         Ok(self.commit(old.with_status_of(Some(object))))
     }

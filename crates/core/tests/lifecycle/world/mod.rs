@@ -11,6 +11,7 @@
 //!
 //! [`promises`] watches every save and every effect, whatever a test is about.
 
+pub(crate) mod actions;
 pub(crate) mod api;
 mod balancer;
 mod capi;

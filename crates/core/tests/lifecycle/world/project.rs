@@ -13,6 +13,7 @@ use ironherd_core::effect::{
 };
 use jiff::Timestamp;
 
+use super::actions::Record;
 use super::server::Server;
 use super::{World, minutes, seconds};
 
@@ -35,6 +36,11 @@ pub(crate) struct Project {
     pub(crate) outages: usize,
     /// The status that a server takes next, where `gone` removes it.
     pub(super) transitions: BTreeMap<u64, (Timestamp, &'static str)>,
+    /// The commands of the actions that fail.
+    pub(crate) doomed: Vec<&'static str>,
+    pub(super) actions: Vec<Record>,
+    /// Whether its lists of what a cluster can own come back empty.
+    pub(crate) hides_contents: bool,
     issued_ids: u64,
 }
 
@@ -93,6 +99,17 @@ impl Project {
             items.values().cloned().collect()
         }
         match call {
+            CloudCall::ListServers
+            | CloudCall::ListBalancers
+            | CloudCall::ListNetworks
+            | CloudCall::ListPlacementGroups
+                if self.hides_contents =>
+            {
+                Self::default().read(call)
+            }
+            CloudCall::Exists(_, id) => Reply::Exists(self.entries().any(|(_, it)| it.id == *id)),
+            CloudCall::GetAction(_) => Reply::Action(None),
+            CloudCall::LatestActions(_) => Reply::Actions(Arc::new([])),
             CloudCall::ListServers => Reply::CloudServers(all(&self.servers)),
             CloudCall::ListBalancers => Reply::Balancers(all(&self.balancers)),
             CloudCall::ListNetworks => Reply::Networks(all(&self.networks)),
@@ -145,13 +162,14 @@ impl Project {
 }
 
 impl World {
-    pub(super) fn call_cloud(&mut self, token: &str, call: &CloudCall) -> Outcome {
+    pub(super) fn apply_to_project(&mut self, token: &str, call: &CloudCall) -> Outcome {
         let (project, now) = (&mut self.project, self.now);
         match (token, call) {
             (
                 TOKEN,
                 CloudCall::Power(id, _)
                 | CloudCall::EnableRescue(id, _)
+                | CloudCall::JoinNetwork(id, _)
                 | CloudCall::ApplyFirewall(_, id)
                 | CloudCall::Relabel(Family::Server, id, ..),
             ) if !project.servers.contains_key(id) => {
@@ -170,6 +188,10 @@ impl World {
                 let key = project.keys[*key as usize].clone();
                 project.servers.get_mut(id).unwrap().rescue_enabled = true;
                 self.server_mut(*id as u32).armed = Some(vec![key]);
+            }
+            (TOKEN, CloudCall::JoinNetwork(id, network)) => {
+                let address = Ipv4Addr::new(10, 0, 0, *id as u8).into();
+                project.servers.get_mut(id).unwrap().private_ips.insert(*network, address);
             }
             (TOKEN, CloudCall::ChangeBalancer(id, change)) => {
                 project.change_balancer(*id, change)?

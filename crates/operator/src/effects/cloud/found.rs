@@ -4,8 +4,8 @@ use ipnet::IpNet;
 use ironherd_cloud as api;
 use ironherd_core::effect::BalancerChange;
 use ironherd_core::effect::project::{
-    Balancer, Check, CloudKey, CloudServer, Entry, Firewall, HttpCheck, Network, PlacementGroup,
-    ServerType, Service, Target,
+    Action, Balancer, Check, CloudKey, CloudServer, Entry, Firewall, HttpCheck, Network,
+    PlacementGroup, ServerType, Service, Target,
 };
 use tracing::warn;
 
@@ -103,6 +103,11 @@ pub(super) fn firewall(found: api::Firewall) -> Firewall {
     };
     let only_ssh_from = sources.filter(|it| shape(&ssh_rules(it)) == shape(&found.rules));
     Firewall::new(entry(found.entry), only_ssh_from)
+}
+
+pub(super) fn action(found: api::Action) -> Action {
+    let outcome = found.outcome.map(|outcome| outcome.map_err(|error| error.to_string()));
+    Action::new(found.command, found.started, outcome)
 }
 
 pub(super) fn key(found: api::SshKey) -> CloudKey {

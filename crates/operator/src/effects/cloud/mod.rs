@@ -1,6 +1,7 @@
 //! Effects on Hetzner Cloud.
 
 mod asked;
+mod census;
 mod fault;
 mod found;
 mod project;
@@ -47,7 +48,6 @@ impl Projects {
     }
 
     /// `permits` has the last word on each change.
-    #[cfg_attr(not(test), expect(dead_code))]
     pub(super) fn permit_changes(self, permits: impl Fn() -> bool + Send + Sync + 'static) -> Self {
         Self { cloud: self.cloud.permit_changes(permits), ..self }
     }
@@ -61,7 +61,8 @@ impl Projects {
         let (mut projects, now) = (lock(&self.by_token), Instant::now());
         projects.retain(|_, known| now - known.last_used < FORGET_AFTER);
         let known = projects.entry(token.clone()).or_insert_with(|| {
-            let project = Project::new(self.cloud.client(checked), self.list_age, self.patience);
+            let project =
+                Project::new(self.cloud.client(checked).patient(), self.list_age, self.patience);
             Known { project: Arc::new(project), last_used: now }
         });
         known.last_used = now;

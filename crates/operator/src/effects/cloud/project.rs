@@ -5,15 +5,16 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use ironherd_api::names::cloud_label::IMAGE_NAME;
-use ironherd_cloud::{Client, CloudApi, Command, Error, ImageFilter};
+use ironherd_cloud::{self as api, Client, CloudApi, Command, Error, ImageFilter};
 use ironherd_core::effect::project::{
     Architecture, Balancer, CloudKey, CloudServer, Firewall, Labels, Network, PlacementGroup,
     ServerType,
 };
 use ironherd_core::effect::{
-    BalancerChange, Blueprint, CloudCall, Family, Fault, NewServer, Outcome, Reply,
+    BalancerChange, Blueprint, CloudCall, Family, Fault, NewServer, Outcome, Reply, Unfinished,
 };
 
+use super::census::{Census, garbage, require_named};
 use super::fault::fault;
 use super::shared::{Changes, Listing, Shared};
 use super::{asked, found};
@@ -24,15 +25,42 @@ const SERVER_TYPES_AGE: Duration = Duration::from_hours(1);
 
 type ImageQuestion = (String, Architecture);
 
+/// The list of something that a cluster can own.
+struct Owned<T> {
+    list: Shared<T>,
+    census: Census,
+}
+
+impl<T> Owned<T> {
+    fn new(family: api::Family, age: Duration) -> Self {
+        Self { list: Shared::new(age, age), census: Census::new(family) }
+    }
+
+    async fn get<A>(
+        &self,
+        client: &Client,
+        read: impl Future<Output = Result<Vec<A>, Error>>,
+        entry: fn(&A) -> &api::Entry,
+        convert: fn(A) -> T,
+    ) -> Listing<T> {
+        let read = async {
+            let found = read.await.map_err(fault)?;
+            self.census.verify(client, found.iter().map(entry).collect()).await?;
+            Ok(found.into_iter().map(convert).collect())
+        };
+        self.list.get(read).await
+    }
+}
+
 pub(super) struct Project {
     client: Client,
     list_age: Duration,
     patience: Duration,
-    servers: Shared<CloudServer>,
-    balancers: Shared<Balancer>,
-    networks: Shared<Network>,
-    placement_groups: Shared<PlacementGroup>,
-    firewalls: Shared<Firewall>,
+    servers: Owned<CloudServer>,
+    balancers: Owned<Balancer>,
+    networks: Owned<Network>,
+    placement_groups: Owned<PlacementGroup>,
+    firewalls: Owned<Firewall>,
     keys: Shared<CloudKey>,
     server_types: Shared<ServerType>,
     images: Mutex<HashMap<ImageQuestion, Arc<Shared<u64>>>>,
@@ -44,11 +72,11 @@ impl Project {
             client,
             list_age,
             patience,
-            servers: Shared::new(list_age, list_age),
-            balancers: Shared::new(list_age, list_age),
-            networks: Shared::new(list_age, list_age),
-            placement_groups: Shared::new(list_age, list_age),
-            firewalls: Shared::new(list_age, list_age),
+            servers: Owned::new(api::Family::Server, list_age),
+            balancers: Owned::new(api::Family::LoadBalancer, list_age),
+            networks: Owned::new(api::Family::Network, list_age),
+            placement_groups: Owned::new(api::Family::PlacementGroup, list_age),
+            firewalls: Owned::new(api::Family::Firewall, list_age),
             keys: Shared::new(list_age, list_age),
             server_types: Shared::new(SERVER_TYPES_AGE, list_age),
             images: Mutex::default(),
@@ -63,46 +91,61 @@ impl Project {
         }
         match call {
             CloudCall::ListServers => {
-                let read = listing(client.list_servers(), found::server);
-                self.servers.get(read).await.map(Reply::CloudServers)
+                let read = client.list_servers();
+                let list = self.servers.get(client, read, |it| &it.entry, found::server);
+                list.await.map(Reply::CloudServers)
             }
             CloudCall::ListBalancers => self.balancers().await.map(Reply::Balancers),
             CloudCall::ListNetworks => self.networks().await.map(Reply::Networks),
             CloudCall::ListPlacementGroups => {
-                let read = listing(client.list_placement_groups(), found::placement_group);
-                self.placement_groups.get(read).await.map(Reply::PlacementGroups)
+                let (groups, read) = (&self.placement_groups, client.list_placement_groups());
+                let list = groups.get(client, read, |it| &it.entry, found::placement_group);
+                list.await.map(Reply::PlacementGroups)
             }
             CloudCall::ListFirewalls => {
-                let read = listing(client.list_firewalls(), found::firewall);
-                self.firewalls.get(read).await.map(Reply::Firewalls)
+                let read = client.list_firewalls();
+                let list = self.firewalls.get(client, read, |it| &it.entry, found::firewall);
+                list.await.map(Reply::Firewalls)
             }
-            CloudCall::ListKeys => {
-                let read = listing(client.list_ssh_keys(), found::key);
-                self.keys.get(read).await.map(Reply::CloudKeys)
-            }
+            CloudCall::ListKeys => self.keys().await.map(Reply::CloudKeys),
             CloudCall::ListServerTypes => self.server_types().await.map(Reply::ServerTypes),
             CloudCall::FindImages(name, architecture) => {
                 self.images(name, *architecture).await.map(Reply::Images)
             }
-            CloudCall::GetServer(id) => match client.get_server(*id).await {
-                Ok(server) => Ok(Reply::CloudServer(Some(found::server(server).into()))),
-                Err(Error::NotFound(_)) => Ok(Reply::CloudServer(None)),
-                Err(error) => Err(fault(error)),
-            },
+            CloudCall::GetServer(id) => {
+                let server = if_found(client.get_server(*id).await)?;
+                server.iter().try_for_each(|it| require_named(&it.entry))?;
+                Ok(Reply::CloudServer(server.map(|it| found::server(it).into())))
+            }
+            CloudCall::Exists(family, id) => {
+                client.exists(asked::family(*family)?, *id).await.map(Reply::Exists).map_err(fault)
+            }
+            CloudCall::GetAction(id) => {
+                Ok(Reply::Action(if_found(client.get_action(*id).await)?.map(found::action)))
+            }
+            CloudCall::LatestActions(server) => {
+                let actions = client.latest_actions(*server).await.map_err(fault)?;
+                Ok(Reply::Actions(actions.into_iter().map(found::action).collect()))
+            }
 
             CloudCall::CreateServer(server) => self.create_server(server).await,
             CloudCall::Create(new) => self.create(&new.name, &new.labels, &new.blueprint).await,
             CloudCall::Relabel(family, id, name, labels) => {
                 let update = client.update(asked::family(*family)?, *id, name, labels);
-                done(self.write(&[*family], update).await)
+                self.write(&[*family], update).await.map(|()| Reply::Done).map_err(fault)
             }
             CloudCall::Delete(family, id) => self.delete(*family, *id).await,
             CloudCall::Power(id, power) => {
                 let command = asked::power(*power)?;
-                done(self.write(&[Family::Server], client.start(*id, &command)).await)
+                let started = self.write(&[Family::Server], client.start(*id, &command)).await;
+                Ok(accepted(Reply::Done, &started.map_err(fault)?))
             }
             CloudCall::EnableRescue(id, key) => {
-                done(self.run(Family::Server, *id, Command::EnableRescue(*key)).await)
+                self.run(Family::Server, *id, Command::EnableRescue(*key)).await.map_err(fault)
+            }
+            CloudCall::JoinNetwork(id, network) => {
+                let joined = self.run(Family::Server, *id, Command::JoinNetwork(*network)).await;
+                done_despite("server_already_attached", joined)
             }
             CloudCall::ChangeBalancer(id, change) => self.change_balancer(*id, change).await,
             CloudCall::AddSubnet(id, range, zone) => {
@@ -114,32 +157,39 @@ impl Project {
             }
             CloudCall::AdmitSsh(id, sources) => {
                 let command = Command::SetRules(asked::ssh_rules(sources));
-                done(self.run(Family::Firewall, *id, command).await)
+                self.run(Family::Firewall, *id, command).await.map_err(fault)
             }
             CloudCall::ApplyFirewall(id, server) => {
-                match self.run(Family::Server, *id, Command::ApplyToServer(*server)).await {
-                    Err(Error::Refused(it)) if it.code == "firewall_already_applied" => {
-                        Ok(Reply::Done)
-                    }
-                    applied => done(applied),
-                }
+                let applied = self.run(Family::Server, *id, Command::ApplyToServer(*server)).await;
+                done_despite("firewall_already_applied", applied)
             }
             _ => Err(unsupported()),
         }
     }
 
     async fn balancers(&self) -> Listing<Balancer> {
-        self.balancers.get(listing(self.client.list_load_balancers(), found::balancer)).await
+        let read = self.client.list_load_balancers();
+        self.balancers.get(&self.client, read, |it| &it.entry, found::balancer).await
     }
 
     async fn networks(&self) -> Listing<Network> {
-        self.networks.get(listing(self.client.list_networks(), found::network)).await
+        let read = self.client.list_networks();
+        self.networks.get(&self.client, read, |it| &it.entry, found::network).await
+    }
+
+    async fn keys(&self) -> Listing<CloudKey> {
+        let read = async {
+            let keys = self.client.list_ssh_keys().await.map_err(fault)?;
+            Ok(keys.into_iter().map(found::key).collect())
+        };
+        self.keys.get(read).await
     }
 
     async fn server_types(&self) -> Listing<ServerType> {
         let read = async {
             let types = self.client.list_server_types().await.map_err(fault)?;
-            Ok(types.into_iter().filter_map(found::server_type).collect())
+            let types: Arc<[_]> = types.into_iter().filter_map(found::server_type).collect();
+            if types.is_empty() { Err(garbage("there are no server types")) } else { Ok(types) }
         };
         self.server_types.get(read).await
     }
@@ -152,11 +202,15 @@ impl Project {
             images.entry((name.into(), architecture)).or_insert_with(new).clone()
         };
         let read = async {
-            let (mut ids, architecture) = (BTreeSet::new(), asked::architecture(architecture)?);
+            let (mut images, architecture) = (Vec::new(), asked::architecture(architecture)?);
             for filter in [ImageFilter::Name(name), ImageFilter::Label(IMAGE_NAME, name)] {
-                let images = self.client.find_images(filter, architecture).await.map_err(fault)?;
-                ids.extend(images.iter().map(|image| image.entry.id));
+                images.extend(self.client.find_images(filter, architecture).await.map_err(fault)?);
             }
+            // CAPH sees no deprecated image, so one must not make another ambiguous.
+            if images.iter().any(|image| image.deprecation.is_none()) {
+                images.retain(|image| image.deprecation.is_none());
+            }
+            let ids = BTreeSet::from_iter(images.iter().map(|image| image.entry.id));
             Ok(ids.into_iter().collect())
         };
         shared.get(read).await
@@ -167,29 +221,44 @@ impl Project {
             Some(_) => &[Family::Server, Family::PlacementGroup],
             None => &[Family::Server],
         };
-        let created = self.write(affected, self.client.create_server(&asked::server(server))).await;
-        Ok(Reply::CloudServer(Some(found::server(created.map_err(fault)?).into())))
+        let ordered = self.write(affected, self.client.order_server(&asked::server(server))).await;
+        let (server, actions) = ordered.map_err(fault)?;
+        Ok(accepted(Reply::CloudServer(Some(found::server(server).into())), &actions))
     }
 
     pub(super) async fn create(&self, name: &str, labels: &Labels, what: &Blueprint) -> Outcome {
         let (family, blueprint) = asked::blueprint(what)?;
         let create = async {
             let (id, actions) = self.client.create(name, labels, &blueprint).await?;
-            self.client.wait(actions, self.patience).await.map(|()| Reply::Created(id))
+            // A failed creation can leave something behind, so the core must get to see its action.
+            let finished = self.finish(Reply::Created(id), &actions).await;
+            Ok(finished.unwrap_or_else(|_| accepted(Reply::Created(id), &actions)))
         };
         self.write(&[family], create).await.map_err(fault)
     }
 
     async fn delete(&self, family: Family, id: u64) -> Outcome {
-        let affected: &[_] = match family {
-            Family::Server => &[Family::Server, Family::Balancer, Family::PlacementGroup],
-            Family::Network => &[Family::Network, Family::Server, Family::Balancer],
-            _ => &[family],
+        let (census, affected): (_, &[_]) = match family {
+            Family::Server => {
+                (&self.servers.census, &[Family::Server, Family::Balancer, Family::PlacementGroup])
+            }
+            Family::Network => {
+                (&self.networks.census, &[Family::Network, Family::Server, Family::Balancer])
+            }
+            Family::Balancer => (&self.balancers.census, &[Family::Balancer]),
+            Family::PlacementGroup => (&self.placement_groups.census, &[Family::PlacementGroup]),
+            _ => (&self.firewalls.census, &[Family::Firewall]),
         };
-        match self.write(affected, self.client.delete(asked::family(family)?, id)).await {
-            Err(Error::NotFound(_)) => Ok(Reply::Done),
-            deleted => done(deleted),
-        }
+        let asked = asked::family(family)?;
+        let delete = async {
+            let actions = self.client.start_deletion(asked, id).await?;
+            census.forget(id);
+            match family {
+                Family::Server => Ok(accepted(Reply::Done, &actions)),
+                _ => self.finish(Reply::Done, &actions).await,
+            }
+        };
+        Ok(if_found(self.write(affected, delete).await)?.unwrap_or(Reply::Done))
     }
 
     async fn change_balancer(&self, id: u64, change: &BalancerChange) -> Outcome {
@@ -202,12 +271,17 @@ impl Project {
     }
 
     /// Starts a command, and waits for its actions.
-    async fn run(&self, affected: Family, id: u64, command: Command) -> Result<(), Error> {
-        let run = async {
-            let actions = self.client.start(id, &command).await?;
-            self.client.wait(actions, self.patience).await
-        };
+    async fn run(&self, affected: Family, id: u64, command: Command) -> Result<Reply, Error> {
+        let run = async { self.finish(Reply::Done, &self.client.start(id, &command).await?).await };
         self.write(&[affected], run).await
+    }
+
+    /// Actions that outlast the patience, or cannot be read, are left to the core.
+    async fn finish(&self, reply: Reply, actions: &[api::Action]) -> Result<Reply, Error> {
+        match self.client.wait(actions.to_vec(), self.patience).await {
+            Err(Error::OutcomeUnknown(_)) => Ok(accepted(reply, actions)),
+            ended => ended.map(|()| reply),
+        }
     }
 
     /// Even a refused write outdates the lists, since the refusal may come from what they lack.
@@ -220,35 +294,48 @@ impl Project {
             return Err(refusal);
         }
         let lists: [(Family, &Changes); 5] = [
-            (Family::Server, &self.servers.changes),
-            (Family::Balancer, &self.balancers.changes),
-            (Family::Network, &self.networks.changes),
-            (Family::PlacementGroup, &self.placement_groups.changes),
-            (Family::Firewall, &self.firewalls.changes),
+            (Family::Server, &self.servers.list.changes),
+            (Family::Balancer, &self.balancers.list.changes),
+            (Family::Network, &self.networks.list.changes),
+            (Family::PlacementGroup, &self.placement_groups.list.changes),
+            (Family::Firewall, &self.firewalls.list.changes),
         ];
         let _under_way = lists.map(|(family, it)| affected.contains(&family).then(|| it.begin()));
         write.await
     }
 }
 
-async fn listing<A, B>(
-    read: impl Future<Output = Result<Vec<A>, Error>>,
-    convert: fn(A) -> B,
-) -> Listing<B> {
-    Ok(read.await.map_err(fault)?.into_iter().map(convert).collect())
+/// The reply, with those actions that are not known to have succeeded.
+fn accepted(reply: Reply, actions: &[api::Action]) -> Reply {
+    let open = actions.iter().filter(|it| it.outcome != Some(Ok(())));
+    match Vec::from_iter(open.map(|it| it.id)) {
+        none if none.is_empty() => reply,
+        open => Reply::Unfinished(Unfinished::new(reply.into(), open)),
+    }
 }
 
-fn done<T>(result: Result<T, Error>) -> Outcome {
-    result.map(|_| Reply::Done).map_err(fault)
+fn if_found<T>(result: Result<T, Error>) -> Result<Option<T>, Fault> {
+    match result {
+        Err(Error::NotFound(_)) => Ok(None),
+        result => result.map(Some).map_err(fault),
+    }
+}
+
+/// `code` is the API's word for a change that was there already.
+fn done_despite(code: &str, result: Result<Reply, Error>) -> Outcome {
+    match result {
+        Err(Error::Refused(error)) if error.code == code => Ok(Reply::Done),
+        result => result.map_err(fault),
+    }
 }
 
 /// The API's codes for a repeated change are undocumented or mean other things too, so a refusal
 /// is checked against the list, which the caller would ask for next anyway.
 async fn done_if_there(
-    result: Result<(), Error>,
+    result: Result<Reply, Error>,
     is_there: impl Future<Output = Result<bool, Fault>>,
 ) -> Outcome {
     let is_refused =
         matches!(result, Err(Error::Refused(_) | Error::NotFound(_) | Error::NameTaken(_)));
-    if is_refused && is_there.await? { Ok(Reply::Done) } else { done(result) }
+    if is_refused && is_there.await? { Ok(Reply::Done) } else { result.map_err(fault) }
 }

@@ -261,7 +261,7 @@ async fn types_and_keys_are_listed() {
 }
 
 #[tokio::test]
-async fn an_action_that_fails_is_refused_and_one_that_lasts_is_unknown() {
+async fn an_action_that_fails_is_refused_and_one_that_lasts_is_handed_on() {
     let mut bench = Bench::start().await;
     bench.projects.patience = Duration::from_millis(1);
     let (id, key) =
@@ -271,10 +271,48 @@ async fn an_action_that_fails_is_refused_and_one_that_lasts_is_unknown() {
     assert!(matches!(enable().await, Err(Fault::Refused(_))));
 
     bench.cloud.set_action_time(Duration::from_mins(10));
-    assert!(matches!(enable().await, Err(Fault::Unknown(_))));
+    bench.cloud.fail_next_action("action_failed");
+    let action = CloudCall::GetAction(reply!(Unfinished, enable().await).actions[0]);
+    assert_eq!(reply!(Action, bench.call(action.clone()).await).unwrap().outcome, None);
     assert!(matches!(enable().await, Err(Fault::Unavailable(text)) if text.contains("locked")));
     bench.hetzner.advance(Duration::from_mins(10));
-    bench.done(CloudCall::Power(id, Power::Reset)).await;
+    let failed = reply!(Action, bench.call(action).await).unwrap();
+    assert!(matches!(&failed.outcome, Some(Err(text)) if text.contains("action_failed")));
+    reply!(Unfinished, bench.call(CloudCall::Power(id, Power::Reset)).await);
+    let latest = reply!(Actions, bench.call(CloudCall::LatestActions(id)).await);
+    assert_eq!((latest[0].command.as_str(), &latest[1]), ("reset_server", &failed));
+}
+
+#[tokio::test]
+async fn every_action_of_a_creation_or_a_deletion_is_handed_on() {
+    let mut bench = Bench::start().await;
+    bench.projects.patience = Duration::from_millis(1);
+    let balancer = bench.cloud.add_balancer("lb", &[]).unwrap();
+    let mut order = order("a");
+    order.network = Some(network(&bench).await);
+    bench.cloud.set_action_time(Duration::from_mins(10));
+    let mut commands = Vec::new();
+    for call in
+        [CloudCall::CreateServer(order.into()), CloudCall::Delete(Family::Balancer, balancer)]
+    {
+        for id in reply!(Unfinished, bench.call(call).await).actions {
+            commands
+                .push(reply!(Action, bench.call(CloudCall::GetAction(id)).await).unwrap().command);
+        }
+    }
+    let all = ["create_server", "start_server", "attach_to_network", "delete_load_balancer"];
+    assert_eq!(commands, all);
+}
+
+#[tokio::test]
+async fn a_deprecated_image_serves_only_where_no_other_does() {
+    let bench = Bench::start().await;
+    let snapshot = bench.cloud.add_snapshot("arm", &[("caph-image-name", "ubuntu-24.04")]);
+    [101, 102].into_iter().for_each(|id| bench.cloud.deprecate_image(id));
+    for (architecture, expected) in [(Architecture::X86, 101), (Architecture::Arm, snapshot)] {
+        let found = bench.call(CloudCall::FindImages("ubuntu-24.04".into(), architecture)).await;
+        assert_eq!(*reply!(Images, found), [expected]);
+    }
 }
 
 #[tokio::test]
@@ -296,6 +334,6 @@ async fn a_change_that_is_not_permitted_has_no_effect() {
     let mut bench = Bench::start().await;
     bench.projects = bench.projects.permit_changes(|| false);
     let id = bench.cloud.add_server("a", &[]).unwrap();
-    assert!(bench.call(CloudCall::Power(id, Power::Reset)).await.is_err());
+    assert!(matches!(bench.call(CloudCall::Power(id, Power::Reset)).await, Err(Fault::Own(_))));
     assert_eq!(bench.cloud.requests(), []);
 }

@@ -1,6 +1,7 @@
 //! The effects against the simulated Hetzner Cloud.
 
 mod calls;
+mod outages;
 mod sharing;
 
 use ironherd_core::effect::project::{Balancer, CloudServer, Labels};
