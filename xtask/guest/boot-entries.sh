@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Runs in the rescue guest under UEFI, and gives it two boot entries, the network's first.
+# Runs in the rescue guest under UEFI, and gives it three boot entries. The order has a disk before the network.
 set -euo pipefail
 
 # Each is an active load option with a name of one letter and an empty device path.
@@ -9,4 +9,14 @@ add() {
 }
 add 0010 N
 add 0011 D
-efibootmgr --quiet --bootorder 0010,0011
+add 0012 U
+efibootmgr --quiet --bootorder 0011,0010
+
+# QEMU has loaded this kernel itself, so no entry is current, and that variable cannot be written.
+cat >/usr/local/sbin/efibootmgr <<'SCRIPT'
+#!/bin/bash
+set -o pipefail
+echo 'BootCurrent: 0010'
+PATH=/usr/sbin:/usr/bin efibootmgr "$@" | sed '/^BootCurrent/d'
+SCRIPT
+chmod +x /usr/local/sbin/efibootmgr

@@ -15,6 +15,11 @@ trap 'rm -rf "$staged" /post-install' EXIT
 
 # The user's script comes first, since it may install cloud-init or replace the host keys.
 if [[ -e $staged/post-install ]]; then
+  # As under CAPH, a shell script is run by Bash, and the status of its last command does not count.
+  if [[ $(head -n 1 "$staged/post-install") =~ [/\ ](ba)?sh(\ |$) ]]; then
+    sed -i -E '1s,([/ ])sh( |$),\1bash\2,' "$staged/post-install"
+    printf '\n\nexit 0\n' >>"$staged/post-install"
+  fi
   status=0
   "$staged/post-install" </dev/null >"$staged/log" 2>&1 || status=$?
   sed 's/^/post-install: /' "$staged/log"

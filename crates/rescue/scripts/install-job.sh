@@ -18,13 +18,7 @@ fetch_image() {
   if [[ -e sha256 ]]; then
     [[ $(sha256sum <"$1") == "$(<sha256)  -" ]] ||
       fail "the image does not have its checksum, so nothing was written"
-  else
-    tar --list --file="$1" &>/dev/null || fail "the download is no whole archive, so nothing was written"
   fi
-}
-
-boot_order() {
-  efibootmgr 2>/dev/null | sed -n 's/^BootOrder: //p' || true
 }
 
 # Most errors are marked, in one of the two logs. Others are the last words before it gave up.
@@ -71,11 +65,9 @@ run_image_command() {
     export IRONHERD_INSTALL_ID IRONHERD_OS_KEY OCI_REGISTRY_AUTH_TOKEN
     cd /root && exec "$IRONHERD_JOB/image-command" "${arguments[@]}"
   ) 2>&1 9>&- || status=$?
-  if ((status != 0)); then
-    fail "imageURLCommand exited with status $status; see $IRONHERD_JOB/log in the rescue system"
-  elif [[ $(grep -av '^[[:space:]]*$' log | tail -n 1) != *IMAGE_URL_DONE* ]]; then
-    fail "imageURLCommand did not end with IMAGE_URL_DONE; see $IRONHERD_JOB/log in the rescue system"
-  fi
+  # As under CAPH, its last line alone decides.
+  [[ $(grep -av '^[[:space:]]*$' log | tail -n 1) == *IMAGE_URL_DONE* ]] ||
+    fail "imageURLCommand exited with status $status, and did not end with IMAGE_URL_DONE; see $IRONHERD_JOB/log in the rescue system"
   echo unknown >host-key.new
 }
 
@@ -96,7 +88,8 @@ if [[ -e autosetup ]]; then
     step download
     fetch_image "$image"
   fi
-  [[ -f $image ]] || fail "the rescue system has no image $image, so nothing was written"
+  image=$(prepare_image "$image")
+  sed -i "s|^IMAGE .*|IMAGE $image|" autosetup
 fi
 
 await_udev
@@ -106,15 +99,13 @@ check_disks
 step wipe
 wipe_disks
 
-order=$(boot_order)
+network=$(entry_of_this_boot) first_before=$(first_in_boot_order)
 step install
-# The rescue system can be reached only while the network comes first.
-restore_boot_order() {
-  [[ -z $order || $(boot_order) == "$order" ]] || efibootmgr --bootorder "$order"
-}
 status=0
 (if [[ -e autosetup ]]; then run_installimage; else run_image_command; fi) &
 wait $! || status=$?
-restore_boot_order || fail "the installer has changed the EFI boot order, which cannot be restored"
+# Firmware that refuses the change has still reached the rescue system with the order that it had.
+put_first "$network" || [[ $(first_in_boot_order) == "$first_before" ]] ||
+  fail "the installer has changed the EFI boot order, and the network cannot be put first again"
 ((status == 0)) || exit "$status"
 mv host-key.new host-key

@@ -6,6 +6,7 @@ export LC_ALL=C
 # The rescue system's root is in memory, so this folder lasts for one boot.
 export IRONHERD_JOB=/root/.ironherd-install
 export IRONHERD_INSTALLER=/root/.oldroot/nfs/install/installimage
+export IRONHERD_IMAGES=/root/.oldroot/nfs/images
 
 section() {
   printf '\n### %s\n' "$1"

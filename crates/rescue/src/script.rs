@@ -6,7 +6,7 @@ use ironherd_api::remote::RemoteError;
 
 macro_rules! source {
     ($name:literal) => {
-        include_str!(concat!("../scripts/", $name, ".sh"))
+        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/", $name, ".sh"))
     };
 }
 
@@ -63,10 +63,17 @@ pub(crate) const FIRST_BOOT: Script = command!("first-boot", SLOW);
 pub(crate) const RESET_NODE: Script = command!("reset-node", QUICK);
 
 // These travel in the archive of an install.
-pub(crate) const INSTALL_JOB: &str =
-    concat!(with_prelude!("install-disks"), source!("install-job"));
+pub(crate) const INSTALL_JOB: &str = concat!(
+    with_prelude!("install-disks"),
+    source!("install-image"),
+    source!("install-boot-order"),
+    source!("install-job")
+);
 pub(crate) const INSTALL_STAGE: &str = source!("install-stage");
 pub(crate) const INSTALL_HOOK: &str = source!("install-hook");
+
+#[cfg(all(test, target_os = "linux"))]
+mod functions;
 
 #[cfg(test)]
 mod tests {

@@ -23,11 +23,11 @@ pub(super) enum Scenario {
     BiosRaidLvm,
     /// installimage with btrfs subvolumes on RAID 0, and bootstrap data that fails
     BtrfsRaid0,
-    /// A wrong checksum, a layout that installimage refuses, a failing script, and a read-only disk
+    /// A wrong checksum, a missing image, a layout that installimage refuses, a failing script, and a read-only disk
     FaultyTemplates,
     /// Inspection, the search for other systems, a wipe, imageURLCommand and a release
     ImageCommand,
-    /// installimage under UEFI, with a download, no EFI partition and a changed boot order
+    /// installimage under UEFI, with a misnamed download, no EFI partition and a changed boot order
     Uefi,
 }
 
@@ -80,7 +80,8 @@ async fn bios_raid_lvm(bench: &mut Bench) -> Result<()> {
         "logicalVolumeDefinitions": [
             {"vg": "vg0", "name": "root", "mount": "/", "filesystem": "ext4", "size": "2G"},
         ],
-        "postInstallScript": "echo ran >/etc/post-install-proof",
+        // CAPH runs this with Bash, and overlooks the status of its last command.
+        "postInstallScript": "#!/bin/sh\n[[ -d /etc ]] && echo ran >/etc/post-install-proof\nfalse",
     });
     bench.add_machine(MACHINE, &install_image).await?;
     let host = bench.await_machine(MACHINE).await?;
@@ -128,10 +129,15 @@ async fn faulty_templates(bench: &mut Bench) -> Result<()> {
     bench.sandbox.delete(Kind::Machine, "bad-image").await?;
     bench.await_state("available").await?;
 
-    // Only the server knows that this link leads to a Debian too old for xfs.
-    let [old, link] =
-        ["1000-buster", "latest"].map(|it| format!("/root/Debian-{it}-amd64-base.tar"));
-    bench.in_rescue(r#"touch "$1" && ln -s "$1" "$2""#, &[&old, &link]).await?;
+    let image = json!({"path": format!("{IMAGES}/{}", IMAGE.replace(".zst", ".gz"))});
+    bench.add_machine("no-image", &json!({"image": image, "partitions": partitions})).await?;
+    bench.expect_failure("no-image", "InstallFailed", &format!("the nearest are {IMAGE}")).await?;
+    bench.sandbox.delete(Kind::Machine, "no-image").await?;
+    bench.await_state("available").await?;
+
+    // installimage follows no link outside its folder, so it takes this Debian for too old for xfs.
+    let link = "/root/Debian-latest-amd64-base.tar";
+    bench.in_rescue(r#"ln -s "$1" "$2""#, &[&format!("{IMAGES}/{IMAGE}"), link]).await?;
     let xfs = json!([{"mount": "/", "fileSystem": "xfs", "size": "2G"}]);
     bench.add_machine("bad-layout", &json!({"image": {"path": link}, "partitions": xfs})).await?;
     let cause = "ERROR: can not query mkfs.xfs version";
@@ -172,8 +178,13 @@ fn download(digest: &str) -> Value {
 
 async fn uefi(bench: &mut Bench) -> Result<()> {
     bench.add_host(json!({"raid": {"wwn": NVME_WWNS}})).await?;
+    // zstd under the name that every layer from a registry gets.
+    let server = fs::read_to_string(guest_file("misnamed-image.sh"))?;
+    bench.in_rescue(&server, &[&format!("{IMAGES}/{IMAGE}")]).await?;
+    let mut image = download(&sha256(&fs::read(bench.images().join(IMAGE))?));
+    image["url"] = json!("http://127.0.0.1:8081/layer.tar.gz");
     let install_image = json!({
-        "image": download(&sha256(&fs::read(bench.images().join(IMAGE))?)),
+        "image": image,
         "swraid": 1,
         "swraidLevel": 1,
         "partitions": [{"mount": "/", "fileSystem": "ext4", "size": "2G"}],
@@ -184,11 +195,11 @@ async fn uefi(bench: &mut Bench) -> Result<()> {
     // The firmware forgets its variables at a reboot, so the operator is kept from ordering one.
     bench.await_installer().await?;
     bench.sandbox.operator().kill();
-    let changed = bench.in_rescue("efibootmgr --bootorder 0011,0010", &[]).await?;
-    ensure!(changed.contains("BootOrder: 0011,0010"), "the order has not changed: {changed}");
+    let changed = bench.in_rescue("efibootmgr --bootorder 0012,0011,0010", &[]).await?;
+    ensure!(changed.contains("BootOrder: 0012,0011,0010"), "the order has not changed: {changed}");
     bench.await_job().await?;
-    let restored = bench.in_rescue("efibootmgr", &[]).await?;
-    ensure!(restored.contains("BootOrder: 0010,0011"), "the order is not restored: {restored}");
+    let left = bench.in_rescue("efibootmgr", &[]).await?;
+    ensure!(left.contains("BootOrder: 0010,0012,0011"), "the network is not first: {left}");
     bench.sandbox.operator().restart()?;
 
     let host = bench.await_machine(MACHINE).await?;

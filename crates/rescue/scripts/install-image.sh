@@ -1,0 +1,66 @@
+# shellcheck shell=bash
+# Part of the install's job: the functions that make sure that installimage can unpack an image.
+
+# The suffix that suits a file's first bytes. Nothing marks the start of a plain archive.
+suffix_for() {
+  case $(od -A n -t x1 -N 6 "$1" | tr -d ' ') in
+  1f8b*) echo tar.gz ;;
+  425a68*) echo tar.bz2 ;;
+  fd377a585a00) echo tar.xz ;;
+  28b52ffd* | 5?2a4d18*) echo tar.zst ;;
+  *) echo tar ;;
+  esac
+}
+
+# The stock images that share the most words with a name. The distribution outweighs all others.
+near_names() {
+  find "$IRONHERD_IMAGES/" -maxdepth 1 -name '*.t*' ! -name '*.sig' -printf '%f\n' 2>/dev/null |
+    awk -v wanted="$1" '
+      BEGIN { count = split(tolower(wanted), words, /[-.]/) }
+      {
+        name = "-" tolower($0) "-"
+        gsub(/\./, "-", name)
+        score = 0
+        for (i = 1; i <= count; i++) if (index(name, "-" words[i] "-")) score += i == 1 ? count : 1
+        print score, $0
+      }' |
+    sort -k 1,1nr -k 2 | sed -n '1,4s/^[0-9]* //p' | paste -s -d ' '
+}
+
+# It reads the archive to its end. tar itself would take a disk image of zeros for an empty one.
+check_archive() {
+  tar --list --file="$1" >entries 2>/dev/null ||
+    fail "the image is no whole tar archive, so nothing was written"
+  grep -qE '^(\.?/)?etc(/|$)' entries ||
+    fail "the image is no root file system, for it has no /etc, so nothing was written"
+}
+
+# Prints a path to the same file whose suffix suits its content.
+with_true_suffix() {
+  local name
+  name=$(sed -E 's/\.(tar(\.[a-z0-9]+)?|t[bgx]z2?)$//' <<<"${1##*/}").$(suffix_for "$1")
+  if [[ $name == "${1##*/}" ]]; then
+    echo "$1"
+  else
+    mkdir -p renamed
+    ln -sf "$1" "renamed/$name"
+    if [[ -e $1.sig ]]; then ln -sf "$1.sig" "renamed/$name.sig"; fi
+    echo "$PWD/renamed/$name"
+  fi
+}
+
+# Prints the path to give to installimage, which picks the decompressor by the suffix alone.
+prepare_image() {
+  local near path
+  if [[ ! -f $1 ]]; then
+    near=$(near_names "${1##*/}" || true)
+    fail "the rescue system has no image $1, so nothing was written${near:+; the nearest are $near}"
+  elif [[ ${1%/*}/ -ef $IRONHERD_IMAGES ]]; then
+    # Hetzner's own images are whole. installimage follows the links among them, and no others.
+    with_true_suffix "$(readlink -f "$1")"
+  else
+    path=$(with_true_suffix "$1")
+    check_archive "$path"
+    echo "$path"
+  fi
+}
