@@ -122,7 +122,7 @@ spec:
                         nullable: true
                         type: string
                       url:
-                        description: "Where to download it: `https://`, `http://` or `oci://`. It takes priority over `path`."
+                        description: "Where to download it: `https://`, `http://` or `oci://`. With `name`, it overrules `path`."
                         nullable: true
                         type: string
                     type: object
@@ -188,7 +188,9 @@ spec:
                       type: object
                     type: array
                   postInstallScript:
-                    description: A Bash script that runs inside the new system. If it fails, so does the install.
+                    description: >-
+                      A Bash script that runs inside the new system. If it exits early with an error,
+                      the install fails.
                     nullable: true
                     type: string
                   swraid:

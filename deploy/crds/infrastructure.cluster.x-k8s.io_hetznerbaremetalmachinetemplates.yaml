@@ -130,7 +130,7 @@ spec:
                                 nullable: true
                                 type: string
                               url:
-                                description: "Where to download it: `https://`, `http://` or `oci://`. It takes priority over `path`."
+                                description: "Where to download it: `https://`, `http://` or `oci://`. With `name`, it overrules `path`."
                                 nullable: true
                                 type: string
                             type: object
@@ -196,7 +196,9 @@ spec:
                               type: object
                             type: array
                           postInstallScript:
-                            description: A Bash script that runs inside the new system. If it fails, so does the install.
+                            description: >-
+                              A Bash script that runs inside the new system. If it exits early with an error,
+                              the install fails.
                             nullable: true
                             type: string
                           swraid:

@@ -22,7 +22,7 @@ pub struct InstallImage {
     /// Subvolumes of the btrfs partitions.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub btrfs_definitions: Vec<BtrfsDefinition>,
-    /// A Bash script that runs inside the new system. If it fails, so does the install.
+    /// A Bash script that runs inside the new system. If it exits early with an error, the install fails.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub post_install_script: Option<String>,
     /// Logical volumes on the `lvm` partitions. Volume groups on other disks are kept.
@@ -48,7 +48,7 @@ pub struct Image {
     /// Its absolute path in the rescue system.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
-    /// Where to download it: `https://`, `http://` or `oci://`. It takes priority over `path`.
+    /// Where to download it: `https://`, `http://` or `oci://`. With `name`, it overrules `path`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
     /// The name of the download, without its suffix. installimage tells the distribution by it.

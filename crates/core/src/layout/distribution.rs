@@ -13,6 +13,19 @@ const MARKS: [(&str, Family); 7] = [
     ("rhel", Family::RedHat),
 ];
 
+/// The ways in which people spell the folder of Hetzner's images.
+const STOCK_FOLDERS: [&str; 2] = ["/root/.oldroot/nfs/", "/root/images/"];
+
+/// The releases that are too old for something, by the names that Hetzner's links give them.
+const OLD_RELEASES: [(&str, u32); 6] = [
+    ("jessie", 800),
+    ("stretch", 900),
+    ("buster", 1000),
+    ("xenial", 1604),
+    ("bionic", 1804),
+    ("focal", 2004),
+];
+
 #[derive(Clone, Copy, PartialEq)]
 enum Family {
     Debian,
@@ -23,7 +36,7 @@ enum Family {
 
 pub(super) struct Distribution {
     family: Family,
-    /// The second field. A link in Hetzner's folder has `latest` there, and is followed.
+    /// The second field, or `None` where only the server can tell.
     version: Option<u32>,
 }
 
@@ -31,11 +44,17 @@ impl Distribution {
     pub(super) fn of(path: &str) -> Self {
         let name = path.rsplit('/').next().unwrap_or_default().to_ascii_lowercase();
         let family = MARKS.into_iter().find(|(mark, _)| name.contains(mark));
-        let version = match name.split('-').nth(1) {
-            Some("latest") => None,
+        let fields: Vec<_> = name.split('-').collect();
+        let second = fields.get(1).copied().unwrap_or_default();
+        let number = second.parse().ok();
+        // installimage follows a link among Hetzner's images before it reads the name.
+        let is_stock = STOCK_FOLDERS.iter().any(|folder| path.starts_with(folder));
+        let version = if fields.contains(&"latest") || is_stock && number.is_none() {
+            let old = OLD_RELEASES.into_iter().find(|(code_name, _)| fields.contains(code_name));
+            old.map(|(_, version)| version).or(number.filter(|number| *number >= 1000))
+        } else {
             // In the shell's arithmetic a word is 0, and anything with a dot is an error.
-            Some(field) if field.contains('.') => None,
-            field => Some(field.and_then(|it| it.parse().ok()).unwrap_or(0)),
+            Some(number.unwrap_or(0)).filter(|_| !second.contains('.'))
         };
         Self { family: family.map_or(Family::Debian, |(_, family)| family), version }
     }
@@ -72,9 +91,5 @@ impl Distribution {
                 _ => Ok(()),
             }
         })
-    }
-
-    pub(super) fn boots_by_uefi(&self) -> bool {
-        !matches!((self.family, self.version), (Family::RedHat, Some(80..90 | 810..900)))
     }
 }

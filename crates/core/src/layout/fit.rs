@@ -3,7 +3,6 @@
 use ironherd_api::hardware::{Disk, Firmware, HardwareDetails};
 use ironherd_api::remote::{Installer, Layout, Partition};
 
-use super::distribution::Distribution;
 use super::rules::{self, SMALLEST_ROOT};
 use super::size::mebibytes;
 use super::{Misfit, Recipe, image};
@@ -41,9 +40,6 @@ impl Recipe {
                 let mut layout = layout.clone();
                 layout.image = image::for_processor(&layout.image, &hardware.cpu.arch)?;
                 if hardware.firmware == Firmware::Uefi {
-                    if !Distribution::of(layout.image.as_str()).boots_by_uefi() {
-                        return Err("with UEFI, on which installimage puts no Red Hat 8");
-                    }
                     layout = with_esp(layout)
                         .ok_or("with UEFI, for whose esp at /boot/efi the layout has no place")?;
                 }

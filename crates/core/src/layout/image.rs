@@ -8,7 +8,7 @@ use super::{Misfit, invalid, word};
 use crate::flow::Stall;
 use crate::observed::given;
 
-/// installimage picks the decompressor by these.
+/// installimage takes no file without one. The server corrects one that the content belies.
 const SUFFIXES: [&str; 10] =
     ["tar", "tar.gz", "tgz", "tar.bz", "tar.bz2", "tbz", "tbz2", "tar.xz", "txz", "tar.zst"];
 
@@ -26,7 +26,9 @@ const LONGEST_NAME: usize = 200;
 
 /// The image's path in the rescue system, and how it gets there.
 pub(super) fn source(image: &Image) -> Result<(Word, Option<Download>), Stall> {
-    let Some(url) = url(image)? else {
+    // As under CAPH, a URL overrules a path only together with a name.
+    let is_by_path = given(&image.name).is_none() && given(&image.path).is_some();
+    let Some(url) = url(image)?.filter(|_| !is_by_path) else {
         let path = word("image.path", given(&image.path).unwrap_or_default())?;
         if !path.as_str().starts_with('/') {
             return Err(invalid("image.path", "must be an absolute path"));
@@ -41,10 +43,9 @@ pub(super) fn source(image: &Image) -> Result<(Word, Option<Download>), Stall> {
         }
         return Ok((path, None));
     };
-    let location = location(url.as_str());
-    let suffix = match location.split_once("://") {
+    let suffix = match url.as_str().split_once("://") {
         Some(("oci", _)) => Some("tar.gz"),
-        Some(("http" | "https", _)) => split_suffix(location).map(|(_, suffix)| suffix),
+        Some(("http" | "https", _)) => suffix_of_url(url.as_str()),
         _ => return Err(invalid("image.url", "must start with https://, http:// or oci://")),
     };
     let suffix = suffix.ok_or_else(|| no_archive("image.url"))?;
@@ -87,13 +88,14 @@ fn architecture(path: &str) -> Option<&'static str> {
     mentions.max().map(|(_, architecture)| architecture)
 }
 
-/// CAPH looks for the suffix at the very end, even if that is in the query.
 pub(crate) fn may_be_archive(url: &str) -> bool {
-    url.starts_with("oci://") || split_suffix(location(url)).or(split_suffix(url)).is_some()
+    url.starts_with("oci://") || suffix_of_url(url).is_some()
 }
 
-fn location(url: &str) -> &str {
-    url.split(['?', '#']).next().unwrap_or_default()
+/// CAPH looks for the suffix at the very end, even if that is in the query.
+fn suffix_of_url(url: &str) -> Option<&'static str> {
+    let location = url.split(['?', '#']).next().unwrap_or_default();
+    split_suffix(location).or(split_suffix(url)).map(|(_, suffix)| suffix)
 }
 
 fn split_suffix(path: &str) -> Option<(&str, &'static str)> {

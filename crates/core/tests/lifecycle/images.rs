@@ -33,6 +33,17 @@ fn a_download_is_named_for_installimage_and_keeps_its_checksum() {
 }
 
 #[test]
+fn an_image_is_found_where_caph_finds_it() {
+    let world = World::with_available_host();
+    let in_query = json!({ "url": "https://example.com/get?file=a.tar.xz", "name": "a-amd64-b" });
+    let downloaded = ordered(&world, json!({ "image": in_query }));
+    assert!(downloaded.server(1).installs[0].layout().image.as_str().ends_with("b.tar.xz"));
+
+    let nameless = json!({ "url": "https://example.com/a.tgz", "path": "/a-amd64-b.tar" });
+    assert_eq!(request(&ordered(&world, json!({ "image": nameless }))).download, None);
+}
+
+#[test]
 fn a_name_gives_the_architecture_or_else_gets_that_of_the_server() {
     let mut arm = World::with_new_host();
     arm.server_mut(1).hardware.cpu.arch = "aarch64".into();

@@ -199,7 +199,11 @@ fn a_faulty_layout_claims_no_host_and_names_the_field() {
         ),
         (json!({ "swraid": 1, "swraidLevel": 3 }), INVALID_SPEC, "swraidLevel"),
         (partitions(&[["/", "ext4", "2G"], ["lvm", "vg0", "all"]]), INVALID_SPEC, "lvm partition"),
-        (json!({ "image": { "url": "https://example.com/a.tgz" } }), INVALID_SPEC, "image.name"),
+        (
+            json!({ "image": { "url": "https://example.com/a.tgz", "path": null } }),
+            INVALID_SPEC,
+            "image.name",
+        ),
         (json!({ "imageURLCommand": "install" }), INVALID_SPEC, "image.url"),
     ];
     let world = World::with_available_host();
@@ -275,12 +279,36 @@ fn what_an_images_system_or_a_group_cannot_hold_is_refused_before_the_wipe() {
     ] {
         assert_eq!(on(&bios, name, root(file_system)), is_installed, "{name} {file_system}");
     }
-    assert!(on(&bios, "Alma-810", root("ext4")) && !on(&uefi, "Alma-810", root("ext4")));
+    assert!(on(&bios, "Alma-810", root("ext4")) && on(&uefi, "Alma-810", root("ext4")));
     for (size, fits) in [("4G", true), ("6G", false)] {
         let volumes = [["vg0", "/", "ext4", "5G"], ["vg0", "/var", "ext4", size]];
         assert_eq!(
             on(&bios, "Debian-1215", stacked(&[["lvm", "vg0", "10G"]], &volumes, &[])),
             fits
         );
+    }
+}
+
+#[test]
+fn a_link_among_the_stock_images_is_judged_by_the_release_that_it_leads_to() {
+    let world = with_uefi();
+    for (name, takes_xfs) in [
+        ("Ubuntu-noble-latest", true),
+        ("Ubuntu-resolute-latest", true),
+        ("Ubuntu-2404-latest", true),
+        ("Ubuntu-focal-latest", false),
+        ("Ubuntu-2004-focal", false),
+        ("Debian-bookworm-latest", true),
+        ("Debian-12-latest", true),
+        ("Debian-stable", true),
+        ("Debian-buster-latest", false),
+        ("Debian-106-buster", false),
+        ("Rocky-8-latest", true),
+    ] {
+        for folder in ["/root/.oldroot/nfs/install/../images", "/root/images"] {
+            let mut image = partitions(&[["/", "xfs", "all"]]);
+            image["image"] = json!({ "path": format!("{folder}/{name}-amd64-base.tar.gz") });
+            assert_eq!(install(&world, image).holder("h-1").is_some(), takes_xfs, "{name}");
+        }
     }
 }

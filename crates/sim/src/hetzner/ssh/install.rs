@@ -12,10 +12,14 @@ use crate::hetzner::fleet::{
     Bootstrap, Install, InstallOutcome, Installation, Server, new_host_key,
 };
 
-const IMAGE_FOLDERS: [&str; 2] =
-    ["/root/.oldroot/nfs/images/", "/root/.oldroot/nfs/install/../images/"];
-const AMD64_IMAGE: &str = "Ubuntu-2404-noble-amd64-base.tar.zst";
-const ARM64_IMAGE: &str = "Ubuntu-2404-noble-arm64-base.tar.zst";
+const IMAGE_FOLDERS: [&str; 3] =
+    ["/root/.oldroot/nfs/images/", "/root/.oldroot/nfs/install/../images/", "/root/images/"];
+/// Each image and its links, with `{}` for the architecture.
+const IMAGES: [&str; 3] = [
+    "Ubuntu-2404-noble-{}-base.tar.zst",
+    "Ubuntu-noble-latest-{}-base.tar.zst",
+    "Ubuntu-noble-latest-{}-base.tar.gz",
+];
 
 /// The files of the archive.
 struct Upload(HashMap<String, Vec<u8>>);
@@ -176,12 +180,12 @@ fn validate(server: &Server, config: &Autosetup<'_>) -> Result<Vec<String>> {
 }
 
 fn check_image(server: &Server, path: &str) -> Result<()> {
-    let for_arm = match IMAGE_FOLDERS.iter().find_map(|folder| path.strip_prefix(folder)) {
-        Some(AMD64_IMAGE) => false,
-        Some(ARM64_IMAGE) => true,
-        _ => bail!("The image {path} does not exist"),
+    let name = IMAGE_FOLDERS.iter().find_map(|folder| path.strip_prefix(folder));
+    let is_for = |arch: &&str| IMAGES.iter().any(|it| Some(&*it.replace("{}", arch)) == name);
+    let Some(arch) = ["amd64", "arm64"].into_iter().find(is_for) else {
+        bail!("The image {path} does not exist");
     };
-    ensure!(for_arm == server.spec.arm, "The image {path} is for another architecture");
+    ensure!((arch == "arm64") == server.spec.arm, "The image {path} is for another architecture");
     Ok(())
 }
 
