@@ -308,7 +308,9 @@ spec:
                       properties:
                         health:
                           default: Unknown
-                          description: "The disk's own SMART verdict: `Passed`, `Failed`, or `Unknown` if it gives none."
+                          description: |-
+                            Its state by SMART: `Passed`, `Worn` if it is sound but past its rated life, `Failed`, or
+                            `Unknown` if it gives no verdict.
                           type: string
                         model:
                           description: The model.
@@ -336,6 +338,36 @@ spec:
                           description: The size in units of 10^9 bytes, rounded down.
                           format: int64
                           type: integer
+                        smart:
+                          description: The figures behind `health`, if the disk gives any.
+                          nullable: true
+                          properties:
+                            availableSpare:
+                              description: How many of its spare blocks are left, in percent.
+                              format: int64
+                              nullable: true
+                              type: integer
+                            criticalWarning:
+                              description: The bits of an NVMe disk's critical warning, if any is set.
+                              format: int64
+                              nullable: true
+                              type: integer
+                            failingAttributes:
+                              description: The attributes of a SATA disk that are at their threshold.
+                              items:
+                                type: string
+                              type: array
+                            mediaErrors:
+                              description: How often it could not recover data.
+                              format: int64
+                              nullable: true
+                              type: integer
+                            percentageUsed:
+                              description: How much of its rated life is used, in percent. It can pass 100.
+                              format: int64
+                              nullable: true
+                              type: integer
+                          type: object
                         transport:
                           description: How it is attached, such as `nvme`, `sata` or `usb`.
                           type: string

@@ -240,6 +240,8 @@ pub mod reason {
         STATE_CHANGED = "StateChanged",
         /// Event: the server was reset through Robot.
         SERVER_RESET = "ServerReset",
+        /// Event: a hinted disk is past its rated life, and is used all the same.
+        DISK_WORN = "DiskWorn",
         /// Event: the first boot counts as a success, but something is amiss.
         FIRST_BOOT_DEGRADED = "FirstBootDegraded",
         /// Event: something in the Hetzner Cloud project was created, changed or deleted.

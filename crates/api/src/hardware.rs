@@ -1,5 +1,7 @@
 //! What an inspection finds in a server.
 
+use std::fmt;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -87,9 +89,49 @@ pub struct Disk {
     pub transport: String,
     /// Whether the disk rotates.
     pub rota: bool,
-    /// The disk's own SMART verdict: `Passed`, `Failed`, or `Unknown` if it gives none.
+    /// Its state by SMART: `Passed`, `Worn` if it is sound but past its rated life, `Failed`, or
+    /// `Unknown` if it gives no verdict.
     #[schemars(with = "String")]
     pub health: DiskHealth,
+    /// The figures behind `health`, if the disk gives any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub smart: Option<SmartFigures>,
+}
+
+/// What a disk reports of its wear and its errors.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct SmartFigures {
+    /// How much of its rated life is used, in percent. It can pass 100.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub percentage_used: Option<i64>,
+    /// How many of its spare blocks are left, in percent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub available_spare: Option<i64>,
+    /// How often it could not recover data.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub media_errors: Option<i64>,
+    /// The bits of an NVMe disk's critical warning, if any is set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub critical_warning: Option<i64>,
+    /// The attributes of a SATA disk that are at their threshold.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failing_attributes: Vec<String>,
+}
+
+/// As in `117% used, 100% spare, 0 media errors, critical warning 0x04`.
+impl fmt::Display for SmartFigures {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let numbers = [
+            self.percentage_used.map(|it| format!("{it}% used")),
+            self.available_spare.map(|it| format!("{it}% spare")),
+            self.media_errors.map(|it| format!("{it} media errors")),
+            self.critical_warning.map(|it| format!("critical warning {it:#04x}")),
+        ];
+        let attributes = self.failing_attributes.iter().map(|it| format!("{it} at its threshold"));
+        f.write_str(&Vec::from_iter(numbers.into_iter().flatten().chain(attributes)).join(", "))
+    }
 }
 
 /// A disk's own SMART verdict.
@@ -100,10 +142,12 @@ pub enum DiskHealth {
     Passed,
     /// The disk finds itself failing.
     Failed,
+    /// The disk is past its rated life, and has no other fault. Hetzner does not replace it.
+    Worn = 3,
     /// The disk gives no verdict.
     #[default]
     #[serde(other)]
-    Unknown,
+    Unknown = 2,
 }
 
 /// How a server boots.

@@ -56,6 +56,7 @@ pub(crate) fn render_disks(page: &mut Page, disks: &[Disk], hinted: &[&str]) {
     let row = |disk: &Disk| {
         let health = match disk.health {
             DiskHealth::Passed => Tone::Good.on("Passed"),
+            DiskHealth::Worn => Tone::Busy.on("Worn"),
             DiskHealth::Failed => Tone::Bad.on("Failed"),
             _ => Tone::Busy.on("Unknown"),
         };
@@ -72,6 +73,11 @@ pub(crate) fn render_disks(page: &mut Page, disks: &[Disk], hinted: &[&str]) {
     };
     let headings = ["DISK", "SIZE", "BUS", "SMART", "HINTED", "WWN", "SERIAL", "MODEL"];
     page.table(&headings, disks.iter().map(row));
+    for disk in disks.iter().filter(|disk| disk.health != DiskHealth::Passed) {
+        if let Some(figures) = &disk.smart {
+            page.line(plain(format_args!("{}: {figures}", disk.name)));
+        }
+    }
 }
 
 pub(crate) const NO_SUGGESTION: &str = "No sound disk can be told from the others.";

@@ -5,6 +5,7 @@ use ironherd_api::hardware::{Disk, DiskHealth};
 use ironherd_api::names::annotation as key;
 use ironherd_api::remote::{DiskContent, RemoteError, RescueSystem, Word};
 
+use super::disks::{describe, smart_figures};
 use super::draft::HostDraft;
 use super::order::Order;
 use super::wait::Awaited;
@@ -49,7 +50,7 @@ pub(super) fn require_health(host: &mut HostDraft<'_>, hinted: &[&Disk]) -> Flow
         Some(defect) => {
             let message = format!(
                 "The hinted disk {defect}. Have it replaced and the host inspected, hint another, or \
-                 annotate the host with {}.",
+                 annotate the host with {}. Until then only a machine with skipCheckDisk claims it.",
                 key::IGNORE_CHECK_DISK
             );
             let failing = Stall::new(reason::DISK_CHECK_FAILED, message);
@@ -112,7 +113,7 @@ fn defect(disk: &Disk, read_speed: Option<u64>) -> Option<String> {
     let slowest = if disk.rota { SLOWEST_ROTATING } else { SLOWEST_SOLID };
     match read_speed {
         _ if disk.health == DiskHealth::Failed => {
-            Some(format!("{} fails its SMART check", describe(disk)))
+            Some(format!("{} fails its SMART check{}", describe(disk), smart_figures(disk)))
         }
         Some(speed) if speed < slowest => {
             Some(format!("{} reads only {speed} KiB/s", describe(disk)))
@@ -164,8 +165,4 @@ fn take_out(host: &mut HostDraft<'_>, reason: &'static str, cause: &str) -> Halt
 
 fn is_waived(host: &HostDraft<'_>) -> bool {
     annotation(host.before, key::IGNORE_CHECK_DISK).is_some()
-}
-
-fn describe(disk: &Disk) -> String {
-    format!("{} (WWN {:?}, serial {:?})", disk.name, disk.wwn, disk.serial_number)
 }

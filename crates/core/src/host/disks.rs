@@ -1,14 +1,14 @@
 //! Reading the hardware, and holding the hints against it.
 
 use ironherd_api::conditions::{HARDWARE_INSPECTED, ROOT_DEVICE_HINTS_VALIDATED, reason};
-use ironherd_api::hardware::{Disk, HardwareDetails};
+use ironherd_api::hardware::{Disk, DiskHealth, HardwareDetails};
 use ironherd_api::remote::{RemoteError, RescueSystem};
 
 use super::draft::HostDraft;
 use super::guards;
 use super::wait::Awaited;
 use crate::effect::SshCall;
-use crate::flow::Flow;
+use crate::flow::{Flow, Stall};
 use crate::hints;
 
 /// Reads the hardware into the status. The inner error says that this boot is of no more use.
@@ -66,6 +66,32 @@ fn is_settled(disks: &[Disk], known: Option<&[Disk]>) -> bool {
 pub(super) fn hinted<'d>(host: &mut HostDraft<'_>, disks: &'d [Disk]) -> Flow<Vec<&'d Disk>> {
     let hinted = hints::resolve(host.before, disks)
         .map_err(|fault| host.complain(ROOT_DEVICE_HINTS_VALIDATED, fault))?;
-    host.set_true(ROOT_DEVICE_HINTS_VALIDATED);
+    show_valid_hints(host, &hinted);
     Ok(hinted)
+}
+
+/// Wear is no reason to leave a disk unused, so the condition is true and only its message tells.
+fn show_valid_hints(host: &mut HostDraft<'_>, hinted: &[&Disk]) {
+    let worn = hinted.iter().filter(|disk| disk.health == DiskHealth::Worn).map(|disk| {
+        let (disk, figures) = (describe(disk), smart_figures(disk));
+        format!("The hinted disk {disk} is past its rated life{figures}. It is still used.")
+    });
+    let notice = Vec::from_iter(worn).join(" ");
+    // A failing disk beside it makes the condition false again, and has a warning of its own.
+    let is_failing = hinted.iter().any(|disk| disk.health == DiskHealth::Failed);
+    let known = host.condition(ROOT_DEVICE_HINTS_VALIDATED);
+    let is_told = known.is_some_and(|it| it.status == "True" && !it.message.is_empty());
+    if !notice.is_empty() && !is_told && !is_failing {
+        host.warn(&Stall::new(reason::DISK_WORN, &notice));
+    }
+    host.set(ROOT_DEVICE_HINTS_VALIDATED, "True", &Stall::new(ROOT_DEVICE_HINTS_VALIDATED, notice));
+}
+
+pub(super) fn describe(disk: &Disk) -> String {
+    format!("{} (WWN {:?}, serial {:?})", disk.name, disk.wwn, disk.serial_number)
+}
+
+/// Words to follow a verdict on the disk, if it has figures.
+pub(super) fn smart_figures(disk: &Disk) -> String {
+    disk.smart.as_ref().map(|figures| format!(", with {figures}")).unwrap_or_default()
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use ironherd_api::conditions::reason;
+use ironherd_api::conditions::{ROOT_DEVICE_HINTS_VALIDATED, reason};
 use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState, Reservation};
 use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::names::{annotation as key, label};
@@ -19,6 +19,7 @@ use crate::draft::later;
 use crate::effect::RobotCall;
 use crate::flow::{Flow, Stall, catch, invalid};
 use crate::infra_machine::await_bootstrap;
+use crate::kind::Kind;
 use crate::observed::{WorkloadCluster, annotation, beside, is_deleting, name, namespace};
 use crate::robot::Account;
 use crate::standing::{cluster_of, in_maintenance, is_retired, state};
@@ -63,7 +64,7 @@ impl<'a> Demand<'a> {
     }
 
     /// One of the hosts that the machine may claim, at random, so that machines seldom collide.
-    /// Those that have failed to boot, or on which the template has failed, come last.
+    /// Those with a failing disk or a failed boot, or on which the template has failed, come last.
     pub(super) fn choose(&self, machine: &MachineDraft<'a>) -> Flow<&'a HetznerBareMetalHost> {
         self.template.await_next_try(machine.now)?;
         let mut passed_over = BTreeMap::<_, usize>::new();
@@ -80,7 +81,8 @@ impl<'a> Demand<'a> {
         machine.seen.rotate(&mut free);
         let failures = |host: &&HetznerBareMetalHost| {
             let boots = host.status.as_ref().and_then(|status| status.failed_boots.as_ref());
-            (boots.map(|it| it.count), self.template.place_of_failure(name(*host), machine.now))
+            let place = self.template.place_of_failure(name(*host), machine.now);
+            (has_failing_disk(host), boots.map(|it| it.count), place)
         };
         free.into_iter().min_by_key(failures).ok_or_else(|| no_host(machine, &passed_over).into())
     }
@@ -110,7 +112,7 @@ impl<'a> Demand<'a> {
             "not matching the selector"
         } else if consumer(host).is_some() {
             "claimed by another machine"
-        } else if let Some(why) = unfit_for_any(host).or_else(|| self.misfit(host)) {
+        } else if let Some(why) = unfit(host, self.machine).or_else(|| self.misfit(host)) {
             why
         } else if reservation::in_force(host, seen, machine.now).is_some_and(is_for_others) {
             "reserved for a control plane"
@@ -204,7 +206,14 @@ fn id(object: &impl kube::Resource) -> (&str, &str) {
     (namespace(object), name(object))
 }
 
-fn unfit_for_any(host: &HetznerBareMetalHost) -> Option<&'static str> {
+/// Whether a disk that finds itself failing is what makes the host invalid.
+fn has_failing_disk(host: &HetznerBareMetalHost) -> bool {
+    let hints = host.condition(ROOT_DEVICE_HINTS_VALIDATED);
+    hints.is_some_and(|it| it.reason == reason::DISK_CHECK_FAILED)
+}
+
+fn unfit(host: &HetznerBareMetalHost, machine: &HetznerBareMetalMachine) -> Option<&'static str> {
+    let is_waived = machine.spec.skip_check_disk == Some(true) && has_failing_disk(host);
     let has = |key| annotation(host, key).is_some();
     Some(match state(host) {
         _ if is_deleting(host) || has(key::DELETE_FOR_MOVE) => "being deleted",
@@ -213,6 +222,7 @@ fn unfit_for_any(host: &HetznerBareMetalHost) -> Option<&'static str> {
         _ if has(key::PAUSED) => "paused",
         _ if record::require_room(host).is_err() => "with annotations that are too large",
         Some(ProvisioningState::Available) if !has(key::INSPECT) => return None,
+        Some(ProvisioningState::Invalid) if is_waived && !has(key::INSPECT) => return None,
         Some(ProvisioningState::Invalid) => "invalid",
         Some(ProvisioningState::Retired) => "retired",
         Some(ProvisioningState::Available | ProvisioningState::Inspecting) | None => {

@@ -173,7 +173,7 @@ fn a_failing_disk_keeps_the_host_from_the_pool_only_if_it_is_hinted() {
     world.assert_state("h-1", State::Invalid);
     world.host("h-1").assert_not(READY, reason::DISK_CHECK_FAILED, &["SMART", OS_WWN]);
 
-    assert_eq!(claimed(world.clone(), json!({ "skipCheckDisk": true })).holder("h-1"), None);
+    assert_eq!(claimed(world.clone(), json!({})).holder("h-1"), None);
     let mut ignored = world.clone();
     ignored.annotate::<Host>("h-1", annotation::IGNORE_CHECK_DISK, Some(""));
     assert!(claimed(ignored, json!({})).is_provisioned("m-1"));
@@ -189,4 +189,43 @@ fn a_disk_that_has_failed_since_the_inspection_is_not_installed() {
     world.server_mut(1).hardware.storage[0].health = DiskHealth::Failed;
     let world = claimed(world, by_command());
     assert!(world.is_retired("h-1") && world.server(1).installs.is_empty());
+}
+
+fn set_smart(world: &mut World, server: u32, health: DiskHealth, figures: Value) {
+    let disk = &mut world.server_mut(server).hardware.storage[0];
+    (disk.health, disk.smart) = (health, serde_json::from_value(figures).unwrap());
+}
+
+#[test]
+fn a_worn_disk_is_used_with_one_warning_that_gives_its_figures() {
+    let mut world = World::with_new_host();
+    set_smart(&mut world, 1, DiskHealth::Worn, json!({ "percentageUsed": 117, "mediaErrors": 0 }));
+    world.settle();
+    world.assert_state("h-1", State::Available);
+
+    let world = claimed(world, json!({}));
+    assert!(world.is_provisioned("m-1"));
+    assert_eq!(world.warnings("h-1"), [reason::DISK_WORN]);
+    let conditions = world.status("h-1").conditions;
+    let hints = conditions.iter().find(|it| it.type_ == ROOT_DEVICE_HINTS_VALIDATED).unwrap();
+    assert!(hints.status == "True" && hints.message.contains("117% used, 0 media errors"));
+}
+
+#[test]
+fn a_machine_that_skips_the_check_takes_a_failing_disk_if_no_other_is_free() {
+    let mut world = World::with_new_host();
+    set_smart(&mut world, 1, DiskHealth::Failed, json!({ "availableSpare": 3 }));
+    world.settle();
+    world.host("h-1").assert_not(READY, reason::DISK_CHECK_FAILED, &["3% spare"]);
+    let skipping = json!({ "skipCheckDisk": true });
+
+    let mut alone = claimed(world.clone(), skipping.clone());
+    assert!(alone.is_provisioned("m-1"), "{alone}");
+    alone.delete_machine("m-1");
+    alone.settle();
+    alone.assert_state("h-1", State::Invalid);
+
+    world.add_pool([2]);
+    world.settle();
+    assert_eq!(claimed(world, skipping).holder("h-1"), None);
 }

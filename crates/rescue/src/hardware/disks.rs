@@ -1,18 +1,14 @@
-//! The output of `lsblk --json --bytes` and `smartctl --json`.
+//! The output of `lsblk --json --bytes`.
 
-use ironherd_api::hardware::{Disk, DiskHealth};
+use ironherd_api::hardware::Disk;
 use ironherd_api::remote::RemoteError;
 use serde::Deserialize;
-use serde_json::Value;
 
+use super::smart;
 use crate::answer::{self, Answer, unreadable};
 
 /// lsblk calls these disks too, but they live in memory or on the network.
 const VIRTUAL: [&str; 3] = ["zram", "ram", "nbd"];
-
-// Bits of smartctl's exit status. The others tell of the past or of smartctl's own troubles.
-const HEALTH_FAILING: u64 = 8;
-const ATTRIBUTE_AT_THRESHOLD: u64 = 16;
 
 #[derive(Deserialize)]
 struct Listing {
@@ -50,7 +46,7 @@ fn is_whole_disk(device: &Device) -> bool {
 fn disk(device: Device, answer: &Answer) -> Disk {
     let trimmed = |field: Option<String>| field.unwrap_or_default().trim().to_owned();
     let mut disk = Disk::default();
-    disk.health = health(answer.text(&format!("smartctl {}", device.name)));
+    (disk.health, disk.smart) = smart::parse(answer.text(&format!("smartctl {}", device.name)));
     disk.name = device.name;
     disk.wwn = trimmed(device.wwn);
     disk.serial_number = trimmed(device.serial);
@@ -61,15 +57,4 @@ fn disk(device: Device, answer: &Answer) -> Disk {
     disk.size_gb = disk.size_bytes / 1_000_000_000;
     disk.rota = device.rota.unwrap_or_default();
     disk
-}
-
-pub(super) fn health(smartctl: &str) -> DiskHealth {
-    let report: Value = serde_json::from_str(smartctl).unwrap_or_default();
-    let findings = report["smartctl"]["exit_status"].as_u64().unwrap_or_default();
-    match report["smart_status"]["passed"].as_bool() {
-        _ if findings & (HEALTH_FAILING | ATTRIBUTE_AT_THRESHOLD) != 0 => DiskHealth::Failed,
-        Some(false) => DiskHealth::Failed,
-        Some(true) => DiskHealth::Passed,
-        None => DiskHealth::Unknown,
-    }
 }

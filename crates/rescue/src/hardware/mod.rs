@@ -6,6 +6,7 @@
 mod cpu;
 mod disks;
 mod nics;
+mod smart;
 #[cfg(test)]
 mod tests;
 

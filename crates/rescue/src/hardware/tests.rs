@@ -1,4 +1,4 @@
-use ironherd_api::hardware::DiskHealth::{Failed, Passed, Unknown};
+use ironherd_api::hardware::DiskHealth::{Failed, Passed, Unknown, Worn};
 use serde_json::{Value, json};
 
 use super::*;
@@ -160,9 +160,58 @@ fn only_a_present_failure_fails_a_disk() {
     ] {
         let report =
             json!({"smartctl": {"exit_status": exit_status}, "smart_status": {"passed": passed}});
-        assert_eq!(disks::health(&report.to_string()), expected, "{report}");
+        assert_eq!(smart::parse(&report.to_string()).0, expected, "{report}");
     }
     for unread in [recorded!("smartctl-missing"), recorded!("smartctl-loop"), ""] {
-        assert_eq!(disks::health(unread), Unknown);
+        assert_eq!(smart::parse(unread), (Unknown, None));
+    }
+}
+
+#[test]
+fn an_nvme_disk_is_only_worn_if_wear_explains_its_whole_warning() {
+    let report = |[warning, used, spare, errors]: [u32; 4]| {
+        let mut report: Value = serde_json::from_str(recorded!("smartctl-a-nvme1n1")).unwrap();
+        report["smartctl"]["exit_status"] = json!(if warning == 0 { 0 } else { 8 });
+        report["smart_status"]["passed"] = json!(warning == 0);
+        report["nvme_smart_health_information_log"] = json!({
+            "critical_warning": warning, "percentage_used": used, "available_spare": spare,
+            "available_spare_threshold": 10, "media_errors": errors,
+        });
+        smart::parse(&report.to_string())
+    };
+    for (figures, expected) in [
+        ([0, 99, 100, 0], Passed),
+        ([0, 100, 100, 0], Worn),
+        ([4, 117, 100, 0], Worn),
+        ([4, 255, 11, 0], Worn),
+        ([4, 117, 3, 812], Failed),
+        ([4, 117, 10, 0], Failed),
+        ([4, 117, 100, 1], Failed),
+        ([4, 20, 100, 0], Failed),
+        ([4 | 1, 117, 100, 0], Failed),
+        ([4 | 8, 117, 100, 0], Failed),
+    ] {
+        assert_eq!(report(figures).0, expected, "{figures:?}");
+    }
+    let shown = report([4, 117, 100, 0]).1.unwrap().to_string();
+    assert_eq!(shown, "117% used, 100% spare, 0 media errors, critical warning 0x04");
+}
+
+#[test]
+fn a_sata_disk_is_only_worn_if_nothing_but_its_wear_is_at_the_threshold() {
+    let attribute = |id: u8, name: &str, when_failed: &str, raw: u32| json!({"id": id, "name": name, "when_failed": when_failed, "raw": {"value": raw}});
+    let wear = attribute(177, "Wear_Leveling_Count", "now", 9000);
+    for (other, expected) in [
+        (attribute(187, "Reported_Uncorrect", "", 0), Worn),
+        (attribute(187, "Reported_Uncorrect", "", 7), Failed),
+        (attribute(5, "Reallocated_Sector_Ct", "now", 900), Failed),
+    ] {
+        let report = json!({
+            "smartctl": {"exit_status": 8 | 16}, "smart_status": {"passed": false},
+            "ata_smart_attributes": {"table": [wear, other]},
+        });
+        let (health, figures) = smart::parse(&report.to_string());
+        assert_eq!(health, expected, "{other}");
+        assert!(figures.unwrap().to_string().starts_with("Wear_Leveling_Count at its threshold"));
     }
 }

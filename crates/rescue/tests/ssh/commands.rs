@@ -34,15 +34,24 @@ async fn request(rescue: &RescueSystem, os_key: &Key) -> InstallRequest {
 #[tokio::test]
 async fn an_inspection_shows_the_disks_as_they_are_at_that_moment() {
     let failing = Disk::nvme(1, 1).health(sim::DiskHealth::Failing);
-    let disks = [Disk::nvme(1, 0), failing, Disk::sata(1, 2).health(sim::DiskHealth::Unreadable)];
+    let unreadable = Disk::sata(1, 2).health(sim::DiskHealth::Unreadable);
+    let [nvme, sata] =
+        [Disk::nvme(1, 3), Disk::sata(1, 4)].map(|it| it.health(sim::DiskHealth::Worn));
+    let disks = [Disk::nvme(1, 0), failing, unreadable, nvme, sata];
     let bench = Bench::new(ServerSpec::new(1).disks(disks.clone()).uefi().blank_wwns_for(1)).await;
     let rescue = bench.rescue().await;
 
     let early = Ssh::new().inspect(&rescue).await.unwrap();
-    assert_eq!(early.storage.iter().map(|disk| &disk.wwn).collect::<Vec<_>>(), ["", "", ""]);
+    assert_eq!(early.storage.iter().map(|disk| &disk.wwn).collect::<Vec<_>>(), [""; 5]);
 
     let hardware = Ssh::new().inspect(&rescue).await.unwrap();
-    let healths = [DiskHealth::Passed, DiskHealth::Failed, DiskHealth::Unknown];
+    let healths = [
+        DiskHealth::Passed,
+        DiskHealth::Failed,
+        DiskHealth::Unknown,
+        DiskHealth::Worn,
+        DiskHealth::Worn,
+    ];
     for (disk, health) in disks.iter().zip(healths) {
         let seen = hardware.storage.iter().find(|seen| seen.serial_number == disk.serial).unwrap();
         assert_eq!((Some(&seen.wwn), seen.health), (disk.wwn.as_ref(), health));

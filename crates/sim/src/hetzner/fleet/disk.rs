@@ -18,6 +18,8 @@ pub struct Disk {
 pub enum DiskHealth {
     /// The self-assessment passes.
     Passed,
+    /// The self-assessment fails, but only because the rated life is used.
+    Worn,
     /// The self-assessment fails.
     Failing,
     /// smartctl cannot open the device.

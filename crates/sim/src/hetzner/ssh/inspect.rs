@@ -140,9 +140,21 @@ fn smartctl(name: &str, disk: &Disk) -> Value {
         }
         (DiskHealth::Passed, true) => recorded!("smartctl-nvme"),
         (DiskHealth::Failing, true) => recorded!("smartctl-nvme-failing"),
+        (DiskHealth::Worn, true) => {
+            let mut output = recorded!("smartctl-nvme-failing");
+            let log = &mut output["nvme_smart_health_information_log"];
+            log["percentage_used"] = json!(117);
+            log["available_spare"] = json!(100);
+            log["available_spare_threshold"] = json!(10);
+            output
+        }
         (DiskHealth::Passed, false) => recorded!("smartctl-sata"),
-        (DiskHealth::Failing, false) => {
+        (DiskHealth::Failing | DiskHealth::Worn, false) => {
             let mut output = recorded!("smartctl-sata");
+            let is_worn = disk.health == DiskHealth::Worn;
+            let cause = if is_worn { "Wear_Leveling_Count" } else { "Reallocated_Sector_Ct" };
+            let attribute = &mut output["ata_smart_attributes"]["table"][0];
+            (attribute["name"], attribute["when_failed"]) = (json!(cause), json!("now"));
             output["smartctl"]["exit_status"] = json!(8);
             output["smart_status"]["passed"] = json!(false);
             output
