@@ -27,6 +27,7 @@
 pub mod admission;
 mod back_off;
 mod binding;
+mod bootstrap;
 pub mod cloud_machine;
 pub mod cluster;
 mod draft;

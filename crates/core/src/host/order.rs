@@ -11,7 +11,7 @@ use crate::flow::{Flow, catch, stall};
 use crate::key_pair::KeyPair;
 use crate::observed::WorkloadCluster;
 use crate::secrets::{self, Secret};
-use crate::{identity, installed, layout};
+use crate::{bootstrap, identity, installed, layout};
 
 pub(super) struct Order {
     pub(super) hostname: Word,
@@ -41,7 +41,7 @@ impl Order {
             skips_disk_check: machine.spec.skip_check_disk == Some(true),
             os_key,
             rescue_key,
-            bootstrap_data: bootstrap_data(host, machine)?,
+            bootstrap_data: Redacted::new(bootstrap::data(host, machine)?.to_vec()),
             post_install_script: script
                 .filter(|script| !script.trim().is_empty())
                 .map(Redacted::new),
@@ -89,21 +89,4 @@ fn rescue_key(host: &HostDraft<'_>, cluster: WorkloadCluster<'_>) -> Flow<Option
     let name = Secret::read(host, &reference.name)?.text(&reference.key.name);
     let name = name.unwrap_or(&reference.name).trim().into();
     Ok(Some(RobotKey { name, fingerprint, key: public }))
-}
-
-pub(super) fn bootstrap_data(
-    host: &HostDraft<'_>,
-    machine: &HetznerBareMetalMachine,
-) -> Flow<Redacted<Vec<u8>>> {
-    let owner = host.seen.owner_of(machine);
-    let Some(name) = owner.and_then(|owner| owner.spec.bootstrap.data_secret_name.as_ref()) else {
-        return stall(reason::WAITING_FOR_BOOTSTRAP_DATA, "The Machine has no bootstrap data.");
-    };
-    let secret = Secret::read(host, name)?;
-    if secret.text("format") == Ok("ignition") {
-        return Err(secret
-            .invalid("format", "is ignition, but only cloud-config is supported")
-            .into());
-    }
-    Ok(Redacted::new(secret.bytes("value")?.to_vec()))
 }

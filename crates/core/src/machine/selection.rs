@@ -23,7 +23,7 @@ use crate::kind::Kind;
 use crate::observed::{WorkloadCluster, annotation, beside, is_deleting, name, namespace};
 use crate::robot::Account;
 use crate::standing::{cluster_of, in_maintenance, is_retired, state};
-use crate::{Observed, hints, identity, layout, record, reservation};
+use crate::{Observed, bootstrap, hints, identity, layout, record, reservation};
 
 /// What a machine asks of a host.
 pub(super) struct Demand<'a> {
@@ -66,6 +66,8 @@ impl<'a> Demand<'a> {
     /// One of the hosts that the machine may claim, at random, so that machines seldom collide.
     /// Those with a failing disk or a failed boot, or on which the template has failed, come last.
     pub(super) fn choose(&self, machine: &MachineDraft<'a>) -> Flow<&'a HetznerBareMetalHost> {
+        // Data that cannot be used would leave the host claimed and idle.
+        bootstrap::data(machine, self.machine)?;
         self.template.await_next_try(machine.now)?;
         let mut passed_over = BTreeMap::<_, usize>::new();
         let mut free = Vec::new();
@@ -152,14 +154,16 @@ fn leave_to_control_planes(
 ) -> Flow {
     let machines = beside(&worker.seen.machines, worker.before);
     for rival in machines.filter_map(|other| waiting_control_plane(worker, other)) {
-        let had_any = !free.is_empty();
+        if free.is_empty() || bootstrap::is_refused(worker, rival.machine)? {
+            continue;
+        }
         for host in std::mem::take(free) {
             // One that cannot even ask Robot is not about to claim anything.
             if catch(rival.objection(worker, host, names))? != Ok(None) {
                 free.push(host);
             }
         }
-        if had_any && free.is_empty() {
+        if free.is_empty() {
             let message = format!("Control plane machine {:?} chooses first.", name(rival.machine));
             return Err(worker.retry(reason::WAITING_FOR_TURN, message).into());
         }

@@ -79,7 +79,7 @@ fn a_waiting_control_plane_machine_gets_a_new_host_before_any_worker() {
 
 #[test]
 fn a_control_plane_machine_that_cannot_take_the_host_keeps_no_worker_from_it() {
-    let obstacles: [fn(&mut World); 4] = [
+    let obstacles: [fn(&mut World); 5] = [
         |world| {
             let selector = json!({ "hostSelector": { "matchLabels": { "rack": "9" } } });
             world.patch::<Machine>("picky", json!({ "spec": selector }));
@@ -88,6 +88,11 @@ fn a_control_plane_machine_that_cannot_take_the_host_keeps_no_worker_from_it() {
         |world| {
             let no_data = json!({ "bootstrap": { "dataSecretName": null } });
             world.patch::<Owner>("picky", json!({ "spec": no_data }));
+        },
+        |world| {
+            world.set_secret("ignition", &[("value", "{}"), ("format", "ignition")]);
+            let unusable = json!({ "bootstrap": { "dataSecretName": "ignition" } });
+            world.patch::<Owner>("picky", json!({ "spec": unusable }));
         },
         |world| {
             world.add_cluster("other", "another account");

@@ -8,6 +8,7 @@ mod admission;
 mod association;
 mod back_off;
 mod blameless;
+mod bootstrap_data;
 mod checks;
 mod claim;
 mod cloud;

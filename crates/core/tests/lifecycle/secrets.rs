@@ -1,7 +1,7 @@
 //! Logins and keys as people save them.
 
 use crate::prelude::*;
-use crate::world::user::{BOOTSTRAP_DATA, key_ref};
+use crate::world::user::key_ref;
 
 const ED25519: &str = include_str!("keys/ed25519");
 const ED25519_PUBLIC: &str = include_str!("keys/ed25519.pub");
@@ -161,17 +161,6 @@ fn a_key_that_is_rotated_during_the_install_does_not_fail_the_machine() {
 
     assert!(world.is_provisioned("m-1"));
     assert_eq!(world.warnings("h-1"), [reason::FIRST_BOOT_DEGRADED]);
-}
-
-#[test]
-fn ignition_is_refused_before_the_install() {
-    let mut world = World::with_available_host();
-    world.add_machine("m-1");
-    world.set_secret("bootstrap", &[("value", BOOTSTRAP_DATA), ("format", "ignition")]);
-    world.settle();
-
-    world.machine("m-1").assert_not(READY, reason::SECRET_INVALID, &["cloud-config"]);
-    assert!(world.server(1).installs.is_empty());
 }
 
 #[test]

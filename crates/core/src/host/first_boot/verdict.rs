@@ -12,7 +12,7 @@ use crate::host::draft::HostDraft;
 use crate::host::node::{self, Kubelet, Search};
 use crate::host::order;
 use crate::host::wait::Awaited;
-use crate::installed;
+use crate::{bootstrap, installed};
 
 pub(super) enum Verdict {
     Succeeded,
@@ -128,6 +128,12 @@ fn judge(
         (CloudInit::Degraded, true) => {
             Verdict::Degraded("cloud-init has finished with warnings.".into())
         }
+        // Not every bootstrap provider leaves that file, and CAPH does not ask for it.
+        (CloudInit::Done | CloudInit::Degraded, false)
+            if node::kubelet(host, machine, Search::ByHostname)? == Kubelet::Ready =>
+        {
+            Verdict::Succeeded
+        }
         (CloudInit::Done | CloudInit::Degraded, false) => Verdict::Pending(
             "cloud-init is done, but the bootstrap data has not created \
              /run/cluster-api/bootstrap-success.complete"
@@ -136,10 +142,10 @@ fn judge(
         (CloudInit::Failed, _) => {
             let mut why =
                 "cloud-init reports an error in /var/log/cloud-init-output.log".to_owned();
-            if let Ok(data) = catch(order::bootstrap_data(host, machine))?
+            if let Ok(data) = catch(bootstrap::data(host, machine))?
                 && !boot.log_tail.expose().is_empty()
             {
-                let tail = log_tail::redact(boot.log_tail.expose(), data.expose());
+                let tail = log_tail::redact(boot.log_tail.expose(), data);
                 why += &format!(", which ends, redacted: <{tail}>");
             }
             Verdict::Failed(why)

@@ -226,7 +226,8 @@ impl World {
         let machine = self.api.get::<Machine>(&key(machine))?;
         provisioned_server(&machine).or_else(|| {
             let number = self.api.get::<Host>(&key(chosen_host(&machine)?))?.spec.server_id;
-            self.server(number).flaws.closes_ssh_port.then_some(number)
+            let flaws = &self.server(number).flaws;
+            (flaws.closes_ssh_port || flaws.joins_without_sign).then_some(number)
         })
     }
 

@@ -70,6 +70,8 @@ pub(crate) struct Flaws {
     pub(crate) installer: Option<InstallProgress>,
     /// How cloud-init ends, and whether the bootstrap data has succeeded by then.
     pub(crate) cloud_init: Option<(CloudInit, bool)>,
+    /// Its bootstrap data joins the cluster, but does not create Cluster API's file.
+    pub(crate) joins_without_sign: bool,
     /// It boots its old system even after an install.
     pub(crate) boots_old_system: bool,
     /// The installed system's firewall drops SSH.
@@ -278,7 +280,11 @@ impl Server {
                     false => self.flaws.cloud_init.unwrap_or((CloudInit::Done, true)),
                 };
                 let marker = self.installs.last().map(|install| install.request.id.clone());
-                let mut boot = FirstBoot::new(marker, cloud_init, bootstrapped);
+                let mut boot = FirstBoot::new(
+                    marker,
+                    cloud_init,
+                    bootstrapped && !self.flaws.joins_without_sign,
+                );
                 // A careless script has printed all of the bootstrap data.
                 let data = self.installs.last().map(|it| it.request.bootstrap_data.expose());
                 let data = String::from_utf8_lossy(data.map_or(&[], Vec::as_slice));
