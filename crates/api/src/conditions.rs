@@ -140,6 +140,8 @@ pub mod reason {
         NO_RESET = "NoReset",
         /// The server did not reach the rescue system.
         RESCUE_NOT_REACHED = "RescueNotReached",
+        /// Robot gives the rescue system's host keys in a form that cannot be read.
+        HOST_KEY_UNREADABLE = "HostKeyUnreadable",
         /// The hardware could not be read.
         INSPECTION_FAILED = "InspectionFailed",
         /// The host has no root device hints.

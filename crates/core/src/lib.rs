@@ -35,6 +35,7 @@ pub mod effect;
 mod flow;
 mod hints;
 pub mod host;
+mod host_key;
 mod identity;
 mod infra_machine;
 mod installed;
@@ -68,6 +69,7 @@ pub mod workload;
 
 pub use crate::binding::{chosen_host, consumer, holder, provisioned_server};
 pub use crate::hints::{SuggestedHints, hinted_disks};
+pub use crate::host_key::is_readable_host_key;
 pub use crate::observed::{Observed, is_control_plane, owner_name};
 pub use crate::reset_queue::{ResetQueue, ResetQuota};
 pub use crate::secret_data::SecretData;

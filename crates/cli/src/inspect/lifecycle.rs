@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Result, bail};
-use ironherd_api::conditions::READY;
+use ironherd_api::conditions::{READY, reason};
 use ironherd_api::hardware::HardwareDetails;
 use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::names::{self, annotation};
@@ -50,7 +50,9 @@ pub(super) async fn inspect(
             Next::Perform(effect) => perform(*effect, &mut seen, effects).await?,
             Next::ReadSecret(name) => _ = seen.secrets.insert(name, None),
             Next::Again => seen.outcomes.clear(),
-            Next::WakeAt(time) => {
+            Next::WakeAt(time)
+                if ready.is_none_or(|it| it.reason != reason::HOST_KEY_UNREADABLE) =>
+            {
                 progress.tell(doing);
                 seen.outcomes.clear();
                 sleep(time.duration_since(Timestamp::now()).try_into().unwrap_or_default()).await;

@@ -174,10 +174,13 @@ impl ResetOptions {
 pub struct RescueRecord {
     /// The MD5 fingerprints of the keys that it admits.
     pub authorized_keys: Vec<String>,
-    /// The SHA-256 fingerprints of its host keys, in base64 with no prefix and no padding.
+    /// The fingerprints of its host keys, as Robot spells them.
     pub host_keys: Vec<String>,
     /// When it booted, if it has.
     pub booted_at: Option<Timestamp>,
+    /// The algorithms of its host keys, such as `ED25519`. It is empty unless Robot names them all.
+    #[new(default)]
+    pub host_key_types: Vec<String>,
 }
 
 /// Why an effect failed. A text is one line, with no secret in it.

@@ -1,7 +1,7 @@
 //! Booting a server into the rescue system, for an inspection, an install or a release.
 
 use derive_new::new;
-use ironherd_api::conditions::reason;
+use ironherd_api::conditions::{READY, reason};
 use ironherd_api::host::{BootStage, RescueBoot};
 use ironherd_api::remote::{Greeting, Pinned, RemoteError, RescueSystem};
 
@@ -15,9 +15,9 @@ use crate::effect::{
     Effect, Fault, RescueKeys, RescueRecord, ResetOptions, RobotCall, RobotKey, SshCall, Urgency,
 };
 use crate::flow::{Flow, Halt, Stall, catch};
-use crate::installed;
-use crate::key_pair::{KeyPair, sha256_fingerprint};
+use crate::key_pair::KeyPair;
 use crate::robot::Account;
+use crate::{host_key, installed};
 
 /// A server that three resets do not bring up needs a person, and more would only spend quota.
 const MAX_RESETS: i32 = 3;
@@ -245,6 +245,9 @@ fn await_login(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow<Halt> {
                 access::pin(host, &key, &system)?;
                 return Ok(set_stage(host, BootStage::Reached));
             }
+            if let Some(obstacle) = host_key::obstacle(&record, &system.host_key) {
+                return Ok(stay_untrusted(host, &obstacle));
+            }
             // Each further look costs a call to Robot.
             waiting = host.retry(reason::BOOTING_RESCUE, waiting.message);
             "the SSH host key is not the one that Robot has recorded".into()
@@ -303,9 +306,7 @@ fn check_reset_was_accepted(host: &mut HostDraft<'_>) -> Flow {
 /// Whether `system` is the server's rescue system and not a stranger on its address.
 fn is_genuine(system: &Greeting, record: &RescueRecord, key: &KeyPair, overdue: bool) -> bool {
     let of_this_boot = record.authorized_keys.contains(&key.fingerprint);
-    if sha256_fingerprint(&system.host_key)
-        .is_some_and(|presented| record.host_keys.contains(&presented))
-    {
+    if record.host_keys.iter().any(|recorded| host_key::matches(recorded, &system.host_key)) {
         true
     } else if of_this_boot {
         // Robot gives no key, so the first one seen is trusted. Before the boot, it may yet give one.
@@ -313,6 +314,16 @@ fn is_genuine(system: &Greeting, record: &RescueRecord, key: &KeyPair, overdue: 
     } else {
         record.host_keys.is_empty() && overdue
     }
+}
+
+/// Another reset would bring the same kind of record, so the server stays in this boot.
+fn stay_untrusted(host: &mut HostDraft<'_>, obstacle: &str) -> Halt {
+    let message = format!(
+        "Robot {obstacle}. The rescue system is neither trusted nor reset. Please report this, with \
+         the output of `kubectl herd doctor -o json`."
+    );
+    let again = later(host.now, host.settings.boot_timeout);
+    host.complain(READY, Stall::new(reason::HOST_KEY_UNREADABLE, message).until(again))
 }
 
 fn waiting_for_boot(host: &mut HostDraft<'_>) -> Stall {

@@ -19,6 +19,7 @@ mod crashes;
 mod first_boot_without_ssh;
 mod guards;
 mod hints;
+mod host_keys;
 mod images;
 mod inspection;
 mod layout;

@@ -25,8 +25,7 @@ pub(super) fn host_key(number: u64) -> PublicKey {
 }
 
 /// A host key's fingerprint as Robot writes it.
-pub(super) fn sha256(key: &PublicKey) -> String {
-    let key = ssh_key::PublicKey::from_openssh(key.as_str()).unwrap();
+pub(super) fn sha256(key: &ssh_key::PublicKey) -> String {
     key.fingerprint(HashAlg::Sha256).to_string().replace("SHA256:", "")
 }
 

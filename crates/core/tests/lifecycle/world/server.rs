@@ -62,6 +62,10 @@ pub(crate) struct Flaws {
     pub(crate) impostor: bool,
     /// Robot records no host keys for it.
     pub(crate) unrecorded_host_keys: bool,
+    /// How Robot spells its host key, if not as a bare SHA-256 digest.
+    pub(crate) host_key_spelling: Option<fn(&ssh_key::PublicKey) -> String>,
+    /// Robot records only the RSA key, which it does not present.
+    pub(crate) only_rsa_host_key: bool,
     /// The WWNs are blank for this long after a boot.
     pub(crate) slow_udev: SignedDuration,
     /// Its disks swap their names with each boot.
@@ -193,9 +197,14 @@ impl Server {
             let (fingerprints, admitted) =
                 admitted.into_iter().map(|key| (key.fingerprint, key.key)).unzip();
             self.system = System::Rescue(admitted);
-            let recorded =
-                (!self.flaws.unrecorded_host_keys).then(|| keys::sha256(&self.host_key()));
+            let spell = self.flaws.host_key_spelling.unwrap_or(keys::sha256);
+            let recorded = (!self.flaws.unrecorded_host_keys)
+                .then(|| spell(&self.host_key().as_str().parse().unwrap()));
             self.last_rescue = RescueRecord::new(fingerprints, Vec::from_iter(recorded), Some(now));
+            if self.flaws.only_rsa_host_key {
+                self.last_rescue.host_keys = vec!["0f".repeat(16)];
+                self.last_rescue.host_key_types = vec!["RSA".into()];
+            }
         }
     }
 
