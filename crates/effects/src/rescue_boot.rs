@@ -1,6 +1,6 @@
 //! Arming the rescue system with keys, and taking a key back. Both are safe to repeat.
 
-use hetzner_robot::boot::{RescueApi, RescueOs, RescueRequest};
+use hetzner_robot::boot::{Rescue, RescueApi, RescueOs, RescueRequest};
 use hetzner_robot::key::{Fingerprint, Key, KeyApi};
 use hetzner_robot::server::ServerNumber;
 use hetzner_robot::{ApiError, Error, ErrorCode};
@@ -23,13 +23,22 @@ pub async fn arm(
             delete(key_api, key.fingerprint).await?;
         }
     }
-    match rescue_api.activate_rescue(server, &request).await {
-        Err(error) if error.code() == Some(&ErrorCode::BootAlreadyEnabled) => {
-            rescue_api.deactivate_rescue(server).await?;
-            rescue_api.activate_rescue(server, &request).await.map(drop)
+    // Robot does not document what it does with an activation that stands. Its public clients turn
+    // that off first.
+    let is_in_the_way = match rescue_api.activate_rescue(server, &request).await {
+        Ok(armed) => {
+            let is_lacking = |key: &Fingerprint| !holds(&armed.authorized_keys, *key);
+            !armed.authorized_keys.is_empty() && request.authorized_keys.iter().any(is_lacking)
         }
-        result => result.map(drop),
+        Err(Error::Conflict(error)) if error.code != ErrorCode::BootBlocked => true,
+        Err(error) if error.code() == Some(&ErrorCode::BootAlreadyEnabled) => true,
+        Err(error) => return Err(error),
+    };
+    if is_in_the_way {
+        rescue_api.deactivate_rescue(server).await?;
+        rescue_api.activate_rescue(server, &request).await?;
     }
+    Ok(())
 }
 
 /// Deletes a key, after turning off the rescue system of `disarm` if that admits it.
@@ -56,17 +65,24 @@ pub async fn withdraw(
 /// What Robot has recorded of the last boot, which is empty if there was none.
 pub async fn last(api: &impl RescueApi, server: ServerNumber) -> Result<Reply, Error> {
     let record = match api.last_rescue(server).await {
-        Ok(last) => RescueRecord::new(
-            last.authorized_keys.iter().map(|key| key.fingerprint.to_string()).collect(),
-            last.host_keys.into_iter().map(|key| key.fingerprint).collect(),
-            last.boot_time,
-        ),
+        Ok(last) => record(&last),
         Err(Error::NotFound(error)) if error.code != ErrorCode::ServerNotFound => {
             RescueRecord::default()
         }
         Err(error) => return Err(error),
     };
     Ok(Reply::RescueRecord(record))
+}
+
+fn record(last: &Rescue) -> RescueRecord {
+    let mut record = RescueRecord::new(
+        last.authorized_keys.iter().map(|key| key.fingerprint.to_string()).collect(),
+        last.host_keys.iter().map(|key| key.fingerprint.clone()).collect(),
+        last.boot_time,
+    );
+    let types = last.host_keys.iter().map(|key| Some(key.kind.as_ref()?.to_string()));
+    record.host_key_types = types.collect::<Option<_>>().unwrap_or_default();
+    record
 }
 
 async fn store(api: &impl KeyApi, stored: &[Key], key: &RobotKey) -> Result<Fingerprint, Error> {

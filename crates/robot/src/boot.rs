@@ -3,10 +3,11 @@
 //! At most one option is armed at a time, and arming it never restarts the server.
 
 mod install;
+mod keys;
 mod rescue;
 
 use async_trait::async_trait;
-use serde::{Deserialize, Deserializer, de::DeserializeOwned};
+use serde::Deserialize;
 use serde_json::Value;
 
 use self::install::WireInstallation;
@@ -73,7 +74,9 @@ impl Boot {
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[non_exhaustive]
 pub struct HostKey {
-    /// Its SHA-256 digest in unpadded base64: what OpenSSH prints after `SHA256:`.
+    /// Its fingerprint as Robot spells it, which is not documented. A rescue system's was seen as
+    /// what OpenSSH prints after `SHA256:`, and an order's is MD5 in hex pairs. It is empty if the
+    /// entry has none.
     pub fingerprint: String,
     /// Its algorithm.
     #[serde(rename = "type", default, deserialize_with = "lenient")]
@@ -88,9 +91,4 @@ impl HostKey {
     pub fn new(fingerprint: impl Into<String>) -> Self {
         Self { fingerprint: fingerprint.into(), kind: None, bits: None }
     }
-}
-
-fn keys<'de, D: Deserializer<'de>, T: DeserializeOwned>(from: D) -> Result<Vec<T>, D::Error> {
-    let entries: Vec<Value> = lenient(from)?;
-    Ok(entries.iter().filter_map(|entry| wire::inside(entry, "key")).collect())
 }

@@ -97,9 +97,10 @@ impl Client {
         or_empty(self.call(call, |body| wire::list(body, wrapper)).await, empty)
     }
 
-    /// Makes a call that is answered with no body.
+    /// Makes a call that is answered with no body, or with JSON that holds nothing.
     pub(crate) async fn empty(&self, call: Call<'_>) -> Result<(), Error> {
-        self.call(call, |body| body.trim_ascii().is_empty().then_some(())).await
+        let is_empty = |body: &[u8]| matches!(body.trim_ascii(), b"" | b"null" | b"[]" | b"{}");
+        self.call(call, |body| is_empty(body).then_some(())).await
     }
 
     /// Makes a write that Robot may take minutes to answer with `{wrapper: T}`.

@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use async_trait::async_trait;
 use serde::Deserialize;
 
-use crate::wire::{items, lenient};
+use crate::wire::{lenient, network, words};
 use crate::{Client, Error, ErrorCode, client::Call};
 use crate::{open_enum::open_enum, quota::Quota, server::ServerNumber};
 
@@ -78,10 +78,10 @@ pub struct ResetOptions {
     #[serde(rename = "server_ip", default, deserialize_with = "lenient")]
     pub ipv4: Option<Ipv4Addr>,
     /// The network address of its main IPv6 subnet.
-    #[serde(rename = "server_ipv6_net", default, deserialize_with = "lenient")]
+    #[serde(rename = "server_ipv6_net", default, deserialize_with = "network")]
     pub ipv6_net: Option<Ipv6Addr>,
     /// The resets that it supports.
-    #[serde(rename = "type", default, deserialize_with = "items")]
+    #[serde(rename = "type", default, deserialize_with = "words")]
     pub types: Vec<ResetType>,
     /// Its power state, which the list lacks.
     #[serde(default, deserialize_with = "lenient")]

@@ -7,7 +7,7 @@ use jiff::civil::Date;
 use serde::Deserialize;
 
 use crate::id::numeric_id;
-use crate::wire::{items, lenient, prefix_len};
+use crate::wire::{items, lenient, network, prefix_len};
 use crate::{Client, Error, ErrorCode, client::Call, open_enum::open_enum, quota::Quota};
 
 /// The calls under `/server`.
@@ -65,7 +65,7 @@ pub struct Server {
     #[serde(rename = "server_ip", default, deserialize_with = "lenient")]
     pub ipv4: Option<Ipv4Addr>,
     /// The network address of its main IPv6 subnet, which is not an address of the server.
-    #[serde(rename = "server_ipv6_net", default, deserialize_with = "lenient")]
+    #[serde(rename = "server_ipv6_net", default, deserialize_with = "network")]
     pub ipv6_net: Option<Ipv6Addr>,
     /// The model, such as `AX42`.
     #[serde(default, deserialize_with = "lenient")]

@@ -3,6 +3,7 @@
 //! Serde's messages are dropped throughout, because they quote values and a value may be a password.
 
 use std::any::type_name;
+use std::net::Ipv6Addr;
 
 use jiff::{Timestamp, civil, tz::TimeZone};
 use serde::{Deserialize, Deserializer, de::DeserializeOwned, de::Error as _};
@@ -60,6 +61,27 @@ where
 {
     let items: Vec<Value> = lenient(from)?;
     Ok(items.iter().filter_map(|item| T::deserialize(item).ok()).collect())
+}
+
+/// The [`items`] of an array. One that stands alone counts too, and so do those of an object,
+/// which is how PHP writes an array with a gap in its indices.
+pub(crate) fn words<'de, D, T>(from: D) -> Result<Vec<T>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: DeserializeOwned,
+{
+    let words = match Value::deserialize(from)? {
+        Value::Object(indexed) => indexed.into_values().collect(),
+        word @ Value::String(_) => vec![word].into(),
+        array => array,
+    };
+    items(words).map_err(D::Error::custom)
+}
+
+/// The address of an IPv6 network, with or without the length of its prefix.
+pub(crate) fn network<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Ipv6Addr>, D::Error> {
+    let text: String = lenient(from)?;
+    Ok(text.split('/').next().and_then(|address| address.parse().ok()))
 }
 
 /// Robot writes a mask as text in some objects and as a number in others.

@@ -1,4 +1,4 @@
-use hetzner_robot::boot::{MockRescueApi, Rescue};
+use hetzner_robot::boot::MockRescueApi;
 use hetzner_robot::key::MockKeyApi;
 use mockall::predicate::eq;
 
@@ -63,6 +63,27 @@ async fn arming_sweeps_this_servers_leftovers_and_replaces_an_activation() {
 
     let wanted = RescueKeys::new(key("tmp-7-new"), "tmp-7-".into(), None);
     arm(&keys, &rescue, SERVER, &wanted).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_standing_activation_is_replaced_however_robot_tells_of_it() {
+    let armed_with = |fingerprint| {
+        let mut armed = Rescue::new(SERVER);
+        armed.authorized_keys = vec![Key::new(fingerprint, "any")];
+        Ok(armed)
+    };
+    for (first_reply, replacements) in
+        [(Err(conflict(ErrorCode::Conflict)), 1), (armed_with(OTHER), 1), (armed_with(OURS), 0)]
+    {
+        let (mut keys, mut rescue) = (MockKeyApi::new(), MockRescueApi::new());
+        keys.expect_list_keys().returning(|| Ok(vec![Key::new(OURS, "tmp-7-new")]));
+        rescue.expect_activate_rescue().once().return_once(|_, _| first_reply);
+        rescue.expect_deactivate_rescue().times(replacements).returning(|it| Ok(Rescue::new(it)));
+        rescue.expect_activate_rescue().times(replacements).returning(move |_, _| armed_with(OURS));
+
+        let wanted = RescueKeys::new(key("tmp-7-new"), "tmp-7-".into(), None);
+        arm(&keys, &rescue, SERVER, &wanted).await.unwrap();
+    }
 }
 
 #[tokio::test]

@@ -6,7 +6,8 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{HostKey, keys};
+use super::HostKey;
+use super::keys::{authorized_keys, host_keys};
 use crate::key::{Fingerprint, Key};
 use crate::wire::{items, lenient};
 use crate::{Client, Error, Password, client::Call, quota::Quota, server::ServerNumber};
@@ -222,9 +223,9 @@ pub(super) struct WireInstallation {
     lang: Value,
     #[serde(default, deserialize_with = "lenient")]
     password: Option<String>,
-    #[serde(default, deserialize_with = "keys")]
+    #[serde(default, deserialize_with = "authorized_keys")]
     authorized_key: Vec<Key>,
-    #[serde(default, deserialize_with = "keys")]
+    #[serde(default, deserialize_with = "host_keys")]
     host_key: Vec<HostKey>,
 }
 

@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{HostKey, keys};
+use super::HostKey;
+use super::keys::{authorized_keys, host_keys};
 use crate::key::{Fingerprint, Key};
 use crate::wire::{items, lenient, timestamp};
 use crate::{Client, Error, Password, client::Call};
@@ -167,9 +168,9 @@ pub(crate) struct WireRescue {
     os: Value,
     #[serde(default, deserialize_with = "lenient")]
     password: Option<String>,
-    #[serde(default, deserialize_with = "keys")]
+    #[serde(default, deserialize_with = "authorized_keys")]
     authorized_key: Vec<Key>,
-    #[serde(default, deserialize_with = "keys")]
+    #[serde(default, deserialize_with = "host_keys")]
     host_key: Vec<HostKey>,
     #[serde(default, deserialize_with = "timestamp")]
     boot_time: Option<Timestamp>,

@@ -1,7 +1,12 @@
-//! Forms of replies that Robot is known to give, and the simulator does not.
+//! Forms of replies that Robot is known to give, or that its public clients expect, and that the
+//! simulator does not give.
 
+use hetzner_robot::boot::RescueApi;
 use hetzner_robot::cancellation::{AddressCancellationApi, ServerCancellationApi};
 use hetzner_robot::firewall::{FirewallApi, Rule, Rules};
+use hetzner_robot::key::{Fingerprint, KeyApi};
+use hetzner_robot::reset::{ResetApi, ResetType};
+use hetzner_robot::server::ServerApi;
 use hetzner_robot::vswitch::{VSwitch, VSwitchApi, VSwitchId};
 use hetzner_robot::{
     Error, boot::BootApi, failover::FailoverApi, ip::IpApi, rdns::RdnsApi, subnet::SubnetApi,
@@ -81,4 +86,52 @@ async fn firewall_rules_are_read_whole_and_in_order_or_not_at_all() {
         let rules = read(json!({"input": [odd]})).await;
         assert!(matches!(rules, Err(Error::UnexpectedReply { .. })), "{rules:?}");
     }
+}
+
+#[tokio::test]
+async fn host_keys_are_found_in_any_shape_and_never_dropped() {
+    let stub = Stub::start().await;
+    let client = stub.client();
+    let entry = json!({"fingerprint": "ab", "type": "ED25519", "size": 256});
+    for (host_key, expected) in [
+        (json!([{"key": entry}]), &["ab"][..]),
+        (json!([entry, entry]), &["ab", "ab"]),
+        (json!({"key": entry}), &["ab"]),
+        (json!({"1": {"key": entry}}), &["ab"]),
+        (json!(["ab", {"key": "cd"}]), &["ab", "cd"]),
+        (json!({"ed25519": "ab"}), &["ab"]),
+        (json!([{"key": {"type": "ED25519", "data": "ab"}}]), &["ab"]),
+        (json!([{"key": {"type": "ED25519", "digest": [1, 2]}}, 7]), &["", ""]),
+        (json!(null), &[]),
+        (json!({}), &[]),
+    ] {
+        let rescue = json!({"server_number": 321, "active": false, "host_key": host_key});
+        stub.reply(200, json!({"rescue": rescue}));
+        let found = client.last_rescue(SERVER).await.unwrap().host_keys;
+        assert_eq!(Vec::from_iter(found.iter().map(|it| &*it.fingerprint)), expected, "{host_key}");
+    }
+}
+
+#[tokio::test]
+async fn what_a_boot_rests_on_is_read_in_other_likely_forms() {
+    let stub = Stub::start().await;
+    let (client, key) = (stub.client(), Fingerprint([15; 16]));
+    let keys = json!([{"key": {"fingerprint": key}}, {"fingerprint": key}, key, "nonsense"]);
+    stub.reply(
+        200,
+        json!({"rescue": {"server_number": 321, "active": true, "authorized_key": keys}}),
+    );
+    assert_eq!(client.get_rescue(SERVER).await.unwrap().authorized_keys.len(), 3);
+
+    for types in [json!(["hw"]), json!({"1": "hw"}), json!("hw")] {
+        stub.reply(200, json!({"reset": {"server_number": 321, "type": types}}));
+        assert_eq!(client.get_reset_options(SERVER).await.unwrap().types, [ResetType::Hardware]);
+    }
+    stub.reply(
+        200,
+        json!([{"server": {"server_number": 321, "server_ipv6_net": "2001:db8::/64"}}]),
+    );
+    assert_eq!(client.list_servers().await.unwrap()[0].ipv6_net, "2001:db8::".parse().ok());
+    stub.reply(200, "[]");
+    client.delete_key(key).await.unwrap();
 }

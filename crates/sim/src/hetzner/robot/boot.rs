@@ -53,6 +53,9 @@ fn activate(session: &mut Session<'_>, number: &str) -> Result<Value, Reply> {
     let stored = session.world.account(session.user).keys.clone();
     let server = session.server(number)?;
     let os = form.one_of("os", &SYSTEMS)?;
+    if form.get("arch").is_some_and(|bits| bits != "64") {
+        return Err(Reply::invalid("arch"));
+    }
     let keys = named_keys(form, &stored)?;
     ensure_nothing_armed(server, &server.rescue)?;
     server.rescue.armed = Some(Activation::new(os, keys, now));

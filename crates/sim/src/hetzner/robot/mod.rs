@@ -79,11 +79,12 @@ impl Session<'_> {
         self.world.servers.values().filter(|server| server.owner.as_deref() == Some(self.user))
     }
 
-    /// Another account's server is as unknown as one that does not exist.
-    fn server(&mut self, number: &str) -> Result<&mut Server, Reply> {
+    /// By its number or, as older clients ask, by its main address. Another account's server is as
+    /// unknown as one that does not exist.
+    fn server(&mut self, id: &str) -> Result<&mut Server, Reply> {
+        let by_address = || Some(self.servers().find(|it| it.has_main_ip(id))?.spec.number);
+        let number = id.parse().ok().or_else(by_address);
         number
-            .parse()
-            .ok()
             .and_then(|number| self.world.servers.get_mut(&number))
             .filter(|server| server.owner.as_deref() == Some(self.user))
             .ok_or_else(|| Reply::error(404, "SERVER_NOT_FOUND"))
