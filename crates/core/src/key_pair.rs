@@ -2,15 +2,16 @@ use ironherd_api::Redacted;
 use ironherd_api::remote::PublicKey;
 use md5::{Digest, Md5};
 use pkcs8::der::Decode;
-use pkcs8::der::asn1::{OctetStringRef, UintRef};
+use pkcs8::der::asn1::{AnyRef, BitStringRef, OctetStringRef, UintRef};
 use pkcs8::{ObjectIdentifier, PrivateKeyInfoRef, SecretDocument};
 use ssh_key::private::Ed25519Keypair;
-use ssh_key::public::{KeyData, RsaPublicKey};
-use ssh_key::{HashAlg, LineEnding, Mpint};
+use ssh_key::public::{EcdsaPublicKey, KeyData, RsaPublicKey};
+use ssh_key::{LineEnding, Mpint};
 
 const ED25519: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.3.101.112");
 
-const NOT_A_KEY: &str = "is not an ed25519 or RSA private key in OpenSSH or PEM format";
+const NOT_A_KEY: &str =
+    "is not an ed25519 or RSA private key, or an ECDSA one, in OpenSSH or PEM format";
 const ENCRYPTED: &str = "is protected by a passphrase; remove that with `ssh-keygen -p -N ''`";
 
 /// A private key that `ssh` can use, and what follows from it.
@@ -51,10 +52,13 @@ impl KeyPair {
         let (label, document) = SecretDocument::from_pem(&pem).ok()?;
         if label == "RSA PRIVATE KEY" {
             return Self::new(pem, rsa_public(document.as_bytes())?);
+        } else if label == "EC PRIVATE KEY" {
+            return Self::new(pem, ecdsa_public(document.as_bytes())?);
         }
         let info = PrivateKeyInfoRef::from_der(document.as_bytes()).ok()?;
         if info.algorithm.oid != ED25519 {
-            return Self::new(pem, rsa_public(info.private_key.as_bytes())?);
+            let inner = info.private_key.as_bytes();
+            return Self::new(pem, rsa_public(inner).or_else(|| ecdsa_public(inner))?);
         }
         // Before version 9.6, `ssh` reads ed25519 keys in its own container only.
         let seed = <&OctetStringRef>::from_der(info.private_key.as_bytes()).ok()?;
@@ -86,8 +90,9 @@ fn rsa_public(pkcs1: &[u8]) -> Option<KeyData> {
     RsaPublicKey::new(signed(key.public_exponent)?, signed(key.modulus)?).ok().map(KeyData::Rsa)
 }
 
-/// A host key's fingerprint as Robot writes it.
-pub(crate) fn sha256_fingerprint(key: &PublicKey) -> Option<String> {
-    let key = ssh_key::PublicKey::from_openssh(key.as_str()).ok()?;
-    key.fingerprint(HashAlg::Sha256).to_string().strip_prefix("SHA256:").map(Into::into)
+/// The last part of a SEC1 key is its public point.
+fn ecdsa_public(sec1: &[u8]) -> Option<KeyData> {
+    let parts = Vec::<AnyRef<'_>>::from_der(sec1).ok()?;
+    let point = BitStringRef::from_der(parts.last()?.value()).ok()?;
+    EcdsaPublicKey::from_sec1_bytes(point.as_bytes()?).ok().map(KeyData::Ecdsa)
 }

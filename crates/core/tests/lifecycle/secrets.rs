@@ -6,9 +6,11 @@ use crate::world::user::key_ref;
 const ED25519: &str = include_str!("keys/ed25519");
 const ED25519_PUBLIC: &str = include_str!("keys/ed25519.pub");
 const RSA_PUBLIC: &str = include_str!("keys/rsa.pub");
+const ECDSA_PUBLIC: &str = include_str!("keys/ecdsa.pub");
 // As `ssh-keygen -l -E md5` prints them.
 const ED25519_MD5: &str = "56:fe:73:32:37:16:84:f3:62:f9:87:5f:dc:c4:6c:b8";
 const OTHER_MD5: &str = "fb:2b:7b:ae:e5:7c:a8:ae:ee:19:25:31:fc:6f:11:bf";
+const ECDSA_MD5: &str = "82:75:c6:0f:a4:9e:d7:d9:17:cd:48:76:79:af:ce:16";
 const RSA_MD5: &str = "93:90:8c:d6:22:e1:4e:3c:9a:c1:20:89:c7:a0:8a:a2";
 
 /// A host whose next claim boots the rescue system with the key in Secret `rescue-key`.
@@ -75,6 +77,8 @@ fn a_key_in_any_unencrypted_format_is_known_to_robot_by_its_fingerprint() {
             include_str!("keys/ed25519-other.pub"),
             OTHER_MD5,
         ),
+        (include_str!("keys/ecdsa.sec1"), ECDSA_PUBLIC, ECDSA_MD5),
+        (include_str!("keys/ecdsa.pkcs8"), ECDSA_PUBLIC, ECDSA_MD5),
         (include_str!("keys/rsa"), RSA_PUBLIC, RSA_MD5),
         (include_str!("keys/rsa.pkcs1"), RSA_PUBLIC, RSA_MD5),
         (include_str!("keys/rsa.pkcs8"), RSA_PUBLIC, RSA_MD5),
