@@ -6,6 +6,12 @@ pub const GROUP: &str = "infrastructure.cluster.x-k8s.io";
 /// The Lease that the acting operator holds. It is CAPH's, so that the two exclude each other.
 pub const LEASE: &str = "hetzner.cluster.x-k8s.io";
 
+/// The Secret in which the operator remembers Robot's logins and quotas.
+pub const LEDGER: &str = "ironherd-robot-ledger";
+
+/// The data key of the [`LEDGER`].
+pub const LEDGER_KEY: &str = "memory.json";
+
 /// Label keys.
 pub mod label {
     /// On a host: the Cluster through whose Robot account it is reached while no machine holds it.

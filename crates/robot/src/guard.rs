@@ -71,6 +71,20 @@ pub(crate) struct Record {
     proofs: Vec<Proof>,
 }
 
+impl Record {
+    pub(crate) fn is_proven(&self, login: Login) -> bool {
+        self.proofs.iter().any(|proof| proof.is_of(login))
+    }
+
+    pub(crate) fn is_rejected(&self, login: Login) -> bool {
+        self.rejections.iter().any(|rejection| rejection.is_of(login))
+    }
+
+    pub(crate) fn last_failure(&self) -> Option<Timestamp> {
+        self.failures.all().last().copied()
+    }
+}
+
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 struct Proof {
     account: Account,
@@ -220,7 +234,7 @@ impl Guard {
     }
 
     pub(crate) fn is_proven(&self, login: Login) -> bool {
-        self.record.proofs.iter().any(|proof| proof.is_of(login))
+        self.record.is_proven(login)
     }
 
     /// During a block even right credentials may be answered as if they were wrong.
@@ -256,7 +270,7 @@ impl Guard {
     }
 
     fn is_rejected(&self, login: Login) -> bool {
-        self.record.rejections.iter().any(|rejection| rejection.is_of(login))
+        self.record.is_rejected(login)
     }
 
     /// Forgets the rejections of `login`, and any that are out of use.

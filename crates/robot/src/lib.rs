@@ -79,6 +79,7 @@ pub mod key;
 pub mod limits;
 pub mod rdns;
 pub mod reset;
+pub mod sample;
 pub mod server;
 pub mod subnet;
 pub mod vswitch;

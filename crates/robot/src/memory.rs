@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{budget::StoredMeter, guard::Record};
+use crate::{Credentials, budget::StoredMeter, guard::Record};
 
 /// Accepted and rejected credentials, recent failed logins and recent calls, to be stored with serde.
 ///
@@ -16,6 +17,23 @@ use crate::{budget::StoredMeter, guard::Record};
 pub struct Memory {
     pub(crate) logins: Record,
     pub(crate) meters: Vec<StoredMeter>,
+}
+
+impl Memory {
+    /// Whether these are the credentials that Robot last accepted for their user.
+    pub fn has_accepted(&self, credentials: &Credentials) -> bool {
+        self.logins.is_proven(credentials.login)
+    }
+
+    /// Whether Robot has rejected them, also if their next probe is due.
+    pub fn has_rejected(&self, credentials: &Credentials) -> bool {
+        self.logins.is_rejected(credentials.login)
+    }
+
+    /// The time of the latest request that was, or may have been, a failed login.
+    pub fn last_failed_login(&self) -> Option<Timestamp> {
+        self.logins.last_failure()
+    }
 }
 
 impl fmt::Debug for Memory {

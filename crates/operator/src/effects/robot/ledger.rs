@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use hetzner_robot::limits::Quota;
 use hetzner_robot::{Memory, Robot};
+use ironherd_api::names::{LEDGER as NAME, LEDGER_KEY as MEMORY};
 use ironherd_core::lookup::Key;
 use k8s_openapi::api::core::v1::Secret;
 use tokio::sync::Mutex;
@@ -14,9 +15,6 @@ use tracing::warn;
 
 use crate::kubernetes::{Kubernetes, data_of};
 use crate::leader::Fence;
-
-const NAME: &str = "ironherd-robot-ledger";
-const MEMORY: &str = "memory.json";
 
 /// A call of these is worth a write. Those of the roomier quotas are stored along with it.
 const SCARCE: &[Quota] = &[Quota::ResetWrite];
