@@ -9,8 +9,9 @@ use ipnet::{IpNet, Ipv6Net};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::ApiError;
+use crate::offer::lenient;
 use crate::wire::parsed;
+use crate::{ApiError, Deprecation, Offer};
 
 /// The labels of a resource.
 pub type Labels = BTreeMap<String, String>;
@@ -104,21 +105,19 @@ resources! {
         memory: f64,
         /// Such as `x86` or `arm`.
         architecture: String,
+        /// The locations that have it. Empty if the API does not tell.
+        #[serde(deserialize_with = "lenient")]
+        locations: Vec<Offer>,
+        /// Its end in all locations, if that is announced.
+        #[serde(deserialize_with = "lenient")]
+        deprecation: Option<Deprecation>,
     }
     /// An image or a snapshot.
     Image {
-        /// Present if it is being phased out.
+        /// Its end, if that is announced.
+        #[serde(deserialize_with = "lenient")]
         deprecation: Option<Deprecation>,
     }
-}
-
-/// The notice that something is being phased out.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Deprecation {
-    /// When it can no longer be used.
-    pub unavailable_after: String,
 }
 
 /// What may not be done to a resource.
