@@ -30,6 +30,8 @@ mod binding;
 mod bootstrap;
 pub mod cloud_machine;
 pub mod cluster;
+#[doc(hidden)]
+pub mod doctor;
 mod draft;
 pub mod effect;
 mod flow;

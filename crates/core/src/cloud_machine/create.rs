@@ -16,7 +16,7 @@ use crate::project::{Project, Role};
 use crate::secrets::Secret;
 
 /// A server needs some image, also if it never boots that.
-const PLACEHOLDER_IMAGE: &str = "ubuntu-24.04";
+pub(crate) const PLACEHOLDER_IMAGE: &str = "ubuntu-24.04";
 /// Hetzner's limit.
 const MAX_USER_DATA: usize = 32 * 1024;
 

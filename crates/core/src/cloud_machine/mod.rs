@@ -17,6 +17,7 @@ use ironherd_api::names::cloud_label;
 use jiff::Timestamp;
 use serde_json::json;
 
+pub(crate) use self::create::PLACEHOLDER_IMAGE;
 pub(crate) use self::source::source;
 pub use self::template::step as template_step;
 use crate::back_off::Template;

@@ -243,7 +243,7 @@ impl<'a> ClusterDraft<'a> {
     }
 
     /// Dedicated servers behind the user's own endpoint need no token.
-    fn uses_project(&self) -> bool {
+    pub(crate) fn uses_project(&self) -> bool {
         let status = self.before.status.as_ref();
         live::spec(self.before).is_some()
             || has_network(self.before)

@@ -1,0 +1,126 @@
+//! What a cluster's Hetzner Cloud project must have.
+
+use ironherd_api::Redacted;
+use ironherd_api::cloud_machine::HCloudMachineSpec;
+use ironherd_api::cluster::{CloudSshKey, HetznerCluster};
+
+use super::{Lack, Namespace, cluster_name, is_of_class, owner, rescue_key, title, value};
+use crate::cloud_machine::PLACEHOLDER_IMAGE;
+use crate::cluster::locations;
+use crate::draft::Draft;
+use crate::observed::given;
+use crate::secrets::{self, Secret};
+
+/// A server that may be asked for.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct CloudOrder {
+    /// The object that asks.
+    pub by: String,
+    /// The name of its type.
+    pub type_: String,
+    /// The name of its image.
+    pub image: String,
+    /// Where it goes, unless its Machine has a failure domain. Empty if that is not known.
+    pub locations: Vec<String>,
+}
+
+/// An SSH key of a project.
+#[derive(Clone, Debug, PartialEq)]
+pub enum CloudKey {
+    /// By its name in a spec.
+    Named(String),
+    /// By its name in the cluster's Secret.
+    NamedInSecret(Redacted<String>),
+    /// The cluster's rescue key, by its fingerprint.
+    Rescue(Result<String, Lack>),
+}
+
+/// A template, or a machine that has no server yet.
+struct Wish<'a> {
+    by: String,
+    cluster: Option<&'a str>,
+    spec: &'a HCloudMachineSpec,
+}
+
+impl Namespace {
+    pub(super) fn cloud_needs(
+        &self,
+        draft: &Draft<'_, HetznerCluster>,
+    ) -> (Vec<(String, CloudKey)>, Vec<CloudOrder>) {
+        let (cluster, own) = (draft.before, title(draft.before));
+        let (mut keys, mut orders) = (Vec::new(), Vec::new());
+        keys.extend(cluster.spec.ssh_keys.iter().flat_map(|it| named(&own, &it.hcloud)));
+
+        let is_own = |wish: &Wish<'_>| self.home_of(wish).is_some_and(|it| title(it) == own);
+        for Wish { by, cluster: owner, spec } in self.wishes().filter(is_own) {
+            keys.extend(named(&by, &spec.ssh_keys));
+            if given(&spec.image_url).is_some() {
+                keys.push((by.clone(), CloudKey::Rescue(rescue_fingerprint(draft))));
+            }
+            let is_sure = owner.is_some() || self.seen.hetzner_clusters.len() == 1;
+            orders.push(CloudOrder {
+                by,
+                type_: spec.type_.trim().into(),
+                image: given(&spec.image_name).unwrap_or(PLACEHOLDER_IMAGE).into(),
+                locations: if is_sure { locations(cluster) } else { Vec::new() },
+            });
+        }
+        if let Some(bastion) = &cluster.spec.bastion {
+            let first = cluster.spec.control_plane_regions.first().map(|region| region.trim());
+            keys.extend(named(&own, &bastion.ssh_keys));
+            orders.push(CloudOrder {
+                by: format!("The bastion of {own}"),
+                type_: bastion.type_.trim().into(),
+                image: bastion.image_name.trim().into(),
+                locations: Vec::from_iter(given(&bastion.region).or(first).map(str::to_lowercase)),
+            });
+        }
+
+        let reference = &cluster.spec.hetzner_secret_ref;
+        if !orders.is_empty()
+            && let Ok(secret) = Secret::read(draft, &reference.name)
+            && let Ok(name) = secret.text(&reference.key.ssh_key)
+        {
+            keys.push((own, CloudKey::NamedInSecret(Redacted::new(name.trim().into()))));
+        }
+        (keys, orders)
+    }
+
+    pub(super) fn strays(&self) -> impl Iterator<Item = String> {
+        self.wishes().filter(|wish| self.home_of(wish).is_none()).map(|wish| wish.by)
+    }
+
+    fn wishes(&self) -> impl Iterator<Item = Wish<'_>> {
+        let templates = self.cloud_templates.iter().filter(|template| !is_of_class(*template));
+        let templates = templates.map(|it| Wish {
+            by: title(it),
+            cluster: owner(it),
+            spec: &it.spec.template.spec,
+        });
+        let machines = self.seen.cloud_machines.iter().filter(|it| it.spec.provider_id.is_none());
+        let machines =
+            machines.map(|it| Wish { by: title(&**it), cluster: owner(&**it), spec: &it.spec });
+        templates.chain(machines)
+    }
+
+    /// What no Cluster uses yet goes to the project that all clusters of its namespace share.
+    fn home_of(&self, wish: &Wish<'_>) -> Option<&HetznerCluster> {
+        let mut clusters = self.seen.hetzner_clusters.iter().map(AsRef::as_ref);
+        if let Some(wanted) = wish.cluster {
+            return clusters.find(|cluster| cluster_name(cluster) == wanted);
+        }
+        let first = clusters.next()?;
+        let secret = &first.spec.hetzner_secret_ref;
+        clusters.all(|other| other.spec.hetzner_secret_ref == *secret).then_some(first)
+    }
+}
+
+fn named(by: &str, keys: &[CloudSshKey]) -> Vec<(String, CloudKey)> {
+    keys.iter().map(|key| (by.into(), CloudKey::Named(key.name.trim().into()))).collect()
+}
+
+fn rescue_fingerprint(draft: &Draft<'_, HetznerCluster>) -> Result<String, Lack> {
+    let missing = "imageURL needs the HetznerCluster's sshKeys.robotRescueSecretRef.";
+    let reference = rescue_key(draft.before).ok_or_else(|| Lack::Unusable(missing.into()))?;
+    Ok(value(secrets::key_pair(draft, reference))?.fingerprint)
+}

@@ -1,0 +1,92 @@
+//! Where a host's server should answer SSH.
+
+use std::net::IpAddr;
+
+use ironherd_api::conditions::reason::HOST_KEY_UNREADABLE;
+use ironherd_api::host::{BootStage, HetznerBareMetalHost, ProvisioningState as State};
+use jiff::Timestamp;
+
+use super::title;
+use crate::binding::consumer;
+use crate::observed::find;
+use crate::standing::{in_maintenance, is_retired, state};
+use crate::{Observed, Settings, installed, record, takeover};
+
+/// What a host needs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct HostNeeds {
+    /// The host.
+    pub name: String,
+    /// Its server's number.
+    pub server: u32,
+    /// Whether its hardware has been read, which takes a boot of the rescue system.
+    pub is_inspected: bool,
+    /// Whether it is stuck on Robot's record of its host keys.
+    pub doubts_host_keys: bool,
+    /// The clusters of which one must have the server in its Robot account.
+    pub clusters: Vec<String>,
+    /// The address that the operator uses, once it has one.
+    pub address: Option<IpAddr>,
+    /// SSH should answer on one of these. There is none if its machine names none to log in to.
+    pub ports: Vec<u16>,
+    /// What it means if it does not.
+    pub readiness: Readiness,
+}
+
+/// Whether a server is expected to be up.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Readiness {
+    /// It is.
+    Up,
+    /// It may be between two systems.
+    Booting,
+    /// It is retired or in maintenance.
+    OutOfService,
+}
+
+pub(super) fn needs(
+    host: &HetznerBareMetalHost,
+    clusters: Vec<String>,
+    seen: &Observed,
+    settings: &Settings,
+    now: Timestamp,
+) -> HostNeeds {
+    // The operator may not have met it since a takeover or a move.
+    let mut host = takeover::inherit(host, seen, now).unwrap_or_else(|| host.clone());
+    record::restore(&mut host);
+    let status = host.status.clone().unwrap_or_default();
+
+    let machine = consumer(&host).and_then(|name| find(&seen.machines, &host, name));
+    let (own, rescue) = (machine.and_then(installed::port), Some(settings.rescue_ssh_port));
+    let ports = match state(&host) {
+        Some(State::Provisioned) => [own, None],
+        Some(State::EnsureProvisioned) if status.reboot.is_none() => [own, None],
+        Some(State::EnsureProvisioned | State::Deprovisioning | State::Unknown) | None => {
+            [own, rescue]
+        }
+        Some(_) => [rescue, None],
+    };
+    let mut ports: Vec<_> = ports.into_iter().flatten().collect();
+    ports.dedup();
+
+    let is_booting = status.rescue_boot.as_ref().is_some_and(|it| it.stage != BootStage::Reached)
+        || status.reboot.is_some()
+        || state(&host) == Some(State::EnsureProvisioned);
+    let readiness = if is_booting && status.failure.is_none() {
+        Readiness::Booting
+    } else if consumer(&host).is_none() && (is_retired(&host) || in_maintenance(&host)) {
+        Readiness::OutOfService
+    } else {
+        Readiness::Up
+    };
+    HostNeeds {
+        name: title(&host),
+        server: host.spec.server_id,
+        is_inspected: status.hardware_details.is_some(),
+        doubts_host_keys: status.conditions.iter().any(|it| it.reason == HOST_KEY_UNREADABLE),
+        clusters,
+        address: installed::main_address(&status),
+        ports,
+        readiness,
+    }
+}
