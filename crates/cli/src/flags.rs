@@ -2,11 +2,12 @@
 
 use clap::{Parser, Subcommand};
 use clap_complete::Shell;
+use jiff::SignedDuration;
 
 use crate::kubernetes::Target;
 use crate::output::Format;
 use crate::takeover::handback;
-use crate::{disks, hosts, import, inspect, retirement};
+use crate::{disks, doctor, hosts, import, inspect, retirement};
 
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 wrong command line, 3 the report has \
                           findings, 4 refused with nothing changed, 130 interrupted.";
@@ -30,6 +31,11 @@ pub(crate) enum Command {
     Hosts(hosts::Flags),
     /// Show a host's disks and the suggested root device hints
     Disks(disks::Flags),
+    /// Check the credentials, Hetzner's replies, the hosts' SSH ports and the installation
+    ///
+    /// It only reads, and costs one failed login at Robot at most. It covers all namespaces, unless
+    /// -n names one. With -o json, the report has no secret, address or name in it.
+    Doctor(doctor::Flags),
     /// Print host manifests for the Robot account's servers that have no host
     ///
     /// The login is that of --cluster, or else that in HETZNER_ROBOT_USER and
@@ -52,6 +58,12 @@ pub(crate) enum Command {
         /// The shell
         shell: Shell,
     },
+}
+
+pub(crate) fn duration(text: &str) -> Result<SignedDuration, &'static str> {
+    let sensible = SignedDuration::from_millis(1)..=SignedDuration::from_hours(24);
+    let duration = text.parse().ok().filter(|duration| sensible.contains(duration));
+    duration.ok_or("expected a time with its unit, such as 90s or 1h30m, from 1ms to 24h")
 }
 
 #[cfg(test)]
@@ -77,6 +89,8 @@ mod tests {
             "disks ../secrets/hetzner",
             "disks ..",
             "disks a --overwrite",
+            "doctor --rescue-ssh-port=0",
+            "doctor --ssh-timeout=5",
             "hosts -n a?b",
             "hosts --watch --check",
             "inspect 0",

@@ -2,6 +2,7 @@
 
 mod advice;
 mod disks;
+mod doctor;
 mod exit;
 mod flags;
 mod hardware;
@@ -41,6 +42,7 @@ async fn run(Flags { target, output, command }: Flags) -> Result<Exit> {
     match command {
         Command::Hosts(flags) => hosts::run(&flags, &target.connect().await?, &out).await,
         Command::Disks(flags) => disks::run(&flags, &target.connect().await?, &out).await,
+        Command::Doctor(flags) => doctor::run(&flags, target, &out).await,
         Command::Import(flags) => import::run(&flags, &target.connect().await?, &out).await,
         Command::Inspect(flags) => inspect::run(&flags, &out).await,
         Command::Retire(flags) => retirement::retire(&flags, &target.connect().await?, &out).await,

@@ -5,7 +5,7 @@ use std::env::{self, VarError};
 use anyhow::{Context, Error, Result, anyhow, bail};
 use clap::Args;
 use hetzner_robot::server::Server;
-use hetzner_robot::{Client, Credentials, Robot};
+use hetzner_robot::{Builder, Client, Credentials, Robot};
 use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::names::label;
 use ironherd_api::secret_ref::HetznerSecretRef;
@@ -27,8 +27,11 @@ pub(crate) struct Endpoint {
 
 impl Endpoint {
     pub(crate) fn client(&self, login: Credentials) -> Result<Client> {
-        let robot = Robot::builder().base_url(&self.robot_url).build().context("--robot-url")?;
-        Ok(robot.client(login))
+        Ok(self.robot(Robot::builder())?.client(login))
+    }
+
+    pub(crate) fn robot(&self, settings: Builder) -> Result<Robot> {
+        settings.base_url(&self.robot_url).build().context("--robot-url")
     }
 }
 
@@ -52,7 +55,7 @@ pub(crate) fn require_login_from_environment() -> Result<Credentials> {
     login_from_environment()?.with_context(|| format!("set {USER} and {PASSWORD}"))
 }
 
-fn login_from_environment() -> Result<Option<Credentials>> {
+pub(crate) fn login_from_environment() -> Result<Option<Credentials>> {
     let read = |name| match env::var(name) {
         // This error would quote the value.
         Err(VarError::NotUnicode(_)) => Err(anyhow!("{name} is not UTF-8")),

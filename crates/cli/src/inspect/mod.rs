@@ -20,6 +20,7 @@ use tokio::time::sleep;
 
 use self::effects::Effects;
 use crate::exit::{Exit, Stop, refuse};
+use crate::flags::duration;
 use crate::hardware;
 use crate::output::{self, Output, Report};
 use crate::page::{Page, plain};
@@ -139,12 +140,6 @@ fn interruption() -> Result<impl Future<Output = ()>> {
             _ = hangup.recv() => {}
         }
     })
-}
-
-fn duration(text: &str) -> Result<SignedDuration, &'static str> {
-    let sensible = SignedDuration::from_millis(1)..=SignedDuration::from_hours(24);
-    let duration = text.parse().ok().filter(|duration| sensible.contains(duration));
-    duration.ok_or("expected a time with its unit, such as 90s or 1h30m, from 1ms to 24h")
 }
 
 impl Report for Inspection {

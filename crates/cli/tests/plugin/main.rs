@@ -1,5 +1,6 @@
 //! The real binary, against a real API server and the simulated Hetzner. No operator runs.
 
+mod doctor;
 mod fleet;
 mod herd;
 mod inspect;
