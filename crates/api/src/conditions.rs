@@ -157,6 +157,8 @@ pub mod reason {
         WAITING_FOR_BOOTSTRAP_DATA = "WaitingForBootstrapData",
         /// The object's spec is wrong.
         INVALID_SPEC = "InvalidSpec",
+        /// The object, or one that it needs, is too large to be read whole.
+        TOO_LARGE = "TooLarge",
         /// No host is free for the machine.
         NO_HOST_AVAILABLE = "NoHostAvailable",
         /// The machine is claiming a host, or giving it up.

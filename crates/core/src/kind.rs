@@ -9,7 +9,7 @@ use ironherd_api::remediation::HetznerBareMetalRemediation;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::Resource;
 
-pub(crate) trait Kind: Resource + Clone {
+pub(crate) trait Kind: Resource<DynamicType = ()> + Clone {
     const FINALIZER: Option<Finalizer>;
 
     fn conditions(&self) -> &[Condition];

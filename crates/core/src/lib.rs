@@ -50,6 +50,7 @@ pub mod lookup;
 pub mod machine;
 mod marks;
 mod observed;
+mod oversize;
 mod project;
 mod record;
 pub mod remediation;

@@ -13,6 +13,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use crate::effect::{Effect, Fault, FromReply, KubernetesCall, SshCall};
 use crate::flow::{Flow, Halt, Stall, catch};
 use crate::kind::Kind;
+use crate::observed::is_deleting;
 use crate::{Event, Observed, SecretData, Settings};
 
 /// The limit of `metav1.Condition`, in bytes. A message can quote text of any length.
@@ -29,6 +30,8 @@ pub(crate) struct Draft<'a, K> {
     pub(crate) now: Timestamp,
     /// A time to wake at for the sake of something that does not keep the object from being ready.
     pub(crate) reminder: Option<Timestamp>,
+    /// Whether the lifecycle only tears down, which it does even for an object that is too large.
+    pub(crate) is_ending: bool,
     is_last: bool,
 }
 
@@ -40,8 +43,8 @@ impl<'a, K: Kind> Draft<'a, K> {
         now: Timestamp,
     ) -> Self {
         let (events, premise, reminder, is_last) = Default::default();
-        let (before, object) = (object, object.clone());
-        Self { before, object, events, premise, seen, settings, now, reminder, is_last }
+        let (before, object, is_ending) = (object, object.clone(), is_deleting(object));
+        Self { before, object, events, premise, seen, settings, now, reminder, is_ending, is_last }
     }
 
     /// The outcome of `effect`, or the end of this step if it has yet to be carried out.

@@ -8,8 +8,8 @@ use kube::ResourceExt;
 use super::{Draft, later};
 use crate::flow::{Flow, Halt, Stall};
 use crate::kind::Kind;
-use crate::observed::{annotation, is_deleting};
-use crate::{Next, Step};
+use crate::observed::{annotation, find, is_deleting};
+use crate::{Next, Step, oversize};
 
 impl<K: Kind> Draft<'_, K> {
     /// Runs one step of `lifecycle`, which returns `Ok` when the object is ready, unless the
@@ -31,6 +31,9 @@ impl<K: Kind> Draft<'_, K> {
         {
             self.set_true(PAUSED);
             return self.finish(Next::Idle);
+        }
+        if let Some(why) = self.oversize(cluster).filter(|_| !self.is_ending) {
+            return self.leave_alone(&why);
         }
         self.show_unpaused();
 
@@ -61,6 +64,30 @@ impl<K: Kind> Draft<'_, K> {
         };
         self.show_unpaused();
         self.finish(next)
+    }
+
+    fn oversize(&self, cluster: Option<&str>) -> Option<Stall> {
+        oversize::complaint(self.before).or_else(|| {
+            let cluster = find(&self.seen.clusters, self.before, cluster?)?;
+            let name = &cluster.spec.infrastructure_ref.name;
+            oversize::complaint(find(&self.seen.hetzner_clusters, self.before, name)?)
+        })
+    }
+
+    /// Like a pause, so what is ready stays ready.
+    fn leave_alone(mut self, why: &Stall) -> Step<K> {
+        if self.condition(PAUSED).is_none_or(|known| known.reason != why.reason) {
+            self.warn(why);
+        }
+        // Conditions are written as one list, which would lose those that were not read.
+        if oversize::left_out(self.before).any(|field| field == "status.conditions") {
+            return Step::new(self.before.clone(), self.events, Next::Idle);
+        }
+        self.set(PAUSED, "True", why);
+        if !self.is_true(READY) {
+            self.set_false(READY, why);
+        }
+        self.finish(Next::Idle)
     }
 
     /// As an object's only condition, this would cost a write of its own.

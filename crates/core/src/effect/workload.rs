@@ -55,7 +55,7 @@ impl Node {
 }
 
 /// What to watch in a workload cluster.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, new)]
 #[non_exhaustive]
 pub struct Interest {
     /// The names of Secrets in `kube-system`.

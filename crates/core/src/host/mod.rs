@@ -35,7 +35,7 @@ use crate::effect::{Effect, RobotCall};
 use crate::flow::{Flow, Halt, Stall, catch, stall};
 use crate::observed::{annotation, is_deleting, name};
 use crate::standing::cluster_of;
-use crate::{Observed, Settings, Step, record, reservation, takeover};
+use crate::{Observed, Settings, Step, oversize, record, reservation, takeover};
 
 /// Decides what happens next to a host.
 ///
@@ -48,7 +48,13 @@ pub fn step(
     settings: &Settings,
     now: Timestamp,
 ) -> Step<HetznerBareMetalHost> {
-    Draft::new(host, seen, settings, now).run(cluster_of(host), |host| {
+    let mut draft = Draft::new(host, seen, settings, now);
+    draft.is_ending = match Claim::on(&draft) {
+        Claim::Held(_) => false,
+        Claim::Leaving(_) => true,
+        _ => is_deleting(host) || draft.state() == Some(State::Deprovisioning),
+    };
+    draft.run(cluster_of(host), |host| {
         if host.state() == Some(State::Unknown) {
             return stall(reason::UNSUPPORTED, "A newer version of ironherd has set this state.");
         }
@@ -111,7 +117,10 @@ fn advance(host: &mut HostDraft<'_>) -> Flow {
             let message = format!("The host waits while machine {:?} is paused.", name(machine));
             stall(reason::PAUSED, message)
         }
-        (Claim::Held(machine), _) => serve(host, machine),
+        (Claim::Held(machine), _) => match oversize::complaint(machine) {
+            Some(why) => Err(why.into()),
+            None => serve(host, machine),
+        },
         // With the status lost, nothing says how far the machine had come.
         (Claim::Leaving(machine), None) if inspected || runs_on(machine, host.before) => {
             deprovisioning::begin(host)

@@ -23,6 +23,7 @@ pub use self::needs::{
     Driven, StepFn, is_namespace_skipped, observe_for_workload, observe_namespace,
 };
 pub use self::topic::{Indexed, Topic};
+pub use crate::oversize::{left_out, mark_left_out};
 pub use crate::used_secrets::has_lifecycle;
 
 /// What of an object matters to its reader.

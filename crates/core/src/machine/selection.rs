@@ -21,6 +21,7 @@ use crate::flow::{Flow, Stall, catch, invalid};
 use crate::infra_machine::await_bootstrap;
 use crate::kind::Kind;
 use crate::observed::{WorkloadCluster, annotation, beside, is_deleting, name, namespace};
+use crate::oversize::is_too_large;
 use crate::robot::Account;
 use crate::standing::{cluster_of, in_maintenance, is_retired, state};
 use crate::{Observed, bootstrap, hints, identity, layout, record, reservation};
@@ -184,6 +185,7 @@ fn waiting_control_plane<'a>(
     let (owner, cluster) = (seen.owner_of(machine)?, seen.cluster_of(machine)?);
     let is_left_alone = cluster.capi.spec.paused
         || annotation(machine, key::PAUSED).is_some()
+        || is_too_large(machine)
         || worker
             .settings
             .watch_filter
@@ -225,6 +227,7 @@ fn unfit(host: &HetznerBareMetalHost, machine: &HetznerBareMetalMachine) -> Opti
         _ if is_retired(host) => "retired",
         _ if has(key::PAUSED) => "paused",
         _ if record::require_room(host).is_err() => "with annotations that are too large",
+        _ if is_too_large(host) => "too large",
         Some(ProvisioningState::Available) if !has(key::INSPECT) => return None,
         Some(ProvisioningState::Invalid) if is_waived && !has(key::INSPECT) => return None,
         Some(ProvisioningState::Invalid) => "invalid",

@@ -15,6 +15,7 @@ use crate::flow::{Flow, Stall, stall};
 use crate::kind::Kind;
 use crate::marks::{KEPT_NOTICE, OUR_MARK, is_kept_on_failure};
 use crate::observed::{WorkloadCluster, annotation, find, given, is_deleting};
+use crate::oversize;
 use crate::remediation_record::Remediated;
 use crate::standing::{has_failed, in_maintenance, state};
 
@@ -97,6 +98,12 @@ impl<'a> Patient<'a> {
         ];
         if pauses.iter().any(Option::is_some) {
             return stall(reason::PAUSED, "The Machine, or its machine or host, is paused.");
+        }
+        if let Some(why) = (machine.and_then(oversize::complaint))
+            .or_else(|| cloud_machine.and_then(oversize::complaint))
+            .or_else(|| host.and_then(oversize::complaint))
+        {
+            return Err(why.into());
         }
         if annotation(owner, key::SKIP_REMEDIATION).is_some_and(|value| value != OUR_MARK) {
             return stall(reason::PAUSED, "The Machine is annotated to skip remediation.");

@@ -25,6 +25,7 @@ mod inspection;
 mod layout;
 mod namespace_deletion;
 mod node_names;
+mod oversize;
 mod provisioning;
 mod quarantine;
 mod quota;
