@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use super::figure::{Figure, MIB};
-use super::usage::{Usage, peak_mebibytes};
+use super::usage::Usage;
 use super::{rollout, sandbox};
 
 const WARM_UP: Duration = Duration::from_mins(1);
@@ -42,7 +42,7 @@ pub(super) async fn running(operator: &Path) -> Result<Vec<Figure>> {
     let idle = fleet.idle().await?;
     let calls = fleet.sandbox.hetzner().calls().len() - calls;
     let (memory, cpu) =
-        (peak_mebibytes(&fleet.sandbox)?, idle.cpu_seconds / f64::from(IDLE_MINUTES));
+        (fleet.sandbox.operator().peak_mebibytes()?, idle.cpu_seconds / f64::from(IDLE_MINUTES));
     Ok(vec![
         Figure::new("1,000 provisioned hosts: peak memory, MiB", memory).at_most(64),
         Figure::new("1,000 provisioned hosts: idle CPU-seconds a minute", cpu).at_most(0.3),
@@ -65,7 +65,7 @@ pub(super) async fn growth(operator: &Path) -> Result<Vec<Figure>> {
     let (mut fleet, mut costs) = (Fleet::begin(operator, true).await?, Vec::new());
     for size in [1_000, 10_000] {
         fleet.grow_to(size).await?;
-        costs.push([fleet.start().await?, peak_mebibytes(&fleet.sandbox)?]);
+        costs.push([fleet.start().await?, fleet.sandbox.operator().peak_mebibytes()?]);
     }
     let figures = |(index, name): (usize, &str)| {
         let (small, large) = (costs[0][index], costs[1][index]);
@@ -93,7 +93,7 @@ pub(super) async fn beside_secrets(operator: &Path) -> Result<Vec<Figure>> {
         // The operator does not wait for their list.
         sleep(Duration::from_secs(20)).await;
         ensure!(lists()? > earlier, "the operator has not listed the Secrets");
-        peak_mebibytes(&fleet.sandbox)
+        fleet.sandbox.operator().peak_mebibytes()
     };
     let before = peak().await?;
     let secret = json!({"stringData": {"value": "x".repeat(50_000)}});

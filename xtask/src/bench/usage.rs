@@ -49,13 +49,6 @@ impl Usage {
     }
 }
 
-/// The highest resident size since it started.
-pub(super) fn peak_mebibytes(sandbox: &Sandbox) -> Result<f64> {
-    let status = read_proc(sandbox, "status")?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?;
-    Ok(line.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
-}
-
 fn read_proc(sandbox: &Sandbox, file: &str) -> Result<String> {
     let id = sandbox.operator().process_id().context("the operator does not run")?;
     Ok(fs::read_to_string(format!("/proc/{id}/{file}"))?)

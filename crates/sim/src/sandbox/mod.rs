@@ -49,7 +49,7 @@ use std::path::{Path, PathBuf};
 
 pub use self::{
     audit::ApiRequest,
-    control_plane::{ControlPlane, WebhookServer, cert_manager_crds, cluster_api_folder},
+    control_plane::{Backup, ControlPlane, WebhookServer, cert_manager_crds, cluster_api_folder},
     guest::{DATA_DISK_WWN, Firmware, Guest, GuestSpec, NVME_WWNS},
     kind::Kind,
     leaks::{CLOUD_TOKEN, ROBOT_PASSWORD, ROBOT_USER},

@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use reqwest::Url;
 
 use super::{
@@ -116,6 +116,15 @@ impl Operator {
     /// The ID of its process, while it runs.
     pub fn process_id(&self) -> Option<u32> {
         self.run().process.as_ref().map(Process::id)
+    }
+
+    /// The most memory that this run has had resident, without its `ssh` processes. It needs Linux.
+    pub fn peak_mebibytes(&self) -> Result<f64> {
+        let id = self.process_id().context("the operator does not run")?;
+        let status = fs::read_to_string(format!("/proc/{id}/status"))?;
+        let line =
+            status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?;
+        Ok(line.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
     }
 
     /// Its log, the arguments of each `ssh` that it has started, and its metrics if it runs.

@@ -1,6 +1,7 @@
 //! A real etcd and kube-apiserver on loopback.
 
 mod access;
+mod backup;
 mod crds;
 mod managers;
 mod webhooks;
@@ -28,7 +29,9 @@ use tokio::{
 };
 
 use self::{access::Access, managers::Managers};
-pub use self::{crds::cert_manager_crds, managers::cluster_api_folder, webhooks::WebhookServer};
+pub use self::{
+    backup::Backup, crds::cert_manager_crds, managers::cluster_api_folder, webhooks::WebhookServer,
+};
 use super::{
     Tools,
     audit::{self, ApiRequest},
@@ -41,6 +44,8 @@ use super::{
 
 /// The ServiceAccount to which `deploy/rbac.yaml` binds its roles.
 const OPERATOR_USER: &str = "system:serviceaccount:ironherd-system:ironherd";
+/// The folder of etcd's data, within the scratch folder.
+const ETCD_DATA: &str = "etcd";
 
 /// An API server with its storage.
 pub struct ControlPlane {
@@ -241,7 +246,7 @@ fn spawn_etcd(tools: &Tools, scratch: &Arc<Scratch>, address: SocketAddr) -> Res
         // etcd 3.4 runs on Arm only if asked to.
         etcd.env_clear().env("ETCD_UNSUPPORTED_ARCH", "arm64");
         etcd.current_dir(scratch.path()).args([
-            "--data-dir=etcd",
+            &format!("--data-dir={ETCD_DATA}"),
             "--unsafe-no-fsync",
             &format!("--listen-client-urls=http://{address}"),
             &format!("--advertise-client-urls=http://{address}"),
