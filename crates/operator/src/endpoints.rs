@@ -8,12 +8,14 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
-use futures::FutureExt;
-use tokio::net::TcpListener;
+use futures::{FutureExt, future};
 
 use crate::driver::Context;
 use crate::flags::Flags;
+use crate::server;
 use crate::watch::Caches;
+
+const MOST_CONNECTIONS: usize = 32;
 
 pub(crate) async fn serve(flags: &Flags, context: &Arc<Context>) -> Result<()> {
     let probes = Router::new().route("/healthz", get(healthy)).route("/readyz", get(ready));
@@ -23,24 +25,12 @@ pub(crate) async fn serve(flags: &Flags, context: &Arc<Context>) -> Result<()> {
         [(&flags.health_probe_bind_address, probes), (&flags.metrics_bind_address, metrics)]
     {
         if !matches!(address.as_str(), "" | "0") {
-            let listener = bind(address).await;
+            let listener = server::bind(address).await;
             let listener = listener.with_context(|| format!("cannot listen on {address}"))?;
-            tokio::spawn(axum::serve(listener, routes).into_future());
+            tokio::spawn(server::serve(listener, MOST_CONNECTIONS, future::ok, routes));
         }
     }
     Ok(())
-}
-
-/// As in Go, `:9440` means every address, with IPv6 if the machine has it.
-pub(crate) async fn bind(address: &str) -> Result<TcpListener> {
-    Ok(match address.strip_prefix(':') {
-        Some(_) => {
-            let everywhere =
-                [format!("[::]{address}").parse()?, format!("0.0.0.0{address}").parse()?];
-            TcpListener::bind(everywhere.as_slice()).await?
-        }
-        None => TcpListener::bind(address).await?,
-    })
 }
 
 async fn healthy(State(caches): State<Arc<Caches>>) -> (StatusCode, String) {

@@ -9,8 +9,8 @@ use hetzner_robot::Robot;
 use hetzner_robot::limits::Quota;
 use ironherd_core::Settings;
 use jiff::SignedDuration;
+use kube::Config;
 use kube::config::Kubeconfig;
-use kube::{Client, Config};
 use tracing::Level;
 
 /// A Cluster API provider for Hetzner's dedicated and cloud servers.
@@ -184,11 +184,11 @@ impl From<LogLevel> for Level {
 }
 
 impl Flags {
-    pub(crate) async fn connect(&self) -> anyhow::Result<Client> {
-        let Some(path) = given(&self.kubeconfig) else { return Ok(Client::try_default().await?) };
+    pub(crate) async fn cluster(&self) -> anyhow::Result<Config> {
+        let Some(path) = given(&self.kubeconfig) else { return Ok(Config::infer().await?) };
         // Not the parser's words, which may quote the file.
         let file = Kubeconfig::read_from(path).ok().context("--kubeconfig cannot be read")?;
-        Ok(Config::from_custom_kubeconfig(file, &Default::default()).await?.try_into()?)
+        Ok(Config::from_custom_kubeconfig(file, &Default::default()).await?)
     }
 
     pub(crate) fn namespace(&self) -> Option<&str> {

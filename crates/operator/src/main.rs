@@ -5,9 +5,13 @@ mod driver;
 mod effects;
 mod endpoints;
 mod flags;
+mod json;
 mod kubernetes;
 mod leader;
 mod metrics;
+mod open_files;
+mod own_thread;
+mod server;
 mod turns;
 mod watch;
 mod webhook;
@@ -15,12 +19,15 @@ mod workload;
 
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::thread::available_parallelism;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use clap::Parser;
+use futures::TryFutureExt;
+use tokio::runtime;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::RwLock;
+use tokio::sync::{RwLock, oneshot};
 use tokio::time::timeout;
 use tracing::{Level, error, info};
 use tracing_subscriber::filter::{LevelFilter, Targets};
@@ -32,22 +39,34 @@ use crate::flags::Flags;
 use crate::kubernetes::Kubernetes;
 use crate::leader::Leadership;
 use crate::metrics::Metrics;
+use crate::own_thread::OwnThread;
 use crate::watch::Caches;
 use crate::workload::InsideWorkload;
 
 /// How long reconciles in flight get to finish. It fits into a Pod's default grace period.
 const GRACE: Duration = Duration::from_secs(20);
+/// The operator mostly waits, and the allocator keeps memory for each thread.
+const MOST_THREADS: usize = 4;
 
-#[tokio::main]
-async fn main() -> Result<ExitCode> {
+fn main() -> Result<ExitCode> {
     let flags = Flags::parse();
     start_logging(flags.log_level.into());
+    let threads = available_parallelism().map_or(1, |cores| cores.get().min(MOST_THREADS));
+    let runtime = runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
+    runtime?.block_on(operate(flags))
+}
+
+async fn operate(flags: Flags) -> Result<ExitCode> {
+    open_files::manage();
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
 
-    let client = flags.connect().await.context("cannot find the management cluster")?;
-    let kubernetes = Kubernetes::new(client);
-    let leadership = flags.leader_elect.then(|| Leadership::new(&kubernetes, &flags));
+    let cluster = flags.cluster().await.and_then(Kubernetes::connect);
+    let kubernetes = cluster.context("cannot find the management cluster")?;
+    // The Lease waits for no thread, turn or connection that other work may be using.
+    let lease_thread = OwnThread::start("lease")?;
+    let for_lease = lease_thread.make(|| kubernetes.apart())?;
+    let leadership = flags.leader_elect.then(|| Arc::new(Leadership::new(&for_lease, &flags)));
     let caches = Caches::start(&kubernetes, flags.namespace());
     let (fence, clock) = leadership.as_ref().map(|it| (it.fence(), it.clock())).unwrap_or_default();
     let context = Arc::new(Context {
@@ -76,10 +95,15 @@ async fn main() -> Result<ExitCode> {
     let run = async {
         context.caches.synced().await;
         let Some(leadership) = &leadership else { return work.await };
-        leadership.acquire().await;
+        let (leadership, (acquired, is_acquired)) = (leadership.clone(), oneshot::channel());
+        let lead = async move {
+            leadership.acquire().await;
+            let _ = acquired.send(());
+            leadership.hold().await;
+        };
         tokio::select! {
-            () = leadership.hold() => {}
-            () = work => {}
+            () = lease_thread.run(lead) => {}
+            _ = is_acquired.and_then(async |()| Ok(work.await)) => {}
         }
     };
     let stop = async {
@@ -99,8 +123,8 @@ async fn main() -> Result<ExitCode> {
             Ok(ExitCode::FAILURE)
         }
         idle = stop => {
-            if let (Some(leadership), Ok(_)) = (&leadership, &idle) {
-                leadership.release().await;
+            if let (Some(leadership), Ok(_)) = (leadership.clone(), &idle) {
+                lease_thread.run(async move { leadership.release().await }).await;
             }
             // The lock is never given back, so that no reconcile starts before the process ends.
             std::mem::forget(idle);

@@ -138,7 +138,9 @@ async fn drive<D: Duty>(
     let cache = D::Of::cache(&context.caches);
     let mut reconcile = Reconcile::<D>::new(&context, object);
     let mut backoff = FIRST_BACKOFF;
-    while let Some(object) = current(cache, &Reader::default(), reconcile.object()) {
+    loop {
+        context.caches.current().await;
+        let Some(object) = current(cache, &Reader::default(), reconcile.object()) else { return };
         let result = {
             let _turn = (turns.acquire().await, context.at_work.read().await);
             // Boxed, so that a sleeping object does not carry the space that it needs awake.
@@ -178,7 +180,8 @@ fn current<K: Kind>(cache: &Cache<K>, reader: &Reader, known: &K) -> Option<Arc<
 
 /// The echo of this task's own last save does not count. A save by another duty does.
 async fn changed_by_others<K: Kind>(cache: &Cache<K>, saved: &K) {
-    let is_saved = |object: Arc<K>| object.resource_version() == saved.resource_version();
+    // Not by its version, which a restored etcd can give to other content.
+    let is_saved = |object: Arc<K>| *object == *saved;
     let reader = Reader::default();
     while current(cache, &reader, saved).is_some_and(is_saved) {
         reader.changed().await;

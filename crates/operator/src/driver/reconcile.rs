@@ -116,6 +116,7 @@ impl<'a, D: Duty> Reconcile<'a, D> {
             seen.secrets.insert(name.clone(), data.with_context(|| format!("Secret {name}"))?);
             seen.secret_metadata.extend(secret.metadata().map(|it| (name.clone(), it)));
         }
+        self.context.caches.current().await;
         let known = View { caches: &self.context.caches, reader: &self.reader };
         observe_namespace(self.object(), &known, seen);
         D::observe(&self.object, &known, seen);
@@ -201,6 +202,7 @@ impl<'a, D: Duty> Reconcile<'a, D> {
         let Some(stored) = stored.filter(|stored| stored.uid() == self.object.uid()) else {
             return Ok(Version::Gone);
         };
+        self.context.caches.check_order(self.object(), &stored);
         if stored.resource_version() == self.object.resource_version() {
             return Ok(Version::Current);
         }

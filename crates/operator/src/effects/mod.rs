@@ -26,6 +26,7 @@ use self::kubernetes::Management;
 use self::robot::{Accounts, Ledger};
 use self::ssh::Commands;
 pub(crate) use self::workload::Connection;
+use self::workload::Workloads;
 use crate::flags::Flags;
 use crate::kubernetes::{Kubernetes, Namespaced};
 use crate::leader::Fence;
@@ -38,6 +39,7 @@ pub(crate) struct Effects {
     ssh: Commands,
     registry_credentials: Redacted<String>,
     management: Management,
+    workloads: Workloads,
 }
 
 impl Effects {
@@ -66,6 +68,7 @@ impl Effects {
             ),
             registry_credentials,
             management: Management { kubernetes, caches },
+            workloads: Workloads::new(),
         })
     }
 
@@ -91,7 +94,7 @@ impl Effects {
             }
             Effect::Ssh(call) => self.ssh.send(call).await,
             Effect::Kubernetes(call) => self.management.call(call, on_behalf_of).await,
-            Effect::Workload(kubeconfig, call) => workload::call(kubeconfig.expose(), call).await,
+            Effect::Workload(kubeconfig, call) => self.workloads.call(kubeconfig, call).await,
             Effect::ResolveImage(url) => registry::resolve(url, &self.registry_credentials).await,
             Effect::GenerateKey => generate_key(),
             _ => Err(unsupported()),

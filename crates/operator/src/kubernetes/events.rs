@@ -7,7 +7,7 @@ use kube::api::{ObjectMeta, PostParams};
 use kube::{Resource, ResourceExt};
 use tracing::{info, warn};
 
-use super::{Kubernetes, MANAGER, bounded};
+use super::{Kubernetes, MANAGER};
 
 /// The API server refuses a longer note.
 const NOTE_BYTES: usize = 1024;
@@ -40,8 +40,9 @@ impl Kubernetes {
             reporting_instance: Some(MANAGER.into()),
             ..Event::default()
         };
-        let events = self.api(&about.namespace().unwrap_or_default());
-        if let Err(error) = bounded(events.create(&PostParams::default(), &event)).await {
+        let (namespace, params) = (about.namespace().unwrap_or_default(), PostParams::default());
+        let events = self.api(&namespace);
+        if let Err(error) = self.in_turn(&namespace, events.create(&params, &event)).await {
             warn!(error = format!("{error:#}"), "cannot publish an event");
         }
     }

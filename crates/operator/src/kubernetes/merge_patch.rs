@@ -16,6 +16,14 @@ pub(super) fn between(before: &Value, after: &Value) -> Option<Value> {
     }
 }
 
+/// Whether `patch` replaces or removes a list of `known`. A map it changes only key by key.
+pub(super) fn replaces_a_list(known: &Value, patch: &Value) -> bool {
+    match patch {
+        Value::Object(changes) => changes.iter().any(|(key, it)| replaces_a_list(&known[key], it)),
+        _ => known.is_array() || patch.is_array(),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -11,7 +11,7 @@ use kube::api::{ObjectMeta, Patch, PatchParams, PostParams};
 use kube::core::Status;
 use serde_json::json;
 
-use super::{Kubernetes, bounded, refused};
+use super::{Kubernetes, refused, requests};
 
 /// A Secret's type cannot be changed, so a user's Secret of the same name is never overwritten.
 const TYPE: &str = "infrastructure.cluster.x-k8s.io/ironherd";
@@ -38,9 +38,9 @@ impl Kubernetes {
             ..Secret::default()
         };
         let (api, params) = (self.api(&key.namespace), PostParams::default());
-        match bounded(api.replace(&key.name, &params, &secret)).await {
+        match self.in_turn(&key.namespace, api.replace(&key.name, &params, &secret)).await {
             Err(error) if refused(&error, Status::is_not_found) => {
-                bounded(api.create(&params, &secret)).await.map(drop)
+                self.in_turn(&key.namespace, api.create(&params, &secret)).await.map(drop)
             }
             replaced => replaced.map(drop),
         }
@@ -58,7 +58,8 @@ impl Kubernetes {
         // The finalizer goes last, since a Secret that lives on would get it back.
         let ours = json!({"$deleteFromPrimitiveList/finalizers": [Finalizer::SECRET.name]});
         let (patch, params) = (Patch::Strategic(json!({"metadata": ours})), PatchParams::default());
-        match bounded(self.api::<Secret>(&key.namespace).patch(name, &params, &patch)).await {
+        match self.send::<Secret>(key, requests::<Secret>(key).patch(name, &params, &patch)?).await
+        {
             Err(error) if refused(&error, Status::is_not_found) => Ok(()),
             patched => patched.map(drop),
         }

@@ -12,8 +12,8 @@ use kube::runtime::watcher::Event;
 use kube::{Resource, ResourceExt};
 use tokio::sync::{SetOnce, mpsc};
 
-use super::lock;
 use super::reader::{Audience, Reader};
+use super::{lock, revision};
 use crate::kubernetes::Object;
 
 pub(crate) struct Cache<K> {
@@ -66,7 +66,7 @@ impl<K: Object + Indexed> Cache<K> {
 
     /// Takes what the API server has just answered, ahead of the watch.
     pub(crate) fn refresh(&self, object: K) -> Arc<K> {
-        let (object, mut state) = (slim(object), lock(&self.state));
+        let (object, mut state) = (Arc::new(object), lock(&self.state));
         // If the watch has reported the object's deletion already, it must not come back.
         let known = state.objects.get(&Key::of(&*object));
         if known.is_some_and(|known| known.uid() == object.uid() && is_newer(&*object, known)) {
@@ -104,7 +104,7 @@ impl<K: Object + Indexed> Cache<K> {
         match event {
             Event::Apply(DeserializeGuard(Ok(object))) => {
                 if state.objects.get(&Key::of(&object)).is_none_or(|old| is_newer(&object, old)) {
-                    state.insert(slim(object));
+                    state.insert(Arc::new(object));
                 }
             }
             Event::Apply(_) => {}
@@ -114,7 +114,7 @@ impl<K: Object + Indexed> Cache<K> {
             Event::InitApply(object) => {
                 state.unconfirmed.remove(&Key::of(&object));
                 if let Ok(object) = object.0 {
-                    state.insert(slim(object));
+                    state.insert(Arc::new(object));
                 }
             }
             Event::InitDone => {
@@ -206,15 +206,9 @@ impl<K: Object + Indexed> State<K> {
     }
 }
 
-/// The versions of one kind are etcd's revisions. Any other sort is taken to be news.
+/// A version that is no number is taken to be news.
 fn is_newer<K: Resource>(object: &K, known: &K) -> bool {
-    let version = |object: &K| object.meta().resource_version.as_ref()?.parse::<u64>().ok();
-    version(object).zip(version(known)).is_none_or(|(version, known)| version > known)
-}
-
-fn slim<K: Resource>(mut object: K) -> Arc<K> {
-    object.meta_mut().managed_fields = None;
-    Arc::new(object)
+    revision(object).zip(revision(known)).is_none_or(|(version, known)| version > known)
 }
 
 #[cfg(test)]

@@ -5,9 +5,12 @@
 
 mod cache;
 mod feed;
+mod follow;
 mod kinds;
+mod list;
 mod reader;
 mod secrets;
+mod trust;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -18,21 +21,25 @@ use ironherd_api::conditions::reason;
 use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::machine::{HetznerBareMetalMachine, HetznerBareMetalMachineTemplate};
 use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation};
+use ironherd_core::lookup::Topic;
 use k8s_openapi::api::core::v1::{Namespace, Secret};
-use kube::core::{DeserializeGuard, NamespaceResourceScope};
+use kube::Resource;
+use kube::core::{DeserializeGuard, ObjectMeta, PartialObjectMetaExt};
 use kube::runtime::watcher;
-use kube::{Api, Client, Resource};
+use tokio::task::JoinSet;
 
 pub(crate) use self::cache::Cache;
-use self::feed::{Feed, Progress, Watched};
+use self::feed::{Feed, Progress};
+pub(crate) use self::follow::follow;
 pub(crate) use self::kinds::{Cached, View};
+pub(crate) use self::list::{Listed, Selection};
 pub(crate) use self::reader::Reader;
 pub(crate) use self::secrets::{Secrets, WatchedSecret};
+use self::trust::Trust;
 use crate::kubernetes::Kubernetes;
 
-/// Decoding a page takes many times its size, and `kubectl apply` copies even a Secret's data into
-/// its metadata.
-const PAGE_SIZE: u32 = 50;
+/// Events about unreadable objects of one kind that may be on their way. A watch waits for none.
+const MOST_REPORTS: usize = 1000;
 
 pub(crate) struct Caches {
     pub(crate) namespaces: Arc<Cache<Namespace>>,
@@ -50,37 +57,59 @@ pub(crate) struct Caches {
     /// The few Secrets whose metadata has a lifecycle.
     pub(crate) secret_metadata: Arc<Cache<Secret>>,
     watches: Vec<Arc<Progress>>,
+    trust: Trust,
 }
 
 impl Caches {
     /// Starts to watch one namespace, or all.
     pub(crate) fn start(kubernetes: &Kubernetes, namespace: Option<&str>) -> Arc<Self> {
-        let all = || watcher::Config::default().page_size(PAGE_SIZE);
-        let own = namespace.map_or_else(all, |name| all().fields(&format!("metadata.name={name}")));
-        let mut starter = Starter { kubernetes, watches: Vec::new() };
-        let secrets = starter.feed(scoped(namespace), all());
+        let mut starter = Starter { kubernetes, watches: Vec::new(), trust: Trust::default() };
+        let mut namespaces = starter.select(None);
+        if let Some(name) = namespace {
+            namespaces = namespaces.with("metadata.name", name);
+        }
+        let secrets = starter.feed(starter.select(namespace));
         let secret_metadata = Arc::new(Cache::default());
         Arc::new(Self {
-            namespaces: starter.follow(Api::all, own),
-            clusters: starter.follow(scoped(namespace), all()),
-            hetzner_clusters: starter.follow(scoped(namespace), all()),
-            owners: starter.follow(scoped(namespace), all()),
-            machines: starter.follow(scoped(namespace), all()),
-            machine_templates: starter.follow(scoped(namespace), all()),
-            hosts: starter.follow(scoped(namespace), all()),
-            remediations: starter.follow(scoped(namespace), all()),
-            cloud_machines: starter.follow(scoped(namespace), all()),
-            cloud_templates: starter.follow(scoped(namespace), all()),
-            cloud_remediations: starter.follow(scoped(namespace), all()),
+            namespaces: starter.fill(namespaces),
+            clusters: starter.fill(starter.select(namespace)),
+            hetzner_clusters: starter.fill(starter.select(namespace)),
+            owners: starter.fill(starter.select(namespace)),
+            machines: starter.fill(starter.select(namespace)),
+            machine_templates: starter.fill(starter.select(namespace)),
+            hosts: starter.fill(starter.select(namespace)),
+            remediations: starter.fill(starter.select(namespace)),
+            cloud_machines: starter.fill(starter.select(namespace)),
+            cloud_templates: starter.fill(starter.select(namespace)),
+            cloud_remediations: starter.fill(starter.select(namespace)),
             secrets: Secrets::start(kubernetes.clone(), secrets, secret_metadata.clone()),
             secret_metadata,
             watches: starter.watches,
+            trust: starter.trust,
         })
     }
 
     /// The kinds whose watches have made no progress for far too long.
     pub(crate) fn stuck(&self) -> Vec<&str> {
         self.watches.iter().filter(|watch| watch.is_stuck()).map(|watch| &*watch.kind).collect()
+    }
+
+    /// Waits while a watch is broken, or its kind is being listed anew.
+    pub(crate) async fn current(&self) {
+        self.trust.whole().await;
+    }
+
+    /// The hosts of all namespaces, unless they are not known for sure.
+    pub(crate) fn all_hosts(&self) -> Option<Vec<Arc<HetznerBareMetalHost>>> {
+        (self.hosts.is_synced() && self.trust.is_whole()).then(|| self.hosts.glance(&Topic::All))
+    }
+
+    /// Lists every kind anew if an object that was just `read` is older than it was `known` before.
+    /// That finds a restore which has broken no watch.
+    pub(crate) fn check_order<K: Resource>(&self, known: &K, read: &K) {
+        if revision(known).zip(revision(read)).is_some_and(|(known, read)| read < known) {
+            self.trust.report_rollback();
+        }
     }
 
     /// Waits until every kind has been listed. Before that, a host could miss the machine on it.
@@ -100,44 +129,39 @@ impl Caches {
     }
 }
 
-fn scoped<K>(namespace: Option<&str>) -> impl FnOnce(Client) -> Api<K>
-where
-    K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
-{
-    move |client| match namespace {
-        Some(namespace) => Api::namespaced(client, namespace),
-        None => Api::all(client),
-    }
-}
-
 /// Starts watches, and keeps the progress of each.
 struct Starter<'a> {
     kubernetes: &'a Kubernetes,
     watches: Vec<Arc<Progress>>,
+    trust: Trust,
 }
 
 impl Starter<'_> {
-    fn feed<K: Watched>(
-        &mut self,
-        api: impl FnOnce(Client) -> Api<K>,
-        config: watcher::Config,
-    ) -> Feed<K> {
-        let feed = Feed::new(&self.kubernetes.client, api, config);
+    /// A connection of its own keeps a chain of watches with one API server, until that restarts.
+    fn select<K: Listed>(&self, namespace: Option<&str>) -> Selection<K> {
+        let apart = self.kubernetes.apart();
+        Selection::new(apart.as_ref().unwrap_or(self.kubernetes).wire(), namespace)
+    }
+
+    fn feed<K: Listed>(&mut self, selection: Selection<K>) -> Feed<K> {
+        let feed = Feed::new(selection, &self.trust);
         self.watches.push(feed.progress());
         feed
     }
 
-    fn follow<K: Cached>(
-        &mut self,
-        api: impl FnOnce(Client) -> Api<DeserializeGuard<K>>,
-        config: watcher::Config,
-    ) -> Arc<Cache<K>> {
+    fn fill<K: Cached>(&mut self, selection: Selection<K>) -> Arc<Cache<K>> {
         let (cache, kubernetes) = (Arc::new(Cache::default()), self.kubernetes.clone());
-        let (writer, mut feed) = (cache.clone(), self.feed(api, config));
+        let (writer, mut feed) = (cache.clone(), self.feed(selection));
         tokio::spawn(async move {
+            let mut reports = JoinSet::new();
             loop {
                 let event = feed.next().await;
-                report_unreadable(&kubernetes, &event).await;
+                while reports.try_join_next().is_some() {}
+                if let Some(report) = report_unreadable(&kubernetes, &event)
+                    && reports.len() < MOST_REPORTS
+                {
+                    reports.spawn(report);
+                }
                 writer.apply(event);
             }
         });
@@ -145,16 +169,24 @@ impl Starter<'_> {
     }
 }
 
-async fn report_unreadable<K: Cached>(
+fn report_unreadable<K: Cached>(
     kubernetes: &Kubernetes,
     event: &watcher::Event<DeserializeGuard<K>>,
-) {
-    if let watcher::Event::Apply(object) | watcher::Event::InitApply(object) = event
-        && let Err(error) = &object.0
-    {
-        let message = format!("ironherd cannot read this object, and leaves it alone: {error}");
-        kubernetes.publish(object, true, reason::INVALID_SPEC, &message).await;
-    }
+) -> Option<impl Future<Output = ()> + use<K>> {
+    let (watcher::Event::Apply(object) | watcher::Event::InitApply(object)) = event else {
+        return None;
+    };
+    let error = &object.0.as_ref().err()?.error;
+    let message = format!("ironherd cannot read this object, and leaves it alone: {error:.1000}");
+    let ObjectMeta { namespace, name, uid, .. } = object.meta().clone();
+    let about = ObjectMeta { namespace, name, uid, ..ObjectMeta::default() };
+    let (kubernetes, about) = (kubernetes.clone(), about.into_response_partial::<K>());
+    Some(async move { kubernetes.publish(&about, true, reason::INVALID_SPEC, &message).await })
+}
+
+/// The versions of one kind are etcd's revisions, unless the API server has another store.
+fn revision(object: &impl Resource) -> Option<u64> {
+    object.meta().resource_version.as_ref()?.parse().ok()
 }
 
 /// Nothing under these locks can panic halfway through a change.

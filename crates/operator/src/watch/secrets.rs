@@ -4,15 +4,17 @@
 //! only for the few that have a lifecycle. The data is fetched on demand, and held for as long as some object uses it.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 use anyhow::Result;
+use ironherd_api::conditions::reason;
 use ironherd_core::SecretData;
-use ironherd_core::lookup::{Key, has_lifecycle};
+use ironherd_core::lookup::{Key, has_lifecycle, left_out, mark_left_out};
 use k8s_openapi::api::core::v1::Secret;
-use kube::ResourceExt;
 use kube::core::{DeserializeGuard, ObjectMeta, PartialObjectMeta};
 use kube::runtime::watcher::Event;
+use kube::{Resource, ResourceExt};
 use tracing::warn;
 
 use super::cache::Cache;
@@ -20,6 +22,8 @@ use super::feed::Feed;
 use super::lock;
 use super::reader::{Audience, Reader};
 use crate::kubernetes::{Kubernetes, data_of};
+
+type Metadata = DeserializeGuard<PartialObjectMeta<Secret>>;
 
 pub(crate) struct Secrets {
     kubernetes: Kubernetes,
@@ -35,6 +39,8 @@ pub(crate) struct WatchedSecret {
     /// As of the latest fetch. A change to it wakes nobody, unless it has lost a finalizer.
     metadata: Mutex<Option<Arc<Secret>>>,
     audience: Mutex<Audience>,
+    /// Whether a fetch is waiting to be sent. It serves any number of changes.
+    is_due: AtomicBool,
 }
 
 #[derive(PartialEq)]
@@ -68,6 +74,7 @@ impl Secrets {
             content: Content::Unknown.into(),
             metadata: Mutex::default(),
             audience: Mutex::default(),
+            is_due: AtomicBool::new(false),
         });
         in_use.insert(key, Arc::downgrade(&secret));
         secret
@@ -93,7 +100,9 @@ impl Secrets {
                 Event::Init | Event::InitApply(_) => continue,
             };
             for secret in suspects.into_iter().filter_map(Weak::upgrade) {
-                tokio::spawn(async move { secret.reload().await });
+                if !secret.is_due.swap(true, Ordering::AcqRel) {
+                    tokio::spawn(async move { secret.reload().await });
+                }
             }
         }
     }
@@ -140,11 +149,16 @@ impl WatchedSecret {
     }
 
     async fn fetch(&self) -> Result<Option<SecretData>> {
+        self.is_due.store(false, Ordering::Release);
         if !is_name(&self.key.name) {
             return Ok(None);
         }
         let secret: Option<Secret> = self.kubernetes.get(&self.key).await?;
-        let new = secret.as_ref().map(|secret| Arc::new(without_data(&secret.metadata)));
+        if let Some(secret) = secret.as_ref().filter(|it| left_out(*it).any(|it| it == "data")) {
+            let message = "This Secret has too many keys to be read, so they count as missing.";
+            self.kubernetes.publish(secret, true, reason::TOO_LARGE, message).await;
+        }
+        let new = secret.as_ref().map(|secret| Arc::new(without_data(secret)));
         let old = std::mem::replace(&mut *lock(&self.metadata), new.clone());
         // `kubectl replace` strips a Secret, even if its data stays the same.
         if old.zip(new).is_some_and(|(old, new)| new.finalizers().len() < old.finalizers().len()) {
@@ -155,8 +169,8 @@ impl WatchedSecret {
 }
 
 /// To the cache, a Secret exists only while it has a lifecycle.
-fn for_cache(event: &Event<PartialObjectMeta<Secret>>) -> Option<Event<DeserializeGuard<Secret>>> {
-    let slim = |it: &PartialObjectMeta<Secret>| DeserializeGuard(Ok(without_data(&it.metadata)));
+fn for_cache(event: &Event<Metadata>) -> Option<Event<DeserializeGuard<Secret>>> {
+    let slim = |it: &Metadata| DeserializeGuard(Ok(without_data(it)));
     Some(match event {
         Event::Apply(secret) if has_lifecycle(secret) => Event::Apply(slim(secret)),
         Event::Apply(secret) | Event::Delete(secret) => Event::Delete(slim(secret)),
@@ -166,8 +180,9 @@ fn for_cache(event: &Event<PartialObjectMeta<Secret>>) -> Option<Event<Deseriali
     })
 }
 
-fn without_data(metadata: &ObjectMeta) -> Secret {
-    let metadata = ObjectMeta { annotations: None, managed_fields: None, ..metadata.clone() };
+fn without_data(secret: &impl Resource) -> Secret {
+    let mut metadata = ObjectMeta { annotations: None, ..secret.meta().clone() };
+    mark_left_out(&mut metadata, &left_out(secret).map(String::from).collect());
     Secret { metadata, ..Secret::default() }
 }
 

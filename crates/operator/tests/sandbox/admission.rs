@@ -208,7 +208,7 @@ fn assert_says(refusal: anyhow::Error, words: &str) {
 }
 
 /// Starts an operator that handles no object. Returns its webhook's address and certificate.
-async fn serve_webhook(sandbox: &Sandbox) -> Result<(SocketAddr, String)> {
+pub(crate) async fn serve_webhook(sandbox: &Sandbox) -> Result<(SocketAddr, String)> {
     let folder = sandbox.operator().temp_dir();
     let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into()])?;
     fs::write(folder.join("tls.crt"), identity.cert.pem())?;

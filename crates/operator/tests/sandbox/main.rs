@@ -16,6 +16,8 @@ mod failover;
 mod first_boot;
 mod fleet;
 mod inspection;
+#[cfg(target_os = "linux")]
+mod limits;
 mod manifests;
 mod metrics;
 mod namespace;

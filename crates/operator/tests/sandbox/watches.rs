@@ -4,6 +4,7 @@ use std::fs;
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
+use ironherd_api::names::annotation::PAUSED;
 use ironherd_sim::sandbox::{self, ControlPlane, Kind, Snapshot};
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -60,4 +61,30 @@ async fn dropped_connections_are_recovered_again_and_again() -> Result<()> {
         cut.send_replace(false);
     }
     sandbox.wait_until("each cut has ended a watch", |_| watches() >= 4).await.map(drop)
+}
+
+#[tokio::test]
+async fn after_a_restore_of_etcd_the_older_objects_are_handled() -> Result<()> {
+    let sandbox = builder().control_plane(ControlPlane::start().await?).start().await?;
+    for (host, server) in [("edited", 1), ("revived", 2)] {
+        sandbox.create_host(host, server).await?;
+    }
+    sandbox.wait_until("both are handled", |seen| handled(seen) == 2).await?;
+    let backup = sandbox.control_plane().back_up().await?;
+
+    sandbox.delete(Kind::Host, "revived").await?;
+    for round in 0..200 {
+        sandbox.annotate(Kind::Host, "edited", "round", Some(&round.to_string())).await?;
+    }
+    sandbox.create_host("lost", 3).await?;
+    sandbox.wait_for_reason(Kind::Host, "lost", "Ready", "NoCluster").await?;
+    sandbox.wait_until_gone(Kind::Host, "revived").await?;
+    sandbox.control_plane().restore(backup).await?;
+
+    sandbox.create_host("new", 3).await?;
+    sandbox.annotate(Kind::Host, "edited", PAUSED, Some("")).await?;
+    sandbox.delete(Kind::Host, "revived").await?;
+    sandbox.wait_for_reason(Kind::Host, "new", "Ready", "NoCluster").await?;
+    sandbox.wait_for_condition(Kind::Host, "edited", "Paused", true).await?;
+    sandbox.wait_until_gone(Kind::Host, "revived").await
 }

@@ -1,18 +1,16 @@
 //! The way into a workload cluster, and what may be told of its failures.
 
-use std::time::Duration;
-
 use ironherd_core::effect::Fault;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use reqwest::StatusCode;
 
-/// The API server ends each watch after this time, so a silence that is any longer is a failure.
-pub(super) const WATCH_SECONDS: u32 = 60;
-/// Less than the five seconds after which kube starts the watch again without a word.
-const LONGEST_SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 4);
+use crate::json::Wire;
 
-pub(super) async fn connect(kubeconfig: &str) -> Result<Client, Fault> {
+/// Less than for the management cluster, since a workload cluster is its tenant's.
+const LARGEST_OBJECT_MIB: usize = 4;
+
+pub(super) async fn connect(kubeconfig: &str) -> Result<Wire, Fault> {
     // Not the parser's words, which may quote the kubeconfig.
     let unusable = || Fault::Refused("the cluster's kubeconfig Secret is unusable".into());
     let kubeconfig = Kubeconfig::from_yaml(kubeconfig).map_err(|_| unusable())?;
@@ -21,9 +19,8 @@ pub(super) async fn connect(kubeconfig: &str) -> Result<Client, Fault> {
         return Err(Fault::Refused(why.into()));
     }
     let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
-    let mut config = config.map_err(|_| unusable())?;
-    (config.read_timeout, config.reset_reader_on_write) = (Some(LONGEST_SILENCE), true);
-    Client::try_from(config).map_err(|_| unusable())
+    let client = Client::try_from(config.map_err(|_| unusable())?).map_err(|_| unusable())?;
+    Ok(Wire { client, most_mebibytes: LARGEST_OBJECT_MIB })
 }
 
 /// Otherwise whoever may write a Secret could run programs as the operator, or get its token.
@@ -63,8 +60,9 @@ fn gist(cause: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use kube::core::Status;
-    use kube::runtime::watcher;
     use tokio_rustls::rustls::pki_types::UnixTime;
     use tokio_rustls::rustls::{self, CertificateError};
 
@@ -91,6 +89,6 @@ mod tests {
         };
         let expected = Fault::Refused("its API answers 403 Forbidden".into());
         assert_eq!(fault(&refusal().into()), expected);
-        assert_eq!(fault(&watcher::Error::InitialListFailed(refusal()).into()), expected);
+        assert_eq!(fault(&anyhow::Error::from(refusal()).context("in a list")), expected);
     }
 }

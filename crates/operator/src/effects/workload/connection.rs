@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use futures::stream::{BoxStream, SelectAll};
 use futures::{StreamExt, TryStreamExt};
 use ironherd_api::Redacted;
@@ -12,16 +12,18 @@ use ironherd_core::effect::{
 };
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use k8s_openapi::api::core::v1::Secret;
-use kube::runtime::watcher::{self, Event};
-use kube::{Api, Client, ResourceExt};
+use kube::ResourceExt;
+use kube::runtime::watcher::Event;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::{Instrument, debug};
 
-use super::SECRETS_NAMESPACE;
-use super::client::{WATCH_SECONDS, connect, fault};
-use crate::kubernetes::{Object, data_of};
+use super::client::{connect, fault};
+use super::{OVERHEAD_BYTES, SECRETS_NAMESPACE};
+use crate::json::Wire;
+use crate::kubernetes::data_of;
+use crate::watch::{self as watching, Listed, Selection};
 
 /// Changes come in bursts. It also slows a quarrel with another writer of the same Secret.
 const GATHERING: Duration = Duration::from_millis(250);
@@ -29,7 +31,8 @@ const FIRST_PAUSE: Duration = Duration::from_millis(250);
 /// Short, because a new cluster's Nodes wait for the credentials.
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const LIST_TIMEOUT: Duration = Duration::from_secs(30);
-const PAGE_SIZE: u32 = 100;
+/// Of unanswered requests for certificates. About 2,000 of kubelets fit.
+const MOST_REQUEST_BYTES: usize = 4 << 20;
 
 /// Keeps a view of a workload cluster current, through any outage, until it is dropped.
 pub(crate) struct Connection {
@@ -91,9 +94,12 @@ async fn follow(kubeconfig: Redacted<String>, interest: Interest, latest: watch:
 
 /// They are given up at their first error, so each lists only once.
 struct Watches {
-    changes: SelectAll<BoxStream<'static, watcher::Result<Change>>>,
+    changes: SelectAll<BoxStream<'static, Result<Change>>>,
     unlisted: usize,
     view: Arc<WorkloadView>,
+    request_bytes: usize,
+    /// Whether a request has found no room in the view.
+    has_overflowed: bool,
 }
 
 /// `None` takes the object of that name out of the view.
@@ -117,18 +123,27 @@ impl Watches {
         listed.map(|()| watches).map_err(|error| fault(&error))
     }
 
-    fn new(client: &Client, interest: &Interest) -> Self {
+    fn new(wire: &Wire, interest: &Interest) -> Self {
         let secrets = interest.secrets.iter().map(|name| {
-            let api = Api::namespaced(client.clone(), SECRETS_NAMESPACE);
-            changes(api, "metadata.name", name, |name, it| Change::Secret(name, it.map(secret)))
-        });
-        let requests = interest.signer.map(|signer| {
-            changes(Api::all(client.clone()), "spec.signerName", signer, |name, it| {
-                Change::Request(name, it.and_then(unanswered))
+            let secrets = Selection::new(wire.clone(), Some(SECRETS_NAMESPACE));
+            changes(secrets.with("metadata.name", name), |name, it| {
+                Change::Secret(name, it.map(secret))
             })
         });
+        let requests = interest.signer.map(|signer| {
+            changes(
+                Selection::new(wire.clone(), None).with("spec.signerName", signer),
+                |name, it| Change::Request(name, it.and_then(unanswered)),
+            )
+        });
         let changes: SelectAll<_> = secrets.chain(requests).collect();
-        Self { unlisted: changes.len(), changes, view: Arc::default() }
+        Self {
+            unlisted: changes.len(),
+            changes,
+            view: Arc::default(),
+            request_bytes: 0,
+            has_overflowed: false,
+        }
     }
 
     async fn advance(&mut self) -> Result<()> {
@@ -137,33 +152,47 @@ impl Watches {
         match change {
             Change::Secret(name, Some(secret)) => drop(view.secrets.insert(name, secret)),
             Change::Secret(name, None) => drop(view.secrets.remove(&name)),
-            Change::Request(name, Some(it)) => drop(view.requests.insert(name, Arc::new(it))),
-            Change::Request(name, None) => drop(view.requests.remove(&name)),
+            Change::Request(name, request) => {
+                self.request_bytes -= view.requests.remove(&name).map_or(0, |it| bytes(&name, &it));
+                if let Some(request) = request {
+                    let total = self.request_bytes + bytes(&name, &request);
+                    if total <= MOST_REQUEST_BYTES {
+                        view.requests.insert(name, Arc::new(request));
+                        self.request_bytes = total;
+                    } else {
+                        self.has_overflowed = true;
+                    }
+                }
+            }
             Change::Listed => self.unlisted = self.unlisted.saturating_sub(1),
         }
+        let has_room_again = self.has_overflowed && self.request_bytes < MOST_REQUEST_BYTES / 4;
+        ensure!(!has_room_again, "the requests that found no room must be listed");
         Ok(())
     }
 }
 
-/// The changes to the objects whose `field` has this value.
-fn changes<K: Object>(
-    api: Api<K>,
-    field: &str,
-    value: &str,
+/// An object that cannot be read counts as missing.
+fn changes<K: Listed>(
+    selection: Selection<K>,
     change: fn(String, Option<K>) -> Change,
-) -> BoxStream<'static, watcher::Result<Change>> {
-    let value = value.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
-    let config = watcher::Config::default().fields(&format!("{field}={value}"));
-    let events = watcher::watcher(api, config.timeout(WATCH_SECONDS).page_size(PAGE_SIZE));
-    let changes = events.try_filter_map(move |event| async move {
-        Ok(match event {
-            Event::Apply(it) | Event::InitApply(it) => Some(change(it.name_any(), Some(it))),
-            Event::Delete(it) => Some(change(it.name_any(), None)),
-            Event::InitDone => Some(Change::Listed),
-            Event::Init => None,
+) -> BoxStream<'static, Result<Change>> {
+    let changes = watching::follow(selection).try_filter_map(move |news| async move {
+        Ok(match news {
+            Some(Event::Apply(it) | Event::InitApply(it)) => Some(change(it.name_any(), it.0.ok())),
+            Some(Event::Delete(it)) => Some(change(it.name_any(), None)),
+            Some(Event::InitDone) => Some(Change::Listed),
+            Some(Event::Init) | None => None,
         })
     });
     changes.boxed()
+}
+
+/// About what a request takes in the view.
+fn bytes(name: &str, request: &CertificateRequest) -> usize {
+    let CertificateRequest { version, signer, user, groups, usages, pem, .. } = request;
+    let texts = [version, signer, user].into_iter().chain(groups).chain(usages).map(String::len);
+    texts.chain([name.len(), pem.len()]).map(|length| length + OVERHEAD_BYTES).sum()
 }
 
 fn secret(secret: Secret) -> WorkloadSecret {

@@ -3,45 +3,95 @@
 mod client;
 mod connection;
 
+use std::hash::{BuildHasher, RandomState};
+use std::time::Duration;
+
+use anyhow::Result;
+use ironherd_api::Redacted;
 use ironherd_core::effect::{self, Fault, Outcome, Reply, SecretChange, Verdict, WorkloadCall};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use k8s_openapi::api::core::v1::{Node, Secret};
-use kube::api::{ListParams, ObjectMeta, Patch, PatchParams, PostParams};
-use kube::{Api, Client, ResourceExt};
+use kube::api::{ObjectMeta, Patch, PatchParams, PostParams};
+use kube::core::Request;
+use kube::{Resource, ResourceExt};
 use serde_json::json;
+use tokio::time::timeout;
 
 use self::client::{connect, fault};
 pub(crate) use self::connection::Connection;
 use super::unsupported;
+use crate::json::Wire;
 use crate::kubernetes::{bounded, is_outdated, refused};
+use crate::turns::Turns;
+use crate::watch::Selection;
 
 const SECRETS_NAMESPACE: &str = "kube-system";
 const MANAGER: &str = "ironherd";
 
-/// These are rare, so each makes a connection of its own.
-pub(super) async fn call(kubeconfig: &str, call: &WorkloadCall) -> Outcome {
-    let client = connect(kubeconfig).await?;
-    let all = ListParams::default();
-    match call {
-        WorkloadCall::ReadNode(name) => {
-            list_nodes(client, &all.fields(&format!("metadata.name={name}"))).await
-        }
-        WorkloadCall::ListNodes => list_nodes(client, &all).await,
-        WorkloadCall::WriteSecret(change) => guarded(write_secret(client, change)).await,
-        WorkloadCall::Answer(verdict) => guarded(answer(client, verdict)).await,
-        _ => Err(unsupported()),
+const AT_ONCE: usize = 128;
+const AT_ONCE_IN_A_CLUSTER: usize = 4;
+/// For a turn and its call together. In an outage, all that wait for one cluster fail in this time.
+const PATIENCE: Duration = Duration::from_secs(60);
+/// Of the names, provider IDs and conditions of a cluster's Nodes. 5,000 Nodes have about 5 MiB.
+const MOST_NODE_BYTES: usize = 16 << 20;
+/// About what a name or a condition takes beside its text.
+const OVERHEAD_BYTES: usize = 160;
+
+/// Each call makes a connection of its own, since most clusters get none for days.
+pub(super) struct Workloads {
+    /// By the hash of the kubeconfig.
+    turns: Turns<u64>,
+    hasher: RandomState,
+}
+
+impl Workloads {
+    pub(super) fn new() -> Self {
+        Self { turns: Turns::new(AT_ONCE, AT_ONCE_IN_A_CLUSTER), hasher: RandomState::new() }
+    }
+
+    pub(super) async fn call(&self, kubeconfig: &Redacted<String>, what: &WorkloadCall) -> Outcome {
+        let kubeconfig = kubeconfig.expose();
+        let in_turn = self.turns.run(self.hasher.hash_one(kubeconfig), call(kubeconfig, what));
+        timeout(PATIENCE, in_turn).await.unwrap_or_else(|late| Err(fault(&late.into())))
     }
 }
 
-/// Past any cache, whose answer could be as old as an outage.
-async fn list_nodes(client: Client, params: &ListParams) -> Outcome {
-    let nodes = bounded(Api::<Node>::all(client).list(params)).await;
+async fn call(kubeconfig: &str, call: &WorkloadCall) -> Outcome {
+    let wire = connect(kubeconfig).await?;
+    let nodes = || Selection::new(wire.clone(), None);
+    let nodes = match call {
+        WorkloadCall::ReadNode(name) => nodes().with("metadata.name", name),
+        WorkloadCall::ListNodes => nodes(),
+        WorkloadCall::WriteSecret(change) => return guarded(write_secret(&wire, change)).await,
+        WorkloadCall::Answer(verdict) => return guarded(answer(&wire, verdict)).await,
+        _ => return Err(unsupported()),
+    };
     let refusal = |_| Fault::Refused("the workload cluster's API does not list Nodes".into());
-    Ok(Reply::Nodes(nodes.map_err(refusal)?.into_iter().map(slim).collect()))
+    bounded(list_nodes(nodes)).await.map_err(refusal)?
 }
 
-async fn guarded<T>(write: impl Future<Output = kube::Result<T>>) -> Outcome {
+/// Past any cache, whose answer could be as old as an outage.
+async fn list_nodes(selection: Selection<Node>) -> Result<Outcome> {
+    let (mut list, mut nodes, mut bytes) = (selection.list(), Vec::new(), 0);
+    while let Some(node) = list.next().await? {
+        let node = slim(node.0?);
+        let conditions =
+            node.conditions.iter().map(|(type_, (status, _))| type_.len() + status.len());
+        let texts =
+            conditions.chain([node.name.len(), node.provider_id.as_ref().map_or(0, String::len)]);
+        bytes += texts.map(|length| length + OVERHEAD_BYTES).sum::<usize>();
+        if bytes > MOST_NODE_BYTES {
+            let why =
+                format!("the workload cluster's Nodes have over {} MiB", MOST_NODE_BYTES >> 20);
+            return Ok(Err(Fault::Refused(why)));
+        }
+        nodes.push(node);
+    }
+    Ok(Ok(Reply::Nodes(nodes)))
+}
+
+async fn guarded<T>(write: impl Future<Output = Result<T>>) -> Outcome {
     match bounded(write).await {
         Ok(_) => Ok(Reply::Done),
         Err(error) if refused(&error, |it| is_outdated(it) || it.is_already_exists()) => {
@@ -51,7 +101,7 @@ async fn guarded<T>(write: impl Future<Output = kube::Result<T>>) -> Outcome {
     }
 }
 
-async fn write_secret(client: Client, change: &SecretChange) -> kube::Result<Secret> {
+async fn write_secret(wire: &Wire, change: &SecretChange) -> Result<Secret> {
     let values = change.data.expose().iter();
     let secret = Secret {
         metadata: ObjectMeta {
@@ -62,15 +112,17 @@ async fn write_secret(client: Client, change: &SecretChange) -> kube::Result<Sec
         data: Some(values.map(|(key, value)| (key.clone(), ByteString(value.clone()))).collect()),
         ..Secret::default()
     };
-    let secrets = Api::namespaced(client, SECRETS_NAMESPACE);
+    let secrets = Request::new(Secret::url_path(&(), Some(SECRETS_NAMESPACE)));
     if change.version.is_some() {
-        return secrets.patch(&change.name, &patch_params(), &Patch::Merge(secret)).await;
+        return wire
+            .object(secrets.patch(&change.name, &patch_params(), &Patch::Merge(secret))?)
+            .await;
     }
     let params = PostParams { field_manager: Some(MANAGER.into()), ..PostParams::default() };
-    secrets.create(&params, &secret).await
+    wire.object(secrets.create(&params, serde_json::to_vec(&secret)?)?).await
 }
 
-async fn answer(client: Client, verdict: &Verdict) -> kube::Result<CertificateSigningRequest> {
+async fn answer(wire: &Wire, verdict: &Verdict) -> Result<CertificateSigningRequest> {
     // The version keeps a verdict from another request that has taken the name.
     let patch = Patch::Merge(json!({
         "metadata": {"resourceVersion": verdict.version},
@@ -81,7 +133,14 @@ async fn answer(client: Client, verdict: &Verdict) -> kube::Result<CertificateSi
             "message": verdict.message,
         }]},
     }));
-    Api::all(client).patch_approval(&verdict.request, &patch_params(), &patch).await
+    let requests = Request::new(CertificateSigningRequest::url_path(&(), None));
+    wire.object(requests.patch_subresource(
+        "approval",
+        &verdict.request,
+        &patch_params(),
+        &patch,
+    )?)
+    .await
 }
 
 fn patch_params() -> PatchParams {
@@ -99,21 +158,4 @@ fn slim(node: Node) -> effect::Node {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[tokio::test]
-    async fn a_kubeconfig_may_name_no_program_and_no_file() {
-        for user in [json!({"exec": {"command": "false"}}), json!({"tokenFile": "/nonexistent"})] {
-            let kubeconfig = json!({"users": [{"name": "admin", "user": user}]}).to_string();
-            let fault = call(&kubeconfig, &WorkloadCall::ListNodes).await.unwrap_err();
-            assert!(fault.to_string().contains("not allowed"), "{fault}");
-        }
-    }
-
-    #[tokio::test]
-    async fn a_broken_kubeconfig_is_not_quoted() {
-        let fault = call("users: hunter2", &WorkloadCall::ListNodes).await.unwrap_err();
-        assert_eq!(fault.to_string(), "the cluster's kubeconfig Secret is unusable");
-    }
-}
+mod tests;

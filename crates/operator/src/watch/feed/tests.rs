@@ -3,92 +3,107 @@
 use std::convert::Infallible;
 use std::future::pending;
 
+use axum::body::Body;
 use axum::http::{Request, Response};
 use futures::stream;
 use k8s_openapi::api::core::v1::Namespace;
+use kube::{Client, ResourceExt};
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
 use super::*;
+use crate::json::Wire;
+use crate::watch::follow::WATCH_SECONDS;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 enum Server {
     /// It ends each watch on time, with no event and no bookmark.
     Quiet,
-    /// It keeps a watch open for good, with a bookmark each minute.
+    /// The same, with a bookmark before the end.
     Bookmarks,
     /// It accepts a watch, and then the connection dies without a word.
     Mute,
+    /// It ends each watch early and in good order, as when it shuts down.
+    Leaving,
+    /// The connection of each watch is reset just as its time is up.
+    Resetting,
     /// It answers nothing.
     Dead,
     Forbidding,
     /// It accepts each watch, and fails it.
     Failing,
-    /// It reports a new object on each watch.
-    Busy,
 }
 
-async fn answer(server: Server, is_watch: bool) -> Response<Body> {
-    let object = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "a", "resourceVersion": "2"}});
+fn namespace(name: &str, version: &str) -> Value {
+    json!({"metadata": {"name": name, "resourceVersion": version}})
+}
+
+async fn answer(server: Server, query: &str) -> Response<Body> {
     let status = |code: u16| json!({"status": "Failure", "code": code});
     let event =
         |type_: &str, object: Value| format!("{}\n", json!({"type": type_, "object": object}));
-    let after = |seconds: u32, line: String| async move {
-        sleep(Duration::from_secs(seconds.into())).await;
-        Ok::<_, Infallible>(line)
+    let after = |seconds: u32, last: Result<String, &'static str>| {
+        Body::from_stream(stream::once(async move {
+            sleep(Duration::from_secs(seconds.into())).await;
+            last
+        }))
+    };
+    let page = |name: &str, next: &str| {
+        let metadata = json!({"resourceVersion": "1", "continue": next});
+        json!({"metadata": metadata, "items": [namespace(name, "1")]}).to_string().into()
     };
     Response::new(match server {
         Server::Dead => pending().await,
         Server::Forbidding => {
             return Response::builder().status(403).body(status(403).to_string().into()).unwrap();
         }
-        _ if !is_watch => {
-            json!({"metadata": {"resourceVersion": "1"}, "items": []}).to_string().into()
-        }
-        Server::Quiet => Body::from_stream(stream::once(after(WATCH_SECONDS, String::new()))),
-        Server::Bookmarks => Body::from_stream(
-            stream::repeat(event("BOOKMARK", object)).then(move |it| after(60, it)),
-        ),
+        _ if query.contains("continue=more") => page("b", ""),
+        _ if !query.contains("watch=true") => page("a", "more"),
+        Server::Quiet => after(WATCH_SECONDS, Ok(String::new())),
+        Server::Bookmarks => after(WATCH_SECONDS, Ok(event("BOOKMARK", namespace("", "9")))),
         Server::Mute => Body::from_stream(stream::pending::<Result<String, Infallible>>()),
+        Server::Leaving => after(WATCH_SECONDS - 5, Ok(String::new())),
+        Server::Resetting => after(WATCH_SECONDS, Err("connection reset")),
         Server::Failing => event("ERROR", status(500)).into(),
-        Server::Busy => Body::from_stream(stream::once(after(1, event("ADDED", object)))),
     })
 }
 
 struct Bench {
     feed: Feed<Namespace>,
     server: Arc<Mutex<Server>>,
+    last_query: Arc<Mutex<String>>,
 }
 
 impl Bench {
     fn new(server: Server) -> Self {
-        let server = Arc::new(Mutex::new(server));
-        let script = server.clone();
+        let (server, last_query) = (Arc::new(Mutex::new(server)), Arc::<Mutex<_>>::default());
+        let (script, log) = (server.clone(), last_query.clone());
         let service = tower::service_fn(move |request: Request<kube::client::Body>| {
-            let is_watch = request.uri().query().is_some_and(|query| query.contains("watch=true"));
-            let server = *lock(&script);
-            async move { Ok::<_, Infallible>(answer(server, is_watch).await) }
+            let (server, query) = (*lock(&script), request.uri().to_string());
+            *lock(&log) = query.clone();
+            async move { Ok::<_, Infallible>(answer(server, &query).await) }
         });
-        Self {
-            feed: Feed::new(&Client::new(service, "default"), Api::all, Config::default()),
-            server,
-        }
+        let wire = Wire { client: Client::new(service, "default"), most_mebibytes: 1 };
+        Self { feed: Feed::new(Selection::new(wire, None), &Trust::default()), server, last_query }
     }
 
-    /// How many lists have ended, and how many objects have been reported.
-    async fn run(&mut self, minutes: u64) -> (usize, usize) {
-        let (mut lists, mut objects) = (0, 0);
+    /// How many lists have ended in so many seconds.
+    async fn run(&mut self, seconds: u64) -> usize {
+        let (mut lists, mut names) = (0, Vec::new());
         let follow = async {
             loop {
                 match self.feed.next().await {
-                    Event::InitDone => lists += 1,
-                    Event::Apply(_) => objects += 1,
-                    _ => {}
+                    Event::Init => names.clear(),
+                    Event::InitApply(object) => names.push(object.name_any()),
+                    _ => {
+                        assert_eq!(names, ["a", "b"]);
+                        lists += 1;
+                    }
                 }
             }
         };
-        let _: Result<(), _> = timeout(Duration::from_mins(minutes), follow).await;
-        (lists, objects)
+        let _: Result<(), _> = timeout(Duration::from_secs(seconds), follow).await;
+        lists
     }
 
     fn turn(&self, server: Server) {
@@ -98,59 +113,91 @@ impl Bench {
 
 #[tokio::test(start_paused = true)]
 async fn a_quiet_cluster_stays_healthy_and_is_listed_once() {
-    for server in [Server::Quiet, Server::Bookmarks] {
+    for (server, version) in [(Server::Quiet, 1), (Server::Bookmarks, 9)] {
         let mut bench = Bench::new(server);
-        assert_eq!(bench.run(60).await, (1, 0));
-        assert!(!bench.feed.progress.is_stuck());
+        assert_eq!(bench.run(3600).await, 1);
+        assert!(!bench.feed.progress.is_stuck() && bench.feed.trust.is_whole());
+        assert!(lock(&bench.last_query).ends_with(&format!("resourceVersion={version}")));
+    }
+}
+
+/// The restored server would accept the old version and say nothing, whether or not it has caught up.
+#[tokio::test(start_paused = true)]
+async fn however_a_watch_is_broken_the_kind_is_listed_anew_within_a_minute() {
+    for server in [Server::Mute, Server::Leaving, Server::Resetting] {
+        let mut bench = Bench::new(server);
+        assert_eq!(bench.run(1).await, 1);
+        bench.turn(Server::Quiet);
+        assert_eq!((bench.run(60).await, bench.run(600).await), (1, 0), "{server:?}");
     }
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_watch_that_dies_without_a_word_is_resumed() {
-    let mut bench = Bench::new(Server::Mute);
-    assert_eq!(bench.run(1).await, (1, 0));
-    bench.turn(Server::Busy);
-    let (lists, objects) = bench.run(2).await;
-    assert!(lists == 0 && objects > 0, "{lists} {objects}");
+async fn so_it_is_after_the_process_has_stood_still() {
+    let mut bench = Bench::new(Server::Quiet);
+    bench.run(1).await;
+    sleep(Duration::from_mins(2)).await;
+    assert_eq!(bench.run(5).await, 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn so_it_is_when_a_read_has_shown_a_rollback() {
+    let mut bench = Bench::new(Server::Quiet);
+    bench.run(1).await;
+    bench.feed.trust.report_rollback();
+    assert_eq!((bench.run(5).await, bench.run(600).await), (1, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn nothing_is_believed_from_an_outage_until_the_next_list_is_taken_in() {
+    for server in [Server::Dead, Server::Forbidding] {
+        let mut bench = Bench::new(Server::Quiet);
+        bench.run(1).await;
+        bench.turn(server);
+        bench.run(300).await;
+        bench.turn(Server::Quiet);
+        let list = async { while !matches!(bench.feed.next().await, Event::InitDone) {} };
+        timeout(Duration::from_mins(2), list).await.unwrap();
+        assert!(!bench.feed.trust.is_whole());
+        bench.run(1).await;
+        assert!(bench.feed.trust.is_whole());
+    }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_list_that_is_never_answered_is_repeated() {
     let mut bench = Bench::new(Server::Dead);
-    assert_eq!(bench.run(1).await, (0, 0));
+    assert_eq!(bench.run(60).await, 0);
     bench.turn(Server::Quiet);
-    assert_eq!(bench.run(5).await, (1, 0));
+    assert_eq!(bench.run(60).await, 1);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_watch_is_stuck_only_after_a_long_failure_and_recovers() {
     for server in [Server::Dead, Server::Forbidding] {
         let mut bench = Bench::new(Server::Quiet);
-        bench.run(1).await;
+        bench.run(60).await;
         bench.turn(server);
-        bench.run(8).await;
+        bench.run(8 * 60).await;
         assert!(!bench.feed.progress.is_stuck());
-        bench.run(8).await;
+        bench.run(8 * 60).await;
         assert!(bench.feed.progress.is_stuck());
         bench.turn(Server::Quiet);
-        bench.run(6).await;
+        bench.run(120).await;
         assert!(!bench.feed.progress.is_stuck());
     }
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_watch_that_is_accepted_and_always_fails_gives_way_to_lists() {
-    assert_eq!(Bench::new(Server::Failing).run(12).await, (3, 0));
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_list_that_keeps_failing_is_repeated_ever_more_slowly() {
-    let (mut bench, mut tries) = (Bench::new(Server::Forbidding), 0);
-    let count = async {
-        loop {
-            tries += usize::from(matches!(bench.feed.next().await, Event::Init));
-        }
-    };
-    let _: Result<(), _> = timeout(Duration::from_mins(4), count).await;
-    assert!((10..40).contains(&tries), "{tries}");
+async fn what_keeps_failing_is_repeated_ever_more_slowly() {
+    for server in [Server::Forbidding, Server::Failing] {
+        let (mut bench, mut tries) = (Bench::new(server), 0);
+        let count = async {
+            loop {
+                tries += usize::from(matches!(bench.feed.next().await, Event::Init));
+            }
+        };
+        let _: Result<(), _> = timeout(Duration::from_mins(4), count).await;
+        assert!((10..40).contains(&tries), "{server:?} {tries}");
+    }
 }
