@@ -24,7 +24,6 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use clap::Parser;
-use futures::TryFutureExt;
 use tokio::runtime;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{RwLock, oneshot};
@@ -103,7 +102,7 @@ async fn operate(flags: Flags) -> Result<ExitCode> {
         };
         tokio::select! {
             () = lease_thread.run(lead) => {}
-            _ = is_acquired.and_then(async |()| Ok(work.await)) => {}
+            () = async { if is_acquired.await.is_ok() { work.await } } => {}
         }
     };
     let stop = async {

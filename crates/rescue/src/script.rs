@@ -72,7 +72,8 @@ pub(crate) const INSTALL_JOB: &str = concat!(
 pub(crate) const INSTALL_STAGE: &str = source!("install-stage");
 pub(crate) const INSTALL_HOOK: &str = source!("install-hook");
 
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
+#[cfg(target_os = "linux")]
 mod functions;
 
 #[cfg(test)]
