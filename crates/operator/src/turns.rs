@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
 
 use tokio::sync::Semaphore;
+use tokio::time::timeout;
 
 use crate::watch::lock;
 
@@ -27,6 +29,19 @@ impl<P: Eq + Hash> Turns<P> {
         // Neither is ever closed.
         let _turn = (share.acquire().await, self.whole.acquire().await);
         work.await
+    }
+
+    /// The same, but `None` if the turn has not come within `patience`.
+    pub(crate) async fn run_within<T>(
+        &self,
+        patience: Duration,
+        party: P,
+        work: impl Future<Output = T>,
+    ) -> Option<T> {
+        let share = self.share_of(party);
+        let turn = async { (share.acquire().await, self.whole.acquire().await) };
+        let _turn = timeout(patience, turn).await.ok()?;
+        Some(work.await)
     }
 
     fn share_of(&self, party: P) -> Arc<Semaphore> {

@@ -100,6 +100,7 @@ fn examine(
                 request.status().settling_since = None;
                 return Err(unreachable.into());
             }
+            Err(own) if own.is_operators() => return Err(own.into()),
             // A first control plane machine that never came up leaves nobody to ask.
             Err(_) => {}
         }

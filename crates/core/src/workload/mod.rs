@@ -160,6 +160,9 @@ pub(crate) fn nodes<K: Kind>(
 ) -> Flow<Vec<Node>> {
     let kubeconfig = kubeconfig(draft, &owner.spec.cluster_name)?;
     draft.ask(Effect::Workload(kubeconfig, call))?.map_err(|fault| {
+        if matches!(fault, Fault::Own(_)) {
+            return draft.operator_error(&fault).into();
+        }
         let message = format!("Nothing is done until the Node can be read: {fault}.");
         draft.retry(reason::WORKLOAD_CLUSTER_UNREACHABLE, message).into()
     })

@@ -12,6 +12,7 @@ use ironherd_core::lookup::{Key, observe_namespace};
 use ironherd_core::{Event, Next, Observed, Step};
 use jiff::Timestamp;
 use kube::ResourceExt;
+use tokio::time::timeout;
 use tracing::debug;
 
 use super::{Context, Duty};
@@ -20,6 +21,8 @@ use crate::watch::{Cached, Reader, View, WatchedSecret};
 
 /// Far more than any lifecycle takes between two waits. It turns a loop into an error.
 const MAX_STEPS: usize = 200;
+/// After a longer wait, what the reconcile has found out is too old to act on.
+const WAIT_FOR_CACHES: Duration = Duration::from_secs(2);
 /// The API server keeps an event for an hour.
 const REPEAT_REFUSAL_AFTER: Duration = Duration::from_mins(30);
 
@@ -116,7 +119,8 @@ impl<'a, D: Duty> Reconcile<'a, D> {
             seen.secrets.insert(name.clone(), data.with_context(|| format!("Secret {name}"))?);
             seen.secret_metadata.extend(secret.metadata().map(|it| (name.clone(), it)));
         }
-        self.context.caches.current().await;
+        let current = timeout(WAIT_FOR_CACHES, self.context.caches.current()).await;
+        current.context("the objects are being listed anew")?;
         let known = View { caches: &self.context.caches, reader: &self.reader };
         observe_namespace(self.object(), &known, seen);
         D::observe(&self.object, &known, seen);

@@ -25,6 +25,7 @@ use crate::turns::Turns;
 /// The name under which ironherd writes fields and events.
 pub(crate) const MANAGER: &str = "ironherd";
 const TIMEOUT: Duration = Duration::from_secs(30);
+const WAIT_FOR_TURN: Duration = Duration::from_secs(60);
 const AT_ONCE: usize = 32;
 const AT_ONCE_IN_A_NAMESPACE: usize = 8;
 /// etcd takes 1.5 MiB, and JSON may need six bytes for each of those.
@@ -109,7 +110,8 @@ impl Kubernetes {
         namespace: &str,
         request: impl Future<Output = Result<T, E>>,
     ) -> Result<T> {
-        self.turns.run(namespace.into(), bounded(request)).await
+        let reply = self.turns.run_within(WAIT_FOR_TURN, namespace.into(), bounded(request)).await;
+        reply.context("too many requests to the API server are waiting")?
     }
 
     /// Reads past every cache.

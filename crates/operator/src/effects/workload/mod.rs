@@ -16,7 +16,6 @@ use kube::api::{ObjectMeta, Patch, PatchParams, PostParams};
 use kube::core::Request;
 use kube::{Resource, ResourceExt};
 use serde_json::json;
-use tokio::time::timeout;
 
 use self::client::{connect, fault};
 pub(crate) use self::connection::Connection;
@@ -31,7 +30,7 @@ const MANAGER: &str = "ironherd";
 
 const AT_ONCE: usize = 128;
 const AT_ONCE_IN_A_CLUSTER: usize = 4;
-/// For a turn and its call together. In an outage, all that wait for one cluster fail in this time.
+/// For a turn. A call that gets none says nothing about its cluster.
 const PATIENCE: Duration = Duration::from_secs(60);
 /// Of the names, provider IDs and conditions of a cluster's Nodes. 5,000 Nodes have about 5 MiB.
 const MOST_NODE_BYTES: usize = 16 << 20;
@@ -52,8 +51,10 @@ impl Workloads {
 
     pub(super) async fn call(&self, kubeconfig: &Redacted<String>, what: &WorkloadCall) -> Outcome {
         let kubeconfig = kubeconfig.expose();
-        let in_turn = self.turns.run(self.hasher.hash_one(kubeconfig), call(kubeconfig, what));
-        timeout(PATIENCE, in_turn).await.unwrap_or_else(|late| Err(fault(&late.into())))
+        let cluster = self.hasher.hash_one(kubeconfig);
+        let outcome = self.turns.run_within(PATIENCE, cluster, call(kubeconfig, what)).await;
+        outcome
+            .ok_or_else(|| Fault::Own("too many calls to workload clusters are waiting".into()))?
     }
 }
 

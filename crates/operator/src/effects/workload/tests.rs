@@ -13,6 +13,7 @@ use ironherd_core::effect::{Interest, WorkloadView};
 use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, mpsc};
+use tokio::time::timeout;
 
 use super::*;
 use crate::watch::lock;
