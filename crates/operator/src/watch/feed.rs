@@ -33,6 +33,7 @@ pub(super) struct Feed<K> {
     rollbacks: watch::Receiver<()>,
     /// When the list of the current watch ended.
     listed_at: Option<Instant>,
+    has_listed: bool,
     /// Held from the end of a watch until the next list has been taken in.
     doubt: Option<Doubt>,
     failing_since: Option<Instant>,
@@ -53,6 +54,7 @@ impl<K: Listed> Feed<K> {
             trust: trust.clone(),
             rollbacks: trust.rollbacks(),
             listed_at: None,
+            has_listed: false,
             doubt: None,
             failing_since: None,
             paused_until: None,
@@ -74,7 +76,7 @@ impl<K: Listed> Feed<K> {
                     *lock(&self.progress.heard_at) = Instant::now();
                     let Some(event) = news else { continue };
                     if let Event::InitDone = event {
-                        self.listed_at = Some(Instant::now());
+                        (self.listed_at, self.has_listed) = (Some(Instant::now()), true);
                     }
                     return event;
                 }
@@ -87,6 +89,9 @@ impl<K: Listed> Feed<K> {
         if let Some(end) = self.paused_until {
             sleep_until(end).await;
             self.paused_until = None;
+            if self.has_listed && self.doubt.is_none() {
+                self.doubt = Some(self.trust.doubt());
+            }
             self.rollbacks.mark_unchanged();
         }
         tokio::select! {
@@ -103,8 +108,9 @@ impl<K: Listed> Feed<K> {
                     kind,
                     error, "a watch has broken, so all waits until the kind is listed anew"
                 );
-                self.doubt = Some(self.trust.doubt());
                 self.failing_since.take_if(|_| now - listed_at >= SOUND);
+                // If only lists work, work goes on between them, or it would stop for good.
+                self.doubt = self.failing_since.is_none().then(|| self.trust.doubt());
             }
             None => {
                 warn!(

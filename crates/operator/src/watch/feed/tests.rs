@@ -201,3 +201,10 @@ async fn what_keeps_failing_is_repeated_ever_more_slowly() {
         assert!((10..40).contains(&tries), "{server:?} {tries}");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn where_only_lists_succeed_work_goes_on_between_them() {
+    let mut bench = Bench::new(Server::Failing);
+    bench.run(120).await;
+    assert!(bench.feed.trust.is_whole());
+}
