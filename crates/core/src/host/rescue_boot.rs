@@ -256,6 +256,7 @@ fn await_login(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow<Halt> {
             "another system answers, so it may have booted from its disks while rescue was armed"
                 .into()
         }
+        Err(_) if let Some(known) = untrusted_because(host) => return Ok(known.into()),
         Err(error) => error.to_string(),
     };
     Ok(if overdue { try_again(host, &symptom) } else { waiting.into() })
@@ -324,6 +325,13 @@ fn stay_untrusted(host: &mut HostDraft<'_>, obstacle: &str) -> Halt {
     );
     let again = later(host.now, host.settings.boot_timeout);
     host.complain(READY, Stall::new(reason::HOST_KEY_UNREADABLE, message).until(again))
+}
+
+/// The stall of [`stay_untrusted`], if the host is in it. Silence does not end that.
+fn untrusted_because(host: &HostDraft<'_>) -> Option<Stall> {
+    let ready = host.condition(READY).filter(|it| it.reason == reason::HOST_KEY_UNREADABLE)?;
+    let again = later(host.now, host.settings.boot_timeout);
+    Some(Stall::new(reason::HOST_KEY_UNREADABLE, &ready.message).until(again))
 }
 
 fn waiting_for_boot(host: &mut HostDraft<'_>) -> Stall {

@@ -60,7 +60,9 @@ fn a_form_that_cannot_be_read_is_reported_at_once_and_costs_no_reset() {
         world.run_for(minutes(1));
         world.host("h-1").assert_not(READY, reason::HOST_KEY_UNREADABLE, &["cannot be read"]);
 
-        world.run_for(minutes(180));
+        world.run_for(minutes(90));
+        world.server_mut(1).panic();
+        world.run_for(minutes(90));
         assert_eq!(world.server(1).resets.len(), 1);
         assert_eq!(world.warnings("h-1"), [reason::HOST_KEY_UNREADABLE]);
         assert_eq!(world.status("h-1").hardware_details, None);
