@@ -49,7 +49,8 @@ impl Distribution {
         let number = second.parse().ok();
         // installimage follows a link among Hetzner's images before it reads the name.
         let is_stock = STOCK_FOLDERS.iter().any(|folder| path.starts_with(folder));
-        let version = if fields.contains(&"latest") || is_stock && number.is_none() {
+        let is_link = is_stock && (number.is_none() || fields.contains(&"latest"));
+        let version = if is_link || second == "latest" {
             let old = OLD_RELEASES.into_iter().find(|(code_name, _)| fields.contains(code_name));
             old.map(|(_, version)| version).or(number.filter(|number| *number >= 1000))
         } else {

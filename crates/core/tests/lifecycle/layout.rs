@@ -276,6 +276,7 @@ fn what_an_images_system_or_a_group_cannot_hold_is_refused_before_the_wipe() {
         ("Debian-1215", "xfs", true),
         ("debian-12.5", "xfs", true),
         ("debian-bookworm", "xfs", false),
+        ("Debian-bookworm-latest", "xfs", false),
     ] {
         assert_eq!(on(&bios, name, root(file_system)), is_installed, "{name} {file_system}");
     }
