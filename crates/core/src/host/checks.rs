@@ -49,7 +49,8 @@ pub(super) fn require_health(host: &mut HostDraft<'_>, hinted: &[&Disk]) -> Flow
     match hinted.iter().find_map(|disk| defect(disk, None)).filter(|_| !is_waived(host)) {
         Some(defect) => {
             let message = format!(
-                "The hinted disk {defect}. Have it replaced and the host inspected, hint another, or \
+                "The hinted disk {defect}. If no figures are shown, inspect the host again, since \
+                 wear alone is no failure. Otherwise have the disk replaced, hint another, or \
                  annotate the host with {}. Until then only a machine with skipCheckDisk claims it.",
                 key::IGNORE_CHECK_DISK
             );

@@ -15,7 +15,7 @@ const USUAL_SPARE_THRESHOLD: i64 = 10;
 /// Parts of the names of SATA attributes that count writes. Their numbers differ between makers.
 const SIGNS_OF_WEAR: [&str; 4] = ["wear", "lifetime", "life_left", "block-erase"];
 /// The SATA attributes that count data which could not be read.
-const READ_ERRORS: [u64; 2] = [187, 198];
+const READ_ERRORS: [u64; 3] = [187, 197, 198];
 
 /// What is stored of a disk has to stay small.
 const MOST_ATTRIBUTES: usize = 4;

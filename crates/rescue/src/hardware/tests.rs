@@ -204,6 +204,7 @@ fn a_sata_disk_is_only_worn_if_nothing_but_its_wear_is_at_the_threshold() {
     for (other, expected) in [
         (attribute(187, "Reported_Uncorrect", "", 0), Worn),
         (attribute(187, "Reported_Uncorrect", "", 7), Failed),
+        (attribute(197, "Current_Pending_Sector", "", 2000), Failed),
         (attribute(5, "Reallocated_Sector_Ct", "now", 900), Failed),
     ] {
         let report = json!({
