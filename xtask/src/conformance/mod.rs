@@ -2,6 +2,7 @@
 
 mod cloud;
 mod python;
+mod robot;
 
 use anyhow::Result;
 
@@ -10,5 +11,6 @@ use self::python::Python;
 pub(crate) async fn run() -> Result<()> {
     let python = Python::prepare()?;
     python.lint()?;
-    cloud::check(&python).await
+    cloud::check(&python).await?;
+    robot::check(&python).await
 }
