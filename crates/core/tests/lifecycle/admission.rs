@@ -240,7 +240,7 @@ fn the_image_of_a_new_machine() {
             (json!({}), Admitted),
             (url("oci://example.com/a:1"), Admitted),
             (url("https://example.com/a.txz?signature=1"), Admitted),
-            (url("https://example.com/get?file=a.tgz"), Warned("installImage.image.url")),
+            (url("https://example.com/get?file=a.tgz"), Admitted),
             (url("https://example.com/a.iso"), Denied("installImage.image.url")),
             (image(json!({"name": null})), Denied("installImage.image")),
             (image(json!({"url": null})), Denied("installImage.image")),
