@@ -3,6 +3,7 @@
 mod advice;
 mod disks;
 mod doctor;
+mod duration;
 mod exit;
 mod flags;
 mod hardware;

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use jiff::{SignedDuration, Timestamp};
 use tracing::warn;
 
-use crate::watch::lock;
+use crate::lock::lock;
 
 /// The API server tells whole seconds, and a small error does no harm.
 const TOLERANCE: SignedDuration = SignedDuration::from_secs(3);

@@ -8,6 +8,7 @@ mod flags;
 mod json;
 mod kubernetes;
 mod leader;
+mod lock;
 mod metrics;
 mod open_files;
 mod own_thread;

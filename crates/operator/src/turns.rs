@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use crate::watch::lock;
+use crate::lock::lock;
 
 /// Each party queues for its own share first. So only a share of its work ever waits for the whole,
 /// and a newcomer is next after that, however long the party's own queue is.

@@ -8,7 +8,6 @@ use ironherd_core::doctor::Lack;
 use serde::Serialize;
 
 use super::problem::Problem;
-use super::shape::Found;
 use crate::kubernetes::has_status;
 
 macro_rules! checks {
@@ -48,16 +47,6 @@ checks! {
     InstallImages "Install images",
 }
 
-/// From the best to the worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) enum Status {
-    Passed,
-    Warning,
-    NotChecked,
-    Failed,
-}
-
 /// The part of a finding that may be shared. Being `Copy`, it can hold no text but this program's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -72,6 +61,19 @@ pub(super) struct Facts {
     pub(super) field: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) found: Option<Found>,
+}
+
+/// What stands in a field's place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Found {
+    Nothing,
+    Null,
+    Boolean,
+    Number,
+    String,
+    Array,
+    Object,
 }
 
 /// Text that may hold names, addresses and quoted replies. It must never be `Serialize`.

@@ -1,12 +1,11 @@
 //! Whether each host's server is in its account, and answers on its SSH port. Nobody logs in.
 
 use std::io::{self, ErrorKind};
-use std::net::{IpAddr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use futures::future::join_all;
 use futures::{StreamExt, stream};
-use hetzner_robot::server::Server;
 use ironherd_core::doctor::{HostNeeds, Readiness};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::net::TcpStream;
@@ -14,7 +13,7 @@ use tokio::time::timeout;
 
 use super::findings::{Check, Finding, Findings, Verdict};
 use super::problem::Problem;
-use super::robot::Account;
+use super::robot::{Account, main_address};
 
 /// With two ports each, this stays below the 256 open files of macOS.
 const HOSTS_AT_ONCE: usize = 64;
@@ -55,12 +54,6 @@ fn listed_address(host: &HostNeeds, accounts: &[Account]) -> Result<IpAddr, Find
         }
         None => Err(Problem::NoAccess.into()),
     }
-}
-
-/// Hetzner gives a server the address `::2` of its IPv6 network.
-pub(super) fn main_address(server: &Server) -> Option<IpAddr> {
-    let ipv6 = server.ipv6_net.map(|network| Ipv6Addr::from_bits(network.to_bits() | 2));
-    server.ipv4.map(IpAddr::V4).or(ipv6.map(IpAddr::V6))
 }
 
 /// Connects and waits for the server's greeting. It sends nothing.
@@ -108,7 +101,7 @@ fn judge(host: &HostNeeds, probes: &[(SocketAddr, Result<(), Problem>)]) -> Verd
 
 #[cfg(test)]
 mod tests {
-    use hetzner_robot::server::ServerNumber;
+    use hetzner_robot::server::{Server, ServerNumber};
     use tokio::io::AsyncWriteExt;
     use tokio::net::TcpListener;
 

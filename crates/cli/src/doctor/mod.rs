@@ -26,8 +26,8 @@ use self::problem::Problem;
 use self::report::Diagnosis;
 use self::robot::Ledger;
 use self::version::Versions;
+use crate::duration::duration;
 use crate::exit::Exit;
-use crate::flags::duration;
 use crate::kubernetes::{Kubernetes, Target, ask, has_status};
 use crate::output::{self, Output};
 

@@ -2,7 +2,15 @@
 
 use serde::Serialize;
 
-use super::findings::Status;
+/// From the best to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Status {
+    Passed,
+    Warning,
+    NotChecked,
+    Failed,
+}
 
 macro_rules! problems {
     ($($problem:ident: $status:ident, $summary:literal, $cure:literal;)+) => {

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Serialize, Serializer};
 
-use super::findings::{Check, Facts, Findings, Private, Status, Tally};
+use super::findings::{Check, Facts, Findings, Private, Tally};
+use super::problem::Status;
 use super::version::{Version, Versions};
 use crate::output::Report;
 use crate::page::{Cell, Page, Tone, plain};

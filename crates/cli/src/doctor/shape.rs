@@ -5,11 +5,10 @@
 
 use std::fmt::Debug;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::findings::{Facts, Finding};
+use super::findings::{Facts, Finding, Found};
 use super::problem::Problem;
 
 /// Each costs a decoding of the whole entry.
@@ -24,19 +23,6 @@ pub(super) struct Shape<T> {
     pub(super) somewhere: &'static [&'static str],
     /// The field of a decoded entry whose value means nothing to ironherd, if there is one.
     pub(super) oddity: fn(&T) -> Option<&'static str>,
-}
-
-/// What stands in a field's place.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) enum Found {
-    Nothing,
-    Null,
-    Boolean,
-    Number,
-    String,
-    Array,
-    Object,
 }
 
 impl Found {

@@ -19,8 +19,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::sleep;
 
 use self::effects::Effects;
+use crate::duration::duration;
 use crate::exit::{Exit, Stop, refuse};
-use crate::flags::duration;
 use crate::hardware;
 use crate::output::{self, Output, Report};
 use crate::page::{Page, plain};

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 
 use super::*;
 use crate::json::{MOST_VALUES, decode};
-use crate::watch::lock;
+use crate::lock::lock;
 
 const LATENCY: Duration = Duration::from_secs(1);
 

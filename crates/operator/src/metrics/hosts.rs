@@ -9,7 +9,7 @@ use prometheus_client::registry::Registry;
 use tokio::time::Instant;
 
 use super::{By, add, whole};
-use crate::watch::lock;
+use crate::lock::lock;
 
 /// The states that end by themselves.
 const STEPS: [State; 5] = [

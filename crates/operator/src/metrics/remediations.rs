@@ -10,7 +10,7 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::registry::Registry;
 
 use super::{By, add};
-use crate::watch::lock;
+use crate::lock::lock;
 
 /// Users name the conditions of their health checks, so those past this number share a label.
 pub(super) const MOST_CAUSES: usize = 32;

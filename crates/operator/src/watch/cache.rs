@@ -13,8 +13,9 @@ use kube::{Resource, ResourceExt};
 use tokio::sync::{SetOnce, mpsc};
 
 use super::reader::{Audience, Reader};
-use super::{lock, revision};
+use super::revision;
 use crate::kubernetes::Object;
+use crate::lock::lock;
 
 pub(crate) struct Cache<K> {
     state: Mutex<State<K>>,

@@ -15,8 +15,8 @@ use tracing::warn;
 
 use super::follow::{News, follow};
 use super::list::{Listed, Selection};
-use super::lock;
 use super::trust::{Doubt, Trust};
+use crate::lock::lock;
 
 /// Without progress for this long, the process counts as stuck.
 const STUCK: Duration = Duration::from_mins(12);

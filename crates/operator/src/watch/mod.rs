@@ -12,7 +12,7 @@ mod reader;
 mod secrets;
 mod trust;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use ironherd_api::capi::{Cluster, Machine};
 use ironherd_api::cloud_machine::{HCloudMachine, HCloudMachineTemplate};
@@ -187,9 +187,4 @@ fn report_unreadable<K: Cached>(
 /// The versions of one kind are etcd's revisions, unless the API server has another store.
 fn revision(object: &impl Resource) -> Option<u64> {
     object.meta().resource_version.as_ref()?.parse().ok()
-}
-
-/// Nothing under these locks can panic halfway through a change.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

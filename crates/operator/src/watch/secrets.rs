@@ -19,9 +19,9 @@ use tracing::warn;
 
 use super::cache::Cache;
 use super::feed::Feed;
-use super::lock;
 use super::reader::{Audience, Reader};
 use crate::kubernetes::{Kubernetes, data_of};
+use crate::lock::lock;
 
 type Metadata = DeserializeGuard<PartialObjectMeta<Secret>>;
 

@@ -134,8 +134,8 @@ mod tests {
 
     use super::Problem::{FieldMissing, FieldUnreadable, ReplyUnreadable};
     use super::*;
-    use crate::doctor::findings::problem;
-    use crate::doctor::shape::{Found, brief};
+    use crate::doctor::findings::{Found, problem};
+    use crate::doctor::shape::brief;
 
     fn gaps_after(change: impl FnOnce(&mut Value)) -> Vec<(Problem, &'static str, Option<Found>)> {
         let server = json!({

@@ -6,6 +6,7 @@ mod replies;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv6Addr};
 
 use hetzner_robot::sample::Sample;
 use hetzner_robot::server::{Server, ServerNumber};
@@ -15,7 +16,6 @@ use serde_json::Value;
 
 pub(super) use self::ledger::Ledger;
 use super::findings::{Check, Findings};
-use super::hosts::main_address;
 use super::problem::Problem;
 use crate::robot::login_from_environment;
 
@@ -119,4 +119,10 @@ fn best_samples(listing: &Listing, hosts: &[HostNeeds]) -> Vec<ServerNumber> {
     numbers.sort_by_key(|number| Reverse(ranks.get(&number.0).copied()));
     numbers.truncate(RECORDS_TRIED);
     numbers
+}
+
+/// Hetzner gives a server the address `::2` of its IPv6 network.
+pub(super) fn main_address(server: &Server) -> Option<IpAddr> {
+    let ipv6 = server.ipv6_net.map(|network| Ipv6Addr::from_bits(network.to_bits() | 2));
+    server.ipv4.map(IpAddr::V4).or(ipv6.map(IpAddr::V6))
 }

@@ -159,8 +159,8 @@ mod tests {
 
     use super::Problem::{FieldMissing, FieldUnreadable, ReplyUnreadable};
     use super::*;
-    use crate::doctor::findings::problem;
-    use crate::doctor::shape::{Found, brief};
+    use crate::doctor::findings::{Found, problem};
+    use crate::doctor::shape::brief;
 
     const LAST: Sample = Sample::LastRescue(ServerNumber(1));
 

@@ -7,7 +7,7 @@ use ironherd_cloud::{Client, Entry, Family};
 use ironherd_core::effect::Fault;
 
 use super::fault::fault;
-use crate::watch::lock;
+use crate::lock::lock;
 
 /// The IDs in the latest sound list of one family.
 pub(super) struct Census {

@@ -20,7 +20,7 @@ use ironherd_core::effect::{CloudCall, Fault, Outcome};
 use tokio::time::Instant;
 
 use self::project::Project;
-use crate::watch::lock;
+use crate::lock::lock;
 
 /// Longer than anything that is remembered of a token.
 const FORGET_AFTER: Duration = Duration::from_hours(2);

@@ -19,7 +19,7 @@ use super::fault::fault;
 use super::shared::{Changes, Listing, Shared};
 use super::{asked, found};
 use crate::effects::unsupported;
-use crate::watch::lock;
+use crate::lock::lock;
 
 const SERVER_TYPES_AGE: Duration = Duration::from_hours(1);
 

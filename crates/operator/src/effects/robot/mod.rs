@@ -26,7 +26,7 @@ use self::backlog::Backlog;
 pub(crate) use self::ledger::Ledger;
 use self::servers::ServerList;
 use super::variant;
-use crate::watch::lock;
+use crate::lock::lock;
 
 /// The quotas that the operator draws on.
 const QUOTAS: [Quota; 8] = [

@@ -16,7 +16,7 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio::time::timeout;
 
 use super::*;
-use crate::watch::lock;
+use crate::lock::lock;
 
 /// Returns the kubeconfig of an API that answers every request through `answer`.
 async fn serve<F>(answer: impl Fn(Uri) -> F + Clone + Send + Sync + 'static) -> Redacted<String>
