@@ -10,10 +10,11 @@ use anyhow::{Context, Result};
 use ironherd_sim::sandbox::workspace_root;
 use serde_json::json;
 
-use crate::{reference, templates};
+use crate::{conditions, reference, templates};
 
 const CRDS: &str = "deploy/crds";
 const REFERENCE: &str = "docs/api.md";
+const CONDITIONS: &str = "docs/conditions.md";
 const TEMPLATES: &str = "deploy/templates";
 const TEMPLATE_SOURCES: &str = "deploy/template-sources";
 
@@ -54,8 +55,11 @@ fn generated() -> Result<Vec<(PathBuf, String)>> {
     let notice = |from| format!("Written by `cargo xtask codegen` from {from}. Do not edit.");
     let header = |from| format!("# {}\n", notice(from));
     let crds: Vec<_> = ironherd_api::crds().iter().map(|crd| json!(crd)).collect();
-    let page = format!("<!-- {} -->\n\n{}", notice("crates/api"), reference::render(&crds)?);
-    let mut files = vec![(REFERENCE.into(), page)];
+    let page = |text| format!("<!-- {} -->\n\n{text}", notice("crates/api"));
+    let mut files = vec![
+        (REFERENCE.into(), page(reference::render(&crds)?)),
+        (CONDITIONS.into(), page(conditions::render())),
+    ];
     for crd in ironherd_api::crds() {
         let name = format!("{}_{}.yaml", crd.spec.group, crd.spec.names.plural);
         let text = header("crates/api") + &serde_saphyr::to_string(&crd)?;

@@ -4,6 +4,7 @@ mod bench;
 mod cluster;
 mod codegen;
 mod command;
+mod conditions;
 mod conformance;
 mod demo;
 mod dist;
@@ -11,8 +12,6 @@ mod dist;
 mod docs;
 mod fuzz;
 mod reference;
-#[cfg(test)]
-mod structure;
 mod templates;
 mod test;
 mod vm;
@@ -26,7 +25,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Write deploy/crds and docs/api.md from the Rust types, and deploy/templates from their parts
+    /// Generate deploy/crds, deploy/templates, docs/api.md and docs/conditions.md
     Codegen,
     /// Check formatting and lints, and run every test
     Test,

@@ -1,6 +1,5 @@
 //! `kubectl herd`: a fleet of dedicated servers, seen from a terminal.
 
-mod advice;
 mod disks;
 mod doctor;
 mod duration;

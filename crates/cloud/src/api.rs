@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use backon::{BackoffBuilder, ExponentialBuilder};
 use reqwest::Method;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
@@ -161,15 +162,16 @@ impl CloudApi for Client {
     }
 
     async fn wait(&self, actions: Vec<Action>, patience: Duration) -> Result<(), Error> {
-        let (began, mut pause) = (Instant::now(), FIRST_PAUSE);
+        let began = Instant::now();
+        let pauses = ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).without_max_delay();
+        let mut pauses = pauses.without_max_times().build();
         for mut action in unfailed(actions)? {
             while action.outcome.is_none() {
                 let left = patience.saturating_sub(began.elapsed());
                 if left.is_zero() {
                     return Err(Error::OutcomeUnknown("its action is still running".into()));
                 }
-                sleep(pause.min(left)).await;
-                pause = pause.saturating_mul(2);
+                sleep(pauses.next().map_or(left, |pause| pause.min(left))).await;
                 let unknown = |error| Error::OutcomeUnknown(format!("for its action, {error}"));
                 action = self.get_action(action.id).await.map_err(unknown)?;
             }

@@ -1,80 +1,75 @@
 //! Every decision of ironherd, as plain functions over plain values.
 //!
-//! There is no runtime, I/O, clock or randomness here. Each kind has one `step` function, which
-//! takes the object, what was [`Observed`] around it and the time, and answers with a [`Step`].
-//! So a state machine can be tested in isolation:
+//! With the feature `testing`, a state machine can be tested alone. A host is invalid until its
+//! hints name a disk:
 //!
 //! ```
-//! use ironherd_api::host::HetznerBareMetalHost;
-//! use ironherd_core::{Next, Observed, Settings, host};
+//! use ironherd_api::host::ProvisioningState::{Available, Invalid};
+//! use ironherd_core::testing::fixtures;
 //!
-//! let new_host: HetznerBareMetalHost = serde_json::from_value(serde_json::json!({
-//!     "metadata": { "namespace": "default", "name": "rack-1" },
-//!     "spec": { "serverID": 900001 },
-//! }))?;
-//! let now = "2026-01-01T00:00:00Z".parse()?;
+//! let mut test = fixtures::new_host();
+//! test.run_for_minutes(1);
+//! assert_eq!(test.object.status.as_ref().unwrap().provisioning_state, Some(Invalid));
 //!
-//! let step = host::step(&new_host, &Observed::default(), &Settings::default(), now);
-//!
-//! // With no cluster to take credentials from, it touches nothing, warns once and waits.
-//! assert_eq!(step.next, Next::Idle);
-//! assert_eq!(step.events[0].reason, "NoCluster");
-//! let again = host::step(&step.object, &Observed::default(), &Settings::default(), now);
-//! assert_eq!((again.object, again.events), (step.object, vec![]));
-//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! test.object.spec.root_device_hints.get_or_insert_default().wwn = Some("0x01".into());
+//! test.run_for_minutes(1);
+//! assert_eq!(test.object.status.unwrap().provisioning_state, Some(Available));
+//! assert_eq!(test.server.restarts, 1);
 //! ```
+//!
+//! A listed condition retires the host, once a reboot has not healed the machine:
+//!
+//! ```
+//! use ironherd_api::names::annotation::PERMANENT_ERROR;
+//! use ironherd_core::testing::fixtures;
+//!
+//! let strategy = serde_json::json!({
+//!     "retryLimit": 1, "timeout": "5m",
+//!     "onExhaustion": "RetireIfUnhealthyCondition", "retireConditions": ["DisksFailure"],
+//! });
+//! for (condition, is_listed) in [("DisksFailure", true), ("KernelDeadlock", false)] {
+//!     let mut test = fixtures::remediation(strategy.clone(), condition);
+//!     test.run_for_minutes(10);
+//!     let annotations = test.seen.hosts[0].metadata.annotations.clone().unwrap_or_default();
+//!     assert_eq!((test.server.restarts, annotations.contains_key(PERMANENT_ERROR)), (1, is_listed));
+//! }
+//! ```
+//!
+//! Like any user of `kube`, the test crate must choose a Kubernetes version, for example with
+//! `k8s-openapi = { version = "0.29", features = ["latest"] }`.
+//!
+//! This crate has no runtime, I/O, clock or randomness. Each kind has one `step` function. It takes
+//! the object, what was [`Observed`] around it and the time, and returns a [`Step`].
 
-pub mod admission;
-mod back_off;
-mod binding;
-mod bootstrap;
+// The step machinery, the effects, and the rules that several lifecycles share.
+pub mod effect;
+mod reconcile;
+mod rules;
+
+// One module for each lifecycle. None of them uses another.
 pub mod cloud_machine;
 pub mod cluster;
-#[doc(hidden)]
-pub mod doctor;
-mod draft;
-pub mod effect;
-mod flow;
-mod hints;
 pub mod host;
-mod host_key;
-mod identity;
-mod infra_machine;
-mod installed;
-mod installer;
-mod key_pair;
-mod kind;
-mod layout;
-#[doc(hidden)]
-pub mod lookup;
 pub mod machine;
-mod marks;
-mod observed;
-mod oversize;
-mod project;
-mod record;
 pub mod remediation;
-mod remediation_record;
-mod rescue_secret;
-mod reservation;
-mod reset_queue;
-mod robot;
-mod secret_data;
-mod secrets;
-mod server_state;
-mod settings;
-mod standing;
-mod step;
-pub mod takeover;
-mod used_secrets;
-mod verdict;
+mod secret;
 pub mod workload;
 
-pub use crate::binding::{chosen_host, consumer, holder, provisioned_server};
-pub use crate::hints::{SuggestedHints, hinted_disks};
-pub use crate::host_key::is_readable_host_key;
-pub use crate::observed::{Observed, is_control_plane, owner_name};
-pub use crate::reset_queue::{ResetQueue, ResetQuota};
-pub use crate::secret_data::SecretData;
-pub use crate::settings::Settings;
-pub use crate::step::{Event, Next, Step};
+// What the operator, the plugin and tests build on top of those.
+pub mod admission;
+#[doc(hidden)]
+pub mod doctor;
+#[doc(hidden)]
+pub mod lookup;
+pub mod takeover;
+#[cfg(feature = "testing")]
+pub mod testing;
+
+pub use crate::effect::secret_data::SecretData;
+#[doc(hidden)]
+pub use crate::reconcile::driver;
+pub use crate::reconcile::{Event, Next, Observed, Settings, Step, is_control_plane, owner_name};
+pub use crate::rules::hosts::holders::{chosen_host, consumer, holder, provisioned_server};
+pub use crate::rules::install::hints::{SuggestedHints, hinted_disks};
+pub use crate::rules::robot::host_key::is_readable_host_key;
+pub use crate::rules::robot::reset_queue::{ResetQueue, ResetQuota};

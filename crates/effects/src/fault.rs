@@ -49,11 +49,6 @@ pub fn is_api_failure(error: &Error) -> bool {
         && cause.api_error().is_none_or(|it| it.code == ErrorCode::InternalError)
 }
 
-/// For the variants that a later version of the core adds.
-pub fn unsupported() -> Fault {
-    Fault::Own("this version cannot do that".into())
-}
-
 /// Only the innermost cause says what to mend, such as a name that does not resolve.
 fn with_cause(error: &Error) -> String {
     match successors(error.source(), |&cause| cause.source()).last() {

@@ -8,4 +8,4 @@ pub mod rescue_boot;
 pub mod server;
 pub mod ssh;
 
-pub use crate::fault::{fault, is_api_failure, unsupported};
+pub use crate::fault::{fault, is_api_failure};

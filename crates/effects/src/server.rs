@@ -6,12 +6,6 @@ use hetzner_robot::reset::{self, OperatingStatus, ResetApi};
 use hetzner_robot::server::{self, ServerNumber, ServerStatus};
 use ironherd_core::effect::{Reply, ResetOptions, ResetType, Server};
 
-const RESET_TYPES: [(ResetType, reset::ResetType); 3] = [
-    (ResetType::Software, reset::ResetType::Software),
-    (ResetType::Hardware, reset::ResetType::Hardware),
-    (ResetType::Power, reset::ResetType::Power),
-];
-
 /// What the core needs of the entry.
 pub fn listed(server: &server::Server) -> Server {
     let mut listed = Server::new(server.name.clone(), server.ipv4, server.ipv6_net);
@@ -20,16 +14,21 @@ pub fn listed(server: &server::Server) -> Server {
 }
 
 /// Robot's name for a kind of reset.
-pub fn reset_type(wanted: ResetType) -> Option<reset::ResetType> {
-    RESET_TYPES.into_iter().find_map(|(ours, theirs)| (ours == wanted).then_some(theirs))
+fn reset_type(wanted: ResetType) -> reset::ResetType {
+    match wanted {
+        ResetType::Software => reset::ResetType::Software,
+        ResetType::Hardware => reset::ResetType::Hardware,
+        ResetType::Power => reset::ResetType::Power,
+    }
 }
 
 /// The resets that need no technician, and whether the server is off.
 pub async fn reset_options(api: &impl ResetApi, server: ServerNumber) -> Result<Reply, Error> {
     let options = api.get_reset_options(server).await?;
-    let offered = RESET_TYPES.into_iter().filter(|(_, theirs)| options.types.contains(theirs));
+    let mut offered = vec![ResetType::Software, ResetType::Hardware, ResetType::Power];
+    offered.retain(|kind| options.types.contains(&reset_type(*kind)));
     let powered_off = options.operating_status == Some(OperatingStatus::ShutOff);
-    Ok(Reply::ResetOptions(ResetOptions::new(offered.map(|(ours, _)| ours).collect(), powered_off)))
+    Ok(Reply::ResetOptions(ResetOptions::new(offered, powered_off)))
 }
 
 /// The options for a reset that is needed now. The cloud controller manager can spend the quota for
@@ -51,11 +50,10 @@ pub async fn reset_options_or_hardware(
 pub async fn send_reset(
     api: &(impl ResetApi + LimitsApi),
     server: ServerNumber,
-    kind: reset::ResetType,
+    kind: ResetType,
 ) -> Result<Reply, Error> {
-    let is_blind =
-        kind == reset::ResetType::Hardware && api.usage(Quota::ResetRead).next_slot.is_some();
-    let sent = api.send_reset(server, kind).await?;
+    let is_blind = kind == ResetType::Hardware && api.usage(Quota::ResetRead).next_slot.is_some();
+    let sent = api.send_reset(server, reset_type(kind)).await?;
     if is_blind && sent.operating_status == Some(OperatingStatus::ShutOff) {
         api.send_reset(server, reset::ResetType::Power).await?;
     }

@@ -6,8 +6,6 @@ use ironherd_rescue::Remote;
 use ssh_key::private::Ed25519Keypair;
 use ssh_key::{LineEnding, PrivateKey};
 
-use crate::unsupported;
-
 /// A new private key.
 pub fn generate_key() -> Outcome {
     // The thread's generator is a cryptographic one, seeded by the operating system.
@@ -34,7 +32,6 @@ pub async fn call(remote: &impl Remote, call: &SshCall) -> Outcome {
         SshCall::ResetNode(system) => remote.reset_node(system).await.map(Reply::NodeReset),
         SshCall::Identify(system) => remote.identify(system).await.map(Reply::Greeting),
         SshCall::RebootSystem(system, boot) => remote.reboot_system(system, boot).await.map(done),
-        _ => return Err(unsupported()),
     };
     reply.map_err(Fault::from)
 }

@@ -49,7 +49,7 @@ async fn ready(State(caches): State<Arc<Caches>>) -> (StatusCode, &'static str) 
 
 async fn metrics(State(context): State<Arc<Context>>) -> impl IntoResponse {
     let format = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-    context.metrics.take_stock(&context.caches, &context.effects.robot_usage());
+    context.metrics.update_gauges(&context.caches, &context.effects.robot_usage());
     ([(header::CONTENT_TYPE, format)], context.metrics.to_string())
 }
 

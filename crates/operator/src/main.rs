@@ -1,5 +1,6 @@
 //! The ironherd operator: it watches, observes, asks `ironherd-core`, and carries out the answer.
 
+mod backoff;
 mod clock;
 mod driver;
 mod effects;
@@ -89,7 +90,7 @@ async fn operate(flags: Flags) -> Result<ExitCode> {
         info!(version = env!("CARGO_PKG_VERSION"), "started");
         context.metrics.lead(&context.caches);
         driver::start_lifecycles(&context, &flags);
-        driver::start_duty::<InsideWorkload>(&context);
+        driver::start_controller::<InsideWorkload>(&context);
         std::future::pending().await
     };
     let run = async {

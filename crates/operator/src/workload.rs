@@ -1,4 +1,4 @@
-//! A HetznerCluster's second duty, and the connection that its task keeps.
+//! The controller that works inside a workload cluster, and the connection that it keeps.
 
 use std::borrow::Cow;
 use std::future::pending;
@@ -8,17 +8,19 @@ use ironherd_core::effect::{Effect, Outcome, WorkloadCall};
 use ironherd_core::lookup::{StepFn, observe_for_workload};
 use ironherd_core::{Observed, workload};
 
-use crate::driver::Duty;
+use crate::driver::Controller;
 use crate::effects::Connection;
 use crate::watch::View;
 
 #[derive(Default)]
 pub(crate) struct InsideWorkload {
     connection: Option<Connection>,
+    /// Whether the current reconcile has read from the connection.
+    is_used: bool,
 }
 
-impl Duty for InsideWorkload {
-    type Of = HetznerCluster;
+impl Controller for InsideWorkload {
+    type Object = HetznerCluster;
 
     const STEP: StepFn<HetznerCluster> = workload::step;
 
@@ -34,14 +36,13 @@ impl Duty for InsideWorkload {
         let Effect::Workload(kubeconfig, WorkloadCall::Follow(interest)) = effect else {
             return None;
         };
+        self.is_used = true;
         self.connection.take_if(|connection| !connection.serves(kubeconfig, interest));
         Some(self.connection.get_or_insert_with(|| Connection::open(kubeconfig, interest)).latest())
     }
 
-    fn rest(&mut self, outcomes: &[(Effect, Outcome)]) {
-        let follows =
-            |effect: &Effect| matches!(effect, Effect::Workload(_, WorkloadCall::Follow(_)));
-        if !outcomes.iter().any(|(effect, _)| follows(effect)) {
+    fn drop_unused(&mut self) {
+        if !std::mem::take(&mut self.is_used) {
             self.connection = None;
         }
     }

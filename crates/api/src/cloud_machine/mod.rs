@@ -2,6 +2,8 @@
 
 mod template;
 
+use std::collections::BTreeMap;
+
 use derive_new::new;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::CustomResource;
@@ -134,6 +136,9 @@ pub struct HCloudMachineStatus {
     /// When a remediation last healed the machine. The cooldown runs from then.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_remediated_at: Option<Time>,
+    /// When each of the operator's timers was last started, by the timer's name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub timers: BTreeMap<String, Time>,
     /// `Ready`, `HCloudTokenAvailable`, `ServerCreated`, `ServerAvailable`, `NetworkReady` and `Paused`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::schema::conditions")]
@@ -156,6 +161,10 @@ pub struct ImageInstall {
     #[schemars(with = "Option<i64>")]
     #[new(default)]
     pub server_id: Option<u64>,
+    /// How often the installer was asked to start.
+    #[serde(default)]
+    #[new(default)]
+    pub starts: i32,
     /// The boot of the rescue system, once that has answered.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[new(default)]

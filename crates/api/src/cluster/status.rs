@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use derive_new::new;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
@@ -37,6 +39,9 @@ pub struct HetznerClusterStatus {
     /// The machine templates whose latest installs have failed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failing_templates: Vec<FailingTemplate>,
+    /// When each of the operator's timers was last started, by the timer's name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub timers: BTreeMap<String, Time>,
     /// `Ready`, `Paused`, and one for each part of the cluster.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::schema::conditions")]

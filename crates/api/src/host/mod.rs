@@ -1,5 +1,7 @@
 //! HetznerBareMetalHost.
 
+#[doc(hidden)]
+pub mod phase;
 mod record;
 mod reservation;
 mod status;

@@ -1,7 +1,13 @@
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
-use super::{FailedBoots, Failure, Holder, Installation, Reboot};
+use super::{
+    FailedBoots, Failure, HetznerBareMetalHost, HetznerBareMetalHostStatus, Holder, Installation,
+    ProvisioningState as State, Reboot,
+};
 use crate::hardware::HardwareDetails;
+use crate::names::annotation::RECORD;
 
 /// The part of a host's status that cannot be observed again without a reboot.
 ///
@@ -48,4 +54,108 @@ pub struct HostRecord {
     /// Why work was given up.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
+}
+
+// These conversions name every field, so a new one does not compile until it is handled.
+#[doc(hidden)]
+impl HostRecord {
+    /// The record in the host's annotation, unless it is unreadable or about another server.
+    pub fn stored_in(host: &HetznerBareMetalHost) -> Option<Self> {
+        let json = host.metadata.annotations.as_ref()?.get(RECORD)?;
+        serde_json::from_str(json).ok().filter(|it: &Self| it.server_id == host.spec.server_id)
+    }
+
+    /// The record that the host's status calls for. `None` if there is nothing worth keeping.
+    pub fn of(host: &HetznerBareMetalHost) -> Option<Self> {
+        let HetznerBareMetalHostStatus {
+            provisioning_state,
+            hardware_details,
+            ipv4,
+            ipv6,
+            own_server_name,
+            holder,
+            installation,
+            reboot,
+            failed_boots,
+            failure,
+            // These start over after a lost status, or are stored elsewhere.
+            rescue_boot: _,
+            wait: _,
+            silent_since: _,
+            retirement_cause: _,
+            timers: _,
+            conditions: _,
+        } = host.status.as_ref()?;
+        let record = Self {
+            server_id: 0,
+            ipv4: None,
+            ipv6: None,
+            own_server_name: own_server_name.clone(),
+            hardware_details: hardware_details.clone(),
+            installation: installation.clone(),
+            holder: holder.clone().filter(|_| installation.is_some()),
+            reboot: reboot.clone(),
+            deprovisioning: *provisioning_state == Some(State::Deprovisioning),
+            retired: *provisioning_state == Some(State::Retired),
+            failed_boots: failed_boots.clone(),
+            failure: failure.clone(),
+        };
+        // Addresses alone are not worth a record, since Robot can tell them again.
+        (record != Self::default()).then(|| Self {
+            server_id: host.spec.server_id,
+            ipv4: ipv4.clone(),
+            ipv6: ipv6.clone(),
+            ..record
+        })
+    }
+
+    fn restore_over(self, status: HetznerBareMetalHostStatus) -> HetznerBareMetalHostStatus {
+        let Self {
+            server_id: _,
+            ipv4,
+            ipv6,
+            own_server_name,
+            hardware_details,
+            installation,
+            holder,
+            reboot,
+            deprovisioning,
+            retired,
+            failed_boots,
+            failure,
+        } = self;
+        // The other states follow from the hardware, the hints and the machine.
+        let provisioning_state = match &installation {
+            _ if retired => Some(State::Retired),
+            _ if deprovisioning => Some(State::Deprovisioning),
+            Some(installation) if installation.finished => Some(State::EnsureProvisioned),
+            Some(_) => Some(State::ImageInstalling),
+            None => None,
+        };
+        HetznerBareMetalHostStatus {
+            provisioning_state,
+            ipv4,
+            ipv6,
+            own_server_name,
+            hardware_details,
+            installation,
+            holder,
+            reboot,
+            failed_boots,
+            failure,
+            ..status
+        }
+    }
+}
+
+#[doc(hidden)]
+impl HetznerBareMetalHost {
+    /// The host's status. If that has no state, as after a move, it is rebuilt from the record.
+    pub fn restored_status(&self) -> Cow<'_, HetznerBareMetalHostStatus> {
+        let status = self.status.as_ref().map_or_else(Cow::default, Cow::Borrowed);
+        match status.provisioning_state.is_none().then(|| HostRecord::stored_in(self)).flatten() {
+            Some(record) => Cow::Owned(record.restore_over(status.into_owned())),
+            None => status,
+        }
+    }
 }

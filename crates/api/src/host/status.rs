@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::fmt;
 
 use derive_new::new;
@@ -58,6 +59,9 @@ pub struct HetznerBareMetalHostStatus {
     /// Why the host is retired, or will be at its release. No manifest can remove it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retirement_cause: Option<String>,
+    /// When each of the operator's timers was last started, by the timer's name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub timers: BTreeMap<String, Time>,
     /// `Ready` sums up the others.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::schema::conditions")]

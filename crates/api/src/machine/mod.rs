@@ -139,6 +139,9 @@ pub struct HetznerBareMetalMachineStatus {
     /// When a remediation last healed the machine. The cooldown runs from then.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_remediated_at: Option<Time>,
+    /// When each of the operator's timers was last started, by the timer's name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub timers: BTreeMap<String, Time>,
     /// `Ready`, `HostAssociated`, `ServerAvailable`, `NodeMatched`, `ReplacementRequested` and
     /// `Paused`.
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use derive_new::new;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
@@ -46,6 +48,9 @@ pub struct RemediationStatus {
     /// maintenance ends first.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub for_maintenance: bool,
+    /// When each of the operator's timers was last started, by the timer's name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub timers: BTreeMap<String, Time>,
     /// `Ready`, which is true once the machine is healthy again, `RebootSent` and `Paused`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::schema::conditions")]

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use ironherd_api::conditions::table::Reason;
 use ironherd_api::conditions::{READY, SERVER_AVAILABLE};
 use ironherd_api::hardware::HardwareDetails;
 use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
@@ -12,10 +13,10 @@ use kube::ResourceExt;
 use kube::api::DynamicObject;
 use serde::Serialize;
 
+use crate::hardware;
 use crate::kubernetes::{Unreadable, decode_all};
 use crate::output::Report;
 use crate::page::{Cell, Page, Tone, plain};
-use crate::{advice, hardware};
 
 const HEADINGS: [&str; 9] =
     ["NAMESPACE", "NAME", "SERVER", "STATE", "THREADS", "RAM", "DISKS", "MACHINE", "STATUS"];
@@ -163,7 +164,9 @@ impl Host {
 impl Stuck {
     fn by(condition: &Condition) -> Option<Self> {
         let Condition { status, reason, message, .. } = condition;
-        let next_step = (status != "True").then(|| advice::next_step(reason))??;
+        let known =
+            Reason::named(reason).filter(|it| status != "True" && it.class.needs_person())?;
+        let next_step = known.advice.into();
         Some(Self { reason: reason.clone(), cause: message.clone(), next_step })
     }
 }
@@ -205,7 +208,7 @@ mod tests {
             host("c", json!({"serverID": 3}), json!({"conditions": [rejected(READY)]})),
             host("d", json!({"serverID": 4}), Value::Null),
         ];
-        let next = advice::next_step("CredentialsRejected").unwrap();
+        let next = Reason::named("CredentialsRejected").unwrap().advice;
         let expected = format!(
             "\
 NAME  SERVER  STATE        THREADS  RAM    DISKS    MACHINE  STATUS

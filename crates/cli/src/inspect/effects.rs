@@ -74,9 +74,7 @@ impl Effects {
                 self.key_in_robot = Some(keys.temporary.fingerprint.clone());
                 rescue_boot::arm(client, client, number, keys).await.map(done)
             }
-            RobotCall::Reset(_, wanted) if let Some(kind) = server::reset_type(*wanted) => {
-                server::send_reset(client, number, kind).await
-            }
+            RobotCall::Reset(_, kind) => server::send_reset(client, number, *kind).await,
             RobotCall::LastRescue(_) => rescue_boot::last(client, number).await,
             _ => bail!("the inspection asks more of Robot than an inspection needs"),
         })

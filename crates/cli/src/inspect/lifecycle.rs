@@ -1,7 +1,8 @@
 //! Steps the core's host through its inspection, in a management cluster that exists in memory.
 //!
-//! So the choice of resets, the deadlines and the proof of the host key are the operator's own.
+//! The choice of resets, the deadlines and the check of the host key are thus the operator's own.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Instant;
@@ -12,8 +13,9 @@ use ironherd_api::hardware::HardwareDetails;
 use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::names::{self, annotation};
 use ironherd_api::secret_ref::HetznerSecretRef;
-use ironherd_core::effect::{Effect, KubernetesCall, Reply};
-use ironherd_core::{Next, Observed, Settings, host};
+use ironherd_core::driver::{self, Driver, End, Version};
+use ironherd_core::effect::{Effect, KubernetesCall, Outcome, Reply};
+use ironherd_core::{Observed, SecretData, Settings, Step, host};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::{from_value, json};
@@ -22,22 +24,22 @@ use tokio::time::sleep;
 use super::effects::Effects;
 use crate::output;
 
-/// `vouched_for` says that the user has been warned of a name like a node's.
+/// `is_confirmed` says that the user wants the reboot although the server is named like a node.
 pub(super) async fn inspect(
     server: NonZeroU32,
-    vouched_for: bool,
+    is_confirmed: bool,
     settings: &Settings,
     effects: &mut Effects,
 ) -> Result<HardwareDetails> {
-    let (mut host, mut seen) = scene(server)?;
-    if vouched_for {
+    let (mut host, seen) = objects(server)?;
+    if is_confirmed {
         host.annotations_mut().insert(annotation::INSPECT.into(), String::new());
     }
-    let mut progress = Progress { start: Instant::now(), latest: String::new() };
+    let progress = Progress { start: Instant::now(), latest: String::new() };
+    let mut inspection = Inspection { host, secrets: BTreeMap::new(), settings, effects, progress };
     loop {
-        let step = host::step(&host, &seen, settings, Timestamp::now());
-        host = step.object;
-        let status = host.status.clone().unwrap_or_default();
+        let end = driver::reconcile(&mut inspection, &mut seen.clone()).await?;
+        let status = inspection.host.status.clone().unwrap_or_default();
         if let Some(hardware) = status.hardware_details {
             return Ok(hardware);
         } else if let Some(failure) = status.failure {
@@ -45,41 +47,69 @@ pub(super) async fn inspect(
         }
         let ready = status.conditions.iter().find(|condition| condition.type_ == READY);
         let doing = ready.map_or("", |ready| without_command(&ready.message));
-        step.events.iter().for_each(|event| progress.tell(&event.message));
-        match step.next {
-            Next::Perform(effect) => perform(*effect, &mut seen, effects).await?,
-            Next::ReadSecret(name) => _ = seen.secrets.insert(name, None),
-            Next::Again => seen.outcomes.clear(),
-            Next::WakeAt(time)
+        match end {
+            End::Sleep(Some(time))
                 if ready.is_none_or(|it| it.reason != reason::HOST_KEY_UNREADABLE) =>
             {
-                progress.tell(doing);
-                seen.outcomes.clear();
+                inspection.progress.tell(doing);
                 sleep(time.duration_since(Timestamp::now()).try_into().unwrap_or_default()).await;
             }
-            _ => bail!("{doing}"),
+            End::Sleep(_) | End::TooManySteps => bail!("{doing}"),
         }
     }
 }
 
-async fn perform(effect: Effect, seen: &mut Observed, effects: &mut Effects) -> Result<()> {
-    let mut store = |name: &String, data| {
-        seen.secrets.insert(name.clone(), data);
-        Ok(Reply::Done)
-    };
-    let outcome = match &effect {
-        Effect::Kubernetes(KubernetesCall::WriteSecret(name, data)) => {
-            store(name, Some(data.clone()))
+struct Inspection<'a> {
+    host: HetznerBareMetalHost,
+    secrets: BTreeMap<String, Option<SecretData>>,
+    settings: &'a Settings,
+    effects: &'a mut Effects,
+    progress: Progress,
+}
+
+impl Driver for Inspection<'_> {
+    type Object = HetznerBareMetalHost;
+    type Error = anyhow::Error;
+
+    async fn step(&mut self, seen: &mut Observed) -> Result<Step<HetznerBareMetalHost>> {
+        seen.secrets.extend(self.secrets.clone());
+        Ok(host::step(&self.host, seen, self.settings, Timestamp::now()))
+    }
+
+    async fn commit(&mut self, step: &Step<HetznerBareMetalHost>) -> Result<Version> {
+        self.host.clone_from(&step.object);
+        // The host exists only for its inspection.
+        if self
+            .host
+            .status
+            .as_ref()
+            .is_some_and(|it| it.hardware_details.is_some() || it.failure.is_some())
+        {
+            return Ok(Version::Gone);
         }
-        Effect::Kubernetes(KubernetesCall::DeleteSecret(name, _)) => store(name, None),
-        outside => effects.perform(outside).await?,
-    };
-    seen.outcomes.push((effect, outcome));
-    Ok(())
+        step.events.iter().for_each(|event| self.progress.tell(&event.message));
+        Ok(Version::Current)
+    }
+
+    async fn perform(
+        &mut self,
+        effect: &Effect,
+        _: Option<&HetznerBareMetalHost>,
+    ) -> Result<Outcome> {
+        let (name, data) = match effect {
+            Effect::Kubernetes(KubernetesCall::WriteSecret(name, data)) => {
+                (name, Some(data.clone()))
+            }
+            Effect::Kubernetes(KubernetesCall::DeleteSecret(name, _)) => (name, None),
+            outside => return self.effects.perform(outside).await,
+        };
+        self.secrets.insert(name.clone(), data);
+        Ok(Ok(Reply::Done))
+    }
 }
 
 /// A new host, and a cluster to reach it through. The real login stays with [`Effects`].
-fn scene(server: NonZeroU32) -> Result<(HetznerBareMetalHost, Observed)> {
+fn objects(server: NonZeroU32) -> Result<(HetznerBareMetalHost, Observed)> {
     let object = |spec| json!({"metadata": {"namespace": "local", "name": "local"}, "spec": spec});
     let infrastructure =
         json!({"apiGroup": names::GROUP, "kind": "HetznerCluster", "name": "local"});
@@ -92,7 +122,7 @@ fn scene(server: NonZeroU32) -> Result<(HetznerBareMetalHost, Observed)> {
     Ok((from_value(object(json!({"serverID": server})))?, seen))
 }
 
-/// The core ends a message with the command that has a host try again, and here is no host.
+/// Cuts off the `kubectl` command that ends some of the core's messages. No host object exists here.
 fn without_command(message: &str) -> &str {
     let before = message.rsplit_once(": kubectl ").and_then(|(text, _)| text.rsplit_once(". "));
     before.map_or(message, |(text, _)| text)

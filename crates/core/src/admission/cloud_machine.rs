@@ -2,7 +2,7 @@ use ironherd_api::cloud_machine::HCloudMachineSpec;
 
 use super::syntax::set;
 use super::{Request, Rules, Verdict};
-use crate::cloud_machine;
+use crate::rules::install::cloud_image;
 
 impl Rules for HCloudMachineSpec {
     fn judge(&self, stored: Option<&Self>, request: &Request<'_>, verdict: &mut Verdict) {
@@ -30,7 +30,7 @@ impl Rules for HCloudMachineSpec {
             (None, None) => {}
         }
         if verdict.denials.is_empty() {
-            verdict.advise(cloud_machine::source(self));
+            verdict.advise(cloud_image::source(self));
         }
     }
 

@@ -3,7 +3,7 @@ use ironherd_api::cluster::{HetznerClusterSpec, LoadBalancer, Network};
 use super::syntax::set;
 use super::{Request, Rules, Verdict};
 use crate::cluster;
-use crate::observed::given;
+use crate::reconcile::non_blank;
 
 /// `true` waives the regions and the endpoint, for a control plane that brings its own address.
 const ALLOW_EMPTY_ADDRESS: &str = "capi.syself.com/allow-empty-control-plane-address";
@@ -92,7 +92,11 @@ fn judge_update(stored: &HetznerClusterSpec, spec: &HetznerClusterSpec, verdict:
     let (old, new) = (balancer(stored), balancer(spec));
     verdict.freeze("controlPlaneLoadBalancer.enabled", &old.enabled, &new.enabled);
     verdict.freeze("controlPlaneLoadBalancer.port", &old.port, &new.port);
-    verdict.freeze("controlPlaneLoadBalancer.region", &given(&old.region), &given(&new.region));
+    verdict.freeze(
+        "controlPlaneLoadBalancer.region",
+        &non_blank(&old.region),
+        &non_blank(&new.region),
+    );
     if old.enable_proxy_protocol == Some(true) && new.enable_proxy_protocol != Some(true) {
         verdict.deny("controlPlaneLoadBalancer.enableProxyProtocol", "cannot be turned off");
     }

@@ -2,8 +2,8 @@ use ironherd_api::host::{HetznerBareMetalHost, HetznerBareMetalHostSpec};
 use ironherd_api::names::annotation::DELETE_FOR_MOVE;
 
 use super::{Request, Rules, Verdict};
-use crate::binding::is_mistaken;
-use crate::observed::{annotation, name, namespace};
+use crate::reconcile::{annotation, name, namespace};
+use crate::rules::hosts::duplicates::has_wrong_server_id;
 
 impl Rules for HetznerBareMetalHostSpec {
     fn judge(&self, stored: Option<&Self>, request: &Request<'_>, verdict: &mut Verdict) {
@@ -19,7 +19,7 @@ impl Rules for HetznerBareMetalHostSpec {
             host.spec.server_id == self.server_id
                 && (own["namespace"] != namespace(host) || own["name"] != name(host))
                 && annotation(host, DELETE_FOR_MOVE).is_none()
-                && !is_mistaken(host)
+                && !has_wrong_server_id(host)
         };
         if let Some(rival) = hosts.iter().map(AsRef::as_ref).find(|host| is_rival(host)) {
             let fault = format!("is that of the host {}/{}", namespace(rival), name(rival));

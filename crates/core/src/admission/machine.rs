@@ -2,8 +2,8 @@ use ironherd_api::machine::{HetznerBareMetalMachineSpec, HostSelector, Image, In
 
 use super::syntax::{is_label_key, is_label_value, set};
 use super::{Request, Rules, Verdict};
-use crate::layout;
-use crate::machine::selector::Selector;
+use crate::rules::hosts::selector::Selector;
+use crate::rules::install::layout;
 
 impl Rules for HetznerBareMetalMachineSpec {
     fn judge(&self, stored: Option<&Self>, _: &Request<'_>, verdict: &mut Verdict) {

@@ -24,7 +24,7 @@ use k8s_openapi::serde::Serialize;
 use k8s_openapi::serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::flow::Stall;
+use crate::reconcile::NotReady;
 
 /// With it, a ClusterClass tries a new spec on a template, to learn whether to replace that.
 const TOPOLOGY_DRY_RUN: &str = "topology.cluster.x-k8s.io/dry-run";
@@ -73,12 +73,12 @@ impl Verdict {
         self.warnings.push(format!("spec.{field} {fault}."));
     }
 
-    fn require<T>(&mut self, checked: Result<T, Stall>) {
-        self.denials.extend(checked.err().map(|stall| stall.message));
+    fn require<T>(&mut self, checked: Result<T, NotReady>) {
+        self.denials.extend(checked.err().map(|not_ready| not_ready.message));
     }
 
-    fn advise<T>(&mut self, checked: Result<T, Stall>) {
-        self.warnings.extend(checked.err().map(|stall| stall.message));
+    fn advise<T>(&mut self, checked: Result<T, NotReady>) {
+        self.warnings.extend(checked.err().map(|not_ready| not_ready.message));
     }
 }
 

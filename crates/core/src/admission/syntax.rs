@@ -1,7 +1,7 @@
 //! The forms of text that CAPH insists on. The lifecycles read URLs more strictly.
 
 use super::Verdict;
-use crate::layout;
+use crate::rules::install::layout;
 
 pub(super) fn set(value: &Option<String>) -> Option<&str> {
     value.as_deref().filter(|text| !text.is_empty())

@@ -5,18 +5,15 @@ use ironherd_api::capi::Machine;
 use ironherd_api::conditions::reason;
 use ironherd_api::names::cloud_label;
 
-use super::source::{Source, source};
 use super::{MachineDraft, install};
-use crate::cluster;
 use crate::effect::NewServer;
 use crate::effect::project::CloudServer;
-use crate::flow::{Flow, Stall, invalid};
-use crate::observed::{given, is_control_plane, name};
-use crate::project::{Project, Role};
-use crate::secrets::Secret;
+use crate::reconcile::{Flow, Kind, NotReady, invalid, is_control_plane, name, non_blank};
+use crate::rules::cluster_spec;
+use crate::rules::install::cloud_image::{PLACEHOLDER_IMAGE, Source, source};
+use crate::rules::project::{Project, Role};
+use crate::rules::secrets::Secret;
 
-/// A server needs some image, also if it never boots that.
-pub(crate) const PLACEHOLDER_IMAGE: &str = "ubuntu-24.04";
 /// Hetzner's limit.
 const MAX_USER_DATA: usize = 32 * 1024;
 
@@ -29,7 +26,7 @@ pub(super) fn create(
     let (spec, own_name) = (&machine.before.spec, name(machine.before));
     let (image, user_data) = match source(spec)? {
         Source::Image(image) => (image, Some(user_data(machine, bootstrap)?)),
-        Source::Command(_) => {
+        Source::Install(_) => {
             install::rescue_key_id(machine, project)?;
             (PLACEHOLDER_IMAGE, None)
         }
@@ -71,13 +68,12 @@ fn user_data(machine: &MachineDraft<'_>, bootstrap: &str) -> Flow<Redacted<Strin
 
 /// Without a failure domain, machines are spread by their names, as CAPH does it.
 fn location(machine: &MachineDraft<'_>, project: &Project<'_>, owner: &Machine) -> Flow<String> {
-    if let Some(domain) = given(&owner.spec.failure_domain) {
+    if let Some(domain) = non_blank(&owner.spec.failure_domain) {
         return Ok(domain.into());
     }
-    let mut locations = cluster::locations(project.cluster);
-    let status = project.cluster.status.as_ref();
-    let domains = status.map_or(&[][..], |status| &status.failure_domains);
-    if cluster::is_managed_by_others(project.cluster) && !domains.is_empty() {
+    let mut locations = cluster_spec::locations(project.cluster);
+    let domains = &project.cluster.status().failure_domains;
+    if cluster_spec::is_managed_by_others(project.cluster) && !domains.is_empty() {
         let open = domains.iter().filter(|it| it.control_plane || !is_control_plane(owner));
         locations = open.map(|it| it.name.clone()).collect();
         locations.sort();
@@ -86,34 +82,35 @@ fn location(machine: &MachineDraft<'_>, project: &Project<'_>, owner: &Machine) 
     let index = hash.checked_rem(locations.len()).ok_or_else(|| {
         let message =
             "Give the Machine a failureDomain, or the HetznerCluster controlPlaneRegions.";
-        Stall::new(reason::INVALID_SPEC, message)
+        NotReady::new(reason::INVALID_SPEC, message)
     })?;
     Ok(locations.swap_remove(index))
 }
 
 pub(super) fn network(machine: &mut MachineDraft<'_>, project: &Project<'_>) -> Flow<Option<u64>> {
-    if !cluster::has_network(project.cluster) {
+    if !cluster_spec::has_network(project.cluster) {
         return Ok(None);
     }
     // Whoever manages a cluster makes its network, and labels that as they please.
-    let status = project.cluster.status.as_ref();
-    let named = status.and_then(|it| it.network_status.as_ref()).map(|it| it.id);
-    let named = named.filter(|id| *id > 0 && cluster::is_managed_by_others(project.cluster));
+    let named = project.cluster.status().network_status.as_ref().map(|it| it.id);
+    let named = named.filter(|id| *id > 0 && cluster_spec::is_managed_by_others(project.cluster));
     match project.network(machine)?.map(|network| network.entry.id).or(named) {
         Some(id) => Ok(Some(id)),
         None => {
-            Err(machine.await_person(reason::NOT_IN_PROJECT, "The cluster's network is missing."))
+            Err(machine.await_user(reason::NOT_IN_PROJECT, "The cluster's network is missing."))
         }
     }
 }
 
 fn placement_group(machine: &mut MachineDraft<'_>, project: &Project<'_>) -> Flow<Option<u64>> {
-    let Some(wanted) = given(&machine.before.spec.placement_group_name) else { return Ok(None) };
+    let Some(wanted) = non_blank(&machine.before.spec.placement_group_name) else {
+        return Ok(None);
+    };
     match project.groups(machine)?.iter().find(|it| it.entry.name == project.name_for(wanted)) {
         Some(group) => Ok(Some(group.entry.id)),
         None => {
             let message = format!("The HetznerCluster has no placement group {wanted:?}.");
-            Err(machine.await_person(reason::NOT_IN_PROJECT, message))
+            Err(machine.await_user(reason::NOT_IN_PROJECT, message))
         }
     }
 }

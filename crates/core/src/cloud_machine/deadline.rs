@@ -5,19 +5,18 @@ use ironherd_api::conditions::reason;
 use jiff::{SignedDuration, Timestamp};
 
 use super::MachineDraft;
-use crate::draft::{later, stored};
-use crate::flow::Stall;
+use crate::reconcile::{NotReady, api_time, later};
 
 /// The install, which begins with this if it has not yet.
 pub(super) fn begin<'m>(machine: &'m mut MachineDraft<'_>) -> &'m mut ImageInstall {
     let allowed = machine.settings.boot_timeout.saturating_add(machine.settings.install_timeout);
-    let deadline = stored(later(machine.now, allowed));
-    machine.status().install.get_or_insert(ImageInstall::new(deadline))
+    let deadline = api_time(later(machine.now, allowed));
+    machine.status_mut().install.get_or_insert(ImageInstall::new(deadline))
 }
 
 /// Stops the clock, unless it is the server that is waited for.
-pub(super) fn hold(machine: &mut MachineDraft<'_>, waiting: &Stall) {
-    let now = stored(machine.now);
+pub(super) fn hold(machine: &mut MachineDraft<'_>, waiting: &NotReady) {
+    let now = api_time(machine.now);
     let install = machine.object.status.as_mut().and_then(|status| status.install.as_mut());
     if let Some(install) = install.filter(|_| waiting.reason != reason::INSTALLING) {
         install.held_up_since.get_or_insert(now);
@@ -30,13 +29,13 @@ pub(super) fn resume(machine: &mut MachineDraft<'_>) -> Timestamp {
     let install = begin(machine);
     if let Some(since) = install.held_up_since.take() {
         let lost = now.duration_since(since.0).max(SignedDuration::ZERO);
-        install.deadline = stored(later(install.deadline.0, lost));
+        install.deadline = api_time(later(install.deadline.0, lost));
     }
     install.deadline.0
 }
 
 pub(super) fn set(machine: &mut MachineDraft<'_>, within: SignedDuration) {
-    let deadline = stored(later(machine.now, within));
+    let deadline = api_time(later(machine.now, within));
     let install = begin(machine);
     (install.deadline, install.held_up_since) = (deadline, None);
 }

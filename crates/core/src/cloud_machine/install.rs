@@ -7,43 +7,56 @@ use std::net::SocketAddr;
 
 use ironherd_api::Redacted;
 use ironherd_api::capi::Machine;
-use ironherd_api::cloud_machine::RescuePin;
-use ironherd_api::conditions::reason;
+use ironherd_api::cloud_machine::{HCloudMachine, RescuePin};
+use ironherd_api::conditions::{READY, SERVER_AVAILABLE, SERVER_CREATED, reason};
 use ironherd_api::hardware::HardwareDetails;
+use ironherd_api::host::Failure;
 use ironherd_api::names::cloud_label;
-use ironherd_api::remote::{
-    Greeting, InstallProgress, InstallRequest, Installer, InvalidText, Login, Pinned, RemoteError,
-    RescueSystem, Word,
-};
+use ironherd_api::remote::{Greeting, Login, Pinned, RemoteError, RescueSystem, Word};
 use jiff::SignedDuration;
 
-use super::source::{Source, source};
 use super::{MachineDraft, deadline};
 use crate::effect::project::CloudServer;
-use crate::effect::{CloudCall, Family, Power, SshCall};
-use crate::flow::{Flow, Halt, Stall, catch, invalid};
-use crate::infra_machine::kubelet_runs;
-use crate::installer;
-use crate::key_pair::KeyPair;
-use crate::observed::name;
-use crate::project::{Project, public_addresses};
-use crate::secrets::{self, Secret};
-use crate::server_state::ServerState;
+use crate::effect::{CloudCall, Family, KeyPair, Power, SshCall};
+use crate::reconcile::{Flow, Halt, Kind, NotReady, catch, invalid, name};
+use crate::rules::cluster_spec;
+use crate::rules::infra_machine::kubelet_runs;
+use crate::rules::install::cloud_image::{Source, source};
+use crate::rules::install::{self, DisksToErase, InstallPlan, InstallState, Installable};
+use crate::rules::project::{Project, public_addresses};
+use crate::rules::secrets::{self, Secret};
+use crate::rules::server_state::{ServerState, show_server};
+
+impl Installable for HCloudMachine {
+    fn starts(&mut self) -> Option<&mut i32> {
+        self.status_mut().install.as_mut().map(|install| &mut install.starts)
+    }
+
+    fn give_up(machine: &mut MachineDraft<'_>, why: NotReady) -> Halt {
+        machine.status_mut().failure =
+            Some(Failure::new(why.reason.to_string(), why.message.clone()));
+        machine.status_mut().install = None;
+        machine.set_false(SERVER_AVAILABLE, &NotReady::new(reason::INSTANCE_FAILED, &why.message));
+        machine.set_false(READY, &why);
+        machine.set_false_and_warn(SERVER_CREATED, why);
+        Halt::StartOver
+    }
+}
 
 pub(super) fn is_blank(server: &CloudServer) -> bool {
     server.entry.labels.contains_key(cloud_label::BLANK)
 }
 
 /// Succeeds once the image is on the disk.
-pub(super) fn install(
+pub(super) fn advance(
     machine: &mut MachineDraft<'_>,
     project: &Project<'_>,
     server: &CloudServer,
     bootstrap: &str,
 ) -> Flow {
     deadline::begin(machine).server_id = Some(server.entry.id);
-    machine.show_server(ServerState::Starting);
-    let Err(mut waiting) = catch(advance(machine, project, server, bootstrap))? else {
+    show_server(machine, ServerState::Starting);
+    let Err(mut waiting) = catch(run_installer(machine, project, server, bootstrap))? else {
         deadline::set(machine, machine.settings.boot_timeout);
         return Ok(());
     };
@@ -51,14 +64,17 @@ pub(super) fn install(
     if waiting.reason == reason::INSTALLING {
         let deadline = deadline::resume(machine);
         if deadline <= machine.now {
-            return Err(failed(machine, &format!("its deadline has passed. {}", waiting.message)));
+            return Err(install::fail(
+                machine,
+                &format!("its deadline has passed. {}", waiting.message),
+            ));
         }
         waiting.message += &format!(" The deadline is {deadline}.");
     }
     Err(waiting.into())
 }
 
-fn advance(
+fn run_installer(
     machine: &mut MachineDraft<'_>,
     project: &Project<'_>,
     server: &CloudServer,
@@ -68,22 +84,18 @@ fn advance(
         boot_rescue(machine, project, server)?;
         return Err(machine.await_cloud(reason::INSTALLING, "Waiting for the rescue system."));
     };
-    let id: Word = word(machine, &format!("cloud-{}", server.entry.id))?;
-    let progress = machine.ssh(SshCall::InstallProgress(rescue.clone(), id.clone()))?;
-    if let Some(why) = installer::end_in(&progress) {
-        return Err(failed(machine, &why));
-    }
-    let doing = match progress {
-        Ok(InstallProgress::Finished(_)) => return Ok(()),
-        Ok(InstallProgress::NotStarted) => match start(machine, project, rescue, id, bootstrap)? {
-            Ok(()) => "Running imageURLCommand.".into(),
-            Err(error) => {
-                let message = format!("The installer does not start: {error}.");
-                return Err(machine.retry(reason::INSTALLING, message).into());
-            }
-        },
-        Ok(_) => "Running imageURLCommand.".into(),
-        Err(error) => format!("{error}."),
+    let id = install::word(machine, &format!("cloud-{}", server.entry.id))?;
+    let doing = match install::poll(machine, rescue.clone(), id.clone(), false)? {
+        InstallState::Finished(_) => return Ok(()),
+        InstallState::Failed(_, why) => return Err(install::fail(machine, &why)),
+        InstallState::NotStarted
+            if let Err(error) = start(machine, project, rescue, id, bootstrap)? =>
+        {
+            let message = format!("The installer does not start: {error}.");
+            return Err(machine.retry(reason::INSTALLING, message).into());
+        }
+        InstallState::NotStarted | InstallState::Running(_) => "Running imageURLCommand.".into(),
+        InstallState::Silent(error) => format!("{error}."),
     };
     Err(machine.await_cloud(reason::INSTALLING, doing))
 }
@@ -128,7 +140,7 @@ fn rescue_system(
             Err(error) => return Ok(Err(error)),
         },
     };
-    if let Some(install) = &mut machine.status().install {
+    if let Some(install) = &mut machine.status_mut().install {
         install.rescue = Some(pin.clone());
     }
     Ok(Ok(RescueSystem::new(Pinned::new(login, pin.host_key), pin.boot_id)))
@@ -141,8 +153,8 @@ fn start(
     id: Word,
     bootstrap: &str,
 ) -> Flow<Result<(), RemoteError>> {
-    let Source::Command(command) = source(&machine.before.spec)? else {
-        return Err(failed(machine, "the machine no longer has an imageURL"));
+    let Source::Install(image) = source(&machine.before.spec)? else {
+        return Err(install::fail(machine, "the machine no longer has an imageURL"));
     };
     let hardware = match machine.ssh::<HardwareDetails>(SshCall::Inspect(rescue.clone()))? {
         Ok(hardware) => hardware,
@@ -151,24 +163,35 @@ fn start(
     // Somebody may have attached a volume, which can take any name.
     let [disk] = &hardware.storage[..] else {
         let count = hardware.storage.len();
-        return Err(failed(machine, &format!("the server has {count} disks in place of one")));
+        return Err(install::fail(
+            machine,
+            &format!("the server has {count} disks in place of one"),
+        ));
     };
-    let target = installer::target(disk)
-        .map_err(|fault| failed(machine, &format!("the name of its disk {fault}")))?;
-    let (before, key) = (machine.before, rescue_key(machine, project)?.public);
-    let request = InstallRequest::new(
+    let installer = image
+        .fit(&hardware, &[disk])
+        .map_err(|it| install::fail(machine, &format!("it cannot go on a server {it}")))?;
+    let before = machine.before;
+    let plan = InstallPlan {
+        os_key: rescue_key(machine, project)?,
+        hostname: install::word(machine, name(before))?,
+        image,
+        rescue_key: None,
+        bootstrap_data: Redacted::new(Secret::read(machine, bootstrap)?.bytes("value")?.to_vec()),
+        post_install_script: None,
+    };
+    let request = plan.request(
+        machine,
         id,
-        word(machine, name(before))?,
-        vec![target],
-        Installer::Command(command),
-        key,
-        Redacted::new(Secret::read(machine, bootstrap)?.bytes("value")?.to_vec()),
-    );
-    machine.ssh(SshCall::StartInstall(rescue, Box::new(request)))
+        installer,
+        &DisksToErase { targets: vec![disk], wiped: Vec::new() },
+    )?;
+    install::start(machine, rescue, request)
 }
 
-/// The command runs only in the rescue system's boot, so repeating it reboots nothing else.
-pub(super) fn leave_rescue(
+/// Reboots into the installed system, and removes the label of a blank server. Nobody logs in to
+/// that system, so the first boot is over once the rescue system has gone.
+pub(super) fn await_first_boot(
     machine: &mut MachineDraft<'_>,
     project: &Project<'_>,
     owner: &Machine,
@@ -177,11 +200,11 @@ pub(super) fn leave_rescue(
     if kubelet_runs(owner) == Some(false) {
         deadline::begin(machine);
         let outcome = match rescue_system(machine, project, server)? {
-            Ok(rescue) => machine.ssh::<()>(SshCall::Reboot(rescue))?,
+            Ok(rescue) => install::leave_rescue(machine, rescue)?,
             Err(error) => Err(error),
         };
         let is_overdue = deadline::resume(machine) <= machine.now;
-        if !is_overdue && let Err(RemoteError::Unreachable | RemoteError::Failed(_)) = outcome {
+        if !is_overdue && outcome.is_err_and(|error| install::is_silence(&error)) {
             return Err(machine.await_cloud(reason::INSTALLING, "Leaving the rescue system."));
         } else if !is_overdue {
             // The new system may have no SSH, so its silence must not be waited for.
@@ -200,23 +223,13 @@ pub(super) fn rescue_key_id(machine: &mut MachineDraft<'_>, project: &Project<'_
     keys.iter().find(|key| key.fingerprint == fingerprint).map(|key| key.id).ok_or_else(|| {
         let message =
             format!("Add the cluster's rescue key, {fingerprint}, to the project's keys.");
-        machine.await_person(reason::NOT_IN_PROJECT, message)
+        machine.await_user(reason::NOT_IN_PROJECT, message)
     })
 }
 
 fn rescue_key(machine: &MachineDraft<'_>, project: &Project<'_>) -> Flow<KeyPair> {
-    let keys = project.cluster.spec.ssh_keys.as_ref();
-    let reference = keys.and_then(|keys| keys.robot_rescue_secret_ref.as_ref());
-    let reference = reference.filter(|reference| !reference.name.is_empty()).ok_or_else(|| {
+    let reference = cluster_spec::rescue_key_ref(project.cluster).ok_or_else(|| {
         invalid("imageURL", "needs the HetznerCluster's sshKeys.robotRescueSecretRef")
     })?;
     secrets::key_pair(machine, reference)
-}
-
-fn word(machine: &mut MachineDraft<'_>, text: &str) -> Flow<Word> {
-    text.parse().map_err(|fault: InvalidText| failed(machine, &format!("{text:?} {fault}")))
-}
-
-fn failed(machine: &mut MachineDraft<'_>, why: &str) -> Halt {
-    machine.fail(Stall::new(reason::INSTALL_FAILED, installer::failure_message(why)))
 }

@@ -4,37 +4,36 @@ mod create;
 mod deadline;
 mod install;
 mod release;
-mod source;
 mod template;
 
+use crate::rules::install::Installable;
 use ironherd_api::capi::Machine;
-use ironherd_api::cloud_machine::{HCloudMachine, HCloudMachineStatus};
+use ironherd_api::cloud_machine::HCloudMachine;
 use ironherd_api::cluster::Initialization;
-use ironherd_api::conditions::{NETWORK_READY, READY, SERVER_AVAILABLE, SERVER_CREATED, reason};
-use ironherd_api::host::Failure;
+use ironherd_api::conditions::{NETWORK_READY, SERVER_AVAILABLE, SERVER_CREATED, reason};
 use ironherd_api::machine::Address;
 use ironherd_api::names::cloud_label;
 use jiff::Timestamp;
 use serde_json::json;
 
-pub(crate) use self::create::PLACEHOLDER_IMAGE;
-pub(crate) use self::source::source;
 pub use self::template::step as template_step;
-use crate::back_off::Template;
-use crate::binding::cloud_server_in;
-use crate::draft::Draft;
 use crate::effect::project::CloudServer;
 use crate::effect::{CloudCall, Family};
-use crate::flow::{Flow, Halt, Stall, catch, invalid, stall};
-use crate::infra_machine::{self, kubelet_runs};
-use crate::marks::Mark;
-use crate::observed::{WorkloadCluster, given, is_deleting, name};
-use crate::project::{Project, is_outage, public_addresses};
-use crate::server_state::ServerState;
-use crate::{Observed, Settings, Step, identity};
-
-/// The last of CAPH's boot states.
-pub(crate) const RUNNING: &str = "OperatingSystemRunning";
+use crate::reconcile::{
+    Draft, Flow, Kind, NotReady, Progress, WorkloadCluster, catch, invalid, is_deleting, name,
+    non_blank, not_ready,
+};
+use crate::rules::health_check::back_off::{self, InstallTemplate};
+use crate::rules::health_check::marks::{self, Mark};
+use crate::rules::health_check::{remediation_record, stale};
+use crate::rules::hosts::caph;
+use crate::rules::identity::{self, cloud_server_in};
+use crate::rules::infra_machine::{self, kubelet_runs};
+use crate::rules::project::{
+    Project, await_actions, failure_of, is_outage, public_addresses, show_problem, with_condition,
+};
+use crate::rules::server_state::{ServerState, require_server, show_server, shows};
+use crate::{Observed, Settings, Step};
 
 type MachineDraft<'a> = Draft<'a, HCloudMachine>;
 
@@ -49,40 +48,42 @@ pub fn step(
     now: Timestamp,
 ) -> Step<HCloudMachine> {
     Draft::new(machine, seen, settings, now).run(seen.cluster_name_of(machine), |draft| {
-        let provider_id = given(&machine.spec.provider_id).or(draft.provider_id_on_owner());
+        let provider_id =
+            non_blank(&machine.spec.provider_id).or(infra_machine::provider_id_on_owner(draft));
         if is_deleting(machine) {
             return release::release(draft, provider_id.and_then(cloud_server_in));
         }
-        let has_failed = machine.status.as_ref().is_some_and(|it| it.failure.is_some())
-            && draft.provider_id_on_owner().is_none();
+        let has_failed = machine.status().failure.is_some()
+            && infra_machine::provider_id_on_owner(draft).is_none();
         let Some(provider_id) = provider_id.filter(|_| !has_failed) else {
             return provision(draft);
         };
         let Some(id) = cloud_server_in(provider_id) else {
             let fault = invalid("providerID", "must be hcloud:// and the ID of a server");
-            return Err(draft.complain(SERVER_CREATED, fault));
+            return Err(draft.set_false_and_warn(SERVER_CREATED, fault));
         };
         draft.object.spec.provider_id = Some(provider_id.into());
-        stay(draft, id)
+        stay_provisioned(draft, id)
     })
 }
 
 /// Ends with the provider ID, after which nothing is ever created or installed for the machine.
-fn provision(machine: &mut MachineDraft<'_>) -> Flow {
-    let (owner, cluster) = (machine.owner()?, machine.cluster()?);
+fn provision(machine: &mut MachineDraft<'_>) -> Flow<Progress> {
+    let (owner, cluster) = (infra_machine::owner(machine)?, infra_machine::cluster(machine)?);
     let template = machine.template(cluster);
     if let Some(failure) = machine.status().failure.clone() {
-        let notice = machine.handle_failure(owner, &template, &failure, None)?;
-        return Err(Stall::new(failure.reason, failure.message).with_notice(notice).into());
+        let notice = back_off::handle_failure(machine, owner, &template, &failure, None)?;
+        return Err(NotReady::from(failure).with_notice(notice).into());
     }
     let server = catch(obtain_server(machine, owner, cluster, &template))?;
     // A successor would meet the same obstacle, and an install has a deadline of its own.
     let mark = if server.is_ok() { Mark::None } else { Mark::Skip };
-    let _ = machine.tolerate(|machine| machine.mark(owner, mark))?;
+    marks::try_set(machine, owner, mark)?;
     let server = server.inspect_err(|waiting| deadline::hold(machine, waiting))?;
     machine.object.spec.provider_id = Some(format!("hcloud://{}", server.entry.id));
-    machine.show_server(ServerState::Starting);
-    Err(Halt::Again)
+    show_server(machine, ServerState::Starting);
+    infra_machine::set_provisioned(machine, SERVER_CREATED);
+    Ok(Progress::Advanced)
 }
 
 /// The machine's server, once it has its image.
@@ -90,13 +91,13 @@ fn obtain_server(
     machine: &mut MachineDraft<'_>,
     owner: &Machine,
     cluster: WorkloadCluster<'_>,
-    template: &Template<'_>,
+    template: &InstallTemplate<'_>,
 ) -> Flow<CloudServer> {
     let bootstrap = infra_machine::await_bootstrap(owner, cluster)?;
     let project = Project::open(machine, cluster.hetzner)?;
-    Ok(machine.part(SERVER_CREATED, |machine| {
+    Ok(with_condition(machine, SERVER_CREATED, |machine| {
         let known = labelled_server(machine, &project)?;
-        follow_actions(machine, &project, known.as_ref())?;
+        poll_actions(machine, &project, known.as_ref())?;
         let server = match known {
             Some(server) => server,
             None => {
@@ -109,7 +110,7 @@ fn obtain_server(
         if ServerState::of_cloud(&server) == ServerState::Deleting {
             return Err(machine.await_cloud(reason::CREATING, "A server of that name is going."));
         } else if install::is_blank(&server) {
-            install::install(machine, &project, &server, bootstrap)?;
+            install::advance(machine, &project, &server, bootstrap)?;
         }
         Ok(server)
     })??)
@@ -117,110 +118,118 @@ fn obtain_server(
 
 /// Nothing that is missing or that fails takes the readiness away, since the node runs without us.
 /// Only the state of its server does.
-fn stay(machine: &mut MachineDraft<'_>, id: u64) -> Flow {
+fn stay_provisioned(machine: &mut MachineDraft<'_>, id: u64) -> Flow<Progress> {
     machine.add_finalizer();
     // Cluster API copies the provider ID only from a machine that is provisioned.
-    if machine.provider_id_on_owner().is_some() {
-        machine.status().initialization = Some(Initialization::PROVISIONED);
+    if infra_machine::provider_id_on_owner(machine).is_some() {
+        machine.status_mut().initialization = Some(Initialization::PROVISIONED);
     }
-    // A new machine is not to be judged by a time in which its server could not be seen to.
-    let is_unseen = |machine: &MachineDraft<'_>| {
-        machine.condition(SERVER_CREATED).is_some_and(|it| it.status == "Unknown")
-    };
-    let look = machine.tolerate(|machine| {
-        let (owner, cluster) = (machine.owner()?, machine.cluster()?);
-        machine.note_healing(owner);
-        machine.clear_stale_verdict(owner)?;
-        let is_excused = machine.is_new() && is_unseen(machine);
-        let mark = if is_excused { Mark::Skip } else { machine.mark_while_running(owner) };
-        let _ = machine.tolerate(|machine| machine.mark(owner, mark))?;
+    let look = machine.best_effort(|machine| {
+        let (owner, cluster) = (infra_machine::owner(machine)?, infra_machine::cluster(machine)?);
+        remediation_record::note_healing(machine, owner);
+        stale::clear_if_stale(machine, owner)?;
+        // The health check must not judge a new machine by a time in which its server was out of reach.
+        let is_excused = machine.is_new() && machine.object.is_unknown(SERVER_CREATED);
+        let mark = if is_excused { Mark::Skip } else { marks::while_running(machine, owner) };
+        marks::try_set(machine, owner, mark)?;
         let project = Project::open(machine, cluster.hetzner)?;
-        follow(machine, &project, owner, id)
+        sync_server(machine, &project, owner, id)
     })?;
     match &look {
         Err(outage) if machine.is_new() && is_outage(outage) => {
             machine.set(SERVER_CREATED, "Unknown", outage);
-            machine.show_trouble(SERVER_AVAILABLE, outage);
+            show_problem(machine, SERVER_AVAILABLE, outage);
         }
-        _ => machine.set_true(SERVER_CREATED),
+        _ => infra_machine::set_provisioned(machine, SERVER_CREATED),
     }
     let look = look.inspect_err(|waiting| deadline::hold(machine, waiting));
     if machine.is_new() {
         look?;
-        machine.require_server()?;
-        if !machine.is_true(SERVER_AVAILABLE) {
-            return stall(reason::INSTANCE_STARTING, "The server has yet to be seen running.");
+        require_server(machine)?;
+        if !machine.object.is_true(SERVER_AVAILABLE) {
+            return not_ready(reason::INSTANCE_STARTING, "The server has yet to be seen running.");
         }
-        machine.note_success(&machine.template(machine.cluster()?))?;
-        machine.status().initialization = Some(Initialization::PROVISIONED);
+        back_off::note_success(machine, &machine.template(infra_machine::cluster(machine)?))?;
+        machine.status_mut().initialization = Some(Initialization::PROVISIONED);
     }
-    machine.status().boot_state = Some(RUNNING.into());
-    machine.require_server()
+    machine.status_mut().boot_state = Some(caph::RUNNING.into());
+    require_server(machine).map(|()| Progress::Ready)
 }
 
-fn follow(machine: &mut MachineDraft<'_>, project: &Project<'_>, owner: &Machine, id: u64) -> Flow {
-    machine.remind_at(machine.next_cloud_sync());
+/// Brings the status up to date with the server, and finishes what is left of its setup.
+fn sync_server(
+    machine: &mut MachineDraft<'_>,
+    project: &Project<'_>,
+    owner: &Machine,
+    id: u64,
+) -> Flow {
+    machine.requeue_at(machine.next_cloud_sync());
     let listed = project.servers(machine)?.iter().find(|it| it.entry.id == id).cloned();
-    let is_at_work = follow_actions(machine, project, listed.as_ref())?;
+    let is_busy = poll_actions(machine, project, listed.as_ref())?;
     let server = match (listed, kubelet_runs(owner)) {
         (Some(server), _) => Some(server),
         // Not even "not found" counts against a Node: the project may be the wrong one.
         (None, Some(true)) => {
-            machine.show_server(ServerState::Running);
+            show_server(machine, ServerState::Running);
             return Ok(());
         }
         (None, None) => return Ok(()),
-        (None, Some(false)) if machine.shows(reason::INSTANCE_NOT_FOUND).is_some() => None,
+        (None, Some(false)) if shows(machine, reason::INSTANCE_NOT_FOUND) => None,
         (None, Some(false)) => unlisted_server(machine, project, id)?,
     };
     let Some(server) = server else {
-        machine.show_server(ServerState::NotFound);
+        show_server(machine, ServerState::NotFound);
         return Ok(());
     };
 
     let public = public_addresses(&server).map(|it| Address::new("ExternalIP", it.to_string()));
     let private = server.private_ips.values().map(|it| Address::new("InternalIP", it.to_string()));
-    machine.status().addresses = public.chain(private).collect();
-    machine.status().failure_domain = Some(server.location.clone()).filter(|it| !it.is_empty());
+    machine.status_mut().addresses = public.chain(private).collect();
+    machine.status_mut().failure_domain = Some(server.location.clone()).filter(|it| !it.is_empty());
     let is_new = machine.is_new();
-    if !is_at_work {
-        let joined = machine.tolerate(|machine| join_network(machine, project, &server))?;
+    if !is_busy {
+        let joined = machine.best_effort(|machine| join_network(machine, project, &server))?;
         match joined {
             Ok(()) => machine.unset(NETWORK_READY),
-            Err(trouble) => {
-                machine.show_trouble(NETWORK_READY, &trouble);
+            Err(why) => {
+                show_problem(machine, NETWORK_READY, &why);
                 if is_new {
-                    return Err(trouble.into());
+                    return Err(why.into());
                 }
             }
         }
     }
     if install::is_blank(&server) {
-        install::leave_rescue(machine, project, owner, &server)?;
+        install::await_first_boot(machine, project, owner, &server)?;
     }
-    machine.status().install = None;
+    machine.status_mut().install = None;
     let has_stopped =
-        [reason::INSTANCE_STOPPED, reason::INSTANCE_FAILED].map(|it| machine.shows(it));
-    project.show_server(machine, SERVER_AVAILABLE, &server, is_new && has_stopped == [None; 2])?;
+        shows(machine, reason::INSTANCE_STOPPED) || shows(machine, reason::INSTANCE_FAILED);
+    project.show_server(machine, SERVER_AVAILABLE, &server, is_new && !has_stopped)?;
     if project.owns(&server.entry) {
-        let _ = machine.tolerate(|machine| project.mark(machine, Family::Server, &server.entry))?;
+        let _ =
+            machine.best_effort(|machine| project.mark(machine, Family::Server, &server.entry))?;
     }
-    if is_at_work && machine.is_true(SERVER_AVAILABLE) { machine.await_actions() } else { Ok(()) }
+    if is_busy && machine.object.is_true(SERVER_AVAILABLE) {
+        await_actions(machine)
+    } else {
+        Ok(())
+    }
 }
 
 /// Returns whether an action is at work. A server whose creation has failed is of no use.
-fn follow_actions(
+fn poll_actions(
     machine: &mut MachineDraft<'_>,
     project: &Project<'_>,
     server: Option<&CloudServer>,
 ) -> Flow<bool> {
-    let is_at_work = project.follow_actions(machine, server)?;
-    match machine.failure_of("create_server").filter(|_| machine.is_new()) {
+    let is_busy = project.poll_actions(machine, server)?;
+    match failure_of(machine, "create_server").filter(|_| machine.is_new()) {
         Some(why) => {
             let message = format!("{why} The machine must be replaced.");
-            Err(machine.fail(Stall::new(reason::CREATION_FAILED, message)))
+            Err(HCloudMachine::give_up(machine, NotReady::new(reason::CREATION_FAILED, message)))
         }
-        None => Ok(is_at_work),
+        None => Ok(is_busy),
     }
 }
 
@@ -230,9 +239,9 @@ fn join_network(
     project: &Project<'_>,
     server: &CloudServer,
 ) -> Flow {
-    let known = project.cluster.status.as_ref().and_then(|it| it.network_status.as_ref());
+    let known = project.cluster.status().network_status.as_ref();
     if known.is_some_and(|network| server.private_ips.contains_key(&network.id))
-        || ServerState::of_cloud(server).passes_by_itself()
+        || ServerState::of_cloud(server).is_transient()
         || !project.owns(&server.entry)
     {
         return Ok(());
@@ -252,7 +261,7 @@ fn labelled_server(
         project.owns(&server.entry) && label.is_some_and(|label| label == own_name)
     };
     let listed = project.servers(machine)?.iter().find(is_own).cloned();
-    let install = machine.before.status.as_ref().and_then(|status| status.install.as_ref());
+    let install = machine.before.status().install.as_ref();
     match (listed, install.and_then(|install| install.server_id)) {
         (None, Some(id)) => Ok(unlisted_server(machine, project, id)?.filter(|it| is_own(&it))),
         (listed, _) => Ok(listed),
@@ -272,26 +281,12 @@ fn unlisted_server(
 impl<'a> MachineDraft<'a> {
     /// Whether it has yet to be provisioned.
     fn is_new(&self) -> bool {
-        self.object.status.as_ref().is_none_or(|status| status.initialization.is_none())
+        self.status().initialization.is_none()
     }
 
-    fn template(&self, cluster: WorkloadCluster<'a>) -> Template<'a> {
+    fn template(&self, cluster: WorkloadCluster<'a>) -> InstallTemplate<'a> {
         let spec = &self.before.spec;
         let image = json!([spec.image_url, spec.image_url_command]);
-        Template::of(self.before, &image, cluster.hetzner, self.seen)
-    }
-
-    /// Gives the machine up.
-    fn fail(&mut self, why: Stall) -> Halt {
-        self.status().failure = Some(Failure::new(why.reason.to_string(), why.message.clone()));
-        self.status().install = None;
-        self.set_false(SERVER_AVAILABLE, &Stall::new(reason::INSTANCE_FAILED, &why.message));
-        self.set_false(READY, &why);
-        self.complain(SERVER_CREATED, why);
-        Halt::Again
-    }
-
-    fn status(&mut self) -> &mut HCloudMachineStatus {
-        self.object.status.get_or_insert_default()
+        InstallTemplate::of(self.before, &image, cluster.hetzner, self.seen)
     }
 }

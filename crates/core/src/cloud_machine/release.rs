@@ -4,18 +4,16 @@ use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::conditions::reason;
 
 use super::{MachineDraft, labelled_server, unlisted_server};
-use crate::draft::{later, stored};
 use crate::effect::project::{CloudServer, Target};
 use crate::effect::{CloudCall, Family, Power};
-use crate::flow::{Flow, Stall, catch};
-use crate::infra_machine::kubelet_runs;
-use crate::observed::is_deleting;
-use crate::project::Project;
-use crate::server_state::ServerState;
+use crate::reconcile::{Flow, Kind, NotReady, Progress, api_time, catch, is_deleting, later};
+use crate::rules::infra_machine::{self, kubelet_runs};
+use crate::rules::project::{Project, await_actions, finalize_after};
+use crate::rules::server_state::ServerState;
 
-pub(super) fn release(machine: &mut MachineDraft<'_>, id: Option<u64>) -> Flow {
-    machine.clear_project(true, |machine| {
-        let cluster = machine.cluster()?.hetzner;
+pub(super) fn release(machine: &mut MachineDraft<'_>, id: Option<u64>) -> Flow<Progress> {
+    finalize_after(machine, true, |machine| {
+        let cluster = infra_machine::cluster(machine)?.hetzner;
         let project = Project::open(machine, cluster)?;
         let server = match id {
             None => labelled_server(machine, &project)?,
@@ -24,10 +22,10 @@ pub(super) fn release(machine: &mut MachineDraft<'_>, id: Option<u64>) -> Flow {
                 None => unlisted_server(machine, &project, id)?,
             },
         };
-        let is_at_work = project.follow_actions(machine, server.as_ref())?;
+        let is_busy = project.poll_actions(machine, server.as_ref())?;
         match server {
             Some(server) => remove(machine, &project, &server),
-            None if is_at_work => machine.await_actions(),
+            None if is_busy => await_actions(machine),
             None => require_gone(machine),
         }
     })
@@ -37,25 +35,25 @@ fn remove(machine: &mut MachineDraft<'_>, project: &Project<'_>, server: &CloudS
     let (entry, state) = (&server.entry, ServerState::of_cloud(server));
     if !project.owns(entry) {
         let message = format!("Server {:?} lacks the cluster's label, and stays.", entry.name);
-        machine.warn(&Stall::new(reason::LEFT_IN_PROJECT, message));
+        machine.warn(&NotReady::new(reason::LEFT_IN_PROJECT, message));
         return Ok(());
     }
     await_detachment(machine, project.cluster, entry.id)?;
 
-    let now = stored(machine.now);
-    let since = machine.status().shutdown_at.get_or_insert(now).0;
+    let now = api_time(machine.now);
+    let since = machine.status_mut().shutdown_at.get_or_insert(now).0;
     let has_run = machine.status().initialization.is_some();
-    let deadline = later(since, machine.settings.patience());
+    let deadline = later(since, machine.settings.retry_interval());
     if has_run
         && machine.now < deadline
         && matches!(state, ServerState::Running | ServerState::Stopping)
     {
-        if machine.before.status.as_ref().is_none_or(|status| status.shutdown_at.is_none()) {
+        if machine.before.status().shutdown_at.is_none() {
             // It only spares the system a cut of its power, so its failure changes nothing.
             let call = CloudCall::Power(entry.id, Power::Shutdown);
             let _ = catch(project.change::<_, ()>(machine, call, "shut the server down"))?;
         }
-        machine.remind_at(deadline);
+        machine.requeue_at(deadline);
         return Err(machine.await_cloud(reason::DELETING, "The server is shutting down."));
     }
     if state != ServerState::Deleting {
@@ -66,7 +64,7 @@ fn remove(machine: &mut MachineDraft<'_>, project: &Project<'_>, server: &CloudS
 
 /// The cluster keeps the load balancer's last target until there is another.
 fn await_detachment(machine: &MachineDraft<'_>, cluster: &HetznerCluster, id: u64) -> Flow {
-    let balancer = cluster.status.as_ref().and_then(|it| it.control_plane_load_balancer.as_ref());
+    let balancer = cluster.status().control_plane_load_balancer.as_ref();
     let is_target =
         balancer.is_some_and(|it| it.own_targets.contains(&Target::Server(id).to_string()));
     match machine.deletion_deadline().filter(|deadline| machine.now < *deadline) {
@@ -74,7 +72,7 @@ fn await_detachment(machine: &MachineDraft<'_>, cluster: &HetznerCluster, id: u6
             let message = format!(
                 "Waiting until {deadline} at the latest for the load balancer to do without the server."
             );
-            Err(Stall::new(reason::DELETING, message).until(deadline).into())
+            Err(NotReady::new(reason::DELETING, message).until(deadline).into())
         }
         _ => Ok(()),
     }
@@ -82,9 +80,9 @@ fn await_detachment(machine: &MachineDraft<'_>, cluster: &HetznerCluster, id: u6
 
 fn require_gone(machine: &mut MachineDraft<'_>) -> Flow {
     let was_seen = machine.status().shutdown_at.is_some();
-    if was_seen || machine.owner().ok().and_then(kubelet_runs) != Some(true) {
+    if was_seen || infra_machine::owner(machine).ok().and_then(kubelet_runs) != Some(true) {
         return Ok(());
     }
     let message = "The Node runs, but the project lacks its server. Check the token.";
-    Err(machine.await_person(reason::INSTANCE_NOT_FOUND, message))
+    Err(machine.await_user(reason::INSTANCE_NOT_FOUND, message))
 }

@@ -6,11 +6,9 @@ use ironherd_api::names::label;
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use crate::draft::Draft;
 use crate::effect::project::Architecture;
-use crate::flow::{Flow, catch, stall};
-use crate::observed::owner_name;
-use crate::project::Project;
+use crate::reconcile::{Draft, Flow, Kind, Progress, catch, not_ready, owner_name};
+use crate::rules::project::{Project, show_problem};
 use crate::{Observed, Settings, Step};
 
 /// Decides what happens next to a template. `seen` must hold the clusters of its namespace.
@@ -25,12 +23,12 @@ pub fn step(
     Draft::new(template, seen, settings, now).run(cluster, |draft| {
         let mut kinds = ["Cluster", "ClusterClass"].into_iter();
         let owner = kinds.find(|kind| owner_name(template, kind).is_some());
-        draft.object.status.get_or_insert_default().owner_type = owner.map(Into::into);
+        draft.status_mut().owner_type = owner.map(Into::into);
         match cluster {
-            Some(cluster) => measure(draft, cluster),
+            Some(cluster) => measure(draft, cluster).map(|()| Progress::Ready),
             // A class has no token. Each cluster gets a copy of its templates.
-            None if owner.is_some() => Ok(()),
-            None => stall(reason::WAITING_FOR_OWNER, "No Cluster uses this template yet."),
+            None if owner.is_some() => Ok(Progress::Ready),
+            None => not_ready(reason::WAITING_FOR_OWNER, "No Cluster uses this template yet."),
         }
     })
 }
@@ -38,25 +36,24 @@ pub fn step(
 /// A type does not change, so it is looked up once.
 fn measure(template: &mut Draft<'_, HCloudMachineTemplate>, cluster: &str) -> Flow {
     let (before, seen) = (template.before, template.seen);
-    let is_current = template.condition(READY).is_some_and(|ready| {
+    let is_current = template.object.condition(READY).is_some_and(|ready| {
         ready.status == "True" && ready.observed_generation == before.metadata.generation
     });
-    if is_current && before.status.as_ref().is_some_and(|status| status.node_info.is_some()) {
+    if is_current && before.status().node_info.is_some() {
         return Ok(());
     }
-    let Some(cluster) = seen.workload_clusters(before).into_iter().find(|it| it.name == cluster)
-    else {
+    let Some(cluster) = seen.cluster_named(before, cluster) else {
         let message = format!("Cluster {cluster:?} or its HetznerCluster is missing.");
-        return stall(reason::CLUSTER_NOT_FOUND, message);
+        return not_ready(reason::CLUSTER_NOT_FOUND, message);
     };
     let project = Project::open(template, cluster.hetzner)?;
     let type_ = catch(project.server_type(template, &before.spec.template.spec.type_))?
-        .inspect_err(|trouble| template.show_trouble(READY, trouble))?;
+        .inspect_err(|why| show_problem(template, READY, why))?;
     let architecture = match type_.architecture {
         Architecture::X86 => "amd64",
         Architecture::Arm => "arm64",
     };
-    let status = template.object.status.get_or_insert_default();
+    let status = template.status_mut();
     status.node_info = Some(NodeInfo::new(architecture, "linux"));
     status.capacity =
         [("cpu".into(), type_.cores.to_string()), ("memory".into(), format!("{}G", type_.memory))]

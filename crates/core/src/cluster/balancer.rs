@@ -7,13 +7,12 @@ use ironherd_api::cluster::{LoadBalancer, LoadBalancerStatus};
 use ironherd_api::conditions::reason;
 use ironherd_api::names::cloud_label;
 
-use super::live::{Live, is_adopted, spec, word};
+use super::listed::{ListedBalancer, is_adopted, normalize, spec};
 use super::{ClusterDraft, port, services, targets};
 use crate::effect::project::{Balancer, Entry};
 use crate::effect::{BalancerChange, Blueprint, CloudCall, Family};
-use crate::flow::{Attempts, Flow, invalid};
-use crate::observed::{given, name, namespace};
-use crate::project::Project;
+use crate::reconcile::{Attempts, Flow, Kind, invalid, name, namespace, non_blank};
+use crate::rules::project::{Project, failure_of};
 
 /// A part of the name of each load balancer that ironherd or CAPH has created.
 const OWN_NAME: &str = "kube-apiserver-";
@@ -36,7 +35,7 @@ pub(super) fn require_not_lost(cluster: &mut ClusterDraft<'_>, project: &Project
         "The project has no load balancer with the endpoint's address {host}. Check that the token \
          is the right project's. If it was deleted, the cluster needs a new endpoint."
     );
-    Err(cluster.await_person(reason::ENDPOINT_MISMATCH, message))
+    Err(cluster.await_user(reason::ENDPOINT_MISMATCH, message))
 }
 
 pub(super) fn sync(
@@ -47,11 +46,12 @@ pub(super) fn sync(
 ) -> Flow {
     let destination = port("controlPlaneLoadBalancer.port", Some(spec.port))?;
     let listen = cluster.endpoint().1.unwrap_or(destination);
-    let live = Live { project, balancer: obtain(cluster, project, spec)? };
-    require_created(cluster, &live)?;
-    let Balancer { entry, ipv4, ipv6, .. } = &live.balancer;
-    let known = cluster.status().control_plane_load_balancer.take().filter(|it| it.id == entry.id);
-    let status = cluster.status().control_plane_load_balancer.insert(known.unwrap_or_default());
+    let listed = ListedBalancer { project, balancer: obtain(cluster, project, spec)? };
+    require_created(cluster, &listed)?;
+    let Balancer { entry, ipv4, ipv6, .. } = &listed.balancer;
+    let known =
+        cluster.status_mut().control_plane_load_balancer.take().filter(|it| it.id == entry.id);
+    let status = cluster.status_mut().control_plane_load_balancer.insert(known.unwrap_or_default());
     status.id = entry.id;
     (status.ipv4, status.ipv6) = (ipv4.map(|it| it.to_string()), ipv6.map(|it| it.to_string()));
 
@@ -65,39 +65,39 @@ pub(super) fn sync(
 
     let mut attempts = Attempts::default();
     // It can have one network only. If that is the user's, its targets are reached in public.
-    let is_attached = match network.filter(|_| live.balancer.networks.is_empty()) {
+    let is_attached = match network.filter(|_| listed.balancer.networks.is_empty()) {
         Some(id) => {
-            attempts.make(live.change(cluster, BalancerChange::Attach(id), "join the network"))?
+            attempts.make(listed.change(cluster, BalancerChange::Attach(id), "join the network"))?
         }
         None => true,
     };
     if is_attached {
-        attempts.make(targets::sync(cluster, &live, spec))?;
+        attempts.make(targets::sync(cluster, &listed, spec))?;
     }
-    let (type_, algorithm) = (word(&spec.type_), word(&spec.algorithm));
-    if live.balancer.type_ != type_ {
-        attempts.make(live.change(cluster, BalancerChange::Type(type_), "change its type"))?;
+    let (type_, algorithm) = (normalize(&spec.type_), normalize(&spec.algorithm));
+    if listed.balancer.type_ != type_ {
+        attempts.make(listed.change(cluster, BalancerChange::Type(type_), "change its type"))?;
     }
-    if live.balancer.algorithm != algorithm {
+    if listed.balancer.algorithm != algorithm {
         let change = BalancerChange::Algorithm(algorithm);
-        attempts.make(live.change(cluster, change, "change its algorithm"))?;
+        attempts.make(listed.change(cluster, change, "change its algorithm"))?;
     }
-    attempts.make(services::sync(cluster, &live, spec, (listen, destination)))?;
+    attempts.make(services::sync(cluster, &listed, spec, (listen, destination)))?;
     attempts.end()
 }
 
 /// Its address must not become the endpoint before its creation has succeeded. If that fails, it
 /// goes, and is made again later.
-fn require_created(cluster: &mut ClusterDraft<'_>, live: &Live<'_>) -> Flow {
-    let Balancer { entry, services, targets, .. } = &live.balancer;
-    if live.is_adopted() || !services.is_empty() || !targets.is_empty() {
+fn require_created(cluster: &mut ClusterDraft<'_>, listed: &ListedBalancer<'_>) -> Flow {
+    let Balancer { entry, services, targets, .. } = &listed.balancer;
+    if listed.is_adopted() || !services.is_empty() || !targets.is_empty() {
         return Ok(());
     }
-    let Some(why) = cluster.failure_of("create_load_balancer") else {
-        return live.project.await_creation(cluster, Family::Balancer, entry);
+    let Some(why) = failure_of(cluster, "create_load_balancer") else {
+        return listed.project.await_creation(cluster, Family::Balancer, entry);
     };
-    live.project.delete(cluster, Family::Balancer, entry)?;
-    Err(cluster.await_person(reason::CLOUD_REFUSED, why))
+    listed.project.delete(cluster, Family::Balancer, entry)?;
+    Err(cluster.await_user(reason::CLOUD_REFUSED, why))
 }
 
 /// Finds, adopts or creates it.
@@ -106,7 +106,7 @@ fn obtain(
     project: &Project<'_>,
     spec: &LoadBalancer,
 ) -> Flow<Balancer> {
-    let (all, wanted_name) = (list(cluster, project)?, given(&spec.name));
+    let (all, wanted_name) = (list(cluster, project)?, non_blank(&spec.name));
     let host = cluster.endpoint().0.unwrap_or_default();
     let known = cluster.status().control_plane_load_balancer.as_ref().map(|it| it.id);
     // Somebody may have removed the labels.
@@ -141,11 +141,11 @@ fn adoptable<'l>(
         Some(free) if !is_claimed(&free.entry) => Ok(free),
         Some(_) => {
             let message = format!("Load balancer {name:?} has the label of another cluster.");
-            Err(cluster.await_person(reason::OWNED_BY_OTHERS, message))
+            Err(cluster.await_user(reason::OWNED_BY_OTHERS, message))
         }
         None => {
             let message = format!("The project has no load balancer {name:?} to take over.");
-            Err(cluster.await_person(reason::NOT_IN_PROJECT, message))
+            Err(cluster.await_user(reason::NOT_IN_PROJECT, message))
         }
     }
 }
@@ -156,12 +156,12 @@ fn create(
     project: &Project<'_>,
     spec: &LoadBalancer,
 ) -> Flow<Balancer> {
-    let location = given(&spec.region).map(word);
+    let location = non_blank(&spec.region).map(normalize);
     let location =
         location.ok_or_else(|| invalid("controlPlaneLoadBalancer.region", "is needed"))?;
     let path = format!("{}/{}", namespace(cluster.before), name(cluster.before));
     let name = format!("{OWN_NAME}{:05x}", crc32fast::hash(path.as_bytes()) >> 12);
-    let blueprint = Blueprint::Balancer { type_: word(&spec.type_), location };
+    let blueprint = Blueprint::Balancer { type_: normalize(&spec.type_), location };
     project.create(cluster, Family::Balancer, project.name_for(&name), blueprint)?;
     Err(cluster.await_cloud(reason::CREATING, "The load balancer is being created."))
 }
@@ -177,19 +177,19 @@ pub(super) fn remove(
     let Some(balancer) = project.only_own(Family::Balancer, &all, |it| &it.entry)? else {
         return Ok(());
     };
-    let live = Live { project, balancer: balancer.clone() };
-    if !live.is_adopted() && !balancer.entry.is_protected {
+    let listed = ListedBalancer { project, balancer: balancer.clone() };
+    if !listed.is_adopted() && !balancer.entry.is_protected {
         return project.delete(cluster, Family::Balancer, &balancer.entry);
     }
-    let LoadBalancerStatus { own_targets, own_services, .. } = live.status(cluster).clone();
+    let LoadBalancerStatus { own_targets, own_services, .. } = listed.status(cluster).clone();
     for target in balancer.targets.iter().filter(|it| own_targets.contains(&it.to_string())) {
-        live.remove_target(cluster, *target)?;
+        listed.remove_target(cluster, *target)?;
     }
     for service in balancer.services.iter().filter(|it| own_services.contains(&it.listen_port)) {
-        live.delete_service(cluster, service.listen_port)?;
+        listed.delete_service(cluster, service.listen_port)?;
     }
     if let Some(id) = network.filter(|id| balancer.networks.contains(id)) {
-        live.change(cluster, BalancerChange::Detach(id), "leave the network")?;
+        listed.change(cluster, BalancerChange::Detach(id), "leave the network")?;
     }
     project.relabel(cluster, Family::Balancer, &balancer.entry, |entry| {
         let ours = project.labels();
@@ -199,13 +199,13 @@ pub(super) fn remove(
 
 /// Whether it was the cluster's load balancer. People put the cluster's label on their own too.
 fn has_served(balancer: &Balancer, cluster: &ClusterDraft<'_>, project: &Project<'_>) -> bool {
-    let (entry, status) = (&balancer.entry, cluster.before.status.as_ref());
-    let known = status.and_then(|it| it.control_plane_load_balancer.as_ref()?.ipv4.as_deref());
+    let (entry, status) = (&balancer.entry, cluster.before.status());
+    let known = status.control_plane_load_balancer.as_ref().and_then(|it| it.ipv4.as_deref());
     let is_marked = project.surely_owns(entry);
     let looks_it = entry.name.contains(OWN_NAME) || entry.labels.contains_key(cloud_label::ADOPTED);
     known.is_some_and(|address| has_address(balancer, address))
         || match spec(cluster.before) {
-            Some(spec) => is_marked || looks_it || given(&spec.name) == Some(&entry.name),
+            Some(spec) => is_marked || looks_it || non_blank(&spec.name) == Some(&entry.name),
             None => is_marked && looks_it,
         }
 }

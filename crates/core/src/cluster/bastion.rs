@@ -6,47 +6,46 @@ use std::sync::Arc;
 use ironherd_api::cluster::Bastion;
 use ironherd_api::conditions::{BASTION_READY, reason};
 
-use super::live::word;
+use super::listed::normalize;
 use super::{ClusterDraft, network};
 use crate::effect::project::{CloudServer, Firewall};
 use crate::effect::{Blueprint, CloudCall, Family, NewServer};
-use crate::flow::{Flow, Stall, invalid};
-use crate::observed::given;
-use crate::project::{Project, Role, public_addresses};
-use crate::server_state::ServerState;
+use crate::reconcile::{Flow, Kind, NotReady, invalid, non_blank};
+use crate::rules::project::{Project, Role, failure_of, public_addresses, show_problem};
+use crate::rules::server_state::ServerState;
 
 const NAME: &str = "bastion";
 
 /// The condition remembers a bastion that the spec has dropped.
 pub(super) fn is_used(cluster: &ClusterDraft<'_>) -> bool {
-    cluster.before.spec.bastion.is_some() || cluster.condition(BASTION_READY).is_some()
+    cluster.before.spec.bastion.is_some() || cluster.object.condition(BASTION_READY).is_some()
 }
 
-pub(super) fn follow(
+pub(super) fn sync(
     cluster: &mut ClusterDraft<'_>,
     project: &Project<'_>,
-    network: &Result<Option<u64>, Stall>,
+    network: &Result<Option<u64>, NotReady>,
 ) -> Flow {
     if !is_used(cluster) {
         return Ok(());
     }
     let before = cluster.before;
-    let server = cluster.tolerate(|cluster| match &before.spec.bastion {
+    let server = cluster.best_effort(|cluster| match &before.spec.bastion {
         Some(spec) => obtain(cluster, project, spec, network).map(Some),
         None => remove(cluster, project).map(|()| None),
     })?;
     match &server {
         Ok(Some(server)) => {
             let on_its_way = [reason::CREATING, reason::INSTANCE_STARTING, reason::CLOUD_REFUSED];
-            let is_new = on_its_way.iter().any(|it| cluster.since(BASTION_READY, it).is_some());
+            let is_new = on_its_way.iter().any(|it| cluster.object.has_reason(BASTION_READY, it));
             project.show_server(cluster, BASTION_READY, server, is_new)?;
         }
         Ok(None) => cluster.unset(BASTION_READY),
-        Err(trouble) => cluster.show_trouble(BASTION_READY, trouble),
+        Err(why) => show_problem(cluster, BASTION_READY, why),
     }
     if let Ok(server) = server {
         let addresses = server.iter().flat_map(public_addresses);
-        cluster.status().bastion_addresses = addresses.map(|it| it.to_string()).collect();
+        cluster.status_mut().bastion_addresses = addresses.map(|it| it.to_string()).collect();
     }
     Ok(())
 }
@@ -56,10 +55,10 @@ fn obtain(
     cluster: &mut ClusterDraft<'_>,
     project: &Project<'_>,
     spec: &Bastion,
-    network: &Result<Option<u64>, Stall>,
+    network: &Result<Option<u64>, NotReady>,
 ) -> Flow<CloudServer> {
-    if cluster.condition(BASTION_READY).is_none() {
-        cluster.set_false(BASTION_READY, &Stall::new(reason::CREATING, "It is being created."));
+    if cluster.object.condition(BASTION_READY).is_none() {
+        cluster.set_false(BASTION_READY, &NotReady::new(reason::CREATING, "It is being created."));
     }
     if network == &Ok(None) {
         return Err(invalid("bastion", "needs hcloudNetwork.enabled").into());
@@ -67,12 +66,12 @@ fn obtain(
     let firewall = guard(cluster, project, spec)?;
     if let Some(server) = find_server(cluster, project)? {
         let state = ServerState::of_cloud(&server);
-        if let Some(why) = cluster.failure_of("create_server") {
+        if let Some(why) = failure_of(cluster, "create_server") {
             if state != ServerState::Deleting {
                 project.delete(cluster, Family::Server, &server.entry)?;
             }
-            return Err(cluster.await_person(reason::CLOUD_REFUSED, why));
-        } else if state.passes_by_itself() {
+            return Err(cluster.await_user(reason::CLOUD_REFUSED, why));
+        } else if state.is_transient() {
             return Ok(server);
         }
         if !server.firewalls.contains(&firewall) {
@@ -86,10 +85,10 @@ fn obtain(
     }
 
     let Ok(network) = *network else {
-        return Err(cluster.await_person(reason::CREATING, "Waiting for the network."));
+        return Err(cluster.await_user(reason::CREATING, "Waiting for the network."));
     };
     let first_region = cluster.before.spec.control_plane_regions.first().map(String::as_str);
-    let location = given(&spec.region).or(first_region).map(word);
+    let location = non_blank(&spec.region).or(first_region).map(normalize);
     let location = location.ok_or_else(|| invalid("bastion.region", "is needed"))?;
     let ssh_keys = project.ssh_keys(cluster, &spec.ssh_keys)?;
     // Hetzner would set a root password in their place.

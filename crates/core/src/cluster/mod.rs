@@ -2,7 +2,7 @@
 
 mod balancer;
 mod bastion;
-mod live;
+mod listed;
 mod network;
 mod placement;
 mod secrets;
@@ -10,27 +10,26 @@ mod services;
 mod targets;
 mod teardown;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ironherd_api::capi::Cluster;
-use ironherd_api::cluster::{
-    FailureDomain, HetznerCluster, HetznerClusterStatus, Initialization, LoadBalancer, Network,
-};
+use ironherd_api::cluster::{FailureDomain, HetznerCluster, Initialization, LoadBalancer, Network};
 use ironherd_api::conditions::{
     HCLOUD_TOKEN_AVAILABLE, LOAD_BALANCER_READY, NETWORK_READY, PLACEMENT_GROUPS_SYNCED, READY,
     reason,
 };
-use ironherd_api::names::{annotation as key, label};
+use ironherd_api::names::label;
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use crate::draft::Draft;
 use crate::effect::project::{self, Balancer, Service};
 use crate::effect::{CloudCall, Effect, Family};
-use crate::flow::{Flow, Halt, Stall, invalid, stall};
-use crate::observed::{annotation, beside, find, given, is_deleting, owner_name};
-use crate::project::Project;
+use crate::reconcile::{
+    Draft, Flow, Kind, NotReady, Progress, find, in_namespace, invalid, is_deleting, non_blank,
+    not_ready, owner_name,
+};
+use crate::rules::cluster_spec::{has_network, is_managed_by_others, locations};
+use crate::rules::project::{Project, show_problem, with_condition};
 use crate::{Next, Observed, Settings, Step};
 
 type ClusterDraft<'a> = Draft<'a, HetznerCluster>;
@@ -53,20 +52,17 @@ pub fn step(
     draft.run(name, |draft| match owner_name(cluster, "Cluster") {
         _ if is_deleting(cluster) => teardown::delete(draft, name),
         Some(_) => provision(draft),
-        None => stall(reason::WAITING_FOR_OWNER, "No Cluster refers to this HetznerCluster yet."),
+        None => {
+            not_ready(reason::WAITING_FOR_OWNER, "No Cluster refers to this HetznerCluster yet.")
+        }
     })
-}
-
-pub(crate) fn is_managed_by_others(cluster: &HetznerCluster) -> bool {
-    annotation(cluster, key::MANAGED_BY).is_some()
 }
 
 /// A manager may report in the older contract's field, which Cluster API does not read of this
 /// kind. Nothing else of its object is touched.
 fn pass_readiness_on(draft: ClusterDraft<'_>, name: Option<&str>) -> Step<HetznerCluster> {
     let mut cluster = draft.before.clone();
-    // Whatever keeps a lifecycle from running, such as a pause, holds here too.
-    let may_run = draft.run(name, |_| Err(Halt::Again)).next == Next::Again;
+    let may_run = draft.may_run(name);
     if let Some(status) = cluster.status.as_mut().filter(|it| may_run && it.ready == Some(true)) {
         status.initialization = Some(Initialization::PROVISIONED);
     }
@@ -81,12 +77,13 @@ fn cluster_name<'a>(cluster: &'a HetznerCluster, seen: &'a Observed) -> Option<&
         .or_else(|| cluster.labels().get(label::CLUSTER_NAME).map(String::as_str))
 }
 
-fn provision(cluster: &mut ClusterDraft<'_>) -> Flow {
+fn provision(cluster: &mut ClusterDraft<'_>) -> Flow<Progress> {
     cluster.add_finalizer();
     // CAPH has left it, and nothing would keep it true.
-    cluster.status().ready = None;
+    cluster.status_mut().ready = None;
     let locations = locations(cluster.before).into_iter();
-    cluster.status().failure_domains = locations.map(|it| FailureDomain::new(it, true)).collect();
+    cluster.status_mut().failure_domains =
+        locations.map(|it| FailureDomain::new(it, true)).collect();
     // Cluster API turns off the health checks of a cluster that stops being ready.
     if cluster.is_provisioned() {
         cluster.set_true(READY);
@@ -94,7 +91,7 @@ fn provision(cluster: &mut ClusterDraft<'_>) -> Flow {
 
     secrets::prepare(cluster)?;
     let project = match cluster.uses_project() {
-        true => cluster.tolerate(sync_project)?,
+        true => cluster.best_effort(sync_project)?,
         false => {
             cluster.unset(HCLOUD_TOKEN_AVAILABLE);
             Ok(())
@@ -104,55 +101,63 @@ fn provision(cluster: &mut ClusterDraft<'_>) -> Flow {
         project?;
         if !matches!(cluster.endpoint(), (Some(_), Some(_))) {
             let message = "Set controlPlaneEndpoint.host and .port, here or on the Cluster.";
-            return Err(cluster.complain(READY, Stall::new(reason::ENDPOINT_MISSING, message)));
+            return Err(
+                cluster.set_false_and_warn(READY, NotReady::new(reason::ENDPOINT_MISSING, message))
+            );
         }
     }
-    cluster.status().initialization = Some(Initialization::PROVISIONED);
-    Ok(())
+    cluster.status_mut().initialization = Some(Initialization::PROVISIONED);
+    Ok(Progress::Ready)
 }
 
 /// Each part is seen to whatever has become of the others, as far as it can be.
 fn sync_project(cluster: &mut ClusterDraft<'_>) -> Flow {
     let project = Project::open(cluster, cluster.before)?;
-    cluster.remind_at(cluster.next_cloud_sync());
-    project.follow_actions(cluster, None)?;
+    cluster.requeue_at(cluster.next_cloud_sync());
+    project.poll_actions(cluster, None)?;
     // This comes before any change, so that the token of another project creates nothing there.
-    if let Err(lost) = cluster.tolerate(|cluster| {
+    if let Err(lost) = cluster.best_effort(|cluster| {
         require_sound_lists(cluster, &project)?;
         balancer::require_not_lost(cluster, &project)?;
         require_own_project(cluster, &project)
     })? {
-        let has_balancer = live::spec(cluster.before).is_some();
-        cluster.show_trouble(if has_balancer { LOAD_BALANCER_READY } else { NETWORK_READY }, &lost);
+        let has_balancer = listed::spec(cluster.before).is_some();
+        show_problem(
+            cluster,
+            if has_balancer { LOAD_BALANCER_READY } else { NETWORK_READY },
+            &lost,
+        );
         return Err(lost.into());
     }
 
     let network = match network::spec(cluster.before) {
         Some(spec) => {
-            cluster.part(NETWORK_READY, |it| network::sync(it, &project, spec))?.map(Some)
+            with_condition(cluster, NETWORK_READY, |it| network::sync(it, &project, spec))?
+                .map(Some)
         }
         None => Ok(None),
     };
     let id = network.clone().ok().flatten();
-    let balancer = match live::spec(cluster.before) {
-        Some(spec) => {
-            cluster.part(LOAD_BALANCER_READY, |it| balancer::sync(it, &project, spec, id))?
-        }
+    let balancer = match listed::spec(cluster.before) {
+        Some(spec) => with_condition(cluster, LOAD_BALANCER_READY, |it| {
+            balancer::sync(it, &project, spec, id)
+        })?,
         None => Ok(()),
     };
     let groups = match placement::is_used(cluster) {
-        true => cluster.part(PLACEMENT_GROUPS_SYNCED, |it| placement::sync(it, &project))?,
+        true => {
+            with_condition(cluster, PLACEMENT_GROUPS_SYNCED, |it| placement::sync(it, &project))?
+        }
         false => Ok(()),
     };
-    bastion::follow(cluster, &project, &network)?;
+    bastion::sync(cluster, &project, &network)?;
     Ok(network.and(balancer).and(groups)?)
 }
 
 /// A list that lacks what the cluster is known to have must not lead to a second one, or to a leak.
 fn require_sound_lists(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow {
     // The lists at hand are older than what this reconcile has created.
-    let mut sent = cluster.seen.outcomes.iter();
-    if sent.any(|(effect, _)| matches!(effect, Effect::Cloud(_, CloudCall::Create(_)))) {
+    if cluster.seen.latest(|it| matches!(it, Effect::Cloud(_, CloudCall::Create(_)))).is_some() {
         return Ok(());
     }
     let balancer = cluster.status().control_plane_load_balancer.as_ref().map(|it| it.id);
@@ -193,77 +198,62 @@ fn require_own_project(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) ->
     let message = "The project has nothing of this cluster. Check that the token is the right \
                    project's. If all was deleted, remove status.controlPlaneLoadBalancer and \
                    status.networkStatus.";
-    Err(cluster.await_person(reason::NOT_IN_PROJECT, message))
+    Err(cluster.await_user(reason::NOT_IN_PROJECT, message))
 }
 
-/// The locations of the control plane, in order and each once.
-pub(crate) fn locations(cluster: &HetznerCluster) -> Vec<String> {
-    let regions = cluster.spec.control_plane_regions.iter().map(|it| it.trim().to_lowercase());
-    regions.filter(|it| !it.is_empty()).collect::<BTreeSet<_>>().into_iter().collect()
-}
-
-pub(crate) fn has_network(cluster: &HetznerCluster) -> bool {
-    network::spec(cluster).is_some()
-}
-
-pub(crate) fn check_network(spec: &Network) -> Result<(), Stall> {
+pub(crate) fn check_network(spec: &Network) -> Result<(), NotReady> {
     network::ranges(spec).map(drop)
 }
 
-pub(crate) fn check_balancer(spec: &LoadBalancer) -> Result<(), Stall> {
+pub(crate) fn check_balancer(spec: &LoadBalancer) -> Result<(), NotReady> {
     port("controlPlaneLoadBalancer.port", Some(spec.port))?;
     services::with_extras(Service::default(), spec)?;
     targets::address_family(spec).map(drop)
 }
 
-pub(crate) fn check_health_check(spec: &LoadBalancer) -> Result<(), Stall> {
+pub(crate) fn check_health_check(spec: &LoadBalancer) -> Result<(), NotReady> {
     let any_port = u16::MAX;
     spec.health_check.iter().try_for_each(|check| services::check(check, any_port).map(drop))
 }
 
 impl<'a> ClusterDraft<'a> {
-    fn status(&mut self) -> &mut HetznerClusterStatus {
-        self.object.status.get_or_insert_default()
-    }
-
     fn capi(&self) -> Option<&'a Cluster> {
         find(&self.seen.clusters, self.before, owner_name(self.before, "Cluster")?)
     }
 
     /// If the status has been lost, the Cluster remembers it. After a move, only the Machines do.
     fn is_provisioned(&self) -> bool {
-        let own = self.before.status.as_ref().and_then(|status| status.initialization);
+        let own = self.before.status().initialization;
         let copy = self.capi().and_then(|capi| capi.status.as_ref());
         own == Some(Initialization::PROVISIONED)
             || copy.is_some_and(|status| status.initialization.infrastructure_provisioned)
-            || beside(&self.seen.owners, self.before).any(|it| {
+            || in_namespace(&self.seen.owners, self.before).any(|it| {
                 Some(it.spec.cluster_name.as_str()) == owner_name(self.before, "Cluster")
-                    && given(&it.spec.provider_id).is_some()
+                    && non_blank(&it.spec.provider_id).is_some()
             })
     }
 
     /// Dedicated servers behind the user's own endpoint need no token.
     pub(crate) fn uses_project(&self) -> bool {
-        let status = self.before.status.as_ref();
-        live::spec(self.before).is_some()
+        let status = self.before.status();
+        listed::spec(self.before).is_some()
             || has_network(self.before)
             || placement::is_used(self)
             || bastion::is_used(self)
-            || status.is_some_and(|it| {
-                it.control_plane_load_balancer.is_some() || it.network_status.is_some()
-            })
+            || status.control_plane_load_balancer.is_some()
+            || status.network_status.is_some()
     }
 
     /// The host and the port, as far as the spec or the Cluster gives them.
     fn endpoint(&self) -> (Option<String>, Option<u16>) {
         let own = self.object.spec.control_plane_endpoint.as_ref();
         let all = || own.into_iter().chain(self.capi().map(|it| &it.spec.control_plane_endpoint));
-        let host = all().find_map(|endpoint| given(&endpoint.host));
+        let host = all().find_map(|endpoint| non_blank(&endpoint.host));
         (host.map(Into::into), all().find_map(|endpoint| port("", endpoint.port).ok()))
     }
 }
 
-fn port(field: &str, number: Option<i32>) -> Result<u16, Stall> {
+fn port(field: &str, number: Option<i32>) -> Result<u16, NotReady> {
     let port = number.and_then(|number| number.try_into().ok()).filter(|port| *port > 0);
     port.ok_or_else(|| invalid(field, "must be a port from 1 to 65535"))
 }

@@ -6,9 +6,8 @@ use ironherd_api::conditions::reason;
 
 use super::{ClusterDraft, networks};
 use crate::effect::{Blueprint, CloudCall, Family, project};
-use crate::flow::{Flow, Stall, invalid};
-use crate::observed::name;
-use crate::project::Project;
+use crate::reconcile::{Flow, NotReady, invalid, name};
+use crate::rules::project::Project;
 
 pub(super) fn spec(cluster: &HetznerCluster) -> Option<&Network> {
     cluster.spec.hcloud_network.as_ref().filter(|network| network.enabled)
@@ -32,7 +31,7 @@ pub(super) fn sync(
             (project.create(cluster, Family::Network, name, Blueprint::Network(range))?, Vec::new())
         }
     };
-    cluster.status().network_status = Some(NetworkStatus::new(id));
+    cluster.status_mut().network_status = Some(NetworkStatus::new(id));
 
     if subnets.is_empty() {
         let call = CloudCall::AddSubnet(id, subnet, spec.network_zone.trim().into());
@@ -40,7 +39,7 @@ pub(super) fn sync(
     } else if !subnets.contains(&subnet) {
         let message =
             format!("The network has other cloud subnets than {subnet}, which may be in use.");
-        return Err(cluster.await_person(reason::OWNED_BY_OTHERS, message));
+        return Err(cluster.await_user(reason::OWNED_BY_OTHERS, message));
     }
     Ok(id)
 }
@@ -60,7 +59,7 @@ pub(super) fn to_remove(
 }
 
 /// The whole network, and its cloud subnet.
-pub(super) fn ranges(spec: &Network) -> Result<(IpNet, IpNet), Stall> {
+pub(super) fn ranges(spec: &Network) -> Result<(IpNet, IpNet), NotReady> {
     let range = cidr("hcloudNetwork.cidrBlock", &spec.cidr_block)?;
     let subnet = cidr("hcloudNetwork.subnetCidrBlock", &spec.subnet_cidr_block)?;
     if !range.contains(&subnet) {
@@ -70,7 +69,7 @@ pub(super) fn ranges(spec: &Network) -> Result<(IpNet, IpNet), Stall> {
 }
 
 /// A lone address stands for itself.
-pub(super) fn cidr(field: &str, text: &str) -> Result<IpNet, Stall> {
+pub(super) fn cidr(field: &str, text: &str) -> Result<IpNet, NotReady> {
     let text = text.trim();
     let range = text.parse().or_else(|_| text.parse::<std::net::IpAddr>().map(IpNet::from));
     match range {

@@ -6,19 +6,22 @@ use ironherd_api::conditions::PLACEMENT_GROUPS_SYNCED;
 
 use super::ClusterDraft;
 use crate::effect::{Blueprint, Family};
-use crate::flow::{Attempts, Flow, invalid};
-use crate::observed::given;
-use crate::project::Project;
+use crate::reconcile::{Attempts, Flow, Kind, invalid, non_blank};
+use crate::rules::project::Project;
 
 /// The condition remembers groups that the spec has dropped.
 pub(super) fn is_used(cluster: &ClusterDraft<'_>) -> bool {
     !cluster.before.spec.hcloud_placement_groups.is_empty()
-        || cluster.condition(PLACEMENT_GROUPS_SYNCED).is_some()
+        || cluster.object.condition(PLACEMENT_GROUPS_SYNCED).is_some()
 }
 
 pub(super) fn sync(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow {
     let specs = &cluster.before.spec.hcloud_placement_groups;
-    if specs.iter().filter_map(|it| given(&it.type_)).any(|it| !it.eq_ignore_ascii_case("spread")) {
+    if specs
+        .iter()
+        .filter_map(|it| non_blank(&it.type_))
+        .any(|it| !it.eq_ignore_ascii_case("spread"))
+    {
         return Err(invalid("hcloudPlacementGroups", "may only have the type spread").into());
     }
     let mut missing: BTreeSet<_> = specs.iter().map(|it| project.name_for(&it.name)).collect();

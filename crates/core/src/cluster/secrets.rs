@@ -2,22 +2,21 @@
 
 use super::ClusterDraft;
 use crate::effect::{KubernetesCall, Update};
-use crate::flow::Flow;
-use crate::observed::{beside, owner_name};
-use crate::used_secrets;
+use crate::reconcile::{Flow, in_namespace, owner_name};
+use crate::rules::secret_metadata;
 
 /// The cluster does this for its machines too, so that a thousand do not race for one Secret.
 pub(super) fn prepare(cluster: &mut ClusterDraft<'_>) -> Flow {
     let seen = cluster.seen;
-    let machines = beside(&seen.machines, cluster.before)
+    let machines = in_namespace(&seen.machines, cluster.before)
         .filter(|it| seen.cluster_name_of(*it) == owner_name(cluster.before, "Cluster"));
-    for name in used_secrets::named_by(cluster.before, machines) {
+    for name in secret_metadata::named_by(cluster.before, machines) {
         cluster.secret(name)?;
         let Some(secret) = seen.secret_metadata.get(name) else { continue };
-        let update = Update::new(&**secret, used_secrets::adopt);
+        let update = Update::new(&**secret, secret_metadata::adopt);
         if update.before != update.after {
-            let _ =
-                cluster.tolerate(|it| it.kubernetes::<()>(KubernetesCall::UpdateSecret(update)))?;
+            let _ = cluster
+                .best_effort(|it| it.kubernetes::<()>(KubernetesCall::UpdateSecret(update)))?;
         }
     }
     Ok(())

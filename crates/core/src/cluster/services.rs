@@ -6,22 +6,21 @@ use ironherd_api::cluster::{HealthCheck, LoadBalancer};
 use ironherd_api::conditions::reason;
 use ironherd_api::names::annotation as key;
 
-use super::live::{Live, word};
+use super::listed::{ListedBalancer, normalize};
 use super::{ClusterDraft, port, targets};
 use crate::effect::BalancerChange;
 use crate::effect::project::{Check, HttpCheck, Service};
-use crate::flow::{Attempts, Flow, Stall, invalid, stall};
-use crate::observed::given;
+use crate::reconcile::{Attempts, Flow, NotReady, invalid, non_blank, not_ready};
 
 const CHECK: &str = "controlPlaneLoadBalancer.healthCheck";
 
 pub(super) fn sync(
     cluster: &mut ClusterDraft<'_>,
-    live: &Live<'_>,
+    listed: &ListedBalancer<'_>,
     spec: &LoadBalancer,
     (listen_port, destination_port): (u16, u16),
 ) -> Flow {
-    let existing = &live.balancer.services;
+    let existing = &listed.balancer.services;
     let find = |port| existing.iter().find(|service| service.listen_port == port);
     let mut api = Service {
         protocol: "tcp".into(),
@@ -36,16 +35,16 @@ pub(super) fn sync(
 
     let mut attempts = Attempts::default();
     // These go first, since a load balancer has room for few.
-    let own = live.status(cluster).own_services.clone();
+    let own = listed.status(cluster).own_services.clone();
     for port in existing.iter().map(|it| it.listen_port).filter(|port| !is_wanted(*port)) {
-        if !live.is_adopted() || own.contains(&port) {
-            attempts.make(live.delete_service(cluster, port))?;
+        if !listed.is_adopted() || own.contains(&port) {
+            attempts.make(listed.delete_service(cluster, port))?;
         }
     }
     for service in &wanted {
         attempts.make(match find(service.listen_port) {
             Some(serving)
-                if live.is_adopted()
+                if listed.is_adopted()
                     && !own.contains(&serving.listen_port)
                     && is_other(serving, service) =>
             {
@@ -53,19 +52,19 @@ pub(super) fn sync(
                     "Port {} of the load balancer serves something else.",
                     serving.listen_port
                 );
-                Err(cluster.await_person(reason::OWNED_BY_OTHERS, message))
+                Err(cluster.await_user(reason::OWNED_BY_OTHERS, message))
             }
-            Some(serving) => update(cluster, live, service.clone(), serving),
-            None => add(cluster, live, service.clone()),
+            Some(serving) => update(cluster, listed, service.clone(), serving),
+            None => add(cluster, listed, service.clone()),
         })?;
     }
     attempts.end()?;
-    live.status(cluster).own_services.retain(|port| is_wanted(*port));
+    listed.status(cluster).own_services.retain(|port| is_wanted(*port));
     awaited.map_or(Ok(()), |annotation| {
         let message = format!(
             "The API service changes once every control plane machine is annotated {annotation}=true."
         );
-        stall(reason::WAITING_FOR_CONTROL_PLANE, message)
+        not_ready(reason::WAITING_FOR_CONTROL_PLANE, message)
     })
 }
 
@@ -93,17 +92,17 @@ fn hold_back(
 }
 
 /// The port is recorded first, so that a crash cannot make the service look like somebody else's.
-fn add(cluster: &mut ClusterDraft<'_>, live: &Live<'_>, service: Service) -> Flow {
-    let (own, port) = (&mut live.status(cluster).own_services, service.listen_port);
+fn add(cluster: &mut ClusterDraft<'_>, listed: &ListedBalancer<'_>, service: Service) -> Flow {
+    let (own, port) = (&mut listed.status(cluster).own_services, service.listen_port);
     if !own.contains(&port) {
         own.push(port);
     }
-    live.change(cluster, BalancerChange::AddService(service), &format!("serve port {port}"))
+    listed.change(cluster, BalancerChange::AddService(service), &format!("serve port {port}"))
 }
 
 fn update(
     cluster: &mut ClusterDraft<'_>,
-    live: &Live<'_>,
+    listed: &ListedBalancer<'_>,
     mut wanted: Service,
     serving: &Service,
 ) -> Flow {
@@ -117,16 +116,16 @@ fn update(
         return Ok(());
     }
     let what = format!("change its service on port {}", wanted.listen_port);
-    live.change(cluster, BalancerChange::UpdateService(wanted), &what)
+    listed.change(cluster, BalancerChange::UpdateService(wanted), &what)
 }
 
-impl Live<'_> {
+impl ListedBalancer<'_> {
     pub(super) fn delete_service(&self, cluster: &mut ClusterDraft<'_>, port: u16) -> Flow {
         self.change(cluster, BalancerChange::DeleteService(port), &format!("close port {port}"))
     }
 }
 
-pub(super) fn with_extras(api: Service, spec: &LoadBalancer) -> Result<Vec<Service>, Stall> {
+pub(super) fn with_extras(api: Service, spec: &LoadBalancer) -> Result<Vec<Service>, NotReady> {
     let mut services = vec![api];
     for (index, extra) in spec.extra_services.iter().enumerate() {
         let field = |name| format!("controlPlaneLoadBalancer.extraServices[{index}].{name}");
@@ -145,7 +144,7 @@ pub(super) fn with_extras(api: Service, spec: &LoadBalancer) -> Result<Vec<Servi
 }
 
 /// The defaults are Hetzner's.
-pub(super) fn check(spec: &HealthCheck, destination_port: u16) -> Result<Check, Stall> {
+pub(super) fn check(spec: &HealthCheck, destination_port: u16) -> Result<Check, NotReady> {
     let number = |name, value: Option<i32>, default, range: RangeInclusive<u16>| {
         let number = value.map_or(Some(default), |value| value.try_into().ok());
         number.filter(|number| range.contains(number)).ok_or_else(|| {
@@ -154,7 +153,8 @@ pub(super) fn check(spec: &HealthCheck, destination_port: u16) -> Result<Check, 
         })
     };
     let protocol = protocol(&format!("{CHECK}.protocol"), &spec.protocol)?;
-    let (path, domain, response) = (given(&spec.path), given(&spec.domain), given(&spec.response));
+    let (path, domain, response) =
+        (non_blank(&spec.path), non_blank(&spec.domain), non_blank(&spec.response));
     let codes = spec.status_codes.clone().filter(|codes| !codes.is_empty());
     if protocol == "tcp" && (path.or(domain).or(response).is_some() || codes.is_some()) {
         return Err(invalid(CHECK, "has a path, domain, response or statusCodes, which need HTTP"));
@@ -174,8 +174,8 @@ pub(super) fn check(spec: &HealthCheck, destination_port: u16) -> Result<Check, 
     })
 }
 
-fn protocol(field: &str, value: &Option<String>) -> Result<String, Stall> {
-    Some(word(given(value).unwrap_or("tcp")))
+fn protocol(field: &str, value: &Option<String>) -> Result<String, NotReady> {
+    Some(normalize(non_blank(value).unwrap_or("tcp")))
         .filter(|it| matches!(it.as_str(), "tcp" | "http" | "https"))
         .ok_or_else(|| invalid(field, "must be tcp, http or https"))
 }

@@ -12,16 +12,17 @@ use ironherd_api::machine::HetznerBareMetalMachine;
 use kube::ResourceExt;
 
 use super::ClusterDraft;
-use super::live::{Live, word};
+use super::listed::{ListedBalancer, normalize};
 use crate::Observed;
-use crate::binding::{cloud_server_in, host_of};
 use crate::effect::BalancerChange;
 use crate::effect::project::Target;
-use crate::flow::{Attempts, Flow, Stall, invalid};
-use crate::observed::{
-    beside, find, given, is_control_plane, is_deleting, is_on, machine_condition, owner_name,
+use crate::reconcile::{
+    Attempts, Flow, NotReady, find, in_namespace, invalid, is_control_plane, is_deleting, is_on,
+    machine_condition, non_blank, owner_name,
 };
-use crate::server_state::ServerState;
+use crate::rules::hosts::holders::host_of;
+use crate::rules::identity::cloud_server_in;
+use crate::rules::server_state::ServerState;
 
 /// A machine of the control plane.
 struct Member<'a> {
@@ -43,9 +44,13 @@ impl Member<'_> {
     }
 }
 
-pub(super) fn sync(cluster: &mut ClusterDraft<'_>, live: &Live<'_>, spec: &LoadBalancer) -> Flow {
+pub(super) fn sync(
+    cluster: &mut ClusterDraft<'_>,
+    listed: &ListedBalancer<'_>,
+    spec: &LoadBalancer,
+) -> Flow {
     let is_selected = address_family(spec)?;
-    let (members, attached) = (members(cluster), &live.balancer.targets);
+    let (members, attached) = (members(cluster), &listed.balancer.targets);
     let admitted = admitted(cluster, &members, attached);
     let wanted: BTreeSet<_> = admitted
         .iter()
@@ -55,7 +60,7 @@ pub(super) fn sync(cluster: &mut ClusterDraft<'_>, live: &Live<'_>, spec: &LoadB
 
     // A target is recorded before it is added, so that it is still known once its machine is gone.
     let of_members = || members.iter().flat_map(|member| &member.targets);
-    let recorded = &live.status(cluster).own_targets;
+    let recorded = &listed.status(cluster).own_targets;
     let is_own =
         |it: &&Target| recorded.contains(&it.to_string()) || of_members().any(|own| own == *it);
     let mut own: BTreeSet<_> = attached.iter().filter(is_own).chain(&wanted).copied().collect();
@@ -65,34 +70,34 @@ pub(super) fn sync(cluster: &mut ClusterDraft<'_>, live: &Live<'_>, spec: &LoadB
     let mut serving = BTreeSet::new();
     let new: Vec<_> =
         wanted.iter().map(ToString::to_string).filter(|it| !recorded.contains(it)).collect();
-    live.status(cluster).own_targets.extend(new);
+    listed.status(cluster).own_targets.extend(new);
     for target in &wanted {
-        let is_new = members
-            .iter()
-            .any(|it| it.targets.contains(target) && given(&it.owner.spec.provider_id).is_none());
-        if attached.contains(target) || add(cluster, live, *target, is_new, &mut attempts)? {
+        let is_new = members.iter().any(|it| {
+            it.targets.contains(target) && non_blank(&it.owner.spec.provider_id).is_none()
+        });
+        if attached.contains(target) || add(cluster, listed, *target, is_new, &mut attempts)? {
             serving.insert(target);
         }
     }
     let serves = |member: &&Member<'_>| member.targets.iter().any(|it| serving.contains(it));
     // One that has yet to join needs the others, and reaches them through the load balancer.
-    let has_heir = members.iter().filter(serves).any(Member::has_joined);
+    let has_successor = members.iter().filter(serves).any(Member::has_joined);
     let is_ending = cluster.capi().is_none_or(is_deleting);
     // A replaced manifest takes a host's claim and addresses away for a moment.
     let lacks_address = members.iter().any(|it| {
-        !it.is_leaving && it.targets.is_empty() && given(&it.owner.spec.provider_id).is_some()
+        !it.is_leaving && it.targets.is_empty() && non_blank(&it.owner.spec.provider_id).is_some()
     });
     for target in stale {
         let is_kept = match members.iter().find(|member| member.targets.contains(&target)) {
-            Some(leaving) if leaving.is_leaving => !has_heir && !is_ending,
+            Some(leaving) if leaving.is_leaving => !has_successor && !is_ending,
             Some(_) => serving.is_empty(),
             None => lacks_address,
         };
-        if !is_kept && attempts.make(live.remove_target(cluster, target))? {
+        if !is_kept && attempts.make(listed.remove_target(cluster, target))? {
             own.remove(&target);
         }
     }
-    live.status(cluster).own_targets = own.iter().map(ToString::to_string).collect();
+    listed.status(cluster).own_targets = own.iter().map(ToString::to_string).collect();
     attempts.end()
 }
 
@@ -133,7 +138,7 @@ fn admitted<'m, 'a>(
 /// Whether it has become a target.
 fn add(
     cluster: &mut ClusterDraft<'_>,
-    live: &Live<'_>,
+    listed: &ListedBalancer<'_>,
     target: Target,
     is_new: bool,
     attempts: &mut Attempts,
@@ -142,27 +147,27 @@ fn add(
         Target::Address(address) => BalancerChange::AddAddress(address),
         Target::Server(id) => {
             let network = cluster.status().network_status.as_ref().map(|network| network.id);
-            let joined = &live.balancer.networks;
+            let joined = &listed.balancer.networks;
             let network = network.filter(|id| joined.is_empty() || joined.contains(id));
-            let servers = live.project.servers(cluster)?;
+            let servers = listed.project.servers(cluster)?;
             let Some(server) = servers.iter().find(|it| it.entry.id == id) else {
                 return Ok(false);
             };
             let is_private = network.is_some_and(|id| server.private_ips.contains_key(&id));
             // A target stays public or private, so a new server gets to join the network first.
-            if ServerState::of_cloud(server).passes_by_itself()
+            if ServerState::of_cloud(server).is_transient()
                 || is_new && network.is_some() && !is_private
             {
-                cluster.remind_at(cluster.next_cloud_poll());
+                cluster.requeue_at(cluster.next_cloud_poll());
                 return Ok(false);
             }
             BalancerChange::AddServer { id, is_private }
         }
     };
-    attempts.make(live.change(cluster, change, &format!("add the target {target}")))
+    attempts.make(listed.change(cluster, change, &format!("add the target {target}")))
 }
 
-impl Live<'_> {
+impl ListedBalancer<'_> {
     pub(super) fn remove_target(&self, cluster: &mut ClusterDraft<'_>, target: Target) -> Flow {
         let what = format!("remove the target {target}");
         self.change(cluster, BalancerChange::RemoveTarget(target), &what)
@@ -171,15 +176,15 @@ impl Live<'_> {
 
 fn members<'a>(cluster: &ClusterDraft<'a>) -> Vec<Member<'a>> {
     let (seen, cluster_name) = (cluster.seen, owner_name(cluster.before, "Cluster"));
-    let owners = beside(&seen.owners, cluster.before)
+    let owners = in_namespace(&seen.owners, cluster.before)
         .filter(|it| is_control_plane(it) && Some(it.spec.cluster_name.as_str()) == cluster_name);
     let member = |owner: &'a Machine| {
         let reference = &owner.spec.infrastructure_ref;
         let (is_leaving, targets) = match reference.kind.as_str() {
             "HCloudMachine" => {
                 let machine = find(&seen.cloud_machines, owner, &reference.name);
-                let id = machine.and_then(|it| given(&it.spec.provider_id));
-                let id = id.or(given(&owner.spec.provider_id)).and_then(cloud_server_in);
+                let id = machine.and_then(|it| non_blank(&it.spec.provider_id));
+                let id = id.or(non_blank(&owner.spec.provider_id)).and_then(cloud_server_in);
                 (machine.is_some_and(is_deleting), Vec::from_iter(id.map(Target::Server)))
             }
             "HetznerBareMetalMachine" => match find(&seen.machines, owner, &reference.name) {
@@ -202,8 +207,8 @@ fn addresses(seen: &Observed, machine: &HetznerBareMetalMachine) -> Vec<Target> 
 
 pub(super) fn address_family(
     spec: &LoadBalancer,
-) -> Result<impl Fn(&Target) -> bool + use<>, Stall> {
-    let (ipv4, ipv6) = match given(&spec.target_address_family).map(word).as_deref() {
+) -> Result<impl Fn(&Target) -> bool + use<>, NotReady> {
+    let (ipv4, ipv6) = match non_blank(&spec.target_address_family).map(normalize).as_deref() {
         None | Some("dualstack") => (true, true),
         Some("ipv4") => (true, false),
         Some("ipv6") => (false, true),

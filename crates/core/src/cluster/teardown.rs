@@ -8,41 +8,40 @@ use super::{
     secrets,
 };
 use crate::effect::Family;
-use crate::flow::{Attempts, Flow, stall};
-use crate::observed::{beside, find};
-use crate::project::{Project, Role};
-use crate::server_state::ServerState;
+use crate::reconcile::{Attempts, Flow, Kind, Progress, find, in_namespace, not_ready};
+use crate::rules::project::{Project, Role, await_actions, finalize_after};
+use crate::rules::server_state::ServerState;
 
 /// The machines go first, because their deletion takes this cluster's credentials.
-pub(super) fn delete(cluster: &mut ClusterDraft<'_>, owner: Option<&str>) -> Flow {
+pub(super) fn delete(cluster: &mut ClusterDraft<'_>, owner: Option<&str>) -> Flow<Progress> {
     secrets::prepare(cluster)?;
     let (seen, before) = (cluster.seen, cluster.before);
-    let dedicated = beside(&seen.machines, before).map(|it| seen.cluster_name_of(it));
-    let cloud = beside(&seen.cloud_machines, before).map(|it| seen.cluster_name_of(it));
+    let dedicated = in_namespace(&seen.machines, before).map(|it| seen.cluster_name_of(it));
+    let cloud = in_namespace(&seen.cloud_machines, before).map(|it| seen.cluster_name_of(it));
     let machines = dedicated.chain(cloud).filter(|name| owner.is_some() && *name == owner).count();
     if machines > 0 {
         let message = format!("Waiting for the cluster's {machines} machines to be deleted.");
-        return stall(reason::DELETING, message);
+        return not_ready(reason::DELETING, message);
     }
     if !cluster.uses_project() {
-        return cluster.let_go();
+        return Ok(Progress::Finalized);
     }
     let has_used_project = cluster.is_provisioned()
-        || cluster.is_true(HCLOUD_TOKEN_AVAILABLE)
+        || cluster.object.is_true(HCLOUD_TOKEN_AVAILABLE)
         || cluster.status().network_status.is_some()
         || cluster.status().control_plane_load_balancer.is_some();
-    cluster.clear_project(has_used_project, sweep)
+    finalize_after(cluster, has_used_project, sweep)
 }
 
 /// What cannot be deleted does not keep the rest from going.
 fn sweep(cluster: &mut ClusterDraft<'_>) -> Flow {
     let project = &Project::open(cluster, cluster.before)?;
-    let is_at_work = project.follow_actions(cluster, None)?;
+    let is_busy = project.poll_actions(cluster, None)?;
     require_sound_lists(cluster, project)?;
     require_own_project(cluster, project)?;
     // From here on, an empty project is the goal.
-    cluster.status().network_status = None;
-    cluster.status().control_plane_load_balancer.iter_mut().for_each(|it| it.id = 0);
+    cluster.status_mut().network_status = None;
+    cluster.status_mut().control_plane_load_balancer.iter_mut().for_each(|it| it.id = 0);
     let (network, mut groups) = (network::to_remove(cluster, project)?, project.groups(cluster)?);
     groups.retain(|it| placement::is_used(cluster) || project.surely_owns(&it.entry));
     require_no_machines(cluster, project)?;
@@ -58,8 +57,8 @@ fn sweep(cluster: &mut ClusterDraft<'_>) -> Flow {
             attempts.make(project.delete(cluster, Family::Network, &network.entry))?;
         }
     }
-    if is_at_work {
-        attempts.make(cluster.await_actions())?;
+    if is_busy {
+        attempts.make(await_actions(cluster))?;
     }
     attempts.end()
 }
@@ -71,7 +70,7 @@ fn require_no_machines(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) ->
     let mut machines = own.filter_map(|it| it.entry.labels.get(cloud_label::MACHINE));
     match machines.find(|name| find(&seen.cloud_machines, cluster.before, name).is_some()) {
         Some(name) => {
-            stall(reason::DELETING, format!("Waiting for machine {name:?} to be deleted."))
+            not_ready(reason::DELETING, format!("Waiting for machine {name:?} to be deleted."))
         }
         None => Ok(()),
     }

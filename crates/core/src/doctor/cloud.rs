@@ -4,12 +4,11 @@ use ironherd_api::Redacted;
 use ironherd_api::cloud_machine::HCloudMachineSpec;
 use ironherd_api::cluster::{CloudSshKey, HetznerCluster};
 
-use super::{Lack, Namespace, cluster_name, is_of_class, owner, rescue_key, title, value};
-use crate::cloud_machine::PLACEHOLDER_IMAGE;
-use crate::cluster::locations;
-use crate::draft::Draft;
-use crate::observed::given;
-use crate::secrets::{self, Secret};
+use super::{Lack, Namespace, cluster_name, is_of_class, owner, title, value};
+use crate::reconcile::{Draft, non_blank};
+use crate::rules::cluster_spec::{locations, rescue_key_ref};
+use crate::rules::install::cloud_image::PLACEHOLDER_IMAGE;
+use crate::rules::secrets::{self, Secret};
 
 /// A server that may be asked for.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -54,14 +53,14 @@ impl Namespace {
         let is_own = |wish: &Wish<'_>| self.home_of(wish).is_some_and(|it| title(it) == own);
         for Wish { by, cluster: owner, spec } in self.wishes().filter(is_own) {
             keys.extend(named(&by, &spec.ssh_keys));
-            if given(&spec.image_url).is_some() {
+            if non_blank(&spec.image_url).is_some() {
                 keys.push((by.clone(), CloudKey::Rescue(rescue_fingerprint(draft))));
             }
             let is_sure = owner.is_some() || self.seen.hetzner_clusters.len() == 1;
             orders.push(CloudOrder {
                 by,
                 type_: spec.type_.trim().into(),
-                image: given(&spec.image_name).unwrap_or(PLACEHOLDER_IMAGE).into(),
+                image: non_blank(&spec.image_name).unwrap_or(PLACEHOLDER_IMAGE).into(),
                 locations: if is_sure { locations(cluster) } else { Vec::new() },
             });
         }
@@ -72,7 +71,9 @@ impl Namespace {
                 by: format!("The bastion of {own}"),
                 type_: bastion.type_.trim().into(),
                 image: bastion.image_name.trim().into(),
-                locations: Vec::from_iter(given(&bastion.region).or(first).map(str::to_lowercase)),
+                locations: Vec::from_iter(
+                    non_blank(&bastion.region).or(first).map(str::to_lowercase),
+                ),
             });
         }
 
@@ -121,6 +122,6 @@ fn named(by: &str, keys: &[CloudSshKey]) -> Vec<(String, CloudKey)> {
 
 fn rescue_fingerprint(draft: &Draft<'_, HetznerCluster>) -> Result<String, Lack> {
     let missing = "imageURL needs the HetznerCluster's sshKeys.robotRescueSecretRef.";
-    let reference = rescue_key(draft.before).ok_or_else(|| Lack::Unusable(missing.into()))?;
+    let reference = rescue_key_ref(draft.before).ok_or_else(|| Lack::Unusable(missing.into()))?;
     Ok(value(secrets::key_pair(draft, reference))?.fingerprint)
 }

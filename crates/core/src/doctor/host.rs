@@ -3,14 +3,16 @@
 use std::net::IpAddr;
 
 use ironherd_api::conditions::reason::HOST_KEY_UNREADABLE;
-use ironherd_api::host::{BootStage, HetznerBareMetalHost, ProvisioningState as State};
+use ironherd_api::host::phase::Phase;
+use ironherd_api::host::{BootStage, HetznerBareMetalHost};
 use jiff::Timestamp;
 
 use super::title;
-use crate::binding::consumer;
-use crate::observed::find;
-use crate::standing::{in_maintenance, is_retired, state};
-use crate::{Observed, Settings, installed, record, takeover};
+use crate::reconcile::{Kind, find};
+use crate::rules::hosts::holders::consumer;
+use crate::rules::hosts::retirement::is_retired;
+use crate::rules::hosts::{caph, in_maintenance, installed, record};
+use crate::{Observed, Settings};
 
 /// What a host needs.
 #[derive(Clone, Debug, PartialEq)]
@@ -52,26 +54,35 @@ pub(super) fn needs(
     now: Timestamp,
 ) -> HostNeeds {
     // The operator may not have met it since a takeover or a move.
-    let mut host = takeover::inherit(host, seen, now).unwrap_or_else(|| host.clone());
+    let mut host = caph::adopt(host, seen, now).unwrap_or_else(|| host.clone());
     record::restore(&mut host);
-    let status = host.status.clone().unwrap_or_default();
+    let (status, phase) = (host.status(), Phase::of(&host));
 
     let machine = consumer(&host).and_then(|name| find(&seen.machines, &host, name));
     let (own, rescue) = (machine.and_then(installed::port), Some(settings.rescue_ssh_port));
-    let ports = match state(&host) {
-        Some(State::Provisioned) => [own, None],
-        Some(State::EnsureProvisioned) if status.reboot.is_none() => [own, None],
-        Some(State::EnsureProvisioned | State::Deprovisioning | State::Unknown) | None => {
+    let has_installed = status.installation.as_ref().is_some_and(|it| it.finished);
+    let ports = match phase {
+        Phase::Provisioned => [own, None],
+        Phase::FirstBoot { .. } | Phase::InstallFailed(_) if has_installed => {
+            [own, rescue.filter(|_| status.reboot.is_some())]
+        }
+        Phase::New(_) | Phase::FirstBoot { .. } | Phase::Deprovisioning(_) | Phase::Unknown => {
             [own, rescue]
         }
-        Some(_) => [rescue, None],
+        Phase::Inspecting { .. }
+        | Phase::Invalid(_)
+        | Phase::Available
+        | Phase::Preparing(_)
+        | Phase::Installing(_)
+        | Phase::InstallFailed(_)
+        | Phase::Retired => [rescue, None],
     };
     let mut ports: Vec<_> = ports.into_iter().flatten().collect();
     ports.dedup();
 
     let is_booting = status.rescue_boot.as_ref().is_some_and(|it| it.stage != BootStage::Reached)
         || status.reboot.is_some()
-        || state(&host) == Some(State::EnsureProvisioned);
+        || matches!(phase, Phase::FirstBoot { .. });
     let readiness = if is_booting && status.failure.is_none() {
         Readiness::Booting
     } else if consumer(&host).is_none() && (is_retired(&host) || in_maintenance(&host)) {
@@ -85,7 +96,7 @@ pub(super) fn needs(
         is_inspected: status.hardware_details.is_some(),
         doubts_host_keys: status.conditions.iter().any(|it| it.reason == HOST_KEY_UNREADABLE),
         clusters,
-        address: installed::main_address(&status),
+        address: installed::main_address(status),
         ports,
         readiness,
     }

@@ -21,13 +21,13 @@ use kube::{Resource, ResourceExt};
 
 pub use self::cloud::{CloudKey, CloudOrder};
 pub use self::host::{HostNeeds, Readiness};
-use crate::draft::Draft;
 use crate::effect::RobotLogin;
-use crate::flow::{Flow, Halt};
-use crate::kind::Kind;
-use crate::observed::{annotation, name, namespace, owner_name};
-use crate::secrets::{self, Secret};
-use crate::{Observed, Settings, layout, standing};
+use crate::reconcile::{Draft, Flow, Halt, Kind, annotation, name, namespace, owner_name};
+use crate::rules::cluster_spec::{is_managed_by_others, rescue_key_ref};
+use crate::rules::hosts::cluster_of;
+use crate::rules::install::layout;
+use crate::rules::secrets::{self, Secret};
+use crate::{Observed, Settings};
 
 /// The objects of one namespace.
 #[derive(Debug, Default)]
@@ -134,7 +134,7 @@ impl Namespace {
         let (keys, orders) = self.cloud_needs(draft);
         let wants_token = has(draft, secrets::cloud_token_key(reference))
             || !orders.is_empty()
-            || draft.uses_project() && annotation(cluster, key::MANAGED_BY).is_none();
+            || draft.uses_project() && !is_managed_by_others(cluster);
         let is_own = |owner: Option<&str>| owner == Some(cluster_name(cluster));
         // A cluster needs one of the two.
         let wants_login = has_login(draft)
@@ -142,9 +142,8 @@ impl Namespace {
             || !wants_token
             || self.seen.machines.iter().any(|machine| is_own(owner(&**machine)));
         let shows_rejection = self.seen.hosts.iter().any(|host| {
-            let credentials = host.condition(ROBOT_CREDENTIALS_AVAILABLE);
-            credentials.is_some_and(|it| it.reason == reason::CREDENTIALS_REJECTED)
-                && is_own(standing::cluster_of(host))
+            host.has_reason(ROBOT_CREDENTIALS_AVAILABLE, reason::CREDENTIALS_REJECTED)
+                && is_own(cluster_of(host))
         });
         ClusterNeeds {
             name: title(cluster),
@@ -160,7 +159,7 @@ impl Namespace {
     /// Each with its namespace.
     fn key_references(&self) -> impl Iterator<Item = (&str, &SshSecretRef)> {
         let clusters = self.seen.hetzner_clusters.iter();
-        let rescue = clusters.filter_map(|it| Some((namespace(&**it), rescue_key(it)?)));
+        let rescue = clusters.filter_map(|it| Some((namespace(&**it), rescue_key_ref(it)?)));
         let machines = self.seen.machines.iter().map(|it| (namespace(&**it), &it.spec));
         let templates = self.own_templates().map(|it| (namespace(it), &it.spec.template.spec));
         let os = (machines.chain(templates))
@@ -171,7 +170,7 @@ impl Namespace {
     /// A machine that runs needs its image no more.
     fn installs(&self) -> impl Iterator<Item = (String, Result<(), String>)> {
         let judge = |spec: &HetznerBareMetalMachineSpec| {
-            layout::validate(&spec.install_image).map(drop).map_err(|stall| stall.message)
+            layout::validate(&spec.install_image).map(drop).map_err(|not_ready| not_ready.message)
         };
         let machines = self.seen.machines.iter().filter(|it| it.spec.provider_id.is_none());
         let templates = self.own_templates();
@@ -205,11 +204,6 @@ fn title<K: Resource<DynamicType = ()>>(object: &K) -> String {
     format!("{} {}/{}", K::kind(&()), namespace(object), name(object))
 }
 
-fn rescue_key(cluster: &HetznerCluster) -> Option<&SshSecretRef> {
-    let reference = cluster.spec.ssh_keys.as_ref()?.robot_rescue_secret_ref.as_ref();
-    reference.filter(|reference| !reference.name.is_empty())
-}
-
 fn has_login(cluster: &Draft<'_, HetznerCluster>) -> bool {
     let keys = &cluster.before.spec.hetzner_secret_ref.key;
     has(cluster, &keys.hetzner_robot_user) || has(cluster, &keys.hetzner_robot_password)
@@ -225,7 +219,7 @@ fn has(cluster: &Draft<'_, HetznerCluster>, key: &str) -> bool {
 
 fn value<T>(read: Flow<T>) -> Result<T, Lack> {
     read.map_err(|halt| match halt {
-        Halt::Stall(stall) => Lack::Unusable(stall.message),
+        Halt::NotReady(not_ready) => Lack::Unusable(not_ready.message),
         _ => Lack::Unread,
     })
 }

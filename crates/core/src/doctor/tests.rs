@@ -102,7 +102,7 @@ fn an_image_url_needs_the_rescue_key_and_a_bastion_its_own_server() {
     let cluster = namespace.with_template(json!({}), template).needs().clusters.remove(0);
     assert!(matches!(cluster.keys[..], [(_, CloudKey::Rescue(Err(Lack::Unusable(_))))]));
     let [machine, bastion] = &cluster.orders[..] else { panic!("{cluster:?}") };
-    assert_eq!(machine.image, crate::cloud_machine::PLACEHOLDER_IMAGE);
+    assert_eq!(machine.image, crate::rules::install::cloud_image::PLACEHOLDER_IMAGE);
     assert_eq!((&*bastion.type_, &bastion.locations), ("cax11", &vec!["hel1".into()]));
 }
 
@@ -122,6 +122,7 @@ fn the_port_follows_the_state() {
     let claimed = |status| json!({"spec": {"consumerRef": claim}, "status": status});
     let state = |state: &str| json!({"provisioningState": state});
     let boot = json!({"stage": "Booting", "resets": 1, "credentials": {}});
+    let install = json!({"id": "1", "osKeyFingerprint": "", "starts": 1, "finished": true});
     let failure = json!({"reason": "a", "message": "b"});
     for (host, ports, readiness) in [
         (json!({}), vec![22], Up),
@@ -134,12 +135,16 @@ fn the_port_follows_the_state() {
         ),
         (claimed(state("image-installing")), vec![22], Up),
         (
-            claimed(json!({"provisioningState": "ensure-provisioned", "reboot": {}})),
+            claimed(
+                json!({"provisioningState": "ensure-provisioned", "installation": install, "reboot": {}}),
+            ),
             vec![2222, 22],
             Booting,
         ),
         (
-            claimed(json!({"provisioningState": "ensure-provisioned", "failure": failure})),
+            claimed(
+                json!({"provisioningState": "ensure-provisioned", "installation": install, "failure": failure}),
+            ),
             vec![2222],
             Up,
         ),

@@ -14,7 +14,7 @@ use super::project::{Architecture, Labels, Service, Target};
 /// that was sent with that token. The reply is [`Reply::Done`](super::Reply) unless another is named.
 /// While an action of a change has yet to succeed, its reply comes inside an `Unfinished`.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "unstable-exhaustive"), non_exhaustive)]
 pub enum CloudCall {
     /// Replies `CloudServers`.
     ListServers,
@@ -92,7 +92,7 @@ impl CloudCall {
 
 /// The kinds of things that a cluster owns in a project.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "unstable-exhaustive"), non_exhaustive)]
 pub enum Family {
     /// Servers.
     Server,
@@ -108,7 +108,7 @@ pub enum Family {
 
 /// What can be done to a server's power.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "unstable-exhaustive"), non_exhaustive)]
 pub enum Power {
     /// Turn it on.
     On,
@@ -166,7 +166,7 @@ pub struct NewResource {
 
 /// What a new resource is.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "unstable-exhaustive"), non_exhaustive)]
 pub enum Blueprint {
     /// A load balancer with public addresses, and no service or target.
     Balancer {
@@ -185,7 +185,7 @@ pub enum Blueprint {
 
 /// A change to a load balancer.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "unstable-exhaustive"), non_exhaustive)]
 pub enum BalancerChange {
     /// Its type.
     Type(String),

@@ -4,8 +4,10 @@
 //! step that stores the intent.
 
 mod cloud;
+mod key_pair;
 pub mod project;
 mod reply;
+pub(crate) mod secret_data;
 mod workload;
 
 use derive_new::new;
@@ -19,14 +21,15 @@ use k8s_openapi::api::core::v1::Secret;
 pub use self::cloud::{
     BalancerChange, Blueprint, CloudCall, Family, NewResource, NewServer, Power,
 };
+pub(crate) use self::key_pair::KeyPair;
 pub(crate) use self::reply::FromReply;
 pub use self::reply::{Fault, Outcome, Reply, RescueRecord, ResetOptions, Server, Unfinished};
+use self::secret_data::SecretData;
 pub use self::workload::*;
-use crate::SecretData;
 
 /// One thing to do or to find out.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "unstable-exhaustive"), non_exhaustive)]
 pub enum Effect {
     /// A call to Robot with this login.
     Robot(RobotLogin, RobotCall),
@@ -49,31 +52,38 @@ pub enum Effect {
 impl Effect {
     /// Whether it only reads. Any other effect must not be carried out for an outdated object.
     pub fn only_reads(&self) -> bool {
-        use {RobotCall as R, SshCall as S};
+        use {KubernetesCall as K, RobotCall as R, SshCall as S};
         match self {
-            Self::Robot(_, call) => matches!(
-                call,
-                R::CheckAccess(_)
-                    | R::FindServer(_)
-                    | R::ListServers
-                    | R::ResetOptions(_)
-                    | R::Probe(_)
-                    | R::LastRescue(_)
-            ),
-            Self::Ssh(call) => matches!(
-                call,
-                S::Greet(_)
-                    | S::Identify(_)
-                    | S::Inspect(_)
-                    | S::Survey(..)
-                    | S::InstallProgress(..)
-                    | S::FirstBoot(_)
-            ),
-            Self::Kubernetes(call) => matches!(call, KubernetesCall::ReadHost(_)),
+            Self::Robot(_, call) => match call {
+                R::CheckAccess(_) | R::FindServer(_) | R::ListServers => true,
+                R::ResetOptions(_) | R::Probe(_) | R::LastRescue(_) => true,
+                R::Rename(..) | R::ReserveReset(..) | R::ArmRescue(..) | R::Reset(..) => false,
+            },
+            Self::Ssh(call) => match call {
+                S::Greet(_) | S::Identify(_) | S::Inspect(_) | S::Survey(..) => true,
+                S::InstallProgress(..) | S::FirstBoot(_) => true,
+                S::StartInstall(..) | S::Reboot(_) | S::ResetNode(_) | S::RebootSystem(..) => false,
+            },
+            Self::Kubernetes(call) => matches!(call, K::ReadHost(_)),
             Self::Cloud(_, call) => call.only_reads(),
             Self::Workload(_, call) => call.only_reads(),
             Self::ResolveImage(_) | Self::GenerateKey => true,
             Self::WithdrawKey(_) => false,
+        }
+    }
+
+    /// Whether two effects are the same change. An update can contain the current time, so it is
+    /// identified by the version of the object that it is based on.
+    pub(crate) fn is_same_change(&self, other: &Self) -> bool {
+        use KubernetesCall::{UpdateCluster, UpdateHost, UpdateMachine};
+        let (Self::Kubernetes(call), Self::Kubernetes(other)) = (self, other) else {
+            return self == other;
+        };
+        match (call, other) {
+            (UpdateHost(one), UpdateHost(other)) => one.before == other.before,
+            (UpdateCluster(one), UpdateCluster(other)) => one.before == other.before,
+            (UpdateMachine(one), UpdateMachine(other)) => one.before == other.before,
+            _ => call == other,
         }
     }
 }
@@ -90,7 +100,7 @@ pub struct RobotLogin {
 
 /// A call to Robot. A number is a server's. The reply is [`Reply::Done`] unless another is named.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "unstable-exhaustive"), non_exhaustive)]
 pub enum RobotCall {
     /// Find out whether the login works and has the server. Once it has, this costs no request.
     CheckAccess(u32),
@@ -116,7 +126,7 @@ pub enum RobotCall {
 
 /// How much a reset matters, when there are too few for all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "unstable-exhaustive"), non_exhaustive)]
 pub enum Urgency {
     /// Only the pool waits for it.
     Inspection,
@@ -130,7 +140,7 @@ pub enum Urgency {
 
 /// The ways to restart a server that need no technician.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "unstable-exhaustive"), non_exhaustive)]
 pub enum ResetType {
     /// Ctrl+Alt+Del.
     Software,
@@ -178,7 +188,7 @@ pub struct Withdrawal {
 
 /// A command on a server. Each replies with the [`Reply`] of its name, or with [`Reply::Done`].
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "unstable-exhaustive"), non_exhaustive)]
 pub enum SshCall {
     /// Log in to whatever answers.
     Greet(Login),
@@ -204,7 +214,7 @@ pub enum SshCall {
 
 /// A call to the management cluster. The reply is [`Reply::Done`] unless another is named.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "unstable-exhaustive"), non_exhaustive)]
 pub enum KubernetesCall {
     /// Read a host from the API server, past any cache. Replies [`Reply::Host`].
     ReadHost(String),

@@ -120,7 +120,7 @@ pub struct HttpCheck {
 
 /// A target of a load balancer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "unstable-exhaustive"), non_exhaustive)]
 pub enum Target {
     /// The cloud server with this ID.
     Server(u64),
@@ -207,7 +207,7 @@ pub struct ServerType {
 
 /// The instruction set of a server or an image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "unstable-exhaustive"), non_exhaustive)]
 pub enum Architecture {
     /// 64-bit x86.
     X86,

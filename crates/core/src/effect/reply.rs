@@ -225,16 +225,6 @@ impl From<RemoteError> for Fault {
     }
 }
 
-impl Fault {
-    /// Whether the call never got as far as being judged, and may fare better later.
-    pub(crate) fn was_not_sent(&self) -> bool {
-        matches!(
-            self,
-            Self::Throttled(_) | Self::Unauthorized(_) | Self::Unavailable(_) | Self::Own(_)
-        )
-    }
-}
-
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

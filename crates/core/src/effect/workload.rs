@@ -10,7 +10,7 @@ use crate::SecretData;
 
 /// A call to a workload cluster.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "unstable-exhaustive"), non_exhaustive)]
 pub enum WorkloadCall {
     /// The Node of this name, or none. Replies `Nodes`.
     ReadNode(String),

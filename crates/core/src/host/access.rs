@@ -9,12 +9,11 @@ use ironherd_api::remote::{Greeting, Pinned, PublicKey, RescueSystem, Word};
 
 use super::{HostDraft, association};
 use crate::SecretData;
-use crate::effect::{Effect, KubernetesCall, RobotLogin, Withdrawal};
-use crate::flow::{Flow, catch};
-use crate::installed;
-use crate::key_pair::KeyPair;
-use crate::observed::name;
-use crate::secrets::{self, Secret};
+use crate::effect::{Effect, KeyPair, KubernetesCall, RobotLogin, Withdrawal};
+use crate::reconcile::{Flow, catch, name};
+use crate::rules::hosts::installed;
+use crate::rules::robot::retry_robot;
+use crate::rules::secrets::{self, Secret};
 
 const PRIVATE_KEY: &str = "ssh-privatekey";
 const HOST_KEY: &str = "host-key";
@@ -50,7 +49,7 @@ pub(super) fn unused_key(host: &mut HostDraft<'_>) -> Flow<KeyPair> {
     if let Some(Access { key, pin: None, .. }) = read(host)? {
         return Ok(key);
     }
-    let private: Redacted<String> = host.ask(Effect::GenerateKey)?.map_err(|fault| {
+    let private: Redacted<String> = host.call(Effect::GenerateKey)?.map_err(|fault| {
         host.retry(reason::BOOTING_RESCUE, format!("No key could be made: {fault}."))
     })?;
     // Such a namespace accepts no Secret, so the key serves this one activation and is forgotten.
@@ -81,7 +80,7 @@ pub(super) fn withdraw(host: &mut HostDraft<'_>) -> Flow {
     if let Some(fingerprint) = registered_key(host) {
         withdraw_key(host, fingerprint)?;
     }
-    if let Some(boot) = &mut host.status().rescue_boot {
+    if let Some(boot) = &mut host.status_mut().rescue_boot {
         boot.key_fingerprint = None;
     }
     Ok(())
@@ -89,7 +88,7 @@ pub(super) fn withdraw(host: &mut HostDraft<'_>) -> Flow {
 
 /// The fingerprint of the temporary key, if Robot may hold it.
 pub(super) fn key_in_robot(host: &HostDraft<'_>) -> Flow<Option<String>> {
-    if host.object.status.as_ref().is_some_and(|status| status.rescue_boot.is_some()) {
+    if host.status().rescue_boot.is_some() {
         return Ok(registered_key(host));
     }
     Ok(read(host)?.filter(|access| access.pin.is_none()).map(|access| access.key.fingerprint))
@@ -108,17 +107,17 @@ pub(super) fn destroy(host: &mut HostDraft<'_>) -> Flow {
     }
 }
 
-fn registered_key(host: &HostDraft<'_>) -> Option<String> {
-    host.object.status.as_ref()?.rescue_boot.as_ref()?.key_fingerprint.clone()
+pub(super) fn registered_key(host: &HostDraft<'_>) -> Option<String> {
+    host.status().rescue_boot.as_ref()?.key_fingerprint.clone()
 }
 
 fn withdraw_key(host: &mut HostDraft<'_>, fingerprint: String) -> Flow {
     // Even after a login: the server may be in an earlier boot, and armed for a reset that never left.
     let disarm = Some(host.server());
     let withdrawal = Withdrawal { login: last_login(host)?, fingerprint, disarm };
-    host.ask(Effect::WithdrawKey(withdrawal))?.map_err(|fault| {
+    host.call(Effect::WithdrawKey(withdrawal))?.map_err(|fault| {
         let message = format!("The temporary key has yet to be removed from Robot: {fault}.");
-        host.retry_robot(&fault, message).into()
+        retry_robot(host, &fault, message).into()
     })
 }
 

@@ -7,17 +7,18 @@ use ironherd_api::names::{annotation as key, label};
 use kube::ResourceExt;
 
 use super::HostDraft;
-use super::claim::Claim;
 use crate::effect::{Fault, RobotCall, Server};
-use crate::flow::{Flow, Halt, Stall, catch};
-use crate::observed::{WorkloadCluster, annotation, name, namespace};
-use crate::robot::{Account, blame_credentials};
+use crate::reconcile::{
+    Flow, Halt, Kind, NotReady, WorkloadCluster, annotation, catch, name, namespace,
+};
+use crate::rules::hosts::holders::Claim;
+use crate::rules::robot::{Account, blame_credentials};
 
 /// The account of the machine's cluster while there is one, and else that of a cluster of the
 /// namespace that has the server.
 pub(super) fn account<'a>(host: &mut HostDraft<'a>) -> Flow<Account<'a>> {
-    match Claim::on(host) {
-        Claim::Held(machine) | Claim::Leaving(machine)
+    match host.holders().claim {
+        Claim::Held(machine) | Claim::Releasing(machine)
             if let Some(cluster) = host.seen.cluster_of(machine) =>
         {
             let account = Account::of(host, cluster);
@@ -28,7 +29,7 @@ pub(super) fn account<'a>(host: &mut HostDraft<'a>) -> Flow<Account<'a>> {
         }
         Claim::Held(machine) => {
             let message = format!("The cluster of machine {:?} is missing.", name(machine));
-            Err(Stall::new(reason::CLUSTER_NOT_FOUND, message).into())
+            Err(NotReady::new(reason::CLUSTER_NOT_FOUND, message).into())
         }
         _ => associate(host),
     }
@@ -61,7 +62,7 @@ fn associate<'a>(host: &mut HostDraft<'a>) -> Flow<Account<'a>> {
     candidates.sort_by_key(|cluster| Some(cluster.name) != chosen);
     if let Some(&kept) = candidates.first()
         && Some(kept.name) == chosen
-        && host.is_true(CLUSTER_ASSOCIATED)
+        && host.object.is_true(CLUSTER_ASSOCIATED)
         && let Some(account) = open(host, kept)?
     {
         return Ok(account);
@@ -79,14 +80,14 @@ fn candidates<'a>(host: &mut HostDraft<'a>) -> Flow<Vec<WorkloadCluster<'a>>> {
                 "The annotation get-hardwaredetails-via-wl-cluster names {wanted:?}, but namespace \
                  {namespace:?} has no such Cluster with a HetznerCluster. No other is tried."
             );
-            Stall::new(reason::CLUSTER_NOT_FOUND, message)
+            NotReady::new(reason::CLUSTER_NOT_FOUND, message)
         }
         None => {
             let message = format!(
                 "Namespace {namespace:?} has no Cluster with a HetznerCluster, so there are no \
                  Robot credentials. The host goes on as soon as there is one."
             );
-            Stall::new(reason::NO_CLUSTER, message)
+            NotReady::new(reason::NO_CLUSTER, message)
         }
     };
     if clusters.is_empty() {
@@ -109,24 +110,25 @@ fn search<'a>(host: &mut HostDraft<'a>, candidates: &[WorkloadCluster<'a>]) -> F
                 note_addresses(host, &server);
                 return Ok(account);
             }
-            Err(stall) => unanswered.push((cluster, stall)),
+            Err(not_ready) => unanswered.push((cluster, not_ready)),
         }
     }
 
-    let retry = unanswered.iter().filter_map(|(_, stall)| stall.until).min();
+    let retry = unanswered.iter().filter_map(|(_, not_ready)| not_ready.until).min();
     // A paused cluster would pause the host too, and keep it from the others.
-    if let Some((cluster, stall)) =
+    if let Some((cluster, not_ready)) =
         unanswered.into_iter().min_by_key(|(cluster, _)| cluster.capi.spec.paused)
     {
         if !cluster.capi.spec.paused {
             choose(host, cluster);
         }
         // An earlier complaint may be about credentials that have been replaced since.
-        if !blame_credentials(host, &stall) && !host.is_true(ROBOT_CREDENTIALS_AVAILABLE) {
-            host.set(ROBOT_CREDENTIALS_AVAILABLE, "Unknown", &stall);
+        if !blame_credentials(host, &not_ready) && !host.object.is_true(ROBOT_CREDENTIALS_AVAILABLE)
+        {
+            host.set(ROBOT_CREDENTIALS_AVAILABLE, "Unknown", &not_ready);
         }
-        host.set(CLUSTER_ASSOCIATED, "Unknown", &stall);
-        return Err(Stall { until: retry, ..stall }.into());
+        host.set(CLUSTER_ASSOCIATED, "Unknown", &not_ready);
+        return Err(NotReady { until: retry, ..not_ready }.into());
     }
 
     let mut names: Vec<_> = candidates.iter().map(|cluster| cluster.name).collect();
@@ -138,7 +140,7 @@ fn search<'a>(host: &mut HostDraft<'a>, candidates: &[WorkloadCluster<'a>]) -> F
         names.join(", ")
     );
     host.set_true(ROBOT_CREDENTIALS_AVAILABLE);
-    Err(dissociate(host, Stall::new(reason::SERVER_NOT_FOUND, message)))
+    Err(dissociate(host, NotReady::new(reason::SERVER_NOT_FOUND, message)))
 }
 
 fn ask_for_server<'a>(
@@ -146,9 +148,11 @@ fn ask_for_server<'a>(
     cluster: WorkloadCluster<'a>,
 ) -> Flow<(Account<'a>, Option<Server>)> {
     if cluster.capi.spec.paused {
-        return Err(
-            Stall::new(reason::PAUSED, format!("Cluster {:?} is paused.", cluster.name)).into()
-        );
+        return Err(NotReady::new(
+            reason::PAUSED,
+            format!("Cluster {:?} is paused.", cluster.name),
+        )
+        .into());
     }
     let account = Account::of(host, cluster)?;
     let server = account.call(host, RobotCall::FindServer(host.server()))?;
@@ -158,8 +162,8 @@ fn ask_for_server<'a>(
 /// Reads a cluster's credentials, and shows whether they work. `None` if they lack the server.
 fn open<'a>(host: &mut HostDraft<'a>, cluster: WorkloadCluster<'a>) -> Flow<Option<Account<'a>>> {
     let account = catch(Account::of(host, cluster))?
-        .inspect_err(|stall| _ = blame_credentials(host, stall))?;
-    match host.ask::<()>(account.effect(RobotCall::CheckAccess(host.server())))? {
+        .inspect_err(|not_ready| _ = blame_credentials(host, not_ready))?;
+    match host.call::<()>(account.effect(RobotCall::CheckAccess(host.server())))? {
         Ok(()) => {
             host.set_true(ROBOT_CREDENTIALS_AVAILABLE);
             host.set_true(CLUSTER_ASSOCIATED);
@@ -172,12 +176,12 @@ fn open<'a>(host: &mut HostDraft<'a>, cluster: WorkloadCluster<'a>) -> Flow<Opti
         // An outage says nothing against a login, and must not have a settled fleet poll Robot.
         Err(fault) => {
             let doubt = account.explain(host, &fault);
-            let was_good = host.is_true(ROBOT_CREDENTIALS_AVAILABLE);
+            let was_good = host.object.is_true(ROBOT_CREDENTIALS_AVAILABLE);
             if !was_good {
                 host.set(ROBOT_CREDENTIALS_AVAILABLE, "Unknown", &doubt);
             }
             if !was_good || matches!(fault, Fault::Throttled(_)) {
-                host.remind(&doubt);
+                host.requeue_for(&doubt);
             }
         }
     }
@@ -188,15 +192,15 @@ fn choose(host: &mut HostDraft<'_>, cluster: WorkloadCluster<'_>) {
     host.object.labels_mut().insert(label::INSPECTED_VIA_CLUSTER.into(), cluster.name.into());
 }
 
-fn dissociate(host: &mut HostDraft<'_>, why: Stall) -> Halt {
+fn dissociate(host: &mut HostDraft<'_>, why: NotReady) -> Halt {
     if let Some(labels) = &mut host.object.metadata.labels {
         labels.remove(label::INSPECTED_VIA_CLUSTER);
     }
-    host.complain(CLUSTER_ASSOCIATED, why)
+    host.set_false_and_warn(CLUSTER_ASSOCIATED, why)
 }
 
 fn note_addresses(host: &mut HostDraft<'_>, server: &Server) {
     let own_address = |network: Ipv6Addr| Ipv6Addr::from_bits(network.to_bits() | 2);
-    host.status().ipv4 = server.ipv4.map(|ip| ip.to_string());
-    host.status().ipv6 = server.ipv6_net.map(|network| own_address(network).to_string());
+    host.status_mut().ipv4 = server.ipv4.map(|ip| ip.to_string());
+    host.status_mut().ipv6 = server.ipv6_net.map(|network| own_address(network).to_string());
 }

@@ -1,47 +1,34 @@
 //! What is checked before the first write, whichever installer follows.
 
-use ironherd_api::conditions::{ROOT_DEVICE_HINTS_VALIDATED, reason};
+use ironherd_api::conditions::{READY, ROOT_DEVICE_HINTS_VALIDATED, reason};
 use ironherd_api::hardware::{Disk, DiskHealth};
+use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::names::annotation as key;
 use ironherd_api::remote::{DiskContent, RemoteError, RescueSystem, Word};
 
 use super::disks::{describe, smart_figures};
 use super::draft::HostDraft;
-use super::order::Order;
 use super::wait::Awaited;
 use crate::effect::SshCall;
-use crate::flow::{Flow, Halt, Stall};
-use crate::observed::annotation;
-use crate::standing::retire;
-use crate::{hints, layout};
+use crate::reconcile::{Flow, Halt, NotReady, annotation, has_annotation};
+use crate::rules::hosts::retirement::retire;
+use crate::rules::install::layout::{self, ImageSpec};
+use crate::rules::install::{DisksToErase, hints};
 
 // In KiB a second. A sound disk is several times as fast.
 const SLOWEST_ROTATING: u64 = 20_000;
 const SLOWEST_SOLID: u64 = 40_000;
 
-/// The disks that an install erases.
-pub(super) struct Doomed<'a> {
-    pub(super) hinted: Vec<&'a Disk>,
-    /// Those beyond the hinted ones that the annotation names.
-    pub(super) wiped: Vec<&'a Disk>,
-}
-
-impl<'a> Doomed<'a> {
-    pub(super) fn of(
-        host: &HostDraft<'_>,
-        hinted: Vec<&'a Disk>,
-        all: &'a [Disk],
-    ) -> Result<Self, Stall> {
-        let named =
-            hints::to_wipe(annotation(host.before, key::WIPE_DISK).unwrap_or_default(), all)?;
-        let wiped =
-            all.iter().filter(|disk| named.contains(disk) && !hinted.contains(disk)).collect();
-        Ok(Self { hinted, wiped })
-    }
-
-    fn includes(&self, name: &str) -> bool {
-        self.hinted.iter().chain(&self.wiped).any(|disk| disk.name == name)
-    }
+/// The hinted disks, and those that the annotation `wipe-disk` adds.
+pub(super) fn disks_to_erase<'a>(
+    host: &mut HostDraft<'_>,
+    targets: Vec<&'a Disk>,
+    all: &'a [Disk],
+) -> Flow<DisksToErase<'a>> {
+    let named = hints::to_wipe(annotation(host.before, key::WIPE_DISK).unwrap_or_default(), all)
+        .map_err(|why| host.set_false_and_warn(READY, why))?;
+    let wiped = all.iter().filter(|disk| named.contains(disk) && !targets.contains(disk)).collect();
+    Ok(DisksToErase { targets, wiped })
 }
 
 /// Keeps a free host out of the pool while its hints name a disk that finds itself failing.
@@ -54,8 +41,8 @@ pub(super) fn require_health(host: &mut HostDraft<'_>, hinted: &[&Disk]) -> Flow
                  annotate the host with {}. Until then only a machine with skipCheckDisk claims it.",
                 key::IGNORE_CHECK_DISK
             );
-            let failing = Stall::new(reason::DISK_CHECK_FAILED, message);
-            Err(host.complain(ROOT_DEVICE_HINTS_VALIDATED, failing))
+            let failing = NotReady::new(reason::DISK_CHECK_FAILED, message);
+            Err(host.set_false_and_warn(ROOT_DEVICE_HINTS_VALIDATED, failing))
         }
         None => Ok(()),
     }
@@ -64,18 +51,19 @@ pub(super) fn require_health(host: &mut HostDraft<'_>, hinted: &[&Disk]) -> Flow
 /// Returns a defect that was waived. Any other finding takes the host out of the pool.
 pub(super) fn run(
     host: &mut HostDraft<'_>,
+    machine: &HetznerBareMetalMachine,
     rescue: &RescueSystem,
-    order: &Order,
-    doomed: &Doomed<'_>,
+    image: &ImageSpec,
+    erased: &DisksToErase<'_>,
     all: &[Disk],
-) -> Flow<Option<Stall>> {
-    let targets = doomed.hinted.iter().filter_map(|disk| disk.name.parse::<Word>().ok()).collect();
+) -> Flow<Option<NotReady>> {
+    let targets = erased.targets.iter().filter_map(|disk| disk.name.parse::<Word>().ok()).collect();
     let contents: Vec<DiskContent> = match host.look(SshCall::Survey(rescue.clone(), targets))? {
         Ok(contents) => contents,
-        Err(error) if host.is_overdue(Awaited::Survey, host.settings.boot_timeout) => {
+        Err(error) if host.is_overdue(Awaited::SURVEY, host.settings.boot_timeout) => {
             // Any other error may lie with the network or the rescue system, which all hosts share.
             if error == RemoteError::DisksHang {
-                return Err(take_out(host, reason::DISK_CHECK_FAILED, &error.to_string()));
+                return Err(retire_host(host, reason::DISK_CHECK_FAILED, &error.to_string()));
             }
             let message =
                 format!("The disks cannot be checked: {error}. The machine must be replaced.");
@@ -87,27 +75,29 @@ pub(super) fn run(
                 .into());
         }
     };
-    host.stop_waiting(Awaited::Survey);
+    host.stop_waiting(Awaited::SURVEY);
 
     let speed = |disk: &Disk| contents.iter().find(|it| it.name == disk.name)?.read_speed;
-    let defect = doomed.hinted.iter().find_map(|disk| defect(disk, speed(disk)));
-    if let Some(defect) = defect.as_ref().filter(|_| !order.skips_disk_check && !is_waived(host)) {
-        return Err(take_out(
+    let defect = erased.targets.iter().find_map(|disk| defect(disk, speed(disk)));
+    if let Some(defect) =
+        defect.as_ref().filter(|_| machine.spec.skip_check_disk != Some(true) && !is_waived(host))
+    {
+        return Err(retire_host(
             host,
             reason::DISK_CHECK_FAILED,
             &format!("the hinted disk {defect}"),
         ));
     }
-    if let Some((name, obstacle)) = obstacle(&contents, doomed, order) {
+    if let Some((name, obstacle)) = obstacle(&contents, erased, image) {
         let disk = all.iter().find(|disk| disk.name == name).map_or(name.into(), describe);
         let cause = format!(
             "the disk {disk} {obstacle}. If it may be erased, name it in the annotation {}",
             key::WIPE_DISK
         );
-        return Err(take_out(host, reason::OTHER_SYSTEM_FOUND, &cause));
+        return Err(retire_host(host, reason::OTHER_SYSTEM_FOUND, &cause));
     }
     let waived = |defect| format!("The hinted disk {defect}. The check is waived.");
-    Ok(defect.map(|defect| Stall::new(reason::DISK_CHECK_FAILED, waived(defect))))
+    Ok(defect.map(|defect| NotReady::new(reason::DISK_CHECK_FAILED, waived(defect))))
 }
 
 fn defect(disk: &Disk, read_speed: Option<u64>) -> Option<String> {
@@ -126,15 +116,16 @@ fn defect(disk: &Disk, read_speed: Option<u64>) -> Option<String> {
 /// A disk that stays, and what stands in the way there.
 fn obstacle<'a>(
     contents: &'a [DiskContent],
-    doomed: &Doomed<'_>,
-    order: &Order,
+    erased: &DisksToErase<'_>,
+    image: &ImageSpec,
 ) -> Option<(&'a str, String)> {
+    let is_erased = |name| erased.targets.iter().chain(&erased.wiped).any(|it| it.name == name);
     let (erased, kept): (Vec<_>, Vec<_>) =
-        contents.iter().partition(|it| doomed.includes(&it.name));
+        contents.iter().partition(|it| is_erased(it.name.as_str()));
     kept.into_iter().find_map(|disk| {
         let is_shared = |group: &&String| erased.iter().any(|it| it.volume_groups.contains(group));
         let clash = |group: &'a String| {
-            let mut wanted = order.recipe.volume_groups();
+            let mut wanted = image.volume_groups();
             Some((group, wanted.find(|ours| layout::is_mistaken_for(group, ours))?))
         };
         let obstacle = if disk.is_bootable {
@@ -156,7 +147,7 @@ fn obstacle<'a>(
 }
 
 /// Every other machine would stumble over the same.
-fn take_out(host: &mut HostDraft<'_>, reason: &'static str, cause: &str) -> Halt {
+fn retire_host(host: &mut HostDraft<'_>, reason: &'static str, cause: &str) -> Halt {
     retire(&mut host.object, cause, host.now);
     host.give_up(
         reason,
@@ -165,5 +156,5 @@ fn take_out(host: &mut HostDraft<'_>, reason: &'static str, cause: &str) -> Halt
 }
 
 fn is_waived(host: &HostDraft<'_>) -> bool {
-    annotation(host.before, key::IGNORE_CHECK_DISK).is_some()
+    has_annotation(host.before, key::IGNORE_CHECK_DISK)
 }

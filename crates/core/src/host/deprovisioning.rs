@@ -1,113 +1,115 @@
-//! `deprovisioning`: back into the rescue system, where neither the old kubelet nor an old
-//! installer runs, and from there into the pool.
+//! `deprovisioning`: boot the server into the rescue system, where neither the old kubelet nor an
+//! old installer runs, and return the host to the pool.
 
 use ironherd_api::conditions::{PROVISION_SUCCEEDED, reason};
-use ironherd_api::host::ProvisioningState as State;
-use ironherd_api::names::label;
+use ironherd_api::host::phase::{Boot, Release};
+use ironherd_api::host::{BootStage, Failure, ProvisioningState as State};
+use ironherd_api::names::{annotation as key, label};
 use ironherd_api::remote::{NodeReset, Pinned};
 use kube::ResourceExt;
 
-use super::claim::Claim;
-use super::draft::HostDraft;
-use super::rescue_boot::{self, Errand};
+use super::rescue_boot::{self, RescueBootRequest};
 use super::wait::Awaited;
-use super::{association, guards, order, pool, reboot, retirement, server_name};
-use crate::binding::consumer;
+use super::{HostDraft, association, guards, keys, pool, reboot, retirement, server_name};
 use crate::effect::SshCall;
-use crate::flow::{Flow, Halt, Stall, catch};
-use crate::installed;
-use crate::standing::is_retired;
+use crate::reconcile::{Flow, Progress, Timer, remove_annotation};
+use crate::rules::hosts::holders::Claim;
+use crate::rules::hosts::installed;
+use crate::rules::hosts::retirement::is_retired;
+use crate::rules::restart;
 
-pub(super) fn begin(host: &mut HostDraft<'_>) -> Flow {
+pub(super) fn begin(host: &mut HostDraft<'_>) -> Flow<Progress> {
     guards::may_release(host)?;
-    // A boot that was made for the machine admits its cluster's key, so the pool gets another.
-    rescue_boot::abandon(host)?;
-    host.status().failure = None;
-    host.status().holder = None;
+    // A boot that was made for the machine admits its cluster's key, so the pool gets a new one.
+    rescue_boot::cancel(host)?;
+    host.status_mut().failure = None;
+    host.status_mut().holder = None;
     host.object.spec.status = None;
-    reboot::end(host)?;
+    reboot::clear(host);
     host.unset(PROVISION_SUCCEEDED);
-    if let Claim::Leaving(machine) = Claim::on(host) {
-        server_name::recall(host, machine);
+    host.stop_timer(Timer::Provisioned);
+    match host.holders().claim {
+        Claim::Releasing(machine) => server_name::recall(host, machine),
+        // A person has removed the claim but left its label, by which the cluster could pause the host.
+        Claim::None => drop(host.object.labels_mut().remove(label::CLUSTER_NAME)),
+        Claim::Held(_) | Claim::Dangling(_) => {}
     }
-    // A person who removes the claim leaves its label, by which that cluster could pause the host.
-    if consumer(host.before).is_none() {
-        host.object.labels_mut().remove(label::CLUSTER_NAME);
-    }
-    host.enter(
-        State::Deprovisioning,
-        &Stall::new(reason::DEPROVISIONING, "The host is being released."),
-    );
-    Err(Halt::Again)
+    host.enter(State::Deprovisioning, reason::DEPROVISIONING, "The host is being released.");
+    Ok(Progress::Advanced)
 }
 
-pub(super) fn advance(host: &mut HostDraft<'_>) -> Flow {
-    match Claim::on(host) {
-        Claim::Leaving(machine) => order::check_secrets(host, machine)?,
-        _ => order::check_rescue_key(host)?,
+pub(super) fn advance(host: &mut HostDraft<'_>, release: Release) -> Flow<Progress> {
+    match host.holders().claim {
+        Claim::Releasing(machine) => keys::check_secrets(host, machine)?,
+        Claim::None | Claim::Held(_) | Claim::Dangling(_) => keys::check_rescue_key(host)?,
     }
-    if host.status().installation.as_ref().is_some_and(|it| !it.node_is_reset) {
-        return reset_node(host);
+    match release {
+        Release::ResettingNode => reset_node(host),
+        Release::BootingRescue(boot) => boot_rescue(host, boot),
+        Release::Failed(failure) => stay_failed(host, failure),
     }
-    rescue_boot::check_reboot_was_sent(host)?;
-    // The installed system is asked to reboot once at most.
-    if host.status().failure.is_some() || !rescue_boot::is_before_reset(host) {
-        host.status().installation = None;
-    }
-    if host.status().failure.is_some() {
-        if is_retired(host.before) {
-            return retirement::rest(host);
-        }
-        rescue_boot::abandon(host)?;
-        if !guards::is_inspection_requested(host) {
-            return rescue_boot::rest_after_failure(host);
-        }
-        // The request stays until this is stored, so that a crash cannot lose it.
-        host.status().failure = None;
-        return Err(Halt::Again);
-    }
-    // This boot is an inspection too, and a request that stayed would repeat it if it fails.
-    if guards::is_inspection_requested(host) {
-        let account = association::account(host)?;
-        server_name::overrule(host, &account)?;
-        pool::drop_request(host);
-    }
-
-    if rescue_boot::is_before_reset(host)
-        && let Err(obstacle) = catch(guards::may_disturb(host))?
-    {
-        rescue_boot::abandon(host)?;
-        return Err(obstacle.into());
-    }
-    let account = association::account(host)?;
-    let errand = Errand {
-        way_in: installed_system(host)?,
-        ..Errand::new(account.clone(), Claim::urgency(host))
-    };
-    match host.seen.namespace_terminating {
-        true => rescue_boot::reach_without_login(host, &errand)?,
-        false => pool::survey(host, &errand)?,
-    }
-    server_name::mark_free(host, &account)?;
-    pool::conclude(host)
 }
 
-/// Best effort: a server that does not answer at once is not waited for.
-fn reset_node(host: &mut HostDraft<'_>) -> Flow {
+/// Runs `kubeadm reset`, as far as possible. A server that does not answer at once is skipped.
+fn reset_node(host: &mut HostDraft<'_>) -> Flow<Progress> {
     if let Some(system) = installed_system(host)?
         && host.ssh(SshCall::ResetNode(system))? == Ok(NodeReset::Running)
-        && !host.is_overdue(Awaited::NodeReset, host.settings.release_timeout / 3)
+        && !host.is_overdue(Awaited::NODE_RESET, host.settings.release_timeout / 3)
     {
         return Err(host.poll(reason::DEPROVISIONING, "Waiting for kubeadm reset.").into());
     }
-    host.stop_waiting(Awaited::NodeReset);
-    host.status().installation.iter_mut().for_each(|it| it.node_is_reset = true);
-    Err(Halt::Again)
+    host.stop_waiting(Awaited::NODE_RESET);
+    host.status_mut().installation.iter_mut().for_each(|it| it.node_is_reset = true);
+    Ok(Progress::Advanced)
+}
+
+fn boot_rescue(host: &mut HostDraft<'_>, boot: Boot) -> Flow<Progress> {
+    // Do not wait for a reboot that never left, or a reset would follow it.
+    if let Some(why) = restart::unsent_ssh_reboot(host) {
+        rescue_boot::set_stage(host, BootStage::Arming);
+        return Err(why.into());
+    }
+    // Forget the installed system once it has been restarted, so that any further try is a reset.
+    if !boot.is_before_restart() {
+        host.status_mut().installation = None;
+    }
+    // This boot is an inspection too. A request that stayed would repeat the boot if that fails.
+    if guards::is_inspection_requested(host) {
+        let account = association::account(host)?;
+        server_name::accept_current(host, &account)?;
+        remove_annotation(&mut host.object, key::INSPECT);
+    }
+    if boot.is_before_restart() {
+        rescue_boot::require_guards(host)?;
+    }
+    let request = RescueBootRequest {
+        can_log_in: !host.seen.namespace_terminating,
+        ..RescueBootRequest::new(association::account(host)?, host.urgency())
+    };
+    let request = RescueBootRequest { installed_system: installed_system(host)?, ..request };
+    rescue_boot::advance(host, boot, &request, |host| {
+        server_name::mark_free(host, &request.account)?;
+        pool::conclude(host)
+    })
+}
+
+/// Waits until the host is retired, or a person asks for an inspection.
+fn stay_failed(host: &mut HostDraft<'_>, failure: Failure) -> Flow<Progress> {
+    host.status_mut().installation = None;
+    if is_retired(host.before) {
+        return retirement::cancel_boot_and_enter(host);
+    } else if !guards::is_inspection_requested(host) {
+        return rescue_boot::stay_failed(host, failure);
+    }
+    rescue_boot::cancel(host)?;
+    // The annotation stays until this is saved, so that a crash cannot lose the request.
+    host.status_mut().failure = None;
+    Ok(Progress::Advanced)
 }
 
 fn installed_system(host: &HostDraft<'_>) -> Flow<Option<Pinned>> {
-    match (Claim::on(host), guards::may_release(host)) {
-        (Claim::Leaving(machine), Ok(())) => installed::system(host, machine, &host.object),
+    match (host.holders().claim, guards::may_release(host)) {
+        (Claim::Releasing(machine), Ok(())) => installed::system(host, machine, &host.object),
         _ => Ok(None),
     }
 }

@@ -8,19 +8,19 @@ use super::draft::HostDraft;
 use super::guards;
 use super::wait::Awaited;
 use crate::effect::SshCall;
-use crate::flow::{Flow, Stall};
-use crate::hints;
+use crate::reconcile::{Flow, Kind, NotReady};
+use crate::rules::install::hints;
 
 /// Reads the hardware into the status. The inner error says that this boot is of no more use.
 pub(super) fn read(
     host: &mut HostDraft<'_>,
     rescue: &RescueSystem,
 ) -> Flow<Result<HardwareDetails, RemoteError>> {
-    let patience = host.settings.patience();
+    let retry_interval = host.settings.retry_interval();
     let hardware: HardwareDetails = match host.look(SshCall::Inspect(rescue.clone()))? {
         Ok(hardware) => hardware,
         Err(RemoteError::Unreachable | RemoteError::Failed(_))
-            if !host.is_overdue(Awaited::Login, patience) =>
+            if !host.is_overdue(Awaited::LOGIN, retry_interval) =>
         {
             return Err(host
                 .poll(reason::READING_HARDWARE, "Waiting for the rescue system to answer.")
@@ -32,20 +32,21 @@ pub(super) fn read(
             return Err(host.give_up(reason::INSPECTION_FAILED, message));
         }
         Err(lost) => {
-            host.stop_waiting(Awaited::Login);
+            host.stop_waiting(Awaited::LOGIN);
             return Ok(Err(lost));
         }
     };
-    host.stop_waiting(Awaited::Login);
+    host.stop_waiting(Awaited::LOGIN);
 
     let known = host.status().hardware_details.as_ref().map(|known| known.storage.as_slice());
-    if !is_settled(&hardware.storage, known) && !host.is_overdue(Awaited::Hardware, patience) {
+    if !is_settled(&hardware.storage, known) && !host.is_overdue(Awaited::HARDWARE, retry_interval)
+    {
         return Err(host
             .poll(reason::READING_HARDWARE, "Waiting for udev to identify all disks.")
             .into());
     }
-    host.stop_waiting(Awaited::Hardware);
-    host.status().hardware_details = Some(hardware.clone());
+    host.stop_waiting(Awaited::HARDWARE);
+    host.status_mut().hardware_details = Some(hardware.clone());
     host.set_true(HARDWARE_INSPECTED);
     Ok(Ok(hardware))
 }
@@ -65,7 +66,7 @@ fn is_settled(disks: &[Disk], known: Option<&[Disk]>) -> bool {
 /// The disks that the hints name.
 pub(super) fn hinted<'d>(host: &mut HostDraft<'_>, disks: &'d [Disk]) -> Flow<Vec<&'d Disk>> {
     let hinted = hints::resolve(host.before, disks)
-        .map_err(|fault| host.complain(ROOT_DEVICE_HINTS_VALIDATED, fault))?;
+        .map_err(|fault| host.set_false_and_warn(ROOT_DEVICE_HINTS_VALIDATED, fault))?;
     show_valid_hints(host, &hinted);
     Ok(hinted)
 }
@@ -79,12 +80,16 @@ fn show_valid_hints(host: &mut HostDraft<'_>, hinted: &[&Disk]) {
     let notice = Vec::from_iter(worn).join(" ");
     // A failing disk beside it makes the condition false again, and has a warning of its own.
     let is_failing = hinted.iter().any(|disk| disk.health == DiskHealth::Failed);
-    let known = host.condition(ROOT_DEVICE_HINTS_VALIDATED);
+    let known = host.object.condition(ROOT_DEVICE_HINTS_VALIDATED);
     let is_told = known.is_some_and(|it| it.status == "True" && !it.message.is_empty());
     if !notice.is_empty() && !is_told && !is_failing {
-        host.warn(&Stall::new(reason::DISK_WORN, &notice));
+        host.warn(&NotReady::new(reason::DISK_WORN, &notice));
     }
-    host.set(ROOT_DEVICE_HINTS_VALIDATED, "True", &Stall::new(ROOT_DEVICE_HINTS_VALIDATED, notice));
+    host.set(
+        ROOT_DEVICE_HINTS_VALIDATED,
+        "True",
+        &NotReady::new(ROOT_DEVICE_HINTS_VALIDATED, notice),
+    );
 }
 
 pub(super) fn describe(disk: &Disk) -> String {

@@ -1,147 +1,155 @@
-//! What all states of a host do to its working copy.
+//! Helpers that every phase of a host uses.
 
 use ironherd_api::conditions::{
     CLUSTER_ASSOCIATED, HARDWARE_INSPECTED, PROVISION_SUCCEEDED, READY,
     ROBOT_CREDENTIALS_AVAILABLE, reason,
 };
-use ironherd_api::host::{
-    Failure, HetznerBareMetalHost, HetznerBareMetalHostStatus, ProvisioningState as State,
-};
+use ironherd_api::host::phase::Phase;
+use ironherd_api::host::{Failure, HetznerBareMetalHost, ProvisioningState as State};
 use ironherd_api::remote::RemoteError;
 
-use crate::draft::{Draft, stored};
-use crate::effect::{Effect, Fault, FromReply, Outcome, RobotCall};
-use crate::flow::{Flow, Halt, Stall};
-use crate::kind::Kind;
-use crate::robot::{Account, blame_credentials};
-use crate::standing;
+use crate::effect::{Effect, Fault, FromReply, RobotCall, Urgency};
+use crate::reconcile::{Draft, Flow, Halt, Kind, NotReady, api_time};
+use crate::rules::hosts::holders::Holders;
+use crate::rules::install::Installable;
+use crate::rules::robot::{Account, blame_credentials};
 
 pub(super) type HostDraft<'a> = Draft<'a, HetznerBareMetalHost>;
 
-impl HostDraft<'_> {
-    pub(super) fn status(&mut self) -> &mut HetznerBareMetalHostStatus {
-        self.object.status.get_or_insert_default()
-    }
-
-    pub(super) fn state(&self) -> Option<State> {
-        standing::state(&self.object)
-    }
-
+impl<'a> HostDraft<'a> {
     pub(super) fn server(&self) -> u32 {
         self.before.spec.server_id
     }
 
+    pub(super) fn holders(&self) -> Holders<'a> {
+        Holders::of(self.before, self.seen)
+    }
+
+    /// How urgent a reset is for the host's install or release.
+    pub(super) fn urgency(&self) -> Urgency {
+        let claimant = self.holders().claimant();
+        let is_control_plane = claimant.is_some_and(|it| self.seen.is_in_control_plane(it));
+        if is_control_plane { Urgency::ControlPlane } else { Urgency::Provisioning }
+    }
+
     pub(super) fn set_state(&mut self, state: Option<State>) {
-        if self.state() != state {
-            self.status().provisioning_state = state;
-            self.status().wait = None;
+        if self.status().provisioning_state != state {
+            self.status_mut().provisioning_state = state;
+            self.status_mut().wait = None;
             if let Some(state @ (State::Available | State::Provisioned)) = state {
-                self.note(reason::STATE_CHANGED, format!("The host is {state}."));
+                self.event(reason::STATE_CHANGED, format!("The host is {state}."));
             }
         }
     }
 
-    /// Enters a state in which the host is at work.
-    pub(super) fn enter(&mut self, state: State, doing: &Stall) {
+    /// Enters a state in which the host is busy, and says with what.
+    pub(super) fn enter(&mut self, state: State, reason: &'static str, message: impl Into<String>) {
         self.set_state(Some(state));
-        self.report(doing);
+        self.report(&NotReady::new(reason, message));
     }
 
-    /// Says what the host is doing, in a step that ends with an effect instead of a stall.
-    pub(super) fn report(&mut self, doing: &Stall) {
+    /// Says what the host is doing, in a step that does not end with a [`NotReady`].
+    pub(super) fn report(&mut self, doing: &NotReady) {
         self.set_false(READY, doing);
         self.show_progress(doing);
     }
 
-    /// Repeats why the host is not ready in the condition that its state works towards.
-    pub(super) fn show_progress(&mut self, stall: &Stall) {
-        match self.state() {
-            None | Some(State::Inspecting) => self.set_false(HARDWARE_INSPECTED, stall),
-            Some(State::Preparing | State::ImageInstalling | State::EnsureProvisioned) => {
-                self.set_false(PROVISION_SUCCEEDED, stall);
-            }
-            Some(_) => {}
+    /// Copies why the host is not ready into the condition that its phase works towards.
+    pub(super) fn show_progress(&mut self, why: &NotReady) {
+        if let Some(goal) = goal(&self.object) {
+            self.set_false(goal, why);
         }
     }
 
-    /// How a reset that this reconcile has sent has ended.
-    pub(super) fn outcome_of_reset(&self) -> Option<Outcome> {
-        self.seen.outcomes.iter().find_map(|(effect, outcome)| {
-            matches!(effect, Effect::Robot(_, RobotCall::Reset(..))).then(|| outcome.clone())
-        })
-    }
-
-    /// Takes away an annotation that was an order, once that is carried out.
-    pub(super) fn drop_annotation(&mut self, key: &str) {
-        if let Some(annotations) = &mut self.object.metadata.annotations {
-            annotations.remove(key);
-        }
-    }
-
-    /// Ends the work of the current state for good. The next step cleans up.
+    /// Gives up the work of the current phase for good. The next step cleans up.
     pub(super) fn give_up(&mut self, reason: &'static str, message: String) -> Halt {
-        let failure = Stall::new(reason, &message);
-        self.warn(&failure);
-        self.report(&failure);
-        self.status().failure = Some(Failure::new(reason.into(), message));
-        self.status().wait = None;
-        Halt::Again
+        HetznerBareMetalHost::give_up(self, NotReady::new(reason, message))
     }
 
-    /// Notes for how long a server that is being provisioned has not answered.
+    /// Notes since when a server that is being provisioned has not answered SSH.
     pub(super) fn note_silence(&mut self) {
-        let provisioning = matches!(
-            self.state(),
-            Some(State::Preparing | State::ImageInstalling | State::EnsureProvisioned)
-        );
-        let mut outcomes = self.seen.outcomes.iter();
-        let latest = outcomes.rfind(|(effect, _)| matches!(effect, Effect::Ssh(_)));
-        let now = stored(self.now);
-        let since = &mut self.status().silent_since;
-        match latest {
-            Some((_, Err(Fault::Remote(RemoteError::Unreachable)))) if provisioning => {
-                since.get_or_insert(now);
-            }
-            _ => *since = None,
-        }
+        let latest = self.seen.latest(|effect| matches!(effect, Effect::Ssh(_)));
+        let is_silent = matches!(latest, Some((_, Err(Fault::Remote(RemoteError::Unreachable)))))
+            && goal(&self.object) == Some(PROVISION_SUCCEEDED);
+        let since = self.status().silent_since.clone().unwrap_or(api_time(self.now));
+        self.status_mut().silent_since = is_silent.then_some(since);
     }
 
-    /// Calls Robot, and stalls on a fault after showing it in the right condition.
+    /// Calls Robot. Any fault ends the step, and is shown in the right condition.
     pub(super) fn robot<T: FromReply>(
         &mut self,
         account: &Account<'_>,
         call: RobotCall,
     ) -> Flow<T> {
-        // This one is answered without asking Robot, so it says nothing about the credentials.
-        let reaches_robot = !matches!(call, RobotCall::ReserveReset(..));
-        let reply =
-            self.ask(account.effect(call))?.map_err(|fault| self.on_fault(account, fault))?;
-        if reaches_robot {
-            self.set_true(ROBOT_CREDENTIALS_AVAILABLE);
-        }
-        Ok(reply)
+        self.try_robot(account, call)?.map_err(|fault| self.on_fault(account, fault))
     }
 
-    /// Keeps the stored complaints about Robot while a further call is awaited. An answer from the
-    /// cached server list would take them back, and that call bring them again, write after write.
-    pub(super) fn uphold_complaints(&mut self) {
-        for type_ in [CLUSTER_ASSOCIATED, ROBOT_CREDENTIALS_AVAILABLE] {
-            if let Some(old) = self.before.condition(type_).filter(|old| old.status == "False") {
-                self.set_false(type_, &Stall::new(old.reason.clone(), &old.message));
-            }
+    /// Calls Robot, and leaves a fault to the caller.
+    pub(super) fn try_robot<T: FromReply>(
+        &mut self,
+        account: &Account<'_>,
+        call: RobotCall,
+    ) -> Flow<Result<T, Fault>> {
+        // The operator answers this call by itself, so it says nothing about the credentials.
+        let reaches_robot = !matches!(call, RobotCall::ReserveReset(..));
+        let result = self.call(account.effect(call))?;
+        if reaches_robot && result.is_ok() {
+            self.set_true(ROBOT_CREDENTIALS_AVAILABLE);
         }
+        Ok(result)
     }
 
     pub(super) fn on_fault(&mut self, account: &Account<'_>, fault: Fault) -> Halt {
-        let stall = account.explain(self, &fault);
-        blame_credentials(self, &stall);
+        let why = account.explain(self, &fault);
+        blame_credentials(self, &why);
         match fault {
-            Fault::ServerNotFound => self.complain(CLUSTER_ASSOCIATED, stall),
+            Fault::ServerNotFound => self.set_false_and_warn(CLUSTER_ASSOCIATED, why),
             Fault::NotOffered(what) => {
                 let message = format!("Robot cannot boot this server into rescue: {what}.");
                 self.give_up(reason::NO_RESET, message)
             }
-            _ => stall.into(),
+            _ => why.into(),
         }
+    }
+
+    /// Keeps the stored Robot errors until the pending call has answered. Otherwise an answer from
+    /// the cached server list would clear them and that call set them again, at two writes a time.
+    pub(super) fn keep_robot_errors(&mut self) {
+        for type_ in [CLUSTER_ASSOCIATED, ROBOT_CREDENTIALS_AVAILABLE] {
+            if let Some(old) = self.before.false_condition(type_) {
+                self.set_false(type_, &old.into());
+            }
+        }
+    }
+}
+
+impl Installable for HetznerBareMetalHost {
+    fn starts(&mut self) -> Option<&mut i32> {
+        self.status_mut().installation.as_mut().map(|installation| &mut installation.starts)
+    }
+
+    fn give_up(host: &mut HostDraft<'_>, why: NotReady) -> Halt {
+        host.warn(&why);
+        host.report(&why);
+        host.status_mut().failure = Some(Failure::new(why.reason.into(), why.message));
+        host.status_mut().wait = None;
+        Halt::StartOver
+    }
+}
+
+/// The condition that becomes true when the host's phase succeeds.
+fn goal(host: &HetznerBareMetalHost) -> Option<&'static str> {
+    match Phase::of(host) {
+        Phase::New(_) | Phase::Inspecting { .. } => Some(HARDWARE_INSPECTED),
+        Phase::Preparing(_)
+        | Phase::Installing(_)
+        | Phase::FirstBoot { .. }
+        | Phase::InstallFailed(_) => Some(PROVISION_SUCCEEDED),
+        Phase::Invalid(_)
+        | Phase::Available
+        | Phase::Provisioned
+        | Phase::Deprovisioning(_)
+        | Phase::Retired
+        | Phase::Unknown => None,
     }
 }

@@ -1,41 +1,46 @@
 //! The lifecycle of a HetznerBareMetalHost. `docs/hosts.md` draws it.
+//!
+//! Each step parses the host's `Phase`, and calls the one function that handles that phase.
 
 mod access;
 mod association;
 mod checks;
-mod claim;
 mod deprovisioning;
 mod disks;
 mod draft;
 mod first_boot;
 mod guards;
 mod install;
+mod keys;
 mod node;
-mod order;
 mod pool;
 mod reboot;
 mod rescue_boot;
 mod retirement;
 mod server_name;
-mod tombstone;
 mod wait;
 
+use ironherd_api::conditions::table::Class;
 use ironherd_api::conditions::{PROVISION_SUCCEEDED, RECORD_FITS, reason};
-use ironherd_api::host::{HetznerBareMetalHost, Holder, ProvisioningState as State};
+use ironherd_api::host::phase::{Findings, Phase, Release};
+use ironherd_api::host::{HetznerBareMetalHost, Holder};
 use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::names::annotation as key;
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use self::claim::Claim;
 use self::draft::HostDraft;
-use crate::binding::runs_on;
-use crate::draft::Draft;
-use crate::effect::{Effect, RobotCall};
-use crate::flow::{Flow, Halt, Stall, catch, stall};
-use crate::observed::{annotation, is_deleting, name};
-use crate::standing::cluster_of;
-use crate::{Observed, Settings, Step, oversize, record, reservation, takeover};
+use crate::effect::Effect;
+use crate::reconcile::{
+    Draft, Flow, Halt, NotReady, Progress, catch, has_annotation, is_deleting, name, not_ready,
+    oversize,
+};
+use crate::rules::hosts::holders::{Binding, Claim};
+use crate::rules::hosts::{caph, cluster_of, record, reservation};
+use crate::rules::{infra_machine, restart};
+use crate::{Observed, Settings, Step};
+
+const UNKNOWN_STATE: &str = "A newer version of ironherd has set this state.";
 
 /// Decides what happens next to a host.
 ///
@@ -48,170 +53,201 @@ pub fn step(
     settings: &Settings,
     now: Timestamp,
 ) -> Step<HetznerBareMetalHost> {
-    let mut draft = Draft::new(host, seen, settings, now);
-    draft.is_ending = match Claim::on(&draft) {
+    let (mut draft, phase) = (Draft::new(host, seen, settings, now), Phase::of(host));
+    draft.is_ending = match draft.holders().claim {
         Claim::Held(_) => false,
-        Claim::Leaving(_) => true,
-        _ => is_deleting(host) || draft.state() == Some(State::Deprovisioning),
+        Claim::Releasing(_) => true,
+        Claim::None | Claim::Dangling(_) => {
+            is_deleting(host) || matches!(phase, Phase::Deprovisioning(_))
+        }
     };
     draft.run(cluster_of(host), |host| {
-        if host.state() == Some(State::Unknown) {
-            return stall(reason::UNSUPPORTED, "A newer version of ironherd has set this state.");
+        if phase == Phase::Unknown {
+            return not_ready(reason::UNSUPPORTED, UNKNOWN_STATE);
         }
         host.add_finalizer();
         record::restore(&mut host.object);
         host.resume_wait();
-        end_reservation(host);
-        let flow =
-            take_over(host).and_then(|()| tombstone::keep(host)).and_then(|()| advance(host));
-        match &flow {
-            Ok(()) => host.note_silence(),
-            Err(Halt::Stall(stall)) => {
-                host.show_progress(stall);
-                host.note_silence();
-                if stall.is_operators() {
-                    host.suspend_wait();
-                }
-            }
-            Err(Halt::Perform(effect)) if asks_robot_on_the_way(effect) => host.uphold_complaints(),
-            _ => {}
-        }
+        expire_reservation(host);
+        let flow = advance(host, phase);
         record::mirror(&mut host.object);
-        match record::require_room(host.before) {
-            Ok(()) => host.unset(RECORD_FITS),
-            Err(lack) => drop(host.complain(RECORD_FITS, lack)),
-        }
+        report(host, &flow);
         flow
     })
 }
 
-/// Removes a reservation that has ended, which wakes the machines that wait for the host.
-fn end_reservation(host: &mut HostDraft<'_>) {
+/// Removes a reservation that has ended. That write wakes the machines that wait for the host.
+fn expire_reservation(host: &mut HostDraft<'_>) {
     match reservation::in_force(host.before, host.seen, host.now) {
-        Some(reservation) => host.remind_at(reservation.until.0),
+        Some(reservation) => host.requeue_at(reservation.until.0),
         None => reservation::set(&mut host.object, None),
     }
 }
 
-/// A reset ends its stage. After any other call to Robot, the same state function runs again.
-fn asks_robot_on_the_way(effect: &Effect) -> bool {
-    matches!(effect, Effect::Robot(_, call) if !matches!(call, RobotCall::Reset(..)))
-}
-
-/// What was read is stored before anything is done about it.
-fn take_over(host: &mut HostDraft<'_>) -> Flow {
-    let Some(heir) = takeover::inherit(&host.object, host.seen, host.now) else { return Ok(()) };
-    host.object = heir;
-    host.note(reason::TAKEN_OVER, "The host's state is read from CAPH's spec.status.");
-    Err(Halt::Again)
-}
-
-fn advance(host: &mut HostDraft<'_>) -> Flow {
-    let inspected = host.status().hardware_details.is_some();
-    match (Claim::on(host), host.state()) {
-        (Claim::Held(machine), Some(State::Provisioned)) => serve(host, machine),
-        (Claim::Held(machine) | Claim::Leaving(machine), state)
-            if state != Some(State::Deprovisioning)
-                && annotation(machine, key::PAUSED).is_some() =>
+/// Updates the parts of the status that depend on how the step has ended.
+fn report(host: &mut HostDraft<'_>, flow: &Flow<Progress>) {
+    match flow {
+        Ok(Progress::Ready) => host.note_silence(),
+        Err(Halt::NotReady(why)) => {
+            host.show_progress(why);
+            host.note_silence();
+            if why.class() == Class::OperatorFault {
+                host.suspend_wait();
+            }
+        }
+        Err(Halt::Perform(effect))
+            if matches!(**effect, Effect::Robot(..)) && !restart::is_restart(effect) =>
         {
-            let message = format!("The host waits while machine {:?} is paused.", name(machine));
-            stall(reason::PAUSED, message)
+            host.keep_robot_errors();
         }
-        (Claim::Held(machine), _) => match oversize::complaint(machine) {
-            Some(why) => Err(why.into()),
-            None => serve(host, machine),
-        },
-        // With the status lost, nothing says how far the machine had come.
-        (Claim::Leaving(machine), None) if inspected || runs_on(machine, host.before) => {
-            deprovisioning::begin(host)
-        }
-        (Claim::None | Claim::Dangling(_), _) if is_deleting(host.before) => delete(host),
-        (_, Some(State::Deprovisioning)) => deprovisioning::advance(host),
-        (Claim::Dangling(machine), _) => await_machine(host, machine),
-        (
-            _,
-            Some(
-                State::Preparing
-                | State::ImageInstalling
-                | State::EnsureProvisioned
-                | State::Provisioned,
-            ),
-        ) => deprovisioning::begin(host),
-        (_, _) => pool::advance(host),
+        Ok(_) | Err(_) => {}
+    }
+    match record::require_room(host.before) {
+        Ok(()) => host.unset(RECORD_FITS),
+        Err(why) => drop(host.set_false_and_warn(RECORD_FITS, why)),
     }
 }
 
-fn await_machine(host: &mut HostDraft<'_>, machine: &str) -> Flow {
+fn advance(host: &mut HostDraft<'_>, phase: Phase) -> Flow<Progress> {
+    if let Some(adopted) = caph::adopt(&host.object, host.seen, host.now) {
+        host.object = adopted;
+        host.event(reason::TAKEN_OVER, "The host's state is read from CAPH's spec.status.");
+        return Ok(Progress::Advanced);
+    } else if let Some(progress) = retirement::sync_copies(host)? {
+        return Ok(progress);
+    }
+    let is_deprovisioning = matches!(phase, Phase::Deprovisioning(_));
+    match host.holders().claim {
+        Claim::Held(machine) if phase == Phase::Provisioned => {
+            advance_claimed(host, machine, phase)
+        }
+        Claim::Held(machine) | Claim::Releasing(machine)
+            if has_annotation(machine, key::PAUSED) && !is_deprovisioning =>
+        {
+            let message = format!("The host waits while machine {:?} is paused.", name(machine));
+            not_ready(reason::PAUSED, message)
+        }
+        Claim::Held(machine) if let Some(why) = oversize::error(machine) => Err(why.into()),
+        Claim::Held(machine) => advance_claimed(host, machine, phase),
+        Claim::None | Claim::Dangling(_) if is_deleting(host.before) => delete(host),
+        Claim::Dangling(machine) if !is_deprovisioning => await_machine(host, machine),
+        Claim::None | Claim::Dangling(_) | Claim::Releasing(_) => advance_unclaimed(host, phase),
+    }
+}
+
+/// Advances a host that a machine holds.
+fn advance_claimed<'a>(
+    host: &mut HostDraft<'a>,
+    machine: &'a HetznerBareMetalMachine,
+    phase: Phase,
+) -> Flow<Progress> {
+    host.status_mut().holder = machine.uid().map(|uid| Holder::new(machine.name_any(), uid));
+    keys::check_secrets(host, machine)?;
+    match phase {
+        Phase::Provisioned => stay_provisioned(host, machine),
+        // Whatever the host has forgotten, a provider ID proves that the server is in service.
+        _ if Binding::of(machine, host.before) == Binding::Running => first_boot::finish(host),
+        Phase::InstallFailed(failure)
+        | Phase::New(Findings { failure: Some(failure), .. })
+        | Phase::Invalid(Findings { failure: Some(failure), .. })
+        | Phase::Inspecting { failure: Some(failure), .. }
+        | Phase::Deprovisioning(Release::Failed(failure)) => {
+            rescue_boot::stay_failed(host, failure)
+        }
+        Phase::Available
+        | Phase::New(Findings { is_inspected: true, .. })
+        | Phase::Invalid(Findings { is_inspected: true, .. }) => install::begin(host, machine),
+        Phase::Preparing(boot) => install::prepare(host, machine, boot),
+        Phase::Installing(installation) => install::advance(host, machine, installation),
+        Phase::FirstBoot { installation, has_been_up } => {
+            first_boot::advance(host, machine, &installation, has_been_up)
+        }
+        Phase::New(_)
+        | Phase::Invalid(_)
+        | Phase::Inspecting { .. }
+        | Phase::Deprovisioning(_)
+        | Phase::Retired
+        | Phase::Unknown => {
+            rescue_boot::cancel(host)?;
+            let message = "The host was claimed although it was not available, and a claimed host \
+                           is never inspected. Delete the machine.";
+            not_ready(reason::IN_USE, message)
+        }
+    }
+}
+
+/// Advances a host that has no machine, or whose machine is being deleted.
+fn advance_unclaimed(host: &mut HostDraft<'_>, phase: Phase) -> Flow<Progress> {
+    match phase {
+        // The status is lost, so the machine may have got as far as a running system.
+        Phase::New(Findings { is_inspected, .. })
+            if let Claim::Releasing(machine) = host.holders().claim
+                && (is_inspected || Binding::of(machine, host.before) == Binding::Running) =>
+        {
+            deprovisioning::begin(host)
+        }
+        Phase::Preparing(_)
+        | Phase::Installing(_)
+        | Phase::FirstBoot { .. }
+        | Phase::InstallFailed(_)
+        | Phase::Provisioned => deprovisioning::begin(host),
+        Phase::Deprovisioning(release) => deprovisioning::advance(host, release),
+        Phase::Retired => retirement::advance(host),
+        Phase::New(findings) | Phase::Invalid(findings) => {
+            pool::advance(host, None, findings.failure)
+        }
+        Phase::Inspecting { boot, failure } => pool::advance(host, Some(boot), failure),
+        Phase::Available => pool::advance(host, None, None),
+        Phase::Unknown => not_ready(reason::UNSUPPORTED, UNKNOWN_STATE),
+    }
+}
+
+fn await_machine(host: &mut HostDraft<'_>, machine: &str) -> Flow<Progress> {
     if host.status().rescue_boot.is_some() {
-        rescue_boot::abandon(host)?;
+        rescue_boot::cancel(host)?;
     }
     let message = format!(
         "spec.consumerRef names machine {machine:?}, which does not exist or names another host. \
          Restore it, or remove spec.consumerRef to have the server released."
     );
-    stall(reason::MACHINE_NOT_FOUND, message)
+    not_ready(reason::MACHINE_NOT_FOUND, message)
 }
 
-fn serve<'a>(host: &mut HostDraft<'a>, machine: &'a HetznerBareMetalMachine) -> Flow {
-    host.status().holder = machine.uid().map(|uid| Holder::new(machine.name_any(), uid));
-    order::check_secrets(host, machine)?;
-    match host.state() {
-        Some(State::Provisioned) => stay_provisioned(host, machine),
-        // Whatever the host has forgotten, a provider ID proves that the server is in service.
-        _ if runs_on(machine, host.before) => first_boot::finish(host),
-        _ if host.status().failure.is_some() => rescue_boot::rest_after_failure(host),
-        Some(State::Preparing) => install::prepare(host, machine),
-        Some(State::ImageInstalling) => install::follow(host, machine),
-        Some(State::EnsureProvisioned) => first_boot::follow(host, machine),
-        None | Some(State::Available | State::Invalid)
-            if host.status().hardware_details.is_some() =>
-        {
-            install::begin(host, machine)
-        }
-        _ => {
-            rescue_boot::abandon(host)?;
-            stall(
-                reason::IN_USE,
-                "The host was claimed although it was not available, and a claimed host is never \
-                 inspected. Delete the machine.",
-            )
-        }
-    }
-}
-
-fn stay_provisioned(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Flow {
-    host.set_true(PROVISION_SUCCEEDED);
-    // A host that was created anew has only Robot to tell it.
+fn stay_provisioned(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Flow<Progress> {
+    infra_machine::set_provisioned(host, PROVISION_SUCCEEDED);
+    // A host that was created again has lost its addresses, and only Robot knows them.
     if host.status().ipv4.is_none() && host.status().ipv6.is_none() {
-        let _ = host.tolerate(|host| {
+        let _ = host.best_effort(|host| {
             let account = association::account(host)?;
             association::locate(host, &account)
         })?;
     }
-    reboot::on_request(host, machine)?;
-    if is_deleting(host.before) {
-        let message = format!("The host stays until its machine {:?} is deleted.", name(machine));
-        return stall(reason::DELETING, message);
+    match reboot::on_request(host, machine)? {
+        Progress::Ready if is_deleting(host.before) => {
+            let message =
+                format!("The host stays until its machine {:?} is deleted.", name(machine));
+            not_ready(reason::DELETING, message)
+        }
+        progress => Ok(progress),
     }
-    Ok(())
 }
 
-/// The server is left as it is. Only the temporary key has to go.
-fn delete(host: &mut HostDraft<'_>) -> Flow {
-    if let Err(obstacle) = catch(access::destroy(host))? {
+/// Removes the host's temporary key, and leaves the server as it is.
+fn delete(host: &mut HostDraft<'_>) -> Flow<Progress> {
+    if let Err(why) = catch(access::destroy(host))? {
         let deadline = host.deletion_deadline().unwrap_or(host.now);
         if host.now < deadline {
-            let until = obstacle.until.map_or(deadline, |retry| retry.min(deadline));
-            return Err(obstacle.until(until).into());
+            let until = why.until.map_or(deadline, |retry| retry.min(deadline));
+            return Err(why.until(until).into());
         }
         if let Some(fingerprint) = access::key_in_robot(host)? {
             let message = format!(
                 "The temporary key {fingerprint} could not be removed from Robot. Its private half \
                  is deleted with this host. {}",
-                obstacle.message
+                why.message
             );
-            host.warn(&Stall::new(reason::KEY_LEFT_IN_ROBOT, message));
+            host.warn(&NotReady::new(reason::KEY_LEFT_IN_ROBOT, message));
         }
     }
-    host.let_go()
+    Ok(Progress::Finalized)
 }

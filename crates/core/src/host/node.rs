@@ -4,12 +4,10 @@ use ironherd_api::machine::HetznerBareMetalMachine;
 use jiff::Timestamp;
 
 use super::HostDraft;
-use crate::binding::server_in;
-use crate::draft::later;
 use crate::effect::{Node, WorkloadCall};
-use crate::flow::{Flow, catch};
-use crate::observed::WorkloadCluster;
-use crate::{identity, workload};
+use crate::reconcile::{Flow, WorkloadCluster, catch, later};
+use crate::rules::identity::{self, server_in};
+use crate::rules::nodes;
 
 /// How hard to look for the Node.
 #[derive(Clone, Copy)]
@@ -42,10 +40,10 @@ pub(super) fn kubelet(
         (Search::ByHostname, Ok(name)) => WorkloadCall::ReadNode(name.to_string()),
         _ => WorkloadCall::ListNodes,
     };
-    let nodes = match catch(workload::nodes(host, owner, call))? {
+    let nodes = match catch(nodes::read(host, owner, call))? {
         Ok(nodes) => nodes,
         Err(outage) if matches!(search, Search::Everywhere) && is_worth_waiting(host, cluster) => {
-            return Err(outage.until(later(host.now, host.settings.patience())).into());
+            return Err(outage.until(later(host.now, host.settings.retry_interval())).into());
         }
         Err(_) => Vec::new(),
     };
@@ -67,13 +65,12 @@ pub(super) fn kubelet(
 fn is_worth_waiting(host: &HostDraft<'_>, cluster: WorkloadCluster<'_>) -> bool {
     let has_answered =
         cluster.capi.status.as_ref().is_some_and(|it| it.initialization.control_plane_initialized);
-    let wait = host.object.status.as_ref().and_then(|status| status.wait.as_ref());
+    let wait = host.status().wait.as_ref();
     has_answered && wait.is_some_and(|it| host.now < later(it.until.0, host.settings.boot_timeout))
 }
 
 /// An install that CAPH or an older version has made has no time, but it came after its machine.
 fn installed_at(host: &HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Timestamp {
-    let installation = host.object.status.as_ref().and_then(|status| status.installation.as_ref());
-    let started = installation.and_then(|it| it.started_at.as_ref());
+    let started = host.status().installation.as_ref().and_then(|it| it.started_at.as_ref());
     started.or(machine.metadata.creation_timestamp.as_ref()).map_or(Timestamp::MAX, |time| time.0)
 }

@@ -3,148 +3,137 @@
 use ironherd_api::conditions::{
     CLUSTER_ASSOCIATED, HARDWARE_INSPECTED, READY, ROOT_DEVICE_HINTS_VALIDATED, reason,
 };
-use ironherd_api::host::ProvisioningState as State;
+use ironherd_api::host::phase::Boot;
+use ironherd_api::host::{Failure, ProvisioningState as State};
 use ironherd_api::names::annotation as key;
 
-use super::rescue_boot::{self, Errand};
-use super::{HostDraft, association, checks, disks, guards, order, retirement, server_name};
+use super::rescue_boot::{self, RescueBootRequest};
+use super::{HostDraft, association, checks, disks, guards, keys, retirement, server_name};
 use crate::effect::Urgency;
-use crate::flow::{Flow, Halt, Stall, catch};
-use crate::robot::Account;
-use crate::standing::is_retired;
+use crate::reconcile::{Flow, Kind, NotReady, Progress, catch, remove_annotation};
+use crate::rules::hosts::retirement::is_retired;
+use crate::rules::robot::Account;
 
-pub(super) fn advance(host: &mut HostDraft<'_>) -> Flow {
+/// `inspection` is the boot of the inspection that is under way, if there is one.
+pub(super) fn advance(
+    host: &mut HostDraft<'_>,
+    inspection: Option<Boot>,
+    failure: Option<Failure>,
+) -> Flow<Progress> {
     if is_retired(host.before) {
-        return retirement::rest(host);
-    } else if host.state() == Some(State::Retired) {
-        return retirement::end(host);
+        return retirement::cancel_boot_and_enter(host);
     }
-    let account = host.tolerate(association::account)?;
-    order::check_rescue_key(host)?;
-    let requested = guards::is_inspection_requested(host);
-    let inspecting = host.state() == Some(State::Inspecting);
+    let account = host.best_effort(association::account)?;
+    keys::check_rescue_key(host)?;
+    let is_requested = guards::is_inspection_requested(host);
 
-    if host.status().failure.is_some() && (inspecting || !requested) {
-        return rest_after_failure(host);
+    if let Some(failure) = failure.filter(|_| inspection.is_some() || !is_requested) {
+        return stay_failed(host, failure);
     }
-    let under_way = !rescue_boot::is_before_reset(host);
-    if requested || under_way || host.status().hardware_details.is_none() {
-        return inspect(host, account);
+    let has_restarted = inspection.is_some_and(|boot| !boot.is_before_restart());
+    if is_requested || has_restarted || host.status().hardware_details.is_none() {
+        return inspect(host, inspection, account);
+    } else if may_have_armed(host) {
+        // The request for an inspection was removed before the reset.
+        rescue_boot::cancel(host)?;
     }
-    if may_have_armed(host) {
-        // The request was taken back before the reset.
-        rescue_boot::abandon(host)?;
-    }
-    validate(host)
+    validate(host)?;
+    Ok(Progress::Ready)
 }
 
-fn inspect<'a>(host: &mut HostDraft<'a>, account: Result<Account<'a>, Stall>) -> Flow {
-    let account = match catch(clearance(host, account))? {
-        Ok(account) => account,
-        Err(obstacle) => return stand_down(host, obstacle),
-    };
-    if host.state() != Some(State::Inspecting) {
-        host.status().failure = None;
-        host.enter(
-            State::Inspecting,
-            &Stall::new(reason::BOOTING_RESCUE, "Arming the rescue system."),
-        );
-    }
-    survey(host, &Errand::new(account, Urgency::Inspection))?;
-    conclude(host)
-}
-
-/// Once the reset is sent, the rest of an inspection only reads, and no guard stops it.
-fn clearance<'a>(
+fn inspect<'a>(
     host: &mut HostDraft<'a>,
-    account: Result<Account<'a>, Stall>,
-) -> Flow<Account<'a>> {
-    if !rescue_boot::is_before_reset(host) {
-        return Ok(account?);
+    inspection: Option<Boot>,
+    account: Result<Account<'a>, NotReady>,
+) -> Flow<Progress> {
+    let boot = inspection.unwrap_or(Boot::NotStarted);
+    // After the reset an inspection only reads, so no guard stops it.
+    let allowed =
+        if boot.is_before_restart() { catch(require_guards(host, account))? } else { account };
+    let account = match allowed {
+        Ok(account) => account,
+        Err(why) => return postpone_or_cancel(host, boot, why),
+    };
+    if inspection.is_none() {
+        host.status_mut().failure = None;
+        host.enter(State::Inspecting, reason::BOOTING_RESCUE, "Arming the rescue system.");
     }
-    // A host whose account lacks the server says so, whoever else has it.
+    rescue_boot::advance(
+        host,
+        boot,
+        &RescueBootRequest::new(account, Urgency::Inspection),
+        conclude,
+    )
+}
+
+/// Checks that the server may be reset for an inspection.
+fn require_guards<'a>(
+    host: &mut HostDraft<'a>,
+    account: Result<Account<'a>, NotReady>,
+) -> Flow<Account<'a>> {
+    // If the account lacks the server, report that, even where another host or machine has it.
     if !account.as_ref().is_err_and(|it| it.reason == reason::SERVER_NOT_FOUND) {
         guards::may_inspect(host)?;
     }
     let account = account?;
     if guards::is_inspection_requested(host) {
-        server_name::overrule(host, &account)?;
+        server_name::accept_current(host, &account)?;
     }
     let server = association::locate(host, &account)?;
     server_name::check(host, &server)?;
     Ok(account)
 }
 
-/// An obstacle that only a person can remove calls the inspection off. Others merely delay it.
-fn stand_down(host: &mut HostDraft<'_>, obstacle: Stall) -> Flow {
-    let has_no_cluster =
-        host.condition(CLUSTER_ASSOCIATED).is_some_and(|known| known.status == "False");
-    let lasting =
-        obstacle.until.is_none() && (has_no_cluster || rescue_boot::is_before_reset(host));
-    if lasting && may_have_armed(host) {
-        rescue_boot::abandon(host)?;
-        let inspected = host.status().hardware_details.is_some();
-        host.set_state(inspected.then_some(State::Invalid));
+/// Cancels the inspection if its obstacle has no retry time. Otherwise the inspection only waits.
+fn postpone_or_cancel(host: &mut HostDraft<'_>, boot: Boot, why: NotReady) -> Flow<Progress> {
+    let has_no_cluster = host.object.false_condition(CLUSTER_ASSOCIATED).is_some();
+    if why.until.is_none() && (has_no_cluster || boot.is_before_restart()) && may_have_armed(host) {
+        rescue_boot::cancel(host)?;
+        host.set_state(host.status().hardware_details.as_ref().map(|_| State::Invalid));
     }
-    Err(obstacle.into())
+    Err(why.into())
 }
 
-/// A host with no state may have lost it in the middle of an inspection. Its key can then be
-/// withdrawn only through a cluster.
+/// Whether the rescue system may be armed. A host without a state may have lost it in the middle of
+/// an inspection, and needs a cluster to remove its key from Robot.
 fn may_have_armed(host: &HostDraft<'_>) -> bool {
-    match host.state() {
+    match host.status().provisioning_state {
         None => association::chosen_cluster(host).is_some(),
         Some(state) => state == State::Inspecting,
     }
 }
 
-/// Boots the rescue system and reads the hardware. The server stays in that boot.
-pub(super) fn survey(host: &mut HostDraft<'_>, errand: &Errand<'_>) -> Flow {
-    let rescue = rescue_boot::reach(host, errand)?;
-    match disks::read(host, &rescue)? {
-        Ok(_) => Ok(()),
-        Err(lost) => Err(rescue_boot::try_again(host, &lost.to_string())),
-    }
-}
-
-/// Puts a host that was surveyed into the pool.
-pub(super) fn conclude(host: &mut HostDraft<'_>) -> Flow {
-    rescue_boot::finish(host);
-    drop_request(host);
+/// Ends a boot that has read the hardware, and puts the host into the pool or retires it.
+pub(super) fn conclude(host: &mut HostDraft<'_>) -> Flow<Progress> {
+    host.status_mut().rescue_boot = None;
+    remove_annotation(&mut host.object, key::INSPECT);
     if is_retired(host.before) {
-        return Err(retirement::begin(host));
+        return Ok(retirement::enter(host));
     }
-    // The verdict is saved now, but stalls and secrets are for the next step.
-    let _ = validate(host);
-    Err(Halt::Again)
+    // The result is saved with the hardware. The next step waits on it, if it has to.
+    let _ = catch(validate(host))?;
+    Ok(Progress::Advanced)
 }
 
-pub(super) fn drop_request(host: &mut HostDraft<'_>) {
-    host.drop_annotation(key::INSPECT);
-}
-
-fn rest_after_failure(host: &mut HostDraft<'_>) -> Flow {
-    rescue_boot::abandon(host)?;
-    // Only a new request tries again.
-    drop_request(host);
+/// Cleans up after a failed inspection. Only a new request tries again.
+fn stay_failed(host: &mut HostDraft<'_>, failure: Failure) -> Flow<Progress> {
+    rescue_boot::cancel(host)?;
+    remove_annotation(&mut host.object, key::INSPECT);
     host.set_state(Some(State::Invalid));
     host.unset(ROOT_DEVICE_HINTS_VALIDATED);
-    let failure = catch(rescue_boot::rest_after_failure::<()>(host))?;
-    Ok(failure.inspect_err(|failure| host.set_false(HARDWARE_INSPECTED, failure))?)
+    host.set_false(HARDWARE_INSPECTED, &failure.clone().into());
+    rescue_boot::stay_failed(host, failure)
 }
 
-/// Decides between `available` and `invalid` from what is stored. It touches no server.
+/// Decides between `available` and `invalid` from the stored hardware. It calls nothing.
 fn validate(host: &mut HostDraft<'_>) -> Flow {
     host.set_true(HARDWARE_INSPECTED);
     let storage = host.status().hardware_details.clone().unwrap_or_default().storage;
     let hints = disks::hinted(host, &storage).and_then(|it| checks::require_health(host, &it));
-    let verdict = guards::is_sole_host(host).and(hints);
-    host.set_state(Some(if verdict.is_ok() { State::Available } else { State::Invalid }));
-    let verdict = verdict.and_then(|()| guards::may_disturb(host));
-    match &verdict {
-        Ok(()) => host.set_true(READY),
-        Err(Halt::Stall(stall)) => host.report(stall),
-        Err(_) => {}
-    }
-    verdict
+    let valid = guards::is_sole_host(host).and(hints);
+    host.set_state(Some(if valid.is_ok() { State::Available } else { State::Invalid }));
+    let ready = catch(valid.and_then(|()| guards::may_disturb(host)))?;
+    ready.inspect_err(|why| host.report(why))?;
+    host.set_true(READY);
+    Ok(())
 }

@@ -2,108 +2,118 @@
 
 use derive_new::new;
 use ironherd_api::conditions::{READY, reason};
-use ironherd_api::host::{BootStage, RescueBoot};
-use ironherd_api::remote::{Greeting, Pinned, RemoteError, RescueSystem};
+use ironherd_api::host::phase::Boot;
+use ironherd_api::host::{BootStage, Failure, HetznerBareMetalHost, RescueBoot};
+use ironherd_api::remote::{Greeting, Pinned, RemoteError};
 
 use super::access::{self, Access};
 use super::draft::HostDraft;
 use super::wait::Awaited;
-use super::{association, guards, server_name};
+use super::{association, disks, guards, server_name};
 use crate::ResetQueue;
-use crate::draft::later;
 use crate::effect::{
-    Effect, Fault, RescueKeys, RescueRecord, ResetOptions, RobotCall, RobotKey, SshCall, Urgency,
+    Effect, Fault, KeyPair, RescueKeys, RescueRecord, ResetOptions, RobotCall, RobotKey, SshCall,
+    Urgency,
 };
-use crate::flow::{Flow, Halt, Stall, catch};
-use crate::key_pair::KeyPair;
-use crate::robot::Account;
-use crate::{host_key, installed};
+use crate::reconcile::{Flow, Halt, Kind, NotReady, Progress, catch, later};
+use crate::rules::hosts::installed;
+use crate::rules::restart::{self, Delivery, Restarts};
+use crate::rules::robot::{Account, host_key, retry_robot};
 
 /// A server that three resets do not bring up needs a person, and more would only spend quota.
 const MAX_RESETS: i32 = 3;
 
-/// Why a server is booted, and with whose help.
+const RESETS: Restarts<HetznerBareMetalHost> = Restarts {
+    count: |host| host.status_mut().rescue_boot.as_mut().map(|boot| &mut boot.resets),
+    counts_ssh: false,
+    refunds_api_failure: true,
+};
+
+/// How to boot a server into the rescue system.
 #[derive(new)]
-pub(super) struct Errand<'a> {
+pub(super) struct RescueBootRequest<'a> {
     pub(super) account: Account<'a>,
     pub(super) urgency: Urgency,
-    /// The user's key, to be let in beside the temporary one.
+    /// The user's key, which the rescue system admits beside the temporary one.
     #[new(default)]
     pub(super) permanent_key: Option<RobotKey>,
-    /// A system that can be asked to reboot, which lets it flush the disks of others.
+    /// A running system to reboot over SSH instead of a reset, so that it can flush its disks.
     #[new(default)]
-    pub(super) way_in: Option<Pinned>,
+    pub(super) installed_system: Option<Pinned>,
+    /// It is false in a namespace that is being deleted, which accepts no Secret for the key.
+    #[new(value = "true")]
+    pub(super) can_log_in: bool,
 }
 
-/// Whether the next step could reset the server. Guards need only be asked then.
-pub(super) fn is_before_reset(host: &mut HostDraft<'_>) -> bool {
-    host.status().rescue_boot.as_ref().is_none_or(|boot| boot.stage == BootStage::Arming)
-}
-
-/// Brings the server into a new boot of the rescue system. The caller ends it with [`finish`].
-pub(super) fn reach(host: &mut HostDraft<'_>, errand: &Errand<'_>) -> Flow<RescueSystem> {
-    match host.status().rescue_boot.as_ref().map(|boot| boot.stage) {
-        None => {
+/// Takes a boot one stage further. Once the server is in the rescue system and its hardware is
+/// read, it calls `on_arrival`, which must remove `status.rescueBoot`.
+pub(super) fn advance<'a>(
+    host: &mut HostDraft<'a>,
+    boot: Boot,
+    request: &RescueBootRequest<'_>,
+    on_arrival: impl FnOnce(&mut HostDraft<'a>) -> Flow<Progress>,
+) -> Flow<Progress> {
+    match boot {
+        Boot::NotStarted => {
             access::destroy(host)?;
-            host.status().rescue_boot = Some(RescueBoot::new(errand.account.secret.clone()));
-            host.report(&Stall::new(reason::BOOTING_RESCUE, "Arming the rescue system."));
-            Err(Halt::Again)
+            host.status_mut().rescue_boot = Some(RescueBoot::new(request.account.secret.clone()));
+            host.report(&NotReady::new(reason::BOOTING_RESCUE, "Arming the rescue system."));
+            Ok(Progress::Advanced)
         }
-        Some(BootStage::Arming) => Err(arm_and_reset(host, errand)?),
-        Some(BootStage::Booting) => Err(await_login(host, &errand.account)?),
-        Some(_) => access::rescue_system(host)?.ok_or_else(|| try_again(host, "its key is lost")),
+        Boot::Arming => arm_and_restart(host, request),
+        Boot::Booting if request.can_log_in => await_login(host, &request.account),
+        Boot::Booting => await_robot_record(host, &request.account),
+        Boot::Reached if request.can_log_in => {
+            let rescue =
+                access::rescue_system(host)?.ok_or_else(|| try_again(host, "its key is lost"))?;
+            disks::read(host, &rescue)?.map_err(|lost| try_again(host, &lost.to_string()))?;
+            on_arrival(host)
+        }
+        Boot::Reached => on_arrival(host),
     }
 }
 
-/// The same in a namespace that is being deleted, which accepts no Secret for the temporary key.
-/// Nobody logs in, so Robot's record proves the boot.
-pub(super) fn reach_without_login(host: &mut HostDraft<'_>, errand: &Errand<'_>) -> Flow {
-    let boot = match host.status().rescue_boot.clone() {
-        Some(boot) if boot.stage == BootStage::Reached => return Ok(()),
-        Some(boot) if boot.stage == BootStage::Booting => boot,
-        _ => return reach(host, errand).map(drop),
-    };
-    check_reset_was_accepted(host)?;
-    let record: RescueRecord = host.robot(&errand.account, RobotCall::LastRescue(host.server()))?;
-    // A key leaves Robot only after a login to its boot.
-    let has_booted = boot
-        .key_fingerprint
-        .is_none_or(|key| record.authorized_keys.contains(&key) && record.booted_at.is_some());
-    if has_booted {
-        access::withdraw(host)?;
-        return Err(set_stage(host, BootStage::Reached));
-    } else if host.is_overdue(Awaited::Rescue, host.settings.boot_timeout) {
-        return Err(try_again(host, "Robot has no record of the boot"));
-    }
-    // Each look costs a call to Robot.
-    let waiting = waiting_for_boot(host);
-    Err(host.retry(reason::BOOTING_RESCUE, waiting.message).into())
-}
-
-pub(super) fn finish(host: &mut HostDraft<'_>) {
-    host.status().rescue_boot = None;
-}
-
-/// Calls off a boot that is under way, and leaves nothing armed or stored in Robot.
-pub(super) fn abandon(host: &mut HostDraft<'_>) -> Flow {
+/// Cancels a boot that is under way, and leaves nothing armed or stored in Robot.
+pub(super) fn cancel(host: &mut HostDraft<'_>) -> Flow {
     if host.status().rescue_boot.is_some() || access::key_in_robot(host)?.is_some() {
         access::destroy(host)?;
-        host.status().rescue_boot = None;
-        host.status().wait = None;
+        host.status_mut().rescue_boot = None;
+        host.status_mut().wait = None;
     }
     Ok(())
 }
 
-/// Cleans up after work that was given up, and says why it was.
-pub(super) fn rest_after_failure<T>(host: &mut HostDraft<'_>) -> Flow<T> {
-    abandon(host)?;
-    let failure = host.status().failure.clone().ok_or(Halt::Again)?;
-    Err(Stall::new(failure.reason, failure.message).into())
+/// Cancels the boot and ends the step if the server must not be disturbed.
+pub(super) fn require_guards(host: &mut HostDraft<'_>) -> Flow {
+    catch(guards::may_disturb(host))?.or_else(|why| cancel(host).and(Err(why.into())))
+}
+
+/// Cleans up after work that was given up, and reports the failure.
+pub(super) fn stay_failed(host: &mut HostDraft<'_>, failure: Failure) -> Flow<Progress> {
+    cancel(host)?;
+    Err(NotReady::from(failure).into())
+}
+
+/// Waits for Robot to record the boot, where nobody can log in.
+fn await_robot_record(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow<Progress> {
+    settle_reset(host)?;
+    let record: RescueRecord = host.robot(account, RobotCall::LastRescue(host.server()))?;
+    // A key that has left Robot proves the boot too, since it leaves only after a login.
+    let key = access::registered_key(host);
+    if key.is_none_or(|key| record.authorized_keys.contains(&key) && record.booted_at.is_some()) {
+        access::withdraw(host)?;
+        return Ok(set_stage(host, BootStage::Reached));
+    } else if host.is_overdue(Awaited::RESCUE_SYSTEM, host.settings.boot_timeout) {
+        return Err(try_again(host, "Robot has no record of the boot"));
+    }
+    // Poll slowly, since each look costs a call to Robot.
+    let waiting = waiting_for_boot(host, resets(host));
+    Err(host.retry(reason::BOOTING_RESCUE, waiting.message).into())
 }
 
 /// Resets the server once more, or gives up. `symptom` says why this try has failed.
-pub(super) fn try_again(host: &mut HostDraft<'_>, symptom: &str) -> Halt {
-    let resets = host.status().rescue_boot.as_ref().map_or(0, |boot| boot.resets);
+fn try_again(host: &mut HostDraft<'_>, symptom: &str) -> Halt {
+    let resets = resets(host);
     if resets >= MAX_RESETS {
         let message = format!(
             "The server did not reach the rescue system in {resets} resets: {symptom}. Check it in \
@@ -112,18 +122,19 @@ pub(super) fn try_again(host: &mut HostDraft<'_>, symptom: &str) -> Halt {
         );
         return host.give_up(reason::RESCUE_NOT_REACHED, message);
     }
-    host.warn(&Stall::new(
+    host.warn(&NotReady::new(
         reason::BOOTING_RESCUE,
         format!("{} did not lead to the rescue system: {symptom}.", name_of_try(resets)),
     ));
-    set_stage(host, BootStage::Arming)
+    set_stage(host, BootStage::Arming);
+    Halt::StartOver
 }
 
-fn arm_and_reset(host: &mut HostDraft<'_>, errand: &Errand<'_>) -> Flow<Halt> {
-    let (account, server) = (&errand.account, host.server());
+fn arm_and_restart(host: &mut HostDraft<'_>, request: &RescueBootRequest<'_>) -> Flow<Progress> {
+    let (account, server) = (&request.account, host.server());
     let listed = association::locate(host, account)?;
     if let Err(doubt) = server_name::check(host, &listed) {
-        return Ok(host.give_up(reason::POSSIBLY_IN_USE, doubt.message));
+        return Err(host.give_up(reason::POSSIBLY_IN_USE, doubt.message));
     }
     if listed.ipv4.is_none() && listed.ipv6_net.is_none() {
         let message = format!(
@@ -131,85 +142,83 @@ fn arm_and_reset(host: &mut HostDraft<'_>, errand: &Errand<'_>) -> Flow<Halt> {
              then: {}",
             guards::inspect_command(host)
         );
-        return Ok(host.give_up(reason::NO_ADDRESS, message));
+        return Err(host.give_up(reason::NO_ADDRESS, message));
     }
-    let restart = choose_restart(host, errand)?;
+    let restart = choose_restart(host, request)?;
     let key = access::unused_key(host)?;
     update(host, |boot| {
         boot.key_fingerprint = Some(key.fingerprint.clone());
         boot.credentials = account.secret.clone();
     });
-    let keys = rescue_keys(server, key, errand.permanent_key.clone());
+    let keys = rescue_keys(server, key, request.permanent_key.clone());
     arm(host, account, keys)?;
 
-    // The intent is stored with this step, and the reset sent after it. A crash between the two
-    // costs one boot timeout, which is better than a reset into a boot that is under way.
-    update(host, |boot| boot.stage = BootStage::Booting);
+    // A crash between the save and the restart costs one boot timeout. That is better than
+    // resetting a server that is already booting.
+    set_stage(host, BootStage::Booting);
+    let mut resets = resets(host);
     if let Effect::Robot(_, RobotCall::Reset(_, reset)) = &restart {
-        update(host, |boot| boot.resets += 1);
-        host.note(reason::SERVER_RESET, format!("Resetting the server into rescue: {reset:?}."));
+        resets += 1;
+        host.event(reason::SERVER_RESET, format!("Resetting the server into rescue: {reset:?}."));
     } else {
-        host.note(reason::REBOOTED, "Rebooting the server into rescue over SSH.");
+        host.event(reason::REBOOTED, "Rebooting the server into rescue over SSH.");
     }
-    host.status().wait = None;
-    let waiting = waiting_for_boot(host);
+    let waiting = waiting_for_boot(host, resets);
     host.report(&waiting);
-    Ok(restart.into())
+    RESETS.send(host, restart)
 }
 
-fn choose_restart(host: &mut HostDraft<'_>, errand: &Errand<'_>) -> Flow<Effect> {
-    if let Some(system) = errand.way_in.clone()
-        && let Ok(Greeting { boot_id, .. }) =
-            host.ssh_insisting(SshCall::Identify(system.clone()))?
+fn choose_restart(host: &mut HostDraft<'_>, request: &RescueBootRequest<'_>) -> Flow<Effect> {
+    if let Some(system) = request.installed_system.clone()
+        && let Some(boot) = restart::current_boot(host, &system)?
     {
-        return Ok(Effect::Ssh(SshCall::RebootSystem(system, boot_id)));
+        return Ok(Effect::Ssh(SshCall::RebootSystem(system, boot)));
     }
-    let (account, server) = (&errand.account, host.server());
-    if let Err(queued) = catch(reserve_reset(host, errand))? {
-        // The wait can be long, and any reboot during it must boot the disks.
+    let (account, server) = (&request.account, host.server());
+    if let Err(queued) = catch(reserve_reset(host, request))? {
+        // Disarm while waiting. The wait can be long, and any reboot during it must boot the disks.
         access::withdraw(host)?;
-        host.stop_waiting(Awaited::Arming);
-        host.remind_at(later(host.now, ResetQueue::ASK_AGAIN_WITHIN));
+        host.stop_waiting(Awaited::ARMING);
+        host.requeue_at(later(host.now, ResetQueue::ASK_AGAIN_WITHIN));
         return Err(queued.into());
     }
     let options: ResetOptions = host.robot(account, RobotCall::ResetOptions(server))?;
-    let resets = host.status().rescue_boot.as_ref().map_or(0, |boot| boot.resets);
-    let Some(reset) = options.for_try(resets) else {
+    let Some(reset) = options.for_try(resets(host)) else {
         let message = "Robot offers no reset for this server that works without a technician.";
         return Err(host.give_up(reason::NO_RESET, message.into()));
     };
     Ok(account.effect(RobotCall::Reset(server, reset)))
 }
 
-fn reserve_reset(host: &mut HostDraft<'_>, errand: &Errand<'_>) -> Flow {
-    match host.running_wait(Awaited::Quota) {
-        Some(until) => Err(errand.account.explain(host, &Fault::Throttled(until)).into()),
-        None => host.robot(&errand.account, RobotCall::ReserveReset(host.server(), errand.urgency)),
+fn reserve_reset(host: &mut HostDraft<'_>, request: &RescueBootRequest<'_>) -> Flow {
+    match host.running_wait(Awaited::QUOTA) {
+        Some(until) => Err(request.account.explain(host, &Fault::Throttled(until)).into()),
+        None => {
+            host.robot(&request.account, RobotCall::ReserveReset(host.server(), request.urgency))
+        }
     }
 }
 
-/// An outage, or a wait for quota or for credentials, ends by itself or by an edit. Only a refusal to
-/// arm this server gets a deadline.
+/// Activates the rescue system. Only Robot's refusal to do so has a deadline: an outage, or a wait
+/// for quota or for credentials, ends by itself or by an edit.
 fn arm(host: &mut HostDraft<'_>, account: &Account<'_>, keys: RescueKeys) -> Flow {
-    let call = RobotCall::ArmRescue(host.server(), keys);
-    let why = match host.ask::<()>(account.effect(call.clone()))? {
-        Err(Fault::Refused(why)) => why,
-        // Calls that keep failing are paused, which must not start the deadline anew.
-        Err(Fault::Unavailable(_) | Fault::Unknown(_)) => return host.robot(account, call),
-        _ => {
-            host.stop_waiting(Awaited::Arming);
-            return host.robot(account, call);
+    let result = host.try_robot(account, RobotCall::ArmRescue(host.server(), keys))?;
+    match &result {
+        Err(Fault::Refused(why))
+            if host.is_overdue(Awaited::ARMING, host.settings.boot_timeout) =>
+        {
+            let message = format!(
+                "Robot does not arm the rescue system: {why}. Check the server in Robot. To try \
+                 again once no machine holds the host: {}",
+                guards::inspect_command(host)
+            );
+            return Err(host.give_up(reason::RESCUE_NOT_REACHED, message));
         }
-    };
-    if host.is_overdue(Awaited::Arming, host.settings.boot_timeout) {
-        let message = format!(
-            "Robot does not arm the rescue system: {why}. Check the server in Robot. To try again \
-             once no machine holds the host: {}",
-            guards::inspect_command(host)
-        );
-        return Err(host.give_up(reason::RESCUE_NOT_REACHED, message));
+        // The operator pauses calls that keep failing, which must not restart the deadline.
+        Err(Fault::Refused(_) | Fault::Unavailable(_) | Fault::Unknown(_)) => {}
+        _ => host.stop_waiting(Awaited::ARMING),
     }
-    host.robot(account, call)
+    result.map_err(|fault| host.on_fault(account, fault))
 }
 
 fn rescue_keys(server: u32, key: KeyPair, permanent: Option<RobotKey>) -> RescueKeys {
@@ -220,10 +229,10 @@ fn rescue_keys(server: u32, key: KeyPair, permanent: Option<RobotKey>) -> Rescue
     RescueKeys { temporary, leftover_prefix, permanent }
 }
 
-fn await_login(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow<Halt> {
-    check_reset_was_accepted(host)?;
+fn await_login(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow<Progress> {
+    settle_reset(host)?;
     let Some(Access { key, pin, .. }) = access::read(host)? else {
-        return Ok(try_again(host, "the Secret with its temporary key was deleted"));
+        return Err(try_again(host, "the Secret with its temporary key was deleted"));
     };
     if pin.is_some() {
         update(host, |boot| boot.key_fingerprint = None);
@@ -231,12 +240,12 @@ fn await_login(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow<Halt> {
     }
     let Some(login) = installed::login(&host.object, host.settings.rescue_ssh_port, key.clone())
     else {
-        return Ok(try_again(host, "the server has no address"));
+        return Err(try_again(host, "the server has no address"));
     };
 
     // The server gets a last look even when the deadline passed while the operator was down.
-    let overdue = host.is_overdue(Awaited::Rescue, host.settings.boot_timeout);
-    let mut waiting = waiting_for_boot(host);
+    let overdue = host.is_overdue(Awaited::RESCUE_SYSTEM, host.settings.boot_timeout);
+    let mut waiting = waiting_for_boot(host, resets(host));
     let symptom = match host.look::<Greeting>(SshCall::Greet(login))? {
         Ok(system) if system.in_rescue => {
             let record = host.robot(account, RobotCall::LastRescue(host.server()))?;
@@ -246,7 +255,7 @@ fn await_login(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow<Halt> {
                 return Ok(set_stage(host, BootStage::Reached));
             }
             if let Some(obstacle) = host_key::obstacle(&record, &system.host_key) {
-                return Ok(stay_untrusted(host, &obstacle));
+                return Err(stay_untrusted(host, &obstacle));
             }
             // Each further look costs a call to Robot.
             waiting = host.retry(reason::BOOTING_RESCUE, waiting.message);
@@ -256,46 +265,36 @@ fn await_login(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow<Halt> {
             "another system answers, so it may have booted from its disks while rescue was armed"
                 .into()
         }
-        Err(_) if let Some(known) = untrusted_because(host) => return Ok(known.into()),
+        Err(_) if let Some(known) = untrusted_because(host) => return Err(known.into()),
         Err(error) => error.to_string(),
     };
-    Ok(if overdue { try_again(host, &symptom) } else { waiting.into() })
-}
-
-/// A command to reboot that never left must not be waited for, or a reset would follow it.
-pub(super) fn check_reboot_was_sent(host: &mut HostDraft<'_>) -> Flow {
-    host.check_command_was_sent(|host| drop(set_stage(host, BootStage::Arming)))
+    Err(if overdue { try_again(host, &symptom) } else { waiting.into() })
 }
 
 /// Acts on the outcome of the reset, in the step that follows it.
-fn check_reset_was_accepted(host: &mut HostDraft<'_>) -> Flow {
-    match host.outcome_of_reset() {
-        None | Some(Ok(_) | Err(Fault::Unknown(_))) => Ok(()),
-        // These do not use up a try. This one may have been done, so it gets its time.
-        Some(Err(Fault::ApiFailed(_))) => {
-            update(host, |boot| boot.resets -= 1);
-            Err(Halt::Again)
-        }
-        // A rejected login stops the calls before the next reset too.
-        Some(Err(fault)) if fault.was_not_sent() => {
-            update(host, |boot| boot.resets -= 1);
-            let again = set_stage(host, BootStage::Arming);
-            Err(match &fault {
+fn settle_reset(host: &mut HostDraft<'_>) -> Flow {
+    match RESETS.settle(host).map(|(_, delivery)| delivery) {
+        None | Some(Delivery::Sent) => Ok(()),
+        // The server may have been reset, so it gets its time to boot.
+        Some(Delivery::ApiFailed) => Err(Halt::StartOver),
+        Some(Delivery::NotSent(fault)) => {
+            set_stage(host, BootStage::Arming);
+            Err(match fault {
                 Fault::Throttled(until) => {
                     let pause = until.duration_since(host.now).max(host.settings.poll_interval);
-                    host.deadline(Awaited::Quota, pause);
-                    again
+                    host.deadline(Awaited::QUOTA, pause);
+                    Halt::StartOver
                 }
-                Fault::Unauthorized(_) => again,
-                Fault::Own(_) => host.operator_error(&fault).into(),
+                // The calls before the next reset fail in the same way, and report it.
+                Fault::Unauthorized(_) => Halt::StartOver,
+                Fault::Own(_) => host.operator_error(fault).into(),
                 _ => {
-                    host.retry_robot(&fault, format!("The reset will be repeated: {fault}.")).into()
+                    retry_robot(host, fault, format!("The reset will be retried: {fault}.")).into()
                 }
             })
         }
-        Some(Err(fault)) => {
-            host.status().wait = None;
-            host.deadline(Awaited::Rescue, host.settings.patience());
+        Some(Delivery::Refused(fault)) => {
+            host.restart_wait(Awaited::RESCUE_SYSTEM, host.settings.retry_interval());
             let refusal =
                 host.poll(reason::ROBOT_ERROR, format!("Robot refused the reset: {fault}."));
             host.warn(&refusal);
@@ -324,19 +323,23 @@ fn stay_untrusted(host: &mut HostDraft<'_>, obstacle: &str) -> Halt {
          the output of `kubectl herd doctor -o json`."
     );
     let again = later(host.now, host.settings.boot_timeout);
-    host.complain(READY, Stall::new(reason::HOST_KEY_UNREADABLE, message).until(again))
+    host.set_false_and_warn(READY, NotReady::new(reason::HOST_KEY_UNREADABLE, message).until(again))
 }
 
 /// The stall of [`stay_untrusted`], if the host is in it. Silence does not end that.
-fn untrusted_because(host: &HostDraft<'_>) -> Option<Stall> {
-    let ready = host.condition(READY).filter(|it| it.reason == reason::HOST_KEY_UNREADABLE)?;
+fn untrusted_because(host: &HostDraft<'_>) -> Option<NotReady> {
+    let ready =
+        host.object.condition(READY).filter(|it| it.reason == reason::HOST_KEY_UNREADABLE)?;
     let again = later(host.now, host.settings.boot_timeout);
-    Some(Stall::new(reason::HOST_KEY_UNREADABLE, &ready.message).until(again))
+    Some(NotReady::from(ready).until(again))
 }
 
-fn waiting_for_boot(host: &mut HostDraft<'_>) -> Stall {
-    let deadline = host.deadline(Awaited::Rescue, host.settings.boot_timeout);
-    let resets = host.status().rescue_boot.as_ref().map_or(0, |boot| boot.resets);
+fn resets(host: &HostDraft<'_>) -> i32 {
+    host.status().rescue_boot.as_ref().map_or(0, |boot| boot.resets)
+}
+
+fn waiting_for_boot(host: &mut HostDraft<'_>, resets: i32) -> NotReady {
+    let deadline = host.deadline(Awaited::RESCUE_SYSTEM, host.settings.boot_timeout);
     let message =
         format!("{} is sent. Waiting until {deadline} for the rescue system.", name_of_try(resets));
     host.poll(reason::BOOTING_RESCUE, message)
@@ -349,14 +352,14 @@ fn name_of_try(resets: i32) -> String {
     }
 }
 
-fn set_stage(host: &mut HostDraft<'_>, stage: BootStage) -> Halt {
+pub(super) fn set_stage(host: &mut HostDraft<'_>, stage: BootStage) -> Progress {
     update(host, |boot| boot.stage = stage);
-    host.status().wait = None;
-    Halt::Again
+    host.status_mut().wait = None;
+    Progress::Advanced
 }
 
 fn update(host: &mut HostDraft<'_>, change: impl FnOnce(&mut RescueBoot)) {
-    if let Some(boot) = &mut host.status().rescue_boot {
+    if let Some(boot) = &mut host.status_mut().rescue_boot {
         change(boot);
     }
 }

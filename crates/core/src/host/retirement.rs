@@ -9,13 +9,17 @@ use kube::ResourceExt;
 use md5::{Digest, Md5};
 
 use super::{HostDraft, access, rescue_boot};
-use crate::binding::provider_id;
-use crate::draft::{later, stored};
-use crate::flow::{Flow, Halt, Stall};
-use crate::observed::{annotation, beside, name, namespace};
-use crate::standing::retire;
+use crate::effect::KubernetesCall;
+use crate::reconcile::{
+    Flow, NotReady, Progress, annotation, api_time, in_namespace, is_deleting, later, name,
+    namespace, remove_annotation,
+};
+use crate::rules::hosts::holders::provider_id;
+use crate::rules::hosts::retirement::{NO_CAUSE, Retirement, is_retired, retire};
+use crate::rules::secrets::Secret;
 
-pub(super) const NO_CAUSE: &str = "it is annotated so";
+/// The key of the cause, in the Secret that remembers a retirement.
+const CAUSE: &str = "cause";
 
 /// One slow or unlucky boot must not cost a server.
 const MAX_FAILED_BOOTS: i32 = 3;
@@ -24,27 +28,77 @@ const MAX_FAILED_BOOTS: i32 = 3;
 /// behind the image's name may have changed since.
 const SAME_ROLLOUT: SignedDuration = SignedDuration::from_mins(10);
 
-/// Keeps a free host out of the pool. Its disks stay as they are.
-pub(super) fn rest(host: &mut HostDraft<'_>) -> Flow {
-    if host.state() != Some(State::Retired) {
-        rescue_boot::abandon(host)?;
-        return Err(begin(host));
-    }
-    access::destroy(host)?;
-    Err(notice(host).into())
+/// Keeps the copies of a retirement in step with its annotation: one in the status, and one in a
+/// Secret that outlives the host object. Returns `Some` if the host must be saved first.
+pub(super) fn sync_copies(host: &mut HostDraft<'_>) -> Flow<Option<Progress>> {
+    let name = format!("ironherd-retired-{}", host.server());
+    let cause = match Retirement::of(host.before) {
+        Retirement::No => None,
+        Retirement::Yes(cause) => {
+            host.status_mut().retirement_cause = Some(cause.into());
+            if host.secret(&name)?.is_none() {
+                let call = KubernetesCall::KeepSecret(name, [(CAUSE, cause)].into_iter().collect());
+                let _ = host.best_effort(|host| host.kubernetes::<()>(call))?;
+            }
+            return Ok(None);
+        }
+        Retirement::Lifted => {
+            if let Some(data) = host.secret(&name)? {
+                host.kubernetes::<()>(KubernetesCall::DeleteSecret(name, data.clone()))?;
+            }
+            // Save this while the record is still there, or a crash would look like a replace.
+            return Ok(host.status_mut().retirement_cause.take().map(|_| Progress::Advanced));
+        }
+        Retirement::Dropped(cause) => Some(cause),
+        // Without a cluster the host can be neither inspected nor claimed, so the Secret can wait.
+        Retirement::Unknown
+            if is_deleting(host.before) || host.seen.workload_clusters(host.before).is_empty() =>
+        {
+            None
+        }
+        Retirement::Unknown => {
+            host.secret(&name)?.map(|it| Secret::new(&name, it).text(CAUSE).unwrap_or(NO_CAUSE))
+        }
+    };
+    Ok(cause.map(|cause| {
+        retire(&mut host.object, cause, host.now);
+        Progress::Advanced
+    }))
 }
 
-/// It asks for no effect, so the state is stored together with the end of the boot before it.
-pub(super) fn begin(host: &mut HostDraft<'_>) -> Halt {
+/// Keeps a retired host out of the pool, with its disks as they are, until a person returns it.
+pub(super) fn advance(host: &mut HostDraft<'_>) -> Flow<Progress> {
+    if is_retired(host.before) {
+        access::destroy(host)?;
+        return Err(notice(host).into());
+    }
+    // The server was repaired, so nothing that was known about its hardware holds any more.
+    let status = host.status_mut();
+    (status.hardware_details, status.failure, status.failed_boots) = (None, None, None);
+    status.installation = None;
+    host.object.spec.status = None;
+    remove_annotation(&mut host.object, key::RETIREMENT_CAUSE);
+    host.unset(HARDWARE_INSPECTED);
+    host.unset(ROOT_DEVICE_HINTS_VALIDATED);
+    host.set_state(None);
+    Ok(Progress::Advanced)
+}
+
+pub(super) fn cancel_boot_and_enter(host: &mut HostDraft<'_>) -> Flow<Progress> {
+    rescue_boot::cancel(host)?;
+    Ok(enter(host))
+}
+
+/// Enters `retired`. It needs no effect, so the state is saved together with the end of a boot.
+pub(super) fn enter(host: &mut HostDraft<'_>) -> Progress {
     let retired = notice(host);
     host.warn(&retired);
-    host.set_state(Some(State::Retired));
-    host.report(&retired);
-    Halt::Again
+    host.enter(State::Retired, reason::RETIRED, retired.message);
+    Progress::Advanced
 }
 
-fn notice(host: &HostDraft<'_>) -> Stall {
-    let cause = annotation(&host.object, key::RETIREMENT_CAUSE).unwrap_or(NO_CAUSE);
+fn notice(host: &HostDraft<'_>) -> NotReady {
+    let cause = annotation(host.before, key::RETIREMENT_CAUSE).unwrap_or(NO_CAUSE);
     let message = format!(
         "The host is retired: {cause}. Once it is repaired, have it inspected and returned to the \
          pool: kubectl -n {} annotate hbmh {} {}-",
@@ -52,36 +106,23 @@ fn notice(host: &HostDraft<'_>) -> Stall {
         name(host.before),
         key::PERMANENT_ERROR
     );
-    Stall::new(reason::RETIRED, message)
-}
-
-/// A person has removed the annotation. Nothing that was known of the hardware holds any more.
-pub(super) fn end(host: &mut HostDraft<'_>) -> Flow {
-    let status = host.status();
-    (status.hardware_details, status.failure, status.failed_boots) = (None, None, None);
-    status.installation = None;
-    host.object.spec.status = None;
-    host.drop_annotation(key::RETIREMENT_CAUSE);
-    host.unset(HARDWARE_INSPECTED);
-    host.unset(ROOT_DEVICE_HINTS_VALIDATED);
-    host.set_state(None);
-    Err(Halt::Again)
+    NotReady::new(reason::RETIRED, message)
 }
 
 /// Counts an install whose system never came up.
 pub(super) fn count_failed_boot(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) {
     let image = &machine.spec.install_image;
-    let digest = Md5::digest(serde_json::to_vec(image).unwrap_or_default());
-    let digest: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
-    let fresh = FailedBoots::new(digest, machine.creation_timestamp().unwrap_or(stored(host.now)));
-    let streak = &mut host.status().failed_boots;
+    let digest = hex::encode(Md5::digest(serde_json::to_vec(image).unwrap_or_default()));
+    let fresh =
+        FailedBoots::new(digest, machine.creation_timestamp().unwrap_or(api_time(host.now)));
+    let streak = &mut host.status_mut().failed_boots;
     streak.take_if(|streak| streak.image_digest != fresh.image_digest);
     let streak = streak.get_or_insert(fresh);
     streak.count = streak.count.saturating_add(1);
     let (count, since) = (streak.count, streak.since.0);
 
     // A fault that all hosts share is the template's, and must not empty the pool.
-    let boots_elsewhere = beside(&host.seen.machines, host.before).any(|other| {
+    let boots_elsewhere = in_namespace(&host.seen.machines, host.before).any(|other| {
         let created = other.metadata.creation_timestamp.as_ref();
         provider_id(other).is_some()
             && other.spec.install_image == *image

@@ -9,13 +9,13 @@ use ironherd_api::machine::HetznerBareMetalMachine;
 use super::draft::HostDraft;
 use super::wait::Awaited;
 use super::{association, guards};
-use crate::binding::runs_on;
 use crate::effect::{Fault, RobotCall, Server};
-use crate::flow::{Flow, Stall};
-use crate::identity::{self, NODE_PREFIX};
-use crate::robot::Account;
+use crate::reconcile::{Flow, NotReady};
+use crate::rules::hosts::holders::Binding;
+use crate::rules::identity::{self, NODE_PREFIX};
+use crate::rules::robot::Account;
 
-pub(super) fn check(host: &mut HostDraft<'_>, server: &Server) -> Result<(), Stall> {
+pub(super) fn check(host: &HostDraft<'_>, server: &Server) -> Result<(), NotReady> {
     let name = &server.name;
     if !name.starts_with(NODE_PREFIX) || host.status().own_server_name.as_ref() == Some(name) {
         return Ok(());
@@ -25,31 +25,31 @@ pub(super) fn check(host: &mut HostDraft<'_>, server: &Server) -> Result<(), Sta
          elsewhere. If it is not, have it rebooted and inspected once no machine holds the host: {}",
         guards::inspect_command(host)
     );
-    Err(Stall::new(reason::POSSIBLY_IN_USE, message))
+    Err(NotReady::new(reason::POSSIBLY_IN_USE, message))
 }
 
 /// A request for an inspection vouches for the name that the server has at this moment.
-pub(super) fn overrule(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow {
+pub(super) fn accept_current(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow {
     let name = association::locate(host, account)?.name;
-    host.status().own_server_name = name.starts_with(NODE_PREFIX).then_some(name);
+    host.status_mut().own_server_name = name.starts_with(NODE_PREFIX).then_some(name);
     Ok(())
 }
 
 /// A host that has lost its record still knows what its machine's server is called.
 pub(super) fn recall(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) {
     if host.status().own_server_name.is_none()
-        && runs_on(machine, host.before)
+        && Binding::of(machine, host.before) == Binding::Running
         && let Some(cluster) = host.seen.cluster_of(machine)
     {
         let hostname = identity::hostname(machine, cluster, host.server());
-        host.status().own_server_name = hostname.ok().map(|name| name.to_string());
+        host.status_mut().own_server_name = hostname.ok().map(|name| name.to_string());
     }
 }
 
 /// The cloud controller, too, finds a Node's server by this name.
 pub(super) fn mark_in_use(host: &mut HostDraft<'_>, account: &Account<'_>, hostname: &str) -> Flow {
     let server = association::locate(host, account)?;
-    host.status().own_server_name = Some(hostname.into());
+    host.status_mut().own_server_name = Some(hostname.into());
     if server.name == hostname {
         return Ok(());
     }
@@ -65,22 +65,22 @@ pub(super) fn mark_free(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow
     let name = association::locate(host, account)?.name;
     let plain = name.trim_start_matches(NODE_PREFIX);
     if plain == name || rename(host, account, plain)?.is_ok() {
-        host.status().own_server_name = None;
+        host.status_mut().own_server_name = None;
     }
     Ok(())
 }
 
 /// The inner error is a refusal that has lasted until the deadline.
 fn rename(host: &mut HostDraft<'_>, account: &Account<'_>, name: &str) -> Flow<Result<(), String>> {
-    let call = RobotCall::Rename(host.server(), name.into());
-    let result = match host.ask::<()>(account.effect(call.clone()))? {
+    let result = match host.try_robot(account, RobotCall::Rename(host.server(), name.into()))? {
+        Ok(()) => Ok(()),
         Err(Fault::Refused(why))
-            if host.is_overdue(Awaited::Rename, host.settings.boot_timeout) =>
+            if host.is_overdue(Awaited::RENAME, host.settings.boot_timeout) =>
         {
             Err(why)
         }
-        _ => Ok(host.robot(account, call)?),
+        Err(fault) => return Err(host.on_fault(account, fault)),
     };
-    host.stop_waiting(Awaited::Rename);
+    host.stop_waiting(Awaited::RENAME);
     Ok(result)
 }

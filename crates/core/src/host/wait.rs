@@ -1,71 +1,59 @@
 //! The one thing that a host waits for, and its deadline.
 
 use ironherd_api::host::Wait;
+use ironherd_api::host::phase::FIRST_BOOT_WAIT;
 use ironherd_api::remote::RemoteError;
 use jiff::{SignedDuration, Timestamp};
 
 use super::HostDraft;
-use crate::draft::{later, stored};
 use crate::effect::{FromReply, SshCall};
-use crate::flow::Flow;
+use crate::reconcile::{Flow, Kind, api_time, later};
 
 /// Stored times have whole seconds, and a wait must not come out shorter than it was meant.
 const ROUND_UP: SignedDuration = SignedDuration::from_nanos(999_999_999);
 
-/// What a host can wait for. It waits for one thing at a time.
+/// What a host waits for. It is stored in `status.wait.for`, so the texts must not change.
 #[derive(Clone, Copy)]
-pub(super) enum Awaited {
-    Arming,
-    Quota,
-    Rescue,
-    Login,
-    Hardware,
-    Survey,
-    Registry,
-    Rename,
-    Installer,
-    Reboot,
-    FirstBoot,
-    NodeReset,
-}
+pub(super) struct Awaited(&'static str);
 
 impl Awaited {
-    /// The name is stored, so it must not change.
-    fn name(self) -> &'static str {
-        match self {
-            Self::Arming => "Arming",
-            Self::Quota => "Quota",
-            Self::Rescue => "RescueSystem",
-            Self::Login => "Login",
-            Self::Hardware => "Hardware",
-            Self::Survey => "Survey",
-            Self::Registry => "Registry",
-            Self::Rename => "Rename",
-            Self::Installer => "Installer",
-            Self::Reboot => "Reboot",
-            Self::FirstBoot => "FirstBoot",
-            Self::NodeReset => "NodeReset",
-        }
-    }
+    pub(super) const ARMING: Self = Self("Arming");
+    pub(super) const QUOTA: Self = Self("Quota");
+    pub(super) const RESCUE_SYSTEM: Self = Self("RescueSystem");
+    pub(super) const LOGIN: Self = Self("Login");
+    pub(super) const HARDWARE: Self = Self("Hardware");
+    pub(super) const SURVEY: Self = Self("Survey");
+    pub(super) const REGISTRY: Self = Self("Registry");
+    pub(super) const RENAME: Self = Self("Rename");
+    pub(super) const INSTALLER: Self = Self("Installer");
+    pub(super) const REBOOT: Self = Self("Reboot");
+    pub(super) const FIRST_BOOT: Self = Self(FIRST_BOOT_WAIT);
+    pub(super) const NODE_RESET: Self = Self("NodeReset");
 }
 
 impl HostDraft<'_> {
     /// The deadline of a wait, which starts now unless it is running already.
     pub(super) fn deadline(&mut self, awaited: Awaited, within: SignedDuration) -> Timestamp {
-        let fresh = Wait::new(awaited.name().into(), stored(later(self.now, within + ROUND_UP)));
-        let wait = &mut self.status().wait;
+        let fresh = Wait::new(awaited.0.into(), api_time(later(self.now, within + ROUND_UP)));
+        let wait = &mut self.status_mut().wait;
         wait.take_if(|wait| wait.subject != fresh.subject);
         wait.get_or_insert(fresh).until.0
     }
 
+    /// Starts a wait anew, even if the same one is running.
+    pub(super) fn restart_wait(&mut self, awaited: Awaited, within: SignedDuration) {
+        self.status_mut().wait = None;
+        self.deadline(awaited, within);
+    }
+
     /// When this wait ends, if it is the one that is running.
-    pub(super) fn running_wait(&mut self, awaited: Awaited) -> Option<Timestamp> {
-        let wait = self.status().wait.as_ref().filter(|wait| wait.subject == awaited.name())?;
+    pub(super) fn running_wait(&self, awaited: Awaited) -> Option<Timestamp> {
+        let wait = self.status().wait.as_ref().filter(|wait| wait.subject == awaited.0)?;
         Some(wait.until.0).filter(|until| self.now < *until)
     }
 
-    pub(super) fn is_waiting_for(&mut self, awaited: Awaited) -> bool {
-        self.status().wait.as_ref().is_some_and(|wait| wait.subject == awaited.name())
+    pub(super) fn is_waiting_for(&self, awaited: Awaited) -> bool {
+        self.status().wait.as_ref().is_some_and(|wait| wait.subject == awaited.0)
     }
 
     pub(super) fn is_overdue(&mut self, awaited: Awaited, within: SignedDuration) -> bool {
@@ -73,24 +61,23 @@ impl HostDraft<'_> {
     }
 
     pub(super) fn stop_waiting(&mut self, awaited: Awaited) {
-        self.status().wait.take_if(|wait| wait.subject == awaited.name());
+        self.status_mut().wait.take_if(|wait| wait.subject == awaited.0);
     }
 
     pub(super) fn has_wait_ended(&self) -> bool {
-        let wait = self.object.status.as_ref().and_then(|status| status.wait.as_ref());
-        wait.is_some_and(|wait| wait.until.0 <= self.now)
+        self.status().wait.as_ref().is_some_and(|wait| wait.until.0 <= self.now)
     }
 
     /// Asks the server how far it has come. The last look of a wait decides, so it insists.
     pub(super) fn look<T: FromReply>(&self, question: SshCall) -> Flow<Result<T, RemoteError>> {
-        if self.has_wait_ended() { self.ssh_insisting(question) } else { self.ssh(question) }
+        if self.has_wait_ended() { self.ssh_retrying(question) } else { self.ssh(question) }
     }
 
     /// Stops the clock, for a step that a fault of the operator's has cut short.
     pub(super) fn suspend_wait(&mut self) {
-        let earlier = self.before.status.as_ref().and_then(|status| status.wait.as_ref());
-        let now = stored(self.now);
-        let Some(wait) = &mut self.status().wait else { return };
+        let earlier = self.before.status().wait.as_ref();
+        let now = api_time(self.now);
+        let Some(wait) = &mut self.status_mut().wait else { return };
         match earlier.filter(|it| it.subject == wait.subject && it.suspended_at.is_some()) {
             Some(suspended) => *wait = suspended.clone(),
             None => wait.suspended_at = Some(now),
@@ -104,7 +91,7 @@ impl HostDraft<'_> {
             && let Some(since) = wait.suspended_at.take()
         {
             let lost = since.0.duration_until(self.now).max(SignedDuration::ZERO);
-            wait.until = stored(later(wait.until.0, lost));
+            wait.until = api_time(later(wait.until.0, lost));
         }
     }
 }

@@ -19,12 +19,11 @@ use k8s_openapi::api::core::v1::Namespace;
 use kube::Resource;
 
 pub use self::key::Key;
-pub use self::needs::{
-    Driven, StepFn, is_namespace_skipped, observe_for_workload, observe_namespace,
-};
+pub use self::needs::{Driven, is_namespace_skipped, observe_for_workload, observe_namespace};
 pub use self::topic::{Indexed, Topic};
-pub use crate::oversize::{left_out, mark_left_out};
-pub use crate::used_secrets::has_lifecycle;
+pub use crate::reconcile::StepFn;
+pub use crate::reconcile::oversize::{left_out, mark_left_out};
+pub use crate::secret::has_lifecycle;
 
 /// What of an object matters to its reader.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -69,7 +68,7 @@ pub trait Source<K> {
     }
 
     /// For a reader to which no change matters.
-    fn glance(&self, topic: Topic) -> Vec<Arc<K>> {
+    fn get_untracked(&self, topic: Topic) -> Vec<Arc<K>> {
         self.find(topic, None)
     }
 }

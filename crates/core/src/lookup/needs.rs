@@ -3,26 +3,21 @@
 use ironherd_api::capi::Machine;
 use ironherd_api::cloud_machine::{HCloudMachine, HCloudMachineTemplate};
 use ironherd_api::cluster::HetznerCluster;
-use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
+use ironherd_api::host::HetznerBareMetalHost;
+use ironherd_api::host::phase::Phase;
 use ironherd_api::machine::{HetznerBareMetalMachine, HetznerBareMetalMachineTemplate};
 use ironherd_api::names::annotation::SKIP_NAMESPACE;
 use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation};
-use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube::ResourceExt;
 
 use super::{Key, Source, Sources, Topic};
-use crate::binding::{chosen_host, consumer, holder};
-use crate::effect::Reply;
-use crate::observed::{is_control_plane, is_deleting, name, namespace, owner_name};
-use crate::standing::{has_failed, in_maintenance, state};
-use crate::{
-    Observed, Settings, Step, cloud_machine, cluster, host, machine, remediation, rescue_secret,
-    used_secrets,
-};
-
-/// A state machine.
-pub type StepFn<K> = fn(&K, &Observed, &Settings, Timestamp) -> Step<K>;
+use crate::effect::{Effect, Reply, WorkloadCall};
+use crate::reconcile::{Kind, StepFn, is_control_plane, is_deleting, name, namespace, owner_name};
+use crate::rules::hosts::holders::{chosen_host, consumer, holder};
+use crate::rules::hosts::{has_failed, in_maintenance};
+use crate::rules::secret_metadata;
+use crate::{Observed, cloud_machine, cluster, host, machine, remediation, secret};
 
 /// A kind that has a lifecycle.
 pub trait Driven: Sized {
@@ -49,7 +44,7 @@ impl Driven for HetznerCluster {
             if is_control_plane(owner) && Some(owner.spec.cluster_name.as_str()) == cluster {
                 // The status of these matters too.
                 *owner = known.read(Topic::Named(Key::of(&**owner))).pop().unwrap_or(owner.clone());
-                seen.hosts.append(&mut known.read(Topic::Naming(machine_of(owner))));
+                seen.hosts.append(&mut known.read(Topic::BoundTo(machine_of(owner))));
             }
         }
     }
@@ -65,7 +60,7 @@ impl Driven for HetznerBareMetalMachine {
             seen.owners = known.read(owner.clone());
             seen.remediations = known.read(owner);
         }
-        seen.hosts = known.read(Topic::Naming(Key::of(self)));
+        seen.hosts = known.read(Topic::BoundTo(Key::of(self)));
         match seen.hosts.iter().find(|host| host.metadata.name.as_deref() == chosen_host(self)) {
             None => {
                 seen.hosts = known.read(Topic::All);
@@ -95,7 +90,7 @@ impl Driven for HetznerBareMetalHost {
 
         let named = consumer(self).into_iter().chain(holder(self).map(|holder| &*holder.name));
         let named = named.map(|name| Topic::Named(key.sibling(name)));
-        let topics = named.chain([Topic::Naming(key.clone()), server]);
+        let topics = named.chain([Topic::BoundTo(key.clone()), server]);
         seen.machines = topics
             .flat_map(|topic| Source::<HetznerBareMetalMachine>::read_specs(known, topic))
             .collect();
@@ -103,9 +98,9 @@ impl Driven for HetznerBareMetalHost {
         seen.owners =
             owners.flat_map(|owner| Source::<Machine>::read_specs(known, owner)).collect();
 
-        if state(self) == Some(ProvisioningState::EnsureProvisioned) {
+        if matches!(Phase::of(self), Phase::FirstBoot { .. }) {
             // They matter only at the deadline, so their changes need not wake the host.
-            seen.machines.append(&mut known.glance(namespace_of(self)));
+            seen.machines.append(&mut known.get_untracked(namespace_of(self)));
         }
     }
 }
@@ -139,7 +134,7 @@ impl Driven for HCloudMachine {
             seen.owners = known.read(owner.clone());
             seen.cloud_remediations = known.read(owner);
         }
-        if self.status.as_ref().is_some_and(|status| status.failure.is_some()) {
+        if self.status().failure.is_some() {
             seen.owners = known.read(namespace_of(self));
         }
     }
@@ -155,17 +150,17 @@ impl Driven for HCloudMachineTemplate {
 }
 
 impl Driven for HetznerBareMetalMachineTemplate {
-    const STEP: StepFn<Self> = used_secrets::template_step;
+    const STEP: StepFn<Self> = secret::template_step;
 
     fn observe(&self, _: &impl Sources, _: &mut Observed) {}
 }
 
 /// Only those for which [`has_lifecycle`](super::has_lifecycle) holds, and only their metadata.
 impl Driven for Secret {
-    const STEP: StepFn<Self> = used_secrets::step;
+    const STEP: StepFn<Self> = secret::step;
 
     fn observe(&self, known: &impl Sources, seen: &mut Observed) {
-        if let Some(host) = rescue_secret::host_of(self) {
+        if let Some(host) = secret::rescue_key::host_of(self) {
             seen.hosts = known.read_specs(Topic::Named(Key::of(self).sibling(&host.name)));
             return;
         }
@@ -174,7 +169,8 @@ impl Driven for Secret {
         let mut logins = seen.hetzner_clusters.iter().map(|it| &it.spec.hetzner_secret_ref.name);
         if !logins.any(|login| login == name(self)) {
             seen.machines = known.read_specs(namespace_of(self));
-            if !seen.machines.iter().any(|it| used_secrets::os_key(&it.spec) == Some(name(self))) {
+            if !seen.machines.iter().any(|it| secret_metadata::os_key(&it.spec) == Some(name(self)))
+            {
                 seen.hosts = known.read(namespace_of(self));
             }
         }
@@ -186,10 +182,9 @@ pub fn observe_for_workload(cluster: &HetznerCluster, known: &impl Sources, seen
     let owner = owner_name(cluster, "Cluster").map(|owner| Key::of(cluster).sibling(owner));
     seen.clusters = owner.map_or(Vec::new(), |owner| known.read(Topic::Named(owner)));
 
-    let has_requests = seen.outcomes.iter().any(|(_, outcome)| {
-        matches!(outcome, Ok(Reply::WorkloadView(Some(view))) if !view.requests.is_empty())
-    });
-    if has_requests {
+    let watch = seen.latest(|it| matches!(it, Effect::Workload(_, WorkloadCall::Follow(_))));
+    if matches!(watch, Some((_, Ok(Reply::WorkloadView(Some(view))))) if !view.requests.is_empty())
+    {
         seen.owners = known.read_specs(namespace_of(cluster));
         seen.machines = known.read(namespace_of(cluster));
         seen.cloud_machines = known.read(namespace_of(cluster));
@@ -227,9 +222,9 @@ fn observe_request(request: &impl ResourceExt, known: &impl Sources, seen: &mut 
         let machine = machine_of(owner);
         seen.machines = known.read(Topic::Named(machine.clone()));
         seen.cloud_machines = known.read(Topic::Named(machine.clone()));
-        seen.hosts = known.read(Topic::Naming(machine));
+        seen.hosts = known.read(Topic::BoundTo(machine));
         // Of the others, only their roles and their Nodes' names matter.
-        seen.owners = known.glance(namespace_of(request));
+        seen.owners = known.get_untracked(namespace_of(request));
     }
 }
 

@@ -10,7 +10,7 @@ use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube::Resource;
 
 use super::Key;
-use crate::binding::{chosen_host, consumer, provisioned_server};
+use crate::rules::hosts::holders::{chosen_host, consumer, provisioned_server};
 
 /// Some objects of one kind.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -24,7 +24,7 @@ pub enum Topic {
     /// Those that have this server, in any namespace.
     Server(u32),
     /// The hosts that name this machine, or the machines that name this host.
-    Naming(Key),
+    BoundTo(Key),
 }
 
 /// A kind whose objects are found by [`Topic`].
@@ -41,7 +41,7 @@ pub trait Indexed: Resource + Sized {
 
     /// The topics that it is found under by its content, and not by its key.
     fn content_topics(&self) -> impl Iterator<Item = Topic> {
-        let partner = self.partner().map(|name| Topic::Naming(Key::of(self).sibling(name)));
+        let partner = self.partner().map(|name| Topic::BoundTo(Key::of(self).sibling(name)));
         self.server().map(Topic::Server).into_iter().chain(partner)
     }
 

@@ -6,49 +6,45 @@
 use std::sync::Arc;
 
 use ironherd_api::conditions::reason;
-use ironherd_api::host::{HetznerBareMetalHost, Reservation};
+use ironherd_api::host::{HetznerBareMetalHost, HostRecord, Reservation};
 use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::names::{annotation as key, label};
 use kube::{Resource, ResourceExt};
 
 use super::MachineDraft;
-use super::selection::Demand;
-use crate::binding::{
-    chosen_host, consumer, holder, is_holder, names, provider_id, runs_on, senior_twin,
-};
-use crate::draft::{later, stored};
+use super::selection::Requirements;
 use crate::effect::{Effect, Fault, KubernetesCall, Update};
-use crate::flow::{Flow, Halt, stall};
-use crate::marks::Mark;
-use crate::observed::{WorkloadCluster, annotation, beside, find, is_deleting, name, namespace};
-use crate::{record, reservation};
+use crate::reconcile::{
+    Flow, Halt, Kind, WorkloadCluster, annotation, api_time, find, in_namespace, is_deleting,
+    later, name, namespace, not_ready, remove_annotation,
+};
+use crate::rules::health_check::marks::{self, Mark};
+use crate::rules::hosts::duplicates::preferred_duplicate;
+use crate::rules::hosts::holders::{
+    Binding, chosen_host, claimed_hosts, consumer, holder, provider_id,
+};
+use crate::rules::hosts::reservation;
+use crate::rules::infra_machine;
 
-/// The hosts whose `consumerRef` names the machine.
-pub(super) fn claimed_hosts<'a>(machine: &MachineDraft<'a>) -> Vec<&'a HetznerBareMetalHost> {
-    let me = Some(name(machine.before));
-    beside(&machine.seen.hosts, machine.before).filter(|host| consumer(host) == me).collect()
-}
-
-/// The host that the machine holds, once it does.
+/// Returns the host that the machine holds. Until it holds one, takes the next step towards that.
 pub(super) fn bind<'a>(
     machine: &mut MachineDraft<'a>,
     cluster: WorkloadCluster<'a>,
 ) -> Flow<&'a HetznerBareMetalHost> {
-    let me = machine.before;
+    let (me, seen) = (machine.before, machine.seen);
     let is_mine = |host: &&HetznerBareMetalHost| match (provider_id(me), chosen_host(me)) {
-        (Some(_), _) => runs_on(me, host),
+        (Some(_), _) => Binding::of(me, host) == Binding::Running,
         (None, Some(chosen)) => chosen == name(*host),
-        // A re-applied manifest has dropped the choice.
-        (None, None) => holder(host).is_none() || is_holder(me, host),
+        // A re-applied manifest has dropped the machine's choice.
+        (None, None) => holder(host).is_none() || Binding::of(me, host) == Binding::Recorded,
     };
-    if let Some(host) = claimed_hosts(machine).into_iter().find(is_mine) {
+    if let Some(host) = claimed_hosts(me, seen).find(is_mine) {
         record_choice(machine, host);
         return Ok(host);
-    }
-    if provider_id(me).is_some() {
+    } else if provider_id(me).is_some() {
         return reclaim(machine, cluster);
     }
-    if let Some(host) = claimed_hosts(machine).into_iter().find(|host| !names(me, host))
+    if let Some(host) = claimed_hosts(me, seen).find(|host| Binding::of(me, host) == Binding::None)
         && holder(host).is_some()
     {
         let message = format!(
@@ -56,17 +52,17 @@ pub(super) fn bind<'a>(
              to have the server released.",
             name(host)
         );
-        return stall(reason::IN_USE, message);
+        return not_ready(reason::IN_USE, message);
     }
-    // A re-applied manifest has dropped the claim of a host that is at work for this machine.
-    let mut hosts = beside(&machine.seen.hosts, me);
-    if let Some(host) = hosts.find(|host| is_holder(me, host) && consumer(host).is_none()) {
+    // A re-applied manifest has dropped the claim from a host that is working for this machine.
+    let mut free = in_namespace(&seen.hosts, me).filter(|host| consumer(host).is_none());
+    if let Some(host) = free.find(|host| Binding::of(me, host) == Binding::Recorded) {
         return claim(machine, cluster, host);
     }
 
-    let demand = Demand::of(me, cluster, machine.seen)?;
+    let requirements = Requirements::of(me, cluster, machine.seen)?;
     let Some(chosen) = chosen_host(me) else {
-        let host = demand.choose(machine)?;
+        let host = requirements.choose(machine)?;
         // Choosing one that lingers in the cache would wake the rivals, again and again.
         if read_host(machine, name(host))?.is_none_or(|stored| uid(&*stored) != uid(host)) {
             return Err(claiming(machine));
@@ -81,7 +77,7 @@ pub(super) fn bind<'a>(
         return drop_choice(machine);
     }
     match find(&machine.seen.hosts, me, chosen).filter(|host| is_as_chosen(me, host)) {
-        Some(host) if demand.still_allows(machine, host)? => claim(machine, cluster, host),
+        Some(host) if requirements.still_allows(machine, host)? => claim(machine, cluster, host),
         Some(_) => drop_choice(machine),
         None => give_up(machine, chosen),
     }
@@ -89,19 +85,19 @@ pub(super) fn bind<'a>(
 
 /// Whether a first claim has just failed, which proves that no work has begun.
 fn has_missed_claim(machine: &MachineDraft<'_>) -> bool {
-    machine.seen.outcomes.iter().any(|outcome| match outcome {
-        (Effect::Kubernetes(KubernetesCall::UpdateHost(update)), Err(Fault::Conflict)) => {
-            !is_holder(machine.before, &update.before)
-        }
-        _ => false,
-    })
+    let is_claim = |it: &Effect| matches!(it, Effect::Kubernetes(KubernetesCall::UpdateHost(_)));
+    matches!(
+        machine.seen.latest(is_claim),
+        Some((Effect::Kubernetes(KubernetesCall::UpdateHost(update)), Err(Fault::Conflict)))
+            if Binding::of(machine.before, &update.before) < Binding::Recorded
+    )
 }
 
 /// Whether the host would remember an install for the machine. One that was made anew would not,
 /// nor one that has lost even its hardware.
 fn is_as_chosen(machine: &HetznerBareMetalMachine, host: &HetznerBareMetalHost) -> bool {
-    let is_inspected = host.status.as_ref().is_some_and(|status| status.hardware_details.is_some())
-        || record::read(host).is_some_and(|record| record.hardware_details.is_some());
+    let is_inspected = host.status().hardware_details.is_some()
+        || HostRecord::stored_in(host).is_some_and(|record| record.hardware_details.is_some());
     let recorded = annotation(machine, key::CHOICE_UIDS).and_then(|uids| uids.split_once('/'));
     // A move gives both a new UID.
     let is_new = recorded.is_some_and(|(own, chosen)| uid(machine) == own && uid(host) != chosen);
@@ -114,34 +110,32 @@ fn uid(object: &impl Resource) -> &str {
 
 fn drop_choice<T>(machine: &mut MachineDraft<'_>) -> Flow<T> {
     confirm_not_held(machine)?;
-    machine
-        .object
-        .annotations_mut()
-        .retain(|name, _| name != key::HOST && name != key::CHOICE_UIDS);
-    Err(Halt::Again)
+    remove_annotation(&mut machine.object, key::HOST);
+    remove_annotation(&mut machine.object, key::CHOICE_UIDS);
+    Err(Halt::StartOver)
 }
 
 /// The server may be installing for this machine, so a second one would join under the same name.
 fn give_up<T>(machine: &mut MachineDraft<'_>, chosen: &str) -> Flow<T> {
-    let owner = machine.owner()?;
-    machine.mark(owner, Mark::Replace)?;
+    let owner = infra_machine::owner(machine)?;
+    marks::set(machine, owner, Mark::Replace)?;
     let message = format!(
         "Host {chosen:?} was deleted or made anew, and may have begun this machine's install. \
          Delete the Machine, unless a health check does."
     );
-    stall(reason::HOST_NOT_FOUND, message)
+    not_ready(reason::HOST_NOT_FOUND, message)
 }
 
 /// A provisioned machine never takes another host. If its own has lost the claim, it renews it.
 fn reclaim<T>(machine: &MachineDraft<'_>, cluster: WorkloadCluster<'_>) -> Flow<T> {
     let is_own = |host: &&HetznerBareMetalHost| {
-        runs_on(machine.before, host)
+        Binding::of(machine.before, host) == Binding::Running
             && consumer(host).is_none()
-            && senior_twin(host, machine.seen).is_none()
+            && preferred_duplicate(host, machine.seen).is_none()
     };
-    match beside(&machine.seen.hosts, machine.before).find(is_own) {
+    match in_namespace(&machine.seen.hosts, machine.before).find(is_own) {
         Some(host) => claim(machine, cluster, host),
-        None => stall(
+        None => not_ready(
             reason::HOST_NOT_FOUND,
             "No unclaimed host has the server of spec.providerID. Restore that host.",
         ),
@@ -158,14 +152,10 @@ pub(super) fn confirm_not_held(machine: &MachineDraft<'_>) -> Flow {
 }
 
 fn read_host(machine: &MachineDraft<'_>, name: &str) -> Flow<Option<Arc<HetznerBareMetalHost>>> {
-    let call = KubernetesCall::ReadHost(name.into());
-    let read = Effect::Kubernetes(call.clone());
-    // What was read before a claim says nothing of its fate.
-    let latest = machine.seen.outcomes.iter().rev().map(|(effect, _)| effect);
-    if !latest.take_while(|effect| effect.only_reads()).any(|effect| *effect == read) {
-        return Err(read.into());
-    }
-    machine.kubernetes(call)
+    // What was read before a claim does not show whether the claim has succeeded.
+    let read = Effect::Kubernetes(KubernetesCall::ReadHost(name.into()));
+    let host = machine.read_since(|effect| !effect.only_reads(), read)?;
+    host.map_err(|fault| machine.kubernetes_error(&fault).into())
 }
 
 fn record_choice(machine: &mut MachineDraft<'_>, host: &HetznerBareMetalHost) {
@@ -207,8 +197,9 @@ pub(super) fn unclaim(machine: &MachineDraft<'_>, host: &HetznerBareMetalHost) -
 }
 
 fn reservation_for_successor(machine: &MachineDraft<'_>) -> Option<Reservation> {
-    let cluster = machine.cluster().ok().filter(|cluster| !is_deleting(cluster.capi))?;
-    let until = stored(later(machine.now, machine.settings.reservation_timeout));
+    let cluster =
+        infra_machine::cluster(machine).ok().filter(|cluster| !is_deleting(cluster.capi))?;
+    let until = api_time(later(machine.now, machine.settings.reservation_timeout));
     let is_control_plane = machine.seen.is_in_control_plane(machine.before);
     is_control_plane.then(|| Reservation::new(cluster.name.into(), until))
 }
@@ -218,19 +209,11 @@ fn update_host(
     host: &HetznerBareMetalHost,
     change: impl FnOnce(&mut HetznerBareMetalHost),
 ) -> Flow {
-    let call = KubernetesCall::UpdateHost(Update::new(host, change));
-    // A reservation holds the time, so the change is recognised by the host that it was made to.
-    let sent = machine.seen.outcomes.iter().rev().find_map(|(effect, _)| match effect {
-        Effect::Kubernetes(sent @ KubernetesCall::UpdateHost(it)) if *it.before == *host => {
-            Some(sent)
-        }
-        _ => None,
-    });
-    let call = sent.cloned().unwrap_or(call);
-    match machine.ask::<()>(Effect::Kubernetes(call.clone()))? {
-        Err(Fault::Conflict) => Err(claiming(machine)),
-        _ => machine.kubernetes(call),
-    }
+    let update = Effect::Kubernetes(KubernetesCall::UpdateHost(Update::new(host, change)));
+    machine.send_once(update)?.map_err(|fault| match fault {
+        Fault::Conflict => claiming(machine),
+        fault => machine.kubernetes_error(&fault).into(),
+    })
 }
 
 fn claiming(machine: &MachineDraft<'_>) -> Halt {

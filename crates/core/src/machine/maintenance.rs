@@ -10,37 +10,42 @@ use ironherd_api::names::annotation as key;
 
 use super::MachineDraft;
 use crate::Observed;
-use crate::binding::host_of;
-use crate::draft::{later, stored};
-use crate::flow::Stall;
-use crate::marks::{Mark, OUR_MARK, peers};
-use crate::observed::{annotation, find, given, is_deleting, machine_condition, name};
-use crate::remediation_record::Request;
-use crate::standing::in_maintenance;
-use crate::verdict::failed_check;
+use crate::reconcile::{
+    Kind, NotReady, Timer, find, has_annotation, is_deleting, later, machine_condition, name,
+    non_blank,
+};
+use crate::rules::health_check::finding::failed_check;
+use crate::rules::health_check::marks::{self, Mark, peers};
+use crate::rules::health_check::remediation_record::Request;
+use crate::rules::hosts::holders::host_of;
+use crate::rules::hosts::in_maintenance;
 
 /// The mark that the Machine should have at present. Shows that in `ReplacementRequested`.
 pub(super) fn take_turn(machine: &mut MachineDraft<'_>, owner: &Machine) -> Mark {
     let seen = machine.seen;
-    let is_condemned = annotation(owner, key::REMEDIATE_MACHINE).is_some_and(|it| it != OUR_MARK);
-    let mut ahead = peers(owner, seen).filter(|_| !is_condemned);
+    let is_urgent = marks::is_marked_by_user(owner);
+    let mut ahead = peers(owner, seen).filter(|_| !is_urgent);
     if let Some((peer, why)) = ahead.find_map(|it| Some((name(it), goes_first(it, owner, seen)?))) {
         let message = format!(
             "The host is in maintenance, but the machine's replacement waits for Machine {peer:?}, \
              which {why}. To replace it now, delete its Machine."
         );
-        machine.set_false(REPLACEMENT_REQUESTED, &Stall::new(reason::WAITING_FOR_TURN, message));
+        machine.set_false(REPLACEMENT_REQUESTED, &NotReady::new(reason::WAITING_FOR_TURN, message));
+        machine.stop_timer(Timer::PoolHealthy);
         return Mark::None;
     }
     // A pool looks healthy between the end of one Machine and the creation of its successor.
-    if machine.condition(REPLACEMENT_REQUESTED).is_some_and(|it| it.status != "True") {
-        let since = machine.since(REPLACEMENT_REQUESTED, reason::SETTLING);
-        let until = later(since.unwrap_or(stored(machine.now).0), machine.settings.settling_time);
-        if machine.now < until && !is_condemned {
+    if machine.object.condition(REPLACEMENT_REQUESTED).is_some_and(|it| it.status != "True") {
+        let until = later(machine.start_timer(Timer::PoolHealthy), machine.settings.settling_time);
+        if machine.now < until && !is_urgent {
             let message =
                 format!("It is the machine's turn, if its pool stays healthy until {until}.");
-            machine.set(REPLACEMENT_REQUESTED, "Unknown", &Stall::new(reason::SETTLING, message));
-            machine.remind_at(until);
+            machine.set(
+                REPLACEMENT_REQUESTED,
+                "Unknown",
+                &NotReady::new(reason::SETTLING, message),
+            );
+            machine.requeue_at(until);
             return Mark::None;
         }
     }
@@ -52,9 +57,9 @@ pub(super) fn take_turn(machine: &mut MachineDraft<'_>, owner: &Machine) -> Mark
 fn goes_first(peer: &Machine, owner: &Machine, seen: &Observed) -> Option<&'static str> {
     let infrastructure = find(&seen.machines, peer, &peer.spec.infrastructure_ref.name);
     let is_due = infrastructure.and_then(|it| host_of(it, seen)).is_some_and(in_maintenance);
-    let is_marked = |it: &Machine| annotation(it, key::REMEDIATE_MACHINE).is_some();
+    let is_marked = |it: &Machine| has_annotation(it, key::REMEDIATE_MACHINE);
     // A Machine that has lost its status says nothing of its Node, and is taken to be healthy.
-    let is_up = given(&peer.spec.provider_id).is_some()
+    let is_up = non_blank(&peer.spec.provider_id).is_some()
         && machine_condition(peer, NODE_READY).is_none_or(|it| it.status == "True");
     if is_deleting(peer) {
         Some("is being deleted")

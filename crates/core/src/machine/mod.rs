@@ -5,26 +5,30 @@ mod maintenance;
 mod node;
 mod release;
 mod selection;
-pub(crate) mod selector;
 mod server;
 mod shortage;
 
+use std::net::IpAddr;
+
 use ironherd_api::capi::Machine;
 use ironherd_api::cluster::Initialization;
+use ironherd_api::conditions::table::Class;
 use ironherd_api::conditions::{HOST_ASSOCIATED, READY, REPLACEMENT_REQUESTED, reason};
-use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
-use ironherd_api::machine::HetznerBareMetalMachine;
+use ironherd_api::host::phase::Phase;
+use ironherd_api::host::{HetznerBareMetalHost, HetznerBareMetalHostStatus};
+use ironherd_api::machine::{Address, HetznerBareMetalMachine};
 use jiff::Timestamp;
 
-use crate::binding::provider_id;
-use crate::draft::Draft;
-use crate::flow::{Flow, Halt, Stall, catch};
-use crate::kind::Kind;
-use crate::marks::Mark;
-use crate::observed::{WorkloadCluster, is_deleting, name};
-use crate::server_state::ServerState;
-use crate::standing::{in_maintenance, state};
-use crate::{Observed, Settings, Step, identity, infra_machine};
+use crate::reconcile::{
+    Draft, Flow, Kind, NotReady, Progress, Timer, WorkloadCluster, catch, is_deleting, name,
+};
+use crate::rules::health_check::marks::{self, Mark};
+use crate::rules::health_check::{back_off, remediation_record, stale};
+use crate::rules::hosts::holders::provider_id;
+use crate::rules::hosts::{in_maintenance, installed};
+use crate::rules::server_state::{ServerState, require_server, show_server};
+use crate::rules::{identity, infra_machine};
+use crate::{Observed, Settings, Step};
 
 type MachineDraft<'a> = Draft<'a, HetznerBareMetalMachine>;
 
@@ -46,16 +50,16 @@ pub fn step(
             release::release(draft)
         } else if provider_id(machine).is_some() {
             stay_provisioned(draft)
-        } else if let Some(id) = draft.provider_id_on_owner() {
+        } else if let Some(id) = infra_machine::provider_id_on_owner(draft) {
             draft.object.spec.provider_id = Some(id.into());
-            Err(Halt::Again)
+            Ok(Progress::Advanced)
         } else {
             provision(draft)
         }
     })
 }
 
-fn provision(machine: &mut MachineDraft<'_>) -> Flow {
+fn provision(machine: &mut MachineDraft<'_>) -> Flow<Progress> {
     let (owner, cluster) = surroundings(machine)?;
     infra_machine::await_bootstrap(owner, cluster)?;
 
@@ -64,72 +68,73 @@ fn provision(machine: &mut MachineDraft<'_>) -> Flow {
         Err(why) => return await_host(machine, owner, why),
     };
     let template = selection::template_of(machine.before, cluster, machine.seen);
-    if state(host) == Some(ProvisioningState::Provisioned) {
-        machine.note_success(&template)?;
+    let phase = Phase::of(host);
+    if phase == Phase::Provisioned {
+        back_off::note_success(machine, &template)?;
         machine.object.spec.provider_id = Some(identity::provider_id(cluster, host.spec.server_id));
-        return Err(Halt::Again);
+        return Ok(Progress::Advanced);
     }
     let mut notice = None;
-    match host.status.as_ref().and_then(|status| status.failure.as_ref()) {
-        _ if in_maintenance(host) => machine.mark(owner, Mark::Replace)?,
+    match phase.failure() {
+        _ if in_maintenance(host) => marks::set(machine, owner, Mark::Replace)?,
         Some(failure) => {
-            notice = machine.handle_failure(owner, &template, failure, Some(name(host)))?
+            notice = back_off::handle_failure(machine, owner, &template, failure, Some(name(host)))?
         }
-        // A host that has lost its status has yet to recall a failure.
-        None if state(host).is_none() => {}
-        None => machine.mark(owner, Mark::None)?,
+        // The host may have lost a failure together with its status, so the mark stays.
+        None if matches!(phase, Phase::New(_)) => {}
+        None => marks::set(machine, owner, Mark::None)?,
     }
-    server::follow_provisioning(machine, cluster, host)?;
+    server::show_while_provisioning(machine, cluster, host)?;
     Err(progress_of(host).with_notice(notice).into())
 }
 
 /// A successor would wait for the same hosts, so the health check is told to skip the Machine.
-fn await_host(machine: &mut MachineDraft<'_>, owner: &Machine, why: Stall) -> Flow {
+fn await_host(machine: &mut MachineDraft<'_>, owner: &Machine, why: NotReady) -> Flow<Progress> {
     let mark = match &*why.reason {
         reason::CLAIMING | reason::HOST_NOT_FOUND | reason::KUBERNETES_ERROR => None,
         reason::INVALID_SPEC => Some(Mark::None),
         _ => Some(Mark::Skip),
     };
     if let Some(mark) = mark {
-        let _ = machine.tolerate(|machine| machine.mark(owner, mark))?;
+        marks::try_set(machine, owner, mark)?;
     }
     Err(why.into())
 }
 
 /// The provider ID proves the install. Nothing that is missing or lost takes the readiness away,
 /// since the node runs without us. Only the state of its server does.
-fn stay_provisioned(machine: &mut MachineDraft<'_>) -> Flow {
-    let status = machine.before.status.as_ref();
-    if status.is_none_or(|status| status.initialization.is_none()) {
-        machine.show_server(ServerState::Running);
+fn stay_provisioned(machine: &mut MachineDraft<'_>) -> Flow<Progress> {
+    if machine.status().initialization.is_none() {
+        show_server(machine, ServerState::Running);
     }
     let mut host = None;
     if let Ok((owner, cluster)) = surroundings(machine) {
-        machine.note_healing(owner);
-        machine.clear_stale_verdict(owner)?;
-        host = machine.tolerate(|machine| hold_host(machine, cluster))?.ok();
+        remediation_record::note_healing(machine, owner);
+        stale::clear_if_stale(machine, owner)?;
+        host = machine.best_effort(|machine| hold_host(machine, cluster))?.ok();
         if let Some(host) = host {
             let mark = if in_maintenance(host) {
                 maintenance::take_turn(machine, owner)
             } else {
                 machine.unset(REPLACEMENT_REQUESTED);
-                machine.mark_while_running(owner)
+                machine.stop_timer(Timer::PoolHealthy);
+                marks::while_running(machine, owner)
             };
-            let _ = machine.tolerate(|machine| machine.mark(owner, mark))?;
-            server::follow_node(machine, owner, cluster, host)?;
+            marks::try_set(machine, owner, mark)?;
+            server::show_while_running(machine, owner, cluster, host)?;
             node::check_match(machine, owner, host)?;
         }
     }
     report_provisioned(machine, host);
-    machine.require_server()
+    require_server(machine).map(|()| Progress::Ready)
 }
 
 fn surroundings<'a>(
     machine: &mut MachineDraft<'a>,
-) -> Result<(&'a Machine, WorkloadCluster<'a>), Stall> {
-    let owner = machine.owner()?;
+) -> Result<(&'a Machine, WorkloadCluster<'a>), NotReady> {
+    let owner = infra_machine::owner(machine)?;
     machine.add_finalizer();
-    Ok((owner, machine.cluster()?))
+    Ok((owner, infra_machine::cluster(machine)?))
 }
 
 fn hold_host<'a>(
@@ -141,38 +146,54 @@ fn hold_host<'a>(
             machine.set_true(HOST_ASSOCIATED);
             Ok(host)
         }
-        Err(passing)
-            if passing.until.is_some()
-                && ![reason::NO_HOST_AVAILABLE, reason::INSTALL_BACK_OFF]
-                    .contains(&&*passing.reason) =>
-        {
-            machine.set_false(HOST_ASSOCIATED, &passing);
-            Err(passing.into())
+        Err(why) if why.class() == Class::NeedsAction => {
+            Err(machine.set_false_and_warn(HOST_ASSOCIATED, why))
         }
-        Err(lasting) => Err(machine.complain(HOST_ASSOCIATED, lasting)),
+        Err(why) => {
+            machine.set_false(HOST_ASSOCIATED, &why);
+            Err(why.into())
+        }
     }
 }
 
 fn report_provisioned(machine: &mut MachineDraft<'_>, host: Option<&HetznerBareMetalHost>) {
-    let status = machine.object.status.get_or_insert_default();
-    status.initialization = Some(Initialization::PROVISIONED);
+    machine.status_mut().initialization = Some(Initialization::PROVISIONED);
     // Certificates name the addresses, so they stay as they were first published.
-    if let Some(host) = host.and_then(|host| host.status.as_ref())
+    if let Some(host) = host.map(Kind::status)
         && (host.hardware_details.is_some() || host.ipv4.is_some())
-        && status.addresses.is_empty()
+        && machine.status().addresses.is_empty()
     {
-        status.addresses = identity::addresses(machine.before, host);
+        machine.status_mut().addresses = addresses(machine.before, host);
     }
 }
 
+/// The machine's addresses and names, as CAPH reports them.
+fn addresses(machine: &HetznerBareMetalMachine, host: &HetznerBareMetalHostStatus) -> Vec<Address> {
+    let nics = host.hardware_details.iter().flat_map(|hardware| &hardware.nics);
+    let mut ips: Vec<IpAddr> = nics.filter_map(|nic| nic.ip.parse().ok()).collect();
+    if ips.is_empty() {
+        ips.extend(installed::main_address(host));
+    }
+    let by_ip = ips.into_iter().map(|ip| {
+        let private = match ip {
+            IpAddr::V4(ip) => ip.is_private(),
+            IpAddr::V6(ip) => ip.is_unique_local(),
+        };
+        Address::new(if private { "InternalIP" } else { "ExternalIP" }, ip.to_string())
+    });
+    by_ip
+        .chain(["Hostname", "InternalDNS"].map(|type_| Address::new(type_, name(machine))))
+        .collect()
+}
+
 /// The details of the short stages stay with the host, since each change of them is a write.
-fn progress_of(host: &HetznerBareMetalHost) -> Stall {
+fn progress_of(host: &HetznerBareMetalHost) -> NotReady {
     let ready = host.condition(READY).filter(|ready| ready.status != "True");
     let (reason, name) = (ready.map_or(reason::PREPARING, |ready| &ready.reason), name(host));
-    let is_at_work = [reason::PREPARING, reason::BOOTING_SYSTEM].contains(&reason);
-    let message = match ready.filter(|_| !is_at_work) {
+    let is_busy = [reason::PREPARING, reason::BOOTING_SYSTEM].contains(&reason);
+    let message = match ready.filter(|_| !is_busy) {
         Some(ready) => format!("Host {name:?}: {}", ready.message),
         None => format!("Host {name:?} is at work, and its conditions say how far it has come."),
     };
-    Stall::new(reason.to_owned(), message)
+    NotReady::new(reason.to_owned(), message)
 }

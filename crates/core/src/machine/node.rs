@@ -6,13 +6,12 @@ use ironherd_api::conditions::{NODE_MATCHED, reason};
 use ironherd_api::host::HetznerBareMetalHost;
 
 use super::MachineDraft;
-use crate::binding::{provider_id, server_in};
-use crate::draft::later;
 use crate::effect::WorkloadCall;
-use crate::flow::{Flow, Stall, catch};
-use crate::observed::machine_condition;
-use crate::standing::provisioned_at;
-use crate::workload;
+use crate::reconcile::{Flow, NotReady, catch, later, machine_condition};
+use crate::rules::hosts::holders::provider_id;
+use crate::rules::hosts::provisioned_at;
+use crate::rules::identity::server_in;
+use crate::rules::nodes;
 
 /// It looks only while Cluster API waits for the Node, and has done so for a while.
 pub(super) fn check_match(
@@ -30,7 +29,7 @@ pub(super) fn check_match(
     if due.is_none_or(|due| machine.now < due) {
         return Ok(());
     }
-    let Ok(nodes) = catch(workload::nodes(machine, owner, WorkloadCall::ListNodes))? else {
+    let Ok(nodes) = catch(nodes::read(machine, owner, WorkloadCall::ListNodes))? else {
         return Ok(());
     };
     let mut ids = nodes.iter().filter_map(|node| Some((&node.name, node.provider_id.as_deref()?)));
@@ -40,7 +39,10 @@ pub(super) fn check_match(
                 "Node {node:?} has the provider ID {theirs}, but the machine has {ours}. Make the \
                  cloud controller and the HetznerCluster's annotation agree, and replace the Machine."
             );
-            machine.complain(NODE_MATCHED, Stall::new(reason::PROVIDER_ID_MISMATCH, message));
+            machine.set_false_and_warn(
+                NODE_MATCHED,
+                NotReady::new(reason::PROVIDER_ID_MISMATCH, message),
+            );
         }
         None => machine.unset(NODE_MATCHED),
     }

@@ -4,45 +4,50 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use ironherd_api::conditions::{ROOT_DEVICE_HINTS_VALIDATED, reason};
-use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState, Reservation};
+use ironherd_api::host::phase::Phase;
+use ironherd_api::host::{HetznerBareMetalHost, Reservation};
 use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::names::{annotation as key, label};
+use ironherd_api::names::annotation as key;
 use kube::ResourceExt;
 use serde_json::json;
 
 use super::MachineDraft;
-use super::selector::Selector;
 use super::shortage::{NOT_IN_ACCOUNT, no_host};
-use crate::back_off::Template;
-use crate::binding::{chosen_host, consumer, names, provider_id, runs_on, senior_twin};
-use crate::draft::later;
+use crate::Observed;
 use crate::effect::RobotCall;
-use crate::flow::{Flow, Stall, catch, invalid};
-use crate::infra_machine::await_bootstrap;
-use crate::kind::Kind;
-use crate::observed::{WorkloadCluster, annotation, beside, is_deleting, name, namespace};
-use crate::oversize::is_too_large;
-use crate::robot::Account;
-use crate::standing::{cluster_of, in_maintenance, is_retired, state};
-use crate::{Observed, bootstrap, hints, identity, layout, record, reservation};
+use crate::reconcile::oversize::is_too_large;
+use crate::reconcile::{
+    Flow, Kind, NotReady, WorkloadCluster, catch, has_annotation, in_namespace, invalid,
+    is_deleting, later, name, namespace,
+};
+use crate::rules::health_check::back_off::InstallTemplate;
+use crate::rules::hosts::duplicates::preferred_duplicate;
+use crate::rules::hosts::holders::{Binding, Holders, chosen_host, consumer, provider_id};
+use crate::rules::hosts::retirement::is_retired;
+use crate::rules::hosts::selector::Selector;
+use crate::rules::hosts::{cluster_of, in_maintenance, record, reservation};
+use crate::rules::identity;
+use crate::rules::infra_machine::await_bootstrap;
+use crate::rules::install::{bootstrap, hints, layout};
+use crate::rules::robot::Account;
 
 /// What a machine asks of a host.
-pub(super) struct Demand<'a> {
+pub(super) struct Requirements<'a> {
     machine: &'a HetznerBareMetalMachine,
     is_control_plane: bool,
     selector: Selector<'a>,
-    recipe: layout::Recipe,
+    image: layout::ImageSpec,
     cluster: WorkloadCluster<'a>,
-    template: Template<'a>,
+    template: InstallTemplate<'a>,
 }
 
-impl<'a> Demand<'a> {
+impl<'a> Requirements<'a> {
     /// Fails on a spec that no host could satisfy, so that it costs no host a reboot.
     pub(super) fn of(
         machine: &'a HetznerBareMetalMachine,
         cluster: WorkloadCluster<'a>,
         seen: &Observed,
-    ) -> Result<Self, Stall> {
+    ) -> Result<Self, NotReady> {
         let spec = &machine.spec;
         if !spec
             .ssh_spec
@@ -59,7 +64,7 @@ impl<'a> Demand<'a> {
             is_control_plane: seen.is_in_control_plane(machine),
             template: template_of(machine, cluster, seen),
             selector: Selector::parse(spec.host_selector.as_ref())?,
-            recipe: layout::validate(&spec.install_image)?,
+            image: layout::validate(&spec.install_image)?,
             cluster,
         })
     }
@@ -72,8 +77,8 @@ impl<'a> Demand<'a> {
         self.template.await_next_try(machine.now)?;
         let mut passed_over = BTreeMap::<_, usize>::new();
         let mut free = Vec::new();
-        for host in beside(&machine.seen.hosts, machine.before) {
-            match self.objection(machine, host, names)? {
+        for host in in_namespace(&machine.seen.hosts, machine.before) {
+            match self.objection(machine, host, Binding::Chosen)? {
                 Some(why) => *passed_over.entry(why).or_default() += 1,
                 None => free.push(host),
             }
@@ -83,7 +88,7 @@ impl<'a> Demand<'a> {
         }
         machine.seen.rotate(&mut free);
         let failures = |host: &&HetznerBareMetalHost| {
-            let boots = host.status.as_ref().and_then(|status| status.failed_boots.as_ref());
+            let boots = host.status().failed_boots.as_ref();
             let place = self.template.place_of_failure(name(*host), machine.now);
             (has_failing_disk(host), boots.map(|it| it.count), place)
         };
@@ -97,33 +102,32 @@ impl<'a> Demand<'a> {
         machine: &MachineDraft<'_>,
         host: &HetznerBareMetalHost,
     ) -> Flow<bool> {
-        Ok(self.objection(machine, host, runs_on)?.is_none())
+        Ok(self.objection(machine, host, Binding::Running)?.is_none())
     }
 
+    /// Why the machine may not claim the host. Another machine counts if it is bound at least as `rival`.
     fn objection(
         &self,
         machine: &MachineDraft<'_>,
         host: &HetznerBareMetalHost,
-        has_prior_right: fn(&HetznerBareMetalMachine, &HetznerBareMetalHost) -> bool,
+        rival: Binding,
     ) -> Flow<Option<&'static str>> {
         let seen = machine.seen;
-        let is_other =
-            |other: &&Arc<HetznerBareMetalMachine>| id(other.as_ref()) != id(self.machine);
         let is_for_others =
             |it: Reservation| !self.is_control_plane || it.control_plane_of != self.cluster.name;
         let objection = if !self.selector.matches(host.labels()) {
             "not matching the selector"
         } else if consumer(host).is_some() {
             "claimed by another machine"
-        } else if let Some(why) = unfit(host, self.machine).or_else(|| self.misfit(host)) {
+        } else if let Some(why) = unfit(host, self.machine).or_else(|| self.mismatch(host)) {
             why
         } else if reservation::in_force(host, seen, machine.now).is_some_and(is_for_others) {
             "reserved for a control plane"
         } else if seen.is_paused(host, cluster_of(host)) {
             "paused"
-        } else if senior_twin(host, seen).is_some() {
+        } else if preferred_duplicate(host, seen).is_some() {
             "duplicating another host's serverID"
-        } else if seen.machines.iter().filter(is_other).any(|other| has_prior_right(other, host)) {
+        } else if Holders::of(host, seen).bound(rival).any(|other| id(other) != id(self.machine)) {
             "claimed by another machine"
         } else if !self.servers(machine)?.contains(&host.spec.server_id) {
             NOT_IN_ACCOUNT
@@ -134,11 +138,12 @@ impl<'a> Demand<'a> {
     }
 
     /// The hints are checked again, because the host's state can lag behind an edit.
-    fn misfit(&self, host: &HetznerBareMetalHost) -> Option<&'static str> {
-        let hardware = host.status.as_ref().and_then(|status| status.hardware_details.as_ref());
-        let Some(hardware) = hardware else { return Some("not inspected yet") };
+    fn mismatch(&self, host: &HetznerBareMetalHost) -> Option<&'static str> {
+        let Some(hardware) = &host.status().hardware_details else {
+            return Some("not inspected yet");
+        };
         match hints::resolve(host, &hardware.storage) {
-            Ok(disks) => self.recipe.misfit(hardware, &disks),
+            Ok(disks) => self.image.mismatch(hardware, &disks),
             Err(_) => Some("invalid"),
         }
     }
@@ -153,14 +158,14 @@ fn leave_to_control_planes(
     worker: &MachineDraft<'_>,
     free: &mut Vec<&HetznerBareMetalHost>,
 ) -> Flow {
-    let machines = beside(&worker.seen.machines, worker.before);
+    let machines = in_namespace(&worker.seen.machines, worker.before);
     for rival in machines.filter_map(|other| waiting_control_plane(worker, other)) {
         if free.is_empty() || bootstrap::is_refused(worker, rival.machine)? {
             continue;
         }
         for host in std::mem::take(free) {
             // One that cannot even ask Robot is not about to claim anything.
-            if catch(rival.objection(worker, host, names))? != Ok(None) {
+            if catch(rival.objection(worker, host, Binding::Chosen))? != Ok(None) {
                 free.push(host);
             }
         }
@@ -176,7 +181,7 @@ fn leave_to_control_planes(
 fn waiting_control_plane<'a>(
     worker: &MachineDraft<'a>,
     machine: &'a HetznerBareMetalMachine,
-) -> Option<Demand<'a>> {
+) -> Option<Requirements<'a>> {
     let (seen, now) = (worker.seen, worker.now);
     let has_host = chosen_host(machine).is_some() || provider_id(machine).is_some();
     if has_host || is_deleting(machine) || !seen.is_in_control_plane(machine) {
@@ -184,28 +189,26 @@ fn waiting_control_plane<'a>(
     }
     let (owner, cluster) = (seen.owner_of(machine)?, seen.cluster_of(machine)?);
     let is_left_alone = cluster.capi.spec.paused
-        || annotation(machine, key::PAUSED).is_some()
+        || has_annotation(machine, key::PAUSED)
         || is_too_large(machine)
-        || worker
-            .settings
-            .watch_filter
-            .as_ref()
-            .is_some_and(|ours| machine.labels().get(label::WATCH_FILTER) != Some(ours));
+        || worker.settings.filters_out(machine);
     // Its bootstrap data usually follows within seconds.
     let created = machine.creation_timestamp().map_or(now, |time| time.0);
     let is_new = now < later(created, worker.settings.reservation_timeout);
     if is_left_alone || !is_new && await_bootstrap(owner, cluster).is_err() {
         return None;
     }
-    Demand::of(machine, cluster, seen).ok().filter(|it| it.template.await_next_try(now).is_ok())
+    Requirements::of(machine, cluster, seen)
+        .ok()
+        .filter(|it| it.template.await_next_try(now).is_ok())
 }
 
 pub(super) fn template_of<'a>(
     machine: &HetznerBareMetalMachine,
     cluster: WorkloadCluster<'a>,
     seen: &Observed,
-) -> Template<'a> {
-    Template::of(machine, &json!(machine.spec.install_image), cluster.hetzner, seen)
+) -> InstallTemplate<'a> {
+    InstallTemplate::of(machine, &json!(machine.spec.install_image), cluster.hetzner, seen)
 }
 
 fn id(object: &impl kube::Resource) -> (&str, &str) {
@@ -214,27 +217,30 @@ fn id(object: &impl kube::Resource) -> (&str, &str) {
 
 /// Whether a disk that finds itself failing is what makes the host invalid.
 fn has_failing_disk(host: &HetznerBareMetalHost) -> bool {
-    let hints = host.condition(ROOT_DEVICE_HINTS_VALIDATED);
-    hints.is_some_and(|it| it.reason == reason::DISK_CHECK_FAILED)
+    host.has_reason(ROOT_DEVICE_HINTS_VALIDATED, reason::DISK_CHECK_FAILED)
 }
 
 fn unfit(host: &HetznerBareMetalHost, machine: &HetznerBareMetalMachine) -> Option<&'static str> {
     let is_waived = machine.spec.skip_check_disk == Some(true) && has_failing_disk(host);
-    let has = |key| annotation(host, key).is_some();
-    Some(match state(host) {
+    let has = |key| has_annotation(host, key);
+    Some(match Phase::of(host) {
         _ if is_deleting(host) || has(key::DELETE_FOR_MOVE) => "being deleted",
         _ if in_maintenance(host) => "in maintenance",
         _ if is_retired(host) => "retired",
         _ if has(key::PAUSED) => "paused",
         _ if record::require_room(host).is_err() => "with annotations that are too large",
         _ if is_too_large(host) => "too large",
-        Some(ProvisioningState::Available) if !has(key::INSPECT) => return None,
-        Some(ProvisioningState::Invalid) if is_waived && !has(key::INSPECT) => return None,
-        Some(ProvisioningState::Invalid) => "invalid",
-        Some(ProvisioningState::Retired) => "retired",
-        Some(ProvisioningState::Available | ProvisioningState::Inspecting) | None => {
-            "not inspected yet"
-        }
-        Some(_) => "being released",
+        Phase::Available if !has(key::INSPECT) => return None,
+        Phase::Invalid(_) if is_waived && !has(key::INSPECT) => return None,
+        Phase::Invalid(_) => "invalid",
+        Phase::Retired => "retired",
+        Phase::New(_) | Phase::Inspecting { .. } | Phase::Available => "not inspected yet",
+        Phase::Preparing(_)
+        | Phase::Installing(_)
+        | Phase::FirstBoot { .. }
+        | Phase::InstallFailed(_)
+        | Phase::Provisioned
+        | Phase::Deprovisioning(_)
+        | Phase::Unknown => "being released",
     })
 }

@@ -8,34 +8,30 @@ use ironherd_api::remote::{Greeting, RemoteError};
 use jiff::{SignedDuration, Timestamp};
 
 use super::MachineDraft;
-use crate::draft::later;
 use crate::effect::{Fault, RescueRecord, ResetOptions, RobotCall, Server, SshCall};
-use crate::flow::{Flow, catch};
-use crate::infra_machine::kubelet_state;
-use crate::kind::Kind;
-use crate::observed::{WorkloadCluster, machine_condition, name};
-use crate::robot::Account;
-use crate::server_state::{Answer, ProviderView, ServerState, Signs};
-use crate::standing::{has_failed, provisioned_at};
-use crate::{installed, remediation};
+use crate::reconcile::{Flow, Kind, WorkloadCluster, catch, find, later, machine_condition, name};
+use crate::rules::health_check::strategy::Plan;
+use crate::rules::hosts::{has_failed, installed, provisioned_at};
+use crate::rules::infra_machine::kubelet_state;
+use crate::rules::robot::Account;
+use crate::rules::server_state::{
+    Answer, ProviderView, ServerState, Signs, require_server, show_server, shows, starting_since,
+};
 
 const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(10);
 
 /// The state of a server that is being provisioned, for which silence is normal.
-pub(super) fn follow_provisioning(
+pub(super) fn show_while_provisioning(
     machine: &mut MachineDraft<'_>,
     cluster: WorkloadCluster<'_>,
     host: &HetznerBareMetalHost,
 ) -> Flow {
     if has_failed(host) {
-        machine.show_server(ServerState::Failed);
+        show_server(machine, ServerState::Failed);
         return Ok(());
     }
-    let unknown = host.condition(READY).filter(|ready| ready.reason == reason::SERVER_NOT_FOUND);
-    let silent_since =
-        host.status.as_ref().and_then(|status| Some(status.silent_since.as_ref()?.0));
-    let state = match silent_since {
-        _ if unknown.is_some() => Some(ServerState::NotFound),
+    let state = match host.status().silent_since.as_ref().map(|since| since.0) {
+        _ if host.has_reason(READY, reason::SERVER_NOT_FOUND) => Some(ServerState::NotFound),
         Some(since) if is_overdue(machine, since) => {
             look_again_later(machine, since);
             let provider = ask_provider(machine, cluster, host)?;
@@ -44,16 +40,13 @@ pub(super) fn follow_provisioning(
         }
         _ => Some(ServerState::Starting),
     };
-    state.into_iter().for_each(|state| machine.show_server(state));
+    state.into_iter().for_each(|state| show_server(machine, state));
     // While the server is merely on its way, the host's own words say more.
-    match machine.condition(SERVER_AVAILABLE) {
-        Some(known) if known.reason != reason::INSTANCE_STARTING => machine.require_server(),
-        _ => Ok(()),
-    }
+    if shows(machine, reason::INSTANCE_STARTING) { Ok(()) } else { require_server(machine) }
 }
 
 /// The state of a server that has been provisioned.
-pub(super) fn follow_node(
+pub(super) fn show_while_running(
     machine: &mut MachineDraft<'_>,
     owner: &Machine,
     cluster: WorkloadCluster<'_>,
@@ -75,7 +68,7 @@ pub(super) fn follow_node(
         // Cluster API cannot reach the workload cluster, which says nothing about the server.
         _ => return Ok(()),
     };
-    signs.state().into_iter().for_each(|state| machine.show_server(state));
+    signs.state().into_iter().for_each(|state| show_server(machine, state));
     Ok(())
 }
 
@@ -87,14 +80,13 @@ fn examine(
     silent_since: Timestamp,
 ) -> Flow<Signs> {
     look_again_later(machine, silent_since);
-    let request = machine.seen.remediation_of(owner, name(owner));
-    // Until it is known whether a reboot has left, silence could mean anything.
-    let sent = request.and_then(|request| request.condition(REBOOT_SENT));
-    if sent.is_some_and(|sent| sent.status == "Unknown") {
+    let remediation = find(&machine.seen.remediations, owner, name(owner));
+    // Until it is known whether a reboot was sent, silence could mean anything.
+    if remediation.is_some_and(|it| it.is_unknown(REBOOT_SENT)) {
         return Ok(Signs::default());
     }
-    let status = request.and_then(|request| request.status.as_ref());
-    let deadline = request.and_then(remediation::starting_until);
+    let rebooting = remediation.filter(|it| it.is_true(REBOOT_SENT));
+    let deadline = rebooting.and_then(|it| Plan::of(it).ok()?.reboot_deadline(it.status()));
     // A fault of the operator's says nothing of the server.
     let answer = catch(ask_system(machine, cluster, host))?.ok().flatten();
     let provider = match answer {
@@ -102,24 +94,25 @@ fn examine(
         _ => ask_list(machine, cluster, host)?,
     };
     // An API error does not bring a missing server back.
-    let was_missing = machine.shows(reason::INSTANCE_NOT_FOUND).is_some();
+    let was_missing = shows(machine, reason::INSTANCE_NOT_FOUND);
     let provider = provider.or(was_missing.then_some(ProviderView::Missing));
     let is_waking = provider == Some(ProviderView::On) && is_waking(machine);
     Ok(Signs {
         answer: answer.unwrap_or_default(),
         provider: provider.filter(|view| answer.is_some() || *view != ProviderView::On),
         is_starting: is_waking
-            || host.status.as_ref().is_some_and(|status| status.reboot.is_some())
+            || host.status().reboot.is_some()
             || deadline.is_some_and(|deadline| machine.now < deadline),
         is_overdue: is_overdue(machine, silent_since),
-        power_control_fails: status.is_some_and(|status| status.power_error.is_some()),
+        power_control_fails: remediation.is_some_and(|it| it.status().power_error.is_some()),
     })
 }
 
 /// Whether a server that has power was stopped or busy too recently to be up.
 fn is_waking(machine: &mut MachineDraft<'_>) -> bool {
-    let was_down = machine.shows(reason::INSTANCE_STOPPED).or(machine.shows(reason::INSTANCE_BUSY));
-    let since = machine.shows(reason::INSTANCE_STARTING).or(was_down.map(|_| machine.now));
+    let was_down =
+        shows(machine, reason::INSTANCE_STOPPED) || shows(machine, reason::INSTANCE_BUSY);
+    let since = starting_since(machine, SERVER_AVAILABLE).or(was_down.then_some(machine.now));
     since.is_some_and(|since| !is_overdue(machine, since))
 }
 
@@ -159,7 +152,7 @@ fn ask_provider(
     else {
         return Ok(listed);
     };
-    Ok(match machine.ask(account.effect(RobotCall::Probe(host.spec.server_id)))? {
+    Ok(match machine.call(account.effect(RobotCall::Probe(host.spec.server_id)))? {
         Ok(ResetOptions { powered_off: true, .. }) => Some(ProviderView::Off),
         Ok(_) | Err(Fault::NotOffered(_)) => Some(ProviderView::On),
         Err(Fault::ServerNotFound) => Some(ProviderView::Missing),
@@ -182,11 +175,11 @@ fn ask_list(
     }))
 }
 
-/// If not, the machine wakes when it is.
+/// Whether the server has been silent for longer than the settling time. If not, requeues for then.
 fn is_overdue(machine: &mut MachineDraft<'_>, silent_since: Timestamp) -> bool {
     let deadline = later(silent_since, machine.settings.settling_time);
     if machine.now < deadline {
-        machine.remind_at(deadline);
+        machine.requeue_at(deadline);
     }
     deadline <= machine.now
 }
@@ -194,5 +187,5 @@ fn is_overdue(machine: &mut MachineDraft<'_>, silent_since: Timestamp) -> bool {
 /// The longer a server has been silent, the less often it is asked.
 fn look_again_later(machine: &mut MachineDraft<'_>, silent_since: Timestamp) {
     let pause = (silent_since.duration_until(machine.now) / 4).min(LONGEST_PAUSE);
-    machine.remind_at(later(machine.now, pause.max(machine.settings.patience())));
+    machine.requeue_at(later(machine.now, pause.max(machine.settings.retry_interval())));
 }

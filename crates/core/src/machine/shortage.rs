@@ -6,10 +6,8 @@ use ironherd_api::conditions::{HOST_ASSOCIATED, reason};
 use jiff::{SignedDuration, Timestamp};
 
 use super::MachineDraft;
-use crate::binding::chosen_host;
-use crate::draft::later;
-use crate::flow::Stall;
-use crate::observed::{beside, name, namespace};
+use crate::reconcile::{Kind, NotReady, in_namespace, later, name, namespace};
+use crate::rules::hosts::holders::chosen_host;
 
 pub(super) const NOT_IN_ACCOUNT: &str = "not in this cluster's Robot account";
 
@@ -21,8 +19,8 @@ const TURN_MILLISECONDS: i64 = 500;
 
 /// Counts the hosts that were passed over, by cause. Where many machines wait, each change of a host
 /// would cost a write for every one of them. So those name the causes alone, and take turns in that.
-pub(super) fn no_host(machine: &MachineDraft<'_>, passed_over: &BTreeMap<&str, usize>) -> Stall {
-    let machines = beside(&machine.seen.machines, machine.before);
+pub(super) fn no_host(machine: &MachineDraft<'_>, passed_over: &BTreeMap<&str, usize>) -> NotReady {
+    let machines = in_namespace(&machine.seen.machines, machine.before);
     let waiting: Vec<_> = machines.filter(|it| chosen_host(it).is_none()).map(name).collect();
     let many_wait = waiting.len() > FEW;
     let mut message = if passed_over.is_empty() {
@@ -39,7 +37,7 @@ pub(super) fn no_host(machine: &MachineDraft<'_>, passed_over: &BTreeMap<&str, u
         passed_over.contains_key(NOT_IN_ACCOUNT).then(|| later(machine.now, LIST_AGAIN_AFTER));
 
     if many_wait
-        && let Some(shown) = machine.condition(HOST_ASSOCIATED)
+        && let Some(shown) = machine.object.condition(HOST_ASSOCIATED)
         && shown.reason == reason::NO_HOST_AVAILABLE
         && shown.message != message
         && let Some(turn) = next_turn(machine, &waiting)
@@ -47,7 +45,7 @@ pub(super) fn no_host(machine: &MachineDraft<'_>, passed_over: &BTreeMap<&str, u
         message.clone_from(&shown.message);
         until = until.into_iter().chain([turn]).min();
     }
-    Stall { until, ..Stall::new(reason::NO_HOST_AVAILABLE, message) }
+    NotReady { until, ..NotReady::new(reason::NO_HOST_AVAILABLE, message) }
 }
 
 /// When the machine may correct its message, unless that is now.

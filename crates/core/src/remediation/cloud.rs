@@ -2,58 +2,33 @@
 
 use std::sync::Arc;
 
-use ironherd_api::conditions::{REBOOT_SENT, reason};
-use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation, Strategy};
+use ironherd_api::conditions::reason;
 use jiff::{SignedDuration, Timestamp};
 
 use super::health::Health;
-use super::means::{Means, Obstacle};
-use super::patient::{Hardware, Patient};
+use super::reboot::{self, Obstacle};
 use super::replacement::Blame;
-use super::{Plan, RequestDraft, step_for};
-use crate::binding::cloud_server_in;
-use crate::draft::later;
+use super::target::Target;
 use crate::effect::project::{Action, CloudServer};
-use crate::effect::{CloudCall, Fault, Outcome, Power, Reply};
-use crate::flow::{Flow, Stall, catch};
-use crate::observed::{WorkloadCluster, given};
-use crate::project::{Project, is_outage};
-use crate::server_state::ServerState;
-use crate::{Observed, Settings, Step};
+use crate::effect::{CloudCall, Effect, Fault, Power, Reply};
+use crate::reconcile::{Draft, Flow, NotReady, WorkloadCluster, catch, later, non_blank};
+use crate::rules::health_check::strategy::{Plan, Remediation};
+use crate::rules::identity::cloud_server_in;
+use crate::rules::project::{Project, is_outage};
+use crate::rules::restart;
+use crate::rules::server_state::ServerState;
 
 /// By how much our clock may be ahead of Hetzner's.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(2);
 const REBOOT_COMMANDS: [&str; 3] = ["start_server", "reboot_server", "reset_server"];
 
-/// Decides what happens next to a cloud machine's remediation. `seen` must hold the same as for
-/// [`step`](super::step), with the cloud machine in place of the machine and its host.
-pub fn step(
-    request: &HCloudRemediation,
-    seen: &Observed,
-    settings: &Settings,
-    now: Timestamp,
-) -> Step<HCloudRemediation> {
-    // It is a request of the other kind that never retires, and a step never changes the spec.
-    let mut general = HetznerBareMetalRemediation::new("", Default::default());
-    (general.metadata, general.status) = (request.metadata.clone(), request.status.clone());
-    general.spec.strategy = request.spec.strategy.clone().map(|reboots| {
-        let mut strategy = Strategy::default();
-        strategy.reboots = reboots;
-        strategy
-    });
-    let Step { object, events, next, .. } =
-        step_for(Hardware::Cloud, &general, seen, settings, now);
-    let (metadata, status, spec) = (object.metadata, object.status, request.spec.clone());
-    Step::new(HCloudRemediation { metadata, spec, status }, events, next)
-}
-
 pub(super) fn choose(
-    request: &mut RequestDraft<'_>,
+    request: &mut Draft<'_, impl Remediation>,
     plan: &Plan<'_>,
     cluster: WorkloadCluster<'_>,
     id: u64,
     health: Health,
-) -> Flow<Result<Means, Obstacle>> {
+) -> Flow<Result<Effect, Obstacle>> {
     let kubelet_runs = health == Health::Unhealthy { kubelet_runs: true };
     let project = Project::open(request, cluster.hetzner)?;
     let server =
@@ -62,7 +37,7 @@ pub(super) fn choose(
             Some(_) => return Ok(Err((Blame::Nobody, "its server lacks the cluster's label"))),
             None if kubelet_runs => {
                 let message = "The Node runs, but the project lacks its server. Check the token.";
-                return Err(request.await_person(reason::INSTANCE_NOT_FOUND, message));
+                return Err(request.await_user(reason::INSTANCE_NOT_FOUND, message));
             }
             None => return Ok(Err((Blame::Nobody, "its server is gone"))),
         };
@@ -73,12 +48,13 @@ pub(super) fn choose(
         ServerState::Running if may_ask => Power::Reboot,
         _ => Power::Reset,
     };
-    Ok(Ok(Means::Cloud(power, project.effect(CloudCall::Power(id, power)))))
+    Ok(Ok(project.effect(CloudCall::Power(id, power))))
 }
 
 /// Keeps what is needed to find out later what has come of a reboot.
-pub(super) fn note_outcome(request: &mut RequestDraft<'_>, outcome: &Outcome) {
-    let reboot = &mut request.status().cloud_reboot;
+pub(super) fn note_action(request: &mut Draft<'_, impl Remediation>) {
+    let Some((_, outcome)) = request.seen.latest(restart::is_restart) else { return };
+    let reboot = &mut request.status_mut().cloud_reboot;
     match (outcome, reboot.as_mut()) {
         (Ok(Reply::Unfinished(it)), Some(reboot)) => reboot.action_id = it.actions.first().copied(),
         (Err(Fault::Unknown(_)), _) => {}
@@ -88,17 +64,19 @@ pub(super) fn note_outcome(request: &mut RequestDraft<'_>, outcome: &Outcome) {
 
 /// Finds out what has come of the latest reboot. One that never reached the server does not count,
 /// so no outage brings a machine nearer to its replacement.
-pub(super) fn confirm_reboot(request: &mut RequestDraft<'_>, patient: &Patient<'_>) -> Flow {
+pub(super) fn confirm_reboot(
+    request: &mut Draft<'_, impl Remediation>,
+    target: &Target<'_>,
+) -> Flow {
     let (Some(reboot), Some(sent)) =
         (request.status().cloud_reboot, request.status().last_remediated.clone())
     else {
         return Ok(());
     };
-    let (owner, machine) = (patient.owner, patient.cloud_machine);
-    let server = machine.and_then(|it| given(&it.spec.provider_id)).and_then(cloud_server_in);
-    let mut clusters = request.seen.workload_clusters(owner).into_iter();
+    let (owner, machine) = (target.owner, target.cloud_machine);
+    let server = machine.and_then(|it| non_blank(&it.spec.provider_id)).and_then(cloud_server_in);
     let Some((server, cluster)) =
-        server.zip(clusters.find(|it| it.name == owner.spec.cluster_name))
+        server.zip(request.seen.cluster_named(owner, &owner.spec.cluster_name))
     else {
         return Ok(());
     };
@@ -113,32 +91,32 @@ pub(super) fn confirm_reboot(request: &mut RequestDraft<'_>, patient: &Patient<'
         Ok(Some(Action { outcome: Some(Err(error)), command, .. })) => {
             let message = format!("The action {command} has failed with {error}.");
             // One failure may be Hetzner's. Two in a row are the server's.
-            if request.status().power_error.replace(error).is_none() {
+            if request.status_mut().power_error.replace(error).is_none() {
                 take_back(request);
             }
-            request.warn(&Stall::new(reason::CLOUD_ACTION_FAILED, &message));
-            request.set_false(REBOOT_SENT, &Stall::new(reason::CLOUD_REFUSED, message));
+            request.warn(&NotReady::new(reason::CLOUD_ACTION_FAILED, &message));
+            reboot::note_failure(request, reason::CLOUD_REFUSED, message);
         }
         Ok(None) if reboot.action_id.is_none() => {
             take_back(request);
             let message = "The reboot has not reached the server, and will be tried again.";
-            request.set_false(REBOOT_SENT, &Stall::new(reason::REBOOTED, message));
+            reboot::note_failure(request, reason::REBOOTED, message.into());
         }
         // It has succeeded, or there is no telling.
-        _ => request.status().power_error = None,
+        _ => request.status_mut().power_error = None,
     }
-    request.status().cloud_reboot = None;
+    request.status_mut().cloud_reboot = None;
     Ok(())
 }
 
-fn take_back(request: &mut RequestDraft<'_>) {
-    request.status().retry_count -= 1;
-    request.status().last_remediated = None;
+fn take_back(request: &mut Draft<'_, impl Remediation>) {
+    request.status_mut().retry_count -= 1;
+    request.status_mut().last_remediated = None;
 }
 
 /// The action of a reboot whose reply was lost, once that has had time to arrive.
 fn find_reboot(
-    request: &mut RequestDraft<'_>,
+    request: &mut Draft<'_, impl Remediation>,
     project: &Project<'_>,
     server: u64,
     sent: Timestamp,
@@ -148,11 +126,11 @@ fn find_reboot(
         REBOOT_COMMANDS.contains(&&*it.command)
             && it.started.is_none_or(|started| sent <= later(started, CLOCK_SKEW))
     };
-    let until = later(sent, request.settings.patience().saturating_mul(2));
+    let until = later(sent, request.settings.retry_interval().saturating_mul(2));
     match actions.iter().find(is_it) {
         None if request.now < until => {
             let message = format!("The reboot has until {until} to show in Hetzner Cloud.");
-            Err(Stall::new(reason::REBOOTED, message).until(until).into())
+            Err(NotReady::new(reason::REBOOTED, message).until(until).into())
         }
         found => Ok(found.cloned()),
     }

@@ -2,16 +2,19 @@
 
 use ironherd_api::capi::Machine;
 use ironherd_api::conditions::reason;
+use ironherd_api::conditions::table::Class;
 use ironherd_api::names::annotation as key;
 use ironherd_api::remediation::{Trigger, UnhealthyCondition};
 
-use super::patient::Patient;
-use super::{RequestDraft, trigger};
-use crate::draft::{later, stored};
+use super::target::Target;
+use super::trigger;
 use crate::effect::{Effect, Node, WorkloadCall};
-use crate::flow::{Flow, Stall, catch};
-use crate::observed::{annotation, given, machine_condition, node_ref};
-use crate::workload;
+use crate::reconcile::{
+    Draft, Flow, NotReady, api_time, catch, has_annotation, later, machine_condition, node_ref,
+    non_blank,
+};
+use crate::rules::health_check::strategy::Remediation;
+use crate::rules::nodes;
 
 /// So many settling times at most, or one Node that flaps would keep all others from being healed.
 const MAX_SETTLINGS: i32 = 5;
@@ -25,7 +28,7 @@ pub(super) enum Health {
     },
     NodeDeleted,
     /// It is annotated for replacement.
-    Condemned,
+    Marked,
 }
 
 /// What one look has shown.
@@ -37,28 +40,31 @@ pub(super) struct Examination {
     other_nodes: Vec<Node>,
 }
 
-pub(super) fn look(request: &mut RequestDraft<'_>, patient: &Patient<'_>) -> Flow<Examination> {
-    let by_name = node_ref(patient.owner).map(|name| WorkloadCall::ReadNode(name.into()));
-    examine(request, patient, by_name.unwrap_or(WorkloadCall::ListNodes))
+pub(super) fn look(
+    request: &mut Draft<'_, impl Remediation>,
+    target: &Target<'_>,
+) -> Flow<Examination> {
+    let by_name = node_ref(target.owner).map(|name| WorkloadCall::ReadNode(name.into()));
+    examine(request, target, by_name.unwrap_or(WorkloadCall::ListNodes), |_| false)
 }
 
 /// The last look before acting. After an outage, this Node may be the next to come back by itself.
-pub(super) fn look_around(
-    request: &mut RequestDraft<'_>,
-    patient: &Patient<'_>,
+pub(super) fn last_look(
+    request: &mut Draft<'_, impl Remediation>,
+    target: &Target<'_>,
 ) -> Flow<Examination> {
-    require_fresh_list(request)?;
-    let found = examine(request, patient, WorkloadCall::ListNodes)?;
+    // Any other call may have taken long, so the list must be the very latest.
+    let found = examine(request, target, WorkloadCall::ListNodes, |_| true)?;
     let latest_return = found.other_nodes.iter().filter_map(Node::ready_since).max();
 
     let settling = request.settings.settling_time;
-    let began = request.status().settling_since.clone().unwrap_or(stored(request.now));
+    let began = request.status().settling_since.clone().unwrap_or(api_time(request.now));
     let at_most = later(began.0, settling.saturating_mul(MAX_SETTLINGS));
     match latest_return.map(|since| later(since, settling).min(at_most)) {
         Some(until) if request.now < until && matches!(found.health, Health::Unhealthy { .. }) => {
-            request.status().settling_since = Some(began);
+            request.status_mut().settling_since = Some(began);
             let message = format!("Other Nodes are just coming back. Waiting until {until}.");
-            Err(Stall::new(reason::SETTLING, message).until(until).into())
+            Err(NotReady::new(reason::SETTLING, message).until(until).into())
         }
         _ => Ok(found),
     }
@@ -68,39 +74,30 @@ pub(super) fn look_around(
 pub(super) fn is_node_of(owner: &Machine, node: &Node) -> bool {
     match node_ref(owner) {
         Some(name) => node.name == name,
-        None => {
-            given(&owner.spec.provider_id).is_some_and(|id| given(&node.provider_id) == Some(id))
-        }
-    }
-}
-
-/// Lists the Nodes again if another call has come after the latest list.
-fn require_fresh_list(request: &RequestDraft<'_>) -> Flow {
-    let mut earlier = request.seen.outcomes.iter().rev().map(|(effect, _)| effect).enumerate();
-    match earlier.find(|(_, it)| matches!(it, Effect::Workload(_, WorkloadCall::ListNodes))) {
-        Some((1.., list)) => Err(list.clone().into()),
-        _ => Ok(()),
+        None => non_blank(&owner.spec.provider_id)
+            .is_some_and(|id| non_blank(&node.provider_id) == Some(id)),
     }
 }
 
 fn examine(
-    request: &mut RequestDraft<'_>,
-    patient: &Patient<'_>,
+    request: &mut Draft<'_, impl Remediation>,
+    target: &Target<'_>,
     call: WorkloadCall,
+    outdates: fn(&Effect) -> bool,
 ) -> Flow<Examination> {
-    let owner = patient.owner;
-    let is_condemned = annotation(owner, key::REMEDIATE_MACHINE).is_some();
+    let owner = target.owner;
+    let is_marked = has_annotation(owner, key::REMEDIATE_MACHINE);
     let is_known_node = node_ref(owner).is_some() || trigger::names_a_node(request);
-    let needs_answer = is_known_node || patient.was_moved();
+    let needs_answer = is_known_node || target.was_moved();
     let mut other_nodes = Vec::new();
-    if !is_condemned && (needs_answer || given(&owner.spec.provider_id).is_some()) {
-        match catch(workload::nodes(request, owner, call))? {
+    if !is_marked && (needs_answer || non_blank(&owner.spec.provider_id).is_some()) {
+        match catch(nodes::read_since(outdates, request, owner, call))? {
             Ok(nodes) => other_nodes = nodes,
             Err(unreachable) if needs_answer => {
-                request.status().settling_since = None;
+                request.status_mut().settling_since = None;
                 return Err(unreachable.into());
             }
-            Err(own) if own.is_operators() => return Err(own.into()),
+            Err(own) if own.class() == Class::OperatorFault => return Err(own.into()),
             // A first control plane machine that never came up leaves nobody to ask.
             Err(_) => {}
         }
@@ -114,7 +111,7 @@ fn examine(
 
     let readings = trigger::readings(request, owner, node.as_ref());
     let health = match &node {
-        _ if is_condemned => Health::Condemned,
+        _ if is_marked => Health::Marked,
         None if node_ref(owner).is_some() => Health::NodeDeleted,
         None => Health::Unhealthy { kubelet_runs: false },
         Some(node) if has_recovered(&readings, node, owner) => Health::Recovered,

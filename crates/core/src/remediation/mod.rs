@@ -1,116 +1,117 @@
-//! The lifecycle of a remediation: reboot, and if that does not heal the machine, have it replaced
-//! and reuse or retire its host, if it has one.
+//! The lifecycle of a remediation of either kind: reboot the server and, if that does not heal the
+//! machine, have the machine replaced and its host reused or retired.
 //!
-//! The health check withdraws a request by deleting it, which can happen at any point.
+//! The health check withdraws a remediation by deleting it, which can happen at any point.
 
 mod cloud;
 mod health;
-mod means;
-mod patient;
-mod plan;
 mod reboot;
 mod replacement;
+mod target;
 mod trigger;
 mod turn;
 
 use ironherd_api::capi::Machine;
 use ironherd_api::capi::condition::{HEALTH_CHECK_SUCCEEDED, NODE_READY};
 use ironherd_api::conditions::{READY, reason};
-use ironherd_api::remediation::{HetznerBareMetalRemediation, Phase, RemediationStatus};
+use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation, Phase};
 use jiff::{SignedDuration, Timestamp};
+use kube::ResourceExt;
 
-pub use self::cloud::step as cloud_step;
 use self::health::{Examination, Health};
-use self::means::Means;
-use self::patient::{Case, Hardware, Patient, Server};
-use self::plan::Plan;
-pub use self::plan::{FieldError, validate};
-pub(crate) use self::reboot::starting_until;
 use self::replacement::Blame;
-use crate::draft::{Draft, later};
-use crate::effect::KubernetesCall;
-use crate::flow::{Flow, Stall};
-use crate::observed::{find, machine_condition, owner_name};
-use crate::{Observed, Settings, Step, remediation_record};
+use self::target::{Case, Server, Target};
+use crate::effect::{Effect, KubernetesCall};
+use crate::reconcile::{Draft, Flow, NotReady, Progress, Timer, later, machine_condition};
+use crate::rules::health_check::remediation_record;
+pub use crate::rules::health_check::strategy::{FieldError, validate};
+use crate::rules::health_check::strategy::{Plan, Remediation};
+use crate::{Observed, Settings, Step};
 
-/// Longer than a health check's resync, and than the usual timeout of a second fault.
+/// How soon a health check deletes the remediation of a healed machine. It is longer than the
+/// check's resync period, and than the usual timeout of a second fault.
 const WITHDRAWN_WITHIN: SignedDuration = SignedDuration::from_mins(20);
-
-type RequestDraft<'a> = Draft<'a, HetznerBareMetalRemediation>;
 
 /// Decides what happens next to a remediation.
 ///
-/// `seen` must hold the Machine that owns it, that one's infrastructure machine and host, and the
-/// clusters, the other Machines and both kinds of remediations of its namespace.
+/// `seen` must hold the Machine that owns it, that Machine's infrastructure machine and host, and
+/// the clusters, the other Machines and both kinds of remediations of its namespace.
 pub fn step(
     request: &HetznerBareMetalRemediation,
     seen: &Observed,
     settings: &Settings,
     now: Timestamp,
 ) -> Step<HetznerBareMetalRemediation> {
-    step_for(Hardware::Dedicated, request, seen, settings, now)
+    run(Draft::new(request, seen, settings, now))
 }
 
-fn step_for(
-    hardware: Hardware,
-    request: &HetznerBareMetalRemediation,
+/// Like [`step`], for a cloud machine, which `seen` must hold in place of the machine and its host.
+pub fn cloud_step(
+    request: &HCloudRemediation,
     seen: &Observed,
     settings: &Settings,
     now: Timestamp,
-) -> Step<HetznerBareMetalRemediation> {
-    let owner = owner_name(request, "Machine").and_then(|name| find(&seen.owners, request, name));
-    let cluster = owner.map(|owner| owner.spec.cluster_name.as_str());
-    Draft::new(request, seen, settings, now).run(cluster, |request| {
+) -> Step<HCloudRemediation> {
+    run(Draft::new(request, seen, settings, now))
+}
+
+fn run<R: Remediation>(request: Draft<'_, R>) -> Step<R> {
+    let owner = request.seen.owner_of(request.before);
+    request.run(owner.map(|owner| owner.spec.cluster_name.as_str()), |request| {
         remediation_record::restore(&mut request.object);
-        let flow = advance(request, owner, hardware);
+        let flow = advance(request, owner);
         remediation_record::mirror(&mut request.object);
         flow
     })
 }
 
-fn advance<'a>(
-    request: &mut RequestDraft<'a>,
+fn advance<'a, R: Remediation>(
+    request: &mut Draft<'a, R>,
     owner: Option<&'a Machine>,
-    hardware: Hardware,
-) -> Flow {
-    let plan = Plan::of(request.before).map_err(|fault| request.complain(READY, fault))?;
-    let patient = Patient::find(request.seen, owner, hardware)?;
-    if is_acquitted(request, patient.owner) {
-        return rest(request);
+) -> Flow<Progress> {
+    let plan = Plan::of(request.before).map_err(|why| request.set_false_and_warn(READY, why))?;
+    let target = Target::find(request.seen, owner, R::MACHINE_KIND)?;
+    if check_has_passed(request, target.owner) {
+        return await_withdrawal(request);
+    } else if request.status().phase == Some(Phase::DeletingMachine) {
+        return replacement::carry_out(request, &target);
+    } else if let Some(progress) = reboot::settle(request) {
+        return Ok(progress);
     }
-    if request.status().phase == Some(Phase::DeletingMachine) {
-        return replacement::carry_out(request, &patient);
-    }
-    reboot::check_outcome(request)?;
-    trigger::record(request, patient.owner)?;
-    treat(request, &plan, &patient)
+    trigger::record(request, target.owner)?;
+    heal(request, &plan, &target)
 }
 
-/// Above its threshold, a health check says that a Machine is healthy but keeps the request. It
-/// never corrects that while the request exists, so a Node that has long been down overrules it.
-fn is_acquitted(request: &RequestDraft<'_>, owner: &Machine) -> bool {
+/// Whether the health check has passed the Machine but kept the remediation, as it does above its
+/// threshold. It never revises that result, so a Node that has long been down again overrules it.
+fn check_has_passed(request: &Draft<'_, impl Remediation>, owner: &Machine) -> bool {
     let has_relapsed = machine_condition(owner, NODE_READY).is_some_and(|it| {
         it.status != "True" && later(it.last_transition_time.0, WITHDRAWN_WITHIN) <= request.now
     });
     !has_relapsed
         && machine_condition(owner, HEALTH_CHECK_SUCCEEDED)
-            .is_some_and(|it| it.status == "True" && request.created() < it.last_transition_time.0)
+            .is_some_and(|it| it.status == "True" && created(request) < it.last_transition_time.0)
 }
 
-fn treat(request: &mut RequestDraft<'_>, plan: &Plan<'_>, patient: &Patient<'_>) -> Flow {
-    let Examination { health, has_had_node, .. } = health::look(request, patient)?;
+/// Reboots the server while that may help, and then has the machine replaced.
+fn heal(
+    request: &mut Draft<'_, impl Remediation>,
+    plan: &Plan<'_>,
+    target: &Target<'_>,
+) -> Flow<Progress> {
+    let Examination { health, has_had_node, .. } = health::look(request, target)?;
     if health == Health::Recovered {
-        return rest(request);
+        return await_withdrawal(request);
     }
-    cloud::confirm_reboot(request, patient)?;
+    cloud::confirm_reboot(request, target)?;
     let reboots_left = request.status().retry_count < plan.reboots;
-    request.status().phase = Some(if reboots_left { Phase::Running } else { Phase::Waiting });
-    await_last_reboot(request, plan)?;
+    request.status_mut().phase = Some(if reboots_left { Phase::Running } else { Phase::Waiting });
+    reboot::await_latest(request, plan)?;
 
-    let (blame, why) = match patient.case(request, plan, has_had_node)? {
+    let (blame, why) = match target.case(request, plan, has_had_node)? {
         Case::Blameless(why) => (Blame::Nobody, why),
         Case::InMaintenance => (Blame::Maintenance, "its host is in maintenance"),
-        Case::Running(_) if health == Health::Condemned => {
+        Case::Running(_) if health == Health::Marked => {
             (Blame::ByCause, "it is marked for replacement")
         }
         Case::Running(_) if health == Health::NodeDeleted => {
@@ -123,85 +124,63 @@ fn treat(request: &mut RequestDraft<'_>, plan: &Plan<'_>, patient: &Patient<'_>)
         }
         Case::Running(server) => {
             reboot::await_next_try(request)?;
-            turn::await_room(request, plan, patient, &server)?;
-            turn::spare_quorum(request, patient, health)?;
+            turn::await_room(request, plan, target, &server)?;
+            turn::protect_quorum(request, target, health)?;
             match reboot::choose(request, plan, &server, health)? {
-                Ok(means) => return try_reboot(request, plan, patient, &server, means),
+                Ok(restart) => return try_reboot(request, plan, target, &server, restart),
                 Err(obstacle) => obstacle,
             }
         }
     };
-    let last_look = health::look_around(request, patient)?;
+    let last_look = health::last_look(request, target)?;
     if last_look.health == Health::Recovered {
-        return rest(request);
+        return await_withdrawal(request);
     }
-    Err(replacement::decide(request, plan, patient, &last_look, (blame, why)))
+    Ok(replacement::decide(request, plan, target, &last_look, (blame, why)))
 }
 
-/// Finding the means can take long, so the Node gets its last look after that.
+/// Sends the reboot, after a last look at the Node. Choosing how to reboot can have taken long.
 fn try_reboot(
-    request: &mut RequestDraft<'_>,
+    request: &mut Draft<'_, impl Remediation>,
     plan: &Plan<'_>,
-    patient: &Patient<'_>,
+    target: &Target<'_>,
     server: &Server<'_>,
-    means: Means,
-) -> Flow {
-    turn::take(request, plan, patient, server)?;
+    restart: Effect,
+) -> Flow<Progress> {
+    turn::take(request, plan, target, server)?;
     reboot::confirm_no_maintenance(request, server)?;
-    match health::look_around(request, patient)?.health {
-        Health::Recovered => rest(request),
+    match health::last_look(request, target)?.health {
+        Health::Recovered => await_withdrawal(request),
         Health::NodeDeleted => {
             Err(request.poll(reason::SETTLING, "The Node has just gone.").into())
         }
-        _ => Err(reboot::send(request, plan, server, means)),
+        Health::Unhealthy { .. } | Health::Marked => reboot::send(request, plan, server, restart),
     }
 }
 
-/// It goes on looking, because a request that is not withdrawn gets no successor.
-fn rest(request: &mut RequestDraft<'_>) -> Flow {
-    request.status().phase = Some(Phase::Succeeded);
-    request.status().has_recovered = true;
-    request.remind(&request.retry(READY, ""));
-    let ready = request.condition(READY);
-    let healed = ready.filter(|it| it.status == "True").map(|it| it.last_transition_time.0);
-    if ready.is_some_and(|ready| ready.reason == reason::NOT_WITHDRAWN)
-        || healed.is_some_and(|healed| later(healed, WITHDRAWN_WITHIN) <= request.now)
-    {
-        // A new request would name the other fault. One that has rebooted must keep its count.
-        if request.status().retry_count == 0 {
-            return Err(request.update(KubernetesCall::DeleteSelf));
+/// Reports success, and keeps polling: while this remediation exists, the health check creates no
+/// other for a new fault.
+fn await_withdrawal(request: &mut Draft<'_, impl Remediation>) -> Flow<Progress> {
+    request.status_mut().phase = Some(Phase::Succeeded);
+    request.status_mut().has_recovered = true;
+    request.requeue_at(later(request.now, request.settings.retry_interval()));
+    if !request.object.has_reason(READY, reason::NOT_WITHDRAWN) {
+        if !request.object.is_true(READY) {
+            request.stop_timer(Timer::Recovered);
         }
-        let message = "What triggered the health check has cleared, but it keeps its request, so \
-                       the Node may have another fault. Delete this request to have it judged anew.";
-        return Err(request.complain(READY, Stall::new(reason::NOT_WITHDRAWN, message)));
-    }
-    Ok(())
-}
-
-fn await_last_reboot(request: &mut RequestDraft<'_>, plan: &Plan<'_>) -> Flow {
-    match plan.reboot_deadline(&request.object).filter(|deadline| request.now < *deadline) {
-        Some(deadline) => {
-            let next_look = later(request.now, request.settings.patience()).min(deadline);
-            Err(reboot::waiting(request, plan, deadline).until(next_look).into())
+        if later(request.start_timer(Timer::Recovered), WITHDRAWN_WITHIN) > request.now {
+            return Ok(Progress::Ready);
         }
-        None => Ok(()),
     }
+    // A new remediation would name the other fault. But one that has rebooted must keep its count.
+    if request.status().retry_count == 0 {
+        return Err(request.update(KubernetesCall::DeleteSelf)?.into());
+    }
+    let message = "What triggered the health check has cleared, but it keeps its request, so the \
+                   Node may have another fault. Delete this request to have it judged anew.";
+    Err(request.set_false_and_warn(READY, NotReady::new(reason::NOT_WITHDRAWN, message)))
 }
 
-impl RequestDraft<'_> {
-    fn status(&mut self) -> &mut RemediationStatus {
-        self.object.status.get_or_insert_default()
-    }
-
-    fn created(&self) -> Timestamp {
-        self.before
-            .metadata
-            .creation_timestamp
-            .as_ref()
-            .map_or(Timestamp::UNIX_EPOCH, |time| time.0)
-    }
-
-    fn report(&mut self, doing: &Stall) {
-        self.set_false(READY, doing);
-    }
+fn created(request: &Draft<'_, impl Remediation>) -> Timestamp {
+    request.before.creation_timestamp().map_or(Timestamp::UNIX_EPOCH, |time| time.0)
 }

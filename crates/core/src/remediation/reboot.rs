@@ -2,36 +2,46 @@
 
 use std::sync::Arc;
 
-use ironherd_api::conditions::{REBOOT_SENT, reason};
+use ironherd_api::conditions::{READY, REBOOT_SENT, reason};
 use ironherd_api::host::HetznerBareMetalHost;
-use ironherd_api::remediation::HetznerBareMetalRemediation;
-use ironherd_api::remote::{Greeting, RemoteError};
 use jiff::Timestamp;
 
+use super::cloud;
 use super::health::Health;
-use super::means::{Means, Obstacle};
-use super::patient::{Identity, Server};
 use super::replacement::Blame;
-use super::{Plan, RequestDraft, cloud};
-use crate::draft::{later, stored};
+use super::target::{Identity, Server};
+use crate::ResetQueue;
 use crate::effect::{
-    self, CloudCall, Effect, Fault, KubernetesCall, Power, ResetOptions, ResetType, RobotCall,
-    SshCall, Urgency,
+    self, CloudCall, Effect, Fault, KubernetesCall, Power, ResetType, RobotCall, SshCall, Urgency,
 };
-use crate::flow::{Flow, Halt, Stall, catch};
-use crate::identity::NODE_PREFIX;
-use crate::kind::Kind;
-use crate::observed::name;
-use crate::robot::Account;
-use crate::standing::in_maintenance;
-use crate::{ResetQueue, installed};
+use crate::reconcile::{
+    Draft, Flow, Kind, NotReady, Progress, Timer, api_time, catch, later, name,
+};
+use crate::rules::health_check::strategy::{Plan, Remediation};
+use crate::rules::hosts::{in_maintenance, installed};
+use crate::rules::identity::NODE_PREFIX;
+use crate::rules::restart::{self, Delivery, Restarts};
+use crate::rules::robot::Account;
 
+/// Why there will be no reboot. The text completes "because".
+pub(super) type Obstacle = (Blame, &'static str);
+
+/// No machine is replaced because Robot has failed, so such a try does not count.
+fn reboots<R: Remediation>() -> Restarts<R> {
+    Restarts {
+        count: |it| Some(&mut it.status_mut().retry_count),
+        counts_ssh: true,
+        refunds_api_failure: true,
+    }
+}
+
+/// Chooses how to restart the server.
 pub(super) fn choose(
-    request: &mut RequestDraft<'_>,
+    request: &mut Draft<'_, impl Remediation>,
     plan: &Plan<'_>,
     server: &Server<'_>,
     health: Health,
-) -> Flow<Result<Means, Obstacle>> {
+) -> Flow<Result<Effect, Obstacle>> {
     let (machine, host) = match server.identity {
         Identity::Dedicated(machine, host) => (machine, host),
         Identity::Cloud(_, id) => return cloud::choose(request, plan, server.cluster, id, health),
@@ -45,49 +55,49 @@ pub(super) fn choose(
     let account = catch(Account::of(request, server.cluster))?;
     if let Ok(account) = &account {
         match request
-            .ask::<Option<effect::Server>>(account.effect(RobotCall::FindServer(number)))?
+            .call::<Option<effect::Server>>(account.effect(RobotCall::FindServer(number)))?
         {
             Ok(None) if may_be_gone => return Ok(Err(gone)),
-            Ok(Some(listed)) if is_anothers(host, &listed.name) => {
+            Ok(Some(listed)) if is_other_node(host, &listed.name) => {
                 return Ok(Err((Blame::Nobody, "Robot lists its server as another node")));
             }
             _ => {}
         }
     }
     if let Some(system) = installed::system(request, machine, host)?
-        && let Ok(Greeting { boot_id, .. }) =
-            request.ssh_insisting(SshCall::Identify(system.clone()))?
-        && request.status().boot_id.as_ref() != Some(&boot_id)
+        && let Some(boot) = restart::current_boot(request, &system)?
+        && request.status().boot_id.as_ref() != Some(&boot)
     {
-        return Ok(Ok(Means::Ssh(system, boot_id)));
+        return Ok(Ok(Effect::Ssh(SshCall::RebootSystem(system, boot))));
     }
 
     let account = account?;
-    let options =
-        match request.ask::<ResetOptions>(account.effect(RobotCall::ResetOptions(number)))? {
-            Ok(options) => Some(options),
-            Err(Fault::NotOffered(_)) => None,
-            Err(Fault::ServerNotFound) if may_be_gone => return Ok(Err(gone)),
-            Err(fault) => return Err(account.explain(request, &fault).into()),
-        };
-    let Some(reset) = options.and_then(|options| options.firmest()) else {
-        request.status().power_error = Some("it offers none that needs no technician".into());
+    let options = match restart::reset_options(request, &account, number)? {
+        Ok(options) => options,
+        Err(Fault::ServerNotFound) if may_be_gone => return Ok(Err(gone)),
+        Err(fault) => return Err(account.explain(request, &fault).into()),
+    };
+    let Some(reset) = options.firmest() else {
+        request.status_mut().power_error = Some("it offers none that needs no technician".into());
         return Ok(Err((Blame::ByCause, "its server cannot be reset")));
     };
-    request.remind_at(later(request.now, ResetQueue::ASK_AGAIN_WITHIN));
+    request.requeue_at(later(request.now, ResetQueue::ASK_AGAIN_WITHIN));
     let is_control_plane = request.seen.is_in_control_plane(machine);
     let urgency = if is_control_plane { Urgency::ControlPlane } else { Urgency::Machine };
     account.call::<_, ()>(request, RobotCall::ReserveReset(number, urgency))?;
-    Ok(Ok(Means::Robot(reset, account.effect(RobotCall::Reset(number, reset)))))
+    Ok(Ok(account.effect(RobotCall::Reset(number, reset))))
 }
 
-fn is_anothers(host: &HetznerBareMetalHost, listed: &str) -> bool {
-    let own = host.status.as_ref().and_then(|status| status.own_server_name.as_deref());
+fn is_other_node(host: &HetznerBareMetalHost, listed: &str) -> bool {
+    let own = host.status().own_server_name.as_deref();
     listed.starts_with(NODE_PREFIX) && own.is_some_and(|own| own != listed)
 }
 
 /// The cache may lack a change to the host. This look spares counting a reboot that cannot be sent.
-pub(super) fn confirm_no_maintenance(request: &RequestDraft<'_>, server: &Server<'_>) -> Flow {
+pub(super) fn confirm_no_maintenance(
+    request: &Draft<'_, impl Remediation>,
+    server: &Server<'_>,
+) -> Flow {
     let Identity::Dedicated(_, host) = server.identity else { return Ok(()) };
     let stored: Option<Arc<HetznerBareMetalHost>> =
         request.kubernetes(KubernetesCall::ReadHost(name(host).into()))?;
@@ -99,127 +109,123 @@ pub(super) fn confirm_no_maintenance(request: &RequestDraft<'_>, server: &Server
     Ok(())
 }
 
-/// The reboot is counted before it is sent, so a crash can cost one but never add one.
+/// Records the reboot, and sends it once that is saved.
 pub(super) fn send(
-    request: &mut RequestDraft<'_>,
+    request: &mut Draft<'_, impl Remediation>,
     plan: &Plan<'_>,
     server: &Server<'_>,
-    means: Means,
-) -> Halt {
-    // The request's own save says nothing of a host that has just entered maintenance.
+    restart: Effect,
+) -> Flow<Progress> {
+    // Saving the remediation does not prove that the host is still out of maintenance.
     if let Identity::Dedicated(_, host) = server.identity {
         request.premise = Some(Box::new(host.clone()));
     }
-    let (how, effect) = match means {
-        Means::Ssh(system, boot) => {
-            request.status().boot_id = Some(boot.clone());
-            ("Rebooting the server over SSH.", Effect::Ssh(SshCall::RebootSystem(system, boot)))
+    let how = match &restart {
+        Effect::Ssh(SshCall::RebootSystem(_, boot)) => {
+            request.status_mut().boot_id = Some(boot.clone());
+            "Rebooting the server over SSH."
         }
-        Means::Robot(ResetType::Power, effect) | Means::Cloud(Power::On, effect) => {
-            ("Powering the server on.", effect)
-        }
-        Means::Cloud(Power::Reboot, effect) => ("Asking the server to reboot.", effect),
-        Means::Cloud(_, effect) => ("Resetting the server.", effect),
-        Means::Robot(_, effect) => ("Resetting the server through Robot.", effect),
+        Effect::Robot(_, RobotCall::Reset(_, ResetType::Power))
+        | Effect::Cloud(_, CloudCall::Power(_, Power::On)) => "Powering the server on.",
+        Effect::Cloud(_, CloudCall::Power(_, Power::Reboot)) => "Asking the server to reboot.",
+        Effect::Cloud(..) => "Resetting the server.",
+        _ => "Resetting the server through Robot.",
     };
-    let now = stored(request.now);
-    let deadline = later(now.0, plan.timeout);
-    let status = request.status();
-    status.cloud_reboot = matches!(effect, Effect::Cloud(..)).then(Default::default);
-    status.retry_count = status.retry_count.saturating_add(1);
-    status.last_remediated = Some(now);
-    status.settling_since = None;
-    request.set(REBOOT_SENT, "Unknown", &Stall::new(reason::REBOOTED, how));
-    let waiting = waiting(request, plan, deadline);
-    request.report(&waiting);
-    request.note(reason::REBOOTED, how);
-    effect.into()
+    let now = api_time(request.now);
+    let waiting =
+        waiting(request.status().retry_count.saturating_add(1), plan, later(now.0, plan.timeout));
+    let status = request.status_mut();
+    status.cloud_reboot = matches!(restart, Effect::Cloud(..)).then(Default::default);
+    (status.last_remediated, status.settling_since) = (Some(now), None);
+    request.set(REBOOT_SENT, "Unknown", &NotReady::new(reason::REBOOTED, how));
+    request.set_false(READY, &waiting);
+    request.event(reason::REBOOTED, how);
+    reboots().send(request, restart)
 }
 
-pub(super) fn waiting(request: &mut RequestDraft<'_>, plan: &Plan<'_>, until: Timestamp) -> Stall {
-    let (sent, limit) = (request.status().retry_count, plan.reboots);
-    let sent = sent.max(1);
-    let message = format!("Reboot {sent} of {limit} has until {until} to heal the machine.");
-    Stall::new(reason::REBOOTED, message)
-}
-
-/// Acts on the outcome of a reboot, in the step that follows it.
-pub(super) fn check_outcome(request: &mut RequestDraft<'_>) -> Flow {
-    let outcome = request.seen.outcomes.iter().find_map(|(effect, outcome)| {
-        matches!(
-            effect,
-            Effect::Robot(_, RobotCall::Reset(..))
-                | Effect::Ssh(SshCall::RebootSystem(..))
-                | Effect::Cloud(_, CloudCall::Power(..))
-        )
-        .then_some((effect, outcome))
-    });
-    let Some((effect, outcome)) = outcome else {
-        // A crash has taken the outcome with it.
-        if request.condition(REBOOT_SENT).is_some_and(|sent| sent.status == "Unknown") {
+/// Records what came of a reboot, and ends the stage: what was read before it is out of date.
+pub(super) fn settle(request: &mut Draft<'_, impl Remediation>) -> Option<Progress> {
+    let Some((restart, delivery)) = reboots().settle(request) else {
+        // If a crash has lost the outcome, the reboot counts as sent.
+        if request.object.is_unknown(REBOOT_SENT) {
             request.set_true(REBOOT_SENT);
         }
-        return Ok(());
+        return None;
     };
-    cloud::note_outcome(request, outcome);
-    match outcome {
-        // Nothing has happened, and the next try can fare better.
-        Err(
-            fault @ (Fault::Throttled(_)
-            | Fault::Unauthorized(_)
-            | Fault::Unavailable(_)
-            | Fault::Conflict
-            | Fault::Own(_)
-            | Fault::Remote(RemoteError::Denied | RemoteError::HostKeyChanged)),
-        ) => {
-            // A boot that has refused the command gets a reset. One that was not asked is asked.
-            if matches!(effect, Effect::Ssh(_)) && !matches!(fault, Fault::Remote(_)) {
-                request.status().boot_id = None;
-            }
-            request.status().retry_count -= 1;
-            request.status().last_remediated = None;
-            let message = format!("The reboot was not sent, and will be tried again: {fault}.");
-            let is_own = matches!(fault, Fault::Own(_));
-            let reason = if is_own { reason::OPERATOR_ERROR } else { reason::REBOOTED };
-            request.set_false(REBOOT_SENT, &Stall::new(reason, message));
-        }
-        // It may have been done, so it gets its time. But no machine is given up on such a try.
-        Err(Fault::ApiFailed(_)) => {
-            request.status().retry_count -= 1;
-            request.set_true(REBOOT_SENT);
-        }
-        // A reboot can end the connection, or the command, that would have confirmed it.
-        Ok(_) | Err(Fault::Unknown(_) | Fault::Remote(_)) => {
-            let status = request.status();
+    cloud::note_action(request);
+    let status = request.status_mut();
+    match delivery {
+        Delivery::Sent => {
             status.power_error.take_if(|_| status.cloud_reboot.is_none());
             request.set_true(REBOOT_SENT);
         }
-        Err(refusal) => {
-            request.status().power_error = Some(refusal.to_string());
-            let message = format!("The reset was refused: {refusal}.");
-            let is_cloud = matches!(effect, Effect::Cloud(..));
-            let reason = if is_cloud { reason::CLOUD_REFUSED } else { reason::ROBOT_ERROR };
-            request.set_false(REBOOT_SENT, &Stall::new(reason, message));
+        Delivery::ApiFailed => request.set_true(REBOOT_SENT),
+        Delivery::NotSent(fault) => {
+            // A system that has refused the command gets a reset. One that never got it is asked again.
+            if matches!(restart, Effect::Ssh(_)) && !matches!(fault, Fault::Remote(_)) {
+                status.boot_id = None;
+            }
+            status.last_remediated = None;
+            let reason = if matches!(fault, Fault::Own(_)) {
+                reason::OPERATOR_ERROR
+            } else {
+                reason::REBOOTED
+            };
+            note_failure(
+                request,
+                reason,
+                format!("The reboot was not sent, and will be tried again: {fault}."),
+            );
+        }
+        Delivery::Refused(fault) => {
+            status.power_error = Some(fault.to_string());
+            let reason = if matches!(restart, Effect::Cloud(..)) {
+                reason::CLOUD_REFUSED
+            } else {
+                reason::ROBOT_ERROR
+            };
+            note_failure(request, reason, format!("The reset was refused: {fault}."));
         }
     }
-    // What was read before the reboot must not decide on the next one.
-    Err(Halt::Again)
+    Some(Progress::Advanced)
 }
 
-/// The pause is measured from the status, so that neither a wake nor a restart shortens it.
-pub(super) fn await_next_try(request: &RequestDraft<'_>) -> Flow {
-    let Some(failed) = request.condition(REBOOT_SENT).filter(|sent| sent.status == "False") else {
-        return Ok(());
-    };
-    let until = later(failed.last_transition_time.0, request.settings.patience());
-    if request.now < until {
-        return Err(Stall::new(failed.reason.clone(), &failed.message).until(until).into());
+pub(super) fn note_failure(
+    request: &mut Draft<'_, impl Remediation>,
+    reason: &'static str,
+    message: String,
+) {
+    request.restart_timer(Timer::RebootFailed);
+    request.set_false(REBOOT_SENT, &NotReady::new(reason, message));
+}
+
+/// Waits for as long as the latest reboot has time to heal the machine.
+pub(super) fn await_latest(request: &Draft<'_, impl Remediation>, plan: &Plan<'_>) -> Flow {
+    match plan.reboot_deadline(request.status()).filter(|deadline| request.now < *deadline) {
+        Some(deadline) => {
+            let next_look = later(request.now, request.settings.retry_interval()).min(deadline);
+            Err(waiting(request.status().retry_count.max(1), plan, deadline)
+                .until(next_look)
+                .into())
+        }
+        None => Ok(()),
     }
-    Ok(())
 }
 
-/// Until when the server may be down because of a reboot that the request has sent.
-pub(crate) fn starting_until(request: &HetznerBareMetalRemediation) -> Option<Timestamp> {
-    request.condition(REBOOT_SENT).filter(|sent| sent.status == "True")?;
-    Plan::of(request).ok()?.reboot_deadline(request)
+/// Waits after a reboot that has failed. The time is stored, so no wake-up or restart shortens it.
+pub(super) fn await_next_try(request: &Draft<'_, impl Remediation>) -> Flow {
+    let failed_at = Timer::RebootFailed.start_in(request.object.timers());
+    let until = failed_at.map(|it| later(it, request.settings.retry_interval()));
+    match request.object.false_condition(REBOOT_SENT).zip(until) {
+        Some((failed, until)) if request.now < until => {
+            Err(NotReady::from(failed).until(until).into())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn waiting(number: i32, plan: &Plan<'_>, until: Timestamp) -> NotReady {
+    let message =
+        format!("Reboot {number} of {} has until {until} to heal the machine.", plan.reboots);
+    NotReady::new(reason::REBOOTED, message)
 }

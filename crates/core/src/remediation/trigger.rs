@@ -9,11 +9,11 @@ use ironherd_api::conditions::reason;
 use ironherd_api::remediation::Trigger;
 use jiff::SignedDuration;
 
-use super::RequestDraft;
-use crate::draft::later;
+use super::created;
 use crate::effect::Node;
-use crate::flow::{Flow, Stall};
-use crate::verdict::{self, NODE_DELETED, still_true, with_reason};
+use crate::reconcile::{Draft, Flow, NotReady, later};
+use crate::rules::health_check::finding::{self, NODE_DELETED, still_true, with_reason};
+use crate::rules::health_check::strategy::Remediation;
 
 const UNREADABLE: &str = "Unreadable";
 
@@ -21,33 +21,33 @@ const UNREADABLE: &str = "Unreadable";
 const WAIT: SignedDuration = SignedDuration::from_secs(10);
 
 /// Stores a verdict that is as new as the request, or waits a moment for one.
-pub(super) fn record(request: &mut RequestDraft<'_>, owner: &Machine) -> Flow {
+pub(super) fn record(request: &mut Draft<'_, impl Remediation>, owner: &Machine) -> Flow {
     if recorded(request).is_some() {
         return Ok(());
     }
-    let reading = verdict::read(owner).filter(|_| is_current(request, owner));
+    let reading = finding::read(owner).filter(|_| is_current(request, owner));
     // The creation time is rounded down to a whole second.
-    let deadline = later(request.created(), WAIT + SignedDuration::from_secs(1));
+    let deadline = later(created(request), WAIT + SignedDuration::from_secs(1));
     if reading.is_none() && request.now < deadline {
         let message = "Waiting for the Machine's condition HealthCheckSucceeded.";
-        return Err(Stall::new(reason::WAITING_FOR_TRIGGER, message).until(deadline).into());
+        return Err(NotReady::new(reason::WAITING_FOR_TRIGGER, message).until(deadline).into());
     }
-    request.status().trigger = Some(reading.unwrap_or_else(|| with_reason(UNREADABLE)));
+    request.status_mut().trigger = Some(reading.unwrap_or_else(|| with_reason(UNREADABLE)));
     Ok(())
 }
 
 /// The stored reading and the current one, as far as they can be read, each without the conditions
 /// that do not count. Stores an older verdict that the Node confirms.
 pub(super) fn readings(
-    request: &mut RequestDraft<'_>,
+    request: &mut Draft<'_, impl Remediation>,
     owner: &Machine,
     node: Option<&Node>,
 ) -> Vec<Trigger> {
-    let current = verdict::read(owner);
+    let current = finding::read(owner);
     if recorded(request).is_none()
         && let Some(confirmed) = current.as_ref().and_then(|it| still_true(it, owner, node))
     {
-        request.status().trigger = Some(confirmed);
+        request.status_mut().trigger = Some(confirmed);
     }
     let has_recovered = request.status().has_recovered;
     let counted = |reading: Trigger, is_own: bool| match is_own && !has_recovered {
@@ -59,15 +59,15 @@ pub(super) fn readings(
 }
 
 /// The first reading that was known to belong to the request.
-pub(super) fn recorded<'r>(request: &'r RequestDraft<'_>) -> Option<&'r Trigger> {
-    request.object.status.as_ref()?.trigger.as_ref().filter(|it| it.reason != UNREADABLE)
+pub(super) fn recorded<'r>(request: &'r Draft<'_, impl Remediation>) -> Option<&'r Trigger> {
+    request.status().trigger.as_ref().filter(|it| it.reason != UNREADABLE)
 }
 
 /// Whether the trigger proves that the Machine has had a Node, whatever its status says now.
-pub(super) fn names_a_node(request: &RequestDraft<'_>) -> bool {
+pub(super) fn names_a_node(request: &Draft<'_, impl Remediation>) -> bool {
     recorded(request).is_some_and(|it| !it.node_conditions.is_empty() || it.reason == NODE_DELETED)
 }
 
-fn is_current(request: &RequestDraft<'_>, owner: &Machine) -> bool {
-    verdict::failed_check(owner).is_some_and(|it| request.created() <= it.last_transition_time.0)
+fn is_current(request: &Draft<'_, impl Remediation>, owner: &Machine) -> bool {
+    finding::failed_check(owner).is_some_and(|it| created(request) <= it.last_transition_time.0)
 }

@@ -5,132 +5,130 @@
 
 use ironherd_api::capi::Machine;
 use ironherd_api::cluster::RebootTurn;
-use ironherd_api::conditions::{REBOOT_SENT, reason};
+use ironherd_api::conditions::reason;
 use ironherd_api::remediation::{Phase, RemediationStatus};
 use jiff::{SignedDuration, Timestamp};
 
+use super::created;
 use super::health::{Health, is_node_of};
-use super::patient::{Patient, Server};
-use super::{Plan, RequestDraft};
-use crate::draft::{later, stored};
+use super::target::{Server, Target};
 use crate::effect::{KubernetesCall, Update, WorkloadCall};
-use crate::flow::{Flow, Stall};
-use crate::observed::{beside, is_control_plane, name, node_ref};
-use crate::remediation_record::Request;
-use crate::workload;
+use crate::reconcile::{
+    Draft, Flow, Kind, NotReady, Timer, api_time, in_namespace, is_control_plane, later, name,
+    node_ref,
+};
+use crate::rules::health_check::remediation_record::Request;
+use crate::rules::health_check::strategy::{Plan, Remediation};
+use crate::rules::nodes;
 
 /// Time enough for the machine that is down to be rebooted or replaced.
-const SPARED_FOR: SignedDuration = SignedDuration::from_hours(1);
+const QUORUM_WAIT: SignedDuration = SignedDuration::from_hours(1);
 
 /// Stored times are rounded down.
 const ROUNDING: SignedDuration = SignedDuration::from_secs(1);
 
 pub(super) fn await_room(
-    request: &RequestDraft<'_>,
+    request: &Draft<'_, impl Remediation>,
     plan: &Plan<'_>,
-    patient: &Patient<'_>,
+    target: &Target<'_>,
     server: &Server<'_>,
 ) -> Flow {
-    let control_plane = is_control_plane(patient.owner);
+    let control_plane = is_control_plane(target.owner);
     let limit = if control_plane { 1 } else { request.settings.max_worker_reboots.get().into() };
-    let mut rivals = turns_of_others(request, plan, patient, server);
+    let mut rivals = turns_of_others(request, plan, target, server);
     rivals.retain(|turn| turn.control_plane == control_plane);
     match rivals.iter().map(|turn| end_of(request, turn)).min() {
         Some(first_end) if rivals.len() >= limit => {
             let names: Vec<_> = rivals.iter().map(|turn| turn.machine.as_str()).collect();
             let message = format!("Waiting for the reboot of {} to end.", names.join(" or "));
-            Err(Stall::new(reason::WAITING_FOR_TURN, message).until(first_end).into())
+            Err(NotReady::new(reason::WAITING_FOR_TURN, message).until(first_end).into())
         }
         _ => Ok(()),
     }
 }
 
 /// A control plane machine that still works may be what keeps etcd's quorum while another is down.
-pub(super) fn spare_quorum(
-    request: &RequestDraft<'_>,
-    patient: &Patient<'_>,
+pub(super) fn protect_quorum(
+    request: &Draft<'_, impl Remediation>,
+    target: &Target<'_>,
     health: Health,
 ) -> Flow {
-    let until = later(request.created(), SPARED_FOR);
+    let until = later(created(request), QUORUM_WAIT);
     let works = health == Health::Unhealthy { kubelet_runs: true };
-    if !works || !is_control_plane(patient.owner) || until <= request.now {
+    if !works || !is_control_plane(target.owner) || until <= request.now {
         return Ok(());
     }
     // Cluster API's copy of a Node's readiness can be minutes old, or lost.
-    let nodes = workload::nodes(request, patient.owner, WorkloadCall::ListNodes)?;
+    let nodes = nodes::read(request, target.owner, WorkloadCall::ListNodes)?;
     // A peer whose Node was deleted is still a member of etcd.
     let is_down = |peer: &&Machine| {
         let node = nodes.iter().find(|node| is_node_of(peer, node));
         is_control_plane(peer)
             && node.map_or(node_ref(peer).is_some(), |it| it.status("Ready") == Some("Unknown"))
     };
-    let Some(down) = peers(request, patient).find(is_down) else { return Ok(()) };
+    let Some(down) = peers(request, target).find(is_down) else { return Ok(()) };
     let message = format!("Waiting for {} to be back, until {until} at most.", name(down));
     Err(request.retry(reason::WAITING_FOR_TURN, message).into())
 }
 
 /// Makes sure that the machine has a turn that outlasts a reboot sent now.
 pub(super) fn take(
-    request: &RequestDraft<'_>,
+    request: &Draft<'_, impl Remediation>,
     plan: &Plan<'_>,
-    patient: &Patient<'_>,
+    target: &Target<'_>,
     server: &Server<'_>,
 ) -> Flow {
-    let (me, slack) = (name(patient.owner), request.settings.patience());
+    let (me, slack) = (name(target.owner), request.settings.retry_interval());
     let is_fresh = |turn: &RebootTurn| request.now < later(turn.since.0, slack + ROUNDING);
-    let is_own = |turn: &RebootTurn| {
-        turn.machine == me && !request.object.status.iter().any(|status| was_unused(turn, status))
-    };
+    let is_own = |turn: &RebootTurn| turn.machine == me && !was_unused(turn, request.status());
     if turns(server).iter().any(|turn| is_own(turn) && is_fresh(turn)) {
         return Ok(());
     }
     let lasts = plan.timeout.max(request.settings.settling_time).saturating_add(slack * 2);
-    let until = stored(later(request.now, lasts.saturating_add(ROUNDING)));
+    let until = api_time(later(request.now, lasts.saturating_add(ROUNDING)));
     let own =
-        RebootTurn::new(me.into(), is_control_plane(patient.owner), stored(request.now), until);
-    let mut all = turns_of_others(request, plan, patient, server);
+        RebootTurn::new(me.into(), is_control_plane(target.owner), api_time(request.now), until);
+    let mut all = turns_of_others(request, plan, target, server);
     all.push(own);
-    Err(request
-        .update(KubernetesCall::UpdateCluster(Update::new(server.cluster.hetzner, |cluster| {
-            cluster.status.get_or_insert_default().reboots = all
-        }))))
+    let update = Update::new(server.cluster.hetzner, |cluster| cluster.status_mut().reboots = all);
+    Err(request.update(KubernetesCall::UpdateCluster(update))?.into())
 }
 
 fn turns<'a>(server: &Server<'a>) -> &'a [RebootTurn] {
-    server.cluster.hetzner.status.as_ref().map_or(&[], |status| &status.reboots)
+    &server.cluster.hetzner.status().reboots
 }
 
 /// The other Machines of the cluster.
 fn peers<'a>(
-    request: &RequestDraft<'a>,
-    patient: &Patient<'_>,
+    request: &Draft<'a, impl Remediation>,
+    target: &Target<'_>,
 ) -> impl Iterator<Item = &'a Machine> {
-    beside(&request.seen.owners, patient.owner).filter(|other| {
-        other.spec.cluster_name == patient.owner.spec.cluster_name
-            && name(*other) != name(patient.owner)
+    in_namespace(&request.seen.owners, target.owner).filter(|other| {
+        other.spec.cluster_name == target.owner.spec.cluster_name
+            && name(*other) != name(target.owner)
     })
 }
 
 /// The turns that are running. A move drops the list, so a reboot that it lacks counts too.
 fn turns_of_others(
-    request: &RequestDraft<'_>,
+    request: &Draft<'_, impl Remediation>,
     plan: &Plan<'_>,
-    patient: &Patient<'_>,
+    target: &Target<'_>,
     server: &Server<'_>,
 ) -> Vec<RebootTurn> {
     let listed = turns(server);
-    let unlisted = peers(request, patient).filter_map(|peer| {
+    let unlisted = peers(request, target).filter_map(|peer| {
         let sent = Request::of(peer, request.seen)?.status.last_remediated?;
-        let until = stored(later(sent.0, plan.timeout));
+        let until = api_time(later(sent.0, plan.timeout));
         let turn = RebootTurn::new(name(peer).into(), is_control_plane(peer), sent, until);
         listed.iter().all(|it| it.machine != turn.machine).then_some(turn)
     });
-    let others = listed.iter().filter(|turn| turn.machine != name(patient.owner)).cloned();
+    let others = listed.iter().filter(|turn| turn.machine != name(target.owner)).cloned();
     others.chain(unlisted).filter(|turn| request.now < end_of(request, turn)).collect()
 }
 
 /// A turn ends early with its request, but not before a server has had time to go down and return.
-fn end_of(request: &RequestDraft<'_>, turn: &RebootTurn) -> Timestamp {
+fn end_of(request: &Draft<'_, impl Remediation>, turn: &RebootTurn) -> Timestamp {
     let theirs = Request::named(&turn.machine, request.before, request.seen);
     match theirs.map(|it| (was_unused(turn, &it.status), it.status.phase)) {
         Some((true, _)) => turn.since.0,
@@ -143,7 +141,6 @@ fn end_of(request: &RequestDraft<'_>, turn: &RebootTurn) -> Timestamp {
 
 /// Whether the reboot that the turn was for could not be sent. Its retries must hold up no other.
 fn was_unused(turn: &RebootTurn, status: &RemediationStatus) -> bool {
-    let mut failures = status.conditions.iter().filter(|it| it.type_ == REBOOT_SENT);
-    status.last_remediated.is_none()
-        && failures.any(|it| it.status == "False" && turn.since <= it.last_transition_time)
+    let failed_at = Timer::RebootFailed.start_in(Some(&status.timers));
+    status.last_remediated.is_none() && failed_at.is_some_and(|failed_at| turn.since.0 <= failed_at)
 }

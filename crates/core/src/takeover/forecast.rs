@@ -2,18 +2,22 @@
 
 use ironherd_api::cloud_machine::HCloudMachine;
 use ironherd_api::cluster::HetznerCluster;
-use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState as State};
+use ironherd_api::host::HetznerBareMetalHost;
+use ironherd_api::host::phase::Phase;
 use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::names::annotation as key;
 use jiff::Timestamp;
 use kube::Resource;
 
-use super::inherit;
-use crate::binding::{consumer, is_leaving, names, provider_id, runs_on};
-use crate::observed::{annotation, beside, find, given, is_deleting, name, namespace};
-use crate::record;
-use crate::standing::{has_failed, in_maintenance, is_retired, state};
-use crate::{Observed, cloud_machine, hints, layout};
+use crate::Observed;
+use crate::reconcile::{
+    Kind, annotation, has_annotation, in_namespace, is_deleting, name, namespace, non_blank,
+};
+use crate::rules::hosts::caph::{self, MACHINE_KIND};
+use crate::rules::hosts::holders::{Binding, Claim, Holders, is_releasing, provider_id};
+use crate::rules::hosts::retirement::is_retired;
+use crate::rules::hosts::{has_failed, in_maintenance, record};
+use crate::rules::install::{hints, layout};
 
 /// What a takeover would do to one object.
 #[derive(Clone, Debug, PartialEq)]
@@ -50,7 +54,7 @@ pub fn forecast(seen: &Observed) -> Vec<Forecast> {
         seen.hetzner_clusters.iter().map(|it| entry("HetznerCluster", &**it, cluster(it)));
     clusters
         .chain(seen.cloud_machines.iter().map(|it| entry("HCloudMachine", &**it, cloud(it))))
-        .chain(seen.machines.iter().map(|it| entry(super::MACHINE_KIND, &**it, machine(it, seen))))
+        .chain(seen.machines.iter().map(|it| entry(MACHINE_KIND, &**it, machine(it, seen))))
         .chain(seen.hosts.iter().map(|it| entry("HetznerBareMetalHost", &**it, host(it, seen))))
         .chain(
             seen.remediations
@@ -70,11 +74,10 @@ fn cluster(cluster: &HetznerCluster) -> Fate {
 }
 
 fn cloud(machine: &HCloudMachine) -> Fate {
-    let boot_state = machine.status.as_ref().and_then(|status| given(&status.boot_state));
-    let is_unfinished = given(&machine.spec.image_url).is_some()
-        && boot_state
-            .is_some_and(|state| state != cloud_machine::RUNNING && state != "BootingToRealOS");
-    match given(&machine.spec.provider_id) {
+    let boot_state = non_blank(&machine.status().boot_state);
+    let is_unfinished = non_blank(&machine.spec.image_url).is_some()
+        && boot_state.is_some_and(|state| state != caph::RUNNING && state != "BootingToRealOS");
+    match non_blank(&machine.spec.provider_id) {
         _ if is_deleting(machine) => (true, "Its server is deleted.".into()),
         Some(_) if is_unfinished => {
             (true, "CAPH's install is not continued. Let it finish, or replace the Machine.".into())
@@ -85,12 +88,13 @@ fn cloud(machine: &HCloudMachine) -> Fate {
 }
 
 fn machine(machine: &HetznerBareMetalMachine, seen: &Observed) -> Fate {
-    let host = beside(&seen.hosts, machine).find(|host| names(machine, host));
+    let host =
+        in_namespace(&seen.hosts, machine).find(|host| Binding::of(machine, host) != Binding::None);
     let refusal = layout::validate(&machine.spec.install_image).err();
     let refusal =
         refusal.map(|refusal| format!(" No install can use its spec: {}", refusal.message));
     let (disturbs, text) = match (provider_id(machine), host) {
-        _ if is_leaving(machine) => (host.is_some(), "Its deletion goes on.".into()),
+        _ if is_releasing(machine) => (host.is_some(), "Its deletion goes on.".into()),
         (Some(_), Some(host)) if in_maintenance(host) => {
             (true, "It is marked for replacement, since its host is in maintenance.".into())
         }
@@ -104,30 +108,35 @@ fn machine(machine: &HetznerBareMetalMachine, seen: &Observed) -> Fate {
 fn host(stored: &HetznerBareMetalHost, seen: &Observed) -> Fate {
     let mut host = stored.clone();
     record::restore(&mut host);
-    let host = &inherit(&host, seen, Timestamp::UNIX_EPOCH).unwrap_or(host);
-    let claimant = consumer(host).and_then(|name| find(&seen.machines, host, name));
-    let machine = claimant.or_else(|| beside(&seen.machines, host).find(|it| names(it, host)));
-    let (disturbs, text) = match machine.filter(|machine| names(machine, host)) {
-        _ if state(host) == Some(State::Unknown) => {
+    let host = &caph::adopt(&host, seen, Timestamp::UNIX_EPOCH).unwrap_or(host);
+    let holders = Holders::of(host, seen);
+    let mut nearby = holders.bound(Binding::Chosen).filter(|it| namespace(*it) == namespace(host));
+    let (disturbs, text) = match holders.claimant().or_else(|| nearby.next()) {
+        _ if Phase::of(host) == Phase::Unknown => {
             (false, "Its state is unknown, so it is left alone.")
         }
+        _ if matches!(holders.claim, Claim::Dangling(_)) => {
+            (false, "It waits for its machine, which is missing.")
+        }
         Some(machine) => claimed(host, machine),
-        None if consumer(host).is_some() => (false, "It waits for its machine, which is missing."),
         None => return free(host),
     };
     (disturbs, text.into())
 }
 
 fn claimed(host: &HetznerBareMetalHost, machine: &HetznerBareMetalMachine) -> (bool, &'static str) {
-    let is_running = runs_on(machine, host) || state(host) == Some(State::Provisioned);
-    match state(host) {
-        _ if is_leaving(machine) => (true, "It is released, and rebooted into the rescue system."),
-        _ if is_running && annotation(host, key::REBOOT).is_some() => {
+    let phase = Phase::of(host);
+    let is_running = Binding::of(machine, host) == Binding::Running || phase == Phase::Provisioned;
+    match phase {
+        _ if is_releasing(machine) => {
+            (true, "It is released, and rebooted into the rescue system.")
+        }
+        _ if is_running && has_annotation(host, key::REBOOT) => {
             (true, "It is adopted, and rebooted because of its reboot annotation.")
         }
         _ if is_running => (false, "It is adopted, with no reboot and no SSH."),
         _ if has_failed(host) => (true, "Its install has failed, so its machine is replaced."),
-        Some(State::EnsureProvisioned) => {
+        Phase::FirstBoot { .. } => {
             (false, "Its first boot is followed. It is not installed again.")
         }
         _ => (true, "Its install starts again, with a reboot."),
@@ -135,7 +144,7 @@ fn claimed(host: &HetznerBareMetalHost, machine: &HetznerBareMetalMachine) -> (b
 }
 
 fn free(host: &HetznerBareMetalHost) -> Fate {
-    let hardware = host.status.as_ref().and_then(|status| status.hardware_details.as_ref());
+    let hardware = host.status().hardware_details.as_ref();
     let (disturbs, text) = match hardware.map(|it| hints::resolve(host, &it.storage)) {
         _ if is_deleting(host) => (false, "Its deletion goes on."),
         _ if is_retired(host) => (false, "It stays retired."),

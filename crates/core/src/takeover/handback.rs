@@ -9,12 +9,12 @@ use ironherd_api::names::{annotation as key, label};
 use kube::{Resource, ResourceExt};
 use serde_json::{Value, json};
 
-use super::{FATAL, MACHINE_KIND, PERMANENT};
 use crate::Observed;
-use crate::binding::{consumer, is_leaving, names, runs_on, senior_twin};
-use crate::observed::{annotation, beside, find, is_deleting, name, namespace};
-use crate::record;
-use crate::standing::{is_retired, state};
+use crate::reconcile::{annotation, is_deleting, name, namespace};
+use crate::rules::hosts::caph::{self, FATAL, MACHINE_KIND, PERMANENT};
+use crate::rules::hosts::duplicates::preferred_duplicate;
+use crate::rules::hosts::holders::{Binding, Claim, Holders, is_releasing};
+use crate::rules::hosts::retirement::is_retired;
 
 /// Why a host cannot be handed back at present.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,7 +36,7 @@ pub fn handback(
     seen: &Observed,
 ) -> Result<HetznerBareMetalHost, Obstacle> {
     let machine = machine_on(host, seen)?;
-    if machine.is_some_and(|machine| !is_leaving(machine)) {
+    if machine.is_some_and(|machine| !is_releasing(machine)) {
         if is_deleting(host) {
             let why =
                 "it is being deleted, so CAPH would reset its Node. Replace its machine first";
@@ -47,13 +47,11 @@ pub fn handback(
             return Err(Obstacle(why.into()));
         }
     }
-    let mut known = host.clone();
-    record::restore(&mut known);
-    // What CAPH has stored, or an earlier handback, is still the last word.
-    if state(&known).is_none() && record::read(host).is_none() && host.spec.status.is_some() {
+    // What CAPH or an earlier handback has stored is still current.
+    if !caph::has_own_state(host) && host.spec.status.is_some() {
         return Ok(host.clone());
     }
-    let status = known.status.unwrap_or_default();
+    let status = host.restored_status().into_owned();
     if status.provisioning_state == Some(State::Unknown) {
         return Err(Obstacle("its state is one that this version does not know".into()));
     }
@@ -73,9 +71,10 @@ pub fn handback(
 
     let mut back = host.clone();
     if let Some(machine) = machine {
+        let is_running = Binding::of(machine, host) == Binding::Running;
         let stage = match status.provisioning_state {
-            _ if is_leaving(machine) => "deprovisioning",
-            _ if runs_on(machine, host) => "provisioned",
+            _ if is_releasing(machine) => "deprovisioning",
+            _ if is_running => "provisioned",
             Some(State::Provisioned) => "provisioned",
             Some(State::EnsureProvisioned) => "ensure-provisioned",
             _ => "preparing",
@@ -83,12 +82,12 @@ pub fn handback(
         claim(&mut back, &mut block, machine, seen)?;
         block["provisioningState"] = stage.into();
         // CAPH would take the machine's addresses away from a host that has no details.
-        if block["hardwareDetails"].is_null() && runs_on(machine, host) {
+        if block["hardwareDetails"].is_null() && is_running {
             let addresses = machine.status.iter().flat_map(|status| &status.addresses);
             let ips = addresses.filter(|it| it.type_.ends_with("IP"));
             block["hardwareDetails"]["nics"] = ips.map(|it| json!({ "ip": it.address })).collect();
         }
-        if let Some(failure) = status.failure.filter(|_| !runs_on(machine, host)) {
+        if let Some(failure) = status.failure.filter(|_| !is_running) {
             fail(&mut block, FATAL, &failure.message);
         }
     }
@@ -109,20 +108,22 @@ pub fn handback_cluster(cluster: &HetznerCluster) -> HetznerCluster {
 }
 
 fn machine_on<'a>(
-    host: &HetznerBareMetalHost,
+    host: &'a HetznerBareMetalHost,
     seen: &'a Observed,
 ) -> Result<Option<&'a HetznerBareMetalMachine>, Obstacle> {
-    let Some(claimant) = consumer(host) else {
-        // A replaced manifest has taken the claim away.
-        let running = beside(&seen.machines, host).find(|it| runs_on(it, host) && !is_leaving(it));
-        return Ok(running.filter(|_| senior_twin(host, seen).is_none()));
-    };
-    let machine = find(&seen.machines, host, claimant).filter(|machine| names(machine, host));
-    machine.map(Some).ok_or_else(|| {
-        Obstacle(format!(
+    let holders = Holders::of(host, seen);
+    match holders.claim {
+        Claim::Held(machine) | Claim::Releasing(machine) => Ok(Some(machine)),
+        // A replaced manifest may have taken the claim away.
+        Claim::None => {
+            let running =
+                holders.staying(Binding::Running).filter(|it| namespace(*it) == namespace(host));
+            Ok(running.filter(|_| preferred_duplicate(host, seen).is_none()))
+        }
+        Claim::Dangling(claimant) => Err(Obstacle(format!(
             "spec.consumerRef names machine {claimant:?}, which does not exist or names another host"
-        ))
-    })
+        ))),
+    }
 }
 
 fn claim(
@@ -137,7 +138,7 @@ fn claim(
     block["hetznerClusterRef"] = name(cluster.hetzner).into();
     block["sshSpec"] = json!(machine.spec.ssh_spec);
     // To CAPH, the lack of these is the order to release the host.
-    if !is_leaving(machine) {
+    if !is_releasing(machine) {
         let owner = seen.owner_of(machine);
         let data = owner.and_then(|owner| owner.spec.bootstrap.data_secret_name.as_ref());
         let data = data.ok_or_else(|| {

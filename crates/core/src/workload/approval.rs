@@ -10,10 +10,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::pkcs10::{self, GROUP, USER_PREFIX, quote};
 use super::{ClusterDraft, Workload, machines};
-use crate::draft::later;
 use crate::effect::{CertificateRequest, Fault, Verdict, WorkloadCall};
-use crate::flow::{Flow, Stall};
-use crate::observed::name;
+use crate::reconcile::{Flow, NotReady, later, name};
 
 pub(super) const SIGNER: &str = "kubernetes.io/kubelet-serving";
 
@@ -39,12 +37,12 @@ pub(super) fn answer(draft: &mut ClusterDraft<'_>, workload: &Workload<'_>) -> F
     for (request_name, request) in requests {
         let Some(node) = requesting_node(request) else { continue };
         if answers == BATCH {
-            draft.remind_at(later(draft.now, draft.settings.poll_interval));
+            draft.requeue_at(later(draft.now, draft.settings.poll_interval));
             break;
         }
         let (approved, reason, message) = match judge(draft, name(workload.owner), node, request) {
             Judgement::Wait(deadline) => {
-                draft.remind_at(deadline);
+                draft.requeue_at(deadline);
                 continue;
             }
             // The reasons are CAPH's.
@@ -126,14 +124,14 @@ fn check_envelope(request: &CertificateRequest) -> Result<(), String> {
 fn announce(draft: &mut ClusterDraft<'_>, node: &str, verdict: &Verdict) {
     let subject = format!("Request {} of node {}", quote(&verdict.request), quote(node));
     if verdict.approved {
-        draft.note(reason::CERTIFICATE_APPROVED, format!("{subject} is approved."));
+        draft.event(reason::CERTIFICATE_APPROVED, format!("{subject} is approved."));
     } else {
         let message = format!("{subject} is denied. {}", verdict.message);
-        draft.warn(&Stall::new(reason::CERTIFICATE_DENIED, message));
+        draft.warn(&NotReady::new(reason::CERTIFICATE_DENIED, message));
     }
 }
 
-fn not_taken(draft: &ClusterDraft<'_>, fault: &Fault) -> Stall {
+fn not_taken(draft: &ClusterDraft<'_>, fault: &Fault) -> NotReady {
     let message = format!("A request for a certificate cannot be answered: {fault}.");
     draft.retry(reason::KUBERNETES_ERROR, message)
 }

@@ -7,11 +7,10 @@ use ironherd_api::cluster::{Endpoint, HetznerCluster};
 use ironherd_api::conditions::reason;
 
 use super::{ClusterDraft, Workload};
-use crate::cluster::has_network;
 use crate::effect::{Fault, SecretChange, WorkloadCall, WorkloadSecret};
-use crate::flow::{Attempts, Flow, Stall, catch, stall};
-use crate::observed::given;
-use crate::secrets::{self, Secret};
+use crate::reconcile::{Attempts, Flow, Kind, NotReady, catch, non_blank, not_ready};
+use crate::rules::cluster_spec::has_network;
+use crate::rules::secrets::{self, Secret};
 
 /// The Secret that Hetzner's own charts read. It has each credential under their key as well.
 const HCLOUD: &str = "hcloud";
@@ -55,7 +54,7 @@ fn write(draft: &ClusterDraft<'_>, workload: &Workload<'_>, change: SecretChange
 }
 
 /// The token and the Robot login, of which a cluster may lack one, and what is wrong with either.
-fn credentials<'a>(draft: &ClusterDraft<'a>) -> Flow<(Vec<Entry<'a>>, Option<Stall>)> {
+fn credentials<'a>(draft: &ClusterDraft<'a>) -> Flow<(Vec<Entry<'a>>, Option<NotReady>)> {
     let reference = &draft.before.spec.hetzner_secret_ref;
     let source = Secret::read(draft, &reference.name)?;
     let token_key = secrets::cloud_token_key(reference);
@@ -80,7 +79,7 @@ fn credentials<'a>(draft: &ClusterDraft<'a>) -> Flow<(Vec<Entry<'a>>, Option<Sta
              {user_key:?} and {password_key:?}.",
             reference.name
         );
-        return Err(flaw.unwrap_or(Stall::new(reason::SECRET_KEY_MISSING, message)).into());
+        return Err(flaw.unwrap_or(NotReady::new(reason::SECRET_KEY_MISSING, message)).into());
     }
 
     let entry = |key, alias, value| Entry { key, alias: Some(alias), value };
@@ -97,9 +96,8 @@ fn surroundings(cluster: &HetznerCluster, owner: &Cluster) -> Flow<Vec<Entry<'st
     let mut values = Vec::new();
     if has_network(cluster) {
         // A cloud controller that starts without it gives the Nodes no private addresses.
-        let Some(network) = cluster.status.as_ref().and_then(|it| it.network_status.as_ref())
-        else {
-            return stall(reason::CREATING, "The private network's ID is not known yet.");
+        let Some(network) = &cluster.status().network_status else {
+            return not_ready(reason::CREATING, "The private network's ID is not known yet.");
         };
         values.push(("network", network.id.to_string()));
     }
@@ -113,7 +111,7 @@ fn surroundings(cluster: &HetznerCluster, owner: &Cluster) -> Flow<Vec<Entry<'st
 }
 
 fn host_and_port(endpoint: &Endpoint) -> Option<(&str, i32)> {
-    given(&endpoint.host).zip(endpoint.port.filter(|port| *port > 0))
+    non_blank(&endpoint.host).zip(endpoint.port.filter(|port| *port > 0))
 }
 
 /// What a copy lacks, if anything.

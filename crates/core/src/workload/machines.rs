@@ -9,9 +9,9 @@ use ironherd_api::machine::{Address, HetznerBareMetalMachine};
 use kube::Resource;
 
 use crate::Observed;
-use crate::binding::{chosen_host, provisioned_server, runs_on};
-use crate::identity::NODE_PREFIX;
-use crate::observed::{beside, find, is_deleting, name};
+use crate::reconcile::{find, in_namespace, is_deleting, name};
+use crate::rules::hosts::holders::{Binding, chosen_host, provisioned_server};
+use crate::rules::identity::NODE_PREFIX;
 
 pub(super) type Addresses = BTreeSet<IpAddr>;
 
@@ -19,19 +19,19 @@ pub(super) type Addresses = BTreeSet<IpAddr>;
 /// more than one. `None` if there is none, or if the addresses of one are not known yet.
 pub(super) fn addresses_of(
     seen: &Observed,
-    neighbour: &HetznerCluster,
+    sibling: &HetznerCluster,
     cluster: &str,
     node: &str,
 ) -> Option<Vec<Addresses>> {
-    let in_cloud = beside(&seen.cloud_machines, neighbour)
+    let in_cloud = in_namespace(&seen.cloud_machines, sibling)
         .filter(|machine| name(*machine) == node && serves(seen, *machine, cluster))
         .map(|machine| published(&machine.status.as_ref()?.addresses));
-    let dedicated = beside(&seen.machines, neighbour)
+    let dedicated = in_namespace(&seen.machines, sibling)
         .filter(|machine| is_called(machine, cluster, node) && serves(seen, *machine, cluster))
         .map(|machine| {
             let mut addresses = published(&machine.status.as_ref()?.addresses)?;
             let host = chosen_host(machine).and_then(|host| find(&seen.hosts, machine, host));
-            if let Some(host) = host.filter(|host| runs_on(machine, host)) {
+            if let Some(host) = host.filter(|host| Binding::of(machine, host) == Binding::Running) {
                 addresses.extend(host.spec.additional_addresses.iter().filter_map(|it| parse(it)));
                 addresses.extend(from_robot(host));
             }

@@ -12,18 +12,15 @@ mod pkcs10;
 use std::sync::Arc;
 
 use ironherd_api::Redacted;
-use ironherd_api::capi::{Cluster, Machine};
+use ironherd_api::capi::Cluster;
 use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::conditions::{TARGET_CLUSTER_READY, TARGET_CLUSTER_SECRET_READY, reason};
-use ironherd_api::names::annotation as key;
 use jiff::Timestamp;
 
-use crate::draft::Draft;
-use crate::effect::{Effect, Fault, Interest, Node, WorkloadCall, WorkloadView};
-use crate::flow::{Flow, Halt, Stall, catch};
-use crate::kind::Kind;
-use crate::observed::{annotation, find, is_deleting, name, owner_name};
-use crate::secrets::Secret;
+use crate::effect::{Effect, Fault, Interest, WorkloadCall, WorkloadView};
+use crate::reconcile::{Draft, Flow, Halt, NotReady, catch, find, is_deleting, name, owner_name};
+use crate::rules::cluster_spec::is_managed_by_others;
+use crate::rules::nodes;
 use crate::{Next, Observed, Settings, Step};
 
 type ClusterDraft<'a> = Draft<'a, HetznerCluster>;
@@ -51,23 +48,20 @@ pub fn step(
     // Only the last step before a sleep counts, so no condition flickers and no event is repeated.
     match serve(&mut draft, owner) {
         Ok(()) => {}
-        Err(Halt::Stall(why)) => report_no_contact(&mut draft, owner, why),
+        Err(Halt::NotReady(why)) => report_no_contact(&mut draft, owner, why),
         Err(Halt::Perform(effect)) => return draft.discard(Next::Perform(effect)),
         Err(Halt::ReadSecret(name)) => return draft.discard(Next::ReadSecret(name)),
-        Err(Halt::Again) => return draft.discard(Next::Again),
+        Err(Halt::StartOver) => return draft.discard(Next::Again),
     }
-    let next = draft.reminder.map_or(Next::Idle, Next::WakeAt);
-    Step::new(draft.object, draft.events, next)
+    let next = draft.sleep(None);
+    draft.finish(next)
 }
 
 /// The Cluster, unless it is on its way out or is not to be touched.
 fn owner_in_service<'a>(draft: &ClusterDraft<'a>) -> Option<&'a Cluster> {
-    let Draft { before: cluster, seen, settings, now, .. } = *draft;
-    let owner = find(&seen.clusters, cluster, owner_name(cluster, "Cluster")?)?;
-    // Whatever keeps a lifecycle from running, such as a pause, holds here too.
-    let trial = Draft::new(cluster, seen, settings, now);
-    let may_run = trial.run(Some(name(owner)), |_| Err(Halt::Again)).next == Next::Again;
-    let is_ours = annotation(cluster, key::MANAGED_BY).is_none();
+    let cluster = draft.before;
+    let owner = find(&draft.seen.clusters, cluster, owner_name(cluster, "Cluster")?)?;
+    let (may_run, is_ours) = (draft.may_run(Some(name(owner))), !is_managed_by_others(cluster));
     (may_run && is_ours && !is_deleting(cluster) && !is_deleting(owner)).then_some(owner)
 }
 
@@ -78,19 +72,19 @@ fn owner_in_service<'a>(draft: &ClusterDraft<'a>) -> Option<&'a Cluster> {
 fn serve<'a>(draft: &mut ClusterDraft<'a>, owner: &'a Cluster) -> Flow {
     let signer = draft.settings.approves_certificates.then_some(approval::SIGNER);
     if !copies_credentials(draft) {
-        withdraw(draft, TARGET_CLUSTER_SECRET_READY);
+        draft.unset(TARGET_CLUSTER_SECRET_READY);
         if signer.is_none() {
-            withdraw(draft, TARGET_CLUSTER_READY);
+            draft.unset(TARGET_CLUSTER_READY);
             return Ok(());
         }
     }
-    let kubeconfig = kubeconfig(draft, name(owner))?;
+    let kubeconfig = nodes::kubeconfig(draft, name(owner))?;
     let secrets = copies_credentials(draft).then(|| credentials::copy_names(draft.before));
     let secrets = secrets.unwrap_or_default();
     let follow = WorkloadCall::Follow(Interest { secrets, signer });
-    let view = draft.ask(Effect::Workload(kubeconfig.clone(), follow))?.map_err(|fault| {
+    let view = draft.call(Effect::Workload(kubeconfig.clone(), follow))?.map_err(|fault| {
         let message = format!("The workload cluster cannot be watched: {fault}.");
-        Stall::new(reason::WORKLOAD_CLUSTER_UNREACHABLE, message)
+        NotReady::new(reason::WORKLOAD_CLUSTER_UNREACHABLE, message)
     })?;
     // What was last known stands while a connection is being made, so a restart writes nothing.
     let Some(view) = view else { return Ok(()) };
@@ -110,19 +104,19 @@ fn copies_credentials(draft: &ClusterDraft<'_>) -> bool {
     draft.before.spec.skip_creating_hetzner_secret_in_workload_cluster != Some(true)
 }
 
-fn report(draft: &mut ClusterDraft<'_>, type_: &'static str, result: Result<(), Stall>) {
+fn report(draft: &mut ClusterDraft<'_>, type_: &'static str, result: Result<(), NotReady>) {
     let Err(why) = result else { return draft.set_true(type_) };
-    draft.remind(&why);
+    draft.requeue_for(&why);
     match &*why.reason {
         // The watch is about to show what has changed. Until then, nothing new is known.
         reason::SAVING => {}
         reason::CREATING => draft.set_false(type_, &why),
-        _ => drop(draft.complain(type_, why)),
+        _ => drop(draft.set_false_and_warn(type_, why)),
     }
 }
 
 /// A control plane that has yet to come up is no cause for a Warning.
-fn report_no_contact(draft: &mut ClusterDraft<'_>, owner: &Cluster, mut why: Stall) {
+fn report_no_contact(draft: &mut ClusterDraft<'_>, owner: &Cluster, mut why: NotReady) {
     if owner.status.as_ref().is_some_and(|it| it.initialization.control_plane_initialized) {
         report(draft, TARGET_CLUSTER_READY, Err(why.clone()));
     } else {
@@ -134,36 +128,8 @@ fn report_no_contact(draft: &mut ClusterDraft<'_>, owner: &Cluster, mut why: Sta
     }
 }
 
-/// Removes a condition without giving the object a status that it did not have.
-fn withdraw(draft: &mut ClusterDraft<'_>, type_: &str) {
-    if draft.condition(type_).is_some() {
-        draft.unset(type_);
-    }
-}
-
 impl Workload<'_> {
     fn write(&self, draft: &ClusterDraft<'_>, call: WorkloadCall) -> Flow<Result<(), Fault>> {
-        draft.ask(Effect::Workload(self.kubeconfig.clone(), call))
+        draft.send_once(Effect::Workload(self.kubeconfig.clone(), call))
     }
-}
-
-fn kubeconfig<K: Kind>(draft: &Draft<'_, K>, cluster: &str) -> Flow<Redacted<String>> {
-    let secret = format!("{cluster}-kubeconfig");
-    Ok(Redacted::new(Secret::read(draft, &secret)?.text("value")?.into()))
-}
-
-/// Reads Nodes of the Machine's cluster, and stalls if it cannot.
-pub(crate) fn nodes<K: Kind>(
-    draft: &Draft<'_, K>,
-    owner: &Machine,
-    call: WorkloadCall,
-) -> Flow<Vec<Node>> {
-    let kubeconfig = kubeconfig(draft, &owner.spec.cluster_name)?;
-    draft.ask(Effect::Workload(kubeconfig, call))?.map_err(|fault| {
-        if matches!(fault, Fault::Own(_)) {
-            return draft.operator_error(&fault).into();
-        }
-        let message = format!("Nothing is done until the Node can be read: {fault}.");
-        draft.retry(reason::WORKLOAD_CLUSTER_UNREACHABLE, message).into()
-    })
 }

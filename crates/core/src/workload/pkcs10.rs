@@ -18,6 +18,7 @@ use x509_cert::name::Name;
 use x509_cert::request::{CertReq, ExtensionReq};
 
 use super::machines::Addresses;
+use crate::reconcile::truncate;
 
 pub(super) const USER_PREFIX: &str = "system:node:";
 pub(super) const GROUP: &str = "system:nodes";
@@ -112,7 +113,7 @@ fn address(bytes: &[u8]) -> Option<IpAddr> {
 
 /// A node's own text, on one line and no longer than a name can be.
 pub(super) fn quote(text: &str) -> String {
-    format!("{:?}", &text[..text.floor_char_boundary(253)])
+    format!("{:?}", truncate(text, 253))
 }
 
 #[cfg(test)]

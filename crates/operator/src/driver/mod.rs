@@ -1,7 +1,7 @@
-//! One driver for all kinds. Each [`Duty`] of an object has a task that reconciles it, then sleeps
+//! One driver for all kinds. Each [`Controller`] of an object has a task that reconciles it, then sleeps
 //! until its deadline or until something that it has read changes.
 
-mod duty;
+mod controller;
 mod reconcile;
 
 use std::collections::HashMap;
@@ -29,9 +29,10 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tracing::{Instrument, error_span, warn};
 
-pub(crate) use self::duty::Duty;
-use self::duty::Lifecycle;
+pub(crate) use self::controller::Controller;
+use self::controller::Lifecycle;
 use self::reconcile::Reconcile;
+use crate::backoff::Backoff;
 use crate::clock::Clock;
 use crate::effects::Effects;
 use crate::flags::Flags;
@@ -93,8 +94,8 @@ fn start<K: Kind>(context: &Arc<Context>, concurrency: Option<NonZeroU16>) {
     });
 }
 
-/// Drives a further duty of all objects of a kind. It takes no turns, so it holds nothing up.
-pub(crate) fn start_duty<D: Duty>(context: &Arc<Context>) {
+/// Drives a further controller of all objects of a kind. It takes no turns, so it holds nothing up.
+pub(crate) fn start_controller<C: Controller>(context: &Arc<Context>) {
     let (context, turns) = (context.clone(), turns(None));
     tokio::spawn(async move {
         let mut tasks = HashMap::new();
@@ -102,11 +103,11 @@ pub(crate) fn start_duty<D: Duty>(context: &Arc<Context>) {
             let reader = Reader::default();
             tasks.retain(|_, task: &mut JoinHandle<()>| !task.is_finished());
             for object in
-                D::Of::cache(&context.caches).read(&reader, Topic::All, Part::MetadataAndSpec)
+                C::Object::cache(&context.caches).read(&reader, Topic::All, Part::MetadataAndSpec)
             {
                 tasks
                     .entry(object.uid())
-                    .or_insert_with(|| spawn::<D>(&context, &turns, object, None));
+                    .or_insert_with(|| spawn::<C>(&context, &turns, object, None));
             }
             reader.changed().await;
         }
@@ -117,27 +118,27 @@ fn turns(concurrency: Option<NonZeroU16>) -> Arc<Semaphore> {
     Arc::new(Semaphore::new(concurrency.map_or(Semaphore::MAX_PERMITS, |limit| limit.get().into())))
 }
 
-fn spawn<D: Duty>(
+fn spawn<C: Controller>(
     context: &Arc<Context>,
     turns: &Arc<Semaphore>,
-    object: Arc<D::Of>,
+    object: Arc<C::Object>,
     has_run: Option<oneshot::Sender<()>>,
 ) -> JoinHandle<()> {
     let Key { namespace, name } = Key::of(&*object);
-    let span = error_span!("object", kind = &*D::name(), namespace, object = name);
-    tokio::spawn(drive::<D>(context.clone(), turns.clone(), object, has_run).instrument(span))
+    let span = error_span!("object", kind = &*C::name(), namespace, object = name);
+    tokio::spawn(drive::<C>(context.clone(), turns.clone(), object, has_run).instrument(span))
 }
 
 /// Ends when the object is gone. One that takes its name later gets a task of its own.
-async fn drive<D: Duty>(
+async fn drive<C: Controller>(
     context: Arc<Context>,
     turns: Arc<Semaphore>,
-    object: Arc<D::Of>,
+    object: Arc<C::Object>,
     mut has_run: Option<oneshot::Sender<()>>,
 ) {
-    let cache = D::Of::cache(&context.caches);
-    let mut reconcile = Reconcile::<D>::new(&context, object);
-    let mut backoff = FIRST_BACKOFF;
+    let cache = C::Object::cache(&context.caches);
+    let mut reconcile = Reconcile::<C>::new(&context, object);
+    let mut backoff = Backoff::new(FIRST_BACKOFF, LONGEST_BACKOFF);
     loop {
         context.caches.current().await;
         let Some(object) = current(cache, &Reader::default(), reconcile.object()) else { return };
@@ -152,10 +153,10 @@ async fn drive<D: Duty>(
                 .unwrap_or_else(|_| Err(anyhow!("the reconcile panicked")))
         };
         drop(has_run.take());
-        context.metrics.count_reconcile(&D::name(), result.is_ok());
+        context.metrics.count_reconcile(&C::name(), result.is_ok());
         match result {
             Ok(deadline) => {
-                backoff = FIRST_BACKOFF;
+                backoff.reset();
                 tokio::select! {
                     () = reconcile.inputs_changed() => {}
                     () = changed_by_others(cache, reconcile.object()) => {}
@@ -167,8 +168,7 @@ async fn drive<D: Duty>(
                     error = format!("{error:#}"),
                     "the reconcile has failed and will be repeated"
                 );
-                sleep(backoff.mul_f64(rand::random_range(0.5..1.0))).await;
-                backoff = LONGEST_BACKOFF.min(backoff * 2);
+                sleep(backoff.next_delay()).await;
             }
         }
     }
@@ -178,7 +178,7 @@ fn current<K: Kind>(cache: &Cache<K>, reader: &Reader, known: &K) -> Option<Arc<
     cache.get(reader, &Key::of(known)).filter(|object| object.uid() == known.uid())
 }
 
-/// The echo of this task's own last save does not count. A save by another duty does.
+/// The echo of this task's own last save does not count. A save by another controller does.
 async fn changed_by_others<K: Kind>(cache: &Cache<K>, saved: &K) {
     // Not by its version, which a restored etcd can give to other content.
     let is_saved = |object: Arc<K>| *object == *saved;

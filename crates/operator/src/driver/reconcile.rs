@@ -1,5 +1,6 @@
 //! One reconcile: observe, step, save, perform, and again until the core wants to sleep.
 
+use ironherd_core::driver::{self, Driver, End, MAX_STEPS, Version};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -15,41 +16,30 @@ use kube::ResourceExt;
 use tokio::time::timeout;
 use tracing::debug;
 
-use super::{Context, Duty};
+use super::{Context, Controller};
 use crate::kubernetes::Saved;
 use crate::watch::{Cached, Reader, View, WatchedSecret};
 
-/// Far more than any lifecycle takes between two waits. It turns a loop into an error.
-const MAX_STEPS: usize = 200;
 /// After a longer wait, what the reconcile has found out is too old to act on.
 const WAIT_FOR_CACHES: Duration = Duration::from_secs(2);
 /// The API server keeps an event for an hour.
 const REPEAT_REFUSAL_AFTER: Duration = Duration::from_mins(30);
 
-pub(super) struct Reconcile<'a, D: Duty> {
+pub(super) struct Reconcile<'a, C: Controller> {
     context: &'a Context,
-    duty: D,
+    controller: C,
     /// As it was last read or saved.
-    object: Arc<D::Of>,
+    object: Arc<C::Object>,
     reader: Reader,
     secrets: BTreeMap<String, Arc<WatchedSecret>>,
     refusal_reported_at: Option<Instant>,
 }
 
-/// What the API server says about the version of the object that a step was made for.
-#[derive(PartialEq)]
-enum Version {
-    Current,
-    /// [`Reconcile::object`] holds the newer one.
-    Outdated,
-    Gone,
-}
-
-impl<'a, D: Duty> Reconcile<'a, D> {
-    pub(super) fn new(context: &'a Context, object: Arc<D::Of>) -> Self {
+impl<'a, C: Controller> Reconcile<'a, C> {
+    pub(super) fn new(context: &'a Context, object: Arc<C::Object>) -> Self {
         Self {
             context,
-            duty: D::default(),
+            controller: C::default(),
             object,
             reader: Reader::default(),
             secrets: BTreeMap::new(),
@@ -57,7 +47,7 @@ impl<'a, D: Duty> Reconcile<'a, D> {
         }
     }
 
-    pub(super) fn object(&self) -> &D::Of {
+    pub(super) fn object(&self) -> &C::Object {
         &self.object
     }
 
@@ -65,82 +55,28 @@ impl<'a, D: Duty> Reconcile<'a, D> {
     pub(super) async fn inputs_changed(&self) {
         tokio::select! {
             () = self.reader.changed() => {}
-            () = self.duty.changed() => {}
+            () = self.controller.changed() => {}
         }
     }
 
     /// Returns when to run again at the latest.
-    pub(super) async fn run(&mut self, object: Arc<D::Of>) -> Result<Option<Timestamp>> {
+    pub(super) async fn run(&mut self, object: Arc<C::Object>) -> Result<Option<Timestamp>> {
         debug!("reconciling");
         self.object = object;
         // Held to the end, so that those which are read again need not be fetched again.
         let _earlier_secrets = std::mem::take(&mut self.secrets);
         let mut seen = Observed::default();
         seen.seed = rand::random();
-        let deadline = self.step_until_sleep(&mut seen).await?;
-        self.duty.rest(&seen.outcomes);
-        Ok(deadline)
-    }
-
-    async fn step_until_sleep(&mut self, seen: &mut Observed) -> Result<Option<Timestamp>> {
-        for _ in 0..MAX_STEPS {
-            self.observe(seen).await?;
-            let step =
-                D::STEP(&self.object, seen, &self.context.settings, self.context.clock.now());
-            match self.commit(&step).await? {
-                Version::Current => {}
-                Version::Outdated => continue,
-                Version::Gone => return Ok(None),
+        match driver::reconcile(self, &mut seen).await? {
+            End::Sleep(deadline) => {
+                self.controller.drop_unused();
+                Ok(deadline)
             }
-            match step.next {
-                Next::Perform(effect) => {
-                    let outcome = self.perform(&effect, step.premise.as_deref()).await;
-                    self.context.metrics.count_effect(&effect, &outcome);
-                    seen.outcomes.push((*effect, outcome));
-                }
-                Next::ReadSecret(name) => {
-                    let key = Key::of(self.object()).sibling(&name);
-                    self.secrets.insert(name, self.context.caches.secrets.watch(key));
-                }
-                Next::Again => seen.outcomes.clear(),
-                Next::WakeAt(deadline) => return Ok(Some(deadline)),
-                Next::Idle => return Ok(None),
-                other => bail!("this operator cannot follow {other:?}"),
-            }
+            End::TooManySteps => bail!("the object has not come to rest in {MAX_STEPS} steps"),
         }
-        bail!("the object has not come to rest in {MAX_STEPS} steps")
     }
 
-    async fn observe(&mut self, seen: &mut Observed) -> Result<()> {
-        self.reader = Reader::ignoring(self.object.uid());
-        seen.secret_metadata.clear();
-        for (name, secret) in &self.secrets {
-            let data = secret.read(&self.reader).await;
-            seen.secrets.insert(name.clone(), data.with_context(|| format!("Secret {name}"))?);
-            seen.secret_metadata.extend(secret.metadata().map(|it| (name.clone(), it)));
-        }
-        let current = timeout(WAIT_FOR_CACHES, self.context.caches.current()).await;
-        current.context("the objects are being listed anew")?;
-        let known = View { caches: &self.context.caches, reader: &self.reader };
-        observe_namespace(self.object(), &known, seen);
-        D::observe(&self.object, &known, seen);
-        Ok(())
-    }
-
-    /// Saves a step and publishes its events. Nothing may be done unless it returns `Current`.
-    async fn commit(&mut self, step: &Step<D::Of>) -> Result<Version> {
-        if step.is_last {
-            self.publish(&step.events).await;
-            return self.save(step).await;
-        }
-        let version = self.save(step).await?;
-        if version == Version::Current {
-            self.publish(&step.events).await;
-        }
-        Ok(version)
-    }
-
-    async fn save(&mut self, step: &Step<D::Of>) -> Result<Version> {
+    async fn save(&mut self, step: &Step<C::Object>) -> Result<Version> {
         if step.object == *self.object {
             // No guarded write vouches for the cached object.
             let disturbs = matches!(&step.next, Next::Perform(effect) if !effect.only_reads());
@@ -153,7 +89,7 @@ impl<'a, D: Duty> Reconcile<'a, D> {
         match saved.context("cannot save")? {
             Saved::Stored(object) => {
                 self.refusal_reported_at = None;
-                self.object = D::Of::cache(&self.context.caches).refresh(object);
+                self.object = C::Object::cache(&self.context.caches).refresh(object);
                 Ok(Version::Current)
             }
             Saved::Outdated => match self.read_again().await? {
@@ -183,26 +119,8 @@ impl<'a, D: Duty> Reconcile<'a, D> {
         }
     }
 
-    async fn perform(
-        &mut self,
-        effect: &Effect,
-        premise: Option<&HetznerBareMetalHost>,
-    ) -> Outcome {
-        if let Some(outcome) = self.duty.answer(effect) {
-            return outcome;
-        }
-        // Boxed, since it is far larger than all else that a reconcile holds.
-        let outcome = Box::pin(self.context.effects.perform(effect, premise, self.object())).await;
-        // The clients count by this machine's clock.
-        outcome.map_err(|fault| match fault {
-            Fault::Throttled(until) => Fault::Throttled(self.context.clock.convert(until)),
-            Fault::Unauthorized(until) => Fault::Unauthorized(self.context.clock.convert(until)),
-            fault => fault,
-        })
-    }
-
     async fn read_again(&mut self) -> Result<Version> {
-        let stored = self.context.kubernetes.get::<D::Of>(&Key::of(self.object())).await?;
+        let stored = self.context.kubernetes.get::<C::Object>(&Key::of(self.object())).await?;
         let Some(stored) = stored.filter(|stored| stored.uid() == self.object.uid()) else {
             return Ok(Version::Gone);
         };
@@ -210,7 +128,62 @@ impl<'a, D: Duty> Reconcile<'a, D> {
         if stored.resource_version() == self.object.resource_version() {
             return Ok(Version::Current);
         }
-        self.object = D::Of::cache(&self.context.caches).refresh(stored);
+        self.object = C::Object::cache(&self.context.caches).refresh(stored);
         Ok(Version::Outdated)
+    }
+}
+
+impl<C: Controller> Driver for Reconcile<'_, C> {
+    type Object = C::Object;
+    type Error = anyhow::Error;
+
+    async fn step(&mut self, seen: &mut Observed) -> Result<Step<C::Object>> {
+        self.reader = Reader::ignoring(self.object.uid());
+        seen.secret_metadata.clear();
+        for (name, data) in &mut seen.secrets {
+            let watch = || self.context.caches.secrets.watch(Key::of(&*self.object).sibling(name));
+            let secret = self.secrets.entry(name.clone()).or_insert_with(watch);
+            *data = secret.read(&self.reader).await.with_context(|| format!("Secret {name}"))?;
+            seen.secret_metadata.extend(secret.metadata().map(|it| (name.clone(), it)));
+        }
+        let current = timeout(WAIT_FOR_CACHES, self.context.caches.current()).await;
+        current.context("the objects are being listed anew")?;
+        let known = View { caches: &self.context.caches, reader: &self.reader };
+        observe_namespace(self.object(), &known, seen);
+        C::observe(&self.object, &known, seen);
+        Ok(C::STEP(&self.object, seen, &self.context.settings, self.context.clock.now()))
+    }
+
+    async fn commit(&mut self, step: &Step<C::Object>) -> Result<Version> {
+        if step.is_last {
+            self.publish(&step.events).await;
+            return self.save(step).await;
+        }
+        let version = self.save(step).await?;
+        if version == Version::Current {
+            self.publish(&step.events).await;
+        }
+        Ok(version)
+    }
+
+    async fn perform(
+        &mut self,
+        effect: &Effect,
+        premise: Option<&HetznerBareMetalHost>,
+    ) -> Result<Outcome> {
+        let Context { effects, clock, metrics, .. } = self.context;
+        let outcome = match self.controller.answer(effect) {
+            Some(outcome) => outcome,
+            // Boxed, since this future is far larger than all else that a reconcile holds.
+            None => Box::pin(effects.perform(effect, premise, self.object())).await,
+        };
+        // The clients give times by the local clock, and the core uses the API server's.
+        let outcome = outcome.map_err(|fault| match fault {
+            Fault::Throttled(until) => Fault::Throttled(clock.convert(until)),
+            Fault::Unauthorized(until) => Fault::Unauthorized(clock.convert(until)),
+            fault => fault,
+        });
+        metrics.count_effect(effect, &outcome);
+        Ok(outcome)
     }
 }

@@ -9,7 +9,6 @@ use ironherd_core::effect::{Fault, KubernetesCall, Outcome, Reply, Update};
 use ironherd_core::lookup::Key;
 use kube::ResourceExt;
 
-use super::unsupported;
 use crate::kubernetes::{Kubernetes, Namespaced, Saved, is_outdated, refused};
 use crate::watch::{Cached, Caches};
 
@@ -53,7 +52,6 @@ impl Management {
                 Err(error) if refused(&error, is_outdated) => Err(Fault::Conflict),
                 deleted => deleted.map(|()| Reply::Done).map_err(fault),
             },
-            _ => Err(unsupported()),
         }
     }
 

@@ -16,7 +16,6 @@ use ironherd_api::Redacted;
 use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_core::effect::{Effect, Fault, Outcome, RobotCall};
 use ironherd_effects::ssh::generate_key;
-use ironherd_effects::unsupported;
 use jiff::Timestamp;
 use kube::ResourceExt;
 use tracing::debug;
@@ -97,7 +96,6 @@ impl Effects {
             Effect::Workload(kubeconfig, call) => self.workloads.call(kubeconfig, call).await,
             Effect::ResolveImage(url) => registry::resolve(url, &self.registry_credentials).await,
             Effect::GenerateKey => generate_key(),
-            _ => Err(unsupported()),
         };
         if matches!(outcome, Err(Fault::Unauthorized(_)))
             || matches!(effect, Effect::Robot(_, RobotCall::Reset(..)))
@@ -118,7 +116,7 @@ pub(crate) fn name(effect: &Effect) -> String {
         Effect::Ssh(call) => variant(call),
         Effect::Kubernetes(call) => variant(call),
         Effect::Workload(_, call) => variant(call),
-        other => variant(other),
+        Effect::WithdrawKey(_) | Effect::ResolveImage(_) | Effect::GenerateKey => variant(effect),
     }
 }
 

@@ -28,7 +28,7 @@ pub(super) struct Hosts {
     longest: By<1, Gauge>,
     /// When each host was seen to enter its state. Those that had it before are missing.
     entered: Mutex<HashMap<Key, Instant>>,
-    witnessed_since: OnceLock<Instant>,
+    counting_since: OnceLock<Instant>,
 }
 
 impl Hosts {
@@ -44,16 +44,16 @@ impl Hosts {
             count: add(registry, "hosts", "Hosts, by state"),
             longest: add(registry, "host_step_longest_seconds", longest),
             entered: Mutex::default(),
-            witnessed_since: OnceLock::new(),
+            counting_since: OnceLock::new(),
             durations,
         }
     }
 
-    pub(super) fn begin_to_witness(&self) {
-        self.witnessed_since.get_or_init(Instant::now);
+    pub(super) fn start_counting(&self) {
+        self.counting_since.get_or_init(Instant::now);
     }
 
-    pub(super) fn witness(&self, before: Option<&Host>, after: Option<&Host>) {
+    pub(super) fn count_change(&self, before: Option<&Host>, after: Option<&Host>) {
         let (left, reached) = (before.and_then(state), after.and_then(state));
         let Some(host) = before.or(after).filter(|_| left != reached) else { return };
         let since = match reached {
@@ -67,12 +67,12 @@ impl Hosts {
         }
     }
 
-    pub(super) fn take_stock(&self, hosts: &[Arc<Host>]) {
+    pub(super) fn update_gauges(&self, hosts: &[Arc<Host>]) {
         let having = |wanted| hosts.iter().filter(move |host| state(host) == wanted);
         for state in STEPS.into_iter().chain(RESTS).map(Some).chain([None]) {
             self.count.get_or_create(&label(state)).set(whole(having(state).count()));
         }
-        let Some(beginning) = self.witnessed_since.get() else { return };
+        let Some(beginning) = self.counting_since.get() else { return };
         let entered = lock(&self.entered);
         for step in STEPS.map(Some) {
             let times = having(step).map(|it| entered.get(&Key::of(&**it)).unwrap_or(beginning));

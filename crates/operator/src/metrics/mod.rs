@@ -51,13 +51,17 @@ impl Metrics {
     /// Only the leader counts what happens to objects, so that a sum over the replicas is right.
     pub(crate) fn lead(&self, caches: &Caches) {
         self.leader.set(1);
-        self.hosts.begin_to_witness();
+        self.hosts.start_counting();
         let hosts = self.hosts.clone();
-        caches.hosts.witness(move |before, after| hosts.witness(before, after));
+        caches.hosts.on_change(move |before, after| hosts.count_change(before, after));
         let remediations = self.remediations.clone();
-        caches.remediations.witness(move |before, after| remediations.witness(before, after));
+        caches
+            .remediations
+            .on_change(move |before, after| remediations.count_change(before, after));
         let remediations = self.remediations.clone();
-        caches.cloud_remediations.witness(move |before, after| remediations.witness(before, after));
+        caches
+            .cloud_remediations
+            .on_change(move |before, after| remediations.count_change(before, after));
     }
 
     pub(crate) fn count_reconcile(&self, kind: &str, succeeded: bool) {
@@ -70,11 +74,11 @@ impl Metrics {
     }
 
     /// Brings the gauges up to date. `usage` has each quota once for each Robot account.
-    pub(crate) fn take_stock(&self, caches: &Caches, usage: &[(Quota, Usage)]) {
+    pub(crate) fn update_gauges(&self, caches: &Caches, usage: &[(Quota, Usage)]) {
         if caches.hosts.is_synced() {
-            self.hosts.take_stock(&caches.hosts.glance(&Topic::All));
+            self.hosts.update_gauges(&caches.hosts.get_untracked(&Topic::All));
         }
-        self.robot.take_stock(usage);
+        self.robot.update_gauges(usage);
     }
 }
 

@@ -43,7 +43,7 @@ impl Remediations {
     }
 
     /// A request ends when its machine is given up, or else when the health check withdraws it.
-    pub(super) fn witness<R: Request>(&self, before: Option<&R>, after: Option<&R>) {
+    pub(super) fn count_change<R: Request>(&self, before: Option<&R>, after: Option<&R>) {
         let gives_up = |it: &R| it.status().and_then(|it| it.phase) == Some(Phase::DeletingMachine);
         let Some(before) = before.filter(|before| !gives_up(before)) else { return };
         let status = after.unwrap_or(before).status().cloned().unwrap_or_default();

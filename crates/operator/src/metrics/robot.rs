@@ -47,7 +47,7 @@ impl Robot {
         self.calls.get_or_create(&labels).inc();
     }
 
-    pub(super) fn take_stock(&self, usage: &[(Quota, Usage)]) {
+    pub(super) fn update_gauges(&self, usage: &[(Quota, Usage)]) {
         for quota in Quota::ALL {
             let accounts = || usage.iter().filter(|(of, _)| of == quota).map(|(_, usage)| usage);
             let Some(tightest) = accounts().min_by_key(|usage| remaining(usage)) else { continue };

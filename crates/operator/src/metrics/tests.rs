@@ -43,13 +43,13 @@ fn samples(metrics: &Metrics, name: &str) -> Vec<String> {
 #[tokio::test(start_paused = true)]
 async fn a_step_is_timed_from_its_start_to_its_end() {
     let metrics = Metrics::new();
-    metrics.hosts.begin_to_witness();
+    metrics.hosts.start_counting();
     let states =
         ["inspecting", "available", "preparing", "image-installing"].map(|it| host("a", it));
     for pair in states.windows(2) {
-        metrics.hosts.witness(Some(&pair[0]), Some(&pair[1]));
+        metrics.hosts.count_change(Some(&pair[0]), Some(&pair[1]));
         advance(Duration::from_secs(30)).await;
-        metrics.hosts.witness(Some(&pair[1]), Some(&pair[1]));
+        metrics.hosts.count_change(Some(&pair[1]), Some(&pair[1]));
         advance(Duration::from_secs(12)).await;
     }
     // The inspection began unseen, and being available is no step.
@@ -59,7 +59,7 @@ async fn a_step_is_timed_from_its_start_to_its_end() {
     );
 
     let hosts = [states[3].clone(), host("b", "inspecting"), host("c", "inspecting")];
-    metrics.hosts.take_stock(&hosts.map(Arc::new));
+    metrics.hosts.update_gauges(&hosts.map(Arc::new));
     for (series, value) in [
         (r#"hosts{state="inspecting"}"#, " 2"),
         (r#"hosts{state="retired"}"#, " 0"),
@@ -87,7 +87,7 @@ fn a_remediation_counts_once_by_how_it_ends() {
         status.as_object_mut().unwrap().extend(end.as_object().unwrap().clone());
         let last = request(&status);
         for pair in [None, Some(&first), Some(&last), Some(&last), None].windows(2) {
-            metrics.remediations.witness(pair[0], pair[1]);
+            metrics.remediations.count_change(pair[0], pair[1]);
         }
         assert_eq!(samples(&metrics, "remediations_total"), [format!("{{{labels}}} 1")]);
     }
@@ -97,7 +97,7 @@ fn a_remediation_counts_once_by_how_it_ends() {
 fn a_moved_remediation_has_not_ended() {
     let (metrics, mut moved) = (Metrics::new(), request(&json!({})));
     moved.metadata.annotations = Some([(DELETE_FOR_MOVE.into(), String::new())].into());
-    metrics.remediations.witness(Some(&moved), None);
+    metrics.remediations.count_change(Some(&moved), None);
     assert_eq!(samples(&metrics, "remediations_total"), [""; 0]);
 }
 
@@ -106,7 +106,7 @@ fn causes_are_few_whatever_the_health_checks_name() {
     let metrics = Metrics::new();
     for number in 0..100 {
         let request = request(&triggered_by(&[&format!("Fault{number}")]));
-        metrics.remediations.witness(Some(&request), None);
+        metrics.remediations.count_change(Some(&request), None);
     }
     assert_eq!(samples(&metrics, "remediations_total").len(), MOST_CAUSES + 1);
 }
@@ -116,7 +116,7 @@ fn the_account_with_the_least_quota_is_shown() {
     let (metrics, mut closed) = (Metrics::new(), usage(1));
     closed.next_slot = Some(Timestamp::MAX);
     let (resets, keys) = (Quota::ResetWrite, Quota::KeyRead);
-    metrics.robot.take_stock(&[(resets, usage(3)), (resets, usage(40)), (keys, closed)]);
+    metrics.robot.update_gauges(&[(resets, usage(3)), (resets, usage(40)), (keys, closed)]);
     let shown = |name| samples(&metrics, name).join(" ");
     assert_eq!(shown("robot_quota_remaining"), r#"{quota="key-read"} 0 {quota="reset-write"} 10"#);
     assert_eq!(

@@ -12,7 +12,7 @@ use kube::runtime::watcher::Event;
 use kube::{Resource, ResourceExt};
 use tokio::sync::{SetOnce, mpsc};
 
-use super::reader::{Audience, Reader};
+use super::reader::{Reader, Subscribers};
 use super::revision;
 use crate::kubernetes::Object;
 use crate::lock::lock;
@@ -25,24 +25,24 @@ pub(crate) struct Cache<K> {
 struct State<K> {
     objects: BTreeMap<Key, Arc<K>>,
     index: HashMap<Topic, BTreeSet<Key>>,
-    audiences: HashMap<(Topic, Part), Audience>,
+    subscribers: HashMap<(Topic, Part), Subscribers>,
     /// During a list, the objects that it has yet to confirm.
     unconfirmed: BTreeSet<Key>,
     arrivals: Option<mpsc::UnboundedSender<Arc<K>>>,
-    witness: Option<Witness<K>>,
+    on_change: Option<OnChange<K>>,
 }
 
-type Witness<K> = Box<dyn Fn(Option<&K>, Option<&K>) + Send>;
+type OnChange<K> = Box<dyn Fn(Option<&K>, Option<&K>) + Send>;
 
 impl<K> Default for Cache<K> {
     fn default() -> Self {
         let state = State {
             objects: BTreeMap::new(),
             index: HashMap::new(),
-            audiences: HashMap::new(),
+            subscribers: HashMap::new(),
             unconfirmed: BTreeSet::new(),
             arrivals: None,
-            witness: None,
+            on_change: None,
         };
         Self { state: Mutex::new(state), synced: SetOnce::new() }
     }
@@ -53,7 +53,7 @@ impl<K: Object + Indexed> Cache<K> {
     pub(crate) fn read(&self, reader: &Reader, topic: Topic, part: Part) -> Vec<Arc<K>> {
         let mut state = lock(&self.state);
         let found = state.find(&topic);
-        state.audience(topic, part).join(reader);
+        state.subscribers(topic, part).join(reader);
         found
     }
 
@@ -61,7 +61,7 @@ impl<K: Object + Indexed> Cache<K> {
         self.read(reader, Topic::Named(key.clone()), Part::Whole).pop()
     }
 
-    pub(crate) fn glance(&self, topic: &Topic) -> Vec<Arc<K>> {
+    pub(crate) fn get_untracked(&self, topic: &Topic) -> Vec<Arc<K>> {
         lock(&self.state).find(topic)
     }
 
@@ -85,10 +85,10 @@ impl<K: Object + Indexed> Cache<K> {
         receiver
     }
 
-    /// Shows every later change to `witness`, as the object before and after. It must not read
+    /// Shows every later change to `on_change`, as the object before and after. It must not read
     /// this cache.
-    pub(crate) fn witness(&self, witness: impl Fn(Option<&K>, Option<&K>) + Send + 'static) {
-        lock(&self.state).witness = Some(Box::new(witness));
+    pub(crate) fn on_change(&self, on_change: impl Fn(Option<&K>, Option<&K>) + Send + 'static) {
+        lock(&self.state).on_change = Some(Box::new(on_change));
     }
 
     pub(crate) fn is_synced(&self) -> bool {
@@ -136,19 +136,19 @@ impl<K: Object + Indexed> State<K> {
                 within.map(|(_, object)| object.clone()).collect()
             }
             Topic::Named(key) => self.objects.get(key).cloned().into_iter().collect(),
-            Topic::Server(_) | Topic::Naming(_) => {
+            Topic::Server(_) | Topic::BoundTo(_) => {
                 let keys = self.index.get(topic).into_iter().flatten();
                 keys.filter_map(|key| self.objects.get(key).cloned()).collect()
             }
         }
     }
 
-    fn audience(&mut self, topic: Topic, part: Part) -> &mut Audience {
-        if self.audiences.len() == self.audiences.capacity() {
-            self.audiences.retain(|_, audience| !audience.is_empty());
-            self.audiences.reserve(self.audiences.len());
+    fn subscribers(&mut self, topic: Topic, part: Part) -> &mut Subscribers {
+        if self.subscribers.len() == self.subscribers.capacity() {
+            self.subscribers.retain(|_, subscribers| !subscribers.is_empty());
+            self.subscribers.reserve(self.subscribers.len());
         }
-        self.audiences.entry((topic, part)).or_default()
+        self.subscribers.entry((topic, part)).or_default()
     }
 
     fn insert(&mut self, new: Arc<K>) {
@@ -189,14 +189,14 @@ impl<K: Object + Indexed> State<K> {
 
     fn wake(&self, object: &K, parts: &[Part]) {
         for topic in object.topics() {
-            let audiences =
-                parts.iter().filter_map(|&part| self.audiences.get(&(topic.clone(), part)));
-            audiences.for_each(|audience| audience.wake(object.meta().uid.as_deref()));
+            let subscribers =
+                parts.iter().filter_map(|&part| self.subscribers.get(&(topic.clone(), part)));
+            subscribers.for_each(|subscribers| subscribers.wake(object.meta().uid.as_deref()));
         }
     }
 
     fn show(&self, before: Option<&K>, after: Option<&K>) {
-        self.witness.iter().for_each(|witness| witness(before, after));
+        self.on_change.iter().for_each(|on_change| on_change(before, after));
     }
 
     fn announce(&self, object: &Arc<K>) {

@@ -16,6 +16,7 @@ use tracing::warn;
 use super::follow::{News, follow};
 use super::list::{Listed, Selection};
 use super::trust::{Doubt, Trust};
+use crate::backoff::Backoff;
 use crate::lock::lock;
 
 /// Without progress for this long, the process counts as stuck.
@@ -36,7 +37,8 @@ pub(super) struct Feed<K> {
     has_listed: bool,
     /// Held from the end of a watch until the next list has been taken in.
     doubt: Option<Doubt>,
-    failing_since: Option<Instant>,
+    /// Present while the watch keeps failing.
+    backoff: Option<Backoff>,
     paused_until: Option<Instant>,
 }
 
@@ -56,7 +58,7 @@ impl<K: Listed> Feed<K> {
             listed_at: None,
             has_listed: false,
             doubt: None,
-            failing_since: None,
+            backoff: None,
             paused_until: None,
         }
     }
@@ -108,9 +110,9 @@ impl<K: Listed> Feed<K> {
                     kind,
                     error, "a watch has broken, so all waits until the kind is listed anew"
                 );
-                self.failing_since.take_if(|_| now - listed_at >= SOUND);
+                self.backoff.take_if(|_| now - listed_at >= SOUND);
                 // If only lists work, work goes on between them, or it would stop for good.
-                self.doubt = self.failing_since.is_none().then(|| self.trust.doubt());
+                self.doubt = self.backoff.is_none().then(|| self.trust.doubt());
             }
             None => {
                 warn!(
@@ -119,9 +121,8 @@ impl<K: Listed> Feed<K> {
                 );
             }
         }
-        let pause =
-            (now - *self.failing_since.get_or_insert(now)).clamp(FIRST_PAUSE, LONGEST_PAUSE);
-        self.paused_until = Some(now + pause.mul_f64(rand::random_range(0.5..1.0)));
+        let backoff = self.backoff.get_or_insert_with(|| Backoff::new(FIRST_PAUSE, LONGEST_PAUSE));
+        self.paused_until = Some(now + backoff.next_delay());
         self.news = follow(self.selection.clone());
     }
 }

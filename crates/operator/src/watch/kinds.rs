@@ -53,7 +53,7 @@ impl<K: Cached> Source<K> for View<'_> {
     fn find(&self, topic: Topic, watched: Option<Part>) -> Vec<Arc<K>> {
         match watched {
             Some(part) => K::cache(self.caches).read(self.reader, topic, part),
-            None => K::cache(self.caches).glance(&topic),
+            None => K::cache(self.caches).get_untracked(&topic),
         }
     }
 }

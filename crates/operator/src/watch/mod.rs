@@ -101,7 +101,8 @@ impl Caches {
 
     /// The hosts of all namespaces, unless they are not known for sure.
     pub(crate) fn all_hosts(&self) -> Option<Vec<Arc<HetznerBareMetalHost>>> {
-        (self.hosts.is_synced() && self.trust.is_whole()).then(|| self.hosts.glance(&Topic::All))
+        (self.hosts.is_synced() && self.trust.is_whole())
+            .then(|| self.hosts.get_untracked(&Topic::All))
     }
 
     /// Lists every kind anew if an object that was just `read` is older than it was `known` before.

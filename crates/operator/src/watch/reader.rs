@@ -26,9 +26,9 @@ impl Reader {
 
 /// The readers of one thing. A reader leaves by being dropped.
 #[derive(Default)]
-pub(super) struct Audience(Vec<Weak<Signal>>);
+pub(super) struct Subscribers(Vec<Weak<Signal>>);
 
-impl Audience {
+impl Subscribers {
     pub(super) fn join(&mut self, reader: &Reader) {
         // Sweeping only before the list would grow keeps joining cheap.
         if self.0.len() == self.0.capacity() {

@@ -19,7 +19,7 @@ use tracing::warn;
 
 use super::cache::Cache;
 use super::feed::Feed;
-use super::reader::{Audience, Reader};
+use super::reader::{Reader, Subscribers};
 use crate::kubernetes::{Kubernetes, data_of};
 use crate::lock::lock;
 
@@ -38,7 +38,7 @@ pub(crate) struct WatchedSecret {
     content: tokio::sync::Mutex<Content>,
     /// As of the latest fetch. A change to it wakes nobody, unless it has lost a finalizer.
     metadata: Mutex<Option<Arc<Secret>>>,
-    audience: Mutex<Audience>,
+    subscribers: Mutex<Subscribers>,
     /// Whether a fetch is waiting to be sent. It serves any number of changes.
     is_due: AtomicBool,
 }
@@ -73,7 +73,7 @@ impl Secrets {
             kubernetes: self.kubernetes.clone(),
             content: Content::Unknown.into(),
             metadata: Mutex::default(),
-            audience: Mutex::default(),
+            subscribers: Mutex::default(),
             is_due: AtomicBool::new(false),
         });
         in_use.insert(key, Arc::downgrade(&secret));
@@ -112,7 +112,7 @@ impl WatchedSecret {
     /// The data, or `None` if there is no such Secret.
     pub(crate) async fn read(&self, reader: &Reader) -> Result<Option<SecretData>> {
         let mut content = self.content.lock().await;
-        lock(&self.audience).join(reader);
+        lock(&self.subscribers).join(reader);
         if let Content::Known(data) = &*content {
             return Ok(data.clone());
         }
@@ -137,7 +137,7 @@ impl WatchedSecret {
         let new = result.as_ref().map_or(Content::Unknown, |data| Content::Known(data.clone()));
         if *content != new {
             *content = new;
-            lock(&self.audience).wake(None);
+            lock(&self.subscribers).wake(None);
         }
         result.map(drop)
     }
@@ -162,7 +162,7 @@ impl WatchedSecret {
         let old = std::mem::replace(&mut *lock(&self.metadata), new.clone());
         // `kubectl replace` strips a Secret, even if its data stays the same.
         if old.zip(new).is_some_and(|(old, new)| new.finalizers().len() < old.finalizers().len()) {
-            lock(&self.audience).wake(None);
+            lock(&self.subscribers).wake(None);
         }
         Ok(secret.map(data_of))
     }

@@ -1,69 +1,84 @@
 //! `ensure-provisioned`: from the end of the installer to a system that has finished cloud-init.
 
 mod log_tail;
-mod verdict;
+mod progress;
 
 use ironherd_api::conditions::{
     CLUSTER_ASSOCIATED, HARDWARE_INSPECTED, PROVISION_SUCCEEDED, READY, reason,
 };
-use ironherd_api::host::ProvisioningState as State;
+use ironherd_api::host::{Installation, ProvisioningState as State};
 use ironherd_api::machine::HetznerBareMetalMachine;
 use ironherd_api::remote::{PublicKey, RemoteError};
 
-use self::verdict::{NoLogin, Verdict, is_slow, judge_by_node, look_at_system};
+use self::progress::{BootState, NoLogin, is_slow, judge_by_node, look_at_system};
 use super::draft::HostDraft;
 use super::wait::Awaited;
 use super::{access, guards, reboot, retirement};
-use crate::effect::SshCall;
-use crate::flow::{Flow, Halt, Stall, catch};
-use crate::installed;
-use crate::marks::is_kept_on_failure;
+use crate::reconcile::{Flow, Halt, Kind, NotReady, Progress, catch};
+use crate::rules::health_check::marks::is_kept_on_failure;
+use crate::rules::infra_machine;
+use crate::rules::install::{self, FirstBootCheck};
 
-pub(super) fn begin(host: &mut HostDraft<'_>, host_key: Option<PublicKey>) -> Flow {
-    if let Some(installation) = &mut host.status().installation {
+/// Enters `ensure-provisioned`, after the installer has succeeded.
+pub(super) fn begin(host: &mut HostDraft<'_>, host_key: Option<PublicKey>) -> Progress {
+    if let Some(installation) = &mut host.status_mut().installation {
         (installation.finished, installation.host_key) = (true, host_key);
     }
-    reboot::end(host)?;
-    let leaving = Stall::new(reason::BOOTING_SYSTEM, "Leaving the rescue system.");
-    host.enter(State::EnsureProvisioned, &leaving);
-    Err(Halt::Again)
+    reboot::clear(host);
+    host.enter(State::EnsureProvisioned, reason::BOOTING_SYSTEM, "Leaving the rescue system.");
+    Progress::Advanced
 }
 
-pub(super) fn follow(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Flow {
-    reboot::note_unsent_reset(host)?;
-    let has_been_up = host.is_waiting_for(Awaited::FirstBoot);
-    let left = leave_rescue(host)?;
-    // A host that rests until a guard lets it go must not decide otherwise after a restart.
-    let is_late = host.is_waiting_for(Awaited::Reboot) && reboot::is_overdue(host);
+/// Waits for the installed system, and resets the server if that does not come up.
+pub(super) fn advance(
+    host: &mut HostDraft<'_>,
+    machine: &HetznerBareMetalMachine,
+    installation: &Installation,
+    has_been_up: bool,
+) -> Flow<Progress> {
+    if let Some(progress) = reboot::settle_reset(host) {
+        return Ok(progress);
+    }
+    let has_left = leave_rescue(host)?;
+    // Check the guards before looking, so that a host that they hold up stays so after a restart.
+    let is_late = host.is_waiting_for(Awaited::REBOOT) && reboot::is_overdue(host);
     if is_late {
         guards::may_disturb(host)?;
     }
-    let verdict = match (left, installed::port(machine)) {
-        (Left::Yes, None) => Ok(Verdict::Succeeded),
-        (Left::Unknown, None) => Err(NoLogin::Silent(RemoteError::Unreachable)),
-        (_, Some(port)) => look_at_system(host, machine, port)?,
+    let state = match FirstBootCheck::of(machine) {
+        FirstBootCheck::RescueLeft if has_left => Ok(BootState::Succeeded),
+        FirstBootCheck::RescueLeft => Err(NoLogin::Silent(RemoteError::Unreachable)),
+        FirstBootCheck::CloudInit { port } => look_at_system(host, machine, installation, port)?,
     };
-    let verdict = match verdict {
-        Ok(verdict) => verdict,
+    let state = match state {
+        Ok(state) => state,
         Err(error) => judge_by_node(host, machine, &error)?,
     };
-    let failure = match verdict {
-        Verdict::Succeeded => return arrive(host),
-        Verdict::Degraded(flaw) => {
+    let failure = match state {
+        BootState::HostKeyFound(host_key) => {
+            host.status_mut()
+                .installation
+                .iter_mut()
+                .for_each(|it| it.host_key = Some(host_key.clone()));
+            return Ok(Progress::Advanced);
+        }
+        BootState::Succeeded => return arrive(host),
+        BootState::Degraded(flaw) => {
             access::destroy(host)?;
-            host.warn(&Stall::new(reason::FIRST_BOOT_DEGRADED, flaw));
+            host.warn(&NotReady::new(reason::FIRST_BOOT_DEGRADED, flaw));
             return arrive(host);
         }
         // A reset would destroy the state that the user wants to look at.
-        Verdict::Absent(symptom) if is_late && is_kept_on_failure(machine, host.seen) => {
+        BootState::Absent(symptom) if is_late && is_kept_on_failure(machine, host.seen) => {
             format!("its deadline has passed, and {symptom}")
         }
-        Verdict::Absent(symptom) if !has_been_up => {
+        BootState::Absent(symptom) if !has_been_up => {
             if !is_late {
                 return Err(waiting_for_boot(host, &symptom));
             }
-            match catch(reboot::escalate(host, &symptom))? {
-                Ok(()) => {
+            match catch(reboot::reset(host, &symptom))? {
+                Ok(Some(progress)) => return Ok(progress),
+                Ok(None) => {
                     retirement::count_failed_boot(host, machine);
                     format!("no reset has brought the system up before its deadline, and {symptom}")
                 }
@@ -76,77 +91,65 @@ pub(super) fn follow(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine
             }
         }
         // A system that has been up may be rebooting by its own will, and is not reset.
-        Verdict::Absent(symptom) | Verdict::Pending(symptom) => {
+        BootState::Absent(symptom) | BootState::Pending(symptom) => {
             let allowed = host.settings.first_boot_timeout;
-            let deadline = host.deadline(Awaited::FirstBoot, allowed);
+            let deadline = host.deadline(Awaited::FIRST_BOOT, allowed);
             if host.now < deadline {
                 let message = format!(
                     "Waiting until {deadline} for the installed system to finish cloud-init."
                 );
-                return Err(host.follow(reason::BOOTING_SYSTEM, message).into());
+                return Err(host.poll_fast(reason::BOOTING_SYSTEM, message).into());
             }
             format!("its deadline has passed, and {symptom}")
         }
-        Verdict::Failed(why) => why,
+        BootState::Failed(why) => why,
     };
     let message = format!("The first boot has failed: {failure}. The machine must be replaced.");
     Err(host.give_up(reason::FIRST_BOOT_FAILED, message))
 }
 
-fn arrive(host: &mut HostDraft<'_>) -> Flow {
-    host.status().reboot = None;
+fn arrive(host: &mut HostDraft<'_>) -> Flow<Progress> {
+    host.status_mut().reboot = None;
     finish(host)
 }
 
-pub(super) fn finish(host: &mut HostDraft<'_>) -> Flow {
+/// Enters `provisioned`.
+pub(super) fn finish(host: &mut HostDraft<'_>) -> Flow<Progress> {
     access::destroy(host)?;
-    host.status().rescue_boot = None;
-    host.status().failure = None;
-    host.status().failed_boots = None;
-    host.status().silent_since = None;
+    host.status_mut().rescue_boot = None;
+    host.status_mut().failure = None;
+    host.status_mut().failed_boots = None;
+    host.status_mut().silent_since = None;
     host.set_state(Some(State::Provisioned));
     // A host that had lost its status may have complained before it found its machine again.
     match host.status().hardware_details {
         Some(_) => host.set_true(HARDWARE_INSPECTED),
         None => host.unset(HARDWARE_INSPECTED),
     }
-    if !host.is_true(CLUSTER_ASSOCIATED) {
+    if !host.object.is_true(CLUSTER_ASSOCIATED) {
         host.unset(CLUSTER_ASSOCIATED);
     }
-    host.set_true(PROVISION_SUCCEEDED);
+    infra_machine::set_provisioned(host, PROVISION_SUCCEEDED);
     host.set_true(READY);
-    Err(Halt::Again)
+    Ok(Progress::Advanced)
 }
 
-enum Left {
-    Yes,
-    Unknown,
-}
-
-/// The command runs only in the boot that did the install, so repeating it reboots nothing else.
-fn leave_rescue(host: &mut HostDraft<'_>) -> Flow<Left> {
-    let Some(rescue) = access::rescue_system(host)? else { return Ok(Left::Yes) };
-    require_leave(host)?;
-    match host.ssh::<()>(SshCall::Reboot(rescue))? {
-        Err(RemoteError::Unreachable | RemoteError::Failed(_)) => Ok(Left::Unknown),
-        outcome => {
-            // The deadline runs from the reboot, however long a pause has held that up.
-            if outcome.is_ok() {
-                host.stop_waiting(Awaited::Reboot);
-            }
-            access::destroy(host).map(|()| Left::Yes)
-        }
+/// Reboots out of the rescue system. Returns whether the server is known to have left it.
+fn leave_rescue(host: &mut HostDraft<'_>) -> Flow<bool> {
+    let Some(rescue) = access::rescue_system(host)? else { return Ok(true) };
+    // The boot's deadline runs from the reboot, however long a guard or a pause has held that up.
+    catch(guards::may_disturb(host))?.inspect_err(|_| host.stop_waiting(Awaited::REBOOT))?;
+    match install::leave_rescue(host, rescue)? {
+        Ok(()) => host.stop_waiting(Awaited::REBOOT),
+        Err(error) if install::is_silence(&error) => return Ok(false),
+        Err(_) => {}
     }
-}
-
-/// The time that a guard holds a reboot up is not taken from the boot.
-fn require_leave(host: &mut HostDraft<'_>) -> Flow {
-    Ok(catch(guards::may_disturb(host))?.inspect_err(|_| host.stop_waiting(Awaited::Reboot))?)
+    access::destroy(host).map(|()| true)
 }
 
 /// Silence is normal at first, and each new message is a write, so the symptom comes later.
 fn waiting_for_boot(host: &mut HostDraft<'_>, symptom: &str) -> Halt {
-    let deadline = host.deadline(Awaited::Reboot, host.settings.boot_timeout);
+    let deadline = host.deadline(Awaited::REBOOT, host.settings.boot_timeout);
     let message = format!("Waiting until {deadline} for the installed system to boot.");
     let notice = is_slow(host).then(|| format!("So far, {symptom}."));
     host.poll(reason::BOOTING_SYSTEM, message).with_notice(notice.as_deref()).into()

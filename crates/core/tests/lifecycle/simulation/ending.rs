@@ -3,14 +3,13 @@
 use std::collections::HashMap;
 use std::mem;
 
+use ironherd_api::conditions::table::Reason;
 use ironherd_core::{chosen_host, provisioned_server};
 
 use super::meddling::SERVERS;
 use crate::prelude::*;
 use crate::world::api::Object;
 use crate::world::project::TOKEN;
-
-const MANUAL: &str = include_str!("../../../../../docs/conditions.md");
 
 /// Dead servers stay dead, and what users have done to hosts stays done.
 pub(super) fn end_faults(world: &mut World) {
@@ -58,12 +57,10 @@ pub(super) fn require_clean_deletion(world: &mut World) {
 }
 
 fn require_explained<K: Object>(world: &World) {
-    let (_, manual) = MANUAL.split_once("## Reasons that need you").unwrap();
-    let (lasting, _) = manual.split_once("\n## ").unwrap();
     for object in world.api.list::<K>() {
         let is_explained = object.condition(READY).is_some_and(|ready| {
             ready.status == "True"
-                || lasting.contains(&format!("`{}`", ready.reason))
+                || Reason::named(&ready.reason).unwrap().class.needs_person()
                 || is_held_host(&*object)
                 || awaits_stuck_machine(world, &object.name_any(), &ready.reason)
         });

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use ironherd_core::effect::{
     CertificateRequest, Outcome, Reply, Verdict, WorkloadCall, WorkloadSecret, WorkloadView,
 };
+use ironherd_core::testing::Harness;
 use ironherd_core::{Event, Next, Observed, SecretData, Settings, workload};
 use jiff::Timestamp;
 use rcgen::{CertificateParams, DistinguishedName, DnType, KeyPair};
@@ -96,30 +97,25 @@ impl Bench {
     }
 
     pub(super) fn run(&mut self) -> Pass {
-        let mut pass = Pass { calls: vec![], events: vec![], saves: 0, next: Next::Idle };
-        let mut seen = self.seen.clone();
-        // The operator gives up after as many.
-        for _ in 0..200 {
-            let step = workload::step(&self.cluster, &seen, &self.settings, self.now);
-            pass.saves += usize::from(step.object != *self.cluster);
-            pass.events.extend(step.events);
-            self.cluster = Arc::new(step.object);
-            match step.next {
-                Next::ReadSecret(name) => {
-                    let data = self.secrets.get(&*name).cloned();
-                    seen.secrets.insert(name, data);
-                }
-                Next::Perform(effect) => {
-                    let Effect::Workload(kubeconfig, call) = &*effect else { panic!("{effect:?}") };
-                    assert_eq!(kubeconfig.expose(), "the kubeconfig");
-                    pass.calls.push(call.clone());
-                    let outcome = self.perform(call);
-                    seen.outcomes.push((*effect, outcome));
-                }
-                next => return Pass { next, ..pass },
-            }
+        let mut test = Harness::new(workload::step, (*self.cluster).clone());
+        (test.seen, test.settings, test.now) = (self.seen.clone(), self.settings.clone(), self.now);
+        test.seen
+            .secrets
+            .extend(self.secrets.iter().map(|(name, data)| (name.to_string(), Some(data.clone()))));
+        let mut calls = Vec::new();
+        let wake_at = test.reconcile(|effect| {
+            let Effect::Workload(kubeconfig, call) = effect else { panic!("{effect:?}") };
+            assert_eq!(kubeconfig.expose(), "the kubeconfig");
+            calls.push(call.clone());
+            Some(self.perform(call))
+        });
+        self.cluster = Arc::new(test.object);
+        Pass {
+            calls,
+            events: test.events,
+            saves: test.saves,
+            next: wake_at.map_or(Next::Idle, Next::WakeAt),
         }
-        panic!("it does not come to rest");
     }
 
     fn perform(&mut self, call: &WorkloadCall) -> Outcome {

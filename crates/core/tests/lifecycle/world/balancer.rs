@@ -64,7 +64,6 @@ impl Project {
                 let kept = std::mem::replace(old, service).check;
                 old.check = old.check.take().or(kept);
             }
-            other => panic!("no load balancer knows {other:?}"),
         }
         Ok(())
     }

@@ -60,7 +60,6 @@ impl World {
             Effect::GenerateKey => {
                 Ok(Reply::PrivateKey(Redacted::new(keys::private(self.random.number()))))
             }
-            other => panic!("the driver does not know {other:?}"),
         }
     }
 
@@ -86,7 +85,7 @@ impl World {
                 self.api.delete::<Remediation>(actor);
             }
             KubernetesCall::DeleteSelf => self.api.delete::<CloudRemediation>(actor),
-            other => panic!("the driver does not know {other:?}"),
+            KubernetesCall::UpdateSecret(_) => panic!("the Secrets here have no metadata"),
         }
         Ok(Reply::Done)
     }

@@ -132,7 +132,9 @@ impl World {
                 Vec::from_iter(nodes.get(name.trim_start_matches("bm-")).cloned())
             }
             WorkloadCall::ListNodes => nodes.values().chain(strays).cloned().collect(),
-            other => panic!("the workload cluster does not know {other:?}"),
+            WorkloadCall::Follow(_) | WorkloadCall::WriteSecret(_) | WorkloadCall::Answer(_) => {
+                panic!("only the workload controller sends {call:?}")
+            }
         }))
     }
 

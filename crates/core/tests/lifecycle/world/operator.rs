@@ -3,7 +3,9 @@
 use std::any::{Any, TypeId};
 use std::sync::Arc;
 
-use ironherd_core::effect::Fault;
+use futures::FutureExt;
+use ironherd_core::driver::{self, Driver, End, Version};
+use ironherd_core::effect::{Effect, Fault, Outcome};
 use ironherd_core::lookup::{Driven, Key};
 use ironherd_core::{Next, Observed, SecretData, Step};
 use jiff::Timestamp;
@@ -15,9 +17,6 @@ use super::{
     CloudMachine, CloudRemediation, CloudTemplate, HetznerCluster, Host, Machine, Remediation,
     World, promises,
 };
-
-/// No reconcile needs nearly as many.
-const MAX_STEPS: usize = 200;
 
 const KINDS: [Kind; 7] = [
     Kind::of::<HetznerCluster>(),
@@ -98,43 +97,20 @@ impl World {
     }
 
     fn reconcile<K: Object + Driven>(&mut self, id: &TaskId) -> Result<(), Cut> {
-        let key = &id.1;
-        let Some(mut object) = self.api.cached::<K>().get(key).cloned() else {
+        let Some(object) = self.api.cached::<K>().get(&id.1).cloned() else {
             self.tasks.end(id);
             return Ok(());
         };
         let mut seen = Observed::default();
         seen.seed = self.random.number();
-        for _ in 0..MAX_STEPS {
-            self.observe_for(id, &*object, &mut seen);
-            let step = K::STEP(&object, &seen, &self.settings, self.now);
-            promises::check_step(self, &*object, &step);
-            match self.commit(&object, &step) {
-                Ok(saved) => object = saved,
-                Err(Cut::Outdated) => {
-                    match self.api.get::<K>(key).filter(|it| it.uid() == object.uid()) {
-                        Some(newer) => object = self.api.refresh(newer),
-                        None => return self.sleep(id, &*object, None),
-                    }
-                    continue;
-                }
-                Err(cut) => return Err(cut),
-            }
-            match step.next {
-                Next::Perform(effect) => {
-                    let confirmed = step.premise.map_or(Ok(()), |host| self.confirm(&host));
-                    let outcome = confirmed.and_then(|()| self.attempt(key, &effect));
-                    self.risk("after an effect")?;
-                    seen.outcomes.push((*effect, outcome));
-                }
-                Next::ReadSecret(name) => drop(seen.secrets.insert(name, None)),
-                Next::Again => seen.outcomes.clear(),
-                Next::WakeAt(alarm) => return self.sleep(id, &*object, Some(alarm)),
-                Next::Idle => return self.sleep(id, &*object, None),
-                other => panic!("the driver does not know {other:?}"),
-            }
-        }
-        panic!("the reconcile of {key:?} does not end:\n{self}");
+        let mut run = Reconcile { world: self, id, object };
+        let end = driver::reconcile(&mut run, &mut seen).now_or_never().unwrap()?;
+        let Reconcile { object, .. } = run;
+        let End::Sleep(alarm) = end else {
+            panic!("the reconcile of {id:?} does not end:\n{self}")
+        };
+        self.sleep(id, &*object, alarm);
+        Ok(())
     }
 
     fn observe_for(&mut self, id: &TaskId, object: &(impl Object + Driven), seen: &mut Observed) {
@@ -151,18 +127,12 @@ impl World {
         }
     }
 
-    fn sleep<K: Object>(
-        &mut self,
-        id: &TaskId,
-        held: &K,
-        alarm: Option<Timestamp>,
-    ) -> Result<(), Cut> {
+    fn sleep<K: Object>(&mut self, id: &TaskId, held: &K, alarm: Option<Timestamp>) {
         assert!(alarm.is_none_or(|it| it > self.now), "{id:?} wants to wake in the past:\n{self}");
         let cached = self.api.cached::<K>().get(&id.1).and_then(|it| it.resource_version());
         let task = self.tasks.get(id);
         (task.alarm, task.version) = (alarm, held.resource_version());
         task.is_woken |= cached != task.version;
-        Ok(())
     }
 
     /// Saves a step and publishes its events. Unless it fails, the step's effect may follow.
@@ -220,6 +190,48 @@ impl World {
             self.journal.transitions.push(states);
             self.trace(format_args!("{} is {:?}", after.name_any(), states[1]));
         }
+    }
+}
+
+/// One reconcile of one object.
+struct Reconcile<'a, K> {
+    world: &'a mut World,
+    id: &'a TaskId,
+    object: Arc<K>,
+}
+
+impl<K: Object + Driven> Driver for Reconcile<'_, K> {
+    type Object = K;
+    type Error = Cut;
+
+    async fn step(&mut self, seen: &mut Observed) -> Result<Step<K>, Cut> {
+        self.world.observe_for(self.id, &*self.object, seen);
+        let step = K::STEP(&self.object, seen, &self.world.settings, self.world.now);
+        promises::check_step(self.world, &*self.object, &step);
+        Ok(step)
+    }
+
+    async fn commit(&mut self, step: &Step<K>) -> Result<Version, Cut> {
+        let (object, version) = match self.world.commit(&self.object, step) {
+            Ok(saved) => (saved, Version::Current),
+            Err(Cut::Outdated) => {
+                match self.world.api.get::<K>(&self.id.1).filter(|it| it.uid() == self.object.uid())
+                {
+                    Some(newer) => (self.world.api.refresh(newer), Version::Outdated),
+                    None => return Ok(Version::Gone),
+                }
+            }
+            Err(cut) => return Err(cut),
+        };
+        self.object = object;
+        Ok(version)
+    }
+
+    async fn perform(&mut self, effect: &Effect, premise: Option<&Host>) -> Result<Outcome, Cut> {
+        let confirmed = premise.map_or(Ok(()), |host| self.world.confirm(host));
+        let outcome = confirmed.and_then(|()| self.world.attempt(&self.id.1, effect));
+        self.world.risk("after an effect")?;
+        Ok(outcome)
     }
 }
 

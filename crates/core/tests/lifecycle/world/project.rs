@@ -133,7 +133,19 @@ impl Project {
             CloudCall::GetServer(id) => {
                 Reply::CloudServer(self.servers.get(id).cloned().map(Box::new))
             }
-            other => panic!("{other:?} goes to a project that is not the cluster's"),
+            CloudCall::CreateServer(_)
+            | CloudCall::Create(_)
+            | CloudCall::Relabel(..)
+            | CloudCall::Delete(..)
+            | CloudCall::Power(..)
+            | CloudCall::EnableRescue(..)
+            | CloudCall::JoinNetwork(..)
+            | CloudCall::ChangeBalancer(..)
+            | CloudCall::AddSubnet(..)
+            | CloudCall::AdmitSsh(..)
+            | CloudCall::ApplyFirewall(..) => {
+                panic!("{call:?} goes to a project that is not the cluster's")
+            }
         }
     }
 
@@ -148,7 +160,7 @@ impl Project {
             Family::Balancer => drop(self.balancers.remove(&id)),
             Family::Network => drop(self.networks.remove(&id)),
             Family::PlacementGroup => drop(self.groups.remove(&id)),
-            _ => drop(self.firewalls.remove(&id)),
+            Family::Firewall => drop(self.firewalls.remove(&id)),
         }
         Ok(())
     }

@@ -58,45 +58,50 @@ pub(super) fn check_objects(world: &World) {
     }
 }
 
+/// Every effect is listed, so that a new one does not compile until its promise is decided.
 pub(super) fn check_effect(world: &World, actor: &Key, effect: &Effect) {
-    let host = || world.api.get::<Host>(actor).unwrap();
-    let request = world.api.get::<Remediation>(actor);
-    let is_asked_for = |host: Arc<Host>| {
-        host.annotations().contains_key(key::REBOOT) && host.spec.maintenance_mode != Some(true)
-    };
-    if let Some(machine) = world.api.get::<CloudMachine>(actor) {
-        return check_cloud_effect(world, &machine, effect);
-    }
     match effect {
-        Effect::Robot(_, RobotCall::Reset(..)) | Effect::Ssh(SshCall::RebootSystem(..))
-            if world.api.get::<Host>(actor).is_some_and(is_asked_for) => {}
-        Effect::Robot(_, RobotCall::Reset(server, _)) if request.is_some() => {
-            check_reboot(world, &request.unwrap(), *server);
+        Effect::Robot(_, call) => check_robot_call(world, actor, call),
+        Effect::Cloud(_, call) => check_cloud_call(world, actor, call),
+        Effect::Ssh(call) => check_ssh_call(world, actor, call),
+        Effect::Kubernetes(call) => check_kubernetes_call(world, actor, call),
+        // These cannot harm a server.
+        Effect::WithdrawKey(_)
+        | Effect::Workload(..)
+        | Effect::ResolveImage(_)
+        | Effect::GenerateKey => {}
+    }
+}
+
+fn check_robot_call(world: &World, actor: &Key, call: &RobotCall) {
+    use RobotCall as C;
+    match call {
+        C::Reset(server, _) => check_restart(world, actor, *server),
+        C::ArmRescue(..) => check_disturbance(world, &world.api.get(actor).unwrap()),
+        C::CheckAccess(_) | C::FindServer(_) | C::ListServers | C::ResetOptions(_) => {}
+        C::Probe(_) | C::LastRescue(_) | C::ReserveReset(..) | C::Rename(..) => {}
+    }
+}
+
+fn check_ssh_call(world: &World, actor: &Key, call: &SshCall) {
+    use SshCall as C;
+    if let Some(machine) = world.api.get::<CloudMachine>(actor) {
+        if matches!(call, C::StartInstall(..)) {
+            check_not_installed(world, &machine);
         }
-        Effect::Ssh(SshCall::RebootSystem(system, _)) if request.is_some() => {
+        return;
+    }
+    let host = || world.api.get::<Host>(actor).unwrap();
+    match call {
+        C::RebootSystem(system, _) => {
             let address = Some(system.login.address.ip());
             let mut servers = world.robot.servers.iter();
             let (server, _) = servers.find(|(_, it)| it.address() == address).unwrap();
-            check_reboot(world, &request.unwrap(), *server);
+            check_restart(world, actor, *server);
         }
-        Effect::Kubernetes(KubernetesCall::UpdateMachine(update))
-            if update.after.condition(OWNER_REMEDIATED)
-                != update.before.condition(OWNER_REMEDIATED) =>
-        {
-            match request {
-                Some(request) => check_replacement(world, &request),
-                None => assert!(
-                    world.exists::<CloudRemediation>(&actor.name),
-                    "a replacement that nobody has requested:\n{world}"
-                ),
-            }
-        }
-        Effect::Robot(_, RobotCall::ArmRescue(..) | RobotCall::Reset(..))
-        | Effect::Ssh(SshCall::Reboot(_) | SshCall::RebootSystem(..)) => {
-            check_disturbance(world, &host())
-        }
-        Effect::Ssh(SshCall::ResetNode(_)) => check_not_in_service(world, &host()),
-        Effect::Ssh(SshCall::StartInstall(rescue, request)) => {
+        C::Reboot(_) => check_disturbance(world, &host()),
+        C::ResetNode(_) => check_not_in_service(world, &host()),
+        C::StartInstall(rescue, request) => {
             let host = host();
             let server = world.server(host.spec.server_id);
             let Pinned { login, host_key, .. } = &rescue.system;
@@ -107,37 +112,73 @@ pub(super) fn check_effect(world: &World, actor: &Key, effect: &Effect) {
             check_disturbance(world, &host);
             check_install(world, &host, request);
         }
-        Effect::Kubernetes(KubernetesCall::UpdateHost(update)) => {
+        C::Greet(_) | C::Identify(_) | C::Inspect(_) | C::Survey(..) => {}
+        C::InstallProgress(..) | C::FirstBoot(_) => {}
+    }
+}
+
+fn check_kubernetes_call(world: &World, actor: &Key, call: &KubernetesCall) {
+    use KubernetesCall as C;
+    match call {
+        C::UpdateMachine(update)
+            if update.after.condition(OWNER_REMEDIATED)
+                != update.before.condition(OWNER_REMEDIATED) =>
+        {
+            match world.api.get::<Remediation>(actor) {
+                Some(request) => check_replacement(world, &request),
+                None => assert!(
+                    world.exists::<CloudRemediation>(&actor.name),
+                    "a replacement that nobody has requested:\n{world}"
+                ),
+            }
+        }
+        C::UpdateHost(update) => {
             let holders = [consumer(&update.before), consumer(&update.after)];
             let is_own = holders.into_iter().flatten().all(|holder| holder == actor.name);
             assert!(is_own, "{actor:?} changes another machine's claim:\n{world}");
         }
-        _ => {}
+        C::ReadHost(_) | C::UpdateMachine(_) | C::UpdateCluster(_) | C::DeleteSelf => {}
+        C::WriteSecret(..) | C::KeepSecret(..) | C::UpdateSecret(_) | C::DeleteSecret(..) => {}
     }
 }
 
-fn check_cloud_effect(world: &World, machine: &CloudMachine, effect: &Effect) {
-    let name = machine.name_any();
-    let is_installed = machine.spec.provider_id.is_some()
-        || world
-            .api
-            .get::<Owner>(&Key::of(machine))
-            .is_some_and(|it| it.spec.provider_id.is_some());
-    match effect {
-        Effect::Cloud(_, CloudCall::CreateServer(_) | CloudCall::EnableRescue(..))
-        | Effect::Ssh(SshCall::StartInstall(..)) => {
-            assert!(!is_installed, "{name} is installed again:\n{world}");
-        }
-        Effect::Cloud(_, CloudCall::Power(..)) => {
-            let is_wanted = machine.metadata.deletion_timestamp.is_some()
-                || world.exists::<CloudRemediation>(&name);
-            let has_run = world.get::<Owner>(&name).spec.provider_id.is_some();
+fn check_cloud_call(world: &World, actor: &Key, call: &CloudCall) {
+    use CloudCall as C;
+    let Some(machine) = world.api.get::<CloudMachine>(actor) else { return };
+    let (name, is_deleting) = (&actor.name, machine.metadata.deletion_timestamp.is_some());
+    match call {
+        C::CreateServer(_) | C::EnableRescue(..) => check_not_installed(world, &machine),
+        C::Power(..) => {
+            let is_wanted = is_deleting || world.exists::<CloudRemediation>(name);
+            let has_run = world.get::<Owner>(name).spec.provider_id.is_some();
             assert!(is_wanted || !has_run, "{name} is disturbed:\n{world}");
         }
-        Effect::Cloud(_, CloudCall::Delete(..)) => {
-            assert!(machine.metadata.deletion_timestamp.is_some(), "{name} is deleted:\n{world}");
-        }
-        _ => {}
+        C::Delete(..) => assert!(is_deleting, "{name} is deleted:\n{world}"),
+        C::ListServers | C::ListBalancers | C::ListNetworks | C::ListPlacementGroups => {}
+        C::ListFirewalls | C::ListKeys | C::ListServerTypes | C::FindImages(..) => {}
+        C::GetServer(_) | C::Exists(..) | C::GetAction(_) | C::LatestActions(_) => {}
+        C::Create(_) | C::Relabel(..) | C::JoinNetwork(..) | C::ChangeBalancer(..) => {}
+        C::AddSubnet(..) | C::AdmitSsh(..) | C::ApplyFirewall(..) => {}
+    }
+}
+
+fn check_not_installed(world: &World, machine: &CloudMachine) {
+    let owner = world.api.get::<Owner>(&Key::of(machine));
+    let is_installed =
+        machine.spec.provider_id.is_some() || owner.is_some_and(|it| it.spec.provider_id.is_some());
+    assert!(!is_installed, "{} is installed again:\n{world}", machine.name_any());
+}
+
+/// A server in service is restarted only by a remediation, or because a user has asked for it.
+fn check_restart(world: &World, actor: &Key, server: u32) {
+    let host = world.api.get::<Host>(actor);
+    let is_requested = host.as_ref().is_some_and(|host| {
+        host.annotations().contains_key(key::REBOOT) && host.spec.maintenance_mode != Some(true)
+    });
+    match world.api.get::<Remediation>(actor) {
+        _ if is_requested => {}
+        Some(request) => check_reboot(world, &request, server),
+        None => check_disturbance(world, &host.unwrap()),
     }
 }
 

@@ -78,7 +78,6 @@ impl Robot {
             RobotCall::LastRescue(number) => {
                 Ok(Reply::RescueRecord(self.server(account, *number)?.last_rescue.clone()))
             }
-            other => panic!("Robot does not know {other:?}"),
         }
     }
 
@@ -110,7 +109,6 @@ impl Robot {
             | SshCall::Reboot(rescue) => {
                 (&rescue.system.login, Some(&rescue.system.host_key), Some(&rescue.boot_id))
             }
-            other => panic!("no server knows {other:?}"),
         };
         let address = Some(login.address.ip());
         let mut servers = self.servers.values_mut();

@@ -305,7 +305,6 @@ impl Server {
                 let is_running = now < ends_at || self.flaws.kubeadm_hangs;
                 Reply::NodeReset(if is_running { NodeReset::Running } else { NodeReset::Ended })
             }
-            other => panic!("no server knows {other:?}"),
         }
     }
 

@@ -3,27 +3,23 @@
 use ipnet::IpNet;
 use ironherd_cloud::{self as api, Command};
 use ironherd_core::effect::project::{Architecture, Check, Service, Target};
-use ironherd_core::effect::{BalancerChange, Blueprint, Family, Fault, NewServer, Power};
+use ironherd_core::effect::{BalancerChange, Blueprint, Family, NewServer, Power};
 
-use crate::effects::unsupported;
-
-pub(super) const ARCHITECTURES: [(Architecture, &str); 2] =
-    [(Architecture::X86, "x86"), (Architecture::Arm, "arm")];
-
-pub(super) fn architecture(asked: Architecture) -> Result<&'static str, Fault> {
-    let known = ARCHITECTURES.into_iter().find(|(ours, _)| *ours == asked);
-    known.map(|(_, name)| name).ok_or_else(unsupported)
+pub(super) fn architecture(asked: Architecture) -> &'static str {
+    match asked {
+        Architecture::X86 => "x86",
+        Architecture::Arm => "arm",
+    }
 }
 
-pub(super) fn family(asked: Family) -> Result<api::Family, Fault> {
-    Ok(match asked {
+pub(super) fn family(asked: Family) -> api::Family {
+    match asked {
         Family::Server => api::Family::Server,
         Family::Balancer => api::Family::LoadBalancer,
         Family::Network => api::Family::Network,
         Family::PlacementGroup => api::Family::PlacementGroup,
         Family::Firewall => api::Family::Firewall,
-        _ => return Err(unsupported()),
-    })
+    }
 }
 
 pub(super) fn server(asked: &NewServer) -> api::NewServer {
@@ -41,16 +37,15 @@ pub(super) fn server(asked: &NewServer) -> api::NewServer {
     server
 }
 
-pub(super) fn blueprint(asked: &Blueprint) -> Result<(Family, api::Blueprint), Fault> {
-    Ok(match asked.clone() {
+pub(super) fn blueprint(asked: &Blueprint) -> (Family, api::Blueprint) {
+    match asked.clone() {
         Blueprint::Balancer { type_, location } => {
             (Family::Balancer, api::Blueprint::LoadBalancer { type_, location })
         }
         Blueprint::Network(range) => (Family::Network, api::Blueprint::Network(range)),
         Blueprint::PlacementGroup => (Family::PlacementGroup, api::Blueprint::PlacementGroup),
         Blueprint::Firewall(from) => (Family::Firewall, api::Blueprint::Firewall(ssh_rules(&from))),
-        _ => return Err(unsupported()),
-    })
+    }
 }
 
 /// A rule needs a source. Without a rule, a firewall admits nothing.
@@ -62,18 +57,17 @@ pub(super) fn ssh_rules(sources: &[IpNet]) -> Vec<api::Rule> {
     vec![api::Rule::new("in".into(), "tcp".into(), Some("22".into()), sources)]
 }
 
-pub(super) fn power(asked: Power) -> Result<Command, Fault> {
-    Ok(match asked {
+pub(super) fn power(asked: Power) -> Command {
+    match asked {
         Power::On => Command::PowerOn,
         Power::Shutdown => Command::Shutdown,
         Power::Reboot => Command::Reboot,
         Power::Reset => Command::Reset,
-        _ => return Err(unsupported()),
-    })
+    }
 }
 
-pub(super) fn balancer_change(asked: &BalancerChange) -> Result<Command, Fault> {
-    Ok(match asked.clone() {
+pub(super) fn balancer_change(asked: &BalancerChange) -> Command {
+    match asked.clone() {
         BalancerChange::Type(name) => Command::ChangeType(name),
         BalancerChange::Algorithm(name) => Command::ChangeAlgorithm(name),
         BalancerChange::Attach(network) => Command::AttachToNetwork(network),
@@ -87,8 +81,7 @@ pub(super) fn balancer_change(asked: &BalancerChange) -> Result<Command, Fault> 
         BalancerChange::AddAddress(address) => Command::AddIpTarget(address),
         BalancerChange::RemoveTarget(Target::Server(id)) => Command::RemoveServerTarget(id),
         BalancerChange::RemoveTarget(Target::Address(address)) => Command::RemoveIpTarget(address),
-        _ => return Err(unsupported()),
-    })
+    }
 }
 
 fn service(asked: Service) -> api::Service {

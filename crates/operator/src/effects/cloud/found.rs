@@ -4,12 +4,12 @@ use ipnet::IpNet;
 use ironherd_cloud as api;
 use ironherd_core::effect::BalancerChange;
 use ironherd_core::effect::project::{
-    Action, Balancer, Check, CloudKey, CloudServer, Entry, Firewall, HttpCheck, Network,
-    PlacementGroup, ServerType, Service, Target,
+    Action, Architecture, Balancer, Check, CloudKey, CloudServer, Entry, Firewall, HttpCheck,
+    Network, PlacementGroup, ServerType, Service, Target,
 };
 use tracing::warn;
 
-use super::asked::{ARCHITECTURES, ssh_rules};
+use super::asked::{architecture, ssh_rules};
 
 fn entry(found: api::Entry) -> Entry {
     let mut entry = Entry::new(found.id, found.name, found.labels);
@@ -116,8 +116,10 @@ pub(super) fn key(found: api::SshKey) -> CloudKey {
 
 /// `None` for a type whose architecture the core has no name for.
 pub(super) fn server_type(found: api::ServerType) -> Option<ServerType> {
-    let known = ARCHITECTURES.into_iter().find(|(_, name)| *name == found.architecture);
-    let Some((architecture, _)) = known else {
+    let known = [Architecture::X86, Architecture::Arm]
+        .into_iter()
+        .find(|it| architecture(*it) == found.architecture);
+    let Some(architecture) = known else {
         warn!(name = found.entry.name, "a server type has an unknown architecture");
         return None;
     };
@@ -143,6 +145,5 @@ pub(super) fn shows(balancer: Option<&Balancer>, change: &BalancerChange) -> boo
         BalancerChange::AddServer { id, .. } => targets.contains(&Target::Server(*id)),
         BalancerChange::AddAddress(address) => targets.contains(&Target::Address(*address)),
         BalancerChange::RemoveTarget(target) => !targets.contains(target),
-        _ => false,
     }
 }

@@ -18,7 +18,6 @@ use super::census::{Census, garbage, require_named};
 use super::fault::fault;
 use super::shared::{Changes, Listing, Shared};
 use super::{asked, found};
-use crate::effects::unsupported;
 use crate::lock::lock;
 
 const SERVER_TYPES_AGE: Duration = Duration::from_hours(1);
@@ -118,7 +117,7 @@ impl Project {
                 Ok(Reply::CloudServer(server.map(|it| found::server(it).into())))
             }
             CloudCall::Exists(family, id) => {
-                client.exists(asked::family(*family)?, *id).await.map(Reply::Exists).map_err(fault)
+                client.exists(asked::family(*family), *id).await.map(Reply::Exists).map_err(fault)
             }
             CloudCall::GetAction(id) => {
                 Ok(Reply::Action(if_found(client.get_action(*id).await)?.map(found::action)))
@@ -131,12 +130,12 @@ impl Project {
             CloudCall::CreateServer(server) => self.create_server(server).await,
             CloudCall::Create(new) => self.create(&new.name, &new.labels, &new.blueprint).await,
             CloudCall::Relabel(family, id, name, labels) => {
-                let update = client.update(asked::family(*family)?, *id, name, labels);
+                let update = client.update(asked::family(*family), *id, name, labels);
                 self.write(&[*family], update).await.map(|()| Reply::Done).map_err(fault)
             }
             CloudCall::Delete(family, id) => self.delete(*family, *id).await,
             CloudCall::Power(id, power) => {
-                let command = asked::power(*power)?;
+                let command = asked::power(*power);
                 let started = self.write(&[Family::Server], client.start(*id, &command)).await;
                 Ok(accepted(Reply::Done, &started.map_err(fault)?))
             }
@@ -163,7 +162,6 @@ impl Project {
                 let applied = self.run(Family::Server, *id, Command::ApplyToServer(*server)).await;
                 done_despite("firewall_already_applied", applied)
             }
-            _ => Err(unsupported()),
         }
     }
 
@@ -202,7 +200,7 @@ impl Project {
             images.entry((name.into(), architecture)).or_insert_with(new).clone()
         };
         let read = async {
-            let (mut images, architecture) = (Vec::new(), asked::architecture(architecture)?);
+            let (mut images, architecture) = (Vec::new(), asked::architecture(architecture));
             for filter in [ImageFilter::Name(name), ImageFilter::Label(IMAGE_NAME, name)] {
                 images.extend(self.client.find_images(filter, architecture).await.map_err(fault)?);
             }
@@ -227,7 +225,7 @@ impl Project {
     }
 
     pub(super) async fn create(&self, name: &str, labels: &Labels, what: &Blueprint) -> Outcome {
-        let (family, blueprint) = asked::blueprint(what)?;
+        let (family, blueprint) = asked::blueprint(what);
         let create = async {
             let (id, actions) = self.client.create(name, labels, &blueprint).await?;
             // A failed creation can leave something behind, so the core must get to see its action.
@@ -249,7 +247,7 @@ impl Project {
             Family::PlacementGroup => (&self.placement_groups.census, &[Family::PlacementGroup]),
             _ => (&self.firewalls.census, &[Family::Firewall]),
         };
-        let asked = asked::family(family)?;
+        let asked = asked::family(family);
         let delete = async {
             let actions = self.client.start_deletion(asked, id).await?;
             census.forget(id);
@@ -262,7 +260,7 @@ impl Project {
     }
 
     async fn change_balancer(&self, id: u64, change: &BalancerChange) -> Outcome {
-        let changed = self.run(Family::Balancer, id, asked::balancer_change(change)?).await;
+        let changed = self.run(Family::Balancer, id, asked::balancer_change(change)).await;
         let is_there = async {
             let balancers = self.balancers().await?;
             Ok(found::shows(balancers.iter().find(|it| it.entry.id == id), change))

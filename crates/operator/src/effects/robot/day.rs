@@ -1,15 +1,15 @@
 //! Simulated days on which many hosts are added: the real state machine, queue, Robot client and
-//! HTTP, against the simulator. The clock jumps; Kubernetes is a map and SSH a mock.
+//! HTTP, against the simulator. The clock jumps; Kubernetes is the test harness and SSH a mock.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use hetzner_robot::Robot;
 use hetzner_robot::limits::Quota;
 use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
 use ironherd_api::remote::{Greeting, RemoteError};
-use ironherd_core::effect::{Effect, KubernetesCall, Reply};
-use ironherd_core::{Next, Observed, SecretData, Settings, host};
+use ironherd_core::effect::{Effect, KubernetesCall, Outcome};
+use ironherd_core::testing::{Harness, fixtures};
+use ironherd_core::{SecretData, Settings, host};
 use ironherd_rescue::MockRemote;
 use ironherd_sim::hetzner::{Running, ServerSpec, Simulator, Timing};
 use jiff::{SignedDuration, Timestamp};
@@ -28,7 +28,7 @@ struct Day {
     clock: Clock,
     robot: Robot,
     accounts: Accounts,
-    secrets: BTreeMap<String, SecretData>,
+    secrets: BTreeMap<String, Option<SecretData>>,
     settings: Settings,
 }
 
@@ -51,7 +51,7 @@ impl Day {
             hetzner.add_server(USER, ServerSpec::new(server)).unwrap();
         }
         let login = [("hetzner-robot-user", USER), ("hetzner-robot-password", "password")];
-        let secrets = [("hetzner".into(), login.into_iter().collect())].into();
+        let secrets = [("hetzner".into(), Some(login.into_iter().collect()))].into();
         let clock = Clock(Timestamp::now(), Instant::now());
         let robot = new_robot(&hetzner, clock);
         let accounts = Accounts::new(robot.clone(), OUTAGE_PAUSE);
@@ -75,38 +75,26 @@ impl Day {
 
     /// Returns when the host wants to wake.
     async fn reconcile(&mut self, host: &mut HetznerBareMetalHost) -> Option<Timestamp> {
-        let mut seen = cluster();
-        loop {
-            for (name, data) in &mut seen.secrets {
-                *data = self.secrets.get(name).cloned();
-            }
-            let step = host::step(host, &seen, &self.settings, self.clock.now());
-            *host = step.object;
-            match step.next {
-                Next::Perform(effect) => {
-                    let outcome = self.perform(&effect, host.spec.server_id).await;
-                    seen.outcomes.push((*effect, outcome));
-                }
-                Next::ReadSecret(name) => drop(seen.secrets.insert(name, None)),
-                Next::Again => seen.outcomes.clear(),
-                Next::WakeAt(time) => return Some(time),
-                _ => return None,
-            }
-        }
+        let mut test = Harness::new(host::step, host.clone());
+        (test.settings, test.now) = (self.settings.clone(), self.clock.now());
+        test.seen.secrets = self.secrets.clone();
+        let wake_at = test
+            .reconcile_async(async |effect| self.perform(effect, host.spec.server_id).await)
+            .await;
+        (*host, self.secrets) = (test.object, test.seen.secrets);
+        wake_at
     }
 
-    async fn perform(&mut self, effect: &Effect, server: u32) -> ironherd_core::effect::Outcome {
-        match effect {
+    /// Leaves the calls to Kubernetes to the harness.
+    async fn perform(&self, effect: &Effect, server: u32) -> Option<Outcome> {
+        Some(match effect {
             Effect::Robot(login, call) => self.accounts.call(login, call, self.clock.now()).await,
             Effect::WithdrawKey(withdrawal) => self.accounts.withdraw(withdrawal).await,
             Effect::Ssh(call) => ssh::call(&self.remote(server), call).await,
             Effect::GenerateKey => generate_key(),
-            Effect::Kubernetes(KubernetesCall::WriteSecret(name, data)) => {
-                self.secrets.insert(name.clone(), data.clone());
-                Ok(Reply::Done)
-            }
+            Effect::Kubernetes(KubernetesCall::WriteSecret(..)) => return None,
             other => panic!("an inspection has no need of {other:?}"),
-        }
+        })
     }
 
     fn remote(&self, server: u32) -> MockRemote {
@@ -129,25 +117,13 @@ fn new_robot(hetzner: &Simulator, clock: Clock) -> Robot {
     robot.clock(move || clock.now()).build().unwrap()
 }
 
-fn cluster() -> Observed {
-    let object = |spec| json!({"metadata": {"name": "prod"}, "spec": spec});
-    let group = ironherd_api::names::GROUP;
-    let reference = json!({"apiGroup": group, "kind": "HetznerCluster", "name": "prod"});
-    let mut seen = Observed::default();
-    seen.clusters =
-        vec![Arc::new(from_value(object(json!({"infrastructureRef": reference}))).unwrap())];
-    seen.hetzner_clusters =
-        vec![Arc::new(from_value(object(json!({"hetznerSecretRef": {}}))).unwrap())];
-    seen
-}
-
 /// Hosts by the time at which they are due, and their server.
 type Agenda = BTreeMap<(Timestamp, u32), HetznerBareMetalHost>;
 
 fn new_hosts(count: u32, now: Timestamp) -> Agenda {
     let host = |server| {
         let spec = json!({"serverID": server, "rootDeviceHints": {"wwn": "0x01"}});
-        from_value(json!({"metadata": {"name": format!("h-{server}")}, "spec": spec})).unwrap()
+        fixtures::object(&format!("h-{server}"), spec)
     };
     (1..=count).map(|server| ((now, server), host(server))).collect()
 }

@@ -18,8 +18,8 @@ use hetzner_robot::{Client, Credentials, Error, Robot};
 use ironherd_api::Redacted;
 use ironherd_core::effect::{Fault, Outcome, Reply, RobotCall, RobotLogin, Withdrawal};
 use ironherd_core::{ResetQueue, ResetQuota};
-use ironherd_effects::server::{reset_options, reset_options_or_hardware, reset_type, send_reset};
-use ironherd_effects::{fault, is_api_failure, rescue_boot, unsupported};
+use ironherd_effects::server::{reset_options, reset_options_or_hardware, send_reset};
+use ironherd_effects::{fault, is_api_failure, rescue_boot};
 use jiff::Timestamp;
 
 use self::backlog::Backlog;
@@ -149,8 +149,7 @@ impl Accounts {
                 rescue_boot::arm(&client, &client, number(*server), keys).await.map(done)
             }
             RobotCall::Reset(server, wanted) => {
-                let kind = reset_type(*wanted).ok_or_else(unsupported)?;
-                let sent = send_reset(&client, number(*server), kind).await;
+                let sent = send_reset(&client, number(*server), *wanted).await;
                 self.account(login, |account| account.resets.end(*server));
                 match sent {
                     Err(error) if is_api_failure(&error) => {
@@ -160,7 +159,6 @@ impl Accounts {
                 }
             }
             RobotCall::LastRescue(server) => rescue_boot::last(&client, number(*server)).await,
-            _ => return Err(unsupported()),
         };
         let outcome = reply.map_err(|error| fault(&error));
         if outcome == Err(Fault::ServerNotFound) {

@@ -15,6 +15,7 @@ use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep_until};
 
 use super::number;
+use crate::backoff::Backoff;
 
 /// The age up to which a list is believed. Refreshing it takes at most 60 of 200 calls an hour.
 const FRESH: Duration = Duration::from_secs(60);
@@ -44,7 +45,7 @@ struct State {
 /// A failed call, which answers for all hosts for a while. Their own would spend the quota.
 struct Refusal {
     error: Error,
-    since: Instant,
+    backoff: Backoff,
     until: Instant,
 }
 
@@ -128,13 +129,15 @@ impl ServerList {
 
         let asked_at = Instant::now();
         let result = api.list_servers().await;
-        let since = refusal.take().map_or(asked_at, |earlier| earlier.since);
+        let earlier = refusal.take();
         // The client itself holds calls back in an outage, and for the quota and the login.
         if let Some(error) =
             result.as_ref().err().filter(|it| matches!(fault(it), Fault::Refused(_)))
         {
-            let until = Instant::now() + since.elapsed().clamp(SPACING, LONGEST_PAUSE);
-            *refusal = Some(Refusal { error: error.clone(), since, until });
+            let first = || Backoff::new(2 * SPACING, LONGEST_PAUSE);
+            let mut backoff = earlier.map_or_else(first, |earlier| earlier.backoff);
+            let until = Instant::now() + backoff.next_delay();
+            *refusal = Some(Refusal { error: error.clone(), backoff, until });
         }
         let servers = result?.into_iter();
         let servers = servers.filter_map(|it| Some((it.number.0.try_into().ok()?, listed(&it))));

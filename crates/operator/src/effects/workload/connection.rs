@@ -21,6 +21,7 @@ use tracing::{Instrument, debug};
 
 use super::client::{connect, fault};
 use super::{OVERHEAD_BYTES, SECRETS_NAMESPACE};
+use crate::backoff::Backoff;
 use crate::json::Wire;
 use crate::kubernetes::data_of;
 use crate::watch::{self as watching, Listed, Selection};
@@ -71,7 +72,7 @@ async fn follow(kubeconfig: Redacted<String>, interest: Interest, latest: watch:
     let publish = |news: Outcome| {
         latest.send_if_modified(|known| std::mem::replace(known, news) != *known);
     };
-    let mut pause = FIRST_PAUSE;
+    let mut backoff = Backoff::new(FIRST_PAUSE, LONGEST_PAUSE);
     loop {
         let started = Instant::now();
         match Watches::start(kubeconfig.expose(), &interest).await {
@@ -85,10 +86,9 @@ async fn follow(kubeconfig: Redacted<String>, interest: Interest, latest: watch:
             Err(fault) => publish(Err(fault)),
         }
         if started.elapsed() > LONGEST_PAUSE {
-            pause = FIRST_PAUSE;
+            backoff.reset();
         }
-        sleep(pause.mul_f64(rand::random_range(0.5..1.0))).await;
-        pause = LONGEST_PAUSE.min(pause * 2);
+        sleep(backoff.next_delay()).await;
     }
 }
 

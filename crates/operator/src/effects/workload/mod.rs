@@ -19,7 +19,6 @@ use serde_json::json;
 
 use self::client::{connect, fault};
 pub(crate) use self::connection::Connection;
-use super::unsupported;
 use crate::json::Wire;
 use crate::kubernetes::{bounded, is_outdated, refused};
 use crate::turns::Turns;
@@ -66,7 +65,9 @@ async fn call(kubeconfig: &str, call: &WorkloadCall) -> Outcome {
         WorkloadCall::ListNodes => nodes(),
         WorkloadCall::WriteSecret(change) => return guarded(write_secret(&wire, change)).await,
         WorkloadCall::Answer(verdict) => return guarded(answer(&wire, verdict)).await,
-        _ => return Err(unsupported()),
+        WorkloadCall::Follow(_) => {
+            return Err(Fault::Own("only the workload controller can watch a cluster".into()));
+        }
     };
     let refusal = |_| Fault::Refused("the workload cluster's API does not list Nodes".into());
     bounded(list_nodes(nodes)).await.map_err(refusal)?

@@ -29,7 +29,7 @@ fn list(cache: &Cache<Host>, hosts: impl IntoIterator<Item = Value>) {
 }
 
 fn names(cache: &Cache<Host>, topic: Topic) -> Vec<String> {
-    cache.glance(&topic).iter().map(|host| host.name_any()).collect()
+    cache.get_untracked(&topic).iter().map(|host| host.name_any()).collect()
 }
 
 fn is_woken(reader: &Reader) -> bool {

@@ -1,0 +1,245 @@
+//! A host's stored state, as one enum.
+//!
+//! It is parsed in this crate because only here can [`ProvisioningState`] be matched without a
+//! wildcard. So a new state does not compile until every lifecycle handles it. ironherd's own
+//! crates share this module. It is not part of the stable interface.
+
+use super::{
+    BootStage, Failure, HetznerBareMetalHost, HetznerBareMetalHostStatus, Installation,
+    ProvisioningState,
+};
+use crate::conditions::reason;
+
+/// The subject of the host's wait once the installed system has come up.
+pub const FIRST_BOOT_WAIT: &str = "FirstBoot";
+
+/// Where a host is in its life, with the data that belongs to that state.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Phase {
+    /// The host has no state: it was just created, or it has lost its status before any install.
+    New(Findings),
+    /// The hardware is being read from the rescue system.
+    Inspecting {
+        /// How far the boot into the rescue system has come.
+        boot: Boot,
+        /// Why the inspection was given up, until that is cleaned up.
+        failure: Option<Failure>,
+    },
+    /// The host is free, but no machine may claim it.
+    Invalid(Findings),
+    /// A machine may claim the host.
+    Available,
+    /// The host is claimed, and nothing has been written to its disks.
+    Preparing(Boot),
+    /// The installer runs.
+    Installing(Installation),
+    /// The installed system boots for the first time.
+    FirstBoot {
+        /// The install that has finished.
+        installation: Installation,
+        /// Whether the installed system has shown any sign of life.
+        has_been_up: bool,
+    },
+    /// Provisioning was given up. The host stays so until its machine is deleted.
+    InstallFailed(Failure),
+    /// The server runs its machine's system.
+    Provisioned,
+    /// The host is being released into the pool.
+    Deprovisioning(Release),
+    /// The host is out of the pool until a person returns it.
+    Retired,
+    /// A newer version of ironherd has set the state. The host is left alone.
+    Unknown,
+}
+
+/// What earlier work has found out about a host that is idle.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Findings {
+    /// Whether the hardware is known.
+    pub is_inspected: bool,
+    /// Why that work was given up, if it was.
+    pub failure: Option<Failure>,
+}
+
+/// How far a boot into the rescue system has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Boot {
+    /// No boot is under way.
+    NotStarted,
+    /// The rescue system is being activated in Robot.
+    Arming,
+    /// A reset or a reboot may have been sent.
+    Booting,
+    /// The rescue system has answered.
+    Reached,
+}
+
+/// How far a release has come.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Release {
+    /// `kubeadm reset` runs on the installed system.
+    ResettingNode,
+    /// The server is being booted into the rescue system.
+    BootingRescue(Boot),
+    /// The server has not reached the rescue system.
+    Failed(Failure),
+}
+
+impl Phase {
+    /// Reads the phase from the host's status or, if that was lost, from its record.
+    pub fn of(host: &HetznerBareMetalHost) -> Self {
+        use ProvisioningState as State;
+        let status = host.restored_status();
+        let (boot, failure) = (Boot::of(&status), status.failure.clone());
+        let is_inspected = status.hardware_details.is_some();
+        let Some(state) = status.provisioning_state else {
+            return Self::New(Findings { is_inspected, failure });
+        };
+        match (state, failure, &status.installation) {
+            (State::Inspecting, failure, _) => Self::Inspecting { boot, failure },
+            (State::Available, None, _) if is_inspected => Self::Available,
+            (State::Available | State::Invalid, failure, _) => {
+                Self::Invalid(Findings { is_inspected, failure })
+            }
+            (
+                State::Preparing | State::ImageInstalling | State::EnsureProvisioned,
+                Some(failure),
+                _,
+            ) => Self::InstallFailed(failure),
+            (State::Preparing, None, _) => Self::Preparing(boot),
+            (State::ImageInstalling, None, Some(installation)) => {
+                Self::Installing(installation.clone())
+            }
+            (State::EnsureProvisioned, None, Some(installation)) => Self::FirstBoot {
+                installation: installation.clone(),
+                has_been_up: status.wait.as_ref().is_some_and(|it| it.subject == FIRST_BOOT_WAIT),
+            },
+            (State::ImageInstalling | State::EnsureProvisioned, None, None) => {
+                let message = "The record of the install is lost. The machine must be replaced.";
+                Self::InstallFailed(Failure::new(reason::INSTALL_FAILED.into(), message.into()))
+            }
+            (State::Provisioned, ..) => Self::Provisioned,
+            (State::Deprovisioning, _, Some(installation)) if !installation.node_is_reset => {
+                Self::Deprovisioning(Release::ResettingNode)
+            }
+            (State::Deprovisioning, failure, _) => {
+                Self::Deprovisioning(failure.map_or(Release::BootingRescue(boot), Release::Failed))
+            }
+            (State::Retired, ..) => Self::Retired,
+            (State::Unknown, ..) => Self::Unknown,
+        }
+    }
+
+    /// Why the host has given up an inspection, an install or a release, if it has.
+    pub fn failure(&self) -> Option<&Failure> {
+        match self {
+            Self::New(Findings { failure, .. })
+            | Self::Invalid(Findings { failure, .. })
+            | Self::Inspecting { failure, .. } => failure.as_ref(),
+            Self::InstallFailed(failure) | Self::Deprovisioning(Release::Failed(failure)) => {
+                Some(failure)
+            }
+            Self::Available
+            | Self::Preparing(_)
+            | Self::Installing(_)
+            | Self::FirstBoot { .. }
+            | Self::Provisioned
+            | Self::Deprovisioning(Release::ResettingNode | Release::BootingRescue(_))
+            | Self::Retired
+            | Self::Unknown => None,
+        }
+    }
+}
+
+impl Boot {
+    fn of(status: &HetznerBareMetalHostStatus) -> Self {
+        match status.rescue_boot.as_ref().map(|boot| boot.stage) {
+            None => Self::NotStarted,
+            Some(BootStage::Arming) => Self::Arming,
+            Some(BootStage::Booting) => Self::Booting,
+            Some(BootStage::Reached) => Self::Reached,
+        }
+    }
+
+    /// Whether the server has not been restarted for this boot yet, so that a guard can stop it.
+    pub fn is_before_restart(self) -> bool {
+        matches!(self, Self::NotStarted | Self::Arming)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, from_value, json};
+
+    use super::*;
+    use crate::names::annotation::RECORD;
+
+    fn phase(status: &Value, record: &Value) -> Phase {
+        let metadata = json!({"annotations": {RECORD: record.to_string()}});
+        let host = json!({"metadata": metadata, "spec": {"serverID": 1}, "status": status});
+        Phase::of(&from_value(host).unwrap())
+    }
+
+    #[test]
+    fn the_status_gives_the_phase() {
+        let (failed, install) = (
+            json!({"reason": "a", "message": "b"}),
+            json!({"id": "1", "osKeyFingerprint": "", "starts": 1}),
+        );
+        let failure: Failure = from_value(failed.clone()).unwrap();
+        let installation: Installation = from_value(install.clone()).unwrap();
+        let booting = json!({"stage": "Booting", "resets": 1, "credentials": {}});
+        let up = json!({"for": "FirstBoot", "until": "2026-01-01T00:00:00Z"});
+        for (state, mut status, expected) in [
+            ("inspecting", json!({}), Phase::Inspecting { boot: Boot::NotStarted, failure: None }),
+            ("available", json!({"hardwareDetails": {}}), Phase::Available),
+            ("available", json!({}), Phase::Invalid(Findings::default())),
+            ("preparing", json!({"rescueBoot": booting}), Phase::Preparing(Boot::Booting)),
+            ("preparing", json!({"failure": failed}), Phase::InstallFailed(failure.clone())),
+            (
+                "ensure-provisioned",
+                json!({"installation": install, "wait": up}),
+                Phase::FirstBoot { installation, has_been_up: true },
+            ),
+            (
+                "deprovisioning",
+                json!({"installation": install}),
+                Phase::Deprovisioning(Release::ResettingNode),
+            ),
+            (
+                "deprovisioning",
+                json!({"failure": failed}),
+                Phase::Deprovisioning(Release::Failed(failure)),
+            ),
+            ("a-later-state", json!({}), Phase::Unknown),
+        ] {
+            status["provisioningState"] = state.into();
+            assert_eq!(phase(&status, &json!({"serverID": 1, "retired": true})), expected);
+        }
+        let lost = phase(&json!({"provisioningState": "image-installing"}), &json!({}));
+        assert!(matches!(lost, Phase::InstallFailed(_)), "{lost:?}");
+    }
+
+    #[test]
+    fn the_record_stands_in_for_a_lost_status() {
+        let install = json!({"id": "1", "osKeyFingerprint": "", "starts": 1});
+        for (record, expected) in [
+            (json!({"serverID": 1, "retired": true}), Phase::Retired),
+            (json!({"serverID": 2, "retired": true}), Phase::New(Findings::default())),
+            (
+                json!({"serverID": 1, "hardwareDetails": {}}),
+                Phase::New(Findings { is_inspected: true, failure: None }),
+            ),
+            (
+                json!({"serverID": 1, "installation": install}),
+                Phase::Installing(from_value(install.clone()).unwrap()),
+            ),
+            (
+                json!({"serverID": 1, "deprovisioning": true}),
+                Phase::Deprovisioning(Release::BootingRescue(Boot::NotStarted)),
+            ),
+        ] {
+            assert_eq!(phase(&Value::Null, &record), expected);
+        }
+    }
+}

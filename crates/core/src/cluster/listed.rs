@@ -1,0 +1,56 @@
+//! A load balancer that exists, and what the spec asks of it.
+
+use ironherd_api::cluster::{HetznerCluster, LoadBalancer, LoadBalancerStatus};
+use ironherd_api::names::cloud_label;
+
+use super::ClusterDraft;
+use crate::effect::project::{Balancer, Entry};
+use crate::effect::{BalancerChange, CloudCall};
+use crate::reconcile::{Flow, non_blank};
+use crate::rules::project::Project;
+
+/// A load balancer as it was listed, with the way to change it.
+pub(super) struct ListedBalancer<'a> {
+    pub(super) project: &'a Project<'a>,
+    pub(super) balancer: Balancer,
+}
+
+impl ListedBalancer<'_> {
+    /// `what` is said of the load balancer.
+    pub(super) fn change(
+        &self,
+        cluster: &mut ClusterDraft<'_>,
+        change: BalancerChange,
+        what: &str,
+    ) -> Flow {
+        let Entry { id, name, .. } = &self.balancer.entry;
+        let what = format!("have load balancer {name:?} {what}");
+        self.project.change(cluster, CloudCall::ChangeBalancer(*id, change), &what)
+    }
+
+    pub(super) fn status<'d>(
+        &self,
+        cluster: &'d mut ClusterDraft<'_>,
+    ) -> &'d mut LoadBalancerStatus {
+        cluster.status_mut().control_plane_load_balancer.get_or_insert_default()
+    }
+
+    pub(super) fn is_adopted(&self) -> bool {
+        is_adopted(&self.balancer.entry, self.project.cluster)
+    }
+}
+
+pub(super) fn spec(cluster: &HetznerCluster) -> Option<&LoadBalancer> {
+    cluster.spec.control_plane_load_balancer.as_ref().filter(|balancer| balancer.enabled)
+}
+
+/// CAPH leaves no mark of an adoption, other than the name in the spec.
+pub(super) fn is_adopted(entry: &Entry, cluster: &HetznerCluster) -> bool {
+    let is_named = spec(cluster).is_some_and(|spec| non_blank(&spec.name).is_some());
+    entry.labels.contains_key(cloud_label::ADOPTED)
+        || is_named && !entry.labels.contains_key(cloud_label::NAMESPACE)
+}
+
+pub(super) fn normalize(text: &str) -> String {
+    text.trim().to_ascii_lowercase()
+}

@@ -1,0 +1,156 @@
+//! Finding out how far the installed system has come: over SSH, or else from its Node.
+
+use ironherd_api::host::Installation;
+use ironherd_api::machine::HetznerBareMetalMachine;
+use ironherd_api::remote::{
+    CloudInit, FirstBoot, Greeting, Login, Pinned, PublicKey, RemoteError, Word,
+};
+
+use super::log_tail;
+use crate::effect::SshCall;
+use crate::host::draft::HostDraft;
+use crate::host::keys;
+use crate::host::node::{self, Kubelet, Search};
+use crate::host::wait::Awaited;
+use crate::reconcile::{Flow, catch, later};
+use crate::rules::hosts::installed;
+use crate::rules::install::bootstrap;
+
+/// How far the first boot has come. A text describes the symptom.
+pub(super) enum BootState {
+    /// A system with no pinned host key has answered. Its key must be saved before it is asked more.
+    HostKeyFound(PublicKey),
+    Succeeded,
+    /// It counts as a success, but deserves a Warning.
+    Degraded(String),
+    /// The installed system has not come up.
+    Absent(String),
+    /// It has, but is not done.
+    Pending(String),
+    Failed(String),
+}
+
+/// Why the installed system could not be asked.
+pub(super) enum NoLogin {
+    /// Nothing shows that it has booted.
+    Silent(RemoteError),
+    /// It has presented its host key.
+    Refused(RemoteError),
+}
+
+/// A firewall or another `Port` can keep us out of a system that is sound. Its Node then tells.
+pub(super) fn judge_by_node(
+    host: &mut HostDraft<'_>,
+    machine: &HetznerBareMetalMachine,
+    no_login: &NoLogin,
+) -> Flow<BootState> {
+    let (NoLogin::Silent(error) | NoLogin::Refused(error)) = no_login;
+    let symptom = match installed::port(machine) {
+        Some(port) => format!("SSH on port {port} fails: {error}"),
+        None => error.to_string(),
+    };
+    let kubelet = match host.has_wait_ended() {
+        true => node::kubelet(host, machine, Search::Everywhere)?,
+        false if is_slow(host) => node::kubelet(host, machine, Search::ByHostname)?,
+        false => Kubelet::Silent,
+    };
+    Ok(match (kubelet, no_login) {
+        (Kubelet::Ready, _) => BootState::Degraded(format!(
+            "The Node is Ready, but cloud-init could not be checked, because {symptom}."
+        )),
+        (Kubelet::NotReady, _) => {
+            BootState::Pending(format!("its Node is not Ready, and {symptom}"))
+        }
+        (Kubelet::Silent, NoLogin::Refused(_)) => BootState::Pending(symptom),
+        (Kubelet::Silent, NoLogin::Silent(_)) => BootState::Absent(symptom),
+    })
+}
+
+/// Whether the latest reboot is older than a restart usually takes.
+pub(super) fn is_slow(host: &HostDraft<'_>) -> bool {
+    let usual = host.settings.settling_time - host.settings.boot_timeout;
+    host.is_waiting_for(Awaited::FIRST_BOOT)
+        || host.running_wait(Awaited::REBOOT).is_some_and(|end| later(end, usual) <= host.now)
+}
+
+pub(super) fn look_at_system(
+    host: &mut HostDraft<'_>,
+    machine: &HetznerBareMetalMachine,
+    installation: &Installation,
+    port: u16,
+) -> Flow<Result<BootState, NoLogin>> {
+    let key = keys::read(host, |host| installed::key(host, machine))?;
+    let Installation { id, host_key, by_command, os_key_fingerprint, .. } = installation.clone();
+    let rotated = os_key_fingerprint != key.fingerprint;
+    let Some(login) = installed::login(&host.object, port, key) else {
+        return Ok(Ok(BootState::Failed("the server's address is lost".into())));
+    };
+    let Some(host_key) = host_key else { return greet(host, login) };
+
+    let is_ours =
+        |marker: &Option<Word>| marker.as_ref().map_or(by_command, |marker| *marker == id);
+    Ok(match host.look::<FirstBoot>(SshCall::FirstBoot(Pinned::new(login, host_key)))? {
+        Ok(boot) if is_ours(&boot.install_id) => Ok(judge(host, machine, &boot)?),
+        Ok(_) => Ok(BootState::Absent(
+            "the system that answers is not the one that was installed".into(),
+        )),
+        // The refusal comes after the pinned host key was presented, so the install has booted.
+        Err(RemoteError::Denied) if rotated => Ok(BootState::Degraded(
+            "The installed system is up, but cloud-init could not be checked, because the SSH key \
+             was changed after the install."
+                .into(),
+        )),
+        Err(error @ (RemoteError::Unreachable | RemoteError::HostKeyChanged)) => {
+            Err(NoLogin::Silent(error))
+        }
+        Err(error) => Err(NoLogin::Refused(error)),
+    })
+}
+
+/// Finds the host key of a system that a program of the user's has installed. It is trusted on first use.
+fn greet(host: &HostDraft<'_>, login: Login) -> Flow<Result<BootState, NoLogin>> {
+    Ok(match host.look::<Greeting>(SshCall::Greet(login))? {
+        Ok(system) if system.in_rescue => Ok(BootState::Absent("the rescue system answers".into())),
+        Ok(system) => Ok(BootState::HostKeyFound(system.host_key)),
+        Err(error) => Err(NoLogin::Silent(error)),
+    })
+}
+
+fn judge(
+    host: &HostDraft<'_>,
+    machine: &HetznerBareMetalMachine,
+    boot: &FirstBoot,
+) -> Flow<BootState> {
+    Ok(match (boot.cloud_init, boot.bootstrapped) {
+        (CloudInit::Done, true) => BootState::Succeeded,
+        (CloudInit::Degraded, true) => {
+            BootState::Degraded("cloud-init has finished with warnings.".into())
+        }
+        // Not every bootstrap provider leaves that file, and CAPH does not ask for it.
+        (CloudInit::Done | CloudInit::Degraded, false)
+            if node::kubelet(host, machine, Search::ByHostname)? == Kubelet::Ready =>
+        {
+            BootState::Succeeded
+        }
+        (CloudInit::Done | CloudInit::Degraded, false) => BootState::Pending(
+            "cloud-init is done, but the bootstrap data has not created \
+             /run/cluster-api/bootstrap-success.complete"
+                .into(),
+        ),
+        (CloudInit::Failed, _) => {
+            let mut why =
+                "cloud-init reports an error in /var/log/cloud-init-output.log".to_owned();
+            if let Ok(data) = catch(bootstrap::data(host, machine))?
+                && !boot.log_tail.expose().is_empty()
+            {
+                let tail = log_tail::redact(boot.log_tail.expose(), data);
+                why += &format!(", which ends, redacted: <{tail}>");
+            }
+            BootState::Failed(why)
+        }
+        (CloudInit::Absent, _) => {
+            BootState::Failed("the image has no cloud-init, or it is disabled".into())
+        }
+        _ => BootState::Pending("cloud-init is still running".into()),
+    })
+}

@@ -1,0 +1,67 @@
+//! Calls to the management cluster and over SSH, and what their faults mean.
+
+use ironherd_api::conditions::reason;
+use ironherd_api::remote::RemoteError;
+
+use crate::effect::{Effect, Fault, FromReply, KubernetesCall, SshCall};
+use crate::reconcile::{Draft, Flow, Halt, Kind, NotReady};
+
+const SSH_TRIES: usize = 3;
+
+impl<K: Kind> Draft<'_, K> {
+    /// Calls the management cluster. Any fault ends the step, and the call is retried later.
+    pub(crate) fn kubernetes<T: FromReply>(&self, call: KubernetesCall) -> Flow<T> {
+        self.call(Effect::Kubernetes(call))?.map_err(|fault| self.kubernetes_error(&fault).into())
+    }
+
+    /// Sends a guarded change to another object. Returns why to wait: either for the change to be
+    /// observed, with the reason `Saving`, or for a retry.
+    pub(crate) fn update(&self, call: KubernetesCall) -> Flow<NotReady> {
+        Ok(match self.send_once(Effect::Kubernetes(call))? {
+            Ok(()) | Err(Fault::Conflict) => {
+                self.poll(reason::SAVING, "Waiting for a change to another object.")
+            }
+            Err(fault) => self.kubernetes_error(&fault),
+        })
+    }
+
+    pub(crate) fn kubernetes_error(&self, fault: &Fault) -> NotReady {
+        let message = format!("A call to the management cluster will be retried: {fault}.");
+        self.retry(reason::KUBERNETES_ERROR, message)
+    }
+
+    /// Runs a command on a server.
+    pub(crate) fn ssh<T: FromReply>(&self, call: SshCall) -> Flow<Result<T, RemoteError>> {
+        self.server_errors_only(self.call(Effect::Ssh(call))?)
+    }
+
+    /// Runs a read-only command up to three times. Use it where silence leads to a reset or a
+    /// failure, which one lost connection must not cause.
+    pub(crate) fn ssh_retrying<T: FromReply>(&self, call: SshCall) -> Flow<Result<T, RemoteError>> {
+        let read = Effect::Ssh(call.clone());
+        match self.ssh(call)? {
+            Err(RemoteError::Unreachable) if self.count_reads(&read) < SSH_TRIES => {
+                Err(Halt::Perform(Box::new(read)))
+            }
+            answer => Ok(answer),
+        }
+    }
+
+    /// Passes on the errors that are the server's, and ends the step on any other. A caller may
+    /// answer an error with a reset, so it must never see one of the operator's.
+    pub(crate) fn server_errors_only<T>(
+        &self,
+        result: Result<T, Fault>,
+    ) -> Flow<Result<T, RemoteError>> {
+        match result {
+            Ok(reply) => Ok(Ok(reply)),
+            Err(Fault::Remote(error)) if !matches!(error, RemoteError::Local(_)) => Ok(Err(error)),
+            Err(fault) => Err(self.operator_error(&fault).into()),
+        }
+    }
+
+    pub(crate) fn operator_error(&self, fault: &Fault) -> NotReady {
+        let message = format!("The operator cannot work until this is fixed: {fault}.");
+        self.retry(reason::OPERATOR_ERROR, message)
+    }
+}

@@ -1,0 +1,46 @@
+//! Objects that were too large to be read whole.
+//!
+//! Such an object still holds its server and its host. But nothing is decided from the part that
+//! is known, except to bring it to its end.
+
+use std::collections::BTreeSet;
+
+use ironherd_api::conditions::reason;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use kube::Resource;
+
+use crate::reconcile::{NotReady, annotation, name};
+
+/// It exists in the operator's memory only.
+const LEFT_OUT: &str = "infrastructure.cluster.x-k8s.io/left-out";
+
+/// Notes which fields of an object, such as `spec.status`, were not read whole.
+pub fn mark_left_out(metadata: &mut ObjectMeta, fields: &BTreeSet<String>) {
+    if fields.is_empty() {
+        metadata.annotations.iter_mut().for_each(|all| drop(all.remove(LEFT_OUT)));
+    } else {
+        let fields = Vec::from_iter(fields.iter().map(String::as_str)).join(" ");
+        metadata.annotations.get_or_insert_default().insert(LEFT_OUT.into(), fields);
+    }
+}
+
+/// The fields that [`mark_left_out`] has noted.
+pub fn left_out(object: &impl Resource) -> impl Iterator<Item = &str> {
+    annotation(object, LEFT_OUT).into_iter().flat_map(|fields| fields.split(' '))
+}
+
+pub(crate) fn is_too_large(object: &impl Resource) -> bool {
+    left_out(object).next().is_some()
+}
+
+/// Why nothing is done with the object, or for those that depend on it.
+pub(crate) fn error<K: Resource<DynamicType = ()>>(object: &K) -> Option<NotReady> {
+    let field = left_out(object).next()?;
+    let message = format!(
+        "{field} of {} {:?} is too large or too deep to be read. Nothing is done until it is \
+         made smaller, except for a deletion.",
+        K::kind(&()),
+        name(object)
+    );
+    Some(NotReady::new(reason::TOO_LARGE, message))
+}

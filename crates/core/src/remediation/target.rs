@@ -1,0 +1,262 @@
+//! The objects that a request is about, and whether its server is one to reboot.
+
+use crate::rules::health_check::remediation_record::Remediated;
+use ironherd_api::capi::Machine;
+use ironherd_api::cloud_machine::HCloudMachine;
+use ironherd_api::conditions::{READY, SERVER_CREATED, reason};
+use ironherd_api::host::HetznerBareMetalHost;
+use ironherd_api::host::phase::Phase;
+use ironherd_api::machine::HetznerBareMetalMachine;
+use ironherd_api::names::annotation as key;
+use ironherd_api::remediation::HCloudRemediation;
+
+use super::{created, trigger};
+use crate::Observed;
+use crate::reconcile::{
+    Draft, Flow, Kind, NotReady, WorkloadCluster, annotation, find, is_deleting, later, non_blank,
+    not_ready, oversize,
+};
+use crate::rules::health_check::marks::{self, KEPT_NOTICE, OUR_MARK, is_kept_on_failure};
+use crate::rules::health_check::strategy::{Plan, Remediation};
+use crate::rules::hosts::holders::{host_of, provider_id};
+use crate::rules::hosts::{has_failed, in_maintenance, provisioned_at};
+use crate::rules::identity::cloud_server_in;
+use crate::rules::infra_machine;
+
+pub(super) struct Target<'a> {
+    pub(super) owner: &'a Machine,
+    pub(super) host: Option<&'a HetznerBareMetalHost>,
+    machine: Option<&'a HetznerBareMetalMachine>,
+    pub(super) cloud_machine: Option<&'a HCloudMachine>,
+}
+
+pub(super) enum Case<'a> {
+    /// No reboot can help, and the host is not at fault. The text completes "because".
+    Blameless(&'static str),
+    InMaintenance,
+    Running(Server<'a>),
+}
+
+/// A server that has been provisioned.
+pub(super) struct Server<'a> {
+    pub(super) identity: Identity<'a>,
+    pub(super) cluster: WorkloadCluster<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Identity<'a> {
+    Dedicated(&'a HetznerBareMetalMachine, &'a HetznerBareMetalHost),
+    /// With the ID of its server.
+    Cloud(&'a HCloudMachine, u64),
+}
+
+/// The error is the text of [`Case::Blameless`].
+type Finding<'a> = Flow<Result<Identity<'a>, &'static str>>;
+
+const GIVEN_UP: &str = "ironherd has given it up";
+
+impl<'a> Target<'a> {
+    pub(super) fn find(
+        seen: &'a Observed,
+        owner: Option<&'a Machine>,
+        machine_kind: &str,
+    ) -> Flow<Self> {
+        let Some(owner) = owner else {
+            return not_ready(reason::WAITING_FOR_OWNER, "No Machine owns this request.");
+        };
+        let reference = &owner.spec.infrastructure_ref;
+        let kind = reference.kind.as_str();
+        if kind != machine_kind {
+            let message = format!(
+                "This kind of request is not for a {kind}. Check the health check's selector."
+            );
+            return not_ready(reason::UNSUPPORTED, message);
+        }
+        let (machine, cloud_machine) = match is_in_cloud(owner) {
+            true => (None, find(&seen.cloud_machines, owner, &reference.name)),
+            false => (find(&seen.machines, owner, &reference.name), None),
+        };
+        let host = machine.and_then(|machine| host_of(machine, seen));
+        if is_deleting(owner)
+            || machine.is_some_and(is_deleting)
+            || cloud_machine.is_some_and(is_deleting)
+        {
+            return not_ready(reason::DELETING, "The Machine is being deleted.");
+        }
+        let pauses = [
+            annotation(owner, key::PAUSED),
+            machine.and_then(|machine| annotation(machine, key::PAUSED)),
+            cloud_machine.and_then(|machine| annotation(machine, key::PAUSED)),
+            host.and_then(|host| annotation(host, key::PAUSED)),
+        ];
+        if pauses.iter().any(Option::is_some) {
+            return not_ready(reason::PAUSED, "The Machine, or its machine or host, is paused.");
+        }
+        if let Some(why) = (machine.and_then(oversize::error))
+            .or_else(|| cloud_machine.and_then(oversize::error))
+            .or_else(|| host.and_then(oversize::error))
+        {
+            return Err(why.into());
+        }
+        if annotation(owner, key::SKIP_REMEDIATION).is_some_and(|value| value != OUR_MARK) {
+            return not_ready(reason::PAUSED, "The Machine is annotated to skip remediation.");
+        }
+        Ok(Self { owner, host, machine, cloud_machine })
+    }
+
+    /// Whether the machine had its provider ID when it was created, as only a copy does. Its Machine
+    /// has then lost its status, and may have a running Node without saying so.
+    pub(super) fn was_moved(&self) -> bool {
+        let dedicated = self.machine.map(|it| (&it.metadata, &it.spec.provider_id));
+        let cloud = self.cloud_machine.map(|it| (&it.metadata, &it.spec.provider_id));
+        dedicated
+            .or(cloud)
+            .is_some_and(|(it, id)| it.generation == Some(1) && non_blank(id).is_some())
+    }
+
+    /// Stalls while the machine is still on its way.
+    pub(super) fn case(
+        &self,
+        request: &Draft<'a, impl Remediation>,
+        plan: &Plan<'_>,
+        has_had_node: bool,
+    ) -> Flow<Case<'a>> {
+        if self.host.is_some_and(in_maintenance) {
+            return Ok(Case::InMaintenance);
+        }
+        if (!has_had_node || self.has_failed()) && self.is_kept(request.seen) {
+            return not_ready(reason::KEPT_ON_FAILURE, KEPT_NOTICE);
+        }
+        // The machine counts its failure before it marks its Machine, and must get to do that.
+        if self.has_failed() {
+            return match annotation(self.owner, key::REMEDIATE_MACHINE) {
+                Some(_) => Ok(Case::Blameless(GIVEN_UP)),
+                None => {
+                    not_ready(reason::SAVING, "The machine has failed, and is about to say so.")
+                }
+            };
+        }
+        let found =
+            if is_in_cloud(self.owner) { self.cloud_server()? } else { self.dedicated_server()? };
+        let (identity, provisioned) = match found {
+            Ok(it @ Identity::Dedicated(_, host)) => (it, provisioned_at(host)),
+            Ok(it @ Identity::Cloud(machine, _)) => {
+                (it, infra_machine::provisioned_at(machine, SERVER_CREATED))
+            }
+            Err(why) => return Ok(Case::Blameless(why)),
+        };
+        // A health check that has fired during the install says nothing about the Node, so the Node
+        // gets time to join. A move restarts the timer, so the remediation's own record must agree.
+        let is_past_install = trigger::names_a_node(request) || request.status().retry_count > 0;
+        let provisioned = provisioned.filter(|time| created(request) < *time && !is_past_install);
+        let grace = plan.timeout.max(request.settings.boot_timeout);
+        if let Some(until) = provisioned.map(|time| later(time, grace))
+            && request.now < until
+        {
+            let message =
+                format!("The install has just ended. Its Node has until {until} to be Ready.");
+            return Err(NotReady::new(reason::WAITING_FOR_PROVISIONING, message)
+                .until(until)
+                .into());
+        }
+        match request.seen.cluster_named(self.owner, &self.owner.spec.cluster_name) {
+            Some(cluster) => Ok(Case::Running(Server { identity, cluster })),
+            None => not_ready(reason::CLUSTER_NOT_FOUND, "The machine's cluster is missing."),
+        }
+    }
+
+    fn dedicated_server(&self) -> Finding<'a> {
+        let (Some(machine), Some(host)) = (self.machine, self.host) else {
+            if self.waits_for_host() {
+                let message = "The machine has no host yet, and says what it waits for.";
+                return not_ready(reason::WAITING_FOR_PROVISIONING, message);
+            }
+            return Ok(Err("it has no host"));
+        };
+        if self.is_marked() {
+            let message = "The cause of the Machine's mark has ended, so it is taken back.";
+            return not_ready(reason::SAVING, message);
+        }
+        // Nothing is installed yet, and the host would wait for its server for ever.
+        if matches!(Phase::of(host), Phase::Preparing(_))
+            && host.has_reason(READY, reason::SERVER_NOT_FOUND)
+        {
+            return Ok(Err("Robot no longer knows its server"));
+        }
+        if Phase::of(host) != Phase::Provisioned || provider_id(machine).is_none() {
+            let message = "The machine is not provisioned yet, and says what it waits for.";
+            return not_ready(reason::WAITING_FOR_PROVISIONING, message);
+        }
+        Ok(Ok(Identity::Dedicated(machine, host)))
+    }
+
+    fn cloud_server(&self) -> Finding<'a> {
+        let Some(machine) = self.cloud_machine else { return Ok(Err("it has no HCloudMachine")) };
+        if self.is_marked() {
+            return Ok(Err(GIVEN_UP));
+        }
+        // A successor would meet the same obstacle.
+        let Some(id) = non_blank(&machine.spec.provider_id).and_then(cloud_server_in) else {
+            let message = "The HCloudMachine has no server with its image yet, and says why.";
+            return not_ready(reason::WAITING_FOR_PROVISIONING, message);
+        };
+        if machine.is_unknown(SERVER_CREATED) {
+            let message = "The HCloudMachine is new, and waits for Hetzner Cloud to answer.";
+            return not_ready(reason::WAITING_FOR_PROVISIONING, message);
+        }
+        Ok(Ok(Identity::Cloud(machine, id)))
+    }
+
+    /// A successor would wait for the same hosts. It can have a corrected spec or bootstrap
+    /// configuration, though.
+    fn waits_for_host(&self) -> bool {
+        let of_template = [reason::INVALID_SPEC, reason::WAITING_FOR_BOOTSTRAP_DATA];
+        annotation(self.owner, key::REMEDIATE_MACHINE).is_none()
+            && self.machine.is_some_and(|machine| {
+                provider_id(machine).is_none()
+                    && machine.condition(READY).is_none_or(|it| !of_template.contains(&&*it.reason))
+            })
+    }
+
+    /// A person's mark overrules the annotation that keeps a failed server.
+    fn is_kept(&self, seen: &Observed) -> bool {
+        let has_server = self.host.is_some() || self.cloud_machine.is_some();
+        !marks::is_marked_by_user(self.owner)
+            && has_server
+            && (self.machine.is_some_and(|it| is_kept_on_failure(it, seen))
+                || self.cloud_machine.is_some_and(|it| is_kept_on_failure(it, seen)))
+    }
+
+    fn has_failed(&self) -> bool {
+        self.host.is_some_and(has_failed)
+            || self.cloud_machine.is_some_and(|it| it.status().failure.is_some())
+    }
+
+    fn is_marked(&self) -> bool {
+        annotation(self.owner, key::REMEDIATE_MACHINE) == Some(OUR_MARK)
+    }
+}
+
+impl Server<'_> {
+    pub(super) fn is_cooling_down(
+        &self,
+        request: &Draft<'_, impl Remediation>,
+        plan: &Plan<'_>,
+    ) -> bool {
+        let history = match self.identity {
+            Identity::Dedicated(machine, _) => machine.history(),
+            Identity::Cloud(machine, _) => machine.history(),
+        };
+        // The machine may not have noticed yet that the last request was withdrawn.
+        let has_just_healed =
+            history.rebooted_by.is_some() && history.rebooted_by != request.before.meta().uid;
+        let ends = history.last_remediated_at.map(|healed| later(healed.0, plan.cooldown));
+        request.status().retry_count == 0
+            && plan.cooldown.is_positive()
+            && (has_just_healed || ends.is_some_and(|ends| created(request) < ends))
+    }
+}
+
+fn is_in_cloud(owner: &Machine) -> bool {
+    owner.spec.infrastructure_ref.kind == HCloudRemediation::MACHINE_KIND
+}

@@ -1,0 +1,30 @@
+//! What a HetznerCluster's spec asks for, as its machines need to know it.
+
+use std::collections::BTreeSet;
+
+use ironherd_api::cluster::HetznerCluster;
+use ironherd_api::names::annotation as key;
+use ironherd_api::secret_ref::SshSecretRef;
+
+use crate::reconcile::has_annotation;
+
+/// Whether another system manages the cluster's infrastructure.
+pub(crate) fn is_managed_by_others(cluster: &HetznerCluster) -> bool {
+    has_annotation(cluster, key::MANAGED_BY)
+}
+
+/// The locations of the control plane, sorted and without duplicates.
+pub(crate) fn locations(cluster: &HetznerCluster) -> Vec<String> {
+    let regions = cluster.spec.control_plane_regions.iter().map(|it| it.trim().to_lowercase());
+    regions.filter(|it| !it.is_empty()).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+pub(crate) fn has_network(cluster: &HetznerCluster) -> bool {
+    cluster.spec.hcloud_network.as_ref().is_some_and(|network| network.enabled)
+}
+
+/// The Secret with the key that the user logs in to rescue systems with.
+pub(crate) fn rescue_key_ref(cluster: &HetznerCluster) -> Option<&SshSecretRef> {
+    let reference = cluster.spec.ssh_keys.as_ref()?.robot_rescue_secret_ref.as_ref();
+    reference.filter(|reference| !reference.name.is_empty())
+}

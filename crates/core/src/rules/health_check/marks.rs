@@ -1,0 +1,96 @@
+//! The annotations by which a machine steers the health check of its Machine.
+//!
+//! Ours have the value `ironherd`, and are taken back when their cause ends. A person's stay.
+
+use ironherd_api::capi::Machine;
+use ironherd_api::names::{annotation as key, label};
+use kube::{Resource, ResourceExt};
+
+use crate::Observed;
+use crate::effect::{KubernetesCall, Update};
+use crate::reconcile::{
+    Draft, Flow, Kind, annotation, in_namespace, is_control_plane, is_deleting, is_on, name,
+    node_ref,
+};
+use crate::rules::health_check::finding::failed_check;
+use crate::rules::health_check::remediation_record::Request;
+
+pub(crate) const OUR_MARK: &str = "ironherd";
+
+pub(crate) const KEPT_NOTICE: &str = "The server is kept as it is until the Machine is deleted, or \
+    the annotation infrastructure.cluster.x-k8s.io/keep-on-failure is removed.";
+
+/// What a machine wants of the health check.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Mark {
+    None,
+    /// `remediate-machine`: replace the Machine, for a fault that is not the host's.
+    Replace,
+    /// `skip-remediation`, once the check has failed: nothing will be done about that. The Machine
+    /// would count towards the threshold, and the check stops at the first one that has a request.
+    Skip,
+}
+
+/// Gives the Machine this mark of ours and no other. One that is being deleted stays as it is.
+pub(crate) fn set(machine: &Draft<'_, impl Kind>, owner: &Machine, mark: Mark) -> Flow {
+    let is_failing = failed_check(owner).is_some() || Request::of(owner, machine.seen).is_some();
+    let skips = mark == Mark::Skip && is_failing && !is_marked_by_user(owner);
+    let wanted = [(key::REMEDIATE_MACHINE, mark == Mark::Replace), (key::SKIP_REMEDIATION, skips)];
+    let is_wrong = |&(key, is_wanted): &(&str, bool)| match annotation(owner, key) {
+        None => is_wanted,
+        Some(value) => value == OUR_MARK && !is_wanted,
+    };
+    if is_deleting(owner) || !wanted.iter().any(is_wrong) {
+        return Ok(());
+    }
+    machine.kubernetes(KubernetesCall::UpdateMachine(Update::new(owner, |owner| {
+        for (key, is_wanted) in wanted.into_iter().filter(is_wrong) {
+            match is_wanted {
+                true => owner.annotations_mut().insert(key.into(), OUR_MARK.into()),
+                false => owner.annotations_mut().remove(key),
+            };
+        }
+    })))
+}
+
+/// The mark for a provisioned machine that nothing else is wrong with.
+pub(crate) fn while_running(machine: &Draft<'_, impl Kind>, owner: &Machine) -> Mark {
+    match node_ref(owner).is_none() && is_kept_on_failure(machine.before, machine.seen) {
+        true => Mark::Skip,
+        false => Mark::None,
+    }
+}
+
+/// The other Machines of the same MachineDeployment or control plane, which share a health check.
+pub(crate) fn peers<'a>(
+    owner: &'a Machine,
+    seen: &'a Observed,
+) -> impl Iterator<Item = &'a Machine> {
+    fn pool(it: &Machine) -> (&str, bool, Option<&String>) {
+        let labels = it.labels();
+        let group = labels.get(label::MACHINE_DEPLOYMENT).or(labels.get(label::MACHINE_SET));
+        (&it.spec.cluster_name, is_control_plane(it), group)
+    }
+    in_namespace(&seen.owners, owner).filter(move |other| {
+        name(*other) != name(owner)
+            && pool(other) == pool(owner)
+            && annotation(*other, key::PAUSED).is_none()
+            && annotation(*other, key::SKIP_REMEDIATION).is_none_or(|it| it == OUR_MARK)
+    })
+}
+
+/// Whether the user wants the machine's server left as it is if it fails to join.
+pub(crate) fn is_kept_on_failure(machine: &impl Resource, seen: &Observed) -> bool {
+    is_on(machine, key::KEEP_ON_FAILURE)
+        || seen.cluster_of(machine).is_some_and(|it| is_on(it.capi, key::KEEP_ON_FAILURE))
+}
+
+/// Whether a person, and not ironherd, has marked the Machine for replacement.
+pub(crate) fn is_marked_by_user(owner: &Machine) -> bool {
+    annotation(owner, key::REMEDIATE_MACHINE).is_some_and(|value| value != OUR_MARK)
+}
+
+/// Like [`set`], but a failure only schedules a retry.
+pub(crate) fn try_set(machine: &mut Draft<'_, impl Kind>, owner: &Machine, mark: Mark) -> Flow {
+    machine.best_effort(|machine| set(machine, owner, mark)).map(drop)
+}

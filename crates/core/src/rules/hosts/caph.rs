@@ -1,0 +1,122 @@
+//! Reading CAPH's `spec.status`.
+
+use ironherd_api::conditions::reason;
+use ironherd_api::hardware::HardwareDetails;
+use ironherd_api::host::{
+    Failure, HetznerBareMetalHost, HostRecord, Installation, ProvisioningState as State,
+};
+use ironherd_api::names::annotation as key;
+use jiff::Timestamp;
+use kube::ResourceExt;
+use serde_json::Value;
+
+use crate::Observed;
+use crate::reconcile::{Kind, find, has_annotation, truncate};
+use crate::rules::hosts::holders::consumer;
+use crate::rules::hosts::installed::INHERITED;
+use crate::rules::hosts::retirement::retire;
+use crate::rules::identity;
+
+/// The values of CAPH's `errorType` that end provisioning, and that retire a host.
+pub(crate) const FATAL: &str = "fatal error";
+pub(crate) const PERMANENT: &str = "permanent error";
+pub(crate) const MACHINE_KIND: &str = "HetznerBareMetalMachine";
+/// The last value of CAPH's `bootState` on a cloud machine.
+pub(crate) const RUNNING: &str = "OperatingSystemRunning";
+
+/// CAPH's messages can hold the whole output of a tool.
+const MAX_QUOTE: usize = 500;
+
+/// The host with what CAPH knows of it, unless it has a state of its own or there is nothing to learn.
+///
+/// Each field is read on its own, so one that is odd does not cost the others.
+pub(crate) fn adopt(
+    host: &HetznerBareMetalHost,
+    seen: &Observed,
+    now: Timestamp,
+) -> Option<HetznerBareMetalHost> {
+    let caph = host.spec.status.as_ref()?;
+    if has_own_state(host) {
+        return None;
+    }
+    let text = |path| caph.pointer(path).and_then(Value::as_str).filter(|text| !text.is_empty());
+    let (their_state, error) = (text("/provisioningState"), text("/errorType"));
+    let message = text("/errorMessage").unwrap_or("it gave no reason");
+    let quote = format!("CAPH reports: {}", truncate(message, MAX_QUOTE));
+
+    let mut adopted = host.clone();
+    if error == Some(PERMANENT) && !has_annotation(host, key::RETIREMENT_CAUSE) {
+        let since = host.annotations().get(key::PERMANENT_ERROR).cloned();
+        retire(&mut adopted, &quote, now);
+        adopted.annotations_mut().extend(since.map(|since| (key::PERMANENT_ERROR.into(), since)));
+    }
+    // Without its claim, a server that CAPH has at work may still run. It is not known to be free.
+    if consumer(host).is_none() && their_state.is_some() {
+        return (adopted != *host).then_some(adopted);
+    }
+    // Garbage collection must never take a host out of the pool.
+    if let Some(owners) = &mut adopted.metadata.owner_references {
+        owners.retain(|owner| owner.kind != MACHINE_KIND);
+    }
+    // CAPH has sent the reboot that the annotation asks for.
+    if caph["rebooted"] == true {
+        adopted.annotations_mut().remove(key::REBOOT);
+    }
+
+    let has_failed = matches!(error, Some(FATAL | PERMANENT));
+    let status = adopted.status.get_or_insert_default();
+    status.hardware_details = hardware(&caph["hardwareDetails"]);
+    status.provisioning_state = match their_state {
+        _ if consumer(host).is_none() => None,
+        Some("provisioned") => Some(State::Provisioned),
+        // It may have joined its cluster.
+        Some("ensure-provisioned") => Some(State::EnsureProvisioned),
+        // The machine says whether this is a release.
+        Some("deprovisioning" | "deleting") if status.hardware_details.is_some() => None,
+        None | Some("preparing" | "registering" | "pre-provisioning") => Some(State::Preparing),
+        Some("image-installing" | "provisioning" | "deprovisioning" | "deleting") => {
+            Some(State::Preparing)
+        }
+        Some(_) => Some(State::Unknown),
+    };
+    if status.provisioning_state.is_none() && status.hardware_details.is_none() {
+        return (adopted.metadata != host.metadata).then_some(adopted);
+    }
+    (status.ipv4, status.ipv6) = (text("/ipv4").map(Into::into), text("/ipv6").map(Into::into));
+    if matches!(status.provisioning_state, Some(State::Provisioned | State::EnsureProvisioned)) {
+        let fingerprint = text("/sshStatus/osKey/fingerprint").unwrap_or_default();
+        let mut installation = Installation::new(INHERITED.parse().ok()?, fingerprint.into());
+        (installation.finished, installation.by_command) = (true, true);
+        status.installation = Some(installation);
+    }
+    if has_failed
+        && matches!(status.provisioning_state, Some(State::Preparing | State::EnsureProvisioned))
+    {
+        let message = format!("{}. The machine must be replaced.", quote.trim_end_matches('.'));
+        status.failure = Some(Failure::new(reason::INSTALL_FAILED.into(), message));
+    }
+    let machine = consumer(host).and_then(|name| find(&seen.machines, host, name));
+    status.own_server_name = machine.and_then(|machine| {
+        let hostname = identity::hostname(machine, seen.cluster_of(machine)?, host.spec.server_id);
+        Some(hostname.ok()?.to_string())
+    });
+    Some(adopted)
+}
+
+/// Whether ironherd has stored a state for the host, which then overrules CAPH's.
+pub(crate) fn has_own_state(host: &HetznerBareMetalHost) -> bool {
+    host.status().provisioning_state.is_some() || HostRecord::stored_in(host).is_some()
+}
+
+fn hardware(details: &Value) -> Option<HardwareDetails> {
+    let hardware: HardwareDetails = serde_json::from_value(details.clone()).ok()?;
+    let mut hardware = Some(hardware).filter(|it| !it.storage.is_empty())?;
+    // CAPH keeps no names. These serve in messages, since an install reads the disks anew.
+    for (disk, number) in hardware.storage.iter_mut().zip(1..) {
+        disk.name = format!("disk{number}");
+    }
+    for nic in &mut hardware.nics {
+        nic.ip.truncate(nic.ip.find('/').unwrap_or(nic.ip.len()));
+    }
+    Some(hardware)
+}

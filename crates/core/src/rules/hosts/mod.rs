@@ -1,0 +1,39 @@
+//! What a HetznerBareMetalHost says, as every lifecycle reads it.
+
+pub(crate) mod caph;
+pub(crate) mod duplicates;
+pub(crate) mod holders;
+pub(crate) mod installed;
+pub(crate) mod record;
+pub(crate) mod reservation;
+pub(crate) mod retirement;
+pub(crate) mod selector;
+
+use ironherd_api::conditions::PROVISION_SUCCEEDED;
+use ironherd_api::host::HetznerBareMetalHost;
+use ironherd_api::host::phase::Phase;
+use ironherd_api::names::label;
+use jiff::Timestamp;
+use kube::ResourceExt;
+
+use crate::rules::infra_machine;
+
+/// Whether the host has given up an inspection, an install or a release.
+pub(crate) fn has_failed(host: &HetznerBareMetalHost) -> bool {
+    Phase::of(host).failure().is_some()
+}
+
+/// When the host became `provisioned`.
+pub(crate) fn provisioned_at(host: &HetznerBareMetalHost) -> Option<Timestamp> {
+    infra_machine::provisioned_at(host, PROVISION_SUCCEEDED)
+}
+
+/// The cluster whose pause applies to the host.
+pub(crate) fn cluster_of(host: &HetznerBareMetalHost) -> Option<&str> {
+    let labels = host.labels();
+    labels.get(label::CLUSTER_NAME).or(labels.get(label::INSPECTED_VIA_CLUSTER)).map(String::as_str)
+}
+
+pub(crate) fn in_maintenance(host: &HetznerBareMetalHost) -> bool {
+    host.spec.maintenance_mode == Some(true)
+}

@@ -1,0 +1,51 @@
+//! The bootstrap data of a dedicated server's machine, and whether its install can deliver that.
+
+use ironherd_api::conditions::reason;
+use ironherd_api::machine::HetznerBareMetalMachine;
+use serde_json::Value;
+
+use crate::reconcile::{Draft, Flow, Kind, catch, non_blank, not_ready};
+use crate::rules::install::FirstBootCheck;
+use crate::rules::secrets::Secret;
+
+/// The bytes are handed over as they are, whatever their format.
+pub(crate) fn data<'a, K: Kind>(
+    draft: &Draft<'a, K>,
+    machine: &HetznerBareMetalMachine,
+) -> Flow<&'a [u8]> {
+    let owner = draft.seen.owner_of(machine);
+    let Some(name) = owner.and_then(|owner| owner.spec.bootstrap.data_secret_name.as_ref()) else {
+        return not_ready(reason::WAITING_FOR_BOOTSTRAP_DATA, "The Machine has no bootstrap data.");
+    };
+    let secret = Secret::read(draft, name)?;
+    let data = secret.bytes("value")?;
+    if needs_cloud_init(machine) && is_ignition(&secret, data) {
+        let fault = "is for Ignition, which needs installImage.imageURLCommand and \
+            sshSpec.noSSHAfterInstallImage. Set both, or use the format cloud-config";
+        return Err(secret.invalid("value", fault).into());
+    }
+    Ok(data)
+}
+
+/// Whether the machine has data that it can never use.
+pub(crate) fn is_refused<K: Kind>(
+    draft: &Draft<'_, K>,
+    machine: &HetznerBareMetalMachine,
+) -> Flow<bool> {
+    Ok(catch(data(draft, machine))?
+        .is_err_and(|it| it.reason != reason::WAITING_FOR_BOOTSTRAP_DATA))
+}
+
+/// installimage's hook seeds cloud-init, and a login after the first boot asks it how that went.
+fn needs_cloud_init(machine: &HetznerBareMetalMachine) -> bool {
+    non_blank(&machine.spec.install_image.image_url_command).is_none()
+        || FirstBootCheck::of(machine) != FirstBootCheck::RescueLeft
+}
+
+/// A Secret that a person has made may not name its format.
+fn is_ignition(secret: &Secret<'_>, data: &[u8]) -> bool {
+    match secret.text("format") {
+        Ok(format) => format.trim().eq_ignore_ascii_case("ignition"),
+        Err(_) => serde_json::from_slice::<Value>(data).is_ok_and(|it| it["ignition"].is_object()),
+    }
+}

@@ -1,0 +1,35 @@
+//! Where a cloud machine's system comes from.
+
+use ironherd_api::cloud_machine::HCloudMachineSpec;
+use ironherd_api::remote::ImageCommand;
+
+use crate::reconcile::{NotReady, invalid, non_blank};
+use crate::rules::install::layout::{self, ImageSpec};
+
+/// The image of a server that gets an `imageURL`. Every server needs one, even if it never boots it.
+pub(crate) const PLACEHOLDER_IMAGE: &str = "ubuntu-24.04";
+
+pub(crate) enum Source<'a> {
+    /// Hetzner creates the server from the image with this name.
+    Image(&'a str),
+    /// The server is installed from the rescue system.
+    Install(ImageSpec),
+}
+
+pub(crate) fn source(spec: &HCloudMachineSpec) -> Result<Source<'_>, NotReady> {
+    match (
+        non_blank(&spec.image_name),
+        non_blank(&spec.image_url),
+        non_blank(&spec.image_url_command),
+    ) {
+        (Some(image), None, None) => Ok(Source::Image(image)),
+        (None, Some(url), Some(command)) => {
+            Ok(Source::Install(ImageSpec::by_command(ImageCommand::new(
+                layout::command_name(command).map_err(|fault| invalid("imageURLCommand", fault))?,
+                url.parse().map_err(|fault| invalid("imageURL", fault))?,
+                false,
+            ))))
+        }
+        _ => Err(invalid("imageName", "or else imageURL with imageURLCommand must be given")),
+    }
+}

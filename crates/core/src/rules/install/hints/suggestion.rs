@@ -1,0 +1,62 @@
+//! The hints to propose for a host that has none, or wrong ones.
+
+use ironherd_api::hardware::{Disk, DiskHealth};
+use ironherd_api::host::{HetznerBareMetalHost, RootDeviceHints};
+use serde_json::{Map, Value, json};
+
+use super::id::Id;
+use crate::reconcile::{name, namespace};
+
+/// The hints for the smallest sound built-in disk, which leaves the large ones for data.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct SuggestedHints<'a> {
+    /// The disk that an install would erase.
+    pub disk: &'a Disk,
+    /// The hints that name it and no other.
+    pub hints: RootDeviceHints,
+}
+
+impl<'a> SuggestedHints<'a> {
+    /// `None` if no sound disk can be told from the others.
+    pub fn among(disks: &'a [Disk]) -> Option<Self> {
+        let identify = |disk| {
+            let usable =
+                |id: &Id| id.matches(id.of(disk), disks).len() == 1 && !id.of(disk).contains('\'');
+            [Id::Wwn, Id::Serial].into_iter().find(usable).map(|id| (disk, id))
+        };
+        let sound = disks
+            .iter()
+            .filter(|disk| disk.health != DiskHealth::Failed && disk.transport != "usb");
+        let (disk, id) = sound.filter_map(identify).min_by_key(|(disk, _)| disk.size_bytes)?;
+        let mut hints = RootDeviceHints::default();
+        match id {
+            Id::Wwn => hints.wwn = Some(disk.wwn.clone()),
+            Id::Serial => hints.serial_number = Some(disk.serial_number.clone()),
+        }
+        Some(Self { disk, hints })
+    }
+
+    /// The JSON merge patch that puts them in the place of the host's hints.
+    pub fn patch_for(&self, host: &HetznerBareMetalHost) -> Value {
+        let fields = |hints| json!(hints).as_object().cloned().unwrap_or_default();
+        let old = host.spec.root_device_hints.clone().unwrap_or_default();
+        let removals = fields(&old).into_iter().map(|(field, _)| (field, Value::Null));
+        let patch: Map<_, _> = removals.chain(fields(&self.hints)).collect();
+        json!({ "spec": { "rootDeviceHints": patch } })
+    }
+}
+
+pub(super) fn advice(host: &HetznerBareMetalHost, disks: &[Disk]) -> String {
+    let Some(suggested) = SuggestedHints::among(disks) else {
+        return "No sound disk can be told from the others.".into();
+    };
+    format!(
+        "To have {} erased and installed when a machine claims the host: kubectl -n {} patch hbmh \
+         {} --type=merge -p '{}'",
+        suggested.disk.name,
+        namespace(host),
+        name(host),
+        suggested.patch_for(host)
+    )
+}

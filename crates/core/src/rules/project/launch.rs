@@ -1,0 +1,166 @@
+//! From the names in a spec to a server that can be created.
+
+use std::collections::BTreeSet;
+use std::net::{IpAddr, Ipv6Addr};
+use std::sync::Arc;
+
+use ironherd_api::cluster::CloudSshKey;
+use ironherd_api::conditions::reason;
+use ironherd_api::names::cloud_label;
+
+use super::{Actor, Project, Role, show_problem};
+use crate::effect::project::{CloudKey, CloudServer, ServerType};
+use crate::effect::{CloudCall, NewServer, Power};
+use crate::reconcile::{Draft, Flow, Kind, catch, next_multiple};
+use crate::rules::secrets::Secret;
+use crate::rules::server_state::{ServerState, show_cloud_state};
+
+impl Project<'_> {
+    /// A server of the cluster with this type and image, and nothing else decided.
+    pub(crate) fn new_server<K: Kind>(
+        &self,
+        draft: &mut Draft<'_, K>,
+        role: Role,
+        type_: &str,
+        image: &str,
+    ) -> Flow<NewServer> {
+        let type_ = self.server_type(draft, type_)?;
+        let image = image.trim();
+        let found: Arc<[u64]> =
+            self.read(draft, CloudCall::FindImages(image.into(), type_.architecture))?;
+        let &[image] = &*found else {
+            let message = format!(
+                "The project has {} images for the type {} with {image:?} as their name or their \
+                 label {}. It must have one.",
+                found.len(),
+                type_.name,
+                cloud_label::IMAGE_NAME
+            );
+            return Err(draft.await_user(reason::NOT_IN_PROJECT, message));
+        };
+        let mut labels = self.labels();
+        labels.insert(cloud_label::ROLE.into(), role.label().into());
+        Ok(NewServer { labels, type_: type_.name, image, ..NewServer::default() })
+    }
+
+    /// One that has the name already is somebody else's, since the caller has found none of its own.
+    pub(crate) fn create_server<K: Actor>(
+        &self,
+        draft: &mut Draft<'_, K>,
+        server: NewServer,
+    ) -> Flow<CloudServer> {
+        if self.servers(draft)?.iter().any(|other| other.entry.name == server.name) {
+            let message = format!(
+                "The project has a server {:?} whose labels say that it is another's.",
+                server.name
+            );
+            return Err(draft.await_user(reason::OWNED_BY_OTHERS, message));
+        }
+        let what = format!("create server {:?}", server.name);
+        let call = CloudCall::CreateServer(Box::new(server));
+        let created: Option<Box<CloudServer>> =
+            catch(self.change(draft, call, &what))?.map_err(|why| {
+                // Retry a refusal slowly. A sold-out type fails a whole pool, which would use up
+                // the rate limit.
+                let slowly = next_multiple(draft.now, draft.settings.sync_period.saturating_mul(5));
+                if why.reason == reason::CLOUD_REFUSED { why.until(slowly) } else { why }
+            })?;
+        let unnamed = || draft.await_cloud(reason::CREATING, "The server is being created.");
+        created.map(|server| *server).ok_or_else(unnamed)
+    }
+
+    /// Attaches a server to a network that it lacks. It stalls until the next look has seen that.
+    pub(crate) fn join_network<K: Actor>(
+        &self,
+        draft: &mut Draft<'_, K>,
+        server: &CloudServer,
+        network: u64,
+    ) -> Flow {
+        if server.private_ips.contains_key(&network) {
+            return Ok(());
+        }
+        let what = format!("attach server {:?} to the network", server.entry.name);
+        self.change::<_, ()>(draft, CloudCall::JoinNetwork(server.entry.id, network), &what)?;
+        Err(draft.await_cloud(reason::CREATING, "The server is joining the network."))
+    }
+
+    /// Shows a server's state. One that `is_new` and has been left off is started.
+    pub(crate) fn show_server<K: Actor>(
+        &self,
+        draft: &mut Draft<'_, K>,
+        type_: &'static str,
+        server: &CloudServer,
+        is_new: bool,
+    ) -> Flow {
+        let mut state = ServerState::of_cloud(server);
+        if state == ServerState::Stopped && is_new && self.owns(&server.entry) {
+            let call = CloudCall::Power(server.entry.id, Power::On);
+            match draft
+                .best_effort(|draft| self.change::<_, ()>(draft, call, "power the server on"))?
+            {
+                Err(trouble) if trouble.reason != reason::CREATING => {
+                    show_problem(draft, type_, &trouble);
+                    return Ok(());
+                }
+                _ => state = ServerState::Starting,
+            }
+        }
+        show_cloud_state(draft, type_, state);
+        Ok(())
+    }
+
+    pub(crate) fn server_type<K: Kind>(
+        &self,
+        draft: &mut Draft<'_, K>,
+        name: &str,
+    ) -> Flow<ServerType> {
+        let types: Arc<[ServerType]> = self.read(draft, CloudCall::ListServerTypes)?;
+        types.iter().find(|it| it.name.eq_ignore_ascii_case(name.trim())).cloned().ok_or_else(
+            || {
+                let message = format!("Hetzner Cloud has no server type {name:?}.");
+                draft.await_user(reason::NOT_IN_PROJECT, message)
+            },
+        )
+    }
+
+    /// The IDs of `own` keys or else the cluster's, and of the one that its Secret names.
+    pub(crate) fn ssh_keys<K: Kind>(
+        &self,
+        draft: &mut Draft<'_, K>,
+        own: &[CloudSshKey],
+    ) -> Flow<Vec<u64>> {
+        let (spec, reference) = (&self.cluster.spec, &self.cluster.spec.hetzner_secret_ref);
+        let listed = match (own, &spec.ssh_keys) {
+            ([], Some(keys)) => &keys.hcloud,
+            _ => own,
+        };
+        let in_secret = Secret::read(draft, &reference.name)?.text(&reference.key.ssh_key).ok();
+        let in_secret = in_secret.map(|name| (name.trim().to_owned(), true));
+        let names = listed.iter().map(|key| (key.name.trim().to_owned(), false)).chain(in_secret);
+
+        let keys = self.keys(draft)?;
+        let ids = names.map(|(name, is_in_secret)| {
+            keys.iter().find(|key| key.name == name).map(|key| key.id).ok_or_else(|| {
+                let which = match is_in_secret {
+                    true => format!("with the name in Secret {:?}", reference.name),
+                    false => format!("{name:?}"),
+                };
+                draft.await_user(
+                    reason::NOT_IN_PROJECT,
+                    format!("The project has no SSH key {which}."),
+                )
+            })
+        });
+        Ok(ids.collect::<Flow<BTreeSet<_>>>()?.into_iter().collect())
+    }
+
+    pub(crate) fn keys<K: Kind>(&self, draft: &mut Draft<'_, K>) -> Flow<Arc<[CloudKey]>> {
+        self.read(draft, CloudCall::ListKeys)
+    }
+}
+
+/// Hetzner's images take the first address of the IPv6 network.
+pub(crate) fn public_addresses(server: &CloudServer) -> impl Iterator<Item = IpAddr> + use<> {
+    let ipv6 = server.ipv6_net.map(|network| Ipv6Addr::from_bits(network.to_bits() | 1));
+    server.ipv4.map(IpAddr::V4).into_iter().chain(ipv6.map(IpAddr::V6))
+}

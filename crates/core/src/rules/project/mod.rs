@@ -1,0 +1,171 @@
+//! Calls to a cluster's Hetzner Cloud project, and what their faults mean.
+//!
+//! A lifecycle reads each list once and sends the changes that follow from it. What those have
+//! done is seen at the next look, so a change that does not take cannot become a loop.
+
+mod actions;
+mod launch;
+mod ownership;
+mod reporting;
+
+use std::sync::Arc;
+
+use ironherd_api::Redacted;
+use ironherd_api::cluster::HetznerCluster;
+use ironherd_api::conditions::{HCLOUD_TOKEN_AVAILABLE, reason};
+
+use self::actions::{Accepted, await_action, remember_actions, require_no_action};
+pub(crate) use self::actions::{Actor, await_actions, failure_of};
+pub(crate) use self::launch::public_addresses;
+pub(crate) use self::ownership::Role;
+pub(crate) use self::reporting::{finalize_after, is_outage, show_problem, with_condition};
+use crate::effect::project::{CloudServer, Entry, Network, PlacementGroup};
+use crate::effect::{CloudCall, Effect, Family, Fault, FromReply};
+use crate::reconcile::{Draft, Flow, Kind, NotReady, api_time, catch};
+use crate::rules::secrets;
+
+/// A cluster's way into its project.
+pub(crate) struct Project<'a> {
+    pub(crate) cluster: &'a HetznerCluster,
+    token: Redacted<String>,
+}
+
+impl<'a> Project<'a> {
+    pub(crate) fn open<K: Kind>(
+        draft: &mut Draft<'_, K>,
+        cluster: &'a HetznerCluster,
+    ) -> Flow<Self> {
+        let token = catch(secrets::cloud_token(draft, &cluster.spec.hetzner_secret_ref))?
+            .map_err(|fault| draft.set_false_and_warn(HCLOUD_TOKEN_AVAILABLE, fault))?;
+        Ok(Self { cluster, token })
+    }
+
+    pub(crate) fn effect(&self, call: CloudCall) -> Effect {
+        Effect::Cloud(self.token.clone(), call)
+    }
+
+    /// Stalls on any fault.
+    pub(crate) fn read<K: Kind, T: FromReply>(
+        &self,
+        draft: &mut Draft<'_, K>,
+        call: CloudCall,
+    ) -> Flow<T> {
+        let reply = self.call(draft, call, "read the project")?;
+        draft.set_true(HCLOUD_TOKEN_AVAILABLE);
+        Ok(reply)
+    }
+
+    /// Stalls on any fault, and until the change is made, unless a server's status will show that.
+    /// `what` completes "cannot". It is also the text of an event, and tells changes apart.
+    pub(crate) fn change<K: Actor, T: FromReply>(
+        &self,
+        draft: &mut Draft<'_, K>,
+        call: CloudCall,
+        what: &str,
+    ) -> Flow<T> {
+        let (effect, goes_on) = (self.effect(call.clone()), call.shows_in_status());
+        if draft.seen.latest(|sent| *sent == effect).is_none() {
+            require_no_action(draft, what)?;
+        }
+        let Accepted(reply, actions) = self.call(draft, call, what)?;
+        remember_actions(draft, &actions, what);
+        // Every later step of the reconcile passes here too.
+        if draft.seen.last_effect() == Some(&effect) {
+            draft.event(reason::PROJECT_CHANGED, format!("Asked Hetzner Cloud to {what}."));
+        }
+        draft.requeue_at(draft.next_cloud_poll());
+        if actions.is_empty() || goes_on { Ok(reply) } else { Err(await_action(draft, what)) }
+    }
+
+    pub(crate) fn delete<K: Actor>(
+        &self,
+        draft: &mut Draft<'_, K>,
+        family: Family,
+        entry: &Entry,
+    ) -> Flow {
+        let what = format!("delete {} {:?}", noun(family), entry.name);
+        self.change(draft, CloudCall::Delete(family, entry.id), &what)
+    }
+
+    pub(crate) fn servers<K: Kind>(&self, draft: &mut Draft<'_, K>) -> Flow<Arc<[CloudServer]>> {
+        self.read(draft, CloudCall::ListServers)
+    }
+
+    /// The cluster's network, if there is one.
+    pub(crate) fn network<K: Kind>(&self, draft: &mut Draft<'_, K>) -> Flow<Option<Network>> {
+        let networks: Arc<[Network]> = self.read(draft, CloudCall::ListNetworks)?;
+        Ok(self.only_own(Family::Network, &networks, |it| &it.entry)?.cloned())
+    }
+
+    /// Stalls if the project has something that its list lacks, since the list is then garbage.
+    pub(crate) fn require_gone<K: Kind>(
+        &self,
+        draft: &mut Draft<'_, K>,
+        family: Family,
+        id: u64,
+    ) -> Flow {
+        if self.read(draft, CloudCall::Exists(family, id))? {
+            let message =
+                format!("Hetzner Cloud's list lacks {} {id}, which exists.", noun(family));
+            return Err(draft.await_cloud(reason::CLOUD_ERROR, message));
+        }
+        Ok(())
+    }
+
+    /// The cluster's placement groups.
+    pub(crate) fn groups<K: Kind>(&self, draft: &mut Draft<'_, K>) -> Flow<Vec<PlacementGroup>> {
+        let groups: Arc<[PlacementGroup]> = self.read(draft, CloudCall::ListPlacementGroups)?;
+        Ok(groups.iter().filter(|group| self.owns(&group.entry)).cloned().collect())
+    }
+
+    fn call<K: Kind, T: FromReply>(
+        &self,
+        draft: &mut Draft<'_, K>,
+        call: CloudCall,
+        what: &str,
+    ) -> Flow<T> {
+        draft.call(self.effect(call))?.map_err(|fault| match fault {
+            Fault::Unauthorized(probe_at) => {
+                let secret = &self.cluster.spec.hetzner_secret_ref;
+                let message = format!(
+                    "Hetzner Cloud rejects the token in key {:?} of Secret {:?}. Correcting the \
+                     Secret takes effect at once.",
+                    secrets::cloud_token_key(secret),
+                    secret.name
+                );
+                let rejection =
+                    NotReady::new(reason::CREDENTIALS_REJECTED, message).until(probe_at);
+                draft.set_false_and_warn(HCLOUD_TOKEN_AVAILABLE, rejection)
+            }
+            Fault::Throttled(until) => {
+                let message = format!(
+                    "Waiting until about {} for the project's rate limit.",
+                    api_time(until).0
+                );
+                NotReady::new(reason::WAITING_FOR_QUOTA, message).until(until).into()
+            }
+            Fault::Own(_) => draft.operator_error(&fault).into(),
+            Fault::Conflict => {
+                let message = format!("Cannot {what}: something else in the project has the name.");
+                draft.await_user(reason::OWNED_BY_OTHERS, message)
+            }
+            Fault::Refused(why) => {
+                draft.await_user(reason::CLOUD_REFUSED, format!("Cannot {what}: {why}."))
+            }
+            _ => {
+                let message = format!("Cannot {what} at present, and will try again: {fault}.");
+                draft.await_cloud(reason::CLOUD_ERROR, message)
+            }
+        })
+    }
+}
+
+fn noun(family: Family) -> &'static str {
+    match family {
+        Family::Server => "server",
+        Family::Balancer => "load balancer",
+        Family::Network => "network",
+        Family::PlacementGroup => "placement group",
+        Family::Firewall => "firewall",
+    }
+}

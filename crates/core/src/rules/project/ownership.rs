@@ -1,0 +1,138 @@
+//! Which things in a project are a cluster's. The labels are CAPH's, plus the namespace.
+
+use ironherd_api::conditions::reason;
+use ironherd_api::names::cloud_label;
+
+use super::actions::require_no_action;
+use super::{Actor, Project, noun};
+use crate::effect::project::{Entry, Labels};
+use crate::effect::{Blueprint, CloudCall, Family, NewResource};
+use crate::reconcile::{Draft, Flow, name, namespace, not_ready};
+
+const OWNED: &str = "owned";
+
+/// What a server is for.
+#[derive(Clone, Copy)]
+pub(crate) enum Role {
+    ControlPlane,
+    Worker,
+    Bastion,
+}
+
+impl Role {
+    pub(super) fn label(self) -> &'static str {
+        match self {
+            Self::ControlPlane => "control_plane",
+            Self::Worker => "worker",
+            Self::Bastion => "bastion",
+        }
+    }
+
+    pub(crate) fn is_on(self, entry: &Entry) -> bool {
+        entry.labels.get(cloud_label::ROLE).is_some_and(|role| role == self.label())
+    }
+}
+
+impl Project<'_> {
+    pub(crate) fn labels(&self) -> Labels {
+        Labels::from([
+            (self.key(), OWNED.into()),
+            (cloud_label::NAMESPACE.into(), namespace(self.cluster).into()),
+        ])
+    }
+
+    /// The name of one of the cluster's things.
+    pub(crate) fn name_for(&self, thing: &str) -> String {
+        format!("{}-{}", name(self.cluster), thing.trim())
+    }
+
+    pub(crate) fn owns(&self, entry: &Entry) -> bool {
+        let home = entry.labels.get(cloud_label::NAMESPACE);
+        entry.labels.get(&self.key()).is_some_and(|value| value == OWNED)
+            && home.is_none_or(|home| home == namespace(self.cluster))
+    }
+
+    /// Whether no cluster of the same name in another namespace could mean it too.
+    pub(crate) fn surely_owns(&self, entry: &Entry) -> bool {
+        self.owns(entry) && entry.labels.contains_key(cloud_label::NAMESPACE)
+    }
+
+    /// The one of its family that the cluster owns.
+    pub(crate) fn only_own<'i, T>(
+        &self,
+        family: Family,
+        items: &'i [T],
+        entry: impl Fn(&T) -> &Entry,
+    ) -> Flow<Option<&'i T>> {
+        let mut own = items.iter().filter(|item| self.owns(entry(item)));
+        match (own.next(), own.next()) {
+            (Some(one), Some(other)) => {
+                let (noun, one, other) = (noun(family), &entry(one).name, &entry(other).name);
+                let message = format!(
+                    "Both {noun} {one:?} and {other:?} have the label {}. Remove it from one.",
+                    self.key()
+                );
+                not_ready(reason::OWNED_BY_OTHERS, message)
+            }
+            (only, _) => Ok(only),
+        }
+    }
+
+    /// Replies its ID.
+    pub(crate) fn create<K: Actor>(
+        &self,
+        draft: &mut Draft<'_, K>,
+        family: Family,
+        name: String,
+        blueprint: Blueprint,
+    ) -> Flow<u64> {
+        let what = creation(family, &name);
+        let resource = NewResource { name, labels: self.labels(), blueprint };
+        self.change(draft, CloudCall::Create(resource), &what)
+    }
+
+    /// Stalls while the action that creates it is under way.
+    pub(crate) fn await_creation<K: Actor>(
+        &self,
+        draft: &Draft<'_, K>,
+        family: Family,
+        entry: &Entry,
+    ) -> Flow {
+        require_no_action(draft, &creation(family, &entry.name))
+    }
+
+    /// Adds the namespace to what CAPH has made, so that no namesake of the cluster can take it.
+    pub(crate) fn mark<K: Actor>(
+        &self,
+        draft: &mut Draft<'_, K>,
+        family: Family,
+        entry: &Entry,
+    ) -> Flow {
+        self.relabel(draft, family, entry, |entry| entry.labels.extend(self.labels()))
+    }
+
+    /// Sends nothing if `edit` changes neither the name nor the labels.
+    pub(crate) fn relabel<K: Actor>(
+        &self,
+        draft: &mut Draft<'_, K>,
+        family: Family,
+        entry: &Entry,
+        edit: impl FnOnce(&mut Entry),
+    ) -> Flow {
+        let mut wanted = entry.clone();
+        edit(&mut wanted);
+        if wanted == *entry {
+            return Ok(());
+        }
+        let what = format!("set the name and labels of {} {:?}", noun(family), wanted.name);
+        self.change(draft, CloudCall::Relabel(family, entry.id, wanted.name, wanted.labels), &what)
+    }
+
+    fn key(&self) -> String {
+        format!("{}{}", cloud_label::CLUSTER_PREFIX, name(self.cluster))
+    }
+}
+
+fn creation(family: Family, name: &str) -> String {
+    format!("create {} {name:?}", noun(family))
+}

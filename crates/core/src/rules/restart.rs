@@ -1,0 +1,120 @@
+//! The one routine that restarts a server: by a reset, by its power button or over SSH.
+//!
+//! A restart is not safe to repeat. So it is counted, the count is saved, and only then is it sent.
+//! A crash can therefore lose a restart, but never add one. The next step reads what came of it,
+//! and takes the count back if the restart never left.
+
+use ironherd_api::remote::{Greeting, Pinned, RemoteError, Word};
+
+use crate::effect::{CloudCall, Effect, Fault, ResetOptions, RobotCall, SshCall};
+use crate::reconcile::{Draft, Flow, Kind, NotReady, Progress};
+use crate::rules::robot::Account;
+
+/// How a lifecycle counts its restarts.
+pub(crate) struct Restarts<K> {
+    /// The stored count.
+    pub(crate) count: fn(&mut K) -> Option<&mut i32>,
+    /// Whether a reboot over SSH counts too.
+    pub(crate) counts_ssh: bool,
+    /// Whether to take the count back after [`Delivery::ApiFailed`], which risks one more restart.
+    pub(crate) refunds_api_failure: bool,
+}
+
+/// What came of a restart.
+#[derive(Clone, Copy)]
+pub(crate) enum Delivery<'a> {
+    /// It was carried out, or may have been. A reboot can cut the connection that would confirm it.
+    Sent,
+    /// Robot has answered with an error of its own. The server may have been reset anyway.
+    ApiFailed,
+    /// It has not reached the server, and a later try can fare better.
+    NotSent(&'a Fault),
+    /// Hetzner has refused it for this server.
+    Refused(&'a Fault),
+}
+
+impl<K: Kind> Restarts<K> {
+    /// Counts a restart and ends the step with it.
+    pub(crate) fn send(&self, draft: &mut Draft<'_, K>, restart: Effect) -> Flow<Progress> {
+        if self.counts(&restart) {
+            self.add(draft, 1);
+        }
+        draft.send_once::<()>(restart).map(|_| Progress::Advanced)
+    }
+
+    /// The counted restart that this stage has sent, with its delivery. After `Some`, the caller
+    /// must end the stage, or the next step would take the count back again.
+    pub(crate) fn settle<'a>(
+        &self,
+        draft: &mut Draft<'a, K>,
+    ) -> Option<(&'a Effect, Delivery<'a>)> {
+        let (restart, outcome) = draft.seen.latest(|it| is_restart(it) && self.counts(it))?;
+        let delivery = match outcome {
+            Err(
+                fault @ (Fault::Throttled(_)
+                | Fault::Unauthorized(_)
+                | Fault::Unavailable(_)
+                | Fault::Conflict
+                | Fault::Own(_)
+                | Fault::Remote(RemoteError::Denied | RemoteError::HostKeyChanged)),
+            ) => Delivery::NotSent(fault),
+            Ok(_) | Err(Fault::Unknown(_) | Fault::Remote(_)) => Delivery::Sent,
+            Err(Fault::ApiFailed(_)) => Delivery::ApiFailed,
+            Err(fault @ (Fault::Refused(_) | Fault::NotOffered(_) | Fault::ServerNotFound)) => {
+                Delivery::Refused(fault)
+            }
+        };
+        match delivery {
+            Delivery::NotSent(_) => self.add(draft, -1),
+            Delivery::ApiFailed if self.refunds_api_failure => self.add(draft, -1),
+            Delivery::Sent | Delivery::ApiFailed | Delivery::Refused(_) => {}
+        }
+        Some((restart, delivery))
+    }
+
+    fn counts(&self, restart: &Effect) -> bool {
+        self.counts_ssh || !matches!(restart, Effect::Ssh(_))
+    }
+
+    fn add(&self, draft: &mut Draft<'_, K>, restarts: i32) {
+        (self.count)(&mut draft.object)
+            .into_iter()
+            .for_each(|it| *it = it.saturating_add(restarts));
+    }
+}
+
+/// The operator's own error, if that has kept this stage's reboot over SSH from being sent.
+pub(crate) fn unsent_ssh_reboot(draft: &Draft<'_, impl Kind>) -> Option<NotReady> {
+    match draft.seen.latest(is_restart)? {
+        (Effect::Ssh(_), Err(fault @ Fault::Own(_))) => Some(draft.operator_error(fault)),
+        _ => None,
+    }
+}
+
+/// The ID of the boot that an installed system is in. `None` if the system does not answer, and so
+/// cannot be rebooted over SSH.
+pub(crate) fn current_boot(draft: &Draft<'_, impl Kind>, system: &Pinned) -> Flow<Option<Word>> {
+    let greeting = draft.ssh_retrying::<Greeting>(SshCall::Identify(system.clone()))?;
+    Ok(greeting.ok().map(|greeting| greeting.boot_id))
+}
+
+/// The resets that Robot offers for a server. It has none if it lacks the feature.
+pub(crate) fn reset_options(
+    draft: &Draft<'_, impl Kind>,
+    account: &Account<'_>,
+    server: u32,
+) -> Flow<Result<ResetOptions, Fault>> {
+    Ok(match draft.call(account.effect(RobotCall::ResetOptions(server)))? {
+        Err(Fault::NotOffered(_)) => Ok(ResetOptions::new(Vec::new(), false)),
+        result => result,
+    })
+}
+
+pub(crate) fn is_restart(effect: &Effect) -> bool {
+    matches!(
+        effect,
+        Effect::Robot(_, RobotCall::Reset(..))
+            | Effect::Ssh(SshCall::RebootSystem(..))
+            | Effect::Cloud(_, CloudCall::Power(..))
+    )
+}

@@ -1,0 +1,93 @@
+//! Calls to Robot through a cluster's account, and what their faults mean.
+
+pub(crate) mod host_key;
+pub(crate) mod reset_queue;
+
+use ironherd_api::conditions::{ROBOT_CREDENTIALS_AVAILABLE, reason};
+use ironherd_api::secret_ref::HetznerSecretRef;
+
+use crate::effect::{Effect, Fault, FromReply, RobotCall, RobotLogin};
+use crate::reconcile::{Draft, Flow, Kind, NotReady, WorkloadCluster, api_time, later};
+use crate::rules::secrets;
+
+/// A cluster's way into Robot.
+#[derive(Clone)]
+pub(crate) struct Account<'a> {
+    pub(crate) cluster: &'a str,
+    pub(crate) secret: &'a HetznerSecretRef,
+    pub(crate) login: RobotLogin,
+}
+
+impl<'a> Account<'a> {
+    pub(crate) fn of<K: Kind>(draft: &Draft<'_, K>, cluster: WorkloadCluster<'a>) -> Flow<Self> {
+        let secret = &cluster.hetzner.spec.hetzner_secret_ref;
+        Ok(Self { cluster: cluster.name, secret, login: secrets::robot_login(draft, secret)? })
+    }
+
+    /// Makes a call and stalls on any fault, without touching a condition.
+    pub(crate) fn call<K: Kind, T: FromReply>(
+        &self,
+        draft: &Draft<'_, K>,
+        call: RobotCall,
+    ) -> Flow<T> {
+        draft.call(self.effect(call))?.map_err(|fault| self.explain(draft, &fault).into())
+    }
+
+    pub(crate) fn effect(&self, call: RobotCall) -> Effect {
+        Effect::Robot(self.login.clone(), call)
+    }
+
+    pub(crate) fn explain<K: Kind>(&self, draft: &Draft<'_, K>, fault: &Fault) -> NotReady {
+        match fault {
+            Fault::Unauthorized(probe_at) => {
+                let HetznerSecretRef { name, key, .. } = self.secret;
+                let message = format!(
+                    "Robot rejects the login in keys {:?} and {:?} of Secret {name:?}. It must be \
+                     that of a webservice user. Correcting the Secret takes effect at once.",
+                    key.hetzner_robot_user, key.hetzner_robot_password
+                );
+                NotReady::new(reason::CREDENTIALS_REJECTED, message).until(*probe_at)
+            }
+            Fault::Throttled(until) => {
+                let message = format!(
+                    "Waiting until about {}, to stay within Robot's limits on requests and on \
+                     failed logins.",
+                    api_time(*until).0
+                );
+                NotReady::new(reason::WAITING_FOR_QUOTA, message).until(*until)
+            }
+            Fault::ServerNotFound => {
+                let message = format!(
+                    "The Robot account of cluster {:?} does not have this server.",
+                    self.cluster
+                );
+                NotReady::new(reason::SERVER_NOT_FOUND, message)
+            }
+            Fault::Own(_) => draft.operator_error(fault),
+            _ => retry_robot(draft, fault, format!("A call to Robot will be retried: {fault}.")),
+        }
+    }
+}
+
+/// Waits to retry a call to Robot. In an outage it waits half as long: the account then holds most
+/// calls back, so an early retry costs no quota.
+pub(crate) fn retry_robot(
+    draft: &Draft<'_, impl Kind>,
+    fault: &Fault,
+    message: String,
+) -> NotReady {
+    let is_outage = matches!(fault, Fault::Unavailable(_) | Fault::Unknown(_));
+    let pause = draft.settings.retry_interval() / if is_outage { 2 } else { 1 };
+    NotReady::new(reason::ROBOT_ERROR, message).until(later(draft.now, pause))
+}
+
+/// Shows on the object if `stall` is the fault of the Robot credentials, and says whether it is.
+pub(crate) fn blame_credentials<K: Kind>(draft: &mut Draft<'_, K>, not_ready: &NotReady) -> bool {
+    use reason::{CREDENTIALS_REJECTED, SECRET_INVALID, SECRET_KEY_MISSING, SECRET_NOT_FOUND};
+    let theirs = [CREDENTIALS_REJECTED, SECRET_INVALID, SECRET_KEY_MISSING, SECRET_NOT_FOUND];
+    let is_theirs = theirs.contains(&not_ready.reason.as_ref());
+    if is_theirs {
+        draft.set_false_and_warn(ROBOT_CREDENTIALS_AVAILABLE, not_ready.clone());
+    }
+    is_theirs
+}
