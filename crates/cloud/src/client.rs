@@ -1,4 +1,4 @@
-//! Sends one token's requests.
+//! The HTTP client that sends the requests of one API token.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -15,10 +15,10 @@ use crate::gate::{Gate, MAX_WAITING, RateLimit};
 use crate::reply::{self, Kind};
 use crate::{Error, Token, wire};
 
-/// So many requests of one project are on their way at most, which also bounds their memory.
+/// The most requests that one project has in flight at once. This also bounds their memory use.
 const MAX_IN_FLIGHT: usize = 8;
 
-/// The API's endpoint, and the connections to it. Cheap to clone.
+/// The API's base URL and connection pool. Cheap to clone.
 #[derive(Clone, Debug)]
 pub struct Cloud {
     http: reqwest::Client,
@@ -40,28 +40,30 @@ pub enum BuildError {
 }
 
 impl Cloud {
-    /// The API at `base_url`, such as `https://api.hetzner.cloud/v1`. A request may take 30 seconds.
+    /// The API at `base_url`, such as `https://api.hetzner.cloud/v1`. The timeout is 30 seconds.
     pub fn new(base_url: &str) -> Result<Self, BuildError> {
         Self::with_timeout(base_url, Duration::from_secs(30))
     }
 
-    /// Like [`new`](Self::new), with another bound on each request up to the end of its reply.
+    /// Like [`new`](Self::new), with a custom timeout that covers each request and its response.
     pub fn with_timeout(base_url: &str, timeout: Duration) -> Result<Self, BuildError> {
-        let base_url = Url::parse(base_url).ok().filter(is_plain).ok_or(BuildError::Url)?;
+        let base_url =
+            Url::parse(base_url).ok().filter(is_valid_base_url).ok_or(BuildError::Url)?;
         let http = reqwest::Client::builder()
             .user_agent(concat!("ironherd/", env!("CARGO_PKG_VERSION")))
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never())
             .timeout(timeout)
-            // Only a timeout that is known to have struck while connecting proves a write unsent.
+            // Shorter than the request timeout: only a connect timeout proves a write was not sent.
             .connect_timeout(timeout / 2)
             .build()
             .map_err(|error| BuildError::Http(error.into()))?;
         Ok(Self { http, base_url, fence: Fence::new(|| true), timeout })
     }
 
-    /// Has its clients ask `permits` just before a write leaves, after every wait. A process that
-    /// may have lost its leadership says no, and the write fails with [`Error::NotPermitted`].
+    /// Makes clients call `permits` just before they send a write, after any queueing. If it
+    /// returns `false`, for example after a lost leader election, the write fails with
+    /// [`Error::NotPermitted`].
     pub fn permit_changes(self, permits: impl Fn() -> bool + Send + Sync + 'static) -> Self {
         Self { fence: Fence::new(permits), ..self }
     }
@@ -69,63 +71,65 @@ impl Cloud {
     /// A client for the project of `token`.
     pub fn client(&self, token: Token) -> Client {
         let (gate, in_flight) = (Mutex::default(), Semaphore::new(MAX_IN_FLIGHT));
-        Client { cloud: self.clone(), token, gate, in_flight, room: 0 }
+        Client { cloud: self.clone(), token, gate, in_flight, max_queued: 0 }
     }
 }
 
-fn is_plain(url: &Url) -> bool {
+fn is_valid_base_url(url: &Url) -> bool {
     matches!(url.scheme(), "http" | "https")
         && url.username().is_empty()
         && url.password().or(url.query()).or(url.fragment()).is_none()
 }
 
-/// One project, from [`Cloud::client`]. Most of its calls are those of [`CloudApi`](crate::CloudApi).
+/// A client for one project, from [`Cloud::client`]. Most of its methods are in
+/// [`CloudApi`](crate::CloudApi).
 #[derive(Debug)]
 pub struct Client {
     cloud: Cloud,
     pub(crate) token: Token,
     gate: Mutex<Gate>,
     in_flight: Semaphore,
-    /// For how many turns a call waits while the rate limit is low.
-    pub(crate) room: i32,
+    /// How many requests a new request may queue behind while the rate limit is low.
+    pub(crate) max_queued: i32,
 }
 
-/// What has come back.
+/// An HTTP response with its body parsed.
 struct Answer {
     status: u16,
     limit: Option<RateLimit>,
-    /// Null if it is empty, malformed or too large.
+    /// Null if the body is empty, malformed or too large.
     body: Value,
     bytes: usize,
 }
 
 impl Client {
-    /// While the rate limit is low, a call waits for its turn, which with the default limit is at
-    /// most 32 seconds away. Without this it fails with [`Error::RateLimited`], and a caller that
-    /// needs several in a row may never get to the last.
+    /// Makes calls queue while the rate limit is low, for at most 32 seconds with the default
+    /// limit. Otherwise they fail with [`Error::RateLimited`], and a caller that needs several
+    /// calls in a row may never finish.
     pub fn patient(self) -> Self {
-        Self { room: MAX_WAITING, ..self }
+        Self { max_queued: MAX_WAITING, ..self }
     }
 
-    /// The error that any call would get now, without being sent.
+    /// The error that any call would fail with right now, without sending a request.
     pub fn refusal(&self) -> Option<Error> {
         self.gate().refusal(Timestamp::now()).err()
     }
 
-    /// A `path` is made of constants and numbers only.
+    /// Sends a GET request. `path` is not escaped, so it must consist of constants and numbers.
     pub(crate) async fn read<T>(
         &self,
         path: &str,
         query: &[(&str, &str)],
         decode: impl FnOnce(&Value) -> Option<T>,
     ) -> Result<T, Error> {
-        self.read_within(self.room, path, query, |body, _| decode(body)).await
+        self.read_within(self.max_queued, path, query, |body, _| decode(body)).await
     }
 
-    /// It waits for up to `room` turns, and `decode` also gets the size of the body.
+    /// Like `read`, but queues behind up to `max_queued` requests while the rate limit is low, and
+    /// also passes the size of the body to `decode`.
     pub(crate) async fn read_within<T>(
         &self,
-        room: i32,
+        max_queued: i32,
         path: &str,
         query: &[(&str, &str)],
         decode: impl FnOnce(&Value, usize) -> Option<T>,
@@ -134,10 +138,11 @@ impl Client {
         if !query.is_empty() {
             url.query_pairs_mut().extend_pairs(query);
         }
-        self.exchange(room, Method::GET, url, &Value::Null, decode).await
+        self.exchange(max_queued, Method::GET, url, &Value::Null, decode).await
     }
 
-    /// A `body` that is null is not sent. A reply without content is read as an empty object.
+    /// Sends a write request, without a body if `body` is null. A 204 response is decoded as an
+    /// empty object.
     pub(crate) async fn write<T>(
         &self,
         method: Method,
@@ -145,26 +150,26 @@ impl Client {
         body: &Value,
         decode: impl FnOnce(&Value) -> Option<T>,
     ) -> Result<T, Error> {
-        self.exchange(self.room, method, self.url(path), body, |body, _| decode(body)).await
+        self.exchange(self.max_queued, method, self.url(path), body, |body, _| decode(body)).await
     }
 
     async fn exchange<T>(
         &self,
-        room: i32,
+        max_queued: i32,
         method: Method,
         url: Url,
         body: &Value,
         decode: impl FnOnce(&Value, usize) -> Option<T>,
     ) -> Result<T, Error> {
         let kind = if method == Method::GET { Kind::Read } else { Kind::Write };
-        let _place = self.await_turn(room).await?;
+        let _place = self.await_turn(max_queued).await?;
         let sent_at = Timestamp::now();
         let sending = self.send(method, url, body, kind);
         let answer = match kind {
             Kind::Read => sending.await,
             Kind::Write => self.cloud.fence.pass(sending).await?,
         };
-        let result = answer.and_then(|answer| self.judge(answer, kind, decode));
+        let result = answer.and_then(|answer| self.interpret_response(answer, kind, decode));
         match &result {
             Err(
                 error @ (Error::Unavailable(_)
@@ -173,7 +178,8 @@ impl Client {
             ) => {
                 self.gate().note_failure(error.clone(), sent_at);
             }
-            // The outcome of a call that is held back is not unknown.
+            // Recorded as `Transport`: calls that the gate blocks get this error, and they are
+            // known not to have been sent.
             Err(Error::OutcomeUnknown(why)) => {
                 self.gate().note_failure(Error::Transport(why.clone()), sent_at);
             }
@@ -182,9 +188,10 @@ impl Client {
         result
     }
 
-    /// The gate is asked again after the waits, so an outage empties the queue.
-    async fn await_turn(&self, room: i32) -> Result<SemaphorePermit<'_>, Error> {
-        let wait = self.gate().queue(room, Timestamp::now())?;
+    /// Waits for the rate limit and for an in-flight slot. Checks the gate again afterwards, so
+    /// that queued calls fail without being sent once an outage has begun.
+    async fn await_turn(&self, max_queued: i32) -> Result<SemaphorePermit<'_>, Error> {
+        let wait = self.gate().queue(max_queued, Timestamp::now())?;
         if wait.is_positive() {
             sleep(wait.unsigned_abs()).await;
         }
@@ -217,7 +224,7 @@ impl Client {
 
         let bytes = match reply::read_body(response).await {
             Err(error) if status.is_success() => return Err(reply::lost(&error, kind)),
-            // The status of a failure stands even if its body is lost.
+            // An error status still counts if the body cannot be read.
             bytes => bytes.ok().flatten().unwrap_or_default(),
         };
         let body = match (status.as_u16(), kind) {
@@ -227,7 +234,7 @@ impl Client {
         Ok(Answer { status: status.as_u16(), limit, body, bytes: bytes.len() })
     }
 
-    fn judge<T>(
+    fn interpret_response<T>(
         &self,
         Answer { status, limit, body, bytes }: Answer,
         kind: Kind,
@@ -237,10 +244,10 @@ impl Client {
             return decode(&body, bytes).ok_or_else(|| reply::unexpected(status, kind));
         }
         let error = reply::api_error(&body, &self.token);
-        let is_the_apis = error.is_some();
+        let is_api_error = error.is_some();
         Err(match (status, reply::refusal(status, error, kind)) {
             (_, Error::ReadOnly) => Error::ReadOnly,
-            (401, _) => self.gate().reject(is_the_apis, Timestamp::now()),
+            (401, _) => self.gate().reject(is_api_error, Timestamp::now()),
             (429, _) => self.gate().rest(limit, Timestamp::now()),
             (_, error) => error,
         })
@@ -252,7 +259,7 @@ impl Client {
         url
     }
 
-    /// Nothing under the lock can panic halfway through a change.
+    /// Locks the gate. Poisoning is ignored, because no code under the lock can panic mid-update.
     fn gate(&self) -> MutexGuard<'_, Gate> {
         self.gate.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 
-/// Why a call failed. Only after [`Error::OutcomeUnknown`] or [`Error::ActionFailed`] can a write
-/// have been applied.
+/// Why a call failed. A write can have been applied only if the error is [`Error::OutcomeUnknown`]
+/// or [`Error::ActionFailed`].
 ///
 /// Its text is one line, without the token or user data. Times are whole seconds.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -15,19 +15,19 @@ pub enum Error {
         /// When the same token may be sent once more.
         retry_at: Timestamp,
     },
-    /// The token may read, and the call is a write.
+    /// The token is read-only, and the call is a write.
     #[error("the Hetzner Cloud token may only read; use one with the permission Read & Write")]
     ReadOnly,
-    /// The project's rate limit is spent, by this client or by someone else.
+    /// The project's rate limit is exhausted, by this client or by another.
     #[error("Hetzner Cloud's rate limit is spent until {until}")]
     RateLimited {
         /// When to try again.
         until: Timestamp,
     },
-    /// The API itself says that there is no such thing.
+    /// The API itself, not a proxy, reports that the resource does not exist.
     #[error("Hetzner Cloud answered {0}")]
     NotFound(ApiError),
-    /// Something else has that name.
+    /// Another resource already has the name.
     #[error("Hetzner Cloud answered {0}")]
     NameTaken(ApiError),
     /// The resource changed during the call. Try again.
@@ -36,7 +36,7 @@ pub enum Error {
     /// An action is running on the resource. Try again.
     #[error("Hetzner Cloud answered {0}")]
     Locked(ApiError),
-    /// The API is down, or out of what was asked for. Try again later.
+    /// The API is down, or the requested resource is out of stock. Try again later.
     #[error("Hetzner Cloud answered {0}")]
     Unavailable(ApiError),
     /// The API turned the call down for another reason.
@@ -45,11 +45,11 @@ pub enum Error {
     /// The call was accepted, but its action failed.
     #[error("the action in Hetzner Cloud failed with {0}")]
     ActionFailed(ApiError),
-    /// A read got no answer, or a write was never sent. It is safe to try again.
+    /// A read got no response, or a write was never sent. It is safe to try again.
     #[error("cannot reach Hetzner Cloud: {0}")]
     Transport(String),
-    /// The reply is not one of the API's: a proxy's error page, a redirect, or a body that is
-    /// malformed or too large. It says nothing about the resource, even with status 404.
+    /// The response is not a valid API response: a proxy's error page, a redirect, or a malformed
+    /// or oversized body. It says nothing about the resource, even with status 404.
     #[error("the reply with HTTP status {status} is not one that Hetzner Cloud gives")]
     UnexpectedReply {
         /// The HTTP status.
@@ -58,11 +58,11 @@ pub enum Error {
     /// A list is too long to be read.
     #[error("a list in Hetzner Cloud has more than {limit} entries")]
     TooManyEntries {
-        /// How many a list may have.
+        /// The maximum number of entries in a list.
         limit: u32,
     },
-    /// The write was not sent, because [`Cloud::permit_changes`](crate::Cloud::permit_changes)
-    /// said no.
+    /// The write was not sent, because the callback of
+    /// [`Cloud::permit_changes`](crate::Cloud::permit_changes) returned `false`.
     #[error(
         "the change was not sent to Hetzner Cloud, because this process may no longer make any"
     )]
@@ -79,6 +79,6 @@ pub enum Error {
 pub struct ApiError {
     /// What went wrong, such as `invalid_input`.
     pub code: String,
-    /// The API's wording, which changes: match on the code.
+    /// The API's message. Its wording can change, so match on `code` instead.
     pub message: String,
 }

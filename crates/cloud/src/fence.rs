@@ -1,4 +1,4 @@
-//! The caller's last word on a change.
+//! Stops a write when the caller's callback no longer permits changes.
 
 use std::fmt;
 use std::future::poll_fn;
@@ -16,15 +16,16 @@ impl Fence {
         Self(Arc::new(permits))
     }
 
-    /// Asks each time before `sending` gets further, since a connection can be long in coming.
+    /// Runs `sending` and checks the callback before every poll, because the permission can be lost
+    /// during a slow connect.
     pub(crate) async fn pass<T>(&self, sending: impl Future<Output = T>) -> Result<T, Error> {
         let (mut sending, mut has_begun) = (pin!(sending), false);
         poll_fn(|context| match ((self.0)(), std::mem::replace(&mut has_begun, true)) {
             (true, _) => sending.as_mut().poll(context).map(Ok),
             (false, false) => Poll::Ready(Err(Error::NotPermitted)),
-            (false, true) => {
-                Poll::Ready(Err(Error::OutcomeUnknown("it was called off on its way".into())))
-            }
+            (false, true) => Poll::Ready(Err(Error::OutcomeUnknown(
+                "this process lost its permission to make changes during the request".into(),
+            ))),
         })
         .await
     }

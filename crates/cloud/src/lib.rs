@@ -18,15 +18,15 @@
 //! # }
 //! ```
 //!
-//! - **A list is whole or an error.** It holds everything that existed from its first request to
-//!   its last, so a caller may take what is missing to be gone.
-//! - **Types are tolerant.** Statuses are text, unknown fields are ignored, and a null is an absent
-//!   field.
+//! - **Lists are complete, or the call fails.** A list holds everything that existed from its first
+//!   request to its last, so a caller may treat a missing resource as deleted.
+//! - **Parsing is lenient.** Statuses are strings, unknown fields are ignored, and a null counts as
+//!   an absent field.
 //! - **Nothing is retried.** An [`Error`] says whether a write may have been applied.
-//! - **A [`Client`] holds back**, so keep one for each token. It sends nothing while its rate limit
-//!   is spent, or for five minutes after its token was rejected. Within the last tenth of the limit
-//!   it spaces its calls out. After three failures in a row it lets one call through at a time, at
-//!   most 15 seconds apart, and gives the others the latest error.
+//! - **A [`Client`] throttles itself**, so keep one for each token. It sends nothing while its rate
+//!   limit is exhausted, or for five minutes after its token was rejected. Within the last tenth of
+//!   the limit it spaces its calls out. After three failures in a row it sends one call at a time,
+//!   at most 15 seconds apart, and fails the others with the latest error.
 //!
 //! [Hetzner Cloud API]: https://docs.hetzner.cloud/reference/cloud
 

@@ -11,23 +11,24 @@ use serde_json::Value;
 pub struct Offer {
     /// The location's name.
     pub name: String,
-    /// Whether it is in stock, if the API tells.
+    /// Whether the type is in stock in this location. `None` if the API does not say.
     pub available: Option<bool>,
-    /// Its end there, if that is announced.
+    /// The type's deprecation in this location, if announced.
     pub deprecation: Option<Deprecation>,
 }
 
-/// An announced end.
+/// An announcement that a server type or an image will be withdrawn.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Deprecation {
-    /// From when no new server can have it.
+    /// The time after which new servers cannot use the type or image.
     #[serde(deserialize_with = "lenient")]
     pub unavailable_after: Option<Timestamp>,
 }
 
-/// These fields only advise, so an odd one counts as absent and costs no list.
+/// Deserializes a malformed value as the default, so that a purely informational field cannot fail
+/// a whole list.
 pub(crate) fn lenient<'de, D, T>(from: D) -> Result<T, D::Error>
 where
     D: Deserializer<'de>,
@@ -43,7 +44,7 @@ mod tests {
     use crate::ServerType;
 
     #[test]
-    fn an_odd_announcement_does_not_cost_the_type() {
+    fn a_malformed_deprecation_does_not_fail_the_server_type() {
         let odd = json!({"id": 1, "cores": 2, "deprecation": "soon", "locations": {"fsn1": 1}});
         let read: ServerType = from_value(odd).unwrap();
         assert_eq!((read.cores, read.deprecation, read.locations), (2, None, vec![]));

@@ -7,18 +7,18 @@ use serde_json::Value;
 
 use crate::{Client, Error, wire};
 
-/// The most that the API gives.
+/// The largest page size that the API allows.
 const PAGE_SIZE: u32 = 50;
 const MAX_PAGES: u32 = 200;
 const MAX_ENTRIES: u32 = MAX_PAGES * PAGE_SIZE;
-/// Of all replies for one list. Some thousands of servers fit, which is more than the rate limit
-/// lets anyone watch.
+/// The size limit for all responses of one list together. It fits some thousands of servers, which
+/// is more than the rate limit lets anyone poll.
 const MAX_LIST_BYTES: usize = 32 << 20;
 
 struct Page<T> {
     entries: BTreeMap<u64, T>,
-    /// The furthest page that this one knows of, unless it is the last.
-    onward: Option<u32>,
+    /// The highest page number that this page refers to. `None` on the last page.
+    furthest: Option<u32>,
 }
 
 #[derive(Deserialize)]
@@ -31,9 +31,9 @@ struct Pagination {
 impl Client {
     /// Everything under `/<name>`, by ascending ID.
     ///
-    /// Pages are cut by position, so a deletion moves later entries to earlier pages, and a reader
-    /// who goes forward can miss one. This one finds the last page and goes back from there, at the
-    /// cost of one more request if there are several.
+    /// Reads from the last page back to the first, which costs one extra request if there are
+    /// several pages. A deletion moves later entries to earlier pages, so reading forward could
+    /// miss an entry.
     pub(crate) async fn list<T: DeserializeOwned>(
         &self,
         name: &str,
@@ -43,9 +43,9 @@ impl Client {
         let mut number = 1;
         let mut entries = loop {
             let page = listing.page(number).await?;
-            match page.onward {
+            match page.furthest {
                 None => break page.entries,
-                Some(onward @ ..=MAX_PAGES) => number = onward,
+                Some(furthest @ ..=MAX_PAGES) => number = furthest,
                 Some(_) => return Err(Error::TooManyEntries { limit: MAX_ENTRIES }),
             }
         };
@@ -61,7 +61,7 @@ struct Listing<'a> {
     client: &'a Client,
     name: &'a str,
     filter: &'a [(&'a str, &'a str)],
-    /// How much has come so far.
+    /// The total size of the responses so far.
     bytes: usize,
     entries: usize,
 }
@@ -71,15 +71,15 @@ impl Listing<'_> {
         let (page, size) = (number.to_string(), PAGE_SIZE.to_string());
         let query = [self.filter, &[("page", &page), ("per_page", &size)]].concat();
         let Self { client, name, bytes, .. } = self;
-        // A list that has begun is finished, however low the rate limit is.
-        let room = if *bytes == 0 { client.room } else { i32::MAX };
+        // Pages after the first always queue, so that a low rate limit cannot abort a list halfway.
+        let max_queued = if *bytes == 0 { client.max_queued } else { i32::MAX };
         let decode = |body: &Value, size| {
             *bytes += size;
             Page::read(body, name, number).filter(|_| *bytes <= MAX_LIST_BYTES)
         };
-        let page = client.read_within(room, name, &query, decode).await?;
+        let page = client.read_within(max_queued, name, &query, decode).await?;
         self.entries += page.entries.len();
-        // The first page is read twice.
+        // Allow one extra page, because the first page is read twice.
         match self.entries > (MAX_ENTRIES + PAGE_SIZE) as usize {
             true => Err(Error::TooManyEntries { limit: MAX_ENTRIES }),
             false => Ok(page),
@@ -88,17 +88,18 @@ impl Listing<'_> {
 }
 
 impl<T: DeserializeOwned> Page<T> {
-    /// `None` if a single entry cannot be read, because to leave it out would say that it is gone.
+    /// Parses a page. Returns `None` if any entry is malformed, because a skipped entry would look
+    /// like a deleted resource.
     fn read(body: &Value, name: &str, number: u32) -> Option<Self> {
         let Pagination { next_page, last_page, total_entries } =
             wire::at(body, "/meta/pagination")?;
-        let onward = next_page.map(|next| last_page.unwrap_or(next).max(next));
+        let furthest = next_page.map(|next| last_page.unwrap_or(next).max(next));
         let entries = body[name].as_array()?.iter();
         let entries = entries.map(|it| Some((it["id"].as_u64()?, T::deserialize(it).ok()?)));
-        let page = Self { entries: entries.collect::<Option<_>>()?, onward };
-        let is_only_page = number == 1 && onward.is_none();
+        let page = Self { entries: entries.collect::<Option<_>>()?, furthest };
+        let is_only_page = number == 1 && furthest.is_none();
         let is_short = is_only_page && total_entries.is_some_and(|all| all > page.entries.len());
-        (!is_short && onward.is_none_or(|onward| onward > number)).then_some(page)
+        (!is_short && furthest.is_none_or(|furthest| furthest > number)).then_some(page)
     }
 }
 
@@ -132,7 +133,7 @@ mod tests {
             let listed: BTreeSet<_> = listed.map(|it| it["id"].as_u64()).collect();
             if let Some(page) = Page::<Server>::read(&body, "all", 1) {
                 assert!(page.entries.into_keys().map(Some).eq(listed), "an entry is lost");
-                assert!(page.onward.is_none_or(|onward| onward > 1));
+                assert!(page.furthest.is_none_or(|furthest| furthest > 1));
             }
             Page::<LoadBalancer>::read(&body, "all", 1);
             reply::action(&body, &token);

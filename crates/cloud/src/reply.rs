@@ -1,4 +1,4 @@
-//! Works out what a reply, or the lack of one, means.
+//! Turns HTTP responses and transport failures into actions and errors.
 
 use std::iter;
 
@@ -10,7 +10,7 @@ use crate::{Action, ApiError, Error, Token, wire};
 /// A page of fifty servers takes about 300 KiB.
 const MAX_REPLY_BYTES: usize = 4 << 20;
 const MAX_TEXT_CHARS: usize = 300;
-/// A page of them. A change starts three or four.
+/// The most actions accepted in one response: a full page. A write starts three or four.
 const MAX_ACTIONS: usize = 50;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -19,7 +19,7 @@ pub(crate) enum Kind {
     Write,
 }
 
-/// An error as it is on the wire.
+/// The API's JSON error object.
 #[derive(Deserialize)]
 struct Report {
     code: String,
@@ -36,7 +36,7 @@ struct FieldReport {
     messages: Vec<String>,
 }
 
-/// `None` if it is too large.
+/// Reads the response body. Returns `None` if it is too large.
 pub(crate) async fn read_body(mut response: reqwest::Response) -> reqwest::Result<Option<Vec<u8>>> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
@@ -48,26 +48,26 @@ pub(crate) async fn read_body(mut response: reqwest::Response) -> reqwest::Resul
     Ok(Some(body))
 }
 
-/// The `error` of a reply or of an action, fit to be shown.
+/// Parses the `error` field of a response or an action, and makes its text safe to display.
 pub(crate) fn api_error(holder: &Value, token: &Token) -> Option<ApiError> {
     let Report { code, mut message, details } = wire::at(holder, "/error")?;
     let fields: Vec<FieldReport> = wire::at(&details, "/fields").unwrap_or_default();
     for field in fields {
         message += &format!("; {}: {}", field.name, field.messages.join(", "));
     }
-    // A complaint about a value may quote it.
+    // A validation error may quote the user data, which is secret.
     if message.contains("user_data") {
         message = "the user data is not accepted; it may have up to 32 KiB".into();
     }
-    Some(ApiError { code: shown(&code, token), message: shown(&message, token) })
+    Some(ApiError { code: sanitize(&code, token), message: sanitize(&message, token) })
 }
 
-fn shown(text: &str, token: &Token) -> String {
+fn sanitize(text: &str, token: &Token) -> String {
     let text = token.hide_in(text);
     text.chars().map(|c| if c.is_control() { ' ' } else { c }).take(MAX_TEXT_CHARS).collect()
 }
 
-/// A status that is not known counts as running.
+/// Parses an action. An unknown status counts as running.
 pub(crate) fn action(action: &Value, token: &Token) -> Option<Action> {
     let outcome = match action["status"].as_str()? {
         "success" => Some(Ok(())),
@@ -79,13 +79,13 @@ pub(crate) fn action(action: &Value, token: &Token) -> Option<Action> {
     };
     Some(Action {
         id: action["id"].as_u64()?,
-        command: shown(action["command"].as_str().unwrap_or_default(), token),
+        command: sanitize(action["command"].as_str().unwrap_or_default(), token),
         started: wire::at(action, "/started"),
         outcome,
     })
 }
 
-/// A reply has one `action`, several `actions`, or none. `next_actions` follow the first.
+/// Parses all actions of a response: `action` or `actions` if present, then `next_actions`.
 pub(crate) fn actions(body: &Value, token: &Token) -> Option<Vec<Action>> {
     let several = ["actions", "next_actions"].into_iter().filter_map(|key| body[key].as_array());
     let all = body.as_object()?.get("action").into_iter().chain(several.flatten());
@@ -93,7 +93,7 @@ pub(crate) fn actions(body: &Value, token: &Token) -> Option<Vec<Action>> {
     (all.len() <= MAX_ACTIONS).then_some(all)
 }
 
-/// The error for a failure other than a rejected token or a spent rate limit.
+/// Maps an error response to an [`Error`]. The caller handles rejected tokens and rate limits.
 pub(crate) fn refusal(status: u16, error: Option<ApiError>, kind: Kind) -> Error {
     let Some(error) = error else { return unexpected(status, kind) };
     match (status, error.code.as_str()) {
@@ -109,8 +109,8 @@ pub(crate) fn refusal(status: u16, error: Option<ApiError>, kind: Kind) -> Error
     }
 }
 
-/// The error for a reply that is not the API's. It never quotes the body. A proxy's 502 or 504
-/// does not tell how far the request came.
+/// The error for a response that is not a valid API response. It never quotes the body. A write's
+/// outcome is unknown after a proxy's 502 or 504, since the request may have reached the API.
 pub(crate) fn unexpected(status: u16, kind: Kind) -> Error {
     let error = Error::UnexpectedReply { status };
     let is_turned_away = matches!(status, 300..500 | 503);
@@ -121,7 +121,7 @@ pub(crate) fn unexpected(status: u16, kind: Kind) -> Error {
     }
 }
 
-/// The error for a request without a reply.
+/// The error for a request that got no response.
 pub(crate) fn lost(error: &reqwest::Error, kind: Kind) -> Error {
     let causes = iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
     let reason = causes.last().map(ToString::to_string).unwrap_or_default();

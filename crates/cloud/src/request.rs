@@ -1,4 +1,4 @@
-//! What can be asked for, and how it is written. A user's text goes only into JSON or a query.
+//! The request types and their encoding. User input goes only into JSON or a query, never a path.
 
 use std::net::IpAddr;
 
@@ -26,7 +26,7 @@ pub enum Family {
 }
 
 impl Family {
-    /// The key of one resource in a reply. With an `s` it is the path.
+    /// The JSON key of a single resource in a response. With an `s` appended, it is the URL path.
     pub(crate) fn key(self) -> &'static str {
         match self {
             Self::Server => "server",
@@ -49,8 +49,9 @@ pub enum ImageFilter<'a> {
 }
 
 impl ImageFilter<'_> {
-    /// `None` if no image can match. A selector has no way to quote, and the API ignores an empty
-    /// filter, so such text would find other images.
+    /// The filter as a query parameter, or `None` if no image can match. Invalid text is not sent,
+    /// because it would match other images: label selectors have no quoting, and the API ignores an
+    /// empty filter.
     pub(crate) fn query(self) -> Option<(&'static str, String)> {
         let is_plain = |text: &str, marks: &str| {
             let is_alphanumeric = |c: char| c.is_ascii_alphanumeric();
@@ -83,10 +84,10 @@ pub struct NewServer {
     /// Its labels.
     #[new(default)]
     pub labels: Labels,
-    /// The IDs of the keys that root admits.
+    /// The IDs of the SSH keys that may log in as root.
     #[new(default)]
     pub ssh_keys: Vec<u64>,
-    /// What cloud-init gets.
+    /// The user data for cloud-init.
     #[new(default)]
     pub user_data: Option<SecretString>,
     /// The ID of its private network.
@@ -98,13 +99,13 @@ pub struct NewServer {
     /// The ID of its firewall.
     #[new(default)]
     pub firewall: Option<u64>,
-    /// Whether it gets a public IPv4 address, as by default.
+    /// Whether it gets a public IPv4 address. Defaults to `true`.
     #[new(value = "true")]
     pub enable_ipv4: bool,
-    /// Whether it gets a public IPv6 network, as by default.
+    /// Whether it gets a public IPv6 network. Defaults to `true`.
     #[new(value = "true")]
     pub enable_ipv6: bool,
-    /// Whether it is turned on, as by default.
+    /// Whether it is powered on after creation. Defaults to `true`.
     #[new(value = "true")]
     pub start_after_create: bool,
 }
@@ -122,7 +123,7 @@ impl NewServer {
         });
         for (key, value) in [
             ("user_data", self.user_data.as_ref().map(|text| json!(text.expose_secret()))),
-            // A number is an ID. Text would be taken for a name.
+            // Sent as numbers, because the API treats a string as a key's name.
             ("ssh_keys", (!self.ssh_keys.is_empty()).then(|| json!(self.ssh_keys))),
             ("networks", self.network.map(|id| json!([id]))),
             ("placement_group", self.placement_group.map(Value::from)),
@@ -136,7 +137,7 @@ impl NewServer {
     }
 }
 
-/// Something other than a server to create.
+/// A resource to create, other than a server.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Blueprint {
@@ -172,7 +173,7 @@ impl Blueprint {
     }
 }
 
-/// What starts an action on a resource.
+/// An operation that starts an action on a resource.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Command {
@@ -184,7 +185,7 @@ pub enum Command {
     Reboot,
     /// Cut a server's power, and turn it on again.
     Reset,
-    /// Have a server's next boot start the rescue system, which admits the key with this ID.
+    /// Make a server boot the rescue system next time, and authorize the SSH key with this ID.
     EnableRescue(u64),
     /// Attach a server to this network.
     JoinNetwork(u64),
@@ -197,9 +198,10 @@ pub enum Command {
     AttachToNetwork(u64),
     /// Detach a load balancer from this network.
     DetachFromNetwork(u64),
-    /// Add a service to a load balancer. Without a check, it gets one that connects to its port.
+    /// Add a service to a load balancer. The health check defaults to a TCP check of its port.
     AddService(Service),
-    /// Change a load balancer's service with this listening port. Without a check, it keeps its own.
+    /// Change the load balancer's service that has this listening port. If no health check is
+    /// given, the existing one stays.
     UpdateService(Service),
     /// Delete a load balancer's service with this listening port.
     DeleteService(u16),
@@ -227,7 +229,7 @@ pub enum Command {
 }
 
 impl Command {
-    /// Its family, its name in the path, and its body, which is null if it has none.
+    /// Returns the resource kind, the action's name in the URL path, and the body (null if none).
     pub(crate) fn request(&self) -> (Family, &'static str, Value) {
         use Family::{Firewall, LoadBalancer, Network, Server};
         let server = |id| json!({"type": "server", "server": {"id": id}});
@@ -283,14 +285,15 @@ impl Command {
     }
 }
 
-/// The API's description requires a new service to have a check.
+/// Adds a default TCP health check, because the API specification requires one for a new service.
 fn with_health_check(service: &Service) -> Service {
     let connects = || HealthCheck::new("tcp".into(), service.destination_port, 15, 10, 3, None);
     let health_check = Some(service.health_check.clone().unwrap_or_else(connects));
     Service { health_check, ..service.clone() }
 }
 
-/// An update keeps what it does not name, and Hetzner's clients take a domain away with empty text.
+/// Sends an unset health check domain as an empty string, which is how Hetzner's own clients clear
+/// it. An update leaves omitted fields unchanged.
 fn with_domain(mut service: Service) -> Service {
     if let Some(http) = service.health_check.as_mut().and_then(|check| check.http.as_mut()) {
         http.domain.get_or_insert_default();

@@ -1,4 +1,4 @@
-//! What a project holds, under the API's own names.
+//! The resources of a project, with the API's own field names.
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
@@ -16,7 +16,7 @@ use crate::{ApiError, Deprecation, Offer};
 /// The labels of a resource.
 pub type Labels = BTreeMap<String, String>;
 
-/// What every resource has. Only the ID is required.
+/// The fields that every resource has. Only the ID is required.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[non_exhaustive]
 pub struct Entry {
@@ -28,7 +28,7 @@ pub struct Entry {
     /// Its labels.
     #[serde(default)]
     pub labels: Labels,
-    /// What may not be done to it.
+    /// Its protection settings.
     #[serde(default)]
     pub protection: Protection,
 }
@@ -55,7 +55,7 @@ resources! {
         status: String,
         /// Where it is.
         location: Named,
-        /// Its public side.
+        /// Its public addresses and firewalls.
         public_net: ServerPublicNet,
         /// Its private networks.
         private_net: Vec<Attachment>,
@@ -68,7 +68,7 @@ resources! {
         load_balancer_type: Named,
         /// How it picks a target.
         algorithm: Algorithm,
-        /// Its public side.
+        /// Its public addresses.
         public_net: BalancerPublicNet,
         /// Its private networks.
         private_net: Vec<Attachment>,
@@ -89,7 +89,7 @@ resources! {
     }
     /// A firewall.
     Firewall {
-        /// What it admits.
+        /// Its rules.
         rules: Vec<Rule>,
     }
     /// An SSH key.
@@ -99,37 +99,37 @@ resources! {
     }
     /// A type of server.
     ServerType {
-        /// Its processors.
+        /// Its number of CPU cores.
         cores: u32,
         /// Its memory in GB.
         memory: f64,
         /// Such as `x86` or `arm`.
         architecture: String,
-        /// The locations that have it. Empty if the API does not tell.
+        /// The locations that offer it. Empty if the API does not say.
         #[serde(deserialize_with = "lenient")]
         locations: Vec<Offer>,
-        /// Its end in all locations, if that is announced.
+        /// Its deprecation in all locations, if announced.
         #[serde(deserialize_with = "lenient")]
         deprecation: Option<Deprecation>,
     }
     /// An image or a snapshot.
     Image {
-        /// Its end, if that is announced.
+        /// Its deprecation, if announced.
         #[serde(deserialize_with = "lenient")]
         deprecation: Option<Deprecation>,
     }
 }
 
-/// What may not be done to a resource.
+/// The protection settings of a resource.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Protection {
-    /// Whether it may not be deleted.
+    /// Whether the resource is protected from deletion.
     pub delete: bool,
 }
 
-/// Something of which only the name matters.
+/// A nested object of which only the name is read.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -138,7 +138,7 @@ pub struct Named {
     pub name: String,
 }
 
-/// Something of which only the ID matters.
+/// A nested object of which only the ID is read.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -163,7 +163,7 @@ impl<T> Default for Address<T> {
     }
 }
 
-/// The public side of a server.
+/// The public addresses and firewalls of a server.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -172,11 +172,11 @@ pub struct ServerPublicNet {
     pub ipv4: Address<Ipv4Addr>,
     /// Its /64 network.
     pub ipv6: Address<Ipv6Net>,
-    /// Its firewalls, also those that are still being applied.
+    /// Its firewalls, including those that are still being applied.
     pub firewalls: Vec<Reference>,
 }
 
-/// The public side of a load balancer.
+/// The public addresses of a load balancer.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -187,14 +187,14 @@ pub struct BalancerPublicNet {
     pub ipv6: Address<Ipv6Addr>,
 }
 
-/// A place in a private network.
+/// A resource's attachment to a private network.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Attachment {
     /// The network's ID.
     pub network: Option<u64>,
-    /// The address there.
+    /// The resource's address in the network.
     #[serde(deserialize_with = "parsed")]
     pub ip: Option<IpAddr>,
 }
@@ -216,7 +216,7 @@ pub struct Algorithm {
 pub struct Service {
     /// `tcp`, `http` or `https`.
     pub protocol: String,
-    /// The port on the load balancer, by which the service is known.
+    /// The port on the load balancer, which also identifies the service.
     pub listen_port: u16,
     /// The port on the targets.
     pub destination_port: u16,
@@ -238,11 +238,11 @@ pub struct HealthCheck {
     pub port: u16,
     /// The time between checks.
     pub interval: u16,
-    /// The time that one may take.
+    /// The timeout of each check.
     pub timeout: u16,
-    /// The failures after which a target is unhealthy.
+    /// The number of failed checks after which a target is unhealthy.
     pub retries: u16,
-    /// The request. It means something only with the protocol `http`.
+    /// The HTTP settings. Used only with the protocol `http`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub http: Option<HttpCheck>,
 }
@@ -259,9 +259,9 @@ pub struct HttpCheck {
     /// The host header.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub domain: Option<String>,
-    /// Text that the reply must contain.
+    /// Text that the response must contain.
     pub response: String,
-    /// Patterns of statuses, such as `2??`. With none, the API keeps its own.
+    /// Patterns of healthy status codes, such as `2??`. If empty, the API keeps its own setting.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub status_codes: Vec<String>,
 }
@@ -305,11 +305,11 @@ pub struct Rule {
     /// A port, or a range such as `80-85`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub port: Option<String>,
-    /// The networks that it admits.
+    /// The source networks that the rule allows.
     pub source_ips: Vec<String>,
 }
 
-/// Work that goes on after the call that started it.
+/// An asynchronous operation, which continues after the call that started it returns.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Action {
@@ -319,6 +319,6 @@ pub struct Action {
     pub command: String,
     /// When it began, by Hetzner's clock.
     pub started: Option<Timestamp>,
-    /// How it has ended, if it has.
+    /// Its result. `None` while it is running.
     pub outcome: Option<Result<(), ApiError>>,
 }

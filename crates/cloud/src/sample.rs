@@ -1,10 +1,10 @@
-//! Replies as the API sends them, to find out what the tolerant types pass over.
+//! Raw API responses, for finding out which fields the lenient types ignore.
 
 use serde_json::Value;
 
 use crate::{Client, Error};
 
-/// A list of a project.
+/// A list endpoint of a project.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum List {
@@ -25,7 +25,7 @@ pub enum List {
 }
 
 impl List {
-    /// Its path, and the field of the reply that has its entries.
+    /// The list's URL path, which is also the response field that holds its entries.
     pub fn name(self) -> &'static str {
         match self {
             Self::Servers => "servers",

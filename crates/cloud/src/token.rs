@@ -18,7 +18,7 @@ pub enum InvalidToken {
     /// It is empty.
     #[error("the Hetzner Cloud token is empty")]
     Empty,
-    /// It has a space or a line break, as `echo` leaves one.
+    /// It contains whitespace, such as the trailing newline that `echo` adds.
     #[error("the Hetzner Cloud token contains a space or a line break")]
     Whitespace,
     /// It is not printable ASCII.
@@ -49,7 +49,7 @@ impl Token {
         self.0.clone()
     }
 
-    /// `text` without the token, should a reply quote it.
+    /// Returns `text` with the token redacted, in case a response quotes it.
     pub(crate) fn hide_in(&self, text: &str) -> String {
         let header = String::from_utf8_lossy(self.0.as_bytes());
         text.replace(header.trim_start_matches("Bearer "), "[redacted]")

@@ -1,18 +1,18 @@
 //! Reads the API's JSON.
 //!
-//! Serde's messages are dropped throughout, because they quote values and a value may be a password.
+//! Serde's error messages are discarded, because they quote values, which may be passwords.
 
 use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use serde_json::Value;
 
-/// A page of fifty servers takes about 3 MiB as a tree.
+/// The memory limit for a parsed body. A page of fifty servers takes about 3 MiB.
 const MAX_TREE_BYTES: usize = 24 << 20;
 
-/// A body in which every null field is absent, so that `#[serde(default)]` covers both.
+/// Parses a body and removes null fields, so that `#[serde(default)]` covers null and absent alike.
 pub(crate) fn parse(body: &[u8]) -> Option<Value> {
-    // A small body of many small objects would take a hundred times its size.
+    // Estimate the memory first: many small objects take a hundred times their size once parsed.
     let weight = |byte: &u8| match byte {
         b'{' => 640,
         b'[' => 128,
@@ -38,12 +38,12 @@ fn drop_nulls(value: &mut Value) {
     }
 }
 
-/// What lies at a JSON pointer.
+/// Deserializes the value at a JSON pointer.
 pub(crate) fn at<T: DeserializeOwned>(body: &Value, pointer: &str) -> Option<T> {
     T::deserialize(body.pointer(pointer)?).ok()
 }
 
-/// An address or a range, which counts as absent when it is empty or odd.
+/// Deserializes an address or a range. An empty or malformed value becomes `None`.
 pub(crate) fn parsed<'de, D: Deserializer<'de>, T: FromStr>(
     from: D,
 ) -> Result<Option<T>, D::Error> {

@@ -1,4 +1,4 @@
-//! Checks a parser's properties on damaged copies of its samples, the same in every run.
+//! Checks a parser's properties on mutated copies of sample inputs. Runs are deterministic.
 //!
 //! `cargo xtask fuzz` builds with `--cfg fuzzing`, and libFuzzer then supplies the input instead.
 
@@ -8,8 +8,8 @@ use fastrand::Rng;
 
 const MUTANTS: u64 = 2_000;
 
-/// What takes the place of a word, a number or a string.
-const ODDITIES: [&str; 14] = [
+/// Edge-case values that a mutation substitutes for a word, a number or a string.
+const EDGE_CASES: [&str; 14] = [
     "",
     "null",
     "true",
@@ -30,7 +30,7 @@ const ODDITIES: [&str; 14] = [
 ///
 /// # Panics
 ///
-/// If `property` does, after showing the input.
+/// If `property` panics. The message shows the input.
 pub fn check(samples: &[impl AsRef<[u8]>], property: impl Fn(&[u8]) + RefUnwindSafe) {
     let samples: Vec<&[u8]> = samples.iter().map(AsRef::as_ref).collect();
     #[cfg(fuzzing)]
@@ -61,7 +61,7 @@ fn mutant(samples: &[&[u8]], random: &mut Rng) -> Vec<u8> {
             1 => (at..end.min(at + 1), vec![random.u8(..)]),
             2 => (at..at, bytes[at..end].to_vec()),
             3 => (token(&bytes, at), b"[".repeat(1_000)),
-            _ => (token(&bytes, at), ODDITIES[random.usize(..ODDITIES.len())].into()),
+            _ => (token(&bytes, at), EDGE_CASES[random.usize(..EDGE_CASES.len())].into()),
         };
         bytes.splice(range, new);
     }

@@ -1,4 +1,4 @@
-//! What a script prints: sections on standard output, and complaints that become one line.
+//! Parses a script's output into sections, and condenses error output into one line.
 
 use std::collections::{HashMap, HashSet};
 use std::str::FromStr;
@@ -6,18 +6,19 @@ use std::str::FromStr;
 use anstream::adapter::strip_str;
 use ironherd_api::remote::RemoteError;
 
-/// How many characters of a server's complaint fit in a condition.
-const MOST_CHARACTERS: usize = 500;
+/// How many characters of a server's error output fit in a status condition.
+const MAX_CHARACTERS: usize = 500;
 
-/// So many disks and so many addresses still fit into a host's annotations.
-const MOST_ITEMS: usize = 256;
+/// The most disks, and the most addresses, that fit into a host's annotations.
+const MAX_ITEMS: usize = 256;
 
 /// The output of a script, by section.
 #[derive(Debug)]
 pub(crate) struct Answer(HashMap<String, String>);
 
 impl Answer {
-    /// Skips what precedes the first section, such as the chatter of a shell's start-up files.
+    /// Splits `output` into sections. Skips any text before the first, such as the output of a
+    /// shell's start-up files.
     pub(crate) fn new(output: &str) -> Self {
         let output = format!("\n{output}");
         let sections = output.split("\n### ").skip(1).map(|section| {
@@ -49,27 +50,28 @@ pub(crate) fn at_most<T>(
     items: impl Iterator<Item = T>,
     what: &str,
 ) -> Result<Vec<T>, RemoteError> {
-    let items: Vec<_> = items.take(MOST_ITEMS + 1).collect();
-    if items.len() > MOST_ITEMS {
-        return Err(RemoteError::Failed(format!("the server has more than {MOST_ITEMS} {what}")));
+    let items: Vec<_> = items.take(MAX_ITEMS + 1).collect();
+    if items.len() > MAX_ITEMS {
+        return Err(RemoteError::Failed(format!("the server has more than {MAX_ITEMS} {what}")));
     }
     Ok(items)
 }
 
-/// It does not quote the section, because nobody knows what is in it.
+/// The error for a missing or malformed section. It never quotes the unknown content.
 pub(crate) fn unreadable(section: &str) -> RemoteError {
     RemoteError::Failed(format!("the server's answer for {section} is missing or malformed"))
 }
 
-/// Joins distinct lines into a short one, without terminal escapes or installimage's time stamps.
+/// Joins the distinct lines of `text` into one short line, without terminal escapes or
+/// installimage's timestamps.
 ///
-/// A long one loses its middle, since the cause tends to come first and the verdict last.
+/// Truncates in the middle, because the cause tends to come first and the final result last.
 pub(crate) fn one_line(text: &str) -> String {
     let mut known = HashSet::new();
     let lines = text.lines().map(plain).filter(|it| !it.is_empty() && known.insert(it.clone()));
     let mut joined: Vec<char> = lines.collect::<Vec<_>>().join("; ").chars().collect();
-    if joined.len() > MOST_CHARACTERS {
-        joined.splice(MOST_CHARACTERS / 2..joined.len() - MOST_CHARACTERS / 2, "...".chars());
+    if joined.len() > MAX_CHARACTERS {
+        joined.splice(MAX_CHARACTERS / 2..joined.len() - MAX_CHARACTERS / 2, "...".chars());
     }
     joined.into_iter().collect()
 }
@@ -106,10 +108,10 @@ mod tests {
     }
 
     #[test]
-    fn a_long_complaint_keeps_its_start_and_its_verdict() {
+    fn a_long_error_keeps_its_start_and_its_end() {
         let noise: String = (0..1000).map(|number| format!("é{number}\n")).collect();
         let line = one_line(&format!("no ESP\n{noise}installimage exited with status 1"));
         assert!(line.starts_with("no ESP; é0") && line.ends_with("exited with status 1"), "{line}");
-        assert_eq!(line.chars().count(), MOST_CHARACTERS + "...".len());
+        assert_eq!(line.chars().count(), MAX_CHARACTERS + "...".len());
     }
 }

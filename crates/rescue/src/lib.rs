@@ -1,8 +1,8 @@
 //! Inspects and installs Hetzner dedicated servers over SSH.
 //!
-//! [`Remote`] lists the commands, and [`Ssh`] sends them with OpenSSH's client. Each is a small
-//! script that gathers facts or acts; what the facts mean is decided here. `docs/ssh-commands.md`
-//! describes what goes over the wire.
+//! [`Remote`] lists the commands, and [`Ssh`] sends them with OpenSSH's client. Each command is a
+//! small script that gathers facts or makes a change, and this crate interprets its output.
+//! `docs/ssh-commands.md` describes the protocol.
 
 mod answer;
 mod hardware;

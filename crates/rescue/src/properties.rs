@@ -1,4 +1,4 @@
-//! Whatever a server answers, the result is sound or the refusal is one short line.
+//! Property tests: any output from a server gives a valid result or a short one-line error.
 
 use ironherd_api::remote::{InstallProgress, RemoteError};
 use serde_json::json;

@@ -5,27 +5,27 @@ use ironherd_api::remote::{
     RemoteError, RescueSystem, Word,
 };
 
-/// The commands that ironherd runs on a server. Each is safe to repeat, and none waits for long.
+/// The commands that ironherd runs on a server. Each is safe to repeat, and none blocks for long.
 ///
-/// One that takes a [`RescueSystem`] does nothing anywhere else, and fails with
-/// [`RemoteError::OtherBoot`] if the login succeeds.
+/// A command that takes a [`RescueSystem`] runs only in that boot of the rescue system. In any
+/// other boot it does nothing, and fails with [`RemoteError::OtherBoot`] if the login succeeds.
 #[cfg_attr(feature = "mock", mockall::automock)]
 #[async_trait]
 pub trait Remote: Send + Sync {
-    /// Logs in to whatever answers, and reports its host key for the caller to judge.
+    /// Logs in, accepting any host key, and returns that key for the caller to verify.
     async fn greet(&self, login: &Login) -> Result<Greeting, RemoteError>;
 
-    /// Reads the hardware. A disk that udev has yet to identify is listed without its WWN.
+    /// Reads the hardware. A disk that udev has not identified yet is listed without its WWN.
     async fn inspect(&self, rescue: &RescueSystem) -> Result<HardwareDetails, RemoteError>;
 
-    /// Starts the installer, which erases the request's disks. A boot runs one install at most.
+    /// Starts the installer, which erases the request's disks. At most one install runs per boot.
     async fn start_install(
         &self,
         rescue: &RescueSystem,
         request: &InstallRequest,
     ) -> Result<(), RemoteError>;
 
-    /// Asks after the install with this ID.
+    /// Returns the progress of the install with this ID.
     async fn install_progress(
         &self,
         rescue: &RescueSystem,
@@ -35,19 +35,19 @@ pub trait Remote: Send + Sync {
     /// Reboots out of the rescue system.
     async fn reboot(&self, rescue: &RescueSystem) -> Result<(), RemoteError>;
 
-    /// Asks an installed system about its first boot.
+    /// Returns the state of an installed system's first boot.
     async fn first_boot(&self, system: &Pinned) -> Result<FirstBoot, RemoteError>;
 
-    /// Starts `kubeadm reset`, once in a boot, and says how far it has come.
+    /// Starts `kubeadm reset`, at most once per boot, and returns its progress.
     async fn reset_node(&self, system: &Pinned) -> Result<NodeReset, RemoteError>;
 
     /// Asks a system whose host key is pinned for its boot ID.
     async fn identify(&self, system: &Pinned) -> Result<Greeting, RemoteError>;
 
-    /// Reboots an installed system, if it is still in this boot.
+    /// Reboots an installed system, if its boot ID is still `boot_id`.
     async fn reboot_system(&self, system: &Pinned, boot_id: &Word) -> Result<(), RemoteError>;
 
-    /// Finds out what is on each disk, and how fast those in `targets` read. It writes to none.
+    /// Reports each disk's contents, and the read speed of those in `targets`. Writes to no disk.
     async fn survey(
         &self,
         rescue: &RescueSystem,

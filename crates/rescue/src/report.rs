@@ -1,4 +1,4 @@
-//! What the answers about a boot, an install and a node mean.
+//! Parses the output of the scripts that report on a boot, an install or a node reset.
 
 use ironherd_api::Redacted;
 use ironherd_api::remote::{
@@ -9,7 +9,7 @@ use crate::answer::{Answer, one_line, unreadable};
 
 const EXIT_WARNINGS: u8 = 2;
 const EXIT_NOT_FOUND: u8 = 127;
-const SILENT_END: &str = "the installer stopped without saying why";
+const NO_REASON_GIVEN: &str = "the installer stopped without saying why";
 
 pub(crate) fn greeting(answer: &Answer, host_key: PublicKey) -> Result<Greeting, RemoteError> {
     Ok(Greeting::new(host_key, answer.parse("boot-id")?, answer.yes("rescue")?))
@@ -27,16 +27,17 @@ pub(crate) fn install_progress(answer: &Answer) -> Result<InstallProgress, Remot
         "running" => InstallProgress::Running(step),
         "finished" if answer.text("host-key") == "unknown" => InstallProgress::Finished(None),
         "finished" => InstallProgress::Finished(Some(answer.parse("host-key")?)),
-        "failed" => match one_line(&complaints(answer)) {
-            why if why.is_empty() => InstallProgress::Failed(step, SILENT_END.into()),
+        "failed" => match one_line(&error_text(answer)) {
+            why if why.is_empty() => InstallProgress::Failed(step, NO_REASON_GIVEN.into()),
             why => InstallProgress::Failed(step, why),
         },
         _ => return Err(unreadable("state")),
     })
 }
 
-/// An image command may leave a message for people in `output.json`.
-fn complaints(answer: &Answer) -> String {
+/// The error text of a failed install: the message that an image command may leave in
+/// `output.json`, then the install's standard error.
+fn error_text(answer: &Answer) -> String {
     let output: serde_json::Value = serde_json::from_str(answer.text("output")).unwrap_or_default();
     format!("{}\n{}", output["message"].as_str().unwrap_or_default(), answer.text("error"))
 }
@@ -50,7 +51,8 @@ pub(crate) fn first_boot(answer: &Answer) -> Result<FirstBoot, RemoteError> {
     Ok(boot)
 }
 
-/// The words decide, because the exit status means different things in different versions.
+/// Parses `cloud-init status`. The status text takes precedence over the exit status, whose meaning
+/// differs between versions.
 fn cloud_init(output: &str, exit: u8) -> Option<CloudInit> {
     let status = output.lines().find_map(|line| line.strip_prefix("status:")).map(str::trim);
     Some(match (status, exit) {
@@ -112,7 +114,7 @@ mod tests {
 
     #[test]
     fn an_installer_that_was_killed_has_failed() {
-        let expected = InstallProgress::Failed(InstallStep::Preparing, SILENT_END.into());
+        let expected = InstallProgress::Failed(InstallStep::Preparing, NO_REASON_GIVEN.into());
         assert_eq!(install_progress(&Answer::new("### state\nfailed\n### error\n")), Ok(expected));
     }
 

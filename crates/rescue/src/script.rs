@@ -1,4 +1,4 @@
-//! The files of `scripts`, as they are sent.
+//! The shell scripts in `scripts`, embedded in the form in which they are sent.
 
 use std::time::Duration;
 
@@ -22,11 +22,12 @@ macro_rules! command {
     };
 }
 
-/// The exit status with which a script refuses to run outside the boot that it was meant for.
+/// The exit status of a script that refuses to run because the server is in a different boot.
 pub(crate) const OTHER_BOOT: i32 = 90;
 
 const QUICK: Duration = Duration::from_secs(30);
-/// For a command that waits for udev and the disks, takes an upload, or starts Python on a busy system.
+/// The timeout for a command that waits for udev and the disks, receives an upload, or starts
+/// Python on a busy system.
 const SLOW: Duration = Duration::from_mins(2);
 
 /// A command for a server.
@@ -41,8 +42,8 @@ impl Script {
         [REBOOT.name, REBOOT_SYSTEM.name].contains(&self.name)
     }
 
-    /// What it means if the server stays alive and the command does not end.
-    pub(crate) fn overrun(&self) -> RemoteError {
+    /// The error for a command that times out while the server stays reachable.
+    pub(crate) fn timeout_error(&self) -> RemoteError {
         let (name, seconds) = (self.name, self.timeout.as_secs());
         if name == SURVEY.name {
             RemoteError::DisksHang
@@ -62,7 +63,7 @@ pub(crate) const REBOOT_SYSTEM: Script = command!("reboot-system", QUICK);
 pub(crate) const FIRST_BOOT: Script = command!("first-boot", SLOW);
 pub(crate) const RESET_NODE: Script = command!("reset-node", QUICK);
 
-// These travel in the archive of an install.
+// These scripts are uploaded in the install archive.
 pub(crate) const INSTALL_JOB: &str = concat!(
     with_prelude!("install-disks"),
     source!("install-image"),
@@ -90,7 +91,7 @@ mod tests {
 
     #[test]
     fn only_a_survey_that_hangs_is_blamed_on_the_disks() {
-        assert_eq!(SURVEY.overrun(), RemoteError::DisksHang);
-        assert_eq!(GREET.overrun().to_string(), "the command greet did not end in 30 s");
+        assert_eq!(SURVEY.timeout_error(), RemoteError::DisksHang);
+        assert_eq!(GREET.timeout_error().to_string(), "the command greet did not end in 30 s");
     }
 }

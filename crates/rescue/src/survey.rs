@@ -63,8 +63,8 @@ fn content(
     Ok(content)
 }
 
-/// Boot code outlives its system on a disk that now holds data, and a backup has a system's files
-/// but no boot code. UEFI needs none.
+/// Whether a disk has boot files and also boot code, which UEFI does not need. Neither is enough
+/// alone: a data disk can have leftover boot code, and a backup has boot files but no boot code.
 fn is_bootable(bytes_of_code: &str, files: &str) -> bool {
     let has_code = bytes_of_code.parse::<u32>().is_ok_and(|bytes| bytes > 0);
     files.lines().any(|file| has_code || file.starts_with("EFI/"))
@@ -76,7 +76,8 @@ fn volume_group(report: &Value, path: &str) -> Option<String> {
     group.and_then(Value::as_str).filter(|name| !name.is_empty()).map(String::from)
 }
 
-/// From a line such as `268435456 bytes (268 MB, 256 MiB) copied, 0.25 s, 1.1 GB/s`.
+/// Parses the read speed in KiB/s from a line of `dd` such as
+/// `268435456 bytes (268 MB, 256 MiB) copied, 0.25 s, 1.1 GB/s`.
 fn read_speed(dd: &str) -> u64 {
     let measured = dd.lines().find_map(|line| {
         let bytes: f64 = line.split_once(" bytes")?.0.parse().ok()?;
@@ -116,7 +117,7 @@ mod tests {
     }
 
     #[test]
-    fn a_physical_volume_of_unknown_group_is_not_taken_for_none() {
+    fn a_physical_volume_without_pvs_output_is_an_error() {
         assert_eq!(lvm_over_raid(""), Err(unreadable("pvs")));
     }
 

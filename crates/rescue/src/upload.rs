@@ -14,7 +14,7 @@ use crate::script;
 const DATA: u32 = 0o600;
 const PROGRAM: u32 = 0o700;
 
-/// What the operator's owner adds to every install.
+/// The programs and the registry token that the operator is configured with, for every install.
 #[derive(Clone, Default)]
 pub(crate) struct Programs {
     pub(crate) pre_provision: Option<Arc<[u8]>>,
@@ -44,7 +44,7 @@ pub(crate) fn archive(
         Installer::Command(command) => for_command(request, command, programs)?,
         _ => return Err(RemoteError::Failed("this kind of installer is not known".into())),
     });
-    // The server takes this file as the sign that the upload is whole.
+    // This file must come last: the server treats it as proof that the upload is complete.
     files.push(("job", DATA, script::INSTALL_JOB.into()));
     pack(&files)
         .map_err(|error| RemoteError::Failed(format!("the upload cannot be packed: {error}")))
@@ -76,7 +76,7 @@ fn for_command(
     let program = folder.map_or(Err(io::ErrorKind::NotFound.into()), |it| fs::read(it.join(name)));
     let program = program.map_err(|error| {
         let text = format!("the operator cannot read imageURLCommand {name}: {error}");
-        // A name that is not there is the template's fault.
+        // A missing program is an error in the machine template, not in the operator.
         match error.kind() {
             io::ErrorKind::NotFound => RemoteError::Failed(text),
             _ => RemoteError::Local(text),
@@ -106,7 +106,7 @@ fn pack(files: &[File]) -> io::Result<Vec<u8>> {
     archive.into_inner()
 }
 
-/// installimage's configuration. Every value is a number or a `Word`, so none can be syntax.
+/// Renders installimage's configuration. Values are numbers or `Word`s, so none needs escaping.
 fn autosetup(request: &InstallRequest, layout: &Layout) -> String {
     let fields = |it: &Partition| format!("{} {} {}", it.mount, it.file_system, it.size);
     let drives = request.disks.iter().zip(1..);
@@ -120,7 +120,7 @@ fn autosetup(request: &InstallRequest, layout: &Layout) -> String {
     for volume in &layout.volumes {
         lines.push(format!("LV {} {} {}", volume.group, volume.name, fields(&volume.content)));
     }
-    // The drives are blank by then, so every group that is left lies on somebody else's disk.
+    // Keep all volume groups: the targets are wiped by then, so any that remain are on other disks.
     lines.extend(layout.volumes.first().map(|_| "PRESERVE_VG .*".into()));
     for subvolume in &layout.subvolumes {
         lines.push(format!("SUBVOL {} {} {}", subvolume.volume, subvolume.name, subvolume.mount));
@@ -129,7 +129,7 @@ fn autosetup(request: &InstallRequest, layout: &Layout) -> String {
     lines.join("\n") + "\n"
 }
 
-/// A file, so that neither a signed URL nor a token is on a command line.
+/// Renders a curl configuration file, which keeps signed URLs and tokens off the command line.
 fn curl_config(download: &Download) -> Result<String, RemoteError> {
     let mut config = format!("url = \"{}\"\n", download.url);
     if let Some(token) = download.token.as_ref().map(Redacted::expose) {
@@ -141,7 +141,8 @@ fn curl_config(download: &Download) -> Result<String, RemoteError> {
     Ok(config)
 }
 
-/// What the disk must report just before the write. A name alone can pass to another disk.
+/// The name, WWN and serial number that the server checks just before it writes to the disk. The
+/// name alone is not enough, because it can be reassigned to another disk.
 fn disk_line(
     TargetDisk { name, wwn, serial_number, .. }: &TargetDisk,
 ) -> Result<String, RemoteError> {
@@ -158,7 +159,8 @@ fn meta_data(request: &InstallRequest) -> String {
     format!("instance-id: \"{}\"\nlocal-hostname: \"{}\"\n", request.id, request.hostname)
 }
 
-/// Undoes what editors and YAML do to a script. One that names no interpreter is for bash.
+/// Removes a byte order mark, leading whitespace and CRLF line ends, which editors and YAML add.
+/// Adds a bash shebang if the script has none.
 fn runnable(script: &str) -> String {
     let script = script.trim_start_matches('\u{feff}').trim_start().replace("\r\n", "\n");
     if script.starts_with("#!") { script } else { format!("#!/bin/bash\n{script}") }

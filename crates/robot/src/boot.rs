@@ -1,6 +1,6 @@
 //! What a server boots from the network next time.
 //!
-//! At most one option is armed at a time, and arming it never restarts the server.
+//! At most one boot option is active at a time, and activating it never restarts the server.
 
 mod install;
 mod keys;
@@ -37,7 +37,7 @@ impl BootApi for Client {
     }
 }
 
-/// The boot options of a server. One that Robot does not offer for it is `None`.
+/// The boot options of a server. An option that Robot does not offer for the server is `None`.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Boot {
@@ -74,9 +74,9 @@ impl Boot {
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[non_exhaustive]
 pub struct HostKey {
-    /// Its fingerprint as Robot spells it, which is not documented. A rescue system's was seen as
-    /// what OpenSSH prints after `SHA256:`, and an order's is MD5 in hex pairs. It is empty if the
-    /// entry has none.
+    /// The fingerprint in Robot's format, which is undocumented. Observed forms are what OpenSSH
+    /// prints after `SHA256:` for a rescue system, and MD5 in hex pairs for an order. Empty if the
+    /// entry has no fingerprint.
     pub fingerprint: String,
     /// Its algorithm.
     #[serde(rename = "type", default, deserialize_with = "lenient")]

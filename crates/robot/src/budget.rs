@@ -11,8 +11,8 @@ use crate::time::{Events, after, whole_second};
 
 const WINDOW: SignedDuration = SignedDuration::from_hours(1);
 
-/// Keeps a garbled reply or a garbled memory from closing a quota for good.
-const LONGEST_REST: SignedDuration = SignedDuration::from_hours(24);
+/// Caps a quota's pause, so that a corrupt response or stored state cannot block it forever.
+const MAX_PAUSE: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(Default)]
 pub(crate) struct Budget(BTreeMap<(Account, Quota), Meter>);
@@ -20,14 +20,15 @@ pub(crate) struct Budget(BTreeMap<(Account, Quota), Meter>);
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Meter {
     calls: Events,
-    /// Set when Robot refuses a call that the count allowed: someone else uses the account too.
+    /// The end of the pause after Robot rate-limits a call that the local count allowed, which
+    /// happens when another client uses the account too.
     resting_until: Option<Timestamp>,
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct StoredMeter {
     account: Account,
-    /// Text, so that an older version can read the memory of one that knows more quotas.
+    /// A string, so that an older version can read state that contains quotas unknown to it.
     quota: String,
     meter: Meter,
 }
@@ -54,15 +55,15 @@ impl Budget {
             let Ok(quota) = quota.parse() else { continue };
             let meter = self.meter(*account, quota);
             meter.calls.merge(&stored.calls, now);
-            let latest = after(whole_second(now), LONGEST_REST);
-            let rest = stored.resting_until.map(|until| until.min(latest));
-            meter.resting_until = meter.resting_until.max(rest);
+            let latest = after(whole_second(now), MAX_PAUSE);
+            let pause = stored.resting_until.map(|until| until.min(latest));
+            meter.resting_until = meter.resting_until.max(pause);
         }
     }
 }
 
 impl Meter {
-    /// When the next call may be made, unless it may be made now.
+    /// When the next call may be made, or `None` if it may be made now.
     pub(crate) fn next_slot(&self, limit: NonZeroU32, now: Timestamp) -> Option<Timestamp> {
         let limit = usize::try_from(limit.get()).unwrap_or(usize::MAX);
         let resting = self.resting_until.filter(|&until| now < until);
@@ -78,8 +79,8 @@ impl Meter {
         self.calls.record(now, WINDOW);
     }
 
-    /// Robot counts a call when it arrives, which can be as late as its end. Dating it from its
-    /// start would free the slot here before it is free there.
+    /// Moves a call's timestamp from its start to its end. Robot counts a call on arrival, which
+    /// can be that late, so the start time would free the slot before Robot does.
     pub(crate) fn finish(&mut self, started: Timestamp, now: Timestamp) {
         self.calls.remove(started);
         self.calls.record(now.max(started), WINDOW);
@@ -89,11 +90,11 @@ impl Meter {
         self.calls.remove(started);
     }
 
-    /// Obeys a rate-limit reply. Robot names the length of its window, not the time left, so
-    /// only a whole window is sure to be enough.
-    pub(crate) fn rest(&mut self, window: Option<SignedDuration>, now: Timestamp) -> Timestamp {
+    /// Pauses the quota after a rate-limit response, and returns the end of the pause. The pause is
+    /// a whole window, because Robot reports the window's length and not the time left.
+    pub(crate) fn pause(&mut self, window: Option<SignedDuration>, now: Timestamp) -> Timestamp {
         let window = window.filter(|window| window.is_positive()).unwrap_or(WINDOW);
-        let until = after(whole_second(now), window.min(LONGEST_REST));
+        let until = after(whole_second(now), window.min(MAX_PAUSE));
         *self.resting_until.insert(until)
     }
 }

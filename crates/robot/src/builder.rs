@@ -40,7 +40,7 @@ pub enum BuildError {
     /// The value of [`Builder::failed_login_window`] is out of range.
     #[error("the window for failed logins must be between one second and 24 hours")]
     FailedLoginWindow,
-    /// The HTTP client could not be made, usually for want of TLS roots.
+    /// The HTTP client could not be built, usually because TLS root certificates are missing.
     #[error("cannot set up the HTTP client")]
     Http(#[source] Cause),
 }
@@ -79,15 +79,15 @@ impl Builder {
 
     /// Sends requests through `client`, for example to use a proxy. The timeout still applies.
     ///
-    /// Build it with `redirect(Policy::none())` and no retry policy, which reqwest lets nobody
-    /// change afterwards. A reply that was reached through a redirect is refused all the same.
+    /// Build it with `redirect(Policy::none())` and no retry policy, because reqwest cannot change
+    /// these afterwards. A response that came through a redirect is an error in any case.
     pub fn http_client(mut self, client: reqwest::Client) -> Self {
         self.http = Some(client);
         self
     }
 
-    /// Bounds each request up to the end of its reply, and separately its wait behind other
-    /// requests. The default is 30 seconds.
+    /// Sets the timeout for each request, including its response. The wait behind other requests
+    /// has a separate timeout of the same length. The default is 30 seconds.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
         self
@@ -107,22 +107,23 @@ impl Builder {
         self
     }
 
-    /// Has all calls of an account that share a quota back off as one while Robot is down or
-    /// answers nonsense. Use it where many tasks retry, as their tries would spend the quota.
+    /// Enables a shared backoff for all calls of one account and quota while Robot is down or sends
+    /// invalid responses. Use it where many tasks retry, as their retries would exhaust the quota.
     ///
-    /// From the third failure in a row there is a pause, which doubles up to `longest_pause`. During
-    /// it, calls fail at once with [`Error::Transport`](crate::Error::Transport). A path that fails
-    /// while others work pauses alone. Pauses grow further once failures have taken a third of a quota.
+    /// The pause starts at the third failure in a row and doubles up to `longest_pause`. During it,
+    /// calls fail at once with [`Error::Transport`](crate::Error::Transport). If one URL path fails
+    /// while others work, only that path is paused. Pauses grow further once failures have used a
+    /// third of a quota.
     pub fn back_off_in_outages(mut self, longest_pause: Duration) -> Self {
         self.longest_outage_pause = Some(longest_pause);
         self
     }
 
-    /// Sends a write only while `permit` says so, such as while the program is the leader.
+    /// Sends a write only while `permit` returns `true`, such as while the program is the leader.
     ///
-    /// It is asked after every queue, and again whenever the request makes progress. A no gives
-    /// [`Error::NotPermitted`](crate::Error::NotPermitted), or an unknown outcome once the request
-    /// is on its way.
+    /// `permit` is called after any queueing, and again whenever the request makes progress.
+    /// `false` gives [`Error::NotPermitted`](crate::Error::NotPermitted), or an unknown outcome if
+    /// the request has already started.
     pub fn permit_writes(mut self, permit: impl Fn() -> bool + Send + Sync + 'static) -> Self {
         self.permit = Arc::new(permit);
         self
@@ -134,24 +135,26 @@ impl Builder {
         self
     }
 
-    /// How long a failed login counts towards the three that block the address, from one second
-    /// to 24 hours. Hetzner does not say, so the default is a careful hour.
+    /// Sets how long a failed login counts towards the three that get the source address blocked,
+    /// from one second to 24 hours. Hetzner does not document this, so the default is a cautious
+    /// one hour.
     ///
-    /// Among handles that share a guard, the longest window holds.
+    /// If several [`Robot`] handles share a login guard, the longest window applies.
     pub fn failed_login_window(mut self, window: Duration) -> Self {
         self.failed_login_window = window;
         self
     }
 
-    /// Gives the guard and the budget another clock, usually together with [`Builder::isolated`].
-    /// Timeouts and backoff stay on Tokio's.
+    /// Replaces the clock of the login guard and the request budget, usually together with
+    /// [`Builder::isolated`]. Timeouts and retry delays still use Tokio's clock.
     pub fn clock(mut self, now: impl Fn() -> Timestamp + Send + Sync + 'static) -> Self {
         self.clock = Arc::new(now);
         self
     }
 
-    /// Starts with a blank guard and budget that no other handle shares, as a new process would.
-    /// This is for tests: against Robot itself, two such handles can get the address blocked.
+    /// Starts with an empty login guard and request budget that no other handle shares, like a new
+    /// process. For tests only: against the real Robot, two isolated handles can get the address
+    /// blocked.
     pub fn isolated(mut self) -> Self {
         self.isolated = true;
         self
@@ -176,7 +179,8 @@ impl Builder {
             .ok()
             .filter(|window| WINDOWS.contains(window))
             .ok_or(BuildError::FailedLoginWindow)?;
-        let base_url = Url::parse(&base_url).ok().filter(is_plain).ok_or(BuildError::BaseUrl)?;
+        let base_url =
+            Url::parse(&base_url).ok().filter(is_valid_base_url).ok_or(BuildError::BaseUrl)?;
         let http = match http {
             Some(http) => http,
             None => http_client(timeout).map_err(|error| BuildError::Http(Cause::new(error)))?,
@@ -209,7 +213,7 @@ fn backoff(times: usize, first_delay: Duration) -> ExponentialBuilder {
     ExponentialBuilder::new().with_max_times(times).with_min_delay(first_delay).with_jitter()
 }
 
-fn is_plain(url: &Url) -> bool {
+fn is_valid_base_url(url: &Url) -> bool {
     matches!(url.scheme(), "http" | "https")
         && url.username().is_empty()
         && url.password().is_none()
@@ -222,7 +226,7 @@ fn http_client(timeout: Duration) -> reqwest::Result<reqwest::Client> {
         .user_agent(concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
-        // Only a timeout that is known to have struck while connecting proves a write unsent.
+        // Shorter than the request timeout: only a connect timeout proves a write was not sent.
         .connect_timeout(timeout / 2)
         .build()
 }

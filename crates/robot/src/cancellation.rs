@@ -30,7 +30,7 @@ pub trait ServerCancellationApi: Send + Sync {
         request: &CancellationRequest,
     ) -> Result<ServerCancellation, Error>;
 
-    /// Takes back a cancellation whose date has not come.
+    /// Withdraws a cancellation that has not taken effect yet.
     async fn withdraw_server_cancellation(&self, number: ServerNumber) -> Result<(), Error>;
 }
 
@@ -52,7 +52,7 @@ impl ServerCancellationApi for Client {
         let path = format!("/server/{number}/cancellation");
         let mut form = vec![request.date.field()];
         form.extend(request.reason.clone().map(|reason| ("cancellation_reason", reason)));
-        // Robot demands it where a reservation is possible, and takes `false` everywhere.
+        // Robot requires this field where a reservation is possible, and always accepts `false`.
         form.push(("reserve_location", request.reserve_location.to_string()));
         self.server_cancellation(Call::post(Quota::ServerWrite, &path, &form)).await
     }
@@ -71,7 +71,7 @@ impl Client {
 
 /// The calls under `/ip/{ip}/cancellation` and `/subnet/{net}/cancellation`.
 ///
-/// An unknown subnet, too, gives [`ErrorCode::IpNotFound`](crate::ErrorCode::IpNotFound).
+/// An unknown subnet also gives [`ErrorCode::IpNotFound`](crate::ErrorCode::IpNotFound).
 #[cfg_attr(feature = "mock", mockall::automock)]
 #[async_trait]
 pub trait AddressCancellationApi: Send + Sync {
@@ -159,7 +159,7 @@ impl AddressCancellationApi for Client {
 /// When a contract ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CancellationDate {
-    /// At once, with no way back.
+    /// Immediately. This cannot be undone.
     Immediately,
     /// On this day.
     On(Date),
@@ -183,7 +183,7 @@ pub struct CancellationRequest {
     pub date: CancellationDate,
     /// One of [`ServerCancellation::reason_choices`].
     pub reason: Option<String>,
-    /// Keeps its place in the rack, where [`ServerCancellation::reservation_possible`].
+    /// Keeps the server's place in the rack. Requires [`ServerCancellation::reservation_possible`].
     pub reserve_location: bool,
 }
 
@@ -212,11 +212,11 @@ pub struct ServerCancellation {
     pub earliest_date: Option<Date>,
     /// The reason that was given, once cancelled.
     pub reason: Option<String>,
-    /// The reasons on offer, until then.
+    /// The reasons to choose from, until the server is cancelled.
     pub reason_choices: Vec<String>,
     /// Whether its place in the rack can be kept.
     pub reservation_possible: bool,
-    /// Whether that place is kept.
+    /// Whether its place in the rack is reserved.
     pub reserved: bool,
 }
 
@@ -250,7 +250,7 @@ struct WireCancellation {
     cancellation_date: Option<Date>,
     #[serde(default, deserialize_with = "lenient")]
     earliest_cancellation_date: Option<Date>,
-    /// The reason that was given, or an array of those on offer.
+    /// The reason that was given, or an array of the reasons to choose from.
     #[serde(default)]
     cancellation_reason: Value,
     #[serde(default, deserialize_with = "lenient")]

@@ -10,19 +10,20 @@ use tracing::Instrument;
 use crate::gate::{Slow, Ticket, lock};
 use crate::{Cause, Credentials, Error, ErrorCode, endpoint::Endpoint, quota::Quota, reply, wire};
 
-/// Robot checks the login before it starts on the work, so a rejection comes well within this.
+/// How long a slow write blocks other requests. Robot checks the login before it starts the work,
+/// so a rejection arrives well within this time.
 const LOGIN_CHECK: Duration = Duration::from_secs(2);
 
 /// One Robot account, from [`Robot::client`](crate::Robot::client). Cheap to clone.
 ///
-/// Its calls are those of the traits that it implements.
+/// The API calls are trait methods, such as those of [`ServerApi`](crate::server::ServerApi).
 #[derive(Clone, Debug)]
 pub struct Client {
     pub(crate) endpoint: Arc<Endpoint>,
     pub(crate) credentials: Arc<Credentials>,
 }
 
-/// A request, as a family describes it. Paths are made of constants and checked IDs only.
+/// A request to send. `path` is not escaped, so it must consist of constants and validated IDs.
 pub(crate) struct Call<'a> {
     method: Method,
     quota: Quota,
@@ -87,7 +88,7 @@ impl Client {
         self.call(call, |body| wire::object(body, wrapper)).await
     }
 
-    /// Makes a call that is answered with `[{wrapper: T}]`, or with a 404 of code `empty`.
+    /// Makes a call that is answered with `[{wrapper: T}]`. A 404 with code `empty` means `[]`.
     pub(crate) async fn list<T: DeserializeOwned>(
         &self,
         call: Call<'_>,
@@ -105,8 +106,8 @@ impl Client {
 
     /// Makes a write that Robot may take minutes to answer with `{wrapper: T}`.
     ///
-    /// The guard stops waiting for it after a moment, which is safe only with credentials that
-    /// are known to work. Others are tried on `read` first.
+    /// The login guard lets other requests proceed before the write ends, which is safe only with
+    /// credentials that are known to work. Any other credentials are first checked with `read`.
     pub(crate) async fn slow_object<T: DeserializeOwned>(
         &self,
         write: Call<'_>,
@@ -114,8 +115,8 @@ impl Client {
         wrapper: &str,
     ) -> Result<T, Error> {
         let endpoint = &self.endpoint;
-        let slow = endpoint.gate.line_up(LOGIN_CHECK.min(endpoint.timeout / 4));
-        let slow = in_time(endpoint.failover_timeout, slow).await?;
+        let slow = endpoint.gate.queue_slow_call(LOGIN_CHECK.min(endpoint.timeout / 4));
+        let slow = with_queue_timeout(endpoint.failover_timeout, slow).await?;
         if !endpoint.gate.is_proven(self.credentials.login) {
             self.call(read, |_| Some(())).await?;
         }
@@ -133,7 +134,8 @@ impl Client {
         call: Call<'_>,
         decode: impl Fn(&[u8]) -> Option<T>,
     ) -> Result<T, Error> {
-        // With credentials that have not yet worked, each lost reply counts as a failed login.
+        // Retry a transport error only with credentials that are known to work. With any others,
+        // each lost response counts as a failed login.
         let may_repeat = |error: &Error| match error {
             Error::Transport(_) => self.endpoint.gate.is_proven(self.credentials.login),
             other => other.is_transient(),
@@ -157,14 +159,15 @@ impl Client {
         let request =
             self.request(call, timeout).map_err(|error| Error::Transport(Cause::new(error)))?;
         self.require_no_pause(&ticket, call)?;
-        let pass = in_time(timeout, endpoint.gate.enter(ticket, &endpoint.clock)).await??;
-        // The calls ahead of this one may have failed.
+        let pass =
+            with_queue_timeout(timeout, endpoint.gate.enter(ticket, &endpoint.clock)).await??;
+        // Check again: requests ahead in the queue may have failed and started a backoff.
         if let Err(paused) = self.require_no_pause(&ticket, call) {
             pass.unsent();
             return Err(paused);
         }
 
-        // In a task of its own, the exchange tells the guard its outcome even if the caller leaves.
+        // Spawned, so that the login guard learns the outcome even if the caller drops this future.
         let is_write = call.is_write();
         let permit = is_write.then(|| endpoint.permit.clone());
         let exchange = reply::exchange(endpoint.http.clone(), request, pass, slow, permit);
@@ -209,12 +212,15 @@ impl Client {
     }
 }
 
-async fn in_time<T>(timeout: Duration, wait: impl Future<Output = T>) -> Result<T, Error> {
+async fn with_queue_timeout<T>(
+    timeout: Duration,
+    wait: impl Future<Output = T>,
+) -> Result<T, Error> {
     let late = |_| Error::Transport(Cause::new("timed out behind earlier requests"));
     tokio::time::timeout(timeout, wait).await.map_err(late)
 }
 
-/// Robot answers with a 404 of code `empty` where a list has no entries.
+/// Turns a 404 with the code `empty` into an empty list, which is how Robot reports one.
 pub(crate) fn or_empty<T>(list: Result<Vec<T>, Error>, empty: ErrorCode) -> Result<Vec<T>, Error> {
     match list {
         Err(Error::NotFound(error)) if error.code == empty => Ok(Vec::new()),
@@ -222,7 +228,7 @@ pub(crate) fn or_empty<T>(list: Result<Vec<T>, Error>, empty: ErrorCode) -> Resu
     }
 }
 
-/// The path of a list that Robot can narrow to the server with this main address.
+/// Appends to a list's path the filter for the server with this main address, if one is given.
 pub(crate) fn of_server(path: &str, server: Option<Ipv4Addr>) -> String {
     server.map_or_else(|| path.to_owned(), |ip| format!("{path}?server_ip={ip}"))
 }

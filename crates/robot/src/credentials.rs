@@ -1,4 +1,4 @@
-//! A webservice login, and the digests that stand for it in the guard and the budget.
+//! Webservice credentials, and the digests that identify them in the login guard and the budget.
 
 use std::fmt;
 
@@ -37,7 +37,7 @@ impl fmt::Debug for Password {
     }
 }
 
-/// The name and password of a webservice user. `Debug` shows neither, as people mix them up.
+/// The name and password of a webservice user. `Debug` hides both, in case they were swapped.
 #[derive(Clone)]
 pub struct Credentials {
     pub(crate) user: String,
@@ -45,7 +45,7 @@ pub struct Credentials {
     pub(crate) login: Login,
 }
 
-/// Credentials that cannot work, and are not worth a failed login.
+/// Why credentials are malformed. They are never sent, because that would cost a failed login.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum InvalidCredentials {
@@ -58,7 +58,7 @@ pub enum InvalidCredentials {
 }
 
 impl Credentials {
-    /// Takes both values as they are: trim the line end from one that was read from a file.
+    /// Validates both values without trimming them. Strip the newline from one read from a file.
     pub fn new(
         user: impl Into<String>,
         password: impl Into<Password>,
@@ -97,15 +97,16 @@ pub(crate) struct Digest(#[serde(with = "hex")] [u8; 32]);
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Salt(#[serde(with = "hex")] pub(crate) [u8; 16]);
 
-/// Enough of a digest to tell a password from its typos, and too little to find it by.
+/// A digest prefix, long enough to distinguish a password from its typos but too short to reveal
+/// which password it belongs to.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Tag(#[serde(with = "hex")] [u8; 3]);
 
-/// A user, whatever the password.
+/// The digest of a user name, which identifies an account regardless of its password.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Account(Digest);
 
-/// A user with one particular password. It is unsalted, and so must never leave the process.
+/// The digest of a user name and password. It is unsalted, so it must never leave the process.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Login {
     pub(crate) account: Account,

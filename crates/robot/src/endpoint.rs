@@ -1,4 +1,4 @@
-//! What a handle and all of its clients share.
+//! The settings and state that a `Robot` handle shares with all of its clients.
 
 use std::sync::{Arc, Mutex};
 use std::{collections::BTreeMap, fmt, num::NonZeroU32, time::Duration};

@@ -12,11 +12,11 @@ use serde::Deserialize;
 pub use self::code::ErrorCode;
 use crate::{quota::Quota, wire::lenient};
 
-const MOST_CHARACTERS: usize = 400;
+const MAX_CHARACTERS: usize = 400;
 
-/// Why a call failed. Only after [`Error::OutcomeUnknown`] can a write have been applied.
+/// Why a call failed. A write can have been applied only if the error is [`Error::OutcomeUnknown`].
 ///
-/// Times are whole seconds, and stay the same for as long as one wait lasts.
+/// The retry times are whole seconds, and do not change during a wait.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -34,7 +34,7 @@ pub enum Error {
         /// When to try again.
         until: Timestamp,
     },
-    /// The quota is spent, by this process or by someone else.
+    /// The quota is exhausted, by this process or by another client.
     #[error("the Robot quota {quota} is spent until {until}")]
     RateLimited {
         /// The quota that the call counts against.
@@ -42,8 +42,7 @@ pub enum Error {
         /// When to try again.
         until: Timestamp,
     },
-    /// Robot says that the object does not exist, or that the server lacks the feature.
-    /// The code tells which.
+    /// The object does not exist, or the server lacks the feature. The error code says which.
     #[error("{0}")]
     NotFound(ApiError),
     /// The object's state does not allow the call.
@@ -52,17 +51,17 @@ pub enum Error {
     /// A parameter is missing or wrong. The same call will fail again.
     #[error("{0}")]
     InvalidInput(ApiError),
-    /// Robot answered with an error of no other kind, such as an internal error on a read.
+    /// Robot returned any other error, such as an internal error on a read.
     #[error("{0}")]
     Failed(ApiError),
     /// Robot is down for maintenance. Try again later.
     #[error("Robot is down for maintenance")]
     Maintenance,
-    /// A read got no answer, or a write was never sent. It is safe to try again.
+    /// A read got no response, or a write was never sent. It is safe to try again.
     #[error("cannot reach Robot")]
     Transport(#[source] Cause),
-    /// The reply is not one of Robot's: a proxy's error page, a redirect, or a body that is
-    /// malformed or too large. It says nothing about the object, even with status 404.
+    /// The response is not a valid Robot response: a proxy's error page, a redirect, or a malformed
+    /// or oversized body. It says nothing about the object, even with status 404.
     #[error("the reply with HTTP status {status} is not one that Robot gives")]
     UnexpectedReply {
         /// The HTTP status.
@@ -71,7 +70,8 @@ pub enum Error {
     /// A write may or may not have been applied. Read the state before repeating it.
     #[error("it is unknown whether Robot applied the change")]
     OutcomeUnknown(#[source] Cause),
-    /// A write was not sent, because [`Builder::permit_writes`](crate::Builder::permit_writes) said no.
+    /// A write was not sent, because the callback of
+    /// [`Builder::permit_writes`](crate::Builder::permit_writes) returned `false`.
     #[error("the change is not permitted at present")]
     NotPermitted,
 }
@@ -98,7 +98,8 @@ impl Error {
         }
     }
 
-    /// Whether a request that was tried has shown Robot to be down, out of reach or not itself.
+    /// Whether this error from an attempted request means that Robot is down, unreachable or
+    /// sending invalid responses.
     pub(crate) fn is_outage(&self) -> bool {
         self.is_transient()
             || matches!(
@@ -107,13 +108,13 @@ impl Error {
             )
     }
 
-    /// The innermost cause, which says what to mend.
+    /// The message of the innermost cause, which says what to fix.
     pub(crate) fn root_cause(&self) -> String {
         let chain = successors(Some(self as &dyn std::error::Error), |&error| error.source());
         chain.last().map(ToString::to_string).unwrap_or_default()
     }
 
-    /// Whether Robot has answered, and may answer better in a moment.
+    /// Whether the error is a 5xx response, so that a retry may succeed.
     pub(crate) fn is_transient(&self) -> bool {
         matches!(
             self,
@@ -135,12 +136,13 @@ impl Cause {
         Self(cause.into().into())
     }
 
-    /// Robot's own report, where it failed on a write: [`ErrorCode::FailoverNotComplete`], say.
+    /// The error that Robot returned for a failed write, such as
+    /// [`ErrorCode::FailoverNotComplete`].
     pub fn api_error(&self) -> Option<&ApiError> {
         self.0.downcast_ref()
     }
 
-    /// The HTTP status, where a write was answered but its outcome is unknown all the same.
+    /// The HTTP status, if a write got a response that leaves its outcome unknown.
     pub fn status(&self) -> Option<u16> {
         match self.0.downcast_ref() {
             Some(Error::UnexpectedReply { status }) => Some(*status),
@@ -157,7 +159,7 @@ pub struct ApiError {
     pub status: u16,
     /// What went wrong.
     pub code: ErrorCode,
-    /// Robot's wording, which changes: match on the code.
+    /// Robot's message. Its wording can change, so match on `code` instead.
     #[serde(default, deserialize_with = "lenient")]
     pub message: String,
     /// Required parameters that were absent.
@@ -186,7 +188,7 @@ impl fmt::Display for ApiError {
                 write!(text, " ({fault}: {})", names.join(", "))?;
             }
         }
-        write!(f, "{:.MOST_CHARACTERS$}", text.replace(char::is_control, " "))
+        write!(f, "{:.MAX_CHARACTERS$}", text.replace(char::is_control, " "))
     }
 }
 

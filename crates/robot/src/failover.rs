@@ -1,8 +1,9 @@
 //! Addresses that can be routed to any server of the account.
 //!
-//! A switch takes about a minute, and Robot answers only when it is done. It therefore has
-//! [its own timeout](crate::Builder::failover_timeout), and the account's other calls go on
-//! meanwhile. Credentials that have not yet worked are first tried on a read of the address.
+//! Switching an address to another server takes about a minute, and Robot responds only when it is
+//! done. A switch therefore has [its own timeout](crate::Builder::failover_timeout), and does not
+//! block the account's other calls. Credentials that have not yet worked are first checked by
+//! reading the address.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
@@ -12,7 +13,7 @@ use serde::Deserialize;
 use crate::{Client, Error, ErrorCode, client::Call};
 use crate::{quota::Quota, server::ServerNumber, wire::lenient};
 
-/// The calls under `/failover`. An IPv6 subnet goes by its network address.
+/// The calls under `/failover`. An IPv6 subnet is identified by its network address.
 #[cfg_attr(feature = "mock", mockall::automock)]
 #[async_trait]
 pub trait FailoverApi: Send + Sync {
@@ -22,12 +23,12 @@ pub trait FailoverApi: Send + Sync {
     /// One failover address.
     async fn get_failover(&self, ip: IpAddr) -> Result<Failover, Error>;
 
-    /// Routes `ip` to the server whose main IPv4 address or IPv6 network address is `target`,
-    /// also if it leads there already. During another switch this gives
+    /// Routes `ip` to the server whose main IPv4 address or IPv6 network address is `target`. Also
+    /// succeeds if `ip` is already routed there. During another switch this gives
     /// [`ErrorCode::FailoverLocked`].
     async fn route_failover(&self, ip: IpAddr, target: IpAddr) -> Result<Failover, Error>;
 
-    /// Routes `ip` nowhere, also if that is so already.
+    /// Removes the route of `ip`. Also succeeds if it has no route.
     async fn unroute_failover(&self, ip: IpAddr) -> Result<Failover, Error>;
 }
 

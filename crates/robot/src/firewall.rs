@@ -40,7 +40,7 @@ use crate::{open_enum::open_enum, quota::Quota, server::ServerNumber};
 
 /// The calls under `/firewall/{number}`.
 ///
-/// A change takes about half a minute. Another one meanwhile gives
+/// A change takes about half a minute. A second change during that time gives
 /// [`ErrorCode::FirewallInProcess`](crate::ErrorCode::FirewallInProcess).
 #[cfg_attr(feature = "mock", mockall::automock)]
 #[async_trait]
@@ -85,7 +85,7 @@ impl FirewallApi for Client {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct FirewallRequest {
-    /// Whether the firewall filters, or merely keeps its rules.
+    /// Whether the firewall filters traffic. An inactive firewall keeps its rules.
     pub active: bool,
     /// Whether it filters IPv6 too. `None` leaves that to Robot.
     pub filter_ipv6: Option<bool>,
@@ -157,7 +157,7 @@ pub struct Firewall {
     /// Whether Hetzner's own services get through regardless of the rules.
     #[serde(rename = "whitelist_hos", default, deserialize_with = "lenient")]
     pub allow_hetzner_services: bool,
-    /// The port that it sits on.
+    /// The switch port that the firewall applies to.
     #[serde(default, deserialize_with = "lenient")]
     pub port: Option<SwitchPort>,
     /// Its rules.
@@ -183,7 +183,7 @@ impl Firewall {
 open_enum! {
     /// Whether a firewall filters.
     FirewallStatus {
-        /// It does.
+        /// It filters traffic.
         Active = "active",
         /// It lets everything through.
         Disabled = "disabled",

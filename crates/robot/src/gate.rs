@@ -1,4 +1,4 @@
-//! Lets requests through the guard and the budget, in the order of their arrival.
+//! Admits requests in order of arrival, subject to the login guard and the request budget.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -18,13 +18,15 @@ use crate::{Error, Memory};
 
 pub(crate) type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
 
-/// What the process knows about one Robot endpoint.
+/// The login guard, request budget and request queue for one Robot endpoint.
 pub(crate) struct Gate {
     state: Mutex<State>,
-    /// Holds one request of each account at most, so that a busy account starves no other.
+    /// The queue shared by all accounts. It holds at most one request per account, so that a busy
+    /// account cannot starve the others.
     queue: Queue<()>,
-    /// Lets slow calls into the queue one by one, so that many of them delay others no more than one.
-    slow_line: Arc<Queue<()>>,
+    /// Admits slow calls (failover switches) to `queue` one at a time, so that many of them delay
+    /// other requests no more than a single one does.
+    slow_queue: Arc<Queue<()>>,
     changes: watch::Sender<()>,
 }
 
@@ -34,7 +36,7 @@ struct State {
     turns: BTreeMap<Account, Arc<Queue<()>>>,
 }
 
-/// Who asks to be let through, and at the cost of which quota.
+/// The credentials that a request uses, and the quota that it counts against.
 #[derive(Clone, Copy)]
 pub(crate) struct Ticket {
     pub(crate) login: Login,
@@ -49,13 +51,13 @@ impl Gate {
         Arc::new(Self {
             state: Mutex::new(state),
             queue: Queue::new(()),
-            slow_line: Arc::default(),
+            slow_queue: Arc::default(),
             changes: watch::Sender::new(()),
         })
     }
 
-    /// The process's gate for an endpoint. It outlives the handles, or a program that builds a
-    /// handle for each call would forget every failure.
+    /// Returns the process-wide gate for an endpoint. The gate outlives the `Robot` handles, so
+    /// that a program that builds a handle for each call still remembers failed logins.
     pub(crate) fn shared(endpoint: &Url, window: SignedDuration) -> Arc<Self> {
         static GATES: Mutex<BTreeMap<String, Arc<Gate>>> = Mutex::new(BTreeMap::new());
         let origin = endpoint.origin().ascii_serialization();
@@ -64,7 +66,8 @@ impl Gate {
         gate
     }
 
-    /// Waits for requests in flight, but never for time to pass: that is an error at once.
+    /// Waits until the request may be sent. Waits only for other requests: if the login guard or
+    /// the quota requires a delay, this fails at once.
     pub(crate) async fn enter(
         self: &Arc<Self>,
         ticket: Ticket,
@@ -98,8 +101,8 @@ impl Gate {
     }
 
     /// Waits until a slow call may [`enter`](Self::enter).
-    pub(crate) async fn line_up(&self, login_check: Duration) -> Slow {
-        Slow { login_check, _head_of_line: self.slow_line.clone().lock_owned().await }
+    pub(crate) async fn queue_slow_call(&self, login_check: Duration) -> Slow {
+        Slow { login_check, _head_of_line: self.slow_queue.clone().lock_owned().await }
     }
 
     pub(crate) fn is_proven(&self, login: Login) -> bool {
@@ -165,13 +168,15 @@ impl State {
     }
 }
 
-/// Marks a request that lets others go on once its login must have been checked.
+/// Marks a slow request, which stops blocking other requests after `login_check`. Robot has checked
+/// its login by then.
 pub(crate) struct Slow {
     login_check: Duration,
     _head_of_line: OwnedMutexGuard<()>,
 }
 
-/// Leave for one request. Dropped without [`Pass::finish`], the request counts as unanswered.
+/// Permission to send one request. Dropping it without calling [`Pass::finish`] records the request
+/// as unanswered.
 pub(crate) struct Pass {
     gate: Arc<Gate>,
     clock: Clock,
@@ -179,13 +184,13 @@ pub(crate) struct Pass {
     started: Timestamp,
     outcome: Outcome,
     was_sent: bool,
-    /// `None` once a slow call has stepped aside.
+    /// The account's request lock. `None` once a slow request has stopped blocking others.
     turn: Option<OwnedMutexGuard<()>>,
 }
 
 impl Pass {
-    /// Waits for the request's reply, and steps aside on the way if it is a slow one.
-    pub(crate) async fn accompany<T>(
+    /// Waits for the response. A slow request stops blocking others after its `login_check` time.
+    pub(crate) async fn await_response<T>(
         &mut self,
         reply: impl Future<Output = T>,
         slow: Option<Slow>,
@@ -195,7 +200,7 @@ impl Pass {
             if let Ok(early) = tokio::time::timeout(slow.login_check, &mut reply).await {
                 return early;
             }
-            lock(&self.gate.state).guard.land(self.ticket.login);
+            lock(&self.gate.state).guard.remove_in_flight(self.ticket.login);
             self.turn = None;
             self.gate.changes.send_replace(());
         }
@@ -206,7 +211,7 @@ impl Pass {
         self.outcome = outcome;
     }
 
-    /// Ends a request that has never left, and so costs no quota.
+    /// Ends a request that was never sent, and so uses no quota.
     pub(crate) fn unsent(mut self) {
         self.was_sent = false;
         self.finish(Outcome::Unchecked);
@@ -216,16 +221,16 @@ impl Pass {
     pub(crate) fn rejected(self) -> Error {
         let (gate, clock, login) = (self.gate.clone(), self.clock.clone(), self.ticket.login);
         self.finish(Outcome::Rejected);
-        // Asking the guard gives this caller the very time that later callers get.
+        // Take the retry time from the guard, so that all callers get the same time.
         let now = clock();
         gate.login_refusal(login, now).unwrap_or(Error::Unauthorized { probe_at: now })
     }
 
-    /// Ends a request that Robot refused for its quota.
+    /// Ends a request that Robot rate-limited, and pauses its quota.
     pub(crate) fn rate_limited(self, window: Option<SignedDuration>, outcome: Outcome) -> Error {
         let now = (self.clock)();
         let quota = self.ticket.quota;
-        let until = lock(&self.gate.state).meter(&self.ticket).rest(window, now);
+        let until = lock(&self.gate.state).meter(&self.ticket).pause(window, now);
         self.finish(outcome);
         Error::RateLimited { quota, until }
     }
@@ -238,8 +243,9 @@ impl Drop for Pass {
         if self.turn.is_some() {
             state.guard.finish(self.ticket.login, self.outcome, now);
         } else if matches!(self.outcome, Outcome::Rejected | Outcome::Suspect) {
-            // A late success is old news: the password may have been revoked since.
-            state.guard.judge(self.ticket.login, self.outcome, now);
+            // Record only a slow request's failure. Its success is stale: the password may have
+            // been revoked since.
+            state.guard.record_outcome(self.ticket.login, self.outcome, now);
         }
         match self.was_sent {
             true => state.meter(&self.ticket).finish(self.started, now),
@@ -249,7 +255,8 @@ impl Drop for Pass {
     }
 }
 
-/// No caller's code runs under these locks, so a panic elsewhere leaves the state sound.
+/// Locks `mutex` and ignores poisoning. No caller code runs under these locks, so a panic elsewhere
+/// leaves the state consistent.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

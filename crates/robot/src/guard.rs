@@ -1,4 +1,5 @@
-//! Decides which logins may be sent, so that Robot does not block the address. No I/O and no clock.
+//! The login guard: decides which credentials may be sent, so that failed logins do not make Robot
+//! block the source address. No I/O and no clock.
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -6,21 +7,23 @@ use serde::{Deserialize, Serialize};
 use crate::credentials::{Account, Digest, Login, Salt, Tag};
 use crate::time::{Events, after, whole_second};
 
-/// One more failure than this blocks the address, for every account behind it.
+/// The most failed logins that Robot allows. One more blocks the source address for every account.
 const TOLERATED_FAILURES: usize = 2;
 
 /// How long a block lasts.
 const BLOCK: SignedDuration = SignedDuration::from_mins(10);
 
-/// Rejected credentials can become right, when the password is set on Robot's side.
-const FIRST_PROBE: SignedDuration = SignedDuration::from_hours(1);
+/// The delay before the first probe, which is a retry of rejected credentials. They can become
+/// valid when the password is changed in Robot.
+const FIRST_PROBE_DELAY: SignedDuration = SignedDuration::from_hours(1);
 
-/// A failed probe takes the room of one typo for one window, so the next is this many away.
+/// How many windows all probes pause after a failed probe. Each failed probe uses up one of the
+/// tolerated failures for a whole window.
 const WINDOWS_BETWEEN_PROBES: i32 = 6;
 
-const LATEST_PROBE: SignedDuration = SignedDuration::from_hours(24);
+const MAX_PROBE_DELAY: SignedDuration = SignedDuration::from_hours(24);
 
-/// A rejection whose probe is overdue by this long belongs to credentials that nobody uses.
+/// How long a rejection is kept after its probe was due. By then the credentials are out of use.
 const KEEP_REJECTIONS: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,24 +44,24 @@ pub(crate) enum Verdict {
 pub(crate) enum Outcome {
     Accepted,
     Rejected,
-    /// Refused in a way that may be a failed login.
+    /// Refused with a response that Robot may count as a failed login.
     Suspect,
-    /// Perhaps sent, and no reply came.
+    /// The request may have been sent, and no response came.
     Unanswered,
-    /// Never sent, or answered with something that is no verdict on the login.
+    /// Never sent, or the response does not show whether the login was accepted.
     Unchecked,
 }
 
 pub(crate) struct Guard {
     salt: Salt,
-    /// How long Robot is taken to count a failure.
+    /// How long Robot is assumed to count a failed login.
     window: SignedDuration,
     record: Record,
-    /// Each with the time of its start.
+    /// The requests in flight, with their start times.
     in_flight: Vec<(Login, Timestamp)>,
 }
 
-/// The part of the guard that outlives the process.
+/// The part of the guard's state that is stored across restarts.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Record {
     /// Certain and possible failed logins.
@@ -116,7 +119,7 @@ impl Guard {
         Self { salt, window, record: Record::default(), in_flight: Vec::new() }
     }
 
-    /// Of the windows that its users ask for, the guard keeps the most careful.
+    /// Extends the window to at least `window`. The longest requested window is the safest.
     pub(crate) fn widen(&mut self, window: SignedDuration) {
         self.window = self.window.max(window);
     }
@@ -127,7 +130,8 @@ impl Guard {
 
         let rejections = self.record.rejections.iter().filter(|rejection| rejection.is_of(login));
         if let Some(due) = rejections.map(|rejection| rejection.probe_at).max() {
-            // A probe will most likely fail, so it must leave room for somebody's correction.
+            // A probe will most likely fail, so it waits until the window has no failures. That
+            // leaves one tolerated failure for a corrected password.
             let room_at =
                 failures.fewer_than_at(1, self.window, now).max(self.record.no_probe_until);
             let probe_at = room_at.map_or(due, |at| at.max(due));
@@ -157,17 +161,17 @@ impl Guard {
     }
 
     pub(crate) fn finish(&mut self, login: Login, outcome: Outcome, now: Timestamp) {
-        self.land(login);
-        self.judge(login, outcome, now);
+        self.remove_in_flight(login);
+        self.record_outcome(login, outcome, now);
     }
 
-    /// Takes a request out of flight.
-    pub(crate) fn land(&mut self, login: Login) {
+    /// Removes the login's request from the requests in flight.
+    pub(crate) fn remove_in_flight(&mut self, login: Login) {
         self.in_flight.retain(|&(other, _)| other != login);
     }
 
-    /// Learns from what a request showed.
-    pub(crate) fn judge(&mut self, login: Login, outcome: Outcome, now: Timestamp) {
+    /// Updates the record with the outcome of a request.
+    pub(crate) fn record_outcome(&mut self, login: Login, outcome: Outcome, now: Timestamp) {
         match outcome {
             Outcome::Accepted => {
                 if !self.is_proven(login) {
@@ -183,10 +187,11 @@ impl Guard {
                 self.record.rejections.push(Rejection {
                     salt: self.salt,
                     digest: login.salted(self.salt),
-                    probe_at: after(whole_second(now), FIRST_PROBE),
+                    probe_at: after(whole_second(now), FIRST_PROBE_DELAY),
                 });
             }
-            // Otherwise two timeouts would stop a working account for a whole window.
+            // Not a failure for credentials that are known to work. Otherwise two timeouts would
+            // block a working account for a whole window.
             Outcome::Unanswered if self.is_proven(login) => {}
             Outcome::Rejected | Outcome::Unanswered | Outcome::Suspect => {
                 self.count_failure(login, now);
@@ -195,7 +200,8 @@ impl Guard {
         }
     }
 
-    /// The record as it would be if the process ended here: requests in flight stay unanswered.
+    /// Returns the record to store. Requests in flight count as unanswered, as they would if the
+    /// process ended here.
     pub(crate) fn export(&self) -> Record {
         let mut record = self.record.clone();
         for started in self.unproven_flights() {
@@ -209,7 +215,7 @@ impl Guard {
     }
 
     pub(crate) fn restore(&mut self, stored: &Record, now: Timestamp) {
-        // This process's own requests in flight count already.
+        // Skip the stored failures for this process's requests in flight, which already count.
         let mut failures = stored.failures.clone();
         self.unproven_flights().for_each(|started| failures.remove(started));
         self.record.failures.merge(&failures, now);
@@ -220,7 +226,7 @@ impl Guard {
             }
         }
 
-        let latest = after(whole_second(now), LATEST_PROBE);
+        let latest = after(whole_second(now), MAX_PROBE_DELAY);
         let pause = stored.no_probe_until.map(|until| until.min(latest));
         self.record.no_probe_until = self.record.no_probe_until.max(pause);
         for stored in &stored.rejections {
@@ -237,7 +243,8 @@ impl Guard {
         self.record.is_proven(login)
     }
 
-    /// During a block even right credentials may be answered as if they were wrong.
+    /// When Robot's block of the address ends, if the recorded failures have caused one. During a
+    /// block, Robot may reject even valid credentials.
     fn blocked_until(&self, now: Timestamp) -> Option<Timestamp> {
         let runs = self.record.failures.all().array_windows::<{ TOLERATED_FAILURES + 1 }>();
         runs.filter(|[first, .., last]| *last < after(*first, self.window))
@@ -253,16 +260,16 @@ impl Guard {
         }
     }
 
-    /// The first of three failures is evidence of a block until that block has ended.
+    /// How long a failure is kept: the first of three failures is needed until the block ends.
     fn failure_lifetime(&self) -> SignedDuration {
         self.window.saturating_add(BLOCK)
     }
 
-    /// After a failed probe all probes pause, and the one that failed goes to the back of the line.
+    /// Pauses all probes after a failed probe, and schedules the failed login's next probe last.
     fn postpone_probes(&mut self, failed: Login, now: Timestamp) {
-        let pause = self.window.saturating_mul(WINDOWS_BETWEEN_PROBES).max(FIRST_PROBE);
+        let pause = self.window.saturating_mul(WINDOWS_BETWEEN_PROBES).max(FIRST_PROBE_DELAY);
         let line = i32::try_from(self.record.rejections.len()).unwrap_or(i32::MAX);
-        let at = |wait: SignedDuration| after(whole_second(now), wait.min(LATEST_PROBE));
+        let at = |wait: SignedDuration| after(whole_second(now), wait.min(MAX_PROBE_DELAY));
         self.record.no_probe_until = Some(at(pause));
         for rejection in self.record.rejections.iter_mut().filter(|it| it.is_of(failed)) {
             rejection.probe_at = at(pause.saturating_mul(line));
@@ -273,7 +280,7 @@ impl Guard {
         self.record.is_rejected(login)
     }
 
-    /// Forgets the rejections of `login`, and any that are out of use.
+    /// Removes the rejections of `login`, and expired rejections of any other login.
     fn forget_rejections(&mut self, login: Login, now: Timestamp) {
         self.record.rejections.retain(|rejection| {
             !rejection.is_of(login) && now < after(rejection.probe_at, KEEP_REJECTIONS)

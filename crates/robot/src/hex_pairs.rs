@@ -6,7 +6,7 @@ pub(crate) fn parse<const N: usize>(text: &str) -> Option<[u8; N]> {
     text.split(':').all(|pair| pair.len() == 2).then_some(bytes)
 }
 
-/// Gives a newtype of bytes that text form. Other text is the error `$invalid`.
+/// Implements that text format for a newtype of bytes. Parsing other text fails with `$invalid`.
 macro_rules! hex_pairs {
     ($name:ident, $invalid:ident) => {
         impl std::str::FromStr for $name {

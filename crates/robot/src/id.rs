@@ -1,4 +1,4 @@
-//! Newtypes for the numbers by which Robot knows its objects.
+//! Newtypes for Robot's numeric IDs.
 
 macro_rules! numeric_id {
     ($(#[$doc:meta])* $name:ident) => {

@@ -20,7 +20,7 @@ pub trait IpApi: Send + Sync {
     /// One address, with its gateway.
     async fn get_ip(&self, ip: IpAddr) -> Result<Ip, Error>;
 
-    /// Changes the traffic warnings that `change` names.
+    /// Updates the traffic warning settings that are set in `change`.
     async fn set_ip_traffic_warnings(
         &self,
         ip: IpAddr,
@@ -30,7 +30,7 @@ pub trait IpApi: Send + Sync {
     /// The separate MAC address. An address without one gives [`ErrorCode::MacNotFound`].
     async fn get_ip_mac(&self, ip: IpAddr) -> Result<MacAddress, Error>;
 
-    /// Has Robot make a separate MAC address, as a virtual machine needs it.
+    /// Generates a separate MAC address, which a virtual machine needs.
     async fn create_ip_mac(&self, ip: IpAddr) -> Result<MacAddress, Error>;
 
     /// Removes the separate MAC address. Here [`ErrorCode::MacNotFound`] is an [`Error::Conflict`].
@@ -102,13 +102,13 @@ pub struct Ip {
     /// When Robot sends a warning about its traffic.
     #[serde(flatten)]
     pub traffic_warnings: TrafficWarnings,
-    /// Its gateway, which the list lacks.
+    /// Its gateway. Not included in lists.
     #[serde(default, deserialize_with = "lenient")]
     pub gateway: Option<IpAddr>,
-    /// The length of its network's prefix, which the list lacks.
+    /// The length of its network's prefix. Not included in lists.
     #[serde(rename = "mask", default, deserialize_with = "any_prefix_len")]
     pub prefix_len: Option<u8>,
-    /// Its network's broadcast address, which the list lacks.
+    /// Its network's broadcast address. Not included in lists.
     #[serde(default, deserialize_with = "lenient")]
     pub broadcast: Option<IpAddr>,
 }
@@ -130,7 +130,7 @@ impl Ip {
     }
 }
 
-/// When Robot sends a warning about traffic. In a change, `None` keeps what is set.
+/// When Robot sends a warning about traffic. In an update, `None` keeps the current setting.
 ///
 /// ```
 /// let mut change = hetzner_robot::ip::TrafficWarnings::default();
@@ -140,7 +140,7 @@ impl Ip {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[non_exhaustive]
 pub struct TrafficWarnings {
-    /// Whether it sends any.
+    /// Whether warnings are enabled.
     #[serde(rename = "traffic_warnings", default, deserialize_with = "lenient")]
     pub enabled: Option<bool>,
     /// The threshold for an hour, in MB.

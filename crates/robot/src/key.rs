@@ -54,7 +54,7 @@ impl KeyApi for Client {
     }
 }
 
-/// The MD5 digest of a public key's blob, by which Robot knows the key.
+/// The MD5 digest of a public key's blob, which identifies the key in Robot.
 ///
 /// As text it is 16 hex pairs joined by colons.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -84,7 +84,7 @@ open_enum! {
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[non_exhaustive]
 pub struct Key {
-    /// Its identity.
+    /// The fingerprint that identifies it.
     pub fingerprint: Fingerprint,
     /// The name that it was given.
     #[serde(default, deserialize_with = "lenient")]

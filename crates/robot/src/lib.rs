@@ -1,8 +1,8 @@
 //! A client for the [Hetzner Robot webservice], which manages dedicated servers.
 //!
-//! Make a [`Robot`], ask it for the [`Client`] of an account, and call that through the trait of
-//! a family: [`server`], [`reset`], [`boot`], [`key`], [`wol`], [`failover`], [`ip`], [`subnet`],
-//! [`rdns`], [`vswitch`], [`firewall`] or [`cancellation`]. Calls need a Tokio runtime.
+//! Build a [`Robot`], get the [`Client`] for an account from it, and call the methods of the traits
+//! in these modules: [`server`], [`reset`], [`boot`], [`key`], [`wol`], [`failover`], [`ip`],
+//! [`subnet`], [`rdns`], [`vswitch`], [`firewall`] or [`cancellation`]. Calls need a Tokio runtime.
 //!
 //! ```no_run
 //! use hetzner_robot::reset::{ResetApi, ResetType};
@@ -29,30 +29,35 @@
 //! # The login guard
 //!
 //! After three failed logins Robot blocks the source address for ten minutes, for every account
-//! behind it. All handles of a process that use the same endpoint therefore share one guard.
+//! behind it. The login guard limits requests to prevent that. All [`Robot`] handles in a process
+//! that use the same endpoint share one guard.
 //!
-//! - An account has one request in flight, and the process at most two. A wrong or revoked
-//!   password thus costs one failed login however many calls are made at once. Only the switch
-//!   of a [`failover`] address lets others go on, after two seconds without a rejection.
-//! - Rejected credentials get [`Error::Unauthorized`] without a request, apart from a rare
-//!   probe. A changed password goes out at once.
-//! - The first probe is due after an hour, and goes out only while no failure counts. After a
-//!   failed one, all probes pause for six windows, which leaves the room to people's corrections.
+//! - An account has one request in flight, and the process at most two. A wrong or revoked password
+//!   thus costs one failed login however many calls are made at once. The exception is a
+//!   [`failover`] switch, which stops blocking other requests after two seconds without a
+//!   rejection.
+//! - Rejected credentials get [`Error::Unauthorized`] without a request, apart from a rare retry,
+//!   called a probe. A changed password is sent at once.
+//! - The first probe is due after an hour, and is sent only if the window has no failed login.
+//!   After a failed probe, all probes pause for six windows, so that corrected passwords can still
+//!   be tried.
 //! - After two failures in one [window](Builder::failed_login_window), an hour by default,
 //!   credentials that have not yet worked get [`Error::LoginHeldBack`]. A 403 that Robot does not
-//!   explain counts as a failure, and so does a lost reply to such credentials.
-//! - Accounts that are known to work go on meanwhile. That leaves one way to a third failure: a
-//!   working password is revoked while two failures still count. All calls then wait out the block.
+//!   explain counts as a failure, and so does a lost response if the credentials have not yet
+//!   worked.
+//! - Accounts that are known to work are not held back. A third failure can therefore happen only
+//!   if a working password is revoked while two failures still count. All calls then fail until the
+//!   block ends.
 //!
 //! The guard cannot see other programs behind the same address.
 //!
 //! # The budget
 //!
-//! Calls are counted by user and [`Quota`](limits::Quota) over a sliding hour. One that would
-//! pass the limit gets [`Error::RateLimited`] without a request. When Robot itself refuses a
-//! call, that quota rests for the interval which Robot names. See [`limits`].
+//! Calls are counted by user and [`Quota`](limits::Quota) over a sliding hour. A call that would
+//! exceed the limit gets [`Error::RateLimited`] without a request. When Robot itself rate-limits a
+//! call, that quota is paused for the interval in Robot's response. See [`limits`].
 //!
-//! [`Robot::memory`] and [`Robot::restore`] carry the guard and the budget over a restart.
+//! [`Robot::memory`] and [`Robot::restore`] keep the guard and the budget across restarts.
 //!
 //! # Retries and cancellation
 //!

@@ -3,7 +3,7 @@
 pub use crate::quota::{Quota, UnknownQuota, Usage};
 use crate::{Client, Error};
 
-/// Questions to the budget and the login guard. They cost no request.
+/// Queries the request budget and the login guard, without sending a request.
 #[cfg_attr(feature = "mock", mockall::automock)]
 pub trait LimitsApi: Send + Sync {
     /// What this account has used of `quota`.

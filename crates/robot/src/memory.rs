@@ -1,4 +1,4 @@
-//! What the guard and the budget carry over a restart.
+//! The state of the login guard and the request budget that is kept across restarts.
 
 use std::fmt;
 
@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Credentials, budget::StoredMeter, guard::Record};
 
-/// Accepted and rejected credentials, recent failed logins and recent calls, to be stored with serde.
+/// Accepted and rejected credentials, recent failed logins and recent calls. Store it with serde.
 ///
-/// It holds no name or password, but 24 bits of a digest of each accepted password and a salted
-/// digest of each rejected one. That may be one typo away from the right one, so store it as you
-/// would a secret. The format is private, and later versions of this crate read it.
+/// It holds no user name or password, but 24 bits of a digest of each accepted password and a
+/// salted digest of each rejected one. A rejected password may be one typo away from the right one,
+/// so store this value as a secret. The format is private, and later versions of this crate can
+/// read it.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Memory {
@@ -25,7 +26,7 @@ impl Memory {
         self.logins.is_proven(credentials.login)
     }
 
-    /// Whether Robot has rejected them, also if their next probe is due.
+    /// Whether Robot has rejected these credentials, even if they are due to be retried.
     pub fn has_rejected(&self, credentials: &Credentials) -> bool {
         self.logins.is_rejected(credentials.login)
     }

@@ -2,7 +2,8 @@ use std::{fmt, sync::Arc};
 
 use crate::{Memory, gate::Gate, quota::Quota};
 
-/// Tells when the [`Memory`] needs storing. See [`Robot::watch_memory`](crate::Robot::watch_memory).
+/// Signals when the [`Memory`] has changed and needs storing. See
+/// [`Robot::watch_memory`](crate::Robot::watch_memory).
 pub struct MemoryWatch {
     gate: Arc<Gate>,
     quotas: Vec<Quota>,
@@ -14,8 +15,8 @@ impl MemoryWatch {
         Self { seen: gate.export(quotas), gate, quotas: quotas.to_vec() }
     }
 
-    /// Waits until the memory differs from the one last returned, or from the one at the start
-    /// of the watch. Cancelling this misses no change.
+    /// Waits until the memory differs from the last value returned, or initially from its value at
+    /// the start of the watch. Cancel-safe: no change is missed.
     pub async fn changed(&mut self) -> Memory {
         loop {
             let mut changes = self.gate.subscribe();

@@ -1,8 +1,8 @@
-//! Enums for the words of Robot's vocabulary, which grows without notice.
+//! Enums that preserve unknown string values, because Robot adds values without notice.
 
-/// A word that this version of the crate has no variant for.
+/// A value that this version of the crate has no variant for.
 ///
-/// A later version may give it one, so compare the enum's `as_str` rather than matching on this.
+/// A later version may add a variant, so compare the enum's `as_str` rather than matching on this.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct UnknownValue(pub(crate) String);
 
@@ -13,12 +13,12 @@ macro_rules! open_enum {
         #[non_exhaustive]
         pub enum $name {
             $($(#[$variant_doc])* $variant,)+
-            /// Any other word. Make one with `From<&str>`.
+            /// Any other value. Create one with `From<&str>`.
             Other($crate::UnknownValue),
         }
 
         impl $name {
-            /// The word as Robot spells it.
+            /// The value as Robot spells it.
             pub fn as_str(&self) -> &str {
                 match self {
                     $(Self::$variant => $word,)+

@@ -1,4 +1,4 @@
-//! The counters that Robot keeps.
+//! Robot's hourly request quotas.
 
 use std::{fmt, num::NonZeroU32, str::FromStr};
 
@@ -6,10 +6,10 @@ use jiff::Timestamp;
 
 macro_rules! quotas {
     ($($variant:ident = $name:literal, $limit:literal;)+) => {
-        /// A counter that Robot keeps for the reads or the writes of one family.
+        /// An hourly request quota, for the reads or the writes of one group of endpoints.
         ///
-        /// Where Robot may share a counter, this crate does: cancellations count as `server`,
-        /// subnets as `ip`, templates as `firewall`, and every change of a MAC address as
+        /// Endpoints that may share a quota in Robot share one here: cancellations count as
+        /// `server`, subnets as `ip`, templates as `firewall`, and every change of a MAC address as
         /// `mac-write`.
         ///
         /// `Display` and `FromStr` use names that never change, such as `reset-write`.

@@ -60,7 +60,7 @@ impl RdnsApi for Client {
 pub struct Rdns {
     /// The address.
     pub ip: IpAddr,
-    /// Its host name. The list sometimes lacks it, though [`RdnsApi::get_rdns`] may tell it.
+    /// Its host name. Lists sometimes omit it even though [`RdnsApi::get_rdns`] may return it.
     #[serde(default, deserialize_with = "lenient")]
     pub ptr: Option<String>,
 }

@@ -1,4 +1,4 @@
-//! Works out what a reply, or the lack of one, means for the caller and for the login.
+//! Sends a request, and maps the response to the caller's result and the login guard's outcome.
 
 use std::future::poll_fn;
 use std::pin::pin;
@@ -23,7 +23,7 @@ struct Envelope {
     interval: Option<i64>,
 }
 
-/// Sends the request and returns the status and body of a success. A write has a `permit`.
+/// Sends the request, and returns the status and body on success. `permit` is set only for writes.
 pub(crate) async fn exchange(
     http: reqwest::Client,
     request: reqwest::Request,
@@ -37,15 +37,15 @@ pub(crate) async fn exchange(
         pass.unsent();
         return Err(Error::NotPermitted);
     }
-    // Connecting takes time, and the request leaves only after that.
+    // Check the permit on every poll, because it can be lost while the connection is set up.
     let mut sending = pin!(http.execute(request));
     let sending = poll_fn(|context| match is_permitted() {
         true => sending.as_mut().poll(context).map(Some),
         false => Poll::Ready(None),
     });
-    let response = match pass.accompany(sending, slow).await {
+    let response = match pass.await_response(sending, slow).await {
         Some(Ok(response)) => response,
-        // After a redirect, it is not the first connection that failed.
+        // A connect error proves that nothing was sent, unless it came after a redirect.
         Some(Err(error)) if error.is_connect() && error.url().is_none_or(|it| *it == url) => {
             pass.unsent();
             return Err(Error::Transport(Cause::new(error)));
@@ -71,7 +71,7 @@ pub(crate) async fn exchange(
     }
 
     if !response.status().is_success() {
-        // The status stands even if the body is lost.
+        // An error status still counts if the body cannot be read.
         let body = read_body(response).await.ok().flatten().unwrap_or_default();
         return Err(refusal(status, &body, pass, is_write));
     }
@@ -103,7 +103,8 @@ fn refusal(status: u16, body: &[u8], pass: Pass, is_write: bool) -> Error {
         (403, Some(error)) if error.code == ErrorCode::RateLimitExceeded => {
             return pass.rate_limited(window, Outcome::Accepted);
         }
-        // A 403 has been reported for a wrong password as well, so heed both readings.
+        // A bare 403 is handled as both a rate limit and a possible failed login, because Robot has
+        // been reported to send it for a wrong password too.
         (403, None) => return pass.rate_limited(None, Outcome::Suspect),
         (403, Some(error)) => (Outcome::Suspect, Error::Failed(error)),
         (429, _) => return pass.rate_limited(window, Outcome::Unchecked),
@@ -121,12 +122,13 @@ fn refusal(status: u16, body: &[u8], pass: Pass, is_write: bool) -> Error {
     error
 }
 
-/// The error for a request that may have arrived, and whose reply did not.
+/// The error for a request that may have reached Robot, but got no response.
 pub(crate) fn lost(cause: Cause, is_write: bool) -> Error {
     if is_write { Error::OutcomeUnknown(cause) } else { Error::Transport(cause) }
 }
 
-/// The error for a reply that is not Robot's. It never quotes the body, which may hold a password.
+/// The error for a response that is not a valid Robot response. It never quotes the body, which may
+/// hold a password.
 pub(crate) fn unexpected(status: u16, is_write: bool) -> Error {
     let error = Error::UnexpectedReply { status };
     let turned_away = (400..500).contains(&status);

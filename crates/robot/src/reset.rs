@@ -46,7 +46,7 @@ open_enum! {
         Software = "sw",
         /// The reset button: an unclean restart.
         Hardware = "hw",
-        /// A short press of the power button. It shuts a running server down, and starts one that is off.
+        /// A short press of the power button. Shuts a running server down, or starts a stopped one.
         Power = "power",
         /// A long press of the power button. The server stays off.
         PowerLong = "power_long",
@@ -62,7 +62,7 @@ open_enum! {
         Running = "running",
         /// Off.
         ShutOff = "shut off",
-        /// This model does not tell.
+        /// This server model does not report its power state.
         NotSupported = "not supported",
     }
 }
@@ -83,7 +83,7 @@ pub struct ResetOptions {
     /// The resets that it supports.
     #[serde(rename = "type", default, deserialize_with = "words")]
     pub types: Vec<ResetType>,
-    /// Its power state, which the list lacks.
+    /// Its power state. Not included in lists.
     #[serde(default, deserialize_with = "lenient")]
     pub operating_status: Option<OperatingStatus>,
 }

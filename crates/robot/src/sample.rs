@@ -1,4 +1,4 @@
-//! Replies as Robot sends them, to find out what this crate's tolerant decoders pass over.
+//! Raw Robot responses, for finding out what this crate's lenient parsers ignore.
 
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -7,7 +7,7 @@ use crate::boot::{Rescue, WireRescue};
 use crate::client::Call;
 use crate::{Client, Error, ErrorCode, quota::Quota, server::ServerNumber};
 
-/// A read whose reply can be had undecoded.
+/// An endpoint whose raw response can be fetched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Sample {
@@ -24,9 +24,9 @@ pub enum Sample {
 }
 
 impl Client {
-    /// The JSON of a reply. Robot's 404 for a list without entries becomes an empty array.
+    /// Fetches a response as raw JSON. Robot's 404 for an empty list becomes an empty array.
     ///
-    /// That of an armed rescue system holds its root password.
+    /// The response for an active rescue system contains its root password.
     pub async fn sample(&self, sample: Sample) -> Result<Value, Error> {
         let (quota, path, empty) = match sample {
             Sample::Servers => {
@@ -48,7 +48,7 @@ impl Client {
     }
 }
 
-/// Reads what a reply has under `rescue`.
+/// Deserializes the `rescue` object of a response.
 impl<'de> Deserialize<'de> for Rescue {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         WireRescue::deserialize(from).map(WireRescue::into_rescue)

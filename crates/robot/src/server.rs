@@ -47,7 +47,7 @@ impl ServerApi for Client {
 }
 
 numeric_id! {
-    /// The number by which Robot knows a server.
+    /// Robot's ID for a server.
     ServerNumber
 }
 
@@ -70,7 +70,7 @@ pub struct Server {
     /// The model, such as `AX42`.
     #[serde(default, deserialize_with = "lenient")]
     pub product: String,
-    /// Where it stands, such as `FSN1-DC14`.
+    /// Its data center, such as `FSN1-DC14`.
     #[serde(rename = "dc", default, deserialize_with = "lenient")]
     pub datacenter: String,
     /// The included traffic, such as `10 TB` or `unlimited`.
@@ -141,11 +141,11 @@ impl ServerSubnet {
     }
 }
 
-/// A server with what Robot tells only when asked about that one.
+/// A server, with the extra fields that Robot returns only for a single server.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[non_exhaustive]
 pub struct ServerDetails {
-    /// What the list shows too.
+    /// The fields that the list also returns.
     #[serde(flatten)]
     pub server: Server,
     /// What it supports.

@@ -12,7 +12,7 @@ use crate::ip::{MacAddress, TrafficWarnings};
 use crate::wire::{any_prefix_len, lenient};
 use crate::{Client, Error, ErrorCode, quota::Quota, server::ServerNumber, vswitch::VSwitchId};
 
-/// The calls under `/subnet`. A subnet goes by its network address.
+/// The calls under `/subnet`. A subnet is identified by its network address.
 #[cfg_attr(feature = "mock", mockall::automock)]
 #[async_trait]
 pub trait SubnetApi: Send + Sync {
@@ -22,14 +22,14 @@ pub trait SubnetApi: Send + Sync {
     /// One subnet.
     async fn get_subnet(&self, net: IpAddr) -> Result<Subnet, Error>;
 
-    /// Changes the traffic warnings that `change` names.
+    /// Updates the traffic warning settings that are set in `change`.
     async fn set_subnet_traffic_warnings(
         &self,
         net: IpAddr,
         change: TrafficWarnings,
     ) -> Result<Subnet, Error>;
 
-    /// The MAC address that the subnet is routed to, and the others that it could be.
+    /// The MAC address that the subnet is routed to, and the addresses that it can be routed to.
     async fn get_subnet_mac(&self, net: IpAddr) -> Result<SubnetMac, Error>;
 
     /// Routes the subnet to one of [`SubnetMac::choices`].

@@ -1,4 +1,4 @@
-//! Arithmetic on the times that the guard and the budget remember.
+//! Time arithmetic for the login guard and the request budget.
 
 use jiff::{RoundMode, SignedDuration, Timestamp, TimestampRound, Unit};
 
@@ -26,7 +26,7 @@ impl Events {
         &self.0[self.0.partition_point(|&at| after(at, window) <= now)..]
     }
 
-    /// When fewer than `count` events will be left in the window, unless that is so already.
+    /// When fewer than `count` events will be left in the window, or `None` if already so.
     pub(crate) fn fewer_than_at(
         &self,
         count: usize,
@@ -45,15 +45,15 @@ impl Events {
         self.0.insert(self.0.partition_point(|&earlier| earlier <= at), at);
     }
 
-    /// Takes back one event that was recorded at `time`.
+    /// Removes one event that was recorded at `time`.
     pub(crate) fn remove(&mut self, time: Timestamp) {
         if let Ok(index) = self.0.binary_search(&whole_second(time)) {
             self.0.remove(index);
         }
     }
 
-    /// Adds the events of `stored` that are missing here. One from the future counts as
-    /// happening now, so that a writer's wrong clock cannot cause an endless wait.
+    /// Adds the events of `stored` that are missing here. Future timestamps are clamped to `now`,
+    /// so that a wrong clock in the storing process cannot cause an endless wait.
     pub(crate) fn merge(&mut self, stored: &Self, now: Timestamp) {
         let mut added = Self(stored.0.iter().map(|&at| at.min(whole_second(now))).collect());
         added.0.sort_unstable();

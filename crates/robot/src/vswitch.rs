@@ -108,7 +108,7 @@ fn server_form(servers: &[ServerNumber]) -> Vec<(&'static str, String)> {
 }
 
 numeric_id! {
-    /// The number by which Robot knows a vSwitch.
+    /// Robot's ID for a vSwitch.
     VSwitchId
 }
 
@@ -179,7 +179,7 @@ impl VSwitch {
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[non_exhaustive]
 pub struct VSwitchDetails {
-    /// What the list shows too.
+    /// The fields that the list also returns.
     #[serde(flatten)]
     pub vswitch: VSwitch,
     /// Its servers.
@@ -225,7 +225,7 @@ impl Member {
 }
 
 open_enum! {
-    /// How far the attachment of a server has come.
+    /// The state of a server's attachment to a vSwitch.
     MemberStatus {
         /// Attached.
         Ready = "ready",
@@ -236,7 +236,7 @@ open_enum! {
     }
 }
 
-/// Robot has two words for [`MemberStatus::InProcess`].
+/// Deserializes a status. Robot also spells [`MemberStatus::InProcess`] as `processing`.
 fn member_status<'de, D: Deserializer<'de>>(from: D) -> Result<Option<MemberStatus>, D::Error> {
     let word: Option<String> = lenient(from)?;
     Ok(word.map(|word| match word.as_str() {
@@ -267,7 +267,7 @@ impl VSwitchSubnet {
 }
 
 numeric_id! {
-    /// The number by which Hetzner Cloud knows a network.
+    /// Hetzner Cloud's ID for a network.
     CloudNetworkId
 }
 

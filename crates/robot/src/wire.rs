@@ -1,6 +1,6 @@
-//! Reads Robot's JSON, in which any field but an object's identity may be absent or odd.
+//! Parses Robot's JSON, in which any field except an object's ID may be absent or malformed.
 //!
-//! Serde's messages are dropped throughout, because they quote values and a value may be a password.
+//! Serde's error messages are discarded, because they quote values, which may be passwords.
 
 use std::any::type_name;
 use std::net::Ipv6Addr;
@@ -16,7 +16,7 @@ pub(crate) fn object<T: DeserializeOwned>(body: &[u8], wrapper: &str) -> Option<
     inside(&serde_json::from_slice(body).ok()?, wrapper)
 }
 
-/// Leaves out the entries that cannot be read. If none can, it does not pass for an empty list.
+/// Parses a list and skips malformed entries. If all are malformed, the result is `None`.
 pub(crate) fn list<T: DeserializeOwned>(body: &[u8], wrapper: &str) -> Option<Vec<T>> {
     entries(body, |entry| inside(entry, wrapper))
 }
@@ -63,8 +63,8 @@ where
     Ok(items.iter().filter_map(|item| T::deserialize(item).ok()).collect())
 }
 
-/// The [`items`] of an array. One that stands alone counts too, and so do those of an object,
-/// which is how PHP writes an array with a gap in its indices.
+/// Like [`items`], but also accepts a single string, or an object, which is how PHP encodes an
+/// array with a gap in its indices.
 pub(crate) fn words<'de, D, T>(from: D) -> Result<Vec<T>, D::Error>
 where
     D: Deserializer<'de>,
@@ -97,7 +97,7 @@ pub(crate) fn any_prefix_len<'de, D: Deserializer<'de>>(from: D) -> Result<Optio
     Ok(prefix_len(Value::deserialize(from)?).ok())
 }
 
-/// A time in Berlin without an offset, or any time with one.
+/// Deserializes a timestamp. One without a UTC offset is in Berlin time.
 pub(crate) fn timestamp<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Timestamp>, D::Error> {
     let text: String = lenient(from)?;
     Ok(text.parse().ok().or_else(|| {
@@ -138,7 +138,7 @@ mod tests {
             let servers = list::<server::Server>(body, "server");
             let array = serde_json::from_slice::<Vec<Value>>(body).ok();
             assert!(servers.as_ref().map(Vec::len) <= array.as_ref().map(Vec::len));
-            // Only Robot's own empty list says that the account has no server.
+            // The result is empty only if Robot's list was empty, never due to skipped entries.
             assert_eq!(
                 servers.is_some_and(|it| it.is_empty()),
                 array.is_some_and(|it| it.is_empty())

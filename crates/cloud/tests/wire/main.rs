@@ -1,4 +1,4 @@
-//! The client against a stub that answers as it is told, and against the simulator.
+//! Tests the client against a stub server with scripted responses, and against the simulator.
 
 #![cfg(test)]
 

@@ -1,4 +1,4 @@
-//! Replies that are odd, hostile or missing.
+//! Tests with responses that are malformed, hostile or missing.
 
 use std::time::Duration;
 
@@ -71,7 +71,7 @@ async fn a_rejection_and_a_spent_limit_cost_one_request_each() {
 }
 
 #[tokio::test]
-async fn nulls_and_novelties_do_not_hide_an_entry() {
+async fn nulls_and_unknown_fields_do_not_hide_an_entry() {
     let stub = Stub::start().await;
     let servers = json!([
         {"id": 1, "status": "hibernating", "novel": [1], "labels": null, "location": null},
@@ -106,7 +106,7 @@ async fn a_list_is_whole_or_an_error() {
 }
 
 #[tokio::test]
-async fn a_name_is_never_syntax() {
+async fn an_image_filter_cannot_inject_query_syntax() {
     let stub = Stub::start().await;
     let client = stub.listing("images", json!([]));
     for value in ["a,b", "a!=b", "a in (b)", "a ", ""] {
@@ -154,7 +154,7 @@ async fn only_a_write_that_found_no_connection_is_known_to_be_unsent() {
 }
 
 #[test]
-fn a_base_url_is_plain() {
+fn an_invalid_base_url_is_rejected() {
     for url in ["", "localhost:1", "ftp://localhost", "http://a:b@localhost", "http://localhost?a"]
     {
         assert!(Cloud::new(url).is_err(), "{url}");
@@ -175,7 +175,7 @@ async fn a_deletion_has_an_action_or_no_content() {
 }
 
 #[tokio::test]
-async fn a_reply_about_something_else_is_no_answer() {
+async fn a_response_with_another_id_is_an_error() {
     let stub = Stub::start().await;
     let other = json!({"id": 2, "status": "success"});
     let client = stub.replying(200, json!({"server": other, "action": other}));

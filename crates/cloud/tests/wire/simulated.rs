@@ -1,4 +1,4 @@
-//! The client and the simulator, each as a check on the other.
+//! Runs the client against the simulator, which tests both.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -11,7 +11,7 @@ use ironherd_cloud::{
 use ironherd_sim::hetzner::cloud::{Outage, Project};
 use ironherd_sim::hetzner::{Simulator, Timing};
 
-/// So long that only the test's own advances of the clock end an action.
+/// The duration of an action. Long enough that one ends only when the test advances the clock.
 const STEP: Duration = Duration::from_mins(10);
 
 async fn start() -> Result<(Simulator, Project, Client)> {
@@ -122,7 +122,7 @@ async fn a_token_sees_its_own_project_only() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_change_leaves_only_while_it_is_permitted() -> Result<()> {
+async fn a_write_is_sent_only_while_it_is_permitted() -> Result<()> {
     let (hetzner, project, _) = start().await?;
     let id = project.add_server("a", &[])?;
     let client = |times: usize| {
@@ -132,7 +132,7 @@ async fn a_change_leaves_only_while_it_is_permitted() -> Result<()> {
         cloud.client(Token::new("token").unwrap())
     };
     assert_eq!(client(0).start(id, &Command::Reset).await, Err(Error::NotPermitted));
-    // This one loses its leave while it connects.
+    // This client loses its permission while it connects.
     assert!(matches!(client(1).start(id, &Command::Reset).await, Err(Error::OutcomeUnknown(_))));
     client(0).get_server(id).await?;
     assert_eq!(Vec::from_iter(project.requests().into_iter().map(|it| it.method)), ["GET"]);
@@ -153,7 +153,7 @@ async fn a_low_limit_lets_a_long_list_and_a_patient_sequence_finish() -> Result<
 }
 
 #[tokio::test]
-async fn a_crowd_costs_a_silent_api_a_few_requests() -> Result<()> {
+async fn many_concurrent_calls_send_few_requests_to_an_unresponsive_api() -> Result<()> {
     let (hetzner, project, _) = start().await?;
     project.begin_outage("*", Outage::Silence);
     let cloud = Cloud::with_timeout(&hetzner.cloud_url(), Duration::from_millis(500))?;

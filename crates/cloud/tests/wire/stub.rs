@@ -1,4 +1,4 @@
-//! An HTTP server that records requests and answers as it is told.
+//! An HTTP server that records requests and returns a scripted response.
 
 use std::sync::{Arc, Mutex};
 
@@ -37,7 +37,7 @@ impl Stub {
         Self { cloud, script }
     }
 
-    /// A client that remembers nothing yet, and whose requests get this reply.
+    /// Sets the response to all requests, and returns a fresh client.
     pub(crate) fn replying(&self, status: u16, body: impl ToString) -> Client {
         self.script.lock().unwrap().reply = (status, body.to_string());
         self.cloud.client(Token::new(TOKEN).unwrap())

@@ -22,8 +22,8 @@ pub(super) fn parse(lscpu: &str) -> Cpu {
     cpu
 }
 
-/// Reads entry by entry, since some versions nest them and some write a dash without quotes, which
-/// would spoil the whole document.
+/// Finds the value for `label` without parsing the whole document. Some versions of lscpu nest the
+/// entries, and some write an unquoted dash, which is invalid JSON.
 fn field(lscpu: &str, label: &str) -> Option<String> {
     let mut entries = lscpu.split('{');
     let entry =

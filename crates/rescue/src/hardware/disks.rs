@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::smart;
 use crate::answer::{self, Answer, unreadable};
 
-/// lsblk calls these disks too, but they live in memory or on the network.
+/// Name prefixes of devices that lsblk reports as disks, but that are in memory or on the network.
 const VIRTUAL: [&str; 3] = ["zram", "ram", "nbd"];
 
 #[derive(Deserialize)]
@@ -15,7 +15,7 @@ struct Listing {
     blockdevices: Vec<Device>,
 }
 
-/// Partitions and arrays are its `children`, which are not read.
+/// A top-level block device. Its `children` (partitions and RAID arrays) are not read.
 #[derive(Deserialize)]
 struct Device {
     name: String,
@@ -36,7 +36,7 @@ pub(super) fn parse(answer: &Answer) -> Result<Vec<Disk>, RemoteError> {
     Ok(disks.into_iter().map(|device| disk(device, answer)).collect())
 }
 
-/// An empty card reader or virtual drive has no size.
+/// Whether the device is a physical disk. An empty card reader or virtual drive has no size.
 fn is_whole_disk(device: &Device) -> bool {
     device.r#type == "disk"
         && device.size.is_some_and(|size| size > 0)

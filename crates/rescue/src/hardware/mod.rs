@@ -1,7 +1,7 @@
-//! From the tools' output to [`HardwareDetails`].
+//! Parses the output of the inspection tools into [`HardwareDetails`].
 //!
-//! Disks, addresses and firmware decide an install, so they must be readable. The rest is
-//! cosmetic, and is left empty where it is not.
+//! An install depends on disks, addresses and firmware, so failing to parse them is an error. The
+//! other fields are informational, and stay empty if they cannot be parsed.
 
 mod cpu;
 mod disks;

@@ -29,7 +29,7 @@ pub(super) fn parse(answer: &Answer) -> Result<Vec<Nic>, RemoteError> {
     answer::at_most(ports.flat_map(|port| entries(port, speed(answer, port))), "addresses")
 }
 
-/// A port that is down has no speed, or -1.
+/// The port's link speed in Mbit/s. A port that is down reports no speed, or -1.
 fn speed(answer: &Answer, port: &Interface) -> Option<i64> {
     let speed: i32 = answer.parse(&format!("speed {}", port.ifname)).ok()?;
     (speed > 0).then_some(speed.into())

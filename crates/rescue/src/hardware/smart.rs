@@ -3,23 +3,23 @@
 use ironherd_api::hardware::{DiskHealth, SmartFigures};
 use serde_json::Value;
 
-// Bits of smartctl's exit status. The others tell of the past or of smartctl's own troubles.
+// Bits of smartctl's exit status. The other bits report past problems or smartctl's own errors.
 const HEALTH_FAILING: u64 = 8;
 const ATTRIBUTE_AT_THRESHOLD: u64 = 16;
 
-/// The bit of NVMe's critical warning that many disks set once their rated life is used.
+/// The bit of the NVMe critical warning that many disks set once they reach their rated endurance.
 const RELIABILITY_DEGRADED: i64 = 4;
-/// In percent, for a disk that does not give its own.
+/// The spare capacity threshold in percent, for a disk that does not report its own.
 const USUAL_SPARE_THRESHOLD: i64 = 10;
 
-/// Parts of the names of SATA attributes that count writes. Their numbers differ between makers.
+/// Substrings that identify SATA wear attributes by name. Their IDs differ between vendors.
 const SIGNS_OF_WEAR: [&str; 4] = ["wear", "lifetime", "life_left", "block-erase"];
-/// The SATA attributes that count data which could not be read.
+/// The IDs of the SATA attributes that count unreadable data.
 const READ_ERRORS: [u64; 3] = [187, 197, 198];
 
-/// What is stored of a disk has to stay small.
-const MOST_ATTRIBUTES: usize = 4;
-const LONGEST_NAME: usize = 32;
+/// Limits on the failing attributes that are reported, to keep a disk's stored status small.
+const MAX_ATTRIBUTES: usize = 4;
+const MAX_NAME_CHARS: usize = 32;
 
 pub(super) fn parse(smartctl: &str) -> (DiskHealth, Option<SmartFigures>) {
     let report: Value = serde_json::from_str(smartctl).unwrap_or_default();
@@ -35,7 +35,7 @@ pub(super) fn parse(smartctl: &str) -> (DiskHealth, Option<SmartFigures>) {
     (health, Some(figures(&report)).filter(|it| *it != SmartFigures::default()))
 }
 
-/// Whether it has used its rated life, and wear explains all that it warns of.
+/// Whether an NVMe disk has reached its rated endurance, and wear explains all its warnings.
 fn is_worn_nvme(report: &Value) -> bool {
     let figure = |name| nvme_figure(report, name);
     let threshold = figure("available_spare_threshold").unwrap_or(USUAL_SPARE_THRESHOLD);
@@ -48,7 +48,7 @@ fn is_worn_nvme(report: &Value) -> bool {
         }
 }
 
-/// Whether only counters of wear are at their threshold, and no data was lost.
+/// Whether a SATA disk has failing attributes, all of them wear counters, and no read errors.
 fn is_worn_sata(report: &Value) -> bool {
     let is_wear = |name: &str| SIGNS_OF_WEAR.iter().any(|it| name.to_lowercase().contains(it));
     let counts_errors = |it: &Value| {
@@ -60,14 +60,15 @@ fn is_worn_sata(report: &Value) -> bool {
 }
 
 fn figures(report: &Value) -> SmartFigures {
-    let short = |name: &str| name.chars().filter(|c| !c.is_control()).take(LONGEST_NAME).collect();
+    let short =
+        |name: &str| name.chars().filter(|c| !c.is_control()).take(MAX_NAME_CHARS).collect();
     let mut figures = SmartFigures::default();
     figures.percentage_used = nvme_figure(report, "percentage_used");
     figures.available_spare = nvme_figure(report, "available_spare");
     figures.media_errors = nvme_figure(report, "media_errors");
     figures.critical_warning = nvme_figure(report, "critical_warning").filter(|bits| *bits != 0);
     figures.failing_attributes =
-        failing_attributes(report).take(MOST_ATTRIBUTES).map(short).collect();
+        failing_attributes(report).take(MAX_ATTRIBUTES).map(short).collect();
     figures
 }
 

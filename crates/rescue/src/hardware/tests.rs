@@ -21,13 +21,13 @@ const GUEST: [(&str, &str); 9] = [
     ("smartctl nvme1n1", recorded!("smartctl-a-nvme1n1")),
 ];
 
-/// The recorded guest, with some sections replaced or added.
+/// Parses the output recorded from a virtual machine, with some sections replaced or added.
 fn inspect(changes: &[(&str, &str)]) -> Result<HardwareDetails, RemoteError> {
     let sections = GUEST.iter().chain(changes).map(|(name, text)| format!("### {name}\n{text}\n"));
     details(&Answer::new(&sections.collect::<String>()))
 }
 
-/// As it appears in a host's status.
+/// Like `inspect`, but returns the JSON that appears in a host's status.
 fn status(changes: &[(&str, &str)]) -> Value {
     json!(inspect(changes).unwrap())
 }

@@ -1,17 +1,17 @@
-//! Runs those functions of the install's job that write to no disk, in a temporary folder.
+//! Tests the install job's shell functions that write to no disk, in a temporary folder.
 
 use std::process::Command;
 
-/// `IRONHERD_IMAGES` is the folder `stock`.
-const SCENE: &str = r#"
+/// Shell setup for each test. It points `IRONHERD_IMAGES` at the folder `stock`.
+const SETUP: &str = r#"
 IRONHERD_IMAGES=$PWD/stock
 mkdir -p stock root/etc
 touch root/etc/fstab
 pack() { tar --create --directory=root .; }
 "#;
 
-/// Firmware in the files `current`, `order` and `entries`. Like the real tool, it refuses a number
-/// that has no entry.
+/// A fake `efibootmgr` that keeps its state in the files `current`, `order` and `entries`. Like the
+/// real tool, it rejects a boot number that has no entry.
 const EFIBOOTMGR: &str = r#"
 efibootmgr() {
   if [[ ${1:-} == --bootorder ]]; then
@@ -28,18 +28,20 @@ printf '%s\n' 'Boot0001* debian	HD(1,GPT,0f)/File(\EFI\debian\shimx64.efi)' \
   'Boot000A* UEFI: PXE IP4 Intel I219' 'Boot0004* UEFI OS	HD(1,GPT,0e)' >entries
 "#;
 
-/// Standard output without the folder's name, or the complaint.
+/// Runs `commands` in bash. Returns standard output, or standard error on failure, with the
+/// temporary folder's path removed.
 fn run(commands: &str) -> Result<String, String> {
     let folder = tempfile::tempdir().unwrap();
     let folder = &folder.path().canonicalize().unwrap();
     let functions = concat!(with_prelude!("install-image"), source!("install-boot-order"));
-    let script = [functions, SCENE, EFIBOOTMGR, commands].concat();
+    let script = [functions, SETUP, EFIBOOTMGR, commands].concat();
     let output = Command::new("bash").args(["-c", &script]).current_dir(folder).output().unwrap();
     let text = |bytes| String::from_utf8_lossy(bytes).trim().replace(folder.to_str().unwrap(), "");
     if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
 }
 
-/// The path that installimage gets for a file `name` that is the output of `content`.
+/// Writes the output of the command `content` to the file `name`, and returns the image path that
+/// installimage would get.
 fn prepared(name: &str, content: &str) -> Result<String, String> {
     run(&format!(
         r#"{{ {content}; }} >{name}
@@ -55,7 +57,7 @@ fn the_suffix_follows_from_the_first_bytes() {
         ("BZh91AY", "tar.bz2"),
         (r"\xfd7zXZ\0\0", "tar.xz"),
         (r"\x28\xb5\x2f\xfd\x04", "tar.zst"),
-        // pzstd starts with a frame that is to be skipped.
+        // pzstd output starts with a skippable frame.
         (r"\x50\x2a\x4d\x18\x04", "tar.zst"),
         ("./etc/", "tar"),
     ] {
@@ -100,7 +102,7 @@ fn what_installimage_could_not_unpack_is_refused() {
 }
 
 #[test]
-fn a_missing_image_is_told_with_the_nearest_stock_images() {
+fn the_error_for_a_missing_image_lists_similar_stock_images() {
     let refusal = run("cd stock
         touch {Debian-1300-trixie,Ubuntu-2204-jammy,Ubuntu-2404-noble}-{amd64,arm64}-base.tar.zst{,.sig}
         prepare_image $PWD/ubuntu-2404-noble-amd64-base.tar.gz");
@@ -119,7 +121,7 @@ fn the_boot_order_that_is_left_starts_with_the_entry_of_the_rescue_boot() {
         ("0002", "0002,0004", "0001,0002,0004", "0002,0001,0004"),
         ("000A", "0002,000A,0004", "0001", "000A,0001"),
         ("0002", "0002,0004", "0009,0004,0002", "0002,0004"),
-        // The firmware names no entry, or one that it has not kept.
+        // The firmware reports no current entry, or an entry that does not exist.
         ("", "0004,000A,0002", "0004,000A,0002", "000A,0004,0002"),
         ("0009", "0004,0002", "0001,0004,0002", "0002,0001,0004"),
         ("", "0004,0001", "0001,0004", "0004,0001"),

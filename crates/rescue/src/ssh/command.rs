@@ -1,4 +1,4 @@
-//! One script on an open connection, bounded in time and in output.
+//! Runs one script on an open connection, with limits on time and output size.
 
 use std::error::Error as _;
 use std::io;
@@ -12,7 +12,7 @@ use tokio::time::timeout;
 use crate::answer::{Answer, one_line};
 use crate::script::{OTHER_BOOT, Script};
 
-/// For each stream. An inspection takes about 20 kB a disk.
+/// The limit for stdout and for stderr. An inspection prints about 20 kB per disk.
 const OUTPUT_LIMIT_MIB: usize = 4;
 
 const EXIT_NOT_FOUND: i32 = 127;
@@ -23,13 +23,13 @@ pub(super) async fn run(
     arguments: &[&Word],
     input: &[u8],
 ) -> Result<Answer, RemoteError> {
-    // A dead connection ends sooner, by ssh's keep-alives. This is a live server that hangs.
-    timeout(script.timeout, converse(session, script, arguments, input))
+    // This catches a live server that hangs. ssh's keep-alives end a dead connection sooner.
+    timeout(script.timeout, run_to_completion(session, script, arguments, input))
         .await
-        .map_err(|_| script.overrun())?
+        .map_err(|_| script.timeout_error())?
 }
 
-async fn converse(
+async fn run_to_completion(
     session: &Session,
     script: &Script,
     arguments: &[&Word],
@@ -51,7 +51,7 @@ async fn converse(
 
     let status = match child.wait().await {
         Ok(status) => status.code(),
-        // This is how openssh reports that status.
+        // The openssh crate reports exit status 127 as this error.
         Err(openssh::Error::Remote(_)) => Some(EXIT_NOT_FOUND),
         Err(error) => return Err(lost(&error)),
     };
@@ -66,7 +66,8 @@ async fn converse(
 }
 
 async fn feed(stdin: Option<ChildStdin>, input: &[u8]) -> Result<(), RemoteError> {
-    // A script that refuses to run leaves its input unread, and its exit status says why.
+    // A write error is only logged: a script that refuses to run does not read its input, and its
+    // exit status says why.
     if let Some(mut stdin) = stdin
         && let Err(error) = stdin.write_all(input).await
     {
@@ -94,13 +95,14 @@ fn lost(error: &openssh::Error) -> RemoteError {
     RemoteError::Unreachable
 }
 
-/// Until a command runs, all I/O is on this machine: pipes, and the socket of `ssh`.
+/// Classifies a failure to start a command. Until the command runs, all I/O is local: pipes and the
+/// control socket of `ssh`.
 fn not_started(error: openssh::Error) -> RemoteError {
     use io::ErrorKind as Kind;
     let cause = successors(error.source(), |&cause| cause.source())
         .find_map(|cause| cause.downcast_ref::<io::Error>());
     match cause.map(|cause| (cause, cause.kind())) {
-        // `ssh` has ended with its connection.
+        // `ssh` has exited because its connection was lost.
         None
         | Some((
             _,

@@ -1,7 +1,7 @@
-//! One login, held by an `ssh` process that this value owns.
+//! An SSH connection, held open by an `ssh` child process.
 //!
-//! openssh's builder sends its master process to the background, where a cancelled call cannot end
-//! it. So the master is started here as a child, and openssh attaches to its socket.
+//! The openssh crate's builder runs its master process in the background, where a cancelled call
+//! cannot kill it. So this module starts the master as a child, and openssh attaches to its socket.
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
@@ -24,7 +24,7 @@ use crate::script::Script;
 /// Covers a server that stalls after its banner, which `ConnectTimeout` does not.
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(30);
 const LOGIN_POLL: Duration = Duration::from_millis(10);
-/// The child of a wrapper around `ssh` may keep the pipe open.
+/// The timeout for reading ssh's log. If `ssh` is a wrapper, its child may keep the pipe open.
 const LOG_TIMEOUT: Duration = Duration::from_secs(1);
 
 const FOLDER_PREFIX: &str = "ironherd-ssh-";
@@ -61,11 +61,11 @@ pub(super) enum HostKey<'a> {
     Only(&'a PublicKey),
 }
 
-/// Dropping it kills the process, then removes the folder.
+/// An open SSH connection. Dropping it kills the `ssh` process, then removes the temporary folder.
 pub(super) struct Connection {
     master: Child,
     folder: TempDir,
-    /// Shows that the folder is in use, and ends with the process.
+    /// A file lock that marks the folder as in use. It is released even if this process is killed.
     _lock: File,
 }
 
@@ -77,7 +77,7 @@ impl Connection {
         if timeout(LOGIN_TIMEOUT, connection.logged_in()).await != Ok(true) {
             return Err(connection.diagnose(login).await);
         }
-        // ssh ignores a closed pipe, while a full one would stop it.
+        // Close standard error: ssh ignores a closed pipe, but would block on a full one.
         connection.master.stderr = None;
         fs::remove_file(connection.folder.path().join(KEY)).map_err(local("remove the key"))?;
         Ok(connection)
@@ -101,7 +101,7 @@ impl Connection {
         command::run(&session, script, arguments, input).await
     }
 
-    /// ssh makes its socket once it has logged in, and exits if it cannot.
+    /// Waits until ssh has logged in and created its control socket. `false` if ssh exits first.
     async fn logged_in(&mut self) -> bool {
         while !self.folder.path().join(SOCKET).exists() {
             if !matches!(self.master.try_wait(), Ok(None)) {
@@ -112,7 +112,7 @@ impl Connection {
         true
     }
 
-    /// Ends an `ssh` that has not logged in, and finds out why it has not.
+    /// Kills an `ssh` that has not logged in, and derives the error from its log.
     async fn diagnose(mut self, login: &Login) -> RemoteError {
         let status = self.master.try_wait().ok().flatten();
         let _ = self.master.start_kill();
@@ -132,7 +132,7 @@ fn prepare(login: &Login, host_key: HostKey<'_>) -> io::Result<(TempDir, File)> 
         .tempdir()?;
     let lock = File::open(&folder)?;
     lock.lock()?;
-    // ssh reads no key that is indented, has carriage returns or lacks its last newline.
+    // ssh rejects a key that is indented, has carriage returns or lacks its final newline.
     let mut key = create(folder.path(), KEY)?;
     for line in login.private_key.expose().trim_start_matches('\u{feff}').trim().lines() {
         writeln!(key, "{}", line.trim())?;
@@ -149,9 +149,9 @@ pub(super) fn remove_abandoned() -> io::Result<()> {
     for entry in fs::read_dir(tempfile::env::temp_dir())? {
         let path = entry?.path();
         let name = path.file_name().and_then(|name| name.to_str());
-        // Those of other users cannot be opened.
+        // Other users' folders cannot be opened, so they are skipped.
         if name.is_some_and(|name| name.starts_with(FOLDER_PREFIX))
-            // An empty one may be about to be locked.
+            // Skip an empty folder: its creator may be about to lock it.
             && path.read_dir().is_ok_and(|mut files| files.next().is_some())
             && File::open(&path).is_ok_and(|folder| folder.try_lock().is_ok())
         {
@@ -181,14 +181,14 @@ fn spawn(login: &Login, host_key: HostKey<'_>, folder: &Path) -> io::Result<Chil
         .current_dir(folder)
         .stdin(Stdio::null())
         .stdout(Stdio::null())
-        // Not a file, so that ssh can report a full disk.
+        // A pipe rather than a file, so that ssh can still report a full disk.
         .stderr(Stdio::piped())
         .kill_on_drop(true)
         .spawn()
 }
 
 fn local(action: &str) -> impl FnOnce(io::Error) -> RemoteError {
-    // tempfile adds the random path to the error, and each new text is a write of status.
+    // Strip the random path that tempfile adds, because each new error text causes a status update.
     move |error| {
         let text = error.to_string();
         let cause = text.split(" at path ").next().unwrap_or_default();

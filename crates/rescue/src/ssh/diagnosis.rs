@@ -1,6 +1,7 @@
-//! Whose fault a failed login is. ssh exits with 255 whatever went wrong, so only its log tells.
+//! Classifies a failed login from ssh's log, because ssh exits with 255 for every error.
 //!
-//! A server that seems dead is reset, so it is blamed only for what is known to be its doing.
+//! A server that seems dead gets reset, so an error counts as local unless it is known to come from
+//! the server.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::process::ExitStatus;
@@ -11,8 +12,8 @@ use crate::answer::one_line;
 
 const SSH_ERROR: i32 = 255;
 
-/// Reasons why this machine cannot even try to connect.
-const NO_WAY_OUT: [&str; 6] = [
+/// Log messages that mean this machine cannot even try to connect.
+const LOCAL_ERRORS: [&str; 6] = [
     "Cannot assign requested address",
     "Address family not supported",
     "Operation not permitted",
@@ -21,8 +22,8 @@ const NO_WAY_OUT: [&str; 6] = [
     "Cannot allocate memory",
 ];
 
-/// A connection that was never made, or was lost.
-const NETWORK_TROUBLE: [&str; 7] = [
+/// Log messages that mean the connection was never established, or was lost.
+const NETWORK_ERRORS: [&str; 7] = [
     "connect to host",
     "Connection ",
     "kex_exchange_identification",
@@ -32,11 +33,11 @@ const NETWORK_TROUBLE: [&str; 7] = [
     "Received disconnect",
 ];
 
-/// Something answers, but no login can be agreed with it.
-const DISAGREEMENT: [&str; 4] =
+/// Log messages that mean the server responds, but the SSH handshake fails.
+const HANDSHAKE_ERRORS: [&str; 4] =
     ["Unable to negotiate", "Protocol major versions", "Bad packet length", "Corrupted MAC"];
 
-/// Asks the routing table, and sends nothing.
+/// Whether the routing table has a route to `address`. Sends no packet.
 pub(super) fn has_route_to(address: SocketAddr) -> bool {
     let any: IpAddr = match address {
         SocketAddr::V4(_) => Ipv4Addr::UNSPECIFIED.into(),
@@ -45,7 +46,7 @@ pub(super) fn has_route_to(address: SocketAddr) -> bool {
     UdpSocket::bind((any, 0)).and_then(|socket| socket.connect(address)).is_ok()
 }
 
-/// `status` is `None` if ssh was still trying when its time ran out.
+/// The error for a failed login. `status` is `None` if ssh was still running at the timeout.
 pub(super) fn of_login(
     status: Option<ExitStatus>,
     log: &str,
@@ -63,11 +64,11 @@ pub(super) fn of_login(
         RemoteError::Local("ssh cannot read the private key".into())
     } else if log.contains(": Permission denied (") {
         RemoteError::Denied
-    } else if has_any(&NO_WAY_OUT) || log.contains("Network is unreachable") && !has_route() {
+    } else if has_any(&LOCAL_ERRORS) || log.contains("Network is unreachable") && !has_route() {
         RemoteError::Local(failure())
-    } else if log.trim().is_empty() || has_any(&NETWORK_TROUBLE) {
+    } else if log.trim().is_empty() || has_any(&NETWORK_ERRORS) {
         RemoteError::Unreachable
-    } else if has_any(&DISAGREEMENT) {
+    } else if has_any(&HANDSHAKE_ERRORS) {
         RemoteError::Failed(failure())
     } else {
         RemoteError::Local(failure())
@@ -85,7 +86,7 @@ mod tests {
     }
 
     #[test]
-    fn network_trouble_is_told_from_a_refused_login() {
+    fn a_network_error_is_distinguished_from_a_refused_login() {
         for log in [
             "ssh: connect to host 203.0.113.1 port 22: No route to host",
             "ssh: connect to host 203.0.113.1 port 22: Permission denied",

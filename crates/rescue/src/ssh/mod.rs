@@ -23,10 +23,11 @@ use crate::script::{self, Script};
 use crate::upload::Programs;
 use crate::{Remote, hardware, report, survey, upload};
 
-/// Runs commands with the `ssh` on `PATH`, which reads no configuration and asks no agent.
+/// Runs commands with the `ssh` on `PATH`, without any configuration file or SSH agent.
 ///
-/// Each call has a time limit. A login to a pinned system serves further calls, and ends when it has
-/// been idle for ten seconds, when a call fails or is cancelled, or with this client and its clones.
+/// Each call has a timeout. A connection to a system with a pinned host key is reused. It closes
+/// after ten idle seconds, when a call fails or is cancelled, or when the last clone of this client
+/// is dropped.
 #[derive(Clone, Default)]
 pub struct Ssh {
     programs: Programs,
@@ -44,15 +45,16 @@ impl Ssh {
         connection::remove_abandoned()
     }
 
-    /// Has each install first run `program`, the content of an executable file, in the rescue
-    /// system. If it fails, so does the install, and the installer is not started.
+    /// Makes each install first run `program`, the content of an executable file, in the rescue
+    /// system. If the program fails, the install fails without starting the installer.
     #[must_use]
     pub fn with_pre_provision_command(mut self, program: Vec<u8>) -> Self {
         self.programs.pre_provision = Some(program.into());
         self
     }
 
-    /// Looks in `folder` for the programs that install an image. They get `registry_token`.
+    /// Sets the `folder` that holds the programs that install an image, and the `registry_token`
+    /// that is passed to them.
     #[must_use]
     pub fn with_image_commands(
         mut self,
@@ -81,7 +83,8 @@ impl Ssh {
         let mut may_have_rebooted = false;
         if let Some(kept) = self.pool.take(system) {
             match run_on(kept).await {
-                // It may have ended with its boot. Every command is safe to repeat.
+                // A reboot may have closed the pooled connection. Retry on a new one: every command
+                // is safe to repeat.
                 Err(RemoteError::Unreachable) => may_have_rebooted = script.reboots(),
                 outcome => return outcome,
             }

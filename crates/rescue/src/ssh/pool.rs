@@ -1,4 +1,4 @@
-//! Logins that are kept for a moment, so that following an install costs one and not hundreds.
+//! A pool of idle SSH connections, so that polling an install takes one login instead of hundreds.
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
@@ -12,18 +12,18 @@ use tokio::time::sleep;
 use super::connection::Connection;
 
 const IDLE: Duration = Duration::from_secs(10);
-/// Each is a process and two open files.
+/// The most idle connections. Each costs a process and two open files.
 const MAX_IDLE: usize = 128;
 
-/// At most one idle login for each address.
+/// Holds at most one idle connection for each address.
 #[derive(Clone, Default)]
 pub(super) struct Pool(Arc<Mutex<HashMap<SocketAddr, Idle>>>);
 
 struct Idle {
-    /// Another private key or another pin needs a login of its own.
+    /// The connection is reused only for the same private key and pinned host key.
     system: Pinned,
     connection: Connection,
-    /// Dropping it stops the timer.
+    /// The timer that closes the idle connection. Dropping it cancels the timer.
     _expiry: JoinSet<()>,
 }
 

@@ -10,7 +10,7 @@ use ironherd_sim::hetzner::{ServerSpec, Simulator, Timing};
 const USER: &str = "#ws+test";
 const PASSWORD: &str = "secret";
 
-/// So slow that only the test's own advances of the clock make anything happen.
+/// The duration of a simulated step, so long that only advancing the test's clock ends one.
 pub(crate) const STEP: Duration = Duration::from_mins(15);
 
 pub(crate) struct Key {
@@ -37,7 +37,7 @@ impl Key {
     }
 }
 
-/// Server 1, in the rescue system.
+/// A simulator with server 1 booted into the rescue system.
 pub(crate) struct Bench {
     pub(crate) hetzner: Simulator,
     pub(crate) login: Login,

@@ -9,7 +9,7 @@ use tokio::task::JoinHandle;
 
 use crate::bench::Key;
 
-/// A call, and the server's end of its connection, which stalls after the banner.
+/// Starts a call to a server that stalls after its banner. Also returns the server's socket.
 async fn stalled_call() -> (JoinHandle<Option<RemoteError>>, TcpStream) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let login = Key::ed25519().login(listener.local_addr().unwrap());
@@ -19,7 +19,8 @@ async fn stalled_call() -> (JoinHandle<Option<RemoteError>>, TcpStream) {
     (call, stream)
 }
 
-/// Left alone, ssh would wait for 15 seconds or more, and only its end closes the connection.
+/// Asserts that ssh was killed, which closes the connection. Otherwise ssh would wait for 15
+/// seconds or more.
 async fn assert_ssh_ends(mut stream: TcpStream) {
     let mut sent = Vec::new();
     let end = tokio::time::timeout(Duration::from_secs(9), stream.read_to_end(&mut sent));
@@ -43,7 +44,7 @@ async fn a_stalled_login_is_given_up() {
     assert_ssh_ends(stream).await;
 }
 
-/// Runs other tests again in a process of their own, since `TMPDIR` is one for a whole process.
+/// Reruns other tests in a child process, because `TMPDIR` applies to a whole process.
 #[tokio::test]
 async fn no_call_leaves_a_file() {
     let folder = tempfile::Builder::new().prefix("odd %h name").tempdir().unwrap();

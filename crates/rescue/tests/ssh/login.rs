@@ -31,7 +31,7 @@ async fn a_server_with_another_host_key_gets_no_login() {
 }
 
 #[tokio::test]
-async fn a_refused_key_is_told_from_an_unreadable_one() {
+async fn a_refused_key_is_distinguished_from_an_unreadable_one() {
     let bench = Bench::new(ServerSpec::new(1)).await;
     let mut login = Key::ed25519().login(bench.login.address);
     assert_eq!(Ssh::new().greet(&login).await, Err(RemoteError::Denied));
@@ -62,7 +62,7 @@ async fn a_server_that_hangs_up_or_refuses_is_unreachable() {
 }
 
 #[tokio::test]
-async fn a_login_serves_further_commands_of_its_own_pin_and_boot() {
+async fn a_connection_is_reused_only_for_the_same_host_key_and_boot() {
     let bench = Bench::new(ServerSpec::new(1)).await;
     let (ssh, rescue) = (Ssh::new(), bench.rescue().await);
     let logins = || bench.hetzner.server(1).ssh_logins;

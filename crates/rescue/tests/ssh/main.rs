@@ -1,4 +1,5 @@
-//! [`ironherd_rescue::Ssh`] and the real `ssh` against simulated servers, which run no script.
+//! Tests [`ironherd_rescue::Ssh`] with the real `ssh` against simulated servers, which do not
+//! execute the scripts.
 #![cfg(test)]
 
 mod bench;

@@ -16,17 +16,17 @@ use crate::{Client, Error, Password, client::Call, quota::Quota, server::ServerN
 #[cfg_attr(feature = "mock", mockall::automock)]
 #[async_trait]
 pub trait LinuxApi: Send + Sync {
-    /// Whether an installation is armed, or else which ones are on offer.
+    /// Returns the active installation, or the available choices if none is active.
     async fn get_linux(&self, number: ServerNumber) -> Result<Installation, Error>;
 
-    /// Arms an installation: **the next boot erases the disks**, and asks no question.
+    /// Activates an installation: **the next boot erases the disks** without confirmation.
     async fn activate_linux(
         &self,
         number: ServerNumber,
         request: &LinuxRequest,
     ) -> Result<Installation, Error>;
 
-    /// Disarms the installation.
+    /// Deactivates the installation.
     async fn deactivate_linux(&self, number: ServerNumber) -> Result<Installation, Error>;
 
     /// The latest activation. A server that never had one gives [`Error::NotFound`].
@@ -72,17 +72,17 @@ impl LinuxApi for Client {
 #[cfg_attr(feature = "mock", mockall::automock)]
 #[async_trait]
 pub trait VncApi: Send + Sync {
-    /// Whether an installer is armed, or else which ones are on offer.
+    /// Returns the active installer, or the available choices if none is active.
     async fn get_vnc(&self, number: ServerNumber) -> Result<Installation, Error>;
 
-    /// Arms an installer that a person operates over VNC.
+    /// Activates an installer that a person operates over VNC.
     async fn activate_vnc(
         &self,
         number: ServerNumber,
         request: &VncRequest,
     ) -> Result<Installation, Error>;
 
-    /// Disarms the installer.
+    /// Deactivates the installer.
     async fn deactivate_vnc(&self, number: ServerNumber) -> Result<Installation, Error>;
 }
 
@@ -127,7 +127,7 @@ pub struct LinuxRequest {
 }
 
 impl LinuxRequest {
-    /// A request for a login with the password that Robot makes.
+    /// A request without SSH keys, for logging in with the password that Robot generates.
     pub fn new(distribution: impl Into<String>, language: impl Into<String>) -> Self {
         Self {
             distribution: distribution.into(),
@@ -155,7 +155,7 @@ pub struct VncRequest {
 }
 
 impl VncRequest {
-    /// A request for a login with the password that Robot makes.
+    /// A request for logging in with the password that Robot generates.
     pub fn new(distribution: impl Into<String>, language: impl Into<String>) -> Self {
         Self { distribution: distribution.into(), language: language.into() }
     }
@@ -173,15 +173,15 @@ pub struct Installation {
     pub ipv6_net: Option<Ipv6Addr>,
     /// Whether the next boot starts the installer.
     pub active: bool,
-    /// The chosen system, such as `Debian 13 base`, while armed and in the latest activation.
+    /// The chosen system, such as `Debian 13 base`. Set while active, and in the latest activation.
     pub distribution: Option<String>,
-    /// The systems on offer, while not armed.
+    /// The available systems. Listed only while inactive.
     pub distribution_choices: Vec<String>,
     /// The chosen language, such as `en` for Linux and `en_US` for VNC.
     pub language: Option<String>,
-    /// The languages on offer, while not armed.
+    /// The available languages. Listed only while inactive.
     pub language_choices: Vec<String>,
-    /// The password for root or for VNC, while armed.
+    /// The password for root or for VNC. Set only while active.
     pub password: Option<Password>,
     /// The keys that may log in. Only Linux has them.
     pub authorized_keys: Vec<Key>,
@@ -190,7 +190,7 @@ pub struct Installation {
 }
 
 impl Installation {
-    /// A configuration that is not armed, for a mock to fill in.
+    /// An inactive configuration, for a mock to fill in.
     pub fn new(number: ServerNumber) -> Self {
         Self {
             number,
@@ -216,7 +216,7 @@ pub(super) struct WireInstallation {
     #[serde(default, deserialize_with = "lenient")]
     server_ipv6_net: Option<Ipv6Addr>,
     active: bool,
-    /// The choice that was made, or an array of those on offer. So is `lang`.
+    /// The chosen value, or an array of the available values. `lang` has the same two forms.
     #[serde(default)]
     dist: Value,
     #[serde(default)]

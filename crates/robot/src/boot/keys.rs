@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::HostKey;
 use crate::key::Key;
 
-/// Where an entry may have what identifies it.
+/// The fields that may identify a key, in order of preference.
 const IDENTITIES: [&str; 4] = ["fingerprint", "data", "public_key", "key"];
 
 /// An entry without a readable fingerprint is left out.
@@ -19,7 +19,8 @@ pub(super) fn authorized_keys<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<
     Ok(entries(&Value::deserialize(from)?).into_iter().filter_map(read).collect())
 }
 
-/// No entry is left out, since a caller would take an empty list for Robot having no record.
+/// Deserializes host keys, keeping even malformed entries: to callers, an empty list means that
+/// Robot has recorded no keys.
 pub(super) fn host_keys<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<HostKey>, D::Error> {
     let read = |entry: &Value| {
         let text = entry.as_str().or(IDENTITIES.iter().find_map(|name| entry[name].as_str()));
@@ -28,7 +29,7 @@ pub(super) fn host_keys<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<HostKe
     Ok(entries(&Value::deserialize(from)?).into_iter().map(read).collect())
 }
 
-/// Looks through arrays, wrappers, and objects that are keyed by index or by algorithm.
+/// Collects the key entries from arrays, wrapper objects, and objects keyed by index or algorithm.
 fn entries(value: &Value) -> Vec<&Value> {
     match value {
         Value::Null | Value::Bool(false) => Vec::new(),

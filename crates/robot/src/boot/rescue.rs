@@ -18,17 +18,17 @@ use crate::{open_enum::open_enum, quota::Quota, server::ServerNumber};
 #[cfg_attr(feature = "mock", mockall::automock)]
 #[async_trait]
 pub trait RescueApi: Send + Sync {
-    /// Whether the rescue system is armed. That does not tell whether it is running.
+    /// Returns whether the rescue system is active for the next boot, not whether it is running.
     async fn get_rescue(&self, number: ServerNumber) -> Result<Rescue, Error>;
 
-    /// Arms the rescue system for one boot within the next hour. It does not restart the server.
+    /// Activates the rescue system for one boot within the next hour. Does not restart the server.
     async fn activate_rescue(
         &self,
         number: ServerNumber,
         request: &RescueRequest,
     ) -> Result<Rescue, Error>;
 
-    /// Disarms the rescue system, also if it is not armed.
+    /// Deactivates the rescue system. Also succeeds if it is not active.
     async fn deactivate_rescue(&self, number: ServerNumber) -> Result<Rescue, Error>;
 
     /// The latest activation, which gains host keys and a boot time once it has booted.
@@ -80,12 +80,12 @@ open_enum! {
         LinuxBeta = "linuxbeta",
         /// Boots the installed system in a virtual machine. It takes no authorized keys.
         Vkvm = "vkvm",
-        /// The next such virtual machine.
+        /// The next version of the virtual machine system.
         VkvmBeta = "vkvmbeta",
     }
 }
 
-/// How to arm the rescue system.
+/// The options for activating the rescue system.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct RescueRequest {
@@ -98,7 +98,7 @@ pub struct RescueRequest {
 }
 
 impl RescueRequest {
-    /// A request without keys, for a login with the password that Robot makes.
+    /// A request without SSH keys, for logging in with the password that Robot generates.
     pub fn new(os: RescueOs) -> Self {
         Self { os, authorized_keys: Vec::new(), keyboard: None }
     }
@@ -123,11 +123,11 @@ pub struct Rescue {
     pub ipv6_net: Option<Ipv6Addr>,
     /// Whether the next boot goes into the rescue system. That boot clears it.
     pub active: bool,
-    /// The chosen system, while armed and in the latest activation.
+    /// The chosen system. Set while active, and in the latest activation.
     pub os: Option<RescueOs>,
-    /// The systems on offer, while not armed.
+    /// The available systems. Listed only while inactive.
     pub os_choices: Vec<RescueOs>,
-    /// The root password, while armed.
+    /// The root password. Set only while active.
     pub password: Option<Password>,
     /// The keys that may log in.
     pub authorized_keys: Vec<Key>,
@@ -138,7 +138,7 @@ pub struct Rescue {
 }
 
 impl Rescue {
-    /// A configuration that is not armed, for a mock to fill in.
+    /// An inactive configuration, for a mock to fill in.
     pub fn new(number: ServerNumber) -> Self {
         Self {
             number,
@@ -163,7 +163,7 @@ pub(crate) struct WireRescue {
     #[serde(default, deserialize_with = "lenient")]
     server_ipv6_net: Option<Ipv6Addr>,
     active: bool,
-    /// The choice that was made, or an array of those on offer.
+    /// The chosen system, or an array of the available systems.
     #[serde(default)]
     os: Value,
     #[serde(default, deserialize_with = "lenient")]

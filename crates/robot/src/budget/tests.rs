@@ -24,12 +24,12 @@ fn a_slot_opens_an_hour_after_its_call_ended() {
 }
 
 #[test]
-fn a_refusal_rests_the_quota_for_a_sane_window() {
+fn a_rate_limit_response_pauses_the_quota_for_a_bounded_time() {
     for (window, until) in
         [(None, 3600), (Some(60), 60), (Some(-1), 3600), (Some(i64::MAX), 86_400)]
     {
         let mut meter = Meter::default();
-        assert_eq!(meter.rest(window.map(SignedDuration::from_secs), at(0)), at(until));
+        assert_eq!(meter.pause(window.map(SignedDuration::from_secs), at(0)), at(until));
         assert_eq!(meter.next_slot(TWO, at(until - 1)), Some(at(until)));
         assert_eq!(meter.next_slot(TWO, at(until)), None);
     }

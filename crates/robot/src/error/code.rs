@@ -17,27 +17,27 @@ open_enum! {
         InternalError = "INTERNAL_ERROR",
         /// The server cannot be reset through Robot.
         ResetNotAvailable = "RESET_NOT_AVAILABLE",
-        /// A technician has yet to carry out a manual reset.
+        /// A manual reset is still waiting for a technician.
         ResetManualActive = "RESET_MANUAL_ACTIVE",
         /// The server has no boot configuration.
         BootNotAvailable = "BOOT_NOT_AVAILABLE",
-        /// The boot option is armed already; deactivate it first.
+        /// The boot option is already active; deactivate it first.
         BootAlreadyEnabled = "BOOT_ALREADY_ENABLED",
-        /// The boot option cannot be armed, presumably because another one is.
+        /// The boot option cannot be activated, presumably because another one is active.
         BootBlocked = "BOOT_BLOCKED",
         /// The account holds this key already, perhaps under another name.
         KeyAlreadyExists = "KEY_ALREADY_EXISTS",
         /// The credentials are wrong.
         /// Callers get this as [`Error::Unauthorized`](crate::Error::Unauthorized).
         Unauthorized = "UNAUTHORIZED",
-        /// A quota is spent.
-        /// Callers get this as [`Error::RateLimited`](crate::Error::RateLimited).
+        /// A quota is exhausted. Callers get this as
+        /// [`Error::RateLimited`](crate::Error::RateLimited).
         RateLimitExceeded = "RATE_LIMIT_EXCEEDED",
         /// Robot failed to reset the server.
         ResetFailed = "RESET_FAILED",
-        /// Robot failed to arm the boot option.
+        /// Robot failed to activate the boot option.
         BootActivationFailed = "BOOT_ACTIVATION_FAILED",
-        /// Robot failed to disarm the boot option.
+        /// Robot failed to deactivate the boot option.
         BootDeactivationFailed = "BOOT_DEACTIVATION_FAILED",
         /// Robot failed to store the key.
         KeyCreateFailed = "KEY_CREATE_FAILED",
@@ -47,11 +47,11 @@ open_enum! {
         KeyDeleteFailed = "KEY_DELETE_FAILED",
         /// The server has no wake-on-LAN.
         WolNotAvailable = "WOL_NOT_AVAILABLE",
-        /// Robot failed to send the packet.
+        /// Robot failed to send the wake-on-LAN packet.
         WolFailed = "WOL_FAILED",
         /// No server of the account has the target address.
         FailoverNewServerNotFound = "FAILOVER_NEW_SERVER_NOT_FOUND",
-        /// The address leads to that target already.
+        /// The failover address is already routed to the target.
         FailoverAlreadyRouted = "FAILOVER_ALREADY_ROUTED",
         /// Another switch of the address is under way.
         FailoverLocked = "FAILOVER_LOCKED",

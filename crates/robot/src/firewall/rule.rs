@@ -1,7 +1,7 @@
 //! Firewall rules.
 //!
-//! They are read strictly, unlike everything else. People read rules to write them back, and a
-//! rule or a condition that was left out would change what the firewall lets through.
+//! Rules are parsed strictly, unlike the rest of Robot's responses. Callers read rules to write
+//! them back, so a dropped rule or condition would change what the firewall lets through.
 
 use std::{collections::BTreeMap, net::Ipv4Addr, ops::RangeInclusive};
 
@@ -10,9 +10,9 @@ use serde_json::Value;
 
 use crate::open_enum::open_enum;
 
-/// The rules of a firewall, in the order in which they are tried. Robot takes ten a direction.
+/// The rules of a firewall, in evaluation order. Robot accepts ten rules per direction.
 ///
-/// A reply with a rule that cannot be read is an error, never a shorter list.
+/// A response with a malformed rule is an error, never a shorter list.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Rules {
     /// For traffic to the server.
@@ -40,7 +40,7 @@ pub(super) fn read<'de, D: Deserializer<'de>>(from: D) -> Result<Rules, D::Error
         Value::Object(_) => {
             Some(Rules { input: direction(&rules["input"])?, output: direction(&rules["output"])? })
         }
-        // An empty PHP array becomes `[]` as readily as `{}`.
+        // PHP may encode an empty array as `[]` or as `{}`.
         Value::Array(items) if items.is_empty() => Some(Rules::default()),
         Value::Null => Some(Rules::default()),
         _ => None,
@@ -61,8 +61,8 @@ fn direction(rules: &Value) -> Option<Vec<Rule>> {
 
 /// A rule. A condition that is `None` matches anything.
 ///
-/// Addresses and ports are Robot's text, so that any rule can be written back as it was read.
-/// The methods write that text, and set the IP version where Robot demands one.
+/// Addresses and ports are kept as Robot's strings, so that any rule can be written back unchanged.
+/// The builder methods format those strings, and set the IP version where Robot requires one.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[non_exhaustive]
 pub struct Rule {
@@ -70,7 +70,7 @@ pub struct Rule {
     pub action: Action,
     /// A label.
     pub name: Option<String>,
-    /// The IP version. A rule without one may be read back as two, one for each.
+    /// The IP version. A rule without one may be read back as two rules, one for each version.
     pub ip_version: Option<IpVersion>,
     /// The protocol.
     pub protocol: Option<Protocol>,
@@ -82,7 +82,7 @@ pub struct Rule {
     pub src_port: Option<String>,
     /// The destination ports, in the same form.
     pub dst_port: Option<String>,
-    /// Of `syn`, `ack`, `fin`, `rst`, `psh` and `urg`, one or several joined by `|` or `&`.
+    /// One or more of `syn`, `ack`, `fin`, `rst`, `psh` and `urg`, joined by `|` or `&`.
     pub tcp_flags: Option<String>,
 }
 

@@ -70,7 +70,7 @@ impl FirewallTemplateApi for Client {
 }
 
 numeric_id! {
-    /// The number by which Robot knows a firewall template.
+    /// Robot's ID for a firewall template.
     TemplateId
 }
 
@@ -151,7 +151,7 @@ impl Template {
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[non_exhaustive]
 pub struct TemplateDetails {
-    /// What the list shows too.
+    /// The fields that the list also returns.
     #[serde(flatten)]
     pub template: Template,
     /// Its rules.

@@ -116,7 +116,7 @@ fn the_window_can_be_set_and_only_widened() {
 }
 
 #[test]
-fn failing_probes_take_turns_and_leave_the_room_to_corrections() {
+fn failing_probes_take_turns_and_do_not_block_a_corrected_password() {
     for outcome in [Outcome::Rejected, Outcome::Suspect, Outcome::Unanswered] {
         let (mut guard, typos) = (guard(), [Login::new("a", "typo"), Login::new("b", "typo")]);
         typos.iter().for_each(|&typo| send(&mut guard, typo, Outcome::Rejected, 0));
@@ -151,7 +151,7 @@ fn an_unproven_request_is_stored_as_a_failure_until_it_is_accepted() {
     assert!(Record { proofs: Vec::new(), ..guard.export() } == Record::default());
 }
 
-/// Robot is modelled apart from the guard: it checks a login at any moment of the request.
+/// Models Robot independently of the guard: Robot may check a login at any moment of the request.
 #[test]
 fn no_interleaving_sends_a_third_failure() {
     let (mut failed, mut worked) = (0, 0);

@@ -85,7 +85,7 @@ async fn a_refused_connection_applies_nothing_and_is_no_failed_login() {
 }
 
 #[tokio::test]
-async fn no_interval_in_a_refusal_gives_a_time_that_has_passed() {
+async fn the_retry_time_is_in_the_future_for_any_rate_limit_interval() {
     let stub = Stub::start().await;
     for interval in
         [json!(i64::MIN), json!(-1), json!(0), json!(i64::MAX), json!(1e300), json!("a")]

@@ -1,5 +1,5 @@
-//! Forms of replies that Robot is known to give, or that its public clients expect, and that the
-//! simulator does not give.
+//! Tests with response forms that the simulator does not produce, but that Robot is known to send
+//! or its public clients expect.
 
 use hetzner_robot::boot::RescueApi;
 use hetzner_robot::cancellation::{AddressCancellationApi, ServerCancellationApi};
@@ -113,7 +113,7 @@ async fn host_keys_are_found_in_any_shape_and_never_dropped() {
 }
 
 #[tokio::test]
-async fn what_a_boot_rests_on_is_read_in_other_likely_forms() {
+async fn fields_needed_for_a_rescue_boot_are_parsed_in_alternative_forms() {
     let stub = Stub::start().await;
     let (client, key) = (stub.client(), Fingerprint([15; 16]));
     let keys = json!([{"key": {"fingerprint": key}}, {"fingerprint": key}, key, "nonsense"]);

@@ -1,4 +1,4 @@
-//! Backing off as one, and writes that lose their permit.
+//! Tests the shared backoff during outages, and writes that lose their permit.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -15,16 +15,16 @@ use crate::stub::{SERVER, Stub, login};
 
 const PAUSE: Duration = Duration::from_secs(24);
 
-fn patient(stub: &Stub) -> Robot {
+fn robot_with_backoff(stub: &Stub) -> Robot {
     stub.builder().back_off_in_outages(PAUSE).read_retries(2, Duration::ZERO).build().unwrap()
 }
 
-/// A refusal is a proper answer of Robot's.
+/// Whether the call gets Robot's `NotFound` error, which is a valid response and not an outage.
 async fn is_answered(client: &Client, server: u64) -> bool {
     matches!(client.get_reset_options(ServerNumber(server)).await, Err(Error::NotFound(_)))
 }
 
-/// Forty servers' callers each try every half minute. Returns how many were answered.
+/// Calls Robot for forty servers every half minute. Returns how many calls got a valid response.
 async fn retry_during(stub: &Stub, client: &Client, seconds: Range<i64>) -> usize {
     let mut answered = 0;
     for second in seconds.step_by(30) {
@@ -39,7 +39,7 @@ async fn retry_during(stub: &Stub, client: &Client, seconds: Range<i64>) -> usiz
 async fn an_outage_costs_few_calls_and_all_go_on_at_their_next_try() {
     for (status, body) in [(503, ""), (502, "<html>"), (404, "<html>"), (200, "{\"reset\": [")] {
         let stub = Stub::start().await;
-        let robot = patient(&stub);
+        let robot = robot_with_backoff(&stub);
         let client = login(&robot, "a", "hunter2");
         stub.reply(status, body);
         assert_eq!(retry_during(&stub, &client, 0..180).await, 0);
@@ -55,7 +55,7 @@ async fn an_outage_costs_few_calls_and_all_go_on_at_their_next_try() {
 #[tokio::test]
 async fn an_hours_outage_leaves_a_part_of_the_scarcest_quota() {
     let stub = Stub::start().await;
-    let client = login(&patient(&stub), "a", "hunter2");
+    let client = login(&robot_with_backoff(&stub), "a", "hunter2");
     stub.reply(503, "");
     for second in (0..3600).step_by(5) {
         stub.set_clock(second);
@@ -69,7 +69,7 @@ async fn an_hours_outage_leaves_a_part_of_the_scarcest_quota() {
 #[tokio::test]
 async fn one_server_that_keeps_failing_holds_up_no_other_and_costs_little() {
     let stub = Stub::start().await;
-    let client = login(&patient(&stub), "a", "hunter2");
+    let client = login(&robot_with_backoff(&stub), "a", "hunter2");
     for second in (0..3600).step_by(30) {
         stub.set_clock(second);
         stub.refuse(500, "INTERNAL_ERROR");
@@ -108,7 +108,7 @@ async fn a_write_that_has_lost_its_permit_in_the_queue_is_not_sent() {
 async fn a_write_that_has_lost_its_permit_while_connecting_is_not_sent() {
     let stub = Stub::start().await;
     let asked = AtomicU8::new(0);
-    // Once after the queue, and once to start connecting.
+    // The permit passes two checks: after the queue, and at the start of connecting.
     let robot = stub.builder().permit_writes(move || asked.fetch_add(1, Ordering::SeqCst) < 2);
     let client = login(&robot.build().unwrap(), "a", "hunter2");
     let write = client.send_reset(SERVER, ResetType::Hardware).await;

@@ -36,7 +36,8 @@ impl Wire {
         Self { stub, client }
     }
 
-    /// Brackets are compared decoded, to keep the expectations legible.
+    /// Asserts that `call` sends the request `sent` and uses one call of `quota`. Brackets are
+    /// URL-decoded first, to keep the expectations legible.
     async fn check<T>(
         &self,
         call: impl Future<Output = Result<T, Error>>,

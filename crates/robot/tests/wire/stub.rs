@@ -1,4 +1,4 @@
-//! An HTTP server that records requests and answers as it is told.
+//! An HTTP server that records requests and returns a scripted response.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;

@@ -36,7 +36,8 @@ async fn a_day_of_typos_probes_and_restarts_blocks_nothing() {
             robot = scene.builder().build().unwrap();
             robot.restore(&stored);
         }
-        // The morning leaves room for probes, and the afternoon has more typos than fit.
+        // The first 12 hours have few enough failures for probes. The rest have more typos than the
+        // guard can let through.
         if step > 12 * 12 && rng.random_ratio(1, 4) {
             typos.push(format!("typo {step}"));
         }
@@ -95,7 +96,7 @@ async fn a_quota_that_another_client_spent_costs_one_refusal() {
 
 #[tokio::test]
 async fn no_password_reaches_debug_an_error_or_a_trace() {
-    // Global, as a scoped subscriber misses events that a parallel test reaches first.
+    // A global subscriber, because a scoped one misses events that a parallel test reaches first.
     let log = tempfile::NamedTempFile::new().unwrap();
     let writer = Mutex::new(log.reopen().unwrap());
     tracing_subscriber::fmt().with_max_level(tracing::Level::TRACE).with_writer(writer).init();
@@ -116,7 +117,7 @@ async fn no_password_reaches_debug_an_error_or_a_trace() {
         format!("{client:?} {rescue:?} {lost} {lost:?} {rejected} {rejected:?} {memory}");
     shown += &std::fs::read_to_string(log.path()).unwrap();
     assert!(shown.contains("retrying a read") && shown.contains("/boot/321/rescue"));
-    // The second is the start of this user's `Authorization` header.
+    // The second string is the start of this user's base64 `Authorization` header.
     for secret in ["horse-battery", "I3dzK3RlYW06", rescue.password.as_ref().unwrap().expose()] {
         assert!(!shown.contains(secret), "{secret}");
     }

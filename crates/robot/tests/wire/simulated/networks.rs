@@ -114,7 +114,8 @@ async fn switches_outlast_the_common_timeout_and_hold_up_no_other_call() {
     let scene = with_failover().await;
     let robot = scene.builder().timeout(Duration::from_secs(2)).read_retries(0, Duration::ZERO);
     let client = login(&robot.build().unwrap(), USER, PASSWORD);
-    // Five switches take turns for a quarter of the timeout each, so the first outlasts it.
+    // Each of the five switches blocks the next for a quarter of the timeout, so the first runs
+    // longer than the timeout.
     let holds: Vec<_> = (0..5).map(|_| scene.hetzner.hold_next("DELETE", "/failover")).collect();
     let switches = futures::future::join_all((0..5).map(|_| client.unroute_failover(IP)));
     let meanwhile = async {
