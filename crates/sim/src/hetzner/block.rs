@@ -12,7 +12,8 @@ pub(crate) struct Block {
     pub(crate) mask: u8,
     pub(crate) role: Role,
     pub(crate) traffic: Traffic,
-    /// An address's separate MAC, or the MAC that a subnet is routed to in place of the main one.
+    /// For an address, its separate MAC. For a subnet, the MAC that it is routed to, if that is not
+    /// the server's main MAC.
     pub(crate) mac: Option<String>,
     pub(crate) ptrs: BTreeMap<IpAddr, String>,
     pub(crate) last_day: Option<Date>,

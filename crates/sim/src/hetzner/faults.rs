@@ -1,4 +1,4 @@
-//! Faults that wait for a matching call.
+//! Injected faults, each triggered by the next call that matches its method and path.
 
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -22,20 +22,20 @@ pub(crate) enum Fault {
 /// When a request is intercepted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Moment {
-    /// It has arrived, and has had no effect.
+    /// The request has arrived, but has not been applied.
     Before,
-    /// It has had its effect, and its answer has not left.
+    /// The request has been applied, but its reply has not been sent.
     After,
 }
 
-/// A test's grip on one call. Dropping it releases the call.
+/// A test's handle on a paused call. Dropping it lets the call continue.
 #[must_use = "dropping a hold releases the call"]
 pub struct Hold {
     reached: CancellationToken,
-    _grip: DropGuard,
+    _release_on_drop: DropGuard,
 }
 
-/// The call's end of a [`Hold`].
+/// The simulator's side of a [`Hold`].
 pub(crate) struct Held {
     reached: CancellationToken,
     released: CancellationToken,
@@ -76,7 +76,8 @@ impl Rule {
 impl Hold {
     pub(crate) fn new() -> (Self, Held) {
         let (reached, released) = <(CancellationToken, CancellationToken)>::default();
-        let hold = Self { reached: reached.clone(), _grip: released.clone().drop_guard() };
+        let hold =
+            Self { reached: reached.clone(), _release_on_drop: released.clone().drop_guard() };
         (hold, Held { reached, released })
     }
 
@@ -85,12 +86,12 @@ impl Hold {
         self.reached.cancelled().await;
     }
 
-    /// Lets the call go on, even if its client has gone.
+    /// Lets the call continue, even if its client has disconnected.
     pub fn release(self) {}
 }
 
 impl Held {
-    /// Waits for the test.
+    /// Signals that the call is being held, and waits until the test releases it.
     pub(super) async fn released(self) {
         self.reached.cancel();
         self.released.cancelled().await;

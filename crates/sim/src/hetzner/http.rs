@@ -1,4 +1,4 @@
-//! An HTTP server, and the faults on the way to and from its API.
+//! The HTTP server for both APIs, which also applies the injected faults.
 
 use std::io;
 
@@ -26,7 +26,7 @@ pub(super) async fn serve<R: ApiRequest>(listener: TcpListener, site: Site) -> i
     let stopped = site.stop.clone().cancelled_owned();
     let handler = move |head: Parts, body: Bytes| async move {
         let name = format!("{} {}", head.method, head.uri.path());
-        // On its own task, because Hetzner applies a call whose client has hung up.
+        // Run the call on its own task: Hetzner applies a call even if its client disconnects.
         let call =
             site.stop.clone().run_until_cancelled_owned(deliver(site, name, R::read(&head, &body)));
         match tokio::spawn(call).await {
@@ -37,7 +37,7 @@ pub(super) async fn serve<R: ApiRequest>(listener: TcpListener, site: Site) -> i
     axum::serve(listener, handler.into_make_service()).with_graceful_shutdown(stopped).await
 }
 
-/// The reply, unless it is lost.
+/// Handles a request, with any fault that matches it. `None` means that the reply is lost.
 async fn deliver(site: Site, name: String, request: impl ApiRequest) -> Option<Response> {
     let fault = request.take_fault(&mut site.world.lock());
     let apply = || request.apply(&site);
@@ -62,7 +62,8 @@ async fn deliver(site: Site, name: String, request: impl ApiRequest) -> Option<R
     }
 }
 
-/// hyper closes the connection when a body fails, before it has flushed the head.
+/// A response that closes the connection without sending anything: when a body fails, hyper closes
+/// the connection before it flushes the headers.
 fn cut_connection() -> Response {
     let failure = Err::<Bytes, _>(io::Error::from(io::ErrorKind::ConnectionAborted));
     Body::from_stream(stream::iter([failure])).into_response()

@@ -23,7 +23,7 @@ impl Key {
         Ok(Self { name: name.into(), fingerprint: pairs.join(":"), public_key, created_at: now })
     }
 
-    /// Whether Robot refuses to hold both keys. That names must differ is the harsher reading.
+    /// Whether Robot refuses to store both keys. Assumes the worst case: names must be unique too.
     pub(super) fn clashes_with(&self, other: &Self) -> bool {
         self.fingerprint == other.fingerprint || self.name == other.name
     }

@@ -1,9 +1,9 @@
 //! A simulated Hetzner on loopback: a fleet of servers with an SSH server for each, and the HTTP
 //! APIs of Robot and Hetzner Cloud.
 //!
-//! It has its own wire types, so that it cannot share the mistakes of the clients under test. Where
-//! Hetzner's behaviour is unconfirmed, it takes the reading that is harder on a client. It never
-//! executes what it receives.
+//! The simulator has its own wire types, so that it cannot share the mistakes of the clients under
+//! test. Where Hetzner's behaviour is unconfirmed, it assumes the worst case for a client. It never
+//! executes the commands that it receives.
 //!
 //! ```
 //! use ironherd_sim::hetzner::{Running, ServerSpec, Simulator, Timing};

@@ -1,4 +1,4 @@
-//! Setting the scene for Robot's network and contract endpoints.
+//! Test setup for Robot's network and contract endpoints.
 
 use std::net::{IpAddr, Ipv4Addr};
 use std::time::Duration;
@@ -13,8 +13,8 @@ use super::{Feature, Simulator};
 
 const FAILOVER_SWITCH: Duration = Duration::from_mins(1);
 
-/// Addresses. Only those reserved for documentation are taken, so that no reply can lead a client
-/// to a real host.
+/// Assigning addresses. Only ranges reserved for documentation are accepted, so that no reply can
+/// lead a client to a real host.
 impl Simulator {
     /// Gives a server an additional address, which can have a MAC of its own.
     #[track_caller]
@@ -28,15 +28,15 @@ impl Simulator {
         self.assign(number, documentation_block(ip, mask, Role::Additional)?)
     }
 
-    /// Gives a server a failover address (an IPv4 `mask` of 32) or subnet, routed to itself.
+    /// Gives a server a failover address (an IPv4 `mask` of 32) or subnet, routed to that server.
     #[track_caller]
     pub fn add_failover(&self, number: u32, ip: IpAddr, mask: u8) -> Result<()> {
         let role = Role::Failover { target: Some(number), locked_until: Timestamp::MIN };
         self.assign(number, documentation_block(ip, mask, role)?)
     }
 
-    /// Locks a failover address for a minute, as another client's switch would. A client's own
-    /// switch is over when its reply arrives.
+    /// Locks a failover address for a minute, as if another client were rerouting it. A client's
+    /// own rerouting leaves no lock: it is complete when the reply arrives.
     #[track_caller]
     pub fn lock_failover(&self, ip: IpAddr) {
         let mut world = self.world.lock();
@@ -65,7 +65,7 @@ impl Simulator {
     }
 }
 
-/// What Robot offers.
+/// A server's optional features.
 impl Simulator {
     /// Takes a feature away from a server.
     #[track_caller]
@@ -73,14 +73,15 @@ impl Simulator {
         self.world.lock().server(number).contract.withheld.push(feature);
     }
 
-    /// Lets a server's location be reserved, so that its cancellation must say whether to.
+    /// Lets a server's location be reserved. Cancelling the server then requires
+    /// `reserve_location`.
     #[track_caller]
     pub fn offer_reservation(&self, number: u32) {
         self.world.lock().server(number).contract.reservation_possible = true;
     }
 }
 
-/// What happens to a vSwitch outside Robot's API. `id` is the one that Robot gave it.
+/// Changes to a vSwitch that Robot's API cannot make. `id` is the vSwitch's ID in Robot.
 impl Simulator {
     /// Gives a vSwitch a subnet.
     #[track_caller]

@@ -1,4 +1,4 @@
-//! What a test holds: setting the scene, interfering, and looking at what happened.
+//! A test's handle on the simulator: sets it up, injects faults and inspects what happened.
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
@@ -17,25 +17,27 @@ use super::{Call, Disk, Hold, Key, Moment, ServerSnapshot, ServerSpec, Timing, c
 
 /// A simulated Hetzner. Dropping it stops everything.
 ///
-/// A method that is given an account or a server that was never added panics, as that is a mistake
+/// A method panics if it is given an account or a server that was never added, as that is a mistake
 /// in the test.
 pub struct Simulator {
     pub(super) world: SharedWorld,
     pub(super) site: Site,
     robot: SocketAddr,
     cloud: SocketAddr,
-    /// Keeps other simulators and wildcard listeners off the port of the site's network.
+    /// Reserves the SSH port in the servers' network against other simulators and wildcard
+    /// listeners.
     _reservation: TcpListener,
 }
 
-/// Setting the scene.
+/// Test setup.
 impl Simulator {
     /// Starts Robot and Hetzner Cloud, with no accounts, projects or servers.
     pub async fn start(timing: Timing) -> Result<Self> {
         Self::start_at(Addresses::on_loopback(), timing).await
     }
 
-    /// The same off loopback, for a network namespace in which real nodes reach it.
+    /// Like [`Self::start`], but on the given addresses, so that real nodes in the same network
+    /// namespace can reach the simulator.
     pub async fn start_at(addresses: Addresses, timing: Timing) -> Result<Self> {
         let reservation = TcpListener::bind((addresses.servers, addresses.ssh_port))
             .await
@@ -127,17 +129,17 @@ impl Simulator {
         Ok(address)
     }
 
-    /// Moves the clock ahead: for quotas, the login block, the lapse of a rescue activation,
-    /// cancellation dates, the 30 seconds that a firewall or vSwitch is `in process`, and for
-    /// whatever the servers are busy with.
+    /// Moves the simulated clock forward. This affects quotas, the login block, the expiry of a
+    /// rescue activation, cancellation dates, the 30 seconds that a firewall or vSwitch is
+    /// `in process`, and running boots and installs.
     pub fn advance(&self, by: Duration) {
         self.world.lock().skipped += by;
     }
 }
 
-/// What happens to a server behind the client's back. None of it shows in the server's counts.
+/// Changes to a server that the client is not told about. The counts in its snapshot ignore them.
 impl Simulator {
-    /// Changes a server's adjectives, as in `change(321, ServerSpec::wrong_host_keys)`.
+    /// Changes a server's spec, as in `change(321, ServerSpec::wrong_host_keys)`.
     #[track_caller]
     pub fn change(&self, number: u32, change: impl FnOnce(ServerSpec) -> ServerSpec) {
         let mut world = self.world.lock();
@@ -145,20 +147,20 @@ impl Simulator {
         *spec = ServerSpec { number, ..change(spec.clone()) };
     }
 
-    /// Puts another disk in the place of the one at `index`, while the server runs.
+    /// Replaces the disk at `index`, while the server runs.
     #[track_caller]
     pub fn swap_disk(&self, number: u32, index: usize, disk: Disk) {
         self.world.lock().server(number).spec.disks[index] = disk;
     }
 
-    /// Lets a hanging install end, and later ones too.
+    /// Lets a hanging install finish. Later installs do not hang either.
     #[track_caller]
     pub fn release_install(&self, number: u32) {
         self.world.lock().server(number).spec.install_hangs = false;
     }
 
-    /// Ends cloud-init, if the server is still in that boot of its installed system. An `error` is
-    /// the end of the log of a run that has failed.
+    /// Ends cloud-init, if the server still runs its installed system with this boot ID. With
+    /// `error`, cloud-init fails and its log ends with that text.
     #[track_caller]
     pub fn end_cloud_init(&self, number: u32, boot_id: &str, error: Option<&str>) {
         let mut world = self.world.lock();
@@ -196,7 +198,7 @@ impl Simulator {
         self.world.lock().server(number).power_off();
     }
 
-    /// Hangs a server's kernel. A hardware reset cures that; Ctrl+Alt+Del does not.
+    /// Hangs a server's kernel. A hardware reset recovers the server; Ctrl+Alt+Del does not.
     #[track_caller]
     pub fn freeze(&self, number: u32) {
         self.world.lock().server(number).freeze();
@@ -231,14 +233,14 @@ impl Simulator {
     }
 }
 
-/// Trouble with Robot.
+/// Fault injection for Robot.
 ///
 /// A `family` is the first segment of a path, such as `reset`. For quotas, every cancellation
-/// belongs to `server`, and changes of a MAC to `mac`.
+/// counts as `server`, and every MAC change as `mac`.
 ///
-/// A `path` matches itself and what
-/// lies below it, so `/boot` matches `/boot/321/rescue`, and `/` everything. The `method` `*`
-/// matches all. Faults meet a call before its login is checked, in the order they were set.
+/// A `path` matches as a prefix: `/boot` matches `/boot/321/rescue`, and `/` matches every path.
+/// The `method` `*` matches every method. Faults apply before the login is checked, in the order in
+/// which they were set.
 impl Simulator {
     /// Sets how many calls an account may make in an hour.
     pub fn set_quota(&self, user: &str, method: &str, family: &str, limit: usize) {
@@ -258,7 +260,7 @@ impl Simulator {
         self.world.lock().faults.add(method, path, Fault::Status { status, times });
     }
 
-    /// Takes back what is left of each [`fail_next`](Self::fail_next).
+    /// Cancels the remaining failures of every [`fail_next`](Self::fail_next).
     pub fn end_failures(&self) {
         self.world.lock().faults.end_failures();
     }
@@ -288,14 +290,14 @@ impl Simulator {
         hold
     }
 
-    /// Shows each HTTP request, as its method and path, and each SSH command, as its name, to
-    /// `cuts`. If that says so, the connection is cut.
+    /// Calls `cuts` before and after each HTTP request (with its method and path) and each SSH
+    /// command (with its name). If `cuts` returns true, the connection is cut.
     pub fn intercept(&self, cuts: impl Fn(Moment, &str) -> bool + Send + Sync + 'static) {
         self.world.intercept(Box::new(cuts));
     }
 }
 
-/// Looking at what happened.
+/// Inspecting what happened.
 impl Simulator {
     /// A server as it is now.
     #[track_caller]
@@ -303,7 +305,7 @@ impl Simulator {
         self.observer().server(number)
     }
 
-    /// What `ps` has shown on the servers.
+    /// The command lines of all SSH commands so far, as `ps` would have shown them on the servers.
     pub(crate) fn command_lines(&self) -> String {
         let world = self.world.lock();
         let commands = world.servers.values().flat_map(|server| &server.history.commands);
@@ -325,7 +327,7 @@ impl Simulator {
         self.world.lock().calls.clone()
     }
 
-    /// The calls that were refused for a spent quota or a blocked address.
+    /// The calls that were refused because a quota was exhausted or the address was blocked.
     pub fn refused_calls(&self) -> Vec<Call> {
         self.calls().into_iter().filter(|call| call.refused).collect()
     }
@@ -342,7 +344,7 @@ impl Simulator {
     }
 }
 
-/// A view of the servers that a task can own.
+/// A cloneable, read-only handle on the servers, for background tasks.
 #[derive(Clone)]
 pub(crate) struct Observer(SharedWorld);
 

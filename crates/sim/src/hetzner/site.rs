@@ -1,4 +1,4 @@
-//! Where one simulator's servers stand: a network with an SSH server on each address.
+//! The addresses that a simulator listens on, and the SSH listener for each server.
 
 use std::net::Ipv4Addr;
 
@@ -14,9 +14,9 @@ use super::world::SharedWorld;
 /// Where a simulator listens. All of these must be addresses of its network namespace.
 #[derive(Clone, Copy, Debug)]
 pub struct Addresses {
-    /// That of both HTTP APIs.
+    /// The address of both HTTP APIs.
     pub apis: Ipv4Addr,
-    /// The first address of the servers' network. The servers follow it.
+    /// The base address of the servers' network. Servers get the addresses after it.
     pub servers: Ipv4Addr,
     /// The servers' SSH port, or 0 for any that is free.
     pub ssh_port: u16,

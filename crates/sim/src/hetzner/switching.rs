@@ -1,4 +1,5 @@
-//! What is configured on Hetzner's switches. It is recorded only: no packet is filtered or carried.
+//! The settings of firewalls and vSwitches. They are only stored: no traffic is filtered or
+//! carried.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -26,7 +27,7 @@ pub(super) struct Filter {
     pub(super) output: Vec<Rule>,
 }
 
-/// The fields that are set.
+/// A firewall rule: the fields that are set, by name.
 pub(super) type Rule = BTreeMap<&'static str, String>;
 
 pub(super) struct Template {
@@ -71,7 +72,8 @@ impl VSwitch {
         }
     }
 
-    /// Ends the changes that have fallen due, and drops the servers that the account has lost.
+    /// Finishes the joins and leaves that are due, and drops servers that the account no longer
+    /// owns.
     pub(super) fn catch_up(&mut self, now: Timestamp, is_owned: impl Fn(u32) -> bool) {
         self.members.retain(|number, member| {
             match *member {

@@ -1,4 +1,4 @@
-//! The wires from Robot to a server whose systems run outside the simulator.
+//! Connects the simulated Robot to a server that runs outside the simulator, such as a QEMU guest.
 
 use std::net::SocketAddrV4;
 
@@ -8,14 +8,14 @@ use ssh_key::{PrivateKey, PublicKey};
 use super::world::SharedWorld;
 use super::{ServerSpec, Simulator};
 
-/// Tells what Robot has made a server boot. Whoever holds it serves that server's SSH.
+/// Tells its owner what an external server should boot. The owner serves that server's SSH.
 pub(crate) struct Wiring {
     world: SharedWorld,
     number: u32,
     pub(crate) ssh: SocketAddrV4,
 }
 
-/// One boot, as the simulated server has decided it.
+/// A boot that the external server should perform.
 pub(crate) struct BootOrder {
     pub(crate) id: String,
     pub(crate) source: BootSource,
@@ -36,7 +36,7 @@ impl Simulator {
 }
 
 impl Wiring {
-    /// What should be running. Nothing, while the server is off or being reset.
+    /// The boot that should be running, or `None` while the server is off or being reset.
     pub(crate) fn order(&self) -> Option<BootOrder> {
         let mut world = self.world.lock();
         let boot = world.server(self.number).boot()?;

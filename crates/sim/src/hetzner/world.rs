@@ -53,16 +53,18 @@ impl SharedWorld {
         assert!(self.interceptor.set(interceptor).is_ok(), "there is an interceptor already");
     }
 
-    /// Does the work of a request, unless it is intercepted. `None` cuts its connection.
+    /// Runs `work` for a request, and asks the interceptor before and after. Returns `None` if the
+    /// connection is to be cut.
     pub(super) fn pass<T>(&self, request: &str, work: impl FnOnce() -> T) -> Option<T> {
         let passes = |moment| self.interceptor.get().is_none_or(|cuts| !cuts(moment, request));
         passes(Moment::Before).then(work).filter(|_| passes(Moment::After))
     }
 
-    /// The world as it is now. There are no timers: whatever has fallen due happens here, before
-    /// anyone can look or interfere.
+    /// Locks the state and advances it to the current time. There are no timers: everything that is
+    /// due happens here, before the caller can read or change the state.
     pub(super) fn lock(&self) -> MutexGuard<'_, World> {
-        // One failed assertion should not turn into a panic in every connection.
+        // Ignore poisoning, so that one failed assertion does not cause a panic in every
+        // connection.
         let mut guard = self.world.lock().unwrap_or_else(PoisonError::into_inner);
         let world = &mut *guard;
         world.now = self.started_at + self.started.elapsed() + world.skipped;
@@ -76,7 +78,7 @@ impl SharedWorld {
     }
 }
 
-/// Robot's times and dates are Berlin's.
+/// Converts to Berlin time, which Robot uses for its times and dates.
 pub(super) fn in_berlin(time: Timestamp) -> Zoned {
     time.to_zoned(TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").expect("the rule is well-formed"))
 }
@@ -86,7 +88,7 @@ impl World {
         in_berlin(self.now).date()
     }
 
-    /// An ID that nothing else has had.
+    /// A new, unique ID.
     pub(super) fn new_id(&mut self) -> u32 {
         self.last_id += 1;
         self.last_id
@@ -108,7 +110,7 @@ impl World {
         }
     }
 
-    /// A server that the test itself has added.
+    /// The server with this number. Panics if the test has not added it.
     #[track_caller]
     pub(super) fn server(&mut self, number: u32) -> &mut Server {
         match self.servers.get_mut(&number) {
@@ -117,7 +119,7 @@ impl World {
         }
     }
 
-    /// An account that the test itself has added.
+    /// The account of this user. Panics if the test has not added it.
     #[track_caller]
     pub(super) fn account(&mut self, user: &str) -> &mut Account {
         match self.accounts.get_mut(user) {

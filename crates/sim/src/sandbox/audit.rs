@@ -1,4 +1,4 @@
-//! The API server's record of the operator's requests.
+//! The operator's requests, from the API server's audit log.
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 /// One answered request of the operator. A watch is recorded when it ends.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ApiRequest {
-    /// Such as `get`, `list`, `watch`, `create` or `patch`.
+    /// The verb, such as `get`, `list`, `watch`, `create` or `patch`.
     pub verb: String,
-    /// The plural, such as `secrets`.
+    /// The resource's plural name, such as `secrets`.
     pub resource: String,
-    /// Such as `status`, or empty.
+    /// The subresource, such as `status`, or empty.
     pub subresource: String,
     /// Empty for a request outside any namespace.
     pub namespace: String,
@@ -28,7 +28,8 @@ impl ApiRequest {
     }
 }
 
-/// It has the bodies of the user's requests, except those that carry a Secret.
+/// An audit policy that logs the requests of `user` with their bodies, except the bodies of
+/// Secrets.
 pub(super) fn policy(user: &str) -> Value {
     let secrets = json!([{"group": "", "resources": ["secrets"]}]);
     json!({
@@ -43,7 +44,7 @@ pub(super) fn policy(user: &str) -> Value {
 }
 
 pub(super) fn read(log: &str) -> Result<Vec<ApiRequest>> {
-    // The last line may still be on its way.
+    // Skip the last line if it is only partly written.
     log.split_inclusive('\n').filter(|line| line.ends_with('\n')).map(parse).collect()
 }
 

@@ -18,7 +18,7 @@ impl Identity {
     }
 }
 
-/// An authority with the subject that kubeadm and Cluster API give theirs.
+/// A certificate authority with the subject that kubeadm and Cluster API use, `CN=kubernetes`.
 pub(super) struct Authority(pub(super) Identity);
 
 impl Authority {
@@ -41,7 +41,7 @@ fn description() -> Result<CertificateParams> {
     let mut description = CertificateParams::default();
     description.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     description.distinguished_name = DistinguishedName::new();
-    // An issuer is found by the bytes of its name, so this is encoded as Go does it.
+    // Encode the name as Go does, because an issuer is matched by the bytes of its name.
     let name = DnValue::PrintableString("kubernetes".try_into()?);
     description.distinguished_name.push(DnType::CommonName, name);
     Ok(description)

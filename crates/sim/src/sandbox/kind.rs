@@ -1,4 +1,4 @@
-//! The kinds that a sandbox holds, and the names that Cluster API puts on them.
+//! The kinds that a sandbox holds, and Cluster API's labels and annotations for them.
 
 use std::fmt;
 
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 pub(super) const CLUSTER_NAME_LABEL: &str = "cluster.x-k8s.io/cluster-name";
 pub(super) const CONTROL_PLANE_LABEL: &str = "cluster.x-k8s.io/control-plane";
 pub(super) const DEPLOYMENT_LABEL: &str = "cluster.x-k8s.io/deployment-name";
-/// It keeps a MachineSet from making Machines.
+/// The annotation that stops a MachineSet from creating Machines.
 pub(super) const NO_NEW_MACHINES: &str = "cluster.x-k8s.io/disable-machine-create";
 /// The type of the Secrets that belong to a Cluster.
 pub(super) const CLUSTER_SECRET: &str = "cluster.x-k8s.io/secret";

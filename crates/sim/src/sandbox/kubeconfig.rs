@@ -3,7 +3,7 @@
 use base64::prelude::*;
 use serde_json::json;
 
-/// One that names no other file. `authority` is a certificate as PEM.
+/// A self-contained kubeconfig with a bearer token. `authority` is the CA certificate as PEM.
 pub(super) fn with_token(server: &str, authority: Option<&str>, token: &str) -> String {
     let mut cluster = json!({"server": server});
     if let Some(certificate) = authority {

@@ -1,4 +1,5 @@
-//! Every sandbox plants secrets, and looks for them when it ends.
+//! Leak detection. Every sandbox uses known secrets, and searches the operator's output for them
+//! when it is dropped.
 
 use base64::prelude::*;
 
@@ -10,10 +11,10 @@ pub const ROBOT_PASSWORD: &str = "sandbox-robot-password";
 pub const CLOUD_TOKEN: &str = "sandbox-cloud-token";
 /// The start of every token for a Kubernetes API.
 pub(super) const API_TOKEN: &str = "sandbox-api-token";
-/// The start of every private key in OpenSSH's container.
+/// The start of the Base64 text of every private key in OpenSSH format.
 const KEY_START: &str = "b3BlbnNzaC1rZXktdjE";
 
-/// The first line of `text` that shows a secret, as it is or as it is encoded on its way.
+/// The first line of `text` that contains a secret, as plain text, Base64 or a list of bytes.
 pub(super) fn find(text: &str) -> Option<&str> {
     let planted = [
         ROBOT_PASSWORD,

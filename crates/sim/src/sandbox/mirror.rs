@@ -1,4 +1,4 @@
-//! A namespace's objects, kept current by watches, which cost far less than lists do.
+//! A cache of a namespace's objects, updated by watches, which cost far less than repeated lists.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -14,10 +14,10 @@ use tokio::{
 
 use super::{Kind, Namespace, Object, Snapshot, namespace::to_object, task::Task};
 
-/// Changes come in bursts.
-const GATHERING: Duration = Duration::from_millis(40);
+/// How long to wait after a change, so that a burst of changes is handled at once.
+const DEBOUNCE: Duration = Duration::from_millis(40);
 
-/// Like a controller's cache, it can lag behind the API server, even behind one's own writes.
+/// A cache of objects. Like a controller's cache, it can lag behind the caller's own writes.
 #[derive(Clone)]
 pub(super) struct Mirror {
     seen: watch::Receiver<Snapshot>,
@@ -25,7 +25,7 @@ pub(super) struct Mirror {
 }
 
 impl Mirror {
-    /// It is kept current for as long as the task runs.
+    /// Starts the watches. The cache is updated for as long as the returned task runs.
     pub(super) fn start(namespace: Namespace, kinds: Vec<Kind>) -> (Self, Task) {
         let (sender, seen) = watch::channel(Snapshot(BTreeMap::new()));
         (Self { seen, kinds: kinds.len() }, Task::spawn(|_| follow(namespace, kinds, sender)))
@@ -41,7 +41,7 @@ impl Mirror {
     pub(super) async fn next(&mut self, longest: Duration) -> Snapshot {
         loop {
             let _ = timeout(longest, self.seen.changed()).await;
-            sleep(GATHERING).await;
+            sleep(DEBOUNCE).await;
             self.seen.mark_unchanged();
             if let Some(seen) = self.current() {
                 return seen;

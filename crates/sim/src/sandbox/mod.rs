@@ -16,8 +16,8 @@
 //! # }
 //! ```
 //!
-//! With `CAPI_BIN`, Cluster API's own managers and kube-controller-manager run. Otherwise they are
-//! stood in for. A test is the same either way.
+//! With `CAPI_BIN`, Cluster API's real managers and kube-controller-manager run. Otherwise
+//! in-process stand-ins replace them. Tests are written the same way for both.
 
 mod audit;
 mod authority;
@@ -77,8 +77,8 @@ pub fn path_variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
-/// A child writes the script: while this process had it open, a concurrent fork would hold it open
-/// too, and running it would fail with "text file busy".
+/// Writes an executable shell script from a child process. If this process opened the file, a
+/// concurrent fork could inherit it, and running the script would fail with "text file busy".
 fn write_script(path: &Path, script: &str) {
     let mut writer = std::process::Command::new("/bin/sh");
     writer.args(["-c", r#"printf '#!/bin/sh\n%s\n' "$1" >"$0" && chmod +x "$0""#]);

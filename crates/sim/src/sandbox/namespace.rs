@@ -14,8 +14,8 @@ use serde_json::{Value, json};
 
 use super::{Event, Kind, Object, Snapshot};
 
-/// Reads and writes the objects of one namespace. A write with an unknown field is refused, so
-/// that a misspelling cannot pass for a test's input.
+/// Reads and writes the objects of one namespace. A write with an unknown field is refused, so that
+/// a misspelled field fails the test instead of being dropped.
 #[derive(Clone)]
 pub struct Namespace {
     client: Client,
@@ -66,7 +66,7 @@ impl Namespace {
         }
     }
 
-    /// The objects of a kind, by name.
+    /// The objects of a kind, sorted by name.
     pub async fn list(&self, kind: Kind) -> Result<Vec<Object>> {
         let list = self.api(kind).list(&ListParams::default()).await;
         let list = list.with_context(|| format!("cannot list the kind {kind}"))?;
@@ -143,7 +143,7 @@ fn identified(kind: Kind, name: &str, mut manifest: Value) -> Value {
 
 pub(super) fn to_object(kind: Kind, mut found: DynamicObject) -> Result<Object> {
     let resource = kind.resource();
-    // The items of a built-in kind's list come without these.
+    // List items of built-in kinds have no `apiVersion` or `kind`.
     found.types = Some(TypeMeta { api_version: resource.api_version, kind: resource.kind });
     found.metadata.managed_fields = None;
     Ok(Object(serde_json::to_value(found)?.into()))

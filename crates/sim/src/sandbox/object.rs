@@ -10,8 +10,8 @@ use super::kind::CONTROL_PLANE_LABEL;
 
 /// An object, indexed like JSON: `host["spec"]["serverID"] == 101`.
 ///
-/// What is missing reads as `null`, empty or `false`, and so does all of an object that does not
-/// [exist](Self::exists). Predicates therefore need no unwrapping.
+/// A missing field reads as `null`, empty or `false`, as does every field of an object that does
+/// not [exist](Self::exists). Predicates therefore need no unwrapping.
 #[derive(Clone, Default, PartialEq)]
 pub struct Object(pub(super) Arc<Value>);
 
@@ -46,7 +46,7 @@ impl Object {
         self["metadata"]["annotations"][key].as_str()
     }
 
-    /// A value of a Secret.
+    /// The decoded value of a key in a Secret's `data`.
     pub fn secret_text(&self, key: &str) -> String {
         let bytes = BASE64_STANDARD.decode(self["data"][key].as_str().unwrap_or_default());
         String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
@@ -91,7 +91,7 @@ impl Object {
         self.items("/metadata/ownerReferences")
     }
 
-    /// The reference to the owner that controls it.
+    /// The owner reference that has `controller: true`.
     pub(super) fn controller(&self) -> Option<&Value> {
         self.owners().iter().find(|owner| owner["controller"] == true)
     }
@@ -148,9 +148,9 @@ impl fmt::Debug for Object {
 pub struct Condition<'a> {
     /// `True`, `False` or `Unknown`.
     pub status: &'a str,
-    /// The cause, for programs.
+    /// The machine-readable reason.
     pub reason: &'a str,
-    /// The cause, for people.
+    /// The human-readable message.
     pub message: &'a str,
     /// Its `lastTransitionTime`.
     pub since: Option<Timestamp>,

@@ -20,7 +20,8 @@ use super::{
 
 const NAME: &str = "operator";
 
-/// All that the operator sees of our environment beside `PATH`, so that no proxy or credential reaches it.
+/// The only environment variables that the operator inherits besides `PATH`, so that no proxy
+/// setting or credential reaches it.
 const INHERITED: [&str; 2] = ["RUST_BACKTRACE", "LLVM_PROFILE_FILE"];
 
 /// The operator's binary, run with the rights of its ServiceAccount.
@@ -60,7 +61,8 @@ impl Operator {
             run: Mutex::new(Run { flags, process: None }),
         };
         fs::create_dir(this.temp_dir())?;
-        // It comes first on the operator's `PATH`, and takes itself off that.
+        // An `ssh` wrapper that logs its arguments. Its folder is first on the operator's `PATH`,
+        // so it drops that entry to run the real `ssh`.
         let recorder = r#"echo "$*" >>"$0.log"; PATH=${PATH#*:} exec ssh "$@""#;
         write_script(&this.scratch.path().join("ssh"), recorder);
         Ok(this)
@@ -103,7 +105,7 @@ impl Operator {
         self.run().process.as_mut().map_or(Ok(()), Process::ensure_running)
     }
 
-    /// All that it has printed, over every restart.
+    /// Everything that the operator has printed, across restarts.
     pub fn log(&self) -> String {
         read_log(&self.log_file())
     }
@@ -118,7 +120,7 @@ impl Operator {
         self.run().process.as_ref().map(Process::id)
     }
 
-    /// The most memory that this run has had resident, without its `ssh` processes. It needs Linux.
+    /// The peak resident memory of the current process, without its `ssh` children. Linux only.
     pub fn peak_mebibytes(&self) -> Result<f64> {
         let id = self.process_id().context("the operator does not run")?;
         let status = fs::read_to_string(format!("/proc/{id}/status"))?;

@@ -1,7 +1,8 @@
 //! Child processes and temporary folders that cannot outlive this process.
 //!
 //! `Drop` does not run for a `static` or after SIGKILL, but the kernel always closes a dead
-//! process's pipes. So each child and each folder has a small shell that waits for that.
+//! process's pipes. So each child and each folder has a small shell that waits for a pipe to close,
+//! and then cleans up.
 
 use std::{
     ffi::OsStr,
@@ -20,12 +21,13 @@ use std::{
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 
-/// Removes the folder `$1` once every holder of the pipe on standard input has ended.
-const JANITOR: &str = r#"read -r _; rm -rf -- "$1""#;
+/// A script that removes the folder `$1` once every writer of the pipe on standard input has
+/// exited.
+const REMOVE_FOLDER_SCRIPT: &str = r#"read -r _; rm -rf -- "$1""#;
 
-/// Becomes the program, after leaving a watcher that kills their process group when standard input
-/// closes. Standard output is the janitor's pipe: the program keeps it as descriptor 4, so that
-/// its folder stays for as long as it could write there.
+/// A script that starts a watcher and then executes the program. The watcher kills their process
+/// group when standard input closes. Standard output is the pipe that `REMOVE_FOLDER_SCRIPT` reads:
+/// the program keeps it open as descriptor 4, so that its folder stays until it has exited.
 const SUPERVISOR: &str = r#"
 exec 3<&0 4>&1 </dev/null >&2
 { read -r _ <&3; kill -s KILL 0; } &
@@ -42,8 +44,8 @@ fn shell(script: &str) -> Command {
 /// A private temporary folder.
 pub(super) struct Scratch {
     folder: TempDir,
-    janitor: Child,
-    lifeline: PipeWriter,
+    cleanup_shell: Child,
+    keep_alive: PipeWriter,
 }
 
 impl Scratch {
@@ -57,15 +59,15 @@ impl Scratch {
             .permissions(fs::Permissions::from_mode(0o700))
             .tempdir_in(parent)
             .with_context(|| format!("cannot create a folder in {}", parent.display()))?;
-        let (watched, lifeline) = io::pipe()?;
-        let janitor = shell(JANITOR)
+        let (watched, keep_alive) = io::pipe()?;
+        let cleanup_shell = shell(REMOVE_FOLDER_SCRIPT)
             .arg(folder.path())
             .stdin(watched)
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()
             .context("cannot start /bin/sh")?;
-        Ok(Arc::new(Self { folder, janitor, lifeline }))
+        Ok(Arc::new(Self { folder, cleanup_shell, keep_alive }))
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -87,9 +89,9 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        // `TempDir` is about to do the janitor's work.
-        let _ = self.janitor.kill();
-        let _ = self.janitor.wait();
+        // Stop the cleanup shell: `TempDir` is about to remove the folder itself.
+        let _ = self.cleanup_shell.kill();
+        let _ = self.cleanup_shell.wait();
     }
 }
 
@@ -97,7 +99,7 @@ impl Drop for Scratch {
 pub(super) struct Process {
     name: &'static str,
     child: Child,
-    _lifeline: PipeWriter,
+    _keep_alive: PipeWriter,
     scratch: Arc<Scratch>,
 }
 
@@ -110,14 +112,14 @@ impl Process {
         configure: impl FnOnce(&mut Command) -> &mut Command,
     ) -> Result<Self> {
         let log = fs::File::options().create(true).append(true).open(scratch.log(name))?;
-        let (watched, lifeline) = io::pipe()?;
+        let (watched, keep_alive) = io::pipe()?;
         let child = configure(shell(SUPERVISOR).arg(program))
             .stdin(watched)
-            .stdout(scratch.lifeline.try_clone()?)
+            .stdout(scratch.keep_alive.try_clone()?)
             .stderr(log)
             .spawn()
             .with_context(|| format!("cannot start {name}"))?;
-        Ok(Self { name, child, _lifeline: lifeline, scratch: Arc::clone(scratch) })
+        Ok(Self { name, child, _keep_alive: keep_alive, scratch: Arc::clone(scratch) })
     }
 
     pub(super) fn id(&self) -> u32 {
@@ -156,12 +158,12 @@ impl Drop for Process {
     }
 }
 
-/// A log's text so far, which is none before its writer starts.
+/// The current text of a log, or an empty string if the file does not exist yet.
 pub(super) fn read_log(path: &Path) -> String {
     String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
 }
 
-/// As many of the last lines as help in a failure message.
+/// The last 40 lines of a log, for a failure message.
 pub(super) fn tail(log: &str) -> String {
     let lines: Vec<_> = log.lines().collect();
     lines[lines.len().saturating_sub(40)..].join("\n")
@@ -169,7 +171,7 @@ pub(super) fn tail(log: &str) -> String {
 
 /// A loopback address for a child to listen on.
 ///
-/// The port lies below the range that the kernel hands out, so that no connection and no listener
+/// The port is below the kernel's ephemeral range, so that no outgoing connection and no listener
 /// on port 0 takes it before the child does.
 pub fn free_address() -> Result<SocketAddr> {
     const FIRST: u32 = 12_000;
@@ -200,7 +202,7 @@ mod tests {
         (process.unwrap(), ids.await.unwrap())
     }
 
-    /// A zombie counts as ended: a container's first process may never collect it.
+    /// Whether a process runs. A zombie counts as ended: PID 1 in a container may never reap it.
     fn is_running(id: &str) -> bool {
         let state = Command::new("ps").args(["-o", "stat=", "-p", id]).output().unwrap().stdout;
         !matches!(state.trim_ascii().first(), None | Some(b'Z'))
@@ -223,7 +225,7 @@ mod tests {
         wait_until_gone(&ids, &folder).await;
     }
 
-    /// Runs itself in a second process, which plays the parent that is killed.
+    /// The test runs itself in a second process, which acts as the parent that is killed.
     #[tokio::test]
     async fn nothing_outlives_a_killed_parent() {
         const ROLE: &str = "IRONHERD_TEST_PLAY_PARENT";

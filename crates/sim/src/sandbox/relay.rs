@@ -1,4 +1,4 @@
-//! A way to a server that a test can cut.
+//! A TCP proxy that a test can interrupt.
 
 use std::net::SocketAddr;
 
@@ -10,8 +10,8 @@ use tokio::{
     task::JoinSet,
 };
 
-/// Passes the connections of `listener` on to `target`. It drops them all whenever `is_cut` is
-/// written to, and each new one while that is true.
+/// Forwards the connections of `listener` to `target`. Closes all open connections whenever
+/// `is_cut` is written to, and closes new ones while it is true.
 pub async fn relay(
     listener: TcpListener,
     target: SocketAddr,

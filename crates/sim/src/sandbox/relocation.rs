@@ -1,4 +1,4 @@
-//! A stand-in for `clusterctl move`, after the rules that it documents.
+//! A stand-in for `clusterctl move` that follows its documented rules.
 
 use anyhow::Result;
 use kube::ResourceExt;
@@ -10,8 +10,9 @@ const MOVE_LABEL: &str = "clusterctl.cluster.x-k8s.io/move";
 const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
 
 impl Namespace {
-    /// Moves the Clusters to another management cluster, with what they own and what is labelled
-    /// for a move, itself or by its CRD. The copies have new UIDs and no status.
+    /// Moves the Clusters to another management cluster, with the objects that they own and those
+    /// that have a move label on themselves or on their CRD. The copies have new UIDs and no
+    /// status.
     pub async fn move_to(&self, target: &Self) -> Result<()> {
         set_paused(self, true).await?;
         let seen = self.snapshot_of(&Vec::from_iter(Kind::all())).await?;
@@ -27,7 +28,8 @@ impl Namespace {
         set_paused(target, false).await
     }
 
-    /// The mark replaces every other annotation.
+    /// Deletes a moved object from the source, and strips its finalizers. Before that, replaces all
+    /// of its annotations with `delete-for-move`.
     async fn remove_for_move(&self, kind: Kind, object: &Object) -> Result<()> {
         let (name, mut annotations) = (object.name(), object["metadata"]["annotations"].clone());
         annotations.as_object_mut().into_iter().flatten().for_each(|(_, it)| *it = Value::Null);
@@ -47,7 +49,7 @@ async fn set_paused(namespace: &Namespace, is_paused: bool) -> Result<()> {
     Ok(())
 }
 
-/// What is moved, with owners before what they own.
+/// The objects to move, with owners before their dependents.
 fn in_order(seen: &Snapshot) -> Vec<(Kind, &Object)> {
     let crds = ironherd_api::crds();
     let labelled =
@@ -57,7 +59,8 @@ fn in_order(seen: &Snapshot) -> Vec<(Kind, &Object)> {
         kind == Kind::Cluster
             || labelled.contains(&&kind.to_string())
             || object.label(MOVE_LABEL).is_some()
-            // clusterctl knows these by name, or by an owner that a test's bootstrap Secret lacks.
+            // clusterctl finds these Secrets by name or by owner, but a test's bootstrap Secret has
+            // no owner. So match them by type.
             || object["type"] == CLUSTER_SECRET
     };
     let owns = |owner: &Object, it: &Object| it.owners().iter().any(|it| it["uid"] == owner.uid());
@@ -77,7 +80,8 @@ fn in_order(seen: &Snapshot) -> Vec<(Kind, &Object)> {
     ordered
 }
 
-/// `copies` has what is on the target already, by its UID on the source.
+/// The manifest of `object` for the target, with its owner references pointing at the copies.
+/// `copies` lists the objects that are already on the target, by their UID on the source.
 fn copy_of(object: &Object, copies: &[(&str, Object)]) -> Value {
     let owners = object.owners().iter().filter_map(|owner| {
         let (_, copy) = copies.iter().find(|(uid, _)| owner["uid"] == *uid)?;

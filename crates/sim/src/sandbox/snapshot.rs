@@ -11,7 +11,7 @@ use super::{Kind, Object};
 pub struct Snapshot(pub(super) BTreeMap<Kind, Vec<Object>>);
 
 impl Snapshot {
-    /// The objects of a kind, by name. It panics for a kind that was not listed, which would
+    /// The objects of a kind, sorted by name. Panics for a kind that was not listed, which would
     /// otherwise seem to have no objects.
     #[track_caller]
     pub fn all(&self, kind: Kind) -> &[Object] {
@@ -56,7 +56,7 @@ impl Snapshot {
     }
 }
 
-/// One line for each object, and under it its conditions and events. Of a Secret, only the name.
+/// Prints each object with its conditions and events. Omits the contents of Secrets.
 impl fmt::Display for Snapshot {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (&kind, objects) in self.0.iter().filter(|(kind, _)| **kind != Kind::Event) {
@@ -100,9 +100,9 @@ fn describe(out: &mut fmt::Formatter<'_>, object: &Object) -> fmt::Result {
 pub struct Event {
     /// Whether its type is `Warning`.
     pub is_warning: bool,
-    /// The cause, for programs.
+    /// The machine-readable reason.
     pub reason: String,
-    /// The cause, for people.
+    /// The human-readable message.
     pub message: String,
     /// How often it was published.
     pub count: u64,

@@ -1,11 +1,11 @@
-//! Work that goes on beside a test.
+//! Background tasks that run during a test.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Error;
 use tokio::task::JoinHandle;
 
-/// It runs until this is dropped.
+/// A background task, which is aborted when this is dropped.
 pub(super) struct Task {
     handle: JoinHandle<()>,
     errors: Errors,

@@ -197,7 +197,8 @@ fn default_check(port: u16) -> Value {
     json!({"protocol": "tcp", "port": port, "interval": 15, "timeout": 10, "retries": 3})
 }
 
-/// The harsher reading: a check that has gone back to TCP keeps its old request.
+/// Validates a health check. Assumes the worst case: a check that is changed back to TCP keeps its
+/// old `http` settings.
 fn check(fields: Fields<'_>) -> Result<Value, Refusal> {
     let mut check = json!({
         "protocol": fields.one_of("protocol", &["tcp", "http"])?,

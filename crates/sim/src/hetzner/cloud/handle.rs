@@ -1,4 +1,4 @@
-//! What a test holds of a project: setting the scene, interfering, and looking at what happened.
+//! A test's handle on a project: sets it up, injects faults and inspects what happened.
 
 use std::time::Duration;
 
@@ -14,9 +14,9 @@ use crate::hetzner::projects::state::State;
 use crate::hetzner::site::Site;
 use crate::hetzner::{Hold, Key};
 
-/// A project in Hetzner Cloud. Nothing that is done through it shows among the requests.
+/// A project in Hetzner Cloud. Calls through this handle do not appear in [`Self::requests`].
 ///
-/// A method that is given an ID which the project lacks panics, as that is a mistake in the test.
+/// A method panics if it is given an ID that the project lacks, as that is a mistake in the test.
 #[derive(Clone)]
 pub struct Project {
     site: Site,
@@ -36,14 +36,14 @@ impl Project {
     }
 }
 
-/// Setting the scene, and what happens behind the client's back.
+/// Test setup, and changes that the client under test is not told about.
 impl Project {
     /// Adds a token, or changes what it may do.
     pub fn set_token(&self, token: &str, access: Access) {
         self.site.world.lock().cloud.tokens.insert(token.into(), (self.index, access));
     }
 
-    /// Sets how long the actions take that start from here on. At first it is 100 ms.
+    /// Sets how long new actions take. The default is 100 ms.
     pub fn set_action_time(&self, time: Duration) {
         self.with(|project, _| project.action_time = time);
     }
@@ -74,7 +74,7 @@ impl Project {
         })
     }
 
-    /// Announces the end of an image, which is then listed only on request.
+    /// Marks an image as deprecated. The API then lists it only with `include_deprecated`.
     pub fn deprecate_image(&self, id: u64) {
         self.with(|project, _| {
             project
@@ -95,8 +95,8 @@ impl Project {
         self.add("load_balancer", name, labels, json!({"load_balancer_type": "lb11"}))
     }
 
-    /// Makes any call of the API, such as `POST` to `/networks`, and returns the reply. It passes
-    /// locks, and its actions take no time.
+    /// Makes any API call, such as `POST` to `/networks`, and returns the reply. The call ignores
+    /// resource locks, and its actions finish at once.
     pub fn call(&self, method: &str, path: &str, body: Value) -> Result<Value> {
         ensure!(path.starts_with('/'), "the path {path} does not start with a slash");
         let request =
@@ -107,7 +107,7 @@ impl Project {
             fleet: &mut world.servers,
             site: &self.site,
             now: world.now,
-            is_backstage: true,
+            is_from_test: true,
         };
         let answer = session.route(&request);
         Ok(answer.map_err(|it| anyhow!("{method} {path}: {}: {}", it.code, it.message))?.1)
@@ -120,7 +120,7 @@ impl Project {
         assert!(found.is_some(), "no load balancer has the ID {id}");
     }
 
-    /// Has the API report any text as a server's status, or with `None` the true one again.
+    /// Makes the API report `status` for a server. `None` restores the real status.
     #[track_caller]
     pub fn force_status(&self, id: u64, status: Option<&str>) {
         let force = |server: &mut Resource<Server>| server.forced_status = status.map(String::from);
@@ -128,7 +128,7 @@ impl Project {
         assert!(found.is_some(), "no cloud server has the ID {id}");
     }
 
-    /// Protects a server, a load balancer or a network against deletion, or ends that.
+    /// Turns deletion protection on or off for a server, a load balancer or a network.
     #[track_caller]
     pub fn protect(&self, id: u64, is_protected: bool) {
         let found = self.with(|State { contents: all, .. }, _| {
@@ -155,13 +155,13 @@ impl Project {
     }
 }
 
-/// Trouble with the API.
+/// Fault injection for the API.
 ///
-/// A `path` has no `/v1`, and matches itself and what lies below it, so `/servers` matches
-/// `/servers/1/actions/reset`, and `/` everything. The `method` `*` matches all.
+/// A `path` omits `/v1` and matches as a prefix: `/servers` matches `/servers/1/actions/reset`, and
+/// `/` matches every path. The `method` `*` matches every method.
 impl Project {
-    /// Uses up `calls` of the 3600 that the rate limit has, as another client would. One comes back
-    /// each second.
+    /// Uses up `calls` of the rate limit's 3600 calls, as another client would. The limit refills
+    /// by one call per second.
     pub fn spend_rate_limit(&self, calls: u16) {
         self.with(|project, now| project.rate_limit.spend(calls, now));
     }
@@ -172,18 +172,19 @@ impl Project {
         self.add_fault(method, path, Fault::Status { status, times });
     }
 
-    /// Has the next action end with this error code, and without its effect.
+    /// Makes the next action fail with this error code and have no effect.
     pub fn fail_next_action(&self, code: &str) {
         self.fail_action("*", code);
     }
 
-    /// The same for the next action with this command, such as `attach_to_network`. A server whose
-    /// `create_server` fails disappears.
+    /// Makes the next action with this command, such as `attach_to_network`, fail with this error
+    /// code. A server whose `create_server` fails disappears.
     pub fn fail_action(&self, command: &str, code: &str) {
-        self.with(|project, _| project.doomed_actions.push((command.into(), code.into())));
+        self.with(|project, _| project.failing_actions.push((command.into(), code.into())));
     }
 
-    /// Has every reply say that so many calls are left, and that all are back after this time.
+    /// Fixes the rate limit headers of every reply: `remaining` calls are left, and the limit is
+    /// full again after `until_full`.
     pub fn pin_rate_limit(&self, remaining: u16, until_full: Duration) {
         self.with(|project, _| project.rate_limit.pinned = Some((remaining, until_full)));
     }
@@ -193,7 +194,7 @@ impl Project {
         self.with(|project, _| project.outage = Some((method.into(), outage)));
     }
 
-    /// Has the API answer again.
+    /// Ends the outage, so that the API answers normally.
     pub fn end_outage(&self) {
         self.with(|project, _| project.outage = None);
     }
@@ -215,9 +216,10 @@ impl Project {
     }
 }
 
-/// Looking at what happened.
+/// Inspecting what happened.
 impl Project {
-    /// All that a cluster can own, as it is now.
+    /// A copy of the project's current servers, load balancers, networks, placement groups and
+    /// firewalls.
     pub fn contents(&self) -> Contents {
         self.with(|project, _| project.contents.clone())
     }
@@ -232,15 +234,15 @@ impl Project {
         self.contents().balancers.into_values().collect()
     }
 
-    /// Each set of targets that a load balancer has had, from the empty one that it began with.
-    /// It stays readable after a deletion.
+    /// Every set of targets that a load balancer has had, starting with the empty set. The history
+    /// stays readable after the load balancer is deleted.
     #[track_caller]
     pub fn target_history(&self, id: u64) -> Vec<Vec<Target>> {
         let history = self.with(|project, _| project.target_history.get(&id).cloned());
         history.unwrap_or_else(|| panic!("no load balancer has had the ID {id}"))
     }
 
-    /// The requests with any of its tokens, oldest first.
+    /// The requests made with any of this project's tokens, oldest first.
     pub fn requests(&self) -> Vec<Request> {
         let cloud = &self.site.world.lock().cloud;
         let is_ours =

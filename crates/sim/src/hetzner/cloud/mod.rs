@@ -1,8 +1,8 @@
-//! Hetzner Cloud: its API, and a [`Project`] for a test to hold.
+//! The simulated Hetzner Cloud API, and [`Project`], a test's handle on one project.
 //!
-//! A change takes effect when its action ends, a moment after the call, and until then the resource
-//! is locked. A server is also one of the fleet, under its ID, so
-//! [`Simulator::server`](super::Simulator::server) and its neighbours work on it.
+//! A change takes effect when its action ends, shortly after the call. The resource is locked until
+//! then. Cloud servers use the same model as dedicated servers, so
+//! [`Simulator::server`](super::Simulator::server) and similar methods accept a cloud server's ID.
 
 mod balancers;
 mod handle;
@@ -93,5 +93,5 @@ fn admit<'a>(
     if access == Access::ReadOnly && request.method != "GET" {
         return Err(Refusal::new(403, "token_readonly", "the token is read-only"));
     }
-    Ok(Session { project, fleet: &mut world.servers, site, now: world.now, is_backstage: false })
+    Ok(Session { project, fleet: &mut world.servers, site, now: world.now, is_from_test: false })
 }

@@ -1,4 +1,4 @@
-//! What servers are put into: networks, placement groups and firewalls.
+//! The endpoints for networks, placement groups and firewalls.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -41,7 +41,8 @@ impl Session<'_> {
         }))
     }
 
-    /// The first address after the gateway's that nothing has.
+    /// The first unused address in the network's subnets for this location. Skips the first host
+    /// address of each subnet, which is reserved for the gateway.
     pub(super) fn free_address(&self, network: u64, location: &str) -> Result<IpAddr, Refusal> {
         let all = &self.project.contents;
         let holders = all.servers.values().map(|it| &it.private_ips);
@@ -54,7 +55,7 @@ impl Session<'_> {
             .ok_or_else(|| Refusal::new(422, "no_subnet_available", "no subnet has room here"))
     }
 
-    /// Whatever is attached is cut off, without a warning.
+    /// Deletes a network. Attached servers and load balancers are detached without a warning.
     pub(super) fn delete_network(&mut self, id: u64) {
         let all = &mut self.project.contents;
         all.networks.remove(&id);
@@ -76,7 +77,7 @@ impl Session<'_> {
         self.one(201, "placement_groups", id)
     }
 
-    /// The harsher reading: a group has to be empty.
+    /// Deletes a placement group. Assumes the worst case: the API refuses unless it is empty.
     pub(super) fn delete_placement_group(&mut self, id: u64) -> Result<(), Refusal> {
         let all = &mut self.project.contents;
         if !all.servers_with(|it| it.placement_group == Some(id)).is_empty() {

@@ -1,4 +1,4 @@
-//! What an outage makes of an answer.
+//! The responses that the API sends during a simulated outage.
 
 use std::io;
 
@@ -10,7 +10,7 @@ use futures::stream;
 use super::wire::{self, Answer, Refusal};
 use super::{Outage, Request};
 
-/// `apply` carries the request out.
+/// Builds the response to `request` during `outage`. `apply` executes the request.
 pub(super) fn response(
     outage: Outage,
     request: &Request,

@@ -1,5 +1,5 @@
-//! Resources as the API writes them, with every field that its description requires apart from the
-//! removed `datacenter`.
+//! Renders resources as the API's JSON, with every field that the API specification requires except
+//! the removed `datacenter`.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;

@@ -1,4 +1,4 @@
-//! Which request goes where, and the calls that all families have.
+//! Request routing, and the calls that are common to all resource types.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! Servers: their creation, their buttons and their deletion.
+//! The endpoints for servers: creation, actions and deletion.
 
 use std::collections::BTreeMap;
 
@@ -36,13 +36,14 @@ impl Session<'_> {
         let password = server.ssh_keys.is_empty().then_some("root-password");
         self.fleet.insert(machine.spec.number, machine);
         let mut next = Vec::from_iter(server.private_ips.keys().map(|network| join(id, *network)));
-        // The harsher reading: a server that can start without its network runs before it has that.
+        // Assume the worst case: a server with a public address starts before it is attached to its
+        // private network.
         if starts {
             next.insert(if public == [false; 2] { next.len() } else { 0 }, power_on(id));
         }
         self.project.contents.servers.insert(id, server);
         let creation = on_machine("create_server", id, |_, _| {}).showing(Some("initializing"));
-        let action = self.start(creation.or_else(vanish(id)));
+        let action = self.start(creation.or_else(remove_server(id)));
         let next_actions = Vec::from_iter(next.into_iter().map(|work| self.start(work)));
         let (status, mut reply) = self.one(201, "servers", id)?;
         reply["action"] = action;
@@ -51,7 +52,7 @@ impl Session<'_> {
         Ok((status, reply))
     }
 
-    /// What the request asks for, if all of it exists and fits together.
+    /// Validates a creation request, and returns the server that it describes.
     fn order(&self, fields: Fields<'_>) -> Result<Server, Refusal> {
         let all = &self.project.contents;
         if !fields.0["datacenter"].is_null() {
@@ -113,7 +114,8 @@ impl Session<'_> {
         fields.items("ssh_keys").iter().map(key).collect()
     }
 
-    /// A machine with the disk `sda`, on which the image admits the server's keys.
+    /// Builds the simulated machine for a cloud server, and starts its SSH server. The machine has
+    /// one disk, `sda`, with an image that accepts the server's SSH keys.
     fn build(&self, server: &Resource<Server>) -> Result<fleet::Server, Refusal> {
         let number = server.id as u32;
         let disk = Disk::sata(number, 0).without_wwn().serial(&number.to_string()).size(40 << 30);
@@ -145,7 +147,7 @@ impl Session<'_> {
         Ok(match (command, running) {
             ("poweron", Running::Off) => power_on(id),
             ("poweron", _) => on_machine("start_server", id, |_, _| {}),
-            // The action succeeds even if no system hears the request.
+            // The action succeeds even if no operating system is running to handle it.
             ("shutdown", Running::Off | Running::Hung) => {
                 on_machine("shutdown_server", id, |_, _| {})
             }
@@ -154,7 +156,7 @@ impl Session<'_> {
             }
             ("reboot", _) => on_machine("reboot_server", id, |it, at| it.reset(ResetType::Sw, at)),
             ("reset", _) => on_machine("reset_server", id, |it, at| it.reset(ResetType::Hw, at)),
-            // A client that went on to log in over IPv6 would leave loopback.
+            // Refuse, because the client would then log in over IPv6, which is not on loopback.
             ("enable_rescue", _) if !has_ipv4 => {
                 let why = "the simulator serves SSH only on a public IPv4 address";
                 return Err(Refusal::new(422, "unsupported_error", why));
@@ -186,12 +188,13 @@ impl Session<'_> {
     }
 
     pub(super) fn delete_server(&mut self, id: u64) -> Answer {
-        let work = Work::new("delete_server", ("server", id), vanish(id)).showing(Some("deleting"));
+        let work =
+            Work::new("delete_server", ("server", id), remove_server(id)).showing(Some("deleting"));
         Ok((200, json!({"action": self.start(work)})))
     }
 }
 
-fn vanish(id: u64) -> impl FnOnce(&mut Contents, &mut Fleet, Timestamp) + Send {
+fn remove_server(id: u64) -> impl FnOnce(&mut Contents, &mut Fleet, Timestamp) + Send {
     move |all, fleet, at| {
         machine(fleet, id, at).remove();
         all.servers.remove(&id);
@@ -201,7 +204,8 @@ fn vanish(id: u64) -> impl FnOnce(&mut Contents, &mut Fleet, Timestamp) + Send {
     }
 }
 
-/// The address is set aside by the call, and shows once the action has succeeded.
+/// The action that attaches a server to a network. The caller has already reserved the address. The
+/// API shows it once the action succeeds, and releases it if the action fails.
 fn join(id: u64, network: u64) -> Work {
     on_machine("attach_to_network", id, |_, _| {}).or_else(move |all, _, _| {
         all.servers.entry(id).and_modify(|it| it.private_ips.retain(|it, _| *it != network));
@@ -217,7 +221,7 @@ fn power_on(id: u64) -> Work {
     on_machine("start_server", id, fleet::Server::restart).showing(Some("starting"))
 }
 
-/// Work that is lost if the server is gone by its end.
+/// An action that applies `effect` to the server's machine, unless the server is deleted first.
 fn on_machine(
     command: &'static str,
     id: u64,

@@ -1,4 +1,4 @@
-//! What the answers to all requests share.
+//! The state and helpers that all request handlers share.
 
 use std::collections::BTreeMap;
 
@@ -11,26 +11,27 @@ use crate::hetzner::fleet::Fleet;
 use crate::hetzner::projects::state::{Action, State, Work};
 use crate::hetzner::site::Site;
 
-/// One request's view of the world.
+/// The simulator state that one request works on.
 pub(super) struct Session<'a> {
     pub(super) project: &'a mut State,
     pub(super) fleet: &'a mut Fleet,
     pub(super) site: &'a Site,
     pub(super) now: Timestamp,
-    /// The request is the test's own. It passes locks, and its actions take no time.
-    pub(super) is_backstage: bool,
+    /// Whether the test made the request through its `Project` handle. Such a request ignores
+    /// resource locks, and its actions finish at once.
+    pub(super) is_from_test: bool,
 }
 
 impl Session<'_> {
-    /// Starts an action, after those that are running on its resource, and returns its JSON.
+    /// Queues an action behind those that are running on its resource, and returns its JSON.
     pub(super) fn start(&mut self, work: Work) -> Value {
         let project = &mut *self.project;
-        let (ends, error) = if self.is_backstage {
+        let (ends, error) = if self.is_from_test {
             (self.now, None)
         } else {
             let earlier = project.running.iter().rfind(|(_, it)| it.resource == work.resource);
             let begins = earlier.map_or(self.now, |((end, _), _)| *end);
-            (begins + project.action_time, project.take_doom(work.command))
+            (begins + project.action_time, project.take_failure(work.command))
         };
         let (id, Work { command, resource, .. }) = (project.new_id(), &work);
         let action = Action { id, command, resource: *resource, started: self.now, ends, error };
@@ -41,13 +42,13 @@ impl Session<'_> {
     }
 
     pub(super) fn ensure_unlocked(&self, id: u64) -> Result<(), Refusal> {
-        if self.project.is_locked(id) && !self.is_backstage {
+        if self.project.is_locked(id) && !self.is_from_test {
             return Err(Refusal::new(423, "locked", "an action is already running"));
         }
         Ok(())
     }
 
-    /// A resource with the name and labels of the request. It is not in the project yet.
+    /// Builds a resource with the request's name and labels, without adding it to the project.
     pub(super) fn draft<T>(
         &mut self,
         family: fn(&Contents) -> &BTreeMap<u64, Resource<T>>,

@@ -1,6 +1,6 @@
 //! The JSON type of each field of a request, as Hetzner's own clients send it.
 //!
-//! A field has the same type in every call. Like the API, this ignores fields that it does not know.
+//! A field has the same type in every call. Unknown fields are ignored, as in the real API.
 
 use serde_json::Value;
 
@@ -17,7 +17,7 @@ enum Type {
     IdOrName,
 }
 
-/// By path, in which `*` is any item of a list.
+/// The expected type of the field at `path`, in which `*` is any item of a list.
 fn type_of(path: &str) -> Option<Type> {
     Some(match path {
         "name"

@@ -1,4 +1,4 @@
-//! The formats that all families share.
+//! The request and response formats that are common to all resource types.
 
 use std::fmt::Display;
 
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::{Labels, Request};
 
-/// A status with its body, which is null if there is none.
+/// An HTTP status and a body, which is null for an empty response, or else an API error.
 pub(super) type Answer = Result<(u16, Value), Refusal>;
 
 #[derive(Debug)]
@@ -60,7 +60,8 @@ pub(super) fn response(answer: Answer) -> Response {
     if body.is_null() { status.into_response() } else { (status, Json(body)).into_response() }
 }
 
-/// Its code differs from the API's, so that a wrong path cannot pass for a resource that is gone.
+/// The error for an unknown path. Its code differs from the API's `not_found`, so that a client
+/// cannot mistake a wrong path for a deleted resource.
 pub(super) fn no_route() -> Refusal {
     Refusal::new(404, "no_such_route", "the simulator does not know this call")
 }
@@ -81,12 +82,12 @@ impl Request {
         }
     }
 
-    /// The API ignores a parameter that is empty.
+    /// The value of a query parameter. An empty value counts as absent, as in the real API.
     fn parameter(&self, name: &str) -> Option<&str> {
         self.query.iter().find(|(key, it)| key == name && !it.is_empty()).map(|(_, it)| it.as_str())
     }
 
-    /// The page that it asks for, of the entries that pass its filters.
+    /// Filters `entries` by the request's query, and returns the requested page.
     pub(super) fn page(&self, key: &str, entries: impl Iterator<Item = Value>) -> Answer {
         let number = |name, default| match self.parameter(name).map(str::parse::<usize>) {
             None => Ok(default),
@@ -164,7 +165,7 @@ impl<'a> Fields<'a> {
     }
 }
 
-/// Whether a field that takes either names this thing. Text is never an ID.
+/// Whether `value` is this ID (as a number) or this name (as a string).
 pub(super) fn names(value: &Value, id: u64, name: Option<&str>) -> bool {
     *value == id || name.is_some_and(|name| value == name)
 }
@@ -179,7 +180,8 @@ pub(super) fn range(value: &Value, field: &str) -> Result<IpNet, Refusal> {
     range.ok_or_else(|| Refusal::invalid(field, "must be a range without host bits"))
 }
 
-/// Up to 63 letters and digits, with `marks` between them.
+/// Whether `text` has 1 to 63 letters, digits or `marks`, and starts and ends with a letter or
+/// digit.
 pub(super) fn is_word(text: &str, marks: &str) -> bool {
     let is_letter = |c: char| c.is_ascii_alphanumeric();
     text.len() <= 63

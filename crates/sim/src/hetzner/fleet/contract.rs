@@ -1,4 +1,4 @@
-//! What Robot offers for a server, and until when.
+//! A server's Robot contract: its optional features and its cancellation.
 
 use jiff::civil::Date;
 

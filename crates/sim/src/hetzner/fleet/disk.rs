@@ -1,4 +1,4 @@
-/// A simulated disk. The kernel's name for it follows from its place among the server's disks.
+/// A simulated disk. Its device name depends on its position in the server's list of disks.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Disk {
     /// Its serial number.
@@ -18,7 +18,7 @@ pub struct Disk {
 pub enum DiskHealth {
     /// The self-assessment passes.
     Passed,
-    /// The self-assessment fails, but only because the rated life is used.
+    /// The self-assessment fails, but only because the rated write endurance is used up.
     Worn,
     /// The self-assessment fails.
     Failing,
@@ -70,7 +70,8 @@ impl Disk {
     }
 }
 
-/// Names disks as a kernel does that finds them in this order.
+/// Assigns device names (`nvme0n1`, `sda` and so on) as a kernel that finds the disks in this
+/// order.
 pub(super) fn name_in_order<'a>(disks: impl Iterator<Item = &'a Disk>) -> Vec<(String, Disk)> {
     let mut nvme_names = (0..).map(|controller| format!("nvme{controller}n1"));
     let mut sata_names = ('a'..='z').map(|letter| format!("sd{letter}"));

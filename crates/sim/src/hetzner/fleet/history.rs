@@ -1,4 +1,4 @@
-//! What a test can see of a server.
+//! The state and history of a server, for tests to inspect.
 
 use std::net::Ipv4Addr;
 
@@ -11,7 +11,7 @@ pub struct ServerSnapshot {
     pub name: String,
     /// The address of its SSH server, which Robot lists as its main address.
     pub address: Ipv4Addr,
-    /// The documentation address that its network interface reports.
+    /// The address that its network interface reports, from a range reserved for documentation.
     pub nic_address: Ipv4Addr,
     /// What it runs.
     pub running: Running,
@@ -19,7 +19,7 @@ pub struct ServerSnapshot {
     pub boot_id: Option<String>,
     /// The SSH host key as an OpenSSH line, while a system runs.
     pub host_key: Option<String>,
-    /// Whether the running system has run its bootstrap data with success, in any of its boots.
+    /// Whether the running system's bootstrap data has succeeded, in this boot or an earlier one.
     pub bootstrapped: bool,
     /// Whether the next boot goes to the rescue system.
     pub rescue_armed: bool,
@@ -27,7 +27,7 @@ pub struct ServerSnapshot {
     pub disks: Vec<Disk>,
     /// The resets that Robot accepted.
     pub resets: Vec<ResetType>,
-    /// How often the rescue system was armed.
+    /// How often the rescue system was activated.
     pub rescue_activations: usize,
     /// How often it was rebooted over SSH.
     pub ssh_reboots: usize,
@@ -44,17 +44,18 @@ pub struct ServerSnapshot {
 /// What a server runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Running {
-    /// It is off.
+    /// The server is powered off.
     Off,
-    /// It is on its way up.
+    /// The server is booting.
     Booting,
-    /// It is on, but dead, frozen, without anything to boot or waiting in the VNC installer.
+    /// The server is on but unresponsive: broken, frozen, without anything to boot, or waiting in
+    /// the VNC installer.
     Hung,
     /// The rescue system.
     Rescue,
-    /// The system that the last install left.
+    /// The system that the last install wrote.
     Installed,
-    /// The system that it came with or that Robot's Linux install left, which admits nobody.
+    /// The preinstalled system, or one from Robot's Linux install. It accepts no SSH login.
     Foreign,
 }
 
@@ -63,38 +64,38 @@ pub enum Running {
 pub struct Install {
     /// The ID that the client gave it.
     pub id: String,
-    /// The rescue boot that it ran in.
+    /// The ID of the rescue boot that it ran in.
     pub boot_id: String,
     /// installimage's configuration. Empty if an image command ran in its place.
     pub autosetup: String,
     /// The arguments of the image command, if one ran.
     pub image_command: Option<Vec<String>>,
-    /// The keys for the installed system.
+    /// The authorized SSH keys for the installed system.
     pub authorized_keys: String,
     /// The user data of the NoCloud seed.
     pub user_data: Vec<u8>,
     /// The meta data of the NoCloud seed.
     pub meta_data: String,
-    /// The user's script.
+    /// The user's post-install script.
     pub post_install: Option<String>,
     /// The program to run before the installer.
     pub pre_provision: Option<Vec<u8>>,
     /// The serial numbers of the disks that it erased. Empty if it was refused.
     pub disks_written: Vec<String>,
-    /// How far it came.
+    /// Its progress or result.
     pub outcome: InstallOutcome,
 }
 
-/// How far an install came.
+/// The progress or result of an install.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum InstallOutcome {
-    /// It is running.
+    /// The install is running.
     Running,
-    /// It failed with this error.
+    /// The install failed with this error.
     Failed(String),
-    /// Its boot ended in the middle of it.
+    /// The server was rebooted, powered off or frozen during the install.
     Interrupted,
-    /// It succeeded.
+    /// The install succeeded.
     Finished {
         /// The host key of the new system, as an OpenSSH line.
         host_key: String,
@@ -104,7 +105,8 @@ pub enum InstallOutcome {
 /// A command that arrived over SSH.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Command {
-    /// Its name, such as `inspect`. Empty if it does not have the agreed form.
+    /// Its name, such as `inspect`. Empty unless the line is
+    /// `bash -c <script> ironherd-<name> ...`.
     pub name: String,
     /// The words after the name.
     pub arguments: Vec<String>,

@@ -1,4 +1,4 @@
-//! The model of a dedicated server: what it is made of, how it boots and what was done to it.
+//! The model of a dedicated server: its hardware, how it boots and its history.
 
 mod contract;
 mod disk;
@@ -20,14 +20,15 @@ pub(super) use self::server::Server;
 pub use self::spec::{ResetType, ServerSpec};
 pub(super) use self::system::{Boot, Bootstrap, Installation, System, new_host_key};
 
-/// The servers of both kinds, by their number or ID. None is ever taken out.
+/// All dedicated and cloud servers, by server number or ID. Entries are never removed.
 pub(super) type Fleet = BTreeMap<u32, Server>;
 
-/// How long the simulated servers take.
+/// How long the simulated servers take to reboot, install and run cloud-init.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Timing {
-    /// From a reset until SSH answers. The rescue activation is used up after a third of it, and
-    /// Robot publishes the host keys after two thirds. A technician takes as long again to arrive.
+    /// From a reset until SSH answers. The rescue activation is consumed after a third of this
+    /// time, and Robot publishes the host keys after two thirds. A manual reset first waits this
+    /// long for the technician.
     pub reboot: Duration,
     /// One run of the installer.
     pub install: Duration,

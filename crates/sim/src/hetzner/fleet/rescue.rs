@@ -1,4 +1,5 @@
-//! Robot's side of the rescue system and the other boot options: what is armed, and the record of what was.
+//! Robot's state for the rescue system and the other boot options: the pending activation and the
+//! last one.
 
 use std::time::Duration;
 
@@ -8,13 +9,13 @@ use ssh_key::{Fingerprint, HashAlg, PublicKey};
 use super::spec::PublishedHostKeys;
 use crate::hetzner::Key;
 
-const LAPSES_AFTER: Duration = Duration::from_mins(60);
+const EXPIRES_AFTER: Duration = Duration::from_mins(60);
 
 #[derive(Default)]
 pub(crate) struct BootConfig {
     pub(crate) armed: Option<Activation>,
-    /// Stays the previous activation until the next has booted or ended. That is the harsher
-    /// reading, since a hasty client finds stale host keys.
+    /// The last activation. A new one replaces it only after it has booted, expired or been
+    /// deactivated. This assumes the worst case: a client that asks too early gets stale host keys.
     pub(crate) last: Option<Activation>,
     latest_boot_time: Timestamp,
 }
@@ -57,8 +58,8 @@ impl BootConfig {
         }
     }
 
-    pub(super) fn lapse(&mut self, now: Timestamp) {
-        if self.armed.as_ref().is_some_and(|armed| armed.armed_at + LAPSES_AFTER <= now) {
+    pub(super) fn disarm_if_expired(&mut self, now: Timestamp) {
+        if self.armed.as_ref().is_some_and(|armed| armed.armed_at + EXPIRES_AFTER <= now) {
             self.disarm();
         }
     }
@@ -70,7 +71,8 @@ impl BootConfig {
         published: PublishedHostKeys,
         now: Timestamp,
     ) {
-        // Robot prints whole seconds, and real boots are never as close as simulated ones.
+        // Keep boot times at least a second apart. Robot reports whole seconds, and simulated boots
+        // can be closer together than real ones.
         self.latest_boot_time = now.max(self.latest_boot_time + Duration::from_secs(1));
         let host_keys = match published {
             PublishedHostKeys::Right => host_key_records(host_key.fingerprint(HashAlg::Sha256)),
@@ -82,7 +84,8 @@ impl BootConfig {
     }
 }
 
-/// The three records of a real boot. The simulated sshd has only the Ed25519 key.
+/// The three host key records that Robot lists for a boot. Only the Ed25519 one is real, because
+/// the simulated sshd has no other key.
 fn host_key_records(ed25519: Fingerprint) -> Vec<HostKeyRecord> {
     let unused = || Fingerprint::Sha256(rand::random());
     [("ECDSA", 256, unused()), ("ED25519", 256, ed25519), ("RSA", 3072, unused())]

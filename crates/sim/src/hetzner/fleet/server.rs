@@ -24,7 +24,7 @@ pub(crate) struct Server {
     pub(crate) address: Ipv4Addr,
     pub(crate) timing: Timing,
     pub(crate) rescue: BootConfig,
-    /// The harsher reading: unlike the rescue system, an armed installer never lapses.
+    /// Robot's Linux install. Assumes the worst case: unlike a rescue activation, it never expires.
     pub(crate) linux: BootConfig,
     pub(crate) vnc: BootConfig,
     pub(crate) blocks: Vec<Block>,
@@ -45,7 +45,7 @@ enum Power {
     Up(Boot),
 }
 
-/// The thirds of a boot.
+/// The three stages of a boot, each a third of the reboot time.
 enum Stage {
     Firmware,
     Kernel(Boot, Option<Activation>),
@@ -96,7 +96,7 @@ impl Server {
         Self { owner: None, on_disk: OnDisk::Installed(image), ..server }
     }
 
-    /// The system that answers on SSH.
+    /// The current boot, if the server is up and answers on SSH.
     pub(crate) fn boot(&self) -> Option<&Boot> {
         if let Power::Up(boot) = &self.power { Some(boot) } else { None }
     }
@@ -148,7 +148,7 @@ impl Server {
         self.history.resets.push(reset);
         match (reset, &self.power) {
             (ResetType::Man, _) => self.technician_due = Some(now + self.timing.reboot),
-            // These need a system that listens, or at least power.
+            // No effect: these reset types need a responsive system, or at least power.
             (ResetType::Sw, Power::Off | Power::Hung | Power::Booting { .. })
             | (ResetType::Power, Power::Hung)
             | (ResetType::Hw, Power::Off) => {}
@@ -167,7 +167,7 @@ impl Server {
         self.interrupt(Power::Off);
     }
 
-    /// Ends its contract.
+    /// Removes the server from its account and powers it off.
     pub(crate) fn remove(&mut self) {
         self.owner = None;
         self.technician_due = None;
@@ -178,13 +178,13 @@ impl Server {
         self.interrupt(Power::Hung);
     }
 
-    /// Erases the disks for the newest install of the history.
+    /// Erases the disks and starts the install that is the last entry of `history.installs`.
     pub(crate) fn begin_install(&mut self, installation: Installation, now: Timestamp) {
         self.on_disk = OnDisk::Nothing;
         self.installing = Some((installation, now + self.timing.install));
     }
 
-    /// Does everything that has fallen due. `stored_keys` are those of the owner's account.
+    /// Advances the server to `now`. `stored_keys` are the SSH keys in its owner's Robot account.
     pub(crate) fn catch_up(&mut self, now: Timestamp, stored_keys: &[Key]) {
         if let Some(arrival) = self.technician_due.take_if(|due| *due <= now) {
             self.catch_up(arrival, stored_keys);
@@ -210,10 +210,10 @@ impl Server {
         {
             installation.bootstrap = Bootstrap::Ended;
         }
-        self.rescue.lapse(now);
+        self.rescue.disarm_if_expired(now);
     }
 
-    /// Whether the running system has run its bootstrap data with success, in any of its boots.
+    /// Whether the running system's bootstrap data has succeeded, in this boot or an earlier one.
     pub(crate) fn is_bootstrapped(&self) -> bool {
         self.running() == Running::Installed
             && matches!(&self.on_disk, OnDisk::Installed(it) if it.bootstrap == Bootstrap::Ended)
@@ -267,7 +267,7 @@ impl Server {
         Power::Booting { stage, until: from + self.timing.reboot / 3 }
     }
 
-    /// What follows a stage that has ended at `now`.
+    /// The power state that follows `stage`, which has ended at `now`.
     fn after(&mut self, stage: Stage, now: Timestamp, stored_keys: &[Key]) -> Power {
         match stage {
             Stage::Firmware if self.spec.never_boots => Power::Hung,
@@ -293,10 +293,10 @@ impl Server {
     }
 
     fn load_rescue(&mut self, now: Timestamp, stored_keys: &[Key]) -> Option<Stage> {
-        self.rescue.lapse(now);
+        self.rescue.disarm_if_expired(now);
         let activation = self.rescue.armed.take_if(|_| !self.spec.ignores_rescue)?;
         self.history.rescue_boots += 1;
-        // The harsher reading: key data is fetched at boot, so a key deleted by then is lost.
+        // Assume the worst case: Robot reads the keys at boot, so a key deleted by then is missing.
         let stored_keys = if self.owner.is_some() { stored_keys } else { &activation.keys };
         let authorized_keys = stored_keys
             .iter()
@@ -307,7 +307,7 @@ impl Server {
         Some(Stage::Kernel(boot, Some(activation)))
     }
 
-    /// Robot's own install, which replaces whatever the disks hold.
+    /// Runs Robot's Linux install if it is activated, which replaces whatever is on the disks.
     fn install_linux(&mut self, now: Timestamp) -> Option<Stage> {
         let activation = self.linux.armed.take()?;
         let host_key = new_host_key();

@@ -3,7 +3,7 @@ use super::Disk;
 /// The end of cloud-init's output after a misspelled command.
 const TYPO_IN_RUNCMD: &str = include_str!("../../../recorded/cloud-init-failed.log");
 
-/// What a simulated server is made of, and what is wrong with it.
+/// A simulated server's hardware and faults.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct ServerSpec {
@@ -35,7 +35,7 @@ pub enum ResetType {
     Sw,
     /// The reset button. A server that is off stays off.
     Hw,
-    /// A short press of the power button, which toggles.
+    /// A short press of the power button, which toggles the power.
     Power,
     /// A long press of the power button, which forces the server off.
     PowerLong,
@@ -65,9 +65,9 @@ impl ResetType {
 }
 
 impl ServerSpec {
-    /// A sound, unnamed amd64 server with a BIOS, the disks `Disk::nvme(number, 0)` and
-    /// `Disk::nvme(number, 1)`, and the reset types `sw`, `hw` and `man`. It runs a system that
-    /// admits nobody.
+    /// A healthy, unnamed amd64 server with a BIOS, the disks `Disk::nvme(number, 0)` and
+    /// `Disk::nvme(number, 1)`, and the reset types `sw`, `hw` and `man`. It runs a preinstalled
+    /// system that accepts no SSH login.
     pub fn new(number: u32) -> Self {
         Self {
             number,
@@ -107,7 +107,7 @@ impl ServerSpec {
     }
 
     /// Robot lists no IPv4 address. It lists no IPv6 network either, because a client that fell
-    /// back on it would leave loopback.
+    /// back on IPv6 would connect to an address outside loopback.
     pub fn without_ipv4(self) -> Self {
         Self { has_address: false, ..self }
     }
@@ -122,17 +122,17 @@ impl ServerSpec {
         Self { arm: true, ..self }
     }
 
-    /// It is off when it is added.
+    /// The server is powered off when it is added.
     pub fn powered_off(self) -> Self {
         Self { powered_off: true, ..self }
     }
 
-    /// It takes power and resets, but no system ever comes up.
+    /// The server accepts resets and powers on, but never finishes booting.
     pub fn never_boots(self) -> Self {
         Self { never_boots: true, ..self }
     }
 
-    /// It boots from its disks even while the rescue system is armed.
+    /// The server boots from its disks even while the rescue system is activated.
     pub fn ignores_rescue(self) -> Self {
         Self { ignores_rescue: true, ..self }
     }
@@ -142,7 +142,7 @@ impl ServerSpec {
         Self { host_keys: PublishedHostKeys::None, ..self }
     }
 
-    /// Robot records other host keys than the rescue system presents.
+    /// Robot records host keys that differ from the one that the rescue system presents.
     pub fn wrong_host_keys(self) -> Self {
         Self { host_keys: PublishedHostKeys::Wrong, ..self }
     }
@@ -162,7 +162,7 @@ impl ServerSpec {
         self.cloud_init_fails_with(TYPO_IN_RUNCMD)
     }
 
-    /// The same, with these lines at the end of its log.
+    /// cloud-init reports an error, with these lines at the end of its log.
     pub fn cloud_init_fails_with(self, log: &str) -> Self {
         Self { cloud_init_error: Some(log.into()), ..self }
     }

@@ -5,7 +5,7 @@ use ssh_key::private::Ed25519Keypair;
 use ssh_key::{PrivateKey, PublicKey};
 use tokio_util::sync::CancellationToken;
 
-/// One boot of a system. Dropping it cuts its connections.
+/// One boot of a system. Dropping it closes its SSH connections.
 pub(crate) struct Boot {
     pub(crate) id: String,
     pub(crate) system: System,
@@ -20,16 +20,17 @@ pub(crate) enum System {
     },
     Installed {
         install_id: String,
-        /// Bootstrap data runs only then, even if that boot is cut short.
+        /// Whether this is the first boot. Bootstrap data runs only then, even if it is
+        /// interrupted.
         first_boot: bool,
-        /// Unknown until a real node reports it, if one runs.
+        /// When cloud-init ends. With `cloud_init_hangs`, `None` until `end_cloud_init` is called.
         cloud_init_ends: Option<Timestamp>,
         kubeadm_reset_ends: Option<Timestamp>,
     },
     Foreign,
 }
 
-/// What the disks would boot.
+/// The system that is on the disks.
 pub(super) enum OnDisk {
     Foreign { host_key: PrivateKey },
     Installed(Installation),
@@ -45,7 +46,7 @@ pub(crate) struct Installation {
     pub(crate) bootstrap: Bootstrap,
 }
 
-/// How far the bootstrap data of an installation has come. The disks remember it.
+/// The progress of an installation's bootstrap data. It persists across reboots.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Bootstrap {
     NotStarted,

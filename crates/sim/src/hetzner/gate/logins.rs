@@ -1,8 +1,9 @@
-//! The block after failed logins. All callers share one address.
+//! Robot's block of a client address after failed logins. All callers count as one address.
 //!
-//! Hetzner documents only the count and the length of the block. The rest is the harsher reading: a
-//! call without credentials counts, a success forgives nothing, a failure is remembered for an
-//! hour, and a blocked caller sees the same 401 as for a wrong password.
+//! Hetzner documents only the number of failures and the length of the block. For the rest, the
+//! simulator assumes the worst case: a call without credentials counts as a failure, a success does
+//! not reset the count, a failure counts for an hour, and a blocked caller gets the same 401 as for
+//! a wrong password.
 
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use jiff::Timestamp;
 
 const FAILURES_UNTIL_BLOCK: usize = 3;
 const BLOCK: Duration = Duration::from_mins(10);
-const MEMORY: Duration = Duration::from_hours(1);
+const FAILURE_WINDOW: Duration = Duration::from_hours(1);
 
 #[derive(Default)]
 pub(crate) struct Logins {
@@ -27,11 +28,11 @@ impl Logins {
         now < self.blocked_until
     }
 
-    /// Whether the caller gets in.
+    /// Records a login attempt, and returns whether it is accepted.
     pub(crate) fn attempt(&mut self, right_credentials: bool, now: Timestamp) -> bool {
         if !right_credentials {
             self.failures.push(now);
-            let recent = self.failures.iter().filter(|failure| now < **failure + MEMORY);
+            let recent = self.failures.iter().filter(|failure| now < **failure + FAILURE_WINDOW);
             if recent.count() >= FAILURES_UNTIL_BLOCK {
                 self.blocked_until = now + BLOCK;
             }

@@ -1,4 +1,4 @@
-//! Request quotas: one sliding window for each account, method and family.
+//! Request quotas: one sliding window for each account, method and endpoint family.
 
 use std::collections::HashMap;
 use std::iter;
@@ -17,7 +17,7 @@ pub(crate) struct Quota {
 }
 
 impl Quotas {
-    /// `limit` holds for one that is new.
+    /// Returns a quota, and creates it with `limit` if it does not exist.
     pub(crate) fn get(
         &mut self,
         user: &str,
@@ -31,7 +31,8 @@ impl Quotas {
 }
 
 impl Quota {
-    /// Returns how many of the calls fit. Refused ones do not delay the recovery.
+    /// Spends up to `calls` of the quota, and returns how many were granted. Refused calls do not
+    /// count against it.
     pub(crate) fn spend(&mut self, calls: usize, now: Timestamp) -> usize {
         self.spent.retain(|call| now < *call + WINDOW);
         let granted = calls.min(self.limit.saturating_sub(self.spent.len()));

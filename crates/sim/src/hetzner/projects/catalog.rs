@@ -1,4 +1,4 @@
-//! What Hetzner offers to every project.
+//! The server types, load balancer types, locations and images that every project can use.
 
 use super::model::Labels;
 
@@ -36,7 +36,7 @@ pub(crate) const LOCATIONS: [(&str, &str); 6] = [
 
 pub(crate) struct Image {
     pub(crate) id: u64,
-    /// A snapshot has none.
+    /// The name of a system image. `None` for a snapshot.
     pub(crate) name: Option<&'static str>,
     pub(crate) architecture: String,
     pub(crate) labels: Labels,

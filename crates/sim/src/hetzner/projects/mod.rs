@@ -1,4 +1,4 @@
-//! What Hetzner Cloud holds, apart from its API.
+//! The state of the simulated Hetzner Cloud. Its HTTP API is in the `cloud` module.
 
 pub(super) mod catalog;
 pub(super) mod model;

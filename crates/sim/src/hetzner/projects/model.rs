@@ -1,4 +1,4 @@
-//! What a project holds. A test sees copies of these.
+//! The resources of a project. Tests get copies of them.
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
@@ -10,12 +10,12 @@ use serde_json::Value;
 /// The labels of a resource.
 pub type Labels = BTreeMap<String, String>;
 
-/// Something in a project. It has the fields of `T`, too.
+/// A resource in a project. It dereferences to `T`, which has the fields of its type.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Resource<T> {
-    /// Its ID, which nothing else has had.
+    /// Its ID. IDs are never reused.
     pub id: u64,
-    /// Its name, which is unique in its family.
+    /// Its name, unique among the project's resources of this type.
     pub name: String,
     /// Its labels.
     pub labels: Labels,
@@ -61,7 +61,7 @@ pub struct Server {
     pub firewalls: Vec<u64>,
     /// The IDs of the keys that it was created with.
     pub ssh_keys: Vec<u64>,
-    /// What it was given for cloud-init.
+    /// The cloud-init user data that it was created with.
     pub user_data: Option<String>,
     /// Whether its next boot starts the rescue system.
     pub rescue_enabled: bool,
@@ -77,9 +77,9 @@ pub struct Balancer {
     pub location: String,
     /// `round_robin` or `least_connections`.
     pub algorithm: String,
-    /// An address on which the simulator serves nothing, once it is created.
+    /// Its IPv4 address, set once creation has finished. The simulator serves nothing there.
     pub ipv4: Option<Ipv4Addr>,
-    /// An address in the documentation range, once it is created.
+    /// Its IPv6 address, from the documentation range, set once creation has finished.
     pub ipv6: Option<Ipv6Addr>,
     /// Its address in its private network, by the network's ID.
     pub private_ips: BTreeMap<u64, IpAddr>,
@@ -149,18 +149,18 @@ pub struct Subnet {
     pub zone: String,
 }
 
-/// A placement group. Its servers name it.
+/// A placement group. Membership is stored in each server's `placement_group`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PlacementGroup;
 
-/// A firewall. Its servers name it.
+/// A firewall. The servers that it applies to list it in their `firewalls`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Firewall {
     /// Its rules as the API reports them.
     pub rules: Vec<Value>,
 }
 
-/// All that a cluster can own in a project, by ID.
+/// The resources in a project that a cluster can own, by ID.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Contents {
     /// The servers.
@@ -176,7 +176,7 @@ pub struct Contents {
 }
 
 impl Contents {
-    /// Everything, as in `server worker-1`.
+    /// The type and name of every resource, such as `server worker-1`.
     pub fn names(&self) -> Vec<String> {
         fn of<T>(kind: &str, family: &BTreeMap<u64, Resource<T>>) -> Vec<String> {
             family.values().map(|it| format!("{kind} {}", it.name)).collect()

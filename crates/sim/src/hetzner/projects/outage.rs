@@ -1,6 +1,6 @@
 //! Ways in which the API, or something in front of it, is broken.
 
-/// What comes back in place of the API's replies.
+/// How the API responds during an outage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outage {
     /// The API's usual error with this status. Nothing is applied.

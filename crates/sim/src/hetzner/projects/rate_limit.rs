@@ -11,7 +11,7 @@ const REFILL: SignedDuration = SignedDuration::from_secs(1);
 #[derive(Default)]
 pub(crate) struct RateLimit {
     full_at: Timestamp,
-    /// What every reply says instead: the calls that are left, and the time until all are back.
+    /// Overrides the headers of every reply: the remaining calls, and the time until a full refill.
     pub(crate) pinned: Option<(u16, Duration)>,
 }
 

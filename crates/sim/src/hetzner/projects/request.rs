@@ -11,8 +11,8 @@ pub struct Request {
     pub path: String,
     /// Its query, decoded.
     pub query: Vec<(String, String)>,
-    /// Its body. Null if it had none, or none that was JSON.
+    /// Its body, or null if the body was missing or not JSON.
     pub body: Value,
-    /// The status of the reply, whether that arrived or not.
+    /// The status of the reply, even if the client never received it.
     pub status: u16,
 }

@@ -20,13 +20,13 @@ pub(crate) struct State {
     pub(crate) actions: BTreeMap<u64, Action>,
     pub(crate) action_time: Duration,
     /// The actions that are to fail: a command, or `*` for any, and the error code.
-    pub(crate) doomed_actions: Vec<(String, String)>,
-    /// The method of the requests that it strikes, or `*` for all.
+    pub(crate) failing_actions: Vec<(String, String)>,
+    /// The current outage, with the HTTP method that it affects, or `*` for all.
     pub(crate) outage: Option<(String, Outage)>,
     pub(crate) target_history: BTreeMap<u64, Vec<Vec<Target>>>,
     pub(crate) rate_limit: RateLimit,
     pub(crate) faults: Faults,
-    /// By their end, and the ID of their action.
+    /// The running actions, keyed by end time and action ID.
     pub(crate) running: BTreeMap<(Timestamp, u64), Work>,
     last_id: u64,
 }
@@ -42,14 +42,14 @@ pub(crate) struct Action {
 
 type Effect = dyn FnOnce(&mut Contents, &mut Fleet, Timestamp) + Send;
 
-/// What an action does to a resource, which is locked meanwhile.
+/// The change that an action makes to a resource. The resource is locked while the action runs.
 pub(crate) struct Work {
     pub(crate) command: &'static str,
     pub(crate) resource: (&'static str, u64),
-    /// A server's status meanwhile.
+    /// The status that a server reports while the action runs.
     status: Option<&'static str>,
     effect: Box<Effect>,
-    /// Takes back what the call has done ahead of the action, should that fail.
+    /// Runs if the action fails, to revert what the API call changed before the action started.
     undo: Option<Box<Effect>>,
 }
 
@@ -75,7 +75,8 @@ impl Work {
 }
 
 impl State {
-    /// Its IDs lie far above the numbers of dedicated servers, and apart from other projects'.
+    /// An empty project. Its IDs start far above the numbers of dedicated servers, in a range that
+    /// no other project uses.
     pub(crate) fn new(index: usize) -> Self {
         Self {
             contents: Contents::default(),
@@ -83,7 +84,7 @@ impl State {
             images: system_images(),
             actions: BTreeMap::new(),
             action_time: Duration::from_millis(100),
-            doomed_actions: Vec::new(),
+            failing_actions: Vec::new(),
             outage: None,
             target_history: BTreeMap::new(),
             rate_limit: RateLimit::default(),
@@ -102,19 +103,19 @@ impl State {
         self.running.values().any(|work| work.resource.1 == id)
     }
 
-    /// Whether a server has yet to show its place in a network.
+    /// Whether an `attach_to_network` action is still running on the server.
     pub(crate) fn is_joining(&self, id: u64, now: Timestamp) -> bool {
         let mut pending = self.running.iter().filter(|((end, _), _)| now < *end);
         pending.any(|(_, work)| work.resource.1 == id && work.command == "attach_to_network")
     }
 
-    /// The error code with which the action that starts next fails, if it does.
-    pub(crate) fn take_doom(&mut self, command: &str) -> Option<String> {
-        let index = self.doomed_actions.iter().position(|(it, _)| it == "*" || it == command)?;
-        Some(self.doomed_actions.remove(index).1)
+    /// Removes the first injected failure that matches `command`, and returns its error code.
+    pub(crate) fn take_failure(&mut self, command: &str) -> Option<String> {
+        let index = self.failing_actions.iter().position(|(it, _)| it == "*" || it == command)?;
+        Some(self.failing_actions.remove(index).1)
     }
 
-    /// Ends the actions that have fallen due, and has each server's status follow its machine.
+    /// Finishes the actions that are due, and updates each server's status from its machine.
     pub(crate) fn catch_up(&mut self, now: Timestamp, fleet: &mut Fleet) {
         self.note_targets();
         while let Some(due) = self.running.first_entry().filter(|it| it.key().0 <= now) {
@@ -145,7 +146,7 @@ impl State {
     }
 }
 
-/// The machine behind a cloud server, as it is at that time.
+/// The simulated machine of a cloud server, advanced to the time `at`.
 pub(crate) fn machine(fleet: &mut Fleet, id: u64, at: Timestamp) -> &mut fleet::Server {
     let machine = fleet.get_mut(&(id as u32)).expect("a cloud server has a machine");
     machine.catch_up(at, &[]);

@@ -1,4 +1,4 @@
-//! What the rescue system and the installers under `/boot` do alike.
+//! Helpers shared by the `/boot` endpoints for the rescue system and the installers.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,4 @@
-//! What the families that are addressed by IP share.
+//! Helpers shared by the endpoints that have an IP address in their path.
 
 use std::net::IpAddr;
 
@@ -9,7 +9,7 @@ use super::wire::{Form, Reply, address, located, merged};
 use crate::hetzner::block::{Block, Traffic};
 use crate::hetzner::fleet::Server;
 
-/// Where a block is, for the length of one call.
+/// The position of an address or subnet in its server's `blocks`. Valid only during one call.
 #[derive(Clone, Copy)]
 pub(super) struct Place {
     pub(super) server: u32,
@@ -35,7 +35,8 @@ impl Session<'_> {
         })
     }
 
-    /// The block of this kind that a path segment names, or else a 404 with this code.
+    /// Finds the block of this kind whose address is the path segment, or returns a 404 with
+    /// `code`.
     pub(super) fn place(
         &self,
         segment: &str,

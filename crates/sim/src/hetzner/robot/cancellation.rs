@@ -1,4 +1,4 @@
-//! `cancellation` below a server, an address or a subnet.
+//! The `cancellation` endpoints of servers, addresses and subnets.
 
 use jiff::civil::Date;
 use serde_json::{Value, json};
@@ -11,7 +11,7 @@ use crate::hetzner::fleet::{Cancellation, Server};
 
 const REASONS: [&str; 3] = ["Upgrade to a new server", "Server no longer necessary", "Other"];
 
-/// The last day that a form asks for. `None` stands for `now`.
+/// Parses the form's `cancellation_date`. Returns `None` for `now`.
 pub(super) fn last_day(form: &Form, today: Date) -> Result<Option<Date>, Reply> {
     let text = form.required("cancellation_date")?;
     if text == "now" {
@@ -61,7 +61,7 @@ fn cancel_server(server: &mut Server, form: &Form, today: Date) -> Answer {
 pub(super) fn of_block(session: &mut Session<'_>, method: &str, place: Place) -> Answer {
     let (form, today) = (session.form, session.world.today());
     let block = session.block_mut(place);
-    // The main addresses go only with their server.
+    // A main address can be cancelled only together with its server.
     if block.role == Role::Main {
         return Err(conflict());
     }

@@ -40,7 +40,7 @@ fn route(block: &mut Block, new_target: Option<u32>, now: jiff::Timestamp) -> Re
     if now < *locked_until {
         return Err(Reply::error(409, "FAILOVER_LOCKED"));
     }
-    // The harsher reading: unrouting twice is an error too.
+    // Assume the worst case: removing a route that is already removed is an error too.
     if *target == new_target {
         return Err(Reply::error(409, "FAILOVER_ALREADY_ROUTED"));
     }

@@ -32,7 +32,8 @@ fn answer(session: &mut Session<'_>, method: &str, path: &[&str]) -> Answer {
         server.firewall = Firewall { active, filter, busy_until: now + APPLYING };
     }
     let mut firewall = object(server, now);
-    // One documented example has this form, so a client meets it in one place.
+    // Send the input rules as an object keyed by index, as one example in Robot's documentation
+    // does, so that clients are tested against that form too.
     if method == "POST"
         && let Some(input) = firewall["rules"].get_mut("input")
         && let Value::Array(rules) = input.take()
@@ -42,7 +43,7 @@ fn answer(session: &mut Session<'_>, method: &str, path: &[&str]) -> Answer {
     Ok(Reply::ok(json!({ "firewall": firewall })))
 }
 
-/// Whether the firewall is to be active, and with which filter.
+/// Parses the request: whether the firewall is to be active, and with which filter.
 fn requested(session: &Session<'_>) -> Result<(bool, Filter), Reply> {
     let form = session.form;
     let active = form.one_of("status", &["active", "disabled"])? == "active";

@@ -1,4 +1,4 @@
-//! Robot behind the HTTP server.
+//! Connects Robot's API to the shared HTTP server.
 
 use std::io;
 

@@ -51,7 +51,7 @@ impl Installer {
         Ok(self.wrapped(self.current(server)))
     }
 
-    /// `None` if the server lacks this option.
+    /// The JSON for this installer's current state, or `None` if the server does not offer it.
     pub(super) fn current(self, server: &Server) -> Option<Value> {
         let feature = if self == Self::Linux { Feature::Linux } else { Feature::Vnc };
         server.contract.offers(feature).then(|| match &self.config(server).armed {

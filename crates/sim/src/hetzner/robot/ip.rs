@@ -32,7 +32,7 @@ fn answer(session: &mut Session<'_>, method: &str, path: &[&str]) -> Answer {
         _ => return Err(Reply::not_found()),
     }
     let (server, block) = session.at(place);
-    Ok(Reply::ok(json!({ "ip": merged(summary(server, block), surroundings(block.ip)) })))
+    Ok(Reply::ok(json!({ "ip": merged(summary(server, block), network_fields(block.ip)) })))
 }
 
 fn mac(block: &mut Block, method: &str) -> Answer {
@@ -54,8 +54,8 @@ fn summary(server: &Server, block: &Block) -> Value {
     described(server, block, json!({ "separate_mac": block.mac }))
 }
 
-/// Every single address lies in a /24.
-fn surroundings(ip: IpAddr) -> Value {
+/// The gateway, mask and broadcast address of an IPv4 address, which is always in a /24.
+fn network_fields(ip: IpAddr) -> Value {
     let IpAddr::V4(ip) = ip else { return json!({}) };
     let [a, b, c, _] = ip.octets();
     let host = |d| Ipv4Addr::new(a, b, c, d);

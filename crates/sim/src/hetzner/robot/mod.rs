@@ -43,16 +43,16 @@ const FAMILIES: &[Family] = &[
     wol::FAMILY,
 ];
 
-/// The endpoints under one first path segment.
+/// A family of endpoints: all those with the same first path segment, such as `/reset`.
 struct Family {
     name: &'static str,
     reads_per_hour: usize,
     writes_per_hour: usize,
-    /// Takes the method and the path segments after the first.
+    /// The handler. It takes the method and the path segments after the first.
     answer: fn(&mut Session<'_>, &str, &[&str]) -> Answer,
 }
 
-/// A call that has passed the login and the quota.
+/// A call that has passed the login and quota checks.
 struct Session<'a> {
     world: &'a mut World,
     user: &'a str,
@@ -79,8 +79,8 @@ impl Session<'_> {
         self.world.servers.values().filter(|server| server.owner.as_deref() == Some(self.user))
     }
 
-    /// By its number or, as older clients ask, by its main address. Another account's server is as
-    /// unknown as one that does not exist.
+    /// Finds a server by its number or, for older clients, by its main address. Another account's
+    /// server gets the same 404 as one that does not exist.
     fn server(&mut self, id: &str) -> Result<&mut Server, Reply> {
         let by_address = || Some(self.servers().find(|it| it.has_main_ip(id))?.spec.number);
         let number = id.parse().ok().or_else(by_address);
@@ -90,7 +90,7 @@ impl Session<'_> {
             .ok_or_else(|| Reply::error(404, "SERVER_NOT_FOUND"))
     }
 
-    /// A server that has this feature, or else a 404 with this code.
+    /// Finds a server, and returns a 404 with `code` if it lacks `feature`.
     fn server_with(
         &mut self,
         number: &str,
@@ -121,7 +121,7 @@ fn answer(world: &mut World, request: &Request) -> Answer {
     let segments: Vec<_> = request.path.split('/').skip(1).collect();
     let (first, rest) = segments.split_first().ok_or_else(Reply::not_found)?;
     let family = Family::named(first).ok_or_else(Reply::not_found)?;
-    // The harsher reading: a call counts even if it then fails.
+    // Assume the worst case: a call counts against the quota even if it then fails.
     let now = world.now;
     let quota = quota(world, user, &request.method, quotas::counter(family, &request.method, rest));
     if quota.spend(1, now) == 0 {

@@ -1,4 +1,4 @@
-//! Which quota a call spends, and how large that is.
+//! Which quota a call counts against, and the limit of each quota.
 
 use super::Family;
 use crate::hetzner::gate::Quota;
@@ -7,7 +7,8 @@ use crate::hetzner::world::World;
 const MAC: &str = "mac";
 const MAC_CHANGES_PER_HOUR: usize = 10;
 
-/// Whose quota a call spends. That addresses and subnets share these two is the harsher reading.
+/// The name of the quota that a call counts against. Assumes the worst case: all cancellations
+/// share the `server` quota, and MAC changes of addresses and subnets share the `mac` quota.
 pub(super) fn counter(family: &Family, method: &str, path: &[&str]) -> &'static str {
     match path {
         [_, "cancellation"] => "server",

@@ -44,7 +44,7 @@ fn record(session: &mut Session<'_>, method: &str, segment: &str) -> Answer {
             let body = object(ip, Some(ptr));
             Ok(if is_new { Reply::created(body) } else { Reply::ok(body) })
         }
-        // The harsher reading: deleting twice is an error.
+        // Assume the worst case: deleting a record twice is an error.
         "DELETE" => ptrs.remove(&ip).map(|_| Reply::empty()).ok_or_else(absent),
         _ => Err(Reply::not_found()),
     }

@@ -32,7 +32,7 @@ fn execute(session: &mut Session<'_>, number: &str) -> Answer {
     let name = form.required("type")?;
     let supported = server.spec.reset_types.iter().find(|kind| kind.as_str() == name);
     let kind = *supported.ok_or_else(|| Reply::invalid("type"))?;
-    // The harsher reading: an outstanding manual reset blocks every type.
+    // Assume the worst case: a pending manual reset blocks every type of reset.
     if server.technician_due.is_some() {
         return Err(Reply::error(409, "RESET_MANUAL_ACTIVE"));
     }
@@ -55,7 +55,7 @@ fn types(server: &Server) -> Vec<&'static str> {
     server.spec.reset_types.iter().map(|kind| kind.as_str()).collect()
 }
 
-/// Only a server whose power button Robot can press reports its power.
+/// The server's `operating_status`. Only a server with the `power` reset type reports one.
 fn status(server: &Server) -> &'static str {
     if !server.spec.reset_types.contains(&ResetType::Power) {
         "not supported"

@@ -1,4 +1,4 @@
-//! Firewall rules on the wire.
+//! Parses, validates and renders firewall rules.
 
 use std::net::Ipv4Addr;
 
@@ -23,7 +23,7 @@ const FIELDS: [&str; 9] = [
 /// Reads `filter_ipv6`, `whitelist_hos` and `rules[direction][index][field]`.
 pub(super) fn parse(form: &Form) -> Result<Filter, Reply> {
     let invalid = || Reply::invalid("rules");
-    // As in a PHP array, the order is that of first mention, whatever the indexes say.
+    // As in a PHP array, rules keep the order in which they first appear, whatever their indexes.
     let mut rules: Vec<((&str, u32), Rule)> = Vec::new();
     for (key, value) in form.below("rules") {
         let (place, field) = split_key(key).ok_or_else(invalid)?;
@@ -54,7 +54,8 @@ pub(super) fn fit(filter: &Filter) -> bool {
     filter.input.len().max(filter.output.len()) <= PER_DIRECTION
 }
 
-/// The harsher reading: a switch holds a rule without an IP version as two, and both count.
+/// Splits each rule without an IP version into an IPv4 and an IPv6 rule. Assumes the worst case:
+/// both count towards the rule limit.
 pub(super) fn split_by_version(filter: Filter) -> Filter {
     let split = |rule: Rule| {
         if rule.contains_key("ip_version") {
@@ -67,7 +68,7 @@ pub(super) fn split_by_version(filter: Filter) -> Filter {
     Filter { input: all(filter.input), output: all(filter.output), ..filter }
 }
 
-/// The value of `rules`, which lacks both directions if there are none.
+/// Renders the `rules` field, which is an empty object if there are no rules.
 pub(super) fn show(filter: &Filter) -> Value {
     if filter.input.is_empty() && filter.output.is_empty() {
         return json!({});

@@ -53,7 +53,8 @@ fn store(session: &mut Session<'_>, id: u32) -> Result<Value, Reply> {
     Ok(reply)
 }
 
-/// The harsher reading: only the list has the name, as in the documented examples.
+/// Renders one template. Assumes the worst case: only the list includes the name, as in the
+/// documented examples.
 fn detail(id: u32, template: &Template) -> Value {
     object(id, template, json!({ "rules": rules::show(&template.filter) }))
 }

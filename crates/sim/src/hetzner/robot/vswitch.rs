@@ -1,4 +1,4 @@
-//! `/vswitch`, whose replies have no wrapper.
+//! `/vswitch`. Unlike other replies, these are not wrapped in an object with one key.
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
@@ -21,7 +21,7 @@ const VSWITCHES_PER_SERVER: usize = 5;
 fn answer(session: &mut Session<'_>, method: &str, path: &[&str]) -> Answer {
     let vswitches = &session.account().vswitches;
     let (id, rest) = match (method, path) {
-        // The harsher reading: an empty list is 404 here too.
+        // Assume the worst case: an empty list is a 404, as for the other endpoints.
         ("GET", []) => return Reply::list(vswitches.iter().map(summary), "NOT_FOUND"),
         ("POST", []) => return create(session),
         (_, [id, rest @ ..]) => (id.parse().ok().filter(|id| vswitches.contains_key(id)), rest),
@@ -156,7 +156,7 @@ fn summary((id, vswitch): (&u32, &VSwitch)) -> Value {
 fn detail(session: &Session<'_>, id: u32) -> Value {
     let vswitch = &session.account().vswitches[&id];
     let servers = vswitch.members.iter().map(|(number, membership)| {
-        // Robot is known to use both spellings, so a client meets both.
+        // Robot uses both `processing` and `in process`, so test clients against both.
         let status = match membership {
             Membership::Joining { .. } => "processing",
             Membership::Leaving { .. } => "in process",

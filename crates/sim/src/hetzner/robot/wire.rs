@@ -1,4 +1,4 @@
-//! The formats that all families share.
+//! The request and reply formats that all Robot endpoints share.
 
 use std::net::IpAddr;
 use std::str::FromStr;
@@ -23,7 +23,7 @@ pub(super) struct Request {
     pub(super) query: Form,
 }
 
-/// A form, read as PHP reads it.
+/// A URL-encoded form, parsed by PHP's rules.
 pub(super) struct Form(Vec<(String, String)>);
 
 pub(super) struct Reply {
@@ -31,7 +31,7 @@ pub(super) struct Reply {
     body: Option<Value>,
 }
 
-/// An error is a reply too; the split is for `?`.
+/// A handler's reply. Error replies are `Err`, so that handlers can use `?`.
 pub(super) type Answer = Result<Reply, Reply>;
 
 impl Request {
@@ -66,7 +66,7 @@ impl Form {
         Self(form_urlencoded::parse(encoded).into_owned().collect())
     }
 
-    /// Of a repeated name, the last value wins.
+    /// The value of a field. If the field is repeated, the last value wins.
     pub(super) fn get(&self, name: &str) -> Option<&str> {
         self.0.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
@@ -121,7 +121,7 @@ impl Reply {
         Self { status: 201, body: None }
     }
 
-    /// Robot answers an empty list with 404.
+    /// A reply with a list. For an empty list, Robot returns a 404 instead.
     pub(super) fn list(items: impl Iterator<Item = Value>, code_if_empty: &str) -> Answer {
         let items: Vec<_> = items.collect();
         if items.is_empty() {
@@ -152,7 +152,8 @@ impl Reply {
         Self::error_with(403, "RATE_LIMIT_EXCEEDED", quota)
     }
 
-    /// The plainest error with this status. Nothing is known of the body of a 503 or a gateway's.
+    /// A generic error with this status, for an injected fault. The body is empty where Robot's is
+    /// unknown, as for a 503 or a gateway error.
     pub(super) fn injected(status: u16) -> Self {
         match status {
             401 => Self::error(status, "UNAUTHORIZED"),
@@ -180,7 +181,7 @@ impl IntoResponse for Reply {
     }
 }
 
-/// The fields of two objects in one.
+/// Adds the fields of `more` to `object`.
 pub(super) fn merged(mut object: Value, more: Value) -> Value {
     if let (Value::Object(object), Value::Object(more)) = (&mut object, more) {
         object.extend(more);
@@ -188,7 +189,7 @@ pub(super) fn merged(mut object: Value, more: Value) -> Value {
     object
 }
 
-/// The three fields that name a server in most families, followed by `fields`.
+/// Adds `server_ip`, `server_ipv6_net` and `server_number` to `fields`, as most replies do.
 pub(super) fn identified(server: &Server, fields: Value) -> Value {
     let ipv6_net = server.spec.has_address.then(|| server.ipv6_net());
     located(server, merged(json!({ "server_ipv6_net": ipv6_net }), fields))
@@ -205,7 +206,7 @@ pub(super) fn address(segment: &str) -> Option<IpAddr> {
     percent_encoding::percent_decode_str(segment).decode_utf8().ok()?.parse().ok()
 }
 
-/// Robot's times are Berlin's, and do not say so.
+/// Formats a time as Robot does: in Berlin time, without a time zone.
 pub(super) fn local_time(time: Timestamp) -> String {
     in_berlin(time).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }

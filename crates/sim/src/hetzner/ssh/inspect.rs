@@ -1,4 +1,4 @@
-//! The hardware report: recorded output, with the server's own parts filled in.
+//! The hardware report: recorded tool output, with each server's own hardware filled in.
 
 use serde_json::{Value, json};
 
@@ -13,7 +13,7 @@ macro_rules! recorded {
     };
 }
 
-/// Places in the recordings of lsblk.
+/// Indexes into `blockdevices` in the recorded lsblk output.
 const LOOP: usize = 0;
 const SATA: usize = 1;
 const NVME: usize = 2;
@@ -42,7 +42,8 @@ pub(super) fn report(server: &mut Server) -> String {
     sections.concat()
 }
 
-/// Every disk reads fast, and one that an install has written is bootable.
+/// The output of `survey`. Every target disk reads fast. Any other disk is bootable if an install
+/// has written to it.
 pub(super) fn survey(server: &Server, targets: &[String]) -> String {
     let disks = server.named_disks();
     let pvs = json!({"report": [{"pv": []}]});
@@ -97,7 +98,7 @@ fn lsblk(server: &Server, disks: &[(String, Disk)]) -> Value {
     json!({ "blockdevices": devices })
 }
 
-/// The recorded partitions, whatever layout was asked for. Each repeats its disk's WWN.
+/// The recorded partitions, regardless of the requested layout. Each has its disk's WWN.
 fn partitions(name: &str, disk: &Disk, raid: bool) -> Value {
     let mut partitions = recorded!("lsblk-installed")["blockdevices"][NVME]["children"].take();
     let separator = if disk.nvme { "p" } else { "" };

@@ -1,4 +1,5 @@
-//! The install: what the script and installimage would check, and which disks they would erase.
+//! Simulates an install: runs the checks of the install script and of installimage, and records
+//! which disks they would erase.
 
 use std::collections::HashMap;
 use std::io::Read;
@@ -14,14 +15,14 @@ use crate::hetzner::fleet::{
 
 const IMAGE_FOLDERS: [&str; 3] =
     ["/root/.oldroot/nfs/images/", "/root/.oldroot/nfs/install/../images/", "/root/images/"];
-/// Each image and its links, with `{}` for the architecture.
+/// The file names of the available image and its symlinks, with `{}` for the architecture.
 const IMAGES: [&str; 3] = [
     "Ubuntu-2404-noble-{}-base.tar.zst",
     "Ubuntu-noble-latest-{}-base.tar.zst",
     "Ubuntu-noble-latest-{}-base.tar.gz",
 ];
 
-/// The files of the archive.
+/// The files of the uploaded archive, by name.
 struct Upload(HashMap<String, Vec<u8>>);
 
 pub(super) fn start(
@@ -60,7 +61,7 @@ fn of_boot<'a>(server: &'a Server, boot_id: &str) -> Option<&'a Install> {
     server.history.installs.last().filter(|install| install.boot_id == boot_id)
 }
 
-/// Fails only on an incomplete upload. The detached part reports through [`status`].
+/// Starts an install. Fails only if the upload is incomplete: [`status`] reports later errors.
 fn run(
     server: &mut Server,
     boot_id: &str,
@@ -114,7 +115,7 @@ fn run(
     Ok(())
 }
 
-/// Like sshd, skips the lines that it cannot read.
+/// Parses an `authorized_keys` file. Like sshd, skips the lines that it cannot read.
 fn public_keys(file: &str) -> Vec<PublicKey> {
     file.lines().filter_map(|line| line.parse().ok()).collect()
 }

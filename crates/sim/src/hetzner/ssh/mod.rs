@@ -19,17 +19,19 @@ use tokio_util::sync::CancellationToken;
 use super::fleet::{Command, Server};
 use super::world::{SharedWorld, World};
 
-/// How long the connection that asked for a reboot outlives its boot, so that the answer arrives.
-const FAREWELL: Duration = Duration::from_secs(2);
+/// How long the connection that requested a reboot stays open, so that the reply arrives.
+const REBOOT_GRACE_PERIOD: Duration = Duration::from_secs(2);
 const INPUT_LIMIT: usize = 256 << 20;
 const STDERR: u32 = 1;
 
-/// Serves until it is dropped, which cuts all connections.
+/// Accepts SSH connections until the future is dropped, which closes all of them.
 pub(super) async fn serve(listener: TcpListener, world: SharedWorld, number: u32) {
     let mut connections = JoinSet::new();
     loop {
         match listener.accept().await {
-            Ok((stream, _)) => drop(connections.spawn(converse(stream, world.clone(), number))),
+            Ok((stream, _)) => {
+                drop(connections.spawn(serve_connection(stream, world.clone(), number)))
+            }
             Err(error) => {
                 tracing::warn!(number, %error, "the simulated sshd cannot accept a connection");
                 tokio::time::sleep(Duration::from_millis(100)).await;
@@ -39,8 +41,13 @@ pub(super) async fn serve(listener: TcpListener, world: SharedWorld, number: u32
     }
 }
 
-/// Runs one connection until it or its boot ends. Without a running system it is dropped at once.
-async fn converse(mut stream: TcpStream, world: SharedWorld, number: u32) -> anyhow::Result<()> {
+/// Serves one connection until it closes or the boot ends. Closes it at once if no system is
+/// running.
+async fn serve_connection(
+    mut stream: TcpStream,
+    world: SharedWorld,
+    number: u32,
+) -> anyhow::Result<()> {
     if world.lock().server(number).spec.ssh_hangs {
         return Ok(tokio::io::copy(&mut stream, &mut tokio::io::sink()).await.map(drop)?);
     }
@@ -70,7 +77,7 @@ async fn converse(mut stream: TcpStream, world: SharedWorld, number: u32) -> any
     if let Some(outcome) = boot_ended.run_until_cancelled(&mut session).await {
         outcome?;
     } else if rebooted.is_cancelled() {
-        tokio::time::timeout(FAREWELL, session).await??;
+        tokio::time::timeout(REBOOT_GRACE_PERIOD, session).await??;
     }
     Ok(())
 }
@@ -79,14 +86,14 @@ struct Connection {
     world: SharedWorld,
     number: u32,
     boot_ended: CancellationToken,
-    /// Set once this connection has ended the boot itself.
+    /// Cancelled once a command on this connection has rebooted the server.
     rebooted: CancellationToken,
     /// Commands that wait for the end of their input.
     reading: HashMap<ChannelId, (Command, Vec<u8>)>,
 }
 
 impl Connection {
-    /// The server, as long as it is in the boot that accepted this connection.
+    /// The server, or a disconnect error if the boot that accepted this connection has ended.
     fn server<'a>(&self, world: &'a mut World) -> Result<&'a mut Server, russh::Error> {
         if self.boot_ended.is_cancelled() {
             return Err(russh::Error::Disconnect);

@@ -1,4 +1,4 @@
-//! The simulator's own rules, seen through plain HTTP and the real `ssh`.
+//! Tests of the simulator itself, through plain HTTP and the real `ssh`.
 
 mod addresses;
 mod cloud;
@@ -16,7 +16,8 @@ use super::{ServerSpec, Simulator, Timing};
 const USER: &str = "#ws+test";
 const PASSWORD: &str = "secret";
 
-/// So slow that only the test's own advances of the clock make anything happen.
+/// The duration of each simulated step. It is so long that steps end only when a test advances the
+/// clock.
 const STEP: Duration = Duration::from_mins(15);
 
 async fn hetzner_with(server: ServerSpec) -> Simulator {

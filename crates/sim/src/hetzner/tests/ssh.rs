@@ -108,7 +108,7 @@ impl Bench {
         self.run("rescue", &format!("install BOOT {id}"), &archive.into_inner().unwrap()).await.0
     }
 
-    /// Installed and booted, with cloud-init at work.
+    /// A server that is installed and booted, with cloud-init still running.
     async fn in_first_boot(spec: ServerSpec) -> Self {
         let bench = Self::in_rescue(spec).await;
         bench.install("a", AUTOSETUP, DISKS).await;

@@ -1,4 +1,4 @@
-//! What Cluster API does for a Cluster.
+//! A stand-in for Cluster API's Cluster controller.
 
 use anyhow::Result;
 use serde_json::json;
@@ -53,7 +53,7 @@ pub(super) async fn reconcile(pass: &Pass<'_>, cluster: &Object) -> Result<()> {
     Ok(())
 }
 
-/// Workers go first, then the control plane, then the infrastructure, then the Cluster.
+/// Deletes the workers, then the control plane, then the infrastructure, then the Cluster.
 async fn delete(
     pass: &Pass<'_>,
     cluster: &Object,
@@ -65,13 +65,17 @@ async fn delete(
 
     let of_kind =
         |kind| pass.seen.of_cluster(kind, cluster.name()).into_iter().map(move |it| (kind, it));
-    let (heads, mut workers): (Vec<_>, Vec<_>) =
+    let (control_plane_objects, mut workers): (Vec<_>, Vec<_>) =
         of_kind(Kind::Machine).partition(|(_, machine)| machine.is_control_plane());
     workers.extend(of_kind(Kind::MachineDeployment).chain(of_kind(Kind::MachineSet)));
-    // A control plane's Machines are its own business, even if it does not exist.
-    let mut heads = control_plane.map_or(heads, |control_plane| vec![control_plane]);
-    heads.retain(|(_, object)| object.exists());
-    if let Some(group) = [workers, heads].into_iter().find(|group| !group.is_empty()) {
+    // With a `controlPlaneRef`, leave the control plane Machines to that object, even if it is
+    // gone.
+    let mut control_plane_objects =
+        control_plane.map_or(control_plane_objects, |control_plane| vec![control_plane]);
+    control_plane_objects.retain(|(_, object)| object.exists());
+    if let Some(group) =
+        [workers, control_plane_objects].into_iter().find(|group| !group.is_empty())
+    {
         for (kind, object) in group {
             ensure_deleting(pass.api, kind, object).await?;
         }

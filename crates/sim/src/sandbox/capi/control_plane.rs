@@ -1,6 +1,7 @@
-//! What a KubeadmControlPlane does with its Machines, one at a time. It rolls nothing out.
+//! A stand-in for the KubeadmControlPlane controller. It scales one Machine at a time, and does no
+//! rollouts.
 //!
-//! Nor does it delete a Machine that has failed: with an external etcd the real one never does.
+//! It never deletes a failed Machine, like the real controller with an external etcd.
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -8,7 +9,7 @@ use serde_json::{Value, json};
 use super::{
     Pass,
     owner::{self, Action, controlled_by, replicas},
-    write::{Draft, ensure_deleting, finalizer_patch, give_to_cluster, update},
+    write::{Draft, add_cluster_owner, ensure_deleting, finalizer_patch, update},
 };
 use crate::sandbox::{
     Kind, Object,
@@ -27,7 +28,7 @@ pub(super) async fn reconcile(pass: &Pass<'_>, cluster: &Object, owner: &Object)
     let owner = &update(pass.api, KIND, owner, finalizer_patch(owner, FINALIZER, true)).await?;
     let template = &owner["spec"]["machineTemplate"]["spec"]["infrastructureRef"];
     if let Some(template) = pass.resolve(template) {
-        give_to_cluster(pass.api, template, cluster).await?;
+        add_cluster_owner(pass.api, template, cluster).await?;
     }
     if !cluster.is_provisioned() {
         return Ok(());
@@ -49,7 +50,8 @@ pub(super) async fn reconcile(pass: &Pass<'_>, cluster: &Object, owner: &Object)
     owner::act(pass, owner, |machines| plan(cluster, owner, machines)).await
 }
 
-/// Nothing else happens while a Machine is being deleted, so its successor comes only afterwards.
+/// Plans the next scaling step. Plans nothing while a Machine is unhealthy or being deleted, so a
+/// replacement is created only after the old Machine is gone.
 fn plan<'m>(cluster: &Object, owner: &Object, machines: &[&'m Object]) -> Vec<Action<'m>> {
     let is_deleting = machines.iter().any(|machine| machine.is_deleting());
     let is_stable = machines.iter().all(|it| it.condition(API_SERVER_HEALTHY).is_true());
@@ -64,7 +66,7 @@ fn plan<'m>(cluster: &Object, owner: &Object, machines: &[&'m Object]) -> Vec<Ac
     }
 }
 
-/// The next Machine goes to the failure domain that has the fewest.
+/// The manifest of the next Machine, in the failure domain that has the fewest Machines.
 fn next(cluster: &Object, owner: &Object, machines: &[&Object]) -> Value {
     let mut machine = json!({
         "metadata": {"labels": {
@@ -88,7 +90,8 @@ fn next(cluster: &Object, owner: &Object, machines: &[&Object]) -> Value {
     machine
 }
 
-/// It waits for the workers, whoever has deleted it.
+/// Deletes the control plane's Machines, then removes its finalizer. Waits for the workers to be
+/// gone first, even if the Cluster is not being deleted.
 async fn delete(
     pass: &Pass<'_>,
     cluster: &Object,

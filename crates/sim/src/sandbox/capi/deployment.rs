@@ -1,4 +1,4 @@
-//! What Cluster API does for a MachineDeployment with the strategy `RollingUpdate`.
+//! A stand-in for the MachineDeployment controller, with the strategy `RollingUpdate`.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{
     Pass,
     owner::{Rounding, controlled_by, replicas, scaled},
-    write::{as_controller, give_to_cluster, update},
+    write::{add_cluster_owner, as_controller, update},
 };
 use crate::sandbox::{
     Kind, Object,
@@ -25,7 +25,7 @@ pub(super) async fn reconcile(
     if cluster.is_deleting() || deployment.is_deleting() {
         return Ok(());
     }
-    give_to_cluster(pass.api, (Kind::MachineDeployment, deployment), cluster).await?;
+    add_cluster_owner(pass.api, (Kind::MachineDeployment, deployment), cluster).await?;
     let sets = controlled_by(deployment, pass.seen.all(Kind::MachineSet));
     let Some(&new) = sets.iter().find(|set| is_current(set, deployment)) else {
         return add_set(pass, deployment).await;
@@ -49,12 +49,12 @@ pub(super) async fn reconcile(
     Ok(())
 }
 
-/// Whether a MachineSet makes the Machines that its MachineDeployment now asks for.
+/// Whether a MachineSet has its MachineDeployment's current revision.
 pub(super) fn is_current(set: &Object, deployment: &Object) -> bool {
     set.label(REVISION_LABEL) == Some(&revision(deployment))
 }
 
-/// It covers the fields whose change takes new Machines.
+/// A hash of the template fields whose change triggers a rollout.
 fn revision(deployment: &Object) -> String {
     let (machine, mut hasher) = (&deployment["spec"]["template"]["spec"], DefaultHasher::new());
     for field in ["infrastructureRef", "bootstrap", "version", "failureDomain"] {

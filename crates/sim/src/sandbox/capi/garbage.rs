@@ -1,4 +1,4 @@
-//! What Kubernetes' garbage collector does, for deletions in the background and in the foreground.
+//! A stand-in for Kubernetes' garbage collector, with background and foreground deletion.
 
 use std::collections::BTreeSet;
 
@@ -17,13 +17,13 @@ pub(super) async fn collect(pass: &Pass<'_>) -> Vec<Error> {
     let (waiting, others): (Vec<_>, Vec<_>) =
         pass.seen.objects().partition(|(_, object)| awaits_dependents(object));
     let known: BTreeSet<_> = others.iter().map(|(_, object)| object.uid()).collect();
-    let is_in_doubt = |(_, object): &&(Kind, &Object)| {
+    let may_be_orphaned = |(_, object): &&(Kind, &Object)| {
         let mut owners = object.owners().iter().filter_map(|owner| owner["uid"].as_str());
         !object.is_deleting() && owners.any(|owner| !known.contains(owner))
     };
     let mut errors = Vec::new();
-    for (kind, object) in Vec::from_iter(others.iter().filter(is_in_doubt)) {
-        errors.extend(examine(pass, *kind, object.name()).await.err());
+    for (kind, object) in Vec::from_iter(others.iter().filter(may_be_orphaned)) {
+        errors.extend(collect_if_orphaned(pass, *kind, object.name()).await.err());
     }
     for (kind, owner) in waiting {
         errors.extend(end_foreground(pass, kind, owner).await.err());
@@ -35,7 +35,7 @@ fn awaits_dependents(object: &Object) -> bool {
     object.is_deleting() && object.items("/metadata/finalizers").iter().any(|it| it == FOREGROUND)
 }
 
-/// Only a dependent with `blockOwnerDeletion` is waited for.
+/// Removes the `foregroundDeletion` finalizer once no dependent has `blockOwnerDeletion`.
 async fn end_foreground(pass: &Pass<'_>, kind: Kind, owner: &Object) -> Result<()> {
     let blocks = |it: &Value| it["uid"] == owner.uid() && it["blockOwnerDeletion"] == true;
     if pass.seen.objects().any(|(_, object)| object.owners().iter().any(blocks)) {
@@ -46,8 +46,9 @@ async fn end_foreground(pass: &Pass<'_>, kind: Kind, owner: &Object) -> Result<(
     update(pass.api, kind, owner, json!({"metadata": {"finalizers": rest}})).await.map(drop)
 }
 
-/// An object goes with the last of its owners. Until then it loses the references to those gone.
-async fn examine(pass: &Pass<'_>, kind: Kind, name: &str) -> Result<()> {
+/// Deletes an object if all of its owners are gone. Otherwise removes its references to those that
+/// are gone.
+async fn collect_if_orphaned(pass: &Pass<'_>, kind: Kind, name: &str) -> Result<()> {
     let object = pass.api.get(kind, name).await?;
     let mut living = Vec::new();
     for owner in object.owners() {

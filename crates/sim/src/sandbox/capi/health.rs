@@ -1,4 +1,4 @@
-//! What a MachineHealthCheck does with an external remediation template.
+//! A stand-in for the MachineHealthCheck controller, with an external remediation template.
 
 use std::time::Duration;
 
@@ -12,20 +12,22 @@ use super::{
     CONTROL_PLANE_INITIALIZED, HEALTH_CHECK_SUCCEEDED, PAUSED, Pass,
     owner::{Rounding, instantiate, is_selected, scaled},
     verdict::{Verdict, judge},
-    write::{Draft, ensure_deleting, give_to_cluster},
+    write::{Draft, add_cluster_owner, ensure_deleting},
 };
 use crate::sandbox::{Kind, Object};
 
 const SKIP_REMEDIATION: &str = "cluster.x-k8s.io/skip-remediation";
 const ATTEMPTS: usize = 5;
-/// The least from a verdict to a later request. It is 15 seconds for the real one.
-const BETWEEN_PASSES: Duration = Duration::from_secs(2);
-/// From a request to its condition. The real one is quicker, but a provider can still come between.
-const DELAY_OF_THE_VERDICT: Duration = Duration::from_millis(300);
+/// The minimum time from a change of `HealthCheckSucceeded` to a new remediation request. The real
+/// controller waits 15 seconds.
+const MIN_REQUEST_DELAY: Duration = Duration::from_secs(2);
+/// The time from creating a remediation request to setting `HealthCheckSucceeded`. The real
+/// controller is quicker, but a provider can still see the request before the condition.
+const CONDITION_DELAY: Duration = Duration::from_millis(300);
 
 pub(super) async fn reconcile(pass: &Pass<'_>, cluster: &Object, check: &Object) -> Result<()> {
     if !check.owners().contains(&cluster.as_owner()) {
-        return give_to_cluster(pass.api, (Kind::MachineHealthCheck, check), cluster).await;
+        return add_cluster_owner(pass.api, (Kind::MachineHealthCheck, check), cluster).await;
     }
     let nodes = match pass.nodes.get(cluster.name()) {
         _ if !cluster.condition(CONTROL_PLANE_INITIALIZED).is_true() => &[][..],
@@ -38,7 +40,7 @@ pub(super) async fn reconcile(pass: &Pass<'_>, cluster: &Object, check: &Object)
             [PAUSED, SKIP_REMEDIATION].iter().any(|it| machine.annotation(it).is_some());
         is_selected(check, machine) && !is_exempt
     });
-    // Cluster API's cache lists them in no order.
+    // Shuffle, because Cluster API's cache lists Machines in no fixed order.
     targets.shuffle(&mut rand::rng());
     let verdicts: Vec<_> =
         targets.iter().map(|it| (*it, judge(check, cluster, it, nodes))).collect();
@@ -71,8 +73,9 @@ pub(super) async fn report_pause(pass: &Pass<'_>, check: &Object) -> Result<()> 
     draft.save(pass.api, Kind::MachineHealthCheck).await.map(drop)
 }
 
-/// A verdict is written only together with the creation or the deletion of a request. So its words
-/// are frozen while the request exists, and a Machine that recovers without one stays unhealthy.
+/// Creates remediation requests for unhealthy Machines, and deletes those of healthy ones.
+/// `HealthCheckSucceeded` is written only at those two moments. So its message does not change
+/// while the request exists, and a Machine that recovers without a request stays unhealthy.
 async fn remediate(pass: &Pass<'_>, check: &Object, verdicts: &[(&Object, Verdict)]) -> Result<()> {
     let template = pass.resolve(&check["spec"]["remediation"]["templateRef"]);
     let (kind, template) = template.context("the check names no remediation template")?;
@@ -80,18 +83,18 @@ async fn remediate(pass: &Pass<'_>, check: &Object, verdicts: &[(&Object, Verdic
 
     let is_unhealthy = |(_, it): &&(_, Verdict)| matches!(it, Verdict::Unhealthy { .. });
     for (machine, verdict) in verdicts.iter().filter(is_unhealthy) {
-        // Not `continue`: the real one leaves the other unhealthy Machines to a later pass.
+        // Not `continue`: the real controller leaves the other unhealthy Machines to a later pass.
         if pass.seen.get(kind, machine.name()).exists() {
             break;
         }
         let dated = machine.condition(HEALTH_CHECK_SUCCEEDED).since;
-        if dated.is_some_and(|dated| Timestamp::now() < dated + BETWEEN_PASSES) {
+        if dated.is_some_and(|dated| Timestamp::now() < dated + MIN_REQUEST_DELAY) {
             continue;
         }
         let metadata = json!({"ownerReferences": [machine.as_owner()]});
         let request = instantiate(template, machine.cluster_name(), &metadata)?;
         pass.api.add(kind, machine.name(), request).await?;
-        sleep(DELAY_OF_THE_VERDICT).await;
+        sleep(CONDITION_DELAY).await;
         write(pass, machine, verdict).await?;
     }
     for (machine, verdict) in verdicts.iter().filter(|(_, it)| *it == Verdict::Healthy) {
@@ -104,7 +107,7 @@ async fn remediate(pass: &Pass<'_>, check: &Object, verdicts: &[(&Object, Verdic
     Ok(())
 }
 
-/// It writes its own condition whatever else has changed on the Machine.
+/// Writes the verdict to the Machine's `HealthCheckSucceeded` condition, and retries on conflicts.
 async fn write(pass: &Pass<'_>, machine: &Object, verdict: &Verdict) -> Result<()> {
     let (status, reason, message) = match verdict {
         Verdict::Healthy => ("True", HEALTH_CHECK_SUCCEEDED, ""),

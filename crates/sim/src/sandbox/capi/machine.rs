@@ -1,4 +1,4 @@
-//! What Cluster API does for a Machine.
+//! A stand-in for Cluster API's Machine controller.
 
 use anyhow::{Context, Result};
 use serde_json::json;
@@ -90,7 +90,7 @@ async fn save_status(
     draft.save(pass.api, Kind::Machine).await
 }
 
-/// A Node is the Machine's if their provider IDs are the same.
+/// Sets the Machine's `nodeRef` and `NodeReady` condition from the Node with the same provider ID.
 fn mirror_node(pass: &Pass<'_>, cluster: &Object, machine: &mut Draft<'_>) {
     let nodes = pass.nodes.get(cluster.name());
     let provider_id = machine.object.text("/spec/providerID");
@@ -114,7 +114,8 @@ fn mirror_node(pass: &Pass<'_>, cluster: &Object, machine: &mut Draft<'_>) {
     machine.put(NODE_READY, Condition { status, reason, message: "", since });
 }
 
-/// Once no hook is left, the infrastructure goes, then the Node, then the Machine.
+/// Waits until no pre-terminate hook is left. Then deletes the infrastructure machine, the Node and
+/// the Machine, in that order.
 async fn delete(pass: &Pass<'_>, machine: &Object, kind: Kind) -> Result<()> {
     let mut annotations = machine["metadata"]["annotations"].as_object().into_iter().flatten();
     if annotations.any(|(key, _)| key.starts_with(HOOK_PREFIX)) {
@@ -125,7 +126,7 @@ async fn delete(pass: &Pass<'_>, machine: &Object, kind: Kind) -> Result<()> {
         return ensure_deleting(pass.api, kind, &infra).await;
     }
     if let Some(workload) = pass.workloads.get(machine.cluster_name()) {
-        // It fails only if there is no Node.
+        // Ignore the error, which only means that there is no Node.
         let _ = workload.delete_node(machine.name());
     }
     let patch = finalizer_patch(machine, FINALIZER, false);

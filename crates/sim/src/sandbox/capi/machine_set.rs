@@ -1,4 +1,4 @@
-//! What Cluster API does for a MachineSet.
+//! A stand-in for Cluster API's MachineSet controller.
 
 use std::cmp::Reverse;
 
@@ -9,7 +9,7 @@ use super::{
     OWNER_REMEDIATED, Pass, REMEDIATE_MACHINE,
     deployment::is_current,
     owner::{self, Action, Rounding, is_selected, replicas, scaled},
-    write::{as_controller, give_to_cluster, owners_with, update},
+    write::{add_cluster_owner, as_controller, owners_with, update},
 };
 use crate::sandbox::{Kind, Object, kind::NO_NEW_MACHINES};
 
@@ -25,7 +25,7 @@ pub(super) async fn reconcile(pass: &Pass<'_>, cluster: &Object, set: &Object) -
     let templates = templates.into_iter().filter_map(|reference| pass.resolve(reference));
     let own = deployment.is_none().then_some((Kind::MachineSet, set));
     for object in Vec::from_iter(templates.chain(own)) {
-        give_to_cluster(pass.api, object, cluster).await?;
+        add_cluster_owner(pass.api, object, cluster).await?;
     }
 
     for machine in pass.seen.of_cluster(Kind::Machine, cluster.name()) {
@@ -38,20 +38,21 @@ pub(super) async fn reconcile(pass: &Pass<'_>, cluster: &Object, set: &Object) -
         }
     }
     owner::act(pass, set, |machines| {
-        let mut actions = owner::forgive(machines);
+        let mut actions = owner::clear_recovered(machines);
         actions.extend(remediate(set, deployment, machines));
         if actions.is_empty() { scale(set, machines) } else { actions }
     })
     .await
 }
 
-/// A place among `maxInFlight` is free again once its Machine is gone.
+/// Plans the deletion of failed Machines, up to `maxInFlight` at a time. A Machine counts towards
+/// that limit until it is gone.
 fn remediate<'m>(
     set: &Object,
     deployment: Option<&Object>,
     machines: &[&'m Object],
 ) -> Vec<Action<'m>> {
-    let mut failed = owner::given_up(machines);
+    let mut failed = owner::needing_replacement(machines);
     if deployment.is_some_and(|deployment| !is_current(set, deployment)) {
         return owner::refuse(&failed, "MachineCannotBeRemediated");
     }
@@ -75,7 +76,8 @@ fn remediate<'m>(
     deletions.chain(owner::refuse(later, "RemediationDeferred")).collect()
 }
 
-/// A Machine counts until it is gone, so its successor comes only then.
+/// Plans scaling to `replicas`. A Machine that is being deleted still counts, so its replacement is
+/// created only after it is gone.
 fn scale<'m>(set: &Object, machines: &[&'m Object]) -> Vec<Action<'m>> {
     if machines.len() < replicas(set) && set.annotation(NO_NEW_MACHINES).is_none() {
         let mut template = set["spec"]["template"].clone();

@@ -1,7 +1,9 @@
-//! Stand-ins for the controllers of Cluster API v1.13, and for those of Kubernetes that it relies on.
+//! Stand-ins for the controllers of Cluster API v1.13, and for those of Kubernetes that it relies
+//! on.
 //!
-//! They do what a provider can notice, and no more: they have no webhooks and drain nothing. They
-//! act at once where the real ones take seconds. The tests that run with `CAPI_BIN` keep them true.
+//! They do only what a provider can observe: they have no webhooks and drain no Nodes. They act at
+//! once where the real controllers take seconds. Running the same tests with `CAPI_BIN` checks that
+//! they match the real controllers.
 
 mod cluster;
 mod control_plane;
@@ -42,7 +44,7 @@ const PAUSED: &str = "cluster.x-k8s.io/paused";
 /// The workload clusters that the stand-ins can reach, by the name of their Cluster.
 pub(super) type Workloads = Arc<Mutex<BTreeMap<String, Workload>>>;
 
-/// Runs the stand-ins for one namespace, for good.
+/// Runs the stand-ins for one namespace. Never returns.
 pub(super) async fn run(api: Namespace, mut mirror: Mirror, workloads: Workloads, errors: Errors) {
     let passes = async {
         let mut pause = RETRY;
@@ -50,19 +52,20 @@ pub(super) async fn run(api: Namespace, mut mirror: Mirror, workloads: Workloads
             let seen = mirror.next(pause).await;
             let workloads = workloads.lock().unwrap_or_else(PoisonError::into_inner).clone();
             errors.set(Pass::new(&api, &seen, &workloads).reconcile().await);
-            // No watch tells of a Node's change.
+            // Nodes are not watched, so poll more often if there is a workload cluster.
             pause = if workloads.is_empty() { RETRY } else { POLL_INTERVAL };
         }
     };
     tokio::join!(passes, termination::await_and_empty(&api));
 }
 
-/// What the controllers go by. The objects may be a moment old, so each write is guarded.
+/// The inputs of one reconcile pass. The cached objects may be stale, so updates are conditional on
+/// `resourceVersion`.
 struct Pass<'a> {
     api: &'a Namespace,
     seen: &'a Snapshot,
     workloads: &'a BTreeMap<String, Workload>,
-    /// The Nodes of each workload cluster that answers.
+    /// The Nodes of each reachable workload cluster.
     nodes: BTreeMap<&'a str, Vec<Node>>,
 }
 
@@ -76,7 +79,7 @@ impl<'a> Pass<'a> {
         Self { api, seen, workloads, nodes: nodes.collect() }
     }
 
-    /// Takes every object a step further. One's failure does not hold up the others.
+    /// Reconciles every object once. An error on one object does not block the others.
     async fn reconcile(&self) -> Vec<Error> {
         let mut errors = garbage::collect(self).await;
         for (kind, object) in self.seen.objects() {

@@ -1,4 +1,4 @@
-//! What MachineSets and control planes have in common: they make and delete Machines.
+//! Creating and deleting Machines, shared by the MachineSet and control plane stand-ins.
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -9,21 +9,21 @@ use super::{
 };
 use crate::sandbox::{Kind, Object, kind::CLUSTER_NAME_LABEL, manifests::bootstrap_secret};
 
-/// What an owner does next.
+/// The next step of a Machine's owner: a MachineSet or a control plane.
 pub(super) enum Action<'a> {
-    /// Makes a Machine from this `metadata` and `spec`, which names a machine template.
+    /// Creates a Machine from this `metadata` and `spec`. Its `infrastructureRef` names a template.
     Create(Value),
     Delete(&'a Object),
-    /// Deletes a Machine that has been given up.
+    /// Deletes an unhealthy Machine that was handed to its owner for remediation.
     Remediate(&'a Object),
-    /// Says why it does not, by this reason of `OwnerRemediated`.
+    /// Keeps an unhealthy Machine, and sets this reason on its `OwnerRemediated` condition.
     Refuse(&'a Object, &'static str),
-    /// Takes `OwnerRemediated` off a Machine that has recovered.
-    Forgive(&'a Object),
+    /// Removes `OwnerRemediated` from a Machine that has recovered.
+    ClearRemediation(&'a Object),
 }
 
-/// Carries out what `plan` makes of the owner's Machines. It acts only on a fresh list of them,
-/// since the one that is at hand may lack its own latest changes.
+/// Executes the actions that `plan` returns for the owner's Machines. Lists the Machines again
+/// before acting, because the cache may lack this controller's latest changes.
 pub(super) async fn act(
     pass: &Pass<'_>,
     owner: &Object,
@@ -42,7 +42,7 @@ pub(super) async fn act(
                 pass.api.delete(Kind::Machine, machine.name()).await?;
             }
             Action::Refuse(machine, reason) => answer(pass, machine, Some(reason)).await?,
-            Action::Forgive(machine) => answer(pass, machine, None).await?,
+            Action::ClearRemediation(machine) => answer(pass, machine, None).await?,
         }
     }
     Ok(())
@@ -52,18 +52,19 @@ pub(super) fn controlled_by<'m>(owner: &Object, objects: &'m [Object]) -> Vec<&'
     objects.iter().filter(|it| it.controller().is_some_and(|it| it["uid"] == owner.uid())).collect()
 }
 
-/// The Machines to replace. An owner wants both the health check's word and the provider's.
-pub(super) fn given_up<'m>(machines: &[&'m Object]) -> Vec<&'m Object> {
+/// The Machines to replace: those with both `HealthCheckSucceeded=False`, from the health check,
+/// and `OwnerRemediated=False`, from the provider.
+pub(super) fn needing_replacement<'m>(machines: &[&'m Object]) -> Vec<&'m Object> {
     awaiting_owner(machines, "False").collect()
 }
 
-pub(super) fn forgive<'m>(machines: &[&'m Object]) -> Vec<Action<'m>> {
-    awaiting_owner(machines, "True").map(Action::Forgive).collect()
+pub(super) fn clear_recovered<'m>(machines: &[&'m Object]) -> Vec<Action<'m>> {
+    awaiting_owner(machines, "True").map(Action::ClearRemediation).collect()
 }
 
 pub(super) fn refuse<'m>(machines: &[&'m Object], reason: &'static str) -> Vec<Action<'m>> {
-    let untold = machines.iter().filter(|it| it.condition(OWNER_REMEDIATED).reason != reason);
-    untold.map(|machine| Action::Refuse(machine, reason)).collect()
+    let outdated = machines.iter().filter(|it| it.condition(OWNER_REMEDIATED).reason != reason);
+    outdated.map(|machine| Action::Refuse(machine, reason)).collect()
 }
 
 fn awaiting_owner<'m>(machines: &[&'m Object], health: &str) -> impl Iterator<Item = &'m Object> {
@@ -83,7 +84,8 @@ async fn answer(pass: &Pass<'_>, machine: &Object, reason: Option<&str>) -> Resu
     draft.save(pass.api, Kind::Machine).await.map(drop)
 }
 
-/// It also plays the bootstrap provider, whose data is there at once.
+/// Creates a Machine and its infrastructure machine. Also creates the bootstrap Secret at once, in
+/// place of a bootstrap provider.
 async fn create(pass: &Pass<'_>, owner: &Object, mut machine: Value) -> Result<()> {
     let name = format!("{}-{:05x}", owner.name(), rand::random_range(0..1 << 20));
     let template = pass.resolve(&machine["spec"]["infrastructureRef"]);
@@ -103,7 +105,7 @@ async fn create(pass: &Pass<'_>, owner: &Object, mut machine: Value) -> Result<(
     pass.api.patch(Kind::Secret, &name, adoption).await.map(drop)
 }
 
-/// The object that a template stands for, with further `metadata`.
+/// Builds an object from a template, and merges `metadata` into it.
 pub(super) fn instantiate(template: &Object, cluster: &str, metadata: &Value) -> Result<Value> {
     ensure!(template.exists(), "a template does not exist");
     let group = template.text("/apiVersion").split('/').next().unwrap_or_default();
@@ -136,7 +138,7 @@ pub(super) enum Rounding {
     Up,
 }
 
-/// A number, or a percentage of `total`, if it is given.
+/// Resolves a number or a percentage of `total`. Returns `None` if `amount` is unset or invalid.
 pub(super) fn scaled(amount: &Value, total: usize, rounding: Rounding) -> Option<usize> {
     let Some(percentage) = amount.as_str() else { return amount.as_u64()?.try_into().ok() };
     let hundredths = total * percentage.strip_suffix('%')?.parse::<usize>().ok()?;

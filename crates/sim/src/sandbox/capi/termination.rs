@@ -1,5 +1,5 @@
-//! What Kubernetes does with a namespace that is deleted. The API server itself refuses all that is
-//! new in it, events included.
+//! A stand-in for Kubernetes' namespace controller, which empties a deleted namespace. The API
+//! server itself refuses new objects in such a namespace, events included.
 
 use std::pin::pin;
 
@@ -26,7 +26,8 @@ pub(super) async fn await_and_empty(api: &Namespace) {
     }
 }
 
-/// Whether the namespace is gone. The real order is none, and Secrets first is the hardest.
+/// Deletes the namespace's objects, finalizes it if none were left, and returns whether it did. The
+/// real controller has no fixed order. Deleting Secrets first is the worst case for a provider.
 async fn sweep(api: &Namespace) -> Result<bool> {
     let mut is_empty = true;
     for kind in [Kind::Secret].into_iter().chain(Kind::all()) {

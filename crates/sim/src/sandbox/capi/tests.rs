@@ -1,4 +1,4 @@
-//! The tests play the provider.
+//! Tests of the stand-ins. Each test acts as the infrastructure provider.
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -14,7 +14,7 @@ fn held(is_held: bool) -> Value {
     json!({"metadata": {"finalizers": is_held.then_some(["example.org/held"])}})
 }
 
-/// Runs a whole pass, so that what has not happened afterwards was not going to.
+/// Runs one full reconcile pass without errors, so that a test can assert what did not happen.
 async fn settle(sandbox: &Sandbox) -> Result<Snapshot> {
     let clean_pass = async || {
         let seen = sandbox.snapshot_of(&Vec::from_iter(Kind::all())).await?;

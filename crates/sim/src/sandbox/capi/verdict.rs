@@ -13,7 +13,8 @@ const DEFAULT_STARTUP_SECONDS: u64 = 600;
 #[derive(Debug, PartialEq)]
 pub(super) enum Verdict {
     Healthy,
-    /// It counts against the threshold: it has no Node yet, is within a timeout, or is being deleted.
+    /// The Machine has no Node yet, is within a timeout, or is being deleted. It is not remediated,
+    /// but counts as unhealthy for the threshold.
     Pending,
     Unhealthy {
         reason: &'static str,
@@ -61,7 +62,8 @@ fn judge_node(check: &Object, node: &Node) -> Verdict {
     if bullets.is_empty() { verdict } else { failed("UnhealthyNode", &bullets) }
 }
 
-/// The clock runs while the server is provisioned, and starts anew when that has ended.
+/// Checks the Node startup timeout. It also runs while the server is being provisioned, and
+/// restarts when the Machine's infrastructure becomes ready.
 fn judge_startup(check: &Object, cluster: &Object, machine: &Object) -> Verdict {
     let timeout = check["spec"]["checks"]["nodeStartupTimeoutSeconds"].as_u64();
     let timeout = Duration::from_secs(timeout.unwrap_or(DEFAULT_STARTUP_SECONDS));

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::sandbox::{Condition, Kind, Namespace, Object, namespace::to_object};
 
-/// An object on its way to a new status.
+/// A copy of an object whose status is being edited. `save` writes the changes.
 pub(super) struct Draft<'a> {
     stored: &'a Object,
     pub(super) object: Object,
@@ -28,7 +28,7 @@ impl<'a> Draft<'a> {
         self.put(type_, Condition { status, reason, message, since: None });
     }
 
-    /// `lastTransitionTime` moves only when the status does, whatever else has changed.
+    /// Sets a condition. `lastTransitionTime` changes only if the condition's status does.
     pub(super) fn put(&mut self, type_: &str, new: Condition<'_>) {
         let old = self.object.condition(type_);
         let since = old.since.filter(|_| old.status == new.status).or(new.since);
@@ -53,7 +53,8 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// Copies the `Ready` of an infrastructure object, which otherwise follows `provisioned`.
+    /// Copies an infrastructure object's `Ready` condition to the condition `type_`. If the object
+    /// has no `Ready`, uses its `provisioned` field.
     pub(super) fn mirror_ready(&mut self, type_: &str, infra: &Object) {
         match infra.condition("Ready") {
             _ if !infra.exists() => self.set(type_, "False", "ObjectDoesNotExist", ""),
@@ -63,7 +64,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// Stores the status if it has changed, and only if nobody else has changed the object.
+    /// Writes the status if it has changed. Fails with a conflict if the stored object is newer.
     pub(super) async fn save(self, api: &Namespace, kind: Kind) -> Result<Object> {
         let (name, status) = (self.stored.name(), &self.object["status"]);
         if !is_changed_by(&self.stored["status"], status) {
@@ -78,7 +79,7 @@ impl<'a> Draft<'a> {
     }
 }
 
-/// Patches `object` if that changes it, and only if nobody else has changed it.
+/// Applies `patch` if it changes `object`. Fails with a conflict if the stored object is newer.
 pub(super) async fn update(
     api: &Namespace,
     kind: Kind,
@@ -92,8 +93,8 @@ pub(super) async fn update(
     api.patch(kind, object.name(), patch).await
 }
 
-/// Makes the Cluster one of the owners of `object`, if that exists.
-pub(super) async fn give_to_cluster(
+/// Adds an owner reference to the Cluster on `object`, if `object` exists.
+pub(super) async fn add_cluster_owner(
     api: &Namespace,
     (kind, object): (Kind, &Object),
     cluster: &Object,

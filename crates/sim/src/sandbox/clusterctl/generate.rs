@@ -56,8 +56,8 @@ impl Clusterctl {
     }
 }
 
-/// No etcd member runs, the simulated servers have another SSH port, and no cloud controller
-/// manager has to be waited for.
+/// Adapts a generated template to the sandbox: an external etcd because no etcd member runs, the
+/// simulator's SSH port, and a short join delay because no cloud controller manager runs.
 fn adapt(object: &mut Value, ssh_port: u16) {
     let has_delay = object["spec"]["template"]["metadata"]["annotations"][JOIN_DELAY].is_string();
     let template = match Kind::of(object) {

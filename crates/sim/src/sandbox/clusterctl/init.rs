@@ -1,4 +1,4 @@
-//! A management cluster that `clusterctl init` has made.
+//! Sets up a management cluster with `clusterctl init`.
 
 use anyhow::Result;
 
@@ -17,11 +17,12 @@ impl Clusterctl {
         start_sandbox(builder, management, DEFAULT_NAMESPACE).await
     }
 
-    /// The same with ironherd in `namespace`. That takes a second command, because
-    /// `--target-namespace` holds for all that a command installs.
+    /// Like [`Self::init`], but with ironherd in `namespace`. That needs a second
+    /// `clusterctl init`, because `--target-namespace` applies to every provider that a command
+    /// installs.
     pub async fn init_in(&self, builder: Builder, namespace: &str) -> Result<Sandbox> {
         let management = self.management_cluster(&["init"]).await?;
-        // Each `init` tries cert-manager out in this namespace, and deletes it.
+        // Each `init` tests cert-manager in this namespace, then deletes it. Wait until it is gone.
         let is_gone = ["wait", "namespace/cert-manager-test", "--for=delete", "--timeout=5m"];
         management.kubectl(is_gone).await?;
         self.run(&management, &["init", PROVIDER, "--target-namespace", namespace]).await?;
@@ -40,7 +41,7 @@ impl Clusterctl {
     }
 }
 
-/// The operator gets the token of the installed ServiceAccount, and serves its webhooks.
+/// Starts a sandbox whose operator uses the installed ServiceAccount and serves its webhooks.
 async fn start_sandbox(
     builder: Builder,
     management: ControlPlane,

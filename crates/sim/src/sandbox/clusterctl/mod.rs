@@ -25,7 +25,7 @@ pub struct Clusterctl {
 }
 
 impl Clusterctl {
-    /// Without `CAPI_BIN`, it gives nothing and says that the calling test is skipped.
+    /// Sets up clusterctl. Without `CAPI_BIN`, prints that the test is skipped and returns `None`.
     pub async fn or_skip() -> Result<Option<Self>> {
         let Some(programs) = cluster_api_folder()? else {
             let thread = std::thread::current();
@@ -39,7 +39,7 @@ impl Clusterctl {
         Ok(Some(this))
     }
 
-    /// Runs it against a management cluster, and returns what it prints.
+    /// Runs clusterctl against a management cluster, and returns what it prints.
     pub async fn run(&self, management: &ControlPlane, args: &[&str]) -> Result<String> {
         output(self.command(management.kubeconfig()).args(args)).await
     }

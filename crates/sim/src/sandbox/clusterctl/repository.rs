@@ -40,7 +40,8 @@ impl Clusterctl {
         fs::write(&url, components().await?)?;
         providers.push(json!({"name": "ironherd", "type": "InfrastructureProvider", "url": url}));
 
-        // A file that does not exist, in place of the default on GitHub.
+        // Name a file that does not exist, so that clusterctl never fetches cert-manager from
+        // GitHub.
         let cert_manager = json!({"url": repository.join("cert-manager/latest/absent.yaml")});
         fs::create_dir_all(self.home.path().join(".config/cluster-api"))?;
         let settings = json!({"providers": providers, "cert-manager": cert_manager});
@@ -59,8 +60,8 @@ fn copy_templates(release: &Path) -> Result<()> {
     Ok(())
 }
 
-/// `deploy` with a full image name. A test of `cargo xtask dist` shows that a release differs from
-/// this only in one variable.
+/// The manifests in `deploy`, built with kustomize and given a full image name. A test of
+/// `cargo xtask dist` checks that a release differs from them only in one variable.
 async fn components() -> Result<String> {
     let mut kubectl = Command::new(Tools::find().await?.kubectl());
     let base = output(kubectl.arg("kustomize").arg(workspace_root().join("deploy"))).await?;

@@ -12,14 +12,15 @@ const OPERATOR_GROUPS: &str = "system:serviceaccounts,system:serviceaccounts:iro
 pub(super) struct Access {
     /// The administrator's kubeconfig file.
     pub(super) admin: PathBuf,
-    /// The operator's.
+    /// The operator's kubeconfig file.
     pub(super) operator: PathBuf,
     server: String,
     authority: String,
 }
 
 impl Access {
-    /// Also writes the keys and tokens that the API server's flags name.
+    /// Writes the kubeconfigs of the administrator and the operator, and the key and token files
+    /// that the API server's flags name.
     pub(super) fn grant(
         scratch: &Scratch,
         address: SocketAddr,

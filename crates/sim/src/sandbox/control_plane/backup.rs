@@ -1,4 +1,4 @@
-//! Taking etcd back in time, with no bump of its revision.
+//! Backs up and restores etcd. A restore does not bump the revision, so resource versions go back.
 
 use std::{fs, path::PathBuf};
 
@@ -11,7 +11,7 @@ use super::{ControlPlane, ETCD_DATA, spawn_etcd};
 pub struct Backup(PathBuf);
 
 impl ControlPlane {
-    /// Copies etcd's data while that stands still, since the envtest release has no `etcdctl`.
+    /// Pauses etcd and copies its data folder, because the envtest release has no `etcdctl`.
     pub async fn back_up(&self) -> Result<Backup> {
         const SCRIPT: &str =
             r#"kill -s STOP "$0"; cp -R "$1" "$2"; copied=$?; kill -s CONT "$0"; exit $copied"#;

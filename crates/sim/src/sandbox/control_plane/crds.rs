@@ -1,4 +1,4 @@
-//! The CRDs that need no file.
+//! The CRDs that are generated in code instead of read from files.
 
 use anyhow::Result;
 use kube::api::{ApiResource, GroupVersionKind};
@@ -6,20 +6,21 @@ use serde_json::{Value, json};
 
 use crate::sandbox::Kind;
 
-/// ironherd's, and the sandbox's own.
+/// ironherd's CRDs, and the sandbox's own HostedControlPlane.
 pub(super) fn own() -> Result<Vec<Value>> {
     let crds = ironherd_api::crds().into_iter().map(|crd| Ok(serde_json::to_value(crd)?));
     crds.chain([Ok(of_cluster_api(Kind::HostedControlPlane))]).collect()
 }
 
-/// Cluster API's kinds, for when their real CRDs are not given.
+/// Schemaless CRDs for Cluster API's kinds, used when the real CRDs are not given.
 pub(super) fn schemaless() -> Vec<Value> {
     let is_cluster_apis =
         |kind: &Kind| kind.resource().version == "v1beta2" && *kind != Kind::HostedControlPlane;
     Kind::all().filter(is_cluster_apis).map(of_cluster_api).collect()
 }
 
-/// cert-manager's Issuer and Certificate. Once they exist, clusterctl takes it for installed.
+/// CRDs for cert-manager's Issuer and Certificate. With them, clusterctl assumes that cert-manager
+/// is installed.
 pub fn cert_manager_crds() -> [Value; 2] {
     ["Issuer", "Certificate"].map(|kind| {
         let kind = GroupVersionKind::gvk("cert-manager.io", "v1", kind);
@@ -27,7 +28,7 @@ pub fn cert_manager_crds() -> [Value; 2] {
     })
 }
 
-/// The label says which version keeps Cluster API's contract.
+/// A schemaless CRD, with the label that names the version that implements Cluster API's contract.
 fn of_cluster_api(kind: Kind) -> Value {
     let resource = kind.resource();
     let mut crd = without_schema(&resource);

@@ -30,8 +30,8 @@ const PROVIDERS: [(&str, &str, &str); 3] = [
     ),
 ];
 
-/// The folder `CAPI_BIN`, if that is set. It is an error where the managers could be reached from
-/// outside, because their webhooks listen on every interface.
+/// The folder in `CAPI_BIN`, if that is set. Fails if the network namespace has a route beyond
+/// loopback, because the managers' webhooks listen on every interface.
 pub fn cluster_api_folder() -> Result<Option<PathBuf>> {
     let Some(folder) = path_variable("CAPI_BIN") else { return Ok(None) };
     ensure!(folder.is_absolute(), "CAPI_BIN: {} is no absolute path", folder.display());
@@ -53,14 +53,15 @@ fn ensure_isolated() -> Result<()> {
     Ok(())
 }
 
-/// The table for IPv4 has a heading and the interface first. That for IPv6 has the interface last.
+/// Whether a route uses an interface other than `lo`. The IPv4 table has a heading, and the
+/// interface in its first column. The IPv6 table has it in the last column.
 fn has_route_out(ipv4: &str, ipv6: &str) -> bool {
     let ipv4 = ipv4.lines().skip(1).filter_map(|route| route.split_whitespace().next());
     let ipv6 = ipv6.lines().filter_map(|route| route.split_whitespace().last());
     ipv4.chain(ipv6).any(|interface| interface != "lo")
 }
 
-/// What `clusterctl init` installs with `CLUSTER_TOPOLOGY=true`, but for cert-manager's objects.
+/// The objects that `clusterctl init` installs with `CLUSTER_TOPOLOGY=true`, except cert-manager's.
 pub(super) fn components(folder: &Path) -> Result<Vec<Value>> {
     let mut objects = Vec::new();
     for (_, file, _) in PROVIDERS {
@@ -75,7 +76,7 @@ pub(super) fn components(folder: &Path) -> Result<Vec<Value>> {
     Ok(objects)
 }
 
-/// Replaces each `${NAME:=default}`.
+/// Replaces each `${NAME:=default}` with its default, and `CLUSTER_TOPOLOGY` with `true`.
 fn with_defaults(text: &str) -> String {
     let mut parts = text.split("${");
     let mut filled = parts.next().unwrap_or_default().to_owned();
@@ -183,7 +184,7 @@ async fn spawn_manager(
             &format!("--webhook-cert-dir={}", webhooks.certificates.display()),
         ]);
         if name != "kubeadm-bootstrap-controller" {
-            // The shortest that they accept. The default is five minutes.
+            // The shortest period that the managers accept. The default is five minutes.
             manager.arg("--remote-conditions-grace-period=2m");
         }
         manager

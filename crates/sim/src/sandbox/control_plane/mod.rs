@@ -58,7 +58,7 @@ pub struct ControlPlane {
     access: Access,
 }
 
-/// Fields drop in order, and the API server goes before its storage.
+/// Fields drop in order, so the API server stops before etcd.
 struct Processes {
     apiserver: Option<Process>,
     etcd: Process,
@@ -67,7 +67,7 @@ struct Processes {
 impl ControlPlane {
     /// The one control plane of this process, started on first use and ended with the process.
     ///
-    /// It holds nothing that belongs to a runtime, so tests with a runtime each can share it.
+    /// It holds nothing tied to a Tokio runtime, so tests with separate runtimes can share it.
     pub async fn shared() -> Result<Arc<Self>> {
         static SHARED: OnceCell<Result<Arc<ControlPlane>>> = OnceCell::const_new();
         let started = SHARED.get_or_init(async || Self::start().await.map(Arc::new)).await;
@@ -96,12 +96,13 @@ impl ControlPlane {
         Ok(this)
     }
 
-    /// Starts one in which nothing is installed.
+    /// Starts a control plane with nothing installed.
     pub async fn empty() -> Result<Self> {
         Self::signed_by(&Authority::generate()?, &[]).await
     }
 
-    /// The same, for the clients of `authority`, which may also reach it under these `names`.
+    /// Starts an empty control plane whose certificate `authority` issues, also for these `names`.
+    /// It accepts client certificates from `authority` too.
     pub(super) async fn signed_by(authority: &Authority, names: &[String]) -> Result<Self> {
         let tools = Tools::find().await?;
         let scratch = Scratch::new()?;
@@ -140,10 +141,10 @@ impl ControlPlane {
         connect(self.kubeconfig()).await
     }
 
-    /// Runs kubectl as the administrator and returns what it prints. An error quotes its complaint.
+    /// Runs kubectl as the administrator and returns what it prints. An error includes its stderr.
     pub async fn kubectl(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<String> {
         let output = Command::new(self.tools.kubectl())
-            // Else it gives the API's schemas 32 seconds, which a busy test machine can miss.
+            // By default kubectl waits 32 seconds for the API schemas, too short on a busy machine.
             .arg(format!("--request-timeout={}s", START_LIMIT.as_secs()))
             .args(args)
             .env_clear()
@@ -163,7 +164,7 @@ impl ControlPlane {
         audit::read(&self.audit_log())
     }
 
-    /// The same as text, with what they have written to any kind but Secrets.
+    /// The raw audit log, including the operators' request bodies for every kind but Secrets.
     pub(super) fn audit_log(&self) -> String {
         read_log(&self.scratch.path().join("audit.log"))
     }
@@ -190,8 +191,8 @@ impl ControlPlane {
         Ok(())
     }
 
-    /// Starts kube-controller-manager and the managers from the folder `programs`, as the
-    /// Deployments of Cluster API say, which must be installed. They end with the control plane.
+    /// Starts kube-controller-manager, and Cluster API's managers from the folder `programs`. Their
+    /// Deployments must be installed, and supply the arguments. They stop with the control plane.
     pub async fn start_managers(&self, programs: &Path) -> Result<()> {
         self.managers
             .get_or_try_init(async || Managers::start(self, programs).await)
@@ -243,7 +244,7 @@ async fn connect(kubeconfig: &Path) -> Result<Client> {
 fn spawn_etcd(tools: &Tools, scratch: &Arc<Scratch>, address: SocketAddr) -> Result<Process> {
     let peers = free_address()?;
     Process::spawn("etcd", tools.etcd(), scratch, |etcd| {
-        // etcd 3.4 runs on Arm only if asked to.
+        // etcd 3.4 refuses to start on Arm without this variable.
         etcd.env_clear().env("ETCD_UNSUPPORTED_ARCH", "arm64");
         etcd.current_dir(scratch.path()).args([
             &format!("--data-dir={ETCD_DATA}"),
@@ -269,7 +270,7 @@ fn spawn_apiserver(
             &format!("--etcd-servers=http://{storage}"),
             &format!("--bind-address={}", address.ip()),
             &format!("--secure-port={}", address.port()),
-            // A loopback address may be advertised only if no endpoint is made of it.
+            // A loopback address may be advertised only with the endpoint reconciler off.
             &format!("--advertise-address={}", address.ip()),
             "--endpoint-reconciler-type=none",
             "--tls-cert-file=serving.crt",
@@ -277,7 +278,7 @@ fn spawn_apiserver(
             "--client-ca-file=ca.crt",
             "--token-auth-file=tokens.csv",
             "--authorization-mode=RBAC",
-            // No controller would take the taint off a Node again.
+            // No controller runs that would remove the `not-ready` taint from a Node.
             "--disable-admission-plugins=TaintNodesByCondition",
             "--service-account-issuer=https://sandbox.invalid",
             "--service-account-key-file=signing.pub",

@@ -1,4 +1,4 @@
-//! What cert-manager and a Service do for a webhook server that runs as a Pod.
+//! Routes webhooks to a local process, in place of cert-manager and a Service.
 
 use std::{fs, net::SocketAddr, path::PathBuf};
 
@@ -29,8 +29,8 @@ pub struct WebhookServer {
 }
 
 impl ControlPlane {
-    /// Leads every installed webhook whose certificate is to come from `namespace` to a free port
-    /// on loopback, and makes that certificate.
+    /// Points every webhook whose CA is injected from `namespace` at a free loopback port, and
+    /// creates a serving certificate for that port.
     pub async fn route_webhooks(&self, namespace: &str) -> Result<WebhookServer> {
         let address = free_address()?;
         let identity = rcgen::generate_simple_self_signed([address.ip().to_string()])?;

@@ -1,4 +1,4 @@
-//! A real Linux guest as a server: the simulated Robot powers it and chooses what it boots.
+//! A QEMU guest as a dedicated server. The simulated Robot controls its power and what it boots.
 
 mod qemu;
 
@@ -56,12 +56,12 @@ impl Guest {
         Ok(Self { ssh, scratch, rescue_key, power: tokio::spawn(follow(wiring, qemu)) })
     }
 
-    /// A private key that every boot of the rescue system admits, besides those from Robot.
+    /// A private key that every boot of the rescue system accepts, in addition to Robot's keys.
     pub fn rescue_key(&self) -> &str {
         &self.rescue_key
     }
 
-    /// Fails if QEMU has.
+    /// Returns an error if QEMU has failed.
     pub async fn ensure_powered(&mut self) -> Result<()> {
         if self.power.is_finished() { (&mut self.power).await? } else { Ok(()) }
     }
@@ -101,7 +101,7 @@ impl Drop for Guest {
     }
 }
 
-/// Runs one QEMU for each boot that Robot orders. Every kind of reset cuts the power.
+/// Runs one QEMU process for each boot of the simulated server. Every type of reset kills it.
 async fn follow(wiring: Wiring, qemu: Qemu) -> Result<()> {
     loop {
         if let Some(order) = wiring.order() {
@@ -118,7 +118,7 @@ async fn follow(wiring: Wiring, qemu: Qemu) -> Result<()> {
     }
 }
 
-/// A path as part of one of QEMU's options, where a comma is written twice.
+/// Escapes a path for a QEMU option, by doubling its commas.
 fn escaped(path: &Path) -> String {
     path.to_string_lossy().replace(',', ",,")
 }

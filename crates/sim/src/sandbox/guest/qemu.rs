@@ -23,15 +23,15 @@ pub const NVME_WWNS: [&str; 2] = ["eui.0025388b00000001", "eui.0025388b00000002"
 /// The WWN of a guest's SATA disk.
 pub const DATA_DISK_WWN: &str = "0x5000c500a1b2c3d4";
 
-/// installimage overlooks disks below 7 GB.
+/// installimage ignores disks smaller than 7 GB.
 const DISK_SIZE: u64 = 8 << 30;
 const MAC: &str = "52:54:00:12:34:56";
-/// QEMU translates a program anew for each address that it is loaded at, hence `norandmaps`.
+/// `norandmaps` speeds up the guest: QEMU translates a program again for each new load address.
 const KERNEL_OPTIONS: &str = "console=ttyS0 mitigations=off norandmaps systemd.show_status=error";
 const OVMF: &str = "/usr/share/ovmf/OVMF.fd";
 
-/// Appended to installimage's `config.sh`, in place of Hetzner's addresses. With fewer than two
-/// resolvers of each family, it loops for ever.
+/// Appended to installimage's `config.sh`, to replace Hetzner's addresses. installimage loops
+/// forever with fewer than two resolvers for each IP version.
 const LOOPBACK_SETTINGS: &str = "
 export INSTALLATION_REPORT_URL=http://127.0.0.1/ STATSSERVER4=127.0.0.1 STATSSERVER6='[::1]'
 export DNSRESOLVER=(127.0.0.1 127.0.0.2) DNSRESOLVER_V6=(::1 ::ffff:7f00:2) NTPSERVERS=(127.0.0.1)
@@ -81,7 +81,7 @@ impl Qemu {
         Ok(Self { spec, ssh, own_key, scratch })
     }
 
-    /// Powers the guest on. QEMU ends with success when the guest reboots.
+    /// Powers the guest on. QEMU exits with status 0 when the guest reboots.
     pub(super) fn start(&self, source: &BootSource) -> Result<Process> {
         Process::spawn("QEMU", "qemu-system-x86_64", &self.scratch, {
             let options = [self.board(), self.disks(), self.boot(source)?].concat();
@@ -92,13 +92,14 @@ impl Qemu {
         })
     }
 
-    /// A public address and an unknown manufacturer make installimage take it for a real server.
+    /// The QEMU options for the machine and its network. With a public address and an unknown
+    /// manufacturer, installimage treats the guest as a physical server.
     fn board(&self) -> Options {
         let network = "user,id=net,restrict=on,ipv6=off,net=203.0.113.0/26";
         let mut options = vec![
             ("-accel", "tcg".into()),
             ("-machine", "q35".into()),
-            // With more, SeaBIOS cannot boot from NVMe.
+            // With more memory, SeaBIOS cannot boot from NVMe.
             ("-m", "2048".into()),
             ("-display", "none".into()),
             ("-device", "VGA".into()),

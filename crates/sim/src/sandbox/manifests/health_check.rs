@@ -15,8 +15,8 @@ const SINGLES: &str = "singles";
 
 /// A MachineHealthCheck with its remediation template.
 ///
-/// Unless told otherwise, it is for the Machines that were created one by one. These then
-/// get a MachineSet, which deletes a Machine that is given up but makes no successor.
+/// By default, it checks the Machines that a test has created one by one. A MachineSet adopts them,
+/// and deletes one whose remediation has failed, but creates no replacement.
 #[derive(Clone)]
 #[must_use]
 pub struct HealthCheck {
@@ -46,12 +46,12 @@ impl HealthCheck {
         this.unhealthy_if("Ready", "False", at_once).unhealthy_if("Ready", "Unknown", at_once)
     }
 
-    /// Has it check the Machines of a MachineDeployment, whose name it takes.
+    /// Checks the Machines of the MachineDeployment `pool` instead, and uses `pool` as its name.
     pub fn of_pool(self, pool: &str) -> Self {
         Self { name: pool.into(), selector: Some(json!({DEPLOYMENT_LABEL: pool})), ..self }
     }
 
-    /// Has it make HCloudRemediations.
+    /// Uses an HCloudRemediationTemplate, for cloud machines.
     pub fn in_cloud(self) -> Self {
         Self { template: Kind::CloudRemediationTemplate, ..self }
     }
@@ -106,7 +106,7 @@ impl HealthCheck {
     }
 }
 
-/// A MachineSet that adopts the cluster's Machines. Nobody deletes a Machine that has no owner.
+/// A MachineSet that adopts the cluster's Machines. Remediation needs an owner to delete a Machine.
 fn adopter(cluster: &str, ssh_port: u16) -> Vec<Document> {
     let pool =
         Pool { name: SINGLES, cluster, servers: Servers::Dedicated, replicas: 100, ssh_port };

@@ -19,12 +19,13 @@ use super::{
 /// The image that a machine installs unless told otherwise.
 const IMAGE_PATH: &str = "/root/.oldroot/nfs/images/Ubuntu-2404-noble-amd64-base.tar.zst";
 
-/// Objects that are applied when this is awaited. The result is the one of ironherd's own kind.
+/// Objects that are applied when this is awaited. The result is the object of ironherd's own kind,
+/// such as the HetznerCluster.
 #[must_use = "nothing is created until this is awaited"]
 pub struct Manifests<'a> {
     namespace: &'a Namespace,
-    /// In the order of application, with each before those that refer to it: Cluster API waits
-    /// for half a minute when a reference leads nowhere.
+    /// In the order in which they are applied, each before those that refer to it: Cluster API
+    /// waits 30 seconds before it retries a reference to a missing object.
     documents: Result<Vec<Document>>,
 }
 
@@ -69,7 +70,8 @@ impl<'a> Manifests<'a> {
         Self { namespace, documents: Ok(documents) }
     }
 
-    /// Has a cluster name the KubeadmControlPlane of its own name, and gives it an endpoint of its own.
+    /// Points the Cluster's `controlPlaneRef` at a KubeadmControlPlane of the same name, and gives
+    /// its endpoint a free port.
     pub fn under_kubeadm(self) -> Self {
         let name = self.documents.iter().flatten().find(|document| document.role == Role::Owner);
         let reference = name.map(|cluster| Kind::KubeadmControlPlane.reference(&cluster.name));
@@ -172,7 +174,7 @@ pub(super) fn bootstrap_secret(cluster: &str, machine: &str) -> Value {
     cluster_secret(cluster, json!({"format": "cloud-config", "value": bootstrap_data(machine)}))
 }
 
-/// Cluster API's cache ignores a Secret without this label.
+/// A Secret with the cluster name label, without which Cluster API's cache ignores it.
 fn cluster_secret(cluster: &str, data: Value) -> Value {
     let metadata = json!({"labels": {CLUSTER_NAME_LABEL: cluster}});
     json!({"metadata": metadata, "type": CLUSTER_SECRET, "stringData": data})
@@ -225,7 +227,7 @@ fn key_secret(name: &str) -> Result<Document> {
     Ok(Document::new(Role::Other, Kind::Secret, name, json!({"stringData": key_data(name)?})))
 }
 
-/// What the Secret holds of a new SSH key, which has this name in Robot.
+/// Generates an SSH key, and returns the data of its Secret. `name` is the key's name in Robot.
 pub(super) fn key_data(name: &str) -> Result<Value> {
     let key = PrivateKey::from(Ed25519Keypair::from_seed(&rand::random()));
     Ok(json!({

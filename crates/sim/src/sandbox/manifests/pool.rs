@@ -6,14 +6,14 @@ use serde_json::{Value, json};
 use super::{Document, Manifests, Role, cloud_spec, cluster_secret, dedicated_spec};
 use crate::sandbox::{Kind, Namespace, authority::Authority, kind::DEPLOYMENT_LABEL};
 
-/// The ends of the names of the Secrets that an external etcd needs. Any key pair will do.
+/// The name suffixes of the Secrets that an external etcd needs. Any key pair will do.
 pub(in crate::sandbox) const ETCD_SECRETS: [&str; 2] = ["etcd", "apiserver-etcd-client"];
 const VERSION: &str = "v1.34.1";
 
 /// What Machines run on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Servers {
-    /// Hosts.
+    /// Dedicated servers, each with a HetznerBareMetalHost.
     Dedicated,
     /// Hetzner Cloud.
     Cloud,
@@ -92,7 +92,8 @@ impl Pool<'_> {
     }
 }
 
-/// A `clusterConfiguration`. KubeadmControlPlane would call the members of an etcd of its own.
+/// A `clusterConfiguration` with an external etcd. With a managed etcd, KubeadmControlPlane would
+/// try to connect to its members, which do not run.
 pub(in crate::sandbox) fn external_etcd() -> Value {
     json!({"etcd": {"external": {
         "endpoints": ["https://127.0.0.1:2379"],
@@ -102,7 +103,7 @@ pub(in crate::sandbox) fn external_etcd() -> Value {
     }}})
 }
 
-/// It plants the text for which the search for leaks looks.
+/// A kubeadm config with a fake join token, which the leak check searches for.
 fn kubeadm_config() -> Value {
     json!({"preKubeadmCommands": ["echo join-token-of-kubeadm"]})
 }

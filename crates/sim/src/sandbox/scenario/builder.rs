@@ -56,7 +56,7 @@ impl Builder {
         self
     }
 
-    /// Sets how long the simulated servers take.
+    /// Sets how long the simulated servers take to reboot, install and run cloud-init.
     pub fn timing(self, timing: Timing) -> Self {
         Self { timing, ..self }
     }
@@ -66,7 +66,8 @@ impl Builder {
         Self { namespace: name.into(), ..self }
     }
 
-    /// Sets the deadline of each wait, which otherwise is 90 seconds, or five minutes with `CAPI_BIN`.
+    /// Sets the deadline of each wait, which otherwise is 90 seconds, or five minutes with
+    /// `CAPI_BIN`.
     pub fn patience(self, patience: Duration) -> Self {
         Self { patience: Some(patience), ..self }
     }
@@ -76,8 +77,8 @@ impl Builder {
         Self { control_plane: Some(Arc::new(control_plane)), ..self }
     }
 
-    /// Takes the namespace's name and the simulated Hetzner from `source`, as the target of a move
-    /// does. One of the two needs a [control plane](Self::control_plane) of its own.
+    /// Makes this sandbox the target of a move from `source`: it uses the same namespace name and
+    /// simulated Hetzner. One of the two needs its own [control plane](Self::control_plane).
     pub fn successor_of(self, source: &Sandbox) -> Self {
         let hetzner = Some((Arc::clone(&source.hetzner), source.cloud.clone()));
         Self { hetzner, namespace: source.namespace().into(), ..self }

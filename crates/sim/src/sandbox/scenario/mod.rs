@@ -1,4 +1,4 @@
-//! One namespace, one simulated Hetzner and one operator: the world of a test or of the demo.
+//! The environment of one test or of the demo: a namespace, a simulated Hetzner and an operator.
 
 mod builder;
 mod waits;
@@ -78,8 +78,9 @@ impl Sandbox {
         Manifests::cluster(self, name).with_secret(token)
     }
 
-    /// Gives a cluster's Machines simulated Nodes, behind the Secret `<cluster>-kubeconfig`. The
-    /// Cluster need not exist yet. Unless it has a KubeadmControlPlane, it gets a hosted control plane.
+    /// Starts a workload cluster with simulated Nodes, reachable through the Secret
+    /// `<cluster>-kubeconfig`. The Cluster need not exist yet. Unless it has a KubeadmControlPlane,
+    /// it gets a hosted control plane.
     pub fn start_workload(&self, cluster: &str) -> Workload {
         let workload = Workload::new(cluster, self.hetzner.observer());
         let (management, nodes) = (self.namespace.clone(), workload.clone());
@@ -96,7 +97,8 @@ impl Sandbox {
         workload
     }
 
-    /// Has a workload cluster follow the Machines here. The target of a move needs that afterwards.
+    /// Registers Nodes in `workload` for this sandbox's Machines. Call it on the target after a
+    /// move.
     pub fn manage_workload(&self, workload: &Workload) {
         let mut known = self.workloads.lock().unwrap_or_else(PoisonError::into_inner);
         known.insert(workload.cluster().into(), workload.clone());
@@ -123,7 +125,7 @@ impl Sandbox {
         Manifests::machine(self, name, cluster, self.hetzner.ssh_port())
     }
 
-    /// The same with an HCloudMachine, for a `cx23` with Ubuntu.
+    /// Like [`Self::create_machine`], but with an HCloudMachine for a `cx23` with Ubuntu.
     pub fn create_cloud_machine(&self, name: &str, cluster: &str) -> Manifests<'_> {
         Manifests::cloud_machine(self, name, cluster)
     }
@@ -171,7 +173,7 @@ impl Sandbox {
         self.control_plane.kubectl(["--namespace", self.namespace()].iter().chain(args)).await
     }
 
-    /// The operator's API requests so far, of those that concern this namespace.
+    /// The operator's API requests so far in this namespace.
     pub fn operator_requests(&self) -> Result<Vec<ApiRequest>> {
         let mut requests = self.control_plane.operator_requests()?;
         requests.retain(|request| request.namespace == self.namespace());
@@ -182,7 +184,7 @@ impl Sandbox {
     /// log, for a failure message.
     pub async fn report(&self) -> String {
         let mut kinds = Vec::from_iter(Kind::all());
-        // A management cluster that clusterctl has made lacks this one.
+        // A management cluster that clusterctl has set up lacks this CRD.
         kinds.retain(|kind| *kind != Kind::HostedControlPlane);
         let snapshot =
             within(PATIENCE, "it answers", async || self.snapshot_of(&kinds).await.map(Some));
@@ -203,7 +205,8 @@ impl Sandbox {
         report + "\nThe operator's log ends:\n" + &tail(&self.operator.log())
     }
 
-    /// The operator's log, metrics and writes, and the arguments of all that it has started.
+    /// The text that is searched for leaked secrets: the operator's log, metrics and API writes,
+    /// and the arguments of the commands that it has run.
     pub fn all_shown(&self) -> String {
         let (audit, own) = (self.control_plane.audit_log(), format!("/{}/", self.namespace()));
         let written: String = audit.split_inclusive('\n').filter(|it| it.contains(&own)).collect();

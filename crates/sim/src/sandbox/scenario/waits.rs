@@ -7,19 +7,19 @@ use super::Sandbox;
 use crate::sandbox::{Kind, Object, Snapshot, wait::within};
 
 impl Sandbox {
-    /// Waits until `predicate` holds, and returns what it held for. It may also look at
-    /// [`hetzner`](Self::hetzner) or the operator's log.
+    /// Waits until `predicate` holds, and returns the snapshot that satisfied it. The predicate may
+    /// also look at [`hetzner`](Self::hetzner) or the operator's log.
     ///
     /// Fails with a [`report`](Self::report) at the deadline, or as soon as the operator crashes.
-    /// It polls, so wait for what lasts: a state that passes by itself can be missed.
+    /// It polls, so it can miss a short-lived state.
     pub async fn wait_until(
         &self,
         what: &str,
         mut predicate: impl FnMut(&Snapshot) -> bool,
     ) -> Result<Snapshot> {
-        let mut preview = self.preview();
+        let mut cache_reader = self.cache_reader();
         self.wait(what, async || {
-            if preview().is_some_and(|seen| !predicate(&seen)) {
+            if cache_reader().is_some_and(|seen| !predicate(&seen)) {
                 return Ok(None);
             }
             Ok(Some(self.snapshot().await?).filter(&mut predicate))
@@ -36,9 +36,9 @@ impl Sandbox {
         mut predicate: impl FnMut(&Object) -> bool,
     ) -> Result<Object> {
         let what = format!("{kind} {name} {what}");
-        let mut preview = self.preview();
+        let mut cache_reader = self.cache_reader();
         self.wait(&what, async || {
-            let seen = preview().filter(|seen| seen.0.contains_key(&kind));
+            let seen = cache_reader().filter(|seen| seen.0.contains_key(&kind));
             if seen.is_some_and(|seen| !predicate(seen.get(kind, name))) {
                 return Ok(None);
             }
@@ -65,7 +65,7 @@ impl Sandbox {
         self.wait_for(kind, name, &what, |it| it.condition(condition).status == status).await
     }
 
-    /// Waits until a condition gives a reason.
+    /// Waits until a condition has this reason.
     pub async fn wait_for_reason(
         &self,
         kind: Kind,
@@ -82,14 +82,15 @@ impl Sandbox {
         self.wait_for(kind, name, "is gone", |it| !it.exists()).await.map(drop)
     }
 
-    /// What the watches have seen, by which a wait decides whether to ask the API server. Now and
-    /// then it gives nothing, so that a broken watch cannot hold a wait up.
-    fn preview(&self) -> impl FnMut() -> Option<Snapshot> {
-        const TRUSTED_POLLS: u32 = 30;
+    /// Returns a function that reads the watch cache, so that a wait asks the API server only once
+    /// the cache matches. Every 30th call returns `None`, so that a broken watch cannot block a
+    /// wait.
+    fn cache_reader(&self) -> impl FnMut() -> Option<Snapshot> {
+        const BYPASS_CACHE_EVERY: u32 = 30;
         let mut polls = 0;
         move || {
             polls += 1;
-            self.mirror.current().filter(|_| polls % TRUSTED_POLLS != 0)
+            self.mirror.current().filter(|_| polls % BYPASS_CACHE_EVERY != 0)
         }
     }
 

@@ -1,4 +1,4 @@
-//! The programs as kubernetes-sigs/controller-tools releases them.
+//! Installs etcd, kube-apiserver and kubectl from an envtest release of controller-tools.
 
 use std::{path::Path, time::Duration};
 
@@ -20,7 +20,8 @@ pub(super) struct Release {
 }
 
 impl Release {
-    /// The checksums are those of `envtest-releases.yaml` in that repository.
+    /// The pinned release for a platform. The checksums come from `envtest-releases.yaml` in
+    /// kubernetes-sigs/controller-tools.
     pub(super) fn pinned(os: &str, arch: &str) -> Result<Self> {
         let (platform, sha512) = match (os, arch) {
             ("linux", "x86_64") => (

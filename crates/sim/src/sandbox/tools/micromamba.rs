@@ -1,4 +1,4 @@
-//! The programs as conda-forge builds them.
+//! Installs etcd and the Kubernetes programs from conda-forge.
 
 use std::{
     fs,
@@ -28,8 +28,8 @@ impl Micromamba {
         format!("conda-forge-kubernetes-server-{KUBERNETES}-etcd-{ETCD}")
     }
 
-    /// Keeps the four programs, which need only the system's libraries, and nothing else of the
-    /// environment or of micromamba's package cache.
+    /// Installs the four programs into `folder`. They need only the system's libraries, so the
+    /// conda environment and micromamba's package cache are discarded.
     pub(super) async fn install(&self, folder: &Path) -> Result<()> {
         let scratch = Scratch::inside(folder)?;
         let environment = scratch.path().join("environment");

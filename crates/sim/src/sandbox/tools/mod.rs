@@ -17,7 +17,7 @@ use self::{envtest::Release, micromamba::Micromamba};
 use super::{path_variable, process::Scratch};
 
 const PROGRAMS: [&str; 3] = ["etcd", "kube-apiserver", "kubectl"];
-/// Only Cluster API's real managers need it, and the envtest release lacks it.
+/// Needed only with Cluster API's real managers. The envtest release does not include it.
 const CONTROLLER_MANAGER: &str = "kube-controller-manager";
 
 /// A folder that holds etcd, kube-apiserver and kubectl.
@@ -96,10 +96,10 @@ impl Source {
     }
 }
 
-/// The cache's entry `name`, which `install` fills if it is missing or incomplete.
+/// Returns the cache entry `name`, and first runs `install` if it is missing or incomplete.
 ///
-/// An entry appears by a rename, so nobody sees half of one. The lock spares concurrent runs a
-/// second download.
+/// An entry is renamed into place, so it is never seen half-written. The lock keeps concurrent runs
+/// from downloading it twice.
 async fn cached(
     cache: &Path,
     name: &str,
@@ -137,7 +137,7 @@ pub fn cache_folder() -> Result<PathBuf> {
     Ok(caches.context("neither XDG_CACHE_HOME nor HOME is set")?.join("ironherd"))
 }
 
-/// Where `PATH` has the program of that name.
+/// Finds a program on `PATH`.
 fn find_on_path(program: &str) -> Option<PathBuf> {
     let folders = env::var_os("PATH")?;
     env::split_paths(&folders).map(|folder| folder.join(program)).find(|path| is_program(path))

@@ -46,7 +46,7 @@ async fn provide(source: &Source, cache: &Path) -> Result<Tools> {
     source.provide(|| Ok(cache.to_owned())).await
 }
 
-/// Why `source` fails, having checked that it leaves nothing behind.
+/// The error with which `source` fails. Also asserts that it leaves nothing in the cache.
 async fn refusal(source: Source) -> String {
     let cache = tempdir().unwrap();
     let error = provide(&source, cache.path()).await.unwrap_err();

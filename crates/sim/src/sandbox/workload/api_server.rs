@@ -1,4 +1,4 @@
-//! A real API server for the Nodes, as Cluster API's own controllers need it.
+//! A real API server for a workload cluster's Nodes, which Cluster API's real controllers need.
 
 use std::{collections::BTreeMap, fs, net::Ipv4Addr};
 
@@ -24,17 +24,18 @@ use crate::sandbox::{
 const STATIC_PODS: [&str; 4] =
     ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "etcd"];
 
-/// Starts the API server once the Cluster exists, and has the kubelets report to it.
+/// Starts the API server once the Cluster exists, and writes the simulated Nodes to it.
 ///
-/// Under a KubeadmControlPlane it answers at the Cluster's endpoint, with a certificate from the
-/// Cluster's authority. Otherwise it writes the Secrets for that authority and the kubeconfig.
+/// With a KubeadmControlPlane, the API server is reachable at the Cluster's endpoint, with a
+/// certificate from the Cluster's CA. Otherwise this function creates the CA and kubeconfig
+/// Secrets.
 pub(in crate::sandbox) async fn serve(
     management: Namespace,
     workload: Workload,
     errors: Errors,
 ) -> Result<()> {
     let name = workload.cluster();
-    let cluster = once(&management, Kind::Cluster, name, Object::exists).await;
+    let cluster = wait_for_object(&management, Kind::Cluster, name, Object::exists).await;
     let (api, listener) = if is_without_kubeadm(&cluster) {
         start_hosted(&management, name).await?
     } else {
@@ -70,7 +71,7 @@ async fn start_for_kubeadm(
     name: &str,
 ) -> Result<(ControlPlane, TcpListener)> {
     let has_endpoint = |it: &Object| !it.text("/spec/controlPlaneEndpoint/host").is_empty();
-    let cluster = once(management, Kind::Cluster, name, has_endpoint).await;
+    let cluster = wait_for_object(management, Kind::Cluster, name, has_endpoint).await;
     let endpoint = &cluster["spec"]["controlPlaneEndpoint"];
     let host = cluster.text("/spec/controlPlaneEndpoint/host");
     ensure!(
@@ -80,13 +81,15 @@ async fn start_for_kubeadm(
     let listener = TcpListener::bind(format!("{host}:{}", endpoint["port"])).await;
     let listener = listener.with_context(|| format!("cannot listen at {endpoint}"))?;
 
-    let secret = once(management, Kind::Secret, &format!("{name}-ca"), Object::exists).await;
+    let secret =
+        wait_for_object(management, Kind::Secret, &format!("{name}-ca"), Object::exists).await;
     let (certificate, key) = (secret.secret_text("tls.crt"), secret.secret_text("tls.key"));
     let authority = Authority(Identity { certificate, key });
     Ok((start(authority, vec![host.into()]).await?, listener))
 }
 
-/// On a thread of its own, because the compiler cannot show that its future is `Send`.
+/// Starts the API server from a separate thread, because the compiler cannot prove that the future
+/// is `Send`.
 async fn start(authority: Authority, names: Vec<String>) -> Result<ControlPlane> {
     let start = move || {
         let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
@@ -95,8 +98,8 @@ async fn start(authority: Authority, names: Vec<String>) -> Result<ControlPlane>
     spawn_blocking(start).await?
 }
 
-/// The object as soon as it satisfies `predicate`. The test that waits for the result has the deadline.
-async fn once(
+/// Polls until the object satisfies `predicate`. There is no timeout: the test's own wait has one.
+async fn wait_for_object(
     management: &Namespace,
     kind: Kind,
     name: &str,
@@ -112,7 +115,7 @@ async fn once(
 
 struct Kubelets {
     client: Client,
-    /// What each Machine's kubelet has last sent, which is `null` once its Node is gone.
+    /// The Node manifest that was last sent for each Machine, or `null` once its Node is gone.
     reported: BTreeMap<String, Value>,
 }
 
@@ -157,7 +160,7 @@ impl Kubelets {
         Ok(())
     }
 
-    /// What kubeadm leaves, as far as KubeadmControlPlane looks for it.
+    /// Creates the static Pods and the `kubeadm-config` ConfigMap that KubeadmControlPlane checks.
     async fn add_control_plane(&self, node: &Node) -> Result<()> {
         let pods = Api::<Pod>::namespaced(self.client.clone(), "kube-system");
         let params = PatchParams::apply("kubelet").force();

@@ -1,5 +1,5 @@
-//! A small API for the Nodes, which is all that the operator asks about them. It saves each test
-//! the start of an API server.
+//! A minimal workload cluster API that only lists Nodes, which is all that the operator needs. It
+//! saves each test from starting an API server.
 
 use std::net::Ipv4Addr;
 
@@ -16,7 +16,7 @@ use tokio::net::TcpListener;
 use super::{Node, Workload};
 use crate::sandbox::{Namespace, kubeconfig, leaks::API_TOKEN, manifests::add_cluster_secret};
 
-/// Writes the Secret `<cluster>-kubeconfig`, and answers behind it.
+/// Writes the Secret `<cluster>-kubeconfig`, and serves the API that it points to.
 pub(in crate::sandbox) async fn serve(management: Namespace, workload: Workload) -> Result<()> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     let server = format!("http://{}", listener.local_addr()?);

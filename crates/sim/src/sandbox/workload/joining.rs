@@ -14,7 +14,8 @@ use crate::{
 const ROBOT_PROVIDER_ID: &str = "capi.syself.com/use-hrobot-provider-id-for-baremetal";
 const CERTIFICATES_EXPIRY: &str = "machine.cluster.x-k8s.io/certificates-expiry";
 
-/// Follows the cluster's Machines in this management cluster, for good.
+/// Watches the cluster's Machines in this management cluster, and registers their Nodes. Never
+/// returns.
 pub(in crate::sandbox) async fn follow(
     management: Namespace,
     mut mirror: Mirror,
@@ -31,7 +32,7 @@ pub(in crate::sandbox) async fn follow(
                 register(&workload, machine, node);
             }
         }
-        let mut outcome = date_certificates(&management, seen).await;
+        let mut outcome = set_certificate_expiry(&management, seen).await;
         if !is_hosted && is_without_kubeadm(cluster) {
             outcome = host_control_plane(&management, cluster).await;
             is_hosted = outcome.is_ok();
@@ -40,7 +41,7 @@ pub(in crate::sandbox) async fn follow(
     }
 }
 
-/// Whether the sandbox has to play the cluster's control plane provider.
+/// Whether the sandbox has to act as the cluster's control plane provider.
 pub(super) fn is_without_kubeadm(cluster: &Object) -> bool {
     let kind = Kind::of(&cluster["spec"]["controlPlaneRef"]);
     cluster.exists()
@@ -48,7 +49,7 @@ pub(super) fn is_without_kubeadm(cluster: &Object) -> bool {
         && kind != Some(Kind::KubeadmControlPlane)
 }
 
-/// Cluster API looks at no Node until a control plane says that it is initialized.
+/// Gives the Cluster an initialized HostedControlPlane. Cluster API ignores Nodes until then.
 async fn host_control_plane(management: &Namespace, cluster: &Object) -> Result<()> {
     let (kind, name) = (Kind::HostedControlPlane, cluster.name());
     management.apply(kind, name, json!({"spec": {}})).await?;
@@ -61,8 +62,9 @@ async fn host_control_plane(management: &Namespace, cluster: &Object) -> Result<
     management.patch(Kind::Cluster, name, reference).await.map(drop)
 }
 
-/// Without this annotation, KubeadmControlPlane asks a kubelet to forward a port to the API server.
-async fn date_certificates(management: &Namespace, seen: &Snapshot) -> Result<()> {
+/// Sets a certificate expiry date on each control plane KubeadmConfig. Without this annotation,
+/// KubeadmControlPlane reads the date through a port-forward, which needs a real kubelet.
+async fn set_certificate_expiry(management: &Namespace, seen: &Snapshot) -> Result<()> {
     let is_undated = |config: &&Object| {
         config.is_control_plane() && config.annotation(CERTIFICATES_EXPIRY).is_none()
     };
@@ -106,7 +108,7 @@ fn candidate(
     })
 }
 
-/// An install registers once. Its Node takes the place of an earlier one of the same server.
+/// Registers `node`, once for each install. It replaces an earlier Node of the same server.
 fn register(workload: &Workload, machine: &Object, node: Node) {
     let mut state = workload.state();
     let is_known = |known: &Node| (known.server, known.installs) == (node.server, node.installs);

@@ -1,4 +1,5 @@
-//! A simulated workload cluster: Nodes that follow the simulated servers, and an API that has them.
+//! A simulated workload cluster: Nodes that reflect the simulated servers, and an API that serves
+//! them.
 
 mod api_server;
 mod http;
@@ -19,9 +20,10 @@ pub(super) use self::{
 };
 use crate::hetzner::Observer;
 
-/// The Nodes of one cluster, and what can go wrong with them. A Node is known by its Machine's name.
+/// The Nodes of one cluster, with methods to inject faults. A Node is identified by its Machine's
+/// name.
 ///
-/// There is no grace period: a Node turns `Unknown` as soon as its kubelet is silent.
+/// There is no grace period: a Node turns `Unknown` as soon as its kubelet stops reporting.
 #[derive(Clone)]
 pub struct Workload {
     cluster: String,
@@ -54,17 +56,17 @@ impl Workload {
         self.change(machine, |node| node.kubelet_is_dead = true)
     }
 
-    /// The Node has a further condition that is `True`, whatever is done to its server.
+    /// Sets an extra Node condition to `True`. Rebooting the server does not clear it.
     pub fn raise_condition(&self, machine: &str, type_: &str) -> Result<()> {
         self.change(machine, |node| node.set(type_, "True", "ProblemDetected"))
     }
 
-    /// Such a condition turns `False`.
+    /// Sets a condition from [`Self::raise_condition`] to `False`.
     pub fn clear_condition(&self, machine: &str, type_: &str) -> Result<()> {
         self.change(machine, |node| node.set(type_, "False", "NoProblem"))
     }
 
-    /// Cuts a Node off from its API server, or lets it return.
+    /// Disconnects a Node from its API server, or reconnects it.
     pub fn cut_off(&self, machine: &str, is_cut_off: bool) -> Result<()> {
         self.change(machine, |node| node.is_cut_off = is_cut_off)
     }
@@ -74,12 +76,12 @@ impl Workload {
         self.change(machine, |node| node.is_deleted = true)
     }
 
-    /// Keeps new Nodes from registering, or lets them.
+    /// Sets whether new Nodes are kept from registering.
     pub fn refuse_nodes(&self, refuses: bool) {
         self.state().refuses_nodes = refuses;
     }
 
-    /// Cuts the management cluster off from this cluster's API server, or lets it return.
+    /// Disconnects the management cluster from this cluster's API server, or reconnects it.
     pub fn disconnect(&self, is_disconnected: bool) {
         self.is_disconnected.send_replace(is_disconnected);
     }
@@ -88,7 +90,7 @@ impl Workload {
         &self.cluster
     }
 
-    /// The Nodes that the management cluster would read now, unless it is cut off.
+    /// The Nodes that the management cluster can read, or `None` while it is disconnected.
     pub(super) fn visible_nodes(&self) -> Option<Vec<Node>> {
         let nodes = self.nodes().into_values().filter(|node| !node.is_deleted);
         (!*self.is_disconnected.borrow()).then(|| nodes.collect())
@@ -107,7 +109,7 @@ impl Workload {
         Ok(())
     }
 
-    /// The Nodes catch up with their servers before anyone looks.
+    /// Locks the state, and updates each Node from its server.
     fn state(&self) -> MutexGuard<'_, State> {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         state.nodes.values_mut().for_each(|node| node.follow(&self.hetzner));

@@ -1,4 +1,4 @@
-//! One Node, as its kubelet and the node controller keep it.
+//! A simulated Node, with the status that its kubelet and the node controller would set.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use crate::hetzner::Observer;
 
-/// Cluster API reconciles a health check at each, which it otherwise never does over its threshold.
+/// The interval between heartbeats. Each one makes Cluster API reconcile the MachineHealthCheck,
+/// which it otherwise never retries while too many Machines are unhealthy.
 const HEARTBEAT: Duration = Duration::from_secs(10);
 const PRESSURES: [(&str, &str); 3] = [
     ("MemoryPressure", "KubeletHasSufficientMemory"),
@@ -16,7 +17,7 @@ const PRESSURES: [(&str, &str); 3] = [
 ];
 const CONTROL_PLANE_ROLE: &str = "node-role.kubernetes.io/control-plane";
 
-/// It lives as long as the install that it joined from.
+/// A Node belongs to one install of its server, and stops reporting if the server is reinstalled.
 #[derive(Clone, Default)]
 pub(in crate::sandbox) struct Node {
     pub(in crate::sandbox) name: String,
@@ -28,11 +29,11 @@ pub(in crate::sandbox) struct Node {
     pub(super) server: u32,
     /// How many installs the server had had when the Node joined.
     pub(super) installs: usize,
-    /// The ID of the boot that has no container runtime.
+    /// The ID of the boot in which the container runtime was stopped.
     pub(super) runtime_stopped_in: Option<String>,
     pub(super) kubelet_is_dead: bool,
     pub(super) is_cut_off: bool,
-    /// The boot from which the kubelet has last reported, and when.
+    /// The boot ID in the kubelet's last report. `heartbeat` is the time of that report.
     pub(super) boot_id: Option<String>,
     pub(super) heartbeat: Timestamp,
 }
@@ -56,7 +57,7 @@ impl Node {
         }
 
         let (now, has_runtime) = (Timestamp::now(), server.boot_id != self.runtime_stopped_in);
-        // A kubelet that has just started is not ready at first, so `Ready` dates from its boot.
+        // A kubelet starts out not ready, so each boot resets the `lastTransitionTime` of `Ready`.
         if server.boot_id != self.boot_id || !has_runtime {
             self.set("Ready", "False", "KubeletNotReady");
         }
