@@ -119,7 +119,7 @@ def drive(client: Client, address: str) -> None:
         start_after_create=False,
         public_net=ServerCreatePublicNetwork(),
     ).server
-    # It passes these on as they are. Its annotation says text, but its Go sibling sends numbers.
+    # The client sends key IDs unchanged. It annotates them as strings, but hcloud-go sends numbers.
     servers.enable_rescue(bare, "linux64", [key.id])  # type: ignore[list-item]
     for press in [servers.power_on, servers.reboot, servers.reset, servers.shutdown]:
         press(bare)
@@ -142,7 +142,7 @@ def drive(client: Client, address: str) -> None:
 
 
 def expect_refusals(client: Client) -> None:
-    """These come last, and have no counterpart."""
+    """Checks that a numeric name is not treated as an ID. calls.rs has no such requests."""
     [key] = client.ssh_keys.get_all()
     for image, ssh_key in [(Image(id=101), SSHKey(name=str(key.id))), (Image(name="101"), key)]:
         try:

@@ -62,7 +62,7 @@ def rescue(robot: Robot, scene: Scene) -> None:
 
 
 def keys(robot: Robot, scene: Scene) -> None:
-    """The package has no calls of its own for these, so the fields are those of hrobot-go."""
+    """The package has no calls for SSH keys, so these requests use hrobot-go's fields."""
     conn, key = robot.conn, scene["key"]
     expect_refusal(404, "", lambda: conn.get("/key"))
     expect_refusal(400, "data", lambda: conn.post("/key", {"name": "a", "data": "no key"}))
@@ -85,7 +85,7 @@ def resets(robot: Robot, scene: Scene) -> None:
     expect("a soft reset", first.reboot("soft")["reset"]["type"], "sw")
     expect_refusal(400, "type", lambda: second.reboot("soft"))
     expect("a hard reset", second.reboot("hard")["reset"]["type"], "hw")
-    # The scene has left three calls of the quota.
+    # robot.rs sets the reset quota to three calls, and they are used up.
     expect_refusal(403, "rate limit", lambda: first.reboot("hard"))
 
 

@@ -18,7 +18,7 @@ mask() {
   for unit; do ln -sf /dev/null "etc/systemd/system/$unit"; done
 }
 
-# Emulation makes every file and every service cost time.
+# Remove unneeded files and services: each one costs time under emulation.
 modules=$(echo usr/lib/modules/*)
 drivers='nvme|ahci|sd_mod|virtio_net|virtio_pci|9p|9pnet_virtio|loop|squashfs|overlay|autofs4|efivarfs'
 drivers+='|raid[01]|dm-mod|ext4|btrfs|vfat|nls_(ascii|cp437|utf8)|crc32c_generic|crct10dif_generic'
@@ -38,12 +38,12 @@ printf 'dev.raid.speed_limit_%s = 10\n' min max >etc/sysctl.d/slow-resync.conf
 echo 'nameserver 127.0.0.1' >etc/resolv.conf
 echo '127.0.0.1 localhost rescue' >etc/hosts
 echo rescue >etc/hostname
-# Root has a password, though none that can be typed, so that an install has one to lock.
+# Give root an unlocked but unusable password hash, so that the test sees an install lock it.
 sed -i 's/^root:[^:]*:/root:unlocked:/' etc/shadow
 
 # The image.
 ssh-keygen -q -t ed25519 -N '' -C image -f etc/ssh/ssh_host_ed25519_key
-# installimage writes GRUB's configuration before it installs GRUB, and ignores a failure to.
+# installimage writes GRUB's configuration before it installs GRUB, and ignores a failed write.
 mkdir -p boot/grub
 cat >etc/default/grub <<'CONFIG'
 GRUB_TIMEOUT=0
@@ -54,7 +54,7 @@ GRUB_CMDLINE_LINUX="console=ttyS0 mitigations=off norandmaps systemd.show_status
 CONFIG
 # The initramfs finds arrays and volumes by itself, and making another would take minutes.
 echo update_initramfs=no >etc/initramfs-tools/update-initramfs.conf
-# The module ssh stays, with its habit of replacing the host keys.
+# Keep cloud-init's ssh module, which by default replaces the host keys.
 cat >etc/cloud/cloud.cfg.d/50-guest.cfg <<'CONFIG'
 ssh_genkeytypes: [ed25519]
 cloud_init_modules: [write-files, set_hostname, ssh]
@@ -83,7 +83,7 @@ ExecStart=/bin/busybox httpd -f -p 8080 -h /root/.oldroot/nfs/images
 UNIT
 ln -s ../images.service etc/systemd/system/multi-user.target.wants/
 
-# Its root is in memory, because installimage unmounts every disk.
+# The rescue system's root file system is in memory, because installimage unmounts every disk.
 initrd=$work/initrd
 mkdir -p "$initrd"/{bin,dev,proc,sys,lower,upper,new,lib}
 cp bin/busybox "$initrd/bin/"
@@ -98,7 +98,7 @@ mount -t proc proc /proc
 mount -t sysfs sys /sys
 modprobe -a loop squashfs overlay virtio_pci 9pnet_virtio 9p virtio_net
 
-# Linux discards the EUIs of QEMU's NVMe disks, unless their PCI ID is given to it without quirks.
+# Linux discards the EUIs of QEMU's NVMe disks, unless their PCI ID is registered without quirks.
 echo 0 >/sys/bus/pci/drivers_autoprobe
 modprobe nvme
 echo '1b36 0010 ffffffff ffffffff 0 0 0' >/sys/bus/pci/drivers/nvme/new_id

@@ -1,8 +1,9 @@
 # shellcheck shell=bash
-# Runs in the rescue guest under UEFI, and gives it three boot entries. The order has a disk before the network.
+# Runs in the rescue guest under UEFI, and adds three boot entries. The boot order puts a disk
+# before the network.
 set -euo pipefail
 
-# Each is an active load option with a name of one letter and an empty device path.
+# Adds an active UEFI load option with a one-letter name and an empty device path.
 add() {
   local variable=/sys/firmware/efi/efivars/Boot$1-8be4df61-93ca-11d2-aa0d-00e098032b8c
   printf '\7\0\0\0\1\0\0\0\4\0%s\0\0\0\177\377\4\0' "$2" | dd of="$variable" bs=1K iflag=fullblock status=none
@@ -12,7 +13,8 @@ add 0011 D
 add 0012 U
 efibootmgr --quiet --bootorder 0011,0010
 
-# QEMU has loaded this kernel itself, so no entry is current, and that variable cannot be written.
+# Fake BootCurrent with a wrapper. QEMU loaded the kernel directly, so the variable is unset, and it
+# is read-only.
 cat >/usr/local/sbin/efibootmgr <<'SCRIPT'
 #!/bin/bash
 set -o pipefail

@@ -1,5 +1,5 @@
 #!/bin/bash
-# The imageURLCommand of the machine tier: unpacks a root file system onto one disk, for BIOS.
+# The imageURLCommand for `vm-test`: unpacks a root file system onto one disk, for BIOS.
 # Arguments: URL BOOTSTRAP_DATA HOST_NAME DISKS
 set -euo pipefail
 

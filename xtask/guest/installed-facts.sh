@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# Runs on the installed guest, and prints lines of NAME=VALUE. Arguments: a secret of the bootstrap data
+# Runs on the installed guest, and prints lines of NAME=VALUE. Arguments: a secret string from the
+# bootstrap data
 set -euo pipefail
 
 fact() {
@@ -20,7 +21,8 @@ lsblk --noheadings --raw -o FSTYPE,NAME | sed -n 's/^linux_raid_member //p' | fa
 { cat /etc/post-install-proof 2>/dev/null || true; } | fact post-install
 find / -maxdepth 1 \( -name 'post-*' -o -name '.ironherd*' \) | fact leftovers
 
-# The search must find the seed. cloud-init keeps copies of its own beside it.
+# The secret must be in cloud-init's seed, and nowhere outside /var/lib/cloud, where cloud-init
+# keeps its own copies.
 grep -lF "$1" $seed/user-data | fact secret-in-seed
 find / /boot -xdev \( -path /usr -o -path /var/lib/cloud \) -prune -o -type f -print0 |
   { xargs -0 grep -lF "$1" || true; } | fact secret-elsewhere

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Runs in the rescue guest, and leaves what an earlier tenant would. Arguments: [old-system]
+# Runs in the rescue guest, and fills the disks as an earlier user might. Arguments: [old-system]
 set -euo pipefail
 udevadm settle
 

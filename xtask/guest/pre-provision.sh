@@ -1,3 +1,3 @@
 #!/bin/bash
-# The pre-provision command of the machine tier. Its line looks like one of installimage's errors.
+# The pre-provision command for `vm-test`. Its output imitates an error from installimage.
 echo 'ERROR: output of the pre-provision command'

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Makes what the nodes boot and fetch. Arguments: OUT KUBERNETES_VERSION DOWNLOADS
+# Builds the nodes' system, packages and image layers. Arguments: OUT KUBERNETES_VERSION DOWNLOADS
 #   root      A node's system: Debian, with the files of `system`
 #   packages  A signed repository with kubelet, kubeadm and kubectl
 #   layers    The layers of the images
@@ -13,7 +13,7 @@ root=$out/root
 work=$out/work
 
 make_root() {
-  # The files are shared with the download, so each change replaces one and none edits it.
+  # The files are hard links into the download cache, so replace them and never edit them in place.
   cp --archive --link "$downloads/root" "$root"
   cp --recursive --remove-destination "$here/system/." "$root"
   rm -f "$root"/etc/{machine-id,hostname,apt/sources.list} "$root"/etc/apt/sources.list.d/*
@@ -23,7 +23,7 @@ make_root() {
   mkdir -p "$root/opt/cni"
   ln -s /usr/lib/cni "$root/opt/cni/bin"
 
-  # The kernel is the machine's own, and so are its swap, its devices and its consoles.
+  # Nodes share the host's kernel, so they must not touch its swap, devices or consoles.
   ln -sf /usr/bin/true "$root/usr/sbin/swapoff"
   for unit in systemd-binfmt.service proc-sys-fs-binfmt_misc.{automount,mount} \
     systemd-udevd.service systemd-pstore.service systemd-journald-audit.socket \

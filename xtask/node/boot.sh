@@ -1,6 +1,6 @@
 #!/bin/bash
-# The first process of a node, in the namespaces from power-on.sh. It fences the node off from the
-# kernel that it shares, and becomes systemd. Arguments: SYSTEM DISK LOGS ADDRESS BOOT_ID
+# PID 1 of a node, in the namespaces from power-on.sh. It protects the shared kernel from the node,
+# and then executes systemd. Arguments: SYSTEM DISK LOGS ADDRESS BOOT_ID
 set -euo pipefail
 
 if (($$ != 1)); then
@@ -19,7 +19,7 @@ bind() {
   mount --bind "$1" "$root$2"
 }
 
-# Shows the node a value of its own in place of the kernel's. Arguments: PATH_IN_PROC VALUE
+# Bind-mounts a fake value over a file in the node's /proc. Arguments: PATH_IN_PROC VALUE
 pretend() {
   local file=$disk/proc/${1//\//.}
   echo "$2" >"$file"
@@ -54,7 +54,7 @@ JSON
 mount_disk() {
   mkdir -p "$root" "$disk"/{changes,work,proc}
   mount -t overlay overlay -o "lowerdir=$system,upperdir=$disk/changes,workdir=$disk/work" "$root"
-  # containerd cannot put its own overlays on this one.
+  # containerd cannot mount its overlays on top of the overlay root.
   bind "$disk/containerd" /var/lib/containerd
   bind "$disk/kubelet" /var/lib/kubelet
   bind "$disk/run" /run
@@ -64,7 +64,7 @@ mount_disk() {
 mount_dev() {
   local name minor
   mount -t tmpfs -o mode=755 tmpfs "$root/dev"
-  # The kubelet insists on the kernel's log, and gets an empty one.
+  # The kubelet requires /dev/kmsg, so that is a null device here.
   for name in null:3 zero:5 full:7 random:8 urandom:9 kmsg:3 console:3; do
     minor=${name#*:}
     mknod --mode=666 "$root/dev/${name%:*}" c 1 "$minor"
@@ -87,7 +87,7 @@ mount_proc() {
   done
   pretend sys/kernel/random/boot_id "$boot_id"
   pretend swaps 'Filename Type Size Used Priority'
-  # The kubelet would set these.
+  # The kubelet tries to set these unless they already have these values.
   pretend sys/vm/overcommit_memory 1
   pretend sys/vm/panic_on_oom 0
   pretend sys/kernel/panic 10

@@ -22,7 +22,7 @@ spec:
     spec:
       serviceAccountName: cloud-controller
       dnsPolicy: Default
-      # It has no setting for Robot's URL.
+      # The controller has no setting for Robot's URL, so its host name is redirected.
       hostAliases:
         - {ip: "@robot-address@", hostnames: ["@robot-name@"]}
       tolerations:

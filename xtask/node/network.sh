@@ -1,5 +1,5 @@
 #!/bin/bash
-# Sets up the test's own network namespace, which routes between the nodes and has no way out.
+# Sets up the test's network namespace, which routes between the nodes and has no outside access.
 set -euo pipefail
 
 if [[ -n $(ip -oneline link show up) ]]; then
@@ -8,8 +8,8 @@ if [[ -n $(ip -oneline link show up) ]]; then
 fi
 
 echo 1 >/proc/sys/net/ipv4/ip_forward
-# Table 100 has a route to each node that runs. Any other address of a server or a load balancer is
-# local. So is port 22 at all times, where the simulator serves SSH.
+# Table 100 has a route to each running node. Every other server or load balancer address is local.
+# Port 22 is always local, because the simulator serves SSH.
 ip -batch - <<'COMMANDS'
 link set lo up
 address add 192.0.2.1/32 dev lo

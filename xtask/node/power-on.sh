@@ -5,7 +5,7 @@ set -euo pipefail
 for cgroup in "${@:6}"; do
   echo $$ >"$cgroup/cgroup.procs"
 done
-# boot.sh plugs the node into this network.
+# Keep the current network namespace open, so that boot.sh can connect the node to it.
 exec 9</proc/self/ns/net
 exec unshare --net --mount --pid --uts --ipc --cgroup --fork --kill-child \
   bash "$(dirname "$0")/boot.sh" "${@:1:5}"

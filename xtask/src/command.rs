@@ -19,7 +19,7 @@ pub(crate) fn program(name: &str) -> Command {
 pub(crate) fn cargo(args: &[&str]) -> Command {
     let mut cargo = program(env!("CARGO"));
     cargo.args(args);
-    // `cargo run` describes xtask in these, and build scripts that watch them would run again.
+    // `cargo run` sets these for xtask. If inherited, they make build scripts run again.
     for (name, _) in env::vars_os() {
         if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|it| name.to_string_lossy().starts_with(it))
         {
@@ -37,7 +37,7 @@ pub(crate) fn run(what: &str, command: &mut Command) -> Result<()> {
     Ok(())
 }
 
-/// Builds the operator with the features that dependencies have in the tests, to share their build.
+/// Builds the operator with the workspace's dependency features, to reuse the tests' build.
 pub(crate) fn build_operator() -> Result<PathBuf> {
     build_operator_with(&["--workspace"])
 }
@@ -47,7 +47,7 @@ pub(crate) fn build_released_operator() -> Result<PathBuf> {
     build_operator_with(&["--package=ironherd", "--release"])
 }
 
-/// The path of the result, wherever Cargo is set to put it.
+/// Builds the operator, and returns the path of the executable as Cargo reports it.
 fn build_operator_with(flags: &[&str]) -> Result<PathBuf> {
     eprintln!("Building the operator.");
     let build = cargo(&["build", "--bin", "ironherd"])
@@ -71,7 +71,7 @@ pub(crate) fn require(tool: &str, probe: &mut Command, remedy: &str) -> Result<(
     Ok(())
 }
 
-/// The operator drives servers through the system's SSH client.
+/// Fails unless `ssh` is installed, which the operator uses to reach servers.
 pub(crate) fn require_ssh() -> Result<()> {
     require("ssh", program("ssh").arg("-V"), "install OpenSSH's client (Debian: openssh-client)")
 }

@@ -1,4 +1,4 @@
-//! `cargo xtask dist`: one release, laid out as clusterctl reads a repository.
+//! `cargo xtask dist`: writes a release in the layout of a clusterctl repository.
 
 use std::{
     fs,
@@ -19,7 +19,7 @@ const VERSION: &str = concat!("v", env!("CARGO_PKG_VERSION"));
 const COMPONENTS: &str = "infrastructure-components.yaml";
 const METADATA: &str = "metadata.yaml";
 
-/// The base's argument, and the same with a variable for clusterctl to fill in.
+/// The `--inspect` argument in the kustomize base, and its replacement with a clusterctl variable.
 const INSPECT: [&str; 2] = ["--inspect=always", "--inspect=${IRONHERD_INSPECT:=always}"];
 
 #[derive(Args)]
@@ -62,7 +62,7 @@ fn write(repository: &Path, image: &str, tools: &Tools) -> Result<PathBuf> {
 }
 
 fn components(base: &Path, image: &str, tools: &Tools) -> Result<String> {
-    // kustomize takes no absolute path for a base.
+    // kustomize does not accept an absolute path as a base, so link to it.
     let folder = tempfile::tempdir()?;
     symlink(base, folder.path().join("base"))?;
     fs::write(folder.path().join("kustomization.yaml"), overlay(image).to_string())?;
@@ -89,7 +89,8 @@ fn kustomize(folder: &Path, tools: &Tools) -> Result<String> {
     Ok(String::from_utf8(output.stdout)?)
 }
 
-/// clusterctl needs a full name, and a release must not follow `latest` by omission.
+/// Validates an image reference. clusterctl needs the registry, and a tag or digest is required so
+/// that a release cannot default to `latest`.
 fn image(text: &str) -> Result<String, &'static str> {
     let is_plain = text.chars().all(|it| it.is_ascii_alphanumeric() || "._-/:@".contains(it));
     let is_full = text.split_once('/').is_some_and(|(registry, path)| {
@@ -121,7 +122,7 @@ mod tests {
             assert!(release.join(name).is_file(), "{name}");
         }
 
-        // The sandbox tests apply the base.
+        // The release must match the base, since the base is what the sandbox tests apply.
         let base = kustomize(&workspace_root().join("deploy"), &tools).unwrap();
         assert!(!base.contains("${") && !base.contains("$$"), "clusterctl would rewrite the base");
         let expected = base

@@ -1,4 +1,4 @@
-//! `cargo xtask fuzz`: each parser's property under libFuzzer, on the stable toolchain.
+//! `cargo xtask fuzz`: runs the parsers' property tests under libFuzzer, on the stable toolchain.
 
 use std::fs;
 
@@ -25,7 +25,7 @@ const RUSTFLAGS: &str = "--cfg fuzzing --cfg fuzzing_libfuzzer -Cpasses=sancov-m
 
 pub(crate) fn run(seconds: u32) -> Result<()> {
     let folder = workspace_root().join("target/fuzz");
-    // With a target named, build scripts are not instrumented.
+    // Passing --target keeps the instrumentation flags away from build scripts.
     let host = program("rustc").args(["--print", "host-tuple"]).output().context("rustc")?.stdout;
     let host = String::from_utf8(host)?;
     for property in PROPERTIES {
@@ -44,7 +44,8 @@ pub(crate) fn run(seconds: u32) -> Result<()> {
         let sample = corpus.join("sample-0");
         fs::write(&sample, "")?;
         command::run(property, &mut test)?;
-        // Cargo is content with a filter that matches no test.
+        // Cargo succeeds even if the filter matches no test, so check that the test wrote its
+        // sample.
         ensure!(fs::metadata(sample)?.len() > 0, "no test is named {property}");
     }
     Ok(())

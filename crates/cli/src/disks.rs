@@ -1,4 +1,4 @@
-//! `disks`: a host's disks, and the hints that suit them.
+//! `disks`: shows a host's disks, and suggests root device hints for them.
 
 use anyhow::{Context, Result};
 use clap::Args;
@@ -22,10 +22,10 @@ pub(crate) struct Flags {
     /// The host's name
     #[arg(value_parser = object_name)]
     host: String,
-    /// Set the suggested hints. Their disk is erased when a machine claims the host
+    /// Set the suggested hints. The disk they select is erased when a machine claims the host
     #[arg(long)]
     apply: bool,
-    /// Set them also in place of hints that name other disks
+    /// With --apply, also replace existing hints that select other disks
     #[arg(long, requires = "apply")]
     overwrite: bool,
 }
@@ -67,17 +67,17 @@ async fn apply(
     if let Some(hints) = &host.spec.root_device_hints
         && hinted == [suggested.disk]
     {
-        output::tell(format_args!("The hints name {} already.", suggested.disk.name));
+        output::tell(format_args!("The hints already select {}.", suggested.disk.name));
         return Ok(hints.clone());
     }
     if let Some(machine) = consumer(host).or(holder(host).map(|holder| holder.name.as_str())) {
-        return refuse(format!("machine {machine} holds the host, so its hints stay as they are"));
+        return refuse(format!("machine {machine} holds the host, so its hints cannot change"));
     }
     if !hinted.is_empty() && !flags.overwrite {
-        return refuse("the host has hints that name other disks; --overwrite replaces them");
+        return refuse("the host's hints select other disks; --overwrite replaces them");
     }
     let mut patch = suggested.patch_for(host);
-    // Neither a claim nor a new inspection may come in between.
+    // The patch fails if the host was claimed or inspected again since it was read.
     patch["metadata"] = json!({ "resourceVersion": host.resource_version() });
     kubernetes.patch_host(&flags.host, patch).await?;
     let disk = &suggested.disk.name;

@@ -1,13 +1,13 @@
-//! How a command ends.
+//! Exit codes, and the errors that map to them.
 
-/// The exit codes. clap has 2, for a wrong command line.
+/// The exit codes. clap uses 2 for a wrong command line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Exit {
     Done = 0,
     Failed = 1,
-    /// The report is complete, and has something in it that needs a person.
+    /// The command completed, and its report has findings that need attention.
     Findings = 3,
-    /// Nothing was changed.
+    /// The command refused to act, and changed nothing.
     Refused = 4,
     Interrupted = 130,
 }

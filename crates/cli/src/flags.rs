@@ -1,4 +1,4 @@
-//! The command line. Each command has its own flags beside its code.
+//! The command line. Each command's flags are defined in its own module.
 
 use clap::{Parser, Subcommand};
 use clap_complete::Shell;
@@ -11,13 +11,13 @@ use crate::{disks, doctor, hosts, import, inspect, retirement};
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 wrong command line, 3 the report has \
                           findings, 4 refused with nothing changed, 130 interrupted.";
 
-/// See and tend the Hetzner dedicated servers of an ironherd management cluster
+/// View and manage the Hetzner dedicated servers of an ironherd management cluster
 #[derive(Parser)]
 #[command(version, bin_name = "kubectl herd", after_help = EXIT_CODES)]
 pub(crate) struct Flags {
     #[command(flatten)]
     pub(crate) target: Target,
-    /// Print data in place of text
+    /// Print JSON or YAML instead of text
     #[arg(short, long, global = true, value_name = "FORMAT", help_heading = "Global options")]
     pub(crate) output: Option<Format>,
     #[command(subcommand)]
@@ -32,17 +32,17 @@ pub(crate) enum Command {
     Disks(disks::Flags),
     /// Check the credentials, Hetzner's replies, the hosts' SSH ports and the installation
     ///
-    /// It only reads, and costs one failed login at Robot at most. It covers all namespaces, unless
-    /// -n names one. With -o json, the report has no secret, address or name in it.
+    /// The check is read-only, and causes at most one failed Robot login. It covers all namespaces,
+    /// unless -n names one. With -o json, the report contains no secrets, addresses or names.
     Doctor(doctor::Flags),
     /// Print host manifests for the Robot account's servers that have no host
     ///
-    /// The login is that of --cluster, or else that in HETZNER_ROBOT_USER and
-    /// HETZNER_ROBOT_PASSWORD, or else the one that the namespace's clusters share.
+    /// The Robot login comes from the Secret of --cluster, or else from HETZNER_ROBOT_USER and
+    /// HETZNER_ROBOT_PASSWORD, or else from the Secret that the namespace's clusters share.
     Import(import::Flags),
     /// Reboot a server into the rescue system and read its hardware, without Kubernetes
     ///
-    /// The login is that in HETZNER_ROBOT_USER and HETZNER_ROBOT_PASSWORD.
+    /// The Robot login comes from HETZNER_ROBOT_USER and HETZNER_ROBOT_PASSWORD.
     Inspect(inspect::Flags),
     /// Take a host out of the pool
     Retire(retirement::RetireFlags),
@@ -50,7 +50,7 @@ pub(crate) enum Command {
     Restore(retirement::RestoreFlags),
     /// Say what a takeover from CAPH would do to each object, in all namespaces
     Preflight,
-    /// With the operator stopped, write what CAPH needs to take the hosts of all namespaces back
+    /// Hand the hosts of all namespaces back to CAPH. The operator must be stopped
     Handback(handback::Flags),
     /// Print a shell's completions for the command kubectl-herd
     Completion {

@@ -1,4 +1,4 @@
-//! Hardware in words.
+//! Formats hardware details as text.
 
 use ironherd_api::hardware::{Disk, DiskHealth, HardwareDetails};
 use ironherd_core::SuggestedHints;
@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::output::count;
 use crate::page::{Cell, Page, Tone, plain};
 
-/// As in `2x512GB+1x16TB`, with no space, so that it stays one column.
+/// Summarizes disks as in `2x512GB+1x16TB`, without spaces so that it stays one column.
 pub(crate) fn disk_summary(disks: &[Disk]) -> Cell {
     let mut sizes: Vec<_> = disks.iter().map(|disk| disk.size_gb).collect();
     sizes.sort_unstable();
@@ -26,7 +26,7 @@ fn size(gigabytes: i64) -> String {
     }
 }
 
-/// All but the disks.
+/// Renders the CPU, RAM, firmware and network interfaces.
 pub(crate) fn render_board(page: &mut Page, hardware: &HardwareDetails) {
     let cpu = &hardware.cpu;
     let [cores, threads] = [cpu.cores, cpu.threads].map(|it| it.try_into().unwrap_or(0));
@@ -51,7 +51,7 @@ pub(crate) fn render_board(page: &mut Page, hardware: &HardwareDetails) {
     page.columns(&rows);
 }
 
-/// `hinted` has the names of the disks that an install would erase.
+/// Renders the table of disks. `hinted` names the disks that an install would erase.
 pub(crate) fn render_disks(page: &mut Page, disks: &[Disk], hinted: &[&str]) {
     let row = |disk: &Disk| {
         let health = match disk.health {

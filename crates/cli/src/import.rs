@@ -18,7 +18,7 @@ use crate::name::object_name;
 use crate::output::{self, Format, Output, count};
 use crate::robot::{self, is_named_like_a_node};
 
-/// With a server's number behind it, a name still fits into a label's 63 characters.
+/// The longest base name. With a server number appended, it still fits a 63-character label.
 const MAX_STEM: usize = 48;
 
 #[derive(Args)]
@@ -74,7 +74,9 @@ async fn visible_hosts(kubernetes: &Kubernetes) -> Result<Vec<DynamicObject>> {
     if let Some(all) = if_allowed(kubernetes.list::<HetznerBareMetalHost>(None).await)? {
         return Ok(all);
     }
-    output::warn("you may not list the hosts of all namespaces, so a server may have one already");
+    output::warn(
+        "you may not list the hosts of all namespaces, so a server may already have a host",
+    );
     let own = kubernetes.namespace();
     let mut hosts = kubernetes.list::<HetznerBareMetalHost>(Some(own)).await?;
     let namespaces = Api::<Namespace>::all(kubernetes.client.clone());
@@ -93,7 +95,7 @@ fn if_allowed<T>(result: Result<T>) -> Result<Option<T>> {
     }
 }
 
-/// A name for each server that no other has. Applying a taken one would change that host.
+/// Picks an unused host name for each server. Applying a name in use would overwrite that host.
 fn names(servers: &[Server], mut taken: BTreeSet<String>) -> Vec<String> {
     let stems: Vec<_> = servers.iter().map(stem).collect();
     let choose = |(server, stem): (&Server, &String)| {
@@ -111,7 +113,8 @@ fn names(servers: &[Server], mut taken: BTreeSet<String>) -> Vec<String> {
     servers.iter().zip(&stems).map(choose).collect()
 }
 
-/// A node's name is that of a machine, which the host outlives.
+/// The base of a host's name, made from the server's name in Robot. A node's name is not used,
+/// since it belongs to a machine, and the host outlives the machine.
 fn stem(server: &Server) -> String {
     let name = server.name.to_ascii_lowercase();
     let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());

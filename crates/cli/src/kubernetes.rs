@@ -1,4 +1,4 @@
-//! The management cluster.
+//! The client for the management cluster.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -36,13 +36,13 @@ impl<K> Kind for K where
 
 #[derive(Args)]
 pub(crate) struct Target {
-    /// The kubeconfig file, in place of $KUBECONFIG and ~/.kube/config
+    /// The kubeconfig file to use instead of $KUBECONFIG or ~/.kube/config
     #[arg(long, global = true, value_name = "FILE", help_heading = "Global options")]
     kubeconfig: Option<PathBuf>,
-    /// The kubeconfig's context, in place of its current one
+    /// The kubeconfig context to use instead of the current one
     #[arg(long, global = true, value_name = "NAME", help_heading = "Global options")]
     context: Option<String>,
-    /// The namespace, in place of the context's
+    /// The namespace to use instead of the context's default
     #[arg(short, long, global = true, value_name = "NAME", help_heading = "Global options")]
     #[arg(value_parser = object_name)]
     namespace: Option<String>,
@@ -51,7 +51,7 @@ pub(crate) struct Target {
 impl Target {
     pub(crate) async fn connect(self) -> Result<Kubernetes> {
         let config = self.config().await.map_err(|error| match error {
-            // The parser quotes the file, which holds credentials.
+            // The parser's error quotes the file, which holds credentials.
             KubeconfigError::Parse(_) => anyhow!("the kubeconfig is not valid"),
             other => anyhow!("cannot use the kubeconfig: {other}"),
         })?;
@@ -86,7 +86,8 @@ impl Kubernetes {
         self.chosen_namespace.as_deref().unwrap_or(self.client.default_namespace())
     }
 
-    /// Objects arrive undecoded, so that one bad one does not fail a list. `None` is everywhere.
+    /// An untyped API for `K`, so that one undecodable object does not fail a whole list. `None`
+    /// means all namespaces.
     pub(crate) fn raw<K: Kind>(&self, namespace: Option<&str>) -> Api<DynamicObject> {
         let (client, resource) = (self.client.clone(), ApiResource::erase::<K>(&()));
         match namespace {
@@ -125,7 +126,7 @@ impl Kubernetes {
     }
 }
 
-/// Gives a request a deadline, and its error a readable text.
+/// Awaits a request with a timeout, and makes its error readable.
 pub(crate) async fn ask<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T> {
     let answer = timeout(REQUEST_TIMEOUT, request).await;
     answer.map_err(|_| anyhow!("the API server does not answer"))?.map_err(explain)
@@ -139,7 +140,8 @@ pub(crate) fn has_status(error: &Error, test: impl FnOnce(&Status) -> bool) -> b
     error.downcast_ref().is_some_and(|Refusal(status)| test(status))
 }
 
-/// kube's errors repeat their causes, so only the last of the chain is kept.
+/// Makes a kube error readable. Only the root cause is kept, since kube's errors repeat their
+/// causes.
 pub(crate) fn explain(error: kube::Error) -> Error {
     match error {
         kube::Error::Api(status) => Refusal(status).into(),
@@ -147,7 +149,7 @@ pub(crate) fn explain(error: kube::Error) -> Error {
     }
 }
 
-/// An object that does not fit ironherd's types.
+/// An object that cannot be decoded into ironherd's types.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Unreadable {
     pub(crate) kind: String,

@@ -1,4 +1,4 @@
-//! `kubectl herd`: a fleet of dedicated servers, seen from a terminal.
+//! `kubectl herd`: a kubectl plugin to view and manage a fleet of dedicated servers.
 
 mod disks;
 mod doctor;
@@ -56,9 +56,9 @@ async fn run(Flags { target, output, command }: Flags) -> Result<Exit> {
 }
 
 fn completion(shell: Shell) -> Result<Exit> {
-    // The generator panics on a closed pipe, so it gets a buffer.
+    // Generate into a buffer, since the generator panics on a closed pipe.
     let mut script = Vec::new();
-    // Its script for bash takes a hyphen in the program's name for the start of a subcommand.
+    // The bash generator mistakes a hyphen in the program's name for the start of a subcommand.
     let (name, plain) = (env!("CARGO_BIN_NAME"), "kubectlherd");
     let stand_in = if shell == Shell::Bash { plain } else { name };
     clap_complete::generate(shell, &mut Flags::command(), stand_in, &mut script);

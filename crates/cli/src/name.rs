@@ -1,7 +1,7 @@
 /// The longest name that Kubernetes gives an object.
 const MAX_NAME: usize = 253;
 
-/// A name becomes part of a URL's path.
+/// Validates an object name, since it becomes part of a URL path.
 pub(crate) fn object_name(text: &str) -> Result<String, &'static str> {
     let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
     let is_valid = text.len() <= MAX_NAME

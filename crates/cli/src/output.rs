@@ -1,4 +1,4 @@
-//! Standard output, which has the result alone, and standard error, which has all else.
+//! Writes results to standard output, and all other messages to standard error.
 
 use std::env;
 use std::fmt::Display;
@@ -30,7 +30,7 @@ pub(crate) trait Report: Serialize {
     }
 }
 
-/// Whether anybody still reads standard output.
+/// Whether standard output is still open.
 #[derive(PartialEq)]
 pub(crate) enum Pipe {
     Open,
@@ -52,7 +52,7 @@ impl Output {
         print(&self.text_of(report)?).map(drop)
     }
 
-    /// One of a series of reports. On a screen it takes the place of the one before.
+    /// Formats one report of a series. On a terminal, it replaces the previous one.
     pub(crate) fn frame(&self, report: &impl Report) -> Result<String> {
         let text = self.text_of(report)?;
         Ok(match self.format {
@@ -78,7 +78,8 @@ impl Format {
     pub(crate) fn encode(self, data: &impl Serialize) -> Result<String> {
         Ok(match self {
             Self::Json => {
-                // serde_json escapes only the first 32 characters. The others can only be in strings.
+                // serde_json escapes only U+0000 to U+001F. Other control characters can occur only
+                // inside strings, so escaping them here is safe.
                 let escape = |c: char| match c != '\n' && steers_terminal(c) {
                     true => format!("\\u{:04x}", u32::from(c)),
                     false => c.to_string(),
@@ -90,7 +91,7 @@ impl Format {
     }
 }
 
-/// A reader that has left is no error, so the exit code stays that of the command.
+/// Writes to standard output. A closed pipe is not an error, so it does not change the exit code.
 pub(crate) fn print(text: &str) -> Result<Pipe> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
@@ -100,7 +101,8 @@ pub(crate) fn print(text: &str) -> Result<Pipe> {
     }
 }
 
-/// A line on standard error. Work goes on if that is closed: there may be a key to clean up.
+/// Writes a line to standard error. Write errors are ignored, so that cleanup, such as removing a
+/// key from Robot, still runs.
 pub(crate) fn tell(line: impl Display) {
     let _ = writeln!(io::stderr(), "{}", printable(&line.to_string()));
 }
@@ -109,7 +111,7 @@ pub(crate) fn warn(line: impl Display) {
     tell(format_args!("warning: {line}"));
 }
 
-/// As in "1 host" and "2 hosts".
+/// Formats a count with its noun, as in "1 host" and "2 hosts".
 pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

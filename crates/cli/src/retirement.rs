@@ -1,4 +1,4 @@
-//! `retire` and `restore`: out of the pool, and back in.
+//! `retire` and `restore`: take a host out of the pool, and return it.
 
 use anyhow::Result;
 use clap::Args;
@@ -23,7 +23,7 @@ pub(crate) struct RetireFlags {
     /// The host's name
     #[arg(value_parser = object_name)]
     host: String,
-    /// Why, for whoever looks at the host next
+    /// Why the host is retired, stored in an annotation
     #[arg(long, value_name = "TEXT", value_parser = cause)]
     cause: Option<String>,
 }
@@ -41,7 +41,7 @@ struct Change<'a> {
     name: &'a str,
     retired: bool,
     changed: bool,
-    /// What will follow.
+    /// What happens to the host next.
     message: String,
 }
 
@@ -51,7 +51,7 @@ pub(crate) async fn retire(
     out: &Output,
 ) -> Result<Exit> {
     let (name, host) = (&flags.host, kubernetes.get(&flags.host).await?);
-    // A second retirement keeps the time of the first, and its cause unless another is given.
+    // Retiring again keeps the original time, and the original cause unless a new one is given.
     let annotations = match (is_retired(&host), flags.cause.as_deref()) {
         (true, None) => None,
         (true, Some(cause)) => Some(json!({ RETIREMENT_CAUSE: cause })),
@@ -101,7 +101,7 @@ fn after_retiring(host: &HetznerBareMetalHost) -> String {
 
 fn after_restoring(host: &HetznerBareMetalHost) -> String {
     match consumer(host) {
-        _ if !is_retired(host) => "Nothing follows.".into(),
+        _ if !is_retired(host) => "Nothing was changed.".into(),
         Some(machine) => {
             format!(
                 "Machine {machine} keeps it, and it returns to the pool when that machine goes."

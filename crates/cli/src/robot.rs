@@ -1,4 +1,4 @@
-//! The way into a Robot account. A login never comes from a flag, which `ps` would show.
+//! Finds Robot credentials and builds the client. No flag takes them, since `ps` would show it.
 
 use std::env::{self, VarError};
 
@@ -20,7 +20,7 @@ const PASSWORD: &str = "HETZNER_ROBOT_PASSWORD";
 
 #[derive(Args)]
 pub(crate) struct Endpoint {
-    /// The Robot webservice
+    /// The URL of the Robot webservice
     #[arg(long, value_name = "URL", default_value = "https://robot-ws.your-server.de")]
     robot_url: String,
 }
@@ -35,18 +35,18 @@ impl Endpoint {
     }
 }
 
-/// The client's own text promises a later try, which a process that ends now does not make.
+/// Rewords a rejected login. The client's own message promises a retry, which this CLI never makes.
 pub(crate) fn explain(error: hetzner_robot::Error) -> Error {
     match error {
         hetzner_robot::Error::Unauthorized { .. } => anyhow!(
-            "Robot rejects the login, which must be that of a webservice user. Three failed logins \
-             block this address for ten minutes, also for an operator behind it"
+            "Robot rejects the login, which must belong to a webservice user. Three failed logins \
+             block this IP address for ten minutes, including an operator that shares it"
         ),
         other => other.into(),
     }
 }
 
-/// Whether the server has the name that an install gives it.
+/// Whether the server's name in Robot has the prefix `bm-`, which provisioning gives it.
 pub(crate) fn is_named_like_a_node(server: &Server) -> bool {
     server.name.starts_with("bm-")
 }
@@ -57,7 +57,7 @@ pub(crate) fn require_login_from_environment() -> Result<Credentials> {
 
 pub(crate) fn login_from_environment() -> Result<Option<Credentials>> {
     let read = |name| match env::var(name) {
-        // This error would quote the value.
+        // `VarError`'s own message would print the value.
         Err(VarError::NotUnicode(_)) => Err(anyhow!("{name} is not UTF-8")),
         value => Ok(value.ok().filter(|value| !value.is_empty())),
     };
@@ -70,7 +70,8 @@ pub(crate) fn login_from_environment() -> Result<Option<Credentials>> {
     }
 }
 
-/// That of the named cluster, or else the environment's, or else that of the namespace.
+/// Returns the Robot login of the named cluster, or else the one in the environment, or else the
+/// one that the namespace's clusters share.
 pub(crate) async fn find_login(
     kubernetes: &Kubernetes,
     cluster: Option<&str>,
@@ -117,7 +118,8 @@ async fn secret_of(kubernetes: &Kubernetes, wanted: Option<&str>) -> Result<Hetz
     }
 }
 
-/// What editors and `echo` add is dropped, as the operator does. Spaces can be part of a password.
+/// Builds credentials without a byte order mark or trailing line breaks, as the operator does.
+/// Spaces in the password are kept.
 fn login(user: &str, password: &str) -> Result<Credentials> {
     let [user, password] = [user, password]
         .map(|text| text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']));

@@ -1,4 +1,4 @@
-//! What a large fleet costs at rest. One host has a real life, and the others are copies of it.
+//! Measures the cost of a large idle fleet. The operator sets up one host; the rest are copies.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -17,10 +17,10 @@ use super::{rollout, sandbox};
 
 const WARM_UP: Duration = Duration::from_mins(1);
 const IDLE_MINUTES: u32 = 3;
-const PATIENCE: Duration = Duration::from_mins(10);
+const TIMEOUT: Duration = Duration::from_mins(10);
 const AT_ONCE: usize = 16;
 
-/// Cluster API keeps about as many on a Machine.
+/// Conditions that give a Machine about the size that it has under Cluster API.
 const MACHINE_CONDITIONS: [&str; 10] = [
     "Available",
     "Ready",
@@ -90,7 +90,7 @@ pub(super) async fn beside_secrets(operator: &Path) -> Result<Vec<Figure>> {
     let peak = async || {
         let earlier = lists()?;
         fleet.start().await?;
-        // The operator does not wait for their list.
+        // The operator starts reconciling before it has listed the Secrets, so wait for the list.
         sleep(Duration::from_secs(20)).await;
         ensure!(lists()? > earlier, "the operator has not listed the Secrets");
         fleet.sandbox.operator().peak_mebibytes()
@@ -111,7 +111,7 @@ pub(super) async fn beside_secrets(operator: &Path) -> Result<Vec<Figure>> {
 
 struct Fleet {
     sandbox: Sandbox,
-    /// Those of server 1, each after its owner.
+    /// The objects of server 1, which are copied. Owners come before the objects that they own.
     originals: Vec<(Kind, Object)>,
     size: u32,
     is_running: bool,
@@ -189,7 +189,8 @@ impl Fleet {
         }
     }
 
-    /// The seconds from the start of the process until it has reconciled every host and machine.
+    /// Restarts the operator, and returns the seconds until it has reconciled all hosts and
+    /// machines.
     async fn start(&self) -> Result<f64> {
         let began = Instant::now();
         self.sandbox.operator().restart()?;
@@ -210,7 +211,7 @@ impl Fleet {
             if wanted.iter().all(|(series, count)| value(series) >= *count) {
                 return Ok(began.elapsed().as_secs_f64());
             }
-            ensure!(began.elapsed() < PATIENCE, "the fleet has not settled:\n{metrics}");
+            ensure!(began.elapsed() < TIMEOUT, "the fleet has not settled:\n{metrics}");
             sleep(Duration::from_millis(50)).await;
         }
     }

@@ -1,4 +1,4 @@
-//! `cargo xtask bench`: the release build in the sandbox. `docs/performance.md` has the method.
+//! `cargo xtask bench`: benchmarks the release build in the sandbox. See `docs/performance.md`.
 
 mod figure;
 mod fleet;
@@ -76,7 +76,8 @@ impl Part {
     }
 }
 
-/// An operator with its default times, and a cluster. The account has resets for all at once.
+/// Starts an operator with its default intervals, and creates a cluster. The reset quota is raised
+/// so that all servers can be reset at once.
 async fn sandbox(operator: &Path, timing: Timing) -> Result<Sandbox> {
     let sandbox = Sandbox::builder(operator)
         .control_plane(ControlPlane::start().await?)

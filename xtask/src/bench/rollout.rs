@@ -1,4 +1,4 @@
-//! What it takes to inspect, provision and release hosts, on servers that take their time.
+//! Measures inspecting, provisioning and releasing hosts, on servers with simulated delays.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -21,23 +21,23 @@ use super::usage::Usage;
 use super::{CLUSTER, sandbox};
 
 const TIMING: Timing = Timing {
-    // The half second is what the script waits before it reboots.
+    // Includes the half second that the script waits before it reboots.
     reboot: Duration::from_millis(20_500),
     install: Duration::from_secs(15),
     cloud_init: Duration::from_secs(5),
 };
-/// Activity after a stage's end still counts as its own.
-const TRAIL: Duration = Duration::from_secs(5);
-/// No login and no list of servers from the inspection is of use after this time.
-const COOLING: Duration = Duration::from_secs(61);
-const PATIENCE: Duration = Duration::from_mins(10);
+/// How long after a stage ends its activity is still counted.
+const GRACE_PERIOD: Duration = Duration::from_secs(5);
+/// The pause between stages, after which no SSH connection or cached server list is reused.
+const STAGE_PAUSE: Duration = Duration::from_secs(61);
+const TIMEOUT: Duration = Duration::from_mins(10);
 
 pub(super) async fn one_host(operator: &Path) -> Result<Vec<Figure>> {
     let sandbox = sandbox(operator, TIMING).await?;
     let inspection = inspect(&sandbox, 1).await?;
-    sleep(COOLING).await;
+    sleep(STAGE_PAUSE).await;
     let claim = provision(&sandbox, 1).await?;
-    sleep(COOLING).await;
+    sleep(STAGE_PAUSE).await;
     let release =
         stage(&sandbox, 1, State::Available, sandbox.delete(Kind::Machine, "m-1")).await?;
 
@@ -50,7 +50,7 @@ pub(super) async fn one_host(operator: &Path) -> Result<Vec<Figure>> {
 pub(super) async fn fifty_hosts(operator: &Path) -> Result<Vec<Figure>> {
     let sandbox = sandbox(operator, TIMING).await?;
     inspect(&sandbox, 50).await?;
-    sleep(COOLING).await;
+    sleep(STAGE_PAUSE).await;
     let Stage { seconds, used } = provision(&sandbox, 50).await?;
     Ok(vec![
         Figure::new("50 at once: the last is provisioned, s", seconds).at_most(48),
@@ -76,7 +76,7 @@ pub(super) async fn beside_hanging_servers(operator: &Path) -> Result<Vec<Figure
     Ok(vec![Figure::new("Claim to provisioned beside 100 hanging servers, s", seconds).at_most(43)])
 }
 
-/// Hosts `h-1` and so on.
+/// Creates hosts `h-1` to `h-{count}`, and waits until they are available.
 pub(super) async fn inspect(sandbox: &Sandbox, count: u32) -> Result<Stage> {
     let create = async |number| {
         sandbox.add_server(number)?;
@@ -87,7 +87,7 @@ pub(super) async fn inspect(sandbox: &Sandbox, count: u32) -> Result<Stage> {
     finish(sandbox, count, State::Available, before, try_join_all((1..=count).map(create))).await
 }
 
-/// Machines `m-1` and so on.
+/// Creates machines `m-1` to `m-{count}`, and waits until their hosts are provisioned.
 pub(super) async fn provision(sandbox: &Sandbox, count: u32) -> Result<Stage> {
     let create = async |number| sandbox.create_machine(&format!("m-{number}"), CLUSTER).await;
     stage(sandbox, count, State::Provisioned, try_join_all((1..=count).map(create))).await
@@ -128,13 +128,14 @@ async fn finish<T>(
     before: Usage,
     start: impl Future<Output = Result<T>>,
 ) -> Result<Stage> {
-    let arrival = async { timeout(PATIENCE, time_to(sandbox, count, goal)).await? };
+    let arrival = async { timeout(TIMEOUT, time_to(sandbox, count, goal)).await? };
     let (seconds, _) = tokio::try_join!(arrival, start)?;
-    sleep(TRAIL).await;
+    sleep(GRACE_PERIOD).await;
     Ok(Stage { seconds, used: Usage::of(sandbox, 1..=count)?.since(before) })
 }
 
-/// From now, or for `provisioned` from the first claim, until so many hosts are in that state.
+/// The seconds until `count` hosts reach `goal`. For `provisioned`, timing starts at the first
+/// claim.
 async fn time_to(sandbox: &Sandbox, count: u32, goal: State) -> Result<f64> {
     let api = Api::<Host>::namespaced(sandbox.client().clone(), sandbox.namespace());
     let mut hosts = pin!(watcher(api, watcher::Config::default()).applied_objects());

@@ -1,11 +1,11 @@
-//! What the operator has used so far. Linux only.
+//! The operator's requests, logins, reboots and CPU time so far. Linux only.
 
 use std::fs;
 
 use anyhow::{Context, Result};
 use ironherd_sim::sandbox::Sandbox;
 
-/// Linux has had this many ticks a second in `/proc` on every common architecture.
+/// Clock ticks per second in `/proc`, which is the same on every common Linux architecture.
 const TICKS: f64 = 100.0;
 
 #[derive(Clone, Copy)]
@@ -19,7 +19,7 @@ pub(super) struct Usage {
 }
 
 impl Usage {
-    /// Logins and reboots are those of `servers`.
+    /// Reads the current totals. Logins and reboots are counted only for `servers`.
     pub(super) fn of(sandbox: &Sandbox, servers: impl IntoIterator<Item = u32>) -> Result<Self> {
         let requests = sandbox.control_plane().operator_requests()?;
         let writes = requests.iter().filter(|it| it.is_write()).count();

@@ -29,7 +29,7 @@ impl Authority {
         Ok((CertificateParams::new(names)?.signed_by(&key, &self.0)?, key))
     }
 
-    /// The server's side of TLS for these names.
+    /// A TLS acceptor with a certificate for these names.
     pub(super) fn acceptor(&self, names: &[&str]) -> Result<TlsAcceptor> {
         let (certificate, key) = self.issue(names)?;
         let key = PrivatePkcs8KeyDer::from(key.serialize_der());

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use super::{KUBERNETES, node_file};
 use crate::command::{self, program, require};
 
-/// The folder that `assemble.sh` writes.
+/// Returns the folder that `assemble.sh` writes, and builds it unless it is cached.
 pub(super) fn provide() -> Result<PathBuf> {
     let entry = |name: &str, sources: &[&str]| {
         let key = key(&Vec::from_iter(sources.iter().map(node_file)))?;
@@ -31,7 +31,7 @@ pub(super) fn provide() -> Result<PathBuf> {
     Ok(parts)
 }
 
-/// Changes with the name or content of any file in `sources`, but not with their place.
+/// A cache key from the names and contents of the files in `sources`, but not their location.
 fn key(sources: &[PathBuf]) -> Result<String> {
     let mut hash = Sha256::new();
     for source in sources {
@@ -48,14 +48,14 @@ fn key(sources: &[PathBuf]) -> Result<String> {
     Ok(hex::encode(&hash.finalize()[..6]))
 }
 
-/// An entry appears by a rename, so nobody sees half of one.
+/// Builds a cache entry in a staging folder and renames it, so that no partial entry is ever used.
 fn build(script: &str, entry: &Path, inputs: &[&Path]) -> Result<()> {
     let staging = entry.with_added_extension("partial");
     if staging.exists() {
         fs::remove_dir_all(&staging)?;
     }
     fs::create_dir(&staging)?;
-    // What mmdebstrap mounts must not outlive it, even if it is killed.
+    // Use a new mount namespace, so that mmdebstrap's mounts go away even if it is killed.
     let mut build = program("unshare");
     build.args(["--mount", "bash"]).arg(node_file(script));
     build.arg(&staging).arg(KUBERNETES).args(inputs);

@@ -1,4 +1,4 @@
-//! What has been done to each server, so that no reboot or install goes unnoticed.
+//! Counts each server's reboots and installs, to detect unexpected ones.
 
 use std::collections::BTreeMap;
 
@@ -8,10 +8,10 @@ use ironherd_sim::hetzner::ServerSnapshot;
 use super::kubectl::name;
 use super::workload::Workload;
 
-/// The cluster's Machines, and what has been done to each of its servers so far.
+/// The cluster's Machines, and the reboots and installs of each of its servers so far.
 pub(super) struct Census {
     pub(super) machines: Vec<String>,
-    /// By the server's number, or its ID in the cloud.
+    /// Keyed by Robot server number or cloud server ID.
     work: BTreeMap<u32, Work>,
     /// How many cloud servers were ever created, deleted ones included.
     created: usize,
@@ -23,11 +23,11 @@ pub(super) struct Work {
     pub(super) installs: usize,
 }
 
-/// A new cluster has cost no more than it had to.
+/// Checks that creating the cluster took no unnecessary reboot, install or cloud server.
 pub(super) async fn prove_first_boots(cluster: &Workload<'_>) -> Result<()> {
     let running = Vec::from_iter(cluster.datacenter.running().await.iter().map(|it| it.number));
     Census::take(cluster).await?.ensure_first_boots(cluster.datacenter.dedicated, &running)?;
-    cluster.progress.say("no server was rebooted, installed or created once too often");
+    cluster.progress.say("no server had an unnecessary reboot, install or creation");
     Ok(())
 }
 
@@ -55,8 +55,8 @@ impl Census {
         dedicated.iter().copied().find(|it| self.work.get(it).is_some_and(|it| it.installs == 0))
     }
 
-    /// A dedicated server is rebooted into the rescue system, and out of it if it is to run a node.
-    /// A cloud server is only created.
+    /// Checks the counts of a new cluster. A dedicated server has one reboot into the rescue
+    /// system, plus one install and one reboot if it runs a node. A cloud server has none.
     fn ensure_first_boots(&self, dedicated: &[u32], running: &[u32]) -> Result<()> {
         let in_cloud = running.iter().filter(|it| !dedicated.contains(it)).count();
         let before = Self {
@@ -71,10 +71,10 @@ impl Census {
         self.ensure_changes(&before, &Vec::from_iter(expected))
     }
 
-    /// Exactly this was done since `before`, and nothing to any other server.
+    /// Checks that exactly `expected` happened since `before`, and nothing to any other server.
     pub(super) fn ensure_changes(&self, before: &Self, expected: &[(u32, Work)]) -> Result<()> {
         let (created, needed) = (self.created, before.created);
-        ensure!(created == needed, "{created} cloud servers were created in place of {needed}");
+        ensure!(created == needed, "{created} cloud servers were created instead of {needed}");
         for (number, now) in &self.work {
             let then =
                 before.work.get(number).with_context(|| format!("server {number} is new"))?;
@@ -84,7 +84,7 @@ impl Census {
             };
             let expected = expected.iter().find(|it| it.0 == *number);
             let expected = expected.map_or_else(Work::default, |it| it.1);
-            ensure!(done == expected, "server {number} has had {done:?} in place of {expected:?}");
+            ensure!(done == expected, "server {number} has had {done:?} instead of {expected:?}");
         }
         Ok(())
     }

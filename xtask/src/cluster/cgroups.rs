@@ -1,4 +1,4 @@
-//! The cgroups of the run and of each node: a child of each cgroup that we are in already.
+//! The cgroups of the run and of each node, created below this process's own cgroups.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,9 +8,9 @@ use anyhow::{Context, Result, ensure};
 use tokio::time::sleep;
 
 const NAME: &str = "ironherd-cluster-test";
-/// The share of the processors with which a cgroup starts. A single process has the same.
+/// The default `cpu.shares` of a cgroup, which is also the weight of a single process.
 const CPU_SHARES: u32 = 1024;
-const TIME_TO_DIE: Duration = Duration::from_mins(2);
+const REMOVAL_TIMEOUT: Duration = Duration::from_mins(2);
 
 /// One cgroup in each hierarchy.
 pub(super) struct Cgroups(Vec<PathBuf>);
@@ -50,11 +50,11 @@ impl Cgroups {
 
     pub(super) fn create_for_run(&self, memory_mib: u64) -> Result<()> {
         self.create()?;
-        self.favor(8)?;
-        // Past the limit, the kernel kills processes of the run and no others.
+        self.set_cpu_weight(8)?;
+        // If the run exceeds the limit, the kernel kills only the run's own processes.
         self.set("memory.use_hierarchy", "1")?;
         self.set("memory.limit_in_bytes", &format!("{memory_mib}M"))?;
-        // A node can make a device file for one of the machine's disks, but not open it.
+        // Nodes may create device files for the host's disks, but cannot open them.
         self.set("devices.deny", "b *:* rw")
     }
 
@@ -62,7 +62,7 @@ impl Cgroups {
         for folder in &self.0 {
             fs::create_dir(folder)
                 .with_context(|| format!("cannot create {}", folder.display()))?;
-            // A cpuset starts out empty, and takes no process like that.
+            // A new cpuset is empty, and accepts no process until it has CPUs and memory nodes.
             for name in ["cpuset.cpus", "cpuset.mems"] {
                 if let Ok(inherited) = fs::read(folder.with_file_name(name)) {
                     fs::write(folder.join(name), inherited)?;
@@ -72,12 +72,12 @@ impl Cgroups {
         Ok(())
     }
 
-    /// When the processors are short, these get `times` as much as a neighbor.
-    pub(super) fn favor(&self, times: u32) -> Result<()> {
+    /// Gives these cgroups `times` the default CPU weight.
+    pub(super) fn set_cpu_weight(&self, times: u32) -> Result<()> {
         self.set("cpu.shares", &(times * CPU_SHARES).to_string())
     }
 
-    /// Moves this process in.
+    /// Moves this process into these cgroups.
     pub(super) fn enter(&self) -> Result<()> {
         Ok(self.0.iter().try_for_each(|folder| fs::write(folder.join("cgroup.procs"), "0"))?)
     }
@@ -88,11 +88,12 @@ impl Cgroups {
         fs::write(&file, value).with_context(|| format!("cannot write {}", file.display()))
     }
 
-    /// Waits until their processes, which somebody else has killed, are gone.
+    /// Removes the cgroups, retrying until their processes have exited. The caller must kill those.
     pub(super) async fn remove(&self) -> Result<()> {
-        let deadline = Instant::now() + TIME_TO_DIE;
+        let deadline = Instant::now() + REMOVAL_TIMEOUT;
         loop {
-            // Each hierarchy is tried in each round, since one of them holds the freezer.
+            // Try every hierarchy even if one fails, so that the freezer hierarchy is always
+            // thawed.
             let outcomes = Vec::from_iter(self.0.iter().map(|folder| remove_tree(folder)));
             let outcome: Result<()> = outcomes.into_iter().collect();
             if outcome.is_ok() || Instant::now() > deadline {

@@ -1,4 +1,4 @@
-//! What must be true of a cluster's objects, given the nodes that really run.
+//! Checks a cluster's objects against the nodes that are really running.
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
@@ -8,14 +8,14 @@ use super::kubectl::{ensure_true, entries, name, text};
 
 const HOST: &str = "HetznerBareMetalHost";
 
-/// Each running node is one Ready Node and one Ready Machine, under its own server's provider ID.
+/// Checks that each running node has one Ready Node and Machine, with its server's provider ID.
 pub(super) fn identities(
     running: &[RunningNode],
     nodes: &[Value],
     machines: &[Value],
 ) -> Result<()> {
     let counts = [running.len(), nodes.len(), machines.len()];
-    ensure!(counts == [running.len(); 3], "running nodes, Nodes and Machines number {counts:?}");
+    ensure!(counts == [running.len(); 3], "running nodes, Nodes and Machines differ: {counts:?}");
     for real in running {
         let node = node_of(real, nodes)?;
         let has_id = |object: &Value| text(object, "/spec/providerID") == real.provider_id;
@@ -37,7 +37,7 @@ pub(super) fn identities(
     Ok(())
 }
 
-/// Found by the boot ID, in which neither the operator nor the templates have a say.
+/// Finds a running node's Node by boot ID, which neither the operator nor the templates control.
 pub(super) fn node_of<'a>(real: &RunningNode, nodes: &'a [Value]) -> Result<&'a Value> {
     let node = nodes.iter().find(|it| text(it, "/status/nodeInfo/bootID") == real.boot_id);
     node.with_context(|| format!("no Node reports from this boot of server {}", real.number))
@@ -47,7 +47,7 @@ pub(super) fn is_control_plane(node: &Value) -> bool {
     !node["metadata"]["labels"]["node-role.kubernetes.io/control-plane"].is_null()
 }
 
-/// In etcd's list of members, each of these Nodes has a vote, and there is nobody else.
+/// Checks that etcd's members are exactly these Nodes, and that all are voting members.
 pub(super) fn etcd_members(list: &Value, nodes: &[&str]) -> Result<()> {
     let members = entries(list, "/members");
     let voters = members.iter().filter(|it| it["isLearner"] != true);
@@ -57,7 +57,7 @@ pub(super) fn etcd_members(list: &Value, nodes: &[&str]) -> Result<()> {
     Ok(())
 }
 
-/// ironherd has approved a serving certificate for each Node, and has denied none.
+/// Checks that ironherd has approved a serving certificate for each Node, and has denied none.
 pub(super) fn certificates(nodes: &[Value], requests: &[Value]) -> Result<()> {
     let serving =
         requests.iter().filter(|it| it["spec"]["signerName"] == "kubernetes.io/kubelet-serving");
@@ -77,7 +77,8 @@ pub(super) fn certificates(nodes: &[Value], requests: &[Value]) -> Result<()> {
     Ok(())
 }
 
-/// Names an object that outlives its Cluster, unless it is the user's own or a record of a free host.
+/// Returns the object's kind and name if it should have been deleted with its Cluster. The user's
+/// own objects, free hosts and their Secrets may remain.
 pub(super) fn leftover(object: &Value) -> Option<String> {
     let kind = text(object, "/kind");
     let may_stay = match kind {
@@ -85,7 +86,7 @@ pub(super) fn leftover(object: &Value) -> Option<String> {
             object["spec"]["consumerRef"].is_null()
                 && matches!(text(object, "/status/provisioningState"), "available" | "retired")
         }
-        // A free host holds the key to the rescue system in which it waits.
+        // A free host waits in the rescue system, and keeps the SSH key for it.
         "Secret" if text(object, "/metadata/ownerReferences/0/kind") == HOST => {
             name(object).contains("-rescue-")
         }

@@ -1,4 +1,4 @@
-//! Gives one account's simulated servers their real nodes, and its load balancers their ports.
+//! Runs a real node for each simulated server of an account, and a listener for each load balancer.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -24,18 +24,18 @@ pub(super) struct Datacenter<'a> {
     progress: Progress,
     pub(super) dedicated: &'static [u32],
     pub(super) project: Project,
-    /// By the server's number, or its ID in the cloud.
+    /// Keyed by Robot server number or cloud server ID.
     nodes: Mutex<BTreeMap<u32, Installed>>,
 }
 
 struct Installed {
     node: Node,
-    /// How many installs its server had had by then.
+    /// The server's install count when this node was created.
     generation: usize,
     is_in_cloud_init: bool,
 }
 
-/// A node that runs, as its simulated server has it.
+/// A running node, with the identity of its simulated server.
 #[derive(Debug)]
 pub(super) struct RunningNode {
     pub(super) number: u32,
@@ -54,7 +54,7 @@ impl<'a> Datacenter<'a> {
         Self { stage, progress, dedicated, project, nodes: Mutex::default() }
     }
 
-    /// Keeps the nodes and the balancers in step with the simulator, until one of them fails.
+    /// Keeps the nodes and load balancers in sync with the simulator, until one of them fails.
     pub(super) async fn follow(&self) -> Result<()> {
         let mut balancers = BTreeMap::new();
         loop {
@@ -79,7 +79,7 @@ impl<'a> Datacenter<'a> {
         running.collect()
     }
 
-    /// How many nodes run, and are through with cloud-init.
+    /// How many nodes are running and have finished cloud-init.
     pub(super) async fn booted(&self) -> usize {
         let nodes = self.nodes.lock().await;
         nodes.values().filter(|it| it.node.boot_id().is_some() && !it.is_in_cloud_init).count()
@@ -102,7 +102,7 @@ impl<'a> Datacenter<'a> {
         let nodes = &mut *self.nodes.lock().await;
         let in_cloud = contents.servers.keys().map(|&id| id as u32);
         let mut numbers = Vec::from_iter(in_cloud.chain(self.dedicated.iter().copied()));
-        // Deleted servers, too.
+        // Include deleted servers, whose nodes must be erased.
         numbers.extend(nodes.keys());
         numbers.sort_unstable();
         numbers.dedup();
@@ -159,16 +159,16 @@ impl<'a> Datacenter<'a> {
             }
             self.stage.hetzner.end_cloud_init(number, boot_id, None);
             say("cloud-init has ended");
-            // A control plane serves all the workers that boot next.
+            // Give control plane nodes more CPU, since they serve the workers that boot next.
             if node.file("etc/kubernetes/manifests/etcd.yaml").exists() {
-                node.cgroups.favor(6)?;
+                node.cgroups.set_cpu_weight(6)?;
             }
         }
         Ok(())
     }
 }
 
-/// What ironherd has sent for the system that is on the server's disk, if there is one.
+/// The cloud-init data that ironherd sent for the server's installed system, if it has one.
 fn seed(server: &ServerSnapshot, contents: &Contents, number: u32) -> Option<Seed> {
     if let Some(server) = contents.servers.get(&number.into()) {
         // What Hetzner's metadata service would say.

@@ -1,4 +1,4 @@
-//! A TCP load balancer, which can also take off TLS.
+//! A TCP load balancer, which can also terminate TLS.
 
 use std::io;
 use std::net::SocketAddr;
@@ -12,7 +12,7 @@ use tokio_rustls::TlsAcceptor;
 
 const BUFFER: usize = 128 << 10;
 
-/// Dropping it closes its port and its connections.
+/// A listening port. Dropping the value closes the port and its connections.
 pub(super) struct Forwarder {
     targets: watch::Sender<Vec<SocketAddr>>,
     task: AbortHandle,
@@ -38,7 +38,7 @@ impl Forwarder {
         Self { targets, task: task.abort_handle() }
     }
 
-    /// A new connection goes to the first of these that accepts it.
+    /// Sets the targets. A new connection goes to the first target that accepts it.
     pub(super) fn set_targets(&self, targets: Vec<SocketAddr>) {
         self.targets.send_replace(targets);
     }

@@ -12,11 +12,11 @@ use super::mirror::Mirror;
 pub(super) const OPERATOR: &str = "registry.test/ironherd:dev";
 pub(super) const CLOUD_CONTROLLER: &str = "registry.test/hcloud-cloud-controller-manager:dev";
 pub(super) const CLOUD_CONTROLLER_PROGRAM: &str = "hcloud-cloud-controller-manager";
-/// Cluster API's managers. Each has its name as a file in `CAPI_BIN` and as an image.
+/// Cluster API's managers. Each name is both a file in `CAPI_BIN` and an image.
 pub(super) const MANAGERS: [&str; 3] =
     ["cluster-api-controller", "kubeadm-bootstrap-controller", "kubeadm-control-plane-controller"];
 
-/// In place of two minutes.
+/// The operator's `--settling-time`, shortened from the default of two minutes.
 const SETTLING_TIME: &str = "15s";
 
 pub(super) struct Sources {
@@ -50,14 +50,15 @@ pub(super) fn add_all(mirror: &mut Mirror, sources: &Sources, hetzner: &Simulato
         let layer = mirror.add_file("usr/bin/manager", &read(sources.capi.join(name))?)?;
         mirror.add_image(name, &[&base, &layer], config(&["/manager"]))?;
     }
-    // Only some scenarios need it.
+    // The cloud controller manager is optional: only some scenarios need it.
     if let Ok(program) = read(sources.capi.join(CLOUD_CONTROLLER_PROGRAM)) {
         let program = mirror.add_file("manager", &program)?;
         let trust = mirror.add_file("etc/ssl/cert.pem", sources.authority.as_bytes())?;
         mirror.add_image(CLOUD_CONTROLLER_PROGRAM, &[&program, &trust], config(&["/manager"]))?;
     }
 
-    // As deploy/Dockerfile has it. With these flags in the image, the manifests need no change.
+    // The operator's image, as in deploy/Dockerfile. The test's flags are in the entrypoint, so
+    // that the manifests need no change.
     let debian = mirror.add_layer(archive("debian"))?;
     let program = mirror.add_file("usr/local/bin/ironherd", &read(sources.operator.clone())?)?;
     let mut config = config(&[

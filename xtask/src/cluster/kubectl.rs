@@ -1,4 +1,4 @@
-//! Talking to a cluster as its user does.
+//! Runs kubectl against a cluster, and reads its JSON output.
 
 use std::path::PathBuf;
 use std::process::Stdio;
@@ -49,7 +49,8 @@ impl Kubectl {
         kubectl.env_clear().env("KUBECONFIG", &self.kubeconfig);
         kubectl.env("KUBECACHEDIR", self.kubeconfig.with_extension("cache"));
         kubectl.arg("--request-timeout=1m");
-        // An object that names another namespace would be refused.
+        // With --namespace, kubectl refuses objects of other namespaces, so omit it for the
+        // default.
         if self.namespace != "default" {
             kubectl.args(["--namespace", self.namespace]);
         }
@@ -57,14 +58,14 @@ impl Kubectl {
     }
 }
 
-/// What a command prints, if it succeeds.
+/// Runs a command with `input` on standard input. Returns its output, or fails with its errors.
 pub(super) async fn output(command: &mut Command, input: &str) -> Result<String> {
     let path = PathBuf::from(command.as_std().get_program());
     let name = path.file_name().unwrap_or_default().display();
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
     let mut child = command.spawn().with_context(|| format!("cannot start {name}"))?;
     let mut stdin = child.stdin.take().context("the input is not a pipe")?;
-    // A command that does not take its input fails by itself, and says why.
+    // Ignore write errors: a command that exits early reports its own error.
     let feeding = async move { stdin.write_all(input.as_bytes()).await.ok() };
     let output = tokio::join!(feeding, child.wait_with_output()).1?;
     ensure!(output.status.success(), "{name}: {}", String::from_utf8_lossy(&output.stderr).trim());
@@ -85,7 +86,7 @@ pub(super) fn name(object: &Value) -> &str {
     text(object, "/metadata/name")
 }
 
-/// Fails with the condition's own words, unless it is true.
+/// Returns the condition if it is true, and otherwise fails with its reason and message.
 pub(super) fn ensure_true<'a>(object: &'a Value, type_: &str) -> Result<&'a Value> {
     let subject = format!("{} {}", text(object, "/kind"), name(object));
     let condition = entries(object, "/status/conditions").iter().find(|it| it["type"] == type_);

@@ -20,7 +20,7 @@ const SEPARATOR: &str = "\n---\n";
 struct Provider {
     name: &'static str,
     type_: &'static str,
-    /// Its folder in a repository.
+    /// The provider's folder in a clusterctl repository.
     label: &'static str,
     components: &'static str,
 }
@@ -60,8 +60,9 @@ pub(super) fn boot(stage: &Stage) -> Result<Node> {
     };
     let mut node = Node::install(stage, "management", network::MANAGEMENT, &seed)?;
     node.power_on(fs::read_to_string("/proc/sys/kernel/random/uuid")?.trim())?;
-    // If its API server starves for ten seconds, ironherd loses its Lease.
-    node.cgroups.favor(32)?;
+    // Give the node plenty of CPU: if the API server stalls for ten seconds, ironherd loses its
+    // Lease.
+    node.cgroups.set_cpu_weight(32)?;
     Ok(node)
 }
 
@@ -137,7 +138,7 @@ impl Management {
             fs::write(release.join(components), manifests)?;
             providers.push(json!({"name": name, "type": type_, "url": release.join(components)}));
         }
-        // Should clusterctl want to install cert-manager after all, it fails and does not download.
+        // Point cert-manager at a missing file, so that clusterctl fails instead of downloading it.
         let cert_manager = json!({"url": repository.join("cert-manager/latest/none.yaml")});
         let config = json!({"providers": providers, "cert-manager": cert_manager});
         let folder = self.home.join(".config/cluster-api");
@@ -146,7 +147,8 @@ impl Management {
     }
 }
 
-/// Cluster API's managers ask for no CPU, and are restarted if three probes in a row take a second.
+/// Adds a CPU request and longer probe timeouts to the Deployments. Cluster API's managers request
+/// no CPU, and are restarted if three probes in a row take over a second.
 fn for_a_busy_machine(components: &str) -> Result<String> {
     let documents = components.split(SEPARATOR).map(|document| {
         if !document.lines().any(|line| line == "kind: Deployment") {

@@ -1,4 +1,4 @@
-//! How much memory a run may use, and whether the machine has that to spare.
+//! Computes a run's memory limit, and checks that the machine has that much available.
 
 use std::fs;
 
@@ -6,12 +6,12 @@ use anyhow::{Context, Result, ensure};
 
 use super::scenarios::Scenario;
 
-/// For the management cluster, the simulator and the mirror. Each of these sizes is about a quarter
-/// above what was measured.
+/// Memory for the management cluster, the simulator and the mirror. This size and the next two are
+/// about a quarter above what was measured.
 const BASE_MIB: u64 = 4096;
-/// Most of it is the node's disk.
+/// Memory per node. Most of it holds the node's disk, which is on a tmpfs.
 const NODE_MIB: u64 = 768;
-/// What a node of a control plane needs on top of that.
+/// Additional memory per control plane node.
 const CONTROL_PLANE_MIB: u64 = 1536;
 
 /// The most that a run of these scenarios may use, in MiB. Fails unless that much is available.

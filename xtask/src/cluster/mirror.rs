@@ -18,11 +18,11 @@ const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 const CONFIG: &str = "application/vnd.oci.image.config.v1+json";
 const LAYER: &str = "application/vnd.oci.image.layer.v1.tar";
 
-/// An image is found by the last part of its name, in any registry and with any tag. The one
-/// package repository is found at any path.
+/// An image registry and apt repository. Images are matched by the last part of their name,
+/// whatever the registry and tag. The apt repository is served under any path that ends in `deb`.
 pub(super) struct Mirror {
     packages: PathBuf,
-    /// Where the blobs go that are not files already.
+    /// The folder for generated blobs.
     folder: PathBuf,
     /// The files, by digest.
     blobs: HashMap<String, PathBuf>,
@@ -89,7 +89,7 @@ impl Mirror {
         Ok(describe(media_type, content))
     }
 
-    /// Serves plain HTTP on loopback from here on.
+    /// Starts serving plain HTTP on loopback, and returns the address.
     pub(super) async fn serve(self) -> Result<SocketAddr> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let (address, mirror) = (listener.local_addr()?, Arc::new(self));

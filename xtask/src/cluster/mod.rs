@@ -1,7 +1,8 @@
-//! `cargo xtask cluster-test`: Cluster API, the operator's image and real nodes, around the simulator.
+//! `cargo xtask cluster-test`: tests the operator's image with real Cluster API and real nodes,
+//! against the simulated Hetzner.
 //!
-//! This process fills the cache, and starts itself again in new network, mount and PID namespaces.
-//! All that runs lives in there, so the kernel ends it together with that second process.
+//! This process fills the cache, and runs itself again in new network, mount and PID namespaces.
+//! Everything else runs in those, so the kernel kills it all when that second process ends.
 
 mod authority;
 mod cache;
@@ -51,13 +52,13 @@ const KUBERNETES: &str = "1.34.3";
 pub(crate) struct Options {
     /// The scenarios to run, side by side [default: baremetal-only mixed]
     scenarios: Vec<Scenario>,
-    /// After a failure, or else before the clusters are deleted, leave all running until Ctrl-C
+    /// Leave everything running until Ctrl-C, after a failure or before the clusters are deleted
     #[arg(long)]
     keep: bool,
     /// Put this operator into the image instead of building one
     #[arg(long, value_name = "FILE")]
     operator: Option<PathBuf>,
-    /// This is the second process, and here are its inputs
+    /// Run as the second process, inside the namespaces, with the inputs in this folder
     #[arg(long, hide = true, value_name = "FOLDER")]
     inside: Option<PathBuf>,
 }
@@ -80,7 +81,7 @@ pub(crate) async fn run(options: Options) -> Result<()> {
     dist.args(["dist", "--image", images::OPERATOR, "--output"]).arg(inputs.repository());
     command::run("writing the release", dist.stdout(Stdio::null()))?;
 
-    // Those of a run that was killed.
+    // Remove any cgroups left by a run that was killed.
     cgroups.remove().await?;
     let outcome = supervise(&inputs, &cgroups, memory).await;
     cgroups.remove().await?;
@@ -102,12 +103,12 @@ fn require_tools() -> Result<()> {
     ensure!(env::consts::ARCH == "x86_64", "the nodes are built for x86-64 only");
     let mut unshare = program("unshare");
     unshare.args(["--net", "--mount", "--pid", "--fork", "true"]);
-    require("The right to make namespaces", &mut unshare, "run this as root")?;
+    require("Permission to create namespaces", &mut unshare, "run this as root")?;
     require("ip", program("ip").arg("-V"), "install it (Debian: iproute2)")?;
     command::require_ssh()
 }
 
-/// Runs share the cache and the names of their cgroups.
+/// Allows one run at a time, since runs share the cache and the names of their cgroups.
 fn lock() -> Result<File> {
     let cache = cache_folder()?;
     fs::create_dir_all(&cache)?;
@@ -130,7 +131,7 @@ async fn supervise(inputs: &Inputs, cgroups: &Cgroups, memory_mib: u64) -> Resul
         .arg("--inside")
         .arg(&inputs.0)
         .stdin(Stdio::null())
-        // systemd would take the terminal's Ctrl-C for Ctrl+Alt+Del.
+        // Keep the terminal's Ctrl-C from the nodes: systemd treats SIGINT as Ctrl+Alt+Del.
         .process_group(0)
         .kill_on_drop(true)
         .spawn()
@@ -161,7 +162,7 @@ async fn inside(inputs: Inputs, scenarios: &[Scenario], keep: bool) -> Result<()
     match &outcome {
         Ok(()) => progress.say("all passed"),
         Err(error) if keep => {
-            progress.say(format!("{error:#}\n{}", stage.invitation("management")));
+            progress.say(format!("{error:#}\n{}", stage.access_instructions("management")));
             future::pending().await
         }
         Err(_) => {}

@@ -1,4 +1,4 @@
-//! Who has which address in the network that `network.sh` sets up. None is routed on the internet.
+//! The addresses in the network that `network.sh` sets up. None is routed on the internet.
 
 use std::net::Ipv4Addr;
 
@@ -9,11 +9,11 @@ pub(super) const GATEWAY: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 1);
 /// The names that a node's `/etc/hosts` gives to the gateway.
 pub(super) const MIRRORED_NAMES: [&str; 3] = ["pkgs.k8s.io", "registry.k8s.io", "registry.test"];
 
-/// The simulator's Robot behind TLS, for a client that insists on Robot's real name.
+/// The simulated Robot behind TLS, for a client that has Robot's host name built in.
 pub(super) const ROBOT: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 2);
 pub(super) const ROBOT_NAME: &str = "robot-ws.your-server.de";
 
-/// The load balancer that a user brings for a cluster of dedicated servers.
+/// The user-provided load balancer of a cluster that has only dedicated servers.
 pub(super) const OWN_BALANCER: Ipv4Addr = Ipv4Addr::new(198, 19, 0, 1);
 pub(super) const MANAGEMENT: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 250);
 

@@ -17,13 +17,13 @@ use super::stage::Stage;
 /// How many lines of a failed cloud-init's output are kept, as on a real server.
 const LOG_LINES: usize = 12;
 
-/// What cloud-init is given.
+/// The input for cloud-init.
 pub(super) struct Seed {
     pub(super) user_data: Vec<u8>,
     pub(super) meta_data: String,
 }
 
-/// An installed system. It keeps its disk from boot to boot.
+/// An installed system, whose disk persists across boots.
 pub(super) struct Node {
     address: Ipv4Addr,
     system: PathBuf,
@@ -42,12 +42,12 @@ struct Boot {
 /// How cloud-init has ended.
 pub(super) enum CloudInit {
     Done,
-    /// With the end of its output.
+    /// Holds the last lines of cloud-init's output.
     Failed(String),
 }
 
 impl Node {
-    /// `name` must be new in this run.
+    /// Prepares a node's disk. `name` must be unique within the run.
     pub(super) fn install(
         stage: &Stage,
         name: &str,
@@ -75,7 +75,7 @@ impl Node {
         Ok(node)
     }
 
-    /// A file that was written to the node's disk.
+    /// The host path of a file that was written to the node's disk.
     pub(super) fn file(&self, path: impl AsRef<Path>) -> PathBuf {
         self.disk.join("changes").join(path)
     }
@@ -100,7 +100,7 @@ impl Node {
         Ok(())
     }
 
-    /// Pulls the plug. When this returns, none of the node's processes is left.
+    /// Kills the node without a shutdown, and waits until all its processes are gone.
     pub(super) async fn power_off(&mut self) -> Result<()> {
         let Some(mut boot) = self.boot.take() else { return Ok(()) };
         boot.unshare.kill().await?;
@@ -117,7 +117,7 @@ impl Node {
         Ok(tokio::fs::remove_dir_all(&self.disk).await?)
     }
 
-    /// Fails if it has stopped by itself.
+    /// Fails if the node has exited without being powered off.
     pub(super) fn ensure_alive(&mut self) -> Result<()> {
         if let Some(boot) = &mut self.boot
             && let Some(status) = boot.unshare.try_wait()?
@@ -128,9 +128,9 @@ impl Node {
         Ok(())
     }
 
-    /// Nothing, while cloud-init runs.
+    /// The result of cloud-init, or `None` while it is running.
     pub(super) fn cloud_init(&self) -> Option<CloudInit> {
-        // A link that only makes sense inside the node appears here when cloud-init ends.
+        // cloud-init creates this symlink when it ends. Its target resolves only inside the node.
         fs::symlink_metadata(self.disk.join("run/cloud-init/result.json")).ok()?;
         let result = fs::read(self.file("var/lib/cloud/data/result.json")).ok()?;
         let result: Value = serde_json::from_slice(&result).ok()?;
@@ -143,7 +143,7 @@ impl Node {
         Some(CloudInit::Failed(lines[lines.len().saturating_sub(LOG_LINES)..].join("\n")))
     }
 
-    /// A command that asks the node's systemd to run `script`, and waits for it.
+    /// Returns a future that runs `script` through the node's systemd, and yields its output.
     pub(super) fn shell(
         &self,
         script: &str,
@@ -153,7 +153,7 @@ impl Node {
         let first = fs::read_to_string(format!("/proc/{parent}/task/{parent}/children"))?;
         let mut command = Command::new("nsenter");
         command.args(["--target", first.trim(), "--mount", "--pid", "--net"]);
-        // So that it runs within the node's cgroups and capabilities.
+        // systemd-run puts the script under the node's cgroups and capabilities.
         command.args(["systemd-run", "--quiet", "--wait", "--pipe", "sh", "-ec", script]);
         Ok(async move { output(&mut command, "").await })
     }

@@ -1,4 +1,4 @@
-//! Saying what happens, and waiting for it.
+//! Prints progress, and polls for conditions.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -6,12 +6,12 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use tokio::time::{Instant, sleep, timeout_at};
 
-/// Long enough for a busy machine. Only a failure waits it out.
-const PATIENCE: Duration = Duration::from_mins(15);
+/// The timeout of each wait. It is long enough for a busy machine, and only a failure reaches it.
+const TIMEOUT: Duration = Duration::from_mins(15);
 const POLL_INTERVAL: Duration = Duration::from_secs(3);
 const REPORT_INTERVAL: Duration = Duration::from_mins(1);
 
-/// Prints lines with the time since the start, and who is speaking.
+/// Prints lines with the elapsed time and the name of the scenario or component.
 #[derive(Clone, Copy)]
 pub(super) struct Progress {
     started: Instant,
@@ -38,7 +38,7 @@ impl Progress {
         what: &str,
         mut probe: impl AsyncFnMut() -> Result<T>,
     ) -> Result<T> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         let mut reported = Instant::now();
         let mut missing = anyhow!("no answer");
         while Instant::now() < deadline {

@@ -1,4 +1,4 @@
-//! Faults on a worker, and the repairs that must follow.
+//! Injects faults on a worker, and checks the remediation.
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
@@ -12,14 +12,14 @@ use super::workload::{HOSTS, Workload, host_name};
 pub(super) async fn heal_killed_kubelet(cluster: &Workload<'_>) -> Result<()> {
     let before = Census::take(cluster).await?;
     let (victim, _) = dedicated_worker(cluster).await?;
-    // systemd would start it again. The mask lasts until the next boot.
+    // Mask the unit until the next boot, or systemd would restart the kubelet.
     let kill = "systemctl mask --runtime kubelet; systemctl kill --signal=KILL kubelet";
     cluster.datacenter.run(victim.number, kill).await?;
     cluster.progress.say(format!("server {}: its kubelet is killed", victim.number));
 
     let is_rebooted = async || {
         let boot_id = cluster.stage.hetzner.server(victim.number).boot_id;
-        ensure!(boot_id.is_some_and(|it| it != victim.boot_id), "it is in the same boot");
+        ensure!(boot_id.is_some_and(|it| it != victim.boot_id), "it has not rebooted yet");
         Ok(())
     };
     cluster.progress.until("ironherd has rebooted that server", is_rebooted).await?;
@@ -40,7 +40,7 @@ pub(super) async fn retire_failing_host(cluster: &Workload<'_>) -> Result<()> {
     let before = Census::take(cluster).await?;
     let (victim, node) = dedicated_worker(cluster).await?;
     let spare = before.spare(cluster.datacenter.dedicated).context("no spare")?;
-    // As node-problem-detector does. A reboot does not clear it.
+    // Set the condition as node-problem-detector would. A reboot does not clear it.
     let since = cluster.datacenter.run(victim.number, "date --utc +%FT%TZ").await?;
     let condition = json!({
         "type": "DisksFailure", "status": "True", "reason": "SmartHealthFailed",
@@ -64,7 +64,8 @@ pub(super) async fn retire_failing_host(cluster: &Workload<'_>) -> Result<()> {
     cluster.progress.until("that host is retired", is_retired).await?;
     cluster.prove_available().await?;
 
-    // The victim's last reboot leads into the rescue system, and the spare's only one out of it.
+    // The failing server has two remediation reboots and one into the rescue system. The spare has
+    // one, into its installed system.
     let expected = [
         (victim.number, Work { reboots: 2 + 1, installs: 0 }),
         (spare, Work { reboots: 1, installs: 1 }),

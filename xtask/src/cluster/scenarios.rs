@@ -1,4 +1,4 @@
-//! What is done to a cluster, and what must come of it.
+//! The scenarios: the cluster that each creates, and the checks that it runs.
 
 use std::future;
 
@@ -26,7 +26,7 @@ pub(super) enum Scenario {
 }
 
 impl Scenario {
-    /// Each once, and in the order of their definition.
+    /// The named scenarios or the default ones, without duplicates, in declaration order.
     pub(super) fn choose(named: &[Self]) -> Vec<Self> {
         let wanted = if named.is_empty() { &[Self::BaremetalOnly, Self::Mixed] } else { named };
         Self::value_variants().iter().copied().filter(|it| wanted.contains(it)).collect()
@@ -76,7 +76,7 @@ impl Scenario {
         }
     }
 
-    /// Whether it has passed. It says why not.
+    /// Runs the scenario, prints the result, and returns whether it passed.
     pub(super) async fn run(
         self,
         stage: &Stage,
@@ -89,10 +89,11 @@ impl Scenario {
             let cluster = Workload::new(self.plan(), stage, management, progress)?;
             let _endpoint =
                 if self.has_cloud() { None } else { Some(cluster.open_endpoint().await?) };
-            let story = async { conclude(&cluster, self.play(&cluster, keep).await, keep).await };
+            let story =
+                async { handle_failure(&cluster, self.play(&cluster, keep).await, keep).await };
             let outcome = tokio::select! {
                 outcome = story => outcome,
-                fault = cluster.datacenter.follow() => conclude(&cluster, fault, keep).await,
+                fault = cluster.datacenter.follow() => handle_failure(&cluster, fault, keep).await,
             };
             outcome.and(cluster.datacenter.erase_all().await)
         };
@@ -118,7 +119,7 @@ impl Scenario {
             Self::Cloud => {}
         }
         if keep {
-            return linger(cluster).await;
+            return keep_running(cluster).await;
         }
         cluster.prove_deletion().await?;
         let hetzner = &cluster.stage.hetzner;
@@ -128,19 +129,19 @@ impl Scenario {
     }
 }
 
-async fn conclude(cluster: &Workload<'_>, outcome: Result<()>, keep: bool) -> Result<()> {
+async fn handle_failure(cluster: &Workload<'_>, outcome: Result<()>, keep: bool) -> Result<()> {
     if let Err(error) = &outcome {
         cluster.save_state().await?;
         if keep {
             cluster.progress.say(format!("FAILED: {error:#}"));
-            return linger(cluster).await;
+            return keep_running(cluster).await;
         }
     }
     outcome
 }
 
-async fn linger(cluster: &Workload<'_>) -> Result<()> {
-    cluster.progress.say(cluster.stage.invitation(cluster.name));
+async fn keep_running(cluster: &Workload<'_>) -> Result<()> {
+    cluster.progress.say(cluster.stage.access_instructions(cluster.name));
     future::pending().await
 }
 

@@ -1,4 +1,4 @@
-//! What all nodes of a run have around them: the network, the simulator and the mirror.
+//! The environment that all nodes of a run share: the network, the simulator and the mirror.
 
 use std::fs;
 use std::net::SocketAddr;
@@ -26,11 +26,11 @@ const TIMING: Timing = Timing {
     cloud_init: Duration::from_secs(1),
 };
 
-/// The folder through which the first process hands over to the second.
+/// The folder in which the first process passes its inputs to the second, inside the namespaces.
 pub(super) struct Inputs(pub(super) PathBuf);
 
 impl Inputs {
-    /// Replaces the folder of the last run.
+    /// Creates the folder, replacing that of the last run.
     pub(super) fn gather(capi: &Path, cached: &Path, operator: &Path) -> Result<Self> {
         let inputs = Self(workspace_root().join("target/cluster-test"));
         if inputs.0.exists() {
@@ -46,7 +46,7 @@ impl Inputs {
         Ok(inputs)
     }
 
-    /// The second process cannot see by which ID the machine knows its namespaces.
+    /// Records the PID for `nsenter`, which the second process cannot see from its PID namespace.
     pub(super) fn note_process(&self, id: u32) -> Result<()> {
         Ok(fs::write(self.0.join("process"), id.to_string())?)
     }
@@ -60,7 +60,7 @@ impl Inputs {
         self.0.join("cached").join(name)
     }
 
-    /// The providers, as clusterctl reads them.
+    /// The local provider repository for clusterctl.
     pub(super) fn repository(&self) -> PathBuf {
         self.0.join("repository")
     }
@@ -69,7 +69,7 @@ impl Inputs {
         self.0.join("logs")
     }
 
-    /// In memory, and seen only from inside. It has the nodes' disks and all keys.
+    /// A tmpfs for the nodes' disks and all keys, visible only inside the mount namespace.
     pub(super) fn scratch(&self) -> PathBuf {
         self.0.join("scratch")
     }
@@ -86,9 +86,9 @@ pub(super) struct Stage {
 impl Stage {
     pub(super) async fn set(inputs: Inputs) -> Result<Self> {
         let cgroups = Cgroups::of_run()?;
-        // The simulator and the balancers must not starve beside the nodes.
+        // Give the simulator and the load balancers enough CPU to compete with the nodes.
         let own = cgroups.child("test");
-        own.create().and_then(|()| own.favor(8)).and_then(|()| own.enter())?;
+        own.create().and_then(|()| own.set_cpu_weight(8)).and_then(|()| own.enter())?;
 
         output(Command::new("bash").arg(node_file("network.sh")), "").await?;
         let mut mount = Command::new("mount");
@@ -129,14 +129,14 @@ impl Stage {
         }
     }
 
-    /// How to look around in a run that is kept.
-    pub(super) fn invitation(&self, cluster: &str) -> String {
+    /// Instructions for inspecting a run that `--keep` has left running.
+    pub(super) fn access_instructions(&self, cluster: &str) -> String {
         let process = fs::read_to_string(self.inputs.0.join("process")).unwrap_or_default();
         let Kubectl { program, kubeconfig, .. } = self.kubectl(cluster);
         format!(
-            "All stays until Ctrl-C. Look around with:\n  \
+            "Everything keeps running until Ctrl-C. To inspect the cluster:\n  \
              nsenter --target {process} --net --mount {} --kubeconfig {} get nodes\n\
-             The kubeconfig of each other cluster lies beside that one.",
+             The kubeconfigs of the other clusters are in the same folder.",
             program.display(),
             kubeconfig.display(),
         )

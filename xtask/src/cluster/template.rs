@@ -11,12 +11,12 @@ pub(super) enum Change {
     HealthTimeout { condition: &'static str, status: &'static str, seconds: u32 },
     /// How many seconds a dedicated server gets to recover after a reboot.
     RebootTimeout(u32),
-    /// The size of the pool `md-0`. The templates give all pools the same.
+    /// The replicas of the pool `md-0`. The templates give all pools the same size.
     CloudWorkers(u32),
 }
 
 impl Change {
-    /// Says what it has changed. Fails if the template does not have that value.
+    /// Applies the change and returns its description. Fails unless the field occurs exactly once.
     pub(super) fn apply(self, objects: &mut [Value]) -> Result<String> {
         let (kind, suffix, new, what) = match self {
             Self::HealthTimeout { condition, status, seconds } => {

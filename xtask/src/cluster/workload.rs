@@ -1,4 +1,5 @@
-//! A workload cluster with its own namespace, Robot account and cloud project, as a user handles it.
+//! Creates, checks and deletes a workload cluster, as a user would. Each cluster has its own
+//! namespace, Robot account and cloud project.
 
 use std::fs;
 use std::net::SocketAddr;
@@ -18,11 +19,11 @@ use super::template::Change;
 use super::{KUBERNETES, checks, images, network, node_file};
 
 pub(super) const HOSTS: &str = "hetznerbaremetalhosts";
-/// For how many seconds the cloud controller manager keeps Robot's list of servers.
+/// For how many seconds the cloud controller manager caches Robot's list of servers.
 const ROBOT_CACHE: u32 = 10;
 const PASSWORD: &str = "robot-password-of-the-test";
 const API_PORT: u16 = 6443;
-/// Asks the etcd of the node on which it runs.
+/// A shell command that lists the members of the node's local etcd.
 const LIST_ETCD_MEMBERS: &str = "cd /etc/kubernetes/pki/etcd; \
     curl --silent --show-error --fail --max-time 30 --data {} --cacert ca.crt \
     --cert healthcheck-client.crt --key healthcheck-client.key \
@@ -30,13 +31,13 @@ const LIST_ETCD_MEMBERS: &str = "cd /etc/kubernetes/pki/etcd; \
 
 /// The cluster that a scenario asks for.
 pub(super) struct Plan {
-    /// Also that of its namespace, its Robot user, its pool and its SSH key.
+    /// The name of the cluster, and of its namespace, Robot user, host pool and SSH key.
     pub(super) name: &'static str,
     pub(super) flavor: &'static str,
     pub(super) control_planes: usize,
-    /// In each pool.
+    /// The number of workers in each pool.
     pub(super) workers: usize,
-    /// How many there are in all, after the changes.
+    /// The total number of nodes, with `changes` applied.
     pub(super) nodes: usize,
     /// The numbers of the dedicated servers.
     pub(super) dedicated: &'static [u32],
@@ -49,15 +50,15 @@ pub(super) struct Workload<'a> {
     pub(super) stage: &'a Stage,
     pub(super) progress: Progress,
     pub(super) datacenter: Datacenter<'a>,
-    /// For its namespace in the management cluster.
+    /// kubectl for the cluster's namespace in the management cluster.
     pub(super) outside: Kubectl,
-    /// For its own API, once [`Self::connect`] has ended.
+    /// kubectl for the workload cluster itself, usable after [`Self::connect`].
     pub(super) inside: Kubectl,
     management: &'a Management,
 }
 
 impl<'a> Workload<'a> {
-    /// Rents the dedicated servers.
+    /// Adds the Robot account, dedicated servers and cloud project to the simulator.
     pub(super) fn new(
         plan: Plan,
         stage: &'a Stage,
@@ -67,7 +68,7 @@ impl<'a> Workload<'a> {
         let Plan { name, dedicated, .. } = plan;
         stage.hetzner.add_account(name, PASSWORD);
         for &number in dedicated {
-            // The real node tells when its cloud-init ends.
+            // The simulated cloud-init waits until the real node reports its result.
             stage.hetzner.add_server(name, ServerSpec::new(number).cloud_init_hangs())?;
         }
         let project = stage.hetzner.add_project(&token(name));
@@ -83,7 +84,7 @@ impl<'a> Workload<'a> {
         })
     }
 
-    /// The user's own load balancer, with every server of the pool as a target.
+    /// Starts the user-provided load balancer, with every dedicated server as a target.
     pub(super) async fn open_endpoint(&self) -> Result<Forwarder> {
         let balancer = Forwarder::listen((network::OWN_BALANCER, API_PORT).into(), None).await?;
         let address =
@@ -92,7 +93,7 @@ impl<'a> Workload<'a> {
         Ok(balancer)
     }
 
-    /// Follows docs/templates.md.
+    /// Creates the cluster by the steps in docs/templates.md.
     pub(super) async fn create(&self) -> Result<()> {
         let Plan { flavor, changes, .. } = self.plan;
         self.outside.run(&["create", "namespace", self.name]).await?;
@@ -102,7 +103,7 @@ impl<'a> Workload<'a> {
         }
         objects.extend(self.secrets().await?);
         objects.extend(self.datacenter.dedicated.iter().map(|&number| self.host(number)));
-        // A webhook's Service takes a moment to follow its Pod.
+        // Retry, since a webhook's Service gets its endpoints a moment after the Pod is ready.
         let applied = format!("the flavor {flavor} is applied");
         self.progress.until(&applied, async || self.outside.apply(&objects).await).await
     }
@@ -175,7 +176,7 @@ impl<'a> Workload<'a> {
         self.progress.until("the cloud controller manager is applied", apply).await
     }
 
-    /// Waits until the cluster is whole, and checks each of its nodes.
+    /// Waits until the Cluster is Available with all its nodes, and checks each of them.
     pub(super) async fn prove_available(&self) -> Result<()> {
         let size = self.plan.nodes;
         let is_available = async || {
@@ -208,7 +209,8 @@ impl<'a> Workload<'a> {
         self.prove_etcd(&nodes).await
     }
 
-    /// Asks each member, so that several clusters of one cannot pass for one of several.
+    /// Checks the member list on every control plane node, to detect separate single-member
+    /// clusters.
     async fn prove_etcd(&self, nodes: &[Value]) -> Result<()> {
         let size = self.plan.control_planes;
         let members =
@@ -226,7 +228,7 @@ impl<'a> Workload<'a> {
         self.progress.until(&format!("etcd has {size} of {size} members"), is_whole).await
     }
 
-    /// Deletes the Cluster, and then what the user had made for it.
+    /// Deletes the Cluster, checks that nothing of it is left, and then deletes its namespace.
     pub(super) async fn prove_deletion(&self) -> Result<()> {
         self.outside.run(&["delete", "cluster", self.name, "--wait=false"]).await?;
         let kinds = self.outside.run(&["api-resources", "--namespaced", "--output=name"]).await?;
@@ -269,7 +271,7 @@ impl<'a> Workload<'a> {
         left
     }
 
-    /// What there is to know after a failure, beside the nodes' own logs.
+    /// Saves the objects, events and Robot calls beside the nodes' logs, for debugging a failure.
     pub(super) async fn save_state(&self) -> Result<()> {
         let file = |what| self.stage.inputs.logs().join(format!("{}-{what}", self.name));
         let hosts = format!("cluster-api,{HOSTS}");
@@ -292,7 +294,7 @@ pub(super) fn host_name(number: u32) -> String {
     format!("host-{number}")
 }
 
-/// As long as a real one.
+/// A Cloud token for the cluster, padded to the length of a real one.
 fn token(cluster: &str) -> String {
     format!("{:0<64}", cluster.replace('-', ""))
 }

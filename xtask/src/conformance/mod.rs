@@ -1,4 +1,4 @@
-//! `cargo xtask conformance`: the simulator and our clients against other people's clients.
+//! `cargo xtask conformance`: checks the simulator and our clients against third-party clients.
 
 mod cloud;
 mod python;

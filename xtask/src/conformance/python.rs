@@ -49,7 +49,7 @@ impl Python {
     /// Runs a script with `input` on its standard input. Returns the JSON that it prints, if any.
     pub(super) async fn run(&self, script: &str, input: &Value) -> Result<Value> {
         let mut python = tokio::process::Command::from(self.command());
-        // It talks to loopback only.
+        // Bypass any proxy: the scripts connect only to loopback.
         python.arg(script).env("NO_PROXY", "*").env("no_proxy", "*").kill_on_drop(true);
         let piped = python.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = piped.spawn().with_context(|| format!("cannot start {script}"))?;

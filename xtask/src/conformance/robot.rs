@@ -1,4 +1,4 @@
-//! The simulated Robot under a public client of the real one.
+//! Tests the simulated Robot with a public Python client for the real one.
 
 use anyhow::{Result, ensure};
 use ironherd_sim::hetzner::{ResetType, ServerSpec, Simulator, Timing};

@@ -17,7 +17,7 @@ pub(crate) async fn run(keep: bool, operator: Option<PathBuf>) -> Result<()> {
     require_ssh()?;
     let operator = operator.map_or_else(build_operator, Ok)?;
 
-    // Dropping the stage ends every process and removes every file.
+    // On Ctrl-C, dropping the `Stage` stops every process and removes every file.
     let interrupt = ctrl_c();
     tokio::pin!(interrupt);
     let stage = tokio::select! {
@@ -25,7 +25,7 @@ pub(crate) async fn run(keep: bool, operator: Option<PathBuf>) -> Result<()> {
         _ = &mut interrupt => bail!("interrupted"),
     };
     if keep {
-        stage.say(&invitation(&stage.sandbox)?).await?;
+        stage.say(&access_instructions(&stage.sandbox)?).await?;
         tokio::select! {
             failed = stage.follow() => match failed? {},
             _ = interrupt => {}
@@ -52,7 +52,7 @@ async fn perform(operator: &Path) -> Result<Stage> {
     Ok(stage)
 }
 
-fn invitation(sandbox: &Sandbox) -> Result<String> {
+fn access_instructions(sandbox: &Sandbox) -> Result<String> {
     let quote = |path: &Path| anyhow::Ok(shlex::try_quote(&path.to_string_lossy())?.into_owned());
     let kubeconfig = quote(sandbox.control_plane().kubeconfig())?;
     let kubectl = quote(&sandbox.control_plane().tools().kubectl().with_file_name(""))?;

@@ -1,4 +1,4 @@
-//! Plays scenes on a sandbox while the view follows its hosts.
+//! Runs the demo's scenes in a sandbox, and keeps the table of hosts up to date.
 
 use std::{
     convert::Infallible,
@@ -16,7 +16,7 @@ use super::view::{Row, Style, View};
 const REFRESH: Duration = Duration::from_millis(100);
 const READING_TIME: Duration = Duration::from_secs(1);
 
-/// One step of a story. It acts, waits for the result and says what there is to see.
+/// One step of the demo: it acts, waits for the result and explains it.
 pub(super) struct Scene {
     pub(super) title: &'static str,
     pub(super) play: fn(&Stage) -> LocalBoxFuture<'_, Result<()>>,
@@ -47,7 +47,7 @@ impl Stage {
         Ok(())
     }
 
-    /// Narrates, after showing the changes that led here.
+    /// Prints `text`, after showing any pending changes to the hosts.
     pub(super) async fn say(&self, text: &str) -> Result<()> {
         let lines: Vec<_> = text.lines().map(|line| format!("    {line}")).collect();
         self.show(&lines.iter().map(|line| line.trim_end()).collect::<Vec<_>>()).await
@@ -62,7 +62,7 @@ impl Stage {
     }
 
     async fn show(&self, lines: &[&str]) -> Result<()> {
-        // Locked before the read, so that an older answer cannot replace a newer one.
+        // Lock before listing, so that an older list cannot replace a newer one.
         let mut view = self.view.lock().await;
         let rows = self.sandbox.list(Kind::Host).await?.iter().map(Row::of).collect();
         let mut stdout = io::stdout().lock();

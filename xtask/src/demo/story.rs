@@ -1,5 +1,5 @@
-//! The story: three servers go from a bare ID into the pool, and two to machines that fail.
-//! One of those is reused and the other retired.
+//! The demo's scenes. Three hosts are inspected, and two are claimed by machines that then fail.
+//! One of those hosts is reused, and the other is retired.
 
 use std::{
     collections::BTreeSet,
@@ -41,14 +41,14 @@ pub(super) struct Host {
 
 const HINTED: [Host; 2] =
     [Host { name: "rack-1", server_id: 101 }, Host { name: "rack-2", server_id: 102 }];
-/// Never gets hints, so no machine may take it.
+/// A host that never gets root device hints, so no machine can claim it.
 pub(super) const SPARE: Host = Host { name: "rack-3", server_id: 103 };
 
 fn hosts() -> impl Iterator<Item = &'static Host> {
     HINTED.iter().chain([&SPARE])
 }
 
-/// Slow enough to watch.
+/// Simulated delays that are slow enough to watch.
 pub(super) fn timing() -> Timing {
     Timing {
         reboot: Duration::from_millis(1200),
@@ -165,7 +165,7 @@ async fn host_of(stage: &Stage, machine: &str) -> Result<&'static str> {
     Ok(host.with_context(|| format!("{machine} holds none of the available hosts"))?.name)
 }
 
-/// Quotes the events of a remediation, which outlive it.
+/// Prints the events of a remediation. They remain after the remediation object is deleted.
 async fn follow_remediation(stage: &Stage, machine: &str, verdict: &str) -> Result<()> {
     for reason in ["Rebooted", verdict] {
         let find = |seen: &Snapshot| {
@@ -177,7 +177,7 @@ async fn follow_remediation(stage: &Stage, machine: &str, verdict: &str) -> Resu
     Ok(())
 }
 
-/// Checks the outcome by the simulator's record, and not by what the operator says of itself.
+/// Checks the outcome against the simulator's records, rather than the operator's own status.
 async fn audit(stage: &Stage) -> Result<()> {
     let (sandbox, hetzner) = (&stage.sandbox, stage.sandbox.hetzner());
     let no_keys = |_: &Snapshot| hetzner.keys(ROBOT_USER).is_empty();
@@ -191,8 +191,8 @@ async fn audit(stage: &Stage) -> Result<()> {
             .say(&format!("{name}: resets {resets}, reboots {reboots}, installs {installs}"))
             .await?;
 
-        // One boot to inspect. A machine takes one into its system; one that fails, another to heal
-        // it and one back to rescue, so that its kubelet cannot rejoin.
+        // Inspection takes one boot, and each install another. A failed machine adds a remediation
+        // reboot, and a boot into the rescue system so that its kubelet cannot rejoin.
         let expected = match host.state() {
             "provisioned" => (5, 2, Running::Installed),
             "retired" => (4, 1, Running::Rescue),

@@ -1,4 +1,4 @@
-//! The hosts as text: a table under the narration on a terminal, a line for each change elsewhere.
+//! Shows the hosts: as a live table on a terminal, and otherwise as one line per change.
 
 use ironherd_sim::sandbox::Object;
 
@@ -102,7 +102,7 @@ impl View {
     }
 }
 
-/// Lines are cut and not wrapped, so that the table's height is known on any terminal.
+/// Renders the table with line wrapping off, so that its height is known on any terminal.
 fn table(rows: &[Row]) -> String {
     if rows.is_empty() {
         return String::new();

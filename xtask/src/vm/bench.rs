@@ -1,4 +1,4 @@
-//! A sandbox whose one server is a guest, and the steps that scenarios share.
+//! A sandbox whose only server is a QEMU guest, and the steps that scenarios share.
 
 use std::{
     collections::BTreeMap,
@@ -18,16 +18,16 @@ use crate::command::program;
 pub(super) const HOST: &str = "rack-1";
 const SERVER: u32 = 101;
 const CLUSTER: &str = "prod";
-/// Stands for the join token in real bootstrap data.
+/// A stand-in for the join token in real bootstrap data.
 pub(super) const SECRET: &str = "join-token-of-the-guest";
 
-/// Longer than the operator's own deadlines, which give the better message.
-const PATIENCE: Duration = Duration::from_mins(120);
-const BOOT_PATIENCE: Duration = Duration::from_mins(25);
-/// Seldom, since the guests need the processors.
+/// Longer than the operator's own timeouts, so that its more specific error is reported first.
+const TIMEOUT: Duration = Duration::from_mins(120);
+const BOOT_TIMEOUT: Duration = Duration::from_mins(25);
+/// Polling is slow, to leave the CPU to the guests.
 const POLL_INTERVAL: Duration = Duration::from_secs(3);
 
-/// What differs from guest to guest.
+/// The guest's hardware options.
 pub(super) struct Hardware {
     pub(super) firmware: Firmware,
     pub(super) has_failing_disk: bool,
@@ -40,11 +40,11 @@ pub(super) struct Bench {
     logs: PathBuf,
     images: PathBuf,
     started: Instant,
-    last_news: String,
+    last_status: String,
 }
 
 impl Bench {
-    /// Starts with the guest in the rescue system, and with no host.
+    /// Boots the guest into the rescue system. The operator is stopped, and no host exists yet.
     pub(super) async fn start(name: &str, hardware: Hardware, parts: &Parts) -> Result<Self> {
         let logs = workspace_root().join("target/vm-test").join(name);
         if logs.exists() {
@@ -73,7 +73,8 @@ impl Bench {
         sandbox.hetzner().boot_rescue(SERVER);
         let (images, started) = (parts.systems.join("images"), Instant::now());
         let name = name.into();
-        let mut bench = Self { guest, sandbox, name, logs, images, started, last_news: "".into() };
+        let mut bench =
+            Self { guest, sandbox, name, logs, images, started, last_status: "".into() };
         bench.await_rescue().await?;
         Ok(bench)
     }
@@ -91,16 +92,16 @@ impl Bench {
     }
 
     pub(super) async fn await_rescue(&mut self) -> Result<()> {
-        let outcome = self.repeat_in_rescue("test -d /root/.oldroot/nfs", BOOT_PATIENCE).await;
+        let outcome = self.repeat_in_rescue("test -d /root/.oldroot/nfs", BOOT_TIMEOUT).await;
         outcome.context("the rescue system does not answer")?;
         self.say("the rescue system answers");
         Ok(())
     }
 
-    /// Waits until the install's job has ended, without the operator's help.
+    /// Waits until the install job in the guest has ended. Works while the operator is stopped.
     pub(super) async fn await_job(&mut self) -> Result<()> {
         let script = "flock --shared /root/.ironherd-install/lock true";
-        let outcome = timeout(PATIENCE, self.repeat_in_rescue(script, PATIENCE)).await;
+        let outcome = timeout(TIMEOUT, self.repeat_in_rescue(script, TIMEOUT)).await;
         outcome.context("the install does not end")?
     }
 
@@ -114,7 +115,7 @@ impl Bench {
         Ok(())
     }
 
-    /// A digest of every block that was ever written to the SATA disk, and of where it lies.
+    /// A digest of the content and position of every block that was ever written to the SATA disk.
     pub(super) fn data_checksum(&self) -> Result<String> {
         let archive = program("tar")
             .args(["--create", "--sparse", "--absolute-names", "--format=gnu", "--mtime=@0"])
@@ -148,7 +149,7 @@ impl Bench {
              - touch /run/cluster-api/bootstrap-success.complete\n"
         );
         let machine = self.sandbox.create_machine(name, CLUSTER);
-        // An emulated disk is only as fast as the share of a processor that the guest gets.
+        // Skip the disk check: an emulated disk is slow when the guest gets little CPU.
         machine
             .with(json!({"spec": {"installImage": install_image, "skipCheckDisk": true}}))
             .with_secret(json!({"stringData": {"value": data}}))
@@ -156,16 +157,17 @@ impl Bench {
             .map(drop)
     }
 
-    /// Waits until the host is in a state. A retirement ends the wait too.
+    /// Waits until the host is in `state`. Fails early if the host is retired instead.
     pub(super) async fn await_state(&mut self, state: &str) -> Result<Object> {
         let host = self.await_host(|it| [state, "retired"].contains(&it.state())).await?;
-        ensure!(host.state() == state, "the host is not {state} but {}", news(&host));
+        ensure!(host.state() == state, "the host is not {state} but {}", status_line(&host));
         Ok(host)
     }
 
     /// Waits until the machine that has claimed the host is provisioned, or has failed.
     async fn await_verdict(&mut self, name: &str) -> Result<Object> {
-        // A claim does not wait for the guest, so a machine that is refused shows soon.
+        // Wait for the claim first, with the sandbox's shorter timeout: claiming does not depend on
+        // the guest, so a machine that cannot claim the host fails the test early.
         let is_claimed = |host: &Object| host.consumer() == Some(name);
         self.sandbox.wait_for(Kind::Host, HOST, "is claimed", is_claimed).await?;
         let host = self.await_host(has_verdict).await?;
@@ -179,9 +181,9 @@ impl Bench {
     }
 
     pub(super) async fn await_installer(&mut self) -> Result<()> {
-        let is_running = |host: &Object| news(host).contains("Running the installer");
+        let is_running = |host: &Object| status_line(host).contains("Running the installer");
         let host = self.await_host(|host| is_running(host) || has_verdict(host)).await?;
-        ensure!(is_running(&host), "the host is {}", news(&host));
+        ensure!(is_running(&host), "the host is {}", status_line(&host));
         Ok(())
     }
 
@@ -194,13 +196,17 @@ impl Bench {
         let host = self.await_verdict(name).await?;
         let failure = host.condition("ProvisionSucceeded");
         let is_expected = failure.reason == reason && failure.message.contains(words);
-        ensure!(is_expected, "expected {reason} with {words:?}, but the host is {}", news(&host));
+        ensure!(
+            is_expected,
+            "expected {reason} with {words:?}, but the host is {}",
+            status_line(&host)
+        );
         Ok(host)
     }
 
     pub(super) async fn await_machine(&mut self, name: &str) -> Result<Object> {
         let host = self.await_verdict(name).await?;
-        ensure!(host.state() == "provisioned", "the host is {}", news(&host));
+        ensure!(host.state() == "provisioned", "the host is {}", status_line(&host));
         self.sandbox
             .wait_for(Kind::Machine, name, "is provisioned", Object::is_provisioned)
             .await?;
@@ -208,18 +214,18 @@ impl Bench {
     }
 
     pub(super) async fn await_host(&mut self, is_done: impl Fn(&Object) -> bool) -> Result<Object> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         while Instant::now() < deadline {
             self.guest.ensure_powered().await?;
             self.sandbox.operator().ensure_not_crashed()?;
             let host = self.sandbox.get(Kind::Host, HOST).await?;
-            self.say(&format!("the host is {}", news(&host)));
+            self.say(&format!("the host is {}", status_line(&host)));
             if is_done(&host) {
                 return Ok(host);
             }
             sleep(POLL_INTERVAL).await;
         }
-        bail!("after {PATIENCE:?}, {}", self.last_news)
+        bail!("after {TIMEOUT:?}, {}", self.last_status)
     }
 
     /// Compares the installed system with `expected`, in the terms of `installed-facts.sh`.
@@ -244,7 +250,7 @@ impl Bench {
     pub(super) async fn save_logs(&self) -> Result<()> {
         fs::write(self.logs.join("operator.log"), self.sandbox.operator().log())?;
         fs::write(self.logs.join("objects.log"), self.sandbox.report().await)?;
-        // These exist only while the guest is in the boot that has run an install.
+        // These files exist only until the guest reboots after an install.
         let script = "tail --lines=+1 /root/.ironherd-install/{log,error} /root/debug.txt; true";
         if let Ok(log) = self.in_rescue(script, &[]).await {
             fs::write(self.logs.join("install.log"), log)?;
@@ -252,7 +258,7 @@ impl Bench {
         Ok(())
     }
 
-    pub(super) fn invitation(&self) -> String {
+    pub(super) fn access_instructions(&self) -> String {
         let hetzner = self.sandbox.hetzner();
         format!(
             "The guest runs until Ctrl-C. Its SSH is at {}:{}, and the keys are Secrets in the \
@@ -264,10 +270,10 @@ impl Bench {
         )
     }
 
-    fn say(&mut self, news: &str) {
-        if self.last_news != news {
-            println!("{} {:>4} s: {news}", self.name, self.started.elapsed().as_secs());
-            self.last_news = news.into();
+    fn say(&mut self, status_line: &str) {
+        if self.last_status != status_line {
+            println!("{} {:>4} s: {status_line}", self.name, self.started.elapsed().as_secs());
+            self.last_status = status_line.into();
         }
     }
 }
@@ -277,7 +283,7 @@ fn has_verdict(host: &Object) -> bool {
         || host["status"]["failure"].is_object()
 }
 
-fn news(host: &Object) -> String {
+fn status_line(host: &Object) -> String {
     let [ready, provision] = ["Ready", "ProvisionSucceeded"].map(|name| host.condition(name));
     let condition = if provision.is_false() { provision } else { ready };
     let state = Some(host.state()).filter(|it| !it.is_empty()).unwrap_or("new");

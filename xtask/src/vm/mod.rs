@@ -24,7 +24,7 @@ use crate::command::{build_operator, program, require, require_ssh};
 
 #[derive(Args)]
 pub(crate) struct Options {
-    /// The scenarios to run [default: all that can]
+    /// The scenarios to run [default: all that can run here]
     scenarios: Vec<Scenario>,
     /// How many guests run side by side. Each takes a core and 2 GiB of memory
     #[arg(long, default_value = "2")]
@@ -87,7 +87,7 @@ async fn attempt(scenario: Scenario, parts: &Parts, keep: bool) -> Result<()> {
     let outcome = scenario.play(&mut bench).await;
     bench.save_logs().await?;
     if keep && let Err(error) = &outcome {
-        println!("{scenario}: {error:#}\n{}", bench.invitation());
+        println!("{scenario}: {error:#}\n{}", bench.access_instructions());
         ctrl_c().await?;
     }
     outcome.with_context(|| format!("the logs are in {}", bench.logs().display()))

@@ -1,4 +1,4 @@
-//! `cargo xtask vm-record`: the tool output that the simulator replays, from the real `inspect`.
+//! `cargo xtask vm-record`: runs `inspect.sh` in a guest, and saves the output for the simulator.
 
 use std::{fs, path::PathBuf};
 

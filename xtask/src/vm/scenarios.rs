@@ -1,4 +1,4 @@
-//! What the machine tier proves.
+//! The scenarios of `cargo xtask vm-test`.
 
 use std::{fmt, fs};
 
@@ -23,7 +23,7 @@ pub(super) enum Scenario {
     BiosRaidLvm,
     /// installimage with btrfs subvolumes on RAID 0, and bootstrap data that fails
     BtrfsRaid0,
-    /// A wrong checksum, a missing image, a layout that installimage refuses, a failing script, and a read-only disk
+    /// Install failures: a bad checksum, image, layout or script, and a read-only disk
     FaultyTemplates,
     /// Inspection, the search for other systems, a wipe, imageURLCommand and a release
     ImageCommand,
@@ -41,7 +41,7 @@ impl Scenario {
         Hardware { firmware, has_failing_disk: false }
     }
 
-    /// The SATA disk holds someone else's volume group, and must not change whatever happens.
+    /// Runs the scenario, and checks that the SATA disk, which holds unrelated data, is unchanged.
     pub(super) async fn play(self, bench: &mut Bench) -> Result<()> {
         let blank = bench.data_checksum()?;
         let leftovers: &[_] = if self == Self::ImageCommand { &["old-system"] } else { &[] };
@@ -80,7 +80,8 @@ async fn bios_raid_lvm(bench: &mut Bench) -> Result<()> {
         "logicalVolumeDefinitions": [
             {"vg": "vg0", "name": "root", "mount": "/", "filesystem": "ext4", "size": "2G"},
         ],
-        // CAPH runs this with Bash, and overlooks the status of its last command.
+        // CAPH runs this script with Bash despite its shebang, and ignores its last command's
+        // status.
         "postInstallScript": "#!/bin/sh\n[[ -d /etc ]] && echo ran >/etc/post-install-proof\nfalse",
     });
     bench.add_machine(MACHINE, &install_image).await?;
@@ -135,7 +136,8 @@ async fn faulty_templates(bench: &mut Bench) -> Result<()> {
     bench.sandbox.delete(Kind::Machine, "no-image").await?;
     bench.await_state("available").await?;
 
-    // installimage follows no link outside its folder, so it takes this Debian for too old for xfs.
+    // installimage does not resolve a link outside its folder, so it finds no version in the name
+    // and treats this Debian as too old for xfs.
     let link = "/root/Debian-latest-amd64-base.tar";
     bench.in_rescue(r#"ln -s "$1" "$2""#, &[&format!("{IMAGES}/{IMAGE}"), link]).await?;
     let xfs = json!([{"mount": "/", "fileSystem": "xfs", "size": "2G"}]);
@@ -162,11 +164,11 @@ async fn faulty_templates(bench: &mut Bench) -> Result<()> {
     bench.in_rescue("blockdev --setro /dev/nvme0n1 /dev/nvme1n1", &[]).await?;
     bench.add_machine("bad-disk", &install_image).await?;
     let host = bench.expect_failure("bad-disk", "InstallFailed", "cannot be written").await?;
-    ensure!(host.annotation(PERMANENT_ERROR).is_some(), "a disk has failed, and the host stays");
+    ensure!(host.annotation(PERMANENT_ERROR).is_some(), "a failed disk did not retire the host");
     Ok(())
 }
 
-/// The rescue system serves its images to itself.
+/// An image spec that downloads from the rescue system's own HTTP server.
 fn download(digest: &str) -> Value {
     json!({
         "path": null,
@@ -178,7 +180,7 @@ fn download(digest: &str) -> Value {
 
 async fn uefi(bench: &mut Bench) -> Result<()> {
     bench.add_host(json!({"raid": {"wwn": NVME_WWNS}})).await?;
-    // zstd under the name that every layer from a registry gets.
+    // Serve the zstd image as layer.tar.gz, the name that every layer from a registry gets.
     let server = fs::read_to_string(guest_file("misnamed-image.sh"))?;
     bench.in_rescue(&server, &[&format!("{IMAGES}/{IMAGE}")]).await?;
     let mut image = download(&sha256(&fs::read(bench.images().join(IMAGE))?));
@@ -192,7 +194,7 @@ async fn uefi(bench: &mut Bench) -> Result<()> {
     bench.in_rescue(&fs::read_to_string(guest_file("boot-entries.sh"))?, &[]).await?;
     bench.add_machine(MACHINE, &install_image).await?;
 
-    // The firmware forgets its variables at a reboot, so the operator is kept from ordering one.
+    // The firmware loses its variables on reboot, so stop the operator before it reboots the guest.
     bench.await_installer().await?;
     bench.sandbox.operator().kill();
     let changed = bench.in_rescue("efibootmgr --bootorder 0012,0011,0010", &[]).await?;

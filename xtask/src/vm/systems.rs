@@ -12,10 +12,10 @@ use sha2::{Digest, Sha256};
 use super::guest_file;
 use crate::command::{self, program, require};
 
-/// The file in the folder `images`.
+/// The image's file name in the folder `images`.
 pub(super) const IMAGE: &str = "Debian-1200-bookworm-amd64-guest.tar.zst";
 
-/// The folder with `kernel`, `initrd` and `images`.
+/// Returns the folder with `kernel`, `initrd` and `images`, and builds it unless it is cached.
 pub(super) fn provide() -> Result<PathBuf> {
     let cache = cache_folder()?;
     fs::create_dir_all(&cache)?;
@@ -48,7 +48,7 @@ fn require_builders() -> Result<()> {
         .try_for_each(|tool| require(tool, program(tool).arg("--version"), remedy))
 }
 
-/// An entry appears by a rename, so nobody sees half of one.
+/// Builds a cache entry in a staging folder and renames it, so that no partial entry is ever used.
 fn build(script: &Path, entry: &Path, inputs: &[&Path]) -> Result<()> {
     let staging = entry.with_extension("partial");
     if staging.exists() {

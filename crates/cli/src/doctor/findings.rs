@@ -1,4 +1,4 @@
-//! What the checks have found, with the parts that may be shared kept apart from those that may not.
+//! The results of the checks. Data that is safe to share is kept apart from private text.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -47,12 +47,12 @@ checks! {
     InstallImages "Install images",
 }
 
-/// The part of a finding that may be shared. Being `Copy`, it can hold no text but this program's.
+/// The part of a finding that is safe to share. It is `Copy`, so it can hold only static text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Facts {
     pub(super) problem: Problem,
-    /// Such as `/reset/{number}`.
+    /// The request path, such as `/reset/{number}`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) request: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -63,7 +63,7 @@ pub(super) struct Facts {
     pub(super) found: Option<Found>,
 }
 
-/// What stands in a field's place.
+/// The JSON type that was found in a field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) enum Found {
@@ -108,7 +108,7 @@ impl Problem {
 }
 
 impl Finding {
-    /// For a request that the API server has not answered as wished.
+    /// The finding for a failed request to the API server.
     pub(super) fn unanswered(error: &anyhow::Error) -> Self {
         let is_forbidden = has_status(error, |status| status.is_forbidden());
         let problem = if is_forbidden { Problem::Forbidden } else { Problem::ApiServerError };
@@ -133,19 +133,19 @@ impl Finding {
     }
 }
 
-/// Where checks that run side by side note their verdicts.
+/// Collects the results of checks that run concurrently.
 #[derive(Default)]
 pub(super) struct Findings(RefCell<BTreeMap<Check, Tally>>);
 
 #[derive(Default)]
 pub(super) struct Tally {
     pub(super) passed: usize,
-    /// Each with the cases of it.
+    /// Each distinct finding, with one line of text for each case of it.
     pub(super) found: BTreeMap<Facts, BTreeSet<Private>>,
 }
 
 impl Findings {
-    /// `subject` is what was checked, and may be empty.
+    /// Records a result. `subject` names what was checked, and may be empty.
     pub(super) fn note(&self, check: Check, subject: impl Display, verdict: Verdict) {
         let mut all = self.0.borrow_mut();
         let tally = all.entry(check).or_default();
@@ -155,7 +155,7 @@ impl Findings {
         tally.found.entry(facts).or_default().insert(case);
     }
 
-    /// One thing that passes if there is nothing to say about it.
+    /// Records all findings for one subject, or one pass if there are none.
     pub(super) fn note_all(&self, check: Check, subject: impl Display, found: Vec<Finding>) {
         if found.is_empty() {
             self.note(check, &subject, Ok(()));
@@ -163,7 +163,7 @@ impl Findings {
         found.into_iter().for_each(|finding| self.note(check, &subject, Err(finding)));
     }
 
-    /// Every check. One that has had nothing to look at has not passed.
+    /// Returns the tally of every check. A check without any result counts as not checked.
     pub(super) fn into_tallies(self) -> BTreeMap<Check, Tally> {
         for &check in Check::ALL {
             let problem = match check {

@@ -1,4 +1,4 @@
-//! Whether each host's server is in its account, and answers on its SSH port. Nobody logs in.
+//! Checks that each host's server is in a Robot account and answers SSH, without logging in.
 
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, SocketAddr};
@@ -15,16 +15,16 @@ use super::findings::{Check, Finding, Findings, Verdict};
 use super::problem::Problem;
 use super::robot::{Account, main_address};
 
-/// With two ports each, this stays below the 256 open files of macOS.
+/// With two ports per host, this stays below macOS's default limit of 256 open files.
 const HOSTS_AT_ONCE: usize = 64;
 
-/// A server may send other lines before its version.
+/// The most bytes to read. An SSH server may send other lines before its version banner.
 const MAX_GREETING: u64 = 8 << 10;
 
 pub(super) async fn check(
     hosts: &[HostNeeds],
     accounts: &[Account],
-    patience: Duration,
+    time_limit: Duration,
     findings: &Findings,
 ) {
     let check = async |host: &HostNeeds| {
@@ -33,13 +33,15 @@ pub(super) async fn check(
         findings.note(Check::Servers, &host.name, listed.map(drop));
         let targets =
             address.iter().flat_map(|ip| host.ports.iter().map(|port| (*ip, *port).into()));
-        let probes = join_all(targets.map(async |target| (target, probe(target, patience).await)));
+        let probes =
+            join_all(targets.map(async |target| (target, probe(target, time_limit).await)));
         findings.note(Check::SshPorts, &host.name, judge(host, &probes.await));
     };
     stream::iter(hosts).for_each_concurrent(HOSTS_AT_ONCE, check).await;
 }
 
-/// A server is missing only if every account that could have it was listed whole.
+/// Returns the server's address according to Robot. The server is reported missing only if the
+/// complete list of every account that could hold it was read.
 fn listed_address(host: &HostNeeds, accounts: &[Account]) -> Result<IpAddr, Finding> {
     let listing_of = |cluster: &String| {
         accounts.iter().find(|account| account.clusters.contains(cluster))?.listing.as_ref()
@@ -49,17 +51,18 @@ fn listed_address(host: &HostNeeds, accounts: &[Account]) -> Result<IpAddr, Find
     match listings.iter().flatten().find_map(|listing| listing.servers.get(&number)) {
         Some(server) => main_address(server).ok_or(Problem::ServerWithoutAddress.into()),
         None if listings.is_empty() => Err(Problem::HostWithoutLogin.into()),
-        None if listings.iter().all(|it| it.is_some_and(|listing| listing.is_whole)) => {
+        None if listings.iter().all(|it| it.is_some_and(|listing| listing.is_complete)) => {
             Err(Problem::ServerNotInAccount.because(format_args!("server {number}")))
         }
         None => Err(Problem::NoAccess.into()),
     }
 }
 
-/// Connects and waits for the server's greeting. It sends nothing.
-async fn probe(target: SocketAddr, patience: Duration) -> Result<(), Problem> {
-    let connected = timeout(patience, TcpStream::connect(target)).await;
-    let stream = connected.map_err(|_| Problem::SshSilent)?.map_err(|error| unconnected(&error))?;
+/// Connects and waits for the SSH banner, without sending anything.
+async fn probe(target: SocketAddr, time_limit: Duration) -> Result<(), Problem> {
+    let connected = timeout(time_limit, TcpStream::connect(target)).await;
+    let stream =
+        connected.map_err(|_| Problem::SshSilent)?.map_err(|error| connect_problem(&error))?;
     let mut lines = BufReader::new(stream.take(MAX_GREETING)).split(b'\n');
     let greeting = async {
         while let Ok(Some(line)) = lines.next_segment().await {
@@ -69,11 +72,12 @@ async fn probe(target: SocketAddr, patience: Duration) -> Result<(), Problem> {
         }
         false
     };
-    timeout(patience, greeting).await.unwrap_or(false).then_some(()).ok_or(Problem::SshNoGreeting)
+    timeout(time_limit, greeting).await.unwrap_or(false).then_some(()).ok_or(Problem::SshNoGreeting)
 }
 
-/// A fault of this computer says nothing about the server.
-fn unconnected(error: &io::Error) -> Problem {
+/// Classifies a connection error. Local errors become `SshNoRoute`, which does not blame the
+/// server.
+fn connect_problem(error: &io::Error) -> Problem {
     match error.kind() {
         ErrorKind::ConnectionRefused | ErrorKind::ConnectionReset => Problem::SshRefused,
         ErrorKind::TimedOut | ErrorKind::HostUnreachable => Problem::SshSilent,
@@ -125,8 +129,8 @@ mod tests {
     #[test]
     fn a_server_is_missing_only_from_lists_that_are_whole() {
         let account = |cluster: &str, listing| Account { clusters: vec![cluster.into()], listing };
-        let listing = |server: Option<Server>, is_whole| {
-            Some(Listing { servers: server.into_iter().map(|it| (1, it)).collect(), is_whole })
+        let listing = |server: Option<Server>, is_complete| {
+            Some(Listing { servers: server.into_iter().map(|it| (1, it)).collect(), is_complete })
         };
         let (bare, mut ipv6) = (Server::new(ServerNumber(1)), Server::new(ServerNumber(1)));
         ipv6.ipv6_net = "2001:db8::".parse().ok();
@@ -162,7 +166,7 @@ mod tests {
         assert_eq!(verdict(Readiness::OutOfService, &[Err(SshNoRoute)]), Some(SshNoRoute));
         assert_eq!(verdict(Readiness::Up, &[]), Some(SshNoAddress));
         assert_eq!(problem(judge(&HostNeeds { ports: vec![], ..host(&[]) }, &[])), Some(SshNoPort));
-        assert_eq!(unconnected(&ErrorKind::NetworkUnreachable.into()), SshNoRoute);
+        assert_eq!(connect_problem(&ErrorKind::NetworkUnreachable.into()), SshNoRoute);
     }
 
     #[tokio::test]

@@ -1,4 +1,4 @@
-//! The objects and their Secrets, as far as they can be read.
+//! Reads the objects and the Secrets that they reference, skipping what cannot be read.
 
 use std::collections::BTreeMap;
 
@@ -28,7 +28,7 @@ struct Inventory<'a> {
     namespaces: BTreeMap<String, Namespace>,
 }
 
-/// Also makes the checks that need nothing but the objects.
+/// Reads the objects, runs the checks that need nothing else, and returns the other checks' input.
 pub(super) async fn take(
     kubernetes: &Kubernetes,
     scope: Option<&str>,
@@ -65,11 +65,14 @@ pub(super) async fn take(
 }
 
 impl Inventory<'_> {
-    /// The checks that `rest` on this kind cannot pass if any of it is left out.
-    async fn add<K: Kind>(&mut self, rest: &[Check], put: impl Fn(&mut Namespace, K)) {
+    /// Lists the objects of one kind. If any cannot be read, `dependent_checks` count as not
+    /// checked.
+    async fn add<K: Kind>(&mut self, dependent_checks: &[Check], put: impl Fn(&mut Namespace, K)) {
         let Self { kubernetes, scope, findings, .. } = *self;
         let leave_out = |subject: &str, finding: Finding| {
-            rest.iter().for_each(|check| findings.note(*check, subject, Err(finding.clone())));
+            dependent_checks
+                .iter()
+                .for_each(|check| findings.note(*check, subject, Err(finding.clone())));
         };
         let unlisted = |error: &anyhow::Error| {
             findings.note(Check::Objects, "", Err(Finding::unanswered(error)));
@@ -92,14 +95,15 @@ impl Inventory<'_> {
         }
     }
 
-    /// One that cannot be read is left out, and so is reported by whatever needs it.
+    /// Reads the referenced Secrets. An unreadable one is skipped, and the checks that need it say
+    /// so.
     async fn read_secrets(&mut self) {
         let names = self.namespaces.iter().flat_map(|(namespace, objects)| {
             objects.secret_names().into_iter().map(|name| (namespace.clone(), name))
         });
         let read = async |(namespace, name): (String, String)| {
             let api = Api::<Secret>::namespaced(self.kubernetes.client.clone(), &namespace);
-            // The name comes from a spec, and becomes part of a path.
+            // Validate the name: it comes from a spec, and becomes part of a URL path.
             let secret = match object_name(&name) {
                 Ok(name) => ask(api.get_opt(&name)).await.ok(),
                 Err(_) => Some(None),

@@ -1,4 +1,4 @@
-//! `doctor`: checks the installation, and what it needs of Hetzner. It only reads.
+//! `doctor`: read-only checks of the installation, and of the Hetzner resources that it needs.
 
 mod cloud;
 mod findings;
@@ -45,13 +45,13 @@ pub(crate) struct Flags {
     rescue_ssh_port: NonZeroU16,
     #[command(flatten)]
     robot: crate::robot::Endpoint,
-    /// The Hetzner Cloud API
+    /// The URL of the Hetzner Cloud API
     #[arg(long, value_name = "URL", default_value = "https://api.hetzner.cloud/v1")]
     hcloud_url: String,
 }
 
 pub(crate) async fn run(flags: &Flags, target: Target, out: &Output) -> Result<Exit> {
-    // A repeated request could be a second failed login.
+    // No retries: a repeated request could count as a second failed login.
     let robot = flags.robot.robot(Robot::builder().read_retries(0, Default::default()))?;
     let cloud = Cloud::new(&flags.hcloud_url).context("--hcloud-url")?;
     let mut ledger = Ledger::new(flags.robot.robot(Robot::builder().isolated())?);
@@ -94,7 +94,7 @@ pub(crate) async fn run(flags: &Flags, target: Target, out: &Output) -> Result<E
     })
 }
 
-/// One request finds out about an outage, so that the others need not each wait for it.
+/// Connects and reads the version, so that an outage costs one timeout and not one per check.
 async fn connect(target: Target, versions: &mut Versions) -> Result<Kubernetes> {
     let kubernetes = target.connect().await?;
     match ask(kubernetes.client.apiserver_version()).await {

@@ -1,4 +1,4 @@
-//! The report: with names as text, and without any as data.
+//! The report. The text form names objects and addresses; JSON and YAML leave them out.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,7 +15,7 @@ pub(super) struct Diagnosis {
     checks: BTreeMap<Check, Tally>,
 }
 
-/// The report as data. Its parts are `Copy`, so none can hold text that has come from outside.
+/// The report for JSON and YAML. The `Copy` bounds keep names and other run-time strings out of it.
 #[derive(Serialize)]
 struct Shared<V: Copy, C: Copy, F: Copy> {
     versions: V,
@@ -59,7 +59,8 @@ impl Diagnosis {
         self.checks.values().filter(|tally| tally.status() == status).count()
     }
 
-    /// One cause can spoil several checks, and is told once. The worst come last, by the prompt.
+    /// Prints each finding once, even if it affects several checks. Failures come last, where they
+    /// are easiest to see in a terminal.
     fn render_findings(&self, page: &mut Page) {
         let mut all: BTreeMap<_, (Vec<_>, BTreeSet<&Private>)> = BTreeMap::new();
         for (check, tally) in &self.checks {

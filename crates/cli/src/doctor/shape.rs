@@ -1,7 +1,7 @@
-//! Finds what a tolerant decoder has silently done without.
+//! Finds missing and unreadable fields in a reply, which the lenient decoders silently ignore.
 //!
-//! Absence is looked for in the JSON. A field that is there counts as read if the entry decodes
-//! differently without it, so the decoder itself says which forms it knows.
+//! Missing fields are found in the raw JSON. A field that is present counts as readable if removing
+//! it changes the decoded value, so no second list of the accepted formats is needed.
 
 use std::fmt::Debug;
 
@@ -11,18 +11,18 @@ use serde_json::Value;
 use super::findings::{Facts, Finding, Found};
 use super::problem::Problem;
 
-/// Each costs a decoding of the whole entry.
+/// How many items of a list are checked. Each one costs another decoding of the whole entry.
 const MAX_ITEMS: usize = 20;
 
-/// What ironherd relies on in the entries of one reply.
+/// The fields that ironherd needs in the entries of one reply.
 pub(super) struct Shape<T> {
     pub(super) request: &'static str,
-    /// Paths with dots. A step with `?` may be absent or null, and one with `[]` is a list.
+    /// Dotted paths. A segment with `?` may be absent or null, and one with `[]` is a list.
     pub(super) fields: &'static [&'static str],
-    /// Fields that an entry may lack, but not all entries. Null counts as there.
-    pub(super) somewhere: &'static [&'static str],
-    /// The field of a decoded entry whose value means nothing to ironherd, if there is one.
-    pub(super) oddity: fn(&T) -> Option<&'static str>,
+    /// Fields that at least one entry must have. Null counts as present.
+    pub(super) in_some_entry: &'static [&'static str],
+    /// Returns the field of a decoded entry whose value ironherd does not recognize, if any.
+    pub(super) unrecognized: fn(&T) -> Option<&'static str>,
 }
 
 impl Found {
@@ -40,13 +40,13 @@ impl Found {
 }
 
 impl<T: DeserializeOwned + Debug> Shape<T> {
-    /// Each gap once, however many entries have it. An empty list shows nothing of their shape.
+    /// Returns each missing or unreadable field once. An empty list is reported as `NoSample`.
     pub(super) fn gaps(&self, entries: &[&Value]) -> Vec<Finding> {
         if entries.is_empty() {
             return vec![Finding::from(Problem::NoSample).in_reply_to(self.request)];
         }
         let mut gaps: Vec<_> = entries.iter().flat_map(|entry| self.gaps_in(entry)).collect();
-        for &field in self.somewhere {
+        for &field in self.in_some_entry {
             if entries.iter().all(|entry| entry.get(field).is_none()) {
                 gaps.push(self.gap(Problem::FieldMissing, field, Some(Found::Nothing)));
             }
@@ -58,7 +58,8 @@ impl<T: DeserializeOwned + Debug> Shape<T> {
 
     fn gaps_in(&self, entry: &Value) -> Vec<Finding> {
         let (mut gaps, decoded) = (Vec::new(), T::deserialize(entry).ok());
-        // Not every type can be compared, since one holds a password.
+        // Compare the `Debug` output: one type holds a password, and does not implement
+        // `PartialEq`.
         let whole = decoded.as_ref().map(|it| format!("{it:?}"));
         for &field in self.fields {
             for place in places(entry, field, String::new()) {
@@ -84,7 +85,7 @@ impl<T: DeserializeOwned + Debug> Shape<T> {
         if gaps.is_empty() {
             gaps.extend(match decoded {
                 Some(it) => {
-                    (self.oddity)(&it).map(|it| self.gap(Problem::FieldUnreadable, it, None))
+                    (self.unrecognized)(&it).map(|it| self.gap(Problem::FieldUnreadable, it, None))
                 }
                 None => Some(unreadable(self.request)),
             });
@@ -103,7 +104,8 @@ pub(super) fn unreadable(request: &'static str) -> Finding {
     Finding::from(Problem::ReplyUnreadable).in_reply_to(request)
 }
 
-/// The JSON pointers that `path` leads to from `value`, which lies `at`, or what stands in their way.
+/// Resolves `path` in `value`, whose own JSON pointer is `at`. Returns the pointer of each match,
+/// or an error where a required field is absent or null.
 fn places(value: &Value, path: &str, at: String) -> Vec<Result<String, Found>> {
     if path.is_empty() {
         return vec![Ok(at)];
@@ -131,7 +133,7 @@ fn without(entry: &Value, pointer: &str) -> Value {
     entry
 }
 
-/// Such a value decodes as its absence does.
+/// Whether the value is a default, which decodes the same as an absent field.
 fn is_blank(value: Option<&Value>) -> bool {
     match value {
         Some(Value::Bool(flag)) => !flag,

@@ -5,11 +5,11 @@ use std::str::FromStr;
 
 use serde::{Serialize, Serializer};
 
-/// Three numbers. What follows them in a tag or a build can be anybody's name, and is dropped.
+/// Major, minor and patch. Any suffix is dropped, since it may hold a private name.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Version([u16; 3]);
 
-/// `None` is unknown.
+/// The versions of the components. `None` means unknown.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub(super) struct Versions {
     pub(super) plugin: &'static str,

@@ -1,4 +1,4 @@
-//! `handback`: writes what CAPH needs to go on without installing anything again.
+//! `handback`: writes the state that CAPH needs to take the hosts back without reinstalling them.
 
 use anyhow::{Context, Result};
 use clap::Args;
@@ -25,7 +25,7 @@ pub(crate) struct Flags {
     dry_run: bool,
 }
 
-/// The objects as they should be, of those that are not so yet.
+/// The objects that must change. Hosts and clusters are held in their new form.
 struct Plan {
     hosts: Vec<HetznerBareMetalHost>,
     clusters: Vec<HetznerCluster>,
@@ -92,7 +92,8 @@ impl Plan {
         Self { hosts, clusters: clusters.collect(), secrets }
     }
 
-    /// Each object still has the version at which it was read, which guards its write.
+    /// Writes the objects. Each carries the resourceVersion that was read, so a concurrent change
+    /// fails.
     async fn write(&self, kubernetes: &Kubernetes, dry_run: bool) -> Result<()> {
         let params = PostParams { dry_run, field_manager: Some(FIELD_MANAGER.into()) };
         let client = || kubernetes.client.clone();

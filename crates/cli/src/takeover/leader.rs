@@ -15,17 +15,17 @@ use crate::exit::refuse;
 use crate::kubernetes::{Kubernetes, ask};
 use crate::output;
 
-/// A Lease that lasts longer than this is not waited for. The operator's lasts 15 seconds.
+/// The longest wait for a Lease to expire. The operator's Lease lasts 15 seconds.
 const LONGEST_WAIT: SignedDuration = SignedDuration::from_mins(1);
 const POLL: Duration = Duration::from_secs(1);
 
-/// Refuses if an operator renews its Lease, and waits for a Lease that nobody renews to run out.
-/// `clusterctl delete` leaves such a Lease, because it also takes away the right to release it.
+/// Refuses if an operator is renewing its Lease, and waits for an abandoned Lease to expire.
+/// `clusterctl delete` leaves one behind, because it also removes the permission to release it.
 pub(super) async fn require_no_leader(kubernetes: &Kubernetes) -> Result<()> {
     let first = held_leases(kubernetes).await?;
     let mut held = first.clone();
     for lease in &first {
-        output::tell(format_args!("Checking whether the Lease {} runs out.", path(lease)));
+        output::tell(format_args!("Checking whether the Lease {} expires.", path(lease)));
     }
     while !held.is_empty() {
         let is_in_use = |lease: &&Lease| {
@@ -47,7 +47,7 @@ async fn held_leases(kubernetes: &Kubernetes) -> Result<Vec<Lease>> {
     Ok(leases.into_iter().filter(|lease| time_left(lease).is_some()).collect())
 }
 
-/// `None` if the Lease is free or has run out.
+/// The time until the Lease expires, or `None` if it has no holder or has expired.
 fn time_left(lease: &Lease) -> Option<SignedDuration> {
     let spec = lease.spec.as_ref()?;
     spec.holder_identity.as_ref().filter(|holder| !holder.is_empty())?;

@@ -1,4 +1,4 @@
-//! `preflight` and `handback`: from CAPH to ironherd, and back.
+//! `preflight` and `handback`: migrating from CAPH to ironherd, and back.
 
 pub(crate) mod handback;
 mod leader;

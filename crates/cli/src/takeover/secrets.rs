@@ -1,4 +1,4 @@
-//! The Secrets that ironherd holds with a finalizer, and that CAPH would never release.
+//! Removes ironherd's finalizer from the Secrets from which CAPH would never remove it.
 
 use anyhow::{Context, Result};
 use ironherd_api::cluster::HetznerCluster;
@@ -16,7 +16,8 @@ use crate::output;
 
 pub(super) type HeldSecret = PartialObjectMeta<Secret>;
 
-/// CAPH removes the finalizer from the Secrets that a HetznerCluster names, but not from an OS key.
+/// Finds the Secrets that have the finalizer and that no HetznerCluster references, such as OS SSH
+/// keys. CAPH itself removes the finalizer from the referenced ones.
 pub(super) async fn to_release(
     kubernetes: &Kubernetes,
     seen: &Observed,

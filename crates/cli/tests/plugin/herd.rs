@@ -27,7 +27,7 @@ impl Run {
         self
     }
 
-    /// On either stream.
+    /// Asserts that standard output or standard error contains `text`.
     #[track_caller]
     pub(crate) fn says(self, text: &str) -> Self {
         assert!(self.stdout.contains(text) || self.stderr.contains(text), "{text}: {self:#?}");
@@ -39,7 +39,7 @@ impl Run {
     }
 }
 
-/// It inherits no kubeconfig, login or proxy.
+/// A command that runs the plugin without inheriting a kubeconfig, credentials or a proxy.
 pub(crate) fn command(line: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_kubectl-herd"));
     let inherited = ["PATH", "LLVM_PROFILE_FILE"].map(|name| Some((name, std::env::var_os(name)?)));

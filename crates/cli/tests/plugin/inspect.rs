@@ -72,7 +72,7 @@ async fn an_interruption_takes_back_what_is_still_on_its_way_to_robot() -> Resul
         let id = child.id().context("it has ended")?.to_string();
         Run::of(Command::new("sh").args(["-c", r#"kill "$0" "$1""#, signal, &id])).await?.exits(0);
         while !lines.next_line().await?.context("it has ended")?.contains("Removing") {}
-        // Nor does a terminal that has gone away keep it from its work.
+        // Cleanup must also finish when standard error is closed.
         drop(lines);
         call.release();
 

@@ -89,7 +89,7 @@ async fn handback_writes_all_or_nothing_and_only_with_the_operator_stopped() -> 
         run = herd(&sandbox, "handback") => drop(run?.exits(4).says("stop the operator")),
         () = operator => bail!("cannot renew the Lease"),
     }
-    // As `clusterctl delete` leaves it.
+    // A Lease that is held but not renewed, as `clusterctl delete` leaves it.
     renew_lease(&sandbox, 3).await?;
     herd(&sandbox, "handback --dry-run").await?.exits(0);
 

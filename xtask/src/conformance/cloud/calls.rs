@@ -1,4 +1,4 @@
-//! Each call of our client, in the order of `xtask/conformance/cloud.py`.
+//! Makes each call of our Cloud client, in the same order as `xtask/conformance/cloud.py`.
 
 use std::net::IpAddr;
 

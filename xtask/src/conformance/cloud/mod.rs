@@ -1,5 +1,5 @@
-//! Our client and Hetzner's make the same calls, each to a simulator of its own. Both must get
-//! through, and must have sent the same.
+//! Our Cloud client and Hetzner's Python client make the same calls, each to its own simulator.
+//! Both must succeed, and must send the same requests.
 
 mod calls;
 
@@ -22,8 +22,8 @@ const KEY: &str =
 /// An address of the dedicated server 1.
 const DEDICATED: &str = "2001:db8:0:1::2";
 
-/// What we add to the query of a list, as hcloud-go can. The Python client cannot sort most lists,
-/// and sends the size of a page as the status of an image.
+/// Query parameters that we and hcloud-go send, and that the comparison ignores. The Python client
+/// cannot sort most lists, and sends the page size as an image's status.
 const ONLY_IN_GO: [(&str, &str); 2] = [("sort", "id:asc"), ("status", "available")];
 
 pub(super) async fn check(python: &Python) -> Result<()> {
@@ -49,7 +49,7 @@ pub(super) async fn check(python: &Python) -> Result<()> {
     Ok(())
 }
 
-/// Each simulator gives out the same IDs.
+/// Starts a simulator. Every simulator assigns the same IDs, so requests can be compared.
 async fn start() -> Result<(Simulator, Project)> {
     let hetzner = Simulator::start(Timing::default()).await?;
     hetzner.add_account("user", "password");

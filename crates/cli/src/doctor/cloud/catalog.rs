@@ -1,4 +1,4 @@
-//! Whether a project has the keys, server types and images that are named.
+//! Checks that a project has the SSH keys, server types and images that the specs name.
 
 use ironherd_cloud::{Deprecation, Image, Offer, ServerType, SshKey};
 use ironherd_core::doctor::{CloudKey, CloudOrder};
@@ -38,12 +38,12 @@ pub(super) fn find_type<'a>(
     Ok(found)
 }
 
-/// What the API says of single locations counts before what it says of the type as a whole.
+/// Checks that the type can be ordered. Per-location data takes precedence over the type's own.
 pub(super) fn judge_type(order: &CloudOrder, type_: &ServerType, now: Timestamp) -> Verdict {
     let name = &order.type_;
     if type_.locations.is_empty() {
         let problems = [Problem::ServerTypeDeprecated, Problem::ServerTypeWithdrawn];
-        return judge_end(name, type_.deprecation, problems, now);
+        return judge_deprecation(name, type_.deprecation, problems, now);
     }
     let is_live = |offer: &&Offer| !offer.deprecation.is_some_and(|it| has_ended(it, now));
     let is_wanted = |it: &&Offer| order.locations.is_empty() || order.locations.contains(&it.name);
@@ -53,7 +53,12 @@ pub(super) fn judge_type(order: &CloudOrder, type_: &ServerType, now: Timestamp)
     }
     if let Some(offer) = live.iter().find(|offer| offer.deprecation.is_some()) {
         let what = format!("{name} in {}", offer.name);
-        return judge_end(&what, offer.deprecation, [Problem::ServerTypeDeprecated; 2], now);
+        return judge_deprecation(
+            &what,
+            offer.deprecation,
+            [Problem::ServerTypeDeprecated; 2],
+            now,
+        );
     }
     let is_in_stock =
         |place: &str| live.iter().any(|it| it.name == place && it.available != Some(false));
@@ -63,30 +68,31 @@ pub(super) fn judge_type(order: &CloudOrder, type_: &ServerType, now: Timestamp)
     }
 }
 
-/// `is_elsewhere` if there is such an image for the other architecture.
+/// Checks that the name matches exactly one image that can be ordered. `exists_for_other_arch`
+/// tells whether it matches an image of the other architecture.
 pub(super) fn judge_image(
     (name, architecture): (&str, &str),
     found: &[Image],
-    is_elsewhere: bool,
+    exists_for_other_arch: bool,
     now: Timestamp,
 ) -> Verdict {
     let what = format!("{name:?} for {architecture}");
-    // The operator passes over a deprecated image if there is another.
+    // The operator ignores deprecated images if a current one matches.
     let has_current = found.iter().any(|image| image.deprecation.is_none());
     let found: Vec<_> =
         found.iter().filter(|it| !has_current || it.deprecation.is_none()).collect();
     match found[..] {
-        [] if is_elsewhere => Err(Problem::ImageArchitecture.because(what)),
+        [] if exists_for_other_arch => Err(Problem::ImageArchitecture.because(what)),
         [] => Err(Problem::ImageMissing.because(what)),
         [image] => {
             let problems = [Problem::ImageDeprecated, Problem::ImageWithdrawn];
-            judge_end(&what, image.deprecation, problems, now)
+            judge_deprecation(&what, image.deprecation, problems, now)
         }
         _ => Err(Problem::ImageAmbiguous.because(what)),
     }
 }
 
-fn judge_end(
+fn judge_deprecation(
     what: &str,
     deprecation: Option<Deprecation>,
     [before, after]: [Problem; 2],
@@ -150,7 +156,7 @@ mod tests {
 
     #[test]
     fn a_name_must_stand_for_one_image_that_can_be_ordered() {
-        for (found, is_elsewhere, expected) in [
+        for (found, exists_for_other_arch, expected) in [
             (json!([{"id": 1}]), false, None),
             (json!([]), false, Some(ImageMissing)),
             (json!([]), true, Some(ImageArchitecture)),
@@ -160,7 +166,10 @@ mod tests {
             (json!([{"id": 1, "deprecation": ends(2000)}]), false, Some(ImageWithdrawn)),
         ] {
             let found: Vec<Image> = from_value(found).unwrap();
-            assert_eq!(problem(judge_image(("a", "x86"), &found, is_elsewhere, NOW)), expected);
+            assert_eq!(
+                problem(judge_image(("a", "x86"), &found, exists_for_other_arch, NOW)),
+                expected
+            );
         }
     }
 

@@ -1,4 +1,4 @@
-//! The Cloud tokens, a page of each project's lists, and what the templates name in it.
+//! Checks the Cloud tokens, the first page of each list, and the resources that templates name.
 
 mod catalog;
 mod replies;
@@ -20,12 +20,12 @@ use super::problem::Problem;
 const VARIABLE: &str = "HCLOUD_TOKEN";
 const PROJECTS_AT_ONCE: usize = 4;
 
-/// A look-up is that of one name for one architecture, and costs two requests.
+/// The most image look-ups per project. Each name and architecture costs two requests.
 const MAX_LOOK_UPS: usize = 20;
 
 /// The clusters that share a token.
 #[derive(Default)]
-struct Users<'a> {
+struct TokenUsers<'a> {
     sources: Vec<&'a str>,
     clusters: Vec<&'a ClusterNeeds>,
 }
@@ -38,27 +38,29 @@ pub(super) async fn check(cloud: &Cloud, needs: &Needs, findings: &Findings) {
     }
     let own = env::var_os(VARIABLE).map(|it| Redacted::new(it.to_string_lossy().trim().to_owned()));
     let own = own.filter(|token| !token.expose().is_empty());
-    let check = async |(token, users): (&str, Users<'_>)| match Token::new(token) {
+    let check = async |(token, users): (&str, TokenUsers<'_>)| match Token::new(token) {
         Ok(token) => check_project(&cloud.client(token), &users, findings).await,
-        // One from a Secret has passed the operator's own test.
-        Err(error) => users.go_without(Problem::VariableUnusable.because(error), findings),
+        // Only the environment's token can be malformed: those from Secrets are already validated.
+        Err(error) => users.note_unusable(Problem::VariableUnusable.because(error), findings),
     };
     let projects = gather(&needs.clusters, own.as_ref(), findings);
     stream::iter(projects).for_each_concurrent(PROJECTS_AT_ONCE, check).await;
 }
 
-/// Each token once. Those that are not to be had are noted.
+/// Groups the clusters by token, and records a finding for each token that cannot be read.
 fn gather<'a>(
     clusters: &'a [ClusterNeeds],
     own: Option<&'a Redacted<String>>,
     findings: &Findings,
-) -> BTreeMap<&'a str, Users<'a>> {
-    let mut projects: BTreeMap<&str, Users<'_>> = BTreeMap::new();
+) -> BTreeMap<&'a str, TokenUsers<'a>> {
+    let mut projects: BTreeMap<&str, TokenUsers<'_>> = BTreeMap::new();
     for cluster in clusters {
         match &cluster.token {
             Some(Ok(token)) => projects.entry(token.expose()).or_default().add(cluster),
-            Some(Err(lack)) => Users { sources: vec![&cluster.secret], clusters: vec![cluster] }
-                .go_without(Finding::lacking(lack), findings),
+            Some(Err(lack)) => {
+                TokenUsers { sources: vec![&cluster.secret], clusters: vec![cluster] }
+                    .note_unusable(Finding::lacking(lack), findings)
+            }
             None => {}
         }
     }
@@ -68,7 +70,7 @@ fn gather<'a>(
     projects
 }
 
-impl<'a> Users<'a> {
+impl<'a> TokenUsers<'a> {
     fn add(&mut self, cluster: &'a ClusterNeeds) {
         if !self.sources.contains(&cluster.secret.as_str()) {
             self.sources.push(&cluster.secret);
@@ -88,8 +90,8 @@ impl<'a> Users<'a> {
         self.clusters.iter().flat_map(|cluster| &cluster.orders)
     }
 
-    /// Notes why the token is of no use, and all that stays unchecked without it.
-    fn go_without(&self, why: Finding, findings: &Findings) {
+    /// Records why the token is unusable, and marks the checks that need it as not checked.
+    fn note_unusable(&self, why: Finding, findings: &Findings) {
         findings.note(Check::CloudTokens, self.subject(), Err(why));
         let has_orders = self.orders().next().is_some();
         for (check, is_needed) in [
@@ -105,15 +107,15 @@ impl<'a> Users<'a> {
     }
 }
 
-async fn check_project(client: &Client, users: &Users<'_>, findings: &Findings) {
-    let mut project = Project { client, obstacle: None, images: BTreeMap::new() };
+async fn check_project(client: &Client, users: &TokenUsers<'_>, findings: &Findings) {
+    let mut project = Project { client, fatal_error: None, images: BTreeMap::new() };
     let mut pages = Vec::new();
     for (list, request, gaps) in LISTS {
         let page = project.read(request, client.first_page(list)).await;
         pages.push(page.map(|page| gaps(&page)));
     }
     if let Err(why) = replies::token_verdict(&pages) {
-        return users.go_without(why, findings);
+        return users.note_unusable(why, findings);
     }
     findings.note(Check::CloudTokens, "", Ok(()));
     for page in pages {
@@ -146,9 +148,9 @@ async fn check_project(client: &Client, users: &Users<'_>, findings: &Findings) 
 
 struct Project<'a> {
     client: &'a Client,
-    /// Why no further request is worth its wait.
-    obstacle: Option<Finding>,
-    /// By name and architecture.
+    /// An error that every further request would hit too. Once it is set, nothing more is sent.
+    fatal_error: Option<Finding>,
+    /// Cached look-ups, by image name and architecture.
     images: BTreeMap<(String, String), Result<Vec<Image>, Finding>>,
 }
 
@@ -158,12 +160,12 @@ impl Project<'_> {
         request: &'static str,
         reply: impl Future<Output = Result<T, Error>>,
     ) -> Result<T, Finding> {
-        if let Some(obstacle) = &self.obstacle {
-            return Err(obstacle.clone());
+        if let Some(fatal_error) = &self.fatal_error {
+            return Err(fatal_error.clone());
         }
         reply.await.map_err(|error| match error {
             Error::Transport(_) | Error::Unauthorized { .. } | Error::RateLimited { .. } => {
-                self.obstacle.insert(explain(&error)).clone()
+                self.fatal_error.insert(explain(&error)).clone()
             }
             _ => explain(&error).in_reply_to(request),
         })
@@ -172,12 +174,12 @@ impl Project<'_> {
     async fn check_image(&mut self, name: &str, architecture: &str) -> Verdict {
         let found = self.find_images(name, architecture).await?;
         let other = if architecture == "x86" { "arm" } else { "x86" };
-        let is_elsewhere = found.is_empty()
+        let exists_for_other_arch = found.is_empty()
             && self.find_images(name, other).await.is_ok_and(|images| !images.is_empty());
-        catalog::judge_image((name, architecture), &found, is_elsewhere, Timestamp::now())
+        catalog::judge_image((name, architecture), &found, exists_for_other_arch, Timestamp::now())
     }
 
-    /// As the operator does it: by name and by label.
+    /// Finds images by name and by label, as the operator does.
     async fn find_images(&mut self, name: &str, architecture: &str) -> Result<Vec<Image>, Finding> {
         let key = (name.to_owned(), architecture.to_owned());
         if let Some(known) = self.images.get(&key) {

@@ -1,4 +1,4 @@
-//! What ironherd relies on in the Cloud's replies. A field that is null is not told from an absent one.
+//! The fields that ironherd needs in Cloud API replies. Null and absent are treated alike.
 
 use std::fmt::Debug;
 
@@ -13,7 +13,7 @@ use crate::doctor::findings::{Finding, Verdict};
 use crate::doctor::problem::Problem;
 use crate::doctor::shape::{Shape, unreadable};
 
-/// A list, its request, and what finds the gaps in a page of it.
+/// A list, its request path, and a function that finds missing or unreadable fields in a page.
 type Probe = (List, &'static str, fn(&Value) -> Vec<Finding>);
 
 pub(super) const LISTS: [Probe; 7] = [
@@ -85,7 +85,7 @@ const FIREWALLS: Shape<Firewall> = shape(
 );
 
 const KEYS: Shape<SshKey> = Shape {
-    oddity: |key| key.fingerprint.parse::<Fingerprint>().is_err().then_some("fingerprint"),
+    unrecognized: |key| key.fingerprint.parse::<Fingerprint>().is_err().then_some("fingerprint"),
     ..shape("/ssh_keys", &["id", "name", "fingerprint"])
 };
 
@@ -93,7 +93,7 @@ const TYPES: Shape<ServerType> =
     shape("/server_types", &["id", "name", "cores", "memory", "architecture"]);
 
 const fn shape<T>(request: &'static str, fields: &'static [&'static str]) -> Shape<T> {
-    Shape { request, fields, somewhere: &[], oddity: |_| None }
+    Shape { request, fields, in_some_entry: &[], unrecognized: |_| None }
 }
 
 fn gaps<T: DeserializeOwned + Debug>(shape: &Shape<T>, page: &Value) -> Vec<Finding> {
@@ -103,7 +103,7 @@ fn gaps<T: DeserializeOwned + Debug>(shape: &Shape<T>, page: &Value) -> Vec<Find
     [paging.gaps(&[page]), shape.gaps(&Vec::from_iter(entries))].concat()
 }
 
-/// Any page shows that the token works.
+/// The token passes if at least one page was read and no request was rejected as unauthorized.
 pub(super) fn token_verdict<T>(pages: &[Result<T, Finding>]) -> Verdict {
     let mut errors = pages.iter().filter_map(|page| page.as_ref().err());
     match pages.iter().any(Result::is_ok) {

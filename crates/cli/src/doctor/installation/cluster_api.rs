@@ -1,4 +1,4 @@
-//! Whether Cluster API serves the contract that ironherd implements, and runs.
+//! Checks that Cluster API is running, and serves the contract that ironherd implements.
 
 use anyhow::Result;
 use ironherd_api::capi::{Cluster, GROUP};
@@ -22,7 +22,7 @@ pub(super) async fn check(kubernetes: &Kubernetes, findings: &Findings) -> Optio
     controller::version(&deployments)
 }
 
-/// Discovery needs no right.
+/// Checks the served version and kinds through API discovery, which needs no RBAC permission.
 async fn contract(kubernetes: &Kubernetes) -> Result<Verdict> {
     let groups = ask(kubernetes.client.list_api_groups()).await?.groups.into_iter();
     let versions = groups.filter(|group| group.name == GROUP).flat_map(|group| group.versions);
@@ -36,7 +36,7 @@ async fn contract(kubernetes: &Kubernetes) -> Result<Verdict> {
     Ok(judge(&versions, &kinds))
 }
 
-/// `kinds` are those of the version that ironherd reads.
+/// `kinds` lists the kinds served in the API version that ironherd reads.
 fn judge(versions: &[String], kinds: &[String]) -> Verdict {
     if versions.is_empty() {
         Err(Problem::ClusterApiMissing.into())

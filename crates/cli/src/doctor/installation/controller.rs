@@ -1,4 +1,4 @@
-//! The Deployment of a provider.
+//! Finds and checks the Deployment of a Cluster API provider.
 
 use anyhow::Result;
 use k8s_openapi::api::apps::v1::Deployment;
@@ -10,7 +10,7 @@ use crate::doctor::problem::Problem;
 use crate::doctor::version::Version;
 use crate::kubernetes::{Kubernetes, ask};
 
-/// By the label that clusterctl requires.
+/// Finds a provider's Deployments by the provider label that clusterctl requires.
 pub(super) async fn find(kubernetes: &Kubernetes, provider: &str) -> Result<Vec<Deployment>> {
     let labelled = ListParams::default().labels(&format!("cluster.x-k8s.io/provider={provider}"));
     Ok(ask(Api::<Deployment>::all(kubernetes.client.clone()).list(&labelled)).await?.items)

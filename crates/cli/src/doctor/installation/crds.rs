@@ -1,4 +1,4 @@
-//! Whether the installed CRDs can hold all that this release stores.
+//! Checks that the installed CRDs have every field that this release stores.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition as Crd, JSONSchemaProps as Schema, JSONSchemaPropsOrArray as Items,
@@ -29,7 +29,7 @@ fn judge(wanted: &Crd, installed: Option<&Crd>) -> Verdict {
     difference(wanted, installed).map_or(Ok(()), |it| Err(Problem::CrdDiffers.because(it)))
 }
 
-/// The first thing that `installed` lacks. What a later release has added does no harm.
+/// Describes the first thing that `installed` lacks. Additions from a later release are ignored.
 fn difference(wanted: &Crd, installed: &Crd) -> Option<String> {
     if installed.spec.conversion.as_ref().is_some_and(|it| it.strategy != "None") {
         return Some("it calls a conversion webhook".into());

@@ -1,4 +1,4 @@
-//! Whether an operator leads.
+//! Checks that an operator holds the leader election Lease.
 
 use std::time::Duration;
 
@@ -15,28 +15,30 @@ use crate::doctor::problem::Problem;
 use crate::doctor::version::Version;
 use crate::kubernetes::Kubernetes;
 
-/// A leader renews its Lease every two seconds, so these looks span two renewals.
-const LOOKS: usize = 10;
+/// How many times the Lease is polled. A leader renews every two seconds, so this spans two
+/// renewals.
+const POLLS: usize = 10;
 const POLL: Duration = Duration::from_millis(500);
 
-/// How far ahead of this computer's clock a renewal may be, to be judged by it.
+/// How far ahead of the local clock a renewal time may be and still count as fresh.
 const SKEW: SignedDuration = SignedDuration::from_secs(5);
 
 pub(super) async fn check(kubernetes: &Kubernetes, findings: &Findings) -> Option<Version> {
     let note = |verdict| findings.note(Check::Leader, "", verdict);
     note(watch(kubernetes).await.unwrap_or_else(|error| Err(Finding::unanswered(&error))));
-    // An operator may run outside the cluster, so there need be none.
+    // Finding no Deployment is fine: the operator may run outside the cluster.
     let found = controller::find(kubernetes, "infrastructure-ironherd").await;
     let deployments = found.map_err(|error| note(Err(Finding::unanswered(&error)))).ok()?;
     deployments.iter().map(controller::judge).for_each(note);
     controller::version(&deployments)
 }
 
-/// A Lease that this computer's clock takes for stale is watched, since that clock may be wrong.
+/// Checks the Leases. One that looks expired is polled for a renewal, as the local clock may be
+/// off.
 async fn watch(kubernetes: &Kubernetes) -> Result<Verdict> {
     let (first, refusal) = find_named::<Lease>(kubernetes, LEASE).await?;
     let mut latest = first.clone();
-    for _ in 0..LOOKS {
+    for _ in 0..POLLS {
         let is_held = latest.iter().any(|lease| holder(lease).is_some());
         if !is_held || !live(&first, &latest, Timestamp::now()).is_empty() {
             break;
@@ -46,13 +48,13 @@ async fn watch(kubernetes: &Kubernetes) -> Result<Verdict> {
     }
     match (judge(&live(&first, &latest, Timestamp::now())), refusal) {
         (Err(finding), _) if finding.facts.problem == Problem::CaphLeads => Ok(Err(finding)),
-        // Anybody may lead in a namespace that was not seen.
+        // A namespace that could not be listed may hold another leader.
         (_, Some(refusal)) => Err(refusal),
         (verdict, None) => Ok(verdict),
     }
 }
 
-/// The held Leases that are fresh, or have been renewed since the `first` look.
+/// The held Leases that have not expired, or have been renewed since the `first` poll.
 fn live<'a>(first: &[Lease], latest: &'a [Lease], now: Timestamp) -> Vec<&'a Lease> {
     let is_fresh = |lease: &Lease| {
         let spec = lease.spec.as_ref()?;
@@ -87,7 +89,8 @@ fn holder(lease: &Lease) -> Option<&str> {
     lease.spec.as_ref()?.holder_identity.as_deref().filter(|holder| !holder.is_empty())
 }
 
-/// After the Pod's name, CAPH puts a UUID and ironherd 16 hex digits.
+/// Whether CAPH holds the Lease. A holder identity is the Pod's name followed by a UUID for CAPH,
+/// and by 16 hex digits for ironherd.
 fn is_caphs(lease: &Lease) -> bool {
     match holder(lease).and_then(|holder| holder.rsplit_once('_')).map(|(_, id)| id.len()) {
         Some(16) => false,

@@ -1,4 +1,4 @@
-//! Cluster API, the CRDs, the webhook and the leader.
+//! Checks Cluster API, the CRDs, the webhooks and leader election.
 
 mod cluster_api;
 mod controller;
@@ -17,7 +17,7 @@ use super::findings::Findings;
 use super::version::Versions;
 use crate::kubernetes::{Kind, Kubernetes, ask, has_status};
 
-/// Where the operator and CAPH are installed unless the user says otherwise.
+/// The default namespaces of ironherd and CAPH.
 const OWN_NAMESPACE: &str = "ironherd-system";
 const CAPH_NAMESPACE: &str = "caph-system";
 
@@ -30,8 +30,9 @@ pub(super) async fn check(kubernetes: &Kubernetes, versions: &mut Versions, find
     );
 }
 
-/// The objects of this name in all namespaces. Without the right to list them, it looks where the
-/// operators most likely are, and also returns the refusal. It is an error to find none there.
+/// Finds the objects of this name in all namespaces. If listing is forbidden, looks in the
+/// operators' default namespaces and the current one, and also returns the Forbidden error. Fails
+/// with that error if nothing is found there.
 pub(super) async fn find_named<K: Kind + Clone + Debug>(
     kubernetes: &Kubernetes,
     name: &str,

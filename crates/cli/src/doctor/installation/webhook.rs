@@ -1,4 +1,4 @@
-//! Whether the webhooks are registered, and the API server gets their verdict.
+//! Checks that the webhooks are registered, and that the API server can call them.
 
 use ironherd_api::cloud_machine::HCloudMachineTemplate;
 use k8s_openapi::api::admissionregistration::v1::{
@@ -29,7 +29,7 @@ pub(super) async fn check(kubernetes: &Kubernetes, findings: &Findings) {
     findings.note(Check::Webhook, "", judge_dry_run(dry_run(kubernetes).await.err().as_ref()));
 }
 
-/// Offers a template without an image, which the CRD admits and the webhook must refuse.
+/// Creates a template without an image as a dry run. The CRD allows it; the webhook must deny it.
 async fn dry_run(kubernetes: &Kubernetes) -> anyhow::Result<DynamicObject> {
     let resource = ApiResource::erase::<HCloudMachineTemplate>(&());
     let spec = json!({"spec": {"template": {"spec": {"type": "none"}}}});
@@ -39,7 +39,8 @@ async fn dry_run(kubernetes: &Kubernetes) -> anyhow::Result<DynamicObject> {
     ask(api.create(&params, &template)).await
 }
 
-/// One with a URL may have a certificate that the API server trusts anyway.
+/// Checks that the webhook is registered with a `caBundle`. A webhook with a URL needs none, since
+/// the API server may already trust its certificate.
 fn judge_registration(name: &str, all: &[ValidatingWebhook]) -> Verdict {
     let client =
         &all.iter().find(|it| it.name == name).ok_or(Problem::WebhookMissing)?.client_config;
@@ -47,7 +48,7 @@ fn judge_registration(name: &str, all: &[ValidatingWebhook]) -> Verdict {
     if has_bundle || client.url.is_some() { Ok(()) } else { Err(Problem::WebhookUntrusted.into()) }
 }
 
-/// The API server tells only in its message which webhook has done what.
+/// Classifies the dry run's error by its message: nothing else says which webhook denied or failed.
 fn judge_dry_run(refusal: Option<&anyhow::Error>) -> Verdict {
     let refusal = refusal.ok_or(Problem::WebhookBypassed)?;
     let message = refusal.to_string();

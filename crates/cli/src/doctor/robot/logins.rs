@@ -8,19 +8,21 @@ use crate::doctor::problem::Problem;
 
 const VARIABLES: &str = "HETZNER_ROBOT_USER and HETZNER_ROBOT_PASSWORD";
 
-/// What the operator knows of a login. The likeliest to work go first, since a failure ends the tries.
+/// What the operator knows about a login. Ordered from most to least likely to work, which is the
+/// order of the attempts, since the first failure stops them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Standing {
+pub(super) enum LoginState {
     Accepted,
     Unknown,
-    /// A ledger that may know it could not be read. The hosts' conditions stand in for that.
+    /// A ledger could not be read, so the hosts' conditions are used to detect a rejection.
     Unseen,
     HeldBack,
     Rejected,
 }
 
-impl Standing {
-    /// Whether the login may be sent. Even one that has worked may have been revoked since.
+impl LoginState {
+    /// Whether the login may be sent. After one failure none may, since even a login that has
+    /// worked may have been revoked.
     pub(super) fn admit(self, one_has_failed: bool) -> Verdict {
         match self {
             Self::Rejected => Err(Problem::LoginKnownRejected.into()),
@@ -33,17 +35,18 @@ impl Standing {
 
 pub(super) struct Login {
     pub(super) credentials: Credentials,
-    pub(super) standing: Standing,
-    /// Where it stands.
+    pub(super) state: LoginState,
+    /// The Secrets and environment variables that hold this login.
     pub(super) sources: Vec<String>,
     pub(super) clusters: Vec<String>,
 }
 
-/// Each login once, in the order of their tries. Those that cannot be sent are noted.
+/// Returns the distinct logins in the order to try them, and records a finding for each unusable
+/// one.
 pub(super) fn gather(
     clusters: &[ClusterNeeds],
     from_environment: anyhow::Result<Option<Credentials>>,
-    standing: impl Fn(&Credentials) -> Standing,
+    state: impl Fn(&Credentials) -> LoginState,
     findings: &Findings,
 ) -> Vec<Login> {
     let of_clusters = clusters.iter().filter_map(|cluster| {
@@ -69,8 +72,8 @@ pub(super) fn gather(
         };
         let known = logins.iter().position(|it| it.credentials == credentials);
         let index = known.unwrap_or_else(|| {
-            let standing = standing(&credentials);
-            logins.push(Login { credentials, standing, sources: vec![], clusters: vec![] });
+            let state = state(&credentials);
+            logins.push(Login { credentials, state, sources: vec![], clusters: vec![] });
             logins.len() - 1
         });
         let login = &mut logins[index];
@@ -78,11 +81,11 @@ pub(super) fn gather(
             login.sources.push(source.into());
         }
         login.clusters.extend(cluster.map(|it| it.name.clone()));
-        if login.standing == Standing::Unseen && cluster.is_some_and(|it| it.shows_rejection) {
-            login.standing = Standing::Rejected;
+        if login.state == LoginState::Unseen && cluster.is_some_and(|it| it.shows_rejection) {
+            login.state = LoginState::Rejected;
         }
     }
-    logins.sort_by_key(|login| login.standing);
+    logins.sort_by_key(|login| login.state);
     logins
 }
 
@@ -106,23 +109,23 @@ mod tests {
         };
         let clusters = [("a", "bad"), ("b", "new"), ("c", "good"), ("d", "new")].map(cluster);
         let login = |password| Credentials::new("me", password).unwrap();
-        let standing = |it: &Credentials| match *it == login("good") {
-            true => Standing::Accepted,
-            false => Standing::Unseen,
+        let state = |it: &Credentials| match *it == login("good") {
+            true => LoginState::Accepted,
+            false => LoginState::Unseen,
         };
-        let logins = gather(&clusters, Ok(Some(login("good"))), standing, &Findings::default());
+        let logins = gather(&clusters, Ok(Some(login("good"))), state, &Findings::default());
         let sources: Vec<_> = logins.iter().map(|it| it.sources.join("+")).collect();
         assert_eq!(sources, [&format!("c+{VARIABLES}"), "b+d", "a"]);
-        assert_eq!(logins[2].standing, Standing::Rejected);
+        assert_eq!(logins[2].state, LoginState::Rejected);
     }
 
     #[test]
     fn nothing_is_sent_after_a_failure_or_against_the_ledger() {
-        assert_eq!(problem(Standing::Unknown.admit(false)), None);
-        assert_eq!(problem(Standing::Accepted.admit(true)), Some(Problem::LoginNotTried));
-        assert_eq!(problem(Standing::HeldBack.admit(false)), Some(Problem::LoginHeldBack));
+        assert_eq!(problem(LoginState::Unknown.admit(false)), None);
+        assert_eq!(problem(LoginState::Accepted.admit(true)), Some(Problem::LoginNotTried));
+        assert_eq!(problem(LoginState::HeldBack.admit(false)), Some(Problem::LoginHeldBack));
         for has_failed in [false, true] {
-            let verdict = Standing::Rejected.admit(has_failed);
+            let verdict = LoginState::Rejected.admit(has_failed);
             assert_eq!(problem(verdict), Some(Problem::LoginKnownRejected));
         }
     }

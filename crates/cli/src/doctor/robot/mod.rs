@@ -1,4 +1,4 @@
-//! The Robot logins, and a few replies of each account.
+//! Checks the Robot logins, and a few sample replies from each account.
 
 mod ledger;
 mod logins;
@@ -19,11 +19,11 @@ use super::findings::{Check, Findings};
 use super::problem::Problem;
 use crate::robot::login_from_environment;
 
-/// How many servers of an account are asked for a record of a rescue boot.
+/// How many servers per account are queried for their last rescue boot.
 const RECORDS_TRIED: usize = 3;
 
 pub(super) struct Account {
-    /// The clusters that use it.
+    /// The clusters that use this account.
     pub(super) clusters: Vec<String>,
     pub(super) listing: Option<Listing>,
 }
@@ -31,12 +31,12 @@ pub(super) struct Account {
 pub(super) struct Listing {
     pub(super) servers: BTreeMap<u64, Server>,
     /// Whether every entry could be read.
-    pub(super) is_whole: bool,
+    pub(super) is_complete: bool,
 }
 
-/// One login after the other, so that none is under way when another fails.
+/// Checks the logins one at a time, so that no request is in flight when a login fails.
 ///
-/// `robot` must remember nothing from before this run.
+/// `robot` must be a fresh client: any failed login that it remembers stops all attempts.
 pub(super) async fn check(
     robot: &Robot,
     ledger: &Ledger,
@@ -45,12 +45,12 @@ pub(super) async fn check(
 ) -> Vec<Account> {
     let mut accounts = Vec::new();
     let own = login_from_environment();
-    for login in logins::gather(&needs.clusters, own, |it| ledger.standing(it), findings) {
+    for login in logins::gather(&needs.clusters, own, |it| ledger.state(it), findings) {
         let subject = login.sources.join(", ");
         let mut visit =
-            Visit { robot, client: robot.client(login.credentials), replies: Vec::new() };
+            AccountProbe { robot, client: robot.client(login.credentials), replies: Vec::new() };
         let mut listing = None;
-        let verdict = match login.standing.admit(robot.memory(&[]).last_failed_login().is_some()) {
+        let verdict = match login.state.admit(robot.memory(&[]).last_failed_login().is_some()) {
             Ok(()) => {
                 listing = visit.take_samples(&needs.hosts).await;
                 replies::login_verdict(&visit.replies)
@@ -65,7 +65,7 @@ pub(super) async fn check(
         findings.note(Check::RobotLogins, subject, verdict);
         accounts.push(Account { clusters: login.clusters, listing });
     }
-    if let Some(why) = ledger.trouble.as_ref().filter(|_| !accounts.is_empty()) {
+    if let Some(why) = ledger.read_error.as_ref().filter(|_| !accounts.is_empty()) {
         findings.note(Check::RobotLogins, "", Err(Problem::LedgerUnread.because(why)));
     }
     accounts
@@ -73,14 +73,14 @@ pub(super) async fn check(
 
 type Reply = (Sample, Result<Value, Error>);
 
-/// The requests with one login: seven at most.
-struct Visit<'a> {
+/// The requests made with one login, seven at most, and their replies.
+struct AccountProbe<'a> {
     robot: &'a Robot,
     client: Client,
     replies: Vec<Reply>,
 }
 
-impl Visit<'_> {
+impl AccountProbe<'_> {
     async fn take_samples(&mut self, hosts: &[HostNeeds]) -> Option<Listing> {
         let listing = self.read(Sample::Servers).await.and_then(replies::listing);
         self.read(Sample::Keys).await;
@@ -97,7 +97,7 @@ impl Visit<'_> {
         listing
     }
 
-    /// Sends nothing once a login has failed, or Robot has proved to be out of reach.
+    /// Sends one request, unless a login has failed or Robot was unreachable.
     async fn read(&mut self, sample: Sample) -> Option<&Value> {
         let is_lost = |(_, reply): &Reply| matches!(reply, Err(Error::Transport(_)));
         if self.robot.memory(&[]).last_failed_login().is_some() || self.replies.iter().any(is_lost)
@@ -109,8 +109,8 @@ impl Visit<'_> {
     }
 }
 
-/// A host that is stuck on its record goes first, then one that has been in the rescue system. A
-/// server without an address cannot have been.
+/// Picks the servers to sample: first hosts whose recorded host keys are unreadable, then inspected
+/// hosts. Servers without an address are skipped, as they cannot have booted the rescue system.
 fn best_samples(listing: &Listing, hosts: &[HostNeeds]) -> Vec<ServerNumber> {
     let rank = |host: &HostNeeds| (host.server.into(), (host.doubts_host_keys, host.is_inspected));
     let ranks: BTreeMap<u64, (bool, bool)> = hosts.iter().map(rank).collect();
@@ -121,7 +121,7 @@ fn best_samples(listing: &Listing, hosts: &[HostNeeds]) -> Vec<ServerNumber> {
     numbers
 }
 
-/// Hetzner gives a server the address `::2` of its IPv6 network.
+/// The server's IPv4 address, or else `::2` in its IPv6 network, which is what Hetzner assigns.
 pub(super) fn main_address(server: &Server) -> Option<IpAddr> {
     let ipv6 = server.ipv6_net.map(|network| Ipv6Addr::from_bits(network.to_bits() | 2));
     server.ipv4.map(IpAddr::V4).or(ipv6.map(IpAddr::V6))

@@ -1,4 +1,4 @@
-//! What ironherd relies on in Robot's replies.
+//! The fields that ironherd needs in Robot's replies.
 
 use hetzner_robot::boot::Rescue;
 use hetzner_robot::key::Key;
@@ -19,18 +19,22 @@ use crate::doctor::shape::{Shape, unreadable};
 const SERVERS: Shape<Server> = Shape {
     request: "/server",
     fields: &["server_number", "server_name", "status", "server_ip?", "server_ipv6_net?"],
-    somewhere: &["server_ip", "server_ipv6_net"],
-    oddity: |it| matches!(it.status, Some(ServerStatus::Other(_))).then_some("status"),
+    in_some_entry: &["server_ip", "server_ipv6_net"],
+    unrecognized: |it| matches!(it.status, Some(ServerStatus::Other(_))).then_some("status"),
 };
 
-const KEYS: Shape<Key> =
-    Shape { request: "/key", fields: &["fingerprint", "name"], somewhere: &[], oddity: |_| None };
+const KEYS: Shape<Key> = Shape {
+    request: "/key",
+    fields: &["fingerprint", "name"],
+    in_some_entry: &[],
+    unrecognized: |_| None,
+};
 
 const RESET: Shape<ResetOptions> = Shape {
     request: "/reset/{number}",
     fields: &["server_number", "type[]", "operating_status"],
-    somewhere: &[],
-    oddity: |it| match it.operating_status {
+    in_some_entry: &[],
+    unrecognized: |it| match it.operating_status {
         Some(OperatingStatus::Other(_)) => Some("operating_status"),
         _ => it.types.iter().all(|it| matches!(it, ResetType::Other(_))).then_some("type"),
     },
@@ -39,21 +43,21 @@ const RESET: Shape<ResetOptions> = Shape {
 const RESCUE: Shape<Rescue> = Shape {
     request: "/boot/{number}/rescue",
     fields: &["server_number", "active", "authorized_key?[]"],
-    somewhere: &["authorized_key"],
-    oddity: |_| None,
+    in_some_entry: &["authorized_key"],
+    unrecognized: |_| None,
 };
 
 const LAST_RESCUE: Shape<Rescue> = Shape {
     request: "/boot/{number}/rescue/last",
     fields: &["server_number", "active", "authorized_key?[]", "host_key?[]", "boot_time?"],
-    somewhere: &["authorized_key", "host_key", "boot_time"],
-    oddity: |it| {
+    in_some_entry: &["authorized_key", "host_key", "boot_time"],
+    unrecognized: |it| {
         let is_odd = it.host_keys.iter().any(|key| !is_readable_host_key(&key.fingerprint));
         is_odd.then_some("host_key")
     },
 };
 
-/// Any reply of Robot's own shows that the login works.
+/// The login passes if at least one request succeeded and none was rejected as unauthorized.
 pub(super) fn login_verdict(replies: &[Reply]) -> Verdict {
     let errors = || replies.iter().filter_map(|(sample, it)| Some((sample, it.as_ref().err()?)));
     if errors().any(|(_, error)| matches!(error, Error::Unauthorized { .. })) {
@@ -67,7 +71,8 @@ pub(super) fn login_verdict(replies: &[Reply]) -> Verdict {
     }
 }
 
-/// The gaps of each kind of reply. Of several servers' records, the last is the one that counts.
+/// Returns the findings for each kind of request. If a kind was sent for several servers, the last
+/// successful reply is used.
 pub(super) fn judge(replies: &[Reply]) -> impl Iterator<Item = Vec<Finding>> {
     let requests =
         [SERVERS.request, KEYS.request, RESET.request, RESCUE.request, LAST_RESCUE.request];
@@ -88,8 +93,11 @@ pub(super) fn judge(replies: &[Reply]) -> impl Iterator<Item = Vec<Finding>> {
 pub(super) fn listing(reply: &Value) -> Option<Listing> {
     let entries = entries(reply, "server")?;
     let servers: Vec<_> = entries.iter().filter_map(|it| Server::deserialize(*it).ok()).collect();
-    let is_whole = servers.len() == entries.len();
-    Some(Listing { servers: servers.into_iter().map(|it| (it.number.0, it)).collect(), is_whole })
+    let is_complete = servers.len() == entries.len();
+    Some(Listing {
+        servers: servers.into_iter().map(|it| (it.number.0, it)).collect(),
+        is_complete,
+    })
 }
 
 pub(super) fn has_booted(reply: &Value) -> bool {
@@ -220,7 +228,7 @@ mod tests {
     #[test]
     fn a_list_with_an_unreadable_entry_is_not_whole() {
         let listing = listing(&json!([{"server": server()}, {"server": {}}])).unwrap();
-        assert_eq!((listing.servers.len(), listing.is_whole), (1, false));
+        assert_eq!((listing.servers.len(), listing.is_complete), (1, false));
     }
 
     #[test]

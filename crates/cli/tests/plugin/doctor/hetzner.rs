@@ -18,7 +18,7 @@ async fn each_host_is_tried_on_the_port_of_its_state() -> Result<()> {
     for number in 900_002..=900_005 {
         sandbox.create_host(&format!("zq-{number}"), number).await?;
     }
-    // Its server answers on the rescue system's port, and not on the machine's.
+    // This server answers on the rescue system's SSH port, but not on the machine's.
     let (address, port) = (sandbox.add_server(900_006)?, free_address()?.port());
     let machine = json!({"spec": {"sshSpec": {"portAfterInstallImage": port}}});
     sandbox.create_machine("zq-worker", "zq").with(machine).await?;

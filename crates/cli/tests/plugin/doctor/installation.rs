@@ -65,7 +65,7 @@ async fn add_lease(sandbox: &Sandbox, holder: &str) -> Result<()> {
     apply(sandbox, &lease, &[]).await
 }
 
-/// The API server takes a moment to act on a new configuration.
+/// Reruns `doctor` until it reports `problem`, since the API server applies changes with a delay.
 async fn report_with(doctor: &Doctor<'_>, check: &str, problem: &str) -> Result<Report> {
     eventually(problem, async || {
         let report = doctor.report().await?;

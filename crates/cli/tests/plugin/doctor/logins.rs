@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{Doctor, own_sandbox};
 use crate::herd::sandbox;
 
-/// Stores what an operator knows that has tried these passwords, `hours` ago.
+/// Writes the ledger of an operator that tried these passwords `hours` ago.
 async fn write_ledger(sandbox: &Sandbox, passwords: &[&str], hours: i64) -> Result<()> {
     let then = move || Timestamp::now() - SignedDuration::from_hours(hours);
     let robot = Robot::builder().base_url(sandbox.hetzner().robot_url());
@@ -17,7 +17,7 @@ async fn write_ledger(sandbox: &Sandbox, passwords: &[&str], hours: i64) -> Resu
     for password in passwords {
         let _ = robot.client(Credentials::new(ROBOT_USER, *password)?).list_servers().await;
     }
-    // The simulator is to block nobody for the failures of another step.
+    // Advance the simulator's clock, so that these failed logins do not block later steps.
     sandbox.hetzner().advance(SignedDuration::from_hours(48).unsigned_abs());
     let data = json!({"stringData": {LEDGER_KEY: serde_json::to_string(&robot.memory(&[]))?}});
     sandbox.apply(Kind::Secret, LEDGER, data).await.map(drop)
@@ -63,14 +63,14 @@ async fn a_run_costs_one_failed_login_and_none_that_the_ledger_foresees() -> Res
     write_ledger(&sandbox, &[ROBOT_PASSWORD], 0).await?;
     assert_eq!(run(&doctor).await?.1, (1, 1));
 
-    // A failure counts against the address, and the operator may yet add one.
+    // After a recent failure no unknown login is tried, since the operator may add a failure too.
     let all = [ROBOT_PASSWORD, "wrong-zq-a", "wrong-zq-b"];
     write_ledger(&sandbox, &all[..2], 0).await?;
     let (report, cost) = run(&doctor).await?;
     report.has("RobotLogins", "failed", &["LoginKnownRejected", "LoginHeldBack"]);
     assert_eq!(cost, (0, 1));
 
-    // The operator would probe them by now.
+    // Rejected logins are not sent even when the operator would be due to retry them.
     write_ledger(&sandbox, &all, 3).await?;
     let doctor = Doctor::of(&sandbox);
     assert_eq!(run(&doctor).await?.1, (0, 1));

@@ -1,4 +1,4 @@
-//! `doctor`. Tests of what is cluster-wide have a control plane of their own.
+//! Tests of `doctor`. Those that touch cluster-wide state start their own control plane.
 
 mod hetzner;
 mod installation;
@@ -15,10 +15,10 @@ use tokio::process::Command;
 
 use crate::herd::{Run, command};
 
-/// In every name that a test gives.
+/// Part of every name that the tests choose, so that a name leaked into a report can be found.
 const MARK: &str = "zq";
 
-/// One way to run the command, against the simulator and nothing else.
+/// The settings for a run of `doctor`. All endpoints point at the simulator.
 struct Doctor<'a> {
     sandbox: &'a Sandbox,
     kubeconfig: &'a Path,
@@ -58,7 +58,7 @@ impl<'a> Doctor<'a> {
         Ok(run)
     }
 
-    /// Every report is searched for what must not be in it.
+    /// Runs with `-o json`, and asserts that the output leaks no name or address.
     async fn report(&self) -> Result<Report> {
         let run = Run::of(self.command().args(["-o", "json"])).await?;
         let planted =
@@ -94,7 +94,7 @@ impl Report {
         self.check(check)["findings"].as_array().into_iter().flatten()
     }
 
-    /// The check has this status, and these problems and no other.
+    /// Asserts that the check has this status and exactly these problems.
     #[track_caller]
     fn has(&self, check: &str, status: &str, problems: &[&str]) -> &Self {
         let found = self.findings(check).filter_map(|it| it["problem"].as_str());
@@ -116,7 +116,7 @@ async fn own_sandbox() -> Result<Sandbox> {
     builder.operator_stopped().start().await
 }
 
-/// A cluster with a host, a cloud template and a key, and one of everything in its project.
+/// Adds a cluster with a host, a cloud template and a key, and one cloud resource of each kind.
 async fn add_fleet(sandbox: &Sandbox) -> Result<()> {
     let keys = json!({"spec": {"sshKeys": {"hcloud": [{"name": "zq-admin"}]}}});
     sandbox.create_cluster("zq").with(keys).await?;

@@ -1,4 +1,4 @@
-//! The servers on loopback that these tests put beside the sandbox's.
+//! Proxies and a webhook server that these tests run on loopback.
 
 use std::fs;
 use std::net::SocketAddr;
@@ -23,7 +23,7 @@ use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
-/// They end when this is dropped.
+/// The running servers, which stop when this is dropped.
 #[derive(Default)]
 pub(super) struct Servers(JoinSet<std::io::Result<()>>);
 
@@ -31,7 +31,7 @@ pub(super) struct Servers(JoinSet<std::io::Result<()>>);
 pub(super) type Log = Arc<Mutex<Vec<String>>>;
 
 impl Servers {
-    /// Passes GETs on to `url`, and has `change` rewrite each reply by its path. Returns its own URL.
+    /// Starts a proxy for GETs to `url` that passes each reply through `change`. Returns its URL.
     pub(super) async fn rewrite(
         &mut self,
         url: String,
@@ -54,7 +54,7 @@ impl Servers {
         Ok(own)
     }
 
-    /// A kubeconfig for the sandbox's API server, and the log of all that is asked through it.
+    /// Starts a proxy for the API server. Returns a kubeconfig for it, and its request log.
     pub(super) async fn record(&mut self, sandbox: &Sandbox) -> Result<(NamedTempFile, Log)> {
         let (client, log) = (sandbox.client().clone(), Log::default());
         let requests = log.clone();
@@ -73,7 +73,7 @@ impl Servers {
         Ok((kubeconfig, log))
     }
 
-    /// The operator's binary belongs to another package, so this serves its rules in its place.
+    /// Serves the operator's admission rules, since its binary belongs to another package.
     pub(super) async fn webhook(&mut self, at: &WebhookServer) -> Result<()> {
         let certificate = CertificateDer::from_pem_file(at.certificates.join("tls.crt"))?;
         let key = PrivateKeyDer::from_pem_file(at.certificates.join("tls.key"))?;
@@ -95,7 +95,7 @@ impl Servers {
     }
 }
 
-/// The administrator's, with a change.
+/// Writes a copy of the administrator's kubeconfig with `change` applied.
 pub(super) fn kubeconfig(
     sandbox: &Sandbox,
     change: impl FnOnce(&mut Value),
