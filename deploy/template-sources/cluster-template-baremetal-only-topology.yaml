@@ -1,7 +1,10 @@
-#include class/topology.yaml owner=baremetal-only server=HetznerBareMetal
+<% import "parts/capi.jinja" as capi %>
+<% import "parts/hetzner.jinja" as hetzner %>
+<% set owner = "baremetal-only" %>
+<< capi.topology(owner, "HetznerBareMetal") >>
     workers:
       machineDeployments:
-        #include class/topology-pool.yaml owner=baremetal-only server=HetznerBareMetal class=baremetal-worker name=md-1
+        << capi.topology_pool(owner, "HetznerBareMetal", "baremetal-worker", "md-1") | indent(8) >>
     variables:
       - name: clusterEndpointHost
         value: "${CONTROL_PLANE_ENDPOINT_HOST}"
@@ -9,7 +12,7 @@
         value: ${CONTROL_PLANE_ENDPOINT_PORT:=6443}
       - name: bareMetalControlPlaneHostSelector
         value:
-          #include HetznerBareMetal/pool.yaml
+          << hetzner.host_selector() | indent(10) >>
       - name: bareMetalWorkerHostSelector
         value:
-          #include HetznerBareMetal/pool.yaml
+          << hetzner.host_selector() | indent(10) >>

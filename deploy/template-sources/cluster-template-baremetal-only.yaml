@@ -1,9 +1,9 @@
-#include hetzner-cluster.yaml annotations=hrobot-ids.yaml
-  controlPlaneEndpoint:
-    host: "${CONTROL_PLANE_ENDPOINT_HOST}"
-    port: ${CONTROL_PLANE_ENDPOINT_PORT:=6443}
-  #include HetznerBareMetal/cluster-spec.yaml
+<% import "parts/capi.jinja" as capi %>
+<% import "parts/hetzner.jinja" as hetzner %>
+<< capi.cluster() >>
 ---
-#include HetznerBareMetal/control-plane.yaml cloud= conditions=ready-conditions.yaml
+<< hetzner.bare_metal_cluster() >>
 ---
-#include HetznerBareMetal/workers.yaml cloud= conditions=ready-conditions.yaml exhaustion=reuse.yaml
+<< capi.control_plane("HetznerBareMetal", cloud_provider="") >>
+---
+<< capi.workers("md-1", "HetznerBareMetal", cloud_provider="") >>

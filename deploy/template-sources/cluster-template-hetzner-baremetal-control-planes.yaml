@@ -1,1 +1,11 @@
-#include HetznerBareMetal/flavor.yaml conditions=ready-conditions.yaml exhaustion=reuse.yaml
+<% import "parts/capi.jinja" as capi %>
+<% import "parts/hetzner.jinja" as hetzner %>
+<< capi.cluster() >>
+---
+<< hetzner.cloud_cluster(dedicated_servers=true) >>
+---
+<< capi.control_plane("HetznerBareMetal") >>
+---
+<< capi.workers("md-0", "HCloud") >>
+---
+<< capi.workers("md-1", "HetznerBareMetal") >>

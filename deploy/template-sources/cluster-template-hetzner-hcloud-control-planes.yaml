@@ -1,8 +1,11 @@
-#include HCloud/cluster.yaml network=false
-    #include HetznerBareMetal/rescue-key.yaml
+<% import "parts/capi.jinja" as capi %>
+<% import "parts/hetzner.jinja" as hetzner %>
+<< capi.cluster() >>
 ---
-#include HCloud/control-plane.yaml
+<< hetzner.cloud_cluster(dedicated_servers=true) >>
 ---
-#include HCloud/workers.yaml
+<< capi.control_plane("HCloud") >>
 ---
-#include HetznerBareMetal/workers.yaml cloud=external conditions=ready-conditions.yaml exhaustion=reuse.yaml
+<< capi.workers("md-0", "HCloud") >>
+---
+<< capi.workers("md-1", "HetznerBareMetal") >>

@@ -1,9 +1,12 @@
-#include class/topology.yaml owner=quick-start server=HCloud
+<% import "parts/capi.jinja" as capi %>
+<% import "parts/hetzner.jinja" as hetzner %>
+<% set owner = "quick-start" %>
+<< capi.topology(owner, "HCloud") >>
     workers:
       machineDeployments:
-        #include class/topology-pool.yaml owner=quick-start server=HCloud class=hcloud-worker name=md-0
+        << capi.topology_pool(owner, "HCloud", "hcloud-worker", "md-0") | indent(8) >>
           failureDomain: "${HCLOUD_REGION}"
-        #include class/topology-pool.yaml owner=quick-start server=HetznerBareMetal class=baremetal-worker name=md-1
+        << capi.topology_pool(owner, "HetznerBareMetal", "baremetal-worker", "md-1") | indent(8) >>
     variables:
       - name: region
         value: "${HCLOUD_REGION}"
@@ -12,7 +15,7 @@
           - name: "${SSH_KEY_NAME}"
       - name: hcloudPlacementGroups
         value:
-          #include HCloud/placement-groups.yaml
+          << hetzner.placement_groups() | indent(10) >>
       - name: hcloudControlPlaneMachineType
         value: "${HCLOUD_CONTROL_PLANE_MACHINE_TYPE}"
       - name: hcloudControlPlanePlacementGroupName
@@ -23,4 +26,4 @@
         value: md-0
       - name: bareMetalWorkerHostSelector
         value:
-          #include HetznerBareMetal/pool.yaml
+          << hetzner.host_selector() | indent(10) >>

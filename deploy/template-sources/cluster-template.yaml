@@ -1,1 +1,2 @@
-#include HCloud/flavor.yaml network=false
+<# The default flavor. #>
+<% include "cluster-template-hcloud.yaml" %>

@@ -1,27 +1,34 @@
-#include class/class.yaml owner=baremetal-only server=HetznerBareMetal name=baremetal-only-control-plane
+<% import "parts/class.jinja" as class %>
+<% import "parts/class-patches.jinja" as patches %>
+<% import "parts/class-variables.jinja" as variables %>
+<% import "parts/hetzner.jinja" as hetzner %>
+<% set owner = "baremetal-only" %>
+<% set control_plane = "baremetal-only-control-plane" %>
+<< class.head(owner, "HetznerBareMetal", control_plane) >>
   workers:
     machineDeployments:
-      #include class/pool.yaml owner=baremetal-only server=HetznerBareMetal class=baremetal-worker
+      << class.pool(owner, "HetznerBareMetal", "baremetal-worker") | indent(6) >>
   variables:
-    #include class/endpoint-variables.yaml required=true port=6443
-    #include class/host-selector-variable.yaml variable=bareMetalControlPlaneHostSelector required=true
-    #include class/bare-metal-worker-variables.yaml
+    << variables.endpoint(host_required=true, port=6443) | indent(4) >>
+    << variables.host_selector("bareMetalControlPlaneHostSelector", required=true) | indent(4) >>
+    << variables.bare_metal_workers() | indent(4) >>
   patches:
-    #include class/endpoint-patches.yaml
+    << patches.endpoint() | indent(4) >>
     - name: control-plane-hosts
       definitions:
-        #include class/patch-control-plane.yaml server=HetznerBareMetal
-            #include class/set.yaml field=hostSelector to=bareMetalControlPlaneHostSelector
-    #include class/bare-metal-worker-patches.yaml
-    #include class/prepare-node-patch.yaml classes=baremetal-worker
+        << patches.select_machines("HetznerBareMetal") | indent(8) >>
+          jsonPatches:
+            << patches.assign("hostSelector", "bareMetalControlPlaneHostSelector") | indent(12) >>
+    << patches.bare_metal_workers() | indent(4) >>
+    << patches.prepare_node("baremetal-worker") | indent(4) >>
 ---
-#include class/cluster-template.yaml owner=baremetal-only annotations=hrobot-ids.yaml
+<< class.cluster_template_head(owner) >>
       controlPlaneEndpoint:
         port: 6443
-      #include HetznerBareMetal/cluster-spec.yaml
+      << hetzner.bare_metal_spec() | indent(6) >>
 ---
-#include class/control-plane-template.yaml server=HetznerBareMetal name=baremetal-only-control-plane cloud=
+<< class.control_plane_template(control_plane, "HetznerBareMetal", cloud_provider="") >>
 ---
-#include HetznerBareMetal/machine-template.yaml name=baremetal-only-control-plane
+<< hetzner.bare_metal_machine_template(control_plane, in_class=true) >>
 ---
-#include class/bare-metal-worker-templates.yaml owner=baremetal-only cloud=
+<< class.bare_metal_worker_templates(owner, cloud_provider="") >>

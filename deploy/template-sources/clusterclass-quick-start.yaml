@@ -1,8 +1,19 @@
-#include class/class.yaml owner=quick-start server=HCloud name=quick-start-hcloud-control-plane
+<% import "parts/class.jinja" as class %>
+<% import "parts/class-patches.jinja" as patches %>
+<% import "parts/class-variables.jinja" as variables %>
+<% import "parts/health.jinja" as health %>
+<% import "parts/hetzner.jinja" as hetzner %>
+<% import "parts/kubeadm.jinja" as kubeadm %>
+<% set owner = "quick-start" %>
+<% set control_plane = "quick-start-hcloud-control-plane" %>
+<% set control_plane_group = "hcloudControlPlanePlacementGroupName" %>
+<% set worker = "quick-start-hcloud-worker" %>
+<% set worker_group = "hcloudWorkerMachinePlacementGroupName" %>
+<< class.head(owner, "HCloud", control_plane) >>
   workers:
     machineDeployments:
-      #include class/pool.yaml owner=quick-start server=HCloud class=hcloud-worker
-      #include class/pool.yaml owner=quick-start server=HetznerBareMetal class=baremetal-worker
+      << class.pool(owner, "HCloud", "hcloud-worker") | indent(6) >>
+      << class.pool(owner, "HetznerBareMetal", "baremetal-worker") | indent(6) >>
   variables:
     - name: region
       required: true
@@ -23,7 +34,7 @@
             required: [name]
             properties:
               name: {type: string}
-    #include class/endpoint-variables.yaml required=false port=443
+    << variables.endpoint(host_required=false, port=443) | indent(4) >>
     - name: clusterLoadBalancerType
       required: false
       schema:
@@ -67,42 +78,44 @@
             properties:
               name: {type: string}
               type: {type: string}
-    #include class/cloud-machine-variables.yaml role=ControlPlane type=cx33 group=hcloudControlPlanePlacementGroupName
-    #include class/cloud-machine-variables.yaml role=Worker type=cx23 group=hcloudWorkerMachinePlacementGroupName
-    #include class/bare-metal-worker-variables.yaml
+    << variables.cloud_machines("ControlPlane", "cx33", control_plane_group) | indent(4) >>
+    << variables.cloud_machines("Worker", "cx23", worker_group) | indent(4) >>
+    << variables.bare_metal_workers() | indent(4) >>
   patches:
     - name: cluster
       definitions:
-        #include class/patch-cluster.yaml
+        << patches.select_cluster() | indent(8) >>
+          jsonPatches:
             - op: add
               path: /spec/template/spec/controlPlaneRegions
               valueFrom:
                 template: '["{{.region}}"]'
-            #include class/set.yaml field=controlPlaneLoadBalancer/region to=region
-            #include class/set.yaml field=controlPlaneLoadBalancer/type to=clusterLoadBalancerType
-            #include class/set.yaml field=controlPlaneLoadBalancer/extraServices to=clusterLoadBalancerExtraServices
-            #include class/set.yaml field=hcloudNetwork to=hcloudNetwork
-            #include class/set.yaml field=hcloudPlacementGroups to=hcloudPlacementGroups
-            #include class/set.yaml field=sshKeys/hcloud to=hcloudSSHKeyName
-    #include class/endpoint-patches.yaml
-    #include class/cloud-machine-patches.yaml name=control-plane target=class/patch-control-plane.yaml role=ControlPlane group=hcloudControlPlanePlacementGroupName
-    #include class/cloud-machine-patches.yaml name=worker target=class/patch-pool.yaml class=hcloud-worker role=Worker group=hcloudWorkerMachinePlacementGroupName
-    #include class/bare-metal-worker-patches.yaml
-    #include class/prepare-node-patch.yaml classes=hcloud-worker,baremetal-worker
+            << patches.assign("controlPlaneLoadBalancer/region", "region") | indent(12) >>
+            << patches.assign("controlPlaneLoadBalancer/type", "clusterLoadBalancerType") | indent(12) >>
+            << patches.assign("controlPlaneLoadBalancer/extraServices", "clusterLoadBalancerExtraServices") | indent(12) >>
+            << patches.assign("hcloudNetwork", "hcloudNetwork") | indent(12) >>
+            << patches.assign("hcloudPlacementGroups", "hcloudPlacementGroups") | indent(12) >>
+            << patches.assign("sshKeys/hcloud", "hcloudSSHKeyName") | indent(12) >>
+    << patches.endpoint() | indent(4) >>
+    << patches.cloud_machines("control-plane", "ControlPlane", control_plane_group) | indent(4) >>
+    << patches.cloud_machines("worker", "Worker", worker_group, "hcloud-worker") | indent(4) >>
+    << patches.bare_metal_workers() | indent(4) >>
+    << patches.prepare_node("hcloud-worker,baremetal-worker") | indent(4) >>
 ---
-#include class/cluster-template.yaml owner=quick-start annotations=HCloud/annotations.yaml delay=135s
-      #include HCloud/cluster-spec.yaml region=fsn1 network=false
+<< class.cluster_template_head(owner, join_delay="135s") >>
+      << hetzner.cloud_spec("fsn1") | indent(6) >>
       sshKeys:
-        #include HetznerBareMetal/rescue-key.yaml
+        robotRescueSecretRef:
+          << hetzner.robot_ssh_key() | indent(10) >>
 ---
-#include class/control-plane-template.yaml server=HCloud name=quick-start-hcloud-control-plane cloud=external
+<< class.control_plane_template(control_plane, "HCloud", cloud_provider="external") >>
 ---
-#include HCloud/machine-template.yaml name=quick-start-hcloud-control-plane type=cx33
+<< hetzner.cloud_machine_template(control_plane, "cx33") >>
 ---
-#include kubeadm-config-template.yaml server=HCloud name=quick-start-hcloud-worker cloud=external
+<< kubeadm.config_template(worker, "HCloud", cloud_provider="external", in_class=true) >>
 ---
-#include HCloud/machine-template.yaml name=quick-start-hcloud-worker type=cx23
+<< hetzner.cloud_machine_template(worker, "cx23") >>
 ---
-#include remediation-template.yaml server=HCloud owner=quick-start
+<< health.remediation_template(owner, "HCloud") >>
 ---
-#include class/bare-metal-worker-templates.yaml owner=quick-start cloud=external
+<< class.bare_metal_worker_templates(owner, cloud_provider="external") >>

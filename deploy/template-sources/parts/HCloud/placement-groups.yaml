@@ -1,2 +1,0 @@
-- {name: control-plane, type: spread}
-- {name: md-0, type: spread}

@@ -1,3 +1,0 @@
-#include HetznerBareMetal/machine-template.yaml
-      hostSelector:
-        #include HetznerBareMetal/pool.yaml

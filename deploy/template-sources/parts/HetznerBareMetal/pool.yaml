@@ -1,2 +1,0 @@
-matchLabels:
-  baremetal-pool: "${BAREMETAL_POOL}"

@@ -1,2 +1,0 @@
-robotRescueSecretRef:
-  #include HetznerBareMetal/ssh-key.yaml

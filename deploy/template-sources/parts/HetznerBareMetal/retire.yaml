@@ -1,2 +1,0 @@
-onExhaustion: RetireIfUnhealthyCondition
-retireConditions: [DisksFailure, CperHardwareErrorFatal]

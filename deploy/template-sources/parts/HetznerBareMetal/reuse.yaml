@@ -1,1 +1,0 @@
-onExhaustion: Reuse

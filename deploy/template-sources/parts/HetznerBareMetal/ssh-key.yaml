@@ -1,5 +1,0 @@
-name: robot-ssh
-key:
-  name: sshkey-name
-  publicKey: ssh-publickey
-  privateKey: ssh-privatekey

@@ -1,4 +1,0 @@
-- op: add
-  path: /spec/template/spec/@field@
-  valueFrom:
-    variable: @to@

@@ -1,5 +1,0 @@
-hetznerSecretRef:
-  name: hcloud
-  key:
-    hetznerRobotUser: robot-user
-    hetznerRobotPassword: robot-password

@@ -1,2 +1,0 @@
-deletion:
-  nodeDrainTimeoutSeconds: 900

@@ -1,2 +1,0 @@
-annotations:
-  capi.syself.com/use-hrobot-provider-id-for-baremetal: "true"

@@ -1,1 +1,0 @@
-maxInFlight: 2

@@ -1,1 +1,0 @@
-- /usr/local/sbin/prepare-node @cluster@ @version@ || exit 1

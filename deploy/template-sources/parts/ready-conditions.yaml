@@ -1,2 +1,0 @@
-- {type: Ready, status: "False", timeoutSeconds: 600}
-- {type: Ready, status: Unknown, timeoutSeconds: 600}

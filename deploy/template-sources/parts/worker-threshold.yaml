@@ -1,2 +1,0 @@
-triggerIf:
-  unhealthyLessThanOrEqualTo: 40%
