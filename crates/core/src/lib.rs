@@ -43,6 +43,7 @@
 
 // The step machinery, the effects, and the rules that several lifecycles share.
 pub mod effect;
+mod prelude;
 mod reconcile;
 mod rules;
 

@@ -1,8 +1,8 @@
-use ironherd_api::host::{HetznerBareMetalHost, HetznerBareMetalHostSpec};
+use ironherd_api::host::HetznerBareMetalHostSpec;
 use ironherd_api::names::annotation::DELETE_FOR_MOVE;
 
 use super::{Request, Rules, Verdict};
-use crate::reconcile::{annotation, name, namespace};
+use crate::prelude::*;
 use crate::rules::hosts::duplicates::has_wrong_server_id;
 
 impl Rules for HetznerBareMetalHostSpec {

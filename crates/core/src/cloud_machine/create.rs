@@ -1,14 +1,10 @@
 //! From a machine's spec to a new server.
 
-use ironherd_api::Redacted;
-use ironherd_api::capi::Machine;
-use ironherd_api::conditions::reason;
 use ironherd_api::names::cloud_label;
 
 use super::{MachineDraft, install};
-use crate::effect::NewServer;
 use crate::effect::project::CloudServer;
-use crate::reconcile::{Flow, Kind, NotReady, invalid, is_control_plane, name, non_blank};
+use crate::prelude::*;
 use crate::rules::cluster_spec;
 use crate::rules::install::cloud_image::{PLACEHOLDER_IMAGE, Source, source};
 use crate::rules::project::{Project, Role};
@@ -88,7 +84,7 @@ fn location(machine: &MachineDraft<'_>, project: &Project<'_>, owner: &Machine) 
 }
 
 pub(super) fn network(machine: &mut MachineDraft<'_>, project: &Project<'_>) -> Flow<Option<u64>> {
-    if !cluster_spec::has_network(project.cluster) {
+    if cluster_spec::network(project.cluster).is_none() {
         return Ok(None);
     }
     // Whoever manages a cluster makes its network, and labels that as they please.

@@ -1,11 +1,9 @@
 //! The deadline of an install, which counts only the time that the server takes.
 
 use ironherd_api::cloud_machine::ImageInstall;
-use ironherd_api::conditions::reason;
-use jiff::{SignedDuration, Timestamp};
 
 use super::MachineDraft;
-use crate::reconcile::{NotReady, api_time, later};
+use crate::prelude::*;
 
 /// The install, which begins with this if it has not yet.
 pub(super) fn begin<'m>(machine: &'m mut MachineDraft<'_>) -> &'m mut ImageInstall {

@@ -5,20 +5,14 @@
 
 use std::net::SocketAddr;
 
-use ironherd_api::Redacted;
-use ironherd_api::capi::Machine;
-use ironherd_api::cloud_machine::{HCloudMachine, RescuePin};
-use ironherd_api::conditions::{READY, SERVER_AVAILABLE, SERVER_CREATED, reason};
+use ironherd_api::cloud_machine::RescuePin;
 use ironherd_api::hardware::HardwareDetails;
 use ironherd_api::host::Failure;
 use ironherd_api::names::cloud_label;
-use ironherd_api::remote::{Greeting, Login, Pinned, RemoteError, RescueSystem, Word};
-use jiff::SignedDuration;
 
 use super::{MachineDraft, deadline};
 use crate::effect::project::CloudServer;
-use crate::effect::{CloudCall, Family, KeyPair, Power, SshCall};
-use crate::reconcile::{Flow, Halt, Kind, NotReady, catch, invalid, name};
+use crate::prelude::*;
 use crate::rules::cluster_spec;
 use crate::rules::infra_machine::kubelet_runs;
 use crate::rules::install::cloud_image::{Source, source};
@@ -64,10 +58,8 @@ pub(super) fn advance(
     if waiting.reason == reason::INSTALLING {
         let deadline = deadline::resume(machine);
         if deadline <= machine.now {
-            return Err(install::fail(
-                machine,
-                &format!("its deadline has passed. {}", waiting.message),
-            ));
+            let why = format!("its deadline has passed. {}", waiting.message);
+            return Err(install::fail(machine, &why));
         }
         waiting.message += &format!(" The deadline is {deadline}.");
     }
@@ -162,11 +154,8 @@ fn start(
     };
     // Somebody may have attached a volume, which can take any name.
     let [disk] = &hardware.storage[..] else {
-        let count = hardware.storage.len();
-        return Err(install::fail(
-            machine,
-            &format!("the server has {count} disks in place of one"),
-        ));
+        let why = format!("the server has {} disks in place of one", hardware.storage.len());
+        return Err(install::fail(machine, &why));
     };
     let installer = image
         .fit(&hardware, &[disk])
@@ -180,12 +169,8 @@ fn start(
         bootstrap_data: Redacted::new(Secret::read(machine, bootstrap)?.bytes("value")?.to_vec()),
         post_install_script: None,
     };
-    let request = plan.request(
-        machine,
-        id,
-        installer,
-        &DisksToErase { targets: vec![disk], wiped: Vec::new() },
-    )?;
+    let erased = DisksToErase { targets: vec![disk], wiped: Vec::new() };
+    let request = plan.request(machine, id, installer, &erased)?;
     install::start(machine, rescue, request)
 }
 

@@ -6,34 +6,25 @@ mod install;
 mod release;
 mod template;
 
-use crate::rules::install::Installable;
-use ironherd_api::capi::Machine;
-use ironherd_api::cloud_machine::HCloudMachine;
 use ironherd_api::cluster::Initialization;
-use ironherd_api::conditions::{NETWORK_READY, SERVER_AVAILABLE, SERVER_CREATED, reason};
 use ironherd_api::machine::Address;
 use ironherd_api::names::cloud_label;
-use jiff::Timestamp;
 use serde_json::json;
 
 pub use self::template::step as template_step;
 use crate::effect::project::CloudServer;
-use crate::effect::{CloudCall, Family};
-use crate::reconcile::{
-    Draft, Flow, Kind, NotReady, Progress, WorkloadCluster, catch, invalid, is_deleting, name,
-    non_blank, not_ready,
-};
+use crate::prelude::*;
 use crate::rules::health_check::back_off::{self, InstallTemplate};
 use crate::rules::health_check::marks::{self, Mark};
 use crate::rules::health_check::{remediation_record, stale};
 use crate::rules::hosts::caph;
 use crate::rules::identity::{self, cloud_server_in};
 use crate::rules::infra_machine::{self, kubelet_runs};
+use crate::rules::install::Installable;
 use crate::rules::project::{
     Project, await_actions, failure_of, is_outage, public_addresses, show_problem, with_condition,
 };
 use crate::rules::server_state::{ServerState, require_server, show_server, shows};
-use crate::{Observed, Settings, Step};
 
 type MachineDraft<'a> = Draft<'a, HCloudMachine>;
 

@@ -1,12 +1,8 @@
 //! Deleting a cloud machine.
 
-use ironherd_api::cluster::HetznerCluster;
-use ironherd_api::conditions::reason;
-
 use super::{MachineDraft, labelled_server, unlisted_server};
 use crate::effect::project::{CloudServer, Target};
-use crate::effect::{CloudCall, Family, Power};
-use crate::reconcile::{Flow, Kind, NotReady, Progress, api_time, catch, is_deleting, later};
+use crate::prelude::*;
 use crate::rules::infra_machine::{self, kubelet_runs};
 use crate::rules::project::{Project, await_actions, finalize_after};
 use crate::rules::server_state::ServerState;
@@ -72,7 +68,7 @@ fn await_detachment(machine: &MachineDraft<'_>, cluster: &HetznerCluster, id: u6
             let message = format!(
                 "Waiting until {deadline} at the latest for the load balancer to do without the server."
             );
-            Err(NotReady::new(reason::DELETING, message).until(deadline).into())
+            wait_until(deadline, reason::DELETING, message)
         }
         _ => Ok(()),
     }

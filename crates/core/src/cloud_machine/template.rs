@@ -1,15 +1,10 @@
 //! What an HCloudMachineTemplate tells the autoscaler.
 
 use ironherd_api::cloud_machine::{HCloudMachineTemplate, NodeInfo};
-use ironherd_api::conditions::{READY, reason};
-use ironherd_api::names::label;
-use jiff::Timestamp;
-use kube::ResourceExt;
 
 use crate::effect::project::Architecture;
-use crate::reconcile::{Draft, Flow, Kind, Progress, catch, not_ready, owner_name};
+use crate::prelude::*;
 use crate::rules::project::{Project, show_problem};
-use crate::{Observed, Settings, Step};
 
 /// Decides what happens next to a template. `seen` must hold the clusters of its namespace.
 pub fn step(

@@ -4,14 +4,12 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use ironherd_api::cluster::{LoadBalancer, LoadBalancerStatus};
-use ironherd_api::conditions::reason;
 use ironherd_api::names::cloud_label;
 
 use super::listed::{ListedBalancer, is_adopted, normalize, spec};
 use super::{ClusterDraft, port, services, targets};
 use crate::effect::project::{Balancer, Entry};
-use crate::effect::{BalancerChange, Blueprint, CloudCall, Family};
-use crate::reconcile::{Attempts, Flow, Kind, invalid, name, namespace, non_blank};
+use crate::prelude::*;
 use crate::rules::project::{Project, failure_of};
 
 /// A part of the name of each load balancer that ironherd or CAPH has created.

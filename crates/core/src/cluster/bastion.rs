@@ -4,13 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ironherd_api::cluster::Bastion;
-use ironherd_api::conditions::{BASTION_READY, reason};
 
 use super::listed::normalize;
 use super::{ClusterDraft, network};
 use crate::effect::project::{CloudServer, Firewall};
-use crate::effect::{Blueprint, CloudCall, Family, NewServer};
-use crate::reconcile::{Flow, Kind, NotReady, invalid, non_blank};
+use crate::prelude::*;
 use crate::rules::project::{Project, Role, failure_of, public_addresses, show_problem};
 use crate::rules::server_state::ServerState;
 

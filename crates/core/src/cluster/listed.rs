@@ -1,12 +1,11 @@
 //! A load balancer that exists, and what the spec asks of it.
 
-use ironherd_api::cluster::{HetznerCluster, LoadBalancer, LoadBalancerStatus};
+use ironherd_api::cluster::{LoadBalancer, LoadBalancerStatus};
 use ironherd_api::names::cloud_label;
 
 use super::ClusterDraft;
 use crate::effect::project::{Balancer, Entry};
-use crate::effect::{BalancerChange, CloudCall};
-use crate::reconcile::{Flow, non_blank};
+use crate::prelude::*;
 use crate::rules::project::Project;
 
 /// A load balancer as it was listed, with the way to change it.

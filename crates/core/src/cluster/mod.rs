@@ -13,24 +13,12 @@ mod teardown;
 use std::sync::Arc;
 
 use ironherd_api::capi::Cluster;
-use ironherd_api::cluster::{FailureDomain, HetznerCluster, Initialization, LoadBalancer, Network};
-use ironherd_api::conditions::{
-    HCLOUD_TOKEN_AVAILABLE, LOAD_BALANCER_READY, NETWORK_READY, PLACEMENT_GROUPS_SYNCED, READY,
-    reason,
-};
-use ironherd_api::names::label;
-use jiff::Timestamp;
-use kube::ResourceExt;
+use ironherd_api::cluster::{FailureDomain, Initialization, LoadBalancer, Network};
 
 use crate::effect::project::{self, Balancer, Service};
-use crate::effect::{CloudCall, Effect, Family};
-use crate::reconcile::{
-    Draft, Flow, Kind, NotReady, Progress, find, in_namespace, invalid, is_deleting, non_blank,
-    not_ready, owner_name,
-};
-use crate::rules::cluster_spec::{has_network, is_managed_by_others, locations};
+use crate::prelude::*;
+use crate::rules::cluster_spec::{self, is_managed_by_others, locations};
 use crate::rules::project::{Project, show_problem, with_condition};
-use crate::{Next, Observed, Settings, Step};
 
 type ClusterDraft<'a> = Draft<'a, HetznerCluster>;
 
@@ -101,9 +89,8 @@ fn provision(cluster: &mut ClusterDraft<'_>) -> Flow<Progress> {
         project?;
         if !matches!(cluster.endpoint(), (Some(_), Some(_))) {
             let message = "Set controlPlaneEndpoint.host and .port, here or on the Cluster.";
-            return Err(
-                cluster.set_false_and_warn(READY, NotReady::new(reason::ENDPOINT_MISSING, message))
-            );
+            let missing = NotReady::new(reason::ENDPOINT_MISSING, message);
+            return Err(cluster.set_false_and_warn(READY, missing));
         }
     }
     cluster.status_mut().initialization = Some(Initialization::PROVISIONED);
@@ -122,15 +109,12 @@ fn sync_project(cluster: &mut ClusterDraft<'_>) -> Flow {
         require_own_project(cluster, &project)
     })? {
         let has_balancer = listed::spec(cluster.before).is_some();
-        show_problem(
-            cluster,
-            if has_balancer { LOAD_BALANCER_READY } else { NETWORK_READY },
-            &lost,
-        );
+        let type_ = if has_balancer { LOAD_BALANCER_READY } else { NETWORK_READY };
+        show_problem(cluster, type_, &lost);
         return Err(lost.into());
     }
 
-    let network = match network::spec(cluster.before) {
+    let network = match cluster_spec::network(cluster.before) {
         Some(spec) => {
             with_condition(cluster, NETWORK_READY, |it| network::sync(it, &project, spec))?
                 .map(Some)
@@ -237,7 +221,7 @@ impl<'a> ClusterDraft<'a> {
     pub(crate) fn uses_project(&self) -> bool {
         let status = self.before.status();
         listed::spec(self.before).is_some()
-            || has_network(self.before)
+            || cluster_spec::network(self.before).is_some()
             || placement::is_used(self)
             || bastion::is_used(self)
             || status.control_plane_load_balancer.is_some()

@@ -1,17 +1,13 @@
 //! The private network.
 
 use ipnet::IpNet;
-use ironherd_api::cluster::{HetznerCluster, Network, NetworkStatus};
-use ironherd_api::conditions::reason;
+use ironherd_api::cluster::{Network, NetworkStatus};
 
 use super::{ClusterDraft, networks};
-use crate::effect::{Blueprint, CloudCall, Family, project};
-use crate::reconcile::{Flow, NotReady, invalid, name};
+use crate::effect::project;
+use crate::prelude::*;
+use crate::rules::cluster_spec;
 use crate::rules::project::Project;
-
-pub(super) fn spec(cluster: &HetznerCluster) -> Option<&Network> {
-    cluster.spec.hcloud_network.as_ref().filter(|network| network.enabled)
-}
 
 /// Returns its ID.
 pub(super) fn sync(
@@ -52,7 +48,11 @@ pub(super) fn to_remove(
     let before = cluster.before;
     let is_it = |it: &&project::Network| {
         let (is_marked, is_named) = (project.surely_owns(&it.entry), it.entry.name == name(before));
-        if spec(before).is_some() { is_marked || is_named } else { is_marked && is_named }
+        if cluster_spec::network(before).is_some() {
+            is_marked || is_named
+        } else {
+            is_marked && is_named
+        }
     };
     let all = Vec::from_iter(networks(cluster, project)?.iter().filter(is_it).cloned());
     Ok(project.only_own(Family::Network, &all, |it| &it.entry)?.cloned())

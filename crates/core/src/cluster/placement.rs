@@ -2,11 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use ironherd_api::conditions::PLACEMENT_GROUPS_SYNCED;
-
 use super::ClusterDraft;
-use crate::effect::{Blueprint, Family};
-use crate::reconcile::{Attempts, Flow, Kind, invalid, non_blank};
+use crate::prelude::*;
 use crate::rules::project::Project;
 
 /// The condition remembers groups that the spec has dropped.

@@ -1,8 +1,7 @@
 //! Getting a cluster's Secrets ready for `clusterctl move`, and for a deletion of the namespace.
 
 use super::ClusterDraft;
-use crate::effect::{KubernetesCall, Update};
-use crate::reconcile::{Flow, in_namespace, owner_name};
+use crate::prelude::*;
 use crate::rules::secret_metadata;
 
 /// The cluster does this for its machines too, so that a thousand do not race for one Secret.

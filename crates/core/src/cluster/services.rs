@@ -3,14 +3,11 @@
 use std::ops::RangeInclusive;
 
 use ironherd_api::cluster::{HealthCheck, LoadBalancer};
-use ironherd_api::conditions::reason;
-use ironherd_api::names::annotation as key;
 
 use super::listed::{ListedBalancer, normalize};
 use super::{ClusterDraft, port, targets};
-use crate::effect::BalancerChange;
 use crate::effect::project::{Check, HttpCheck, Service};
-use crate::reconcile::{Attempts, Flow, NotReady, invalid, non_blank, not_ready};
+use crate::prelude::*;
 
 const CHECK: &str = "controlPlaneLoadBalancer.healthCheck";
 

@@ -5,21 +5,13 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use ironherd_api::capi::Machine;
 use ironherd_api::capi::condition::API_SERVER_POD_HEALTHY;
 use ironherd_api::cluster::LoadBalancer;
-use ironherd_api::machine::HetznerBareMetalMachine;
-use kube::ResourceExt;
 
 use super::ClusterDraft;
 use super::listed::{ListedBalancer, normalize};
-use crate::Observed;
-use crate::effect::BalancerChange;
 use crate::effect::project::Target;
-use crate::reconcile::{
-    Attempts, Flow, NotReady, find, in_namespace, invalid, is_control_plane, is_deleting, is_on,
-    machine_condition, non_blank, owner_name,
-};
+use crate::prelude::*;
 use crate::rules::hosts::holders::host_of;
 use crate::rules::identity::cloud_server_in;
 use crate::rules::server_state::ServerState;

@@ -1,14 +1,12 @@
 //! Deleting a cluster.
 
-use ironherd_api::conditions::{HCLOUD_TOKEN_AVAILABLE, reason};
 use ironherd_api::names::cloud_label;
 
 use super::{
     ClusterDraft, balancer, bastion, network, placement, require_own_project, require_sound_lists,
     secrets,
 };
-use crate::effect::Family;
-use crate::reconcile::{Attempts, Flow, Kind, Progress, find, in_namespace, not_ready};
+use crate::prelude::*;
 use crate::rules::project::{Project, Role, await_actions, finalize_after};
 use crate::rules::server_state::ServerState;
 

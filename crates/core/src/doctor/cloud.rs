@@ -1,11 +1,10 @@
 //! What a cluster's Hetzner Cloud project must have.
 
-use ironherd_api::Redacted;
 use ironherd_api::cloud_machine::HCloudMachineSpec;
-use ironherd_api::cluster::{CloudSshKey, HetznerCluster};
+use ironherd_api::cluster::CloudSshKey;
 
 use super::{Lack, Namespace, cluster_name, is_of_class, owner, title, value};
-use crate::reconcile::{Draft, non_blank};
+use crate::prelude::*;
 use crate::rules::cluster_spec::{locations, rescue_key_ref};
 use crate::rules::install::cloud_image::PLACEHOLDER_IMAGE;
 use crate::rules::secrets::{self, Secret};

@@ -3,16 +3,14 @@
 use std::net::IpAddr;
 
 use ironherd_api::conditions::reason::HOST_KEY_UNREADABLE;
+use ironherd_api::host::BootStage;
 use ironherd_api::host::phase::Phase;
-use ironherd_api::host::{BootStage, HetznerBareMetalHost};
-use jiff::Timestamp;
 
 use super::title;
-use crate::reconcile::{Kind, find};
+use crate::prelude::*;
 use crate::rules::hosts::holders::consumer;
 use crate::rules::hosts::retirement::is_retired;
 use crate::rules::hosts::{caph, in_maintenance, installed, record};
-use crate::{Observed, Settings};
 
 /// What a host needs.
 #[derive(Clone, Debug, PartialEq)]

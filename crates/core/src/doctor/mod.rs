@@ -9,25 +9,18 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ironherd_api::Redacted;
 use ironherd_api::cloud_machine::HCloudMachineTemplate;
-use ironherd_api::cluster::{HetznerCluster, HetznerClusterSpec};
-use ironherd_api::conditions::{ROBOT_CREDENTIALS_AVAILABLE, reason};
+use ironherd_api::cluster::HetznerClusterSpec;
 use ironherd_api::machine::{HetznerBareMetalMachineSpec, HetznerBareMetalMachineTemplate, Image};
-use ironherd_api::names::{annotation as key, label};
 use ironherd_api::secret_ref::SshSecretRef;
-use jiff::Timestamp;
-use kube::{Resource, ResourceExt};
 
 pub use self::cloud::{CloudKey, CloudOrder};
 pub use self::host::{HostNeeds, Readiness};
-use crate::effect::RobotLogin;
-use crate::reconcile::{Draft, Flow, Halt, Kind, annotation, name, namespace, owner_name};
+use crate::prelude::*;
 use crate::rules::cluster_spec::{is_managed_by_others, rescue_key_ref};
 use crate::rules::hosts::cluster_of;
 use crate::rules::install::layout;
 use crate::rules::secrets::{self, Secret};
-use crate::{Observed, Settings};
 
 /// The objects of one namespace.
 #[derive(Debug, Default)]

@@ -3,14 +3,9 @@
 //! The key leaves Robot before the boot's host key is pinned in that Secret. So a Secret without a
 //! pin is the one sign of a key in Robot that survives a lost status.
 
-use ironherd_api::Redacted;
-use ironherd_api::conditions::reason;
-use ironherd_api::remote::{Greeting, Pinned, PublicKey, RescueSystem, Word};
-
 use super::{HostDraft, association};
 use crate::SecretData;
-use crate::effect::{Effect, KeyPair, KubernetesCall, RobotLogin, Withdrawal};
-use crate::reconcile::{Flow, catch, name};
+use crate::prelude::*;
 use crate::rules::hosts::installed;
 use crate::rules::robot::retry_robot;
 use crate::rules::secrets::{self, Secret};

@@ -2,15 +2,8 @@
 
 use std::net::Ipv6Addr;
 
-use ironherd_api::conditions::{CLUSTER_ASSOCIATED, ROBOT_CREDENTIALS_AVAILABLE, reason};
-use ironherd_api::names::{annotation as key, label};
-use kube::ResourceExt;
-
 use super::HostDraft;
-use crate::effect::{Fault, RobotCall, Server};
-use crate::reconcile::{
-    Flow, Halt, Kind, NotReady, WorkloadCluster, annotation, catch, name, namespace,
-};
+use crate::prelude::*;
 use crate::rules::hosts::holders::Claim;
 use crate::rules::robot::{Account, blame_credentials};
 
@@ -29,7 +22,7 @@ pub(super) fn account<'a>(host: &mut HostDraft<'a>) -> Flow<Account<'a>> {
         }
         Claim::Held(machine) => {
             let message = format!("The cluster of machine {:?} is missing.", name(machine));
-            Err(NotReady::new(reason::CLUSTER_NOT_FOUND, message).into())
+            not_ready(reason::CLUSTER_NOT_FOUND, message)
         }
         _ => associate(host),
     }
@@ -148,11 +141,7 @@ fn ask_for_server<'a>(
     cluster: WorkloadCluster<'a>,
 ) -> Flow<(Account<'a>, Option<Server>)> {
     if cluster.capi.spec.paused {
-        return Err(NotReady::new(
-            reason::PAUSED,
-            format!("Cluster {:?} is paused.", cluster.name),
-        )
-        .into());
+        return not_ready(reason::PAUSED, format!("Cluster {:?} is paused.", cluster.name));
     }
     let account = Account::of(host, cluster)?;
     let server = account.call(host, RobotCall::FindServer(host.server()))?;

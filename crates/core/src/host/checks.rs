@@ -1,16 +1,11 @@
 //! What is checked before the first write, whichever installer follows.
 
-use ironherd_api::conditions::{READY, ROOT_DEVICE_HINTS_VALIDATED, reason};
 use ironherd_api::hardware::{Disk, DiskHealth};
-use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::names::annotation as key;
-use ironherd_api::remote::{DiskContent, RemoteError, RescueSystem, Word};
 
 use super::disks::{describe, smart_figures};
 use super::draft::HostDraft;
 use super::wait::Awaited;
-use crate::effect::SshCall;
-use crate::reconcile::{Flow, Halt, NotReady, annotation, has_annotation};
+use crate::prelude::*;
 use crate::rules::hosts::retirement::retire;
 use crate::rules::install::layout::{self, ImageSpec};
 use crate::rules::install::{DisksToErase, hints};
@@ -70,9 +65,8 @@ pub(super) fn run(
             return Err(host.give_up(reason::INSTALL_FAILED, message));
         }
         Err(error) => {
-            return Err(host
-                .retry(reason::PREPARING, format!("Checking the disks: {error}."))
-                .into());
+            let message = format!("Checking the disks: {error}.");
+            return Err(host.retry(reason::PREPARING, message).into());
         }
     };
     host.stop_waiting(Awaited::SURVEY);
@@ -82,11 +76,8 @@ pub(super) fn run(
     if let Some(defect) =
         defect.as_ref().filter(|_| machine.spec.skip_check_disk != Some(true) && !is_waived(host))
     {
-        return Err(retire_host(
-            host,
-            reason::DISK_CHECK_FAILED,
-            &format!("the hinted disk {defect}"),
-        ));
+        let cause = format!("the hinted disk {defect}");
+        return Err(retire_host(host, reason::DISK_CHECK_FAILED, &cause));
     }
     if let Some((name, obstacle)) = obstacle(&contents, erased, image) {
         let disk = all.iter().find(|disk| disk.name == name).map_or(name.into(), describe);
@@ -149,10 +140,8 @@ fn obstacle<'a>(
 /// Every other machine would stumble over the same.
 fn retire_host(host: &mut HostDraft<'_>, reason: &'static str, cause: &str) -> Halt {
     retire(&mut host.object, cause, host.now);
-    host.give_up(
-        reason,
-        format!("Nothing was written, because {cause}. The machine must be replaced."),
-    )
+    let message = format!("Nothing was written, because {cause}. The machine must be replaced.");
+    host.give_up(reason, message)
 }
 
 fn is_waived(host: &HostDraft<'_>) -> bool {

@@ -1,18 +1,13 @@
 //! `deprovisioning`: boot the server into the rescue system, where neither the old kubelet nor an
 //! old installer runs, and return the host to the pool.
 
-use ironherd_api::conditions::{PROVISION_SUCCEEDED, reason};
 use ironherd_api::host::phase::{Boot, Release};
 use ironherd_api::host::{BootStage, Failure, ProvisioningState as State};
-use ironherd_api::names::{annotation as key, label};
-use ironherd_api::remote::{NodeReset, Pinned};
-use kube::ResourceExt;
 
 use super::rescue_boot::{self, RescueBootRequest};
 use super::wait::Awaited;
 use super::{HostDraft, association, guards, keys, pool, reboot, retirement, server_name};
-use crate::effect::SshCall;
-use crate::reconcile::{Flow, Progress, Timer, remove_annotation};
+use crate::prelude::*;
 use crate::rules::hosts::holders::Claim;
 use crate::rules::hosts::installed;
 use crate::rules::hosts::retirement::is_retired;

@@ -1,14 +1,11 @@
 //! Reading the hardware, and holding the hints against it.
 
-use ironherd_api::conditions::{HARDWARE_INSPECTED, ROOT_DEVICE_HINTS_VALIDATED, reason};
 use ironherd_api::hardware::{Disk, DiskHealth, HardwareDetails};
-use ironherd_api::remote::{RemoteError, RescueSystem};
 
 use super::draft::HostDraft;
 use super::guards;
 use super::wait::Awaited;
-use crate::effect::SshCall;
-use crate::reconcile::{Flow, Kind, NotReady};
+use crate::prelude::*;
 use crate::rules::install::hints;
 
 /// Reads the hardware into the status. The inner error says that this boot is of no more use.
@@ -22,9 +19,8 @@ pub(super) fn read(
         Err(RemoteError::Unreachable | RemoteError::Failed(_))
             if !host.is_overdue(Awaited::LOGIN, retry_interval) =>
         {
-            return Err(host
-                .poll(reason::READING_HARDWARE, "Waiting for the rescue system to answer.")
-                .into());
+            let message = "Waiting for the rescue system to answer.";
+            return Err(host.poll(reason::READING_HARDWARE, message).into());
         }
         Err(RemoteError::Failed(why)) => {
             let command = guards::inspect_command(host);
@@ -41,9 +37,8 @@ pub(super) fn read(
     let known = host.status().hardware_details.as_ref().map(|known| known.storage.as_slice());
     if !is_settled(&hardware.storage, known) && !host.is_overdue(Awaited::HARDWARE, retry_interval)
     {
-        return Err(host
-            .poll(reason::READING_HARDWARE, "Waiting for udev to identify all disks.")
-            .into());
+        let message = "Waiting for udev to identify all disks.";
+        return Err(host.poll(reason::READING_HARDWARE, message).into());
     }
     host.stop_waiting(Awaited::HARDWARE);
     host.status_mut().hardware_details = Some(hardware.clone());
@@ -85,11 +80,8 @@ fn show_valid_hints(host: &mut HostDraft<'_>, hinted: &[&Disk]) {
     if !notice.is_empty() && !is_told && !is_failing {
         host.warn(&NotReady::new(reason::DISK_WORN, &notice));
     }
-    host.set(
-        ROOT_DEVICE_HINTS_VALIDATED,
-        "True",
-        &NotReady::new(ROOT_DEVICE_HINTS_VALIDATED, notice),
-    );
+    let valid = NotReady::new(ROOT_DEVICE_HINTS_VALIDATED, notice);
+    host.set(ROOT_DEVICE_HINTS_VALIDATED, "True", &valid);
 }
 
 pub(super) fn describe(disk: &Disk) -> String {

@@ -1,15 +1,9 @@
 //! Helpers that every phase of a host uses.
 
-use ironherd_api::conditions::{
-    CLUSTER_ASSOCIATED, HARDWARE_INSPECTED, PROVISION_SUCCEEDED, READY,
-    ROBOT_CREDENTIALS_AVAILABLE, reason,
-};
 use ironherd_api::host::phase::Phase;
-use ironherd_api::host::{Failure, HetznerBareMetalHost, ProvisioningState as State};
-use ironherd_api::remote::RemoteError;
+use ironherd_api::host::{Failure, ProvisioningState as State};
 
-use crate::effect::{Effect, Fault, FromReply, RobotCall, Urgency};
-use crate::reconcile::{Draft, Flow, Halt, Kind, NotReady, api_time};
+use crate::prelude::*;
 use crate::rules::hosts::holders::Holders;
 use crate::rules::install::Installable;
 use crate::rules::robot::{Account, blame_credentials};

@@ -1,10 +1,7 @@
 //! When a server must be left alone. Each guard is asked again before every reset.
 
-use ironherd_api::conditions::reason;
-use ironherd_api::names::annotation as key;
-
 use super::{HostDraft, association};
-use crate::reconcile::{Flow, has_annotation, name, namespace, not_ready};
+use crate::prelude::*;
 use crate::rules::hosts::duplicates::preferred_duplicate;
 use crate::rules::hosts::holders::{Binding, Claim};
 use crate::rules::hosts::{in_maintenance, record};

@@ -1,23 +1,14 @@
 //! `preparing` and `image-installing`: the only states in which a disk is written.
 
-use ironherd_api::Redacted;
-use ironherd_api::conditions::reason;
 use ironherd_api::hardware::HardwareDetails;
 use ironherd_api::host::phase::Boot;
 use ironherd_api::host::{Installation, ProvisioningState as State};
-use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::names::annotation as key;
-use ironherd_api::remote::{Download, InstallStep, Installer, RescueSystem, Word};
-use jiff::SignedDuration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::rescue_boot::{self, RescueBootRequest};
 use super::wait::Awaited;
 use super::{HostDraft, access, association, checks, disks, first_boot, keys, server_name};
-use crate::effect::{Effect, Fault};
-use crate::reconcile::{
-    Flow, Halt, NotReady, Progress, api_time, catch, later, name, not_ready, remove_annotation,
-};
+use crate::prelude::*;
 use crate::rules::hosts::installed;
 use crate::rules::hosts::retirement::retire;
 use crate::rules::identity;
@@ -28,11 +19,8 @@ pub(super) fn begin<'a>(
     host: &mut HostDraft<'a>,
     machine: &'a HetznerBareMetalMachine,
 ) -> Flow<Progress> {
-    host.enter(
-        State::Preparing,
-        reason::PREPARING,
-        format!("Claimed by machine {:?}.", name(machine)),
-    );
+    let message = format!("Claimed by machine {:?}.", name(machine));
+    host.enter(State::Preparing, reason::PREPARING, message);
     prepare(host, machine, Boot::NotStarted)
 }
 
@@ -207,7 +195,7 @@ fn await_cloud_controller(
         "The install is done. The first boot waits until {until}, for the cloud controller manager \
          to learn the server's new name."
     );
-    Err(NotReady::new(reason::INSTALLING, message).until(until).into())
+    wait_until(until, reason::INSTALLING, message)
 }
 
 /// The time is in whole minutes, since each new message is a write.
@@ -221,8 +209,6 @@ fn installing(host: &mut HostDraft<'_>, step: InstallStep) -> NotReady {
         InstallStep::Wiping => "Wiping the disks",
         _ => "Running the installer",
     };
-    host.poll_fast(
-        if step == InstallStep::Preparing { reason::PREPARING } else { reason::INSTALLING },
-        format!("{doing}, after {minutes} min. The deadline is {deadline}."),
-    )
+    let why = if step == InstallStep::Preparing { reason::PREPARING } else { reason::INSTALLING };
+    host.poll_fast(why, format!("{doing}, after {minutes} min. The deadline is {deadline}."))
 }

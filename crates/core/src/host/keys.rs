@@ -1,11 +1,7 @@
 //! The user's SSH keys, and the condition `SSHKeysAvailable`.
 
-use ironherd_api::conditions::SSH_KEYS_AVAILABLE;
-use ironherd_api::machine::HetznerBareMetalMachine;
-
 use super::{HostDraft, association};
-use crate::effect::{KeyPair, RobotKey};
-use crate::reconcile::{Flow, WorkloadCluster, catch};
+use crate::prelude::*;
 use crate::rules::cluster_spec;
 use crate::rules::hosts::installed;
 use crate::rules::secrets::{self, Secret};

@@ -21,24 +21,14 @@ mod server_name;
 mod wait;
 
 use ironherd_api::conditions::table::Class;
-use ironherd_api::conditions::{PROVISION_SUCCEEDED, RECORD_FITS, reason};
+use ironherd_api::host::Holder;
 use ironherd_api::host::phase::{Findings, Phase, Release};
-use ironherd_api::host::{HetznerBareMetalHost, Holder};
-use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::names::annotation as key;
-use jiff::Timestamp;
-use kube::ResourceExt;
 
 use self::draft::HostDraft;
-use crate::effect::Effect;
-use crate::reconcile::{
-    Draft, Flow, Halt, NotReady, Progress, catch, has_annotation, is_deleting, name, not_ready,
-    oversize,
-};
+use crate::prelude::*;
 use crate::rules::hosts::holders::{Binding, Claim};
 use crate::rules::hosts::{caph, cluster_of, record, reservation};
 use crate::rules::{infra_machine, restart};
-use crate::{Observed, Settings, Step};
 
 const UNKNOWN_STATE: &str = "A newer version of ironherd has set this state.";
 

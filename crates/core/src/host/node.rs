@@ -1,11 +1,7 @@
 //! Asking the workload cluster about a server whose SSH port does not answer.
 
-use ironherd_api::machine::HetznerBareMetalMachine;
-use jiff::Timestamp;
-
 use super::HostDraft;
-use crate::effect::{Node, WorkloadCall};
-use crate::reconcile::{Flow, WorkloadCluster, catch, later};
+use crate::prelude::*;
 use crate::rules::identity::{self, server_in};
 use crate::rules::nodes;
 

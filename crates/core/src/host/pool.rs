@@ -1,16 +1,11 @@
 //! A host that no machine holds: `inspecting`, `invalid` and `available`.
 
-use ironherd_api::conditions::{
-    CLUSTER_ASSOCIATED, HARDWARE_INSPECTED, READY, ROOT_DEVICE_HINTS_VALIDATED, reason,
-};
 use ironherd_api::host::phase::Boot;
 use ironherd_api::host::{Failure, ProvisioningState as State};
-use ironherd_api::names::annotation as key;
 
 use super::rescue_boot::{self, RescueBootRequest};
 use super::{HostDraft, association, checks, disks, guards, keys, retirement, server_name};
-use crate::effect::Urgency;
-use crate::reconcile::{Flow, Kind, NotReady, Progress, catch, remove_annotation};
+use crate::prelude::*;
 use crate::rules::hosts::retirement::is_retired;
 use crate::rules::robot::Account;
 
@@ -58,12 +53,8 @@ fn inspect<'a>(
         host.status_mut().failure = None;
         host.enter(State::Inspecting, reason::BOOTING_RESCUE, "Arming the rescue system.");
     }
-    rescue_boot::advance(
-        host,
-        boot,
-        &RescueBootRequest::new(account, Urgency::Inspection),
-        conclude,
-    )
+    let request = RescueBootRequest::new(account, Urgency::Inspection);
+    rescue_boot::advance(host, boot, &request, conclude)
 }
 
 /// Checks that the server may be reset for an inspection.

@@ -1,16 +1,11 @@
 //! Rebooting the installed system: over SSH first, then with the resets that the server offers.
 
-use ironherd_api::conditions::reason;
-use ironherd_api::host::{HetznerBareMetalHost, Reboot};
-use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::names::annotation as key;
-use ironherd_api::remote::{Greeting, Pinned, RemoteError};
+use ironherd_api::host::Reboot;
 
 use super::node::{self, Kubelet, Search};
 use super::wait::Awaited;
 use super::{HostDraft, association, guards, server_name};
-use crate::effect::{Effect, RobotCall, SshCall};
-use crate::reconcile::{Flow, Kind, NotReady, Progress, catch, has_annotation, remove_annotation};
+use crate::prelude::*;
 use crate::rules::hosts::{in_maintenance, installed};
 use crate::rules::restart::{self, Delivery, Restarts};
 

@@ -1,21 +1,15 @@
 //! Booting a server into the rescue system, for an inspection, an install or a release.
 
 use derive_new::new;
-use ironherd_api::conditions::{READY, reason};
 use ironherd_api::host::phase::Boot;
-use ironherd_api::host::{BootStage, Failure, HetznerBareMetalHost, RescueBoot};
-use ironherd_api::remote::{Greeting, Pinned, RemoteError};
+use ironherd_api::host::{BootStage, Failure, RescueBoot};
 
 use super::access::{self, Access};
 use super::draft::HostDraft;
 use super::wait::Awaited;
 use super::{association, disks, guards, server_name};
 use crate::ResetQueue;
-use crate::effect::{
-    Effect, Fault, KeyPair, RescueKeys, RescueRecord, ResetOptions, RobotCall, RobotKey, SshCall,
-    Urgency,
-};
-use crate::reconcile::{Flow, Halt, Kind, NotReady, Progress, catch, later};
+use crate::prelude::*;
 use crate::rules::hosts::installed;
 use crate::rules::restart::{self, Delivery, Restarts};
 use crate::rules::robot::{Account, host_key, retry_robot};
@@ -122,10 +116,8 @@ fn try_again(host: &mut HostDraft<'_>, symptom: &str) -> Halt {
         );
         return host.give_up(reason::RESCUE_NOT_REACHED, message);
     }
-    host.warn(&NotReady::new(
-        reason::BOOTING_RESCUE,
-        format!("{} did not lead to the rescue system: {symptom}.", name_of_try(resets)),
-    ));
+    let message = format!("{} did not lead to the rescue system: {symptom}.", name_of_try(resets));
+    host.warn(&NotReady::new(reason::BOOTING_RESCUE, message));
     set_stage(host, BootStage::Arming);
     Halt::StartOver
 }

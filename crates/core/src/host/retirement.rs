@@ -1,19 +1,10 @@
 //! Leaving the pool: by an annotation, or for failing to boot what other hosts boot.
 
-use ironherd_api::conditions::{HARDWARE_INSPECTED, ROOT_DEVICE_HINTS_VALIDATED, reason};
 use ironherd_api::host::{FailedBoots, ProvisioningState as State};
-use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::names::{annotation as key, label};
-use jiff::SignedDuration;
-use kube::ResourceExt;
 use md5::{Digest, Md5};
 
 use super::{HostDraft, access, rescue_boot};
-use crate::effect::KubernetesCall;
-use crate::reconcile::{
-    Flow, NotReady, Progress, annotation, api_time, in_namespace, is_deleting, later, name,
-    namespace, remove_annotation,
-};
+use crate::prelude::*;
 use crate::rules::hosts::holders::provider_id;
 use crate::rules::hosts::retirement::{NO_CAUSE, Retirement, is_retired, retire};
 use crate::rules::secrets::Secret;

@@ -3,14 +3,10 @@
 //! A provisioned server is called `bm-…`. One with such a name that this host did not give it may
 //! be running for somebody else, so it is reset only on a person's word.
 
-use ironherd_api::conditions::reason;
-use ironherd_api::machine::HetznerBareMetalMachine;
-
 use super::draft::HostDraft;
 use super::wait::Awaited;
 use super::{association, guards};
-use crate::effect::{Fault, RobotCall, Server};
-use crate::reconcile::{Flow, NotReady};
+use crate::prelude::*;
 use crate::rules::hosts::holders::Binding;
 use crate::rules::identity::{self, NODE_PREFIX};
 use crate::rules::robot::Account;

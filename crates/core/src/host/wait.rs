@@ -2,12 +2,9 @@
 
 use ironherd_api::host::Wait;
 use ironherd_api::host::phase::FIRST_BOOT_WAIT;
-use ironherd_api::remote::RemoteError;
-use jiff::{SignedDuration, Timestamp};
 
 use super::HostDraft;
-use crate::effect::{FromReply, SshCall};
-use crate::reconcile::{Flow, Kind, api_time, later};
+use crate::prelude::*;
 
 /// Stored times have whole seconds, and a wait must not come out shorter than it was meant.
 const ROUND_UP: SignedDuration = SignedDuration::from_nanos(999_999_999);

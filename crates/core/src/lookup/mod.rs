@@ -9,18 +9,14 @@ mod topic;
 
 use std::sync::Arc;
 
-use ironherd_api::capi::{Cluster, Machine};
-use ironherd_api::cloud_machine::HCloudMachine;
-use ironherd_api::cluster::HetznerCluster;
-use ironherd_api::host::HetznerBareMetalHost;
-use ironherd_api::machine::HetznerBareMetalMachine;
+use ironherd_api::capi::Cluster;
 use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation};
 use k8s_openapi::api::core::v1::Namespace;
-use kube::Resource;
 
 pub use self::key::Key;
 pub use self::needs::{Driven, is_namespace_skipped, observe_for_workload, observe_namespace};
 pub use self::topic::{Indexed, Topic};
+use crate::prelude::*;
 pub use crate::reconcile::StepFn;
 pub use crate::reconcile::oversize::{left_out, mark_left_out};
 pub use crate::secret::has_lifecycle;

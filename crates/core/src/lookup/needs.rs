@@ -1,23 +1,18 @@
 //! What each kind observes.
 
-use ironherd_api::capi::Machine;
-use ironherd_api::cloud_machine::{HCloudMachine, HCloudMachineTemplate};
-use ironherd_api::cluster::HetznerCluster;
-use ironherd_api::host::HetznerBareMetalHost;
+use ironherd_api::cloud_machine::HCloudMachineTemplate;
 use ironherd_api::host::phase::Phase;
-use ironherd_api::machine::{HetznerBareMetalMachine, HetznerBareMetalMachineTemplate};
+use ironherd_api::machine::HetznerBareMetalMachineTemplate;
 use ironherd_api::names::annotation::SKIP_NAMESPACE;
 use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation};
 use k8s_openapi::api::core::v1::{Namespace, Secret};
-use kube::ResourceExt;
 
 use super::{Key, Source, Sources, Topic};
-use crate::effect::{Effect, Reply, WorkloadCall};
-use crate::reconcile::{Kind, StepFn, is_control_plane, is_deleting, name, namespace, owner_name};
+use crate::prelude::*;
 use crate::rules::hosts::holders::{chosen_host, consumer, holder};
 use crate::rules::hosts::{has_failed, in_maintenance};
 use crate::rules::secret_metadata;
-use crate::{Observed, cloud_machine, cluster, host, machine, remediation, secret};
+use crate::{cloud_machine, cluster, host, machine, remediation, secret};
 
 /// A kind that has a lifecycle.
 pub trait Driven: Sized {

@@ -1,15 +1,13 @@
 //! The ways to look objects up.
 
-use ironherd_api::capi::{Cluster, Machine};
-use ironherd_api::cloud_machine::{HCloudMachine, HCloudMachineTemplate};
-use ironherd_api::cluster::HetznerCluster;
-use ironherd_api::host::HetznerBareMetalHost;
-use ironherd_api::machine::{HetznerBareMetalMachine, HetznerBareMetalMachineTemplate};
+use ironherd_api::capi::Cluster;
+use ironherd_api::cloud_machine::HCloudMachineTemplate;
+use ironherd_api::machine::HetznerBareMetalMachineTemplate;
 use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation};
 use k8s_openapi::api::core::v1::{Namespace, Secret};
-use kube::Resource;
 
 use super::Key;
+use crate::prelude::*;
 use crate::rules::hosts::holders::{chosen_host, consumer, provisioned_server};
 
 /// Some objects of one kind.

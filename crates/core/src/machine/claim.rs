@@ -5,20 +5,13 @@
 
 use std::sync::Arc;
 
-use ironherd_api::conditions::reason;
-use ironherd_api::host::{HetznerBareMetalHost, HostRecord, Reservation};
-use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::names::{annotation as key, label};
-use kube::{Resource, ResourceExt};
+use ironherd_api::host::{HostRecord, Reservation};
 
 use super::MachineDraft;
 use super::selection::Requirements;
-use crate::effect::{Effect, Fault, KubernetesCall, Update};
-use crate::reconcile::{
-    Flow, Halt, Kind, WorkloadCluster, annotation, api_time, find, in_namespace, is_deleting,
-    later, name, namespace, not_ready, remove_annotation,
-};
+use crate::prelude::*;
 use crate::rules::health_check::marks::{self, Mark};
+use crate::rules::hosts::caph::MACHINE_KIND;
 use crate::rules::hosts::duplicates::preferred_duplicate;
 use crate::rules::hosts::holders::{
     Binding, chosen_host, claimed_hosts, consumer, holder, provider_id,
@@ -79,7 +72,7 @@ pub(super) fn bind<'a>(
     match find(&machine.seen.hosts, me, chosen).filter(|host| is_as_chosen(me, host)) {
         Some(host) if requirements.still_allows(machine, host)? => claim(machine, cluster, host),
         Some(_) => drop_choice(machine),
-        None => give_up(machine, chosen),
+        None => replace_machine(machine, chosen),
     }
 }
 
@@ -116,7 +109,7 @@ fn drop_choice<T>(machine: &mut MachineDraft<'_>) -> Flow<T> {
 }
 
 /// The server may be installing for this machine, so a second one would join under the same name.
-fn give_up<T>(machine: &mut MachineDraft<'_>, chosen: &str) -> Flow<T> {
+fn replace_machine<T>(machine: &mut MachineDraft<'_>, chosen: &str) -> Flow<T> {
     let owner = infra_machine::owner(machine)?;
     marks::set(machine, owner, Mark::Replace)?;
     let message = format!(
@@ -191,7 +184,7 @@ pub(super) fn unclaim(machine: &MachineDraft<'_>, host: &HetznerBareMetalHost) -
         host.labels_mut().remove(label::CLUSTER_NAME);
         // CAPH made the machine an owner, which would have the host collected with it.
         if let Some(owners) = &mut host.metadata.owner_references {
-            owners.retain(|owner| owner.kind != "HetznerBareMetalMachine");
+            owners.retain(|owner| owner.kind != MACHINE_KIND);
         }
     })
 }

@@ -3,17 +3,10 @@
 //! A marked Machine counts towards its health check's threshold, and so does its successor until
 //! that has joined. So a Machine is marked only while the rest of its pool is healthy.
 
-use ironherd_api::capi::Machine;
 use ironherd_api::capi::condition::NODE_READY;
-use ironherd_api::conditions::{REPLACEMENT_REQUESTED, reason};
-use ironherd_api::names::annotation as key;
 
 use super::MachineDraft;
-use crate::Observed;
-use crate::reconcile::{
-    Kind, NotReady, Timer, find, has_annotation, is_deleting, later, machine_condition, name,
-    non_blank,
-};
+use crate::prelude::*;
 use crate::rules::health_check::finding::failed_check;
 use crate::rules::health_check::marks::{self, Mark, peers};
 use crate::rules::health_check::remediation_record::Request;
@@ -40,11 +33,8 @@ pub(super) fn take_turn(machine: &mut MachineDraft<'_>, owner: &Machine) -> Mark
         if machine.now < until && !is_urgent {
             let message =
                 format!("It is the machine's turn, if its pool stays healthy until {until}.");
-            machine.set(
-                REPLACEMENT_REQUESTED,
-                "Unknown",
-                &NotReady::new(reason::SETTLING, message),
-            );
+            let settling = NotReady::new(reason::SETTLING, message);
+            machine.set(REPLACEMENT_REQUESTED, "Unknown", &settling);
             machine.requeue_at(until);
             return Mark::None;
         }

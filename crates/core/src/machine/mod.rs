@@ -10,25 +10,19 @@ mod shortage;
 
 use std::net::IpAddr;
 
-use ironherd_api::capi::Machine;
 use ironherd_api::cluster::Initialization;
 use ironherd_api::conditions::table::Class;
-use ironherd_api::conditions::{HOST_ASSOCIATED, READY, REPLACEMENT_REQUESTED, reason};
+use ironherd_api::host::HetznerBareMetalHostStatus;
 use ironherd_api::host::phase::Phase;
-use ironherd_api::host::{HetznerBareMetalHost, HetznerBareMetalHostStatus};
-use ironherd_api::machine::{Address, HetznerBareMetalMachine};
-use jiff::Timestamp;
+use ironherd_api::machine::Address;
 
-use crate::reconcile::{
-    Draft, Flow, Kind, NotReady, Progress, Timer, WorkloadCluster, catch, is_deleting, name,
-};
+use crate::prelude::*;
 use crate::rules::health_check::marks::{self, Mark};
 use crate::rules::health_check::{back_off, remediation_record, stale};
 use crate::rules::hosts::holders::provider_id;
 use crate::rules::hosts::{in_maintenance, installed};
 use crate::rules::server_state::{ServerState, require_server, show_server};
 use crate::rules::{identity, infra_machine};
-use crate::{Observed, Settings, Step};
 
 type MachineDraft<'a> = Draft<'a, HetznerBareMetalMachine>;
 

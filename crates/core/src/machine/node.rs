@@ -1,13 +1,9 @@
 //! A Node whose provider ID has the other format never becomes its Machine's, and nobody says why.
 
-use ironherd_api::capi::Machine;
 use ironherd_api::capi::condition::NODE_READY;
-use ironherd_api::conditions::{NODE_MATCHED, reason};
-use ironherd_api::host::HetznerBareMetalHost;
 
 use super::MachineDraft;
-use crate::effect::WorkloadCall;
-use crate::reconcile::{Flow, NotReady, catch, later, machine_condition};
+use crate::prelude::*;
 use crate::rules::hosts::holders::provider_id;
 use crate::rules::hosts::provisioned_at;
 use crate::rules::identity::server_in;
@@ -39,10 +35,8 @@ pub(super) fn check_match(
                 "Node {node:?} has the provider ID {theirs}, but the machine has {ours}. Make the \
                  cloud controller and the HetznerCluster's annotation agree, and replace the Machine."
             );
-            machine.set_false_and_warn(
-                NODE_MATCHED,
-                NotReady::new(reason::PROVIDER_ID_MISMATCH, message),
-            );
+            let mismatch = NotReady::new(reason::PROVIDER_ID_MISMATCH, message);
+            machine.set_false_and_warn(NODE_MATCHED, mismatch);
         }
         None => machine.unset(NODE_MATCHED),
     }

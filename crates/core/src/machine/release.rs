@@ -1,13 +1,10 @@
 //! Deleting a machine.
 
-use ironherd_api::conditions::{PAUSED, READY, reason};
-use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::host::phase::{Phase, Release};
-use jiff::{SignedDuration, Timestamp};
 
 use super::MachineDraft;
 use super::claim::{confirm_not_held, unclaim};
-use crate::reconcile::{Flow, Kind, NotReady, Progress, later, name};
+use crate::prelude::*;
 use crate::rules::hosts::holders::{Binding, claimed_hosts};
 use crate::rules::hosts::in_maintenance;
 use crate::rules::server_state::shows;
@@ -28,7 +25,7 @@ pub(super) fn release(machine: &mut MachineDraft<'_>) -> Flow<Progress> {
                 "Waiting until {deadline} at the latest for host {:?} to reach the rescue system.",
                 name(host)
             );
-            return Err(NotReady::new(reason::DELETING, message).until(deadline).into());
+            return wait_until(deadline, reason::DELETING, message);
         }
         unclaim(machine, host)?;
     }

@@ -3,23 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use ironherd_api::conditions::{ROOT_DEVICE_HINTS_VALIDATED, reason};
+use ironherd_api::host::Reservation;
 use ironherd_api::host::phase::Phase;
-use ironherd_api::host::{HetznerBareMetalHost, Reservation};
-use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::names::annotation as key;
-use kube::ResourceExt;
 use serde_json::json;
 
 use super::MachineDraft;
 use super::shortage::{NOT_IN_ACCOUNT, no_host};
-use crate::Observed;
-use crate::effect::RobotCall;
+use crate::prelude::*;
 use crate::reconcile::oversize::is_too_large;
-use crate::reconcile::{
-    Flow, Kind, NotReady, WorkloadCluster, catch, has_annotation, in_namespace, invalid,
-    is_deleting, later, name, namespace,
-};
 use crate::rules::health_check::back_off::InstallTemplate;
 use crate::rules::hosts::duplicates::preferred_duplicate;
 use crate::rules::hosts::holders::{Binding, Holders, chosen_host, consumer, provider_id};

@@ -1,15 +1,9 @@
 //! Finding out what state a machine's dedicated server is in. Only a silent one costs a call.
 
-use ironherd_api::capi::Machine;
 use ironherd_api::capi::condition::NODE_READY;
-use ironherd_api::conditions::{READY, REBOOT_SENT, SERVER_AVAILABLE, reason};
-use ironherd_api::host::HetznerBareMetalHost;
-use ironherd_api::remote::{Greeting, RemoteError};
-use jiff::{SignedDuration, Timestamp};
 
 use super::MachineDraft;
-use crate::effect::{Fault, RescueRecord, ResetOptions, RobotCall, Server, SshCall};
-use crate::reconcile::{Flow, Kind, WorkloadCluster, catch, find, later, machine_condition, name};
+use crate::prelude::*;
 use crate::rules::health_check::strategy::Plan;
 use crate::rules::hosts::{has_failed, installed, provisioned_at};
 use crate::rules::infra_machine::kubelet_state;

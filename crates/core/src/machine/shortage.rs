@@ -2,11 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use ironherd_api::conditions::{HOST_ASSOCIATED, reason};
-use jiff::{SignedDuration, Timestamp};
-
 use super::MachineDraft;
-use crate::reconcile::{Kind, NotReady, in_namespace, later, name, namespace};
+use crate::prelude::*;
 use crate::rules::hosts::holders::chosen_host;
 
 pub(super) const NOT_IN_ACCOUNT: &str = "not in this cluster's Robot account";

@@ -99,6 +99,15 @@ pub(crate) fn not_ready<T>(reason: &'static str, message: impl Into<String>) -> 
     Err(NotReady::new(reason, message).into())
 }
 
+/// Ends the step, and waits until `time` at the latest.
+pub(crate) fn wait_until<T>(
+    time: Timestamp,
+    reason: &'static str,
+    message: impl Into<String>,
+) -> Flow<T> {
+    Err(NotReady::new(reason, message).until(time).into())
+}
+
 /// Reports a wrong field. `fault` completes the sentence that starts with the field's path.
 pub(crate) fn invalid(field: impl Display, fault: impl Display) -> NotReady {
     NotReady::new(reason::INVALID_SPEC, format!("spec.{field} {fault}."))

@@ -44,10 +44,8 @@ impl<K: Kind> Draft<'_, K> {
             }
             Ok(Progress::Finalized) => {
                 self.object.finalizers_mut().retain(|name| !is_ours::<K>(name));
-                self.set_false(
-                    READY,
-                    &NotReady::new(reason::DELETING, "Nothing is left to clean up."),
-                );
+                let done = NotReady::new(reason::DELETING, "Nothing is left to clean up.");
+                self.set_false(READY, &done);
                 self.sleep(None)
             }
             Ok(Progress::Advanced) | Err(Halt::StartOver) => Next::Again,

@@ -2,16 +2,12 @@
 
 use std::sync::Arc;
 
-use ironherd_api::conditions::reason;
-use jiff::{SignedDuration, Timestamp};
-
 use super::health::Health;
 use super::reboot::{self, Obstacle};
 use super::replacement::Blame;
 use super::target::Target;
 use crate::effect::project::{Action, CloudServer};
-use crate::effect::{CloudCall, Effect, Fault, Power, Reply};
-use crate::reconcile::{Draft, Flow, NotReady, WorkloadCluster, catch, later, non_blank};
+use crate::prelude::*;
 use crate::rules::health_check::strategy::{Plan, Remediation};
 use crate::rules::identity::cloud_server_in;
 use crate::rules::project::{Project, is_outage};
@@ -130,7 +126,7 @@ fn find_reboot(
     match actions.iter().find(is_it) {
         None if request.now < until => {
             let message = format!("The reboot has until {until} to show in Hetzner Cloud.");
-            Err(NotReady::new(reason::REBOOTED, message).until(until).into())
+            wait_until(until, reason::REBOOTED, message)
         }
         found => Ok(found.cloned()),
     }

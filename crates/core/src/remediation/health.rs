@@ -1,18 +1,11 @@
 //! Looking at the Node itself. The health check's words are frozen while its request exists.
 
-use ironherd_api::capi::Machine;
-use ironherd_api::conditions::reason;
 use ironherd_api::conditions::table::Class;
-use ironherd_api::names::annotation as key;
 use ironherd_api::remediation::{Trigger, UnhealthyCondition};
 
 use super::target::Target;
 use super::trigger;
-use crate::effect::{Effect, Node, WorkloadCall};
-use crate::reconcile::{
-    Draft, Flow, NotReady, api_time, catch, has_annotation, later, machine_condition, node_ref,
-    non_blank,
-};
+use crate::prelude::*;
 use crate::rules::health_check::strategy::Remediation;
 use crate::rules::nodes;
 
@@ -64,7 +57,7 @@ pub(super) fn last_look(
         Some(until) if request.now < until && matches!(found.health, Health::Unhealthy { .. }) => {
             request.status_mut().settling_since = Some(began);
             let message = format!("Other Nodes are just coming back. Waiting until {until}.");
-            Err(NotReady::new(reason::SETTLING, message).until(until).into())
+            wait_until(until, reason::SETTLING, message)
         }
         _ => Ok(found),
     }

@@ -11,22 +11,16 @@ mod target;
 mod trigger;
 mod turn;
 
-use ironherd_api::capi::Machine;
 use ironherd_api::capi::condition::{HEALTH_CHECK_SUCCEEDED, NODE_READY};
-use ironherd_api::conditions::{READY, reason};
 use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation, Phase};
-use jiff::{SignedDuration, Timestamp};
-use kube::ResourceExt;
 
 use self::health::{Examination, Health};
 use self::replacement::Blame;
 use self::target::{Case, Server, Target};
-use crate::effect::{Effect, KubernetesCall};
-use crate::reconcile::{Draft, Flow, NotReady, Progress, Timer, later, machine_condition};
+use crate::prelude::*;
 use crate::rules::health_check::remediation_record;
 pub use crate::rules::health_check::strategy::{FieldError, validate};
 use crate::rules::health_check::strategy::{Plan, Remediation};
-use crate::{Observed, Settings, Step};
 
 /// How soon a health check deletes the remediation of a healed machine. It is longer than the
 /// check's resync period, and than the usual timeout of a second fault.

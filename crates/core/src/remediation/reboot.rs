@@ -2,26 +2,17 @@
 
 use std::sync::Arc;
 
-use ironherd_api::conditions::{READY, REBOOT_SENT, reason};
-use ironherd_api::host::HetznerBareMetalHost;
-use jiff::Timestamp;
-
 use super::cloud;
 use super::health::Health;
 use super::replacement::Blame;
 use super::target::{Identity, Server};
-use crate::ResetQueue;
-use crate::effect::{
-    self, CloudCall, Effect, Fault, KubernetesCall, Power, ResetType, RobotCall, SshCall, Urgency,
-};
-use crate::reconcile::{
-    Draft, Flow, Kind, NotReady, Progress, Timer, api_time, catch, later, name,
-};
+use crate::prelude::*;
 use crate::rules::health_check::strategy::{Plan, Remediation};
 use crate::rules::hosts::{in_maintenance, installed};
 use crate::rules::identity::NODE_PREFIX;
 use crate::rules::restart::{self, Delivery, Restarts};
 use crate::rules::robot::Account;
+use crate::{ResetQueue, effect};
 
 /// Why there will be no reboot. The text completes "because".
 pub(super) type Obstacle = (Blame, &'static str);
@@ -102,9 +93,8 @@ pub(super) fn confirm_no_maintenance(
     let stored: Option<Arc<HetznerBareMetalHost>> =
         request.kubernetes(KubernetesCall::ReadHost(name(host).into()))?;
     if stored.is_some_and(|host| in_maintenance(&host)) {
-        return Err(request
-            .poll(reason::SETTLING, "The host has just entered maintenance.")
-            .into());
+        let message = "The host has just entered maintenance.";
+        return Err(request.poll(reason::SETTLING, message).into());
     }
     Ok(())
 }
@@ -166,24 +156,15 @@ pub(super) fn settle(request: &mut Draft<'_, impl Remediation>) -> Option<Progre
                 status.boot_id = None;
             }
             status.last_remediated = None;
-            let reason = if matches!(fault, Fault::Own(_)) {
-                reason::OPERATOR_ERROR
-            } else {
-                reason::REBOOTED
-            };
-            note_failure(
-                request,
-                reason,
-                format!("The reboot was not sent, and will be tried again: {fault}."),
-            );
+            let is_own = matches!(fault, Fault::Own(_));
+            let reason = if is_own { reason::OPERATOR_ERROR } else { reason::REBOOTED };
+            let message = format!("The reboot was not sent, and will be tried again: {fault}.");
+            note_failure(request, reason, message);
         }
         Delivery::Refused(fault) => {
             status.power_error = Some(fault.to_string());
-            let reason = if matches!(restart, Effect::Cloud(..)) {
-                reason::CLOUD_REFUSED
-            } else {
-                reason::ROBOT_ERROR
-            };
+            let is_cloud = matches!(restart, Effect::Cloud(..));
+            let reason = if is_cloud { reason::CLOUD_REFUSED } else { reason::ROBOT_ERROR };
             note_failure(request, reason, format!("The reset was refused: {fault}."));
         }
     }
@@ -204,9 +185,8 @@ pub(super) fn await_latest(request: &Draft<'_, impl Remediation>, plan: &Plan<'_
     match plan.reboot_deadline(request.status()).filter(|deadline| request.now < *deadline) {
         Some(deadline) => {
             let next_look = later(request.now, request.settings.retry_interval()).min(deadline);
-            Err(waiting(request.status().retry_count.max(1), plan, deadline)
-                .until(next_look)
-                .into())
+            let waiting = waiting(request.status().retry_count.max(1), plan, deadline);
+            Err(waiting.until(next_look).into())
         }
         None => Ok(()),
     }

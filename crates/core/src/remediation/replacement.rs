@@ -1,17 +1,13 @@
 //! Giving a machine up, and deciding what becomes of its host.
 
-use ironherd_api::capi::Machine;
 use ironherd_api::capi::condition::{HEALTH_CHECK_SUCCEEDED, OWNER_REMEDIATED};
-use ironherd_api::conditions::{READY, reason};
 use ironherd_api::remediation::{OnExhaustion, Phase};
-use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::health::{self, Examination, Health};
 use super::target::Target;
 use super::trigger;
-use crate::effect::{KubernetesCall, Update};
-use crate::reconcile::{Draft, Flow, NotReady, Progress, api_time, machine_condition, name};
+use crate::prelude::*;
 use crate::rules::health_check::strategy::{Plan, Remediation};
 use crate::rules::hosts::in_maintenance;
 use crate::rules::hosts::retirement::{is_retired, retire};
@@ -130,11 +126,8 @@ fn is_called_off(request: &mut Draft<'_, impl Remediation>, target: &Target<'_>)
 fn call_off(request: &mut Draft<'_, impl Remediation>, owner: &Machine) -> Flow<Progress> {
     if machine_condition(owner, OWNER_REMEDIATED).is_some() {
         let update = Update::new(owner, |owner| {
-            owner
-                .status
-                .get_or_insert_default()
-                .conditions
-                .retain(|it| it.type_ != OWNER_REMEDIATED);
+            let conditions = &mut owner.status.get_or_insert_default().conditions;
+            conditions.retain(|it| it.type_ != OWNER_REMEDIATED);
         });
         return Err(request.update(KubernetesCall::UpdateMachine(update))?.into());
     }

@@ -1,22 +1,12 @@
 //! The objects that a request is about, and whether its server is one to reboot.
 
-use crate::rules::health_check::remediation_record::Remediated;
-use ironherd_api::capi::Machine;
-use ironherd_api::cloud_machine::HCloudMachine;
-use ironherd_api::conditions::{READY, SERVER_CREATED, reason};
-use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::host::phase::Phase;
-use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::names::annotation as key;
 use ironherd_api::remediation::HCloudRemediation;
 
 use super::{created, trigger};
-use crate::Observed;
-use crate::reconcile::{
-    Draft, Flow, Kind, NotReady, WorkloadCluster, annotation, find, is_deleting, later, non_blank,
-    not_ready, oversize,
-};
+use crate::prelude::*;
 use crate::rules::health_check::marks::{self, KEPT_NOTICE, OUR_MARK, is_kept_on_failure};
+use crate::rules::health_check::remediation_record::Remediated;
 use crate::rules::health_check::strategy::{Plan, Remediation};
 use crate::rules::hosts::holders::{host_of, provider_id};
 use crate::rules::hosts::{has_failed, in_maintenance, provisioned_at};
@@ -155,9 +145,7 @@ impl<'a> Target<'a> {
         {
             let message =
                 format!("The install has just ended. Its Node has until {until} to be Ready.");
-            return Err(NotReady::new(reason::WAITING_FOR_PROVISIONING, message)
-                .until(until)
-                .into());
+            return wait_until(until, reason::WAITING_FOR_PROVISIONING, message);
         }
         match request.seen.cluster_named(self.owner, &self.owner.spec.cluster_name) {
             Some(cluster) => Ok(Case::Running(Server { identity, cluster })),

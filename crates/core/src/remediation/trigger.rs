@@ -4,14 +4,10 @@
 //! verdict that was `False` already does not move. So one that is older than the request may be
 //! left over from an earlier fault, and counts only as far as the Node confirms it.
 
-use ironherd_api::capi::Machine;
-use ironherd_api::conditions::reason;
 use ironherd_api::remediation::Trigger;
-use jiff::SignedDuration;
 
 use super::created;
-use crate::effect::Node;
-use crate::reconcile::{Draft, Flow, NotReady, later};
+use crate::prelude::*;
 use crate::rules::health_check::finding::{self, NODE_DELETED, still_true, with_reason};
 use crate::rules::health_check::strategy::Remediation;
 
@@ -30,7 +26,7 @@ pub(super) fn record(request: &mut Draft<'_, impl Remediation>, owner: &Machine)
     let deadline = later(created(request), WAIT + SignedDuration::from_secs(1));
     if reading.is_none() && request.now < deadline {
         let message = "Waiting for the Machine's condition HealthCheckSucceeded.";
-        return Err(NotReady::new(reason::WAITING_FOR_TRIGGER, message).until(deadline).into());
+        return wait_until(deadline, reason::WAITING_FOR_TRIGGER, message);
     }
     request.status_mut().trigger = Some(reading.unwrap_or_else(|| with_reason(UNREADABLE)));
     Ok(())

@@ -3,20 +3,13 @@
 //! The turns are listed in the HetznerCluster's status, and taken under its resource version. So
 //! two requests cannot both take the last one, however far their caches lag.
 
-use ironherd_api::capi::Machine;
 use ironherd_api::cluster::RebootTurn;
-use ironherd_api::conditions::reason;
 use ironherd_api::remediation::{Phase, RemediationStatus};
-use jiff::{SignedDuration, Timestamp};
 
 use super::created;
 use super::health::{Health, is_node_of};
 use super::target::{Server, Target};
-use crate::effect::{KubernetesCall, Update, WorkloadCall};
-use crate::reconcile::{
-    Draft, Flow, Kind, NotReady, Timer, api_time, in_namespace, is_control_plane, later, name,
-    node_ref,
-};
+use crate::prelude::*;
 use crate::rules::health_check::remediation_record::Request;
 use crate::rules::health_check::strategy::{Plan, Remediation};
 use crate::rules::nodes;
@@ -41,7 +34,7 @@ pub(super) fn await_room(
         Some(first_end) if rivals.len() >= limit => {
             let names: Vec<_> = rivals.iter().map(|turn| turn.machine.as_str()).collect();
             let message = format!("Waiting for the reboot of {} to end.", names.join(" or "));
-            Err(NotReady::new(reason::WAITING_FOR_TURN, message).until(first_end).into())
+            wait_until(first_end, reason::WAITING_FOR_TURN, message)
         }
         _ => Ok(()),
     }

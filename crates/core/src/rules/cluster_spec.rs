@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use ironherd_api::cluster::HetznerCluster;
-use ironherd_api::names::annotation as key;
+use ironherd_api::cluster::Network;
 use ironherd_api::secret_ref::SshSecretRef;
 
-use crate::reconcile::has_annotation;
+use crate::prelude::*;
 
 /// Whether another system manages the cluster's infrastructure.
 pub(crate) fn is_managed_by_others(cluster: &HetznerCluster) -> bool {
@@ -19,8 +18,9 @@ pub(crate) fn locations(cluster: &HetznerCluster) -> Vec<String> {
     regions.filter(|it| !it.is_empty()).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-pub(crate) fn has_network(cluster: &HetznerCluster) -> bool {
-    cluster.spec.hcloud_network.as_ref().is_some_and(|network| network.enabled)
+/// The private network, if it is enabled.
+pub(crate) fn network(cluster: &HetznerCluster) -> Option<&Network> {
+    cluster.spec.hcloud_network.as_ref().filter(|network| network.enabled)
 }
 
 /// The Secret with the key that the user logs in to rescue systems with.

@@ -1,12 +1,6 @@
 //! The names and addresses by which a cluster knows a server. They are the same as CAPH's.
 
-use ironherd_api::conditions::reason;
-use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::names::annotation as key;
-use ironherd_api::remote::Word;
-use jiff::SignedDuration;
-
-use crate::reconcile::{NotReady, WorkloadCluster, annotation, go_duration, is_on, name};
+use crate::prelude::*;
 
 /// How the host name of a provisioned node starts, and so its server's name in Robot.
 pub(crate) const NODE_PREFIX: &str = "bm-";

@@ -1,15 +1,9 @@
 //! How a machine deals with its Machine, whatever server it runs on.
 
-use ironherd_api::capi::Machine;
 use ironherd_api::capi::condition::NODE_READY;
-use ironherd_api::conditions::reason;
-use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
-use crate::reconcile::{
-    Draft, Flow, Kind, NotReady, Timer, WorkloadCluster, machine_condition, node_ref, non_blank,
-    not_ready,
-};
+use crate::prelude::*;
 
 /// The Machine that owns the machine.
 pub(crate) fn owner<'a>(machine: &Draft<'a, impl Kind>) -> Result<&'a Machine, NotReady> {

@@ -1,11 +1,6 @@
 //! Reading the Nodes of a workload cluster.
 
-use ironherd_api::Redacted;
-use ironherd_api::capi::Machine;
-use ironherd_api::conditions::reason;
-
-use crate::effect::{Effect, Fault, Node, WorkloadCall};
-use crate::reconcile::{Draft, Flow, Kind};
+use crate::prelude::*;
 use crate::rules::secrets::Secret;
 
 pub(crate) fn kubeconfig(draft: &Draft<'_, impl Kind>, cluster: &str) -> Flow<Redacted<String>> {

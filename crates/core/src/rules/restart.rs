@@ -4,10 +4,7 @@
 //! A crash can therefore lose a restart, but never add one. The next step reads what came of it,
 //! and takes the count back if the restart never left.
 
-use ironherd_api::remote::{Greeting, Pinned, RemoteError, Word};
-
-use crate::effect::{CloudCall, Effect, Fault, ResetOptions, RobotCall, SshCall};
-use crate::reconcile::{Draft, Flow, Kind, NotReady, Progress};
+use crate::prelude::*;
 use crate::rules::robot::Account;
 
 /// How a lifecycle counts its restarts.

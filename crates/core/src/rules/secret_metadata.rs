@@ -2,13 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use ironherd_api::cluster::HetznerCluster;
-use ironherd_api::machine::{HetznerBareMetalMachine, HetznerBareMetalMachineSpec};
-use ironherd_api::names::{Finalizer, label};
+use ironherd_api::machine::HetznerBareMetalMachineSpec;
+use ironherd_api::names::Finalizer;
 use k8s_openapi::api::core::v1::Secret;
-use kube::{Resource, ResourceExt};
 
-use crate::reconcile::is_deleting;
+use crate::prelude::*;
 
 /// The Secrets that a cluster and these machines of it name.
 pub(crate) fn named_by<'a>(

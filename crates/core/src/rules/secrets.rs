@@ -1,12 +1,9 @@
 //! Values read from Secrets. A message names the Secret and the key, and never the value.
 
-use ironherd_api::Redacted;
-use ironherd_api::conditions::reason;
 use ironherd_api::secret_ref::{HetznerSecretRef, SshSecretRef};
 
 use crate::SecretData;
-use crate::effect::{KeyPair, RobotLogin};
-use crate::reconcile::{Draft, Flow, Kind, NotReady, catch, non_blank, not_ready};
+use crate::prelude::*;
 
 const MAX_LOGIN_BYTES: usize = 1024;
 

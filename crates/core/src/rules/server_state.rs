@@ -1,10 +1,7 @@
 //! What state a machine's server is in, whoever provides it.
 
-use ironherd_api::conditions::{SERVER_AVAILABLE, reason};
-use jiff::Timestamp;
-
 use crate::effect::project::CloudServer;
-use crate::reconcile::{Draft, Flow, Kind, NotReady, Timer, later};
+use crate::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ServerState {

@@ -9,15 +9,11 @@ pub(crate) mod rescue_key;
 use std::iter;
 
 use ironherd_api::machine::HetznerBareMetalMachineTemplate;
-use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::{Resource, ResourceExt};
 
-use crate::effect::{Effect, KubernetesCall, Update};
-use crate::reconcile::{Kind, in_namespace, is_deleting, later, name};
+use crate::prelude::*;
 use crate::rules::secret_metadata::{is_held, is_ours, make_movable, named_by, os_key};
-use crate::{Next, Observed, Settings, Step};
 
 /// Whether a Secret has anything that its lifecycle may have to change.
 pub fn has_lifecycle(secret: &impl Resource) -> bool {

@@ -4,14 +4,11 @@
 //! install may still need it. The host removes both when it is done. This covers all other cases.
 
 use ironherd_api::names::Finalizer;
-use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::{Resource, ResourceExt};
 
-use crate::reconcile::{find, is_deleting, later};
+use crate::prelude::*;
 use crate::rules::hosts::holders::consumer;
-use crate::{Next, Observed, Settings, Step};
 
 /// The host that a Secret was made for, if it is such a Secret.
 pub(crate) fn host_of(secret: &impl Resource) -> Option<&OwnerReference> {

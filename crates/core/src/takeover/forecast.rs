@@ -1,18 +1,8 @@
 //! What a takeover would do to each object.
 
-use ironherd_api::cloud_machine::HCloudMachine;
-use ironherd_api::cluster::HetznerCluster;
-use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::host::phase::Phase;
-use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::names::annotation as key;
-use jiff::Timestamp;
-use kube::Resource;
 
-use crate::Observed;
-use crate::reconcile::{
-    Kind, annotation, has_annotation, in_namespace, is_deleting, name, namespace, non_blank,
-};
+use crate::prelude::*;
 use crate::rules::hosts::caph::{self, MACHINE_KIND};
 use crate::rules::hosts::holders::{Binding, Claim, Holders, is_releasing, provider_id};
 use crate::rules::hosts::retirement::is_retired;
@@ -41,13 +31,8 @@ type Fate = (bool, String);
 /// A forecast for each cluster, machine, host and remediation in `seen`.
 pub fn forecast(seen: &Observed) -> Vec<Forecast> {
     fn entry(kind: &'static str, object: &impl Resource, (disturbs, text): Fate) -> Forecast {
-        Forecast {
-            kind,
-            namespace: namespace(object).into(),
-            name: name(object).into(),
-            disturbs,
-            text,
-        }
+        let (namespace, name) = (namespace(object).into(), name(object).into());
+        Forecast { kind, namespace, name, disturbs, text }
     }
     let repair = || (true, "It goes on, so its machine may be rebooted or replaced.".into());
     let clusters =

@@ -1,32 +1,18 @@
 //! Writing what CAPH needs to go on without installing anything again.
 
-use std::fmt;
-
-use ironherd_api::cluster::HetznerCluster;
-use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState as State};
-use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::names::{annotation as key, label};
-use kube::{Resource, ResourceExt};
+use ironherd_api::host::ProvisioningState as State;
 use serde_json::{Value, json};
 
-use crate::Observed;
-use crate::reconcile::{annotation, is_deleting, name, namespace};
+use crate::prelude::*;
 use crate::rules::hosts::caph::{self, FATAL, MACHINE_KIND, PERMANENT};
 use crate::rules::hosts::duplicates::preferred_duplicate;
 use crate::rules::hosts::holders::{Binding, Claim, Holders, is_releasing};
 use crate::rules::hosts::retirement::is_retired;
 
 /// Why a host cannot be handed back at present.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
 pub struct Obstacle(String);
-
-impl fmt::Display for Obstacle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Obstacle {}
 
 /// The host with the metadata and the spec that CAPH needs. Its status is left as it is.
 ///

@@ -5,13 +5,9 @@
 
 use std::collections::BTreeSet;
 
-use ironherd_api::conditions::reason;
-use jiff::{SignedDuration, Timestamp};
-
 use super::pkcs10::{self, GROUP, USER_PREFIX, quote};
 use super::{ClusterDraft, Workload, machines};
-use crate::effect::{CertificateRequest, Fault, Verdict, WorkloadCall};
-use crate::reconcile::{Flow, NotReady, later, name};
+use crate::prelude::*;
 
 pub(super) const SIGNER: &str = "kubernetes.io/kubelet-serving";
 

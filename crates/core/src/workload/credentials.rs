@@ -3,13 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ironherd_api::capi::Cluster;
-use ironherd_api::cluster::{Endpoint, HetznerCluster};
-use ironherd_api::conditions::reason;
+use ironherd_api::cluster::Endpoint;
 
 use super::{ClusterDraft, Workload};
-use crate::effect::{Fault, SecretChange, WorkloadCall, WorkloadSecret};
-use crate::reconcile::{Attempts, Flow, Kind, NotReady, catch, non_blank, not_ready};
-use crate::rules::cluster_spec::has_network;
+use crate::prelude::*;
+use crate::rules::cluster_spec;
 use crate::rules::secrets::{self, Secret};
 
 /// The Secret that Hetzner's own charts read. It has each credential under their key as well.
@@ -94,7 +92,7 @@ fn credentials<'a>(draft: &ClusterDraft<'a>) -> Flow<(Vec<Entry<'a>>, Option<Not
 /// The private network and the address of the API.
 fn surroundings(cluster: &HetznerCluster, owner: &Cluster) -> Flow<Vec<Entry<'static>>> {
     let mut values = Vec::new();
-    if has_network(cluster) {
+    if cluster_spec::network(cluster).is_some() {
         // A cloud controller that starts without it gives the Nodes no private addresses.
         let Some(network) = &cluster.status().network_status else {
             return not_ready(reason::CREATING, "The private network's ID is not known yet.");

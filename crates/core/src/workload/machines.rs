@@ -3,13 +3,9 @@
 use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv6Addr};
 
-use ironherd_api::cluster::HetznerCluster;
-use ironherd_api::host::HetznerBareMetalHost;
-use ironherd_api::machine::{Address, HetznerBareMetalMachine};
-use kube::Resource;
+use ironherd_api::machine::Address;
 
-use crate::Observed;
-use crate::reconcile::{find, in_namespace, is_deleting, name};
+use crate::prelude::*;
 use crate::rules::hosts::holders::{Binding, chosen_host, provisioned_server};
 use crate::rules::identity::NODE_PREFIX;
 

@@ -11,17 +11,11 @@ mod pkcs10;
 
 use std::sync::Arc;
 
-use ironherd_api::Redacted;
 use ironherd_api::capi::Cluster;
-use ironherd_api::cluster::HetznerCluster;
-use ironherd_api::conditions::{TARGET_CLUSTER_READY, TARGET_CLUSTER_SECRET_READY, reason};
-use jiff::Timestamp;
 
-use crate::effect::{Effect, Fault, Interest, WorkloadCall, WorkloadView};
-use crate::reconcile::{Draft, Flow, Halt, NotReady, catch, find, is_deleting, name, owner_name};
+use crate::prelude::*;
 use crate::rules::cluster_spec::is_managed_by_others;
 use crate::rules::nodes;
-use crate::{Next, Observed, Settings, Step};
 
 type ClusterDraft<'a> = Draft<'a, HetznerCluster>;
 

@@ -3,18 +3,13 @@
 mod log_tail;
 mod progress;
 
-use ironherd_api::conditions::{
-    CLUSTER_ASSOCIATED, HARDWARE_INSPECTED, PROVISION_SUCCEEDED, READY, reason,
-};
 use ironherd_api::host::{Installation, ProvisioningState as State};
-use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::remote::{PublicKey, RemoteError};
 
 use self::progress::{BootState, NoLogin, is_slow, judge_by_node, look_at_system};
 use super::draft::HostDraft;
 use super::wait::Awaited;
 use super::{access, guards, reboot, retirement};
-use crate::reconcile::{Flow, Halt, Kind, NotReady, Progress, catch};
+use crate::prelude::*;
 use crate::rules::health_check::marks::is_kept_on_failure;
 use crate::rules::infra_machine;
 use crate::rules::install::{self, FirstBootCheck};

@@ -1,18 +1,13 @@
 //! Finding out how far the installed system has come: over SSH, or else from its Node.
 
 use ironherd_api::host::Installation;
-use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::remote::{
-    CloudInit, FirstBoot, Greeting, Login, Pinned, PublicKey, RemoteError, Word,
-};
 
 use super::log_tail;
-use crate::effect::SshCall;
 use crate::host::draft::HostDraft;
 use crate::host::keys;
 use crate::host::node::{self, Kubelet, Search};
 use crate::host::wait::Awaited;
-use crate::reconcile::{Flow, catch, later};
+use crate::prelude::*;
 use crate::rules::hosts::installed;
 use crate::rules::install::bootstrap;
 

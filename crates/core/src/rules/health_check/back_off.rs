@@ -3,20 +3,11 @@
 //! Each failed machine is replaced, so the HetznerCluster's status keeps the count. A move starts it
 //! over, which costs one more try.
 
-use ironherd_api::capi::Machine;
-use ironherd_api::cluster::{FailingTemplate, HetznerCluster};
-use ironherd_api::conditions::reason;
+use ironherd_api::cluster::FailingTemplate;
 use ironherd_api::host::Failure;
-use ironherd_api::names::{annotation as key, label};
-use jiff::{SignedDuration, Timestamp};
-use kube::{Resource, ResourceExt};
 use serde_json::Value;
 
-use crate::Observed;
-use crate::effect::{KubernetesCall, Update};
-use crate::reconcile::{
-    Draft, Flow, Kind, NotReady, annotation, api_time, later, name, node_ref, truncate,
-};
+use crate::prelude::*;
 use crate::rules::health_check::finding;
 use crate::rules::health_check::marks::{
     self, KEPT_NOTICE, Mark, OUR_MARK, is_kept_on_failure, peers,

@@ -3,14 +3,11 @@
 //! Cluster API says what it has found only in the words of that condition, and can leave them there
 //! long after they have stopped being true.
 
-use ironherd_api::capi::Machine;
 use ironherd_api::capi::condition::HEALTH_CHECK_SUCCEEDED;
-use ironherd_api::names::annotation as key;
 use ironherd_api::remediation::{Trigger, UnhealthyCondition};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
-use crate::effect::Node;
-use crate::reconcile::{annotation, machine_condition};
+use crate::prelude::*;
 
 // The reasons that name no condition.
 const ANNOTATED: &str = "HasRemediateAnnotation";

@@ -2,16 +2,7 @@
 //!
 //! Ours have the value `ironherd`, and are taken back when their cause ends. A person's stay.
 
-use ironherd_api::capi::Machine;
-use ironherd_api::names::{annotation as key, label};
-use kube::{Resource, ResourceExt};
-
-use crate::Observed;
-use crate::effect::{KubernetesCall, Update};
-use crate::reconcile::{
-    Draft, Flow, Kind, annotation, in_namespace, is_control_plane, is_deleting, is_on, name,
-    node_ref,
-};
+use crate::prelude::*;
 use crate::rules::health_check::finding::failed_check;
 use crate::rules::health_check::remediation_record::Request;
 

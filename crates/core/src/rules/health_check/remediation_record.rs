@@ -1,16 +1,10 @@
 //! Keeps what a move must not take from a remediation in annotations: the request's trigger and
 //! reboots, and the machine's cooldown.
 
-use ironherd_api::capi::Machine;
-use ironherd_api::cloud_machine::HCloudMachine;
-use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::names::annotation as key;
 use ironherd_api::remediation::{RemediationHistory, RemediationStatus};
-use kube::{Resource, ResourceExt};
 use serde_json::json;
 
-use crate::Observed;
-use crate::reconcile::{Draft, Kind, annotation, api_time, find, name, remove_annotation};
+use crate::prelude::*;
 use crate::rules::health_check::strategy::Remediation;
 
 /// A request of either kind, with its status rebuilt if that was lost.

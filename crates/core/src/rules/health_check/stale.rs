@@ -3,17 +3,10 @@
 //! Above its threshold, a health check fails Machines and makes no request. With a remediation
 //! template it then skips each healthy Machine that has no request, so those stay unready for good.
 
-use ironherd_api::capi::Machine;
 use ironherd_api::capi::condition::{HEALTH_CHECK_SUCCEEDED, NODE_READY};
-use ironherd_api::conditions::reason;
-use ironherd_api::names::annotation as key;
 use ironherd_api::remediation::Trigger;
-use jiff::Timestamp;
 
-use crate::effect::{KubernetesCall, Node, Update, WorkloadCall};
-use crate::reconcile::{
-    Draft, Flow, Kind, annotation, api_time, is_deleting, later, machine_condition, node_ref,
-};
+use crate::prelude::*;
 use crate::rules::health_check::finding;
 use crate::rules::health_check::remediation_record::Request;
 use crate::rules::nodes;

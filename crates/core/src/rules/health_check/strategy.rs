@@ -1,20 +1,17 @@
 //! The two kinds of remediation, and their strategy with its defaults filled in.
 
-use std::fmt;
-
-use ironherd_api::conditions::reason;
 use ironherd_api::remediation::{
     HCloudRemediation, HetznerBareMetalRemediation, OnExhaustion, RebootStrategy,
     RemediationStatus, Strategy,
 };
-use jiff::{SignedDuration, Timestamp};
 
-use crate::reconcile::{Kind, NotReady, go_duration, later, non_blank};
+use crate::prelude::*;
 
 const DEFAULT_COOLDOWN: SignedDuration = SignedDuration::from_mins(30);
 
 /// A field of a strategy that is wrong.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{field}: {fault}")]
 #[non_exhaustive]
 pub struct FieldError {
     /// Its name within the strategy.
@@ -22,14 +19,6 @@ pub struct FieldError {
     /// The rest of a sentence about it.
     pub fault: &'static str,
 }
-
-impl fmt::Display for FieldError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.field, self.fault)
-    }
-}
-
-impl std::error::Error for FieldError {}
 
 /// Checks a strategy, as the webhook does.
 pub fn validate(strategy: &Strategy) -> Result<(), FieldError> {

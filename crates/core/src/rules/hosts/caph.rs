@@ -1,17 +1,10 @@
 //! Reading CAPH's `spec.status`.
 
-use ironherd_api::conditions::reason;
 use ironherd_api::hardware::HardwareDetails;
-use ironherd_api::host::{
-    Failure, HetznerBareMetalHost, HostRecord, Installation, ProvisioningState as State,
-};
-use ironherd_api::names::annotation as key;
-use jiff::Timestamp;
-use kube::ResourceExt;
+use ironherd_api::host::{Failure, HostRecord, Installation, ProvisioningState as State};
 use serde_json::Value;
 
-use crate::Observed;
-use crate::reconcile::{Kind, find, has_annotation, truncate};
+use crate::prelude::*;
 use crate::rules::hosts::holders::consumer;
 use crate::rules::hosts::installed::INHERITED;
 use crate::rules::hosts::retirement::retire;

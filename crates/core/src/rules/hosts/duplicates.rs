@@ -1,12 +1,8 @@
 //! Which of several host objects with the same `serverID` may act on the server.
 
-use ironherd_api::conditions::{CLUSTER_ASSOCIATED, reason};
-use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::host::phase::Phase;
-use kube::ResourceExt;
 
-use crate::Observed;
-use crate::reconcile::{Kind, name, namespace};
+use crate::prelude::*;
 use crate::rules::hosts::holders::consumer;
 
 /// The other host object that takes precedence on the same server, if there is one.

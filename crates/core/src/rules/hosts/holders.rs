@@ -4,14 +4,9 @@
 //! manifest. [`Binding::of`] is the one reader of the machine's side and of the host's memory, and
 //! [`Holders::of`] combines that with the host's `spec.consumerRef`.
 
-use ironherd_api::host::{HetznerBareMetalHost, Holder};
-use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::names::annotation as key;
+use ironherd_api::host::Holder;
 
-use crate::Observed;
-use crate::reconcile::{
-    Kind, annotation, find, has_annotation, in_namespace, is_deleting, name, namespace, non_blank,
-};
+use crate::prelude::*;
 use crate::rules::identity;
 
 /// How firmly a machine is bound to a host, from weakest to strongest.
@@ -66,15 +61,12 @@ pub(crate) struct Holders<'a> {
 
 impl<'a> Holders<'a> {
     pub(crate) fn of(host: &'a HetznerBareMetalHost, seen: &'a Observed) -> Self {
-        let claim =
-            consumer(host).map_or(Claim::None, |name| match find(&seen.machines, host, name) {
-                Some(machine) if Binding::of(machine, host) == Binding::None => {
-                    Claim::Dangling(name)
-                }
-                Some(machine) if is_releasing(machine) => Claim::Releasing(machine),
-                Some(machine) => Claim::Held(machine),
-                None => Claim::Dangling(name),
-            });
+        let named = consumer(host).and_then(|name| find(&seen.machines, host, name));
+        let claim = match named.filter(|machine| Binding::of(machine, host) != Binding::None) {
+            Some(machine) if is_releasing(machine) => Claim::Releasing(machine),
+            Some(machine) => Claim::Held(machine),
+            None => consumer(host).map_or(Claim::None, Claim::Dangling),
+        };
         Self { claim, host, seen }
     }
 

@@ -2,13 +2,10 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use ironherd_api::conditions::reason;
-use ironherd_api::host::{HetznerBareMetalHost, HetznerBareMetalHostStatus};
-use ironherd_api::machine::{HetznerBareMetalMachine, SshSpec};
-use ironherd_api::remote::{Greeting, Login, Pinned};
+use ironherd_api::host::HetznerBareMetalHostStatus;
+use ironherd_api::machine::SshSpec;
 
-use crate::effect::{KeyPair, SshCall};
-use crate::reconcile::{Draft, Flow, Kind, NotReady, catch};
+use crate::prelude::*;
 use crate::rules::secrets;
 
 /// The ID of an install that CAPH has made.

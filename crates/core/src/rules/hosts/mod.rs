@@ -8,14 +8,12 @@ pub(crate) mod record;
 pub(crate) mod reservation;
 pub(crate) mod retirement;
 pub(crate) mod selector;
+#[cfg(test)]
+mod tests;
 
-use ironherd_api::conditions::PROVISION_SUCCEEDED;
-use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::host::phase::Phase;
-use ironherd_api::names::label;
-use jiff::Timestamp;
-use kube::ResourceExt;
 
+use crate::prelude::*;
 use crate::rules::infra_machine;
 
 /// Whether the host has given up an inspection, an install or a release.

@@ -2,12 +2,9 @@
 
 use std::borrow::Cow;
 
-use ironherd_api::conditions::reason;
-use ironherd_api::host::{HetznerBareMetalHost, HostRecord};
-use ironherd_api::names::annotation as key;
-use kube::ResourceExt;
+use ironherd_api::host::HostRecord;
 
-use crate::reconcile::{NotReady, remove_annotation};
+use crate::prelude::*;
 
 /// The API server's limit for all of an object's annotations, keys included.
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;

@@ -3,14 +3,10 @@
 //! A control plane creates a machine's successor only once that machine has gone. A worker that
 //! waits for a host would be there first.
 
-use ironherd_api::host::{HetznerBareMetalHost, Reservation};
-use ironherd_api::names::annotation as key;
-use jiff::Timestamp;
-use kube::ResourceExt;
+use ironherd_api::host::Reservation;
 use serde_json::json;
 
-use crate::Observed;
-use crate::reconcile::{annotation, find, is_deleting, remove_annotation};
+use crate::prelude::*;
 
 /// The host's reservation, unless its time has run out or its cluster is going.
 pub(crate) fn in_force(

@@ -4,13 +4,10 @@
 //! and a Secret keep copies, and the host's record tells the two cases apart: a person who returns
 //! a host removes one annotation, while a replace removes the record too.
 
+use ironherd_api::host::HostRecord;
 use ironherd_api::host::phase::Phase;
-use ironherd_api::host::{HetznerBareMetalHost, HostRecord};
-use ironherd_api::names::annotation as key;
-use jiff::Timestamp;
-use kube::ResourceExt;
 
-use crate::reconcile::{Kind, annotation, api_time, has_annotation};
+use crate::prelude::*;
 
 /// The cause of a retirement whose annotation gives none.
 pub(crate) const NO_CAUSE: &str = "it has the annotation permanent-error";

@@ -1,10 +1,8 @@
 //! The bootstrap data of a dedicated server's machine, and whether its install can deliver that.
 
-use ironherd_api::conditions::reason;
-use ironherd_api::machine::HetznerBareMetalMachine;
 use serde_json::Value;
 
-use crate::reconcile::{Draft, Flow, Kind, catch, non_blank, not_ready};
+use crate::prelude::*;
 use crate::rules::install::FirstBootCheck;
 use crate::rules::secrets::Secret;
 

@@ -1,9 +1,8 @@
 //! Where a cloud machine's system comes from.
 
 use ironherd_api::cloud_machine::HCloudMachineSpec;
-use ironherd_api::remote::ImageCommand;
 
-use crate::reconcile::{NotReady, invalid, non_blank};
+use crate::prelude::*;
 use crate::rules::install::layout::{self, ImageSpec};
 
 /// The image of a server that gets an `imageURL`. Every server needs one, even if it never boots it.

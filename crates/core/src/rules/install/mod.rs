@@ -10,17 +10,9 @@ pub(crate) mod cloud_image;
 pub(crate) mod hints;
 pub(crate) mod layout;
 
-use ironherd_api::Redacted;
-use ironherd_api::conditions::reason;
 use ironherd_api::hardware::Disk;
-use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::remote::{
-    InstallProgress, InstallRequest, InstallStep, Installer, InvalidText, PublicKey, RemoteError,
-    RescueSystem, TargetDisk, Word,
-};
 
-use crate::effect::{Effect, Fault, KeyPair, RobotKey, SshCall};
-use crate::reconcile::{Draft, Flow, Halt, Kind, NotReady};
+use crate::prelude::*;
 use crate::rules::hosts::installed;
 use crate::rules::install::layout::ImageSpec;
 
@@ -87,11 +79,8 @@ impl InstallPlan {
     ) -> Flow<InstallRequest> {
         let mut describe = |disks: &[&Disk]| -> Flow<Vec<TargetDisk>> {
             let target = |disk: &&Disk| {
-                Ok(TargetDisk::new(
-                    word(draft, &disk.name)?,
-                    disk.wwn.clone(),
-                    disk.serial_number.clone(),
-                ))
+                let name = word(draft, &disk.name)?;
+                Ok(TargetDisk::new(name, disk.wwn.clone(), disk.serial_number.clone()))
             };
             disks.iter().map(target).collect()
         };

@@ -4,18 +4,12 @@
 //! action runs, and for a while after that has failed it stalls with the action's error. What a
 //! failure has left undone is repaired like any other drift.
 
-use ironherd_api::cloud_machine::HCloudMachine;
-use ironherd_api::cluster::{CloudAction, HetznerCluster};
-use ironherd_api::conditions::reason;
-use jiff::SignedDuration;
+use ironherd_api::cluster::CloudAction;
 
 use super::Project;
 use super::reporting::is_outage;
 use crate::effect::project::{Action, CloudServer};
-use crate::effect::{CloudCall, FromReply, Reply};
-use crate::reconcile::{
-    Draft, Flow, Halt, Kind, NotReady, api_time, is_deleting, later, next_multiple,
-};
+use crate::prelude::*;
 use crate::rules::server_state::ServerState;
 
 /// An action that takes longer is no longer waited for.

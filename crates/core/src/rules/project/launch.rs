@@ -5,13 +5,11 @@ use std::net::{IpAddr, Ipv6Addr};
 use std::sync::Arc;
 
 use ironherd_api::cluster::CloudSshKey;
-use ironherd_api::conditions::reason;
 use ironherd_api::names::cloud_label;
 
 use super::{Actor, Project, Role, show_problem};
 use crate::effect::project::{CloudKey, CloudServer, ServerType};
-use crate::effect::{CloudCall, NewServer, Power};
-use crate::reconcile::{Draft, Flow, Kind, catch, next_multiple};
+use crate::prelude::*;
 use crate::rules::secrets::Secret;
 use crate::rules::server_state::{ServerState, show_cloud_state};
 
@@ -115,12 +113,9 @@ impl Project<'_> {
         name: &str,
     ) -> Flow<ServerType> {
         let types: Arc<[ServerType]> = self.read(draft, CloudCall::ListServerTypes)?;
-        types.iter().find(|it| it.name.eq_ignore_ascii_case(name.trim())).cloned().ok_or_else(
-            || {
-                let message = format!("Hetzner Cloud has no server type {name:?}.");
-                draft.await_user(reason::NOT_IN_PROJECT, message)
-            },
-        )
+        let found = types.iter().find(|it| it.name.eq_ignore_ascii_case(name.trim()));
+        let message = || format!("Hetzner Cloud has no server type {name:?}.");
+        found.cloned().ok_or_else(|| draft.await_user(reason::NOT_IN_PROJECT, message()))
     }
 
     /// The IDs of `own` keys or else the cluster's, and of the one that its Secret names.
@@ -145,10 +140,8 @@ impl Project<'_> {
                     true => format!("with the name in Secret {:?}", reference.name),
                     false => format!("{name:?}"),
                 };
-                draft.await_user(
-                    reason::NOT_IN_PROJECT,
-                    format!("The project has no SSH key {which}."),
-                )
+                let message = format!("The project has no SSH key {which}.");
+                draft.await_user(reason::NOT_IN_PROJECT, message)
             })
         });
         Ok(ids.collect::<Flow<BTreeSet<_>>>()?.into_iter().collect())

@@ -10,18 +10,13 @@ mod reporting;
 
 use std::sync::Arc;
 
-use ironherd_api::Redacted;
-use ironherd_api::cluster::HetznerCluster;
-use ironherd_api::conditions::{HCLOUD_TOKEN_AVAILABLE, reason};
-
 use self::actions::{Accepted, await_action, remember_actions, require_no_action};
 pub(crate) use self::actions::{Actor, await_actions, failure_of};
 pub(crate) use self::launch::public_addresses;
 pub(crate) use self::ownership::Role;
 pub(crate) use self::reporting::{finalize_after, is_outage, show_problem, with_condition};
 use crate::effect::project::{CloudServer, Entry, Network, PlacementGroup};
-use crate::effect::{CloudCall, Effect, Family, Fault, FromReply};
-use crate::reconcile::{Draft, Flow, Kind, NotReady, api_time, catch};
+use crate::prelude::*;
 use crate::rules::secrets;
 
 /// A cluster's way into its project.

@@ -1,13 +1,11 @@
 //! Which things in a project are a cluster's. The labels are CAPH's, plus the namespace.
 
-use ironherd_api::conditions::reason;
 use ironherd_api::names::cloud_label;
 
 use super::actions::require_no_action;
 use super::{Actor, Project, noun};
 use crate::effect::project::{Entry, Labels};
-use crate::effect::{Blueprint, CloudCall, Family, NewResource};
-use crate::reconcile::{Draft, Flow, name, namespace, not_ready};
+use crate::prelude::*;
 
 const OWNED: &str = "owned";
 

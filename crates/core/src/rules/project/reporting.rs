@@ -1,10 +1,8 @@
 //! How problems in a Hetzner Cloud project show on an object, and how long a deletion waits for them.
 
 use ironherd_api::conditions::table::Class;
-use ironherd_api::conditions::{DELETING, READY, reason};
-use jiff::{SignedDuration, Timestamp};
 
-use crate::reconcile::{Draft, Flow, Kind, NotReady, Progress, Timer, catch, class_of, later};
+use crate::prelude::*;
 
 /// How much longer a deletion waits for a person here than elsewhere. What it leaves costs money.
 const DELETION_GRACE: SignedDuration = SignedDuration::from_hours(1);

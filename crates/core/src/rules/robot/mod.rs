@@ -3,11 +3,9 @@
 pub(crate) mod host_key;
 pub(crate) mod reset_queue;
 
-use ironherd_api::conditions::{ROBOT_CREDENTIALS_AVAILABLE, reason};
 use ironherd_api::secret_ref::HetznerSecretRef;
 
-use crate::effect::{Effect, Fault, FromReply, RobotCall, RobotLogin};
-use crate::reconcile::{Draft, Flow, Kind, NotReady, WorkloadCluster, api_time, later};
+use crate::prelude::*;
 use crate::rules::secrets;
 
 /// A cluster's way into Robot.

@@ -4,10 +4,8 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use derive_new::new;
-use jiff::{SignedDuration, Timestamp};
 
-use crate::effect::Urgency;
-use crate::reconcile::later;
+use crate::prelude::*;
 
 const WINDOW: SignedDuration = SignedDuration::from_hours(1);
 

@@ -3,14 +3,13 @@
 mod id;
 mod suggestion;
 
-use ironherd_api::conditions::reason;
 use ironherd_api::hardware::Disk;
-use ironherd_api::host::{HetznerBareMetalHost, RootDeviceHints};
+use ironherd_api::host::RootDeviceHints;
 
 use self::id::Id;
 pub use self::suggestion::SuggestedHints;
 use self::suggestion::advice;
-use crate::reconcile::NotReady;
+use crate::prelude::*;
 
 /// The disks among `disks` that the host's hints name, in the order of the hints.
 pub(crate) fn resolve<'a>(

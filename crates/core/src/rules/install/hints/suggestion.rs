@@ -1,11 +1,11 @@
 //! The hints to propose for a host that has none, or wrong ones.
 
 use ironherd_api::hardware::{Disk, DiskHealth};
-use ironherd_api::host::{HetznerBareMetalHost, RootDeviceHints};
+use ironherd_api::host::RootDeviceHints;
 use serde_json::{Map, Value, json};
 
 use super::id::Id;
-use crate::reconcile::{name, namespace};
+use crate::prelude::*;
 
 /// The hints for the smallest sound built-in disk, which leaves the large ones for data.
 #[derive(Clone, Debug, PartialEq)]
