@@ -276,6 +276,11 @@ spec:
                     format: int64
                     nullable: true
                     type: integer
+                  starts:
+                    default: 0
+                    description: How often the installer was asked to start.
+                    format: int32
+                    type: integer
                 required:
                 - deadline
                 type: object
@@ -293,6 +298,16 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              timers:
+                additionalProperties:
+                  description: >-
+                    Time is a wrapper around time.Time which supports correct marshaling to YAML
+                    and JSON.  Wrappers are provided for many of the factory methods that the time
+                    package offers.
+                  format: date-time
+                  type: string
+                description: When each of the operator's timers was last started, by the timer's name.
+                type: object
             type: object
         required:
         - spec

@@ -371,6 +371,16 @@ spec:
                 description: The UID of the remediation that has rebooted the server, until it is withdrawn.
                 nullable: true
                 type: string
+              timers:
+                additionalProperties:
+                  description: >-
+                    Time is a wrapper around time.Time which supports correct marshaling to YAML
+                    and JSON.  Wrappers are provided for many of the factory methods that the time
+                    package offers.
+                  format: date-time
+                  type: string
+                description: When each of the operator's timers was last started, by the timer's name.
+                type: object
             type: object
         required:
         - spec

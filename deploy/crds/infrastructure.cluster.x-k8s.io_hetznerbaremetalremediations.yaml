@@ -211,6 +211,16 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              timers:
+                additionalProperties:
+                  description: >-
+                    Time is a wrapper around time.Time which supports correct marshaling to YAML
+                    and JSON.  Wrappers are provided for many of the factory methods that the time
+                    package offers.
+                  format: date-time
+                  type: string
+                description: When each of the operator's timers was last started, by the timer's name.
+                type: object
               trigger:
                 description: What the health check has found.
                 nullable: true
