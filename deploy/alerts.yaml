@@ -1,4 +1,4 @@
-# Alerts on the operator's metrics. The kind comes with the Prometheus Operator.
+# Alerts on the operator's metrics. Requires the Prometheus Operator.
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:

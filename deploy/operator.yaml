@@ -4,7 +4,7 @@ metadata:
   name: ironherd
   namespace: ironherd-system
 spec:
-  # One leads. Both serve the webhook.
+  # One replica is the leader. Both serve the webhook.
   replicas: 2
   selector:
     matchLabels:
@@ -35,7 +35,7 @@ spec:
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
-          # A bootstrap cluster has one node.
+          # Not required, because a bootstrap cluster has only one node.
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels:

@@ -1,4 +1,5 @@
-# Has the Prometheus Operator scrape both replicas, as the job ironherd. Not part of the base.
+# Makes the Prometheus Operator scrape both replicas, as the job ironherd. Optional:
+# kustomization.yaml does not include it.
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:

@@ -35,18 +35,19 @@ rules:
       - hcloudmachinetemplates/status
       - hcloudremediations/status
     verbs: [patch]
-  # A request that outlives its cause is deleted, so that the health check judges anew.
+  # A remediation whose cause has cleared is deleted, so that the MachineHealthCheck checks again.
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [hetznerbaremetalremediations, hcloudremediations]
     verbs: [delete]
-  # For the OS key of a pool that has no machine.
+  # To find the SSH key Secret of a template that has no machines.
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [hetznerbaremetalmachinetemplates]
     verbs: [get, list, watch]
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusters]
     verbs: [list, watch]
-  # A Machine is annotated to be replaced, or to be skipped while it waits for a host.
+  # Machines are annotated to request a replacement, or to skip remediation while they wait for a
+  # host.
   - apiGroups: [cluster.x-k8s.io]
     resources: [machines]
     verbs: [list, watch, patch]
@@ -54,7 +55,8 @@ rules:
   - apiGroups: [cluster.x-k8s.io]
     resources: [machines/status]
     verbs: [patch]
-  # Credentials are read, labelled for a move and held by a finalizer. Only the operator's own Secrets get data.
+  # Users' Secrets are read, labelled for clusterctl move and given a finalizer. The operator writes
+  # data only to its own Secrets.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch, create, update, patch, delete]
@@ -62,7 +64,7 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [list, watch]
-  # To stand still while CAPH leads in its own namespace.
+  # To stay inactive while CAPH holds its Lease in its own namespace.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [hetzner.cluster.x-k8s.io]

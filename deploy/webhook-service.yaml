@@ -1,4 +1,4 @@
-# How the API server reaches the webhooks, and the certificate by which it knows them.
+# The Service and the serving certificate of the webhooks.
 apiVersion: v1
 kind: Service
 metadata:

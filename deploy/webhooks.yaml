@@ -1,15 +1,16 @@
 # The operator's validating webhooks. The API server needs a Service that leads to the operator's
 # port 9443, and the issuer of its certificate in caBundle.
 #
-# Deletions, changes to metadata or status, and the operator's own writes never wait for a webhook.
-# clusterctl may install the operator in any namespace, and does not rewrite expressions. So the
-# operator is the service account `ironherd` that may write hosts' status in all namespaces.
+# Deletions, changes to metadata or status, and the operator's own writes skip the webhooks.
+# clusterctl may install the operator in any namespace, and does not rewrite CEL expressions. So the
+# operator is matched as any service account named `ironherd` that may patch the status of hosts in
+# all namespaces.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   name: ironherd
 webhooks:
-  # Nothing else keeps the frozen fields of these kinds from changing.
+  # Fails closed, because only this webhook protects the immutable fields of these kinds.
   - name: specs.infrastructure.cluster.x-k8s.io
     admissionReviewVersions: [v1]
     sideEffects: None
@@ -36,8 +37,8 @@ webhooks:
           - hetznerbaremetalmachinetemplates
           - hcloudmachines
           - hcloudmachinetemplates
-  # In an outage, a health check must be able to ask for help, and a person to edit a host. The CRDs
-  # hold these rules too, and the operator lets only one host act on a server.
+  # Fails open, so that remediations can be created and hosts edited while the operator is down. The
+  # CRDs enforce these rules too, and the operator lets only one host act on a server.
   - name: repairs.infrastructure.cluster.x-k8s.io
     admissionReviewVersions: [v1]
     sideEffects: None

@@ -1,4 +1,4 @@
-# Goes with hccm.yaml, for a cluster with a private network.
+# Additional values for a cluster with a private network. Use them together with hccm.yaml.
 networking:
   enabled: true
 env:

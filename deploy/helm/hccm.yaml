@@ -2,13 +2,14 @@
 robot:
   enabled: true
 args:
-  # It asks Robot about each dedicated Node that is not Ready this often, with ironherd's quota.
+  # How often Robot is asked about each dedicated Node that is not Ready. These calls share
+  # ironherd's quota.
   node-monitor-period: 2m
 env:
-  # It deletes a new Node whose name is not in its copy of Robot's list. The templates' join delay
-  # outlasts such a copy. A shorter time would spend the quota for lists.
+  # The controller deletes a new Node whose name is not in its cached Robot server list, so the
+  # templates' join delay is longer than this. A shorter time would use up the list quota.
   ROBOT_CACHE_TIMEOUT:
     value: 2m
 additionalTolerations:
-  # With a private network it needs no CNI, and so should not wait for one.
+  # With a private network the controller needs no CNI, so it should not wait for one.
   - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoSchedule}

@@ -1,4 +1,4 @@
-//! `cargo xtask codegen`: the files that are derived from the Rust types and the templates' parts.
+//! `cargo xtask codegen`: generates files from the Rust types and from the template sources.
 
 use std::{
     collections::BTreeMap,
@@ -18,7 +18,7 @@ const CONDITIONS: &str = "docs/conditions.md";
 const TEMPLATES: &str = "deploy/templates";
 const TEMPLATE_SOURCES: &str = "deploy/template-sources";
 
-/// What a file needs in order to match its source.
+/// The change that brings a generated file up to date.
 #[derive(Debug, PartialEq)]
 enum Fix {
     Write(String),

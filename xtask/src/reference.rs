@@ -11,7 +11,7 @@ All kinds are namespaced, and have the `apiVersion` `infrastructure.cluster.x-k8
 given. [Conditions](conditions.md) has the types and reasons of `status.conditions`.
 ";
 
-/// The keywords of a schema that are worth a remark.
+/// The schema keywords that the reference shows, with their labels.
 const REMARKS: [(&str, &str); 9] = [
     ("enum", "One of"),
     ("default", "Default:"),
@@ -24,7 +24,7 @@ const REMARKS: [(&str, &str); 9] = [
     ("pattern", "Pattern:"),
 ];
 
-/// A smaller object is quicker to read again than to look up.
+/// An object with at least this many fields is listed once, and linked to where it recurs.
 const FIELDS_WORTH_A_LINK: usize = 5;
 
 /// The page for these CRDs, in Markdown.
@@ -91,7 +91,8 @@ fn type_name(schema: &Value) -> String {
     }
 }
 
-/// On one line, and with no `<name>` outside code that would pass for HTML.
+/// A schema's description on one line, with `<` escaped outside code so that it is not read as
+/// HTML.
 fn description(schema: &Value) -> String {
     let words: Vec<_> = schema["description"].as_str().unwrap_or("").split_whitespace().collect();
     let line = words.join(" ");

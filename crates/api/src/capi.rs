@@ -16,7 +16,7 @@ pub const GROUP: &str = "cluster.x-k8s.io";
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ClusterSpec {
-    /// Whether all controllers leave the cluster alone.
+    /// Whether reconciliation of the cluster is paused.
     pub paused: bool,
     /// The provider's cluster object.
     pub infrastructure_ref: Reference,
@@ -31,11 +31,11 @@ pub struct ClusterSpec {
 #[serde(default)]
 #[non_exhaustive]
 pub struct ClusterStatus {
-    /// The milestones that the cluster has passed.
+    /// The cluster's initialization progress.
     pub initialization: ClusterInitialization,
 }
 
-/// The milestones that a Cluster has passed.
+/// A Cluster's initialization progress.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
@@ -75,7 +75,7 @@ pub struct MachineStatus {
     /// Its Node, once there has been one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node_ref: Option<NodeReference>,
-    /// All of its conditions, since they are written back as one list.
+    /// All of the Machine's conditions, since a patch replaces the whole list.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
 }
@@ -91,13 +91,13 @@ pub struct NodeReference {
 
 /// The conditions of a Machine that ironherd reads or writes.
 pub mod condition {
-    /// `False` says what a health check has found.
+    /// `False` if a MachineHealthCheck has failed. The message says why.
     pub const HEALTH_CHECK_SUCCEEDED: &str = "HealthCheckSucceeded";
     /// `False` asks the Machine's owner to replace it.
     pub const OWNER_REMEDIATED: &str = "OwnerRemediated";
     /// Under a KubeadmControlPlane: the Machine's API server runs.
     pub const API_SERVER_POD_HEALTHY: &str = "APIServerPodHealthy";
-    /// The Node's `Ready`, or why that is not known.
+    /// Mirrors the Node's `Ready` condition, or says why that is unknown.
     pub const NODE_READY: &str = "NodeReady";
 }
 

@@ -89,11 +89,11 @@ pub struct Disk {
     pub transport: String,
     /// Whether the disk rotates.
     pub rota: bool,
-    /// Its state by SMART: `Passed`, `Worn` if it is sound but past its rated life, `Failed`, or
-    /// `Unknown` if it gives no verdict.
+    /// The disk's SMART status: `Passed`, `Worn` (working, but past its rated life), `Failed`, or
+    /// `Unknown` if it reports none.
     #[schemars(with = "String")]
     pub health: DiskHealth,
-    /// The figures behind `health`, if the disk gives any.
+    /// The SMART values that `health` is based on, if the disk reports any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub smart: Option<SmartFigures>,
 }
@@ -109,7 +109,7 @@ pub struct SmartFigures {
     /// How many of its spare blocks are left, in percent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub available_spare: Option<i64>,
-    /// How often it could not recover data.
+    /// The number of unrecovered data errors.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub media_errors: Option<i64>,
     /// The bits of an NVMe disk's critical warning, if any is set.
@@ -120,7 +120,7 @@ pub struct SmartFigures {
     pub failing_attributes: Vec<String>,
 }
 
-/// As in `117% used, 100% spare, 0 media errors, critical warning 0x04`.
+/// Formats as `117% used, 100% spare, 0 media errors, critical warning 0x04`.
 impl fmt::Display for SmartFigures {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let numbers = [

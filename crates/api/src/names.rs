@@ -3,10 +3,10 @@
 /// The API group of ironherd's kinds.
 pub const GROUP: &str = "infrastructure.cluster.x-k8s.io";
 
-/// The Lease that the acting operator holds. It is CAPH's, so that the two exclude each other.
+/// The leader election Lease. CAPH uses the same name, so the two never act at once.
 pub const LEASE: &str = "hetzner.cluster.x-k8s.io";
 
-/// The Secret in which the operator remembers Robot's logins and quotas.
+/// The Secret in which the operator stores failed Robot logins and quota usage.
 pub const LEDGER: &str = "ironherd-robot-ledger";
 
 /// The data key of the [`LEDGER`].
@@ -14,7 +14,7 @@ pub const LEDGER_KEY: &str = "memory.json";
 
 /// Label keys.
 pub mod label {
-    /// On a host: the Cluster through whose Robot account it is reached while no machine holds it.
+    /// On a host: the Cluster whose Robot credentials are used for it while it is unclaimed.
     pub const INSPECTED_VIA_CLUSTER: &str =
         "hetznerbaremetalhost.infrastructure.cluster.x-k8s.io/inspected-via-cluster";
     /// The Cluster that an object belongs to. A host has it while it is claimed.
@@ -46,7 +46,7 @@ pub mod annotation {
     pub const RECORD: &str = "hetznerbaremetalhost.infrastructure.cluster.x-k8s.io/record";
     /// On a host: the disks to wipe before its next install, or `all`. Removed after that.
     pub const WIPE_DISK: &str = "capi.syself.com/wipe-disk";
-    /// On a host: a failing or slow disk keeps it neither from the pool nor from an install.
+    /// On a host: ignore a failing or slow disk, both for joining the pool and for an install.
     pub const IGNORE_CHECK_DISK: &str = "capi.syself.com/ignore-check-disk";
     /// On a provisioned host: reboot it. Removed once it is back.
     pub const REBOOT: &str = "capi.syself.com/reboot";
@@ -63,29 +63,32 @@ pub mod annotation {
     pub const REMEDIATION_HISTORY: &str = "infrastructure.cluster.x-k8s.io/remediation-history";
     /// On a Cluster or a machine: `true` keeps the server of a machine that fails to join as it is.
     pub const KEEP_ON_FAILURE: &str = "infrastructure.cluster.x-k8s.io/keep-on-failure";
-    /// On a HetznerCluster: the least time, such as `135s`, from the renaming of a dedicated server
-    /// to its first boot. It must outlast the cloud controller manager's cache of Robot's list.
+    /// On a HetznerCluster: the minimum time, such as `135s`, between renaming a dedicated server
+    /// and its first boot. It must be longer than the cloud controller manager caches Robot's
+    /// server list.
     pub const JOIN_DELAY: &str = "infrastructure.cluster.x-k8s.io/join-delay";
     /// On a machine: the host that it has chosen, as `<namespace>/<name>`.
     pub const HOST: &str = "infrastructure.cluster.x-k8s.io/HetznerBareMetalHost";
-    /// On a machine: its UID and its chosen host's while it was being provisioned, as
+    /// On a machine: its own UID and its chosen host's UID at the time of provisioning, as
     /// `<machine>/<host>`.
     pub const CHOICE_UIDS: &str =
         "hetznerbaremetalhost.infrastructure.cluster.x-k8s.io/choice-uids";
     /// On a HetznerCluster: `true` gives new machines `hrobot://` provider IDs.
     pub const HROBOT_PROVIDER_ID: &str = "capi.syself.com/use-hrobot-provider-id-for-baremetal";
-    /// On all control plane machines: `true` lets a live API service take up the proxy protocol.
+    /// On all control plane machines: `true` allows enabling the PROXY protocol on the load
+    /// balancer's existing API service.
     pub const PROXY_PROTOCOL: &str = "capi.syself.com/proxy-protocol-for-controlplane-loadbalancer";
-    /// On all control plane machines: `true` lets a live API service be checked over HTTP.
+    /// On all control plane machines: `true` allows switching the load balancer's existing API
+    /// service to an HTTP health check.
     pub const HTTP_HEALTH_CHECK: &str =
         "capi.syself.com/http-health-check-for-controlplane-loadbalancer";
     /// On a Cluster or a machine: `true` names the node after its server, not its machine.
     pub const CONSTANT_HOSTNAME: &str = "capi.syself.com/constant-bare-metal-hostname";
-    /// On a Namespace: `true` leaves everything in it alone.
+    /// On a Namespace: `true` stops the reconciliation of all objects in it.
     pub const SKIP_NAMESPACE: &str = "capi.syself.com/skip-namespace";
     /// On a Machine: its health check, and so any remediation, leaves it alone.
     pub const SKIP_REMEDIATION: &str = "cluster.x-k8s.io/skip-remediation";
-    /// On any object: leave it alone, deletion included.
+    /// On any object: pauses its reconciliation, including deletion.
     pub const PAUSED: &str = "cluster.x-k8s.io/paused";
     /// On a HetznerCluster: another system manages it.
     pub const MANAGED_BY: &str = "cluster.x-k8s.io/managed-by";
@@ -97,19 +100,20 @@ pub mod annotation {
 
 /// The keys of labels in Hetzner Cloud.
 pub mod cloud_label {
-    /// With the name of a HetznerCluster behind it and the value `owned`: that cluster's.
+    /// Followed by a HetznerCluster's name, with the value `owned`: that cluster owns the resource.
     pub const CLUSTER_PREFIX: &str = "caph-cluster-";
-    /// The namespace of that HetznerCluster. What lacks it belongs to a cluster of any namespace.
+    /// The namespace of the owning HetznerCluster. Without it, a cluster of any namespace matches.
     pub const NAMESPACE: &str = "ironherd-namespace";
-    /// On a load balancer: it was there before the cluster, and stays after it.
+    /// On a load balancer: it existed before the cluster, and is not deleted with it.
     pub const ADOPTED: &str = "ironherd-adopted";
     /// On a server: the name of its HCloudMachine.
     pub const MACHINE: &str = "machine.caph-name";
     /// On a server: `control_plane`, `worker` or `bastion`.
     pub const ROLE: &str = "machine_type";
-    /// On a server: it has yet to get its `imageURL`. No other server is ever installed.
+    /// On a server: its `imageURL` is not installed yet. Only servers with this label are
+    /// installed.
     pub const BLANK: &str = "ironherd-awaits-install";
-    /// On a snapshot: the `imageName` that stands for it.
+    /// On a snapshot: the name by which `imageName` refers to it.
     pub const IMAGE_NAME: &str = "caph-image-name";
 }
 
@@ -119,7 +123,7 @@ pub mod cloud_label {
 pub struct Finalizer {
     /// The name that is written.
     pub name: &'static str,
-    /// An older name, which is replaced on sight.
+    /// An older name, which is replaced with `name` wherever it is found.
     pub deprecated: &'static str,
 }
 

@@ -2,8 +2,8 @@ use std::fmt;
 
 /// A value that must not reach a log, an event or an error.
 ///
-/// It has no `Display` and no `Serialize`, and its `Debug` hides it. It does compare, because the
-/// state machines compare the effects that carry it.
+/// It has no `Display` and no `Serialize`, and its `Debug` hides the value. It implements
+/// `PartialEq`, because the state machines compare the effects that carry it.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Redacted<T>(T);
 
@@ -13,7 +13,7 @@ impl<T> Redacted<T> {
         Self(value)
     }
 
-    /// The value itself, for the place that it is meant for.
+    /// Returns the hidden value.
     pub fn expose(&self) -> &T {
         &self.0
     }

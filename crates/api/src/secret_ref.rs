@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub struct HetznerSecretRef {
     /// The name of the Secret.
     pub name: String,
-    /// Which data key holds what.
+    /// The names of the keys in the Secret's data.
     pub key: HetznerSecretKeys,
 }
 
@@ -32,7 +32,7 @@ pub struct HetznerSecretKeys {
     pub hetzner_robot_user: String,
     /// The key of that user's password.
     pub hetzner_robot_password: String,
-    /// The key whose value names an SSH key for cloud servers.
+    /// The key that holds the name of an SSH key for cloud servers.
     pub ssh_key: String,
 }
 
@@ -53,7 +53,7 @@ impl Default for HetznerSecretKeys {
 pub struct SshSecretRef {
     /// The name of the Secret.
     pub name: String,
-    /// Which data key holds what.
+    /// The names of the keys in the Secret's data.
     pub key: SshSecretKeys,
 }
 
@@ -62,10 +62,10 @@ pub struct SshSecretRef {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct SshSecretKeys {
-    /// The key of the pair's name in Robot.
+    /// The data key that holds the key pair's name in Robot.
     pub name: String,
-    /// The key of the public key.
+    /// The data key that holds the public key.
     pub public_key: String,
-    /// The key of the private key, which must have no passphrase.
+    /// The data key that holds the private key, which must have no passphrase.
     pub private_key: String,
 }

@@ -1,4 +1,5 @@
-//! Text for a terminal. All of it passes through [`printable`], so the only escapes are our own.
+//! Formats text for a terminal. All text passes through [`printable`], so data cannot inject escape
+//! sequences.
 
 use std::fmt::Display;
 
@@ -33,7 +34,7 @@ impl Tone {
     }
 }
 
-/// A piece of one line. It is never empty, so that columns can be counted.
+/// A piece of one line. Empty text is shown as `-`, so that no table column is blank.
 pub(crate) struct Cell {
     text: String,
     tone: Tone,
@@ -59,14 +60,14 @@ impl Page {
         self.text.push('\n');
     }
 
-    /// Leaves a line blank, unless the page is.
+    /// Adds a blank line, unless the page is empty.
     pub(crate) fn paragraph(&mut self) {
         if !self.text.is_empty() {
             self.text.push('\n');
         }
     }
 
-    /// Nothing is added for a table without rows.
+    /// Adds a table, unless it has no rows.
     pub(crate) fn table(&mut self, headings: &[&str], rows: impl IntoIterator<Item = Vec<Cell>>) {
         let headings = headings.iter().map(|heading| Tone::Heading.on(heading)).collect();
         let rows: Vec<_> = [headings].into_iter().chain(rows).collect();
@@ -101,7 +102,7 @@ impl Page {
     }
 }
 
-/// One line, with whatever could steer a terminal spelled out.
+/// Turns text into one line, with control characters escaped.
 pub(crate) fn printable(text: &str) -> String {
     let show = |c: char| match c {
         '\n' | '\t' => " ".into(),
@@ -111,7 +112,7 @@ pub(crate) fn printable(text: &str) -> String {
     text.chars().map(show).collect()
 }
 
-/// Control characters, and those that break a line or reverse the text after them.
+/// Whether `c` is a control character, a line separator or a bidirectional text control.
 pub(crate) fn steers_terminal(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

@@ -1,4 +1,4 @@
-//! The calls.
+//! The calls to the Hetzner Cloud API.
 
 use std::time::Duration;
 
@@ -13,10 +13,11 @@ use crate::{
     LoadBalancer, Network, NewServer, PlacementGroup, Server, ServerType, SshKey, reply, wire,
 };
 
-/// Each look at an action costs a call, so the pauses double from here.
+/// The first delay when polling an action. It doubles, because each poll counts towards the rate
+/// limit.
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 
-/// New entries come last, which paging relies on.
+/// Sorts by ID, so that entries created during paging do not shift earlier pages.
 const BY_ID: &[(&str, &str)] = &[("sort", "id:asc")];
 
 /// The calls to one project.
@@ -45,7 +46,7 @@ pub trait CloudApi: Send + Sync {
     /// One server.
     async fn get_server(&self, id: u64) -> Result<Server, Error>;
 
-    /// Orders a server, and returns it as it is at first. [`Client::order_server`] also returns its
+    /// Creates a server, and returns its initial state. [`Client::order_server`] also returns its
     /// actions.
     async fn create_server(&self, server: &NewServer) -> Result<Server, Error>;
     /// Creates a resource, and returns its ID with the actions that finish it.
@@ -66,7 +67,8 @@ pub trait CloudApi: Send + Sync {
     /// Deletes a resource. A server or a load balancer is still listed for a moment, and
     /// [`Client::start_deletion`] also returns the action for that.
     async fn delete(&self, family: Family, id: u64) -> Result<(), Error>;
-    /// Starts a command on the resource with this ID. An action that has failed at once is an error.
+    /// Starts a command on the resource with this ID. Fails if one of its actions has already
+    /// failed.
     async fn start(&self, id: u64, command: &Command) -> Result<Vec<Action>, Error>;
     /// Waits until the actions have succeeded. If `patience` runs out, or they cannot be read, the
     /// error is [`Error::OutcomeUnknown`].
@@ -155,7 +157,8 @@ impl CloudApi for Client {
     async fn start(&self, id: u64, command: &Command) -> Result<Vec<Action>, Error> {
         let (family, name, body) = command.request();
         let path = format!("{}/actions/{name}", path(family, id));
-        // Unlike a create, a command always names its actions, though a firewall may have none.
+        // Unlike a create, a command's reply must have `action` or `actions`. For a firewall the
+        // list may be empty.
         let started =
             |body: &Value| body.get("action").or(body.get("actions")).and(self.actions(body));
         unfailed(self.write(Method::POST, &path, &body, started).await?)
@@ -182,7 +185,7 @@ impl CloudApi for Client {
 }
 
 impl Client {
-    /// Orders a server. Returns it as it is at first, with the actions that create it, start it and
+    /// Creates a server. Returns its initial state, with the actions that create it, start it and
     /// attach it to its network. Any of them can still fail.
     pub async fn order_server(&self, server: &NewServer) -> Result<(Server, Vec<Action>), Error> {
         let ordered = |body: &Value| Some((wire::at(body, "/server")?, self.actions(body)?));

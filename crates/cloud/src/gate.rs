@@ -1,5 +1,5 @@
-//! Holds one project's calls back: while its token counts as rejected, its rate limit is spent or
-//! low, or the API is down.
+//! Delays or refuses a project's calls while its token is rejected, its rate limit is low or used
+//! up, or the API is down.
 
 use jiff::{SignedDuration, Timestamp};
 use reqwest::header::HeaderMap;
@@ -7,20 +7,22 @@ use reqwest::header::HeaderMap;
 use crate::Error;
 
 const REST_AFTER_REJECTION: SignedDuration = SignedDuration::from_mins(5);
-/// After a 401 without the API's words, which may be a proxy's.
+/// The pause after a 401 without the API's error body, which may come from a proxy.
 const REST_AFTER_DOUBTFUL_REJECTION: SignedDuration = SignedDuration::from_secs(30);
 
-/// The limit refills call by call, and a rest lasts until this many are back.
+/// The rate limit refills gradually. Once it is used up, calls pause until this many are available.
 const CALLS_AFTER_REST: i64 = 10;
 
-/// What the default limit of 3600 calls an hour takes to give those back.
+/// The pause if a reply has no rate limit headers: the refill time at the default 3600 calls an
+/// hour.
 const DEFAULT_REST_SECONDS: i64 = 10;
 
-/// So many calls may wait for their turn: more than the lists of a project, so that writes get one.
+/// How many calls may queue while the rate limit is low. It exceeds the number of lists in a
+/// project, so that writes get a place too.
 pub(crate) const MAX_WAITING: i32 = 16;
 const LONGEST_PACE: SignedDuration = SignedDuration::from_secs(20);
 
-/// Fewer in a row may be the trouble of one call alone.
+/// This many consecutive failures count as an outage. Fewer may be specific to one call.
 const FAILURES_OF_AN_OUTAGE: u32 = 3;
 const LONGEST_PAUSE_SECONDS: i64 = 15;
 
@@ -30,21 +32,21 @@ pub(crate) struct Gate {
     spent_until: Option<Timestamp>,
     /// The time between two calls. It is zero unless the limit is low.
     pace: SignedDuration,
-    /// When the latest call has left, or will.
+    /// When the last queued call was sent, or will be.
     latest_turn: Timestamp,
-    trouble: Option<Trouble>,
+    streak: Option<FailureStreak>,
 }
 
-/// Calls in a row that have got no sound answer.
+/// Consecutive calls that got no valid reply.
 #[derive(Debug)]
-struct Trouble {
+struct FailureStreak {
     failures: u32,
     latest: Error,
     /// When the latest call was let through.
     tried_at: Timestamp,
 }
 
-impl Trouble {
+impl FailureStreak {
     fn holds_back(&self, now: Timestamp) -> bool {
         let Some(probes) = self.failures.checked_sub(FAILURES_OF_AN_OUTAGE) else { return false };
         let pause = SignedDuration::from_secs(LONGEST_PAUSE_SECONDS.min(1 << probes.min(8)));
@@ -71,8 +73,8 @@ impl RateLimit {
         })
     }
 
-    /// Within the last tenth, half of what comes back is left to others in the project, such as the
-    /// cloud controller.
+    /// The time to leave between calls. In the last tenth of the limit, only half of the refill
+    /// rate is used, which leaves the rest to other clients such as the cloud controller manager.
     fn pace(self, now: Timestamp) -> SignedDuration {
         let is_low = self.remaining <= self.limit / 10;
         let two_calls = SignedDuration::from_millis(self.until_full(now) * 2_000 / self.limit);
@@ -83,17 +85,18 @@ impl RateLimit {
         (self.until_full(now) * CALLS_AFTER_REST.min(self.limit) / self.limit).max(1)
     }
 
-    /// In seconds. The limit is one for an hour, so anything else comes from a wrong clock.
+    /// Seconds until the limit is fully refilled. The limit is hourly, so a value outside of one
+    /// hour comes from a wrong clock.
     fn until_full(self, now: Timestamp) -> i64 {
         self.reset.saturating_sub(now.as_second()).clamp(0, 3600)
     }
 }
 
 impl Gate {
-    /// The error that any call gets at present.
+    /// Fails if calls are currently blocked.
     pub(crate) fn refusal(&self, now: Timestamp) -> Result<(), Error> {
         let ahead = |time: Option<Timestamp>| time.filter(|time| now < *time);
-        let outage = self.trouble.as_ref().filter(|trouble| trouble.holds_back(now));
+        let outage = self.streak.as_ref().filter(|streak| streak.holds_back(now));
         match (ahead(self.rejected_until), ahead(self.spent_until), outage) {
             (Some(retry_at), ..) => Err(Error::Unauthorized { retry_at }),
             (_, Some(until), _) => Err(Error::RateLimited { until }),
@@ -102,7 +105,8 @@ impl Gate {
         }
     }
 
-    /// Gives a call its turn, unless that is more than `room` turns away. Returns the time to it.
+    /// Reserves a time slot for a call, and returns the wait. Fails if more than `room` slots are
+    /// ahead.
     pub(crate) fn queue(&mut self, room: i32, now: Timestamp) -> Result<SignedDuration, Error> {
         self.refusal(now)?;
         if self.pace.is_zero() {
@@ -118,10 +122,11 @@ impl Gate {
         Ok(wait)
     }
 
-    /// Lets a call leave. During an outage it is the one that finds out whether that has ended.
+    /// Checks that a call may be sent. During an outage, one call per pause is let through as a
+    /// probe.
     pub(crate) fn admit(&mut self, now: Timestamp) -> Result<(), Error> {
         self.refusal(now)?;
-        self.trouble.iter_mut().for_each(|trouble| trouble.tried_at = now);
+        self.streak.iter_mut().for_each(|streak| streak.tried_at = now);
         Ok(())
     }
 
@@ -130,13 +135,13 @@ impl Gate {
     }
 
     pub(crate) fn note_answer(&mut self) {
-        self.trouble = None;
+        self.streak = None;
     }
 
-    /// `error` is for the calls that are held back because of it.
+    /// Records a failed call. Calls that are blocked because of it get `error`.
     pub(crate) fn note_failure(&mut self, error: Error, sent_at: Timestamp) {
-        let earlier = self.trouble.take();
-        self.trouble = Some(Trouble {
+        let earlier = self.streak.take();
+        self.streak = Some(FailureStreak {
             failures: earlier.as_ref().map_or(1, |it| it.failures.saturating_add(1)),
             latest: error,
             tried_at: earlier.map_or(sent_at, |it| it.tried_at.max(sent_at)),
@@ -154,7 +159,8 @@ impl Gate {
     }
 }
 
-/// A wait that is under way keeps its end, so that all who wait are told one time.
+/// Starts a pause and returns its end. A running pause is not extended, so that all callers get the
+/// same retry time.
 fn close(until: &mut Option<Timestamp>, now: Timestamp, seconds: i64) -> Timestamp {
     *until.insert(until.filter(|until| now < *until).unwrap_or(whole_second(now, seconds)))
 }
@@ -230,7 +236,7 @@ mod tests {
         }
         assert_eq!(sent, [0, 0, 0, 1, 3, 7, 15, 30, 45]);
 
-        // Nobody follows the one that is still on its way.
+        // No second call is let through while the probe is in flight.
         assert_eq!([gate.admit(at(60)), gate.admit(at(61))], [Ok(()), Err(down)]);
         gate.note_answer();
         assert_eq!([gate.admit(at(61)), gate.admit(at(61))], [Ok(()), Ok(())]);

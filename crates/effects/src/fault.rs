@@ -11,7 +11,7 @@ const CANNOT_ARM: [ErrorCode; 4] = [
     ErrorCode::KeyDeleteFailed,
 ];
 
-/// What the core is told of an error of the Robot client.
+/// Converts an error of the Robot client to the core's [`Fault`].
 pub fn fault(error: &Error) -> Fault {
     match (error, error.code()) {
         (Error::Unauthorized { probe_at }, _) => Fault::Unauthorized(*probe_at),
@@ -22,7 +22,7 @@ pub fn fault(error: &Error) -> Fault {
         (_, Some(ErrorCode::ResetNotAvailable | ErrorCode::BootNotAvailable)) => {
             Fault::NotOffered(with_cause(error))
         }
-        // Robot is up, and cannot do it for this one server or key.
+        // Not an outage: Robot is up, but the call fails for this one server or key.
         (Error::OutcomeUnknown(cause), _)
             if cause.api_error().is_some_and(|it| CANNOT_ARM.contains(&it.code)) =>
         {
@@ -30,7 +30,8 @@ pub fn fault(error: &Error) -> Fault {
         }
         (Error::OutcomeUnknown(_), _) => Fault::Unknown(with_cause(error)),
         (Error::NotPermitted, _) => Fault::Own("its Lease may have run out".into()),
-        // Where a write may have been applied, the client has made these an unknown outcome.
+        // These had no effect. If a write may have been applied, the client reports
+        // `OutcomeUnknown`.
         (
             Error::Transport(_)
             | Error::Maintenance
@@ -42,14 +43,14 @@ pub fn fault(error: &Error) -> Fault {
     }
 }
 
-/// Whether a write was answered with a 5xx that names no cause, by Robot or by a gateway before it.
+/// Whether a write got a 5xx with no specific error code, from Robot or a gateway in front of it.
 pub fn is_api_failure(error: &Error) -> bool {
     let Error::OutcomeUnknown(cause) = error else { return false };
     cause.status().is_some_and(|status| status >= 500)
         && cause.api_error().is_none_or(|it| it.code == ErrorCode::InternalError)
 }
 
-/// Only the innermost cause says what to mend, such as a name that does not resolve.
+/// Formats an error with its root cause, which says what to fix, such as a failed DNS lookup.
 fn with_cause(error: &Error) -> String {
     match successors(error.source(), |&cause| cause.source()).last() {
         Some(cause) => format!("{error}: {cause}"),

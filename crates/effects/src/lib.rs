@@ -1,6 +1,6 @@
 //! Turns the core's effects into calls to Robot and over SSH, and their answers into outcomes.
 //!
-//! The operator and `kubectl herd inspect` share this. It is no interface for other programs.
+//! The operator and `kubectl herd inspect` share this crate. It is not a public API.
 #![doc(hidden)]
 
 mod fault;

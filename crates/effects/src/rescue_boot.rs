@@ -1,4 +1,4 @@
-//! Arming the rescue system with keys, and taking a key back. Both are safe to repeat.
+//! Activates the rescue system with SSH keys, and removes a key again. Both are idempotent.
 
 use hetzner_robot::boot::{Rescue, RescueApi, RescueOs, RescueRequest};
 use hetzner_robot::key::{Fingerprint, Key, KeyApi};
@@ -6,7 +6,8 @@ use hetzner_robot::server::ServerNumber;
 use hetzner_robot::{ApiError, Error, ErrorCode};
 use ironherd_core::effect::{Reply, RescueKeys, RescueRecord, RobotKey};
 
-/// Stores the keys, removes those of earlier tries, and has the next boot admit these alone.
+/// Uploads the keys, deletes those of earlier attempts, and activates the rescue system for the
+/// next boot with only these keys.
 pub async fn arm(
     key_api: &impl KeyApi,
     rescue_api: &impl RescueApi,
@@ -23,8 +24,8 @@ pub async fn arm(
             delete(key_api, key.fingerprint).await?;
         }
     }
-    // Robot does not document what it does with an activation that stands. Its public clients turn
-    // that off first.
+    // Robot does not document what happens if the rescue system is already activated. Other public
+    // clients deactivate it first, so do that if the activation was refused or lacks a key.
     let is_in_the_way = match rescue_api.activate_rescue(server, &request).await {
         Ok(armed) => {
             let is_lacking = |key: &Fingerprint| !holds(&armed.authorized_keys, *key);
@@ -41,7 +42,7 @@ pub async fn arm(
     Ok(())
 }
 
-/// Deletes a key, after turning off the rescue system of `disarm` if that admits it.
+/// Deletes a key. First deactivates the rescue system of the server `disarm`, if it uses that key.
 pub async fn withdraw(
     key_api: &impl KeyApi,
     rescue_api: &impl RescueApi,
@@ -51,7 +52,7 @@ pub async fn withdraw(
     let fingerprint = parse(fingerprint)?;
     if let Some(server) = disarm {
         match rescue_api.get_rescue(server).await {
-            // An activation that somebody else has made stays.
+            // Leave an activation alone if somebody else made it.
             Ok(rescue) if rescue.active && holds(&rescue.authorized_keys, fingerprint) => {
                 rescue_api.deactivate_rescue(server).await?;
             }
@@ -62,7 +63,7 @@ pub async fn withdraw(
     delete(key_api, fingerprint).await
 }
 
-/// What Robot has recorded of the last boot, which is empty if there was none.
+/// Reads Robot's record of the last rescue boot. The record is empty if there was none.
 pub async fn last(api: &impl RescueApi, server: ServerNumber) -> Result<Reply, Error> {
     let record = match api.last_rescue(server).await {
         Ok(last) => record(&last),

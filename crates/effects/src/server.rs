@@ -6,7 +6,7 @@ use hetzner_robot::reset::{self, OperatingStatus, ResetApi};
 use hetzner_robot::server::{self, ServerNumber, ServerStatus};
 use ironherd_core::effect::{Reply, ResetOptions, ResetType, Server};
 
-/// What the core needs of the entry.
+/// Converts Robot's server entry to the core's type.
 pub fn listed(server: &server::Server) -> Server {
     let mut listed = Server::new(server.name.clone(), server.ipv4, server.ipv6_net);
     listed.in_process = server.status == Some(ServerStatus::InProcess);
@@ -31,8 +31,9 @@ pub async fn reset_options(api: &impl ResetApi, server: ServerNumber) -> Result<
     Ok(Reply::ResetOptions(ResetOptions::new(offered, powered_off)))
 }
 
-/// The options for a reset that is needed now. The cloud controller manager can spend the quota for
-/// reading them, which must not stop a repair. Every server that can be reset has the reset button.
+/// Reads the reset options, or assumes a hardware reset if the read quota is used up. The cloud
+/// controller manager shares that quota, and must not block a repair. Every server that can be
+/// reset supports a hardware reset.
 pub async fn reset_options_or_hardware(
     api: &impl ResetApi,
     server: ServerNumber,
@@ -45,8 +46,8 @@ pub async fn reset_options_or_hardware(
     }
 }
 
-/// Sends a reset. While the power state cannot be read, only Robot's confirmation shows that the
-/// server is off. The reset has then done nothing, so the power button is pressed as well.
+/// Sends a reset. If the power state could not be read beforehand and the reply shows that the
+/// server is off, the reset did nothing, so this also presses the power button.
 pub async fn send_reset(
     api: &(impl ResetApi + LimitsApi),
     server: ServerNumber,

@@ -1,4 +1,4 @@
-//! The delays between the retries of anything that the operator retries on its own.
+//! Exponential backoff for the operator's own retries.
 
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ pub(crate) struct Backoff {
 
 impl Backoff {
     pub(crate) fn new(first: Duration, longest: Duration) -> Self {
-        // The library's jitter adds up to the whole delay.
+        // The delays are halved because the library's jitter adds up to one whole delay.
         let delays =
             ExponentialBuilder::new().with_min_delay(first / 2).with_max_delay(longest / 2);
         Self { first, longest, delays: delays.with_jitter().without_max_times().build() }

@@ -1,7 +1,7 @@
-//! The time of day as the API server has it.
+//! The current time, corrected to match the API server's clock.
 //!
-//! Deadlines are stored as times. A new leader whose own clock runs ahead would find them all
-//! passed, and reset servers that are merely booting.
+//! Deadlines are stored as timestamps. Without the correction, a new leader whose clock runs ahead
+//! would see them all as expired, and reset servers that are still booting.
 
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
@@ -11,7 +11,7 @@ use tracing::warn;
 
 use crate::lock::lock;
 
-/// The API server tells whole seconds, and a small error does no harm.
+/// Clock skew up to this is ignored. The API server's timestamps only have whole seconds.
 const TOLERANCE: SignedDuration = SignedDuration::from_secs(3);
 
 /// Holds how far the API server's clock is ahead of this machine's.
@@ -23,12 +23,13 @@ impl Clock {
         self.convert(Timestamp::now())
     }
 
-    /// Turns a time of this machine's into the API server's.
+    /// Converts a time on the local clock to the API server's clock.
     pub(crate) fn convert(&self, local: Timestamp) -> Timestamp {
         local.checked_add(*lock(&self.0)).unwrap_or(local)
     }
 
-    /// Learns that the API server's clock has shown `stamp` at some point of `during`.
+    /// Updates the offset from `stamp`, a time that the API server recorded at some point within
+    /// the local time range `during`.
     pub(crate) fn compare(&self, stamp: Timestamp, during: RangeInclusive<Timestamp>) {
         let least = stamp.duration_since(*during.end());
         let most = stamp.duration_since(*during.start());
@@ -39,7 +40,7 @@ impl Clock {
             *offset = if fits(SignedDuration::ZERO) { SignedDuration::ZERO } else { measured };
             warn!(
                 seconds = offset.as_secs(),
-                "adding this to the clock, to match the API server's"
+                "correcting the local clock by this offset to match the API server's"
             );
         }
     }

@@ -15,7 +15,7 @@ use crate::flags::Flags;
 use crate::server;
 use crate::watch::Caches;
 
-const MOST_CONNECTIONS: usize = 32;
+const MAX_CONNECTIONS: usize = 32;
 
 pub(crate) async fn serve(flags: &Flags, context: &Arc<Context>) -> Result<()> {
     let probes = Router::new().route("/healthz", get(healthy)).route("/readyz", get(ready));
@@ -27,7 +27,7 @@ pub(crate) async fn serve(flags: &Flags, context: &Arc<Context>) -> Result<()> {
         if !matches!(address.as_str(), "" | "0") {
             let listener = server::bind(address).await;
             let listener = listener.with_context(|| format!("cannot listen on {address}"))?;
-            tokio::spawn(server::serve(listener, MOST_CONNECTIONS, future::ok, routes));
+            tokio::spawn(server::serve(listener, MAX_CONNECTIONS, future::ok, routes));
         }
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! The command line. It takes all of CAPH's flags, written as Go programs take them.
+//! The command line. It accepts all of CAPH's flags, in Go's flag syntax.
 
 use std::num::{NonZeroU16, NonZeroU32};
 use std::path::PathBuf;
@@ -19,7 +19,7 @@ use tracing::Level;
 #[derive(Debug, Parser)]
 #[command(name = "ironherd", version, args_override_self = true)]
 pub(crate) struct Flags {
-    /// The kubeconfig file, in place of $KUBECONFIG and of the Pod's own account
+    /// The kubeconfig file to use instead of $KUBECONFIG or the Pod's service account
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<String>,
 
@@ -35,54 +35,55 @@ pub(crate) struct Flags {
     /// A program to run in the rescue system before each install. If it fails, so does the install
     #[arg(long, value_name = "FILE")]
     pre_provision_command: Option<String>,
-    /// The folder with the programs that machines may name in imageURLCommand
+    /// The directory of the programs that machines may name in imageURLCommand
     #[arg(long, value_name = "FOLDER", default_value = "/shared")]
     pub(crate) image_url_command_dir: PathBuf,
     /// How many workers of one cluster remediations may reboot at once
     #[arg(long, value_name = "N", default_value = "2")]
     max_worker_reboots: NonZeroU16,
-    /// Leave kubelets' requests for serving certificates to somebody else
+    /// Do not approve or deny kubelets' requests for serving certificates
     #[arg(long, value_name = "BOOL", default_value = "false", default_missing_value = "true")]
     #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
     disable_csr_approval: bool,
 
-    /// Act only while holding the Lease hetzner.cluster.x-k8s.io
+    /// Use leader election, with the Lease hetzner.cluster.x-k8s.io
     #[arg(long, value_name = "BOOL", default_value = "true", default_missing_value = "true")]
     #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
     pub(crate) leader_elect: bool,
-    /// The namespace of that Lease [default: the operator's own]
+    /// The namespace of the leader election Lease [default: the operator's own]
     #[arg(long, value_name = "NAME")]
     leader_elect_namespace: Option<String>,
-    /// Where to serve /metrics, or 0 for nowhere
+    /// The address to serve /metrics on, or 0 to disable it
     #[arg(long, value_name = "ADDRESS", default_value = "localhost:8080")]
     pub(crate) metrics_bind_address: String,
-    /// Where to serve /healthz and /readyz, or 0 for nowhere
+    /// The address to serve /healthz and /readyz on, or 0 to disable them
     #[arg(long, value_name = "ADDRESS", default_value = ":9440")]
     pub(crate) health_probe_bind_address: String,
-    /// Serve no webhook, as outside a cluster
+    /// Do not serve the webhook, for example when running outside a cluster
     #[arg(long, value_name = "BOOL", default_value = "false", default_missing_value = "true")]
     #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
     pub(crate) skip_webhooks: bool,
-    /// Where to serve the webhook
+    /// The address to serve the webhook on
     #[arg(long, value_name = "ADDRESS", default_value = ":9443")]
     pub(crate) webhook_bind_address: String,
-    /// The folder with the webhook's tls.crt and tls.key
+    /// The directory with the webhook's tls.crt and tls.key
     #[arg(long, value_name = "FOLDER", default_value = "/tmp/k8s-webhook-server/serving-certs")]
     pub(crate) webhook_cert_dir: PathBuf,
     /// The least severe level that is logged, as JSON on standard output
     #[arg(long, value_name = "LEVEL", default_value = "info", ignore_case = true)]
     pub(crate) log_level: LogLevel,
 
-    /// The Robot webservice
+    /// The URL of the Robot webservice
     #[arg(long, value_name = "URL", default_value = "https://robot-ws.your-server.de")]
     robot_url: String,
-    /// The calls an hour that each Robot account allows, where that is not the documented number
+    /// Override a Robot quota, in calls per hour and account, such as reset-write=100
     #[arg(long, value_name = "NAME=N", value_delimiter = ',', value_parser = quota)]
     robot_quota: Vec<(Quota, NonZeroU32)>,
-    /// How long Robot is assumed to count a failed login. Two in this time hold back new passwords
+    /// How long Robot is assumed to remember a failed login. After two failures in this time, new
+    /// passwords are not tried yet
     #[arg(long, value_name = "TIME", default_value = "1h", value_parser = duration)]
     robot_failed_login_window: SignedDuration,
-    /// The Hetzner Cloud API
+    /// The URL of the Hetzner Cloud API
     #[arg(long, value_name = "URL", default_value = "https://api.hetzner.cloud/v1")]
     pub(crate) hcloud_url: String,
     /// The SSH port of the rescue system
@@ -94,7 +95,7 @@ pub(crate) struct Flags {
     #[command(flatten)]
     pub(crate) concurrency: Concurrency,
     #[command(flatten)]
-    _inert: Inert,
+    _ignored: Ignored,
 }
 
 #[derive(Debug, Args)]
@@ -106,23 +107,23 @@ struct Times {
     /// How long the installer may run
     #[arg(long, value_name = "TIME", default_value = "30m", value_parser = duration)]
     install_timeout: SignedDuration,
-    /// How long the installed system may take from then on to finish cloud-init
+    /// How long the installed system may take to finish cloud-init once it has booted
     #[arg(long, value_name = "TIME", default_value = "20m", value_parser = duration)]
     first_boot_timeout: SignedDuration,
     /// How long a deletion waits for the server or for Robot
     #[arg(long, value_name = "TIME", default_value = "5m", value_parser = duration)]
     release_timeout: SignedDuration,
-    /// How long a host that a control plane machine has left is kept for that control plane
+    /// How long a host released by a control plane machine is reserved for that control plane
     #[arg(long, value_name = "TIME", default_value = "10m", value_parser = duration)]
     reservation_timeout: SignedDuration,
-    /// The time between two looks at a server that is at work
+    /// How often a server is polled while it boots or installs
     #[arg(long, value_name = "TIME", default_value = "2s", value_parser = duration)]
     poll_interval: SignedDuration,
-    /// How long a server that has just gone silent, or whose neighbours have just come back from
-    /// an outage, is given to come back by itself
+    /// How long to let a server recover by itself after it stops answering, or after other Nodes
+    /// come back from an outage
     #[arg(long, value_name = "TIME", default_value = "2m", value_parser = duration)]
     settling_time: SignedDuration,
-    /// The time between two looks at a Hetzner Cloud project in which nothing is under way
+    /// How often a Hetzner Cloud project is polled while nothing in it is changing
     #[arg(long, value_name = "TIME", default_value = "1m", value_parser = duration)]
     sync_period: SignedDuration,
 }
@@ -146,14 +147,14 @@ pub(crate) struct Concurrency {
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Accepted without effect")]
-struct Inert {
-    /// Calls to Hetzner Cloud are logged at the level debug
+struct Ignored {
+    /// Ignored: --log-level=debug logs calls to Hetzner Cloud
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
     debug_hcloud_api_calls: Option<Option<bool>>,
-    /// A call waits exactly as long as its quota needs
+    /// Ignored: a rate-limited call waits until its quota allows it
     #[arg(long, value_name = "TIME")]
     rate_limit: Option<String>,
-    /// The CRDs have one version
+    /// Ignored: the CRDs have only one version
     #[arg(long, value_name = "PHASES")]
     skip_crd_migration_phases: Vec<String>,
 }
@@ -186,7 +187,7 @@ impl From<LogLevel> for Level {
 impl Flags {
     pub(crate) async fn cluster(&self) -> anyhow::Result<Config> {
         let Some(path) = given(&self.kubeconfig) else { return Ok(Config::infer().await?) };
-        // Not the parser's words, which may quote the file.
+        // The parser's error is dropped, because it may quote the file.
         let file = Kubeconfig::read_from(path).ok().context("--kubeconfig cannot be read")?;
         Ok(Config::from_custom_kubeconfig(file, &Default::default()).await?)
     }
@@ -199,7 +200,7 @@ impl Flags {
         given(&self.leader_elect_namespace)
     }
 
-    /// Where the operator keeps state of its own, if not in its own namespace.
+    /// The namespace for the operator's own state. `None` means the namespace that it runs in.
     pub(crate) fn home_namespace(&self) -> Option<&str> {
         self.leader_elect_namespace().or(self.namespace())
     }
@@ -240,7 +241,7 @@ impl Flags {
     }
 }
 
-/// Manifests with variables pass an empty value for one that is not set.
+/// Treats an empty flag as unset. A manifest passes an empty value for an unset variable.
 fn given(value: &Option<String>) -> Option<&str> {
     value.as_deref().filter(|value| !value.is_empty())
 }

@@ -1,4 +1,5 @@
-//! The ironherd operator: it watches, observes, asks `ironherd-core`, and carries out the answer.
+//! The ironherd operator. It watches objects, passes them to the state machines of `ironherd-core`,
+//! and performs the effects that those return.
 
 mod backoff;
 mod clock;
@@ -9,12 +10,12 @@ mod flags;
 mod json;
 mod kubernetes;
 mod leader;
+mod limiter;
 mod lock;
 mod metrics;
 mod open_files;
 mod own_thread;
 mod server;
-mod turns;
 mod watch;
 mod webhook;
 mod workload;
@@ -46,13 +47,14 @@ use crate::workload::InsideWorkload;
 
 /// How long reconciles in flight get to finish. It fits into a Pod's default grace period.
 const GRACE: Duration = Duration::from_secs(20);
-/// The operator mostly waits, and the allocator keeps memory for each thread.
-const MOST_THREADS: usize = 4;
+/// The limit on worker threads. The operator mostly waits, and the allocator keeps memory for each
+/// thread.
+const MAX_THREADS: usize = 4;
 
 fn main() -> Result<ExitCode> {
     let flags = Flags::parse();
     start_logging(flags.log_level.into());
-    let threads = available_parallelism().map_or(1, |cores| cores.get().min(MOST_THREADS));
+    let threads = available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));
     let runtime = runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
     runtime?.block_on(operate(flags))
 }
@@ -64,9 +66,9 @@ async fn operate(flags: Flags) -> Result<ExitCode> {
 
     let cluster = flags.cluster().await.and_then(Kubernetes::connect);
     let kubernetes = cluster.context("cannot find the management cluster")?;
-    // The Lease waits for no thread, turn or connection that other work may be using.
+    // Leader election gets its own thread and client, so that other work cannot delay a renewal.
     let lease_thread = OwnThread::start("lease")?;
-    let for_lease = lease_thread.make(|| kubernetes.apart())?;
+    let for_lease = lease_thread.make(|| kubernetes.with_own_connections())?;
     let leadership = flags.leader_elect.then(|| Arc::new(Leadership::new(&for_lease, &flags)));
     let caches = Caches::start(&kubernetes, flags.namespace());
     let (fence, clock) = leadership.as_ref().map(|it| (it.fence(), it.clock())).unwrap_or_default();
@@ -76,7 +78,7 @@ async fn operate(flags: Flags) -> Result<ExitCode> {
         clock,
         settings: flags.settings(),
         metrics: Metrics::new(),
-        at_work: RwLock::new(()),
+        shutdown_lock: RwLock::new(()),
         kubernetes,
         caches,
     });
@@ -113,12 +115,12 @@ async fn operate(flags: Flags) -> Result<ExitCode> {
             _ = interrupt.recv() => {}
         }
         info!("stopping");
-        let idle = timeout(GRACE, context.at_work.write()).await;
+        let idle = timeout(GRACE, context.shutdown_lock.write()).await;
         context.effects.ledger.close().await;
         idle
     };
     tokio::select! {
-        // Another instance may take over, so nothing in flight gets to finish.
+        // Another replica may take over, so exit without waiting for running reconciles.
         () = run => {
             error!("the Lease is lost");
             Ok(ExitCode::FAILURE)
@@ -127,19 +129,20 @@ async fn operate(flags: Flags) -> Result<ExitCode> {
             if let (Some(leadership), Ok(_)) = (leadership.clone(), &idle) {
                 lease_thread.run(async move { leadership.release().await }).await;
             }
-            // The lock is never given back, so that no reconcile starts before the process ends.
+            // Never release the lock, so that no reconcile starts before the process exits.
             std::mem::forget(idle);
             Ok(ExitCode::SUCCESS)
         }
     }
 }
 
-/// Other crates stay at warnings, because their debug output can hold the bodies of requests.
+/// Sets up JSON logging. Other crates log only warnings and errors, because their debug output can
+/// include request bodies.
 fn start_logging(level: Level) {
     let targets = Targets::new()
         .with_default(level.min(Level::WARN))
         .with_targets([("ironherd", level), ("hetzner_robot", level)])
-        // It logs each failed request as an error, and a new cluster's API fails them for minutes.
+        // kube logs each failed request as an error, and a new cluster's API is down for minutes.
         .with_target("kube_client::client::builder", LevelFilter::OFF);
     let json = tracing_subscriber::fmt::layer().json().flatten_event(true).with_span_list(false);
     tracing_subscriber::registry().with(json.with_filter(targets)).init();

@@ -7,11 +7,12 @@ use rlimit::Resource;
 use tokio::time::sleep;
 use tracing::warn;
 
-/// `ssh` inherits the limit, and some programs crawl under the billion that a system may allow.
+/// The highest limit to set. `ssh` inherits it, and some programs become very slow with the limit
+/// of a billion that a system may allow.
 const WANTED: u64 = 1 << 20;
 const LOOK_EVERY: Duration = Duration::from_secs(5);
 
-/// Raises the soft limit to the hard one, and warns from now on while it is nearly used up.
+/// Raises the soft limit, and starts a task that warns while it is nearly reached.
 pub(crate) fn manage() {
     if let Err(error) = rlimit::increase_nofile_limit(WANTED) {
         warn!(%error, "cannot raise the limit on open files");
@@ -29,7 +30,7 @@ pub(crate) fn manage() {
 }
 
 fn is_scarce(open: io::Result<usize>, limit: u64) -> bool {
-    /// `EMFILE`, which has no `ErrorKind`. Counting takes a file too.
+    /// `EMFILE`, which has no `ErrorKind`. Counting the open files needs a descriptor itself.
     const TOO_MANY: i32 = 24;
     match open {
         Ok(open) => open as u64 >= limit - limit / 10,

@@ -1,11 +1,11 @@
-//! A thread for work that must never wait behind other work, or hold that up.
+//! A dedicated thread, for work that must neither be delayed by other work nor delay it.
 
 use std::future::pending;
 use std::{io, panic, thread};
 
 use tokio::runtime::{Builder, Handle};
 
-/// It has its own timers and its own sockets, and lasts as long as the process.
+/// A thread with its own Tokio runtime. It runs until the process exits.
 pub(crate) struct OwnThread(Handle);
 
 impl OwnThread {
@@ -18,7 +18,7 @@ impl OwnThread {
         Ok(Self(handle))
     }
 
-    /// Makes something whose background tasks are to run on this thread, such as a client.
+    /// Calls `make` inside this thread's runtime, so that the tasks that it spawns run there.
     pub(crate) fn make<T>(&self, make: impl FnOnce() -> T) -> T {
         let _inside = self.0.enter();
         make()

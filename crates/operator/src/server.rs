@@ -15,11 +15,11 @@ use tokio::task::{JoinHandle, yield_now};
 use tokio::time::sleep;
 use tracing::warn;
 
-/// What a connection reads ahead, and so the most that a request's headers may have.
+/// The size of a connection's read buffer, which also limits a request's headers.
 const BUFFER_BYTES: usize = 32 << 10;
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 
-/// As in Go, `:9440` means every address, with IPv6 if the machine has it.
+/// Listens on `address`. As in Go, `:9440` means every address, with IPv6 if the machine has it.
 pub(crate) async fn bind(address: &str) -> Result<TcpListener> {
     Ok(match address.strip_prefix(':') {
         Some(_) => {
@@ -31,15 +31,15 @@ pub(crate) async fn bind(address: &str) -> Result<TcpListener> {
     })
 }
 
-/// Serves each connection once `greet` has made it ready. One more than `most` closes the oldest,
-/// so clients that stall neither use up the operator's files nor lock the others out.
-pub(crate) async fn serve<Greeting, Io>(
+/// Serves `routes` on each connection after its `handshake`. Beyond `most` connections the oldest
+/// is closed, so stalled clients can neither use up file descriptors nor lock others out.
+pub(crate) async fn serve<Handshake, Io>(
     listener: TcpListener,
     most: usize,
-    mut greet: impl FnMut(TcpStream) -> Greeting,
+    mut handshake: impl FnMut(TcpStream) -> Handshake,
     routes: Router,
 ) where
-    Greeting: Future<Output = io::Result<Io>> + Send + 'static,
+    Handshake: Future<Output = io::Result<Io>> + Send + 'static,
     Io: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
     let mut connections = VecDeque::<JoinHandle<()>>::new();
@@ -57,18 +57,18 @@ pub(crate) async fn serve<Greeting, Io>(
         if connections.len() >= most {
             connections.pop_front().iter().for_each(JoinHandle::abort);
         }
-        connections.push_back(tokio::spawn(converse(greet(stream), routes.clone())));
-        // A burst must not push a connection out before it has had a chance.
+        connections.push_back(tokio::spawn(serve_connection(handshake(stream), routes.clone())));
+        // Let the new connection run, so that a burst does not evict it before it is served.
         yield_now().await;
     }
 }
 
-/// Whatever goes wrong here is the client's to report.
-async fn converse<Io>(greeting: impl Future<Output = io::Result<Io>>, routes: Router)
+/// Serves one connection. Errors are ignored, since the client sees them.
+async fn serve_connection<Io>(connecting: impl Future<Output = io::Result<Io>>, routes: Router)
 where
     Io: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
-    let Ok(stream) = greeting.await else { return };
+    let Ok(stream) = connecting.await else { return };
     let mut http = http1::Builder::new();
     http.header_read_timeout(None).max_buf_size(BUFFER_BYTES);
     let _ = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)).await;

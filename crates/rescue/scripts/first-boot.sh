@@ -2,14 +2,15 @@
 section install-id
 cat /etc/ironherd/install-id 2>/dev/null || true
 
-# The errors of this command can quote the user data. Of the log, the operator shows only plain words.
+# The errors of `cloud-init status` are dropped, because they can quote the user data. The operator
+# filters the log below before showing it.
 section cloud-init
 status=0
 timeout 100 cloud-init status 2>/dev/null || status=$?
 section cloud-init-exit
 echo "$status"
 
-# The indent keeps a line from passing for a heading.
+# Indented, so that no log line is mistaken for a section heading.
 section log
 if ((status == 1)); then
   { tail --lines=200 /var/log/cloud-init-output.log || true; } | sed '/.\{1000\}/d; s/^/ /'

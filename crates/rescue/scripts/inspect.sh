@@ -20,7 +20,7 @@ for interface in /sys/class/net/*; do
   cat "$interface/speed" 2>/dev/null || true
 done
 
-# smartctl's exit status is a set of findings, which its JSON repeats.
+# smartctl's exit status is ignored: it is a bit mask of findings, which its JSON also has.
 lsblk --nodeps --noheadings --raw -o NAME,TYPE | while read -r name type; do
   if [[ $type == disk ]]; then
     section "smartctl $name"

@@ -15,14 +15,14 @@ boot_entries() {
   efibootmgr --verbose 2>/dev/null | sed -En "/^Boot[0-9A-F]{4}.*($1)/I s/^Boot(....).*/\1/p" || true
 }
 
-# Those of the arguments that are among the lines of standard input, in their order and each once.
+# Prints the arguments that appear as lines of standard input, in order and without duplicates.
 keep_listed() {
   local listed entry
   listed=$(cat)
   for entry; do grep -xF "$entry" <<<"$listed" || true; done | awk '!seen[$0]++'
 }
 
-# Some firmware does not say what it has booted. The first network entry is then the best guess.
+# Prints the entry that was booted. If the firmware does not report it, the first network entry.
 entry_of_this_boot() {
   local order
   IFS=, read -ra order <<<"$(boot_variable BootOrder)"
@@ -33,8 +33,8 @@ entry_of_this_boot() {
   } | sed -n 1p
 }
 
-# The other entries keep the order that the installer or the user's script has given them.
-# efibootmgr refuses an order with a number that has no entry.
+# Moves an entry to the front of the boot order, and keeps the order of the others. Numbers without
+# an entry are dropped, because efibootmgr refuses them.
 put_first() {
   local order wanted
   IFS=, read -ra order <<<"$(boot_variable BootOrder)"

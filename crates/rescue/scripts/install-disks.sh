@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Part of the install's job: the functions that check and wipe the disks in the file disks.
+# Part of the install's job: functions that check and wipe the disks listed in the file `disks`.
 
 # One column of lsblk, trimmed.
 disk_fact() {
@@ -12,7 +12,7 @@ disk_names() {
   cut --delimiter='|' --fields=1 disks
 }
 
-# The disk, its partitions and whatever is built on them, each after all that rests on it.
+# Lists a disk's devices from the top of the stack down: volumes and arrays, partitions, the disk.
 top_down() {
   lsblk --all --noheadings --raw -o PATH,TYPE "/dev/$1" | tac
 }
@@ -35,7 +35,8 @@ check_disks() {
   done <disks
 }
 
-# Signatures inside an array are cleared too, or they would come back with the next one.
+# Unmounts, wipes and stops a device. Signatures inside an array are cleared too, or they would
+# reappear in the next array.
 release() {
   swapoff "$1" || true
   umount --all-targets "$1" || true
@@ -51,7 +52,7 @@ is_blank() {
   [[ $(top_down "$1" | wc --lines) == 1 && -z $(wipefs --noheadings "/dev/$1") ]]
 }
 
-# udev may put an array together again while it is taken apart, so it can take more than one round.
+# Wipes the disks, with retries, because udev may reassemble an array while it is being stopped.
 wipe_disks() {
   local name pause path type
   for name in $(disk_names); do
@@ -61,7 +62,7 @@ wipe_disks() {
       done < <(top_down "$name")
       dd if=/dev/zero of="/dev/$name" bs=1M count=1 conv=fsync status=none ||
         fail "$name cannot be written"
-      # Each write has udev open the partitions, and the kernel keeps those that are open.
+      # Each write makes udev open the partitions, and the kernel does not drop open partitions.
       sleep "$pause"
       await_udev
       blockdev --rereadpt "/dev/$name" 2>&1 || true

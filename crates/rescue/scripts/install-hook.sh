@@ -1,5 +1,5 @@
 #!/bin/bash
-# installimage runs this last, inside the new system. Its verdict is a line of standard output.
+# installimage runs this last, inside the new system. The result is a line on standard output.
 set -euo pipefail
 
 staged=/.ironherd-install
@@ -41,7 +41,8 @@ ssh_deletekeys: false
 network: {config: disabled}
 CONFIG
 
-# Cluster API's sign of success is lost in a reboot, which may come before anyone has seen it.
+# Cluster API's success file is in /run, so a reboot could remove it before the operator sees it.
+# These units keep a permanent copy.
 units=/etc/systemd/system
 mkdir -p "$units/paths.target.wants"
 cat >"$units/ironherd-bootstrapped.path" <<'UNIT'
@@ -58,7 +59,7 @@ ExecStart=/bin/touch /etc/ironherd/bootstrapped
 UNIT
 ln -sf ../ironherd-bootstrapped.path "$units/paths.target.wants/"
 
-# installimage renews only the kinds of key that the image has.
+# installimage regenerates only the host key types that the image already has.
 if [[ ! -e $host_key ]]; then
   ssh-keygen -q -t ed25519 -N '' -f "$host_key"
 fi

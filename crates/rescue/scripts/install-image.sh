@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Part of the install's job: the functions that make sure that installimage can unpack an image.
 
-# The suffix that suits a file's first bytes. Nothing marks the start of a plain archive.
+# Prints the suffix that matches a file's magic bytes. Anything unknown is taken as a plain tar.
 suffix_for() {
   case $(od -A n -t x1 -N 6 "$1" | tr -d ' ') in
   1f8b*) echo tar.gz ;;
@@ -12,7 +12,7 @@ suffix_for() {
   esac
 }
 
-# The stock images that share the most words with a name. The distribution outweighs all others.
+# Prints the stock images whose names are closest to $1. A matching distribution counts most.
 near_names() {
   find "$IRONHERD_IMAGES/" -maxdepth 1 -name '*.t*' ! -name '*.sig' -printf '%f\n' 2>/dev/null |
     awk -v wanted="$1" '
@@ -27,7 +27,8 @@ near_names() {
     sort -k 1,1nr -k 2 | sed -n '1,4s/^[0-9]* //p' | paste -s -d ' '
 }
 
-# It reads the archive to its end. tar itself would take a disk image of zeros for an empty one.
+# Checks that the image is a complete tar archive with /etc in it. tar alone would accept a disk
+# image that starts with zeros as an empty archive.
 check_archive() {
   tar --list --file="$1" >entries 2>/dev/null ||
     fail "the image is no whole tar archive, so nothing was written"
@@ -56,7 +57,7 @@ prepare_image() {
     near=$(near_names "${1##*/}" || true)
     fail "the rescue system has no image $1, so nothing was written${near:+; the nearest are $near}"
   elif [[ ${1%/*}/ -ef $IRONHERD_IMAGES ]]; then
-    # Hetzner's own images are whole. installimage follows the links among them, and no others.
+    # Hetzner's own images need no check. installimage follows symlinks only among those.
     with_true_suffix "$(readlink -f "$1")"
   else
     path=$(with_true_suffix "$1")

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The detached part of an install. Arguments: BOOT
-# Standard output is the log. Standard error reaches a condition, so it gets no user's output.
-# The file host-key is written last, and means success.
+# Standard output is the log. Standard error is shown in a condition, so the output of user scripts
+# must not go there. The file host-key is written last, and means success.
 cd "$IRONHERD_JOB" || exit
 trap 'rm -f user-data post-install download token arguments /root/bootstrap.data' EXIT
 umask 022
@@ -21,7 +21,7 @@ fetch_image() {
   fi
 }
 
-# Most errors are marked, in one of the two logs. Others are the last words before it gave up.
+# Prints the lines marked ERROR in installimage's two logs, or else its last lines before it failed.
 installer_errors() {
   local marked
   marked=$(grep -ah ERROR /root/debug.txt log | grep -av '^post-install: ' || true)
@@ -32,7 +32,7 @@ installer_errors() {
   fi
 }
 
-# installimage ignores a failure of its hook, so the hook says how it ended.
+# Prints a result that the hook has logged. installimage ignores the hook's exit status.
 hook_says() {
   sed -n "s/^ironherd-hook-$1: //p" log
 }
@@ -65,7 +65,7 @@ run_image_command() {
     export IRONHERD_INSTALL_ID IRONHERD_OS_KEY OCI_REGISTRY_AUTH_TOKEN
     cd /root && exec "$IRONHERD_JOB/image-command" "${arguments[@]}"
   ) 2>&1 9>&- || status=$?
-  # As under CAPH, its last line alone decides.
+  # As under CAPH, only the command's last line of output decides whether it succeeded.
   [[ $(grep -av '^[[:space:]]*$' log | tail -n 1) == *IMAGE_URL_DONE* ]] ||
     fail "imageURLCommand exited with status $status, and did not end with IMAGE_URL_DONE; see $IRONHERD_JOB/log in the rescue system"
   echo unknown >host-key.new
@@ -74,7 +74,8 @@ run_image_command() {
 if [[ -e rescue_keys ]]; then
   { echo && cat rescue_keys; } >>/root/.ssh/authorized_keys
 fi
-# Its output stays out of the log, which is searched for the installer's errors and verdict.
+# The pre-provision command gets its own log, because the main log is searched for the installer's
+# errors and result.
 if [[ -e pre-provision ]]; then
   output=$IRONHERD_JOB/pre-provision.log
   (cd /root && exec "$IRONHERD_JOB/pre-provision") &>"$output" 9>&- ||
@@ -95,7 +96,7 @@ fi
 await_udev
 require_rescue_boot "$1"
 check_disks
-# A failure in this step takes the host out of the pool, so it holds nothing but the wipe.
+# A failure in this step takes the host out of the pool, so the step contains only the wipe.
 step wipe
 wipe_disks
 
@@ -104,7 +105,8 @@ step install
 status=0
 (if [[ -e autosetup ]]; then run_installimage; else run_image_command; fi) &
 wait $! || status=$?
-# Firmware that refuses the change has still reached the rescue system with the order that it had.
+# If the firmware refuses the change, an unchanged first entry is fine: it has booted the rescue
+# system before.
 put_first "$network" || [[ $(first_in_boot_order) == "$first_before" ]] ||
   fail "the installer has changed the EFI boot order, and the network cannot be put first again"
 ((status == 0)) || exit "$status"

@@ -1,6 +1,6 @@
 #!/bin/bash
-# installimage runs this in the rescue system once it has mounted the empty file systems, below its
-# working directory. It hands the hook its files, so that the hook itself holds no secret.
+# installimage runs this in the rescue system, after mounting the empty file systems at ./hdd. It
+# copies in the files that the hook needs, so that the hook script itself holds no secret.
 set -euo pipefail
 
 mountpoint --quiet hdd

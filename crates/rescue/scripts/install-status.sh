@@ -16,7 +16,7 @@ section state
 echo "$state"
 section step
 if [[ $state == running || $state == failed ]]; then cat "$IRONHERD_JOB/step" 2>/dev/null || true; fi
-# The indent keeps a line from passing for a heading.
+# Indented, so that no line is mistaken for a section heading.
 section output
 if [[ $state == failed ]]; then head --bytes=16384 /root/output.json 2>/dev/null | sed 's/^/ /' || true; fi
 section error

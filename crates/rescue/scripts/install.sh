@@ -5,11 +5,11 @@ require_rescue_boot "$1"
 upload=$(mktemp -d "$IRONHERD_JOB.XXXXXX")
 trap 'rm -rf "$upload"' EXIT
 tar --extract --touch --file=- --directory="$upload"
-# tar accepts an archive that is cut between two files, and this one comes last.
+# tar accepts an archive that is cut off between two files, so check for the last file.
 [[ -s $upload/job ]] || fail "the upload is incomplete"
 echo "$2" >"$upload/id"
 
-# The job inherits the lock, which shows for how long it lives.
+# The job inherits the lock, so a held lock means that the job is still running.
 exec 9>"$upload/lock"
 flock 9
 

@@ -25,7 +25,7 @@ boot_id() {
   cat /proc/sys/kernel/random/boot_id
 }
 
-# The host name proves nothing: installimage renames the running rescue system.
+# Whether this is the rescue system. The host name cannot tell, because installimage changes it.
 in_rescue() {
   [[ -d /root/.oldroot/nfs ]]
 }
@@ -39,7 +39,7 @@ require_rescue_boot() {
   require_boot "$1"
 }
 
-# The pause lets the answer arrive.
+# Reboots after a short delay, so that the SSH command can return first.
 reboot_soon() {
   setsid --fork bash -c 'sleep 0.5; reboot || reboot --force' </dev/null &>/dev/null
 }

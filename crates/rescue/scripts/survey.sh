@@ -14,7 +14,8 @@ for name in "$@"; do
   timeout --signal=INT 3 dd if="/dev/$name" of=/dev/null bs=1M count=256 iflag=direct 2>&1 || true
 done
 
-# A plain read-only mount may still replay a journal. A read-only loop device cannot.
+# Lists the boot files on a file system. It uses a read-only loop device, because a plain read-only
+# mount may still write by replaying the journal.
 list_boot_files() {
   local folder options
   folder=$(mktemp -d)

@@ -1,5 +1,5 @@
-//! Holds calls back while Robot keeps failing, so that retries do not spend a quota. No I/O and no
-//! clock.
+//! Backs off while Robot keeps failing, so that retries do not use up a quota. This module does no
+//! I/O and reads no clock.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
@@ -12,24 +12,24 @@ use crate::quota::Quota;
 use crate::time::after;
 use crate::{Cause, Error};
 
-/// So many failures in a row pass as a hiccup.
+/// This many consecutive failures cause no backoff.
 const TOLERATED: u32 = 2;
-/// Once so many paths fail with no success in between, it is no trouble of a single server.
+/// Once this many URL paths fail with no success in between, all calls of the quota back off.
 const WIDESPREAD: usize = 3;
-/// A path that fails while others work may pause so many times as long.
-const PATIENCE_WITH_ONE: i32 = 12;
+/// The longest backoff is multiplied by this for a path that fails while others work.
+const SINGLE_PATH_FACTOR: i32 = 12;
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
 
 pub(crate) struct Outages {
     longest_pause: SignedDuration,
-    by_quota: BTreeMap<(Account, Quota), Trouble>,
+    by_quota: BTreeMap<(Account, Quota), Failures>,
 }
 
 #[derive(Default)]
-struct Trouble {
+struct Failures {
     /// The failures since the latest success.
     all: Streak,
-    /// A few of their paths.
+    /// The paths of those failures, up to [`WIDESPREAD`] of them.
     failing: BTreeSet<String>,
     by_path: BTreeMap<String, Streak>,
 }
@@ -37,7 +37,7 @@ struct Trouble {
 #[derive(Default)]
 struct Streak {
     failures: u32,
-    /// Until when no call is made, and the error that has caused that.
+    /// When the backoff ends, and the error that caused it.
     pause: Option<(Timestamp, String)>,
 }
 
@@ -48,9 +48,9 @@ impl Outages {
 
     /// Fails if the call must wait.
     pub(crate) fn admit(&self, ticket: &Ticket, path: &str, now: Timestamp) -> Result<(), Error> {
-        let Some(trouble) = self.by_quota.get(&key(ticket)) else { return Ok(()) };
-        let all = (trouble.failing.len() >= WIDESPREAD).then_some(&trouble.all);
-        let streaks = all.into_iter().chain(trouble.by_path.get(path));
+        let Some(failed) = self.by_quota.get(&key(ticket)) else { return Ok(()) };
+        let all = (failed.failing.len() >= WIDESPREAD).then_some(&failed.all);
+        let streaks = all.into_iter().chain(failed.by_path.get(path));
         match streaks.filter_map(|it| it.pause.as_ref()).find(|(until, _)| now < *until) {
             Some((_, cause)) => {
                 Err(Error::Transport(Cause::new(format!("calls are paused, because {cause}"))))
@@ -59,36 +59,36 @@ impl Outages {
         }
     }
 
-    /// Notes a proper answer of Robot's, which may be a refusal.
+    /// Records a valid reply from Robot, even if it is a refusal.
     pub(crate) fn answered(&mut self, ticket: &Ticket, path: &str) {
-        let Some(trouble) = self.by_quota.get_mut(&key(ticket)) else { return };
-        // The end of an outage is the end of each path's pause.
-        if trouble.failing.len() >= WIDESPREAD {
-            trouble.by_path.values_mut().for_each(|streak| streak.pause = None);
+        let Some(failed) = self.by_quota.get_mut(&key(ticket)) else { return };
+        // When a general outage ends, end the backoff of every path.
+        if failed.failing.len() >= WIDESPREAD {
+            failed.by_path.values_mut().for_each(|streak| streak.pause = None);
         }
-        (trouble.all, trouble.failing) = Default::default();
-        trouble.by_path.remove(path);
-        if trouble.by_path.is_empty() {
+        (failed.all, failed.failing) = Default::default();
+        failed.by_path.remove(path);
+        if failed.by_path.is_empty() {
             self.by_quota.remove(&key(ticket));
         }
     }
 
     pub(crate) fn failed(&mut self, ticket: &Ticket, path: &str, cause: &str, now: Timestamp) {
-        let trouble = self.by_quota.entry(key(ticket)).or_default();
-        trouble.by_path.retain(|other, streak| {
+        let failed = self.by_quota.entry(key(ticket)).or_default();
+        failed.by_path.retain(|other, streak| {
             other == path
                 || streak.pause.as_ref().is_some_and(|(until, _)| now < after(*until, HOUR))
         });
-        let own = trouble.by_path.entry(path.into()).or_default();
-        let longest = match trouble.all.failures < own.failures {
-            true => self.longest_pause.saturating_mul(PATIENCE_WITH_ONE),
+        let own = failed.by_path.entry(path.into()).or_default();
+        let longest = match failed.all.failures < own.failures {
+            true => self.longest_pause.saturating_mul(SINGLE_PATH_FACTOR),
             false => self.longest_pause,
         };
         let first = self.longest_pause / 16;
         own.extend(first, longest, ticket.limit, cause, now);
-        trouble.all.extend(first, self.longest_pause, ticket.limit, cause, now);
-        if trouble.failing.len() < WIDESPREAD {
-            trouble.failing.insert(path.into());
+        failed.all.extend(first, self.longest_pause, ticket.limit, cause, now);
+        if failed.failing.len() < WIDESPREAD {
+            failed.failing.insert(path.into());
         }
     }
 }
@@ -107,7 +107,7 @@ impl Streak {
             Some(doublings) => first.saturating_mul(2_i32.saturating_pow(doublings)).min(longest),
             None => SignedDuration::ZERO,
         };
-        // After a third of the quota, the tries slow down to another third an hour.
+        // Once failures have used a third of the quota, retry at a third of its hourly rate.
         if self.failures > limit.get() / 3 {
             pause = pause.max(HOUR * 3 / i32::try_from(limit.get()).unwrap_or(i32::MAX).max(3));
         }

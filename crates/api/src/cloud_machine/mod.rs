@@ -19,7 +19,7 @@ use crate::host::Failure;
 use crate::machine::Address;
 use crate::remote::{PublicKey, Word};
 
-/// Which cloud server a machine wants.
+/// The desired state of a Hetzner Cloud server.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "infrastructure.cluster.x-k8s.io",
@@ -55,7 +55,8 @@ use crate::remote::{PublicKey, Word};
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct HCloudMachineSpec {
-    /// The ID that ties the machine to its Node. The operator sets it once the server has its image.
+    /// The provider ID, which matches the machine to its Node. The operator sets it once the server
+    /// has its image.
     #[serde(rename = "providerID", default, skip_serializing_if = "Option::is_none")]
     pub provider_id: Option<String>,
     /// The server type, such as `cx23`.
@@ -64,16 +65,18 @@ pub struct HCloudMachineSpec {
     /// The name of an image, or the value of a snapshot's label `caph-image-name`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub image_name: Option<String>,
-    /// In place of `imageName`: an image that `imageURLCommand` installs from the rescue system.
+    /// The URL of an image that `imageURLCommand` installs from the rescue system. An alternative
+    /// to `imageName`.
     #[serde(rename = "imageURL", default, skip_serializing_if = "Option::is_none")]
     pub image_url: Option<String>,
-    /// The name of a program in the operator's `--image-url-command-dir`.
+    /// The program that installs `imageURL`: a file name in the operator's
+    /// `--image-url-command-dir`.
     #[serde(rename = "imageURLCommand", default, skip_serializing_if = "Option::is_none")]
     pub image_url_command: Option<String>,
-    /// The keys that root admits, in place of the cluster's.
+    /// The SSH keys for root. If set, they replace the cluster's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ssh_keys: Vec<CloudSshKey>,
-    /// One of the HetznerCluster's placement groups.
+    /// The name of one of the HetznerCluster's placement groups.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub placement_group_name: Option<String>,
     /// Which public addresses the server gets. By default, both.
@@ -86,10 +89,11 @@ pub struct HCloudMachineSpec {
 #[serde(default)]
 #[non_exhaustive]
 pub struct PublicNetwork {
-    /// An IPv4 address. A cluster with no private network gives one regardless.
+    /// Whether the server gets a public IPv4 address. It always does if the cluster has no private
+    /// network.
     #[serde(rename = "enableIPv4")]
     pub enable_ipv4: bool,
-    /// An IPv6 network.
+    /// Whether the server gets a public IPv6 network.
     #[serde(rename = "enableIPv6")]
     pub enable_ipv6: bool,
 }
@@ -100,12 +104,12 @@ impl Default for PublicNetwork {
     }
 }
 
-/// What is known of a cloud machine.
+/// The observed state of an HCloudMachine.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct HCloudMachineStatus {
-    /// What Cluster API waits for.
+    /// Tells Cluster API when the machine is provisioned.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub initialization: Option<Initialization>,
     /// The addresses of the server.
@@ -114,8 +118,8 @@ pub struct HCloudMachineStatus {
     /// The location of the server.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure_domain: Option<String>,
-    /// `OperatingSystemRunning` once it is provisioned. Without that, CAPH would install it again
-    /// after a handback.
+    /// `OperatingSystemRunning` once the machine is provisioned. CAPH needs this after a migration
+    /// back to it, or it would install the server again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub boot_state: Option<String>,
     /// The install from `imageURL`, while it is under way.
@@ -124,22 +128,23 @@ pub struct HCloudMachineStatus {
     /// The machine's actions in Hetzner Cloud that are under way, or have just failed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub cloud_actions: Vec<CloudAction>,
-    /// Why the creation or the install was given up.
+    /// Why creating or installing the server has failed for good.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
     /// When the server was asked to shut down, for its deletion.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shutdown_at: Option<Time>,
-    /// The UID of the remediation that has rebooted the server, until it is withdrawn.
+    /// The UID of the remediation that rebooted the server, for as long as that remediation exists.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rebooted_by: Option<String>,
-    /// When a remediation last healed the machine. The cooldown runs from then.
+    /// When a remediation last healed the machine. The remediation cooldown starts at this time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_remediated_at: Option<Time>,
     /// When each of the operator's timers was last started, by the timer's name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub timers: BTreeMap<String, Time>,
-    /// `Ready`, `HCloudTokenAvailable`, `ServerCreated`, `ServerAvailable`, `NetworkReady` and `Paused`.
+    /// `Ready`, `HCloudTokenAvailable`, `ServerCreated`, `ServerAvailable`, `NetworkReady` and
+    /// `Paused`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::schema::conditions")]
     pub conditions: Vec<Condition>,
@@ -150,9 +155,10 @@ pub struct HCloudMachineStatus {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ImageInstall {
-    /// When it is given up.
+    /// When the install times out.
     pub deadline: Time,
-    /// Since when it has waited for something other than the server. The deadline moves by that.
+    /// Since when the install has been blocked by something other than the server. The deadline is
+    /// extended by that time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[new(default)]
     pub held_up_since: Option<Time>,
@@ -161,22 +167,22 @@ pub struct ImageInstall {
     #[schemars(with = "Option<i64>")]
     #[new(default)]
     pub server_id: Option<u64>,
-    /// How often the installer was asked to start.
+    /// How many times the installer was asked to start.
     #[serde(default)]
     #[new(default)]
     pub starts: i32,
-    /// The boot of the rescue system, once that has answered.
+    /// Identifies the running rescue system, once it has answered over SSH.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[new(default)]
     pub rescue: Option<RescuePin>,
 }
 
-/// What a boot of the rescue system is recognised by.
+/// Identifies one boot of the rescue system.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, new)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct RescuePin {
-    /// The SSH host key that it first presented.
+    /// The SSH host key that the rescue system first presented.
     #[schemars(with = "String")]
     pub host_key: PublicKey,
     /// The kernel's ID for the boot.

@@ -9,13 +9,13 @@ use serde::{Deserialize, Serialize};
 use super::HCloudMachineSpec;
 use crate::machine::TemplateMetadata;
 
-/// The machine to copy.
+/// The template for HCloudMachines.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "infrastructure.cluster.x-k8s.io",
     version = "v1beta1",
     kind = "HCloudMachineTemplate",
-    doc = "The pattern from which Cluster API makes HCloudMachines.",
+    doc = "The template from which Cluster API creates HCloudMachines.",
     namespaced,
     shortname = "capihcmt",
     category = "cluster-api",
@@ -29,18 +29,18 @@ use crate::machine::TemplateMetadata;
 )]
 #[non_exhaustive]
 pub struct HCloudMachineTemplateSpec {
-    /// What each copy gets.
+    /// The metadata and spec of the machines created from this template.
     pub template: CloudMachineTemplate,
 }
 
-/// What each copy of a template gets.
+/// The metadata and spec of the machines created from a template.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct CloudMachineTemplate {
-    /// Its labels and annotations.
+    /// The labels and annotations of each machine.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub metadata: Option<TemplateMetadata>,
-    /// Its spec.
+    /// The spec of each machine.
     pub spec: HCloudMachineSpec,
 }
 
@@ -52,7 +52,7 @@ pub struct HCloudMachineTemplateStatus {
     /// The `cpu` and `memory` of one server, as quantities.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub capacity: BTreeMap<String, String>,
-    /// The platform of its Node.
+    /// The architecture and operating system of the Nodes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node_info: Option<NodeInfo>,
     /// `Cluster` or `ClusterClass`, whichever owns the template.

@@ -8,25 +8,25 @@ use serde::{Deserialize, Serialize};
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct LoadBalancer {
-    /// Whether there is one. If not, `controlPlaneEndpoint` must be given.
+    /// Whether to use a load balancer. If not, `controlPlaneEndpoint` must be set.
     pub enabled: bool,
     /// The name of an existing load balancer to take over.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    /// Its type, such as `lb11`.
+    /// The load balancer type, such as `lb11`.
     #[serde(rename = "type")]
     pub type_: String,
     /// `round_robin` or `least_connections`.
     pub algorithm: String,
     /// The port on which the control plane's servers listen.
     pub port: i32,
-    /// Its location.
+    /// The load balancer's location, such as `fsn1`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub region: Option<String>,
     /// Services besides the Kubernetes API.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub extra_services: Vec<LoadBalancerService>,
-    /// Whether the API service speaks the proxy protocol.
+    /// Whether the Kubernetes API service uses the PROXY protocol.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub enable_proxy_protocol: Option<bool>,
     /// Which addresses of dedicated servers become targets: `ipv4`, `ipv6` or `dualstack`.
@@ -80,7 +80,7 @@ pub struct HealthCheck {
     pub interval_seconds: Option<i32>,
     /// The time that one check may take.
     pub timeout_seconds: Option<i32>,
-    /// The failures after which a target is unhealthy.
+    /// The number of failed checks after which a target is unhealthy.
     pub retries: Option<i32>,
     /// The HTTP path.
     pub path: Option<String>,
@@ -97,13 +97,13 @@ pub struct HealthCheck {
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Network {
-    /// Whether there is one.
+    /// Whether the cluster has a private network.
     pub enabled: bool,
-    /// Its address range.
+    /// The network's address range.
     pub cidr_block: String,
-    /// The range of its cloud subnet.
+    /// The address range of the subnet for cloud servers.
     pub subnet_cidr_block: String,
-    /// Its zone.
+    /// The network zone, such as `eu-central`.
     pub network_zone: String,
 }
 
@@ -122,9 +122,9 @@ impl Default for Network {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct PlacementGroup {
-    /// Its name within the cluster.
+    /// The group's name, which machines refer to in `placementGroupName`.
     pub name: String,
-    /// Only `spread` exists.
+    /// The placement group type. Only `spread` exists.
     #[serde(rename = "type")]
     pub type_: Option<String>,
 }
@@ -133,9 +133,9 @@ pub struct PlacementGroup {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct CloudSshKey {
-    /// Its name in the project.
+    /// The key's name in the Hetzner Cloud project.
     pub name: String,
-    /// Its fingerprint.
+    /// The key's fingerprint.
     pub fingerprint: Option<String>,
 }
 
@@ -144,20 +144,20 @@ pub struct CloudSshKey {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Bastion {
-    /// The networks from which its firewall admits SSH, such as `203.0.113.0/24`.
+    /// The networks that may connect to the bastion over SSH, such as `203.0.113.0/24`.
     #[serde(rename = "allowedCIDRs")]
     #[schemars(length(min = 1, max = 100))]
     pub allowed_cidrs: Vec<String>,
-    /// Its server type. A change applies to the next bastion that is created.
+    /// The server type. A change applies only when the bastion is next created.
     #[serde(rename = "type", default = "bastion_type")]
     pub type_: String,
-    /// Its image. A change applies to the next bastion that is created.
+    /// The image. A change applies only when the bastion is next created.
     #[serde(default = "bastion_image")]
     pub image_name: String,
-    /// Its location. By default, the first of `controlPlaneRegions`.
+    /// The bastion's location. By default, the first of `controlPlaneRegions`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub region: Option<String>,
-    /// The keys that root admits, in place of the cluster's.
+    /// The SSH keys for root. If set, they replace the cluster's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ssh_keys: Vec<CloudSshKey>,
 }

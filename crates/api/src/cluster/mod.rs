@@ -18,7 +18,7 @@ pub use self::status::{
 pub use self::template::{ClusterTemplate, HetznerClusterTemplate, HetznerClusterTemplateSpec};
 use crate::secret_ref::{HetznerSecretRef, SshSecretRef};
 
-/// The credentials of one cluster, and what it has in Hetzner Cloud.
+/// The credentials of a cluster, and its desired resources in Hetzner Cloud.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "infrastructure.cluster.x-k8s.io",
@@ -60,10 +60,10 @@ pub struct HetznerClusterSpec {
     /// SSH keys of the whole cluster.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ssh_keys: Option<SshKeys>,
-    /// Where the workload cluster's API is reached. With a load balancer, it is filled in.
+    /// The address of the workload cluster's API. With a load balancer, the operator fills it in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub control_plane_endpoint: Option<Endpoint>,
-    /// A Hetzner Cloud load balancer for the API. Without the block there is none.
+    /// A Hetzner Cloud load balancer for the Kubernetes API. If omitted, none is created.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub control_plane_load_balancer: Option<LoadBalancer>,
     /// The Hetzner Cloud locations of the control plane. Dedicated servers ignore them.
@@ -75,10 +75,11 @@ pub struct HetznerClusterSpec {
     /// Placement groups for cloud servers. Dedicated servers ignore them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hcloud_placement_groups: Vec<PlacementGroup>,
-    /// A small cloud server on the private network, as a way in over SSH.
+    /// A small cloud server that gives SSH access to the private network.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bastion: Option<Bastion>,
-    /// Keeps the credentials out of the workload cluster, whose cloud controller then needs its own.
+    /// Do not copy the credentials Secret into the workload cluster. Its cloud controller manager
+    /// then needs credentials from another source.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub skip_creating_hetzner_secret_in_workload_cluster: Option<bool>,
 }
@@ -91,7 +92,7 @@ pub struct SshKeys {
     /// Keys for cloud servers. Dedicated servers ignore them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hcloud: Vec<CloudSshKey>,
-    /// The key with which people log in to the rescue system of a host that this cluster holds.
+    /// An SSH key that lets people log in to the rescue system of this cluster's hosts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub robot_rescue_secret_ref: Option<SshSecretRef>,
 }

@@ -5,16 +5,16 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-/// What is known of a HetznerCluster.
+/// The observed state of a HetznerCluster.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct HetznerClusterStatus {
-    /// What Cluster API waits for.
+    /// Tells Cluster API when the cluster's infrastructure is provisioned.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub initialization: Option<Initialization>,
-    /// With the annotation `cluster.x-k8s.io/managed-by`: the manager's word that the cluster is
-    /// ready, in the older contract's form. It is passed on as `initialization.provisioned`.
+    /// Set by an external manager (see the annotation `cluster.x-k8s.io/managed-by`) to report that
+    /// the cluster is ready. The operator copies it to `initialization.provisioned`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ready: Option<bool>,
     /// The locations over which Cluster API spreads the control plane.
@@ -33,7 +33,7 @@ pub struct HetznerClusterStatus {
     /// The cluster's actions in Hetzner Cloud that are under way, or have just failed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub cloud_actions: Vec<CloudAction>,
-    /// The machines that a remediation may reboot at present.
+    /// The machines that a remediation currently has permission to reboot.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub reboots: Vec<RebootTurn>,
     /// The machine templates whose latest installs have failed.
@@ -48,7 +48,8 @@ pub struct HetznerClusterStatus {
     pub conditions: Vec<Condition>,
 }
 
-/// CAPH has stored a map here. The list follows from the spec, so nothing is lost with that.
+/// Reads anything other than a list as empty, because CAPH stores a map here. The list is rebuilt
+/// from the spec.
 fn list_or_nothing<'de, D: Deserializer<'de>>(value: D) -> Result<Vec<FailureDomain>, D::Error> {
     Ok(Vec::deserialize(serde_json::Value::deserialize(value)?).unwrap_or_default())
 }
@@ -58,18 +59,18 @@ fn list_or_nothing<'de, D: Deserializer<'de>>(value: D) -> Result<Vec<FailureDom
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct FailureDomain {
-    /// Its name, such as `fsn1`.
+    /// The location's name, such as `fsn1`.
     pub name: String,
     /// Whether the control plane may use it.
     pub control_plane: bool,
 }
 
-/// What is known of a load balancer.
+/// The observed state of a load balancer.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct LoadBalancerStatus {
-    /// Its ID in the project.
+    /// The load balancer's ID in Hetzner Cloud.
     #[schemars(with = "i64")]
     pub id: u64,
     /// Its public IPv4 address.
@@ -78,7 +79,8 @@ pub struct LoadBalancerStatus {
     /// Its public IPv6 address.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ipv6: Option<String>,
-    /// The targets that are the cluster's: IDs of cloud servers, and addresses of dedicated ones.
+    /// The targets that belong to this cluster: IDs of cloud servers, and addresses of dedicated
+    /// servers.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub own_targets: Vec<String>,
     /// The listening ports of the services that the cluster has added.
@@ -87,38 +89,39 @@ pub struct LoadBalancerStatus {
     pub own_services: Vec<u16>,
 }
 
-/// What is known of a private network.
+/// The observed state of a private network.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, new)]
 #[non_exhaustive]
 pub struct NetworkStatus {
-    /// Its ID in the project.
+    /// The network's ID in Hetzner Cloud.
     #[serde(default)]
     #[schemars(with = "i64")]
     pub id: u64,
 }
 
-/// Work in Hetzner Cloud that goes on after the call that has started it.
+/// An asynchronous operation in Hetzner Cloud.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, new)]
 #[non_exhaustive]
 pub struct CloudAction {
-    /// Its ID in the project.
+    /// The action's ID in Hetzner Cloud.
     #[schemars(with = "i64")]
     pub id: u64,
-    /// What was asked for.
+    /// What the action is meant to do.
     pub purpose: String,
-    /// When it is forgotten. The same is not asked for again before that, unless it succeeds.
+    /// When the operator stops tracking the action. Unless it succeeds, the request is not repeated
+    /// before then.
     pub until: Time,
-    /// Once it has failed: Hetzner's name for it, such as `create_server`.
+    /// Hetzner's name for the action, such as `create_server`. Set only if it has failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[new(default)]
     pub command: Option<String>,
-    /// Once it has failed: its error.
+    /// The action's error, if it has failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[new(default)]
     pub error: Option<String>,
 }
 
-/// One machine's leave to be rebooted.
+/// Permission for a remediation to reboot one machine.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, new)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -127,13 +130,13 @@ pub struct RebootTurn {
     pub machine: String,
     /// Whether it is part of the control plane.
     pub control_plane: bool,
-    /// When it was given.
+    /// When the permission was granted.
     pub since: Time,
-    /// When it lapses, unless the remediation has ended earlier.
+    /// When the permission expires, unless the remediation ends earlier.
     pub until: Time,
 }
 
-/// Installs in a row, from one template, that have failed. Further ones back off.
+/// Consecutive failed installs from one machine template. Further installs back off.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, new)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -143,7 +146,7 @@ pub struct FailingTemplate {
     /// How many installs have failed.
     #[new(default)]
     pub failures: i32,
-    /// When the latest failed.
+    /// When the last install failed.
     pub last_failure: Time,
     /// The machine that failed last.
     #[new(default)]
@@ -151,13 +154,13 @@ pub struct FailingTemplate {
     /// Why it failed.
     #[new(default)]
     pub message: String,
-    /// The hosts on which they failed, the latest last. Machines prefer other hosts.
+    /// The hosts on which the installs failed, oldest first. New machines prefer other hosts.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[new(default)]
     pub hosts: Vec<String>,
 }
 
-/// The milestone of Cluster API's contract.
+/// The initialization status that Cluster API's provider contract requires.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
@@ -167,6 +170,6 @@ pub struct Initialization {
 }
 
 impl Initialization {
-    /// The milestone, passed.
+    /// The status of provisioned infrastructure.
     pub const PROVISIONED: Self = Self { provisioned: true };
 }

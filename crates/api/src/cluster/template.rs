@@ -5,13 +5,13 @@ use serde::{Deserialize, Serialize};
 use super::HetznerClusterSpec;
 use crate::template_metadata::TemplateMetadata;
 
-/// The HetznerCluster to copy.
+/// The template for HetznerClusters.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "infrastructure.cluster.x-k8s.io",
     version = "v1beta1",
     kind = "HetznerClusterTemplate",
-    doc = "The pattern from which a ClusterClass makes HetznerClusters.",
+    doc = "The template from which a ClusterClass creates HetznerClusters.",
     namespaced,
     shortname = "hcclt",
     category = "cluster-api",
@@ -20,17 +20,17 @@ use crate::template_metadata::TemplateMetadata;
 )]
 #[non_exhaustive]
 pub struct HetznerClusterTemplateSpec {
-    /// What each copy gets.
+    /// The metadata and spec of the HetznerClusters created from this template.
     pub template: ClusterTemplate,
 }
 
-/// What each copy of a template gets.
+/// The metadata and spec of the HetznerClusters created from a template.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ClusterTemplate {
-    /// Its labels and annotations.
+    /// The labels and annotations of each HetznerCluster.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub metadata: Option<TemplateMetadata>,
-    /// Its spec.
+    /// The spec of each HetznerCluster.
     pub spec: HetznerClusterSpec,
 }

@@ -35,13 +35,14 @@ conditions! {
     HARDWARE_INSPECTED = "HardwareInspected" on "host";
     /// The host's root device hints match its disks.
     ROOT_DEVICE_HINTS_VALIDATED = "RootDeviceHintsValidated" on "host";
-    /// The server runs its machine's system.
+    /// The server runs the operating system that was installed for its machine.
     PROVISION_SUCCEEDED = "ProvisionSucceeded" on "host";
-    /// Present, and `False`, only while other annotations leave no room for the annotation `record`.
+    /// Present, and `False`, only while other annotations leave no room for the annotation
+    /// `record`.
     RECORD_FITS = "RecordFits" on "host";
     /// The machine holds a host.
     HOST_ASSOCIATED = "HostAssociated" on "machine";
-    /// The machine's server runs the machine's system.
+    /// The machine's server runs the operating system that was installed for it.
     SERVER_AVAILABLE = "ServerAvailable" on "machine, cloud machine";
     /// Present, and `False`, only while the Node and the machine have different provider IDs.
     NODE_MATCHED = "NodeMatched" on "machine";
@@ -51,8 +52,8 @@ conditions! {
     HCLOUD_TOKEN_AVAILABLE = "HCloudTokenAvailable" on "all that use the token";
     /// The machine has a server with its image. `Unknown` while a new server cannot be read.
     SERVER_CREATED = "ServerCreated" on "cloud machine";
-    /// The cluster's private network matches the spec. A machine has it, as `False`, only while its
-    /// server is outside that network.
+    /// The cluster's private network matches the spec. On a machine it is present, and `False`,
+    /// only while the server is not attached to that network.
     NETWORK_READY = "NetworkReady" on "cluster, cloud machine";
     /// The load balancer matches the spec, and has the control plane as its targets.
     LOAD_BALANCER_READY = "LoadBalancerReady" on "cluster";

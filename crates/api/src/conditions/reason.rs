@@ -58,7 +58,7 @@ reasons! {
         /// The project lacks something that the spec names.
         NOT_IN_PROJECT = "NotInProject"
             => "Add what the message names to the project, or correct the spec.";
-        /// A resource in the project is in the way, and the cluster does not own it.
+        /// A resource that the cluster does not own conflicts with one that it needs.
         OWNED_BY_OTHERS = "OwnedByOthers"
             => "Rename or relabel that resource, or use another name.";
         /// The control plane endpoint is an address that the load balancer does not have.
@@ -152,7 +152,8 @@ reasons! {
             => "Correct the template. The message gives the last failure, and when the next try \
                 comes."
             @ "hosts.md#failed-installs";
-        /// The machine has failed to join, and an annotation keeps its server as it is.
+        /// The machine has failed to join, and the annotation `keep-on-failure` preserves its
+        /// server.
         KEPT_ON_FAILURE = "KeptOnFailure"
             => "Look at the server, then delete the Machine or remove the annotation \
                 `keep-on-failure`.";
@@ -270,7 +271,7 @@ reasons! {
         /// The next step is delayed, for example while other Nodes come back from an outage.
         SETTLING = "Settling"
             @ "remediation.md#reboots";
-        /// Another machine goes first for a reboot, a host or a replacement.
+        /// The machine waits for another machine to be rebooted, given a host or replaced first.
         WAITING_FOR_TURN = "WaitingForTurn";
         /// The server was rebooted, and has some time to recover.
         REBOOTED = "Rebooted";

@@ -67,7 +67,7 @@ pub struct HetznerBareMetalHostSpec {
     /// The disks to install on. An install erases them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub root_device_hints: Option<RootDeviceHints>,
-    /// Keeps the host from being claimed or rebooted, and has a machine on it replaced.
+    /// Stops the host from being claimed or rebooted. A machine that runs on it is replaced.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub maintenance_mode: Option<bool>,
     /// Addresses that the server gets after its install, as on a vSwitch. Its kubelet's serving
@@ -78,10 +78,11 @@ pub struct HetznerBareMetalHostSpec {
     /// Free text.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
-    /// The machine that holds the host. Written by the operator.
+    /// The machine that has claimed the host. Written by the operator.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub consumer_ref: Option<ObjectReference>,
-    /// CAPH's state of the host. It is read once, for the takeover, and removed at the next release.
+    /// The state that CAPH stored for the host. It is read once during a migration, and removed
+    /// when the host is next released.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "crate::schema::any_object")]
     pub status: Option<serde_json::Value>,
@@ -109,14 +110,14 @@ pub struct RootDeviceHints {
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct RaidHints {
-    /// Their WWNs.
+    /// The WWNs of the disks.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(inner(pattern(ONE_WORD)))]
     pub wwn: Vec<String>,
-    /// Their serial numbers.
+    /// The serial numbers of the disks.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub serial_numbers: Vec<String>,
 }
 
-/// Spaces around a WWN come from pasting. One inside it is a typo.
+/// Allows spaces around a WWN, which come from pasting, but not inside it.
 const ONE_WORD: &str = r"^\s*\S*\s*$";

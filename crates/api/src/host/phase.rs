@@ -10,10 +10,10 @@ use super::{
 };
 use crate::conditions::reason;
 
-/// The subject of the host's wait once the installed system has come up.
+/// The value of `status.wait.for` once the installed system has come up.
 pub const FIRST_BOOT_WAIT: &str = "FirstBoot";
 
-/// Where a host is in its life, with the data that belongs to that state.
+/// A host's lifecycle state, with the data that belongs to it.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Phase {
     /// The host has no state: it was just created, or it has lost its status before any install.
@@ -22,7 +22,7 @@ pub enum Phase {
     Inspecting {
         /// How far the boot into the rescue system has come.
         boot: Boot,
-        /// Why the inspection was given up, until that is cleaned up.
+        /// Why the inspection has failed. Set while the host cleans up after it.
         failure: Option<Failure>,
     },
     /// The host is free, but no machine may claim it.
@@ -40,7 +40,7 @@ pub enum Phase {
         /// Whether the installed system has shown any sign of life.
         has_been_up: bool,
     },
-    /// Provisioning was given up. The host stays so until its machine is deleted.
+    /// Provisioning has failed for good. The host stays in this phase until its machine is deleted.
     InstallFailed(Failure),
     /// The server runs its machine's system.
     Provisioned,
@@ -52,12 +52,12 @@ pub enum Phase {
     Unknown,
 }
 
-/// What earlier work has found out about a host that is idle.
+/// The results of earlier work on an idle host.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Findings {
     /// Whether the hardware is known.
     pub is_inspected: bool,
-    /// Why that work was given up, if it was.
+    /// Why that work failed, if it did.
     pub failure: Option<Failure>,
 }
 

@@ -18,7 +18,8 @@ use crate::names::annotation::RECORD;
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct HostRecord {
-    /// The server that it is about, so that a copied manifest does not describe another one.
+    /// The server that the record describes, so that it is ignored in a manifest copied for
+    /// another.
     #[serde(rename = "serverID")]
     pub server_id: u32,
     /// The server's main IPv4 address.
@@ -27,7 +28,7 @@ pub struct HostRecord {
     /// The server's IPv6 address.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ipv6: Option<String>,
-    /// The name in Robot that is known not to be another management cluster's node.
+    /// The server's name in Robot, if it is known not to come from another management cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub own_server_name: Option<String>,
     /// The hardware.
@@ -45,10 +46,10 @@ pub struct HostRecord {
     /// Whether the server must reach the rescue system before it is free.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub deprovisioning: bool,
-    /// Whether the server must be inspected anew once its annotation is removed.
+    /// Whether the host is retired, and so must be inspected again when it returns to the pool.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub retired: bool,
-    /// The installs in a row whose system never came up.
+    /// Consecutive installs whose system never booted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failed_boots: Option<FailedBoots>,
     /// Why work was given up.
@@ -65,7 +66,7 @@ impl HostRecord {
         serde_json::from_str(json).ok().filter(|it: &Self| it.server_id == host.spec.server_id)
     }
 
-    /// The record that the host's status calls for. `None` if there is nothing worth keeping.
+    /// Builds the record from the host's status. `None` if there is nothing worth keeping.
     pub fn of(host: &HetznerBareMetalHost) -> Option<Self> {
         let HetznerBareMetalHostStatus {
             provisioning_state,
@@ -100,7 +101,7 @@ impl HostRecord {
             failed_boots: failed_boots.clone(),
             failure: failure.clone(),
         };
-        // Addresses alone are not worth a record, since Robot can tell them again.
+        // Addresses alone need no record, since they can be read from Robot again.
         (record != Self::default()).then(|| Self {
             server_id: host.spec.server_id,
             ipv4: ipv4.clone(),

@@ -2,7 +2,7 @@ use derive_new::new;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::{Deserialize, Serialize};
 
-/// Keeps a host that a control plane machine has left for that machine's successor.
+/// Reserves a host that a control plane machine has released for that machine's replacement.
 ///
 /// It is stored in [`RESERVATION`](crate::names::annotation::RESERVATION).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, new)]

@@ -10,7 +10,7 @@ use crate::hardware::HardwareDetails;
 use crate::remote::{PublicKey, Word};
 use crate::secret_ref::HetznerSecretRef;
 
-/// What is known of a host, and what is under way on it.
+/// The observed state of a host, and the operations in progress on it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
@@ -29,10 +29,12 @@ pub struct HetznerBareMetalHostStatus {
     /// The address `::2` of the server's IPv6 network, which Hetzner configures.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ipv6: Option<String>,
-    /// The `bm-…` name in Robot that is known not to be another management cluster's node.
+    /// The server's `bm-…` name in Robot, if it is known not to come from another management
+    /// cluster. A server with any other `bm-…` name may be in use, and is not reset unasked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub own_server_name: Option<String>,
-    /// The machine that the host serves. Unlike `spec.consumerRef`, no manifest can remove it.
+    /// The machine that uses the host. Unlike `spec.consumerRef`, applying a manifest cannot remove
+    /// it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub holder: Option<Holder>,
     /// The boot into the rescue system that is under way.
@@ -50,25 +52,26 @@ pub struct HetznerBareMetalHostStatus {
     /// Since when a server that is being provisioned has not answered SSH.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub silent_since: Option<Time>,
-    /// The installs in a row whose system never came up.
+    /// Consecutive installs whose system never booted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failed_boots: Option<FailedBoots>,
-    /// Why the work of the current state was given up.
+    /// Why the current inspection, install or release has failed for good.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
-    /// Why the host is retired, or will be at its release. No manifest can remove it.
+    /// Why the host is retired, or will be when it is released. Applying a manifest cannot remove
+    /// it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retirement_cause: Option<String>,
     /// When each of the operator's timers was last started, by the timer's name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub timers: BTreeMap<String, Time>,
-    /// `Ready` sums up the others.
+    /// The host's conditions. `Ready` summarizes the others.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::schema::conditions")]
     pub conditions: Vec<Condition>,
 }
 
-/// Where a host is in its life.
+/// A host's lifecycle state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -102,7 +105,7 @@ impl fmt::Display for ProvisioningState {
     }
 }
 
-/// One machine, and not a later one of the same name.
+/// Identifies a machine by name and UID, to tell it from a later one of the same name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, new)]
 #[non_exhaustive]
 pub struct Holder {
@@ -112,7 +115,7 @@ pub struct Holder {
     pub uid: String,
 }
 
-/// A boot into the rescue system, with a key made for it alone.
+/// A boot into the rescue system, with a temporary SSH key of its own.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, new)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -121,14 +124,14 @@ pub struct RescueBoot {
     #[schemars(with = "String")]
     #[new(value = "BootStage::Arming")]
     pub stage: BootStage,
-    /// How often the server was reset for this boot.
+    /// How many times the server was reset for this boot.
     #[new(default)]
     pub resets: i32,
     /// The MD5 fingerprint of the temporary key, for as long as Robot may hold it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[new(default)]
     pub key_fingerprint: Option<String>,
-    /// The credentials that can remove the key, even if their cluster is gone.
+    /// The Robot credentials for deleting the key, kept in case their cluster is deleted.
     pub credentials: HetznerSecretRef,
 }
 
@@ -149,11 +152,11 @@ pub enum BootStage {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Reboot {
-    /// The boot that is to end, if that is known.
+    /// The kernel's boot ID from before the reboot, if it is known.
     #[serde(rename = "bootID", skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub boot_id: Option<Word>,
-    /// How often the server was reset for it.
+    /// How many times the server was reset for this reboot.
     pub resets: i32,
 }
 
@@ -162,15 +165,15 @@ pub struct Reboot {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Installation {
-    /// The marker by which the installed system is recognised.
+    /// The install's ID. It is written to the installed system, to recognise that later.
     #[schemars(with = "String")]
     pub id: Word,
-    /// The MD5 fingerprint of the key that the installed system admits.
+    /// The MD5 fingerprint of the SSH key for logging in to the installed system.
     pub os_key_fingerprint: String,
-    /// How often the installer was asked to start.
+    /// How many times the installer was asked to start.
     #[new(default)]
     pub starts: i32,
-    /// When it was first asked. By then the server was in the rescue system, under its new name.
+    /// When the installer was first asked to start. The server had been renamed in Robot by then.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[new(default)]
     pub started_at: Option<Time>,
@@ -178,11 +181,11 @@ pub struct Installation {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[new(default)]
     pub finished: bool,
-    /// Whether a program of the user's installs. That need not leave the marker.
+    /// Whether `imageURLCommand` does the install. That program need not write the install's ID.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[new(default)]
     pub by_command: bool,
-    /// Whether a release is past `kubeadm reset`.
+    /// Whether the release of the host is past the `kubeadm reset` step.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[new(default)]
     pub node_is_reset: bool,
@@ -193,7 +196,7 @@ pub struct Installation {
     pub host_key: Option<PublicKey>,
 }
 
-/// Installs in a row, of one image and layout, whose system never came up.
+/// Consecutive installs of the same image and disk layout whose system never booted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, new)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -202,7 +205,7 @@ pub struct FailedBoots {
     pub image_digest: String,
     /// When the first of those machines was created.
     pub since: Time,
-    /// How many there were.
+    /// The number of those installs.
     #[new(default)]
     pub count: i32,
 }
@@ -211,18 +214,18 @@ pub struct FailedBoots {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, new)]
 #[non_exhaustive]
 pub struct Wait {
-    /// What is awaited.
+    /// What the host is waiting for.
     #[serde(rename = "for")]
     pub subject: String,
-    /// When the wait ends.
+    /// When the wait times out.
     pub until: Time,
-    /// Since when a fault of the operator's has stopped the clock. The end moves by that much.
+    /// Since when an operator error has paused the wait. `until` is extended by that time.
     #[serde(rename = "suspendedAt", default, skip_serializing_if = "Option::is_none")]
     #[new(default)]
     pub suspended_at: Option<Time>,
 }
 
-/// Why work was given up.
+/// Why an operation has failed for good.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, new)]
 #[non_exhaustive]
 pub struct Failure {

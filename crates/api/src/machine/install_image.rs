@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// What Hetzner's installimage puts on the hinted disks.
+/// What Hetzner's installimage installs on the disks in the host's `rootDeviceHints`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -22,16 +22,18 @@ pub struct InstallImage {
     /// Subvolumes of the btrfs partitions.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub btrfs_definitions: Vec<BtrfsDefinition>,
-    /// A Bash script that runs inside the new system. If it exits early with an error, the install fails.
+    /// A Bash script that runs inside the new system. If it exits early with an error, the install
+    /// fails.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub post_install_script: Option<String>,
     /// Logical volumes on the `lvm` partitions. Volume groups on other disks are kept.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub logical_volume_definitions: Vec<LogicalVolume>,
-    /// A program in the operator's folder that installs `image.url` in place of installimage.
+    /// A program that installs `image.url` instead of installimage: a file name in the operator's
+    /// `--image-url-command-dir`.
     #[serde(rename = "imageURLCommand", default, skip_serializing_if = "Option::is_none")]
     pub image_url_command: Option<String>,
-    /// How disks are named to that program: `short` for kernel names, the default, or `wwn`.
+    /// How disks are passed to `imageURLCommand`: `short` for kernel names (the default), or `wwn`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub device_string_type: Option<String>,
 }
@@ -45,13 +47,15 @@ fn mirror() -> i32 {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Image {
-    /// Its absolute path in the rescue system.
+    /// The image's absolute path in the rescue system.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
-    /// Where to download it: `https://`, `http://` or `oci://`. With `name`, it overrules `path`.
+    /// The URL to download the image from: `https://`, `http://` or `oci://`. Together with `name`,
+    /// it takes precedence over `path`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
-    /// The name of the download, without its suffix. installimage tells the distribution by it.
+    /// The file name for the download, without its suffix. installimage detects the distribution
+    /// from it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// The SHA-256 digest that the download must have, as `sha256:<hex>`.
@@ -89,14 +93,14 @@ pub struct BtrfsDefinition {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct LogicalVolume {
-    /// Its volume group.
+    /// The name of the volume group.
     pub vg: String,
-    /// Its name.
+    /// The name of the logical volume.
     pub name: String,
-    /// Where it is mounted.
+    /// The mount point.
     pub mount: String,
-    /// Its file system.
+    /// The file system.
     pub filesystem: String,
-    /// Its size.
+    /// The size of the volume.
     pub size: String,
 }

@@ -58,10 +58,11 @@ pub use crate::template_metadata::TemplateMetadata;
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct HetznerBareMetalMachineSpec {
-    /// The ID that ties the machine to its Node. The operator sets it once the host is provisioned.
+    /// The provider ID, which matches the machine to its Node. The operator sets it once the host
+    /// is provisioned.
     #[serde(rename = "providerID", default, skip_serializing_if = "Option::is_none")]
     pub provider_id: Option<String>,
-    /// Which hosts may be claimed. Without it, any in the namespace.
+    /// Selects the hosts that the machine may claim. By default, any host in the namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub host_selector: Option<HostSelector>,
     /// What to install.
@@ -69,7 +70,7 @@ pub struct HetznerBareMetalMachineSpec {
     /// How to log in to the installed system. A machine cannot be provisioned without it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ssh_spec: Option<SshSpec>,
-    /// Makes a failed disk check a Warning, and installs all the same.
+    /// Install even if the disk check fails, and report the failure as a Warning event.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub skip_check_disk: Option<bool>,
 }
@@ -82,12 +83,12 @@ pub struct HostSelector {
     /// Labels that the host must have.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub match_labels: BTreeMap<String, String>,
-    /// Tests of single labels.
+    /// Label requirements that the host must meet.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub match_expressions: Vec<LabelRequirement>,
 }
 
-/// A test of one label.
+/// A requirement on one label.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct LabelRequirement {
@@ -105,7 +106,7 @@ pub struct LabelRequirement {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct SshSpec {
-    /// The key pair that root admits.
+    /// The Secret with the SSH key pair for logging in as root.
     pub secret_ref: SshSecretRef,
     /// The port of the installed system's SSH server.
     #[serde(default = "ssh_port")]
@@ -113,7 +114,8 @@ pub struct SshSpec {
     /// Accepted for CAPH's manifests, and ignored.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub port_after_cloud_init: Option<i32>,
-    /// Never log in to the installed system: its first boot is not checked, and kubeadm not reset.
+    /// Never log in to the installed system. Its first boot is then not checked, and
+    /// `kubeadm reset` is not run when the host is released.
     #[serde(rename = "noSSHAfterInstallImage", default, skip_serializing_if = "Option::is_none")]
     pub no_ssh_after_install_image: Option<bool>,
 }
@@ -122,21 +124,21 @@ fn ssh_port() -> i32 {
     22
 }
 
-/// What is known of a machine.
+/// The observed state of a HetznerBareMetalMachine.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct HetznerBareMetalMachineStatus {
-    /// What Cluster API waits for.
+    /// Tells Cluster API when the machine is provisioned.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub initialization: Option<Initialization>,
     /// The addresses and names of the server.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub addresses: Vec<Address>,
-    /// The UID of the remediation that has rebooted the server, until it is withdrawn.
+    /// The UID of the remediation that rebooted the server, for as long as that remediation exists.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rebooted_by: Option<String>,
-    /// When a remediation last healed the machine. The cooldown runs from then.
+    /// When a remediation last healed the machine. The remediation cooldown starts at this time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_remediated_at: Option<Time>,
     /// When each of the operator's timers was last started, by the timer's name.

@@ -5,13 +5,13 @@ use serde::{Deserialize, Serialize};
 use super::HetznerBareMetalMachineSpec;
 use crate::template_metadata::TemplateMetadata;
 
-/// The machine to copy.
+/// The template for HetznerBareMetalMachines.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "infrastructure.cluster.x-k8s.io",
     version = "v1beta1",
     kind = "HetznerBareMetalMachineTemplate",
-    doc = "The pattern from which Cluster API makes HetznerBareMetalMachines.",
+    doc = "The template from which Cluster API creates HetznerBareMetalMachines.",
     namespaced,
     shortname = "hbmmt",
     category = "cluster-api",
@@ -25,17 +25,17 @@ use crate::template_metadata::TemplateMetadata;
 )]
 #[non_exhaustive]
 pub struct HetznerBareMetalMachineTemplateSpec {
-    /// What each copy gets.
+    /// The metadata and spec of the machines created from this template.
     pub template: MachineTemplate,
 }
 
-/// What each copy of a template gets.
+/// The metadata and spec of the machines created from a template.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct MachineTemplate {
-    /// Its labels and annotations.
+    /// The labels and annotations of each machine.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub metadata: Option<TemplateMetadata>,
-    /// Its spec.
+    /// The spec of each machine.
     pub spec: HetznerBareMetalMachineSpec,
 }

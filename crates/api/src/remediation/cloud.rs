@@ -11,7 +11,7 @@ use crate::machine::TemplateMetadata;
     group = "infrastructure.cluster.x-k8s.io",
     version = "v1beta1",
     kind = "HCloudRemediation",
-    doc = "A MachineHealthCheck's request to repair a cloud Machine. It withdraws it by deleting it.",
+    doc = "A request to repair a cloud Machine. A MachineHealthCheck creates and deletes it.",
     namespaced,
     shortname = "hcr",
     category = "cluster-api",
@@ -29,18 +29,18 @@ use crate::machine::TemplateMetadata;
 )]
 #[non_exhaustive]
 pub struct HCloudRemediationSpec {
-    /// What to try before the machine is replaced. Without it, nothing.
+    /// How to reboot the machine before replacing it. If omitted, it is replaced without a reboot.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub strategy: Option<RebootStrategy>,
 }
 
-/// The request to copy.
+/// The template for HCloudRemediations.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "infrastructure.cluster.x-k8s.io",
     version = "v1beta1",
     kind = "HCloudRemediationTemplate",
-    doc = "The pattern from which a MachineHealthCheck makes HCloudRemediations.",
+    doc = "The template from which a MachineHealthCheck creates HCloudRemediations.",
     namespaced,
     shortname = "hcrt",
     category = "cluster-api",
@@ -61,17 +61,17 @@ pub struct HCloudRemediationSpec {
 )]
 #[non_exhaustive]
 pub struct HCloudRemediationTemplateSpec {
-    /// What each copy gets.
+    /// The metadata and spec of the remediations created from this template.
     pub template: CloudRemediationTemplate,
 }
 
-/// What each copy of a template gets.
+/// The metadata and spec of the remediations created from a template.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct CloudRemediationTemplate {
-    /// Its labels and annotations.
+    /// The labels and annotations of each remediation.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub metadata: Option<TemplateMetadata>,
-    /// Its spec.
+    /// The spec of each remediation.
     pub spec: HCloudRemediationSpec,
 }

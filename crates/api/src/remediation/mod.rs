@@ -28,7 +28,7 @@ pub use self::template::{
     group = "infrastructure.cluster.x-k8s.io",
     version = "v1beta1",
     kind = "HetznerBareMetalRemediation",
-    doc = "A MachineHealthCheck's request to repair a Machine. It withdraws it by deleting it.",
+    doc = "A request to repair a Machine. A MachineHealthCheck creates and deletes it.",
     namespaced,
     shortname = "hbr",
     category = "cluster-api",
@@ -52,7 +52,8 @@ pub use self::template::{
 )]
 #[non_exhaustive]
 pub struct HetznerBareMetalRemediationSpec {
-    /// What to try, and what to do if it does not help. Without it, the machine is replaced.
+    /// How to reboot the machine, and what to do if that does not help. If omitted, the machine is
+    /// replaced without a reboot.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub strategy: Option<Strategy>,
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::remote::Word;
 
-/// How far a repair has come.
+/// The progress of a remediation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
@@ -16,36 +16,37 @@ pub struct RemediationStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub phase: Option<Phase>,
-    /// The reboots so far.
+    /// The number of reboots so far.
     pub retry_count: i32,
-    /// When the latest was sent.
+    /// When the last reboot was sent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_remediated: Option<Time>,
-    /// Since when the next step has waited for other Nodes that are coming back.
+    /// Since when the remediation has been waiting for other Nodes to recover from an outage.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub settling_since: Option<Time>,
-    /// What the health check has found.
+    /// Why the MachineHealthCheck found the machine unhealthy.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trigger: Option<Trigger>,
-    /// Whether the machine has been healthy since the request was made. From then on, a condition
-    /// of the trigger counts only while the Node still reports it.
+    /// Whether the machine has been healthy at some point since the remediation was created. If so,
+    /// a condition in `trigger` counts only while the Node still reports it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_recovered: bool,
-    /// The boot that was last asked over SSH to end. If it lasts, the next reboot is a reset.
+    /// The kernel's boot ID when a reboot was last requested over SSH. If it has not changed by the
+    /// next reboot, that one is a reset.
     #[serde(rename = "bootID", skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub boot_id: Option<Word>,
-    /// The latest reboot of a cloud server, until Hetzner Cloud has said what came of it.
+    /// The last reboot of a cloud server, until Hetzner Cloud reports its result.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cloud_reboot: Option<CloudReboot>,
     /// Why Hetzner has refused the latest reset.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub power_error: Option<String>,
-    /// Why the host is retired, if the machine is being replaced and it is.
+    /// Why the host is retired. Set only if the machine is being replaced and its host retired.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retirement_cause: Option<String>,
-    /// Whether the machine is being replaced for its host's maintenance. That is called off if the
-    /// maintenance ends first.
+    /// Whether the machine is being replaced because its host is in maintenance mode. The
+    /// replacement is cancelled if the maintenance ends first.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub for_maintenance: bool,
     /// When each of the operator's timers was last started, by the timer's name.
@@ -62,13 +63,13 @@ pub struct RemediationStatus {
 #[serde(default)]
 #[non_exhaustive]
 pub struct CloudReboot {
-    /// The ID of its action, unless the reply was lost.
+    /// The ID of the reboot's action in Hetzner Cloud. Absent if the reply was lost.
     #[serde(rename = "actionID", skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i64>")]
     pub action_id: Option<u64>,
 }
 
-/// What a machine remembers of its remediations, which the health check deletes.
+/// A machine's remediation history, which outlives the remediation objects.
 ///
 /// A move drops the machine's status, so this is also stored in
 /// [`REMEDIATION_HISTORY`](crate::names::annotation::REMEDIATION_HISTORY).
@@ -76,7 +77,7 @@ pub struct CloudReboot {
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct RemediationHistory {
-    /// The UID of the remediation that has rebooted the server, until it is withdrawn.
+    /// The UID of the remediation that rebooted the server, for as long as that remediation exists.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rebooted_by: Option<String>,
     /// When a remediation last healed the machine.
@@ -84,15 +85,15 @@ pub struct RemediationHistory {
     pub last_remediated_at: Option<Time>,
 }
 
-/// The phases are CAPH's.
+/// The phase of a remediation. The names are the same as in CAPH.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Phase {
     /// There are reboots left.
     Running,
-    /// The last reboot is given its time.
+    /// The last reboot was sent, and the machine has time to recover.
     Waiting,
-    /// The machine is healthy, and the health check has yet to withdraw its request.
+    /// The machine is healthy, and the MachineHealthCheck has not deleted the remediation yet.
     Succeeded,
     /// The machine's owner has been asked to replace it.
     #[serde(rename = "Deleting machine")]
@@ -107,21 +108,21 @@ pub enum Phase {
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Trigger {
-    /// That condition's reason, or `Unreadable`.
+    /// The reason of the Machine's `HealthCheckSucceeded` condition, or `Unreadable`.
     pub reason: String,
-    /// The conditions of the Node that it names.
+    /// The Node conditions that failed the health check.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub node_conditions: Vec<UnhealthyCondition>,
-    /// The conditions of the Machine that it names.
+    /// The Machine conditions that failed the health check.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub machine_conditions: Vec<UnhealthyCondition>,
 }
 
-/// A condition in the status that counts as unhealthy.
+/// A condition type, with the status that counts as unhealthy.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, new)]
 #[non_exhaustive]
 pub struct UnhealthyCondition {
-    /// Its type.
+    /// The condition's type.
     #[serde(rename = "type")]
     #[new(into)]
     pub type_: String,

@@ -6,17 +6,17 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct RebootStrategy {
-    /// `Reboot`, which is the default and the only one.
+    /// The remediation type. `Reboot` is the default and the only one.
     #[serde(rename = "type", default, skip_serializing_if = "Option::is_none")]
     pub type_: Option<String>,
-    /// How often to reboot. With 0 or none, the machine is replaced without a reboot.
+    /// The maximum number of reboots. If 0 or unset, the machine is replaced without a reboot.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_limit: Option<i32>,
-    /// How long each reboot is given, such as `5m`.
+    /// How long the machine has to recover after each reboot, such as `5m`.
     #[schemars(pattern(DURATION))]
     pub timeout: String,
-    /// A machine that fails this soon after a reboot has healed it is replaced without another.
-    /// The default is `30m`, and `0s` turns it off.
+    /// If a machine fails again within this time after a reboot healed it, it is replaced without
+    /// another reboot. The default is `30m`, and `0s` turns this off.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(pattern(DURATION))]
     pub cooldown: Option<String>,
@@ -55,10 +55,10 @@ pub struct Strategy {
 }
 
 impl Strategy {
-    /// What is said of `retireConditions` when the mode needs it.
+    /// The validation message for a missing `retireConditions`.
     pub const LIST_REQUIRED: &str =
         "must name a node condition when onExhaustion is RetireIfUnhealthyCondition";
-    /// What is said of `retireConditions` when the mode would ignore it.
+    /// The validation message for a `retireConditions` that would be ignored.
     pub const LIST_FORBIDDEN: &str =
         "may be given only when onExhaustion is RetireIfUnhealthyCondition";
 }
@@ -67,12 +67,12 @@ impl Strategy {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub enum OnExhaustion {
-    /// It returns to the pool.
+    /// The host returns to the pool.
     #[default]
     Reuse,
-    /// It leaves the pool.
+    /// The host leaves the pool.
     Retire,
-    /// It leaves the pool if one of `retireConditions` has triggered the health check.
+    /// The host leaves the pool if one of `retireConditions` has triggered the health check.
     RetireIfUnhealthyCondition,
 }
 

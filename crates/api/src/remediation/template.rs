@@ -5,13 +5,13 @@ use serde::{Deserialize, Serialize};
 use super::HetznerBareMetalRemediationSpec;
 use crate::machine::TemplateMetadata;
 
-/// The request to copy.
+/// The template for HetznerBareMetalRemediations.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "infrastructure.cluster.x-k8s.io",
     version = "v1beta1",
     kind = "HetznerBareMetalRemediationTemplate",
-    doc = "The pattern from which a MachineHealthCheck makes HetznerBareMetalRemediations.",
+    doc = "The template from which a MachineHealthCheck creates HetznerBareMetalRemediations.",
     namespaced,
     shortname = "hbrt",
     category = "cluster-api",
@@ -37,17 +37,17 @@ use crate::machine::TemplateMetadata;
 )]
 #[non_exhaustive]
 pub struct HetznerBareMetalRemediationTemplateSpec {
-    /// What each copy gets.
+    /// The metadata and spec of the remediations created from this template.
     pub template: RemediationTemplate,
 }
 
-/// What each copy of a template gets.
+/// The metadata and spec of the remediations created from a template.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct RemediationTemplate {
-    /// Its labels and annotations.
+    /// The labels and annotations of each remediation.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub metadata: Option<TemplateMetadata>,
-    /// Its spec.
+    /// The spec of each remediation.
     pub spec: HetznerBareMetalRemediationSpec,
 }

@@ -7,13 +7,13 @@ use crate::Redacted;
 #[derive(Clone, Debug, PartialEq, new)]
 #[non_exhaustive]
 pub struct InstallRequest {
-    /// Names this install. The installed system keeps it as a marker.
+    /// The install's ID, which is written to the installed system as a marker.
     pub id: Word,
     /// The host name of the installed system.
     pub hostname: Word,
-    /// The disks to erase, resolved in the boot that this request goes to.
+    /// The disks to erase, by their kernel names in the current boot of the rescue system.
     pub disks: Vec<TargetDisk>,
-    /// What fills them.
+    /// The installer to run.
     pub installer: Installer,
     /// The key with which root logs in to the installed system.
     pub os_key: PublicKey,
@@ -73,7 +73,7 @@ impl Download {
     pub const FOLDER: &str = "/root/.ironherd-install/image";
 }
 
-/// A disk to erase, with what it must still report just before the write.
+/// A disk to erase. Its WWN and serial number are checked again just before the first write.
 #[derive(Clone, Debug, PartialEq, new)]
 #[non_exhaustive]
 pub struct TargetDisk {
@@ -104,7 +104,7 @@ pub struct Layout {
     pub volumes: Vec<Volume>,
 }
 
-/// One `LV` line.
+/// A logical volume: one `LV` line of installimage's configuration.
 #[derive(Clone, Debug, PartialEq, new)]
 #[non_exhaustive]
 pub struct Volume {
@@ -116,7 +116,7 @@ pub struct Volume {
     pub content: Partition,
 }
 
-/// One `PART` line.
+/// A partition: one `PART` line of installimage's configuration.
 #[derive(Clone, Debug, PartialEq, new)]
 #[non_exhaustive]
 pub struct Partition {
@@ -128,7 +128,7 @@ pub struct Partition {
     pub size: Word,
 }
 
-/// One `SUBVOL` line.
+/// A btrfs subvolume: one `SUBVOL` line of installimage's configuration.
 #[derive(Clone, Debug, PartialEq, new)]
 #[non_exhaustive]
 pub struct Subvolume {

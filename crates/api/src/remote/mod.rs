@@ -1,7 +1,7 @@
 //! What ironherd tells a server over SSH, and what the server reports.
 //!
-//! The state machines decide on these values and the SSH layer carries them, so they live below
-//! both. Text that ends up in a command or in a line-based file has a type that checks it.
+//! Both the state machines and the SSH layer use these types, so they are defined here. Text that
+//! ends up in a command or in a line-based file has a type that validates it.
 
 mod install;
 mod report;
@@ -28,7 +28,7 @@ use crate::Redacted;
 pub struct Login {
     /// The SSH server.
     pub address: SocketAddr,
-    /// An unencrypted private key, in a container that `ssh` reads.
+    /// An unencrypted private key, in a format that `ssh` reads.
     pub private_key: Redacted<String>,
 }
 

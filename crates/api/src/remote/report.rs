@@ -3,7 +3,7 @@ use derive_new::new;
 use super::{PublicKey, Word};
 use crate::Redacted;
 
-/// Who answered a first login. Nothing in it is trusted until the host key has been checked.
+/// What a server reports at the first SSH login. Untrusted until its host key has been checked.
 #[derive(Clone, Debug, PartialEq, new)]
 #[non_exhaustive]
 pub struct Greeting {
@@ -19,13 +19,13 @@ pub struct Greeting {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum InstallProgress {
-    /// This boot has not seen the install.
+    /// The install has not been started since the rescue system booted.
     NotStarted,
     /// It is running.
     Running(InstallStep),
     /// It has failed in this step, with one line that says why.
     Failed(InstallStep, String),
-    /// It has succeeded, with the new system's host key unless a program of the user's made it.
+    /// It has succeeded. Holds the new system's host key, unless `imageURLCommand` did the install.
     Finished(Option<PublicKey>),
 }
 
@@ -67,7 +67,7 @@ pub struct FirstBoot {
     pub install_id: Option<Word>,
     /// The state of cloud-init.
     pub cloud_init: CloudInit,
-    /// Whether the bootstrap data has left Cluster API's file that marks success.
+    /// Whether Cluster API's `bootstrap-success.complete` file has been written.
     pub bootstrapped: bool,
     /// The last lines of cloud-init's output, if it has failed. They can quote the user data.
     #[new(default)]
@@ -96,7 +96,7 @@ pub enum CloudInit {
 pub enum NodeReset {
     /// It is running.
     Running,
-    /// It has ended, well or not.
+    /// It has ended, successfully or not.
     Ended,
 }
 
@@ -113,7 +113,7 @@ pub enum RemoteError {
     /// The server presented another host key than the pinned one.
     #[error("the SSH host key is not the pinned one")]
     HostKeyChanged,
-    /// The system is not in the boot that was addressed. Nothing was done.
+    /// The server has rebooted since its boot ID was read. The command did nothing.
     #[error("the server is no longer in the same boot")]
     OtherBoot,
     /// The server is alive, but a survey of its disks did not end.
@@ -122,7 +122,7 @@ pub enum RemoteError {
     /// The command failed, or its output made no sense.
     #[error("{0}")]
     Failed(String),
-    /// The fault lies with the caller's own machine, and says nothing of the server.
+    /// The error is on the caller's own machine, and says nothing about the server.
     #[error("{0}")]
     Local(String),
 }

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 #[error("{0}")]
 pub struct InvalidText(&'static str);
 
-/// One word that means nothing to a shell or to installimage's configuration.
+/// One word with no characters that are special to a shell or to installimage's configuration.
 ///
-/// installimage has no quoting and passes its values to `eval`, so the alphabet is the defence:
-/// letters, digits and `. _ / @ -`, with no leading `-`.
+/// installimage has no quoting and passes its values to `eval`, so only these characters are
+/// allowed: letters, digits and `. _ / @ -`, with no leading `-`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Word(String);

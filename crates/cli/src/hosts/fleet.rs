@@ -44,7 +44,7 @@ struct Host {
     hardware: Option<HardwareDetails>,
 }
 
-/// A cause that only a person can remove.
+/// Why a host is stuck until a person acts, and what to do.
 #[derive(PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Stuck {
@@ -80,7 +80,7 @@ impl<'a> Fleet<'a> {
         !self.unreadable.is_empty()
     }
 
-    /// One wrong password stops many hosts, and is told once.
+    /// Groups the stuck hosts by cause, so that one wrong password is reported once.
     fn causes(&self) -> Vec<(&Stuck, Vec<String>)> {
         let mut causes: Vec<(&Stuck, Vec<String>)> = Vec::new();
         for host in &self.hosts {
@@ -134,7 +134,7 @@ impl Host {
             machine: consumer(host).map(String::from),
             ready: ready.is_some_and(|ready| ready.status == "True"),
             reason: ready.map(|ready| ready.reason.clone()),
-            // A host that runs can be Ready while its credentials are rejected.
+            // Check all conditions: a running host can be Ready while its credentials are rejected.
             stuck: ready.into_iter().chain(&status.conditions).chain(outage).find_map(Stuck::by),
             hardware: status.hardware_details,
         }

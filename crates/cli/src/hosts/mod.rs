@@ -21,7 +21,7 @@ use crate::exit::Exit;
 use crate::kubernetes::{Kubernetes, has_status};
 use crate::output::{self, Output, Pipe};
 
-/// Changes that have piled up are shown in one frame.
+/// The most watch events to apply before the list is printed again.
 const BATCH: usize = 1024;
 
 #[derive(Args)]
@@ -69,18 +69,20 @@ async fn watch(
     with_machines: bool,
     out: &Output,
 ) -> Result<Exit> {
-    let follow = |api, source: Source| {
+    let start_watch = |api, source: Source| {
         watcher(api, watcher::Config::default())
             .default_backoff()
             .map(move |it| (source, it))
             .boxed()
     };
     let mut watches =
-        vec![follow(kubernetes.raw::<HetznerBareMetalHost>(namespace), Source::Hosts)];
+        vec![start_watch(kubernetes.raw::<HetznerBareMetalHost>(namespace), Source::Hosts)];
     let (mut hosts, mut machines, mut shown) = (Mirror::default(), Mirror::default(), None);
     if with_machines {
-        watches
-            .push(follow(kubernetes.raw::<HetznerBareMetalMachine>(namespace), Source::Machines));
+        watches.push(start_watch(
+            kubernetes.raw::<HetznerBareMetalMachine>(namespace),
+            Source::Machines,
+        ));
     } else {
         machines.apply(Event::InitDone);
     }
@@ -93,7 +95,7 @@ async fn watch(
             };
             match event {
                 Ok(event) => mirror.apply(event),
-                Err(error) if is_lasting(&error, mirror) => {
+                Err(error) if is_fatal(&error, mirror) => {
                     let cause = Error::new(error).root_cause().to_string();
                     return Err(Error::msg(cause).context(format!("cannot watch the {what}")));
                 }
@@ -109,8 +111,8 @@ async fn watch(
     Ok(Exit::Done)
 }
 
-/// What has never worked, or is not allowed, is not tried again.
-fn is_lasting(error: &watcher::Error, mirror: &Mirror) -> bool {
+/// Whether to give up on a watch: it is forbidden, or its first list has not succeeded.
+fn is_fatal(error: &watcher::Error, mirror: &Mirror) -> bool {
     let is_forbidden = match error {
         watcher::Error::WatchError(status)
         | watcher::Error::WatchStartFailed(kube::Error::Api(status)) => status.is_forbidden(),
@@ -121,7 +123,7 @@ fn is_lasting(error: &watcher::Error, mirror: &Mirror) -> bool {
 
 type Objects = BTreeMap<(Option<String>, String), DynamicObject>;
 
-/// The objects of one kind in order, once they have all been listed.
+/// A sorted cache of one kind. `objects` is `None` until the first list has finished.
 #[derive(Default)]
 struct Mirror {
     objects: Option<Objects>,

@@ -1,4 +1,4 @@
-//! What an inspection asks of Robot and of the server. Nothing here decides, or writes to a disk.
+//! Performs an inspection's calls to Robot and over SSH. None of them writes to a disk.
 
 use std::time::Duration;
 
@@ -17,10 +17,11 @@ const CLEAN_UP_PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_s
 
 pub(super) struct Effects {
     client: Client,
-    /// As it was shown to the user.
+    /// The server's entry in Robot, as it was shown to the user.
     server: Server,
     ssh: Ssh,
-    /// Set before the key is sent, and cleared once Robot has said that it is gone.
+    /// The temporary key's fingerprint, from just before its upload until Robot confirms its
+    /// deletion.
     key_in_robot: Option<String>,
 }
 
@@ -29,7 +30,8 @@ impl Effects {
         Self { client, server, ssh: Ssh::new(), key_in_robot: None }
     }
 
-    /// The outer error ends the inspection. The inner one is the core's to judge.
+    /// Performs an effect. An outer error ends the inspection, and an inner one is passed to the
+    /// core.
     pub(super) async fn perform(&mut self, effect: &Effect) -> Result<Outcome> {
         let from_robot = match effect {
             Effect::GenerateKey => return Ok(ssh::generate_key()),
@@ -38,7 +40,7 @@ impl Effects {
             }
             Effect::WithdrawKey(key) => self.withdraw(key.disarm.is_some()).await.map(done),
             Effect::Robot(_, call) => self.call(call).await?,
-            _ => bail!("the inspection asks for more than an inspection needs"),
+            _ => bail!("internal error: unexpected effect during an inspection"),
         };
         match from_robot {
             Ok(reply) => Ok(Ok(reply)),
@@ -46,8 +48,8 @@ impl Effects {
         }
     }
 
-    /// Leaves nothing of the inspection in Robot, wherever it has stopped. A request that was cut
-    /// short is still answered first, as the client sends one at a time.
+    /// Removes the temporary key and the rescue activation from Robot, wherever the inspection has
+    /// stopped. A cancelled request finishes first, because the client sends one at a time.
     pub(super) async fn clean_up(&mut self) -> Result<()> {
         let Some(key) = self.key_in_robot.clone() else { return Ok(()) };
         output::tell("Removing the temporary key from Robot.");
@@ -76,7 +78,7 @@ impl Effects {
             }
             RobotCall::Reset(_, kind) => server::send_reset(client, number, *kind).await,
             RobotCall::LastRescue(_) => rescue_boot::last(client, number).await,
-            _ => bail!("the inspection asks more of Robot than an inspection needs"),
+            _ => bail!("internal error: unexpected Robot call during an inspection"),
         })
     }
 
@@ -84,7 +86,7 @@ impl Effects {
         let Some(key) = &self.key_in_robot else { return Ok(()) };
         let withdraw = |server| rescue_boot::withdraw(&self.client, &self.client, key, server);
         if let Err(error) = withdraw(disarm.then_some(self.server.number)).await {
-            // There may be no later try, so the key goes even if the rescue system stays armed.
+            // There may be no retry, so delete the key even if the rescue system stays activated.
             if disarm {
                 withdraw(None).await?;
             }
@@ -95,7 +97,8 @@ impl Effects {
     }
 }
 
-/// The operator would wait for a new login or for the server to reappear. A command cannot.
+/// Converts a Robot error for the core. A rejected login or a missing server ends the command,
+/// whereas the operator would wait for a fix.
 fn fault(error: Error) -> Result<Fault> {
     match (&error, error.code()) {
         (Error::Unauthorized { .. }, _) | (_, Some(ErrorCode::ServerNotFound)) => {

@@ -1,6 +1,7 @@
-//! Steps the core's host through its inspection, in a management cluster that exists in memory.
+//! Runs the operator's host state machine through an inspection, on objects that exist only in
+//! memory.
 //!
-//! The choice of resets, the deadlines and the check of the host key are thus the operator's own.
+//! So the choice of resets, the timeouts and the host key check are the same as in the operator.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -24,7 +25,7 @@ use tokio::time::sleep;
 use super::effects::Effects;
 use crate::output;
 
-/// `is_confirmed` says that the user wants the reboot although the server is named like a node.
+/// Inspects the server. With `is_confirmed`, it is rebooted even if it is named like a node.
 pub(super) async fn inspect(
     server: NonZeroU32,
     is_confirmed: bool,
@@ -78,7 +79,7 @@ impl Driver for Inspection<'_> {
 
     async fn commit(&mut self, step: &Step<HetznerBareMetalHost>) -> Result<Version> {
         self.host.clone_from(&step.object);
-        // The host exists only for its inspection.
+        // Report the host as gone once the inspection has a result, to end the reconcile.
         if self
             .host
             .status
@@ -108,7 +109,7 @@ impl Driver for Inspection<'_> {
     }
 }
 
-/// A new host, and a cluster to reach it through. The real login stays with [`Effects`].
+/// Builds a host and a cluster with placeholder credentials. Only [`Effects`] has the real login.
 fn objects(server: NonZeroU32) -> Result<(HetznerBareMetalHost, Observed)> {
     let object = |spec| json!({"metadata": {"namespace": "local", "name": "local"}, "spec": spec});
     let infrastructure =
@@ -122,7 +123,8 @@ fn objects(server: NonZeroU32) -> Result<(HetznerBareMetalHost, Observed)> {
     Ok((from_value(object(json!({"serverID": server})))?, seen))
 }
 
-/// Cuts off the `kubectl` command that ends some of the core's messages. No host object exists here.
+/// Cuts off the `kubectl` command that ends some of the core's messages, since there is no host
+/// object to run it on.
 fn without_command(message: &str) -> &str {
     let before = message.rsplit_once(": kubectl ").and_then(|(text, _)| text.rsplit_once(". "));
     before.map_or(message, |(text, _)| text)

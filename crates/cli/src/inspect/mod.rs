@@ -42,7 +42,7 @@ pub(crate) struct Flags {
     /// How long each of up to three resets may take until SSH answers [default: 10m]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     boot_timeout: Option<SignedDuration>,
-    /// The time between two looks at the server [default: 2s]
+    /// How often the server is polled [default: 2s]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     poll_interval: Option<SignedDuration>,
     /// The SSH port of the rescue system
@@ -72,7 +72,7 @@ pub(crate) async fn run(flags: &Flags, out: &Output) -> Result<Exit> {
     let server = details.with_context(|| format!("cannot look up server {number}"))?.server;
     confirm(&server, flags.yes)?;
 
-    // From here on, no signal ends the process before the key has left Robot.
+    // Catch signals from here on, so that the temporary key is always removed from Robot.
     let interrupted = interruption()?;
     let vouched_for = is_named_like_a_node(&server);
     let (settings, mut effects) = (flags.settings(), Effects::new(client, server));
@@ -103,7 +103,7 @@ impl Flags {
     }
 }
 
-/// Without a working `ssh` the server would look dead, and be reset three times in vain.
+/// Checks that `ssh` works. Otherwise the server would look dead, and be reset three times.
 async fn check_ssh() -> Result<()> {
     let version = Command::new("ssh").arg("-V").output().await.context("cannot run ssh")?;
     ensure!(version.status.success(), "ssh fails: {}", String::from_utf8_lossy(&version.stderr));
@@ -128,7 +128,8 @@ fn confirm(server: &Server, yes: bool) -> Result<()> {
     }
 }
 
-/// The signals are caught from this call on, and not only while its future is awaited.
+/// Returns a future that ends on a signal. Signals are caught from this call on, even before the
+/// future is polled.
 fn interruption() -> Result<impl Future<Output = ()>> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;

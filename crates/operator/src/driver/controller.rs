@@ -1,4 +1,4 @@
-//! What the driver needs to know of a controller.
+//! The trait that the driver runs each controller through.
 
 use std::borrow::Cow;
 use std::future::pending;
@@ -14,20 +14,22 @@ use crate::watch::View;
 /// Reconciles the objects of one kind, each in a task of its own. A value of this type is the state
 /// that such a task keeps between reconciles.
 ///
-/// Two controllers may share a kind. They cannot undo each other's writes, which are guarded by the
-/// resource version. But each write wakes the other, so they must not write the same field.
+/// Two controllers may reconcile the same kind. Writes are conditional on the resource version, so
+/// neither overwrites the other unseen. But each write triggers a reconcile of the other, so they
+/// must not write the same field.
 pub(crate) trait Controller: Default + Send + Sync + 'static {
     type Object: Kind;
 
     const STEP: StepFn<Self::Object>;
 
-    /// Its `kind` in logs and metrics.
+    /// The controller's name, used as `kind` in logs and metrics.
     fn name() -> Cow<'static, str>;
 
-    /// Fills in the objects that [`STEP`](Self::STEP) needs.
+    /// Copies the cached objects that [`STEP`](Self::STEP) needs into `seen`.
     fn observe(object: &Self::Object, known: &View<'_>, seen: &mut Observed);
 
-    /// Answers an effect from the task's own state. `None` leaves it to the executors.
+    /// Handles an effect from the controller's own state. Returns `None` to have it performed as
+    /// usual.
     fn answer(&mut self, _effect: &Effect) -> Option<Outcome> {
         None
     }
@@ -35,7 +37,7 @@ pub(crate) trait Controller: Default + Send + Sync + 'static {
     /// Drops the state that the reconcile which has just ended did not use.
     fn drop_unused(&mut self) {}
 
-    /// Waits until [`answer`](Self::answer) has news.
+    /// Waits until [`answer`](Self::answer) may return something different.
     fn changed(&self) -> impl Future<Output = ()> + Send {
         pending()
     }

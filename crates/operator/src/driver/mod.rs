@@ -1,5 +1,5 @@
-//! One driver for all kinds. Each [`Controller`] of an object has a task that reconciles it, then sleeps
-//! until its deadline or until something that it has read changes.
+//! Runs the controllers. Each object gets one task per [`Controller`]. The task reconciles the
+//! object, then sleeps until its requeue time or until something that it has read changes.
 
 mod controller;
 mod reconcile;
@@ -43,12 +43,13 @@ use crate::watch::{Cache, Cached, Caches, Reader};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
-/// An object takes far more memory awake than asleep, so a fleet does not start all at once.
+/// How many objects of a kind may be in their first reconcile at once. This limits memory at
+/// startup: a reconciling task takes far more than a sleeping one.
 const STARTING_AT_ONCE: usize = 64;
-/// A first reconcile that takes longer holds up no other.
-const START_PATIENCE: Duration = Duration::from_millis(250);
+/// A first reconcile that takes longer than this stops counting towards that limit.
+const SLOW_START_AFTER: Duration = Duration::from_millis(250);
 
-/// All that the driver needs to know of a kind.
+/// The traits that a kind needs for the driver to reconcile it.
 pub(crate) trait Kind: Driven + Cached + Namespaced {}
 
 impl<K: Driven + Cached + Namespaced> Kind for K {}
@@ -61,8 +62,9 @@ pub(crate) struct Context {
     pub(crate) metrics: Metrics,
     pub(crate) fence: Fence,
     pub(crate) clock: Clock,
-    /// Every reconcile holds it for reading, so whoever holds it for writing has stopped them all.
-    pub(crate) at_work: RwLock<()>,
+    /// Every reconcile holds a read lock. Shutdown takes the write lock, which waits for running
+    /// reconciles and blocks new ones.
+    pub(crate) shutdown_lock: RwLock<()>,
 }
 
 pub(crate) fn start_lifecycles(context: &Arc<Context>, flags: &Flags) {
@@ -77,16 +79,16 @@ pub(crate) fn start_lifecycles(context: &Arc<Context>, flags: &Flags) {
     start::<Secret>(context, None);
 }
 
-/// Drives the lifecycles of all objects of a kind, at most `concurrency` at a time.
+/// Starts the main controller of a kind. At most `concurrency` objects are reconciled at a time.
 fn start<K: Kind>(context: &Arc<Context>, concurrency: Option<NonZeroU16>) {
-    let (context, turns) = (context.clone(), turns(concurrency));
+    let (context, permits) = (context.clone(), semaphore(concurrency));
     let mut arrivals = K::cache(&context.caches).arrivals();
     tokio::spawn(async move {
         let mut starting = FuturesUnordered::new();
         while let Some(object) = arrivals.recv().await {
             let (has_run, first_run) = oneshot::channel();
-            spawn::<Lifecycle<K>>(&context, &turns, object, Some(has_run));
-            starting.push(timeout(START_PATIENCE, first_run));
+            spawn::<Lifecycle<K>>(&context, &permits, object, Some(has_run));
+            starting.push(timeout(SLOW_START_AFTER, first_run));
             if starting.len() >= STARTING_AT_ONCE {
                 starting.next().await;
             }
@@ -94,9 +96,10 @@ fn start<K: Kind>(context: &Arc<Context>, concurrency: Option<NonZeroU16>) {
     });
 }
 
-/// Drives a further controller of all objects of a kind. It takes no turns, so it holds nothing up.
+/// Starts an additional controller for a kind. It has no concurrency limit and does not count
+/// towards the main controller's.
 pub(crate) fn start_controller<C: Controller>(context: &Arc<Context>) {
-    let (context, turns) = (context.clone(), turns(None));
+    let (context, permits) = (context.clone(), semaphore(None));
     tokio::spawn(async move {
         let mut tasks = HashMap::new();
         loop {
@@ -107,32 +110,32 @@ pub(crate) fn start_controller<C: Controller>(context: &Arc<Context>) {
             {
                 tasks
                     .entry(object.uid())
-                    .or_insert_with(|| spawn::<C>(&context, &turns, object, None));
+                    .or_insert_with(|| spawn::<C>(&context, &permits, object, None));
             }
             reader.changed().await;
         }
     });
 }
 
-fn turns(concurrency: Option<NonZeroU16>) -> Arc<Semaphore> {
+fn semaphore(concurrency: Option<NonZeroU16>) -> Arc<Semaphore> {
     Arc::new(Semaphore::new(concurrency.map_or(Semaphore::MAX_PERMITS, |limit| limit.get().into())))
 }
 
 fn spawn<C: Controller>(
     context: &Arc<Context>,
-    turns: &Arc<Semaphore>,
+    permits: &Arc<Semaphore>,
     object: Arc<C::Object>,
     has_run: Option<oneshot::Sender<()>>,
 ) -> JoinHandle<()> {
     let Key { namespace, name } = Key::of(&*object);
     let span = error_span!("object", kind = &*C::name(), namespace, object = name);
-    tokio::spawn(drive::<C>(context.clone(), turns.clone(), object, has_run).instrument(span))
+    tokio::spawn(drive::<C>(context.clone(), permits.clone(), object, has_run).instrument(span))
 }
 
-/// Ends when the object is gone. One that takes its name later gets a task of its own.
+/// Reconciles one object until it is deleted. A new object of the same name gets a new task.
 async fn drive<C: Controller>(
     context: Arc<Context>,
-    turns: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
     object: Arc<C::Object>,
     mut has_run: Option<oneshot::Sender<()>>,
 ) {
@@ -143,8 +146,8 @@ async fn drive<C: Controller>(
         context.caches.current().await;
         let Some(object) = current(cache, &Reader::default(), reconcile.object()) else { return };
         let result = {
-            let _turn = (turns.acquire().await, context.at_work.read().await);
-            // Boxed, so that a sleeping object does not carry the space that it needs awake.
+            let _guards = (permits.acquire().await, context.shutdown_lock.read().await);
+            // Boxed, so that a sleeping task does not keep the memory that a reconcile needs.
             let run = AssertUnwindSafe(Box::pin(reconcile.run(object))).catch_unwind();
             context
                 .fence
@@ -160,14 +163,11 @@ async fn drive<C: Controller>(
                 tokio::select! {
                     () = reconcile.inputs_changed() => {}
                     () = changed_by_others(cache, reconcile.object()) => {}
-                    () = reach(deadline, &context.clock) => {}
+                    () = sleep_until_deadline(deadline, &context.clock) => {}
                 }
             }
             Err(error) => {
-                warn!(
-                    error = format!("{error:#}"),
-                    "the reconcile has failed and will be repeated"
-                );
+                warn!(error = format!("{error:#}"), "the reconcile has failed and will be retried");
                 sleep(backoff.next_delay()).await;
             }
         }
@@ -178,9 +178,10 @@ fn current<K: Kind>(cache: &Cache<K>, reader: &Reader, known: &K) -> Option<Arc<
     cache.get(reader, &Key::of(known)).filter(|object| object.uid() == known.uid())
 }
 
-/// The echo of this task's own last save does not count. A save by another controller does.
+/// Waits until the cached object differs from `saved`. The watch event for this task's own write
+/// does not count, but a write by another controller does.
 async fn changed_by_others<K: Kind>(cache: &Cache<K>, saved: &K) {
-    // Not by its version, which a restored etcd can give to other content.
+    // Compares content, because a restored etcd can reuse a resource version for other content.
     let is_saved = |object: Arc<K>| *object == *saved;
     let reader = Reader::default();
     while current(cache, &reader, saved).is_some_and(is_saved) {
@@ -188,7 +189,7 @@ async fn changed_by_others<K: Kind>(cache: &Cache<K>, saved: &K) {
     }
 }
 
-async fn reach(deadline: Option<Timestamp>, clock: &Clock) {
+async fn sleep_until_deadline(deadline: Option<Timestamp>, clock: &Clock) {
     let Some(deadline) = deadline else { return pending().await };
     sleep(clock.now().duration_until(deadline).try_into().unwrap_or_default()).await;
 }

@@ -1,4 +1,5 @@
-//! One reconcile: observe, step, save, perform, and again until the core wants to sleep.
+//! One reconcile: read the caches, run the core's step, save the object and perform the step's
+//! effect. This repeats until the core asks to sleep.
 
 use ironherd_core::driver::{self, Driver, End, MAX_STEPS, Version};
 use std::collections::BTreeMap;
@@ -20,15 +21,16 @@ use super::{Context, Controller};
 use crate::kubernetes::Saved;
 use crate::watch::{Cached, Reader, View, WatchedSecret};
 
-/// After a longer wait, what the reconcile has found out is too old to act on.
+/// How long a step waits for stale caches to be relisted. After that the reconcile fails, because
+/// its earlier results are too old to act on.
 const WAIT_FOR_CACHES: Duration = Duration::from_secs(2);
-/// The API server keeps an event for an hour.
+/// How often the `SaveRefused` event is repeated. The API server keeps an event for an hour.
 const REPEAT_REFUSAL_AFTER: Duration = Duration::from_mins(30);
 
 pub(super) struct Reconcile<'a, C: Controller> {
     context: &'a Context,
     controller: C,
-    /// As it was last read or saved.
+    /// The object as it was last read or saved.
     object: Arc<C::Object>,
     reader: Reader,
     secrets: BTreeMap<String, Arc<WatchedSecret>>,
@@ -59,11 +61,11 @@ impl<'a, C: Controller> Reconcile<'a, C> {
         }
     }
 
-    /// Returns when to run again at the latest.
+    /// Reconciles the object. Returns the time to requeue it, if there is one.
     pub(super) async fn run(&mut self, object: Arc<C::Object>) -> Result<Option<Timestamp>> {
         debug!("reconciling");
         self.object = object;
-        // Held to the end, so that those which are read again need not be fetched again.
+        // Keeps the last reconcile's Secrets cached until this one ends, to avoid refetching them.
         let _earlier_secrets = std::mem::take(&mut self.secrets);
         let mut seen = Observed::default();
         seen.seed = rand::random();
@@ -72,13 +74,14 @@ impl<'a, C: Controller> Reconcile<'a, C> {
                 self.controller.drop_unused();
                 Ok(deadline)
             }
-            End::TooManySteps => bail!("the object has not come to rest in {MAX_STEPS} steps"),
+            End::TooManySteps => bail!("the reconcile has not finished within {MAX_STEPS} steps"),
         }
     }
 
     async fn save(&mut self, step: &Step<C::Object>) -> Result<Version> {
         if step.object == *self.object {
-            // No guarded write vouches for the cached object.
+            // With nothing to write, no conflict can reveal that the cached object is stale. So it
+            // is read from the API server before any effect that changes something.
             let disturbs = matches!(&step.next, Next::Perform(effect) if !effect.only_reads());
             return if disturbs { self.read_again().await } else { Ok(Version::Current) };
         }
@@ -99,7 +102,8 @@ impl<'a, C: Controller> Reconcile<'a, C> {
         }
     }
 
-    /// An object that cannot be saved has no other way to say why it is stuck.
+    /// Publishes a Warning event when the API server refuses a save, since the error cannot be
+    /// written to the object's status.
     async fn report_refusal(&mut self, error: &anyhow::Error) {
         let Some(kube::Error::Api(status)) = error.downcast_ref() else { return };
         if self.refusal_reported_at.is_some_and(|at| at.elapsed() < REPEAT_REFUSAL_AFTER) {
@@ -147,7 +151,7 @@ impl<C: Controller> Driver for Reconcile<'_, C> {
             seen.secret_metadata.extend(secret.metadata().map(|it| (name.clone(), it)));
         }
         let current = timeout(WAIT_FOR_CACHES, self.context.caches.current()).await;
-        current.context("the objects are being listed anew")?;
+        current.context("the caches are stale and are being relisted")?;
         let known = View { caches: &self.context.caches, reader: &self.reader };
         observe_namespace(self.object(), &known, seen);
         C::observe(&self.object, &known, seen);
@@ -174,7 +178,7 @@ impl<C: Controller> Driver for Reconcile<'_, C> {
         let Context { effects, clock, metrics, .. } = self.context;
         let outcome = match self.controller.answer(effect) {
             Some(outcome) => outcome,
-            // Boxed, since this future is far larger than all else that a reconcile holds.
+            // Boxed, because this future is far larger than the rest of a reconcile's state.
             None => Box::pin(effects.perform(effect, premise, self.object())).await,
         };
         // The clients give times by the local clock, and the core uses the API server's.

@@ -30,7 +30,7 @@ impl Management {
             KubernetesCall::UpdateMachine(update) => self.update(update).await,
             KubernetesCall::UpdateSecret(update) => {
                 let saved = self.kubernetes.save(&*update.before, &update.after).await;
-                // The next step sees the result, or whatever has come in between.
+                // Refetch the Secret, so that the next step sees this write or a conflicting one.
                 self.caches.secrets.watch(Key::of(&*update.before)).reload().await;
                 match saved.map_err(fault)? {
                     Saved::Stored(_) => Ok(Reply::Done),

@@ -1,4 +1,4 @@
-//! Carries out what the core asks for. Nothing here decides.
+//! Performs the effects that the core asks for. All decisions are made in the core.
 
 mod cloud;
 mod kubernetes;
@@ -48,7 +48,8 @@ impl Effects {
         caches: Arc<Caches>,
         fence: &Fence,
     ) -> Result<Self> {
-        // The client sends from a task of its own, which no reconcile's guard covers.
+        // The clients check the fence themselves, because a request can be sent from a background
+        // task that the reconcile's `Fence::guard` does not cover.
         let (permit, cloud_permit) = (fence.clone(), fence.clone());
         let robot = flags.robot().permit_writes(move || permit.is_open());
         let robot = robot.build().context("--robot-url")?;
@@ -89,7 +90,7 @@ impl Effects {
             Effect::WithdrawKey(withdrawal) => self.robot.withdraw(withdrawal).await,
             Effect::Cloud(token, call) => self.cloud.call(token, call).await,
             Effect::Ssh(call) if effect.only_reads() => {
-                self.ssh.ask(on_behalf_of.namespace().unwrap_or_default(), call).await
+                self.ssh.read(on_behalf_of.namespace().unwrap_or_default(), call).await
             }
             Effect::Ssh(call) => self.ssh.send(call).await,
             Effect::Kubernetes(call) => self.management.call(call, on_behalf_of).await,
@@ -108,7 +109,8 @@ impl Effects {
     }
 }
 
-/// The variant alone. The rest can hold a user's script, and with it their secrets.
+/// The name of an effect's variant, for logs and metrics. Its fields are left out, because they can
+/// hold a user's script with secrets in it.
 pub(crate) fn name(effect: &Effect) -> String {
     match effect {
         Effect::Robot(_, call) => variant(call),

@@ -1,4 +1,4 @@
-//! Asks an OCI registry where an image's first layer is. The server fetches that itself.
+//! Resolves an `oci://` image to the URL of its first layer, which the server then downloads.
 
 use std::time::Duration;
 
@@ -14,7 +14,8 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_REPLY_BYTES: usize = 4 << 20;
 const MANIFESTS: &str = "application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json";
 
-/// `credentials` is `user:password`, which is traded for a token, or a token, or empty.
+/// Looks up the image's first layer. `credentials` is a token, `user:password` to exchange for a
+/// token, or empty.
 pub(super) async fn resolve(image: &Url, credentials: &Redacted<String>) -> Outcome {
     let (repository, reference) = locate(image.as_str())
         .ok_or_else(|| refused("image.url must read oci://<registry>/<repository>:<tag>"))?;
@@ -51,7 +52,7 @@ pub(super) async fn resolve(image: &Url, credentials: &Redacted<String>) -> Outc
     Ok(Reply::Download(layer))
 }
 
-/// The URL of the repository, and the tag or digest.
+/// Splits an `oci://` reference into the repository's URL and the tag or digest.
 fn locate(image: &str) -> Option<(String, &str)> {
     let (registry, path) = image.strip_prefix("oci://")?.split_once('/')?;
     let (name, digest) = path.split_once('@').map_or((path, None), |(name, it)| (name, Some(it)));
@@ -61,14 +62,15 @@ fn locate(image: &str) -> Option<(String, &str)> {
         part.starts_with(|c: char| c.is_ascii_alphanumeric())
             && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-:".contains(c))
     };
-    // As for container tools, only a registry on this machine goes without TLS.
+    // Like container tools, use plain HTTP only for a registry on localhost.
     let is_local = matches!(registry.split(':').next(), Some("localhost" | "127.0.0.1"));
     let scheme = if is_local { "http" } else { "https" };
     let is_sound = repository.split('/').chain([registry, reference]).all(is_name);
     is_sound.then(|| (format!("{scheme}://{registry}/v2/{repository}"), reference))
 }
 
-/// From a challenge such as `Bearer realm="https://…/token",service="…",scope="…"`.
+/// Builds the token request from a challenge such as
+/// `Bearer realm="https://…/token",service="…",scope="…"`.
 fn token_request(client: &Client, refusal: &Response) -> Option<RequestBuilder> {
     let challenge =
         refusal.headers().get(WWW_AUTHENTICATE)?.to_str().ok()?.strip_prefix("Bearer ")?;
@@ -120,7 +122,8 @@ mod tests {
 
     use super::*;
 
-    /// It trades `user:password` for the token `dG9rZW4=`, which is also `token` in base64.
+    /// Starts a registry that exchanges `user:password` for the token `dG9rZW4=`, which is `token`
+    /// in base64.
     async fn start_registry() -> String {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap().to_string();

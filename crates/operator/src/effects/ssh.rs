@@ -1,4 +1,4 @@
-//! Commands on servers.
+//! Runs SSH commands on servers.
 
 use std::fs;
 use std::process::Command;
@@ -9,34 +9,37 @@ use ironherd_rescue::Ssh;
 use tracing::warn;
 
 use crate::flags::Flags;
-use crate::turns::Turns;
+use crate::limiter::FairLimiter;
 
-/// Each is a process and six open files. A silent server holds its turn for ten seconds.
-const QUESTIONS_AT_ONCE: usize = 96;
-const QUESTIONS_OF_A_NAMESPACE: usize = 64;
+/// How many read-only commands run at once. Each takes a process and six open files, and lasts ten
+/// seconds if the server does not answer.
+const READS_AT_ONCE: usize = 96;
+const READS_PER_NAMESPACE: usize = 64;
 
 pub(super) struct Commands {
     ssh: Ssh,
-    turns: Turns<String>,
+    limiter: FairLimiter<String>,
 }
 
 impl Commands {
     pub(super) fn new(ssh: Ssh) -> Self {
-        Self { ssh, turns: Turns::new(QUESTIONS_AT_ONCE, QUESTIONS_OF_A_NAMESPACE) }
+        Self { ssh, limiter: FairLimiter::new(READS_AT_ONCE, READS_PER_NAMESPACE) }
     }
 
-    /// Runs a command that only reads. Its time limit starts with its turn.
-    pub(super) async fn ask(&self, namespace: String, call: &SshCall) -> Outcome {
-        self.turns.run(namespace, self.send(call)).await
+    /// Runs a read-only command within the concurrency limits. Its timeout starts after the wait.
+    pub(super) async fn read(&self, namespace: String, call: &SshCall) -> Outcome {
+        self.limiter.run(namespace, self.send(call)).await
     }
 
-    /// A change does not queue, since its reasons would grow old. Each follows a question that has.
+    /// Runs a command at once. Commands that change a server do not queue, because the decision
+    /// could go stale. Each comes after a read-only command, which has queued.
     pub(super) async fn send(&self, call: &SshCall) -> Outcome {
         ironherd_effects::ssh::call(&self.ssh, call).await
     }
 }
 
-/// Fails if `ssh` cannot work here, so that a broken image never becomes the leader.
+/// Creates the SSH client. Fails if `ssh` cannot run, so that a broken container image never
+/// becomes the leader.
 pub(super) fn client(flags: &Flags) -> Result<Ssh> {
     let version = Command::new("ssh").arg("-V").output().context("cannot run ssh")?;
     ensure!(version.status.success(), "ssh fails: {}", String::from_utf8_lossy(&version.stderr));

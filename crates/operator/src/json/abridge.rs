@@ -1,7 +1,8 @@
-//! Making an object light enough to decode, by leaving out of its largest lists and maps.
+//! Shrinks an oversized object before decoding, by dropping entries from its largest lists and
+//! maps.
 //!
-//! Its name, its server and its claim stay, so it still holds what it holds. The core learns from
-//! an annotation that it is not whole, and that annotation exists in memory only.
+//! Small fields such as the name, server ID and `consumerRef` are kept, so a host still counts as
+//! claimed. An annotation, which exists only in memory, tells the core what was dropped.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -18,22 +19,24 @@ use serde_json::{Map, Result, Value};
 
 use super::scan::{WEIGHT_OF_MAP, weigh};
 
-/// A host with 256 disks and 256 addresses, in both its status and CAPH's, has about 17,000.
+/// The largest weight of an object, as counted by `weigh`. A host with 256 disks and 256 addresses,
+/// in both its status and CAPH's, weighs about 17,000.
 pub(crate) const MOST_VALUES: usize = 20_000;
-/// A map with more entries than this is no record with fields, but a collection.
-const MOST_FIELDS: usize = 64;
-/// What a collection weighs that has lost all its entries. Each field of a record gets this much.
+/// A JSON object with more keys than this is treated as a map, whose entries may be dropped. A
+/// smaller one is treated as a struct, which keeps every field.
+const MAX_FIELDS: usize = 64;
+/// The weight of an empty map. Each field of a struct is allowed at least this much.
 const LEAST_ROOM: usize = 1 + WEIGHT_OF_MAP;
-/// No record of any kind lies deeper.
+/// JSON objects nested deeper than this are treated as maps. No kind has a struct that deep.
 const DEEPEST_RECORD: usize = 8;
-/// Of a collection that is too large, the entries that have one of these stay: the labels,
-/// annotations, finalizers and owners that mean something to ironherd, and a Node's readiness.
-const SIGNS_OF_MEANING: [&str; 3] = ["cluster.x-k8s.io", "syself.com", "\"Ready\""];
+/// In an oversized list or map, entries that contain one of these are kept: the labels,
+/// annotations, finalizers and owners that ironherd uses, and a Node's `Ready` condition.
+const KEEP_MARKERS: [&str; 3] = ["cluster.x-k8s.io", "syself.com", "\"Ready\""];
 
-/// The text of an object without its `managedFields`, and of at most [`MOST_VALUES`].
+/// An object's JSON without `managedFields`, cut down to a weight of [`MOST_VALUES`].
 pub(crate) struct Abridged<'a> {
     text: Cow<'a, str>,
-    /// The fields that have lost something, down to the second level, such as `spec.status`.
+    /// The fields that were cut, as paths of up to two levels, such as `spec.status`.
     pub(crate) left_out: BTreeSet<String>,
 }
 
@@ -52,7 +55,7 @@ impl<'a> Abridged<'a> {
     }
 }
 
-/// Fails only if not even the metadata can be read.
+/// Decodes an object, abridging it if needed. Fails only if not even the metadata can be read.
 pub(crate) fn decode<K: Resource + DeserializeOwned>(text: &str) -> Result<DeserializeGuard<K>> {
     #[derive(Deserialize)]
     struct Any {
@@ -70,7 +73,7 @@ pub(crate) fn decode<K: Resource + DeserializeOwned>(text: &str) -> Result<Deser
     Ok(object)
 }
 
-/// They grow with all else, and nothing reads them.
+/// Replaces `managedFields` with null. They grow with the object, and nothing here reads them.
 fn without_managed_fields(text: &str) -> Result<Cow<'_, str>> {
     #[derive(Deserialize)]
     struct Any<'a> {
@@ -88,7 +91,7 @@ fn without_managed_fields(text: &str) -> Result<Cow<'_, str>> {
     Ok([&text[..start], "null", &text[start + fields.get().len()..]].concat().into())
 }
 
-/// As much of the value at `path` as `room` allows, and the weight of that.
+/// Decodes the value at `path`, cut down to a weight of `room`. Returns it with its weight.
 fn fit(
     text: &str,
     room: usize,
@@ -103,22 +106,23 @@ fn fit(
     if is_map && path.len() < DEEPEST_RECORD {
         let mut fields = Vec::new();
         for_each_entry(text, |key, value| {
-            if fields.len() <= MOST_FIELDS {
+            if fields.len() <= MAX_FIELDS {
                 fields.push((weigh(value, room), key, value));
             }
         })?;
-        if fields.len() <= MOST_FIELDS && WEIGHT_OF_MAP + fields.len() * LEAST_ROOM <= room {
+        if fields.len() <= MAX_FIELDS && WEIGHT_OF_MAP + fields.len() * LEAST_ROOM <= room {
             return fit_record(fields, room, path, left_out);
         }
     }
     left_out.insert(path[..path.len().min(2)].join("."));
-    let (kept, weight) = entries_with_meaning(text, room)?;
+    let (kept, weight) = entries_to_keep(text, room)?;
     let kept = kept.into_iter().map(|(key, value)| Ok((key, serde_json::from_str(value)?)));
     let kept = kept.collect::<Result<Vec<(String, Value)>>>()?.into_iter();
     Ok((if is_map { kept.collect() } else { kept.map(|(_, value)| value).collect() }, weight))
 }
 
-/// Every field stays. The lightest go first, and the heavy ones share what room those leave.
+/// Cuts a struct down to `room`, keeping every field. The lightest fields are fitted first, and the
+/// heavy ones share the rest.
 fn fit_record(
     mut fields: Vec<(usize, String, &str)>,
     room: usize,
@@ -136,11 +140,11 @@ fn fit_record(
     Ok((record.into(), used))
 }
 
-fn entries_with_meaning(text: &str, room: usize) -> Result<(Vec<(String, &str)>, usize)> {
+fn entries_to_keep(text: &str, room: usize) -> Result<(Vec<(String, &str)>, usize)> {
     let (mut kept, mut used) = (Vec::new(), LEAST_ROOM);
-    if SIGNS_OF_MEANING.iter().any(|sign| text.contains(sign)) {
+    if KEEP_MARKERS.iter().any(|sign| text.contains(sign)) {
         for_each_entry(text, |key, value| {
-            if SIGNS_OF_MEANING.iter().any(|sign| key.contains(sign) || value.contains(sign))
+            if KEEP_MARKERS.iter().any(|sign| key.contains(sign) || value.contains(sign))
                 && let left = room.saturating_sub(used)
                 && let weight = weigh(value, left)
                 && weight <= left
@@ -153,7 +157,7 @@ fn entries_with_meaning(text: &str, room: usize) -> Result<(Vec<(String, &str)>,
     Ok((kept, used))
 }
 
-/// Shows each key and the text of its value. The items of a list have empty keys.
+/// Calls `see` with each key and the raw JSON of its value. List items have empty keys.
 fn for_each_entry<'a>(text: &'a str, see: impl FnMut(String, &'a str)) -> Result<()> {
     struct Entries<F>(F);
 

@@ -1,4 +1,4 @@
-//! The replies of an API server, one object at a time.
+//! Streams an API server's replies, one object at a time.
 //!
 //! kube would hold a whole page of a list, of any size, and decode it in one piece.
 
@@ -13,15 +13,15 @@ use serde::de::DeserializeOwned;
 use super::abridge::{Abridged, decode};
 use super::scan::Scanner;
 
-/// The way to an API server.
+/// A client for an API server that limits the size of the objects in a reply.
 #[derive(Clone)]
-pub(crate) struct Wire {
+pub(crate) struct StreamingClient {
     pub(crate) client: Client,
     /// A reply fails if one of its objects has more than this many MiB.
-    pub(crate) most_mebibytes: usize,
+    pub(crate) max_object_mib: usize,
 }
 
-impl Wire {
+impl StreamingClient {
     /// Sends a request whose reply is one object.
     pub(crate) async fn object<K>(&self, request: Request<Vec<u8>>) -> Result<K>
     where
@@ -36,15 +36,16 @@ impl Wire {
         Ok(Objects { is_list: true, ..self.events(request).await? })
     }
 
-    /// Sends a request whose reply is one object after another. A refusal is a [`kube::Error::Api`].
+    /// Sends a request whose reply is a stream of objects. An error status is a
+    /// [`kube::Error::Api`].
     pub(crate) async fn events(&self, request: Request<Vec<u8>>) -> Result<Objects> {
         let response = self.client.send(request.map(Into::into)).await?;
         let code = response.status();
-        let mut objects = Objects::new(Body::new(response.into_body()), self.most_mebibytes);
+        let mut objects = Objects::new(Body::new(response.into_body()), self.max_object_mib);
         if code.is_success() {
             return Ok(objects);
         }
-        // A proxy answers in its own way.
+        // The body may not be a Status, for example if a proxy sent it.
         let text = objects.next().await.ok().flatten().unwrap_or_default();
         let status = Abridged::new(&text).and_then(|it| it.read::<Status>());
         let status = status.unwrap_or_else(|_| Status::failure(&code.to_string(), ""));
@@ -56,28 +57,28 @@ impl Wire {
 pub(crate) struct Objects {
     body: BodyDataStream,
     unread: Bytes,
-    most_mebibytes: usize,
+    max_object_mib: usize,
     scanner: Scanner,
     object: Vec<u8>,
     is_list: bool,
-    /// Whether the bracket that was last opened in a list is that of its items.
+    /// Whether the scanner is inside a list's `items` array.
     is_among_items: bool,
     envelope: Vec<u8>,
 }
 
 impl Objects {
-    fn new(body: Body, most_mebibytes: usize) -> Self {
+    fn new(body: Body, max_object_mib: usize) -> Self {
         let (unread, scanner, object, is_list, is_among_items, envelope) = Default::default();
         let body = body.into_data_stream();
-        Self { body, unread, most_mebibytes, scanner, object, is_list, is_among_items, envelope }
+        Self { body, unread, max_object_mib, scanner, object, is_list, is_among_items, envelope }
     }
 
-    /// The text of the next one. Nothing is lost if this is cancelled.
+    /// Returns the JSON of the next object. Cancel-safe.
     pub(crate) async fn next(&mut self) -> Result<Option<String>> {
         loop {
             let chunk = std::mem::take(&mut self.unread);
             let end = chunk.iter().position(|&byte| self.take(byte));
-            let most = self.most_mebibytes;
+            let most = self.max_object_mib;
             ensure!(
                 self.object.len() + self.envelope.len() <= most << 20,
                 "the API server has sent an object of over {most} MiB"
@@ -95,12 +96,12 @@ impl Objects {
         }
     }
 
-    /// A list without its items, once all of those are taken.
+    /// Decodes the list without its items. Call it after all items have been read.
     pub(crate) fn envelope<T: DeserializeOwned>(&self) -> Result<T> {
         Ok(serde_json::from_slice(&self.envelope)?)
     }
 
-    /// Whether this byte ends an object.
+    /// Consumes one byte, and returns whether it ends an object.
     fn take(&mut self, byte: u8) -> bool {
         let before = self.scanner.depth;
         self.scanner.take(byte);

@@ -1,11 +1,12 @@
-//! The structure of JSON text, without decoding it. Whether it is valid is serde's to say.
+//! Scans the structure of JSON text without decoding or validating it.
 
-/// serde refuses 128 levels, and what is weighed may be a part of an object.
+/// The deepest nesting allowed. It is below serde's limit of 128, because the text may be only part
+/// of an object.
 const DEEPEST: usize = 100;
 /// In memory, a map with one entry takes about as much as this many other values.
 pub(super) const WEIGHT_OF_MAP: usize = 8;
 
-/// Follows text byte by byte.
+/// Tracks nesting and strings, byte by byte.
 #[derive(Default)]
 pub(super) struct Scanner {
     /// How many brackets are open.
@@ -15,7 +16,7 @@ pub(super) struct Scanner {
 }
 
 impl Scanner {
-    /// Whether the byte lies outside of any string.
+    /// Consumes one byte, and returns whether it is outside a string.
     pub(super) fn take(&mut self, byte: u8) -> bool {
         if self.is_in_string {
             self.is_in_string = self.is_escaped || byte != b'"';
@@ -32,7 +33,8 @@ impl Scanner {
     }
 }
 
-/// About how many values the text has. It stops counting past `most`, and where it is too deep.
+/// Estimates the decoded size of the text, in values. Returns `usize::MAX` if that is over `most`,
+/// or if the text is nested too deeply.
 pub(super) fn weigh(text: &str, most: usize) -> usize {
     let (mut scanner, mut weight) = (Scanner::default(), 1);
     for &byte in text.as_bytes() {
@@ -50,7 +52,7 @@ pub(super) fn weigh(text: &str, most: usize) -> usize {
     weight
 }
 
-/// Whether it has more levels than can be decoded.
+/// Whether the text is nested too deeply to decode.
 pub(crate) fn is_too_deep(text: &str) -> bool {
     weigh(text, usize::MAX) == usize::MAX
 }

@@ -1,4 +1,5 @@
-//! kube's `Recorder` is not used, because it folds a new message into an earlier event's.
+//! Publishes events. kube's `Recorder` is not used, because it merges an event into an earlier one
+//! even if the message differs.
 
 use jiff::Timestamp;
 use k8s_openapi::api::events::v1::Event;
@@ -13,7 +14,8 @@ use super::{Kubernetes, MANAGER};
 const NOTE_BYTES: usize = 1024;
 
 impl Kubernetes {
-    /// Logs an event and publishes it. One that is lost fails nothing: the conditions say the same.
+    /// Logs an event and publishes it. A failure is only logged, since conditions carry the same
+    /// information.
     pub(crate) async fn publish(
         &self,
         about: &(impl Resource<DynamicType = ()> + Sync),
@@ -42,7 +44,7 @@ impl Kubernetes {
         };
         let (namespace, params) = (about.namespace().unwrap_or_default(), PostParams::default());
         let events = self.api(&namespace);
-        if let Err(error) = self.in_turn(&namespace, events.create(&params, &event)).await {
+        if let Err(error) = self.limited(&namespace, events.create(&params, &event)).await {
             warn!(error = format!("{error:#}"), "cannot publish an event");
         }
     }

@@ -16,7 +16,8 @@ pub(super) fn between(before: &Value, after: &Value) -> Option<Value> {
     }
 }
 
-/// Whether `patch` replaces or removes a list of `known`. A map it changes only key by key.
+/// Whether `patch` replaces or removes a list in `known`. Maps are merged key by key, so they do
+/// not count.
 pub(super) fn replaces_a_list(known: &Value, patch: &Value) -> bool {
     match patch {
         Value::Object(changes) => changes.iter().any(|(key, it)| replaces_a_list(&known[key], it)),

@@ -1,4 +1,4 @@
-//! Requests to the management cluster, each in its turn and with a time limit.
+//! Requests to the management cluster, with concurrency limits and timeouts.
 
 mod events;
 mod merge_patch;
@@ -19,16 +19,16 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 pub(crate) use self::secrets::data_of;
-use crate::json::Wire;
-use crate::turns::Turns;
+use crate::json::StreamingClient;
+use crate::limiter::FairLimiter;
 
-/// The name under which ironherd writes fields and events.
+/// ironherd's field manager name, also used as the reporting controller of events.
 pub(crate) const MANAGER: &str = "ironherd";
 const TIMEOUT: Duration = Duration::from_secs(30);
-const WAIT_FOR_TURN: Duration = Duration::from_secs(60);
+const QUEUE_TIMEOUT: Duration = Duration::from_secs(60);
 const AT_ONCE: usize = 32;
 const AT_ONCE_IN_A_NAMESPACE: usize = 8;
-/// etcd takes 1.5 MiB, and JSON may need six bytes for each of those.
+/// The largest object accepted. etcd stores up to 1.5 MiB, and JSON may escape a byte as six.
 const LARGEST_OBJECT_MIB: usize = 16;
 
 /// A kind whose Rust type can be read and written.
@@ -58,24 +58,24 @@ impl<K> Object for K where
 {
 }
 
-/// Such a kind that lives in a namespace.
+/// A namespaced [`Object`].
 pub(crate) trait Namespaced: Object<Scope = NamespaceResourceScope> {}
 
 impl<K: Object<Scope = NamespaceResourceScope>> Namespaced for K {}
 
-/// How a guarded write ended.
+/// The result of a write that is conditional on the resource version.
 pub(crate) enum Saved<K> {
     Stored(K),
-    /// The object has changed or gone. Part of the write may have been stored before that.
+    /// The object has changed or was deleted. Part of the write may already have been stored.
     Outdated,
 }
 
 #[derive(Clone)]
 pub(crate) struct Kubernetes {
     pub(crate) client: Client,
-    /// What further clients are made from. A client that was handed in has none.
+    /// The configuration for creating more clients. `None` if this was built from a client.
     config: Option<Arc<Config>>,
-    turns: Arc<Turns<String>>,
+    limiter: Arc<FairLimiter<String>>,
 }
 
 impl Kubernetes {
@@ -84,37 +84,43 @@ impl Kubernetes {
     }
 
     pub(crate) fn new(client: Client) -> Self {
-        Self { client, config: None, turns: Turns::new(AT_ONCE, AT_ONCE_IN_A_NAMESPACE).into() }
+        Self {
+            client,
+            config: None,
+            limiter: FairLimiter::new(AT_ONCE, AT_ONCE_IN_A_NAMESPACE).into(),
+        }
     }
 
-    /// The same cluster over connections of its own, for a caller that repeats what fails by itself.
-    pub(crate) fn apart(&self) -> Result<Self> {
+    /// A client for the same cluster with its own connections and no automatic retries.
+    pub(crate) fn with_own_connections(&self) -> Result<Self> {
         let Some(config) = &self.config else { return Ok(Self::new(self.client.clone())) };
         let mut config = Config::clone(config);
         config.default_retry = false;
         Self::connect(config)
     }
 
-    pub(crate) fn wire(&self) -> Wire {
-        Wire { client: self.client.clone(), most_mebibytes: LARGEST_OBJECT_MIB }
+    pub(crate) fn streaming(&self) -> StreamingClient {
+        StreamingClient { client: self.client.clone(), max_object_mib: LARGEST_OBJECT_MIB }
     }
 
-    /// Its requests take no turns, and their replies are decoded whole.
+    /// A plain kube API, which bypasses the concurrency limits and the limit on object size.
     pub(crate) fn api<K: Namespaced>(&self, namespace: &str) -> Api<K> {
         Api::namespaced(self.client.clone(), namespace)
     }
 
-    /// Makes a request once it is the turn of its namespace. The time limit starts then.
-    pub(crate) async fn in_turn<T, E: Into<anyhow::Error>>(
+    /// Runs a request within the overall and per-namespace concurrency limits. Its timeout starts
+    /// after the wait.
+    pub(crate) async fn limited<T, E: Into<anyhow::Error>>(
         &self,
         namespace: &str,
         request: impl Future<Output = Result<T, E>>,
     ) -> Result<T> {
-        let reply = self.turns.run_within(WAIT_FOR_TURN, namespace.into(), bounded(request)).await;
+        let reply =
+            self.limiter.run_within(QUEUE_TIMEOUT, namespace.into(), with_timeout(request)).await;
         reply.context("too many requests to the API server are waiting")?
     }
 
-    /// Reads past every cache.
+    /// Reads an object from the API server, bypassing the caches.
     pub(crate) async fn get<K: Namespaced>(&self, key: &Key) -> Result<Option<K>> {
         match self.send(key, requests::<K>(key).get(&key.name, &GetParams::default())?).await {
             Err(error) if refused(&error, Status::is_not_found) => Ok(None),
@@ -127,12 +133,12 @@ impl Kubernetes {
         let unchanged = Preconditions { resource_version: object.resource_version(), uid: None };
         let (key, params) = (Key::of(object), DeleteParams::default().preconditions(unchanged));
         let request = requests::<K>(&key).delete(&key.name, &params)?;
-        self.in_turn(&key.namespace, async { self.wire().events(request).await?.next().await })
+        self.limited(&key.namespace, async { self.streaming().events(request).await?.next().await })
             .await
             .map(drop)
     }
 
-    /// Stores what differs between the two, if the object is still at the version of `before`.
+    /// Patches the object from `before` to `after`, if it is still at the version of `before`.
     ///
     /// Only differences are sent, so fields that the Rust type lacks stay as they are. Metadata
     /// and spec go first: they hold what must survive the loss of a status.
@@ -164,7 +170,7 @@ impl Kubernetes {
     }
 
     async fn send<K: Object>(&self, key: &Key, request: http::Request<Vec<u8>>) -> Result<K> {
-        self.in_turn(&key.namespace, self.wire().object(request)).await
+        self.limited(&key.namespace, self.streaming().object(request)).await
     }
 }
 
@@ -172,8 +178,8 @@ fn requests<K: Namespaced>(key: &Key) -> Request {
     Request::new(K::url_path(&(), Some(&key.namespace)))
 }
 
-/// The merge patch between the two. It fails rather than replace a list that was read in part,
-/// except in the spec or status of an object that is going anyway.
+/// The merge patch from `before` to `after`. Fails if it would replace a list that was abridged
+/// when read, except in the spec or status of an object that is being deleted.
 fn difference<K: Object>(before: &K, after: &K) -> Result<Option<Value>> {
     let known = serde_json::to_value(before)?;
     let Some(patch) = merge_patch::between(&known, &serde_json::to_value(after)?) else {
@@ -191,15 +197,15 @@ fn difference<K: Object>(before: &K, after: &K) -> Result<Option<Value>> {
     Ok(Some(patch))
 }
 
-/// kube sets no limit of its own.
-pub(crate) async fn bounded<T, E: Into<anyhow::Error>>(
+/// Adds a timeout to a request, since kube sets none.
+pub(crate) async fn with_timeout<T, E: Into<anyhow::Error>>(
     request: impl Future<Output = Result<T, E>>,
 ) -> Result<T> {
     let reply = tokio::time::timeout(TIMEOUT, request).await;
     reply.context("the API server does not answer")?.map_err(Into::into)
 }
 
-/// Whether the API server has refused a request in this way.
+/// Whether `error` is an API error whose status satisfies `way`.
 pub(crate) fn refused(error: &anyhow::Error, way: impl FnOnce(&Status) -> bool) -> bool {
     matches!(error.downcast_ref(), Some(kube::Error::Api(status)) if way(status))
 }

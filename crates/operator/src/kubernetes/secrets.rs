@@ -13,11 +13,12 @@ use serde_json::json;
 
 use super::{Kubernetes, refused, requests};
 
-/// A Secret's type cannot be changed, so a user's Secret of the same name is never overwritten.
+/// The type of these Secrets. A Secret's type is immutable, so the API server refuses to overwrite
+/// a user's Secret of the same name.
 const TYPE: &str = "infrastructure.cluster.x-k8s.io/ironherd";
 
 impl Kubernetes {
-    /// Creates or replaces one.
+    /// Creates or replaces one of the operator's own Secrets.
     pub(crate) async fn write_secret(
         &self,
         key: &Key,
@@ -38,15 +39,15 @@ impl Kubernetes {
             ..Secret::default()
         };
         let (api, params) = (self.api(&key.namespace), PostParams::default());
-        match self.in_turn(&key.namespace, api.replace(&key.name, &params, &secret)).await {
+        match self.limited(&key.namespace, api.replace(&key.name, &params, &secret)).await {
             Err(error) if refused(&error, Status::is_not_found) => {
-                self.in_turn(&key.namespace, api.create(&params, &secret)).await.map(drop)
+                self.limited(&key.namespace, api.create(&params, &secret)).await.map(drop)
             }
             replaced => replaced.map(drop),
         }
     }
 
-    /// Deletes one, if it still has this content.
+    /// Deletes one of the operator's own Secrets, if its data is still `expected`.
     pub(crate) async fn delete_secret(&self, key: &Key, expected: &SecretData) -> Result<()> {
         let Some(secret) = self.get::<Secret>(key).await? else { return Ok(()) };
         let name = &key.name;
@@ -55,7 +56,7 @@ impl Kubernetes {
         if secret.metadata.deletion_timestamp.is_none() {
             self.delete(&secret).await?;
         }
-        // The finalizer goes last, since a Secret that lives on would get it back.
+        // Remove the finalizer after the deletion, or the Secret controller would add it again.
         let ours = json!({"$deleteFromPrimitiveList/finalizers": [Finalizer::SECRET.name]});
         let (patch, params) = (Patch::Strategic(json!({"metadata": ours})), PatchParams::default());
         match self.send::<Secret>(key, requests::<Secret>(key).patch(name, &params, &patch)?).await

@@ -62,7 +62,7 @@ async fn floods_of_requests_are_bounded_and_hold_up_no_other_namespace() {
         });
         assert!(other <= LATENCY * 3, "{other:?}");
         assert_eq!(lock(&seen).most_at_once, most + usize::from(most < AT_ONCE));
-        // The wait for a turn is no failure to answer.
+        // Time spent in the queue does not count towards the request's timeout.
         assert!(waits.iter().any(|wait| *wait > TIMEOUT));
     }
 }

@@ -1,4 +1,4 @@
-//! Keeps a process from acting once its Lease may have run out.
+//! Stops this process from acting once its Lease may have expired.
 
 use std::future::{pending, poll_fn};
 use std::pin::pin;
@@ -14,7 +14,7 @@ use super::RENEW_DEADLINE;
 #[derive(Clone, Copy)]
 pub(super) struct Renewal {
     pub(super) at: Instant,
-    /// The monotonic clock stands still while a virtual machine is suspended.
+    /// Checked too, because the monotonic clock stops while a virtual machine is suspended.
     by_wall_clock: SystemTime,
 }
 
@@ -28,18 +28,20 @@ impl Renewal {
     }
 }
 
-/// Open while no other process can be the leader. The default has no Lease, and is always open.
+/// Open while no other process can be the leader. The default, for running without leader election,
+/// is always open.
 #[derive(Clone, Default)]
 pub(crate) struct Fence(pub(super) Option<watch::Receiver<Option<Renewal>>>);
 
 impl Fence {
-    /// It goes by the time, so it holds even before the task that renews has had its turn.
+    /// Whether the Lease was renewed recently enough. This reads the clock, so it is correct even
+    /// if the renewal task has not run since a pause.
     pub(crate) fn is_open(&self) -> bool {
         self.0.as_ref().is_none_or(|renewal| renewal.borrow().is_some_and(|it| it.is_recent()))
     }
 
-    /// Lets `work` make progress only while the fence is open. So it is checked after every queue
-    /// and every wait in there, whatever library has it.
+    /// Polls `work` only while the fence is open. So the fence is checked after every wait inside
+    /// `work`, including those in libraries.
     pub(crate) async fn guard<T>(&self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
         loop {
@@ -54,7 +56,7 @@ impl Fence {
         }
     }
 
-    /// A renewal proves that nobody else has led since the one before it.
+    /// Waits for the next renewal, which proves that no other process has led in the meantime.
     async fn opened(&self) {
         let Some(mut renewals) = self.0.clone() else { return };
         if renewals.wait_for(|it| it.is_some_and(|it| it.is_recent())).await.is_err() {

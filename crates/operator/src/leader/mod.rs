@@ -1,8 +1,7 @@
-//! Leader election, on the Lease that CAPH uses and with its timing, so that the two exclude each
-//! other too.
+//! Leader election. It uses CAPH's Lease and timing, so ironherd and CAPH never act at once.
 //!
-//! Every write is guarded by the Lease's version. Expiry is judged by how long this process has
-//! seen the Lease unchanged, so the clocks of two machines are never compared.
+//! Every write is conditional on the Lease's resource version. Expiry is judged by how long this
+//! process has seen the Lease unchanged, so the clocks of two machines are never compared.
 
 mod fence;
 
@@ -23,19 +22,19 @@ pub(crate) use self::fence::Fence;
 use self::fence::Renewal;
 use crate::clock::Clock;
 use crate::flags::Flags;
-use crate::kubernetes::{Kubernetes, MANAGER, bounded};
+use crate::kubernetes::{Kubernetes, MANAGER, with_timeout};
 
 const CAPH_NAMESPACE: &str = "caph-system";
 const LEASE_SECONDS: u16 = 15;
 /// A leader that has not renewed for this long stops, well before another may start.
 const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_secs(2);
-/// A Lease of CAPH's that is so old by the clock is abandoned, however far the clocks are apart.
+/// CAPH's Lease counts as abandoned if its renewal time is this old. No clock skew is that large.
 const ABANDONED_AFTER: SignedDuration = SignedDuration::from_hours(1);
 
 pub(crate) struct Leadership {
     api: Api<Lease>,
-    /// Where CAPH keeps its Lease, unless that is this one.
+    /// The Leases of CAPH's namespace. `None` if ironherd's Lease is in that namespace too.
     caph: Option<Api<Lease>>,
     identity: String,
     renewal: watch::Sender<Option<Renewal>>,
@@ -74,7 +73,7 @@ impl Leadership {
         Fence(Some(self.renewal.subscribe()))
     }
 
-    /// Each write of the Lease sets it.
+    /// The API server's clock, which is calibrated at each write of the Lease.
     pub(crate) fn clock(&self) -> Clock {
         self.clock.clone()
     }
@@ -93,7 +92,7 @@ impl Leadership {
         }
     }
 
-    /// Renews the Lease. It returns only when the process must stop.
+    /// Keeps renewing the Lease. Returns when leadership is lost, and the process must stop.
     pub(crate) async fn hold(&self) {
         while let Some(deadline) = self.renewal_deadline() {
             let renewal = async {
@@ -116,7 +115,7 @@ impl Leadership {
         self.renewal.borrow().map(|renewal| renewal.at + RENEW_DEADLINE)
     }
 
-    /// Lets the next leader start at once.
+    /// Releases the Lease, so that the next leader can start at once.
     pub(crate) async fn release(&self) {
         self.renewal.send_replace(None);
         if let Ok(Some(lease)) = self.own_lease().await
@@ -128,8 +127,8 @@ impl Leadership {
 
     async fn try_acquire(&self, sighting: &mut Sighting) -> Result<bool> {
         let metadata = ObjectMeta { name: Some(LEASE.into()), ..ObjectMeta::default() };
-        let stored = bounded(self.api.get_opt(LEASE)).await?;
-        // The holder of a Lease that was deleted needs its time to notice.
+        let stored = with_timeout(self.api.get_opt(LEASE)).await?;
+        // If the Lease was deleted, wait for its last known holder to time out.
         let spec = sighting.0.as_ref().and_then(|(known, _)| known.spec.clone());
         let mut lease = stored.unwrap_or(Lease { metadata, spec });
         let (is_free, caph_leads) = (sighting.is_free(&lease), self.caph_leads().await?);
@@ -140,13 +139,14 @@ impl Leadership {
         spec.acquire_time = Some(MicroTime(Timestamp::now()));
         spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |n| n.saturating_add(1)));
         self.write(lease, Some(&self.identity)).await?;
-        // An answer that came too late leaves no time to lead.
+        // If the reply came after the renew deadline, this process must not lead.
         Ok(self.fence().is_open())
     }
 
     async fn caph_leads(&self) -> Result<bool> {
         let Some(api) = &self.caph else { return Ok(false) };
-        let lease = bounded(api.get_opt(LEASE)).await.context("cannot rule out that CAPH leads")?;
+        let lease =
+            with_timeout(api.get_opt(LEASE)).await.context("cannot rule out that CAPH leads")?;
         let Some(lease) = lease else { return Ok(false) };
         let renewed = lease.spec.as_ref().and_then(|spec| spec.renew_time.as_ref());
         let age = self.clock.now().duration_since(renewed.map_or(Timestamp::MIN, |time| time.0));
@@ -157,10 +157,10 @@ impl Leadership {
         Ok(leads)
     }
 
-    /// `None` if it has been deleted or taken, so that another may lead already.
+    /// Reads the Lease. Returns `None` if it was deleted or another process holds it.
     async fn own_lease(&self) -> Result<Option<Lease>> {
         let is_own = |spec: &LeaseSpec| spec.holder_identity.as_ref() == Some(&self.identity);
-        let lease = bounded(self.api.get_opt(LEASE)).await?;
+        let lease = with_timeout(self.api.get_opt(LEASE)).await?;
         Ok(lease.filter(|lease| lease.spec.as_ref().is_some_and(is_own)))
     }
 
@@ -172,8 +172,8 @@ impl Leadership {
         let params = PostParams { field_manager: Some(MANAGER.into()), ..PostParams::default() };
         let (renewal, sent) = (Renewal::now(), Timestamp::now());
         let stored = match lease.resource_version() {
-            Some(_) => bounded(self.api.replace(LEASE, &params, &lease)).await?,
-            None => bounded(self.api.create(&params, &lease)).await?,
+            Some(_) => with_timeout(self.api.replace(LEASE, &params, &lease)).await?,
+            None => with_timeout(self.api.create(&params, &lease)).await?,
         };
         // The API server stamps each write with its own time.
         let ours = stored.managed_fields().iter().find(|it| it.manager.as_deref() == Some(MANAGER));

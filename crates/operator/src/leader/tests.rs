@@ -18,14 +18,14 @@ type Stored = Arc<Mutex<Value>>;
 /// How one candidate reaches the API server.
 #[derive(Clone, Copy)]
 enum Link {
-    Sound,
+    Working,
     Refusing,
     Silent,
     /// Requests take effect, and the answers to writes are lost.
     OneWay,
-    /// It is sound, and CAPH keeps renewing a Lease in its own namespace.
+    /// The link works, and CAPH keeps renewing a Lease in its own namespace.
     BesideCaph,
-    /// It is sound, and the API server's clock is ten minutes behind.
+    /// The link works, and the API server's clock is ten minutes behind.
     Skewed,
 }
 
@@ -43,12 +43,12 @@ async fn answer(
     match link {
         Link::Silent => pending().await,
         Link::Refusing => return Response::builder().status(500).body(Body::empty()).unwrap(),
-        Link::Sound | Link::OneWay | Link::BesideCaph | Link::Skewed => {}
+        Link::Working | Link::OneWay | Link::BesideCaph | Link::Skewed => {}
     }
     if request.uri().path().contains(CAPH_NAMESPACE) {
         let spec = match link {
             Link::BesideCaph => {
-                // By its own clock, and with a change at each look.
+                // CAPH's clock is skewed, and its Lease changes on every read.
                 let renewed = MicroTime(Timestamp::now() + SKEW);
                 let changes = rand::random::<u16>();
                 json!({"holderIdentity": "caph", "renewTime": renewed, "leaseTransitions": changes})
@@ -82,7 +82,7 @@ async fn answer(
 }
 
 fn candidate(stored: &Stored) -> (Leadership, Arc<Mutex<Link>>) {
-    let link = Arc::new(Mutex::new(Link::Sound));
+    let link = Arc::new(Mutex::new(Link::Working));
     let shared = (stored.clone(), link.clone());
     let service = tower::service_fn(move |request| {
         let (stored, link) = shared.clone();
@@ -128,7 +128,7 @@ async fn a_leader_outlasts_a_short_outage_and_stops_at_once_when_replaced() {
     leader.acquire().await;
     *link.lock().await = Link::Refusing;
     assert!(timeout(Duration::from_secs(5), leader.hold()).await.is_err());
-    *link.lock().await = Link::Sound;
+    *link.lock().await = Link::Working;
     assert!(timeout(Duration::from_secs(61), leader.hold()).await.is_err());
 
     stored.lock().await["spec"]["holderIdentity"] = json!("caph");
@@ -164,7 +164,7 @@ async fn nobody_leads_while_caph_does_in_its_own_namespace() {
     let (candidate, link) = candidate(&free_lease());
     *link.lock().await = Link::BesideCaph;
     assert!(timeout(Duration::from_secs(61), candidate.acquire()).await.is_err());
-    *link.lock().await = Link::Sound;
+    *link.lock().await = Link::Working;
     candidate.acquire().await;
     *link.lock().await = Link::BesideCaph;
     assert!(timeout(RETRY + RETRY, candidate.hold()).await.is_ok());

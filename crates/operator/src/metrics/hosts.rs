@@ -8,10 +8,10 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use tokio::time::Instant;
 
-use super::{By, add, whole};
+use super::{By, add, saturating_i64};
 use crate::lock::lock;
 
-/// The states that end by themselves.
+/// The transitional states, which a host leaves without anyone acting.
 const STEPS: [State; 5] = [
     State::Inspecting,
     State::Preparing,
@@ -19,14 +19,14 @@ const STEPS: [State; 5] = [
     State::EnsureProvisioned,
     State::Deprovisioning,
 ];
-const RESTS: [State; 5] =
+const STABLE_STATES: [State; 5] =
     [State::Invalid, State::Available, State::Provisioned, State::Retired, State::Unknown];
 
 pub(super) struct Hosts {
     count: By<1, Gauge>,
     durations: By<1, Histogram>,
     longest: By<1, Gauge>,
-    /// When each host was seen to enter its state. Those that had it before are missing.
+    /// When each host entered its state. Hosts that were in it before counting began have no entry.
     entered: Mutex<HashMap<Key, Instant>>,
     counting_since: OnceLock<Instant>,
 }
@@ -37,9 +37,9 @@ impl Hosts {
         let durations = By::<1, Histogram>::new_with_constructor(|| {
             Histogram::new(exponential_buckets(5., 2., 11))
         });
-        let help = "How long hosts were in each state that ends by itself";
+        let help = "How long hosts were in each transitional state";
         registry.register("host_step_duration_seconds", help, durations.clone());
-        let longest = "How long the host that entered such a state first has been in it";
+        let longest = "The longest time that a host has currently been in each transitional state";
         Self {
             count: add(registry, "hosts", "Hosts, by state"),
             longest: add(registry, "host_step_longest_seconds", longest),
@@ -69,15 +69,15 @@ impl Hosts {
 
     pub(super) fn update_gauges(&self, hosts: &[Arc<Host>]) {
         let having = |wanted| hosts.iter().filter(move |host| state(host) == wanted);
-        for state in STEPS.into_iter().chain(RESTS).map(Some).chain([None]) {
-            self.count.get_or_create(&label(state)).set(whole(having(state).count()));
+        for state in STEPS.into_iter().chain(STABLE_STATES).map(Some).chain([None]) {
+            self.count.get_or_create(&label(state)).set(saturating_i64(having(state).count()));
         }
         let Some(beginning) = self.counting_since.get() else { return };
         let entered = lock(&self.entered);
         for step in STEPS.map(Some) {
             let times = having(step).map(|it| entered.get(&Key::of(&**it)).unwrap_or(beginning));
             let seconds = times.min().map_or(0, |first| first.elapsed().as_secs());
-            self.longest.get_or_create(&label(step)).set(whole(seconds));
+            self.longest.get_or_create(&label(step)).set(saturating_i64(seconds));
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What `/metrics` shows. No label has the name of an object or an account, so each has few values.
+//! The Prometheus metrics. No label holds an object or account name, to keep cardinality low.
 
 mod hosts;
 mod remediations;
@@ -39,7 +39,7 @@ impl Metrics {
     pub(crate) fn new() -> Self {
         let mut registry = Registry::with_prefix("ironherd");
         Self {
-            leader: add(&mut registry, "leader", "Whether this replica is the one that acts"),
+            leader: add(&mut registry, "leader", "Whether this replica is the leader"),
             reconciles: add(&mut registry, "reconciles", "Reconciles, by kind and result"),
             hosts: Arc::new(Hosts::new(&mut registry)),
             remediations: Arc::new(Remediations::new(&mut registry)),
@@ -48,7 +48,8 @@ impl Metrics {
         }
     }
 
-    /// Only the leader counts what happens to objects, so that a sum over the replicas is right.
+    /// Marks this replica as the leader and starts counting changes to objects. Only the leader
+    /// counts them, so that sums over replicas are correct.
     pub(crate) fn lead(&self, caches: &Caches) {
         self.leader.set(1);
         self.hosts.start_counting();
@@ -95,6 +96,6 @@ fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &
     metric
 }
 
-fn whole(number: impl TryInto<i64>) -> i64 {
+fn saturating_i64(number: impl TryInto<i64>) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
 }

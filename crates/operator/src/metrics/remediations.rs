@@ -12,8 +12,9 @@ use prometheus_client::registry::Registry;
 use super::{By, add};
 use crate::lock::lock;
 
-/// Users name the conditions of their health checks, so those past this number share a label.
-pub(super) const MOST_CAUSES: usize = 32;
+/// The most values of the label `cause`; further ones become `other`. Causes are condition types
+/// that users choose, so they are unbounded.
+pub(super) const MAX_CAUSES: usize = 32;
 
 pub(super) trait Request: Resource {
     fn status(&self) -> Option<&RemediationStatus>;
@@ -42,7 +43,8 @@ impl Remediations {
         Self { ended: add(registry, "remediations", help), causes: Mutex::default() }
     }
 
-    /// A request ends when its machine is given up, or else when the health check withdraws it.
+    /// Counts a remediation when it ends: when it has its machine replaced, or else when the
+    /// MachineHealthCheck deletes it.
     pub(super) fn count_change<R: Request>(&self, before: Option<&R>, after: Option<&R>) {
         let gives_up = |it: &R| it.status().and_then(|it| it.phase) == Some(Phase::DeletingMachine);
         let Some(before) = before.filter(|before| !gives_up(before)) else { return };
@@ -62,14 +64,15 @@ impl Remediations {
     fn bounded(&self, cause: &str) -> String {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "./_-".contains(c);
         let mut causes = lock(&self.causes);
-        if causes.len() < MOST_CAUSES && cause.len() <= 316 && cause.chars().all(is_plain) {
+        if causes.len() < MAX_CAUSES && cause.len() <= 316 && cause.chars().all(is_plain) {
             causes.insert(cause.into());
         }
         causes.get(cause).map_or("other", String::as_str).into()
     }
 }
 
-/// A Node with any fault soon stops being Ready too, so another condition says more.
+/// The condition type that triggered a remediation. `Ready` is the last choice, because a Node with
+/// any fault soon stops being Ready too.
 fn cause(trigger: &Trigger) -> &str {
     let conditions = trigger.node_conditions.iter().chain(&trigger.machine_conditions);
     conditions.min_by_key(|it| it.type_ == "Ready").map_or(&trigger.reason, |it| &it.type_)

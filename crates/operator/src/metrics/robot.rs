@@ -4,7 +4,7 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
-use super::{By, add, whole};
+use super::{By, add, saturating_i64};
 use crate::effects;
 
 pub(super) struct Robot {
@@ -17,9 +17,9 @@ pub(super) struct Robot {
 impl Robot {
     pub(super) fn new(registry: &mut Registry) -> Self {
         let requests = "Requests to Robot in the last hour, over all accounts";
-        let remaining = "Requests that the account with the fewest may still make";
+        let remaining = "Requests left in each quota, for the account that has the fewest";
         Self {
-            calls: add(registry, "robot_calls", "What was asked of Robot, by call and result"),
+            calls: add(registry, "robot_calls", "Calls to Robot, by call and result"),
             requests: add(registry, "robot_requests_last_hour", requests),
             remaining: add(registry, "robot_quota_remaining", remaining),
             limit: add(
@@ -53,17 +53,18 @@ impl Robot {
             let Some(tightest) = accounts().min_by_key(|usage| remaining(usage)) else { continue };
             let label = [("quota", quota.to_string())];
             let requests: usize = accounts().map(|usage| usage.calls.len()).sum();
-            self.requests.get_or_create(&label).set(whole(requests));
+            self.requests.get_or_create(&label).set(saturating_i64(requests));
             self.remaining.get_or_create(&label).set(remaining(tightest));
             self.limit.get_or_create(&label).set(tightest.limit.get().into());
         }
     }
 }
 
-/// Robot can close a quota before our count is full, if somebody else uses the account too.
+/// The calls left in a quota. Robot can report it as used up before our own count does, if another
+/// client shares the account.
 fn remaining(usage: &Usage) -> i64 {
     match usage.next_slot {
         Some(_) => 0,
-        None => i64::from(usage.limit.get()) - whole(usage.calls.len()),
+        None => i64::from(usage.limit.get()) - saturating_i64(usage.calls.len()),
     }
 }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde_json::{Value, from_value, json};
 use tokio::time::advance;
 
-use super::remediations::MOST_CAUSES;
+use super::remediations::MAX_CAUSES;
 use super::*;
 
 fn host(name: &str, state: &str) -> Host {
@@ -33,7 +33,7 @@ fn usage(calls: usize) -> Usage {
     usage
 }
 
-/// The samples whose names start so, without that start.
+/// The samples that start with `ironherd_` and `name`, with that prefix removed.
 fn samples(metrics: &Metrics, name: &str) -> Vec<String> {
     let (text, name) = (metrics.to_string(), format!("ironherd_{name}"));
     let samples = text.lines().filter_map(|line| line.strip_prefix(&name)).map(String::from);
@@ -52,7 +52,7 @@ async fn a_step_is_timed_from_its_start_to_its_end() {
         metrics.hosts.count_change(Some(&pair[1]), Some(&pair[1]));
         advance(Duration::from_secs(12)).await;
     }
-    // The inspection began unseen, and being available is no step.
+    // The start of the inspection was not observed, and `available` is not a timed state.
     assert_eq!(
         samples(&metrics, "host_step_duration_seconds_sum"),
         [r#"{state="preparing"} 42.0"#]
@@ -108,7 +108,7 @@ fn causes_are_few_whatever_the_health_checks_name() {
         let request = request(&triggered_by(&[&format!("Fault{number}")]));
         metrics.remediations.count_change(Some(&request), None);
     }
-    assert_eq!(samples(&metrics, "remediations_total").len(), MOST_CAUSES + 1);
+    assert_eq!(samples(&metrics, "remediations_total").len(), MAX_CAUSES + 1);
 }
 
 #[test]

@@ -1,7 +1,7 @@
-//! The objects of one kind.
+//! The informer cache of one kind.
 //!
-//! kube's `Store` has no indexes, and cannot take an object that was just written. Without that,
-//! every write would be followed by a reconcile of the older object.
+//! kube's `Store` is not used: it has no indexes, and cannot be updated with the result of a write.
+//! Without that, every write would be followed by a reconcile of the stale object.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
@@ -26,7 +26,7 @@ struct State<K> {
     objects: BTreeMap<Key, Arc<K>>,
     index: HashMap<Topic, BTreeSet<Key>>,
     subscribers: HashMap<(Topic, Part), Subscribers>,
-    /// During a list, the objects that it has yet to confirm.
+    /// During a relist, the cached objects that it has not returned yet.
     unconfirmed: BTreeSet<Key>,
     arrivals: Option<mpsc::UnboundedSender<Arc<K>>>,
     on_change: Option<OnChange<K>>,
@@ -49,7 +49,7 @@ impl<K> Default for Cache<K> {
 }
 
 impl<K: Object + Indexed> Cache<K> {
-    /// The reader is woken when that part of any object under the topic changes.
+    /// Returns the objects that match `topic`, and subscribes `reader` to changes of their `part`.
     pub(crate) fn read(&self, reader: &Reader, topic: Topic, part: Part) -> Vec<Arc<K>> {
         let mut state = lock(&self.state);
         let found = state.find(&topic);
@@ -65,7 +65,7 @@ impl<K: Object + Indexed> Cache<K> {
         lock(&self.state).find(topic)
     }
 
-    /// Takes what the API server has just answered, ahead of the watch.
+    /// Updates the cache with an object from an API reply, without waiting for the watch event.
     pub(crate) fn refresh(&self, object: K) -> Arc<K> {
         let (object, mut state) = (Arc::new(object), lock(&self.state));
         // If the watch has reported the object's deletion already, it must not come back.
@@ -76,7 +76,7 @@ impl<K: Object + Indexed> Cache<K> {
         object
     }
 
-    /// Every object that is here or that appears later, once.
+    /// Returns a channel that yields each object once: those already cached, then each new one.
     pub(crate) fn arrivals(&self) -> mpsc::UnboundedReceiver<Arc<K>> {
         let (sender, receiver) = mpsc::unbounded_channel();
         let mut state = lock(&self.state);
@@ -85,8 +85,8 @@ impl<K: Object + Indexed> Cache<K> {
         receiver
     }
 
-    /// Shows every later change to `on_change`, as the object before and after. It must not read
-    /// this cache.
+    /// Registers a callback that gets the old and the new object for every later change. It runs
+    /// under the cache's lock, so it must not read this cache.
     pub(crate) fn on_change(&self, on_change: impl Fn(Option<&K>, Option<&K>) + Send + 'static) {
         lock(&self.state).on_change = Some(Box::new(on_change));
     }
@@ -99,7 +99,8 @@ impl<K: Object + Indexed> Cache<K> {
         self.synced.wait().await;
     }
 
-    /// An object that cannot be read keeps its last readable form, which still guards its server.
+    /// Applies a watch event. An object that cannot be decoded keeps its last cached version, so
+    /// that its server still counts as in use.
     pub(super) fn apply(&self, event: Event<DeserializeGuard<K>>) {
         let mut state = lock(&self.state);
         match event {
@@ -161,11 +162,11 @@ impl<K: Object + Indexed> State<K> {
             self.index.entry(topic).or_default().insert(key.clone());
         }
         if old.as_ref().is_none_or(|old| old.uid() != new.uid()) {
-            old.iter().for_each(|old| self.show(Some(old), None));
-            self.show(None, Some(&new));
+            old.iter().for_each(|old| self.call_on_change(Some(old), None));
+            self.call_on_change(None, Some(&new));
             self.announce(&new);
         } else {
-            self.show(old.as_deref(), Some(&new));
+            self.call_on_change(old.as_deref(), Some(&new));
         }
         let parts = Part::changed(old.as_deref(), Some(&new));
         old.iter().chain([&new]).for_each(|object| self.wake(object, parts));
@@ -174,7 +175,7 @@ impl<K: Object + Indexed> State<K> {
     fn remove(&mut self, key: &Key) {
         if let Some(old) = self.objects.remove(key) {
             self.unindex(key, &old);
-            self.show(Some(&old), None);
+            self.call_on_change(Some(&old), None);
             self.wake(&old, Part::changed(Some(&*old), None));
         }
     }
@@ -195,19 +196,19 @@ impl<K: Object + Indexed> State<K> {
         }
     }
 
-    fn show(&self, before: Option<&K>, after: Option<&K>) {
+    fn call_on_change(&self, before: Option<&K>, after: Option<&K>) {
         self.on_change.iter().for_each(|on_change| on_change(before, after));
     }
 
     fn announce(&self, object: &Arc<K>) {
         if let Some(arrivals) = &self.arrivals {
-            // The receiver goes only when the process ends.
+            // The receiver is dropped only when the process exits.
             let _ = arrivals.send(object.clone());
         }
     }
 }
 
-/// A version that is no number is taken to be news.
+/// Whether `object` has a higher resource version than `known`. True if either is not a number.
 fn is_newer<K: Resource>(object: &K, known: &K) -> bool {
     revision(object).zip(revision(known)).is_none_or(|(version, known)| version > known)
 }

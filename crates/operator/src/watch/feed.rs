@@ -1,4 +1,5 @@
-//! The events of one kind through any outage, and whether they still flow.
+//! An endless stream of watch events for one kind. It relists after errors, and tracks progress for
+//! the liveness probe.
 
 use std::borrow::Cow;
 use std::sync::{Arc, Mutex};
@@ -13,30 +14,30 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 use tracing::warn;
 
-use super::follow::{News, follow};
+use super::freshness::{Freshness, StaleGuard};
 use super::list::{Listed, Selection};
-use super::trust::{Doubt, Trust};
+use super::list_watch::{Update, list_and_watch};
 use crate::backoff::Backoff;
 use crate::lock::lock;
 
-/// Without progress for this long, the process counts as stuck.
-const STUCK: Duration = Duration::from_mins(12);
+/// The liveness probe fails if a watch makes no progress for this long.
+const STUCK_AFTER: Duration = Duration::from_mins(12);
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-/// A watch that has lasted this long ends a run of failures.
-const SOUND: Duration = Duration::from_secs(10);
+/// The backoff is reset once a watch has lasted this long.
+const STABLE_AFTER: Duration = Duration::from_secs(10);
 
 pub(super) struct Feed<K> {
     selection: Selection<K>,
-    news: BoxStream<'static, Result<News<K>>>,
+    updates: BoxStream<'static, Result<Update<K>>>,
     progress: Arc<Progress>,
-    trust: Trust,
+    freshness: Freshness,
     rollbacks: watch::Receiver<()>,
-    /// When the list of the current watch ended.
+    /// When the current watch's initial list finished.
     listed_at: Option<Instant>,
     has_listed: bool,
-    /// Held from the end of a watch until the next list has been taken in.
-    doubt: Option<Doubt>,
+    /// Marks the caches as stale, from a broken watch until the relist has been applied.
+    stale: Option<StaleGuard>,
     /// Present while the watch keeps failing.
     backoff: Option<Backoff>,
     paused_until: Option<Instant>,
@@ -48,16 +49,16 @@ pub(super) struct Progress {
 }
 
 impl<K: Listed> Feed<K> {
-    pub(super) fn new(selection: Selection<K>, trust: &Trust) -> Self {
+    pub(super) fn new(selection: Selection<K>, freshness: &Freshness) -> Self {
         Self {
-            news: follow(selection.clone()),
+            updates: list_and_watch(selection.clone()),
             selection,
             progress: Arc::new(Progress { kind: K::kind(&()), heard_at: Instant::now().into() }),
-            trust: trust.clone(),
-            rollbacks: trust.rollbacks(),
+            freshness: freshness.clone(),
+            rollbacks: freshness.rollbacks(),
             listed_at: None,
             has_listed: false,
-            doubt: None,
+            stale: None,
             backoff: None,
             paused_until: None,
         }
@@ -67,16 +68,16 @@ impl<K: Listed> Feed<K> {
         self.progress.clone()
     }
 
-    /// Calling it again says that the last event has been taken in.
+    /// Returns the next event. The caller must have applied the last one to its cache.
     pub(super) async fn next(&mut self) -> Event<DeserializeGuard<K>> {
-        self.doubt.take_if(|_| self.listed_at.is_some());
+        self.stale.take_if(|_| self.listed_at.is_some());
         loop {
             match self.receive().await {
-                // A list begins before any request is sent.
+                // `Init` comes before any request is sent, so it does not count as progress.
                 Ok(Some(Event::Init)) => return Event::Init,
-                Ok(news) => {
+                Ok(update) => {
                     *lock(&self.progress.heard_at) = Instant::now();
-                    let Some(event) = news else { continue };
+                    let Some(event) = update else { continue };
                     if let Event::InitDone = event {
                         (self.listed_at, self.has_listed) = (Some(Instant::now()), true);
                     }
@@ -87,18 +88,18 @@ impl<K: Listed> Feed<K> {
         }
     }
 
-    async fn receive(&mut self) -> Result<News<K>> {
+    async fn receive(&mut self) -> Result<Update<K>> {
         if let Some(end) = self.paused_until {
             sleep_until(end).await;
             self.paused_until = None;
-            if self.has_listed && self.doubt.is_none() {
-                self.doubt = Some(self.trust.doubt());
+            if self.has_listed && self.stale.is_none() {
+                self.stale = Some(self.freshness.mark_stale());
             }
             self.rollbacks.mark_unchanged();
         }
         tokio::select! {
-            news = self.news.next() => news.context("the watch has ended")?,
-            Ok(()) = self.rollbacks.changed() => bail!("the API server has gone back in time"),
+            update = self.updates.next() => update.context("the watch has ended")?,
+            Ok(()) = self.rollbacks.changed() => bail!("etcd seems to have been restored"),
         }
     }
 
@@ -108,28 +109,29 @@ impl<K: Listed> Feed<K> {
             Some(listed_at) => {
                 warn!(
                     kind,
-                    error, "a watch has broken, so all waits until the kind is listed anew"
+                    error, "a watch has broken, so reconciles wait until the kind is relisted"
                 );
-                self.backoff.take_if(|_| now - listed_at >= SOUND);
-                // If only lists work, work goes on between them, or it would stop for good.
-                self.doubt = self.backoff.is_none().then(|| self.trust.doubt());
+                self.backoff.take_if(|_| now - listed_at >= STABLE_AFTER);
+                // If watches keep failing while lists succeed, let reconciles run between the
+                // lists. Otherwise they would never run.
+                self.stale = self.backoff.is_none().then(|| self.freshness.mark_stale());
             }
             None => {
                 warn!(
                     kind,
-                    error, "a list has failed and will be repeated; are the CRDs and RBAC applied?"
+                    error, "a list has failed and will be retried; are the CRDs and RBAC applied?"
                 );
             }
         }
         let backoff = self.backoff.get_or_insert_with(|| Backoff::new(FIRST_PAUSE, LONGEST_PAUSE));
         self.paused_until = Some(now + backoff.next_delay());
-        self.news = follow(self.selection.clone());
+        self.updates = list_and_watch(self.selection.clone());
     }
 }
 
 impl Progress {
     pub(super) fn is_stuck(&self) -> bool {
-        lock(&self.heard_at).elapsed() > STUCK
+        lock(&self.heard_at).elapsed() > STUCK_AFTER
     }
 }
 

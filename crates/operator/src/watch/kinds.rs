@@ -43,7 +43,7 @@ cached!(
     HCloudRemediation => cloud_remediations
 );
 
-/// All caches, as one reader sees them.
+/// The caches as the core reads them. Reads subscribe `reader` to changes.
 pub(crate) struct View<'a> {
     pub(crate) caches: &'a Caches,
     pub(crate) reader: &'a Reader,

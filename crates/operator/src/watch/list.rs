@@ -11,10 +11,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;
 
-use crate::json::{Objects, Wire, decode};
+use crate::json::{Objects, StreamingClient, decode};
 
 const PAGE_SIZE: u32 = 500;
-/// The API server itself gives a page up after a minute.
+/// How long to wait for the next object. The API server times out a page after a minute.
 const LONGEST_SILENCE: Duration = Duration::from_secs(65);
 
 pub(crate) trait Listed:
@@ -24,9 +24,9 @@ pub(crate) trait Listed:
 
 impl<K: Resource<DynamicType = ()> + DeserializeOwned + Send + 'static> Listed for K {}
 
-/// Some objects of one kind in one cluster.
+/// The objects to list or watch: one kind, optionally narrowed by namespace and field.
 pub(crate) struct Selection<K> {
-    wire: Wire,
+    streaming: StreamingClient,
     request: Request,
     fields: Option<String>,
     kind: PhantomData<fn() -> K>,
@@ -34,25 +34,30 @@ pub(crate) struct Selection<K> {
 
 impl<K> Clone for Selection<K> {
     fn clone(&self) -> Self {
-        let Self { wire, request, fields, kind } = self;
-        Self { wire: wire.clone(), request: request.clone(), fields: fields.clone(), kind: *kind }
+        let Self { streaming, request, fields, kind } = self;
+        Self {
+            streaming: streaming.clone(),
+            request: request.clone(),
+            fields: fields.clone(),
+            kind: *kind,
+        }
     }
 }
 
 impl<K: Listed> Selection<K> {
-    /// Those of one namespace, or all.
-    pub(crate) fn new(wire: Wire, namespace: Option<&str>) -> Self {
+    /// Selects the objects of one namespace, or of all.
+    pub(crate) fn new(streaming: StreamingClient, namespace: Option<&str>) -> Self {
         let request = Request::new(K::url_path(&(), namespace));
-        Self { wire, request, fields: None, kind: PhantomData }
+        Self { streaming, request, fields: None, kind: PhantomData }
     }
 
-    /// Only those whose `field` has this value.
+    /// Sets the field selector `field=value`.
     pub(crate) fn with(self, field: &str, value: &str) -> Self {
         let value = value.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
         Self { fields: Some(format!("{field}={value}")), ..self }
     }
 
-    /// The objects as they are now, past any cache.
+    /// Starts a consistent list, which bypasses all caches.
     pub(crate) fn list(&self) -> List<K> {
         List { selection: self.clone(), page: None, next_page: None, version: None }
     }
@@ -61,15 +66,15 @@ impl<K: Listed> Selection<K> {
         let (field_selector, limit) = (self.fields.clone(), Some(PAGE_SIZE));
         let params = ListParams { field_selector, limit, continue_token, ..ListParams::default() };
         let build = if K::metadata_api() { Request::list_metadata } else { Request::list };
-        self.wire.items(build(&self.request, &params)?).await
+        self.streaming.items(build(&self.request, &params)?).await
     }
 
-    /// The events after `version`, for so many seconds.
+    /// Watches from `version`, with a timeout of `seconds`.
     pub(super) async fn watch(&self, version: &str, seconds: u32) -> Result<Objects> {
         let (field_selector, timeout) = (self.fields.clone(), Some(seconds));
         let params = WatchParams { field_selector, timeout, ..WatchParams::default() };
         let build = if K::metadata_api() { Request::watch_metadata } else { Request::watch };
-        self.wire.events(build(&self.request, &params, version)?).await
+        self.streaming.events(build(&self.request, &params, version)?).await
     }
 }
 
@@ -82,12 +87,12 @@ pub(crate) struct List<K> {
 }
 
 impl<K: Listed> List<K> {
-    /// Must not be called again after `None`.
+    /// Returns the next object. Must not be called again after `None`.
     pub(crate) async fn next(&mut self) -> Result<Option<DeserializeGuard<K>>> {
         timeout(LONGEST_SILENCE, self.advance()).await.context("the API server does not answer")?
     }
 
-    /// Where a watch goes on from, once the list has ended.
+    /// The resource version to start a watch from, once the list has ended.
     pub(super) fn version(&self) -> Result<String> {
         self.version.clone().context("the list has no resourceVersion")
     }

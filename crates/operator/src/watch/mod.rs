@@ -1,16 +1,17 @@
-//! The operator's picture of the management cluster.
+//! The informer caches of the management cluster.
 //!
-//! Whoever reads from it passes a [`Reader`], and is woken when what it has read changes. So there
-//! is no table of which kind triggers which: an object depends on exactly what it has looked at.
+//! Each read passes a [`Reader`], which is notified when the objects that it read change. So there
+//! is no mapping of which kind triggers which: an object is reconciled again when anything that its
+//! last reconcile read changes.
 
 mod cache;
 mod feed;
-mod follow;
+mod freshness;
 mod kinds;
 mod list;
+mod list_watch;
 mod reader;
 mod secrets;
-mod trust;
 
 use std::sync::Arc;
 
@@ -30,16 +31,17 @@ use tokio::task::JoinSet;
 
 pub(crate) use self::cache::Cache;
 use self::feed::{Feed, Progress};
-pub(crate) use self::follow::follow;
+use self::freshness::Freshness;
 pub(crate) use self::kinds::{Cached, View};
 pub(crate) use self::list::{Listed, Selection};
+pub(crate) use self::list_watch::list_and_watch;
 pub(crate) use self::reader::Reader;
 pub(crate) use self::secrets::{Secrets, WatchedSecret};
-use self::trust::Trust;
 use crate::kubernetes::Kubernetes;
 
-/// Events about unreadable objects of one kind that may be on their way. A watch waits for none.
-const MOST_REPORTS: usize = 1000;
+/// How many events about undecodable objects of one kind may be in flight. Further ones are
+/// dropped, so that the watch never waits.
+const MAX_REPORTS: usize = 1000;
 
 pub(crate) struct Caches {
     pub(crate) namespaces: Arc<Cache<Namespace>>,
@@ -54,16 +56,17 @@ pub(crate) struct Caches {
     pub(crate) cloud_templates: Arc<Cache<HCloudMachineTemplate>>,
     pub(crate) cloud_remediations: Arc<Cache<HCloudRemediation>>,
     pub(crate) secrets: Arc<Secrets>,
-    /// The few Secrets whose metadata has a lifecycle.
+    /// The metadata of the few Secrets that the Secret controller reconciles.
     pub(crate) secret_metadata: Arc<Cache<Secret>>,
     watches: Vec<Arc<Progress>>,
-    trust: Trust,
+    freshness: Freshness,
 }
 
 impl Caches {
     /// Starts to watch one namespace, or all.
     pub(crate) fn start(kubernetes: &Kubernetes, namespace: Option<&str>) -> Arc<Self> {
-        let mut starter = Starter { kubernetes, watches: Vec::new(), trust: Trust::default() };
+        let mut starter =
+            Starter { kubernetes, watches: Vec::new(), freshness: Freshness::default() };
         let mut namespaces = starter.select(None);
         if let Some(name) = namespace {
             namespaces = namespaces.with("metadata.name", name);
@@ -85,7 +88,7 @@ impl Caches {
             secrets: Secrets::start(kubernetes.clone(), secrets, secret_metadata.clone()),
             secret_metadata,
             watches: starter.watches,
-            trust: starter.trust,
+            freshness: starter.freshness,
         })
     }
 
@@ -94,26 +97,27 @@ impl Caches {
         self.watches.iter().filter(|watch| watch.is_stuck()).map(|watch| &*watch.kind).collect()
     }
 
-    /// Waits while a watch is broken, or its kind is being listed anew.
+    /// Waits until no cache is stale, that is, until every broken watch has been relisted.
     pub(crate) async fn current(&self) {
-        self.trust.whole().await;
+        self.freshness.wait_until_fresh().await;
     }
 
-    /// The hosts of all namespaces, unless they are not known for sure.
+    /// The hosts of all namespaces, or `None` while the caches are unsynced or stale.
     pub(crate) fn all_hosts(&self) -> Option<Vec<Arc<HetznerBareMetalHost>>> {
-        (self.hosts.is_synced() && self.trust.is_whole())
+        (self.hosts.is_synced() && self.freshness.is_fresh())
             .then(|| self.hosts.get_untracked(&Topic::All))
     }
 
-    /// Lists every kind anew if an object that was just `read` is older than it was `known` before.
-    /// That finds a restore which has broken no watch.
+    /// Relists every kind if the object just `read` has a lower resource version than the `known`
+    /// one. This detects an etcd restore that did not break any watch.
     pub(crate) fn check_order<K: Resource>(&self, known: &K, read: &K) {
         if revision(known).zip(revision(read)).is_some_and(|(known, read)| read < known) {
-            self.trust.report_rollback();
+            self.freshness.report_rollback();
         }
     }
 
-    /// Waits until every kind has been listed. Before that, a host could miss the machine on it.
+    /// Waits for the caches' initial lists. Before that, a host could miss the machine that uses
+    /// it.
     pub(crate) async fn synced(&self) {
         tokio::join!(
             self.namespaces.synced(),
@@ -134,18 +138,19 @@ impl Caches {
 struct Starter<'a> {
     kubernetes: &'a Kubernetes,
     watches: Vec<Arc<Progress>>,
-    trust: Trust,
+    freshness: Freshness,
 }
 
 impl Starter<'_> {
-    /// A connection of its own keeps a chain of watches with one API server, until that restarts.
+    /// Selects a kind on its own connection, so that successive watches go to the same API server
+    /// until that restarts.
     fn select<K: Listed>(&self, namespace: Option<&str>) -> Selection<K> {
-        let apart = self.kubernetes.apart();
-        Selection::new(apart.as_ref().unwrap_or(self.kubernetes).wire(), namespace)
+        let separate = self.kubernetes.with_own_connections();
+        Selection::new(separate.as_ref().unwrap_or(self.kubernetes).streaming(), namespace)
     }
 
     fn feed<K: Listed>(&mut self, selection: Selection<K>) -> Feed<K> {
-        let feed = Feed::new(selection, &self.trust);
+        let feed = Feed::new(selection, &self.freshness);
         self.watches.push(feed.progress());
         feed
     }
@@ -159,7 +164,7 @@ impl Starter<'_> {
                 let event = feed.next().await;
                 while reports.try_join_next().is_some() {}
                 if let Some(report) = report_unreadable(&kubernetes, &event)
-                    && reports.len() < MOST_REPORTS
+                    && reports.len() < MAX_REPORTS
                 {
                     reports.spawn(report);
                 }
@@ -185,7 +190,8 @@ fn report_unreadable<K: Cached>(
     Some(async move { kubernetes.publish(&about, true, reason::INVALID_SPEC, &message).await })
 }
 
-/// The versions of one kind are etcd's revisions, unless the API server has another store.
+/// The resource version as a number. It is etcd's revision, unless the API server uses another
+/// store.
 fn revision(object: &impl Resource) -> Option<u64> {
     object.meta().resource_version.as_ref()?.parse().ok()
 }

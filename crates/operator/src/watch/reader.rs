@@ -2,7 +2,7 @@ use std::sync::{Arc, Weak};
 
 use tokio::sync::Notify;
 
-/// One look at the caches. It learns when something that it has read changes.
+/// A subscription to cached objects. It is notified when anything that was read with it changes.
 #[derive(Default)]
 pub(crate) struct Reader(Arc<Signal>);
 
@@ -13,24 +13,25 @@ struct Signal {
 }
 
 impl Reader {
-    /// A reader that is not woken by the object with this UID, which is the one that it reads for.
+    /// A reader that ignores changes to the object with this UID, which is the one being
+    /// reconciled.
     pub(crate) fn ignoring(uid: Option<String>) -> Self {
         Self(Arc::new(Signal { changed: Notify::new(), ignored_uid: uid }))
     }
 
-    /// Ends at once if the change has already happened.
+    /// Waits for a change. Returns at once if one has already happened.
     pub(crate) async fn changed(&self) {
         self.0.changed.notified().await;
     }
 }
 
-/// The readers of one thing. A reader leaves by being dropped.
+/// The readers subscribed to one topic or Secret. Dropping a reader unsubscribes it.
 #[derive(Default)]
 pub(super) struct Subscribers(Vec<Weak<Signal>>);
 
 impl Subscribers {
     pub(super) fn join(&mut self, reader: &Reader) {
-        // Sweeping only before the list would grow keeps joining cheap.
+        // Remove dropped readers only when the list is full, which keeps this cheap.
         if self.0.len() == self.0.capacity() {
             self.0.retain(|signal| signal.strong_count() > 0);
             self.0.reserve(self.0.len());
@@ -38,7 +39,7 @@ impl Subscribers {
         self.0.push(Arc::downgrade(&reader.0));
     }
 
-    /// Tells of a change to the object with this UID.
+    /// Notifies the readers of a change to the object with this UID.
     pub(super) fn wake(&self, uid: Option<&str>) {
         for signal in self.0.iter().filter_map(Weak::upgrade) {
             if uid.is_none() || signal.ignored_uid.as_deref() != uid {

@@ -1,7 +1,8 @@
-//! The Secrets that objects have read.
+//! Caches the Secrets that reconciles read.
 //!
-//! All Secrets are watched, since they need no label, but only their metadata, and that is kept
-//! only for the few that have a lifecycle. The data is fetched on demand, and held for as long as some object uses it.
+//! Users need not label their Secrets, so the metadata of all Secrets is watched. It is stored only
+//! for the few that the Secret controller reconciles. Data is fetched on demand, and cached for as
+//! long as some object uses it.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -36,10 +37,10 @@ pub(crate) struct WatchedSecret {
     kubernetes: Kubernetes,
     /// Held across each request, so that an older answer never replaces a newer one.
     content: tokio::sync::Mutex<Content>,
-    /// As of the latest fetch. A change to it wakes nobody, unless it has lost a finalizer.
+    /// The metadata as of the last fetch. A change notifies readers only if it removes a finalizer.
     metadata: Mutex<Option<Arc<Secret>>>,
     subscribers: Mutex<Subscribers>,
-    /// Whether a fetch is waiting to be sent. It serves any number of changes.
+    /// Whether a refetch is already queued, so that further changes need not queue another.
     is_due: AtomicBool,
 }
 
@@ -56,7 +57,7 @@ impl Secrets {
         with_lifecycle: Arc<Cache<Secret>>,
     ) -> Arc<Self> {
         let secrets = Arc::new(Self { kubernetes, in_use: Mutex::default() });
-        tokio::spawn(secrets.clone().follow(feed, with_lifecycle));
+        tokio::spawn(secrets.clone().handle_events(feed, with_lifecycle));
         secrets
     }
 
@@ -80,7 +81,7 @@ impl Secrets {
         secret
     }
 
-    async fn follow(
+    async fn handle_events(
         self: Arc<Self>,
         mut feed: Feed<PartialObjectMeta<Secret>>,
         with_lifecycle: Arc<Cache<Secret>>,
@@ -91,15 +92,15 @@ impl Secrets {
                 with_lifecycle.apply(event);
             }
             let in_use = lock(&self.in_use);
-            let suspects: Vec<_> = match &event {
+            let changed: Vec<_> = match &event {
                 Event::Apply(secret) | Event::Delete(secret) => {
                     in_use.get(&Key::of(secret)).into_iter().collect()
                 }
-                // Anything may have happened while there was no watch.
+                // Any Secret may have changed while the watch was down.
                 Event::InitDone => in_use.values().collect(),
                 Event::Init | Event::InitApply(_) => continue,
             };
-            for secret in suspects.into_iter().filter_map(Weak::upgrade) {
+            for secret in changed.into_iter().filter_map(Weak::upgrade) {
                 if !secret.is_due.swap(true, Ordering::AcqRel) {
                     tokio::spawn(async move { secret.reload().await });
                 }
@@ -121,12 +122,12 @@ impl WatchedSecret {
         Ok(data)
     }
 
-    /// The Secret without its data, and without its annotations, which can hold a copy of that.
+    /// The Secret without its data, and without its annotations, which can hold a copy of the data.
     pub(crate) fn metadata(&self) -> Option<Arc<Secret>> {
         lock(&self.metadata).clone()
     }
 
-    /// Makes a change, and takes the data that it leaves ahead of the watch.
+    /// Runs `write` and caches the data that it returns, without waiting for the watch event.
     pub(crate) async fn change(
         &self,
         write: impl Future<Output = Result<Option<SecretData>>>,
@@ -160,7 +161,7 @@ impl WatchedSecret {
         }
         let new = secret.as_ref().map(|secret| Arc::new(without_data(secret)));
         let old = std::mem::replace(&mut *lock(&self.metadata), new.clone());
-        // `kubectl replace` strips a Secret, even if its data stays the same.
+        // `kubectl replace` removes finalizers, even if the data stays the same.
         if old.zip(new).is_some_and(|(old, new)| new.finalizers().len() < old.finalizers().len()) {
             lock(&self.subscribers).wake(None);
         }
@@ -168,7 +169,8 @@ impl WatchedSecret {
     }
 }
 
-/// To the cache, a Secret exists only while it has a lifecycle.
+/// Filters an event for the metadata cache. A Secret that the Secret controller has no work for is
+/// treated as deleted.
 fn for_cache(event: &Event<Metadata>) -> Option<Event<DeserializeGuard<Secret>>> {
     let slim = |it: &Metadata| DeserializeGuard(Ok(without_data(it)));
     Some(match event {
@@ -186,7 +188,7 @@ fn without_data(secret: &impl Resource) -> Secret {
     Secret { metadata, ..Secret::default() }
 }
 
-/// The name comes from a manifest, and kube puts it into a URL's path as it is.
+/// Whether `name` is safe in a URL path. It comes from a manifest, and kube does not escape it.
 fn is_name(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphanumeric())
         && name.len() <= 253

@@ -1,4 +1,4 @@
-//! The validating webhook. Its rules are the core's, and every replica serves it.
+//! The validating webhook. Every replica serves it, and the rules are in the core.
 
 mod review;
 mod tls;
@@ -25,21 +25,21 @@ use crate::own_thread::OwnThread;
 use crate::server;
 use crate::watch::Caches;
 
-/// More than an API server sends at once.
-const MOST_CONNECTIONS: usize = 256;
-/// A review holds two objects, and the API server takes 3 MiB for each.
+/// The connection limit, which is more than an API server opens at once.
+const MAX_CONNECTIONS: usize = 256;
+/// The size limit of a review. It holds two objects, and the API server allows 3 MiB for each.
 const LARGEST_REVIEW: usize = 8 << 20;
-/// An ordinary review is smaller, and never waits behind a large one.
+/// Reviews up to this size, which is the usual case, never queue behind large ones.
 const SMALL_REVIEW: usize = 64 << 10;
 const LARGE_AT_ONCE: usize = 2;
-/// The longest that an API server waits for any webhook.
-const WAIT_FOR_TURN: Duration = Duration::from_secs(30);
+/// How long a large review may queue. This is the API server's longest webhook timeout.
+const QUEUE_TIMEOUT: Duration = Duration::from_secs(30);
 const WAIT_FOR_BODY: Duration = Duration::from_secs(10);
 
 type Refusal = (StatusCode, String);
 
-/// Large reviews share a few buffers and one thread. Given fresh ones, the allocator would keep a
-/// review's worth of memory for every thread that has handled one.
+/// The handler's state. Large reviews share a few buffers and one thread. Otherwise the allocator
+/// would keep a review's worth of memory for every thread that has handled one.
 struct Webhook {
     caches: Arc<Caches>,
     buffers: [Arc<Mutex<Vec<u8>>>; LARGE_AT_ONCE],
@@ -55,7 +55,7 @@ pub(crate) async fn serve(flags: &Flags, caches: &Arc<Caches>) -> Result<()> {
     let buffers = array::from_fn(|_| Arc::new(Vec::with_capacity(LARGEST_REVIEW).into()));
     let webhook = Webhook { caches: caches.clone(), buffers, thread: OwnThread::start("reviews")? };
     let routes = Router::new().route("/validate", post(validate)).with_state(Arc::new(webhook));
-    tokio::spawn(server::serve(listener, MOST_CONNECTIONS, move |it| tls.greet(it), routes));
+    tokio::spawn(server::serve(listener, MAX_CONNECTIONS, move |it| tls.handshake(it), routes));
     Ok(())
 }
 
@@ -66,7 +66,7 @@ async fn validate(State(webhook): State<Arc<Webhook>>, body: Body) -> Result<Jso
     }
 
     let first_free = select_all(webhook.buffers.clone().map(|it| Box::pin(it.lock_owned())));
-    let Ok(mut text) = timeout(WAIT_FOR_TURN, first_free).await.map(|(text, ..)| text) else {
+    let Ok(mut text) = timeout(QUEUE_TIMEOUT, first_free).await.map(|(text, ..)| text) else {
         return Err((StatusCode::TOO_MANY_REQUESTS, "too many large reviews at once".into()));
     };
     text.clear();
@@ -84,7 +84,7 @@ fn answer(text: &[u8], caches: &Caches) -> Result<Json<Value>, Refusal> {
     answer.map(Json).map_err(|error| (StatusCode::BAD_REQUEST, format!("{error:#}")))
 }
 
-/// Reads on, and says whether the body has ended within `most` bytes.
+/// Appends the body to `text`. Returns false, and stops, once `text` is over `most` bytes.
 async fn read(body: &mut BodyDataStream, text: &mut Vec<u8>, most: usize) -> Result<bool, Refusal> {
     let read = async {
         while let Some(chunk) = body.try_next().await? {

@@ -1,4 +1,4 @@
-//! From the text of an AdmissionReview to its answer.
+//! Parses an AdmissionReview and builds the response.
 //!
 //! kube's type for it would decode both objects whole, however large.
 
@@ -25,14 +25,14 @@ struct Request<'a> {
     uid: String,
     #[serde(default)]
     dry_run: bool,
-    /// A deletion has none.
+    /// The new object. `None` for a deletion.
     #[serde(borrow)]
     object: Option<&'a RawValue>,
     #[serde(borrow)]
     old_object: Option<&'a RawValue>,
 }
 
-/// `hosts` are those of all namespaces, if they are known.
+/// Answers a review. `hosts` are the hosts of all namespaces, or `None` if the cache is stale.
 pub(super) fn answer(text: &[u8], hosts: Option<&[Arc<HetznerBareMetalHost>]>) -> Result<Value> {
     let text = str::from_utf8(text)?;
     let request = match serde_json::from_str(text) {
@@ -56,7 +56,8 @@ fn judge(asked: &Request<'_>, hosts: Option<&[Arc<HetznerBareMetalHost>]>) -> Re
     let Some(text) = asked.object else { return Ok(verdict) };
     let object = Abridged::new(text.get())?;
     if !object.left_out.is_empty() {
-        // What is stored can still be labelled and finalized.
+        // Allow an oversized object if its spec is unchanged, so that labels and finalizers can
+        // still be edited.
         if asked.old_object.map(spec_of).transpose()? != Some(spec_of(text)?) {
             verdict.denials.extend(object.left_out.iter().map(|field| {
                 format!(
@@ -75,7 +76,8 @@ fn judge(asked: &Request<'_>, hosts: Option<&[Arc<HetznerBareMetalHost>]>) -> Re
     Ok(admission::review(&request))
 }
 
-/// The API server writes equal values alike.
+/// The raw JSON of the spec. It can be compared as text, because the API server serializes equal
+/// values identically.
 fn spec_of(object: &RawValue) -> Result<Option<&str>> {
     #[derive(Deserialize)]
     struct Any<'a> {

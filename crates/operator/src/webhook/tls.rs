@@ -10,8 +10,8 @@ use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::{Accept, TlsAcceptor};
 use tracing::warn;
 
-/// Reads the certificate anew for each connection, so a renewed one takes effect at once. The API
-/// server makes few of them.
+/// Reloads the certificate for each connection, so a renewed one takes effect at once. This is
+/// cheap, because the API server opens few connections.
 pub(super) struct Tls {
     folder: PathBuf,
     acceptor: TlsAcceptor,
@@ -22,10 +22,10 @@ impl Tls {
         Ok(Self { acceptor: load(folder)?, folder: folder.into() })
     }
 
-    pub(super) fn greet(&mut self, stream: TcpStream) -> Accept<TcpStream> {
+    pub(super) fn handshake(&mut self, stream: TcpStream) -> Accept<TcpStream> {
         match load(&self.folder) {
             Ok(renewed) => self.acceptor = renewed,
-            Err(error) => warn!(error = format!("{error:#}"), "keeping the last certificate"),
+            Err(error) => warn!(error = format!("{error:#}"), "cannot reload the certificate"),
         }
         self.acceptor.accept(stream)
     }

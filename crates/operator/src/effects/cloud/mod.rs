@@ -1,13 +1,13 @@
 //! Effects on Hetzner Cloud.
 
-mod asked;
-mod census;
 mod fault;
-mod found;
+mod from_client;
+mod known_ids;
 mod project;
 mod shared;
 #[cfg(test)]
 mod tests;
+mod to_client;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -22,17 +22,18 @@ use tokio::time::Instant;
 use self::project::Project;
 use crate::lock::lock;
 
-/// Longer than anything that is remembered of a token.
+/// How long the state of an unused token is kept. Everything cached for it expires sooner.
 const FORGET_AFTER: Duration = Duration::from_hours(2);
 
-/// How long a call waits for its actions.
-const PATIENCE: Duration = Duration::from_secs(7);
+/// How long a call waits for its Hetzner Cloud actions to finish.
+const ACTION_TIMEOUT: Duration = Duration::from_secs(7);
 
-/// All projects. All who use one token share its client and its lists.
+/// The Hetzner Cloud projects, by token. Objects with the same token share a client and its cached
+/// lists.
 pub(super) struct Projects {
     cloud: Cloud,
     list_age: Duration,
-    patience: Duration,
+    action_timeout: Duration,
     by_token: Mutex<HashMap<Redacted<String>, Known>>,
 }
 
@@ -44,10 +45,10 @@ struct Known {
 impl Projects {
     pub(super) fn new(url: &str, settings: &Settings) -> Result<Self, BuildError> {
         let (cloud, list_age) = (Cloud::new(url)?, settings.cloud_list_age().unsigned_abs());
-        Ok(Self { cloud, list_age, patience: PATIENCE, by_token: Mutex::default() })
+        Ok(Self { cloud, list_age, action_timeout: ACTION_TIMEOUT, by_token: Mutex::default() })
     }
 
-    /// `permits` has the last word on each change.
+    /// Makes every write call `permits` first, and fail if that returns false.
     pub(super) fn permit_changes(self, permits: impl Fn() -> bool + Send + Sync + 'static) -> Self {
         Self { cloud: self.cloud.permit_changes(permits), ..self }
     }
@@ -61,8 +62,11 @@ impl Projects {
         let (mut projects, now) = (lock(&self.by_token), Instant::now());
         projects.retain(|_, known| now - known.last_used < FORGET_AFTER);
         let known = projects.entry(token.clone()).or_insert_with(|| {
-            let project =
-                Project::new(self.cloud.client(checked).patient(), self.list_age, self.patience);
+            let project = Project::new(
+                self.cloud.client(checked).patient(),
+                self.list_age,
+                self.action_timeout,
+            );
             Known { project: Arc::new(project), last_used: now }
         });
         known.last_used = now;

@@ -1,4 +1,4 @@
-//! The calls of one token, and the lists that they share.
+//! Performs the calls for one Hetzner Cloud token, and caches its lists.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
@@ -14,25 +14,25 @@ use ironherd_core::effect::{
     BalancerChange, Blueprint, CloudCall, Family, Fault, NewServer, Outcome, Reply, Unfinished,
 };
 
-use super::census::{Census, garbage, require_named};
 use super::fault::fault;
+use super::known_ids::{KnownIds, invalid_reply, require_named};
 use super::shared::{Changes, Listing, Shared};
-use super::{asked, found};
+use super::{from_client, to_client};
 use crate::lock::lock;
 
 const SERVER_TYPES_AGE: Duration = Duration::from_hours(1);
 
-type ImageQuestion = (String, Architecture);
+type ImageQuery = (String, Architecture);
 
-/// The list of something that a cluster can own.
+/// The cached, verified list of a resource type that a cluster can own.
 struct Owned<T> {
     list: Shared<T>,
-    census: Census,
+    known_ids: KnownIds,
 }
 
 impl<T> Owned<T> {
     fn new(family: api::Family, age: Duration) -> Self {
-        Self { list: Shared::new(age, age), census: Census::new(family) }
+        Self { list: Shared::new(age, age), known_ids: KnownIds::new(family) }
     }
 
     async fn get<A>(
@@ -44,7 +44,7 @@ impl<T> Owned<T> {
     ) -> Listing<T> {
         let read = async {
             let found = read.await.map_err(fault)?;
-            self.census.verify(client, found.iter().map(entry).collect()).await?;
+            self.known_ids.verify(client, found.iter().map(entry).collect()).await?;
             Ok(found.into_iter().map(convert).collect())
         };
         self.list.get(read).await
@@ -54,7 +54,7 @@ impl<T> Owned<T> {
 pub(super) struct Project {
     client: Client,
     list_age: Duration,
-    patience: Duration,
+    action_timeout: Duration,
     servers: Owned<CloudServer>,
     balancers: Owned<Balancer>,
     networks: Owned<Network>,
@@ -62,15 +62,15 @@ pub(super) struct Project {
     firewalls: Owned<Firewall>,
     keys: Shared<CloudKey>,
     server_types: Shared<ServerType>,
-    images: Mutex<HashMap<ImageQuestion, Arc<Shared<u64>>>>,
+    images: Mutex<HashMap<ImageQuery, Arc<Shared<u64>>>>,
 }
 
 impl Project {
-    pub(super) fn new(client: Client, list_age: Duration, patience: Duration) -> Self {
+    pub(super) fn new(client: Client, list_age: Duration, action_timeout: Duration) -> Self {
         Self {
             client,
             list_age,
-            patience,
+            action_timeout,
             servers: Owned::new(api::Family::Server, list_age),
             balancers: Owned::new(api::Family::LoadBalancer, list_age),
             networks: Owned::new(api::Family::Network, list_age),
@@ -84,26 +84,26 @@ impl Project {
 
     pub(super) async fn call(&self, call: &CloudCall) -> Outcome {
         let client = &self.client;
-        // Asked first, so that nothing is answered from memory for a token that has gone bad.
+        // Checked first, so that a rejected token gets no answers from the cache.
         if let Some(rejection @ Error::Unauthorized { .. }) = client.refusal() {
             return Err(fault(rejection));
         }
         match call {
             CloudCall::ListServers => {
                 let read = client.list_servers();
-                let list = self.servers.get(client, read, |it| &it.entry, found::server);
+                let list = self.servers.get(client, read, |it| &it.entry, from_client::server);
                 list.await.map(Reply::CloudServers)
             }
             CloudCall::ListBalancers => self.balancers().await.map(Reply::Balancers),
             CloudCall::ListNetworks => self.networks().await.map(Reply::Networks),
             CloudCall::ListPlacementGroups => {
                 let (groups, read) = (&self.placement_groups, client.list_placement_groups());
-                let list = groups.get(client, read, |it| &it.entry, found::placement_group);
+                let list = groups.get(client, read, |it| &it.entry, from_client::placement_group);
                 list.await.map(Reply::PlacementGroups)
             }
             CloudCall::ListFirewalls => {
                 let read = client.list_firewalls();
-                let list = self.firewalls.get(client, read, |it| &it.entry, found::firewall);
+                let list = self.firewalls.get(client, read, |it| &it.entry, from_client::firewall);
                 list.await.map(Reply::Firewalls)
             }
             CloudCall::ListKeys => self.keys().await.map(Reply::CloudKeys),
@@ -114,28 +114,30 @@ impl Project {
             CloudCall::GetServer(id) => {
                 let server = if_found(client.get_server(*id).await)?;
                 server.iter().try_for_each(|it| require_named(&it.entry))?;
-                Ok(Reply::CloudServer(server.map(|it| found::server(it).into())))
+                Ok(Reply::CloudServer(server.map(|it| from_client::server(it).into())))
             }
-            CloudCall::Exists(family, id) => {
-                client.exists(asked::family(*family), *id).await.map(Reply::Exists).map_err(fault)
-            }
+            CloudCall::Exists(family, id) => client
+                .exists(to_client::family(*family), *id)
+                .await
+                .map(Reply::Exists)
+                .map_err(fault),
             CloudCall::GetAction(id) => {
-                Ok(Reply::Action(if_found(client.get_action(*id).await)?.map(found::action)))
+                Ok(Reply::Action(if_found(client.get_action(*id).await)?.map(from_client::action)))
             }
             CloudCall::LatestActions(server) => {
                 let actions = client.latest_actions(*server).await.map_err(fault)?;
-                Ok(Reply::Actions(actions.into_iter().map(found::action).collect()))
+                Ok(Reply::Actions(actions.into_iter().map(from_client::action).collect()))
             }
 
             CloudCall::CreateServer(server) => self.create_server(server).await,
             CloudCall::Create(new) => self.create(&new.name, &new.labels, &new.blueprint).await,
             CloudCall::Relabel(family, id, name, labels) => {
-                let update = client.update(asked::family(*family), *id, name, labels);
+                let update = client.update(to_client::family(*family), *id, name, labels);
                 self.write(&[*family], update).await.map(|()| Reply::Done).map_err(fault)
             }
             CloudCall::Delete(family, id) => self.delete(*family, *id).await,
             CloudCall::Power(id, power) => {
-                let command = asked::power(*power);
+                let command = to_client::power(*power);
                 let started = self.write(&[Family::Server], client.start(*id, &command)).await;
                 Ok(accepted(Reply::Done, &started.map_err(fault)?))
             }
@@ -144,7 +146,7 @@ impl Project {
             }
             CloudCall::JoinNetwork(id, network) => {
                 let joined = self.run(Family::Server, *id, Command::JoinNetwork(*network)).await;
-                done_despite("server_already_attached", joined)
+                done_if_code("server_already_attached", joined)
             }
             CloudCall::ChangeBalancer(id, change) => self.change_balancer(*id, change).await,
             CloudCall::AddSubnet(id, range, zone) => {
@@ -155,30 +157,30 @@ impl Project {
                 done_if_there(added.await, is_there).await
             }
             CloudCall::AdmitSsh(id, sources) => {
-                let command = Command::SetRules(asked::ssh_rules(sources));
+                let command = Command::SetRules(to_client::ssh_rules(sources));
                 self.run(Family::Firewall, *id, command).await.map_err(fault)
             }
             CloudCall::ApplyFirewall(id, server) => {
                 let applied = self.run(Family::Server, *id, Command::ApplyToServer(*server)).await;
-                done_despite("firewall_already_applied", applied)
+                done_if_code("firewall_already_applied", applied)
             }
         }
     }
 
     async fn balancers(&self) -> Listing<Balancer> {
         let read = self.client.list_load_balancers();
-        self.balancers.get(&self.client, read, |it| &it.entry, found::balancer).await
+        self.balancers.get(&self.client, read, |it| &it.entry, from_client::balancer).await
     }
 
     async fn networks(&self) -> Listing<Network> {
         let read = self.client.list_networks();
-        self.networks.get(&self.client, read, |it| &it.entry, found::network).await
+        self.networks.get(&self.client, read, |it| &it.entry, from_client::network).await
     }
 
     async fn keys(&self) -> Listing<CloudKey> {
         let read = async {
             let keys = self.client.list_ssh_keys().await.map_err(fault)?;
-            Ok(keys.into_iter().map(found::key).collect())
+            Ok(keys.into_iter().map(from_client::key).collect())
         };
         self.keys.get(read).await
     }
@@ -186,8 +188,12 @@ impl Project {
     async fn server_types(&self) -> Listing<ServerType> {
         let read = async {
             let types = self.client.list_server_types().await.map_err(fault)?;
-            let types: Arc<[_]> = types.into_iter().filter_map(found::server_type).collect();
-            if types.is_empty() { Err(garbage("there are no server types")) } else { Ok(types) }
+            let types: Arc<[_]> = types.into_iter().filter_map(from_client::server_type).collect();
+            if types.is_empty() {
+                Err(invalid_reply("there are no server types"))
+            } else {
+                Ok(types)
+            }
         };
         self.server_types.get(read).await
     }
@@ -200,11 +206,12 @@ impl Project {
             images.entry((name.into(), architecture)).or_insert_with(new).clone()
         };
         let read = async {
-            let (mut images, architecture) = (Vec::new(), asked::architecture(architecture));
+            let (mut images, architecture) = (Vec::new(), to_client::architecture(architecture));
             for filter in [ImageFilter::Name(name), ImageFilter::Label(IMAGE_NAME, name)] {
                 images.extend(self.client.find_images(filter, architecture).await.map_err(fault)?);
             }
-            // CAPH sees no deprecated image, so one must not make another ambiguous.
+            // Prefer images that are not deprecated. CAPH does not see deprecated ones, so they
+            // must not make a name ambiguous.
             if images.iter().any(|image| image.deprecation.is_none()) {
                 images.retain(|image| image.deprecation.is_none());
             }
@@ -219,16 +226,18 @@ impl Project {
             Some(_) => &[Family::Server, Family::PlacementGroup],
             None => &[Family::Server],
         };
-        let ordered = self.write(affected, self.client.order_server(&asked::server(server))).await;
+        let ordered =
+            self.write(affected, self.client.order_server(&to_client::server(server))).await;
         let (server, actions) = ordered.map_err(fault)?;
-        Ok(accepted(Reply::CloudServer(Some(found::server(server).into())), &actions))
+        Ok(accepted(Reply::CloudServer(Some(from_client::server(server).into())), &actions))
     }
 
     pub(super) async fn create(&self, name: &str, labels: &Labels, what: &Blueprint) -> Outcome {
-        let (family, blueprint) = asked::blueprint(what);
+        let (family, blueprint) = to_client::blueprint(what);
         let create = async {
             let (id, actions) = self.client.create(name, labels, &blueprint).await?;
-            // A failed creation can leave something behind, so the core must get to see its action.
+            // A failed creation can leave a resource behind, so the core gets the ID and the
+            // actions instead of an error.
             let finished = self.finish(Reply::Created(id), &actions).await;
             Ok(finished.unwrap_or_else(|_| accepted(Reply::Created(id), &actions)))
         };
@@ -236,21 +245,22 @@ impl Project {
     }
 
     async fn delete(&self, family: Family, id: u64) -> Outcome {
-        let (census, affected): (_, &[_]) = match family {
-            Family::Server => {
-                (&self.servers.census, &[Family::Server, Family::Balancer, Family::PlacementGroup])
-            }
+        let (known_ids, affected): (_, &[_]) = match family {
+            Family::Server => (
+                &self.servers.known_ids,
+                &[Family::Server, Family::Balancer, Family::PlacementGroup],
+            ),
             Family::Network => {
-                (&self.networks.census, &[Family::Network, Family::Server, Family::Balancer])
+                (&self.networks.known_ids, &[Family::Network, Family::Server, Family::Balancer])
             }
-            Family::Balancer => (&self.balancers.census, &[Family::Balancer]),
-            Family::PlacementGroup => (&self.placement_groups.census, &[Family::PlacementGroup]),
-            _ => (&self.firewalls.census, &[Family::Firewall]),
+            Family::Balancer => (&self.balancers.known_ids, &[Family::Balancer]),
+            Family::PlacementGroup => (&self.placement_groups.known_ids, &[Family::PlacementGroup]),
+            _ => (&self.firewalls.known_ids, &[Family::Firewall]),
         };
-        let asked = asked::family(family);
+        let asked = to_client::family(family);
         let delete = async {
             let actions = self.client.start_deletion(asked, id).await?;
-            census.forget(id);
+            known_ids.forget(id);
             match family {
                 Family::Server => Ok(accepted(Reply::Done, &actions)),
                 _ => self.finish(Reply::Done, &actions).await,
@@ -260,10 +270,10 @@ impl Project {
     }
 
     async fn change_balancer(&self, id: u64, change: &BalancerChange) -> Outcome {
-        let changed = self.run(Family::Balancer, id, asked::balancer_change(change)).await;
+        let changed = self.run(Family::Balancer, id, to_client::balancer_change(change)).await;
         let is_there = async {
             let balancers = self.balancers().await?;
-            Ok(found::shows(balancers.iter().find(|it| it.entry.id == id), change))
+            Ok(from_client::is_applied(balancers.iter().find(|it| it.entry.id == id), change))
         };
         done_if_there(changed, is_there).await
     }
@@ -274,15 +284,17 @@ impl Project {
         self.write(&[affected], run).await
     }
 
-    /// Actions that outlast the patience, or cannot be read, are left to the core.
+    /// Waits for the actions. Those that time out or cannot be read are returned for the core to
+    /// poll.
     async fn finish(&self, reply: Reply, actions: &[api::Action]) -> Result<Reply, Error> {
-        match self.client.wait(actions.to_vec(), self.patience).await {
+        match self.client.wait(actions.to_vec(), self.action_timeout).await {
             Err(Error::OutcomeUnknown(_)) => Ok(accepted(reply, actions)),
             ended => ended.map(|()| reply),
         }
     }
 
-    /// Even a refused write outdates the lists, since the refusal may come from what they lack.
+    /// Runs a write and invalidates the `affected` lists. It does so even if the write is refused,
+    /// because a stale list may be the reason.
     async fn write<T>(
         &self,
         affected: &[Family],
@@ -303,7 +315,7 @@ impl Project {
     }
 }
 
-/// The reply, with those actions that are not known to have succeeded.
+/// Adds the actions that have not succeeded yet to the reply, if there are any.
 fn accepted(reply: Reply, actions: &[api::Action]) -> Reply {
     let open = actions.iter().filter(|it| it.outcome != Some(Ok(())));
     match Vec::from_iter(open.map(|it| it.id)) {
@@ -319,16 +331,17 @@ fn if_found<T>(result: Result<T, Error>) -> Result<Option<T>, Fault> {
     }
 }
 
-/// `code` is the API's word for a change that was there already.
-fn done_despite(code: &str, result: Result<Reply, Error>) -> Outcome {
+/// Treats the API error `code`, which means that the change was already made, as success.
+fn done_if_code(code: &str, result: Result<Reply, Error>) -> Outcome {
     match result {
         Err(Error::Refused(error)) if error.code == code => Ok(Reply::Done),
         result => result.map_err(fault),
     }
 }
 
-/// The API's codes for a repeated change are undocumented or mean other things too, so a refusal
-/// is checked against the list, which the caller would ask for next anyway.
+/// Treats a refused change as success if the list shows that it is already applied. The API's error
+/// codes for a repeated change are undocumented or ambiguous, and the caller would fetch the list
+/// next anyway.
 async fn done_if_there(
     result: Result<Reply, Error>,
     is_there: impl Future<Output = Result<bool, Fault>>,

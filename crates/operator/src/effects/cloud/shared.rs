@@ -1,4 +1,4 @@
-//! A list that is read once for all who ask.
+//! A cached list. Concurrent callers share one request.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
@@ -14,15 +14,15 @@ pub(super) struct Shared<T> {
     max_age: Duration,
     max_failure_age: Duration,
     pub(super) changes: Changes,
-    /// Locked for the length of a read, so that those who come meanwhile wait for it.
+    /// Locked during a fetch, so that other callers wait for its result.
     latest: Mutex<Option<Reading<T>>>,
 }
 
 struct Reading<T> {
     listing: Listing<T>,
-    /// The count of changes before its first request.
+    /// The value of the change counter when the fetch began.
     changes: u64,
-    /// It serves those who have asked by then.
+    /// Callers that arrive up to this time get this result.
     good_until: Instant,
 }
 
@@ -30,7 +30,7 @@ struct Reading<T> {
 #[derive(Default)]
 pub(super) struct Changes(AtomicU64);
 
-/// A write that is under way. However it ends, no list that began before is believed afterwards.
+/// A write in progress. Dropping it invalidates every list whose fetch began earlier.
 pub(super) struct Change<'a>(&'a Changes);
 
 impl Changes {
@@ -51,9 +51,10 @@ impl<T> Shared<T> {
         Self { max_age, max_failure_age, changes: Changes::default(), latest: Mutex::new(None) }
     }
 
-    /// The latest list if it is good enough, and otherwise what `read` gives.
+    /// Returns the cached list if it is still valid, and otherwise fetches it with `read`.
     pub(super) async fn get(&self, read: impl Future<Output = Listing<T>>) -> Listing<T> {
-        // Judged as of the question, or slow reads and steady writes would cost each waiter a read.
+        // Validity is judged as of the time of the call. Otherwise, with slow reads and frequent
+        // writes, every waiting caller would fetch the list again.
         let (asked, changes) = (Instant::now(), self.changes.0.load(SeqCst));
         let mut latest = self.latest.lock().await;
         let is_good = |it: &&Reading<T>| it.changes >= changes && asked <= it.good_until;
@@ -65,7 +66,7 @@ impl<T> Shared<T> {
         let ended = Instant::now();
         let good_until = match listing {
             Ok(_) => ended.max(began + self.max_age),
-            // These name their own time, and the client repeats them until then.
+            // Not cached: the client itself returns these errors until their retry time.
             Err(Fault::Throttled(_) | Fault::Unauthorized(_)) => ended,
             Err(_) => ended + self.max_failure_age,
         };
@@ -73,7 +74,7 @@ impl<T> Shared<T> {
         listing
     }
 
-    /// Whether it holds nothing that a new question could be answered with.
+    /// Whether the cache is empty or expired, and no fetch is running.
     pub(super) fn is_stale(&self) -> bool {
         let is_old = |reading: &Reading<T>| reading.good_until < Instant::now();
         self.latest.try_lock().is_ok_and(|latest| latest.as_ref().is_none_or(is_old))

@@ -1,7 +1,8 @@
-//! The servers of one account whose work an outage has stopped.
+//! Lets one server of a Robot account retry at a time during an outage.
 //!
-//! A host repeats all calls of a step, also the sound ones before that which fails. Forty hosts would
-//! spend those calls' quotas in minutes. So one of them tries at a time, and the rest wait for free.
+//! A retry repeats all calls of a step, including those that succeeded before the failing one.
+//! Forty hosts would use up the quotas of those calls in minutes. So while one server retries, the
+//! others get an error without a request being sent.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -9,17 +10,17 @@ use std::time::Duration;
 use ironherd_core::effect::{Fault, Outcome};
 use tokio::time::Instant;
 
-/// The troubles by the name of the call that fails.
+/// The calls that are failing, by name.
 #[derive(Default)]
-pub(super) struct Backlog(HashMap<String, Trouble>);
+pub(super) struct Backlog(HashMap<String, FailingCall>);
 
-struct Trouble {
+struct FailingCall {
     since: Instant,
     cause: String,
     waiting: HashMap<u32, Waiter>,
-    /// The server whose turn it is, if it has not failed again yet.
+    /// The server that may retry, until it fails again.
     trying: Option<u32>,
-    next_turn: Instant,
+    next_retry: Instant,
 }
 
 struct Waiter {
@@ -28,12 +29,12 @@ struct Waiter {
 }
 
 impl Backlog {
-    /// Fails if the server must wait. `pause` is the least time between two tries.
+    /// Fails if the server must wait. `pause` is the minimum time between two retries.
     pub(super) fn admit(&mut self, server: u32, pause: Duration) -> Result<(), Fault> {
         let now = Instant::now();
-        self.0.retain(|_, trouble| trouble.drop_departed(now, pause));
-        let mut troubles = self.0.values_mut().filter(|it| it.waiting.contains_key(&server));
-        troubles.try_for_each(|trouble| trouble.admit(server, now, pause))
+        self.0.retain(|_, failing| failing.drop_departed(now, pause));
+        let mut failing_calls = self.0.values_mut().filter(|it| it.waiting.contains_key(&server));
+        failing_calls.try_for_each(|failing| failing.admit(server, now, pause))
     }
 
     pub(super) fn note(&mut self, server: u32, call: String, outcome: &Outcome, pause: Duration) {
@@ -44,26 +45,27 @@ impl Backlog {
             self.0.remove(&call);
             return;
         };
-        let trouble = self.0.entry(call).or_insert_with(|| Trouble {
+        let failing = self.0.entry(call).or_insert_with(|| FailingCall {
             since: now,
             cause: cause.clone(),
             waiting: HashMap::new(),
             trying: None,
-            next_turn: now,
+            next_retry: now,
         });
-        trouble.waiting.entry(server).or_insert(Waiter { tries: 0, asked_at: now });
-        if trouble.trying.take_if(|it| *it == server).is_some() {
-            // Up to 42 seconds by default, which leaves every quota a part in an endless outage.
-            trouble.next_turn = now + ((now - trouble.since) / 8).clamp(pause, pause * 7 / 4);
+        failing.waiting.entry(server).or_insert(Waiter { tries: 0, asked_at: now });
+        if failing.trying.take_if(|it| *it == server).is_some() {
+            // The pause grows to 42 seconds by default, so that even an endless outage does not use
+            // up any quota.
+            failing.next_retry = now + ((now - failing.since) / 8).clamp(pause, pause * 7 / 4);
         }
     }
 }
 
-impl Trouble {
-    /// Forgets those that have had their turn without failing, or have stopped asking. False if
-    /// that leaves none.
+impl FailingCall {
+    /// Removes servers that have retried without failing, or have stopped calling. Returns whether
+    /// any server is still waiting.
     fn drop_departed(&mut self, now: Instant, pause: Duration) -> bool {
-        if let Some(server) = self.trying.take_if(|_| self.next_turn <= now) {
+        if let Some(server) = self.trying.take_if(|_| self.next_retry <= now) {
             self.waiting.remove(&server);
         }
         self.waiting.retain(|_, waiter| now < waiter.asked_at + pause * 2);
@@ -74,9 +76,9 @@ impl Trouble {
         let fewest = self.waiting.values().map(|waiter| waiter.tries).min();
         let Some(waiter) = self.waiting.get_mut(&server) else { return Ok(()) };
         waiter.asked_at = now;
-        if self.next_turn <= now && Some(waiter.tries) == fewest {
+        if self.next_retry <= now && Some(waiter.tries) == fewest {
             waiter.tries += 1;
-            (self.trying, self.next_turn) = (Some(server), now + pause);
+            (self.trying, self.next_retry) = (Some(server), now + pause);
         }
         match self.trying == Some(server) {
             true => Ok(()),

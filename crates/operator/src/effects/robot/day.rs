@@ -73,7 +73,7 @@ impl Day {
         time::resume();
     }
 
-    /// Returns when the host wants to wake.
+    /// Reconciles the host, and returns its requeue time.
     async fn reconcile(&mut self, host: &mut HetznerBareMetalHost) -> Option<Timestamp> {
         let mut test = Harness::new(host::step, host.clone());
         (test.settings, test.now) = (self.settings.clone(), self.clock.now());
@@ -85,7 +85,7 @@ impl Day {
         wake_at
     }
 
-    /// Leaves the calls to Kubernetes to the harness.
+    /// Performs an effect. Returns `None` for Kubernetes calls, which the harness handles.
     async fn perform(&self, effect: &Effect, server: u32) -> Option<Outcome> {
         Some(match effect {
             Effect::Robot(login, call) => self.accounts.call(login, call, self.clock.now()).await,
@@ -117,7 +117,7 @@ fn new_robot(hetzner: &Simulator, clock: Clock) -> Robot {
     robot.clock(move || clock.now()).build().unwrap()
 }
 
-/// Hosts by the time at which they are due, and their server.
+/// Hosts, keyed by their requeue time and server number.
 type Agenda = BTreeMap<(Timestamp, u32), HetznerBareMetalHost>;
 
 fn new_hosts(count: u32, now: Timestamp) -> Agenda {
@@ -129,7 +129,7 @@ fn new_hosts(count: u32, now: Timestamp) -> Agenda {
 }
 
 impl Day {
-    /// A host leaves the agenda once it is available.
+    /// Reconciles the hosts that are due within `seconds`. Available hosts are removed from `due`.
     async fn run_for(&mut self, due: &mut Agenda, seconds: i64) {
         let end = self.clock.now() + SignedDuration::from_secs(seconds);
         while let Some(next) = due.first_entry().filter(|it| it.key().0 < end) {

@@ -1,4 +1,5 @@
-//! Carries the login guard and the budget over a restart or a change of leader, in a Secret.
+//! Stores the Robot client's failed logins and quota usage in a Secret, so that they survive a
+//! restart or a change of leader.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,19 +17,21 @@ use tracing::warn;
 use crate::kubernetes::{Kubernetes, data_of};
 use crate::leader::Fence;
 
-/// A call of these is worth a write. Those of the roomier quotas are stored along with it.
+/// The quotas so small that each call updates the Secret. Usage of the other quotas is saved along
+/// with those updates.
 const SCARCE: &[Quota] = &[Quota::ResetWrite];
 
 const RETRY: Duration = Duration::from_secs(5);
-/// How long a host waits for the ledger.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How long a reconcile or a shutdown waits for the Secret to be written.
+const STORE_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(crate) struct Ledger {
     robot: Robot,
     kubernetes: Kubernetes,
     key: Key,
     fence: Fence,
-    /// The scarce part of what the Secret holds. `None` until it is read, as only a leader does.
+    /// The stored state, limited to the [`SCARCE`] quotas, for detecting changes. `None` until this
+    /// replica becomes the leader and reads the Secret.
     stored: Mutex<Option<Memory>>,
 }
 
@@ -48,7 +51,8 @@ impl Ledger {
         })
     }
 
-    /// Takes over what the last leader knew, and keeps it current. No call may be made before.
+    /// Loads the last leader's state, and starts a task that saves changes. Must finish before the
+    /// first call to Robot.
     pub(crate) async fn open(self: &Arc<Self>) {
         while let Err(error) = self.restore().await {
             warn!(error = format!("{error:#}"), "cannot read the Secret {NAME}");
@@ -56,7 +60,7 @@ impl Ledger {
         }
         *self.stored.lock().await = Some(self.robot.memory(SCARCE));
 
-        // This stores a call as soon as it starts, in case the process does not live to its end.
+        // Save each call as soon as it starts, in case the process dies before it ends.
         let (ledger, mut changes) = (self.clone(), self.robot.watch_memory(SCARCE));
         tokio::spawn(async move {
             loop {
@@ -69,14 +73,15 @@ impl Ledger {
         });
     }
 
-    /// Waits briefly until a rejection or a reset is stored. A failure is the watcher's to repeat.
+    /// Waits briefly until a rejected login or a reset is saved. The background task retries if
+    /// this fails.
     pub(crate) async fn catch_up(&self) {
-        let _ = timeout(PATIENCE, self.store(false)).await;
+        let _ = timeout(STORE_TIMEOUT, self.store(false)).await;
     }
 
-    /// Stores the calls of all quotas, for the next leader.
+    /// Saves the usage of all quotas, for the next leader.
     pub(crate) async fn close(&self) {
-        let _ = timeout(PATIENCE, self.store(true)).await;
+        let _ = timeout(STORE_TIMEOUT, self.store(true)).await;
     }
 
     async fn restore(&self) -> Result<()> {

@@ -28,7 +28,7 @@ use self::servers::ServerList;
 use super::variant;
 use crate::lock::lock;
 
-/// The quotas that the operator draws on.
+/// The Robot quotas that the operator uses.
 const QUOTAS: [Quota; 8] = [
     Quota::ServerRead,
     Quota::ServerWrite,
@@ -40,27 +40,29 @@ const QUOTAS: [Quota; 8] = [
     Quota::KeyWrite,
 ];
 
-/// All Robot accounts. Their clients share one login guard, and each account has one budget.
+/// The state of all Robot accounts. The limit on failed logins is shared by all of them, and quotas
+/// are counted per account.
 pub(super) struct Accounts {
     robot: Robot,
     outage_pause: Duration,
     lists: Mutex<HashMap<RobotLogin, Arc<ServerList>>>,
     by_user: Mutex<HashMap<Redacted<String>, Account>>,
-    /// Who stored each temporary key. That login can remove it even after its Secret is gone.
+    /// The login that uploaded each temporary key, by fingerprint. It can delete the key even after
+    /// the credentials Secret is gone.
     key_holders: Mutex<HashMap<String, RobotLogin>>,
 }
 
 #[derive(Default)]
 struct Account {
-    proof: Option<Proof>,
+    verified: Option<VerifiedLogin>,
     resets: ResetQueue,
     backlog: Backlog,
-    /// The latest, to ask about the budget.
+    /// The most recently used client, for reading the account's quota usage.
     client: Option<Client>,
 }
 
-/// The login that Robot has last been seen to accept, and the servers that it had then.
-type Proof = (RobotLogin, Arc<BTreeSet<u32>>);
+/// The login that Robot last accepted, and the account's servers at that time.
+type VerifiedLogin = (RobotLogin, Arc<BTreeSet<u32>>);
 
 impl Accounts {
     pub(super) fn new(robot: Robot, outage_pause: Duration) -> Self {
@@ -82,9 +84,9 @@ impl Accounts {
             | RobotCall::ArmRescue(server, _)
             | RobotCall::Reset(server, _)
             | RobotCall::LastRescue(server) => {
-                self.in_turn(login, *server, variant(call), sending).await
+                self.with_outage_backoff(login, *server, variant(call), sending).await
             }
-            // These are answered from memory, or from one list for all.
+            // The other calls are answered from memory or from the shared server list.
             _ => sending.await,
         }
     }
@@ -93,13 +95,13 @@ impl Accounts {
         let removal = self.remove_key(withdrawal);
         match (&withdrawal.login, withdrawal.disarm) {
             (Some(login), Some(server)) => {
-                self.in_turn(login, server, variant(withdrawal), removal).await
+                self.with_outage_backoff(login, server, variant(withdrawal), removal).await
             }
             _ => removal.await,
         }
     }
 
-    async fn in_turn(
+    async fn with_outage_backoff(
         &self,
         login: &RobotLogin,
         server: u32,
@@ -115,9 +117,9 @@ impl Accounts {
     async fn send(&self, login: &RobotLogin, call: &RobotCall, now: Timestamp) -> Outcome {
         let (client, list) = (self.client(login)?, self.list(login));
         self.account(login, |account| account.client = Some(client.clone()));
-        // Asked first, so that nothing is answered from memory for a login that has gone bad.
+        // Checked first, so that a rejected login gets no answers from the cache.
         if let Some(refusal) = client.login_refusal() {
-            self.account(login, |account| account.proof.take_if(|(proven, _)| proven == login));
+            self.account(login, |account| account.verified.take_if(|(proven, _)| proven == login));
             return Err(fault(&refusal));
         }
         let reply = match call {
@@ -163,13 +165,13 @@ impl Accounts {
         let outcome = reply.map_err(|error| fault(&error));
         if outcome == Err(Fault::ServerNotFound) {
             list.forget().await;
-            self.account(login, |account| account.proof = None);
+            self.account(login, |account| account.verified = None);
         }
         outcome
     }
 
-    /// The login that stored the key goes first, if the current one is another account's. A
-    /// password that has been replaced is never sent again.
+    /// Deletes a temporary key. If the current login is for another account, the login that
+    /// uploaded the key is tried first. An old password of the same account is never sent.
     async fn remove_key(&self, withdrawal: &Withdrawal) -> Outcome {
         let Withdrawal { login, fingerprint, disarm, .. } = withdrawal;
         let is_replaced =
@@ -191,14 +193,14 @@ impl Accounts {
         outcome
     }
 
-    /// Each quota of each account that has been called.
+    /// The usage of each quota, for each account that has been called.
     pub(super) fn usage(&self) -> Vec<(Quota, Usage)> {
         let accounts = lock(&self.by_user);
         let clients = accounts.values().filter_map(|account| account.client.as_ref());
         clients.flat_map(|client| QUOTAS.map(|quota| (quota, client.usage(quota)))).collect()
     }
 
-    /// A server that a login has once been seen to have counts as there, however long ago that was.
+    /// Whether the account has the server. A positive answer is cached with no expiry.
     async fn has(
         &self,
         login: &RobotLogin,
@@ -206,13 +208,14 @@ impl Accounts {
         list: &ServerList,
         server: u32,
     ) -> Result<bool, Error> {
-        let is_known = |(proven, servers): &Proof| proven == login && servers.contains(&server);
-        if self.account(login, |account| account.proof.as_ref().is_some_and(is_known)) {
+        let is_known =
+            |(proven, servers): &VerifiedLogin| proven == login && servers.contains(&server);
+        if self.account(login, |account| account.verified.as_ref().is_some_and(is_known)) {
             return Ok(true);
         }
         let found = list.find(client, server).await?.is_some();
         let servers = list.numbers(client).await?;
-        self.account(login, |account| account.proof = Some((login.clone(), servers)));
+        self.account(login, |account| account.verified = Some((login.clone(), servers)));
         Ok(found)
     }
 
@@ -222,7 +225,7 @@ impl Accounts {
 
     fn client(&self, login: &RobotLogin) -> Result<Client, Fault> {
         let credentials = Credentials::new(login.user.expose(), login.password.expose().as_str());
-        // What cannot even be sent stays wrong until it changes.
+        // Malformed credentials count as rejected until the Secret changes.
         Ok(self.robot.client(credentials.map_err(|_| Fault::Unauthorized(Timestamp::MAX))?))
     }
 

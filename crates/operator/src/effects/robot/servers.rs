@@ -1,4 +1,4 @@
-//! One list of servers for all hosts of an account.
+//! Caches Robot's server list, which all hosts of an account share.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -17,21 +17,21 @@ use tokio::time::{Instant, sleep_until};
 use super::number;
 use crate::backoff::Backoff;
 
-/// The age up to which a list is believed. Refreshing it takes at most 60 of 200 calls an hour.
+/// How long a list is cached. Refreshing it uses at most 60 of the quota's 200 calls an hour.
 const FRESH: Duration = Duration::from_secs(60);
 
 /// The least time between two lists, so that hosts which are created together share a lookup.
 const SPACING: Duration = Duration::from_secs(1);
 
-/// So many lists an hour may be asked for early, for servers that the last one lacks. Beyond that,
-/// such a server waits for the next regular list.
+/// How many extra lists an hour may be fetched to look for servers missing from the cached one.
+/// Beyond that, such a server waits for the next regular refresh.
 const EARLY_LISTS: usize = 60;
 const HOUR: Duration = Duration::from_hours(1);
 
-/// While Robot refuses the list, the time between two calls doubles up to this.
+/// The longest backoff while Robot refuses to list servers.
 const LONGEST_PAUSE: Duration = Duration::from_secs(120);
 
-/// The lock is held during a call, so those who wait for it use that call's answer.
+/// The cached list. It is locked during a fetch, so that other callers wait for that result.
 #[derive(Default)]
 pub(super) struct ServerList(Mutex<State>);
 
@@ -42,7 +42,7 @@ struct State {
     early_lists: Vec<Instant>,
 }
 
-/// A failed call, which answers for all hosts for a while. Their own would spend the quota.
+/// A cached error, returned to all hosts during the backoff so that they do not use up the quota.
 struct Refusal {
     error: Error,
     backoff: Backoff,
@@ -55,7 +55,7 @@ struct Listing {
 }
 
 impl ServerList {
-    /// Only a list that was asked for after this call began can say that a server is missing.
+    /// Looks up a server. It is reported missing only by a list fetched after this call began.
     pub(super) async fn find(
         &self,
         api: &impl ServerApi,
@@ -93,7 +93,7 @@ impl ServerList {
         self.0.lock().await.listing = None;
     }
 
-    /// Whether dropping it would lose nothing of use.
+    /// Whether the cached list and error are both so old that this cache can be dropped.
     pub(super) fn is_stale(&self) -> bool {
         self.0.try_lock().is_ok_and(|state| {
             state.listing.as_ref().is_none_or(|list| list.asked_at.elapsed() > HOUR)
@@ -130,7 +130,7 @@ impl ServerList {
         let asked_at = Instant::now();
         let result = api.list_servers().await;
         let earlier = refusal.take();
-        // The client itself holds calls back in an outage, and for the quota and the login.
+        // Back off only for refusals. The client handles outages, quotas and rejected logins.
         if let Some(error) =
             result.as_ref().err().filter(|it| matches!(fault(it), Fault::Refused(_)))
         {
@@ -160,7 +160,7 @@ mod tests {
 
     use super::*;
 
-    /// Answers exactly these lists, in order.
+    /// A mock that returns exactly these lists, in order.
     fn robot(lists: &[&'static [u32]]) -> MockServerApi {
         let mut api = MockServerApi::new();
         for &list in lists {

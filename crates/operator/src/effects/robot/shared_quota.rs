@@ -1,4 +1,5 @@
-//! Resets while the cloud controller manager has spent the quotas that it shares with ironherd.
+//! Tests that resets work after the cloud controller manager has used up the read quotas that it
+//! shares with ironherd.
 
 use std::time::Duration;
 
@@ -45,7 +46,7 @@ impl Account {
         self.accounts.call(&login, &call, Timestamp::now()).await
     }
 
-    /// Makes the calls of a remediation that cannot read the options.
+    /// Makes the calls of a remediation that cannot read the server's reset options.
     async fn reset_blindly(&self) {
         let hardware = ResetOptions::new(vec![ResetType::Hardware], false);
         let options = self.call(RobotCall::ResetOptions(SERVER)).await;

@@ -1,17 +1,18 @@
-//! The way into a workload cluster, and what may be told of its failures.
+//! Creates clients for workload clusters, and turns their errors into messages that are safe to
+//! show.
 
 use ironherd_core::effect::Fault;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use reqwest::StatusCode;
 
-use crate::json::Wire;
+use crate::json::StreamingClient;
 
-/// Less than for the management cluster, since a workload cluster is its tenant's.
+/// Lower than the management cluster's limit, because a tenant controls the workload cluster.
 const LARGEST_OBJECT_MIB: usize = 4;
 
-pub(super) async fn connect(kubeconfig: &str) -> Result<Wire, Fault> {
-    // Not the parser's words, which may quote the kubeconfig.
+pub(super) async fn connect(kubeconfig: &str) -> Result<StreamingClient, Fault> {
+    // The parser's error is dropped, because it may quote the kubeconfig.
     let unusable = || Fault::Refused("the cluster's kubeconfig Secret is unusable".into());
     let kubeconfig = Kubeconfig::from_yaml(kubeconfig).map_err(|_| unusable())?;
     if !is_self_contained(&kubeconfig) {
@@ -20,10 +21,11 @@ pub(super) async fn connect(kubeconfig: &str) -> Result<Wire, Fault> {
     }
     let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
     let client = Client::try_from(config.map_err(|_| unusable())?).map_err(|_| unusable())?;
-    Ok(Wire { client, most_mebibytes: LARGEST_OBJECT_MIB })
+    Ok(StreamingClient { client, max_object_mib: LARGEST_OBJECT_MIB })
 }
 
-/// Otherwise whoever may write a Secret could run programs as the operator, or get its token.
+/// Whether the kubeconfig refers to no file or program. Otherwise anyone who can write a Secret
+/// could run programs as the operator, or read its service account token.
 fn is_self_contained(kubeconfig: &Kubeconfig) -> bool {
     let mut users = kubeconfig.auth_infos.iter().filter_map(|user| user.auth_info.as_ref());
     let mut clusters = kubeconfig.clusters.iter().filter_map(|cluster| cluster.cluster.as_ref());
@@ -36,7 +38,8 @@ fn is_self_contained(kubeconfig: &Kubeconfig) -> bool {
         })
 }
 
-/// Never the API's own words, since a webhook's refusal can quote the Secret that was sent.
+/// Converts an error without the API server's message, because a webhook's denial can quote the
+/// Secret that was sent.
 pub(super) fn fault(error: &anyhow::Error) -> Fault {
     match error.chain().find_map(|cause| cause.downcast_ref()) {
         Some(kube::Error::Api(status)) => {
@@ -45,15 +48,16 @@ pub(super) fn fault(error: &anyhow::Error) -> Fault {
             if code.is_client_error() { Fault::Refused(text) } else { Fault::Unknown(text) }
         }
         Some(kube::Error::Service(_) | kube::Error::HyperError(_)) => {
-            let cause = gist(&error.root_cause().to_string());
+            let cause = without_details(&error.root_cause().to_string());
             Fault::Unknown(format!("its API cannot be reached ({cause})"))
         }
         _ => Fault::Unknown("its API gives no usable answer".into()),
     }
 }
 
-/// The details of a cause can hold the time, and each new text would be a write to a condition.
-fn gist(cause: &str) -> String {
+/// Strips the details from an error. They can include the current time, and every new text would
+/// cause a write to a condition.
+fn without_details(cause: &str) -> String {
     let before_details = cause.split(" (").next().unwrap_or_default();
     before_details.split(": ").take(2).collect::<Vec<_>>().join(": ")
 }

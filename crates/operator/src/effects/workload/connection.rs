@@ -1,4 +1,5 @@
-//! The watches of one workload cluster. They run apart from any reconcile, so none waits for them.
+//! The watches of one workload cluster. They run in a background task, so no reconcile waits for
+//! them.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,18 +23,19 @@ use tracing::{Instrument, debug};
 use super::client::{connect, fault};
 use super::{OVERHEAD_BYTES, SECRETS_NAMESPACE};
 use crate::backoff::Backoff;
-use crate::json::Wire;
+use crate::json::StreamingClient;
 use crate::kubernetes::data_of;
 use crate::watch::{self as watching, Listed, Selection};
 
-/// Changes come in bursts. It also slows a quarrel with another writer of the same Secret.
-const GATHERING: Duration = Duration::from_millis(250);
+/// How long to collect further changes before a reconcile. This also slows down a fight with
+/// another writer of the same Secret.
+const DEBOUNCE: Duration = Duration::from_millis(250);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
-/// Short, because a new cluster's Nodes wait for the credentials.
+/// The longest backoff. It is short because a new cluster's Nodes wait for the credentials.
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const LIST_TIMEOUT: Duration = Duration::from_secs(30);
-/// Of unanswered requests for certificates. About 2,000 of kubelets fit.
-const MOST_REQUEST_BYTES: usize = 4 << 20;
+/// The memory limit for pending CertificateSigningRequests. About 2,000 from kubelets fit.
+const MAX_REQUEST_BYTES: usize = 4 << 20;
 
 /// Keeps a view of a workload cluster current, through any outage, until it is dropped.
 pub(crate) struct Connection {
@@ -47,7 +49,9 @@ impl Connection {
     pub(crate) fn open(kubeconfig: &Redacted<String>, interest: &Interest) -> Self {
         let (sender, latest) = watch::channel(Ok(Reply::WorkloadView(None)));
         let mut task = JoinSet::new();
-        task.spawn(follow(kubeconfig.clone(), interest.clone(), sender).in_current_span());
+        task.spawn(
+            keep_view_current(kubeconfig.clone(), interest.clone(), sender).in_current_span(),
+        );
         Self { kubeconfig: kubeconfig.clone(), interest: interest.clone(), latest, _task: task }
     }
 
@@ -60,17 +64,22 @@ impl Connection {
         self.latest.borrow_and_update().clone()
     }
 
-    /// Waits until [`latest`](Self::latest) has news, or the connection no longer serves.
+    /// Waits until [`latest`](Self::latest) changes, or the background task has ended.
     pub(crate) async fn changed(&self) {
         let _ = self.latest.clone().changed().await;
-        sleep(GATHERING).await;
+        sleep(DEBOUNCE).await;
     }
 }
 
-/// A watch that breaks is no outage: API servers restart. Only a failure to list again is one.
-async fn follow(kubeconfig: Redacted<String>, interest: Interest, latest: watch::Sender<Outcome>) {
-    let publish = |news: Outcome| {
-        latest.send_if_modified(|known| std::mem::replace(known, news) != *known);
+/// Lists and watches forever, publishing each new view to `latest`. A broken watch is not reported,
+/// since API servers restart. Only a failed relist is.
+async fn keep_view_current(
+    kubeconfig: Redacted<String>,
+    interest: Interest,
+    latest: watch::Sender<Outcome>,
+) {
+    let publish = |outcome: Outcome| {
+        latest.send_if_modified(|known| std::mem::replace(known, outcome) != *known);
     };
     let mut backoff = Backoff::new(FIRST_PAUSE, LONGEST_PAUSE);
     loop {
@@ -92,17 +101,17 @@ async fn follow(kubeconfig: Redacted<String>, interest: Interest, latest: watch:
     }
 }
 
-/// They are given up at their first error, so each lists only once.
+/// One set of watches. It is replaced at the first error, so each watch lists only once.
 struct Watches {
     changes: SelectAll<BoxStream<'static, Result<Change>>>,
     unlisted: usize,
     view: Arc<WorkloadView>,
     request_bytes: usize,
-    /// Whether a request has found no room in the view.
+    /// Whether a request was left out of the view because of the memory limit.
     has_overflowed: bool,
 }
 
-/// `None` takes the object of that name out of the view.
+/// An update to the view. `None` removes the object of that name.
 enum Change {
     Secret(String, Option<WorkloadSecret>),
     Request(String, Option<CertificateRequest>),
@@ -110,7 +119,7 @@ enum Change {
 }
 
 impl Watches {
-    /// Returns once everything is listed.
+    /// Starts the watches, and waits for their initial lists.
     async fn start(kubeconfig: &str, interest: &Interest) -> Result<Self, Fault> {
         let mut watches = Self::new(&connect(kubeconfig).await?, interest);
         let list = async {
@@ -123,16 +132,16 @@ impl Watches {
         listed.map(|()| watches).map_err(|error| fault(&error))
     }
 
-    fn new(wire: &Wire, interest: &Interest) -> Self {
+    fn new(streaming: &StreamingClient, interest: &Interest) -> Self {
         let secrets = interest.secrets.iter().map(|name| {
-            let secrets = Selection::new(wire.clone(), Some(SECRETS_NAMESPACE));
+            let secrets = Selection::new(streaming.clone(), Some(SECRETS_NAMESPACE));
             changes(secrets.with("metadata.name", name), |name, it| {
                 Change::Secret(name, it.map(secret))
             })
         });
         let requests = interest.signer.map(|signer| {
             changes(
-                Selection::new(wire.clone(), None).with("spec.signerName", signer),
+                Selection::new(streaming.clone(), None).with("spec.signerName", signer),
                 |name, it| Change::Request(name, it.and_then(unanswered)),
             )
         });
@@ -156,7 +165,7 @@ impl Watches {
                 self.request_bytes -= view.requests.remove(&name).map_or(0, |it| bytes(&name, &it));
                 if let Some(request) = request {
                     let total = self.request_bytes + bytes(&name, &request);
-                    if total <= MOST_REQUEST_BYTES {
+                    if total <= MAX_REQUEST_BYTES {
                         view.requests.insert(name, Arc::new(request));
                         self.request_bytes = total;
                     } else {
@@ -166,19 +175,19 @@ impl Watches {
             }
             Change::Listed => self.unlisted = self.unlisted.saturating_sub(1),
         }
-        let has_room_again = self.has_overflowed && self.request_bytes < MOST_REQUEST_BYTES / 4;
-        ensure!(!has_room_again, "the requests that found no room must be listed");
+        let has_room_again = self.has_overflowed && self.request_bytes < MAX_REQUEST_BYTES / 4;
+        ensure!(!has_room_again, "relisting to get the requests that were over the memory limit");
         Ok(())
     }
 }
 
-/// An object that cannot be read counts as missing.
+/// Lists and watches `selection` as updates to the view. An undecodable object counts as missing.
 fn changes<K: Listed>(
     selection: Selection<K>,
     change: fn(String, Option<K>) -> Change,
 ) -> BoxStream<'static, Result<Change>> {
-    let changes = watching::follow(selection).try_filter_map(move |news| async move {
-        Ok(match news {
+    let changes = watching::list_and_watch(selection).try_filter_map(move |event| async move {
+        Ok(match event {
             Some(Event::Apply(it) | Event::InitApply(it)) => Some(change(it.name_any(), it.0.ok())),
             Some(Event::Delete(it)) => Some(change(it.name_any(), None)),
             Some(Event::InitDone) => Some(Change::Listed),
@@ -188,7 +197,7 @@ fn changes<K: Listed>(
     changes.boxed()
 }
 
-/// About what a request takes in the view.
+/// Estimates the memory that a request takes in the view.
 fn bytes(name: &str, request: &CertificateRequest) -> usize {
     let CertificateRequest { version, signer, user, groups, usages, pem, .. } = request;
     let texts = [version, signer, user].into_iter().chain(groups).chain(usages).map(String::len);

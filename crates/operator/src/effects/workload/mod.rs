@@ -19,9 +19,9 @@ use serde_json::json;
 
 use self::client::{connect, fault};
 pub(crate) use self::connection::Connection;
-use crate::json::Wire;
-use crate::kubernetes::{bounded, is_outdated, refused};
-use crate::turns::Turns;
+use crate::json::StreamingClient;
+use crate::kubernetes::{is_outdated, refused, with_timeout};
+use crate::limiter::FairLimiter;
 use crate::watch::Selection;
 
 const SECRETS_NAMESPACE: &str = "kube-system";
@@ -29,51 +29,58 @@ const MANAGER: &str = "ironherd";
 
 const AT_ONCE: usize = 128;
 const AT_ONCE_IN_A_CLUSTER: usize = 4;
-/// For a turn. A call that gets none says nothing about its cluster.
-const PATIENCE: Duration = Duration::from_secs(60);
-/// Of the names, provider IDs and conditions of a cluster's Nodes. 5,000 Nodes have about 5 MiB.
-const MOST_NODE_BYTES: usize = 16 << 20;
-/// About what a name or a condition takes beside its text.
+/// How long a call may queue. A timeout here is the operator's fault, not the cluster's.
+const QUEUE_TIMEOUT: Duration = Duration::from_secs(60);
+/// The memory limit for the names, provider IDs and conditions of a cluster's Nodes. 5,000 Nodes
+/// take about 5 MiB.
+const MAX_NODE_BYTES: usize = 16 << 20;
+/// The estimated memory that a name or a condition takes in addition to its text.
 const OVERHEAD_BYTES: usize = 160;
 
-/// Each call makes a connection of its own, since most clusters get none for days.
+/// Makes calls to workload clusters. Each opens its own connection, since most clusters get no call
+/// for days.
 pub(super) struct Workloads {
-    /// By the hash of the kubeconfig.
-    turns: Turns<u64>,
+    /// Limits concurrent calls per cluster, keyed by the hash of the kubeconfig.
+    limiter: FairLimiter<u64>,
     hasher: RandomState,
 }
 
 impl Workloads {
     pub(super) fn new() -> Self {
-        Self { turns: Turns::new(AT_ONCE, AT_ONCE_IN_A_CLUSTER), hasher: RandomState::new() }
+        Self {
+            limiter: FairLimiter::new(AT_ONCE, AT_ONCE_IN_A_CLUSTER),
+            hasher: RandomState::new(),
+        }
     }
 
     pub(super) async fn call(&self, kubeconfig: &Redacted<String>, what: &WorkloadCall) -> Outcome {
         let kubeconfig = kubeconfig.expose();
         let cluster = self.hasher.hash_one(kubeconfig);
-        let outcome = self.turns.run_within(PATIENCE, cluster, call(kubeconfig, what)).await;
+        let outcome = self.limiter.run_within(QUEUE_TIMEOUT, cluster, call(kubeconfig, what)).await;
         outcome
             .ok_or_else(|| Fault::Own("too many calls to workload clusters are waiting".into()))?
     }
 }
 
 async fn call(kubeconfig: &str, call: &WorkloadCall) -> Outcome {
-    let wire = connect(kubeconfig).await?;
-    let nodes = || Selection::new(wire.clone(), None);
+    let streaming = connect(kubeconfig).await?;
+    let nodes = || Selection::new(streaming.clone(), None);
     let nodes = match call {
         WorkloadCall::ReadNode(name) => nodes().with("metadata.name", name),
         WorkloadCall::ListNodes => nodes(),
-        WorkloadCall::WriteSecret(change) => return guarded(write_secret(&wire, change)).await,
-        WorkloadCall::Answer(verdict) => return guarded(answer(&wire, verdict)).await,
+        WorkloadCall::WriteSecret(change) => {
+            return guarded(write_secret(&streaming, change)).await;
+        }
+        WorkloadCall::Answer(verdict) => return guarded(answer(&streaming, verdict)).await,
         WorkloadCall::Follow(_) => {
             return Err(Fault::Own("only the workload controller can watch a cluster".into()));
         }
     };
     let refusal = |_| Fault::Refused("the workload cluster's API does not list Nodes".into());
-    bounded(list_nodes(nodes)).await.map_err(refusal)?
+    with_timeout(list_nodes(nodes)).await.map_err(refusal)?
 }
 
-/// Past any cache, whose answer could be as old as an outage.
+/// Lists Nodes with a consistent read, because a cache could be stale after an outage.
 async fn list_nodes(selection: Selection<Node>) -> Result<Outcome> {
     let (mut list, mut nodes, mut bytes) = (selection.list(), Vec::new(), 0);
     while let Some(node) = list.next().await? {
@@ -83,9 +90,9 @@ async fn list_nodes(selection: Selection<Node>) -> Result<Outcome> {
         let texts =
             conditions.chain([node.name.len(), node.provider_id.as_ref().map_or(0, String::len)]);
         bytes += texts.map(|length| length + OVERHEAD_BYTES).sum::<usize>();
-        if bytes > MOST_NODE_BYTES {
+        if bytes > MAX_NODE_BYTES {
             let why =
-                format!("the workload cluster's Nodes have over {} MiB", MOST_NODE_BYTES >> 20);
+                format!("the workload cluster's Nodes have over {} MiB", MAX_NODE_BYTES >> 20);
             return Ok(Err(Fault::Refused(why)));
         }
         nodes.push(node);
@@ -94,7 +101,7 @@ async fn list_nodes(selection: Selection<Node>) -> Result<Outcome> {
 }
 
 async fn guarded<T>(write: impl Future<Output = Result<T>>) -> Outcome {
-    match bounded(write).await {
+    match with_timeout(write).await {
         Ok(_) => Ok(Reply::Done),
         Err(error) if refused(&error, |it| is_outdated(it) || it.is_already_exists()) => {
             Err(Fault::Conflict)
@@ -103,7 +110,7 @@ async fn guarded<T>(write: impl Future<Output = Result<T>>) -> Outcome {
     }
 }
 
-async fn write_secret(wire: &Wire, change: &SecretChange) -> Result<Secret> {
+async fn write_secret(streaming: &StreamingClient, change: &SecretChange) -> Result<Secret> {
     let values = change.data.expose().iter();
     let secret = Secret {
         metadata: ObjectMeta {
@@ -116,16 +123,19 @@ async fn write_secret(wire: &Wire, change: &SecretChange) -> Result<Secret> {
     };
     let secrets = Request::new(Secret::url_path(&(), Some(SECRETS_NAMESPACE)));
     if change.version.is_some() {
-        return wire
+        return streaming
             .object(secrets.patch(&change.name, &patch_params(), &Patch::Merge(secret))?)
             .await;
     }
     let params = PostParams { field_manager: Some(MANAGER.into()), ..PostParams::default() };
-    wire.object(secrets.create(&params, serde_json::to_vec(&secret)?)?).await
+    streaming.object(secrets.create(&params, serde_json::to_vec(&secret)?)?).await
 }
 
-async fn answer(wire: &Wire, verdict: &Verdict) -> Result<CertificateSigningRequest> {
-    // The version keeps a verdict from another request that has taken the name.
+async fn answer(
+    streaming: &StreamingClient,
+    verdict: &Verdict,
+) -> Result<CertificateSigningRequest> {
+    // The resource version keeps the verdict from applying to a newer request of the same name.
     let patch = Patch::Merge(json!({
         "metadata": {"resourceVersion": verdict.version},
         "status": {"conditions": [{
@@ -136,13 +146,14 @@ async fn answer(wire: &Wire, verdict: &Verdict) -> Result<CertificateSigningRequ
         }]},
     }));
     let requests = Request::new(CertificateSigningRequest::url_path(&(), None));
-    wire.object(requests.patch_subresource(
-        "approval",
-        &verdict.request,
-        &patch_params(),
-        &patch,
-    )?)
-    .await
+    streaming
+        .object(requests.patch_subresource(
+            "approval",
+            &verdict.request,
+            &patch_params(),
+            &patch,
+        )?)
+        .await
 }
 
 fn patch_params() -> PatchParams {

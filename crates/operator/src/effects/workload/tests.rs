@@ -88,7 +88,7 @@ async fn an_endless_list_of_nodes_is_refused() {
     assert!(fault.to_string().contains("over 16 MiB"), "{fault}");
 }
 
-/// A cluster with requests for certificates, and the way to write to its watch.
+/// The state of a fake cluster: its CertificateSigningRequests, and the sender for watch events.
 #[derive(Default)]
 struct Requests {
     stored: Vec<Value>,
@@ -127,7 +127,7 @@ async fn view_when(
     loop {
         match connection.latest().unwrap() {
             Reply::WorkloadView(Some(view)) if holds(&view) => return view,
-            _ => timeout(PATIENCE / 3, connection.changed()).await.unwrap(),
+            _ => timeout(QUEUE_TIMEOUT / 3, connection.changed()).await.unwrap(),
         }
     }
 }

@@ -12,25 +12,25 @@ use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
 use super::*;
-use crate::json::Wire;
-use crate::watch::follow::WATCH_SECONDS;
+use crate::json::StreamingClient;
+use crate::watch::list_watch::WATCH_SECONDS;
 
 #[derive(Clone, Copy, Debug)]
 enum Server {
-    /// It ends each watch on time, with no event and no bookmark.
+    /// Ends each watch on time, with no event and no bookmark.
     Quiet,
-    /// The same, with a bookmark before the end.
+    /// Ends each watch on time, after a bookmark.
     Bookmarks,
-    /// It accepts a watch, and then the connection dies without a word.
+    /// Accepts a watch, and then never sends anything or closes it.
     Mute,
-    /// It ends each watch early and in good order, as when it shuts down.
+    /// Ends each watch early but cleanly, as during a shutdown.
     Leaving,
     /// The connection of each watch is reset just as its time is up.
     Resetting,
-    /// It answers nothing.
+    /// Never answers.
     Dead,
     Forbidding,
-    /// It accepts each watch, and fails it.
+    /// Accepts each watch, and sends an error event.
     Failing,
 }
 
@@ -83,14 +83,19 @@ impl Bench {
             *lock(&log) = query.clone();
             async move { Ok::<_, Infallible>(answer(server, &query).await) }
         });
-        let wire = Wire { client: Client::new(service, "default"), most_mebibytes: 1 };
-        Self { feed: Feed::new(Selection::new(wire, None), &Trust::default()), server, last_query }
+        let streaming =
+            StreamingClient { client: Client::new(service, "default"), max_object_mib: 1 };
+        Self {
+            feed: Feed::new(Selection::new(streaming, None), &Freshness::default()),
+            server,
+            last_query,
+        }
     }
 
-    /// How many lists have ended in so many seconds.
+    /// Runs the feed for `seconds`, and returns how many lists finished.
     async fn run(&mut self, seconds: u64) -> usize {
         let (mut lists, mut names) = (0, Vec::new());
-        let follow = async {
+        let consume = async {
             loop {
                 match self.feed.next().await {
                     Event::Init => names.clear(),
@@ -102,7 +107,7 @@ impl Bench {
                 }
             }
         };
-        let _: Result<(), _> = timeout(Duration::from_secs(seconds), follow).await;
+        let _: Result<(), _> = timeout(Duration::from_secs(seconds), consume).await;
         lists
     }
 
@@ -116,12 +121,13 @@ async fn a_quiet_cluster_stays_healthy_and_is_listed_once() {
     for (server, version) in [(Server::Quiet, 1), (Server::Bookmarks, 9)] {
         let mut bench = Bench::new(server);
         assert_eq!(bench.run(3600).await, 1);
-        assert!(!bench.feed.progress.is_stuck() && bench.feed.trust.is_whole());
+        assert!(!bench.feed.progress.is_stuck() && bench.feed.freshness.is_fresh());
         assert!(lock(&bench.last_query).ends_with(&format!("resourceVersion={version}")));
     }
 }
 
-/// The restored server would accept the old version and say nothing, whether or not it has caught up.
+/// A restored API server would accept the old resource version without an error, so only a relist
+/// is safe.
 #[tokio::test(start_paused = true)]
 async fn however_a_watch_is_broken_the_kind_is_listed_anew_within_a_minute() {
     for server in [Server::Mute, Server::Leaving, Server::Resetting] {
@@ -133,7 +139,7 @@ async fn however_a_watch_is_broken_the_kind_is_listed_anew_within_a_minute() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn so_it_is_after_the_process_has_stood_still() {
+async fn the_kind_is_relisted_after_the_process_was_suspended() {
     let mut bench = Bench::new(Server::Quiet);
     bench.run(1).await;
     sleep(Duration::from_mins(2)).await;
@@ -141,15 +147,15 @@ async fn so_it_is_after_the_process_has_stood_still() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn so_it_is_when_a_read_has_shown_a_rollback() {
+async fn the_kind_is_relisted_when_a_read_shows_a_rollback() {
     let mut bench = Bench::new(Server::Quiet);
     bench.run(1).await;
-    bench.feed.trust.report_rollback();
+    bench.feed.freshness.report_rollback();
     assert_eq!((bench.run(5).await, bench.run(600).await), (1, 0));
 }
 
 #[tokio::test(start_paused = true)]
-async fn nothing_is_believed_from_an_outage_until_the_next_list_is_taken_in() {
+async fn caches_are_stale_from_an_outage_until_the_relist_is_applied() {
     for server in [Server::Dead, Server::Forbidding] {
         let mut bench = Bench::new(Server::Quiet);
         bench.run(1).await;
@@ -158,9 +164,9 @@ async fn nothing_is_believed_from_an_outage_until_the_next_list_is_taken_in() {
         bench.turn(Server::Quiet);
         let list = async { while !matches!(bench.feed.next().await, Event::InitDone) {} };
         timeout(Duration::from_mins(2), list).await.unwrap();
-        assert!(!bench.feed.trust.is_whole());
+        assert!(!bench.feed.freshness.is_fresh());
         bench.run(1).await;
-        assert!(bench.feed.trust.is_whole());
+        assert!(bench.feed.freshness.is_fresh());
     }
 }
 
@@ -206,5 +212,5 @@ async fn what_keeps_failing_is_repeated_ever_more_slowly() {
 async fn where_only_lists_succeed_work_goes_on_between_them() {
     let mut bench = Bench::new(Server::Failing);
     bench.run(120).await;
-    assert!(bench.feed.trust.is_whole());
+    assert!(bench.feed.freshness.is_fresh());
 }

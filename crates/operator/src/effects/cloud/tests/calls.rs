@@ -263,7 +263,7 @@ async fn types_and_keys_are_listed() {
 #[tokio::test]
 async fn an_action_that_fails_is_refused_and_one_that_lasts_is_handed_on() {
     let mut bench = Bench::start().await;
-    bench.projects.patience = Duration::from_millis(1);
+    bench.projects.action_timeout = Duration::from_millis(1);
     let (id, key) =
         (bench.cloud.add_server("a", &[]).unwrap(), bench.cloud.add_key("me", KEY).unwrap());
     bench.cloud.fail_next_action("action_failed");
@@ -286,7 +286,7 @@ async fn an_action_that_fails_is_refused_and_one_that_lasts_is_handed_on() {
 #[tokio::test]
 async fn every_action_of_a_creation_or_a_deletion_is_handed_on() {
     let mut bench = Bench::start().await;
-    bench.projects.patience = Duration::from_millis(1);
+    bench.projects.action_timeout = Duration::from_millis(1);
     let balancer = bench.cloud.add_balancer("lb", &[]).unwrap();
     let mut order = order("a");
     order.network = Some(network(&bench).await);

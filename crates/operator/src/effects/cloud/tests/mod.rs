@@ -13,7 +13,7 @@ use super::*;
 
 const TOKEN: &str = "token";
 
-/// The reply's content, which must be of this variant.
+/// Unwraps a reply, and panics unless it is this variant.
 macro_rules! reply {
     ($variant:ident, $outcome:expr) => {
         match $outcome {
@@ -24,7 +24,7 @@ macro_rules! reply {
 }
 use reply;
 
-/// No list grows old in a test, and actions take no time.
+/// A simulated project in which cached lists never expire and actions finish at once.
 struct Bench {
     hetzner: Simulator,
     cloud: cloud::Project,

@@ -1,4 +1,4 @@
-//! What an API that is down, or answers garbage, leads to.
+//! Tests with an API that is down or returns invalid replies.
 
 use futures::future::join_all;
 use ironherd_core::effect::Power;
@@ -6,7 +6,7 @@ use ironherd_sim::hetzner::cloud::Outage;
 
 use super::*;
 
-/// It believes no list for any time, and does not wait long for a silent API.
+/// A bench that caches no lists, with a short timeout if the API is silent.
 async fn bench(outage: Outage) -> Bench {
     let mut bench = Bench::start().await;
     let timeout = Duration::from_secs(if outage == Outage::Silence { 1 } else { 30 });

@@ -1,4 +1,4 @@
-//! What is shared among the users of a token, and for how long.
+//! Tests of the lists that are cached per token, and of their invalidation.
 
 use futures::future::join_all;
 use ironherd_core::effect::project::Architecture;

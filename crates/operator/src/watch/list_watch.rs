@@ -1,9 +1,9 @@
-//! One list, and the unbroken chain of watches that follows it.
+//! Lists a kind once, then watches it until the first error.
 //!
-//! A restored etcd hands out the same versions again for another history. Its API server accepts a
-//! watch from any of them without a word, and nothing in a reply tells the histories apart. But no
-//! watch outlasts that server's restart. So a watch is resumed only if it has run its full time and
-//! ended in good order, where kube's watcher resumes after anything.
+//! kube's watcher is not used, because it resumes after any interruption. A restored etcd reuses
+//! resource versions for different data, and the API server accepts a watch from such a version
+//! without an error. But a restore restarts the API server, which breaks every watch. So a watch is
+//! resumed only if it ran for its full timeout and ended cleanly.
 
 use std::time::Duration;
 
@@ -23,16 +23,18 @@ use crate::json::{Abridged, Objects, decode};
 /// The API server ends a watch after this time, which is before most proxies would cut it.
 pub(super) const WATCH_SECONDS: u32 = 30;
 const WATCH_TIME: Duration = Duration::from_secs(WATCH_SECONDS as u64);
-/// How late a watch may be accepted, and how late it may end.
-const PATIENCE: Duration = Duration::from_secs(15);
-/// How early it may end, since two clocks never run quite alike.
-const LEEWAY: Duration = Duration::from_millis(500);
+/// How long the API server may take to accept a watch, and how long past its timeout it may end.
+const LATE_TOLERANCE: Duration = Duration::from_secs(15);
+/// How much before its timeout a watch may end, to allow for clock drift.
+const EARLY_TOLERANCE: Duration = Duration::from_millis(500);
 
-/// `None` is a mere sign of life.
-pub(crate) type News<K> = Option<Event<DeserializeGuard<K>>>;
+/// A watch event, or `None` for a bookmark or a clean end, which only show that the watch works.
+pub(crate) type Update<K> = Option<Event<DeserializeGuard<K>>>;
 
-/// The news of these objects, until the first error. Anything may have been missed after that.
-pub(crate) fn follow<K: Listed>(selection: Selection<K>) -> BoxStream<'static, Result<News<K>>> {
+/// Lists and watches `selection` until the first error, after which the caller must relist.
+pub(crate) fn list_and_watch<K: Listed>(
+    selection: Selection<K>,
+) -> BoxStream<'static, Result<Update<K>>> {
     let chain = Chain { stage: Stage::Listing(selection.list()), selection };
     let rest = stream::try_unfold(chain, async |mut chain| Ok(Some((chain.next().await?, chain))));
     stream::iter([Ok(Some(Event::Init))]).chain(rest).boxed()
@@ -45,7 +47,7 @@ struct Chain<K> {
 
 enum Stage<K> {
     Listing(List<K>),
-    /// All is known up to this version.
+    /// Between two watches. The next one starts from this resource version.
     At(String),
     Watching(Watch),
 }
@@ -58,7 +60,7 @@ struct Watch {
 }
 
 impl<K: Listed> Chain<K> {
-    async fn next(&mut self) -> Result<News<K>> {
+    async fn next(&mut self) -> Result<Update<K>> {
         loop {
             match &mut self.stage {
                 Stage::Listing(list) => {
@@ -85,23 +87,23 @@ impl<K: Listed> Chain<K> {
 
 impl Watch {
     async fn open<K: Listed>(selection: &Selection<K>, version: &str) -> Result<Self> {
-        let earliest_end = Instant::now() + WATCH_TIME - LEEWAY;
-        let events = timeout(PATIENCE, selection.watch(version, WATCH_SECONDS)).await;
+        let earliest_end = Instant::now() + WATCH_TIME - EARLY_TOLERANCE;
+        let events = timeout(LATE_TOLERANCE, selection.watch(version, WATCH_SECONDS)).await;
         let events = events.context("the API server does not answer")??;
-        let latest_end = Instant::now() + WATCH_TIME + PATIENCE;
+        let latest_end = Instant::now() + WATCH_TIME + LATE_TOLERANCE;
         Ok(Self { events, version: version.into(), earliest_end, latest_end })
     }
 
     async fn next(&mut self) -> Result<Option<String>> {
         let next = timeout_at(self.latest_end, self.events.next()).await;
-        let text = next.context("the watch has fallen silent")??;
-        // After this process has stood still, a good end can be waiting that is long past.
+        let text = next.context("the watch is still open past its timeout")??;
+        // A clean end that is read late, as after the process was suspended, is an error too.
         let is_on_time = (self.earliest_end..=self.latest_end).contains(&Instant::now());
-        ensure!(text.is_some() || is_on_time, "the watch has ended before or after its time");
+        ensure!(text.is_some() || is_on_time, "the watch has ended too early or too late");
         Ok(text)
     }
 
-    fn read<K: Listed>(&mut self, text: &str) -> Result<News<K>> {
+    fn read<K: Listed>(&mut self, text: &str) -> Result<Update<K>> {
         #[derive(Deserialize)]
         struct Message<'a> {
             r#type: Type,
@@ -122,7 +124,7 @@ impl Watch {
             metadata: ObjectMeta,
         }
         let Message { r#type, object } = serde_json::from_str(text)?;
-        let (version, news) = match r#type {
+        let (version, update) = match r#type {
             Type::Added | Type::Modified | Type::Deleted => {
                 let object = decode::<K>(object.get())?;
                 let event = if let Type::Deleted = r#type { Event::Delete } else { Event::Apply };
@@ -137,6 +139,6 @@ impl Watch {
             }
         };
         self.version = version.filter(|it| !it.is_empty()).context("an event has no version")?;
-        Ok(news)
+        Ok(update)
     }
 }

@@ -1,4 +1,4 @@
-//! What the core has asked for, in the client's terms.
+//! Converts the core's types to the Hetzner Cloud client's.
 
 use ipnet::IpNet;
 use ironherd_cloud::{self as api, Command};
@@ -48,7 +48,8 @@ pub(super) fn blueprint(asked: &Blueprint) -> (Family, api::Blueprint) {
     }
 }
 
-/// A rule needs a source. Without a rule, a firewall admits nothing.
+/// The firewall rules that allow SSH from `sources`. Without sources there is no rule, so the
+/// firewall allows nothing.
 pub(super) fn ssh_rules(sources: &[IpNet]) -> Vec<api::Rule> {
     if sources.is_empty() {
         return Vec::new();

@@ -1,4 +1,4 @@
-//! Tells a list that is wrong from one whose entries have gone.
+//! Detects a list reply that wrongly omits resources, so that they are not taken as deleted.
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
@@ -9,18 +9,19 @@ use ironherd_core::effect::Fault;
 use super::fault::fault;
 use crate::lock::lock;
 
-/// The IDs in the latest sound list of one family.
-pub(super) struct Census {
+/// The IDs in the last verified list of one resource type.
+pub(super) struct KnownIds {
     family: Family,
     known: Mutex<BTreeSet<u64>>,
 }
 
-impl Census {
+impl KnownIds {
     pub(super) fn new(family: Family) -> Self {
         Self { family, known: Mutex::default() }
     }
 
-    /// If entries have disappeared, one of them is asked for by its ID.
+    /// Checks a new list. If known IDs are missing from it, fetches one of them to confirm that it
+    /// is really gone.
     pub(super) async fn verify(&self, client: &Client, listed: Vec<&Entry>) -> Result<(), Fault> {
         listed.iter().try_for_each(|entry| require_named(entry))?;
         let listed = BTreeSet::from_iter(listed.iter().map(|entry| entry.id));
@@ -28,23 +29,24 @@ impl Census {
         if let Some(id) = missing
             && client.exists(self.family, id).await.map_err(fault)?
         {
-            return Err(garbage("a list lacks something that exists"));
+            return Err(invalid_reply("a list lacks something that exists"));
         }
         *lock(&self.known) = listed;
         Ok(())
     }
 
-    /// Takes note of a deletion, whose effect needs no proof.
+    /// Forgets a resource that the operator has deleted, so that its absence is not checked.
     pub(super) fn forget(&self, id: u64) {
         lock(&self.known).remove(&id);
     }
 }
 
-/// Everything that a cluster can own has a name. A husk would pass for something without labels.
+/// Rejects an entry without a name. Every resource that a cluster can own has one, and an
+/// incomplete entry would look like a resource without labels.
 pub(super) fn require_named(entry: &Entry) -> Result<(), Fault> {
-    if entry.name.is_empty() { Err(garbage("an entry has no name")) } else { Ok(()) }
+    if entry.name.is_empty() { Err(invalid_reply("an entry has no name")) } else { Ok(()) }
 }
 
-pub(super) fn garbage(why: &str) -> Fault {
+pub(super) fn invalid_reply(why: &str) -> Fault {
     Fault::Unavailable(format!("Hetzner Cloud's reply cannot be right: {why}"))
 }

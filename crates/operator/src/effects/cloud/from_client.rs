@@ -1,4 +1,4 @@
-//! What the client has found, in the core's terms.
+//! Converts the Hetzner Cloud client's types to the core's.
 
 use ipnet::IpNet;
 use ironherd_cloud as api;
@@ -9,7 +9,7 @@ use ironherd_core::effect::project::{
 };
 use tracing::warn;
 
-use super::asked::{architecture, ssh_rules};
+use super::to_client::{architecture, ssh_rules};
 
 fn entry(found: api::Entry) -> Entry {
     let mut entry = Entry::new(found.id, found.name, found.labels);
@@ -60,7 +60,7 @@ fn check(found: api::HealthCheck) -> Check {
     check.interval = found.interval;
     check.timeout = found.timeout;
     check.retries = found.retries;
-    // A check that has gone back to TCP may keep its old request.
+    // A health check that was switched back to TCP may still report its old HTTP settings.
     check.http = (found.protocol != "tcp").then(|| http_check(found.http.unwrap_or_default()));
     check
 }
@@ -114,7 +114,7 @@ pub(super) fn key(found: api::SshKey) -> CloudKey {
     CloudKey::new(found.entry.id, found.entry.name, found.fingerprint)
 }
 
-/// `None` for a type whose architecture the core has no name for.
+/// Converts a server type. Returns `None` if the core does not know its architecture.
 pub(super) fn server_type(found: api::ServerType) -> Option<ServerType> {
     let known = [Architecture::X86, Architecture::Arm]
         .into_iter()
@@ -126,8 +126,9 @@ pub(super) fn server_type(found: api::ServerType) -> Option<ServerType> {
     Some(ServerType::new(found.entry.name, found.cores, found.memory, architecture))
 }
 
-/// Whether a change is there. One that takes something away is, if the balancer itself is gone.
-pub(super) fn shows(balancer: Option<&Balancer>, change: &BalancerChange) -> bool {
+/// Whether the load balancer already has `change`. A removal also counts as applied if the load
+/// balancer itself is gone.
+pub(super) fn is_applied(balancer: Option<&Balancer>, change: &BalancerChange) -> bool {
     let gone = Balancer::default();
     let Balancer { type_, algorithm, networks, services, targets, .. } = balancer.unwrap_or(&gone);
     match change {
