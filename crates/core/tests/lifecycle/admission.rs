@@ -1,4 +1,5 @@
-//! The webhook's rules. A case is a merge patch to a sound spec, and the field that is named.
+//! The validating webhook. Each case is a merge patch to a valid spec and the expected answer, with
+//! the field that the denial or warning must name.
 
 use std::sync::Arc;
 
@@ -19,7 +20,7 @@ enum Answer {
     Denied(&'static str),
 }
 
-fn sound(kind: &str) -> Value {
+fn valid_spec(kind: &str) -> Value {
     let keys = json!({"name": "name", "publicKey": "public", "privateKey": "private"});
     match kind.trim_end_matches("Template") {
         CLUSTER => json!({
@@ -44,7 +45,7 @@ fn sound(kind: &str) -> Value {
 }
 
 fn object(kind: &str, patches: &[&Value]) -> Value {
-    let mut spec = sound(kind);
+    let mut spec = valid_spec(kind);
     patches.iter().for_each(|patch| json_patch::merge(&mut spec, patch));
     let spec = if kind.ends_with("Template") { json!({"template": {"spec": spec}}) } else { spec };
     json!({"kind": kind, "metadata": {"namespace": "a", "name": "one"}, "spec": spec})
@@ -97,8 +98,18 @@ fn install(patch: Value) -> Value {
 
 #[test]
 fn a_new_cluster() {
-    let dedicated = |endpoint: Value| json!({"controlPlaneLoadBalancer": null, "controlPlaneRegions": null, "controlPlaneEndpoint": endpoint});
-    let keys = |token: &str, user: &str| json!({"hetznerSecretRef": {"key": {"hcloudToken": token, "hetznerRobotUser": user}}});
+    let dedicated = |endpoint: Value| {
+        json!({
+            "controlPlaneLoadBalancer": null,
+            "controlPlaneRegions": null,
+            "controlPlaneEndpoint": endpoint,
+        })
+    };
+    let keys = |token: &str, user: &str| {
+        json!({
+            "hetznerSecretRef": {"key": {"hcloudToken": token, "hetznerRobotUser": user}},
+        })
+    };
     let check = |check: Value| balancer(json!({"healthCheck": check}));
     let (wrong_regions, wrong_check) =
         (Denied("controlPlaneRegions"), Denied("controlPlaneLoadBalancer.healthCheck"));
@@ -152,7 +163,10 @@ fn an_annotation_waives_the_regions_and_the_endpoint() {
 
 #[test]
 fn a_changed_cluster() {
-    let base = json!({"hcloudNetwork": {"enabled": true}, "controlPlaneLoadBalancer": {"enableProxyProtocol": true}});
+    let base = json!({
+        "hcloudNetwork": {"enabled": true},
+        "controlPlaneLoadBalancer": {"enableProxyProtocol": true},
+    });
     let no_keys =
         json!({"hetznerSecretRef": {"key": {"hcloudToken": "", "hetznerRobotPassword": ""}}});
     updates(
@@ -315,7 +329,13 @@ fn a_changed_machine() {
 
 #[test]
 fn a_cloud_machine() {
-    let from = |url: &str, command: &str| json!({"imageName": null, "imageURL": url, "imageURLCommand": command});
+    let from = |url: &str, command: &str| {
+        json!({
+            "imageName": null,
+            "imageURL": url,
+            "imageURLCommand": command,
+        })
+    };
     let both = json!({"imageURL": "oci://a/b", "imageURLCommand": "write.sh"});
     creates(
         CLOUD,
@@ -406,7 +426,11 @@ fn a_template_changes_only_in_the_dry_run_of_a_cluster_class() {
 
 #[test]
 fn the_empty_values_that_caph_stores_are_no_change() {
-    let empty = json!({"hostSelector": {}, "sshSpec": {"noSSHAfterInstallImage": false}, "installImage": {"image": {"path": ""}}});
+    let empty = json!({
+        "hostSelector": {},
+        "sshSpec": {"noSSHAfterInstallImage": false},
+        "installImage": {"image": {"path": ""}},
+    });
     let network = json!({"hcloudNetwork": {"enabled": false, "networkZone": "eu-central"}});
     let addresses = json!({"publicNetwork": {"enableIPv4": true, "enableIPv6": true}});
     for (kind, stored) in [(MACHINE, empty), (CLUSTER, network), (CLOUD, addresses)] {
@@ -420,7 +444,7 @@ fn the_empty_values_that_caph_stores_are_no_change() {
 }
 
 #[test]
-fn a_stored_fault_stands_in_the_way_of_no_other_change() {
+fn an_invalid_stored_field_does_not_block_other_updates() {
     let faulty = json!({
         "controlPlaneRegions": ["fsn1", "ash", "mars"],
         "hcloudNetwork": {"enabled": true},

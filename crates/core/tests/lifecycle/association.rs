@@ -1,4 +1,4 @@
-//! Which cluster lends its Robot account to a host.
+//! Which cluster's Robot credentials are used for a host.
 
 use std::collections::BTreeSet;
 
@@ -150,7 +150,7 @@ fn an_unknown_server_is_reported_and_not_polled_for() {
     assert_eq!(world.warnings("typo"), [reason::SERVER_NOT_FOUND]);
 }
 
-/// A cached list can show a server that every other call denies.
+/// Robot's cached server list can still show a server for which every other call fails.
 #[test]
 fn a_listed_server_that_robot_cannot_reset_causes_no_hot_loop() {
     let faults = [Fault::ServerNotFound, Fault::Unauthorized(World::new().now + minutes(60))];

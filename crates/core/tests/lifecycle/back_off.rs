@@ -1,4 +1,4 @@
-//! A template whose first boot fails on every host.
+//! Installs back off when a machine template's first boot fails on every host.
 
 use ironherd_api::remote::{CloudInit, InstallProgress, InstallStep};
 
@@ -18,7 +18,8 @@ fn set_cloud_init(world: &mut World, ending: Option<(CloudInit, bool)>) {
     [1, 2].into_iter().for_each(|server| world.server_mut(server).flaws.cloud_init = ending);
 }
 
-/// Runs one machine until it is replaced. Returns the minutes that it waited, and its host.
+/// Runs one machine until it is replaced. Returns how many minutes it waited for a host, and which
+/// host it got.
 fn fail(world: &mut World, name: &str, is_control_plane: bool) -> (i64, &'static str) {
     let held = |world: &World| {
         ["h-1", "h-2"].into_iter().find(|host| world.holder(host).as_deref() == Some(name))
@@ -31,7 +32,7 @@ fn fail(world: &mut World, name: &str, is_control_plane: bool) -> (i64, &'static
     world.run_until(|world| held(world).is_some());
     let outcome =
         ((world.now.duration_since(created) + seconds(59)).as_mins(), held(world).unwrap());
-    world.run_until(|world| !world.exists::<Owner>(name));
+    world.run_until(|world| !world.exists::<Machine>(name));
     outcome
 }
 
@@ -57,7 +58,7 @@ fn installs_wait_longer_and_longer_and_take_the_hosts_in_turn() {
 }
 
 #[test]
-fn a_machine_that_waits_gives_the_last_failure_which_has_outlived_its_machine() {
+fn a_machine_in_back_off_reports_the_failure_of_the_last_deleted_machine() {
     let mut world = failed_twice();
     world.add_machine("third");
     world.run_for(seconds(30));
@@ -72,7 +73,7 @@ fn a_corrected_template_does_not_wait() {
     set_cloud_init(&mut world, None);
     world.add_machine("corrected");
     let next_set = json!({ "metadata": { "labels": { label::MACHINE_SET: "next" } } });
-    world.patch::<Owner>("corrected", next_set);
+    world.patch::<Machine>("corrected", next_set);
     world.run_for(seconds(80));
     assert!(world.is_provisioned("corrected"), "{world}");
 }
@@ -104,7 +105,9 @@ fn a_failure_counts_once_wherever_the_operator_crashes() {
 fn a_failed_server_is_kept_as_it_is_until_the_annotation_goes() {
     let annotations: [fn(&mut World, Option<&str>); 2] = [
         |world, value| world.annotate::<Cluster>("prod", annotation::KEEP_ON_FAILURE, value),
-        |world, value| world.annotate::<Machine>("m-1", annotation::KEEP_ON_FAILURE, value),
+        |world, value| {
+            world.annotate::<BareMetalMachine>("m-1", annotation::KEEP_ON_FAILURE, value)
+        },
     ];
     for annotate in annotations {
         let mut world = with_failing_template();
@@ -118,7 +121,7 @@ fn a_failed_server_is_kept_as_it_is_until_the_annotation_goes() {
         assert_eq!(boots(&world), before + 1);
 
         annotate(&mut world, None);
-        world.run_until(|world| !world.exists::<Owner>("m-1"));
+        world.run_until(|world| !world.exists::<Machine>("m-1"));
     }
 }
 
@@ -127,7 +130,7 @@ fn a_cloud_server_whose_node_never_joins_is_kept_too() {
     let mut world = World::with_cloud_machine();
     world.add_health_check(reboot_up_to(1, json!({})));
     world.annotate::<Cluster>("prod", annotation::KEEP_ON_FAILURE, Some("true"));
-    world.afflict("silent", Ailment::Silent, Cure::None);
+    world.break_node("silent", NodeFault::KubeletSilent, FixedBy::Nothing);
     world.add_cloud_machine("silent", json!({}));
     world.run_for(minutes(120));
     let request = world.get::<CloudRemediation>("silent");
@@ -139,23 +142,32 @@ fn a_cloud_server_whose_node_never_joins_is_kept_too() {
 fn the_annotation_does_not_keep_a_machine_that_has_joined_from_being_repaired() {
     let mut world = World::with_health_check(reboot_up_to(1, json!({})));
     world.annotate::<Cluster>("prod", annotation::KEEP_ON_FAILURE, Some("true"));
-    world.afflict("m-1", Ailment::Silent, Cure::Reboot);
-    world.run_out();
-    assert_eq!((world.reboots("m-1").len(), world.fate(1)), (1, Fate::Kept));
+    world.break_node("m-1", NodeFault::KubeletSilent, FixedBy::Reboot);
+    world.run_past_remediation();
+    assert_eq!(
+        (world.reboots("m-1").len(), world.remediation_result(1)),
+        (1, RemediationResult::Kept)
+    );
 }
 
 #[test]
 fn a_failing_cloud_install_backs_off_before_a_server_is_ordered() {
     let mut world = World::with_cloud_machine();
     world.add_health_check(reboot_up_to(1, json!({})));
-    let spec = json!({ "imageName": null, "imageURL": "oci://example.com/os", "imageURLCommand": "flash" });
+    let spec = json!({
+        "imageName": null,
+        "imageURL": "oci://example.com/os",
+        "imageURLCommand": "flash",
+    });
     for name in ["first", "second"] {
         world.add_cloud_machine(name, spec.clone());
         world.run_until(|world| world.project.names().iter().any(|it| it.contains(name)));
         let (_, server) = world.robot.servers.iter_mut().next_back().unwrap();
         server.flaws.installer =
             Some(InstallProgress::Failed(InstallStep::Installing, "no".into()));
-        world.run_until(|world| world.mark(name, annotation::REMEDIATE_MACHINE).is_some());
+        world.run_until(|world| {
+            world.machine_annotation(name, annotation::REMEDIATE_MACHINE).is_some()
+        });
     }
     world.add_cloud_machine("third", spec);
     world.run_for(minutes(1));

@@ -1,4 +1,4 @@
-//! A fault of the operator's or of Robot's costs no server anything, whenever it strikes.
+//! A fault in the operator or in Robot never causes an extra reset, install or retirement.
 
 use ironherd_api::remote::RemoteError;
 
@@ -10,7 +10,7 @@ fn is_ssh(effect: &Effect) -> bool {
     matches!(effect, Effect::Ssh(_))
 }
 
-fn is_question(effect: &Effect) -> bool {
+fn is_ssh_read(effect: &Effect) -> bool {
     is_ssh(effect) && effect.only_reads()
 }
 
@@ -38,16 +38,16 @@ fn troubles() -> [Trouble; 6] {
 }
 
 /// What the operator has done to server 1, and what has become of its host and machine.
-fn toll(world: &World) -> impl PartialEq + std::fmt::Debug + use<> {
+fn impact(world: &World) -> impl PartialEq + std::fmt::Debug + use<> {
     let server = world.server(1);
     let host = (world.state("h-1"), world.status("h-1").failure, world.is_retired("h-1"));
-    let is_marked =
-        world.exists::<Owner>("m-1") && world.mark("m-1", annotation::REMEDIATE_MACHINE).is_some();
+    let is_marked = world.exists::<Machine>("m-1")
+        && world.machine_annotation("m-1", annotation::REMEDIATE_MACHINE).is_some();
     (server.resets.clone(), server.boots, server.installs.len(), host, is_marked)
 }
 
-/// Has each trouble begin at each effect of the story, and outlast every deadline. Also has SSH
-/// lose each question.
+/// Starts each fault at each effect in turn, for longer than every timeout, and asserts the same
+/// result as without the fault. Does the same with two lost connections at each read-only SSH call.
 fn assert_costs_nothing(start: World) {
     assert_none_costs_anything(start, &troubles());
 }
@@ -67,14 +67,14 @@ fn assert_none_costs_anything(mut start: World, troubles: &[Trouble]) {
             world.run_for(minutes(40));
             world.faults.clear();
             world.run_for(minutes(20));
-            assert_eq!(toll(&world), toll(&plain), "{fault:?} from {effect:?} on:\n{world}");
+            assert_eq!(impact(&world), impact(&plain), "{fault:?} from {effect:?} on:\n{world}");
         }
-        if is_question(effect) {
+        if is_ssh_read(effect) {
             let mut world = start.clone();
-            world.faults.refuse(is_question, Fault::Remote(RemoteError::Unreachable));
+            world.faults.refuse(is_ssh_read, Fault::Remote(RemoteError::Unreachable));
             world.faults.refusals_among = Some(number..number + 2);
             world.run_for(minutes(20));
-            assert_eq!(toll(&world), toll(&plain), "{effect:?} is lost twice:\n{world}");
+            assert_eq!(impact(&world), impact(&plain), "{effect:?} is lost twice:\n{world}");
         }
     }
 }
@@ -97,7 +97,7 @@ fn during_a_release() {
     world.delete_machine("m-1");
     assert_none_costs_anything(world.clone(), &[(is_ssh, full_disk())]);
 
-    // A deletion does not wait longer for Robot, and then the one reboot is Ctrl+Alt+Del.
+    // Outlasts the faults. After this timeout, the reboot would be a Ctrl+Alt+Del through Robot.
     world.settings.release_timeout = minutes(60);
     assert_costs_nothing(world);
 }
@@ -112,7 +112,7 @@ fn during_a_reboot_on_request() {
 #[test]
 fn during_the_repair_of_a_running_node() {
     let mut world = World::with_health_check(reboot_up_to(1, json!({ "onExhaustion": "Retire" })));
-    world.afflict("m-1", Ailment::Reports("DisksFailure"), Cure::Reboot);
+    world.break_node("m-1", NodeFault::Reports("DisksFailure"), FixedBy::Reboot);
     assert_costs_nothing(world);
 }
 
@@ -124,7 +124,7 @@ fn during_the_repair_of_a_hung_server() {
 }
 
 #[test]
-fn the_operators_fault_is_shown_once_and_stops_the_clock() {
+fn an_operator_error_is_reported_once_and_pauses_the_boot_timeout() {
     let mut world = World::with_new_host();
     world.server_mut(1).flaws.dead = true;
     world.run_until(|world| world.server(1).boots == 1);
@@ -145,29 +145,29 @@ fn the_operators_fault_is_shown_once_and_stops_the_clock() {
 }
 
 #[test]
-fn one_lost_connection_at_a_deadline_that_has_passed_unseen_fails_no_install() {
+fn a_lost_connection_after_operator_downtime_does_not_fail_the_install() {
     let mut world = World::with_available_host();
     world.add_machine("m-1");
     world.run_until(|world| world.state("h-1") == Some(State::ImageInstalling));
     world.stop_operator_for(minutes(60));
     let next = world.journal.effects.len();
-    world.faults.refuse(is_question, Fault::Remote(RemoteError::Unreachable));
+    world.faults.refuse(is_ssh_read, Fault::Remote(RemoteError::Unreachable));
     world.faults.refusals_among = Some(next..next + 2);
     world.settle();
     world.machine("m-1").assert_all_well();
 }
 
 #[test]
-fn a_server_that_the_operator_cannot_ask_is_not_called_crashed() {
+fn a_local_ssh_error_is_not_reported_as_a_crashed_server() {
     let mut world = World::with_health_check(reboot_up_to(1, json!({})));
     world.faults.refuse(is_ssh, full_disk());
-    world.afflict("m-1", Ailment::Silent, Cure::Reboot);
-    world.run_out();
+    world.break_node("m-1", NodeFault::KubeletSilent, FixedBy::Reboot);
+    world.run_past_remediation();
     assert!(world.machine("m-1").is(SERVER_AVAILABLE), "{world}");
     world.get::<Remediation>("m-1").assert_not(READY, reason::OPERATOR_ERROR, &["TMPDIR"]);
 }
 
-fn crowd_annotations(world: &mut World) {
+fn fill_annotations(world: &mut World) {
     let others = json!({ annotation::RECORD: null, "example.com/notes": "x".repeat(261_500) });
     world.patch::<Host>("h-1", json!({ "metadata": { "annotations": others } }));
 }
@@ -175,7 +175,7 @@ fn crowd_annotations(world: &mut World) {
 #[test]
 fn no_server_is_reset_for_a_record_that_would_not_fit() {
     let mut world = World::with_new_host();
-    crowd_annotations(&mut world);
+    fill_annotations(&mut world);
     world.settle();
     world.host("h-1").assert_not(READY, reason::ANNOTATIONS_TOO_LARGE, &["256 KiB"]);
     assert_eq!(world.warnings("h-1"), [reason::ANNOTATIONS_TOO_LARGE]);
@@ -188,7 +188,7 @@ fn no_server_is_reset_for_a_record_that_would_not_fit() {
 }
 
 #[test]
-fn a_host_that_had_room_at_the_start_has_it_to_the_end() {
+fn a_host_just_under_the_annotation_size_limit_is_provisioned() {
     let mut world = World::with_new_host();
     world.annotate::<Host>("h-1", "example.com/notes", Some(&"x".repeat((240 << 10) - 200)));
     world.set_hints("h-1", json!({ "wwn": OS_WWN }));
@@ -199,7 +199,7 @@ fn a_host_that_had_room_at_the_start_has_it_to_the_end() {
 }
 
 #[test]
-fn a_refusal_to_arm_keeps_its_deadline_while_such_calls_are_paused() {
+fn a_refused_rescue_activation_times_out_even_if_robot_is_unavailable_in_between() {
     let is_arming = |it: &Effect| matches!(it, Effect::Robot(_, RobotCall::ArmRescue(..)));
     let mut world = World::with_new_host();
     for _ in 0..3 {
@@ -215,7 +215,7 @@ fn a_refusal_to_arm_keeps_its_deadline_while_such_calls_are_paused() {
 #[test]
 fn a_free_host_whose_record_no_longer_fits_is_not_claimed_and_can_be_deleted() {
     let mut world = World::with_available_host();
-    crowd_annotations(&mut world);
+    fill_annotations(&mut world);
     world.add_machine("m-1");
     world.settle();
     world.machine("m-1").assert_not(READY, reason::NO_HOST_AVAILABLE, &["annotations"]);
@@ -228,7 +228,7 @@ fn a_free_host_whose_record_no_longer_fits_is_not_claimed_and_can_be_deleted() {
 #[test]
 fn a_running_machine_stays_while_its_hosts_record_does_not_fit() {
     let mut world = World::with_running_machine();
-    crowd_annotations(&mut world);
+    fill_annotations(&mut world);
     world.settle();
     world.host("h-1").assert_not(RECORD_FITS, reason::ANNOTATIONS_TOO_LARGE, &[]);
     world.machine("m-1").assert_all_well();

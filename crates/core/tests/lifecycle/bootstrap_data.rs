@@ -23,7 +23,7 @@ fn with_data(spec: Value, data: &[(&str, &str)]) -> World {
 }
 
 #[test]
-fn an_installer_of_ones_own_is_handed_any_format() {
+fn a_custom_installer_accepts_any_bootstrap_format() {
     for (value, format) in [(IGNITION, "ignition"), ("version: v1alpha1", "talos")] {
         let world = with_data(spec(true, false), &[("value", value), ("format", format)]);
 
@@ -62,10 +62,10 @@ fn a_machine_claims_its_host_once_it_has_data() {
 }
 
 #[test]
-fn data_that_leaves_no_sign_of_success_is_proven_by_a_ready_node() {
+fn a_ready_node_proves_the_bootstrap_without_the_sentinel_file() {
     let mut world = World::with_available_host();
     world.start_nodes();
-    world.server_mut(1).flaws.joins_without_sign = true;
+    world.server_mut(1).flaws.joins_without_sentinel = true;
     world.add_machine("m-1");
     world.run_for(minutes(3));
 

@@ -1,11 +1,11 @@
-//! What is checked before the first write, and wiping on request.
+//! The disk checks before an install, and the annotation that wipes disks.
 
 use ironherd_api::hardware::DiskHealth;
 use ironherd_api::remote::{DiskContent, InstallProgress, InstallStep, RemoteError};
 
 use crate::prelude::*;
 
-/// An available host whose hinted and whose other disk hold this.
+/// An available host with two disks. `fill` sets the contents of the root disk and the other disk.
 fn with_contents(fill: impl FnOnce(&mut DiskContent, &mut DiskContent)) -> World {
     let mut world = World::with_available_host();
     let [mut hinted, mut other] = [DiskContent::default(), DiskContent::default()];
@@ -22,7 +22,9 @@ fn claimed(mut world: World, spec: Value) -> World {
 }
 
 fn by_command() -> Value {
-    json!({ "installImage": { "imageURLCommand": "install", "image": { "url": "oci://example.com/a" } } })
+    json!({
+        "installImage": { "imageURLCommand": "install", "image": { "url": "oci://example.com/a" } },
+    })
 }
 
 fn with_lvm() -> Value {
@@ -67,7 +69,7 @@ fn data_on_another_disk_and_a_system_on_the_hinted_one_are_no_obstacle() {
 }
 
 #[test]
-fn a_volume_group_with_the_layouts_name_in_its_own_is_left_alone() {
+fn a_volume_group_whose_name_contains_the_layouts_group_name_stops_the_install() {
     let beside = |group: &str| {
         claimed(with_contents(|_, other| other.volume_groups = vec![group.into()]), with_lvm())
     };
@@ -81,7 +83,7 @@ fn a_volume_group_with_the_layouts_name_in_its_own_is_left_alone() {
 }
 
 #[test]
-fn of_all_steps_only_a_failed_wipe_takes_the_host_out() {
+fn of_all_install_steps_only_a_failed_wipe_retires_the_host() {
     use InstallStep::*;
     for step in [Preparing, Downloading, Wiping, Installing] {
         let mut world = World::with_available_host();
@@ -97,7 +99,7 @@ fn of_all_steps_only_a_failed_wipe_takes_the_host_out() {
 }
 
 #[test]
-fn a_survey_takes_the_host_out_only_if_it_hangs_until_its_deadline() {
+fn a_disk_survey_retires_the_host_only_if_it_hangs_until_its_deadline() {
     let failing_with = |error| {
         let mut world = World::with_available_host();
         let is_survey = |it: &Effect| matches!(it, Effect::Ssh(SshCall::Survey(..)));
@@ -151,7 +153,7 @@ fn a_wipe_that_names_no_disk_waits_for_its_correction() {
 }
 
 #[test]
-fn a_slow_disk_takes_the_host_out_unless_the_check_is_waived() {
+fn a_slow_disk_retires_the_host_unless_the_check_is_skipped() {
     let slow = with_contents(|hinted, _| hinted.read_speed = Some(39_999));
     let world = claimed(slow.clone(), json!({}));
     world.machine("m-1").assert_not(READY, reason::DISK_CHECK_FAILED, &["39999 KiB/s", OS_WWN]);

@@ -1,4 +1,4 @@
-//! How machines come by their hosts.
+//! How machines choose and claim hosts.
 
 use std::collections::BTreeSet;
 
@@ -22,11 +22,12 @@ fn holders(world: &World, hosts: u32) -> Vec<String> {
 fn a_machine_stores_its_choice_before_it_claims() {
     let mut world = World::with_available_host();
     world.add_machine("m-1");
-    let mut wrecks = world.at_every_crash();
-    let chosen = wrecks.find(|world| chosen_host(&world.machine("m-1")).is_some()).unwrap();
+    let mut crash_snapshots = world.at_every_crash();
+    let chosen =
+        crash_snapshots.find(|world| chosen_host(&world.machine("m-1")).is_some()).unwrap();
     assert_eq!(chosen.holder("h-1"), None);
 
-    let claimed = wrecks.find(|world| world.holder("h-1").is_some()).unwrap();
+    let claimed = crash_snapshots.find(|world| world.holder("h-1").is_some()).unwrap();
     assert_eq!(claimed.host("h-1").labels()[label::CLUSTER_NAME], "prod");
     assert_eq!(claimed.host("h-1").owner_references(), []);
 }
@@ -34,9 +35,9 @@ fn a_machine_stores_its_choice_before_it_claims() {
 #[test]
 fn a_machine_claims_nothing_before_it_could_be_installed() {
     let obstacles: [(fn(&mut World), _); 3] = [
-        (|world| world.force_delete::<Owner>("m-1"), reason::WAITING_FOR_OWNER),
+        (|world| world.force_delete::<Machine>("m-1"), reason::WAITING_FOR_OWNER),
         (
-            |world| world.patch::<Owner>("m-1", json!({ "spec": { "bootstrap": null } })),
+            |world| world.patch::<Machine>("m-1", json!({ "spec": { "bootstrap": null } })),
             reason::WAITING_FOR_BOOTSTRAP_DATA,
         ),
         (
@@ -117,7 +118,7 @@ fn an_available_host_is_not_claimed_once_an_edit_rules_it_out() {
         world.settings.watch_filter = Some("machines".into());
         world.add_machine("m-1");
         let labels = json!({ label::WATCH_FILTER: "machines" });
-        world.patch::<Machine>("m-1", json!({ "metadata": { "labels": labels } }));
+        world.patch::<BareMetalMachine>("m-1", json!({ "metadata": { "labels": labels } }));
         edit(&mut world);
         world.settle();
 
@@ -164,7 +165,7 @@ fn a_machine_that_points_at_another_machines_host_chooses_again() {
     let mut world = World::with_running_machine();
     world.add_pool([2]);
     world.add_machine("m-2");
-    world.annotate::<Machine>("m-2", annotation::HOST, Some("default/h-1"));
+    world.annotate::<BareMetalMachine>("m-2", annotation::HOST, Some("default/h-1"));
     world.settle();
 
     assert_eq!(holders(&world, 2), ["m-1", "m-2"]);
@@ -176,11 +177,11 @@ fn deleting_a_machine_that_points_at_another_machines_host_releases_nothing() {
     let mut world = World::with_running_machine();
     world.add_machine("m-2");
     world.settle();
-    world.annotate::<Machine>("m-2", annotation::HOST, Some("default/h-1"));
-    world.delete::<Machine>("m-2");
+    world.annotate::<BareMetalMachine>("m-2", annotation::HOST, Some("default/h-1"));
+    world.delete::<BareMetalMachine>("m-2");
     world.settle();
 
-    assert!(!world.exists::<Machine>("m-2"));
+    assert!(!world.exists::<BareMetalMachine>("m-2"));
     world.assert_state("h-1", State::Provisioned);
 }
 
@@ -246,7 +247,7 @@ fn many_waiting_machines_do_not_write_for_each_change_of_a_host() {
         world.journal.writes - before
     });
     assert!(writes - hosts_own <= WAITING, "{writes} writes");
-    for machine in world.api.list::<Machine>() {
+    for machine in world.api.list::<BareMetalMachine>() {
         machine.assert_not(HOST_ASSOCIATED, reason::NO_HOST_AVAILABLE, &["in maintenance"]);
     }
 }

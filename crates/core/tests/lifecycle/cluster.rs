@@ -7,7 +7,7 @@ fn is_provisioned(world: &World) -> bool {
 }
 
 #[test]
-fn it_is_provisioned_with_no_call_and_no_secret() {
+fn a_cluster_is_provisioned_with_no_call_and_no_secret() {
     let mut world = World::with_cluster();
     world.delete_secret("prod-robot");
     world.settle();
@@ -19,7 +19,7 @@ fn it_is_provisioned_with_no_call_and_no_secret() {
 }
 
 #[test]
-fn it_waits_for_its_owner() {
+fn a_cluster_waits_for_its_owner() {
     let mut world = World::with_cluster();
     world.delete::<Cluster>("prod");
     world.settle();
@@ -29,7 +29,7 @@ fn it_waits_for_its_owner() {
 }
 
 #[test]
-fn it_waits_for_an_endpoint_which_may_be_on_the_cluster() {
+fn the_endpoint_is_required_and_may_be_set_on_the_owning_cluster() {
     for endpoint in [Value::Null, json!({ "host": " " }), json!({ "port": 0 })] {
         let mut world = World::with_cluster();
         world.patch::<HetznerCluster>(
@@ -48,7 +48,7 @@ fn it_waits_for_an_endpoint_which_may_be_on_the_cluster() {
 }
 
 #[test]
-fn one_that_another_system_manages_is_left_alone() {
+fn an_externally_managed_cluster_is_left_alone() {
     let mut world = World::with_cluster();
     world.annotate::<HetznerCluster>("prod", annotation::MANAGED_BY, Some("other"));
     world.settle();
@@ -57,7 +57,7 @@ fn one_that_another_system_manages_is_left_alone() {
 }
 
 #[test]
-fn its_deletion_waits_for_its_machines() {
+fn a_clusters_deletion_waits_for_its_machines() {
     let mut world = World::with_running_machine();
     world.delete::<HetznerCluster>("prod");
     world.settle();
@@ -71,7 +71,7 @@ fn its_deletion_waits_for_its_machines() {
 }
 
 #[test]
-fn a_managers_older_word_for_ready_is_passed_on_and_nothing_else_is_touched() {
+fn an_externally_managed_cluster_only_gets_status_ready_copied_to_provisioned() {
     let mut world = World::with_cluster();
     world.annotate::<HetznerCluster>("prod", annotation::MANAGED_BY, Some("k0smotron"));
     let report = |world: &mut World, ready| {

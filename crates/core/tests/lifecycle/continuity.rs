@@ -48,15 +48,15 @@ fn a_paused_host_is_not_inspected_or_claimed() {
 #[test]
 fn a_paused_machine_is_not_released_until_the_pause_ends() {
     let mut world = World::with_running_machine();
-    world.annotate::<Machine>("m-1", annotation::PAUSED, Some(""));
+    world.annotate::<BareMetalMachine>("m-1", annotation::PAUSED, Some(""));
     world.delete_machine("m-1");
     world.settle();
-    assert!(world.exists::<Machine>("m-1"));
+    assert!(world.exists::<BareMetalMachine>("m-1"));
     assert_eq!((world.server(1).boots, world.server(1).kubeadm_reset), (2, None));
 
-    world.annotate::<Machine>("m-1", annotation::PAUSED, None);
+    world.annotate::<BareMetalMachine>("m-1", annotation::PAUSED, None);
     world.settle();
-    assert!(!world.exists::<Machine>("m-1"));
+    assert!(!world.exists::<BareMetalMachine>("m-1"));
     world.assert_state("h-1", State::Available);
 }
 
@@ -92,7 +92,7 @@ fn a_move_touches_no_server_and_takes_the_spare_hosts_along() {
     assert!(world.journal.effects.iter().all(Effect::only_reads), "{world}");
     (1..=5).for_each(|number| world.host(&format!("h-{number}")).assert_all_well());
 
-    // The spare hosts are still in the boot that inspected them.
+    // The spare hosts are still in the rescue system, so an install needs only one more boot.
     ["m-4", "m-5"].into_iter().for_each(|name| world.add_machine(name));
     world.settle();
     assert!((1..=5).all(|number| world.server(number).boots == 2));
@@ -112,11 +112,11 @@ fn a_move_at_any_point_of_the_provisioning_installs_once() {
 fn a_machine_that_is_deleted_for_a_move_is_not_released_even_unpaused() {
     let mut world = World::with_running_machine();
     world.journal.effects.clear();
-    world.annotate::<Machine>("m-1", annotation::DELETE_FOR_MOVE, Some(""));
-    world.delete::<Machine>("m-1");
+    world.annotate::<BareMetalMachine>("m-1", annotation::DELETE_FOR_MOVE, Some(""));
+    world.delete::<BareMetalMachine>("m-1");
     world.settle();
-    world.force_delete::<Owner>("m-1");
-    world.patch::<Machine>("m-1", json!({ "metadata": { "finalizers": null } }));
+    world.force_delete::<Machine>("m-1");
+    world.patch::<BareMetalMachine>("m-1", json!({ "metadata": { "finalizers": null } }));
     world.settle();
 
     assert_eq!(world.journal.effects, []);
@@ -156,8 +156,8 @@ fn a_manifest_that_is_applied_over_the_operators_fields_changes_nothing() {
                 json!({ "metadata": { "annotations": null, "labels": null } }),
             )
         },
-        |world| world.annotate::<Machine>("m-1", annotation::HOST, None),
-        |world| world.patch::<Machine>("m-1", json!({ "spec": { "providerID": null } })),
+        |world| world.annotate::<BareMetalMachine>("m-1", annotation::HOST, None),
+        |world| world.patch::<BareMetalMachine>("m-1", json!({ "spec": { "providerID": null } })),
     ];
     for state in [State::ImageInstalling, State::EnsureProvisioned, State::Provisioned] {
         let mut world = World::with_available_host();
@@ -180,10 +180,10 @@ fn a_manifest_that_is_applied_over_the_operators_fields_changes_nothing() {
 }
 
 #[test]
-fn a_new_machine_with_an_old_ones_name_does_not_pass_for_it() {
+fn a_new_machine_does_not_inherit_the_host_of_an_old_one_with_the_same_name() {
     let mut world = World::with_running_machine();
+    world.force_delete::<BareMetalMachine>("m-1");
     world.force_delete::<Machine>("m-1");
-    world.force_delete::<Owner>("m-1");
     world.add_machine("m-1");
     world.settle();
     world.machine("m-1").assert_not(READY, reason::IN_USE, &["h-1", "earlier machine"]);
@@ -250,11 +250,11 @@ fn a_machine_that_is_paused_after_its_claim_is_not_installed() {
     let mut world = World::with_available_host();
     world.add_machine("m-1");
     world.run_until(|world| world.holder("h-1").is_some());
-    world.annotate::<Machine>("m-1", annotation::PAUSED, Some(""));
+    world.annotate::<BareMetalMachine>("m-1", annotation::PAUSED, Some(""));
     world.settle();
     assert!(world.server(1).installs.is_empty());
 
-    world.annotate::<Machine>("m-1", annotation::PAUSED, None);
+    world.annotate::<BareMetalMachine>("m-1", annotation::PAUSED, None);
     assert_still_running(&mut world);
 }
 
@@ -292,14 +292,14 @@ fn a_machine_whose_host_is_lost_during_the_install_is_replaced_and_not_installed
         world.settle();
         world.machine("m-1").assert_not(READY, reason::HOST_NOT_FOUND, &["Delete the Machine"]);
         assert!(
-            world.get::<Owner>("m-1").annotations().contains_key(annotation::REMEDIATE_MACHINE)
+            world.get::<Machine>("m-1").annotations().contains_key(annotation::REMEDIATE_MACHINE)
         );
         assert_eq!((world.server(1).boots, world.server(1).installs.len()), (1, 1));
         assert_eq!(world.server(2).installs.len(), 0);
 
         world.delete_machine("m-1");
         world.settle();
-        assert!(!world.exists::<Machine>("m-1"));
+        assert!(!world.exists::<BareMetalMachine>("m-1"));
         assert!(!world.exists::<Host>("h-1") || world.state("h-1") == Some(State::Available));
     }
 }
@@ -310,7 +310,7 @@ fn a_machine_whose_host_goes_just_before_the_claim_chooses_again() {
         let mut world = World::with_available_host();
         world.add_machine("m-1");
         world.api.max_lag = seconds(lag);
-        world.faults.ambush = Some((
+        world.faults.one_shot_hook = Some((
             |world| world.machine("m-1").annotations().contains_key(annotation::HOST),
             |world| world.force_delete::<Host>("h-1"),
         ));

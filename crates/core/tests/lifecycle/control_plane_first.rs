@@ -1,4 +1,4 @@
-//! One pool of hosts for both roles.
+//! Control plane machines take priority over workers when they share a pool of hosts.
 
 use crate::prelude::*;
 
@@ -7,14 +7,14 @@ fn add_control_plane(world: &mut World, name: &str) {
     world.join_control_plane(name);
 }
 
-/// `m-1` of the control plane has just left the only host, for which a worker waits.
+/// Control plane machine `m-1` has just released the only host, and a worker is waiting for one.
 fn just_released() -> World {
     let mut world = World::with_running_machine();
     world.join_control_plane("m-1");
     world.add_machine("worker");
     world.settle();
     world.delete_machine("m-1");
-    world.run_until(|world| !world.exists::<Owner>("m-1"));
+    world.run_until(|world| !world.exists::<Machine>("m-1"));
     world
 }
 
@@ -37,18 +37,18 @@ fn a_host_is_kept_for_the_successor_of_a_control_plane_machine_even_over_a_move(
 }
 
 #[test]
-fn with_no_successor_the_worker_gets_it_after_ten_minutes() {
+fn with_no_successor_a_worker_gets_the_host_after_ten_minutes() {
     let mut world = just_released();
     world.run_for(minutes(10));
     assert_eq!(world.holder("h-1").unwrap(), "worker");
 }
 
 #[test]
-fn it_is_not_kept_for_another_clusters_control_plane() {
+fn a_host_is_not_reserved_for_another_clusters_control_plane() {
     let mut world = just_released();
     world.add_cluster("other", ACCOUNT);
     add_control_plane(&mut world, "stranger");
-    world.patch::<Owner>("stranger", json!({ "spec": { "clusterName": "other" } }));
+    world.patch::<Machine>("stranger", json!({ "spec": { "clusterName": "other" } }));
     world.run_for(minutes(9));
     assert_eq!(world.holder("h-1"), None);
 }
@@ -82,21 +82,21 @@ fn a_control_plane_machine_that_cannot_take_the_host_keeps_no_worker_from_it() {
     let obstacles: [fn(&mut World); 5] = [
         |world| {
             let selector = json!({ "hostSelector": { "matchLabels": { "rack": "9" } } });
-            world.patch::<Machine>("picky", json!({ "spec": selector }));
+            world.patch::<BareMetalMachine>("picky", json!({ "spec": selector }));
         },
-        |world| world.annotate::<Machine>("picky", annotation::PAUSED, Some("")),
+        |world| world.annotate::<BareMetalMachine>("picky", annotation::PAUSED, Some("")),
         |world| {
             let no_data = json!({ "bootstrap": { "dataSecretName": null } });
-            world.patch::<Owner>("picky", json!({ "spec": no_data }));
+            world.patch::<Machine>("picky", json!({ "spec": no_data }));
         },
         |world| {
             world.set_secret("ignition", &[("value", "{}"), ("format", "ignition")]);
             let unusable = json!({ "bootstrap": { "dataSecretName": "ignition" } });
-            world.patch::<Owner>("picky", json!({ "spec": unusable }));
+            world.patch::<Machine>("picky", json!({ "spec": unusable }));
         },
         |world| {
             world.add_cluster("other", "another account");
-            world.patch::<Owner>("picky", json!({ "spec": { "clusterName": "other" } }));
+            world.patch::<Machine>("picky", json!({ "spec": { "clusterName": "other" } }));
         },
     ];
     for (row, obstacle) in obstacles.into_iter().enumerate() {

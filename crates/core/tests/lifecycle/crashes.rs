@@ -1,8 +1,8 @@
-//! One host's whole life, with a fault at every point of it.
+//! A host's whole lifecycle, with a fault injected at every point.
 
 use crate::prelude::*;
 
-/// A stage of the life, from the user's edit until all is settled.
+/// A stage of the lifecycle, from the user's edit until the world has settled.
 struct Stage {
     start: World,
     ends_in: State,
@@ -37,7 +37,10 @@ impl Stage {
         assert!((self.boots..=self.boots + spare_boots).contains(&server.boots), "{world}");
 
         let is_free = self.ends_in == State::Available;
-        assert_eq!(world.exists::<Machine>("m-1") && world.is_provisioned("m-1"), !is_free);
+        assert_eq!(
+            world.exists::<BareMetalMachine>("m-1") && world.is_provisioned("m-1"),
+            !is_free
+        );
         assert_eq!(world.holder("h-1").is_none(), is_free);
         assert_eq!(server.is_in_rescue(), is_free);
         assert_eq!(world.kept_keys().len(), usize::from(is_free), "{world}");
@@ -49,16 +52,16 @@ impl Stage {
 #[test]
 fn a_crash_at_any_point_costs_no_boot_no_install_and_no_key() {
     for stage in life() {
-        stage.start.at_every_crash().for_each(|wreck| stage.assert_completes(wreck, 0));
+        stage.start.at_every_crash().for_each(|snapshot| stage.assert_completes(snapshot, 0));
     }
 }
 
 #[test]
 fn a_crash_that_also_loses_the_status_costs_at_most_one_boot_into_rescue() {
     for stage in life() {
-        for mut wreck in stage.start.at_every_crash() {
-            wreck.lose_all_status();
-            stage.assert_completes(wreck, 1);
+        for mut snapshot in stage.start.at_every_crash() {
+            snapshot.lose_all_status();
+            stage.assert_completes(snapshot, 1);
         }
     }
 }
@@ -91,12 +94,15 @@ fn lagging_caches_cost_no_boot_no_install_and_no_key() {
 fn a_host_deleted_at_any_point_goes_with_its_machine_and_leaves_no_key() {
     for mut world in life().iter().skip(1).flat_map(|stage| stage.start.at_every_crash()) {
         world.delete::<Host>("h-1");
-        if world.exists::<Owner>("m-1") {
+        if world.exists::<Machine>("m-1") {
             world.delete_machine("m-1");
         }
         world.settle();
 
-        assert!(!world.exists::<Host>("h-1") && !world.exists::<Machine>("m-1"), "{world}");
+        assert!(
+            !world.exists::<Host>("h-1") && !world.exists::<BareMetalMachine>("m-1"),
+            "{world}"
+        );
         assert!(world.kept_keys().is_empty());
         world.assert_nothing_left_in_robot();
     }

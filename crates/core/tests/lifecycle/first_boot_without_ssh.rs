@@ -1,4 +1,4 @@
-//! An installed system that is sound, behind a closed SSH port.
+//! The first boot of an installed system that works, but whose SSH port is closed.
 
 use crate::prelude::*;
 
@@ -25,10 +25,10 @@ fn a_ready_node_proves_the_first_boot_and_the_warning_gives_the_ssh_error() {
 #[test]
 fn a_node_that_has_joined_but_is_not_ready_is_waited_for_and_not_reset() {
     let mut world = with_closed_port();
-    world.afflict("m-1", Ailment::RuntimeStopped, Cure::None);
+    world.break_node("m-1", NodeFault::RuntimeStopped, FixedBy::Nothing);
     world.run_for(minutes(15));
     assert!(!world.is_provisioned("m-1"));
-    world.cure("m-1");
+    world.fix_node("m-1");
     world.run_for(minutes(1));
     assert!(world.is_provisioned("m-1") && world.server(1).resets.is_empty(), "{world}");
 }
@@ -39,7 +39,7 @@ fn only_a_node_with_this_servers_id_that_has_reported_since_the_install_counts()
         [("hrobot://1", 1, true), ("hcloud://bm-1", -1, false), ("hrobot://2", 1, false)]
     {
         let mut world = with_closed_port();
-        world.afflict("m-1", Ailment::Silent, Cure::None);
+        world.break_node("m-1", NodeFault::KubeletSilent, FixedBy::Nothing);
         let ready = ("True".into(), Some(world.now + minutes(minutes_later)));
         world.add_stray_node("any-name", provider_id).conditions.insert("Ready".into(), ready);
         world.run_for(minutes(5));
@@ -55,7 +55,7 @@ fn a_reboot_that_is_asked_for_is_one_reset() {
     let mut world = with_closed_port();
     world.run_for(minutes(4));
     world.annotate::<Host>("h-1", annotation::REBOOT, Some(""));
-    world.run_out();
+    world.run_past_remediation();
     assert_eq!(world.server(1).resets.len(), 1);
     assert!(!world.warnings("h-1").contains(&reason::REBOOT_FAILED));
 }
@@ -93,9 +93,9 @@ fn an_outage_of_the_workload_clusters_api_gets_one_more_boot_timeout_before_a_re
 #[test]
 fn a_silent_server_that_is_to_be_kept_is_not_reset() {
     let mut world = with_closed_port();
-    world.afflict("m-1", Ailment::Silent, Cure::None);
-    world.annotate::<Machine>("m-1", annotation::KEEP_ON_FAILURE, Some("true"));
-    world.run_out();
+    world.break_node("m-1", NodeFault::KubeletSilent, FixedBy::Nothing);
+    world.annotate::<BareMetalMachine>("m-1", annotation::KEEP_ON_FAILURE, Some("true"));
+    world.run_past_remediation();
     world.machine("m-1").assert_not(READY, reason::FIRST_BOOT_FAILED, &["SSH on port 22", "kept"]);
     assert_eq!(world.server(1).resets, []);
 }

@@ -2,11 +2,11 @@
 
 use crate::prelude::*;
 
-/// A machine that stands still, so that it neither claims nor gives up what it names.
+/// Adds a paused machine, which neither claims nor releases the host or server that it refers to.
 fn add_paused_machine(world: &mut World, name: &str, mut manifest: Value) {
     manifest["metadata"]["annotations"][annotation::PAUSED] = "".into();
     manifest["spec"]["installImage"] = json!({ "image": {}, "partitions": [] });
-    world.create::<Machine>(name, manifest);
+    world.create::<BareMetalMachine>(name, manifest);
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn a_host_that_a_machine_names_or_runs_on_is_not_inspected() {
         world.host("h-1").assert_not(READY, reason::IN_USE, &["m-1"]);
         world.assert_untouched(1);
 
-        world.delete::<Machine>(name);
+        world.delete::<BareMetalMachine>(name);
         world.settle();
         world.assert_state("h-1", State::Available);
     }
@@ -109,7 +109,7 @@ fn of_two_hosts_of_one_age_the_first_name_wins_in_any_namespace() {
 }
 
 #[test]
-fn a_typo_in_another_account_blocks_nobody_and_is_called_a_typo() {
+fn a_host_whose_account_lacks_the_server_is_reported_and_blocks_no_other_host() {
     for head_start in [seconds(0), minutes(1)] {
         let mut world = World::with_cluster();
         world.add_cluster("elsewhere/prod", "another account");
@@ -127,7 +127,7 @@ fn a_typo_in_another_account_blocks_nobody_and_is_called_a_typo() {
         world.settle();
         assert_eq!(world.journal.writes, writes);
 
-        // Once it can act, it is an ordinary duplicate.
+        // Once its account has the server, the host is an ordinary duplicate.
         world.set_login("elsewhere/prod", ACCOUNT, PASSWORD);
         world.settle();
         world.host("elsewhere/a").assert_not(READY, reason::DUPLICATE_SERVER_ID, &["default/b"]);
@@ -136,7 +136,7 @@ fn a_typo_in_another_account_blocks_nobody_and_is_called_a_typo() {
 }
 
 #[test]
-fn an_inspected_host_keeps_its_server_when_an_older_ones_typo_can_no_longer_be_checked() {
+fn an_inspected_host_keeps_its_server_when_an_older_duplicate_loses_its_cluster() {
     let mut world = World::with_cluster();
     world.add_cluster("elsewhere/prod", "another account");
     world.add_host("elsewhere/a", 1);
@@ -149,7 +149,7 @@ fn an_inspected_host_keeps_its_server_when_an_older_ones_typo_can_no_longer_be_c
 }
 
 #[test]
-fn a_host_that_has_acted_keeps_its_server_even_if_robot_refuses_it_later() {
+fn an_inspected_host_keeps_its_server_even_if_robot_refuses_it_later() {
     let mut world = World::with_available_host();
     world.set_login("prod", "another account", PASSWORD);
     world.run_for(minutes(1));
@@ -244,7 +244,7 @@ fn a_server_that_became_a_node_elsewhere_is_not_reset_by_a_claim_or_its_release(
 }
 
 #[test]
-fn a_name_that_was_overruled_once_does_not_stop_a_later_claim() {
+fn a_node_like_server_name_does_not_stop_a_claim_after_a_requested_inspection() {
     let mut world = World::with_new_host();
     world.server_mut(1).name = "bm-rack-1".into();
     world.request_inspection("h-1");
@@ -257,7 +257,7 @@ fn a_name_that_was_overruled_once_does_not_stop_a_later_claim() {
 }
 
 #[test]
-fn a_claim_spares_a_server_that_others_have_given_the_very_name_of_its_machine() {
+fn a_claim_does_not_reset_a_server_that_someone_else_named_like_the_machine() {
     let mut world = World::with_available_host();
     let now = world.now;
     world.server_mut(1).boot(now - minutes(1));

@@ -1,4 +1,4 @@
-//! Root device hints, held against the hardware.
+//! Validation of root device hints against the inspected disks.
 
 use ironherd_api::hardware::{Disk, DiskHealth};
 
@@ -24,8 +24,8 @@ fn mixed_disks() -> World {
     ])
 }
 
-/// Applies the patch in the command that the condition offers.
-fn paste_advice(world: &mut World) {
+/// Applies the `kubectl patch` that the condition's message suggests.
+fn apply_suggested_patch(world: &mut World) {
     let message = world.host("h-1").condition(ROOT_DEVICE_HINTS_VALIDATED).unwrap().message;
     let (_, patch) =
         message.split_once("kubectl -n default patch hbmh h-1 --type=merge -p ").unwrap();
@@ -46,7 +46,7 @@ fn without_hints_a_host_is_invalid_and_offers_a_hint_that_works() {
     world.machine("m-1").assert_not(READY, reason::NO_HOST_AVAILABLE, &["1 invalid"]);
     assert_eq!(world.warnings("h-1"), [reason::HINTS_MISSING]);
 
-    paste_advice(&mut world);
+    apply_suggested_patch(&mut world);
     assert_eq!(world.server(1).installs[0].erased, ["OS01"]);
 }
 
@@ -58,7 +58,7 @@ fn the_offered_hint_replaces_wrong_ones_and_avoids_failing_or_ambiguous_disks() 
     let mut world = inspected([failing].into_iter().chain(twins).collect());
     world.set_hints("h-1", json!({ "wwn": ZEROS, "raid": { "wwn": ["a", "b"] } }));
     world.settle();
-    paste_advice(&mut world);
+    apply_suggested_patch(&mut world);
 
     assert_eq!(
         json!(world.host("h-1").spec.root_device_hints),

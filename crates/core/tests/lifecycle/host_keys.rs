@@ -1,4 +1,4 @@
-//! The ways in which Robot may spell the host key of a rescue system.
+//! The formats in which Robot may report the host key of a rescue system.
 
 use md5::{Digest, Md5};
 use ssh_key::{HashAlg, PublicKey};
@@ -52,7 +52,7 @@ fn each_usual_spelling_matches_the_key_and_no_other() {
 }
 
 #[test]
-fn a_form_that_cannot_be_read_is_reported_at_once_and_costs_no_reset() {
+fn an_unreadable_host_key_is_reported_at_once_and_causes_no_reset() {
     let odd: [Spelling; 3] =
         [|_| "xesef-disof-gytuf".into(), |_| String::new(), |key| sha256(key)[..20].into()];
     for odd in odd {
@@ -80,7 +80,7 @@ fn a_record_without_the_type_of_the_presented_key_costs_no_reset_either() {
 }
 
 #[test]
-fn a_machine_whose_release_meets_such_a_form_can_still_be_deleted() {
+fn an_unreadable_host_key_does_not_block_a_machines_deletion() {
     let mut world = World::with_available_host();
     world.add_machine("m-1");
     world.settle();

@@ -1,4 +1,4 @@
-//! Where images come from, and that no text of a manifest becomes syntax.
+//! Image sources, and that no field of a manifest can inject shell or installimage syntax.
 
 use ironherd_api::remote::{Download, InstallRequest, Installer};
 
@@ -70,7 +70,7 @@ fn a_name_gives_the_architecture_or_else_gets_that_of_the_server() {
 }
 
 #[test]
-fn a_registry_that_is_away_is_asked_again_and_one_that_refuses_costs_no_host() {
+fn an_unavailable_registry_is_retried_and_a_refusal_retires_no_host() {
     let image =
         json!({ "image": { "url": "oci://example.com/os:v1", "name": "Debian-1215-x-amd64-y" } });
     let is_lookup = |it: &Effect| matches!(it, Effect::ResolveImage(_));
@@ -120,7 +120,7 @@ fn a_host_is_offered_only_if_the_sizes_fit_its_disks() {
     }
 }
 
-/// Every text field in turn gets a piece of syntax at a random place.
+/// Inserts special characters at a random position in each string field in turn.
 #[test]
 fn no_field_can_add_a_directive_or_reach_a_shell() {
     const SYNTAX: [&str; 14] = [
@@ -140,26 +140,40 @@ fn no_field_can_add_a_directive_or_reach_a_shell() {
         "\0",
     ];
     let with_layout = json!({
-        "image": { "url": "https://example.com/a.tgz", "name": "Debian-1215-amd64-x", "checksum": "a".repeat(64) },
+        "image": {
+            "url": "https://example.com/a.tgz",
+            "name": "Debian-1215-amd64-x",
+            "checksum": "a".repeat(64),
+        },
         "partitions": [
             { "mount": "/boot", "fileSystem": "ext4", "size": "1G" },
             { "mount": "btrfs.1", "fileSystem": "btrfs", "size": "9G" },
             { "mount": "lvm", "fileSystem": "vg0", "size": "all" },
         ],
-        "logicalVolumeDefinitions": [{ "vg": "vg0", "name": "a", "mount": "/a", "filesystem": "xfs", "size": "all" }],
+        "logicalVolumeDefinitions": [{
+            "vg": "vg0",
+            "name": "a",
+            "mount": "/a",
+            "filesystem": "xfs",
+            "size": "all",
+        }],
         "btrfsDefinitions": [{ "volume": "btrfs.1", "subvolume": "@", "mount": "/" }],
     });
-    let with_command = json!({ "imageURLCommand": "own", "deviceStringType": "wwn", "image": { "url": "oci://a/b" } });
+    let with_command = json!({
+        "imageURLCommand": "own",
+        "deviceStringType": "wwn",
+        "image": { "url": "oci://a/b" },
+    });
     let world = World::with_available_host();
     let (mut random, mut accepted, mut refused) = (Random::seeded(5), 0, 0);
-    for sound in
+    for valid in
         [with_layout, with_command, json!({ "image": { "path": "/a/Debian-1215-amd64-x.tar" } })]
     {
-        assert_eq!(ordered(&world, sound.clone()).server(1).installs.len(), 1);
+        assert_eq!(ordered(&world, valid.clone()).server(1).installs.len(), 1);
         for (pointer, syntax) in
-            text_fields(&sound, "").iter().flat_map(|it| SYNTAX.map(|syntax| (it, syntax)))
+            text_fields(&valid, "").iter().flat_map(|it| SYNTAX.map(|syntax| (it, syntax)))
         {
-            let mut image = sound.clone();
+            let mut image = valid.clone();
             let Some(Value::String(text)) = image.pointer_mut(pointer) else { unreachable!() };
             text.insert_str(random.below(text.len() + 1), syntax);
             let world = ordered(&world, image);
@@ -195,7 +209,8 @@ fn text_fields(value: &Value, pointer: &str) -> Vec<String> {
     }
 }
 
-/// Words go unquoted into a shell. A URL goes into a quoted value and onto a line of its own.
+/// Asserts that no value can inject syntax. Words are passed to a shell unquoted, and a URL is
+/// written inside quotes and on a line of its own.
 fn assert_inert(request: &InstallRequest) {
     let mut urls = Vec::from_iter(request.download.as_ref().map(|download| &download.url));
     let mut words = Vec::from_iter(request.download.as_ref().and_then(|it| it.sha256.as_ref()));

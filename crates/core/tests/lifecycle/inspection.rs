@@ -95,10 +95,10 @@ fn the_boot_deadline_can_be_raised() {
 
 #[test]
 fn a_server_that_boots_its_old_system_is_armed_and_reset_again() {
-    for open_door in [false, true] {
+    for accepts_any_key in [false, true] {
         let mut world = World::with_new_host();
         world.server_mut(1).flaws.missed_network_boots = 1;
-        world.server_mut(1).flaws.open_door = open_door;
+        world.server_mut(1).flaws.accepts_any_key = accepts_any_key;
         world.run_for(minutes(9));
         let is_greeting = |effect: &&Effect| matches!(effect, Effect::Ssh(SshCall::Greet(_)));
         let mut ssh = world.journal.effects.iter().filter(|it| matches!(it, Effect::Ssh(_)));
@@ -111,7 +111,7 @@ fn a_server_that_boots_its_old_system_is_armed_and_reset_again() {
 }
 
 #[test]
-fn a_server_that_never_reaches_rescue_rests_after_three_resets_until_asked() {
+fn a_server_that_never_reaches_rescue_gets_three_resets_until_the_next_request() {
     let mut world = World::with_new_host();
     world.server_mut(1).flaws.missed_network_boots = 3;
     world.request_inspection("h-1");

@@ -1,4 +1,5 @@
-//! From a machine's spec to what the installer is given.
+//! How a machine's partitions, LVM, btrfs and RAID settings are validated and passed to
+//! installimage.
 
 use ironherd_api::hardware::Firmware;
 
@@ -10,12 +11,26 @@ fn partitions(rows: &[[&str; 3]]) -> Value {
     json!({ "partitions": rows.iter().map(partition).collect::<Vec<_>>() })
 }
 
-/// A layout with `/boot` and these, whose logical volumes are rows of group, mount, file system
-/// and size, and whose subvolumes are rows of volume and mount.
+/// A layout with `/boot` and the partitions in `rows`. Each of `volumes` is a logical volume's
+/// group, mount, file system and size. Each of `subvolumes` is a btrfs volume and a mount.
 fn stacked(rows: &[[&str; 3]], volumes: &[[&str; 4]], subvolumes: &[[&str; 2]]) -> Value {
     let mut image = partitions(&[&[["/boot", "ext4", "1G"]], rows].concat());
-    let volume = |([vg, mount, fs, size], n): (&[&str; 4], u8)| json!({ "vg": vg, "name": format!("lv{n}"), "mount": mount, "filesystem": fs, "size": size });
-    let subvolume = |([volume, mount], n): (&[&str; 2], u8)| json!({ "volume": volume, "subvolume": format!("@{n}"), "mount": mount });
+    let volume = |([vg, mount, fs, size], n): (&[&str; 4], u8)| {
+        json!({
+            "vg": vg,
+            "name": format!("lv{n}"),
+            "mount": mount,
+            "filesystem": fs,
+            "size": size,
+        })
+    };
+    let subvolume = |([volume, mount], n): (&[&str; 2], u8)| {
+        json!({
+            "volume": volume,
+            "subvolume": format!("@{n}"),
+            "mount": mount,
+        })
+    };
     image["logicalVolumeDefinitions"] = volumes.iter().zip(0..).map(volume).collect();
     image["btrfsDefinitions"] = subvolumes.iter().zip(0..).map(subvolume).collect();
     image
@@ -28,7 +43,7 @@ fn with_uefi() -> World {
     world
 }
 
-/// A host whose hints name so many disks of 476 GiB.
+/// A host whose RAID hints name `count` disks of 476 GiB.
 fn with_disks(count: usize) -> World {
     let mut world = World::with_new_host();
     let wwns: Vec<_> = (1..=count).map(|n| format!("eui.00aa00000000000{n}")).collect();
@@ -59,7 +74,7 @@ fn installed_partitions(world: &World) -> Vec<String> {
 }
 
 #[test]
-fn values_are_written_anew_in_the_installers_spelling() {
+fn values_are_normalized_for_installimage() {
     let rows = [["swap", "Swap", " 08 g"], [" /var ", "XFS", "20gib"], ["/", "ext4", "ALL"]];
     let world = install(&World::with_available_host(), partitions(&rows));
 
@@ -260,7 +275,7 @@ fn a_machine_that_could_never_become_a_node_claims_no_host() {
 }
 
 #[test]
-fn what_an_images_system_or_a_group_cannot_hold_is_refused_before_the_wipe() {
+fn an_unsupported_file_system_or_an_overfull_volume_group_is_refused_before_the_wipe() {
     let on = |world: &World, name: &str, mut image: Value| {
         image["image"] = json!({ "path": format!("/images/{name}-amd64-base.tar.gz") });
         install(world, image).server(1).installs.len() == 1
@@ -291,7 +306,7 @@ fn what_an_images_system_or_a_group_cannot_hold_is_refused_before_the_wipe() {
 }
 
 #[test]
-fn a_link_among_the_stock_images_is_judged_by_the_release_that_it_leads_to() {
+fn a_symlinked_stock_image_is_validated_as_the_release_that_it_points_to() {
     let world = with_uefi();
     for (name, takes_xfs) in [
         ("Ubuntu-noble-latest", true),

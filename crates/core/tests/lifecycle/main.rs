@@ -1,4 +1,4 @@
-//! The state machines, driven through a simulated [`world`].
+//! Tests of the state machines, run against the simulated [`world`].
 //!
 //! The private keys in `keys/` were generated for these tests and protect nothing.
 
@@ -43,7 +43,8 @@ mod used_secrets;
 mod workload;
 mod world;
 
-/// The simulation spends over a quarter of its time in the system's allocator.
+/// A faster allocator: with the system's, the simulation spends over a quarter of its time
+/// allocating.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -58,12 +59,12 @@ mod prelude {
     pub(crate) use serde_json::{Value, json};
 
     pub(crate) use crate::world::hardware::{DATA_WWN, OS_WWN, disk};
-    pub(crate) use crate::world::healing::{Fate, Means, reboot_up_to};
-    pub(crate) use crate::world::nodes::{Ailment, Cure};
+    pub(crate) use crate::world::healing::{RebootMethod, RemediationResult, reboot_up_to};
+    pub(crate) use crate::world::nodes::{FixedBy, NodeFault};
     pub(crate) use crate::world::user::{ACCOUNT, PASSWORD};
     pub(crate) use crate::world::view::Conditions;
     pub(crate) use crate::world::{
-        CloudMachine, CloudRemediation, CloudTemplate, Cluster, HetznerCluster, Host, Machine,
-        Owner, Remediation, World, minutes, seconds,
+        BareMetalMachine, CloudMachine, CloudRemediation, CloudTemplate, Cluster, HetznerCluster,
+        Host, Machine, Remediation, World, minutes, seconds,
     };
 }

@@ -1,4 +1,4 @@
-//! Everything is deleted at once, and no Secret can be created any more.
+//! Deleting the namespace: all objects are deleted at once, and no Secret can be created any more.
 
 use crate::prelude::*;
 
@@ -12,7 +12,7 @@ fn assert_released(world: &mut World) {
 }
 
 #[test]
-fn a_running_server_is_reset_as_a_node_and_reaches_rescue_under_a_free_name() {
+fn a_running_server_gets_kubeadm_reset_and_is_renamed_and_booted_into_rescue() {
     let mut world = World::with_running_machine();
     let boots = world.server(1).boots;
     world.delete_namespace();
@@ -22,7 +22,7 @@ fn a_running_server_is_reset_as_a_node_and_reaches_rescue_under_a_free_name() {
 }
 
 #[test]
-fn so_does_one_that_is_being_installed_or_released() {
+fn a_server_that_is_being_installed_or_released_ends_in_rescue() {
     let mut installing = World::with_available_host();
     installing.add_machine("m-1");
     installing.run_until(|world| world.state("h-1") == Some(State::ImageInstalling));

@@ -1,4 +1,4 @@
-//! Names that a Node could not join under.
+//! Machine names that a Node cannot join with, and the delay before a Node joins.
 
 use crate::prelude::*;
 
@@ -10,7 +10,7 @@ fn a_dot_is_refused_before_a_host_is_claimed() {
     by_cluster.add_cluster("prod.eu", ACCOUNT);
     by_cluster.annotate::<Cluster>("prod.eu", annotation::CONSTANT_HOSTNAME, Some("true"));
     by_cluster.add_machine("m-1");
-    by_cluster.patch::<Owner>("m-1", json!({ "spec": { "clusterName": "prod.eu" } }));
+    by_cluster.patch::<Machine>("m-1", json!({ "spec": { "clusterName": "prod.eu" } }));
     for (mut world, machine) in [(by_machine, "prod.eu-md-0"), (by_cluster, "m-1")] {
         world.settle();
         world.machine(machine).assert_not(READY, reason::INVALID_SPEC, &["dot", "\"bm-prod\""]);
@@ -57,7 +57,7 @@ fn the_first_boot_waits_until_the_cloud_controller_can_know_the_new_name() {
 }
 
 #[test]
-fn a_delay_that_is_no_time_is_refused_before_a_host_is_claimed() {
+fn an_invalid_join_delay_is_refused_before_a_host_is_claimed() {
     for delay in ["135", "-1s", "2h"] {
         let mut world = World::with_available_host();
         world.annotate::<HetznerCluster>("prod", annotation::JOIN_DELAY, Some(delay));

@@ -1,4 +1,4 @@
-//! Objects that the operator could read only in part.
+//! Objects that are so large that the operator reads them only in part.
 
 use ironherd_core::lookup::mark_left_out;
 use kube::api::ObjectMeta;
@@ -6,7 +6,8 @@ use kube::api::ObjectMeta;
 use crate::prelude::*;
 use crate::world::api::Object;
 
-/// Stores the mark that the operator adds as it reads, or with `None` removes it.
+/// Sets the annotation with which the operator marks a field that it has left out when reading.
+/// `None` removes the annotation.
 fn leave_out<K: Object>(world: &mut World, name: &str, field: Option<&str>) {
     let mut marked = ObjectMeta::default();
     mark_left_out(&mut marked, &["any".into()].into());
@@ -45,7 +46,7 @@ fn a_running_machine_stays_ready_and_can_be_deleted() {
     type Change = fn(&mut World);
     let changes: [Change; 3] = [
         |world| leave_out::<Host>(world, "h-1", Some("spec.status")),
-        |world| leave_out::<Machine>(world, "m-1", Some("spec.installImage")),
+        |world| leave_out::<BareMetalMachine>(world, "m-1", Some("spec.installImage")),
         |world| leave_out::<HetznerCluster>(world, "prod", Some("spec.sshKeys")),
     ];
     for change in changes {
@@ -59,7 +60,10 @@ fn a_running_machine_stays_ready_and_can_be_deleted() {
 
         world.delete_machine("m-1");
         world.settle();
-        assert!(!world.exists::<Machine>("m-1") && world.server(1).is_in_rescue(), "{world}");
+        assert!(
+            !world.exists::<BareMetalMachine>("m-1") && world.server(1).is_in_rescue(),
+            "{world}"
+        );
     }
 }
 
@@ -68,7 +72,7 @@ fn nothing_is_installed_from_a_part_of_a_spec() {
     let mut world = World::with_available_host();
     world.add_machine("m-1");
     world.run_until(|world| world.holder("h-1").is_some());
-    leave_out::<Machine>(&mut world, "m-1", Some("spec.installImage"));
+    leave_out::<BareMetalMachine>(&mut world, "m-1", Some("spec.installImage"));
     world.settle();
     world.host("h-1").assert_not(READY, reason::TOO_LARGE, &["spec.installImage", "m-1"]);
     assert!(world.server(1).is_in_rescue() && !world.is_provisioned("m-1"), "{world}");

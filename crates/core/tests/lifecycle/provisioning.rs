@@ -14,7 +14,8 @@ fn provision_with(flaws: Flaws) -> World {
     world
 }
 
-/// The machine has failed for good, with one install and with no reset since the inspection.
+/// Asserts that the machine has failed permanently, after one install and no reset since the
+/// inspection.
 #[track_caller]
 fn assert_failed(world: &mut World, reason: &str, cause: &str) {
     assert_failed_after(0, world, reason, cause);
@@ -24,7 +25,7 @@ fn assert_failed(world: &mut World, reason: &str, cause: &str) {
 fn assert_failed_after(resets: usize, world: &mut World, reason: &str, cause: &str) {
     world.host("h-1").assert_not(PROVISION_SUCCEEDED, reason, &[cause]);
     world.machine("m-1").assert_not(READY, reason, &["h-1", cause]);
-    assert!(world.get::<Owner>("m-1").annotations().contains_key(annotation::REMEDIATE_MACHINE));
+    assert!(world.get::<Machine>("m-1").annotations().contains_key(annotation::REMEDIATE_MACHINE));
     assert!(!world.is_provisioned("m-1"));
     assert_eq!((world.server(1).resets.len(), world.server(1).installs.len()), (1 + resets, 1));
     world.assert_at_rest();
@@ -192,8 +193,8 @@ fn a_reboot_during_the_install_never_leads_to_a_second_one() {
 }
 
 #[test]
-fn another_system_than_the_installed_one_is_never_taken_for_it() {
-    let flaws = Flaws { boots_old_system: true, open_door: true, ..Flaws::default() };
+fn the_old_system_is_never_mistaken_for_the_installed_one() {
+    let flaws = Flaws { boots_old_system: true, accepts_any_key: true, ..Flaws::default() };
     assert_failed_after(2, &mut provision_with(flaws), reason::FIRST_BOOT_FAILED, "host key");
 }
 

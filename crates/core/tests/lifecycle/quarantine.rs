@@ -2,7 +2,7 @@
 
 use crate::prelude::*;
 
-/// Runs a machine until it is provisioned or given up, deletes it, and says which host it had.
+/// Runs a machine until it is provisioned or has failed, deletes it, and returns its host's name.
 fn try_machine(world: &mut World, name: &str) -> &'static str {
     world.add_machine(name);
     world.settle();
@@ -16,7 +16,7 @@ fn failed_boots(world: &World, host: &str) -> i32 {
     world.status(host).failed_boots.map_or(0, |streak| streak.count)
 }
 
-/// `h-1` has failed to boot once, and `h-2` is clean.
+/// `h-1` has failed to boot once, and `h-2` never has.
 fn after_one_failure() -> World {
     let mut world = World::with_available_host();
     world.server_mut(1).flaws.boots_old_system = true;
@@ -53,7 +53,7 @@ fn a_host_that_fails_three_times_to_boot_what_another_boots_is_retired() {
 }
 
 #[test]
-fn an_image_that_boots_nowhere_empties_no_pool() {
+fn an_image_that_boots_nowhere_retires_no_host() {
     let mut world = after_one_failure();
     world.server_mut(2).flaws.boots_old_system = true;
     for attempt in 0..7 {
@@ -86,11 +86,11 @@ fn a_system_that_boots_and_then_fails_does_not_count() {
 }
 
 #[test]
-fn a_reuse_never_counts() {
+fn a_replacement_by_remediation_does_not_count_as_a_failed_boot() {
     let mut world = World::with_nodes(0, 2);
     world.add_health_check(reboot_up_to(1, json!({})));
-    for (ill, next) in [("m-1", "a"), ("a", "b"), ("b", "c"), ("c", "d")] {
-        world.afflict(ill, Ailment::Silent, Cure::None);
+    for (broken, next) in [("m-1", "a"), ("a", "b"), ("b", "c"), ("c", "d")] {
+        world.break_node(broken, NodeFault::KubeletSilent, FixedBy::Nothing);
         world.run_until(|world| world.state("h-1") == Some(State::Available));
         assert_eq!(failed_boots(&world, "h-1"), 0);
         world.add_machine(next);
@@ -103,7 +103,7 @@ fn a_reuse_never_counts() {
 fn a_machine_of_another_set_does_not_prove_that_the_host_is_at_fault() {
     let mut world = after_one_failure();
     world.add_machine("other");
-    world.patch::<Machine>(
+    world.patch::<BareMetalMachine>(
         "other",
         json!({ "metadata": { "labels": { label::MACHINE_SET: "b" } } }),
     );

@@ -58,7 +58,7 @@ fn a_wait_in_the_queue_does_not_use_up_the_time_for_arming() {
 }
 
 #[test]
-fn a_correction_that_is_held_back_is_not_called_rejected() {
+fn a_corrected_login_that_is_rate_limited_is_not_reported_as_rejected() {
     let mut world = World::with_new_host();
     world.set_login("prod", ACCOUNT, "typo");
     world.run_for(minutes(1));

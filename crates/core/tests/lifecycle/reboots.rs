@@ -66,7 +66,7 @@ fn maintenance_has_the_machine_replaced_and_allows_no_reboot() {
     world.set_maintenance("h-1", true);
     world.settle();
 
-    assert!(world.get::<Owner>("m-1").annotations().contains_key(annotation::REMEDIATE_MACHINE));
+    assert!(world.get::<Machine>("m-1").annotations().contains_key(annotation::REMEDIATE_MACHINE));
     assert_eq!(world.server(1).boots, 2);
 }
 
@@ -85,7 +85,7 @@ fn a_release_reboots_over_ssh_and_resets_only_a_server_that_does_not_obey() {
 }
 
 #[test]
-fn a_first_boot_that_maintenance_keeps_from_its_reset_comes_to_rest() {
+fn a_failed_first_boot_in_maintenance_waits_without_further_writes() {
     let mut world = World::with_available_host();
     world.add_machine("m-1");
     world.run_until(|world| world.server(1).boots == 2);

@@ -4,7 +4,7 @@ use crate::prelude::*;
 
 #[track_caller]
 fn assert_back_in_pool(world: &mut World) {
-    assert!(!world.exists::<Machine>("m-1"), "{world}");
+    assert!(!world.exists::<BareMetalMachine>("m-1"), "{world}");
     world.assert_state("h-1", State::Available);
     let host = world.host("h-1");
     host.assert_all_well();
@@ -15,14 +15,15 @@ fn assert_back_in_pool(world: &mut World) {
     world.assert_at_rest();
 }
 
-/// The machine goes at its deadline, and the next one cannot have the host.
+/// Deletes `m-1`. Asserts that it is gone only at the release timeout, and that the next machine
+/// cannot claim its host.
 #[track_caller]
 fn assert_held_up_until_the_deadline(world: &mut World) {
     world.delete_machine("m-1");
     world.run_for(minutes(4));
     world.machine("m-1").assert_not(READY, reason::DELETING, &["h-1", "at the latest"]);
     world.run_for(minutes(1));
-    assert!(!world.exists::<Machine>("m-1"), "{world}");
+    assert!(!world.exists::<BareMetalMachine>("m-1"), "{world}");
 
     world.add_machine("m-2");
     world.run_for(minutes(40));
@@ -37,7 +38,7 @@ fn kubeadm_is_reset_and_rescue_reached_before_the_machine_goes() {
     world.delete_machine("m-1");
     world.run_until(|world| world.server(1).boots == 3);
     assert!(world.server(1).kubeadm_reset.unwrap() + seconds(5) <= world.now);
-    world.run_until(|world| !world.exists::<Machine>("m-1"));
+    world.run_until(|world| !world.exists::<BareMetalMachine>("m-1"));
     world.assert_state("h-1", State::Available);
 
     world.settle();
@@ -109,7 +110,7 @@ fn a_request_to_try_a_failed_release_again_survives_a_crash() {
 }
 
 #[test]
-fn a_request_for_an_inspection_buys_a_dead_server_one_more_round() {
+fn an_inspection_request_gives_a_dead_server_three_more_resets() {
     let mut world = World::with_running_machine();
     world.server_mut(1).flaws.dead = true;
     world.request_inspection("h-1");
@@ -158,7 +159,7 @@ fn a_host_in_maintenance_lets_its_machine_go_and_is_rebooted_afterwards() {
     world.set_maintenance("h-1", true);
     world.delete_machine("m-1");
     world.run_for(minutes(1));
-    assert!(!world.exists::<Machine>("m-1"));
+    assert!(!world.exists::<BareMetalMachine>("m-1"));
     world.settle();
     world.host("h-1").assert_not(READY, reason::IN_MAINTENANCE, &[]);
     assert_eq!(world.server(1).boots, 2);
@@ -184,10 +185,10 @@ fn a_deletion_during_the_install_stops_the_installer_with_a_reset() {
 fn a_deletion_at_any_point_of_the_provisioning_returns_the_host() {
     let mut world = World::with_available_host();
     world.add_machine("m-1");
-    for wreck in world.at_every_crash() {
+    for snapshot in world.at_every_crash() {
         for lose_status in [false, true] {
-            let mut world = wreck.clone();
-            world.delete::<Machine>("m-1");
+            let mut world = snapshot.clone();
+            world.delete::<BareMetalMachine>("m-1");
             if lose_status {
                 world.lose_all_status();
             }
@@ -232,7 +233,7 @@ fn a_held_host_is_deleted_only_after_its_machine() {
 #[test]
 fn a_machine_that_vanishes_releases_its_host_only_when_a_person_says_so() {
     let mut world = World::with_running_machine();
-    world.force_delete::<Machine>("m-1");
+    world.force_delete::<BareMetalMachine>("m-1");
     world.settle();
     world.host("h-1").assert_not(READY, reason::MACHINE_NOT_FOUND, &["spec.consumerRef"]);
     assert_eq!(world.server(1).boots, 2);
@@ -248,7 +249,7 @@ fn the_time_of_a_pause_or_an_outage_does_not_use_up_the_release() {
         let mut world = World::with_running_machine();
         world.pause_cluster("prod", paused);
         world.settle();
-        world.delete::<Machine>("m-1");
+        world.delete::<BareMetalMachine>("m-1");
         world.stop_operator_for(minutes(60));
         world.pause_cluster("prod", false);
         world.settle();
@@ -278,7 +279,7 @@ fn a_name_that_robot_refuses_fails_the_machine_and_costs_no_host() {
 }
 
 #[test]
-fn a_host_that_lost_its_record_is_released_without_a_question() {
+fn a_host_that_lost_its_record_is_released_without_confirmation() {
     let mut world = World::with_running_machine();
     world.force_delete::<Host>("h-1");
     world.add_hinted_host("h-1", 1);

@@ -8,8 +8,8 @@ use kube::Resource;
 
 use crate::prelude::*;
 
-/// As ironherd 0.1 has made it.
-fn released_secret(world: &World) -> Secret {
+/// The Secret as ironherd 0.1 creates it, with no finalizer.
+fn secret_without_finalizer(world: &World) -> Secret {
     let owner = world.host("h-1").controller_owner_ref(&());
     let metadata =
         json!({ "namespace": "default", "name": "h-1-rescue-1", "ownerReferences": [owner] });
@@ -17,7 +17,7 @@ fn released_secret(world: &World) -> Secret {
 }
 
 fn deleted_secret(world: &World) -> Secret {
-    let mut secret = released_secret(world);
+    let mut secret = secret_without_finalizer(world);
     secret.finalizers_mut().push(Finalizer::SECRET.name.into());
     secret.metadata.deletion_timestamp = Some(Time(world.now));
     secret
@@ -29,15 +29,15 @@ fn step(secret: &Secret, world: &World, after: jiff::SignedDuration) -> Secret {
 }
 
 #[test]
-fn one_that_lacks_the_finalizer_gets_it_once() {
+fn a_secret_without_the_finalizer_gets_it_once() {
     let world = World::with_available_host();
-    let held = step(&released_secret(&world), &world, seconds(0));
+    let held = step(&secret_without_finalizer(&world), &world, seconds(0));
     assert_eq!(held.finalizers(), [Finalizer::SECRET.name]);
     assert!(!has_lifecycle(&held));
 }
 
 #[test]
-fn it_outlasts_its_deletion_while_its_host_is_claimed_or_cleans_up() {
+fn the_finalizer_stays_while_the_host_is_claimed_or_being_deleted() {
     let mut deleting = World::with_available_host();
     deleting.delete::<Host>("h-1");
     for world in [World::with_running_machine(), deleting] {
@@ -47,7 +47,7 @@ fn it_outlasts_its_deletion_while_its_host_is_claimed_or_cleans_up() {
 }
 
 #[test]
-fn it_goes_soon_if_its_host_is_free_and_at_once_if_that_is_gone_or_another() {
+fn the_finalizer_goes_soon_if_the_host_is_free_and_at_once_if_it_is_gone_or_recreated() {
     let mut world = World::with_available_host();
     let secret = deleted_secret(&world);
     assert_eq!(step(&secret, &world, seconds(1)), secret);

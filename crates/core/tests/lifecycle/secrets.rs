@@ -1,4 +1,4 @@
-//! Logins and keys as people save them.
+//! Robot logins and SSH keys in users' Secrets: accepted formats, mistakes and rotation.
 
 use crate::prelude::*;
 use crate::world::user::key_ref;
@@ -7,7 +7,7 @@ const ED25519: &str = include_str!("keys/ed25519");
 const ED25519_PUBLIC: &str = include_str!("keys/ed25519.pub");
 const RSA_PUBLIC: &str = include_str!("keys/rsa.pub");
 const ECDSA_PUBLIC: &str = include_str!("keys/ecdsa.pub");
-// As `ssh-keygen -l -E md5` prints them.
+// The keys' fingerprints, as `ssh-keygen -l -E md5` prints them.
 const ED25519_MD5: &str = "56:fe:73:32:37:16:84:f3:62:f9:87:5f:dc:c4:6c:b8";
 const OTHER_MD5: &str = "fb:2b:7b:ae:e5:7c:a8:ae:ee:19:25:31:fc:6f:11:bf";
 const ECDSA_MD5: &str = "82:75:c6:0f:a4:9e:d7:d9:17:cd:48:76:79:af:ce:16";
@@ -33,7 +33,7 @@ fn armed_key(world: &World) -> Option<(&str, &str)> {
 }
 
 #[test]
-fn a_login_works_with_what_editors_add() {
+fn a_login_works_with_trailing_newlines_and_a_byte_order_mark() {
     for (before, after) in [("", "\n"), ("", "\r\n"), ("\u{feff}", "\n\n")] {
         let mut world = World::with_new_host();
         let [user, password] = [ACCOUNT, PASSWORD].map(|value| format!("{before}{value}{after}"));

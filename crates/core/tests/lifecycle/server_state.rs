@@ -1,8 +1,8 @@
-//! What a machine says of its server.
+//! The `ServerAvailable` condition of a bare-metal machine.
 
 use crate::prelude::*;
 
-type Mishap = fn(&mut World);
+type InjectFault = fn(&mut World);
 
 fn power_off(world: &mut World) {
     world.server_mut(1).power_off();
@@ -25,7 +25,7 @@ fn assert_shows(world: &World, state: &str, warnings: &[&str]) {
     assert_eq!(world.warnings("m-1"), warnings);
 }
 
-const LASTING: [(&str, Mishap); 6] = [
+const LASTING: [(&str, InjectFault); 6] = [
     (reason::INSTANCE_STOPPED, power_off),
     (reason::INSTANCE_CRASHED, |world| world.server_mut(1).panic()),
     (reason::INSTANCE_IN_RESCUE, |world| {
@@ -42,16 +42,16 @@ const LASTING: [(&str, Mishap); 6] = [
     }),
     (reason::INSTANCE_NOT_FOUND, |world| {
         world.server_mut(1).account = "other";
-        world.afflict("m-1", Ailment::Silent, Cure::Reboot);
+        world.break_node("m-1", NodeFault::KubeletSilent, FixedBy::Reboot);
     }),
 ];
 
 #[test]
 fn a_lasting_state_gets_one_warning_despite_restarts_and_api_errors_and_ends_with_its_cause() {
     let start = World::with_nodes(0, 1);
-    for (state, mishap) in LASTING {
+    for (state, inject_fault) in LASTING {
         let mut world = start.clone();
-        mishap(&mut world);
+        inject_fault(&mut world);
         world.run_for(minutes(5));
         assert_shows(&world, state, &[state]);
         assert!(world.is_provisioned("m-1"));
@@ -76,10 +76,10 @@ fn a_lasting_state_gets_one_warning_despite_restarts_and_api_errors_and_ends_wit
 fn a_crash_at_any_point_repeats_no_warning() {
     let mut start = World::with_nodes(0, 1);
     power_off(&mut start);
-    for mut wreck in start.at_every_crash_during(|world| world.run_for(minutes(5))) {
-        wreck.run_for(minutes(5));
-        wreck.machine("m-1").assert_not(READY, reason::INSTANCE_STOPPED, &[]);
-        assert!(wreck.warnings("m-1").len() <= 1);
+    for mut snapshot in start.at_every_crash_during(|world| world.run_for(minutes(5))) {
+        snapshot.run_for(minutes(5));
+        snapshot.machine("m-1").assert_not(READY, reason::INSTANCE_STOPPED, &[]);
+        assert!(snapshot.warnings("m-1").len() <= 1);
     }
 }
 
@@ -119,7 +119,7 @@ fn a_server_that_a_person_powers_on_is_starting_before_it_counts_as_crashed() {
 fn a_server_that_a_remediation_reboots_is_starting() {
     let mut world = World::with_health_check(reboot_up_to(1, json!({})));
     world.server_mut(1).boot_time = minutes(4);
-    world.afflict("m-1", Ailment::RuntimeStopped, Cure::Reboot);
+    world.break_node("m-1", NodeFault::RuntimeStopped, FixedBy::Reboot);
     world.run_for(minutes(8));
     assert_shows(&world, reason::INSTANCE_STARTING, &[]);
 }
@@ -140,17 +140,17 @@ fn a_refused_power_on_is_a_power_error_with_one_warning() {
 }
 
 #[test]
-fn a_short_reboot_or_a_sick_node_on_a_running_server_is_no_state() {
+fn a_short_reboot_or_an_unhealthy_node_leaves_the_server_available() {
     let start = World::with_nodes(0, 1);
-    let mishaps: [Mishap; 4] = [
+    let injections: [InjectFault; 4] = [
         boot,
-        |world| world.afflict("m-1", Ailment::Silent, Cure::None),
-        |world| world.afflict("m-1", Ailment::RuntimeStopped, Cure::None),
-        |world| world.afflict("m-1", Ailment::NodeDeleted, Cure::None),
+        |world| world.break_node("m-1", NodeFault::KubeletSilent, FixedBy::Nothing),
+        |world| world.break_node("m-1", NodeFault::RuntimeStopped, FixedBy::Nothing),
+        |world| world.break_node("m-1", NodeFault::NodeDeleted, FixedBy::Nothing),
     ];
-    for mishap in mishaps {
+    for inject_fault in injections {
         let mut world = start.clone();
-        mishap(&mut world);
+        inject_fault(&mut world);
         world.run_for(minutes(30));
         world.machine("m-1").assert_all_well();
         assert_eq!(world.warnings("m-1"), [""; 0]);
@@ -167,7 +167,7 @@ fn a_healthy_node_costs_no_call_and_no_write() {
 }
 
 #[test]
-fn an_api_error_is_never_a_state() {
+fn a_robot_error_does_not_make_the_server_unavailable() {
     let start = World::with_nodes(0, 1);
     let later = start.now + minutes(600);
     let is_probe = |effect: &Effect| matches!(effect, Effect::Robot(_, RobotCall::Probe(_)));
@@ -212,9 +212,9 @@ fn provisioning_is_starting_and_warns_of_nothing_however_slow() {
     assert_eq!(world.warnings("m-1"), [""; 0]);
 }
 
-fn seen_during_first_boot((state, mishap): (&str, Mishap)) -> World {
+fn seen_during_first_boot((state, inject_fault): (&str, InjectFault)) -> World {
     let mut world = in_first_boot();
-    mishap(&mut world);
+    inject_fault(&mut world);
     world.run_for(minutes(5));
     world.restart_operator();
     world.run_for(minutes(4));
@@ -241,7 +241,7 @@ fn a_server_that_goes_during_provisioning_says_so_until_it_is_given_up() {
 #[test]
 fn a_server_that_stops_before_its_node_has_joined_says_so() {
     let mut world = in_first_boot();
-    world.afflict("m-1", Ailment::Silent, Cure::None);
+    world.break_node("m-1", NodeFault::KubeletSilent, FixedBy::Nothing);
     world.run_until(|world| world.is_provisioned("m-1"));
     power_off(&mut world);
     world.run_for(minutes(5));
@@ -252,7 +252,7 @@ fn a_server_that_stops_before_its_node_has_joined_says_so() {
 fn a_node_with_the_other_format_of_provider_id_is_reported_with_both() {
     let mut world = World::with_running_machine();
     world.start_nodes();
-    world.afflict("m-1", Ailment::Silent, Cure::None);
+    world.break_node("m-1", NodeFault::KubeletSilent, FixedBy::Nothing);
     world.add_stray_node("bm-m-1", "hrobot://1");
     world.run_for(minutes(30));
 

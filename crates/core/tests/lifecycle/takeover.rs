@@ -7,7 +7,7 @@ use crate::world::user::key_ref;
 
 /// Server 1 as CAPH has left it in `state`, with machine `m-1` on it unless `state` is `None`.
 ///
-/// The real install stands in for CAPH's. Then all that ironherd has stored is thrown away.
+/// ironherd installs the server in CAPH's place, and then everything that it stored is removed.
 fn left_by_caph(state: Option<&str>, more: Value) -> World {
     let mut world = World::with_running_machine();
     let mut block = json!({
@@ -18,12 +18,21 @@ fn left_by_caph(state: Option<&str>, more: Value) -> World {
         "ipv6": "2001:db8:0:1::1",
         "provisioningState": state.unwrap_or_default(),
         "sshSpec": { "secretRef": key_ref("os-key") },
-        "conditions": [{ "type": "Ready", "status": "True", "lastTransitionTime": "2025-01-01T00:00:00Z" }],
+        "conditions": [{
+            "type": "Ready",
+            "status": "True",
+            "lastTransitionTime": "2025-01-01T00:00:00Z",
+        }],
         "hardwareDetails": {
             "ramGB": 64,
             "cpu": { "arch": "x86_64", "clockGigahertz": "3.6", "flags": ["fpu"], "threads": 16 },
             "nics": [{ "name": "eth0", "mac": "02:00:00:00:00:01", "ip": "203.0.113.1/26" }],
-            "storage": [{ "wwn": OS_WWN, "serialNumber": "OS01", "sizeBytes": 512_000_000_000_i64, "hctl": "" }],
+            "storage": [{
+                "wwn": OS_WWN,
+                "serialNumber": "OS01",
+                "sizeBytes": 512_000_000_000_i64,
+                "hctl": "",
+            }],
         },
     });
     more.as_object().into_iter().flatten().for_each(|(key, value)| block[key] = value.clone());
@@ -39,15 +48,15 @@ fn left_by_caph(state: Option<&str>, more: Value) -> World {
     });
     world.force_delete::<Host>("h-1");
     if state.is_none() {
+        world.force_delete::<BareMetalMachine>("m-1");
         world.force_delete::<Machine>("m-1");
-        world.force_delete::<Owner>("m-1");
         world.server_mut(1).name = "m-1".into();
     } else {
         manifest["spec"]["consumerRef"] = json!({ "name": "m-1" });
     }
     if state.is_some_and(|state| state != "provisioned") {
+        world.patch::<BareMetalMachine>("m-1", json!({ "spec": { "providerID": null } }));
         world.patch::<Machine>("m-1", json!({ "spec": { "providerID": null } }));
-        world.patch::<Owner>("m-1", json!({ "spec": { "providerID": null } }));
     }
     world.create::<Host>("h-1", manifest);
     world.lose_all_status();
@@ -56,7 +65,7 @@ fn left_by_caph(state: Option<&str>, more: Value) -> World {
     world
 }
 
-/// Whether the forecast for `h-1` has it disturbed.
+/// Whether the takeover forecast says that `h-1` would be disturbed, such as by a reboot.
 fn would_disturb(world: &mut World) -> bool {
     forecast(&world.observe()).iter().find(|it| it.name == "h-1").unwrap().disturbs
 }
@@ -224,7 +233,7 @@ fn a_handback_gives_caph_no_cause_to_install() {
 #[test]
 fn a_claimed_host_whose_machine_is_missing_is_not_handed_back() {
     let mut world = World::with_running_machine();
-    world.force_delete::<Machine>("m-1");
+    world.force_delete::<BareMetalMachine>("m-1");
     world.restart_operator();
 
     let obstacle = handback(&world.host("h-1"), &world.observe()).unwrap_err();

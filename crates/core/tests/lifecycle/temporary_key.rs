@@ -1,4 +1,4 @@
-//! The key that is made for one boot of the rescue system.
+//! The temporary SSH key that is generated for one boot of the rescue system.
 
 use crate::prelude::*;
 
@@ -9,7 +9,7 @@ fn booting() -> World {
 }
 
 #[test]
-fn it_survives_a_restart_and_leaves_robot_once_it_has_logged_in() {
+fn the_key_survives_a_restart_and_is_removed_from_robot_after_the_login() {
     let mut world = booting();
     let key = world.kept_keys();
     assert_eq!((key.len(), world.temporary_keys().len()), (1, 1));
@@ -22,7 +22,7 @@ fn it_survives_a_restart_and_leaves_robot_once_it_has_logged_in() {
 }
 
 #[test]
-fn each_inspection_has_its_own() {
+fn each_inspection_has_its_own_key() {
     let mut world = World::with_available_host();
     let first = world.kept_keys();
     world.request_inspection("h-1");
@@ -33,7 +33,7 @@ fn each_inspection_has_its_own() {
 }
 
 #[test]
-fn it_is_destroyed_when_the_server_leaves_the_rescue_system() {
+fn the_key_is_deleted_when_the_server_leaves_the_rescue_system() {
     let mut world = World::with_available_host();
     world.add_machine("m-1");
     world.run_until(|world| world.server(1).boots == 2);
@@ -42,7 +42,7 @@ fn it_is_destroyed_when_the_server_leaves_the_rescue_system() {
 }
 
 #[test]
-fn a_failed_inspection_leaves_none() {
+fn a_failed_inspection_leaves_no_key() {
     let mut world = World::with_new_host();
     world.server_mut(1).flaws.dead = true;
     world.settle();
@@ -53,7 +53,7 @@ fn a_failed_inspection_leaves_none() {
 }
 
 #[test]
-fn deleting_the_host_at_any_point_leaves_none() {
+fn deleting_the_host_at_any_point_leaves_no_key() {
     for mut world in World::with_new_host().at_every_crash() {
         world.delete::<Host>("h-1");
         world.settle();
@@ -65,18 +65,18 @@ fn deleting_the_host_at_any_point_leaves_none() {
 }
 
 #[test]
-fn an_inspection_that_is_called_off_at_any_point_leaves_none_even_with_the_status_lost() {
+fn an_inspection_cancelled_at_any_point_leaves_no_key_even_with_the_status_lost() {
     let obstacles: [fn(&mut World); 2] = [
         |world| world.set_maintenance("h-1", true),
         |world| world.annotate::<Host>("h-1", annotation::INSPECT, None),
     ];
     let mut again = World::with_available_host();
     again.request_inspection("h-1");
-    for wreck in World::with_new_host().at_every_crash().chain(again.at_every_crash()) {
+    for snapshot in World::with_new_host().at_every_crash().chain(again.at_every_crash()) {
         for (obstacle, lose_status) in
             obstacles.into_iter().flat_map(|it| [(it, false), (it, true)])
         {
-            let mut world = wreck.clone();
+            let mut world = snapshot.clone();
             obstacle(&mut world);
             if lose_status {
                 world.lose_all_status();
@@ -88,7 +88,7 @@ fn an_inspection_that_is_called_off_at_any_point_leaves_none_even_with_the_statu
 }
 
 #[test]
-fn deleting_the_only_cluster_at_any_point_leaves_none_in_robot() {
+fn deleting_the_only_cluster_at_any_point_leaves_no_key_in_robot() {
     for mut world in World::with_new_host().at_every_crash() {
         world.delete_cluster("prod");
         world.settle();
@@ -98,13 +98,13 @@ fn deleting_the_only_cluster_at_any_point_leaves_none_in_robot() {
 }
 
 #[test]
-fn a_machine_that_vanishes_during_its_boot_leaves_none_in_robot() {
+fn a_machine_that_vanishes_during_its_boot_leaves_no_key_in_robot() {
     let mut world = World::with_available_host();
     let now = world.now;
     world.server_mut(1).boot(now);
     world.add_machine("m-1");
     world.run_until(|world| world.server(1).resets.len() == 2);
-    world.force_delete::<Machine>("m-1");
+    world.force_delete::<BareMetalMachine>("m-1");
     world.settle();
 
     world.host("h-1").assert_not(READY, reason::MACHINE_NOT_FOUND, &[]);
@@ -155,7 +155,7 @@ fn past_its_deadline_a_deletion_goes_ahead_and_names_the_key() {
 
 #[test]
 fn a_login_to_an_earlier_boot_leaves_no_rescue_armed() {
-    // The first reset's boot is slow, so the server is armed again. The second reset is lost.
+    // The first boot is slow, so rescue is activated again. The second reset never arrives.
     let mut world = World::with_new_host();
     world.server_mut(1).boot_time = minutes(11);
     world.run_until(|world| world.server(1).boots == 1);

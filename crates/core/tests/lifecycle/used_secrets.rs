@@ -33,7 +33,7 @@ fn stays(secret: &Secret, seen: &Observed, world: &World) -> bool {
     finalizers.len() == 2
 }
 
-/// What `object` makes of the metadata of a Secret that it names.
+/// Runs one step of `object`, and returns its update to the Secret's metadata, if it makes one.
 fn update_by<K: Driven>(object: &K, secret: Secret, world: &World) -> Option<Secret> {
     let mut seen = world.observe();
     seen.secrets = NAMES.map(|name| (name.into(), None)).into();
@@ -71,7 +71,7 @@ fn secrets_outlast_their_namespace_until_their_last_user_has_gone_and_no_longer(
     };
     assert_eq!(staying(&world), [true, true]);
     world.delete_namespace();
-    world.run_until(|world| !world.exists::<Machine>("m-1"));
+    world.run_until(|world| !world.exists::<BareMetalMachine>("m-1"));
     assert_eq!(staying(&world), [true, false]);
     world.settle();
     assert_eq!(staying(&world), [false, false]);
@@ -108,7 +108,15 @@ fn a_secret_that_is_deleted_on_its_own_goes_unless_its_cluster_follows_in_time()
 #[test]
 fn a_host_stops_owning_bootstrap_data_unless_nothing_else_does() {
     let world = World::new();
-    let owner = |kind: &str, controller: bool| json!({ "apiVersion": "v1", "kind": kind, "name": "a", "uid": kind, "controller": controller });
+    let owner = |kind: &str, controller: bool| {
+        json!({
+            "apiVersion": "v1",
+            "kind": kind,
+            "name": "a",
+            "uid": kind,
+            "controller": controller,
+        })
+    };
     let (config, host) = (owner("KubeadmConfig", true), owner("HetznerBareMetalHost", false));
     let rescue = owner("HetznerBareMetalHost", true);
     for (before, after) in [

@@ -12,7 +12,7 @@ fn ports(world: &mut World) -> Vec<(u16, u16)> {
     services.map(|it| (it.listen_port, it.destination_port)).collect()
 }
 
-/// With somebody else's label, service and target.
+/// Adds the load balancer `shared`, which has somebody else's label, service and target.
 fn add_shared_balancer(world: &mut World) {
     let balancer =
         world.project.add_balancer(Entry::new(1, "shared".into(), labels(&[("team", "web")])));
@@ -31,7 +31,7 @@ fn services_follow_the_spec() {
         assert_eq!(ports(&mut world), [(443, 6443), (80, destination)]);
         assert_eq!(world.project.balancer().services[1].check.as_ref().unwrap().port, destination);
     }
-    world.assert_only_looks();
+    world.assert_only_reads();
 
     set(&mut world, json!({ "extraServices": [] }));
     assert_eq!(ports(&mut world), [(443, 6443)]);
@@ -50,7 +50,7 @@ fn the_users_endpoint_is_kept_and_the_port_has_a_default() {
     world.sync();
     assert_eq!(ports(&mut world), [(6443, 6443)]);
 
-    // The project's model fails at any change that is sent with this token.
+    // The simulated project panics if any change is sent with this token.
     world.set_token(OTHER_TOKEN);
     world.sync();
     world.cloud_cluster().assert_not(LOAD_BALANCER_READY, reason::NOT_IN_PROJECT, &["token"]);
@@ -111,14 +111,14 @@ fn a_live_service_changes_only_when_all_machines_agree() {
         world.sync();
         assert!(!has_changed(&mut world));
 
-        world.annotate::<Machine>("m-1", consent, Some("true"));
+        world.annotate::<BareMetalMachine>("m-1", consent, Some("true"));
         world.sync();
         assert!(has_changed(&mut world));
     }
 }
 
 #[test]
-fn a_named_one_is_awaited_and_shared_and_left_as_it_was_found() {
+fn a_named_balancer_is_awaited_and_shared_and_left_as_it_was_found() {
     let mut world =
         World::with_cloud_cluster(json!({ "controlPlaneLoadBalancer": { "name": "shared" } }));
     world.cloud_cluster().assert_not(READY, reason::NOT_IN_PROJECT, &["shared"]);
@@ -131,7 +131,7 @@ fn a_named_one_is_awaited_and_shared_and_left_as_it_was_found() {
     assert_eq!(ports(&mut world), [(80, 8080), (443, 6443)]);
     assert_eq!(world.targets(), ["192.0.2.80", "c-1"]);
 
-    // Not even a spec that has forgotten the name makes it the cluster's own.
+    // Removing the name from the spec does not make the cluster the load balancer's owner.
     set(&mut world, json!({ "name": null }));
     world.delete_machine("c-1");
     world.delete::<HetznerCluster>("prod");
@@ -141,7 +141,7 @@ fn a_named_one_is_awaited_and_shared_and_left_as_it_was_found() {
 }
 
 #[test]
-fn another_clusters_is_not_taken_over() {
+fn another_clusters_balancer_is_not_taken_over() {
     let mut world =
         World::with_new_cloud_cluster(json!({ "controlPlaneLoadBalancer": { "name": "shared" } }));
     add_shared_balancer(&mut world);
@@ -154,7 +154,7 @@ fn another_clusters_is_not_taken_over() {
 }
 
 #[test]
-fn a_renamed_one_is_still_deleted_with_its_cluster() {
+fn a_renamed_balancer_is_still_deleted_with_its_cluster() {
     let mut world = World::with_cloud_cluster(json!({}));
     set(&mut world, json!({ "name": "api" }));
     assert_eq!(world.project.balancer().entry.name, "api");
@@ -165,7 +165,7 @@ fn a_renamed_one_is_still_deleted_with_its_cluster() {
 }
 
 #[test]
-fn a_shared_ones_service_on_the_same_port_is_not_overwritten() {
+fn a_shared_balancers_service_on_the_same_port_is_not_overwritten() {
     let mut world =
         World::with_new_cloud_cluster(json!({ "controlPlaneLoadBalancer": { "name": "shared" } }));
     add_shared_balancer(&mut world);
@@ -177,7 +177,7 @@ fn a_shared_ones_service_on_the_same_port_is_not_overwritten() {
 }
 
 #[test]
-fn one_that_was_the_users_endpoint_is_only_adopted() {
+fn a_balancer_that_was_the_users_endpoint_is_adopted_and_not_deleted() {
     let mut world = World::with_cluster();
     add_shared_balancer(&mut world);
     let found = world.project.balancer().clone();
@@ -193,7 +193,7 @@ fn one_that_was_the_users_endpoint_is_only_adopted() {
 }
 
 #[test]
-fn a_shared_one_in_another_network_reaches_its_targets_in_public() {
+fn a_shared_balancer_in_another_network_uses_its_targets_public_addresses() {
     let mut world =
         World::with_new_cloud_cluster(json!({ "controlPlaneLoadBalancer": { "name": "shared" } }));
     add_shared_balancer(&mut world);

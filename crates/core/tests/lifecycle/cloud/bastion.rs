@@ -16,7 +16,7 @@ fn sources(world: &World) -> String {
 }
 
 #[test]
-fn it_runs_on_the_network_behind_its_firewall_wherever_the_operator_crashes() {
+fn the_bastion_runs_on_the_network_behind_its_firewall_wherever_the_operator_crashes() {
     for mut world in World::with_new_cloud_cluster(spec()).at_every_crash_during(World::sync) {
         world.sync();
         world.cloud_cluster().assert_all_well();
@@ -40,11 +40,11 @@ fn an_opened_or_detached_firewall_is_closed_again() {
 
     assert_eq!(sources(&world), "[192.0.2.7/32, 203.0.113.0/24]");
     assert_eq!(world.cloud_server(NAME).firewalls.len(), 1);
-    world.assert_only_looks();
+    world.assert_only_reads();
 }
 
 #[test]
-fn a_stopped_one_warns_once_even_across_an_outage() {
+fn a_stopped_bastion_warns_once_even_across_an_outage() {
     let mut world = World::with_cloud_cluster(spec());
     let id = world.cloud_server(NAME).entry.id;
     for status in ["stopping", "off"] {
@@ -62,7 +62,7 @@ fn a_stopped_one_warns_once_even_across_an_outage() {
 }
 
 #[test]
-fn one_that_cannot_be_made_is_reported_and_holds_nothing_up() {
+fn a_bastion_that_cannot_be_created_is_reported_and_the_cluster_stays_ready() {
     for (more, why, word) in [
         (json!({ "bastion": { "type": "cx0" } }), reason::NOT_IN_PROJECT, "cx0"),
         (json!({ "bastion": { "allowedCIDRs": ["all"] } }), reason::INVALID_SPEC, "allowedCIDRs"),
@@ -83,7 +83,7 @@ fn one_that_cannot_be_made_is_reported_and_holds_nothing_up() {
 }
 
 #[test]
-fn it_goes_with_its_field() {
+fn the_bastion_is_deleted_when_it_is_removed_from_the_spec() {
     let mut world = World::with_cloud_cluster(spec());
     world.patch_cluster(json!({ "bastion": null }));
     world.sync();

@@ -25,7 +25,7 @@ fn assert_complete(world: &mut World) {
 }
 
 #[test]
-fn it_gets_its_parts_and_then_only_looks() {
+fn a_cluster_creates_its_resources_and_then_only_reads() {
     let mut world = World::with_cloud_cluster(json!({}));
 
     assert_complete(&mut world);
@@ -33,20 +33,20 @@ fn it_gets_its_parts_and_then_only_looks() {
         ["fsn1", "hel1", "nbg1"].map(|name| json!({ "name": name, "controlPlane": true }));
     assert_eq!(json!(world.cloud_cluster().status)["failureDomains"], json!(domains));
     assert_eq!(world.journal.events.len(), world.cloud_changes().len());
-    world.assert_only_looks();
+    world.assert_only_reads();
 }
 
 #[test]
 fn a_crash_or_a_lost_reply_anywhere_makes_nothing_twice() {
     let new = World::with_new_cloud_cluster(json!({}));
-    let forgetful = (0..40).map(|effect| {
+    let with_lost_reply = (0..40).map(|effect| {
         let mut world = new.clone();
         world.faults.lost_reply = Some(effect);
         world
     });
-    for mut world in new.at_every_crash_during(World::sync).chain(forgetful) {
+    for mut world in new.at_every_crash_during(World::sync).chain(with_lost_reply) {
         world.sync();
-        // The reply may have been lost in the last moment.
+        // The lost reply may have been the last one, so allow time for a retry.
         world.faults.lost_reply = None;
         world.run_for(minutes(1));
         assert_complete(&mut world);
@@ -54,8 +54,8 @@ fn a_crash_or_a_lost_reply_anywhere_makes_nothing_twice() {
 }
 
 #[test]
-fn once_ready_it_stays_so_through_any_fault() {
-    let faults: [Mishap; 5] = [
+fn a_ready_cluster_stays_ready_through_any_fault() {
+    let faults: [InjectFault; 5] = [
         |world| world.faults.refuse(is_cloud, outage()),
         |world| world.faults.refuse(is_cloud, Fault::Throttled(world.now + minutes(60))),
         |world| world.set_token("revoked"),
@@ -133,7 +133,7 @@ fn a_dropped_placement_group_goes_once_it_is_empty() {
 }
 
 #[test]
-fn a_namesake_in_another_namespace_keeps_its_network() {
+fn a_cluster_of_the_same_name_in_another_namespace_keeps_its_network() {
     let mut world = World::with_new_cloud_cluster(json!({}));
     let theirs = labels(&[("caph-cluster-prod", "owned"), (cloud_label::NAMESPACE, "other")]);
     let network = Network::new(Entry::new(1, "prod".into(), theirs), Vec::new());

@@ -12,28 +12,27 @@ fn new_machine() -> World {
     world
 }
 
-fn inside(world: &mut World) -> &mut Server {
+fn server_system(world: &mut World) -> &mut Server {
     let id = world.cloud_server("c-1").entry.id;
     world.server_mut(id as u32)
 }
 
 #[test]
-fn it_is_installed_once_wherever_a_crash_falls_and_whatever_status_is_lost() {
-    let story = |world: &mut World| world.run_for(minutes(10));
-    for crashed in new_machine().at_every_crash_during(story) {
+fn the_image_is_installed_once_despite_any_crash_or_lost_status() {
+    let scenario = |world: &mut World| world.run_for(minutes(10));
+    for crashed in new_machine().at_every_crash_during(scenario) {
         let mut restored = crashed.clone();
         restored.lose_all_status();
         for mut world in [crashed, restored] {
-            story(&mut world);
+            scenario(&mut world);
             world.get::<CloudMachine>("c-1").assert_all_well();
             assert_eq!(world.project.orders[0].user_data, None);
             assert!(!world.cloud_server("c-1").entry.labels.contains_key(cloud_label::BLANK));
 
-            let server = inside(&mut world);
+            let server = server_system(&mut world);
             let [install] = &server.installs[..] else { panic!("not one install") };
-            assert!(
-                matches!(&install.request.installer, Installer::Command(it) if it.name.as_str() == "flash.sh")
-            );
+            assert!(matches!(&install.request.installer, Installer::Command(it)
+                    if it.name.as_str() == "flash.sh"));
             assert_eq!(install.request.hostname.as_str(), "c-1");
             assert_eq!(install.request.bootstrap_data.expose(), BOOTSTRAP_DATA.as_bytes());
             assert!(!server.is_in_rescue());
@@ -43,7 +42,7 @@ fn it_is_installed_once_wherever_a_crash_falls_and_whatever_status_is_lost() {
 
 #[test]
 fn a_failed_install_has_the_machine_replaced() {
-    let flaws: [(Mishap<Server>, &str); 3] = [
+    let flaws: [(InjectFault<Server>, &str); 3] = [
         (
             |it| {
                 it.flaws.installer =
@@ -57,7 +56,7 @@ fn a_failed_install_has_the_machine_replaced() {
     for (flaw, words) in flaws {
         let mut world = new_machine();
         world.run_for(seconds(0));
-        flaw(inside(&mut world));
+        flaw(server_system(&mut world));
         world.run_for(minutes(45));
 
         world.get::<CloudMachine>("c-1").assert_not(READY, reason::INSTALL_FAILED, &[words]);
@@ -66,7 +65,7 @@ fn a_failed_install_has_the_machine_replaced() {
             (vec![reason::INSTALL_FAILED], None)
         );
         assert!(
-            world.get::<Owner>("c-1").annotations().contains_key(annotation::REMEDIATE_MACHINE)
+            world.get::<Machine>("c-1").annotations().contains_key(annotation::REMEDIATE_MACHINE)
         );
 
         world.delete_machine("c-1");
@@ -96,5 +95,5 @@ fn an_install_that_ends_while_the_operator_is_away_still_boots() {
     world.sync();
 
     world.get::<CloudMachine>("c-1").assert_all_well();
-    assert!(!inside(&mut world).is_in_rescue());
+    assert!(!server_system(&mut world).is_in_rescue());
 }

@@ -24,7 +24,7 @@ fn the_server_is_as_the_spec_says() {
         "prod-robot",
         &[("hcloud-token", TOKEN), ("hcloud-ssh-key-name", "from-secret\n")],
     );
-    world.patch::<Owner>("c-1", json!({ "spec": { "failureDomain": "ash" } }));
+    world.patch::<Machine>("c-1", json!({ "spec": { "failureDomain": "ash" } }));
     world.sync();
 
     let order = &world.project.orders[0];
@@ -48,13 +48,13 @@ fn the_server_is_as_the_spec_says() {
     ]);
     assert_eq!(json!(machine.status)["addresses"], addresses);
     assert_eq!(json!(machine.status)["failureDomain"], "ash");
-    world.assert_only_looks();
+    world.assert_only_reads();
 }
 
 #[test]
-fn without_a_network_it_has_ipv4_and_without_a_domain_its_name_places_it() {
+fn ipv4_is_forced_without_a_network_and_the_name_picks_the_default_location() {
     let mut world = World::with_cloud_cluster(json!({ "hcloudNetwork": null }));
-    // Its CRC-32 is the well-known 0xcbf43926, which leaves 2 when divided by 3.
+    // The name's CRC-32 is 0xcbf43926, which is 2 modulo 3, so the third sorted region is chosen.
     world.add_cloud_machine("123456789", json!({ "publicNetwork": { "enableIPv4": false } }));
     world.sync();
 
@@ -65,12 +65,12 @@ fn without_a_network_it_has_ipv4_and_without_a_domain_its_name_places_it() {
 #[test]
 fn a_crash_or_a_lost_reply_adopts_the_server_by_its_labels() {
     let new = new_machine(json!({}), json!({}));
-    let forgetful = (0..30).map(|later| {
+    let with_lost_reply = (0..30).map(|later| {
         let mut world = new.clone();
         world.faults.lost_reply = Some(world.journal.effects.len() + later);
         world
     });
-    for mut world in new.at_every_crash_during(World::sync).chain(forgetful) {
+    for mut world in new.at_every_crash_during(World::sync).chain(with_lost_reply) {
         let mut deleted = world.clone();
         world.sync();
         world.get::<CloudMachine>("c-1").assert_all_well();
@@ -99,7 +99,7 @@ fn a_server_of_the_same_name_without_the_labels_is_left_alone() {
 }
 
 #[test]
-fn what_is_missing_is_named_once_and_the_machine_can_go() {
+fn a_missing_resource_or_invalid_field_warns_once_and_does_not_block_deletion() {
     for (spec, why, word) in [
         (json!({ "type": "cx0" }), reason::NOT_IN_PROJECT, "cx0"),
         (json!({ "imageName": "plan9" }), reason::NOT_IN_PROJECT, "0 images"),
@@ -132,7 +132,7 @@ fn oversized_bootstrap_data_is_refused_before_any_request() {
 }
 
 #[test]
-fn a_corrected_token_wakes_it_at_once() {
+fn a_corrected_token_wakes_the_machine_at_once() {
     let mut world = new_machine(json!({}), json!({}));
     world.set_token("revoked");
     world.sync();
@@ -146,7 +146,7 @@ fn a_corrected_token_wakes_it_at_once() {
 }
 
 #[test]
-fn one_with_a_provider_id_never_gets_a_second_server() {
+fn a_machine_with_a_provider_id_never_gets_a_second_server() {
     let mut world = World::with_cloud_machine();
     let id = world.cloud_id("c-1").unwrap();
     world.set_server_status(id, "gone");
@@ -196,7 +196,7 @@ fn a_new_server_that_is_left_off_is_started() {
 }
 
 #[test]
-fn a_refused_server_is_asked_for_seldom() {
+fn a_refused_server_creation_is_retried_every_five_minutes() {
     let mut world = new_machine(json!({}), json!({}));
     let is_creation = |it: &Effect| matches!(it, Effect::Cloud(_, CloudCall::CreateServer(_)));
     world.faults.refuse(is_creation, Fault::Refused("sold out".into()));
@@ -209,7 +209,7 @@ fn a_refused_server_is_asked_for_seldom() {
 }
 
 #[test]
-fn a_move_touches_no_server_and_caphs_gets_the_namespace() {
+fn a_move_only_adds_the_namespace_label_to_a_server_from_caph() {
     let mut world = new_machine(json!({}), json!({}));
     world.sync();
     world.cloud_server("c-1").entry.labels.remove(cloud_label::NAMESPACE);

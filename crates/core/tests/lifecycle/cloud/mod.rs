@@ -21,7 +21,7 @@ mod prelude {
     pub(crate) use crate::prelude::*;
     pub(crate) use crate::world::project::{OTHER_TOKEN, TOKEN};
 
-    pub(crate) type Mishap<T = World> = fn(&mut T);
+    pub(crate) type InjectFault<T = World> = fn(&mut T);
 
     pub(crate) const NONE: [&str; 0] = [];
 
@@ -33,7 +33,7 @@ mod prelude {
         Fault::Unavailable("503".into())
     }
 
-    pub(crate) fn buttons(world: &World) -> Vec<Power> {
+    pub(crate) fn power_actions(world: &World) -> Vec<Power> {
         let pressed = world.cloud_changes().into_iter().filter_map(|call| match call {
             CloudCall::Power(_, power) if *power != Power::Shutdown => Some(*power),
             _ => None,
@@ -42,7 +42,11 @@ mod prelude {
     }
 
     pub(crate) fn with_image_url() -> Value {
-        json!({ "imageName": null, "imageURL": "oci://example.com/os:1", "imageURLCommand": "flash.sh" })
+        json!({
+            "imageName": null,
+            "imageURL": "oci://example.com/os:1",
+            "imageURLCommand": "flash.sh",
+        })
     }
 
     pub(crate) fn labels(pairs: &[(&str, &str)]) -> Labels {

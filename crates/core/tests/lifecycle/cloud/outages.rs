@@ -1,8 +1,9 @@
-//! An API that is down or answers garbage costs nothing, and uses up no deadline.
+//! An outage of the Cloud API, or a wrong answer from it, harms no machine and does not count
+//! against any timeout.
 
 use super::prelude::*;
 
-const FAULTS: [Mishap; 3] = [
+const FAULTS: [InjectFault; 3] = [
     |world| world.faults.refuse(is_cloud, outage()),
     |world| {
         world.faults.refuse(|it| is_cloud(it) && !it.only_reads(), Fault::Unknown("500".into()))
@@ -10,7 +11,7 @@ const FAULTS: [Mishap; 3] = [
     |world| world.project.hides_contents = true,
 ];
 
-fn last_for_hours(world: &mut World, fault: Mishap) {
+fn last_for_hours(world: &mut World, fault: InjectFault) {
     fault(world);
     world.run_for(minutes(100));
     world.faults.clear();
@@ -18,7 +19,7 @@ fn last_for_hours(world: &mut World, fault: Mishap) {
 }
 
 #[test]
-fn a_new_machine_is_neither_failed_nor_rebooted_nor_doubled_wherever_it_strikes() {
+fn an_outage_at_any_point_does_not_fail_reboot_or_duplicate_a_new_machine() {
     for spec in [json!({}), with_image_url()] {
         let mut new = World::with_cloud_cluster(json!({}));
         new.start_nodes();
@@ -41,9 +42,9 @@ fn a_new_machine_is_neither_failed_nor_rebooted_nor_doubled_wherever_it_strikes(
 fn a_reboot_that_never_arrived_does_not_count() {
     let mut world = World::with_cloud_machine();
     world.add_health_check(reboot_up_to(1, json!({})));
-    world.afflict("c-1", Ailment::RuntimeStopped, Cure::Reboot);
+    world.break_node("c-1", NodeFault::RuntimeStopped, FixedBy::Reboot);
     last_for_hours(&mut world, FAULTS[1]);
-    world.run_out();
+    world.run_past_remediation();
 
     world.get::<CloudMachine>("c-1").assert_all_well();
 }
@@ -52,14 +53,17 @@ fn a_reboot_that_never_arrived_does_not_count() {
 fn a_reboot_whose_reply_is_lost_is_not_repeated() {
     let mut world = World::with_cloud_machine();
     world.add_health_check(reboot_up_to(1, json!({})));
-    world.afflict("c-1", Ailment::RuntimeStopped, Cure::None);
+    world.break_node("c-1", NodeFault::RuntimeStopped, FixedBy::Nothing);
     let mut trial = world.clone();
-    trial.run_until(|world| !buttons(world).is_empty());
+    trial.run_until(|world| !power_actions(world).is_empty());
     let is_reboot = |it: &Effect| matches!(it, Effect::Cloud(_, CloudCall::Power(..)));
     world.faults.lost_reply = trial.journal.effects.iter().position(is_reboot);
-    world.run_out();
+    world.run_past_remediation();
 
-    assert_eq!((buttons(&world), world.exists::<Owner>("c-1")), (vec![Power::Reboot], false));
+    assert_eq!(
+        (power_actions(&world), world.exists::<Machine>("c-1")),
+        (vec![Power::Reboot], false)
+    );
 }
 
 #[test]
@@ -87,7 +91,7 @@ fn empty_lists_do_not_make_a_deletion_leak() {
 }
 
 #[test]
-fn a_person_gets_the_hour_also_after_an_outage() {
+fn an_outage_does_not_use_up_the_hour_that_deletion_waits_for_a_protected_resource() {
     let mut world = World::with_cloud_cluster(json!({}));
     world.project.networks.values_mut().for_each(|network| network.entry.is_protected = true);
     world.delete_cluster("prod");

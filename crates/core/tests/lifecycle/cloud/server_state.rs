@@ -39,7 +39,7 @@ fn stopping_then_off_gives_exactly_one_warning() {
     let mut world = World::with_cloud_machine();
     set_status(&mut world, "stopping");
     set_status(&mut world, "off");
-    world.assert_only_looks();
+    world.assert_only_reads();
     assert_eq!(world.warnings("c-1"), [reason::INSTANCE_STOPPED]);
 
     set_status(&mut world, "running");
@@ -57,8 +57,8 @@ fn a_start_that_never_ends_is_a_failure() {
 }
 
 #[test]
-fn no_fault_of_the_api_is_a_fact_about_the_server() {
-    let faults: [Mishap; 5] = [
+fn an_api_error_does_not_make_the_server_unavailable() {
+    let faults: [InjectFault; 5] = [
         |world| world.faults.refuse(is_cloud, Fault::Throttled(world.now + minutes(60))),
         |world| world.faults.refuse(is_cloud, outage()),
         |world| world.set_token("revoked"),
@@ -77,12 +77,12 @@ fn no_fault_of_the_api_is_a_fact_about_the_server() {
         world.lose_all_status();
         world.sync();
         assert!(world.get::<CloudMachine>("c-1").is(READY));
-        assert_eq!(world.get::<Owner>("c-1").annotations().len(), 0);
+        assert_eq!(world.get::<Machine>("c-1").annotations().len(), 0);
     }
 }
 
 #[test]
-fn all_machines_look_at_the_same_moment_and_ask_only_for_the_list() {
+fn all_machines_poll_at_the_same_moment_and_only_with_list_calls() {
     let mut world = World::with_cloud_cluster(json!({}));
     for name in ["c-1", "c-2", "c-3"] {
         world.add_cloud_machine(name, json!({}));

@@ -41,14 +41,14 @@ fn under_kubeadm_only_the_first_is_attached_before_its_api_server_runs() {
         )
     };
     assert!(!world.cloud_changes().iter().any(is_public));
-    world.assert_only_looks();
+    world.assert_only_reads();
 }
 
 #[test]
 fn other_control_planes_are_all_attached_once_in_the_selected_family() {
     let mut world = with_dedicated_control_plane(Some("ipv4"));
     assert_eq!(world.targets(), ["203.0.113.21", "203.0.113.22", "203.0.113.23"]);
-    world.assert_only_looks();
+    world.assert_only_reads();
 
     world.patch_cluster(json!({ "controlPlaneLoadBalancer": { "targetAddressFamily": "ipv6" } }));
     world.sync();
@@ -69,7 +69,7 @@ fn a_dedicated_server_is_attached_before_its_first_boot() {
 }
 
 #[test]
-fn the_target_of_a_machine_that_went_unseen_is_removed_and_a_lost_one_returns() {
+fn a_target_left_over_from_an_outage_is_removed_and_a_missing_target_is_restored() {
     let mut world = with_dedicated_control_plane(Some("ipv4"));
     world.project.balancer().targets.push(Target::Address("192.0.2.80".parse().unwrap()));
     world.faults.refuse(is_cloud, outage());
@@ -77,7 +77,7 @@ fn the_target_of_a_machine_that_went_unseen_is_removed_and_a_lost_one_returns() 
     let address = host.status.as_ref().unwrap().ipv4.clone().unwrap();
     world.delete_machine("m-1");
     world.sync();
-    assert!(!world.exists::<Machine>("m-1"));
+    assert!(!world.exists::<BareMetalMachine>("m-1"));
 
     world.faults.clear();
     world.sync();
@@ -90,7 +90,7 @@ fn the_target_of_a_machine_that_went_unseen_is_removed_and_a_lost_one_returns() 
 }
 
 #[test]
-fn a_replacement_never_leaves_it_without_a_target_wherever_the_operator_crashes() {
+fn a_replacement_never_leaves_the_balancer_without_a_target_despite_any_crash() {
     let mut world = under_kubeadm();
     world.delete_machine("c-1");
     world.run_for(minutes(1));
@@ -124,7 +124,7 @@ fn a_leaving_machine_stays_while_its_successor_cannot_be_added() {
     world.run_for(minutes(4));
     assert_eq!(world.targets(), ["c-1"]);
 
-    // Every object can be deleted.
+    // The wait has a time limit, so that the machine can always be deleted.
     world.sync();
     assert!(!world.exists::<CloudMachine>("c-1"));
 }

@@ -81,7 +81,7 @@ fn what_is_protected_stays_and_the_rest_goes() {
 }
 
 #[test]
-fn the_token_of_another_project_does_not_pass_for_an_empty_one() {
+fn a_token_of_another_project_is_not_mistaken_for_a_finished_deletion() {
     let mut world = World::with_cloud_cluster(json!({}));
     world.set_token(OTHER_TOKEN);
     world.delete_cluster("prod");
@@ -94,7 +94,7 @@ fn the_token_of_another_project_does_not_pass_for_an_empty_one() {
 }
 
 #[test]
-fn one_that_has_lost_its_owner_and_its_label_spares_the_running_machines() {
+fn deleting_a_cluster_without_its_owner_and_label_spares_the_running_machines() {
     for has_cluster in [true, false] {
         let mut world = full_cluster();
         world.pause_cluster("prod", true);
@@ -121,7 +121,10 @@ fn what_a_person_has_given_the_clusters_label_is_left_alone() {
     for is_protected in [false, true] {
         for spec in [
             json!({ "controlPlaneLoadBalancer": null, "controlPlaneEndpoint": endpoint }),
-            json!({ "controlPlaneLoadBalancer": { "enabled": false }, "controlPlaneEndpoint": endpoint }),
+            json!({
+                "controlPlaneLoadBalancer": { "enabled": false },
+                "controlPlaneEndpoint": endpoint,
+            }),
             json!({ "hcloudNetwork": null }),
             json!({}),
         ] {

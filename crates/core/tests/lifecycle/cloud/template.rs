@@ -5,7 +5,12 @@ use super::prelude::*;
 fn with_template(type_: &str, owner: &str) -> World {
     let mut world = World::with_cluster();
     world.set_token(TOKEN);
-    let owner = json!({ "apiVersion": "cluster.x-k8s.io/v1beta2", "kind": owner, "name": "prod", "uid": "1" });
+    let owner = json!({
+        "apiVersion": "cluster.x-k8s.io/v1beta2",
+        "kind": owner,
+        "name": "prod",
+        "uid": "1",
+    });
     let spec = json!({ "template": { "spec": { "type": type_ } } });
     world.create::<CloudTemplate>(
         "pool",
@@ -16,7 +21,7 @@ fn with_template(type_: &str, owner: &str) -> World {
 }
 
 #[test]
-fn it_reports_capacity_and_architecture_and_then_rests() {
+fn a_template_reports_capacity_and_architecture_and_then_is_idle() {
     for (type_, cpu, memory, architecture) in
         [("cx23", "2", "4G", "amd64"), ("cax21", "4", "8G", "arm64")]
     {
@@ -47,7 +52,7 @@ fn an_unknown_type_is_named_until_it_is_corrected() {
 }
 
 #[test]
-fn that_of_a_class_costs_no_call() {
+fn a_template_of_a_cluster_class_causes_no_api_call() {
     let world = with_template("cx23", "ClusterClass");
 
     assert_eq!(json!(world.get::<CloudTemplate>("pool").status)["ownerType"], "ClusterClass");

@@ -1,18 +1,18 @@
-//! The failures whose outcomes the manual promises.
+//! The failures whose outcomes are documented in the manual.
 
 use super::*;
 
 #[test]
 fn a_stopped_container_runtime_is_rebooted_and_kept() {
-    let mut world = ill(by_cause(2), Ailment::RuntimeStopped, Cure::Reboot);
-    assert_ends(&mut world, &[Means::Ssh], Fate::Kept);
+    let mut world = with_node_fault(by_cause(2), NodeFault::RuntimeStopped, FixedBy::Reboot);
+    assert_ends(&mut world, &[RebootMethod::Ssh], RemediationResult::Kept);
     assert_eq!(world.warnings("m-1"), [""; 0]);
 }
 
 #[test]
 fn a_kubelet_that_stays_dead_is_replaced_on_the_same_host() {
-    let mut world = ill(by_cause(2), Ailment::Silent, Cure::None);
-    assert_ends(&mut world, &[Means::Ssh; 2], Fate::Reused);
+    let mut world = with_node_fault(by_cause(2), NodeFault::KubeletSilent, FixedBy::Nothing);
+    assert_ends(&mut world, &[RebootMethod::Ssh; 2], RemediationResult::Reused);
     world.add_machine("m-2");
     world.run_for(minutes(5));
     assert_eq!(world.holder("h-1").as_deref(), Some("m-2"));
@@ -23,7 +23,7 @@ fn a_kubelet_that_stays_dead_is_replaced_on_the_same_host() {
 fn a_server_that_is_off_is_powered_on_and_kept() {
     let mut world = World::with_health_check(by_cause(2));
     world.server_mut(1).power_off();
-    assert_ends(&mut world, &[Means::Robot(ResetType::Power)], Fate::Kept);
+    assert_ends(&mut world, &[RebootMethod::Robot(ResetType::Power)], RemediationResult::Kept);
     assert_eq!(world.warnings("m-1"), [reason::INSTANCE_STOPPED]);
 }
 
@@ -31,7 +31,7 @@ fn a_server_that_is_off_is_powered_on_and_kept() {
 fn a_kernel_panic_is_reset_and_kept() {
     let mut world = World::with_health_check(by_cause(2));
     world.server_mut(1).panic();
-    assert_ends(&mut world, &[RESET], Fate::Kept);
+    assert_ends(&mut world, &[RESET], RemediationResult::Kept);
     assert_eq!(world.warnings("m-1"), [reason::INSTANCE_CRASHED]);
 }
 
@@ -41,8 +41,11 @@ fn a_server_that_has_left_the_account_is_replaced_with_no_reboot() {
     world.server_mut(1).account = "other";
     world.server_mut(1).power_off();
     world.run_for(minutes(6));
-    assert!(!world.exists::<Machine>("m-1"), "it waits for a rescue system that cannot come");
-    assert_ends(&mut world, &[], Fate::Reused);
+    assert!(
+        !world.exists::<BareMetalMachine>("m-1"),
+        "it waits for a rescue system that cannot come"
+    );
+    assert_ends(&mut world, &[], RemediationResult::Reused);
     assert_eq!(world.warnings("m-1"), [reason::INSTANCE_NOT_FOUND]);
 }
 
@@ -50,17 +53,17 @@ fn a_server_that_has_left_the_account_is_replaced_with_no_reboot() {
 fn a_secret_of_another_account_is_reported_and_ready_nodes_stay_ready() {
     let mut world = World::with_health_check(always_retire(2));
     world.set_login("prod", "other", PASSWORD);
-    assert_ends(&mut world, &[], Fate::Kept);
+    assert_ends(&mut world, &[], RemediationResult::Kept);
     assert_eq!(world.warnings("m-1"), [""; 0]);
     assert_eq!(world.warnings("h-1"), [reason::SERVER_NOT_FOUND]);
 }
 
 #[test]
 fn a_worker_that_is_cut_off_is_kept_if_it_returns_before_the_reboots_run_out() {
-    let mut world = ill(by_cause(2), Ailment::Silent, Cure::None);
+    let mut world = with_node_fault(by_cause(2), NodeFault::KubeletSilent, FixedBy::Nothing);
     world.run_for(minutes(14));
-    world.cure("m-1");
-    assert_ends(&mut world, &[Means::Ssh; 2], Fate::Kept);
+    world.fix_node("m-1");
+    assert_ends(&mut world, &[RebootMethod::Ssh; 2], RemediationResult::Kept);
 }
 
 #[test]
@@ -70,16 +73,18 @@ fn workers_that_return_one_after_another_are_neither_rebooted_nor_replaced() {
     for limit in [0, 2] {
         let mut world = start.clone();
         world.add_health_check(always_retire(limit)).max_unhealthy = 2;
-        names.iter().for_each(|name| world.afflict(name, Ailment::Silent, Cure::None));
+        names
+            .iter()
+            .for_each(|name| world.break_node(name, NodeFault::KubeletSilent, FixedBy::Nothing));
         world.run_for(minutes(20));
         for name in names {
             assert_eq!(world.exists::<Remediation>(name), name >= "m-4");
-            world.cure(name);
+            world.fix_node(name);
             world.run_for(seconds(90));
         }
         world.run_for(minutes(10));
         assert!(world.journal.reboots.is_empty());
-        assert!((1..=5).all(|number| world.fate(number) == Fate::Kept));
+        assert!((1..=5).all(|number| world.remediation_result(number) == RemediationResult::Kept));
     }
 }
 
@@ -88,14 +93,14 @@ fn nothing_happens_while_the_workload_cluster_cannot_be_reached() {
     let mut world = World::with_health_check(always_retire(1));
     let effects = world.journal.effects.len();
     world.cut_off_workload(true);
-    assert_ends(&mut world, &[], Fate::Kept);
+    assert_ends(&mut world, &[], RemediationResult::Kept);
     assert_eq!(world.journal.effects.len(), effects);
 
-    let mut world = ill(always_retire(1), Ailment::RuntimeStopped, Cure::Reboot);
+    let mut world = with_node_fault(always_retire(1), NodeFault::RuntimeStopped, FixedBy::Reboot);
     world.run_until(is_rebooted);
     world.cut_off_workload(true);
-    world.run_out();
+    world.run_past_remediation();
     world.get::<Remediation>("m-1").assert_not(READY, reason::WORKLOAD_CLUSTER_UNREACHABLE, &[]);
     world.cut_off_workload(false);
-    assert_ends(&mut world, &[Means::Ssh], Fate::Kept);
+    assert_ends(&mut world, &[RebootMethod::Ssh], RemediationResult::Kept);
 }

@@ -1,4 +1,4 @@
-//! Machines whose hosts are in maintenance, beside the repairs of their pool.
+//! Replacing machines whose hosts are in maintenance, alongside other remediations in their pool.
 
 use ironherd_api::capi::condition::{HEALTH_CHECK_SUCCEEDED, OWNER_REMEDIATED};
 
@@ -16,8 +16,10 @@ fn set_maintenance_of_three(world: &mut World, on: bool) {
 }
 
 fn marked(world: &World) -> Vec<String> {
-    let names = world.api.list::<Owner>().into_iter().map(|it| it.name_any());
-    names.filter(|name| world.mark(name, annotation::REMEDIATE_MACHINE).is_some()).collect()
+    let names = world.api.list::<Machine>().into_iter().map(|it| it.name_any());
+    names
+        .filter(|name| world.machine_annotation(name, annotation::REMEDIATE_MACHINE).is_some())
+        .collect()
 }
 
 #[test]
@@ -35,7 +37,10 @@ fn one_machine_of_a_pool_is_marked_at_a_time_and_the_others_say_that_they_wait()
 
     world.health_check().defers_replacements = false;
     world.run_for(minutes(10));
-    assert!((1..=3).all(|number| world.fate(number) == Fate::Reused), "{world}");
+    assert!(
+        (1..=3).all(|number| world.remediation_result(number) == RemediationResult::Reused),
+        "{world}"
+    );
     assert!(world.journal.reboots.is_empty());
 }
 
@@ -43,8 +48,8 @@ fn one_machine_of_a_pool_is_marked_at_a_time_and_the_others_say_that_they_wait()
 fn the_next_waits_until_the_successor_has_joined() {
     let mut world = pool();
     set_maintenance_of_three(&mut world, true);
-    world.run_until(|world| !world.exists::<Owner>("m-1"));
-    // Its owner creates it only afterwards.
+    world.run_until(|world| !world.exists::<Machine>("m-1"));
+    // A MachineSet creates the replacement only after the old Machine is gone.
     world.run_for(seconds(30));
     world.add_machine("successor");
     world.run_for(minutes(30));
@@ -57,7 +62,7 @@ fn the_next_waits_until_the_successor_has_joined() {
 
     world.add_pool([6]);
     world.run_for(minutes(10));
-    assert_eq!(world.fate(2), Fate::Reused);
+    assert_eq!(world.remediation_result(2), RemediationResult::Reused);
 }
 
 #[test]
@@ -65,7 +70,7 @@ fn each_pool_has_a_turn_of_its_own() {
     let mut world = pool();
     world.health_check().defers_replacements = true;
     let other = json!({ "metadata": { "labels": { label::MACHINE_DEPLOYMENT: "other" } } });
-    world.patch::<Owner>("m-3", other);
+    world.patch::<Machine>("m-3", other);
     set_maintenance_of_three(&mut world, true);
     world.run_for(minutes(1));
     assert_eq!(marked(&world), ["m-1", "m-3"]);
@@ -73,17 +78,17 @@ fn each_pool_has_a_turn_of_its_own() {
 
 #[test]
 fn maintenance_that_ends_before_the_replacement_has_begun_costs_no_machine() {
-    // The owner defers the replacement, or the health check is over its threshold.
+    // The MachineSet postpones the replacement, or the health check is over its threshold.
     for max_unhealthy in [2, 0] {
         let mut world = pool();
         world.health_check().defers_replacements = true;
         world.health_check().max_unhealthy = max_unhealthy;
         set_maintenance_of_three(&mut world, true);
         world.run_for(minutes(10));
-        let is_queued = world.get::<Owner>("m-1").condition(OWNER_REMEDIATED).is_some();
+        let is_queued = world.get::<Machine>("m-1").condition(OWNER_REMEDIATED).is_some();
         assert_eq!(is_queued, max_unhealthy > 0);
 
-        // Even a health check that is slow to notice must not have it erased.
+        // The machine must survive even if the health check is slow to delete the remediation.
         world.health_check().is_stuck = true;
         set_maintenance_of_three(&mut world, false);
         world.run_for(seconds(1));
@@ -93,14 +98,14 @@ fn maintenance_that_ends_before_the_replacement_has_begun_costs_no_machine() {
         world.run_for(minutes(5));
 
         assert_eq!(marked(&world), [""; 0]);
-        assert!(world.get::<Owner>("m-1").is(HEALTH_CHECK_SUCCEEDED));
-        assert!((1..=5).all(|number| world.fate(number) == Fate::Kept));
+        assert!(world.get::<Machine>("m-1").is(HEALTH_CHECK_SUCCEEDED));
+        assert!((1..=5).all(|number| world.remediation_result(number) == RemediationResult::Kept));
         world.machine("m-2").assert_all_well();
     }
 }
 
 #[test]
-fn a_mark_gives_way_to_repairs() {
+fn a_replacement_for_maintenance_waits_for_other_remediations() {
     let mut world = pool();
     world.health_check().defers_replacements = true;
     set_maintenance_of_three(&mut world, true);
@@ -114,18 +119,21 @@ fn a_mark_gives_way_to_repairs() {
 }
 
 #[test]
-fn a_persons_mark_stays_when_maintenance_ends() {
+fn a_users_remediate_annotation_stays_when_maintenance_ends() {
     let mut world = World::with_running_machine();
-    world.annotate::<Owner>("m-1", annotation::REMEDIATE_MACHINE, Some("please"));
+    world.annotate::<Machine>("m-1", annotation::REMEDIATE_MACHINE, Some("please"));
     for on in [true, false] {
         world.set_maintenance("h-1", on);
         world.settle();
-        assert_eq!(world.mark("m-1", annotation::REMEDIATE_MACHINE).unwrap(), "please");
+        assert_eq!(
+            world.machine_annotation("m-1", annotation::REMEDIATE_MACHINE).unwrap(),
+            "please"
+        );
     }
 }
 
 #[test]
-fn a_mark_from_before_the_install_is_taken_back_too() {
+fn a_remediate_annotation_from_before_the_install_is_removed_when_maintenance_ends() {
     let mut world = World::with_available_host();
     world.add_machine("m-1");
     world.run_until(|world| world.holder("h-1").is_some());
@@ -138,14 +146,14 @@ fn a_mark_from_before_the_install_is_taken_back_too() {
 }
 
 #[test]
-fn a_request_that_was_made_for_the_mark_does_not_hide_a_later_fault() {
+fn a_remediation_for_maintenance_does_not_hide_a_later_fault() {
     let mut world = World::with_health_check(by_cause(1));
     world.health_check().defers_replacements = true;
     world.set_maintenance("h-1", true);
     world.run_for(minutes(1));
-    world.afflict("m-1", BAD_DISKS, Cure::None);
+    world.break_node("m-1", BAD_DISKS, FixedBy::Nothing);
     world.set_maintenance("h-1", false);
     world.run_for(minutes(1));
     world.health_check().defers_replacements = false;
-    assert_ends(&mut world, &[Means::Ssh], Fate::Retired);
+    assert_ends(&mut world, &[RebootMethod::Ssh], RemediationResult::Retired);
 }

@@ -15,8 +15,8 @@ mod waiting;
 
 use crate::prelude::*;
 
-const BAD_DISKS: Ailment = Ailment::Reports("DisksFailure");
-const RESET: Means = Means::Robot(ResetType::Hardware);
+const BAD_DISKS: NodeFault = NodeFault::Reports("DisksFailure");
+const RESET: RebootMethod = RebootMethod::Robot(ResetType::Hardware);
 
 fn by_cause(limit: i32) -> Value {
     let listed = ["DisksFailure", "CperHardwareErrorFatal"];
@@ -28,10 +28,10 @@ fn always_retire(limit: i32) -> Value {
     reboot_up_to(limit, json!({ "onExhaustion": "Retire" }))
 }
 
-/// `m-1` has just fallen ill.
-fn ill(strategy: Value, ailment: Ailment, cure: Cure) -> World {
+/// A world with a health check, in which the Node of `m-1` has just got this fault.
+fn with_node_fault(strategy: Value, node_fault: NodeFault, fixed_by: FixedBy) -> World {
     let mut world = World::with_health_check(strategy);
-    world.afflict("m-1", ailment, cure);
+    world.break_node("m-1", node_fault, fixed_by);
     world
 }
 
@@ -44,7 +44,11 @@ fn is_rebooted(world: &World) -> bool {
 }
 
 #[track_caller]
-fn assert_ends(world: &mut World, reboots: &[Means], fate: Fate) {
-    world.run_out();
-    assert_eq!((&world.reboots("m-1")[..], world.fate(1)), (reboots, fate), "\n{world}");
+fn assert_ends(world: &mut World, reboots: &[RebootMethod], result: RemediationResult) {
+    world.run_past_remediation();
+    assert_eq!(
+        (&world.reboots("m-1")[..], world.remediation_result(1)),
+        (reboots, result),
+        "\n{world}"
+    );
 }

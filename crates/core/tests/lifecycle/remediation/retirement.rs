@@ -3,8 +3,8 @@
 use super::*;
 
 fn retired() -> World {
-    let mut world = ill(by_cause(0), BAD_DISKS, Cure::None);
-    assert_ends(&mut world, &[], Fate::Retired);
+    let mut world = with_node_fault(by_cause(0), BAD_DISKS, FixedBy::Nothing);
+    assert_ends(&mut world, &[], RemediationResult::Retired);
     world
 }
 
@@ -27,14 +27,14 @@ fn a_retired_host_says_why_keeps_its_disks_and_is_not_claimed() {
 
 #[test]
 fn a_crash_during_the_release_of_a_retired_host_costs_no_boot_and_leaves_no_key() {
-    let mut start = ill(by_cause(0), BAD_DISKS, Cure::None);
+    let mut start = with_node_fault(by_cause(0), BAD_DISKS, FixedBy::Nothing);
     start.run_until(|world| world.is_retired("h-1"));
-    for mut wreck in start.at_every_crash_during(|world| world.run_for(minutes(2))) {
-        wreck.run_for(minutes(15));
-        assert_eq!(wreck.fate(1), Fate::Retired);
-        assert_eq!(wreck.server(1).boots, start.server(1).boots + 1);
-        assert!(wreck.kept_keys().is_empty());
-        wreck.assert_nothing_left_in_robot();
+    for mut snapshot in start.at_every_crash_during(|world| world.run_for(minutes(2))) {
+        snapshot.run_for(minutes(15));
+        assert_eq!(snapshot.remediation_result(1), RemediationResult::Retired);
+        assert_eq!(snapshot.server(1).boots, start.server(1).boots + 1);
+        assert!(snapshot.kept_keys().is_empty());
+        snapshot.assert_nothing_left_in_robot();
     }
 }
 
@@ -54,8 +54,8 @@ fn a_retirement_outlives_the_status() {
 fn a_dead_server_is_retired_too() {
     let mut world = World::with_health_check(always_retire(1));
     world.server_mut(1).flaws.dead = true;
-    world.run_out();
-    assert_ends(&mut world, &[RESET], Fate::Retired);
+    world.run_past_remediation();
+    assert_ends(&mut world, &[RESET], RemediationResult::Retired);
     world.assert_nothing_left_in_robot();
 }
 
@@ -64,10 +64,10 @@ fn removing_the_annotation_returns_the_host_through_a_new_inspection() {
     let mut start = retired();
     start.server_mut(1).hardware.storage[0].serial_number = "REPLACED".into();
     start.annotate::<Host>("h-1", annotation::PERMANENT_ERROR, None);
-    let mut forgetful = start.clone();
-    forgetful.lose_all_status();
-    let wrecks = start.at_every_crash_during(|world| world.run_for(minutes(5)));
-    for mut world in wrecks.chain([forgetful]) {
+    let mut without_status = start.clone();
+    without_status.lose_all_status();
+    let crash_snapshots = start.at_every_crash_during(|world| world.run_for(minutes(5)));
+    for mut world in crash_snapshots.chain([without_status]) {
         world.run_for(minutes(15));
         world.assert_state("h-1", State::Available);
         let disks = world.status("h-1").hardware_details.unwrap().storage;

@@ -1,4 +1,4 @@
-//! Which strategies are admitted, and what a request does with one that is not.
+//! Validation of remediation strategies, and what a remediation does with an invalid one.
 
 use ironherd_core::remediation::validate;
 
@@ -35,14 +35,18 @@ fn a_request_with_a_wrong_strategy_warns_once_and_does_nothing() {
         (json!({ "type": "Reinstall" }), reason::UNSUPPORTED),
         (json!({ "retireConditions": ["DisksFailure"] }), reason::INVALID_SPEC),
     ] {
-        let mut world = ill(reboot_up_to(1, fields), BAD_DISKS, Cure::None);
-        world.run_out();
+        let mut world = with_node_fault(reboot_up_to(1, fields), BAD_DISKS, FixedBy::Nothing);
+        world.run_past_remediation();
         assert_eq!(world.warnings("m-1"), [reason]);
-        assert!(!is_rebooted(&world) && world.exists::<Owner>("m-1"));
+        assert!(!is_rebooted(&world) && world.exists::<Machine>("m-1"));
     }
 }
 
 #[test]
 fn a_request_with_no_strategy_replaces_the_machine() {
-    assert_ends(&mut ill(Value::Null, BAD_DISKS, Cure::None), &[], Fate::Reused);
+    assert_ends(
+        &mut with_node_fault(Value::Null, BAD_DISKS, FixedBy::Nothing),
+        &[],
+        RemediationResult::Reused,
+    );
 }

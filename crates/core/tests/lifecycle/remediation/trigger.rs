@@ -1,4 +1,4 @@
-//! Reading what the health check has found.
+//! Parsing the cause of a remediation from the Machine's `HealthCheckSucceeded` condition.
 
 use ironherd_api::capi::condition::HEALTH_CHECK_SUCCEEDED;
 use ironherd_api::remediation::UnhealthyCondition;
@@ -57,27 +57,28 @@ fn every_wording_is_read_and_only_a_whole_node_condition_type_retires() {
         ("NodeStartupTimeout", "\n  * Node failed to report startup in 1m0s".into(), "", "", false),
         ("HasRemediateAnnotation", annotated.into(), "", "", false),
     ];
-    let start = ill(by_cause(0), Ailment::RuntimeStopped, Cure::None);
+    let start = with_node_fault(by_cause(0), NodeFault::RuntimeStopped, FixedBy::Nothing);
     for (reason, words, on_node, on_machine, retires) in table {
         let mut world = start.clone();
-        world.health_check().words = Some((reason, format!("Health check failed:{words}")));
+        world.health_check().condition_override =
+            Some((reason, format!("Health check failed:{words}")));
         world.run_until(|world| world.request("m-1").trigger.is_some());
 
         let read = world.request("m-1").trigger.unwrap();
         assert_eq!(read.reason, reason, "{words}");
         assert_eq!(listed(&read.node_conditions), on_node, "{words}");
         assert_eq!(listed(&read.machine_conditions), on_machine, "{words}");
-        world.run_until(|world| !world.exists::<Owner>("m-1"));
+        world.run_until(|world| !world.exists::<Machine>("m-1"));
         assert_eq!((world.is_retired("h-1"), world.warnings("m-1")), (retires, vec![]), "{words}");
     }
 }
 
 #[test]
 fn the_condition_is_awaited_for_ten_seconds_and_no_longer() {
-    let mut in_time = ill(by_cause(0), BAD_DISKS, Cure::None);
+    let mut in_time = with_node_fault(by_cause(0), BAD_DISKS, FixedBy::Nothing);
     let mut late = in_time.clone();
     in_time.health_check().delay = seconds(10);
-    assert_ends(&mut in_time, &[], Fate::Retired);
+    assert_ends(&mut in_time, &[], RemediationResult::Retired);
 
     late.health_check().delay = minutes(1);
     late.run_until(is_requested);
@@ -85,14 +86,14 @@ fn the_condition_is_awaited_for_ten_seconds_and_no_longer() {
     late.get::<Remediation>("m-1").assert_not(READY, reason::WAITING_FOR_TRIGGER, &[]);
     late.run_for(seconds(3));
     assert_eq!(late.warnings("m-1"), [reason::TRIGGER_UNREADABLE]);
-    assert_ends(&mut late, &[], Fate::Reused);
+    assert_ends(&mut late, &[], RemediationResult::Reused);
 }
 
 #[test]
 fn a_condition_that_comes_during_the_reboots_still_counts() {
-    let mut world = ill(by_cause(1), BAD_DISKS, Cure::None);
+    let mut world = with_node_fault(by_cause(1), BAD_DISKS, FixedBy::Nothing);
     world.health_check().delay = minutes(2);
-    assert_ends(&mut world, &[Means::Ssh], Fate::Retired);
+    assert_ends(&mut world, &[RebootMethod::Ssh], RemediationResult::Retired);
     assert_eq!(world.warnings("m-1"), [""; 0]);
 }
 
@@ -102,40 +103,40 @@ fn reword(world: &mut World, bullet: &str) {
 }
 
 #[test]
-fn either_reading_retires() {
+fn a_retire_condition_in_the_first_or_the_updated_message_retires_the_host() {
     for (first, second) in [
         (BAD_DISKS, bullet("Ready", "Node", "Unknown", "")),
-        (Ailment::Silent, bullet("DisksFailure", "Node", "True", "")),
+        (NodeFault::KubeletSilent, bullet("DisksFailure", "Node", "True", "")),
     ] {
-        let mut world = ill(by_cause(1), first, Cure::None);
+        let mut world = with_node_fault(by_cause(1), first, FixedBy::Nothing);
         world.run_until(is_rebooted);
         reword(&mut world, &second);
-        assert_ends(&mut world, &[Means::Ssh], Fate::Retired);
+        assert_ends(&mut world, &[RebootMethod::Ssh], RemediationResult::Retired);
     }
 }
 
 #[test]
-fn a_machine_is_not_healed_while_the_second_reading_holds() {
-    let mut world = ill(by_cause(1), Ailment::RuntimeStopped, Cure::Reboot);
+fn a_machine_is_not_healthy_while_a_condition_in_the_updated_message_holds() {
+    let mut world = with_node_fault(by_cause(1), NodeFault::RuntimeStopped, FixedBy::Reboot);
     world.run_until(is_rebooted);
-    world.afflict("m-1", BAD_DISKS, Cure::None);
+    world.break_node("m-1", BAD_DISKS, FixedBy::Nothing);
     reword(&mut world, &bullet("DisksFailure", "Node", "True", ""));
-    assert_ends(&mut world, &[Means::Ssh], Fate::Retired);
+    assert_ends(&mut world, &[RebootMethod::Ssh], RemediationResult::Retired);
 }
 
 #[test]
 fn a_machine_is_replaced_even_if_the_condition_never_comes() {
-    let mut world = ill(by_cause(0), BAD_DISKS, Cure::None);
+    let mut world = with_node_fault(by_cause(0), BAD_DISKS, FixedBy::Nothing);
     world.health_check().delay = minutes(10_000);
-    assert_ends(&mut world, &[], Fate::Reused);
+    assert_ends(&mut world, &[], RemediationResult::Reused);
 }
 
 #[test]
 fn a_machine_that_is_annotated_to_skip_remediation_is_left_alone_from_then_on() {
-    let mut world = ill(always_retire(2), BAD_DISKS, Cure::None);
+    let mut world = with_node_fault(always_retire(2), BAD_DISKS, FixedBy::Nothing);
     world.run_until(is_rebooted);
-    world.annotate::<Owner>("m-1", annotation::SKIP_REMEDIATION, Some(""));
-    world.run_out();
+    world.annotate::<Machine>("m-1", annotation::SKIP_REMEDIATION, Some(""));
+    world.run_past_remediation();
     world.get::<Remediation>("m-1").assert_not(READY, reason::PAUSED, &["skip"]);
     assert_eq!((world.reboots("m-1").len(), world.is_retired("h-1")), (1, false));
 }

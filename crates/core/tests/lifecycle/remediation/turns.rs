@@ -1,11 +1,11 @@
-//! Many unhealthy machines at once. The world's promises check the limits at each reboot.
+//! Many unhealthy machines at once. `world::promises` checks the concurrency limits at each reboot.
 
 use std::num::NonZeroU16;
 
 use super::*;
 
-/// The first machines are the control plane.
-fn epidemic(seed: u64, control_plane: u32, all: u32, cure: Cure) -> World {
+/// A world with `all` unhealthy machines, of which the first `control_plane` are the control plane.
+fn with_unhealthy_machines(seed: u64, control_plane: u32, all: u32, fixed_by: FixedBy) -> World {
     let mut world = World::with_nodes(seed, all);
     world.add_health_check(by_cause(2));
     for number in 1..=all {
@@ -14,14 +14,14 @@ fn epidemic(seed: u64, control_plane: u32, all: u32, cure: Cure) -> World {
             world.join_control_plane(&name);
         }
         world.server_mut(number).boot_time = minutes(3);
-        world.afflict(&name, Ailment::RuntimeStopped, cure);
+        world.break_node(&name, NodeFault::RuntimeStopped, fixed_by);
     }
     world
 }
 
 #[test]
 fn one_control_plane_machine_and_by_default_two_workers_are_rebooted_at_once() {
-    let mut world = epidemic(0, 2, 6, Cure::Reboot);
+    let mut world = with_unhealthy_machines(0, 2, 6, FixedBy::Reboot);
     let mut generous = world.clone();
     world.run_for(minutes(7));
     assert_eq!(world.journal.reboots.len(), 1 + 2);
@@ -32,16 +32,19 @@ fn one_control_plane_machine_and_by_default_two_workers_are_rebooted_at_once() {
 }
 
 #[test]
-fn everyone_gets_a_turn_however_the_caches_lag() {
+fn every_machine_is_remediated_however_the_caches_lag() {
     for (seed, lag) in [0, 2, 5, 10, 20, 40].into_iter().enumerate() {
-        let (cure, reboots, fate) =
-            [(Cure::Reboot, 1, Fate::Kept), (Cure::None, 2, Fate::Reused)][seed % 2];
-        let mut world = epidemic(seed as u64, 2, 5, cure);
+        let (fixed_by, reboots, result) = [
+            (FixedBy::Reboot, 1, RemediationResult::Kept),
+            (FixedBy::Nothing, 2, RemediationResult::Reused),
+        ][seed % 2];
+        let mut world = with_unhealthy_machines(seed as u64, 2, 5, fixed_by);
         world.api.max_lag = seconds(lag);
         world.run_for(minutes(60));
         for number in 1..=5 {
-            let outcome = (world.reboots(&format!("m-{number}")).len(), world.fate(number));
-            assert_eq!(outcome, (reboots, fate), "seed {seed}:\n{world}");
+            let outcome =
+                (world.reboots(&format!("m-{number}")).len(), world.remediation_result(number));
+            assert_eq!(outcome, (reboots, result), "seed {seed}:\n{world}");
         }
     }
 }
@@ -50,13 +53,13 @@ fn everyone_gets_a_turn_however_the_caches_lag() {
 fn a_reboot_waits_while_a_neighbour_has_just_come_back_but_not_for_ever() {
     let mut world = World::with_nodes(0, 3);
     world.add_health_check(by_cause(1));
-    world.afflict("m-1", Ailment::RuntimeStopped, Cure::Reboot);
+    world.break_node("m-1", NodeFault::RuntimeStopped, FixedBy::Reboot);
     world.run_for(seconds(30));
     let flap = |world: &mut World| {
         for neighbour in ["m-2", "m-3"] {
-            world.afflict(neighbour, Ailment::Silent, Cure::None);
+            world.break_node(neighbour, NodeFault::KubeletSilent, FixedBy::Nothing);
             world.run_for(seconds(10));
-            world.cure(neighbour);
+            world.fix_node(neighbour);
             world.run_for(seconds(20));
         }
     };
@@ -76,13 +79,13 @@ fn a_working_control_plane_machine_is_not_rebooted_while_another_is_down() {
     let mut world = World::with_nodes(0, 3);
     ["m-1", "m-2", "m-3"].into_iter().for_each(|name| world.join_control_plane(name));
     world.add_health_check(reboot_up_to(1, json!({})));
-    world.annotate::<Owner>("m-1", annotation::PAUSED, Some(""));
-    world.afflict("m-1", Ailment::Silent, Cure::None);
-    world.afflict("m-2", Ailment::Reports("DisksFailure"), Cure::Reboot);
+    world.annotate::<Machine>("m-1", annotation::PAUSED, Some(""));
+    world.break_node("m-1", NodeFault::KubeletSilent, FixedBy::Nothing);
+    world.break_node("m-2", NodeFault::Reports("DisksFailure"), FixedBy::Reboot);
     world.run_for(minutes(30));
     world.get::<Remediation>("m-2").assert_not(READY, reason::WAITING_FOR_TURN, &["m-1"]);
 
-    world.cure("m-1");
+    world.fix_node("m-1");
     world.run_for(minutes(5));
     assert_eq!(world.reboots("m-2").len(), 1);
 }

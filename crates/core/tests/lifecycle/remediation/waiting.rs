@@ -1,4 +1,4 @@
-//! Machines that nothing can be done for yet, and the repairs that they must not hold up.
+//! Machines that cannot be remediated yet must not block the remediation of others.
 
 use ironherd_api::remote::CloudInit;
 
@@ -9,7 +9,7 @@ fn with_waiting_machine() -> World {
     let mut world = World::with_health_check(by_cause(2));
     world.health_check().has_fixed_order = true;
     world.add_machine("a-waiting");
-    world.run_out();
+    world.run_past_remediation();
     world
 }
 
@@ -20,25 +20,25 @@ fn a_machine_that_waits_for_a_host_is_not_replaced_and_joins_once_there_is_one()
     world.get::<Remediation>("a-waiting").assert_not(READY, reason::WAITING_FOR_PROVISIONING, &[]);
 
     world.add_pool([2]);
-    world.run_out();
+    world.run_past_remediation();
     world.machine("a-waiting").assert_all_well();
-    assert_eq!(world.mark("a-waiting", annotation::SKIP_REMEDIATION), None);
+    assert_eq!(world.machine_annotation("a-waiting", annotation::SKIP_REMEDIATION), None);
     assert!(!world.exists::<Remediation>("a-waiting") && world.journal.reboots.is_empty());
 }
 
 #[test]
-fn its_request_does_not_keep_the_health_check_from_the_other_machines() {
+fn a_waiting_machine_does_not_block_the_health_check_of_other_machines() {
     let mut world = with_waiting_machine();
     world.health_check().max_unhealthy = 1;
     world.server_mut(1).panic();
-    assert_ends(&mut world, &[RESET], Fate::Kept);
+    assert_ends(&mut world, &[RESET], RemediationResult::Kept);
 }
 
 #[test]
-fn a_person_can_still_have_it_replaced() {
+fn a_user_can_still_have_a_waiting_machine_replaced() {
     let mut world = with_waiting_machine();
-    world.annotate::<Owner>("a-waiting", annotation::REMEDIATE_MACHINE, Some(""));
-    world.run_until(|world| !world.exists::<Owner>("a-waiting"));
+    world.annotate::<Machine>("a-waiting", annotation::REMEDIATE_MACHINE, Some(""));
+    world.run_until(|world| !world.exists::<Machine>("a-waiting"));
     let mut reasons = world.journal.events.iter().map(|(_, event)| &*event.reason);
     assert!(reasons.any(|reason| reason == reason::MACHINE_REPLACED));
 }
@@ -48,23 +48,28 @@ fn a_machine_whose_spec_is_wrong_is_replaced_since_its_template_may_be_corrected
     let mut world = World::with_health_check(by_cause(2));
     world.add_machine_with("wrong", json!({ "sshSpec": { "portAfterInstallImage": 0 } }));
     world.add_machine("no-data");
-    world.patch::<Owner>("no-data", json!({ "spec": { "bootstrap": { "dataSecretName": null } } }));
-    world.run_until(|world| !world.exists::<Owner>("wrong") && !world.exists::<Owner>("no-data"));
+    world.patch::<Machine>(
+        "no-data",
+        json!({ "spec": { "bootstrap": { "dataSecretName": null } } }),
+    );
+    world.run_until(|world| {
+        !world.exists::<Machine>("wrong") && !world.exists::<Machine>("no-data")
+    });
 }
 
 #[test]
-fn the_skip_mark_goes_with_a_lost_verdict_which_a_control_plane_needs_to_see() {
+fn a_machine_that_skips_remediation_gets_its_health_check_condition_back_after_a_move() {
     let mut world = World::with_health_check(by_cause(2));
     world.health_check().max_unhealthy = 0;
     world.add_machine("waiting");
-    world.run_out();
-    assert!(world.mark("waiting", annotation::SKIP_REMEDIATION).is_some());
+    world.run_past_remediation();
+    assert!(world.machine_annotation("waiting", annotation::SKIP_REMEDIATION).is_some());
     world.move_at_once();
     world.run_for(minutes(11));
-    assert!(world.get::<Owner>("waiting").condition("HealthCheckSucceeded").is_some());
+    assert!(world.get::<Machine>("waiting").condition("HealthCheckSucceeded").is_some());
 }
 
-/// So many machines run, and so many more have just been created from a template that fails.
+/// A world with `running` healthy machines, and `failing` new ones whose first boot will fail.
 fn scaled_up_with_a_typo(running: u32, failing: u32) -> World {
     let mut world = World::with_nodes(0, running);
     world.add_health_check(by_cause(2)).max_unhealthy_percent = 40;
@@ -81,8 +86,8 @@ fn scaled_up_with_a_typo(running: u32, failing: u32) -> World {
 fn failed_installs_step_aside_for_a_repair_and_are_then_replaced_one_at_a_time() {
     let mut world = scaled_up_with_a_typo(3, 3);
     world.server_mut(1).panic();
-    assert_ends(&mut world, &[RESET], Fate::Kept);
-    assert_eq!(world.api.list::<Owner>().len(), 3, "{world}");
+    assert_ends(&mut world, &[RESET], RemediationResult::Kept);
+    assert_eq!(world.api.list::<Machine>().len(), 3, "{world}");
     let cluster = world.get::<HetznerCluster>("prod");
     assert_eq!(cluster.status.as_ref().unwrap().failing_templates[0].failures, 3);
 }
@@ -90,7 +95,7 @@ fn failed_installs_step_aside_for_a_repair_and_are_then_replaced_one_at_a_time()
 #[test]
 fn a_failed_install_that_the_threshold_keeps_from_being_replaced_says_so() {
     let mut world = scaled_up_with_a_typo(1, 2);
-    world.run_out();
+    world.run_past_remediation();
     for name in ["broken-2", "broken-3"] {
         world.machine(name).assert_not(READY, reason::FIRST_BOOT_FAILED, &["over its threshold"]);
     }
@@ -105,9 +110,9 @@ fn a_reset_that_cannot_be_sent_does_not_hold_the_control_planes_turn() {
     world.faults.refuse(is_reset, Fault::Unavailable("maintenance".into()));
     world.server_mut(1).panic();
     world.run_for(minutes(1));
-    world.afflict("m-2", Ailment::Silent, Cure::Reboot);
+    world.break_node("m-2", NodeFault::KubeletSilent, FixedBy::Reboot);
     world.run_for(minutes(12));
-    assert_eq!(world.reboots("m-2"), [Means::Ssh]);
+    assert_eq!(world.reboots("m-2"), [RebootMethod::Ssh]);
 }
 
 #[test]

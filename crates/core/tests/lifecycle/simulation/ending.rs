@@ -6,26 +6,27 @@ use std::mem;
 use ironherd_api::conditions::table::Reason;
 use ironherd_core::{chosen_host, provisioned_server};
 
-use super::meddling::SERVERS;
+use super::disruptions::SERVERS;
 use crate::prelude::*;
 use crate::world::api::Object;
 use crate::world::project::TOKEN;
 
-/// Dead servers stay dead, and what users have done to hosts stays done.
+/// Stops injecting faults, and lets the operator recover. Dead servers and users' edits to hosts
+/// are not undone.
 pub(super) fn end_faults(world: &mut World) {
     world.trace("the faults stop");
     world.faults.chaos = None;
     world.pause_cluster("prod", false);
-    // This also mends the Robot login, which is in the same Secret.
+    // This also restores the Robot login, which is in the same Secret.
     world.set_token(TOKEN);
     world.run_for(minutes(50));
 }
 
-/// Each object is ready or waits for a person, and not even a restart changes anything.
+/// Asserts that each object is ready or waits for a user, and that a restart changes nothing.
 pub(super) fn require_rest(world: &mut World) {
     require_explained::<HetznerCluster>(world);
     require_explained::<Host>(world);
-    require_explained::<Machine>(world);
+    require_explained::<BareMetalMachine>(world);
     require_explained::<CloudMachine>(world);
     require_explained::<Remediation>(world);
     require_explained::<CloudRemediation>(world);
@@ -40,12 +41,12 @@ pub(super) fn require_rest(world: &mut World) {
     assert_eq!((added.writes, added.events, added.effects), (0, vec![], vec![]), "\n{world}");
 }
 
-/// Everything can be deleted, and nothing stays behind at Hetzner.
+/// Asserts that everything can be deleted, and that nothing is left behind at Hetzner.
 pub(super) fn require_clean_deletion(world: &mut World) {
     world.trace("all is deleted");
-    delete_all::<Owner>(world);
+    delete_all::<Machine>(world);
     delete_all::<Host>(world);
-    world.run_until(|it| it.api.list::<Owner>().is_empty() && it.api.list::<Host>().is_empty());
+    world.run_until(|it| it.api.list::<Machine>().is_empty() && it.api.list::<Host>().is_empty());
     world.delete_cluster("prod");
     world.run_until(|world| !world.exists::<HetznerCluster>("prod"));
 
@@ -68,23 +69,24 @@ fn require_explained<K: Object>(world: &World) {
     }
 }
 
-/// The deletion of a host waits for as long as its machine lives.
+/// Whether the object is a host whose deletion waits for the machine that has claimed it.
 fn is_held_host(object: &impl Object) -> bool {
     object.meta().deletion_timestamp.is_some() && json!(object)["spec"]["consumerRef"].is_object()
 }
 
-/// A remediation waits for an install, whose machine is required to give the reason.
+/// Whether a remediation waits for a machine that is not ready. The machine's own reason is checked
+/// separately.
 fn awaits_stuck_machine(world: &World, name: &str, reason: &str) -> bool {
     reason == reason::WAITING_FOR_PROVISIONING
-        && world.exists::<Machine>(name)
-        && !world.get::<Machine>(name).is(READY)
+        && world.exists::<BareMetalMachine>(name)
+        && !world.get::<BareMetalMachine>(name).is(READY)
 }
 
 fn require_no_idle_pair(world: &World) {
-    let waits = |machine: &Machine| {
+    let waits = |machine: &BareMetalMachine| {
         machine.condition(READY).is_some_and(|ready| ready.reason == reason::NO_HOST_AVAILABLE)
     };
-    let machines = world.api.list::<Machine>();
+    let machines = world.api.list::<BareMetalMachine>();
     let is_free = |host: &Host| {
         host.is(READY)
             && machines.iter().all(|machine| chosen_host(machine) != Some(&host.name_any()))
@@ -98,7 +100,7 @@ fn require_no_idle_pair(world: &World) {
 
 fn require_own_systems(world: &World) {
     let mut servers = HashMap::new();
-    // A cloud server that is deleted ahead of its first boot may have a successor.
+    // Skips deleted cloud servers: one that is deleted before its first boot may be recreated.
     let exists =
         |number| SERVERS.contains(&number) || world.project.servers.contains_key(&number.into());
     for (number, server) in world.robot.servers.iter().filter(|(number, _)| exists(**number)) {
@@ -107,7 +109,7 @@ fn require_own_systems(world: &World) {
             assert_eq!(first, number, "{name} was installed on two servers:\n{world}");
         }
     }
-    for machine in world.api.list::<Machine>() {
+    for machine in world.api.list::<BareMetalMachine>() {
         if let Some(server) = provisioned_server(&machine) {
             let hostname = &world.server(server).installs.last().unwrap().request.hostname;
             assert_eq!(hostname.as_str(), format!("bm-{}", machine.name_any()), "\n{world}");

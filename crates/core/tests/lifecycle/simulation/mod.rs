@@ -1,11 +1,12 @@
-//! Random stories of faults, each told by a seed. The world checks the promises after every step.
+//! Runs random sequences of faults, one for each seed, and checks the safety invariants after every
+//! step.
 //!
-//! `SEEDS=17..18` tells one again, and `SEEDS=0..100000` many.
+//! `SEEDS=17..18` repeats one run, and `SEEDS=0..100000` does many.
 
 mod diagram;
+mod disruptions;
 mod ending;
-mod meddling;
-mod story;
+mod scenario;
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -15,7 +16,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{env, thread};
 
-use self::story::Setting;
+use self::scenario::Scenario;
 use crate::prelude::*;
 
 const SEEDS: Range<u64> = 0..3000;
@@ -23,22 +24,22 @@ const MOST_FAILURES: usize = 5;
 const TRACE_LINES: usize = 40;
 
 #[test]
-fn the_promises_hold_and_all_settles_whatever_goes_wrong() {
+fn invariants_hold_and_everything_settles_under_random_faults() {
     let chosen = env::var("SEEDS").ok().map(|text| {
         let (start, end) = text.split_once("..").expect("SEEDS must read START..END");
         start.parse().unwrap()..end.parse().unwrap()
     });
     let seeds = chosen.clone().unwrap_or(SEEDS);
-    let (settings, next) = (Setting::all(), AtomicU64::new(seeds.start));
+    let (scenarios, next) = (Scenario::all(), AtomicU64::new(seeds.start));
     let (edges, failures) = (Mutex::new(BTreeSet::new()), Mutex::new(Vec::new()));
-    let tell_stories = || {
+    let run_seeds = || {
         while let seed = next.fetch_add(1, Ordering::Relaxed)
             && seeds.contains(&seed)
             && failures.lock().unwrap().len() < MOST_FAILURES
         {
-            let setting = &settings[seed as usize % settings.len()];
-            let mut world = setting.world.clone();
-            if catch_unwind(AssertUnwindSafe(|| setting.tell(&mut world, seed))).is_err() {
+            let scenario = &scenarios[seed as usize % scenarios.len()];
+            let mut world = scenario.world.clone();
+            if catch_unwind(AssertUnwindSafe(|| scenario.run(&mut world, seed))).is_err() {
                 println!("SEEDS={seed}..{} fails:\n{}", seed + 1, trace(&world));
                 failures.lock().unwrap().push(seed);
             }
@@ -50,7 +51,7 @@ fn the_promises_hold_and_all_settles_whatever_goes_wrong() {
     };
     thread::scope(|scope| {
         for _ in 0..thread::available_parallelism().unwrap().get() {
-            scope.spawn(tell_stories);
+            scope.spawn(run_seeds);
         }
     });
 
@@ -62,11 +63,11 @@ fn the_promises_hold_and_all_settles_whatever_goes_wrong() {
 }
 
 #[test]
-fn a_seed_always_tells_the_same_story() {
-    for setting in Setting::all() {
+fn a_seed_always_gives_the_same_run() {
+    for scenario in Scenario::all() {
         let [first, second, other] = [1, 1, 2].map(|seed| {
-            let mut world = setting.world.clone();
-            setting.tell(&mut world, seed);
+            let mut world = scenario.world.clone();
+            scenario.run(&mut world, seed);
             (world.faults.trace, world.journal.writes)
         });
         assert!(first == second && first != other);

@@ -1,11 +1,11 @@
-//! Whose requests are answered, and for which addresses.
+//! Which kubelet serving CSRs are approved, and for which addresses.
 
 use std::sync::Arc;
 
 use ironherd_core::Next;
 use ironherd_core::effect::CertificateRequest;
 
-use super::bench::{Bench, CLOUD_IP, METAL_IP, assert_judged, content, object, patch, pem};
+use super::fixture::{CLOUD_IP, Fixture, METAL_IP, assert_judged, content, object, patch, pem};
 use crate::prelude::*;
 
 const FOREIGN: &str = "is not the machine's";
@@ -14,9 +14,9 @@ fn strings(texts: &[&str]) -> Vec<String> {
     texts.iter().map(|text| text.to_string()).collect()
 }
 
-fn submit(bench: &mut Bench, name: &str, node: &str, address: &str) {
-    let request = bench.request(node, pem(&content(node, &[address])));
-    bench.inside.requests.insert(name.into(), Arc::new(request));
+fn submit(fixture: &mut Fixture, name: &str, node: &str, address: &str) {
+    let request = fixture.request(node, pem(&content(node, &[address])));
+    fixture.workload_view.requests.insert(name.into(), Arc::new(request));
 }
 
 #[test]
@@ -43,10 +43,10 @@ fn the_signer_the_user_and_the_usages_must_be_a_kubelets() {
         ("oversized", |it| it.pem.resize(CertificateRequest::MAX_BYTES + 1, b'\n'), "16384 bytes"),
     ];
     for (case, change, expected) in cases {
-        let mut bench = Bench::settled();
-        let mut request = bench.request("cloud-1", pem(&content("cloud-1", &[CLOUD_IP])));
+        let mut fixture = Fixture::settled();
+        let mut request = fixture.request("cloud-1", pem(&content("cloud-1", &[CLOUD_IP])));
         change(&mut request);
-        assert_judged(case, &bench.judge(request), expected);
+        assert_judged(case, &fixture.judge(request), expected);
     }
 }
 
@@ -69,7 +69,7 @@ fn a_node_gets_its_own_name_and_addresses_only() {
         ("bm-prod-102", &[METAL_IP], "pending"),
         ("bm-prod-0101", &[METAL_IP], "pending"),
     ] {
-        let judgement = Bench::settled().judge_node(node, names);
+        let judgement = Fixture::settled().judge_node(node, names);
         assert_judged(&format!("{node} {names:?}"), &judgement, expected);
     }
 }
@@ -88,29 +88,29 @@ fn only_a_living_machine_of_that_very_cluster_counts() {
         json!({"status": null}),
         json!({"status": {"addresses": [{"type": "Hostname", "address": CLOUD_IP}]}}),
     ] {
-        let mut bench = Bench::settled();
+        let mut fixture = Fixture::settled();
         let theirs = json!({"metadata": {"name": "theirs"}, "spec": {"clusterName": "other"}});
-        bench.seen.owners = vec![object(theirs)];
-        patch(&mut bench.seen.cloud_machines[0], change.clone());
-        patch(&mut bench.seen.machines[0], change.clone());
+        fixture.seen.owners = vec![object(theirs)];
+        patch(&mut fixture.seen.cloud_machines[0], change.clone());
+        patch(&mut fixture.seen.machines[0], change.clone());
         for (node, ip) in
             [("cloud-1", CLOUD_IP), ("bm-metal-1", METAL_IP), ("bm-prod-101", METAL_IP)]
         {
-            assert_eq!(bench.judge_node(node, &[ip]), "pending", "{node} {change}");
+            assert_eq!(fixture.judge_node(node, &[ip]), "pending", "{node} {change}");
         }
     }
 }
 
 #[test]
 fn addresses_count_as_caph_has_written_them() {
-    let mut bench = Bench::settled();
+    let mut fixture = Fixture::settled();
     let addresses = ["203.0.113.12/26", "2001:DB8:0::2/64"];
     let addresses = addresses.map(|address| json!({"type": "InternalIP", "address": address}));
     let old =
         json!({"spec": {"providerID": "hcloud://bm-101"}, "status": {"addresses": addresses}});
-    patch(&mut bench.seen.machines[0], old);
-    assert_eq!(bench.judge_node("bm-prod-101", &[METAL_IP, "2001:db8::2"]), "approved");
-    assert_judged("a neighbour", &bench.judge_node("bm-prod-101", &["203.0.113.13"]), FOREIGN);
+    patch(&mut fixture.seen.machines[0], old);
+    assert_eq!(fixture.judge_node("bm-prod-101", &[METAL_IP, "2001:db8::2"]), "approved");
+    assert_judged("a neighbour", &fixture.judge_node("bm-prod-101", &["203.0.113.13"]), FOREIGN);
 }
 
 #[test]
@@ -126,11 +126,11 @@ fn a_dedicated_server_gets_the_addresses_that_the_cloud_controller_manager_repor
         (101, "203.0.113.21", FOREIGN),
         (102, "2001:db8:0:7::1", FOREIGN),
     ] {
-        let mut bench = Bench::settled();
-        patch(&mut bench.seen.hosts[0], listed.clone());
-        patch(&mut bench.seen.hosts[0], json!({"spec": {"serverID": server}}));
-        assert_judged(address, &bench.judge_node("bm-prod-101", &[METAL_IP, address]), expected);
-        assert_judged("in the cloud", &bench.judge_node("cloud-1", &[address]), FOREIGN);
+        let mut fixture = Fixture::settled();
+        patch(&mut fixture.seen.hosts[0], listed.clone());
+        patch(&mut fixture.seen.hosts[0], json!({"spec": {"serverID": server}}));
+        assert_judged(address, &fixture.judge_node("bm-prod-101", &[METAL_IP, address]), expected);
+        assert_judged("in the cloud", &fixture.judge_node("cloud-1", &[address]), FOREIGN);
     }
 }
 
@@ -145,53 +145,53 @@ fn an_address_on_a_vswitch_counts_once_its_own_host_declares_it() {
         (json!({"metadata": {"namespace": "other"}}), "192.0.2.12", FOREIGN),
         (json!({"spec": {"serverID": 102}}), "192.0.2.12", FOREIGN),
     ] {
-        let mut bench = Bench::settled();
-        patch(&mut bench.seen.hosts[0], declared.clone());
-        patch(&mut bench.seen.hosts[0], host.clone());
+        let mut fixture = Fixture::settled();
+        patch(&mut fixture.seen.hosts[0], declared.clone());
+        patch(&mut fixture.seen.hosts[0], host.clone());
         for node in ["bm-metal-1", "bm-prod-101"] {
             assert_judged(
                 &host.to_string(),
-                &bench.judge_node(node, &[METAL_IP, address]),
+                &fixture.judge_node(node, &[METAL_IP, address]),
                 expected,
             );
         }
-        assert_judged("in the cloud", &bench.judge_node("cloud-1", &[address]), FOREIGN);
+        assert_judged("in the cloud", &fixture.judge_node("cloud-1", &[address]), FOREIGN);
     }
 }
 
 #[test]
 fn two_machines_of_one_name_do_not_pool_their_addresses() {
-    let mut bench = Bench::settled();
-    patch(&mut bench.seen.cloud_machines[0], json!({"metadata": {"name": "bm-metal-1"}}));
-    assert_eq!(bench.judge_node("bm-metal-1", &[METAL_IP]), "approved");
-    assert_judged("both", &bench.judge_node("bm-metal-1", &[METAL_IP, CLOUD_IP]), FOREIGN);
+    let mut fixture = Fixture::settled();
+    patch(&mut fixture.seen.cloud_machines[0], json!({"metadata": {"name": "bm-metal-1"}}));
+    assert_eq!(fixture.judge_node("bm-metal-1", &[METAL_IP]), "approved");
+    assert_judged("both", &fixture.judge_node("bm-metal-1", &[METAL_IP, CLOUD_IP]), FOREIGN);
 }
 
 #[test]
 fn a_request_waits_an_hour_for_its_machine() {
-    let mut bench = Bench::settled();
-    let machines = std::mem::take(&mut bench.seen.cloud_machines);
-    submit(&mut bench, "early", "cloud-1", CLOUD_IP);
-    submit(&mut bench, "stranger", "cloud-2", CLOUD_IP);
-    let pass = bench.run();
-    assert_eq!((pass.writes(), pass.next), (0, Next::WakeAt(bench.now + minutes(60))));
+    let mut fixture = Fixture::settled();
+    let machines = std::mem::take(&mut fixture.seen.cloud_machines);
+    submit(&mut fixture, "early", "cloud-1", CLOUD_IP);
+    submit(&mut fixture, "stranger", "cloud-2", CLOUD_IP);
+    let pass = fixture.run();
+    assert_eq!((pass.writes(), pass.next), (0, Next::WakeAt(fixture.now + minutes(60))));
 
-    bench.seen.cloud_machines = machines;
-    let answers = |bench: &mut Bench| -> Vec<_> {
-        bench.run().verdicts().iter().map(|it| format!("{} {}", it.request, it.reason)).collect()
+    fixture.seen.cloud_machines = machines;
+    let answers = |fixture: &mut Fixture| -> Vec<_> {
+        fixture.run().verdicts().iter().map(|it| format!("{} {}", it.request, it.reason)).collect()
     };
-    assert_eq!(answers(&mut bench), ["early CSRValidationSucceed"]);
-    bench.now += minutes(60);
-    assert_eq!(answers(&mut bench), ["stranger CSRTooOld"]);
+    assert_eq!(answers(&mut fixture), ["early CSRValidationSucceed"]);
+    fixture.now += minutes(60);
+    assert_eq!(answers(&mut fixture), ["stranger CSRTooOld"]);
 }
 
 #[test]
 fn each_answer_is_one_event() {
-    let mut bench = Bench::settled();
-    submit(&mut bench, "a", "cloud-1", CLOUD_IP);
-    submit(&mut bench, "b\nforged", "cloud-1", METAL_IP);
-    submit(&mut bench, "c", "bm-metal-1", METAL_IP);
-    let pass = bench.run();
+    let mut fixture = Fixture::settled();
+    submit(&mut fixture, "a", "cloud-1", CLOUD_IP);
+    submit(&mut fixture, "b\nforged", "cloud-1", METAL_IP);
+    submit(&mut fixture, "c", "bm-metal-1", METAL_IP);
+    let pass = fixture.run();
     let events: Vec<_> = pass.events.iter().map(|it| (it.warning, &*it.reason)).collect();
     let (approved, denied) = ((false, "CertificateApproved"), (true, "CertificateDenied"));
     assert_eq!(events, [approved, denied, approved]);
@@ -202,12 +202,13 @@ fn each_answer_is_one_event() {
 
 #[test]
 fn a_flood_is_answered_in_batches() {
-    let mut bench = Bench::settled();
-    let request = Arc::new(bench.request("cloud-1", "garbage"));
-    bench.inside.requests = (0..230).map(|n| (format!("csr-{n}"), request.clone())).collect();
+    let mut fixture = Fixture::settled();
+    let request = Arc::new(fixture.request("cloud-1", "garbage"));
+    fixture.workload_view.requests =
+        (0..230).map(|n| (format!("csr-{n}"), request.clone())).collect();
     let mut batches = vec![];
     loop {
-        let pass = bench.run();
+        let pass = fixture.run();
         batches.push(pass.writes());
         if pass.next == Next::Idle {
             break;
@@ -217,24 +218,24 @@ fn a_flood_is_answered_in_batches() {
 }
 
 #[test]
-fn an_answer_that_is_not_taken_is_not_announced() {
+fn a_failed_approval_publishes_no_approval_event() {
     for (fault, tries, warnings) in [
         (Fault::Conflict, 2, &[][..]),
         (Fault::Refused("forbidden".into()), 2, &["KubernetesError"]),
         (Fault::Unknown("no answer".into()), 1, &["KubernetesError"]),
     ] {
-        let mut bench = Bench::settled();
-        submit(&mut bench, "a", "cloud-1", CLOUD_IP);
-        submit(&mut bench, "b", "bm-metal-1", METAL_IP);
-        bench.refusal = Some(fault);
-        let pass = bench.run();
+        let mut fixture = Fixture::settled();
+        submit(&mut fixture, "a", "cloud-1", CLOUD_IP);
+        submit(&mut fixture, "b", "bm-metal-1", METAL_IP);
+        fixture.refusal = Some(fault);
+        let pass = fixture.run();
         let reasons: Vec<_> = pass.events.iter().map(|event| &*event.reason).collect();
         assert_eq!((pass.writes(), &*reasons), (tries, warnings));
         assert_eq!(pass.next == Next::Idle, warnings.is_empty());
-        assert_eq!(bench.run().events, []);
+        assert_eq!(fixture.run().events, []);
 
-        bench.refusal = None;
-        assert_eq!(bench.run().events.len(), 2);
-        assert_eq!(bench.condition(TARGET_CLUSTER_READY), "True TargetClusterReady");
+        fixture.refusal = None;
+        assert_eq!(fixture.run().events.len(), 2);
+        assert_eq!(fixture.condition(TARGET_CLUSTER_READY), "True TargetClusterReady");
     }
 }

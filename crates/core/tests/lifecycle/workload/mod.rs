@@ -1,9 +1,10 @@
-//! The duty inside a workload cluster, stepped on a [`bench`] of its own.
+//! The controller that copies credentials into a workload cluster and approves its kubelets' CSRs.
+//! These tests use a [`fixture`] instead of the simulated world.
 //!
 //! `openssl req` made the files in `requests/`, from keys that were thrown away.
 
 mod approval;
-mod bench;
 mod contact;
 mod credentials;
+mod fixture;
 mod pkcs10;

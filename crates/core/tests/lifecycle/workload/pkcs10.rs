@@ -1,4 +1,4 @@
-//! What a request may hold.
+//! Validation of the PKCS #10 request inside a CSR.
 
 use pkcs8::der::pem::{LineEnding, encode_string};
 use rcgen::string::PrintableString;
@@ -7,7 +7,7 @@ use rcgen::{
     ExtendedKeyUsagePurpose, IsCa, KeyPair, SanType,
 };
 
-use super::bench::{Bench, CLOUD_IP, assert_judged, content, pem};
+use super::fixture::{CLOUD_IP, Fixture, assert_judged, content, pem};
 use crate::world::Random;
 
 const NODE: &str = "cloud-1";
@@ -27,11 +27,11 @@ fn armour(der: &[u8]) -> String {
 }
 
 fn judge(pem: impl Into<Vec<u8>>) -> String {
-    let mut bench = Bench::settled();
-    bench.judge(bench.request(NODE, pem))
+    let mut fixture = Fixture::settled();
+    fixture.judge(fixture.request(NODE, pem))
 }
 
-/// Adds an extension that holds this list of names.
+/// Adds a subjectAltName extension with this DER content.
 fn add_names(content: &mut CertificateParams, der: &[u8]) {
     content.custom_extensions.push(CustomExtension::from_oid_content(&NAMES, der.to_vec()));
 }
@@ -42,7 +42,7 @@ fn set_names(content: &mut CertificateParams, der: &[u8]) {
 }
 
 #[test]
-fn it_holds_the_exact_subject_and_nothing_but_names() {
+fn a_request_must_have_the_exact_subject_and_no_extension_but_names() {
     fn subject(content: &mut CertificateParams, part: DnType, value: impl Into<DnValue>) {
         content.distinguished_name.push(part, value);
     }
@@ -113,7 +113,7 @@ fn the_signature_must_be_right_and_strong() {
 }
 
 #[test]
-fn it_is_one_block_with_nothing_around_it() {
+fn a_request_must_be_one_pem_block_with_nothing_around_it() {
     let right = armour(&right_der());
     assert_eq!(judge(&*right), "approved");
     for (case, pem) in [
@@ -132,7 +132,7 @@ fn it_is_one_block_with_nothing_around_it() {
 fn garbage_is_never_approved() {
     let (_, right) =
         pkcs8::der::pem::decode_vec(include_bytes!("requests/rsa2048-sha256.csr")).unwrap();
-    let mut bench = Bench::settled();
+    let mut fixture = Fixture::settled();
     for seed in 0..3000_u64 {
         let mut random = Random::seeded(seed);
         let mut below = |limit| random.below(limit);
@@ -149,7 +149,7 @@ fn garbage_is_never_approved() {
         }
         if bytes != right {
             let pem = if seed % 10 == 0 { bytes } else { armour(&bytes).into() };
-            let judgement = bench.judge(bench.request(NODE, pem));
+            let judgement = fixture.judge(fixture.request(NODE, pem));
             assert!(judgement.starts_with("denied"), "seed {seed}: {judgement}");
         }
     }

@@ -1,4 +1,5 @@
-//! The actions of a project: those that are told to fail, and those of the servers' buttons.
+//! Hetzner Cloud actions, the asynchronous part of an API call. Only the slow ones (server
+//! creation, deletion and power changes) and those that a test makes fail are modelled.
 
 use ironherd_core::effect::project::Action;
 use ironherd_core::effect::{
@@ -11,7 +12,7 @@ use super::{World, seconds};
 
 pub(crate) const ACTION_ERROR: &str = "action_failed: the gremlins have struck";
 
-/// An action's ID is its index.
+/// A started action. Its ID is its index in `Project::actions`.
 #[derive(Clone)]
 pub(super) struct Record {
     command: &'static str,
@@ -62,31 +63,34 @@ impl World {
             }
             _ => {}
         }
-        let doomed = commands(call).iter().find(|it| self.project.doomed.contains(it)).copied();
-        let reply = match doomed {
+        let failing_command =
+            commands(call).iter().find(|it| self.project.failing_commands.contains(it)).copied();
+        let reply = match failing_command {
             None => self.apply_to_project(token, call)?,
             Some(command) => self.apply_in_part(call, command)?,
         };
         let server = if let CloudCall::Power(id, _) = call { Some(*id) } else { None };
-        // The operator waits for the others, and they succeed within its patience.
+        // The operator waits for all other actions within the call, so they count as done.
         let is_slow = matches!(
             call,
             CloudCall::CreateServer(_)
                 | CloudCall::Power(..)
                 | CloudCall::Delete(Family::Server, _)
         );
-        let ids = commands(call).iter().filter(|_| is_slow || doomed.is_some()).map(|&command| {
-            let fails = doomed == Some(command);
-            self.project.actions.push(Record { command, server, started: now, fails });
-            self.project.actions.len() as u64 - 1
-        });
+        let ids = commands(call).iter().filter(|_| is_slow || failing_command.is_some()).map(
+            |&command| {
+                let fails = failing_command == Some(command);
+                self.project.actions.push(Record { command, server, started: now, fails });
+                self.project.actions.len() as u64 - 1
+            },
+        );
         Ok(match Vec::from_iter(ids) {
             none if none.is_empty() => reply,
             ids => Reply::Unfinished(Unfinished::new(reply.into(), ids)),
         })
     }
 
-    /// What is left of a call whose action with this command fails.
+    /// Applies the part of `call` that still takes effect when the action `command` fails.
     fn apply_in_part(&mut self, call: &CloudCall, command: &str) -> Outcome {
         let CloudCall::CreateServer(order) = call else {
             let creates = matches!(call, CloudCall::Create(_));

@@ -17,11 +17,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{
-    CloudMachine, CloudRemediation, CloudTemplate, Cluster, HetznerCluster, Host, Machine, Owner,
-    Random, Remediation,
+    BareMetalMachine, CloudMachine, CloudRemediation, CloudTemplate, Cluster, HetznerCluster, Host,
+    Machine, Random, Remediation,
 };
 
-/// `namespace/name`, or a name in `default`.
+/// Parses `namespace/name`. A bare name is in the `default` namespace.
 pub(crate) fn key(path: &str) -> Key {
     let (namespace, name) = path.split_once('/').unwrap_or(("default", path));
     Key::new(namespace, name)
@@ -52,28 +52,32 @@ macro_rules! api {
             pub(crate) secrets: BTreeMap<Key, SecretData>,
             /// Whether the namespace is being deleted, and so accepts no new Secret.
             pub(super) is_terminating: bool,
-            /// Each change reaches the caches after a random time up to this.
+            /// The longest delay before a change reaches the caches. Each delay is random.
             pub(crate) max_lag: SignedDuration,
             pub(super) now: Timestamp,
             pub(super) version: u64,
-            /// What the caches have learnt, and the operator has yet to be woken by.
-            pub(super) news: Vec<News>,
+            /// Cache changes that have not yet been dispatched to the operator's tasks.
+            pub(super) cache_events: Vec<CacheEvent>,
             random: Random,
         }
 
         impl Api {
             pub(super) fn new(now: Timestamp, random: Random) -> Self {
-                let (secrets, is_terminating, max_lag, news) = Default::default();
-                Self { $($store: Store::default(),)* secrets, is_terminating, max_lag, now, version: 0, news, random }
+                let (secrets, is_terminating, max_lag, cache_events) = Default::default();
+                Self {
+                    $($store: Store::default(),)*
+                    secrets, is_terminating, max_lag, now, version: 0, cache_events, random,
+                }
             }
 
-            /// Hands the changes that are due by `time` to the caches.
+            /// Applies the watch events that are due by `time` to the caches.
             pub(super) fn deliver(&mut self, time: Timestamp) {
-                $(self.$store.deliver(time, &mut self.news);)*
+                $(self.$store.deliver(time, &mut self.cache_events);)*
             }
 
             pub(super) fn next_delivery(&self) -> Option<Timestamp> {
-                [$(self.$store.watch.front().map(|change| change.due)),*].into_iter().flatten().min()
+                [$(self.$store.watch.front().map(|change| change.due)),*]
+                    .into_iter().flatten().min()
             }
         }
 
@@ -107,8 +111,8 @@ macro_rules! api {
 api!(
     clusters: Cluster,
     hetzner: HetznerCluster [conditions],
-    owners: Owner [conditions],
-    machines: Machine [conditions],
+    owners: Machine [conditions],
+    machines: BareMetalMachine [conditions],
     hosts: Host [conditions],
     remediations: Remediation [conditions],
     cloud_machines: CloudMachine [conditions],
@@ -138,7 +142,7 @@ impl<K> Default for Store<K> {
 
 /// A change to a cache.
 #[derive(Clone)]
-pub(super) struct News {
+pub(super) struct CacheEvent {
     pub(super) kind: TypeId,
     pub(super) key: Key,
     pub(super) uid: Option<String>,
@@ -149,13 +153,13 @@ pub(super) struct News {
 }
 
 impl<K: Object> Store<K> {
-    fn deliver(&mut self, time: Timestamp, news: &mut Vec<News>) {
+    fn deliver(&mut self, time: Timestamp, cache_events: &mut Vec<CacheEvent>) {
         while let Some(change) = self.watch.pop_front_if(|change| change.due <= time) {
-            news.extend(self.learn(change.key, change.object));
+            cache_events.extend(self.learn(change.key, change.object));
         }
     }
 
-    fn learn(&mut self, key: Key, new: Option<Arc<K>>) -> Option<News> {
+    fn learn(&mut self, key: Key, new: Option<Arc<K>>) -> Option<CacheEvent> {
         let number = |object: &Arc<K>| object.resource_version()?.parse::<u64>().ok();
         let old = match &new {
             Some(new) if number(new) <= self.cache.get(&key).and_then(number) => return None,
@@ -163,7 +167,7 @@ impl<K: Object> Store<K> {
             None => self.cache.remove(&key),
         };
         let versions = || old.iter().chain(&new);
-        Some(News {
+        Some(CacheEvent {
             kind: TypeId::of::<K>(),
             key,
             uid: versions().next()?.uid(),
@@ -187,12 +191,12 @@ impl Api {
         &K::store(self).cache
     }
 
-    /// The cache takes what the API server has just answered, ahead of the watch.
+    /// Updates the cache from an API server response, without waiting for the watch event.
     pub(super) fn refresh<K: Object>(&mut self, object: Arc<K>) -> Arc<K> {
         let (key, store) = (Key::of(&*object), K::store_mut(self));
         if store.cache.get(&key).is_some_and(|known| known.uid() == object.uid()) {
-            let news = store.learn(key, Some(object.clone()));
-            self.news.extend(news);
+            let event = store.learn(key, Some(object.clone()));
+            self.cache_events.extend(event);
         }
         object
     }
@@ -245,7 +249,7 @@ impl Api {
         }
     }
 
-    /// The stored object, unless it has changed since `seen` was read.
+    /// Returns the stored object, or a conflict if it has changed since `seen` was read.
     pub(super) fn current<K: Object>(&self, seen: &K) -> Result<Arc<K>, Fault> {
         let stored = self.get::<K>(&Key::of(seen));
         stored.filter(|it| it.resource_version() == seen.resource_version()).ok_or(Fault::Conflict)

@@ -16,7 +16,7 @@ impl Project {
         balancer
     }
 
-    /// The only one.
+    /// Returns the project's load balancer. Panics unless there is exactly one.
     #[track_caller]
     pub(crate) fn balancer(&mut self) -> &mut Balancer {
         assert_eq!(self.balancers.len(), 1, "{:?}", self.names());

@@ -5,17 +5,17 @@ use ironherd_core::lookup::Key;
 use kube::{Resource, ResourceExt};
 
 use super::api::{Api, Object};
-use super::{CloudMachine, Cluster, HetznerCluster, Machine, Owner};
+use super::{BareMetalMachine, CloudMachine, Cluster, HetznerCluster, Machine};
 
 pub(super) fn reconcile(api: &mut Api) {
     for cluster in api.list::<Cluster>().iter().filter(|cluster| !cluster.spec.paused) {
         let key = Key::of(&**cluster);
         reconcile_cluster(api, cluster, &key.sibling(&cluster.spec.infrastructure_ref.name));
-        for owner in api.list::<Owner>() {
+        for owner in api.list::<Machine>() {
             if Key::of(&*owner).sibling(&owner.spec.cluster_name) == key {
                 match owner.spec.infrastructure_ref.kind.as_str() {
                     "HCloudMachine" => reconcile_machine::<CloudMachine>(api, &owner),
-                    _ => reconcile_machine::<Machine>(api, &owner),
+                    _ => reconcile_machine::<BareMetalMachine>(api, &owner),
                 }
             }
         }
@@ -36,11 +36,11 @@ fn reconcile_cluster(api: &mut Api, cluster: &Cluster, infrastructure: &Key) {
 }
 
 trait Infrastructure: Object {
-    /// What Cluster API would copy.
+    /// The provider ID that Cluster API would copy to the Machine.
     fn provider_id(&self) -> Option<String>;
 }
 
-impl Infrastructure for Machine {
+impl Infrastructure for BareMetalMachine {
     fn provider_id(&self) -> Option<String> {
         self.spec.provider_id.clone()
     }
@@ -52,8 +52,8 @@ impl Infrastructure for CloudMachine {
     }
 }
 
-/// A Machine and its infrastructure object have the same name.
-fn reconcile_machine<K: Infrastructure>(api: &mut Api, owner: &Owner) {
+/// Reconciles a Machine. Its infrastructure machine must have the same name.
+fn reconcile_machine<K: Infrastructure>(api: &mut Api, owner: &Machine) {
     let key = Key::of(owner);
     match (api.get::<K>(&key), &owner.metadata.deletion_timestamp) {
         (Some(machine), None) => {

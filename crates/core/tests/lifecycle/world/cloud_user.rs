@@ -1,4 +1,4 @@
-//! What people do with Hetzner Cloud, and what they see of it.
+//! Helpers that set up and read Hetzner Cloud clusters and machines, as a user would.
 
 use ironherd_api::capi::condition::API_SERVER_POD_HEALTHY;
 use ironherd_core::effect::project::{CloudServer, Target};
@@ -11,8 +11,8 @@ use super::user::{ACCOUNT, BOOTSTRAP_DATA, PASSWORD, key_ref, merge};
 use super::{CloudMachine, Cluster, HetznerCluster, World, keys, minutes};
 
 impl World {
-    /// Cluster `prod` with a load balancer, a network and the placement group `spread`, just
-    /// created. `more` is merged into its spec.
+    /// A world with cluster `prod`, not yet reconciled, whose spec asks for a load balancer, a
+    /// network and the placement group `spread`. `more` is merged into the spec.
     pub(crate) fn with_new_cloud_cluster(more: Value) -> Self {
         let mut world = Self::with_cluster();
         world.set_token(TOKEN);
@@ -26,7 +26,10 @@ impl World {
             "controlPlaneLoadBalancer": { "region": "fsn1" },
             "hcloudNetwork": { "enabled": true },
             "hcloudPlacementGroups": [{ "name": "spread" }],
-            "sshKeys": { "hcloud": [{ "name": "admin" }], "robotRescueSecretRef": key_ref("rescue-key") },
+            "sshKeys": {
+                "hcloud": [{ "name": "admin" }],
+                "robotRescueSecretRef": key_ref("rescue-key"),
+            },
         }));
         world.patch_cluster(more);
         world
@@ -38,7 +41,7 @@ impl World {
         world
     }
 
-    /// Cloud machine `c-1` runs, and has a Node.
+    /// A world in which cloud machine `c-1` is running and has a Node.
     pub(crate) fn with_cloud_machine() -> Self {
         let mut world = Self::with_cloud_cluster(json!({}));
         world.add_cloud_machine("c-1", json!({}));
@@ -47,7 +50,8 @@ impl World {
         world
     }
 
-    /// A world with a project never settles. This is long enough for any change to be made.
+    /// Runs long enough for any change to be applied. Use this instead of `settle`, which fails
+    /// because cloud resources are polled for ever.
     #[track_caller]
     pub(crate) fn sync(&mut self) {
         self.run_for(minutes(6));
@@ -73,7 +77,7 @@ impl World {
         self.project.keys.push(RobotKey::new(name.into(), pairs.join(":"), key));
     }
 
-    /// A `cx23` with Ubuntu, unless `more` of its spec says otherwise.
+    /// Adds a `cx23` machine with Ubuntu. `more` is merged into its spec.
     pub(crate) fn add_cloud_machine(&mut self, name: &str, more: Value) {
         let mut spec = json!({ "type": "cx23", "imageName": "ubuntu-24.04" });
         merge(&mut spec, more);
@@ -104,7 +108,7 @@ impl World {
         self.project.servers.values_mut().find(|server| server.entry.name == name).unwrap()
     }
 
-    /// The load balancer's targets in order: the names of cloud servers, and addresses.
+    /// The load balancer's targets, sorted: cloud servers by name, the others by IP address.
     pub(crate) fn targets(&self) -> Vec<String> {
         let targets = self.project.balancers.values().flat_map(|balancer| &balancer.targets);
         let mut names: Vec<_> = targets
@@ -117,7 +121,7 @@ impl World {
         names
     }
 
-    /// The changes that were sent to the project.
+    /// The Cloud API calls that the operator has made, except reads.
     pub(crate) fn cloud_changes(&self) -> Vec<&CloudCall> {
         let changes = self.journal.effects.iter().filter(|effect| !effect.only_reads());
         let calls = changes.filter_map(|effect| match effect {
@@ -127,9 +131,9 @@ impl World {
         calls.collect()
     }
 
-    /// A restart and further looks cause no write, no event and no change.
+    /// Asserts that a restart and further polling cause no write, no event and no cloud change.
     #[track_caller]
-    pub(crate) fn assert_only_looks(&mut self) {
+    pub(crate) fn assert_only_reads(&mut self) {
         let before = std::mem::take(&mut self.journal);
         self.restart_operator();
         self.sync();

@@ -1,4 +1,4 @@
-//! Carrying out an effect, and what can go wrong with it.
+//! Performs the operator's effects against the simulated world, and injects their faults.
 
 use ironherd_api::Redacted;
 use ironherd_api::remote::{Download, RemoteError};
@@ -11,7 +11,7 @@ use super::{CloudRemediation, Host, Remediation, World, keys, promises};
 impl World {
     pub(super) fn attempt(&mut self, actor: &Key, effect: &Effect) -> Outcome {
         let refusal = self.faults.refusal(effect, self.journal.effects.len());
-        // All hosts of an account share the one request behind this, so it is nobody's own call.
+        // Not recorded in the journal: all hosts of an account share one Robot request for this.
         if matches!(effect, Effect::Robot(_, RobotCall::CheckAccess(_))) {
             return refusal.map_or_else(|| self.perform(actor, effect), Err);
         }

@@ -1,4 +1,4 @@
-//! What goes wrong between the operator and the rest of the world.
+//! The faults that a test can inject between the operator and the rest of the world.
 
 use std::ops::Range;
 
@@ -10,28 +10,30 @@ use super::World;
 use super::chaos::Chaos;
 
 pub(crate) type Matcher = fn(&Effect) -> bool;
-type Ambush = (fn(&World) -> bool, fn(&mut World));
+type OneShotHook = (fn(&World) -> bool, fn(&mut World));
 
 #[derive(Clone, Default)]
 pub(crate) struct Faults {
     refusals: Vec<(Matcher, Fault)>,
-    /// Confines the refusals to the effects of these numbers in the journal.
+    /// Limits the refusals to the effects with these indexes in the journal.
     pub(crate) refusals_among: Option<Range<usize>>,
-    /// The number, in the journal, of an effect that is carried out but whose reply is lost.
+    /// The journal index of an effect that is performed, but whose reply is lost.
     pub(crate) lost_reply: Option<usize>,
-    /// How SSH reports that loss, if not as silence.
+    /// The error that a lost SSH reply gives. The default is `Unreachable`.
     pub(crate) ssh_loss: Option<RemoteError>,
-    /// Once the first holds, the second is done, even in the middle of a reconcile.
-    pub(crate) ambush: Option<Ambush>,
+    /// A condition and an action. The action runs once, as soon as the condition holds, even in the
+    /// middle of a reconcile.
+    pub(crate) one_shot_hook: Option<OneShotHook>,
     pub(crate) chaos: Option<Chaos>,
-    /// What has gone wrong, and what came of it.
+    /// A log of the injected faults and the hosts' state changes.
     pub(crate) trace: Vec<(Timestamp, String)>,
-    /// While this is `Some`, each crash point adds the world that a crash there would leave.
-    pub(super) wrecks: Option<Vec<World>>,
+    /// While this is `Some`, each crash point adds a copy of the world as it would be after a crash
+    /// at that point.
+    pub(super) crash_snapshots: Option<Vec<World>>,
 }
 
 impl Faults {
-    /// Until [`Self::clear`], these effects fail without being carried out.
+    /// Makes the matching effects fail without being performed, until [`Self::clear`].
     pub(crate) fn refuse(&mut self, effects: Matcher, fault: Fault) {
         self.refusals.push((effects, fault));
     }
@@ -47,13 +49,14 @@ impl Faults {
 }
 
 impl World {
-    /// Follows each write and each effect that changes something. A crash anywhere else leaves
-    /// the same world as a crash at the point before it.
+    /// Takes a crash snapshot, if they are being collected. Called after each write and each effect
+    /// that changes something: a crash anywhere else leaves the same state as the previous
+    /// snapshot.
     pub(super) fn crash_point(&mut self) {
-        let Some(mut wrecks) = self.faults.wrecks.take() else { return };
-        let mut wreck = self.clone();
-        wreck.restart_operator();
-        wrecks.push(wreck);
-        self.faults.wrecks = Some(wrecks);
+        let Some(mut crash_snapshots) = self.faults.crash_snapshots.take() else { return };
+        let mut snapshot = self.clone();
+        snapshot.restart_operator();
+        crash_snapshots.push(snapshot);
+        self.faults.crash_snapshots = Some(crash_snapshots);
     }
 }

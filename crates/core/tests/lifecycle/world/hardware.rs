@@ -14,7 +14,10 @@ pub(super) fn standard(ip: &str) -> HardwareDetails {
         "ramGB": 64,
         "firmware": "BIOS",
         "nics": [{ "name": "eth0", "mac": "02:00:00:00:00:01", "ip": ip, "speedMbps": 1000 }],
-        "storage": [disk("nvme0n1", OS_WWN, "OS01", 512), disk("nvme1n1", DATA_WWN, "DATA02", 1920)],
+        "storage": [
+            disk("nvme0n1", OS_WWN, "OS01", 512),
+            disk("nvme1n1", DATA_WWN, "DATA02", 1920),
+        ],
     }))
     .unwrap()
 }

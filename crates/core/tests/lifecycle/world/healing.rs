@@ -1,4 +1,4 @@
-//! How stories of unhealthy machines begin, and what came of them.
+//! Helpers that set up remediation tests and read their results.
 
 use ironherd_api::host::ProvisioningState as State;
 use ironherd_api::names::{annotation, label};
@@ -12,28 +12,28 @@ use serde_json::{Value, json};
 use super::api::key;
 use super::user::{ACCOUNT, merge};
 use super::view::Conditions;
-use super::{Owner, Remediation, World, minutes};
+use super::{Machine, Remediation, World, minutes};
 
 /// A reboot that a remediation has sent.
 #[derive(Clone)]
 pub(crate) struct Reboot {
     pub(crate) at: Timestamp,
     pub(super) machine: Key,
-    /// Its UID.
+    /// The UID of the remediation that sent the reboot.
     pub(super) request: Option<String>,
-    means: Means,
+    method: RebootMethod,
     has_returned: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Means {
+pub(crate) enum RebootMethod {
     Ssh,
     Robot(ResetType),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Fate {
-    /// The machine is ready, and no request is left.
+pub(crate) enum RemediationResult {
+    /// The machine is ready, and its remediation is gone.
     Kept,
     /// The machine is gone, and its host is not retired.
     Reused,
@@ -42,7 +42,7 @@ pub(crate) enum Fate {
 
 const TIMEOUT_MINUTES: i64 = 5;
 
-/// A strategy that gives each reboot five minutes, with `more` fields.
+/// A remediation strategy with up to `limit` reboots of five minutes each. `more` is merged in.
 pub(crate) fn reboot_up_to(limit: i32, more: Value) -> Value {
     let timeout = format!("{TIMEOUT_MINUTES}m");
     let mut strategy = json!({ "type": "Reboot", "retryLimit": limit, "timeout": timeout });
@@ -51,9 +51,10 @@ pub(crate) fn reboot_up_to(limit: i32, more: Value) -> Value {
 }
 
 impl Reboot {
-    /// It is within its timeout, the Machine stays, and the Node has not been Ready since.
+    /// Whether the reboot is in progress: its timeout has not passed, the Machine is not being
+    /// deleted, and the Node exists but has not been Ready since.
     pub(super) fn is_under_way(&self, world: &World) -> bool {
-        let owner = world.api.get::<Owner>(&self.machine);
+        let owner = world.api.get::<Machine>(&self.machine);
         world.now < self.at + minutes(TIMEOUT_MINUTES)
             && owner.is_some_and(|owner| owner.metadata.deletion_timestamp.is_none())
             && world.node_condition(&self.machine.name, "Ready").is_some()
@@ -62,14 +63,15 @@ impl Reboot {
 }
 
 impl World {
-    /// Machine `m-1` runs on `h-1`, and has a Node and a health check.
+    /// A world in which machine `m-1` runs on `h-1`, with a Node and a MachineHealthCheck.
     pub(crate) fn with_health_check(strategy: Value) -> Self {
         let mut world = Self::with_nodes(0, 1);
         world.add_health_check(strategy);
         world
     }
 
-    /// Machine `m-N` runs on `h-N`, and its Node has long been Ready.
+    /// A world with `count` machines. `m-N` runs on `h-N`, and its Node has been Ready for ten
+    /// minutes.
     pub(crate) fn with_nodes(seed: u64, count: u32) -> Self {
         let mut world = Self::seeded(seed);
         world.add_cluster("prod", ACCOUNT);
@@ -85,7 +87,7 @@ impl World {
     }
 
     pub(crate) fn join_control_plane(&mut self, machine: &str) {
-        self.patch::<Owner>(
+        self.patch::<Machine>(
             machine,
             json!({ "metadata": { "labels": { label::CONTROL_PLANE: "" } } }),
         );
@@ -96,57 +98,58 @@ impl World {
         request.and_then(|request| request.status.clone()).unwrap_or_default()
     }
 
-    pub(crate) fn reboots(&self, machine: &str) -> Vec<Means> {
+    pub(crate) fn reboots(&self, machine: &str) -> Vec<RebootMethod> {
         let own = self.journal.reboots.iter().filter(|reboot| reboot.machine == key(machine));
-        own.map(|reboot| reboot.means).collect()
+        own.map(|reboot| reboot.method).collect()
     }
 
     /// The value of an annotation on a Machine.
-    pub(crate) fn mark(&self, machine: &str, key: &str) -> Option<String> {
-        self.get::<Owner>(machine).annotations().get(key).cloned()
+    pub(crate) fn machine_annotation(&self, machine: &str, key: &str) -> Option<String> {
+        self.get::<Machine>(machine).annotations().get(key).cloned()
     }
 
     pub(crate) fn is_retired(&self, host: &str) -> bool {
         self.host(host).annotations().contains_key(annotation::PERMANENT_ERROR)
     }
 
-    /// Lets any remediation run its course.
+    /// Runs long enough for any remediation to finish.
     #[track_caller]
-    pub(crate) fn run_out(&mut self) {
+    pub(crate) fn run_past_remediation(&mut self) {
         self.run_for(minutes(45));
     }
 
-    /// What has become of `m-N` and `h-N`.
+    /// How the remediation of machine `m-N` on host `h-N` ended.
     #[track_caller]
-    pub(crate) fn fate(&self, number: u32) -> Fate {
+    pub(crate) fn remediation_result(&self, number: u32) -> RemediationResult {
         let (machine, host) = (&format!("m-{number}"), &format!("h-{number}"));
         assert!(!self.exists::<Remediation>(machine), "still being remediated:\n{self}");
-        match (self.exists::<Owner>(machine), self.is_retired(host)) {
+        match (self.exists::<Machine>(machine), self.is_retired(host)) {
             (true, is_retired) => {
                 assert!(!is_retired && self.machine(machine).is("Ready"), "{self}");
-                Fate::Kept
+                RemediationResult::Kept
             }
-            (false, false) => Fate::Reused,
+            (false, false) => RemediationResult::Reused,
             (false, true) => {
                 self.assert_state(host, State::Retired);
-                Fate::Retired
+                RemediationResult::Retired
             }
         }
     }
 
     pub(super) fn record_reboot(&mut self, actor: &Key, effect: &Effect) {
         let Some(request) = self.api.get::<Remediation>(actor) else { return };
-        let means = match effect {
-            Effect::Ssh(SshCall::RebootSystem(..)) => Means::Ssh,
-            Effect::Robot(_, RobotCall::Reset(_, type_)) => Means::Robot(*type_),
+        let method = match effect {
+            Effect::Ssh(SshCall::RebootSystem(..)) => RebootMethod::Ssh,
+            Effect::Robot(_, RobotCall::Reset(_, type_)) => RebootMethod::Robot(*type_),
             _ => return,
         };
         let (at, machine, request) = (self.now, actor.clone(), request.uid());
-        self.journal.reboots.push(Reboot { at, machine, request, means, has_returned: false });
+        self.journal.reboots.push(Reboot { at, machine, request, method, has_returned: false });
     }
 
-    /// A Node that falls ill again after it was Ready is no longer being rebooted.
-    pub(super) fn note_returns(&mut self) {
+    /// Marks a reboot as finished once its Node is Ready, so that a later fault does not make it
+    /// count as in progress again.
+    pub(super) fn mark_finished_reboots(&mut self) {
         let mut reboots = std::mem::take(&mut self.journal.reboots);
         for reboot in &mut reboots {
             let ready = self.node_condition(&reboot.machine.name, "Ready");

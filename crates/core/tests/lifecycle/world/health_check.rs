@@ -1,4 +1,5 @@
-//! A stand-in for a MachineHealthCheck with a remediation template, and for the Machines' owner.
+//! A stand-in for a MachineHealthCheck with a remediation template, and for the MachineSet that
+//! replaces unhealthy Machines.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::api::{Object, key};
 use super::view::Conditions;
-use super::{CloudRemediation, Cluster, Owner, Remediation, World, minutes, seconds};
+use super::{CloudRemediation, Cluster, Machine, Remediation, World, minutes, seconds};
 
 /// The unhealthy node conditions, with their timeouts in minutes.
 const CHECKS: [(&str, &str, i64); 4] = [
@@ -25,30 +26,32 @@ const CHECKS: [(&str, &str, i64); 4] = [
 pub(crate) struct HealthCheck {
     pub(crate) strategy: Value,
     pub(crate) startup_timeout: SignedDuration,
-    /// With more Machines than this not healthy, it writes its verdicts, but makes and withdraws no
-    /// request.
+    /// With more unhealthy Machines than this, the health check still sets `HealthCheckSucceeded`,
+    /// but creates and deletes no remediation.
     pub(crate) max_unhealthy: usize,
-    /// The same as a share of the Machines that it checks, which is rounded down.
+    /// Like `max_unhealthy`, as a percentage of the checked Machines, rounded down.
     pub(crate) max_unhealthy_percent: usize,
-    /// How long after the request the condition is written.
+    /// The time between creating a remediation and setting `HealthCheckSucceeded=False`.
     pub(crate) delay: SignedDuration,
-    /// The condition's reason and message, in place of those of Cluster API v1.13.
-    pub(crate) words: Option<(&'static str, String)>,
-    /// Whether it keeps its request although the Machine is healthy.
+    /// Overrides the reason and message of `HealthCheckSucceeded=False`. The defaults are those of
+    /// Cluster API v1.13.
+    pub(crate) condition_override: Option<(&'static str, String)>,
+    /// Whether a remediation is left in place after its Machine has become healthy.
     pub(crate) is_stuck: bool,
-    /// Cluster API stops at the first unhealthy Machine that has a request, in an order that changes
-    /// from pass to pass. With this, the order stays the same.
+    /// Whether Machines are always checked in the same order. Cluster API stops at the first
+    /// unhealthy Machine that has a remediation, so a fixed order starves the unhealthy Machines
+    /// after it.
     pub(crate) has_fixed_order: bool,
-    /// The Machines' owner deletes none, as when `maxInFlight` is reached.
+    /// Whether the MachineSet postpones deleting Machines, as when `maxInFlight` is reached.
     pub(crate) defers_replacements: bool,
-    /// The Machines whose request is made, and whose verdict has yet to be written.
+    /// The Machines that have a remediation, but whose `HealthCheckSucceeded` is not yet updated.
     unwritten: BTreeSet<String>,
 }
 
 enum Finding {
     Healthy,
-    /// No timeout has run out yet.
-    Doubtful,
+    /// The Machine is not healthy, but no timeout has expired yet.
+    Pending,
     Unhealthy(&'static str, String),
 }
 
@@ -60,7 +63,7 @@ impl World {
             max_unhealthy: usize::MAX,
             max_unhealthy_percent: 100,
             delay: seconds(1),
-            words: None,
+            condition_override: None,
             is_stuck: false,
             has_fixed_order: false,
             defers_replacements: false,
@@ -79,13 +82,13 @@ impl World {
         if self.api.get::<Cluster>(&key("prod")).is_none_or(|cluster| cluster.spec.paused) {
             return;
         }
-        for owner in self.api.list::<Owner>() {
+        for owner in self.api.list::<Machine>() {
             self.replace_if_asked(&check, &owner);
         }
         if self.workload.as_ref().is_none_or(|workload| workload.is_unreachable) {
             return;
         }
-        let mut targets = self.api.list::<Owner>();
+        let mut targets = self.api.list::<Machine>();
         let exemptions = [annotation::SKIP_REMEDIATION, annotation::PAUSED];
         targets.retain(|owner| exemptions.iter().all(|it| !owner.annotations().contains_key(*it)));
         let findings: Vec<_> = targets.iter().map(|owner| self.judge(&check, owner)).collect();
@@ -107,8 +110,9 @@ impl World {
         }
     }
 
-    /// What a MachineSet does. It forgets a replacement if the Machine is healthy first.
-    fn replace_if_asked(&mut self, check: &HealthCheck, owner: &Owner) {
+    /// Deletes a Machine that has `OwnerRemediated=False`, as a MachineSet does. Removes the
+    /// condition instead if the Machine has become healthy.
+    fn replace_if_asked(&mut self, check: &HealthCheck, owner: &Machine) {
         if !is_false(owner, OWNER_REMEDIATED) {
             return;
         }
@@ -127,13 +131,13 @@ impl World {
 
     fn collect_orphans<K: Object>(&mut self) {
         for request in self.api.list::<K>() {
-            if !self.exists::<Owner>(&request.name_any()) {
+            if !self.exists::<Machine>(&request.name_any()) {
                 self.delete::<K>(&request.name_any());
             }
         }
     }
 
-    fn judge(&self, check: &HealthCheck, owner: &Owner) -> Finding {
+    fn judge(&self, check: &HealthCheck, owner: &Machine) -> Finding {
         let name = owner.name_any();
         let failed = |reason, bullets: &str| {
             Finding::Unhealthy(reason, format!("Health check failed:\n  * {bullets}"))
@@ -146,7 +150,7 @@ impl World {
         if owner.status.as_ref().is_none_or(|status| status.node_ref.is_none()) {
             let created = owner.metadata.creation_timestamp.as_ref().unwrap().0;
             return match self.now < created + check.startup_timeout {
-                true => Finding::Doubtful,
+                true => Finding::Pending,
                 false => failed("NodeStartupTimeout", "Node failed to report startup in 10m0s"),
             };
         }
@@ -167,14 +171,14 @@ impl World {
         }
         match (is_doubtful, bullets.is_empty()) {
             (false, _) => Finding::Healthy,
-            (true, true) => Finding::Doubtful,
+            (true, true) => Finding::Pending,
             (true, false) => failed("UnhealthyNode", &bullets.join("\n  * ")),
         }
     }
 
-    /// The request comes before the verdict, whose words then stay as they are. A healthy Machine
-    /// that has no request is skipped, whatever its verdict says.
-    fn act<K: Object>(&mut self, check: &HealthCheck, owner: &Owner, finding: Finding) {
+    /// Creates or deletes the Machine's remediation, and then sets `HealthCheckSucceeded` once. A
+    /// healthy Machine without a remediation is skipped, even if its condition is still `False`.
+    fn act<K: Object>(&mut self, check: &HealthCheck, owner: &Machine, finding: Finding) {
         let name = owner.name_any();
         match (&finding, self.api.get::<K>(&Key::of(owner))) {
             (Finding::Healthy, Some(_)) if !check.is_stuck => {
@@ -201,16 +205,17 @@ impl World {
         let type_ = HEALTH_CHECK_SUCCEEDED;
         match finding {
             Finding::Healthy => self.set_owner_condition(name, [type_, "True", type_, ""]),
-            Finding::Doubtful => {}
+            Finding::Pending => {}
             Finding::Unhealthy(reason, message) => {
-                let (reason, message) = check.words.clone().unwrap_or((reason, message));
+                let (reason, message) =
+                    check.condition_override.clone().unwrap_or((reason, message));
                 self.set_owner_condition(name, [type_, "False", reason, &message]);
             }
         }
     }
 }
 
-fn is_false(owner: &Owner, type_: &str) -> bool {
+fn is_false(owner: &Machine, type_: &str) -> bool {
     let mut conditions = owner.status.iter().flat_map(|status| &status.conditions);
     conditions.any(|condition| condition.type_ == type_ && condition.status == "False")
 }

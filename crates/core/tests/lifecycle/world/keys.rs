@@ -1,4 +1,4 @@
-//! SSH keys that follow from a number. They protect nothing.
+//! Deterministic SSH keys for tests, each derived from a number.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -19,7 +19,7 @@ pub(crate) fn public_half(private: &str) -> PublicKey {
     KNOWN.with_borrow_mut(|known| known.entry(private.into()).or_insert_with(derive).clone())
 }
 
-/// No simulated server signs anything, so its key needs no private half.
+/// A public host key. It has no private key, because simulated servers sign nothing.
 pub(super) fn host_key(number: u64) -> PublicKey {
     one_line(&KeyData::Ed25519(Ed25519PublicKey(bytes(number))).into())
 }

@@ -1,15 +1,16 @@
-//! A simulated world around the real state machines: Kubernetes, Cluster API, Robot and its
-//! servers, all as values on a virtual clock. The same seed gives the same run.
+//! A simulated world for the real state machines to run in: Kubernetes, Cluster API, Hetzner and
+//! its servers, all in memory and on a virtual clock. The same seed gives the same run.
 //!
 //! | Module | What it stands in for |
 //! |---|---|
 //! | [`api`], [`capi`] | The API server with its watch caches, and Cluster API's controllers |
-//! | [`nodes`], [`health_check`] | The workload cluster and those who watch it, if a test asks |
+//! | [`nodes`], [`health_check`] | The workload cluster's Nodes and the MachineHealthCheck |
 //! | [`robot`], [`server`], [`project`], [`balancer`] | Hetzner |
-//! | [`operator`], [`tasks`], [`effects`], [`faults`], [`chaos`] | The driver, and what goes wrong around it |
+//! | [`operator`], [`tasks`], [`effects`] | The operator's reconcile loop |
+//! | [`faults`], [`chaos`] | Crashes and failing calls |
 //! | [`user`], [`cloud_user`], [`view`], [`healing`] | `kubectl`, writing and reading |
 //!
-//! [`promises`] watches every save and every effect, whatever a test is about.
+//! [`promises`] checks the safety invariants at every write and every effect, in every test.
 
 pub(crate) mod actions;
 pub(crate) mod api;
@@ -49,9 +50,9 @@ use self::robot::Robot;
 use self::tasks::Tasks;
 
 pub(crate) type Host = ironherd_api::host::HetznerBareMetalHost;
-pub(crate) type Machine = ironherd_api::machine::HetznerBareMetalMachine;
+pub(crate) type BareMetalMachine = ironherd_api::machine::HetznerBareMetalMachine;
 /// Cluster API's Machine.
-pub(crate) type Owner = ironherd_api::capi::Machine;
+pub(crate) type Machine = ironherd_api::capi::Machine;
 pub(crate) type Remediation = ironherd_api::remediation::HetznerBareMetalRemediation;
 pub(crate) type CloudMachine = ironherd_api::cloud_machine::HCloudMachine;
 pub(crate) type CloudTemplate = ironherd_api::cloud_machine::HCloudMachineTemplate;
@@ -59,11 +60,11 @@ pub(crate) type CloudRemediation = ironherd_api::remediation::HCloudRemediation;
 pub(crate) use ironherd_api::capi::Cluster;
 pub(crate) use ironherd_api::cluster::HetznerCluster;
 
-/// Longer than any chain of deadlines.
+/// The time limit of `settle` and `run_until`. Longer than any sequence of the operator's timeouts.
 const SETTLES_WITHIN: SignedDuration = SignedDuration::from_hours(3);
-/// More than this with no time passing means that objects wake each other for ever.
+/// More reconciles than this with no time passing count as a hot loop.
 const MAX_RECONCILES_AT_ONCE: usize = 2_000;
-/// How often a workload cluster is looked at. A world that has one never settles.
+/// How often the Nodes and the health check are updated. A world with Nodes never settles.
 const TICK_SECONDS: i64 = 5;
 
 #[derive(Clone)]
@@ -88,7 +89,7 @@ pub(crate) struct Journal {
     pub(crate) effects: Vec<Effect>,
     pub(crate) events: Vec<(Key, Event)>,
     pub(crate) reboots: Vec<Reboot>,
-    /// The changes of state that hosts have had stored.
+    /// Each stored change of a host's provisioning state, as `[from, to]`.
     pub(crate) transitions: Vec<[Option<ProvisioningState>; 2]>,
 }
 
@@ -142,22 +143,22 @@ impl World {
         self.restart_operator();
     }
 
-    /// This world at each point where the operator can crash before it settles, just after that
-    /// crash.
+    /// Returns one copy of the world for each point at which the operator could crash before the
+    /// world settles. In each copy the operator has just restarted.
     pub(crate) fn at_every_crash(&self) -> impl Iterator<Item = Self> + use<> {
         self.at_every_crash_during(Self::settle)
     }
 
     pub(crate) fn at_every_crash_during(
         &self,
-        story: fn(&mut Self),
+        scenario: fn(&mut Self),
     ) -> impl Iterator<Item = Self> + use<> {
         let mut world = self.clone();
-        world.faults.wrecks = Some(Vec::new());
-        story(&mut world);
-        let wrecks = world.faults.wrecks.unwrap();
-        assert!(!wrecks.is_empty(), "the operator had nothing to do");
-        wrecks.into_iter()
+        world.faults.crash_snapshots = Some(Vec::new());
+        scenario(&mut world);
+        let crash_snapshots = world.faults.crash_snapshots.unwrap();
+        assert!(!crash_snapshots.is_empty(), "the operator had nothing to do");
+        crash_snapshots.into_iter()
     }
 
     #[track_caller]

@@ -1,6 +1,7 @@
-//! The Nodes of cluster `prod`, which follow their servers, and what a Machine shows of its Node.
+//! Simulates the Nodes of cluster `prod` from the state of their servers, and copies their
+//! readiness to the Machines, as Cluster API does.
 //!
-//! A Node has the name of its Machine, and is found by its host name too.
+//! A Node has the name of its Machine, and can also be read by its host name, `bm-<machine>`.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +14,7 @@ use kube::ResourceExt;
 
 use super::api::key;
 use super::server::Server;
-use super::{CloudMachine, Cluster, Host, Machine, Owner, World};
+use super::{BareMetalMachine, CloudMachine, Cluster, Host, Machine, World};
 
 pub(super) const KUBECONFIG: &str = "the kubeconfig of prod";
 
@@ -21,34 +22,35 @@ pub(super) const KUBECONFIG: &str = "the kubeconfig of prod";
 pub(super) struct Workload {
     nodes: BTreeMap<String, Node>,
     strays: Vec<Node>,
-    ailments: Vec<Affliction>,
+    node_faults: Vec<InjectedNodeFault>,
     pub(super) is_unreachable: bool,
-    /// Until then Cluster API shows nothing of the Nodes on their Machines, though we can read them.
-    mirror_rests_until: Timestamp,
+    /// Until this time, Machines are not updated from their Nodes. The operator can still read the
+    /// Nodes.
+    mirroring_paused_until: Timestamp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Ailment {
+pub(crate) enum NodeFault {
     /// `Ready=False`.
     RuntimeStopped,
     /// `Ready=Unknown` on a server that runs: the kubelet is dead, or cut off from the API server.
-    Silent,
-    /// This condition is `True`, and the Node stays Ready.
+    KubeletSilent,
+    /// The Node condition of this type is `True`, and the Node stays Ready.
     Reports(&'static str),
     NodeDeleted,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Cure {
+pub(crate) enum FixedBy {
     Reboot,
-    None,
+    Nothing,
 }
 
 #[derive(Clone)]
-struct Affliction {
+struct InjectedNodeFault {
     machine: String,
-    ailment: Ailment,
-    /// The boot that it is confined to.
+    node_fault: NodeFault,
+    /// The boot to which the fault is limited, if a reboot fixes it.
     boot: Option<u64>,
 }
 
@@ -58,9 +60,13 @@ impl World {
         self.workload = Some(Workload::default());
     }
 
-    pub(crate) fn afflict(&mut self, machine: &str, ailment: Ailment, cure: Cure) {
-        let boot = (cure == Cure::Reboot).then(|| self.server_of(machine).unwrap().boots);
-        self.workload_mut().ailments.push(Affliction { machine: machine.into(), ailment, boot });
+    pub(crate) fn break_node(&mut self, machine: &str, node_fault: NodeFault, fixed_by: FixedBy) {
+        let boot = (fixed_by == FixedBy::Reboot).then(|| self.server_of(machine).unwrap().boots);
+        self.workload_mut().node_faults.push(InjectedNodeFault {
+            machine: machine.into(),
+            node_fault,
+            boot,
+        });
     }
 
     /// A Node that belongs to no Machine, as far as Cluster API can tell.
@@ -70,21 +76,21 @@ impl World {
         self.workload_mut().strays.push_mut(node)
     }
 
-    /// Has Cluster API's copies of the Nodes' conditions go stale, or stay lost.
+    /// Stops updating the Machines' `nodeRef` and `NodeReady`, so they go stale or stay missing.
     pub(crate) fn stop_mirroring_nodes_for(&mut self, duration: SignedDuration) {
-        self.workload_mut().mirror_rests_until = self.now + duration;
+        self.workload_mut().mirroring_paused_until = self.now + duration;
     }
 
-    pub(crate) fn cure(&mut self, machine: &str) {
-        self.workload_mut().ailments.retain(|it| it.machine != machine);
+    pub(crate) fn fix_node(&mut self, machine: &str) {
+        self.workload_mut().node_faults.retain(|it| it.machine != machine);
     }
 
-    /// Parts the management cluster from the workload cluster, or joins them again.
+    /// Makes the workload cluster unreachable from the management cluster, or reachable again.
     pub(crate) fn cut_off_workload(&mut self, is_cut_off: bool) {
         self.workload_mut().is_unreachable = is_cut_off;
     }
 
-    /// Has the Cluster say that its API has answered.
+    /// Sets `status.initialization.controlPlaneInitialized` on the Cluster.
     pub(crate) fn initialize_control_plane(&mut self) {
         let mut cluster = Cluster::clone(&self.get("prod"));
         cluster.status.get_or_insert_default().initialization.control_plane_initialized = true;
@@ -96,7 +102,7 @@ impl World {
         name: &str,
         [type_, status, reason, message]: [&str; 4],
     ) {
-        let mut owner = Owner::clone(&self.get(name));
+        let mut owner = Machine::clone(&self.get(name));
         let conditions = &mut owner.status.get_or_insert_default().conditions;
         let old = conditions.iter().position(|old| old.type_ == type_);
         let unchanged = old.map(|index| &conditions[index]).filter(|old| old.status == status);
@@ -116,7 +122,7 @@ impl World {
         self.api.update_status(&owner).unwrap();
     }
 
-    /// The status of a Node's condition, and since when it has that.
+    /// The status of a Node's condition, and its last transition time.
     pub(super) fn node_condition(&self, node: &str, type_: &str) -> Option<(&str, Timestamp)> {
         let (status, since) = self.workload.as_ref()?.nodes.get(node)?.conditions.get(type_)?;
         Some((status, (*since)?))
@@ -140,28 +146,28 @@ impl World {
 
     pub(super) fn update_nodes(&mut self) {
         let Some(workload) = &mut self.workload else { return };
-        let is_mirrored = workload.mirror_rests_until <= self.now;
-        workload.nodes.retain(|name, _| self.api.get::<Owner>(&key(name)).is_some());
-        for owner in self.api.list::<Owner>() {
+        let is_mirrored = workload.mirroring_paused_until <= self.now;
+        workload.nodes.retain(|name, _| self.api.get::<Machine>(&key(name)).is_some());
+        for owner in self.api.list::<Machine>() {
             self.run_kubelet(&owner.name_any());
             if is_mirrored {
                 self.mirror_node(&owner);
             }
         }
-        self.note_returns();
+        self.mark_finished_reboots();
     }
 
     fn run_kubelet(&mut self, name: &str) {
         let Some(server) = self.server_of(name) else { return };
         let (boot, is_up) = (server.boots, server.can_run_kubelet(self.now));
         let (now, provider_id) = (self.api.whole_second().0, self.provider_id_of(name));
-        let Workload { nodes, ailments, .. } = self.workload_mut();
-        let ailments: Vec<_> = (ailments.iter())
+        let Workload { nodes, node_faults, .. } = self.workload_mut();
+        let node_faults: Vec<_> = (node_faults.iter())
             .filter(|it| it.machine == name && it.boot.is_none_or(|only| only == boot))
-            .map(|it| it.ailment)
+            .map(|it| it.node_fault)
             .collect();
-        let reports = is_up && !ailments.contains(&Ailment::Silent);
-        if ailments.contains(&Ailment::NodeDeleted) {
+        let reports = is_up && !node_faults.contains(&NodeFault::KubeletSilent);
+        if node_faults.contains(&NodeFault::NodeDeleted) {
             nodes.remove(name);
         } else if reports {
             nodes.entry(name.into()).or_insert_with(|| Node::new(name.into(), BTreeMap::new()));
@@ -172,13 +178,13 @@ impl World {
         let mut wanted = BTreeMap::from([("Ready".to_owned(), "Unknown")]);
         if reports {
             wanted.extend(node.conditions.keys().map(|type_| (type_.clone(), "False")));
-            if !ailments.contains(&Ailment::RuntimeStopped) {
+            if !node_faults.contains(&NodeFault::RuntimeStopped) {
                 wanted.insert("Ready".into(), "True");
             } else {
                 wanted.insert("Ready".into(), "False");
             }
-            for ailment in ailments {
-                if let Ailment::Reports(type_) = ailment {
+            for node_fault in node_faults {
+                if let NodeFault::Reports(type_) = node_fault {
                     wanted.insert(type_.into(), "True");
                 }
             }
@@ -190,7 +196,7 @@ impl World {
         }
     }
 
-    fn mirror_node(&mut self, owner: &Owner) {
+    fn mirror_node(&mut self, owner: &Machine) {
         let name = owner.name_any();
         let has_had_node = owner.status.as_ref().is_some_and(|status| status.node_ref.is_some());
         let is_unreachable = self.workload_mut().is_unreachable;
@@ -223,13 +229,14 @@ impl World {
         Some(self.server(self.number_of(machine)?))
     }
 
-    /// A kubelet needs no SSH, so behind a closed port it joins before its machine is provisioned.
+    /// The number of the machine's server. Known before the machine is provisioned if the operator
+    /// cannot confirm the first boot over SSH, because the kubelet joins regardless.
     fn number_of(&self, machine: &str) -> Option<u32> {
-        let machine = self.api.get::<Machine>(&key(machine))?;
+        let machine = self.api.get::<BareMetalMachine>(&key(machine))?;
         provisioned_server(&machine).or_else(|| {
             let number = self.api.get::<Host>(&key(chosen_host(&machine)?))?.spec.server_id;
             let flaws = &self.server(number).flaws;
-            (flaws.closes_ssh_port || flaws.joins_without_sign).then_some(number)
+            (flaws.closes_ssh_port || flaws.joins_without_sentinel).then_some(number)
         })
     }
 

@@ -1,4 +1,5 @@
-//! The driver: observe, step, save, publish, perform.
+//! The simulated operator's reconcile loop: read the caches, run one step, save the object, publish
+//! the events, perform the effect.
 
 use std::any::{Any, TypeId};
 use std::sync::Arc;
@@ -12,15 +13,15 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::api::{Api, Object};
-use super::tasks::{Look, TaskId, Tasks};
+use super::tasks::{CacheReader, TaskId, Tasks};
 use super::{
-    CloudMachine, CloudRemediation, CloudTemplate, HetznerCluster, Host, Machine, Remediation,
-    World, promises,
+    BareMetalMachine, CloudMachine, CloudRemediation, CloudTemplate, HetznerCluster, Host,
+    Remediation, World, promises,
 };
 
 const KINDS: [Kind; 7] = [
     Kind::of::<HetznerCluster>(),
-    Kind::of::<Machine>(),
+    Kind::of::<BareMetalMachine>(),
     Kind::of::<Host>(),
     Kind::of::<Remediation>(),
     Kind::of::<CloudMachine>(),
@@ -31,7 +32,7 @@ const KINDS: [Kind; 7] = [
 struct Kind {
     id: TypeId,
     keys: fn(&Api) -> Vec<Key>,
-    reconcile: fn(&mut World, &TaskId) -> Result<(), Cut>,
+    reconcile: fn(&mut World, &TaskId) -> Result<(), Interruption>,
 }
 
 impl Kind {
@@ -44,8 +45,8 @@ impl Kind {
     }
 }
 
-/// Why a reconcile does not get as far as it meant to.
-pub(super) enum Cut {
+/// Why a reconcile was interrupted.
+pub(super) enum Interruption {
     /// The object has changed or gone since it was read.
     Outdated,
     LostReply,
@@ -55,7 +56,7 @@ pub(super) enum Cut {
 impl World {
     pub(crate) fn restart_operator(&mut self) {
         self.api.deliver(Timestamp::MAX);
-        self.api.news.clear();
+        self.api.cache_events.clear();
         self.tasks = Tasks::default();
         for (place, kind) in KINDS.iter().enumerate() {
             for key in (kind.keys)(&self.api) {
@@ -64,10 +65,10 @@ impl World {
         }
     }
 
-    /// Secrets have no lag.
+    /// Writes or deletes a Secret, and wakes the tasks that read it. Secrets have no cache lag.
     pub(super) fn store_secret(&mut self, key: Key, data: Option<SecretData>) {
         if self.api.secrets.get(&key) != data.as_ref() {
-            self.tasks.tell_of_secret(&key);
+            self.tasks.notify_of_secret(&key);
         }
         match data {
             Some(data) => self.api.secrets.insert(key, data),
@@ -77,7 +78,7 @@ impl World {
 
     /// Reconciles one of the objects that are due, at random. False if there is none.
     pub(super) fn reconcile_next(&mut self) -> bool {
-        self.spread_news();
+        self.dispatch_cache_events();
         let due = self.tasks.due(self.now);
         if due.is_empty() {
             return false;
@@ -89,14 +90,14 @@ impl World {
         true
     }
 
-    fn spread_news(&mut self) {
+    fn dispatch_cache_events(&mut self) {
         self.api.deliver(self.now);
-        for news in self.api.news.drain(..) {
-            self.tasks.tell(&news, KINDS.iter().position(|kind| kind.id == news.kind));
+        for event in self.api.cache_events.drain(..) {
+            self.tasks.notify(&event, KINDS.iter().position(|kind| kind.id == event.kind));
         }
     }
 
-    fn reconcile<K: Object + Driven>(&mut self, id: &TaskId) -> Result<(), Cut> {
+    fn reconcile<K: Object + Driven>(&mut self, id: &TaskId) -> Result<(), Interruption> {
         let Some(object) = self.api.cached::<K>().get(&id.1).cloned() else {
             self.tasks.end(id);
             return Ok(());
@@ -114,13 +115,13 @@ impl World {
     }
 
     fn observe_for(&mut self, id: &TaskId, object: &(impl Object + Driven), seen: &mut Observed) {
-        self.spread_news();
-        let look = Look::new(&self.api);
-        object.observe(&look, seen);
+        self.dispatch_cache_events();
+        let reader = CacheReader::new(&self.api);
+        object.observe(&reader, seen);
         seen.namespace_terminating = self.api.is_terminating;
         let task = self.tasks.get(id);
         (task.is_woken, task.alarm, task.uid) = (false, None, object.uid());
-        task.interests = look.interests();
+        task.interests = reader.interests();
         task.secrets = seen.secrets.keys().map(|name| id.1.sibling(name)).collect();
         for (data, key) in seen.secrets.values_mut().zip(&task.secrets) {
             *data = self.api.secrets.get(key).cloned();
@@ -135,15 +136,20 @@ impl World {
         task.is_woken |= cached != task.version;
     }
 
-    /// Saves a step and publishes its events. Unless it fails, the step's effect may follow.
-    fn commit<K: Object>(&mut self, before: &Arc<K>, step: &Step<K>) -> Result<Arc<K>, Cut> {
+    /// Saves a step's object and publishes its events. The step's effect may run only if this
+    /// succeeds.
+    fn commit<K: Object>(
+        &mut self,
+        before: &Arc<K>,
+        step: &Step<K>,
+    ) -> Result<Arc<K>, Interruption> {
         let events = || step.events.iter().map(|it| (Key::of(&**before), it.clone()));
         self.journal.events.extend(events().filter(|_| step.is_last));
         let saved = self.save(before.clone(), &step.object)?;
         let saved = self.api.refresh(saved);
         self.journal.events.extend(events().filter(|_| !step.is_last));
         if let Next::Perform(effect) = &step.next {
-            self.risk("before an effect")?;
+            self.fault_point("before an effect")?;
             if !effect.only_reads() {
                 self.api.current(&*saved).map_err(outdated)?;
             }
@@ -151,16 +157,16 @@ impl World {
         Ok(saved)
     }
 
-    /// Two writes, so a crash can fall between the metadata and the status.
-    fn save<K: Object>(&mut self, mut stored: Arc<K>, wanted: &K) -> Result<Arc<K>, Cut> {
+    /// Writes the metadata and spec, and then the status. The operator can crash between the two.
+    fn save<K: Object>(&mut self, mut stored: Arc<K>, wanted: &K) -> Result<Arc<K>, Interruption> {
         if wanted.meta() != stored.meta() || !wanted.has_spec_of(&stored) {
-            self.risk("before a write")?;
+            self.fault_point("before a write")?;
             stored = self.api.update(wanted).map_err(outdated)?;
             self.after_write()?;
         }
         let with_status = stored.with_status_of(Some(wanted));
         if with_status != *stored {
-            self.risk("before a write of status")?;
+            self.fault_point("before a write of status")?;
             let after = self.api.update_status(&with_status).map_err(outdated)?;
             let before = std::mem::replace(&mut stored, after);
             self.note_transition(&*before, &*stored);
@@ -169,13 +175,13 @@ impl World {
         Ok(stored)
     }
 
-    fn after_write(&mut self) -> Result<(), Cut> {
+    fn after_write(&mut self) -> Result<(), Interruption> {
         self.journal.writes += 1;
         promises::check_objects(self);
         self.crash_point();
-        self.risk("after a write")?;
+        self.fault_point("after a write")?;
         if self.loses_reply() {
-            return Err(Cut::LostReply);
+            return Err(Interruption::LostReply);
         }
         Ok(())
     }
@@ -202,40 +208,44 @@ struct Reconcile<'a, K> {
 
 impl<K: Object + Driven> Driver for Reconcile<'_, K> {
     type Object = K;
-    type Error = Cut;
+    type Error = Interruption;
 
-    async fn step(&mut self, seen: &mut Observed) -> Result<Step<K>, Cut> {
+    async fn step(&mut self, seen: &mut Observed) -> Result<Step<K>, Interruption> {
         self.world.observe_for(self.id, &*self.object, seen);
         let step = K::STEP(&self.object, seen, &self.world.settings, self.world.now);
         promises::check_step(self.world, &*self.object, &step);
         Ok(step)
     }
 
-    async fn commit(&mut self, step: &Step<K>) -> Result<Version, Cut> {
+    async fn commit(&mut self, step: &Step<K>) -> Result<Version, Interruption> {
         let (object, version) = match self.world.commit(&self.object, step) {
             Ok(saved) => (saved, Version::Current),
-            Err(Cut::Outdated) => {
+            Err(Interruption::Outdated) => {
                 match self.world.api.get::<K>(&self.id.1).filter(|it| it.uid() == self.object.uid())
                 {
                     Some(newer) => (self.world.api.refresh(newer), Version::Outdated),
                     None => return Ok(Version::Gone),
                 }
             }
-            Err(cut) => return Err(cut),
+            Err(interruption) => return Err(interruption),
         };
         self.object = object;
         Ok(version)
     }
 
-    async fn perform(&mut self, effect: &Effect, premise: Option<&Host>) -> Result<Outcome, Cut> {
+    async fn perform(
+        &mut self,
+        effect: &Effect,
+        premise: Option<&Host>,
+    ) -> Result<Outcome, Interruption> {
         let confirmed = premise.map_or(Ok(()), |host| self.world.confirm(host));
         let outcome = confirmed.and_then(|()| self.world.attempt(&self.id.1, effect));
-        self.world.risk("after an effect")?;
+        self.world.fault_point("after an effect")?;
         Ok(outcome)
     }
 }
 
-fn outdated(fault: Fault) -> Cut {
+fn outdated(fault: Fault) -> Interruption {
     assert_eq!(fault, Fault::Conflict, "the API server refuses a write");
-    Cut::Outdated
+    Interruption::Outdated
 }

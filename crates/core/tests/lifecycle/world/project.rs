@@ -1,4 +1,5 @@
-//! A Hetzner Cloud project. What runs on a server is a [`Server`] with the same number.
+//! A Hetzner Cloud project. Each cloud server's operating system is simulated by a [`Server`] whose
+//! number is the cloud server's ID.
 
 use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
@@ -18,7 +19,7 @@ use super::server::Server;
 use super::{World, minutes, seconds};
 
 pub(crate) const TOKEN: &str = "the-right-token";
-/// It works, but in an empty project.
+/// A valid token for another, empty project.
 pub(crate) const OTHER_TOKEN: &str = "the-token-of-another-project";
 
 #[derive(Clone, Default)]
@@ -34,18 +35,19 @@ pub(crate) struct Project {
     pub(crate) orders: Vec<NewServer>,
     /// How often a load balancer has lost its last target.
     pub(crate) outages: usize,
-    /// The status that a server takes next, where `gone` removes it.
+    /// Each server's next status, and when it takes effect. The status `gone` deletes the server.
     pub(super) transitions: BTreeMap<u64, (Timestamp, &'static str)>,
     /// The commands of the actions that fail.
-    pub(crate) doomed: Vec<&'static str>,
+    pub(crate) failing_commands: Vec<&'static str>,
     pub(super) actions: Vec<Record>,
-    /// Whether its lists of what a cluster can own come back empty.
+    /// Whether listing servers, load balancers, networks and placement groups wrongly returns
+    /// nothing.
     pub(crate) hides_contents: bool,
     issued_ids: u64,
 }
 
 impl Project {
-    /// The names of all that it holds.
+    /// The names of all resources in the project, except SSH keys.
     pub(crate) fn names(&self) -> Vec<&str> {
         self.entries().map(|(_, entry)| entry.name.as_str()).collect()
     }
@@ -72,7 +74,7 @@ impl Project {
         Ok(id)
     }
 
-    /// Above the numbers of the dedicated servers.
+    /// Returns an unused ID. IDs start at 101, above the numbers of the dedicated servers.
     pub(crate) fn new_id(&mut self) -> u64 {
         self.issued_ids += 1;
         100 + self.issued_ids
@@ -156,7 +158,7 @@ impl Project {
             return Err(Fault::Refused("it is in use".into()));
         }
         match family {
-            Family::Server => self.pass(id, "deleting", "gone", now),
+            Family::Server => self.begin_transition(id, "deleting", "gone", now),
             Family::Balancer => drop(self.balancers.remove(&id)),
             Family::Network => drop(self.networks.remove(&id)),
             Family::PlacementGroup => drop(self.groups.remove(&id)),
@@ -165,7 +167,7 @@ impl Project {
         Ok(())
     }
 
-    fn pass(&mut self, id: u64, through: &str, to: &'static str, now: Timestamp) {
+    fn begin_transition(&mut self, id: u64, through: &str, to: &'static str, now: Timestamp) {
         if let Some(server) = self.servers.get_mut(&id) {
             server.status = through.into();
             self.transitions.insert(id, (now + seconds(10), to));
@@ -195,7 +197,7 @@ impl World {
                 (entry.name, entry.labels) = (name.clone(), labels.clone());
             }
             (TOKEN, CloudCall::Delete(family, id)) => project.delete(*family, *id, now)?,
-            (TOKEN, CloudCall::Power(id, power)) => self.press(*id, *power),
+            (TOKEN, CloudCall::Power(id, power)) => self.apply_power_action(*id, *power),
             (TOKEN, CloudCall::EnableRescue(id, key)) => {
                 let key = project.keys[*key as usize].clone();
                 project.servers.get_mut(id).unwrap().rescue_enabled = true;
@@ -230,7 +232,7 @@ impl World {
         }
     }
 
-    /// It stays so until somebody presses a button. `gone` deletes the server.
+    /// Sets a server's status and cancels any pending status change. `gone` deletes the server.
     pub(crate) fn set_server_status(&mut self, id: u64, status: &str) {
         self.project.transitions.remove(&id);
         self.project.servers.get_mut(&id).unwrap().status = status.into();
@@ -252,16 +254,16 @@ impl World {
             return Err(Fault::Conflict);
         }
         let id = self.project.new_id();
-        let mut inside = Server::new(id as u32, "cloud");
-        inside.has_image = !new.stays_off;
-        inside.hardware.storage.truncate(1);
-        inside.boot(self.now);
+        let mut system = Server::new(id as u32, "cloud");
+        system.has_image = !new.stays_off;
+        system.hardware.storage.truncate(1);
+        system.boot(self.now);
 
         let mut server = CloudServer::default();
         server.entry = Entry::new(id, new.name.clone(), new.labels.clone());
         server.location = new.location.clone();
-        server.ipv4 = inside.ipv4.filter(|_| new.ipv4);
-        server.ipv6_net = inside.ipv6_net.filter(|_| new.ipv6);
+        server.ipv4 = system.ipv4.filter(|_| new.ipv4);
+        server.ipv6_net = system.ipv6_net.filter(|_| new.ipv6);
         server
             .private_ips
             .extend(new.network.map(|it| (it, Ipv4Addr::new(10, 0, 0, id as u8).into())));
@@ -269,10 +271,10 @@ impl World {
         if let Some(group) = new.placement_group {
             self.project.groups.get_mut(&group).unwrap().servers.push(id);
         }
-        self.robot.servers.insert(id as u32, inside);
+        self.robot.servers.insert(id as u32, system);
         self.project.orders.push(new.clone());
         self.project.servers.insert(id, server);
-        self.project.pass(
+        self.project.begin_transition(
             id,
             "initializing",
             if new.stays_off { "off" } else { "running" },
@@ -281,17 +283,17 @@ impl World {
         Ok(Reply::CloudServer(Some(Box::new(self.project.servers[&id].clone()))))
     }
 
-    fn press(&mut self, id: u64, power: Power) {
+    fn apply_power_action(&mut self, id: u64, power: Power) {
         let now = self.now;
         let (is_off, deaf) =
             (self.server(id as u32).is_off(), self.server(id as u32).flaws.ignores_reboot);
         match power {
             Power::Shutdown | Power::Reboot if deaf => {}
-            Power::Shutdown => self.project.pass(id, "stopping", "off", now),
+            Power::Shutdown => self.project.begin_transition(id, "stopping", "off", now),
             _ if (power == Power::On) != is_off => {}
             _ => {
                 self.project.servers.get_mut(&id).unwrap().rescue_enabled = false;
-                self.project.pass(id, "starting", "running", now);
+                self.project.begin_transition(id, "starting", "running", now);
                 self.server_mut(id as u32).boot(now);
             }
         }

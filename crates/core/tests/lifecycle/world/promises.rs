@@ -1,4 +1,4 @@
-//! The promises of the design, checked against the real state of the world and not the caches.
+//! The design's safety invariants, checked against the real state of the world and not the caches.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use super::api::Object;
 use super::project::TOKEN;
 use super::user::{BOOTSTRAP_DATA, PASSWORD};
 use super::view::Conditions;
-use super::{CloudMachine, CloudRemediation, Host, Machine, Owner, Remediation, World};
+use super::{BareMetalMachine, CloudMachine, CloudRemediation, Host, Machine, Remediation, World};
 
 pub(super) fn check_step<K: Object>(world: &World, before: &K, step: &Step<K>) {
     let has = |key| before.annotations().contains_key(key);
@@ -41,7 +41,7 @@ pub(super) fn check_step<K: Object>(world: &World, before: &K, step: &Step<K>) {
     }
 }
 
-/// One server has one machine, and one machine has one host.
+/// Checks that no machine holds two hosts, and that no two machines run on one server.
 pub(super) fn check_objects(world: &World) {
     let mut holders = BTreeSet::new();
     for host in world.api.list::<Host>() {
@@ -51,14 +51,16 @@ pub(super) fn check_objects(world: &World) {
         }
     }
     let mut in_service = BTreeSet::new();
-    for machine in world.api.list::<Machine>().iter().filter(|machine| is_staying(machine)) {
+    for machine in world.api.list::<BareMetalMachine>().iter().filter(|machine| is_staying(machine))
+    {
         if let Some(server) = provisioned_server(machine) {
             assert!(in_service.insert(server), "two machines run on {server}:\n{world}");
         }
     }
 }
 
-/// Every effect is listed, so that a new one does not compile until its promise is decided.
+/// Checks that an effect is safe to perform. The matches have no wildcard, so that a new effect
+/// does not compile until its check is decided.
 pub(super) fn check_effect(world: &World, actor: &Key, effect: &Effect) {
     match effect {
         Effect::Robot(_, call) => check_robot_call(world, actor, call),
@@ -150,7 +152,7 @@ fn check_cloud_call(world: &World, actor: &Key, call: &CloudCall) {
         C::CreateServer(_) | C::EnableRescue(..) => check_not_installed(world, &machine),
         C::Power(..) => {
             let is_wanted = is_deleting || world.exists::<CloudRemediation>(name);
-            let has_run = world.get::<Owner>(name).spec.provider_id.is_some();
+            let has_run = world.get::<Machine>(name).spec.provider_id.is_some();
             assert!(is_wanted || !has_run, "{name} is disturbed:\n{world}");
         }
         C::Delete(..) => assert!(is_deleting, "{name} is deleted:\n{world}"),
@@ -163,13 +165,13 @@ fn check_cloud_call(world: &World, actor: &Key, call: &CloudCall) {
 }
 
 fn check_not_installed(world: &World, machine: &CloudMachine) {
-    let owner = world.api.get::<Owner>(&Key::of(machine));
+    let owner = world.api.get::<Machine>(&Key::of(machine));
     let is_installed =
         machine.spec.provider_id.is_some() || owner.is_some_and(|it| it.spec.provider_id.is_some());
     assert!(!is_installed, "{} is installed again:\n{world}", machine.name_any());
 }
 
-/// A server in service is restarted only by a remediation, or because a user has asked for it.
+/// Checks that a server in service is restarted only by a remediation or at a user's request.
 fn check_restart(world: &World, actor: &Key, server: u32) {
     let host = world.api.get::<Host>(actor);
     let is_requested = host.as_ref().is_some_and(|host| {
@@ -184,7 +186,7 @@ fn check_restart(world: &World, actor: &Key, server: u32) {
 
 fn check_reboot(world: &World, request: &Remediation, server: u32) {
     let key = Key::of(request);
-    let machine = world.api.get::<Machine>(&key).unwrap();
+    let machine = world.api.get::<BareMetalMachine>(&key).unwrap();
     assert_eq!(provisioned_server(&machine), Some(server), "not its own server:\n{world}");
     let maintenance = host_of(world, request).and_then(|host| host.spec.maintenance_mode);
     assert_ne!(maintenance, Some(true), "rebooted in maintenance:\n{world}");
@@ -195,7 +197,7 @@ fn check_reboot(world: &World, request: &Remediation, server: u32) {
     assert!(sent < limit.unwrap_or(0) as usize, "more reboots than retryLimit:\n{world}");
 
     let is_control_plane = |key: &Key| {
-        world.api.get::<Owner>(key).map(|owner| owner.labels().contains_key(label::CONTROL_PLANE))
+        world.api.get::<Machine>(key).map(|owner| owner.labels().contains_key(label::CONTROL_PLANE))
     };
     let under_way: BTreeSet<_> = (reboots.iter())
         .filter(|reboot| is_control_plane(&reboot.machine) == is_control_plane(&key))
@@ -208,7 +210,7 @@ fn check_reboot(world: &World, request: &Remediation, server: u32) {
     assert!(under_way.len() <= allowed, "{under_way:?} are rebooted at once:\n{world}");
 }
 
-/// A host that is to be retired must say so before its machine can go.
+/// Checks that a host due for retirement is annotated as retired before its machine is replaced.
 fn check_replacement(world: &World, request: &Remediation) {
     if request.status.as_ref().is_some_and(|status| status.retirement_cause.is_some()) {
         let host = host_of(world, request).unwrap();
@@ -231,7 +233,8 @@ fn check_disturbance(world: &World, host: &Host) {
 }
 
 fn check_not_in_service(world: &World, host: &Host) {
-    for machine in world.api.list::<Machine>().iter().filter(|machine| is_staying(machine)) {
+    for machine in world.api.list::<BareMetalMachine>().iter().filter(|machine| is_staying(machine))
+    {
         let runs_there = provisioned_server(machine) == Some(host.spec.server_id);
         assert!(!runs_there, "the running machine {} is disturbed:\n{world}", machine.name_any());
     }
@@ -239,7 +242,7 @@ fn check_not_in_service(world: &World, host: &Host) {
 
 fn check_install(world: &World, host: &Host, request: &InstallRequest) {
     let holder = consumer(host).map(|name| Key::of(host).sibling(name));
-    let machine = holder.and_then(|key| world.api.get::<Machine>(&key));
+    let machine = holder.and_then(|key| world.api.get::<BareMetalMachine>(&key));
     let is_held = machine.is_some_and(|machine| chosen_host(&machine) == Some(&host.name_any()));
     assert!(is_held, "an install on a host that no machine holds:\n{world}");
 
@@ -266,7 +269,7 @@ fn check_install(world: &World, host: &Host, request: &InstallRequest) {
     }
 }
 
-fn is_staying(machine: &Machine) -> bool {
+fn is_staying(machine: &BareMetalMachine) -> bool {
     machine.metadata.deletion_timestamp.is_none()
         || machine.annotations().contains_key(key::DELETE_FOR_MOVE)
 }

@@ -1,4 +1,4 @@
-//! Robot: accounts with their keys and servers, and the quota of resets.
+//! The Hetzner Robot API: accounts with their SSH keys and servers, and the rate limit on resets.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,10 +12,10 @@ use jiff::Timestamp;
 use super::server::Server;
 use super::user::PASSWORD;
 
-/// The time between two probes with a login that was rejected.
+/// How often a rejected login may be tried again.
 const PROBE_SECONDS: i64 = 3600;
 
-/// Any user name is an account, and all have the same password.
+/// The simulated Robot API. Any user name is an account, and all accounts have the same password.
 #[derive(Clone, Default)]
 pub(crate) struct Robot {
     pub(crate) servers: BTreeMap<u32, Server>,
@@ -92,7 +92,7 @@ impl Robot {
         Ok(Reply::Done)
     }
 
-    /// Carries an SSH command to the server that has its address.
+    /// Runs an SSH call on the server that has the call's address.
     pub(super) fn connect(&mut self, call: &SshCall, now: Timestamp) -> Result<Reply, RemoteError> {
         let (login, pin, boot) = match call {
             SshCall::Greet(login) => (login, None, None),

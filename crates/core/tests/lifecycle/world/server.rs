@@ -1,4 +1,4 @@
-//! One dedicated server: what it boots, whom it lets in, and what is written to its disks.
+//! One simulated server: which system it boots, which SSH keys it accepts, and what is installed.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
@@ -24,23 +24,23 @@ pub(crate) struct Server {
     pub(crate) ipv4: Option<Ipv4Addr>,
     pub(crate) ipv6_net: Option<Ipv6Addr>,
     pub(crate) hardware: HardwareDetails,
-    /// What a survey finds. Disks that are left out are blank and fast.
+    /// The result of the disk survey before an install. Disks that are left out are blank and fast.
     pub(crate) contents: Vec<DiskContent>,
     pub(crate) reset_types: Vec<ResetType>,
     pub(crate) boot_time: SignedDuration,
     pub(crate) flaws: Flaws,
-    /// Hetzner is at work on it.
+    /// Whether Robot lists the server as "in process", which means that Hetzner is working on it.
     pub(crate) in_process: bool,
 
     /// The resets that Robot has sent.
     pub(crate) resets: Vec<ResetType>,
-    /// Boots of any cause.
+    /// How often the server has booted, for any reason.
     pub(crate) boots: u64,
     pub(crate) installs: Vec<Install>,
     /// When `kubeadm reset` was started in the latest installed system.
     pub(crate) kubeadm_reset: Option<Timestamp>,
 
-    /// It was created with a system that joins the cluster.
+    /// Whether the server was created from a cloud image, and so needs no install.
     pub(super) has_image: bool,
     pub(super) armed: Option<Vec<RobotKey>>,
     pub(super) last_rescue: RescueRecord,
@@ -49,46 +49,46 @@ pub(crate) struct Server {
     up_at: Timestamp,
 }
 
-/// The ways in which a server departs from the plain path.
+/// The faults and quirks that a test can give a server.
 #[derive(Clone, Default)]
 pub(crate) struct Flaws {
-    /// It answers nothing.
+    /// The server never comes up.
     pub(crate) dead: bool,
-    /// So many boots start from the disks although rescue is armed.
+    /// The number of boots that start from disk although the rescue system is activated.
     pub(crate) missed_network_boots: u32,
-    /// Its old system admits any key.
-    pub(crate) open_door: bool,
-    /// What answers on its address has another host key than Robot records.
+    /// The previously installed system accepts any SSH key.
+    pub(crate) accepts_any_key: bool,
+    /// The server presents a host key that differs from the one that Robot records.
     pub(crate) impostor: bool,
-    /// Robot records no host keys for it.
+    /// Robot records no host keys for the rescue system.
     pub(crate) unrecorded_host_keys: bool,
-    /// How Robot spells its host key, if not as a bare SHA-256 digest.
+    /// The format of the host key in Robot's record. The default is a bare SHA-256 digest.
     pub(crate) host_key_spelling: Option<fn(&ssh_key::PublicKey) -> String>,
-    /// Robot records only the RSA key, which it does not present.
+    /// Robot records only an RSA host key, while the server presents an Ed25519 key.
     pub(crate) only_rsa_host_key: bool,
     /// The WWNs are blank for this long after a boot.
     pub(crate) slow_udev: SignedDuration,
-    /// Its disks swap their names with each boot.
+    /// The two disks swap their device names at each boot.
     pub(crate) swaps_disk_names: bool,
-    /// How the installer ends, or fails to.
+    /// What the installer reports in place of success.
     pub(crate) installer: Option<InstallProgress>,
-    /// How cloud-init ends, and whether the bootstrap data has succeeded by then.
+    /// The final status of cloud-init, and whether the bootstrap data has succeeded by then.
     pub(crate) cloud_init: Option<(CloudInit, bool)>,
-    /// Its bootstrap data joins the cluster, but does not create Cluster API's file.
-    pub(crate) joins_without_sign: bool,
-    /// It boots its old system even after an install.
+    /// The Node joins, but Cluster API's sentinel file `bootstrap-success.complete` is not created.
+    pub(crate) joins_without_sentinel: bool,
+    /// The server boots its old system even after an install.
     pub(crate) boots_old_system: bool,
     /// The installed system's firewall drops SSH.
     pub(crate) closes_ssh_port: bool,
     pub(crate) kubeadm_hangs: bool,
-    /// It accepts the command to reboot, and goes on running.
+    /// The server accepts a reboot command, but keeps running.
     pub(crate) ignores_reboot: bool,
 }
 
 #[derive(Clone)]
 pub(crate) struct Install {
     pub(crate) request: InstallRequest,
-    /// The serial numbers of the disks that had the request's device names.
+    /// The serial numbers of the disks that the install erased.
     pub(crate) erased: Vec<String>,
     pub(super) boot: u64,
     done_at: Timestamp,
@@ -140,7 +140,8 @@ impl Server {
         }
     }
 
-    /// Hetzner configures the second address of the network.
+    /// The SSH address: the IPv4 address, or else `::2` in the IPv6 network, as Hetzner configures
+    /// it.
     pub(super) fn address(&self) -> Option<IpAddr> {
         let ipv6 = self.ipv6_net.map(|network| Ipv6Addr::from_bits(network.to_bits() + 2).into());
         self.ipv4.map(IpAddr::V4).or(ipv6)
@@ -162,7 +163,7 @@ impl Server {
         self.system = System::Panicked;
     }
 
-    /// A person boots the rescue system through Robot.
+    /// Boots the rescue system as a user would through Robot, without the operator's key.
     pub(crate) fn boot_rescue(&mut self, now: Timestamp) {
         self.armed = Some(Vec::new());
         self.boot(now);
@@ -178,7 +179,7 @@ impl Server {
             && self.up_at <= now
     }
 
-    /// An activation of the rescue system serves one boot.
+    /// Boots the server, into the rescue system if that is activated. An activation lasts one boot.
     pub(crate) fn boot(&mut self, now: Timestamp) {
         self.boots += 1;
         self.up_at = now + self.boot_time;
@@ -250,7 +251,7 @@ impl Server {
         let is_admitted = match &self.system {
             System::Rescue(admitted) => admitted.contains(&key),
             System::Installed => self.installs.last().unwrap().request.os_key == key,
-            System::Old | System::Off | System::Panicked => self.flaws.open_door,
+            System::Old | System::Off | System::Panicked => self.flaws.accepts_any_key,
         };
         match rescue_boot {
             _ if !is_admitted => Err(RemoteError::Denied),
@@ -292,9 +293,9 @@ impl Server {
                 let mut boot = FirstBoot::new(
                     marker,
                     cloud_init,
-                    bootstrapped && !self.flaws.joins_without_sign,
+                    bootstrapped && !self.flaws.joins_without_sentinel,
                 );
-                // A careless script has printed all of the bootstrap data.
+                // The log contains the bootstrap data, to test that the operator redacts it.
                 let data = self.installs.last().map(|it| it.request.bootstrap_data.expose());
                 let data = String::from_utf8_lossy(data.map_or(&[], Vec::as_slice));
                 boot.log_tail = Redacted::new(format!("{data} connection refused"));

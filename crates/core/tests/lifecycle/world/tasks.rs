@@ -1,5 +1,5 @@
-//! The operator's tasks, one for each object. A task sleeps until its alarm, or until its object or
-//! something that its last step has read changes.
+//! The operator's work queue, with one task for each object. A task sleeps until its wake-up time,
+//! or until its object or something that its last step read changes.
 
 use std::any::TypeId;
 use std::cell::RefCell;
@@ -10,14 +10,15 @@ use ironherd_core::lookup::{Key, Part, Source, Sources, Topic};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Namespace;
 
-use super::api::{Api, News, Object};
+use super::api::{Api, CacheEvent, Object};
 
-/// A kind's place in the driver's list, and the object. A `TypeId` has no stable order.
+/// The kind's index in `KINDS`, and the object's key. An index is used because `TypeId`s have no
+/// stable order.
 pub(super) type TaskId = (usize, Key);
 
 type Interest = (TypeId, Topic, Part);
 
-/// All that the operator remembers, and forgets in a crash.
+/// The operator's in-memory state, which a crash loses.
 #[derive(Clone, Default)]
 pub(super) struct Tasks(BTreeMap<TaskId, Task>);
 
@@ -26,7 +27,7 @@ pub(super) struct Task {
     pub(super) alarm: Option<Timestamp>,
     pub(super) is_woken: bool,
     pub(super) uid: Option<String>,
-    /// Of its object, as it was last read or saved.
+    /// The object's resource version when it was last read or saved.
     pub(super) version: Option<String>,
     pub(super) interests: Vec<Interest>,
     pub(super) secrets: Vec<Key>,
@@ -50,32 +51,33 @@ impl Tasks {
         self.0.iter().filter(|(_, task)| is_due(task)).map(|(id, _)| id).collect()
     }
 
-    /// `kind` is the place of the object's kind, if that is driven.
-    pub(super) fn tell(&mut self, news: &News, kind: Option<usize>) {
+    /// Wakes the tasks that depend on the changed object. `kind` is the index of the object's kind
+    /// in `KINDS`, if the operator reconciles that kind.
+    pub(super) fn notify(&mut self, event: &CacheEvent, kind: Option<usize>) {
         let concerns = |(kind, topic, part): &Interest| {
-            *kind == news.kind && news.parts.contains(part) && news.topics.contains(topic)
+            *kind == event.kind && event.parts.contains(part) && event.topics.contains(topic)
         };
-        for task in self.0.values_mut().filter(|task| task.uid != news.uid) {
+        for task in self.0.values_mut().filter(|task| task.uid != event.uid) {
             task.is_woken |= task.interests.iter().any(concerns);
         }
         if let Some(kind) = kind {
-            let own = self.get(&(kind, news.key.clone()));
-            own.is_woken |= own.version != news.version;
+            let own = self.get(&(kind, event.key.clone()));
+            own.is_woken |= own.version != event.version;
         }
     }
 
-    pub(super) fn tell_of_secret(&mut self, secret: &Key) {
+    pub(super) fn notify_of_secret(&mut self, secret: &Key) {
         self.0.values_mut().for_each(|task| task.is_woken |= task.secrets.contains(secret));
     }
 }
 
-/// One look at the caches, which notes what it has read.
-pub(super) struct Look<'a> {
+/// Reads the caches for one step, and records which changes should wake the task again.
+pub(super) struct CacheReader<'a> {
     api: &'a Api,
     interests: RefCell<Vec<Interest>>,
 }
 
-impl<'a> Look<'a> {
+impl<'a> CacheReader<'a> {
     pub(super) fn new(api: &'a Api) -> Self {
         Self { api, interests: RefCell::default() }
     }
@@ -85,7 +87,7 @@ impl<'a> Look<'a> {
     }
 }
 
-impl<K: Object> Source<K> for Look<'_> {
+impl<K: Object> Source<K> for CacheReader<'_> {
     fn find(&self, topic: Topic, watched: Option<Part>) -> Vec<Arc<K>> {
         let is_found = |key: &Key, object: &K| match &topic {
             Topic::All => true,
@@ -101,10 +103,10 @@ impl<K: Object> Source<K> for Look<'_> {
 }
 
 /// Namespaces are not modelled.
-impl Source<Namespace> for Look<'_> {
+impl Source<Namespace> for CacheReader<'_> {
     fn find(&self, _: Topic, _: Option<Part>) -> Vec<Arc<Namespace>> {
         Vec::new()
     }
 }
 
-impl Sources for Look<'_> {}
+impl Sources for CacheReader<'_> {}

@@ -1,4 +1,4 @@
-//! What people do: manifests, edits, deletions, moves. A name may be `namespace/name`.
+//! What users do: apply manifests, edit, delete and move objects. A name may be `namespace/name`.
 
 use ironherd_api::host::HostRecord;
 use ironherd_api::names::{GROUP, annotation};
@@ -9,18 +9,18 @@ use super::api::{Api, Object, key};
 use super::hardware::OS_WWN;
 use super::server::Server;
 use super::{
-    CloudMachine, CloudRemediation, Cluster, HetznerCluster, Host, Machine, Owner, Remediation,
-    World, keys,
+    BareMetalMachine, CloudMachine, CloudRemediation, Cluster, HetznerCluster, Host, Machine,
+    Remediation, World, keys,
 };
 
 pub(crate) const PASSWORD: &str = "correct horse";
 pub(crate) const BOOTSTRAP_DATA: &str = "kubeadm join --token not-a-real-token";
-/// The Robot account of the usual cluster and the usual servers.
+/// The Robot account that clusters and servers use by default.
 pub(crate) const ACCOUNT: &str = "main";
 
-/// The usual beginnings of a story. Host `h-N` is server N.
+/// Common starting points for tests. Host `h-N` has server N.
 impl World {
-    /// Cluster `prod` and server 1.
+    /// A world with cluster `prod` and server 1.
     pub(crate) fn with_cluster() -> Self {
         let mut world = Self::new();
         world.add_cluster("prod", ACCOUNT);
@@ -28,7 +28,7 @@ impl World {
         world
     }
 
-    /// The same, with `h-1` just created.
+    /// A world with cluster `prod` and host `h-1`, which is not yet reconciled.
     pub(crate) fn with_new_host() -> Self {
         let mut world = Self::with_cluster();
         world.add_hinted_host("h-1", 1);
@@ -41,7 +41,7 @@ impl World {
         world
     }
 
-    /// Machine `m-1` runs on `h-1`.
+    /// A world in which machine `m-1` runs on `h-1`.
     pub(crate) fn with_running_machine() -> Self {
         let mut world = Self::with_available_host();
         world.add_machine("m-1");
@@ -66,7 +66,7 @@ impl World {
         self.robot.servers.get_mut(&number).unwrap()
     }
 
-    /// Its Robot login is in the Secret `<name>-robot`.
+    /// Adds a Cluster, its HetznerCluster, and the Secret `<name>-robot` with its Robot login.
     pub(crate) fn add_cluster(&mut self, name: &str, account: &str) {
         let short = key(name).name;
         self.set_login(name, account, PASSWORD);
@@ -132,7 +132,7 @@ impl World {
         self.annotate::<Host>(host, annotation::INSPECT, Some(""));
     }
 
-    /// A machine of cluster `prod`, with its Machine and its Secrets.
+    /// Adds a HetznerBareMetalMachine to cluster `prod`, with its Machine and its Secrets.
     pub(crate) fn add_machine(&mut self, name: &str) {
         if !self.api.secrets.contains_key(&key("os-key")) {
             self.set_os_key(1);
@@ -146,7 +146,7 @@ impl World {
             ],
         });
         let spec = json!({ "installImage": image, "sshSpec": { "secretRef": key_ref("os-key") } });
-        self.create::<Machine>(name, json!({ "spec": spec }));
+        self.create::<BareMetalMachine>(name, json!({ "spec": spec }));
         self.add_owner(name, "HetznerBareMetalMachine");
     }
 
@@ -160,16 +160,16 @@ impl World {
                 "infrastructureRef": reference,
             },
         });
-        self.create::<Owner>(name, owner);
+        self.create::<Machine>(name, owner);
     }
 
     pub(crate) fn add_machine_with(&mut self, name: &str, spec: Value) {
         self.add_machine(name);
-        self.patch::<Machine>(name, json!({ "spec": spec }));
+        self.patch::<BareMetalMachine>(name, json!({ "spec": spec }));
     }
 
     pub(crate) fn delete_machine(&mut self, name: &str) {
-        self.delete::<Owner>(name);
+        self.delete::<Machine>(name);
     }
 
     pub(crate) fn create<K: Object>(&mut self, name: &str, mut manifest: Value) {
@@ -201,8 +201,8 @@ impl World {
         self.delete::<K>(name);
     }
 
-    /// `kubectl replace` with a manifest that has nothing of the operator's. With `--force` the host
-    /// is created anew, and loses its status too.
+    /// Runs `kubectl replace` with a manifest that lacks every field that the operator has set.
+    /// With `is_forced` (`--force`) the host is recreated, and loses its status too.
     pub(crate) fn replace_host(&mut self, name: &str, is_forced: bool) {
         let spec = &self.host(name).spec;
         let spec = json!({ "serverID": spec.server_id, "rootDeviceHints": spec.root_device_hints });
@@ -228,7 +228,8 @@ impl World {
         self.annotate::<Host>(name, annotation::RECORD, Some(&json!(record).to_string()));
     }
 
-    /// Removes keys in Robot's web interface, and turns off the rescue systems that admit them.
+    /// Deletes the matching SSH keys from Robot, as a user would, and deactivates the rescue
+    /// systems that use them.
     pub(crate) fn forget_keys(&mut self, is_unwanted: impl Fn(&str) -> bool) {
         self.robot.keys.retain(|(_, fingerprint), _| !is_unwanted(fingerprint));
         for server in self.robot.servers.values_mut() {
@@ -240,7 +241,8 @@ impl World {
         self.api.update_status(&self.get::<K>(name).with_status_of(None)).unwrap();
     }
 
-    /// What a restore from a backup does to all objects.
+    /// Clears the status of all HetznerClusters, machines and hosts, as a restore from a backup
+    /// does.
     pub(crate) fn lose_all_status(&mut self) {
         fn strip<K: Object>(api: &mut Api) {
             for object in api.list::<K>() {
@@ -248,34 +250,34 @@ impl World {
             }
         }
         strip::<HetznerCluster>(&mut self.api);
-        strip::<Machine>(&mut self.api);
+        strip::<BareMetalMachine>(&mut self.api);
         strip::<Host>(&mut self.api);
         strip::<CloudMachine>(&mut self.api);
     }
 
-    /// `clusterctl move`: pauses `prod`, deletes each object here while the operator watches, and
-    /// goes on with copies that have new UIDs and no status.
+    /// Simulates `clusterctl move`: pauses `prod`, deletes each object while the operator is
+    /// running, and recreates the objects with new UIDs and no status.
     pub(crate) fn move_to_new_management_cluster(&mut self) {
         self.pause_cluster("prod", true);
         self.settle();
         let source = self.api.clone();
         self.delete_for_move::<Host>();
-        self.delete_for_move::<Machine>();
+        self.delete_for_move::<BareMetalMachine>();
         self.delete_for_move::<CloudMachine>();
-        self.delete_for_move::<Owner>();
+        self.delete_for_move::<Machine>();
         self.delete_for_move::<HetznerCluster>();
         self.delete_for_move::<Cluster>();
 
         self.copy_from::<Cluster>(&source);
         self.copy_from::<HetznerCluster>(&source);
         self.copy_from::<Host>(&source);
-        self.copy_from::<Owner>(&source);
         self.copy_from::<Machine>(&source);
+        self.copy_from::<BareMetalMachine>(&source);
         self.copy_from::<CloudMachine>(&source);
         self.pause_cluster("prod", false);
     }
 
-    /// The same in one go, for a world with Nodes, which never settles.
+    /// Simulates `clusterctl move` in a single step. For worlds with Nodes, which never settle.
     pub(crate) fn move_at_once(&mut self) {
         fn copy<K: Object>(world: &mut World) {
             for object in world.api.list::<K>() {
@@ -286,24 +288,24 @@ impl World {
         copy::<Cluster>(self);
         copy::<HetznerCluster>(self);
         copy::<Host>(self);
-        copy::<Owner>(self);
         copy::<Machine>(self);
+        copy::<BareMetalMachine>(self);
         copy::<CloudMachine>(self);
         copy::<Remediation>(self);
         copy::<CloudRemediation>(self);
         self.restart_operator();
     }
 
-    /// `kubectl delete namespace`. The Secrets that the operator has made go at once, and those that
-    /// it holds are not modelled.
+    /// Simulates `kubectl delete namespace`. The operator's rescue key Secrets are deleted at once.
+    /// Users' Secrets stay, as if held by the operator's finalizer.
     pub(crate) fn delete_namespace(&mut self) {
         fn delete<K: Object>(api: &mut Api) {
             api.list::<K>().iter().for_each(|object| api.delete::<K>(&Key::of(&**object)));
         }
         self.api.is_terminating = true;
         self.api.secrets.retain(|key, _| !key.name.contains("-rescue-"));
-        delete::<Owner>(&mut self.api);
         delete::<Machine>(&mut self.api);
+        delete::<BareMetalMachine>(&mut self.api);
         delete::<CloudMachine>(&mut self.api);
         delete::<Host>(&mut self.api);
         delete::<HetznerCluster>(&mut self.api);
@@ -337,7 +339,10 @@ impl World {
 
 /// A reference to a Secret that [`World::set_key_secret`] has written.
 pub(crate) fn key_ref(secret: &str) -> Value {
-    json!({ "name": secret, "key": { "name": "name", "publicKey": "public", "privateKey": "private" } })
+    json!({
+        "name": secret,
+        "key": { "name": "name", "publicKey": "public", "privateKey": "private" },
+    })
 }
 
 pub(super) fn merge(target: &mut Value, patch: Value) {

@@ -1,4 +1,4 @@
-//! What people see.
+//! Helpers that read the world's state and assert on it.
 
 use std::fmt;
 use std::sync::Arc;
@@ -12,7 +12,9 @@ use serde_json::json;
 
 use super::api::{Object, key};
 use super::server::Server;
-use super::{CloudMachine, CloudRemediation, HetznerCluster, Host, Machine, Remediation, World};
+use super::{
+    BareMetalMachine, CloudMachine, CloudRemediation, HetznerCluster, Host, Remediation, World,
+};
 
 impl World {
     #[track_caller]
@@ -29,7 +31,7 @@ impl World {
         self.get(name)
     }
 
-    pub(crate) fn machine(&self, name: &str) -> Arc<Machine> {
+    pub(crate) fn machine(&self, name: &str) -> Arc<BareMetalMachine> {
         self.get(name)
     }
 
@@ -55,7 +57,7 @@ impl World {
         initialization.is_some_and(|it| it.provisioned) && machine.spec.provider_id.is_some()
     }
 
-    /// Every object, as the plugin would list them.
+    /// Every object, as the kubectl plugin would list them.
     pub(crate) fn observe(&self) -> Observed {
         let mut seen = Observed::default();
         seen.clusters = self.api.list();
@@ -107,7 +109,7 @@ impl World {
         self.assert_nothing_left_in_robot();
     }
 
-    /// Waking every object again causes no write, no event and no effect.
+    /// Asserts that a restart 90 minutes later causes no write, no event and no effect.
     #[track_caller]
     pub(crate) fn assert_at_rest(&mut self) {
         let before = std::mem::take(&mut self.journal);
@@ -141,7 +143,7 @@ pub(crate) trait Conditions: Object {
         assert!(holds, "wanted {type_}=False, {reason}, {words:?} in {:#?}", self.conditions());
     }
 
-    /// Asserts that the object is ready and that no condition complains.
+    /// Asserts that the object is ready, and that every condition but `Paused` is `True`.
     #[track_caller]
     fn assert_all_well(&self) {
         let conditions = self.conditions();
@@ -152,7 +154,7 @@ pub(crate) trait Conditions: Object {
 
 impl<K: Object> Conditions for K {}
 
-/// What a failed assertion shows.
+/// A summary of the world, for the messages of failed assertions.
 impl fmt::Display for World {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fn list<K: Object>(world: &World, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -164,7 +166,7 @@ impl fmt::Display for World {
         }
         writeln!(f, "at {}, after {} writes", self.now, self.journal.writes)?;
         list::<HetznerCluster>(self, f)?;
-        list::<Machine>(self, f)?;
+        list::<BareMetalMachine>(self, f)?;
         list::<Host>(self, f)?;
         list::<Remediation>(self, f)?;
         list::<CloudMachine>(self, f)?;

@@ -1,4 +1,5 @@
-//! Cluster `prod`, with the cloud machine `cloud-1` and the dedicated one `metal-1` on server 101.
+//! A fixture for the workload controller: cluster `prod`, with the cloud machine `cloud-1` and the
+//! bare-metal machine `metal-1` on server 101.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -23,21 +24,21 @@ pub(super) const SOURCE: [(&str, &str); 3] = [
     ("hetzner-robot-password", "hunter2"),
 ];
 
-pub(super) struct Bench {
+pub(super) struct Fixture {
     pub(super) cluster: Arc<HetznerCluster>,
     pub(super) seen: Observed,
     pub(super) settings: Settings,
     pub(super) now: Timestamp,
     /// The management cluster's Secrets.
     pub(super) secrets: BTreeMap<&'static str, SecretData>,
-    pub(super) inside: WorkloadView,
-    /// In place of the view.
-    pub(super) contact: Option<Outcome>,
-    /// What every write ends with.
+    pub(super) workload_view: WorkloadView,
+    /// If set, watching the workload cluster returns this instead of `workload_view`.
+    pub(super) watch_outcome: Option<Outcome>,
+    /// If set, every write to the workload cluster fails with this fault.
     pub(super) refusal: Option<Fault>,
 }
 
-/// All from one waking to the next sleep.
+/// What one reconcile did.
 #[derive(Debug)]
 pub(super) struct Pass {
     pub(super) calls: Vec<WorkloadCall>,
@@ -46,7 +47,7 @@ pub(super) struct Pass {
     pub(super) next: Next,
 }
 
-impl Bench {
+impl Fixture {
     pub(super) fn new() -> Self {
         let ours = |name| json!({"name": name, "labels": {label::CLUSTER_NAME: "prod"}});
         let addresses = |ip| json!({"addresses": [{"type": "ExternalIP", "address": ip}]});
@@ -84,16 +85,16 @@ impl Bench {
                 ("hetzner", SOURCE.into_iter().collect()),
                 ("prod-kubeconfig", [("value", "the kubeconfig")].into_iter().collect()),
             ]),
-            inside: WorkloadView::default(),
-            contact: None,
+            workload_view: WorkloadView::default(),
+            watch_outcome: None,
             refusal: None,
         }
     }
 
     pub(super) fn settled() -> Self {
-        let mut bench = Self::new();
-        bench.run();
-        bench
+        let mut fixture = Self::new();
+        fixture.run();
+        fixture
     }
 
     pub(super) fn run(&mut self) -> Pass {
@@ -121,20 +122,20 @@ impl Bench {
     fn perform(&mut self, call: &WorkloadCall) -> Outcome {
         match (call, &self.refusal) {
             (WorkloadCall::Follow(_), _) => {
-                let view = Reply::WorkloadView(Some(Arc::new(self.inside.clone())));
-                return self.contact.clone().unwrap_or(Ok(view));
+                let view = Reply::WorkloadView(Some(Arc::new(self.workload_view.clone())));
+                return self.watch_outcome.clone().unwrap_or(Ok(view));
             }
             (_, Some(fault)) => return Err(fault.clone()),
             (WorkloadCall::WriteSecret(change), _) => {
-                let old = self.inside.secrets.remove(&change.name);
+                let old = self.workload_view.secrets.remove(&change.name);
                 assert_eq!(change.version.as_ref(), old.as_ref().map(|old| &old.version));
                 let (version, old) = old.map(|old| (old.version, old.data)).unwrap_or_default();
                 let data = old.expose().clone().into_iter().chain(change.data.expose().clone());
                 let new = WorkloadSecret::new(version + "+", data.collect());
-                self.inside.secrets.insert(change.name.clone(), new);
+                self.workload_view.secrets.insert(change.name.clone(), new);
             }
             (WorkloadCall::Answer(verdict), _) => {
-                let request = self.inside.requests.remove(&verdict.request).unwrap();
+                let request = self.workload_view.requests.remove(&verdict.request).unwrap();
                 assert_eq!(verdict.version, request.version);
             }
             _ => panic!("{call:?}"),
@@ -142,14 +143,14 @@ impl Bench {
         Ok(Reply::Done)
     }
 
-    /// `<status> <reason>`, or nothing.
+    /// The HetznerCluster's condition as `<status> <reason>`, or an empty string if it is not set.
     pub(super) fn condition(&self, type_: &str) -> String {
         let mut conditions = self.cluster.status.iter().flat_map(|status| &status.conditions);
         let condition = conditions.find(|it| it.type_ == type_);
         condition.map(|it| format!("{} {}", it.status, it.reason)).unwrap_or_default()
     }
 
-    /// What a kubelet would send around this PKCS #10 request, now.
+    /// Wraps a PKCS #10 request in the CSR that the node's kubelet would create now.
     pub(super) fn request(&self, node: &str, pem: impl Into<Vec<u8>>) -> CertificateRequest {
         let mut request = CertificateRequest::default();
         request.version = "7".into();
@@ -162,9 +163,9 @@ impl Bench {
         request
     }
 
-    /// `approved`, `pending`, or why it is denied.
+    /// Submits a CSR and reconciles. Returns `approved`, `pending` or `denied: <message>`.
     pub(super) fn judge(&mut self, request: CertificateRequest) -> String {
-        self.inside.requests = [("csr-1".into(), Arc::new(request))].into();
+        self.workload_view.requests = [("csr-1".into(), Arc::new(request))].into();
         match self.run().verdicts()[..] {
             [] => "pending".into(),
             [verdict] if verdict.approved => "approved".into(),
@@ -173,7 +174,7 @@ impl Bench {
         }
     }
 
-    /// The same for a kubelet's request for its own name and these.
+    /// Like [`Self::judge`], for a kubelet's CSR for its node name and the additional `names`.
     pub(super) fn judge_node(&mut self, node: &str, names: &[&str]) -> String {
         self.judge(self.request(node, pem(&content(node, names))))
     }

@@ -1,4 +1,4 @@
-//! What people and servers do, at any moment. Each function does one thing at random.
+//! Random disruptions by users and hardware. Each `with_*` function applies one.
 
 use std::fmt::Debug;
 use std::sync::Arc;
@@ -9,10 +9,11 @@ use crate::world::project::TOKEN;
 
 pub(super) const SERVERS: [u32; 3] = [1, 2, 3];
 
-type Deed<T> = (&'static str, fn(&mut World, &T));
+type Disruption<T> = (&'static str, fn(&mut World, &T));
 
-const TO_HOST: &[Deed<str>] = &[
-    // One that a replace has just stripped of its finalizer would be gone before anybody could act.
+const TO_HOST: &[Disruption<str>] = &[
+    // Skips a host that has just lost its finalizer to `kubectl replace`: it would be gone before
+    // the operator could clean up.
     ("delete", |world, host| {
         if !world.host(host).finalizers().is_empty() {
             world.delete::<Host>(host);
@@ -33,7 +34,7 @@ const TO_HOST: &[Deed<str>] = &[
     ("drop the status of", |world, host| world.lose_status::<Host>(host)),
 ];
 
-const TO_SERVER: &[Deed<u32>] = &[
+const TO_SERVER: &[Disruption<u32>] = &[
     ("kill", |world, &server| world.server_mut(server).flaws.dead = true),
     ("repair", |world, &server| world.server_mut(server).flaws.dead = false),
     ("slow down", |world, &server| world.server_mut(server).boot_time = seconds(150)),
@@ -51,37 +52,37 @@ const TO_SERVER: &[Deed<u32>] = &[
     }),
 ];
 
-const TO_CLUSTER: &[Deed<()>] = &[
+const TO_CLUSTER: &[Disruption<()>] = &[
     ("drop every status", |world, ()| world.lose_all_status()),
     ("pause", |world, ()| world.pause_cluster("prod", true)),
     ("resume", |world, ()| world.pause_cluster("prod", false)),
 ];
 
-const TO_ACCOUNT: &[Deed<()>] = &[
+const TO_ACCOUNT: &[Disruption<()>] = &[
     ("break the password", |world, ()| world.set_login("prod", ACCOUNT, "typo")),
     ("mend the password", |world, ()| world.set_login("prod", ACCOUNT, PASSWORD)),
     ("rotate the key", |world, ()| world.set_os_key(2)),
     ("spend the quota", |world, ()| world.robot.quota_spent_until = Some(world.now + minutes(5))),
 ];
 
-const TO_NODE: &[Deed<str>] = &[
-    ("silence", |world, node| world.afflict(node, Ailment::Silent, Cure::Reboot)),
+const TO_NODE: &[Disruption<str>] = &[
+    ("silence", |world, node| world.break_node(node, NodeFault::KubeletSilent, FixedBy::Reboot)),
     ("stop the runtime of", |world, node| {
-        world.afflict(node, Ailment::RuntimeStopped, Cure::Reboot)
+        world.break_node(node, NodeFault::RuntimeStopped, FixedBy::Reboot)
     }),
     ("fail a disk of", |world, node| {
-        world.afflict(node, Ailment::Reports("DisksFailure"), Cure::None)
+        world.break_node(node, NodeFault::Reports("DisksFailure"), FixedBy::Nothing)
     }),
-    ("cure", |world, node| world.cure(node)),
+    ("cure", |world, node| world.fix_node(node)),
 ];
 
-const TO_PROJECT: &[Deed<()>] = &[
+const TO_PROJECT: &[Disruption<()>] = &[
     ("break the token", |world, ()| world.set_token("typo")),
     ("mend the token", |world, ()| world.set_token(TOKEN)),
     ("remove the targets", |world, ()| world.project.balancer().targets.clear()),
 ];
 
-const TO_CLOUD_SERVER: &[Deed<u64>] = &[
+const TO_CLOUD_SERVER: &[Disruption<u64>] = &[
     ("power off", |world, &id| world.set_server_status(id, "off")),
     ("delete", |world, &id| world.set_server_status(id, "gone")),
 ];
@@ -96,22 +97,22 @@ pub(super) fn with_hosts(world: &mut World) {
         3..5 => delete_a_machine(world),
         5..8 => {
             if let Some(host) = any::<Host>(world) {
-                commit(world, TO_HOST, &host.name_any());
+                apply_one(world, TO_HOST, &host.name_any());
             }
         }
         8..10 => {
             let server = world.random.pick(&SERVERS);
-            commit(world, TO_SERVER, &server);
+            apply_one(world, TO_SERVER, &server);
         }
-        10 => commit(world, TO_ACCOUNT, &()),
-        _ => commit(world, TO_CLUSTER, &()),
+        10 => apply_one(world, TO_ACCOUNT, &()),
+        _ => apply_one(world, TO_CLUSTER, &()),
     }
 }
 
 pub(super) fn with_nodes(world: &mut World) {
-    match (world.random.below(2), any::<Machine>(world)) {
+    match (world.random.below(2), any::<BareMetalMachine>(world)) {
         (0, Some(machine)) if machine.spec.provider_id.is_some() => {
-            commit(world, TO_NODE, &machine.name_any());
+            apply_one(world, TO_NODE, &machine.name_any());
         }
         _ => with_hosts(world),
     }
@@ -127,7 +128,11 @@ pub(super) fn with_project(world: &mut World) {
                 0 => world.add_cloud_control_plane(&name),
                 1 => world.add_cloud_machine(&name, json!({})),
                 _ => {
-                    let spec = json!({ "imageName": null, "imageURL": "oci://example.com/os", "imageURLCommand": "flash" });
+                    let spec = json!({
+                        "imageName": null,
+                        "imageURL": "oci://example.com/os",
+                        "imageURLCommand": "flash",
+                    });
                     world.add_cloud_machine(&name, spec);
                 }
             }
@@ -135,27 +140,27 @@ pub(super) fn with_project(world: &mut World) {
         3..5 => delete_a_machine(world),
         5 if !servers.is_empty() => {
             let server = world.random.pick(&servers);
-            commit(world, TO_CLOUD_SERVER, &server);
+            apply_one(world, TO_CLOUD_SERVER, &server);
         }
-        6 => commit(world, TO_PROJECT, &()),
-        _ => commit(world, TO_CLUSTER, &()),
+        6 => apply_one(world, TO_PROJECT, &()),
+        _ => apply_one(world, TO_CLUSTER, &()),
     }
 }
 
 fn delete_a_machine(world: &mut World) {
-    if let Some(owner) = any::<Owner>(world) {
+    if let Some(owner) = any::<Machine>(world) {
         world.trace(format_args!("delete {}", owner.name_any()));
         world.delete_machine(&owner.name_any());
     }
 }
 
-fn commit<T: Debug + ?Sized>(world: &mut World, deeds: &[Deed<T>], to: &T) {
-    let (what, deed) = world.random.pick(deeds);
+fn apply_one<T: Debug + ?Sized>(world: &mut World, choices: &[Disruption<T>], to: &T) {
+    let (what, action) = world.random.pick(choices);
     world.trace(format_args!("{what} {to:?}"));
-    deed(world, to);
+    action(world, to);
 }
 
-/// One that is not being deleted.
+/// Picks a random object that is not being deleted.
 fn any<K: Object>(world: &mut World) -> Option<Arc<K>> {
     let mut all = world.api.list::<K>();
     all.retain(|object| object.meta().deletion_timestamp.is_none());

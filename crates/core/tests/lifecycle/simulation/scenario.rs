@@ -1,20 +1,20 @@
-//! How a story begins and goes on.
+//! The starting states of the simulation, and how one seed is run.
 
-use super::{ending, meddling};
+use super::{disruptions, ending};
 use crate::prelude::*;
 use crate::world::Random;
 use crate::world::chaos::Chaos;
 
-/// Where a story takes place, and who meddles there.
-pub(super) struct Setting {
+/// A starting state, and the function that disrupts it.
+pub(super) struct Scenario {
     pub(super) world: World,
-    meddle: fn(&mut World),
+    disrupt: fn(&mut World),
 }
 
-impl Setting {
+impl Scenario {
     pub(super) fn all() -> Vec<Self> {
         let mut fresh = World::with_cluster();
-        fresh.add_pool(meddling::SERVERS);
+        fresh.add_pool(disruptions::SERVERS);
         fresh.add_machine("m-1");
         let mut running = fresh.clone();
         running.settle();
@@ -31,38 +31,38 @@ impl Setting {
         let mut watched_cloud = World::with_cloud_machine();
         watched_cloud.add_health_check(reboot_up_to(1, json!({})));
 
-        let setting = |world: &World, meddle| Self { world: world.clone(), meddle };
+        let scenario = |world: &World, disrupt| Self { world: world.clone(), disrupt };
         vec![
-            setting(&fresh, meddling::with_hosts),
-            setting(&fresh, meddling::with_hosts),
-            setting(&running, meddling::with_hosts),
-            setting(&running, meddling::with_hosts),
-            setting(&partly_hinted, meddling::with_hosts),
-            setting(&watched, meddling::with_nodes),
-            setting(&with_threshold, meddling::with_nodes),
-            setting(&cloud, meddling::with_project),
-            setting(&watched_cloud, meddling::with_project),
+            scenario(&fresh, disruptions::with_hosts),
+            scenario(&fresh, disruptions::with_hosts),
+            scenario(&running, disruptions::with_hosts),
+            scenario(&running, disruptions::with_hosts),
+            scenario(&partly_hinted, disruptions::with_hosts),
+            scenario(&watched, disruptions::with_nodes),
+            scenario(&with_threshold, disruptions::with_nodes),
+            scenario(&cloud, disruptions::with_project),
+            scenario(&watched_cloud, disruptions::with_project),
         ]
     }
 
-    pub(super) fn tell(&self, world: &mut World, seed: u64) {
+    pub(super) fn run(&self, world: &mut World, seed: u64) {
         world.random = Random::seeded(seed);
         world.faults.trace.clear();
         let settings = &mut world.settings;
         (settings.boot_timeout, settings.release_timeout) = (minutes(2), minutes(3));
         (settings.install_timeout, settings.first_boot_timeout) = (minutes(3), minutes(3));
 
-        // Some stories have one kind of fault, and some have all.
+        // Each probability may be zero, so some runs have one kind of fault and some have all.
         let mut chance = || world.random.pick(&[0, 0, 5, 20, 60]);
         let (crashes, lost_replies, refusals) = (chance(), chance(), chance());
-        let meddling = chance();
+        let disruptions = chance();
         world.faults.chaos =
-            Some(Chaos { crashes, lost_replies, refusals, meddling, meddle: self.meddle });
+            Some(Chaos { crashes, lost_replies, refusals, disruptions, disrupt: self.disrupt });
         let lag = world.random.pick(&[0, 0, 2, 15]);
         world.api.max_lag = seconds(lag);
         world.trace(format_args!("caches lag by up to {lag} s"));
         for _ in 0..=world.random.below(10) {
-            (self.meddle)(world);
+            (self.disrupt)(world);
             let pause = world.random.pick(&[0, 1, 5, 12, 25, 60, 400]);
             world.run_for(seconds(pause));
         }
