@@ -31,7 +31,8 @@
 //!     let mut test = fixtures::remediation(strategy.clone(), condition);
 //!     test.run_for_minutes(10);
 //!     let annotations = test.seen.hosts[0].metadata.annotations.clone().unwrap_or_default();
-//!     assert_eq!((test.server.restarts, annotations.contains_key(PERMANENT_ERROR)), (1, is_listed));
+//!     assert_eq!(test.server.restarts, 1);
+//!     assert_eq!(annotations.contains_key(PERMANENT_ERROR), is_listed);
 //! }
 //! ```
 //!
@@ -47,7 +48,7 @@ mod prelude;
 mod reconcile;
 mod rules;
 
-// One module for each lifecycle. None of them uses another.
+// One module for each lifecycle (the reconcile logic of a kind). None of them uses another.
 pub mod cloud_machine;
 pub mod cluster;
 pub mod host;

@@ -5,8 +5,8 @@ use super::{Request, Rules, Verdict};
 use crate::rules::install::cloud_image;
 
 impl Rules for HCloudMachineSpec {
-    fn judge(&self, stored: Option<&Self>, request: &Request<'_>, verdict: &mut Verdict) {
-        self.judge_template(request, verdict);
+    fn check(&self, stored: Option<&Self>, request: &Request<'_>, verdict: &mut Verdict) {
+        self.check_template(request, verdict);
         let Some(stored) = stored else { return };
         verdict.freeze("type", &stored.type_, &self.type_);
         verdict.freeze("imageName", &stored.image_name, &self.image_name);
@@ -17,7 +17,7 @@ impl Rules for HCloudMachineSpec {
         verdict.freeze("placementGroupName", groups.0, groups.1);
     }
 
-    fn judge_template(&self, _: &Request<'_>, verdict: &mut Verdict) {
+    fn check_template(&self, _: &Request<'_>, verdict: &mut Verdict) {
         let url = set(&self.image_url);
         if set(&self.image_name).is_some() == url.is_some() {
             verdict.deny("imageName", "or imageURL must be given, and not both");

@@ -21,10 +21,10 @@ const ZONES: [(&str, &str); 6] = [
 ];
 
 impl Rules for HetznerClusterSpec {
-    fn judge(&self, stored: Option<&Self>, request: &Request<'_>, verdict: &mut Verdict) {
+    fn check(&self, stored: Option<&Self>, request: &Request<'_>, verdict: &mut Verdict) {
         match stored {
-            Some(stored) => judge_update(stored, self, verdict),
-            None => judge_create(self, request, verdict),
+            Some(stored) => check_update(stored, self, verdict),
+            None => check_create(self, request, verdict),
         }
         for region in self.control_plane_regions.iter().filter(|region| zone(region).is_none()) {
             let known = ZONES.map(|(location, _)| location).join(", ");
@@ -54,7 +54,7 @@ impl Rules for HetznerClusterSpec {
     }
 }
 
-fn judge_create(spec: &HetznerClusterSpec, request: &Request<'_>, verdict: &mut Verdict) {
+fn check_create(spec: &HetznerClusterSpec, request: &Request<'_>, verdict: &mut Verdict) {
     let (balancer, network) = (balancer(spec), network(spec));
     if balancer.enabled && set(&balancer.region).is_none() {
         verdict.deny("controlPlaneLoadBalancer.region", "is needed");
@@ -62,7 +62,7 @@ fn judge_create(spec: &HetznerClusterSpec, request: &Request<'_>, verdict: &mut 
     if leaves_zone_of(spec, spec) {
         let fault = "must lie in one network zone";
         match network.enabled {
-            // CAPH accepts this.
+            // Only warn, since CAPH accepts this.
             true => verdict.warn(REGIONS, fault),
             false => verdict.deny(REGIONS, fault),
         }
@@ -84,7 +84,7 @@ fn judge_create(spec: &HetznerClusterSpec, request: &Request<'_>, verdict: &mut 
     }
 }
 
-fn judge_update(stored: &HetznerClusterSpec, spec: &HetznerClusterSpec, verdict: &mut Verdict) {
+fn check_update(stored: &HetznerClusterSpec, spec: &HetznerClusterSpec, verdict: &mut Verdict) {
     verdict.freeze("hcloudNetwork", &stored.hcloud_network, &spec.hcloud_network);
     if network(stored).enabled && leaves_zone_of(stored, spec) {
         verdict.deny(REGIONS, "must stay in the network's zone");

@@ -6,7 +6,7 @@ use crate::prelude::*;
 use crate::rules::hosts::duplicates::has_wrong_server_id;
 
 impl Rules for HetznerBareMetalHostSpec {
-    fn judge(&self, stored: Option<&Self>, request: &Request<'_>, verdict: &mut Verdict) {
+    fn check(&self, stored: Option<&Self>, request: &Request<'_>, verdict: &mut Verdict) {
         if let Some(stored) = stored {
             return verdict.freeze("serverID", &stored.server_id, &self.server_id);
         }
@@ -14,7 +14,7 @@ impl Rules for HetznerBareMetalHostSpec {
             return verdict.warn("serverID", "may not be unique: the hosts are not listed yet");
         };
         let own = &request.object["metadata"];
-        // One of the same name is an earlier life of this host, or fails the create anyway.
+        // Ignore a host of the same name: it is being recreated, or the create fails anyway.
         let is_rival = |host: &HetznerBareMetalHost| {
             host.spec.server_id == self.server_id
                 && (own["namespace"] != namespace(host) || own["name"] != name(host))

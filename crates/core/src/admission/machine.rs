@@ -6,7 +6,7 @@ use crate::rules::hosts::selector::Selector;
 use crate::rules::install::layout;
 
 impl Rules for HetznerBareMetalMachineSpec {
-    fn judge(&self, stored: Option<&Self>, _: &Request<'_>, verdict: &mut Verdict) {
+    fn check(&self, stored: Option<&Self>, _: &Request<'_>, verdict: &mut Verdict) {
         if let Some(stored) = stored {
             verdict.freeze("installImage", &stored.install_image, &self.install_image);
             verdict.freeze("sshSpec", &stored.ssh_spec, &self.ssh_spec);
@@ -16,28 +16,28 @@ impl Rules for HetznerBareMetalMachineSpec {
             }
             return;
         }
-        judge_image(&self.install_image, verdict);
+        check_image(&self.install_image, verdict);
         if verdict.denials.is_empty() {
             verdict.advise(layout::validate(&self.install_image));
         }
         verdict.require(Selector::parse(self.host_selector.as_ref()));
-        self.host_selector.iter().for_each(|selector| judge_labels(selector, verdict));
+        self.host_selector.iter().for_each(|selector| check_labels(selector, verdict));
         if self.ssh_spec.is_none() {
             verdict.warn("sshSpec", "is needed to provision the machine");
         }
     }
 
-    /// People write templates, and never see what is said of the machines that are made from them.
-    fn judge_template(&self, request: &Request<'_>, verdict: &mut Verdict) {
+    /// Warns of a template's errors, since users never see those of the machines made from it.
+    fn check_template(&self, request: &Request<'_>, verdict: &mut Verdict) {
         let awaits_patches = self.install_image.image == Image::default();
         if !awaits_patches {
-            self.judge(None, request, verdict);
+            self.check(None, request, verdict);
             verdict.warnings.append(&mut verdict.denials);
         }
     }
 }
 
-fn judge_image(spec: &InstallImage, verdict: &mut Verdict) {
+fn check_image(spec: &InstallImage, verdict: &mut Verdict) {
     let (name, path, url) = (set(&spec.image.name), set(&spec.image.path), set(&spec.image.url));
     if let Some(command) = set(&spec.image_url_command) {
         let command = ("installImage.imageURLCommand", command);
@@ -59,8 +59,8 @@ fn judge_image(spec: &InstallImage, verdict: &mut Verdict) {
     }
 }
 
-fn judge_labels(selector: &HostSelector, verdict: &mut Verdict) {
-    let mut judge = |field: &str, key: &str, values: &[String]| {
+fn check_labels(selector: &HostSelector, verdict: &mut Verdict) {
+    let mut check = |field: &str, key: &str, values: &[String]| {
         if !is_label_key(key) {
             verdict.deny(field, format!("has {key:?}, which cannot be a label's key"));
         }
@@ -69,9 +69,9 @@ fn judge_labels(selector: &HostSelector, verdict: &mut Verdict) {
         }
     };
     for (key, value) in &selector.match_labels {
-        judge("hostSelector.matchLabels", key, std::slice::from_ref(value));
+        check("hostSelector.matchLabels", key, std::slice::from_ref(value));
     }
     for (index, test) in selector.match_expressions.iter().enumerate() {
-        judge(&format!("hostSelector.matchExpressions[{index}]"), &test.key, &test.values);
+        check(&format!("hostSelector.matchExpressions[{index}]"), &test.key, &test.values);
     }
 }

@@ -1,8 +1,8 @@
 //! Which creates and updates the API server should refuse.
 //!
-//! Only what CAPH refuses too is denied. Where a lifecycle is stricter, its complaint is a warning.
-//! An update answers only for the faults that it adds, so whatever is stored can still be labelled,
-//! finalized and written by the operator.
+//! Only what CAPH refuses too is denied. What only a lifecycle refuses gets a warning. An update is
+//! checked only for the errors that it adds, so any stored object can still be labelled, finalized
+//! and written by the operator.
 
 mod cloud_machine;
 mod cluster;
@@ -26,7 +26,7 @@ use serde_json::Value;
 
 use crate::reconcile::NotReady;
 
-/// With it, a ClusterClass tries a new spec on a template, to learn whether to replace that.
+/// The annotation of a ClusterClass's dry run, which tests whether a template must be replaced.
 const TOPOLOGY_DRY_RUN: &str = "topology.cluster.x-k8s.io/dry-run";
 
 /// A create or an update.
@@ -54,13 +54,13 @@ impl<'a> Request<'a> {
     }
 }
 
-/// What to answer. Each sentence starts with the path of its field.
+/// The webhook's answer. Each sentence starts with the path of its field.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Verdict {
     /// The request is refused if there is any.
     pub denials: Vec<String>,
-    /// What the operator will complain of, once the object is stored.
+    /// Problems that the operator will report once the object is stored.
     pub warnings: Vec<String>,
 }
 
@@ -84,20 +84,20 @@ impl Verdict {
 
 /// The rules for the spec of a kind, and for the templates of that kind.
 trait Rules: Serialize + DeserializeOwned {
-    /// `stored` is absent for a create.
-    fn judge(&self, stored: Option<&Self>, request: &Request<'_>, verdict: &mut Verdict);
+    /// Validates a spec. `stored` is `None` for a create.
+    fn check(&self, stored: Option<&Self>, request: &Request<'_>, verdict: &mut Verdict);
 
-    /// By default there is nothing to say, since a ClusterClass may complete a template.
-    fn judge_template(&self, _request: &Request<'_>, _verdict: &mut Verdict) {}
+    /// Validates a template's spec. By default any passes: a ClusterClass may complete it.
+    fn check_template(&self, _request: &Request<'_>, _verdict: &mut Verdict) {}
 
     /// Whether a template must be replaced instead of changed.
     const TEMPLATE_IS_FROZEN: bool = true;
 
-    /// Spells out the blocks whose absence means something, so that equal specs compare equal.
+    /// Fills in the defaults of absent blocks, so that equivalent specs compare equal.
     fn fill_in(&mut self) {}
 }
 
-/// Judges a request. A kind that has no rules is let through.
+/// Validates a request. A kind that has no rules is allowed.
 pub fn review(request: &Request<'_>) -> Verdict {
     if request.stored.is_some_and(|stored| stored["spec"] == request.object["spec"]) {
         return Verdict::default();
@@ -109,7 +109,7 @@ pub fn review(request: &Request<'_>) -> Verdict {
         "HetznerBareMetalHost" => review_as::<HetznerBareMetalHostSpec>,
         "HetznerBareMetalMachine" => review_as::<HetznerBareMetalMachineSpec>,
         "HCloudMachine" => review_as::<HCloudMachineSpec>,
-        // The cloud's strategy is a part of the other.
+        // The cloud strategy's fields are a subset of the bare metal one's.
         "HetznerBareMetalRemediation" | "HCloudRemediation" => {
             review_as::<HetznerBareMetalRemediationSpec>
         }
@@ -125,13 +125,13 @@ fn review_as<S: Rules>(request: &Request<'_>, is_template: bool) -> Verdict {
         spec.fill_in();
         Ok::<_, serde_json::Error>(spec)
     };
-    // What could not be read has never been acted on, so its repair counts as a create.
+    // A stored spec that cannot be parsed was never acted on, so its repair counts as a create.
     let stored = request.stored.and_then(|stored| read(stored).ok());
-    let judge = |spec: &S| {
+    let check = |spec: &S| {
         let mut verdict = Verdict::default();
         match is_template {
-            true => spec.judge_template(request, &mut verdict),
-            false => spec.judge(stored.as_ref(), request, &mut verdict),
+            true => spec.check_template(request, &mut verdict),
+            false => spec.check(stored.as_ref(), request, &mut verdict),
         }
         verdict
     };
@@ -145,7 +145,7 @@ fn review_as<S: Rules>(request: &Request<'_>, is_template: bool) -> Verdict {
             return verdict;
         }
     };
-    let (now, before) = (judge(&spec), stored.as_ref().map(judge).unwrap_or_default());
+    let (now, before) = (check(&spec), stored.as_ref().map(check).unwrap_or_default());
     let added = |now: Vec<String>, before: &[String]| {
         let added = now.into_iter().filter(|sentence| !before.contains(sentence));
         added.map(|sentence| sentence.replacen("spec", path, 1)).collect()
@@ -180,10 +180,11 @@ mod tests {
         });
         let selector =
             json!({"matchExpressions": [{"key": "a/b", "operator": "gt", "values": ["1"]}]});
+        let balancer = json!({"region": "fsn1", "port": 6443, "healthCheck": {"protocol": "http"}});
         let cluster = json!({
             "controlPlaneRegions": ["fsn1"], "hetznerSecretRef": {"name": "a"},
             "hcloudNetwork": {"enabled": true, "cidrBlock": "10.0.0.0/16"},
-            "controlPlaneLoadBalancer": {"region": "fsn1", "port": 6443, "healthCheck": {"protocol": "http"}},
+            "controlPlaneLoadBalancer": balancer,
         });
         let samples = [
             ("HetznerCluster", cluster),

@@ -6,11 +6,11 @@ use crate::remediation::validate;
 impl Rules for HetznerBareMetalRemediationSpec {
     const TEMPLATE_IS_FROZEN: bool = false;
 
-    fn judge(&self, _: Option<&Self>, request: &Request<'_>, verdict: &mut Verdict) {
-        self.judge_template(request, verdict);
+    fn check(&self, _: Option<&Self>, request: &Request<'_>, verdict: &mut Verdict) {
+        self.check_template(request, verdict);
     }
 
-    fn judge_template(&self, _: &Request<'_>, verdict: &mut Verdict) {
+    fn check_template(&self, _: &Request<'_>, verdict: &mut Verdict) {
         if let Some(Err(error)) = self.strategy.as_ref().map(validate) {
             verdict.deny(&format!("strategy.{}", error.field), error.fault);
         }

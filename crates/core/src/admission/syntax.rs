@@ -1,4 +1,4 @@
-//! The forms of text that CAPH insists on. The lifecycles read URLs more strictly.
+//! The syntax checks that CAPH makes. The lifecycles parse URLs more strictly.
 
 use super::Verdict;
 use crate::rules::install::layout;
@@ -8,7 +8,7 @@ pub(super) fn set(value: &Option<String>) -> Option<&str> {
 }
 
 impl Verdict {
-    /// An installer of the user's, and the URL that it is given.
+    /// Validates an `imageURLCommand` and its URL. Each comes with the name of its field.
     pub(super) fn require_command(&mut self, command: (&str, &str), url: (&str, Option<&str>)) {
         if let (field, Err(fault)) = (command.0, layout::command_name(command.1)) {
             self.deny(field, fault);
@@ -21,7 +21,7 @@ impl Verdict {
     }
 }
 
-/// As in an HTTP request: an absolute path, or anything behind a scheme.
+/// Whether it is a URL as in an HTTP request: an absolute path, or anything after a scheme.
 fn is_url(text: &str) -> bool {
     let is_scheme = |scheme: &str| {
         scheme.starts_with(|c: char| c.is_ascii_alphabetic())

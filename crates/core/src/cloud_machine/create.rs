@@ -48,7 +48,7 @@ pub(super) fn create(
         }
         server.labels.insert(cloud_label::BLANK.into(), "true".into());
     }
-    // Until here the machine can be deleted whatever the state of its token.
+    // Add the finalizer last, so that a bad token cannot block a deletion before this point.
     machine.add_finalizer();
     project.create_server(machine, server)
 }
@@ -62,7 +62,7 @@ fn user_data(machine: &MachineDraft<'_>, bootstrap: &str) -> Flow<Redacted<Strin
     Ok(Redacted::new(text.into()))
 }
 
-/// Without a failure domain, machines are spread by their names, as CAPH does it.
+/// The Machine's failure domain or, as in CAPH, a location chosen by the hash of its name.
 fn location(machine: &MachineDraft<'_>, project: &Project<'_>, owner: &Machine) -> Flow<String> {
     if let Some(domain) = non_blank(&owner.spec.failure_domain) {
         return Ok(domain.into());
@@ -87,7 +87,7 @@ pub(super) fn network(machine: &mut MachineDraft<'_>, project: &Project<'_>) -> 
     if cluster_spec::network(project.cluster).is_none() {
         return Ok(None);
     }
-    // Whoever manages a cluster makes its network, and labels that as they please.
+    // An externally managed network may lack our labels, so fall back on the ID in the status.
     let named = project.cluster.status().network_status.as_ref().map(|it| it.id);
     let named = named.filter(|id| *id > 0 && cluster_spec::is_managed_by_others(project.cluster));
     match project.network(machine)?.map(|network| network.entry.id).or(named) {

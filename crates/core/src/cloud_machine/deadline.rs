@@ -5,15 +5,15 @@ use ironherd_api::cloud_machine::ImageInstall;
 use super::MachineDraft;
 use crate::prelude::*;
 
-/// The install, which begins with this if it has not yet.
+/// The install's status, which is created with its deadline if there is none.
 pub(super) fn begin<'m>(machine: &'m mut MachineDraft<'_>) -> &'m mut ImageInstall {
     let allowed = machine.settings.boot_timeout.saturating_add(machine.settings.install_timeout);
     let deadline = api_time(later(machine.now, allowed));
     machine.status_mut().install.get_or_insert(ImageInstall::new(deadline))
 }
 
-/// Stops the clock, unless it is the server that is waited for.
-pub(super) fn hold(machine: &mut MachineDraft<'_>, waiting: &NotReady) {
+/// Pauses the deadline, unless the machine is waiting for the server itself.
+pub(super) fn pause(machine: &mut MachineDraft<'_>, waiting: &NotReady) {
     let now = api_time(machine.now);
     let install = machine.object.status.as_mut().and_then(|status| status.install.as_mut());
     if let Some(install) = install.filter(|_| waiting.reason != reason::INSTALLING) {
@@ -21,7 +21,7 @@ pub(super) fn hold(machine: &mut MachineDraft<'_>, waiting: &NotReady) {
     }
 }
 
-/// The deadline, with the clock running again.
+/// Extends the deadline by the time for which it was paused, and returns it.
 pub(super) fn resume(machine: &mut MachineDraft<'_>) -> Timestamp {
     let now = machine.now;
     let install = begin(machine);

@@ -1,7 +1,7 @@
 //! Installing an `imageURL` from the rescue system.
 //!
-//! Only a server that was created blank is installed. A label on it says so, which outlives a crash
-//! and a lost status.
+//! Only a server with the label `blank` is installed. It gets that label at its creation, so the
+//! fact survives a crash and a lost status.
 
 use std::net::SocketAddr;
 
@@ -41,7 +41,7 @@ pub(super) fn is_blank(server: &CloudServer) -> bool {
     server.entry.labels.contains_key(cloud_label::BLANK)
 }
 
-/// Succeeds once the image is on the disk.
+/// Installs the image. Returns `NotReady` until it is on the disk.
 pub(super) fn advance(
     machine: &mut MachineDraft<'_>,
     project: &Project<'_>,
@@ -54,7 +54,7 @@ pub(super) fn advance(
         deadline::set(machine, machine.settings.boot_timeout);
         return Ok(());
     };
-    // An error of the API or a missing Secret is no fault of the machine.
+    // Only waiting for the server counts against the deadline, not API errors or missing Secrets.
     if waiting.reason == reason::INSTALLING {
         let deadline = deadline::resume(machine);
         if deadline <= machine.now {
@@ -108,7 +108,7 @@ fn boot_rescue(
     project.change(machine, CloudCall::Power(id, Power::On), "power the server on")
 }
 
-/// Hetzner Cloud publishes no host keys, so the first one that the rescue system shows is pinned.
+/// Logs in to the rescue system. Hetzner Cloud publishes no host keys, so the first one is pinned.
 fn rescue_system(
     machine: &mut MachineDraft<'_>,
     project: &Project<'_>,
@@ -152,7 +152,7 @@ fn start(
         Ok(hardware) => hardware,
         Err(error) => return Ok(Err(error)),
     };
-    // Somebody may have attached a volume, which can take any name.
+    // Require exactly one disk: an attached volume can take any device name.
     let [disk] = &hardware.storage[..] else {
         let why = format!("the server has {} disks in place of one", hardware.storage.len());
         return Err(install::fail(machine, &why));
@@ -192,7 +192,7 @@ pub(super) fn await_first_boot(
         if !is_overdue && outcome.is_err_and(|error| install::is_silence(&error)) {
             return Err(machine.await_cloud(reason::INSTALLING, "Leaving the rescue system."));
         } else if !is_overdue {
-            // The new system may have no SSH, so its silence must not be waited for.
+            // End the wait now, since the new system may never answer SSH.
             deadline::set(machine, SignedDuration::ZERO);
         }
     }

@@ -30,8 +30,8 @@ type MachineDraft<'a> = Draft<'a, HCloudMachine>;
 
 /// Decides what happens next to a cloud machine.
 ///
-/// `seen` must hold its owner and that one's remediation, and the clusters of its namespace. Once it
-/// has failed, also the Machines there.
+/// `seen` must hold its Machine and that Machine's remediation, and the clusters of its namespace.
+/// Once it has failed, also the Machines there.
 pub fn step(
     machine: &HCloudMachine,
     seen: &Observed,
@@ -58,7 +58,7 @@ pub fn step(
     })
 }
 
-/// Ends with the provider ID, after which nothing is ever created or installed for the machine.
+/// Creates and installs the server, then sets the provider ID. Neither happens again after that.
 fn provision(machine: &mut MachineDraft<'_>) -> Flow<Progress> {
     let (owner, cluster) = (infra_machine::owner(machine)?, infra_machine::cluster(machine)?);
     let template = machine.template(cluster);
@@ -66,19 +66,19 @@ fn provision(machine: &mut MachineDraft<'_>) -> Flow<Progress> {
         let notice = back_off::handle_failure(machine, owner, &template, &failure, None)?;
         return Err(NotReady::from(failure).with_notice(notice).into());
     }
-    let server = catch(obtain_server(machine, owner, cluster, &template))?;
-    // A successor would meet the same obstacle, and an install has a deadline of its own.
+    let server = catch(find_or_create_server(machine, owner, cluster, &template))?;
+    // Skip remediation while waiting: a replacement would wait too, and installs have a deadline.
     let mark = if server.is_ok() { Mark::None } else { Mark::Skip };
     marks::try_set(machine, owner, mark)?;
-    let server = server.inspect_err(|waiting| deadline::hold(machine, waiting))?;
+    let server = server.inspect_err(|waiting| deadline::pause(machine, waiting))?;
     machine.object.spec.provider_id = Some(format!("hcloud://{}", server.entry.id));
     show_server(machine, ServerState::Starting);
     infra_machine::set_provisioned(machine, SERVER_CREATED);
     Ok(Progress::Advanced)
 }
 
-/// The machine's server, once it has its image.
-fn obtain_server(
+/// Finds or creates the machine's server, and returns it once it has its image.
+fn find_or_create_server(
     machine: &mut MachineDraft<'_>,
     owner: &Machine,
     cluster: WorkloadCluster<'_>,
@@ -99,7 +99,7 @@ fn obtain_server(
         };
         machine.add_finalizer();
         if ServerState::of_cloud(&server) == ServerState::Deleting {
-            return Err(machine.await_cloud(reason::CREATING, "A server of that name is going."));
+            return Err(machine.await_cloud(reason::CREATING, "The old server is being deleted."));
         } else if install::is_blank(&server) {
             install::advance(machine, &project, &server, bootstrap)?;
         }
@@ -107,38 +107,38 @@ fn obtain_server(
     })??)
 }
 
-/// Nothing that is missing or that fails takes the readiness away, since the node runs without us.
-/// Only the state of its server does.
+/// Maintains a machine that has a provider ID. Only the state of its server makes it unready: the
+/// Node keeps running even if other objects are missing or calls fail.
 fn stay_provisioned(machine: &mut MachineDraft<'_>, id: u64) -> Flow<Progress> {
     machine.add_finalizer();
     // Cluster API copies the provider ID only from a machine that is provisioned.
     if infra_machine::provider_id_on_owner(machine).is_some() {
         machine.status_mut().initialization = Some(Initialization::PROVISIONED);
     }
-    let look = machine.best_effort(|machine| {
+    let synced = machine.best_effort(|machine| {
         let (owner, cluster) = (infra_machine::owner(machine)?, infra_machine::cluster(machine)?);
-        remediation_record::note_healing(machine, owner);
+        remediation_record::track_cooldown(machine, owner);
         stale::clear_if_stale(machine, owner)?;
-        // The health check must not judge a new machine by a time in which its server was out of reach.
+        // Skip remediation of a new machine while Hetzner Cloud cannot be reached.
         let is_excused = machine.is_new() && machine.object.is_unknown(SERVER_CREATED);
         let mark = if is_excused { Mark::Skip } else { marks::while_running(machine, owner) };
         marks::try_set(machine, owner, mark)?;
         let project = Project::open(machine, cluster.hetzner)?;
         sync_server(machine, &project, owner, id)
     })?;
-    match &look {
+    match &synced {
         Err(outage) if machine.is_new() && is_outage(outage) => {
             machine.set(SERVER_CREATED, "Unknown", outage);
             show_problem(machine, SERVER_AVAILABLE, outage);
         }
         _ => infra_machine::set_provisioned(machine, SERVER_CREATED),
     }
-    let look = look.inspect_err(|waiting| deadline::hold(machine, waiting));
+    let synced = synced.inspect_err(|waiting| deadline::pause(machine, waiting));
     if machine.is_new() {
-        look?;
+        synced?;
         require_server(machine)?;
         if !machine.object.is_true(SERVER_AVAILABLE) {
-            return not_ready(reason::INSTANCE_STARTING, "The server has yet to be seen running.");
+            return not_ready(reason::INSTANCE_STARTING, "The server is not running yet.");
         }
         back_off::note_success(machine, &machine.template(infra_machine::cluster(machine)?))?;
         machine.status_mut().initialization = Some(Initialization::PROVISIONED);
@@ -159,7 +159,7 @@ fn sync_server(
     let is_busy = poll_actions(machine, project, listed.as_ref())?;
     let server = match (listed, kubelet_runs(owner)) {
         (Some(server), _) => Some(server),
-        // Not even "not found" counts against a Node: the project may be the wrong one.
+        // A running Node overrules even "not found": the project may be the wrong one.
         (None, Some(true)) => {
             show_server(machine, ServerState::Running);
             return Ok(());
@@ -208,7 +208,7 @@ fn sync_server(
     }
 }
 
-/// Returns whether an action is at work. A server whose creation has failed is of no use.
+/// Returns whether an action is running. Fails a new machine if its server's creation has failed.
 fn poll_actions(
     machine: &mut MachineDraft<'_>,
     project: &Project<'_>,
@@ -224,7 +224,7 @@ fn poll_actions(
     }
 }
 
-/// Puts a server back into the cluster's network, whatever has kept it out.
+/// Attaches the server to the cluster's network, if it is not in it.
 fn join_network(
     machine: &mut MachineDraft<'_>,
     project: &Project<'_>,
@@ -259,7 +259,7 @@ fn labelled_server(
     }
 }
 
-/// A list can miss a server that moves between its pages. `None` is definite.
+/// Reads a server by its ID, since a paginated list can miss one. `None` means that it is gone.
 fn unlisted_server(
     machine: &mut MachineDraft<'_>,
     project: &Project<'_>,
@@ -270,7 +270,7 @@ fn unlisted_server(
 }
 
 impl<'a> MachineDraft<'a> {
-    /// Whether it has yet to be provisioned.
+    /// Whether the machine has never been provisioned.
     fn is_new(&self) -> bool {
         self.status().initialization.is_none()
     }

@@ -45,7 +45,7 @@ fn remove(machine: &mut MachineDraft<'_>, project: &Project<'_>, server: &CloudS
         && matches!(state, ServerState::Running | ServerState::Stopping)
     {
         if machine.before.status().shutdown_at.is_none() {
-            // It only spares the system a cut of its power, so its failure changes nothing.
+            // Ignore a failure: the shutdown only avoids a hard power-off.
             let call = CloudCall::Power(entry.id, Power::Shutdown);
             let _ = catch(project.change::<_, ()>(machine, call, "shut the server down"))?;
         }
@@ -58,7 +58,7 @@ fn remove(machine: &mut MachineDraft<'_>, project: &Project<'_>, server: &CloudS
     Err(machine.await_cloud(reason::DELETING, "The server is being deleted."))
 }
 
-/// The cluster keeps the load balancer's last target until there is another.
+/// Waits for the server to leave the load balancer, which never gives up its last target.
 fn await_detachment(machine: &MachineDraft<'_>, cluster: &HetznerCluster, id: u64) -> Flow {
     let balancer = cluster.status().control_plane_load_balancer.as_ref();
     let is_target =
@@ -66,7 +66,7 @@ fn await_detachment(machine: &MachineDraft<'_>, cluster: &HetznerCluster, id: u6
     match machine.deletion_deadline().filter(|deadline| machine.now < *deadline) {
         Some(deadline) if is_target && !is_deleting(cluster) => {
             let message = format!(
-                "Waiting until {deadline} at the latest for the load balancer to do without the server."
+                "Waiting until {deadline} at the latest for the server to leave the load balancer."
             );
             wait_until(deadline, reason::DELETING, message)
         }
@@ -74,6 +74,7 @@ fn await_detachment(machine: &MachineDraft<'_>, cluster: &HetznerCluster, id: u6
     }
 }
 
+/// Blocks the deletion if the Node runs but its server was never found: the token may be wrong.
 fn require_gone(machine: &mut MachineDraft<'_>) -> Flow {
     let was_seen = machine.status().shutdown_at.is_some();
     if was_seen || infra_machine::owner(machine).ok().and_then(kubelet_runs) != Some(true) {

@@ -20,16 +20,16 @@ pub fn step(
         let owner = kinds.find(|kind| owner_name(template, kind).is_some());
         draft.status_mut().owner_type = owner.map(Into::into);
         match cluster {
-            Some(cluster) => measure(draft, cluster).map(|()| Progress::Ready),
-            // A class has no token. Each cluster gets a copy of its templates.
+            Some(cluster) => report_capacity(draft, cluster).map(|()| Progress::Ready),
+            // A ClusterClass has no token to look the type up with. Each cluster gets its own copy.
             None if owner.is_some() => Ok(Progress::Ready),
             None => not_ready(reason::WAITING_FOR_OWNER, "No Cluster uses this template yet."),
         }
     })
 }
 
-/// A type does not change, so it is looked up once.
-fn measure(template: &mut Draft<'_, HCloudMachineTemplate>, cluster: &str) -> Flow {
+/// Puts the server type's capacity into the status, once for each generation.
+fn report_capacity(template: &mut Draft<'_, HCloudMachineTemplate>, cluster: &str) -> Flow {
     let (before, seen) = (template.before, template.seen);
     let is_current = template.object.condition(READY).is_some_and(|ready| {
         ready.status == "True" && ready.observed_generation == before.metadata.generation

@@ -15,7 +15,7 @@ use crate::rules::project::{Project, failure_of};
 /// A part of the name of each load balancer that ironherd or CAPH has created.
 const OWN_NAME: &str = "kube-apiserver-";
 
-/// No new load balancer can get the address of a lost one, so none is made.
+/// Ends the step if the endpoint's load balancer is gone. A new one could not get its address.
 pub(super) fn require_not_lost(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow {
     let Some(host) = cluster.endpoint().0.filter(|host| host.parse::<IpAddr>().is_ok()) else {
         return Ok(());
@@ -44,7 +44,7 @@ pub(super) fn sync(
 ) -> Flow {
     let destination = port("controlPlaneLoadBalancer.port", Some(spec.port))?;
     let listen = cluster.endpoint().1.unwrap_or(destination);
-    let listed = ListedBalancer { project, balancer: obtain(cluster, project, spec)? };
+    let listed = ListedBalancer { project, balancer: find_or_create(cluster, project, spec)? };
     require_created(cluster, &listed)?;
     let Balancer { entry, ipv4, ipv6, .. } = &listed.balancer;
     let known =
@@ -62,7 +62,7 @@ pub(super) fn sync(
     (endpoint.host, endpoint.port) = (Some(host), Some(listen.into()));
 
     let mut attempts = Attempts::default();
-    // It can have one network only. If that is the user's, its targets are reached in public.
+    // A load balancer has at most one network. If that is the user's, targets use public addresses.
     let is_attached = match network.filter(|_| listed.balancer.networks.is_empty()) {
         Some(id) => {
             attempts.make(listed.change(cluster, BalancerChange::Attach(id), "join the network"))?
@@ -84,8 +84,8 @@ pub(super) fn sync(
     attempts.end()
 }
 
-/// Its address must not become the endpoint before its creation has succeeded. If that fails, it
-/// goes, and is made again later.
+/// Waits until a new load balancer is fully created, so that its address is safe as the endpoint.
+/// If the creation has failed, deletes it, and a later poll creates it again.
 fn require_created(cluster: &mut ClusterDraft<'_>, listed: &ListedBalancer<'_>) -> Flow {
     let Balancer { entry, services, targets, .. } = &listed.balancer;
     if listed.is_adopted() || !services.is_empty() || !targets.is_empty() {
@@ -98,8 +98,8 @@ fn require_created(cluster: &mut ClusterDraft<'_>, listed: &ListedBalancer<'_>) 
     Err(cluster.await_user(reason::CLOUD_REFUSED, why))
 }
 
-/// Finds, adopts or creates it.
-fn obtain(
+/// Finds, adopts or creates the load balancer.
+fn find_or_create(
     cluster: &mut ClusterDraft<'_>,
     project: &Project<'_>,
     spec: &LoadBalancer,
@@ -107,7 +107,7 @@ fn obtain(
     let (all, wanted_name) = (list(cluster, project)?, non_blank(&spec.name));
     let host = cluster.endpoint().0.unwrap_or_default();
     let known = cluster.status().control_plane_load_balancer.as_ref().map(|it| it.id);
-    // Somebody may have removed the labels.
+    // Also match by ID or address, in case somebody has removed the labels.
     let is_known = |it: &&Balancer| {
         (known == Some(it.entry.id) || cluster.is_provisioned() && has_address(it, &host))
             && !is_claimed(&it.entry)
@@ -118,7 +118,7 @@ fn obtain(
         (None, Some(wanted)) => adoptable(cluster, &all, wanted)?,
         (None, None) => return create(cluster, project, spec),
     };
-    // Without the labels, only its name tells the cluster's own from the user's.
+    // Without the labels, only the name shows whether ironherd or the user has created it.
     let is_adopted = is_adopted(&found.entry, cluster.before)
         || own.is_none() && !found.entry.name.contains(OWN_NAME);
     let mut found = found.clone();
@@ -148,7 +148,7 @@ fn adoptable<'l>(
     }
 }
 
-/// The name is always the same, so a repeated request cannot make a second one.
+/// Creates the load balancer. Its name is fixed, so a repeated call cannot create a second one.
 fn create(
     cluster: &mut ClusterDraft<'_>,
     project: &Project<'_>,
@@ -164,14 +164,14 @@ fn create(
     Err(cluster.await_cloud(reason::CREATING, "The load balancer is being created."))
 }
 
-/// Deletes the cluster's load balancer or, if it is to stay, takes back what the cluster has added.
+/// Deletes the load balancer. From an adopted or protected one, removes only our additions.
 pub(super) fn remove(
     cluster: &mut ClusterDraft<'_>,
     project: &Project<'_>,
     network: Option<u64>,
 ) -> Flow {
     let all = list(cluster, project)?;
-    let all = Vec::from_iter(all.iter().filter(|it| has_served(it, cluster, project)).cloned());
+    let all = Vec::from_iter(all.iter().filter(|it| was_in_use(it, cluster, project)).cloned());
     let Some(balancer) = project.only_own(Family::Balancer, &all, |it| &it.entry)? else {
         return Ok(());
     };
@@ -195,8 +195,8 @@ pub(super) fn remove(
     })
 }
 
-/// Whether it was the cluster's load balancer. People put the cluster's label on their own too.
-fn has_served(balancer: &Balancer, cluster: &ClusterDraft<'_>, project: &Project<'_>) -> bool {
+/// Whether the cluster has used this load balancer. Users put the cluster's label on others too.
+fn was_in_use(balancer: &Balancer, cluster: &ClusterDraft<'_>, project: &Project<'_>) -> bool {
     let (entry, status) = (&balancer.entry, cluster.before.status());
     let known = status.control_plane_load_balancer.as_ref().and_then(|it| it.ipv4.as_deref());
     let is_marked = project.surely_owns(entry);

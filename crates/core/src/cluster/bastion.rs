@@ -1,4 +1,4 @@
-//! The bastion. Whatever becomes of it, the cluster stays ready.
+//! The bastion server. Its problems never make the cluster unready.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use crate::rules::server_state::ServerState;
 
 const NAME: &str = "bastion";
 
-/// The condition remembers a bastion that the spec has dropped.
+/// Whether the spec has a bastion, or the condition shows that one is left to delete.
 pub(super) fn is_used(cluster: &ClusterDraft<'_>) -> bool {
     cluster.before.spec.bastion.is_some() || cluster.object.condition(BASTION_READY).is_some()
 }
@@ -29,7 +29,7 @@ pub(super) fn sync(
     }
     let before = cluster.before;
     let server = cluster.best_effort(|cluster| match &before.spec.bastion {
-        Some(spec) => obtain(cluster, project, spec, network).map(Some),
+        Some(spec) => find_or_create(cluster, project, spec, network).map(Some),
         None => remove(cluster, project).map(|()| None),
     })?;
     match &server {
@@ -48,8 +48,8 @@ pub(super) fn sync(
     Ok(())
 }
 
-/// The firewall comes first, so the server is never open to all.
-fn obtain(
+/// Finds or creates the bastion. Its firewall comes first, so the server is never unprotected.
+fn find_or_create(
     cluster: &mut ClusterDraft<'_>,
     project: &Project<'_>,
     spec: &Bastion,
@@ -61,7 +61,7 @@ fn obtain(
     if network == &Ok(None) {
         return Err(invalid("bastion", "needs hcloudNetwork.enabled").into());
     }
-    let firewall = guard(cluster, project, spec)?;
+    let firewall = sync_firewall(cluster, project, spec)?;
     if let Some(server) = find_server(cluster, project)? {
         let state = ServerState::of_cloud(&server);
         if let Some(why) = failure_of(cluster, "create_server") {
@@ -89,7 +89,7 @@ fn obtain(
     let location = non_blank(&spec.region).or(first_region).map(normalize);
     let location = location.ok_or_else(|| invalid("bastion.region", "is needed"))?;
     let ssh_keys = project.ssh_keys(cluster, &spec.ssh_keys)?;
-    // Hetzner would set a root password in their place.
+    // Without a key, Hetzner would set a root password.
     if ssh_keys.is_empty() {
         return Err(invalid("bastion.sshKeys", "or spec.sshKeys.hcloud must name a key").into());
     }
@@ -106,8 +106,12 @@ fn obtain(
     project.create_server(cluster, server)
 }
 
-/// Returns the ID of the firewall.
-fn guard(cluster: &mut ClusterDraft<'_>, project: &Project<'_>, spec: &Bastion) -> Flow<u64> {
+/// Creates or updates the bastion's firewall, and returns its ID.
+fn sync_firewall(
+    cluster: &mut ClusterDraft<'_>,
+    project: &Project<'_>,
+    spec: &Bastion,
+) -> Flow<u64> {
     let sources = spec.allowed_cidrs.iter().map(|it| network::cidr("bastion.allowedCIDRs", it));
     let sources = sources.collect::<Result<BTreeSet<_>, _>>()?;
     if sources.is_empty() {
@@ -124,7 +128,7 @@ fn guard(cluster: &mut ClusterDraft<'_>, project: &Project<'_>, spec: &Bastion) 
     Ok(entry.id)
 }
 
-/// The firewall stays for as long as the server does.
+/// Deletes the server and, once that is gone, its firewall.
 pub(super) fn remove(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow {
     if let Some(server) = find_server(cluster, project)? {
         if ServerState::of_cloud(&server) != ServerState::Deleting {
@@ -144,7 +148,7 @@ fn find_server(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow<Op
     Ok(project.servers(cluster)?.iter().find(is_it).cloned())
 }
 
-/// CAPH makes no firewall, so one with its label alone is a person's.
+/// The bastion's firewall. CAPH creates none, so one without the namespace label is the user's.
 fn find_firewall(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow<Option<Firewall>> {
     let firewalls: Arc<[Firewall]> = project.read(cluster, CloudCall::ListFirewalls)?;
     Ok(firewalls.iter().find(|it| project.surely_owns(&it.entry)).cloned())

@@ -8,14 +8,14 @@ use crate::effect::project::{Balancer, Entry};
 use crate::prelude::*;
 use crate::rules::project::Project;
 
-/// A load balancer as it was listed, with the way to change it.
+/// A load balancer as it was listed, with its project.
 pub(super) struct ListedBalancer<'a> {
     pub(super) project: &'a Project<'a>,
     pub(super) balancer: Balancer,
 }
 
 impl ListedBalancer<'_> {
-    /// `what` is said of the load balancer.
+    /// Changes the load balancer. `what` completes "have the load balancer".
     pub(super) fn change(
         &self,
         cluster: &mut ClusterDraft<'_>,
@@ -43,7 +43,7 @@ pub(super) fn spec(cluster: &HetznerCluster) -> Option<&LoadBalancer> {
     cluster.spec.control_plane_load_balancer.as_ref().filter(|balancer| balancer.enabled)
 }
 
-/// CAPH leaves no mark of an adoption, other than the name in the spec.
+/// Whether the user has created the load balancer. Under CAPH, only the spec's name shows that.
 pub(super) fn is_adopted(entry: &Entry, cluster: &HetznerCluster) -> bool {
     let is_named = spec(cluster).is_some_and(|spec| non_blank(&spec.name).is_some());
     entry.labels.contains_key(cloud_label::ADOPTED)

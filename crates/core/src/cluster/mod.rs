@@ -46,8 +46,8 @@ pub fn step(
     })
 }
 
-/// A manager may report in the older contract's field, which Cluster API does not read of this
-/// kind. Nothing else of its object is touched.
+/// Copies `status.ready` of an externally managed cluster to `status.initialization`, the only
+/// field that Cluster API reads for this kind. Nothing else is changed.
 fn pass_readiness_on(draft: ClusterDraft<'_>, name: Option<&str>) -> Step<HetznerCluster> {
     let mut cluster = draft.before.clone();
     let may_run = draft.may_run(name);
@@ -57,7 +57,7 @@ fn pass_readiness_on(draft: ClusterDraft<'_>, name: Option<&str>) -> Step<Hetzne
     Step::new(cluster, Vec::new(), Next::Idle)
 }
 
-/// A restore from a backup can strip the owner reference.
+/// The name of the Cluster, even if a restore from a backup has stripped the owner reference.
 fn cluster_name<'a>(cluster: &'a HetznerCluster, seen: &'a Observed) -> Option<&'a str> {
     let mut all = seen.workload_clusters(cluster).into_iter();
     owner_name(cluster, "Cluster")
@@ -67,12 +67,12 @@ fn cluster_name<'a>(cluster: &'a HetznerCluster, seen: &'a Observed) -> Option<&
 
 fn provision(cluster: &mut ClusterDraft<'_>) -> Flow<Progress> {
     cluster.add_finalizer();
-    // CAPH has left it, and nothing would keep it true.
+    // Drop CAPH's `status.ready`, which nothing would keep up to date.
     cluster.status_mut().ready = None;
     let locations = locations(cluster.before).into_iter();
     cluster.status_mut().failure_domains =
         locations.map(|it| FailureDomain::new(it, true)).collect();
-    // Cluster API turns off the health checks of a cluster that stops being ready.
+    // Stay ready once provisioned, or Cluster API would turn off the cluster's health checks.
     if cluster.is_provisioned() {
         cluster.set_true(READY);
     }
@@ -97,14 +97,14 @@ fn provision(cluster: &mut ClusterDraft<'_>) -> Flow<Progress> {
     Ok(Progress::Ready)
 }
 
-/// Each part is seen to whatever has become of the others, as far as it can be.
+/// Syncs the network, load balancer, placement groups and bastion, even if one of them fails.
 fn sync_project(cluster: &mut ClusterDraft<'_>) -> Flow {
     let project = Project::open(cluster, cluster.before)?;
     cluster.requeue_at(cluster.next_cloud_sync());
     project.poll_actions(cluster, None)?;
     // This comes before any change, so that the token of another project creates nothing there.
     if let Err(lost) = cluster.best_effort(|cluster| {
-        require_sound_lists(cluster, &project)?;
+        require_complete_lists(cluster, &project)?;
         balancer::require_not_lost(cluster, &project)?;
         require_own_project(cluster, &project)
     })? {
@@ -138,9 +138,9 @@ fn sync_project(cluster: &mut ClusterDraft<'_>) -> Flow {
     Ok(network.and(balancer).and(groups)?)
 }
 
-/// A list that lacks what the cluster is known to have must not lead to a second one, or to a leak.
-fn require_sound_lists(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow {
-    // The lists at hand are older than what this reconcile has created.
+/// Ends the step if a list misses a resource that exists, which would cause a duplicate or a leak.
+fn require_complete_lists(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow {
+    // Skip the check after a create, since the lists were read before it.
     if cluster.seen.latest(|it| matches!(it, Effect::Cloud(_, CloudCall::Create(_)))).is_some() {
         return Ok(());
     }
@@ -165,7 +165,7 @@ fn networks(
     project.read(cluster, CloudCall::ListNetworks)
 }
 
-/// A project that has nothing of a cluster which has had something is most likely the wrong one.
+/// Ends the step if the project has nothing of a provisioned cluster: the token is probably wrong.
 fn require_own_project(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow {
     let balancer = cluster.status().control_plane_load_balancer.as_ref().map(|it| it.id);
     let (balancer, has_network) =
@@ -205,7 +205,7 @@ impl<'a> ClusterDraft<'a> {
         find(&self.seen.clusters, self.before, owner_name(self.before, "Cluster")?)
     }
 
-    /// If the status has been lost, the Cluster remembers it. After a move, only the Machines do.
+    /// Whether the cluster was ever provisioned. After a lost status, its Cluster or Machines tell.
     fn is_provisioned(&self) -> bool {
         let own = self.before.status().initialization;
         let copy = self.capi().and_then(|capi| capi.status.as_ref());
@@ -217,7 +217,7 @@ impl<'a> ClusterDraft<'a> {
             })
     }
 
-    /// Dedicated servers behind the user's own endpoint need no token.
+    /// Whether it needs Hetzner Cloud. Dedicated servers behind the user's own endpoint do not.
     pub(crate) fn uses_project(&self) -> bool {
         let status = self.before.status();
         listed::spec(self.before).is_some()

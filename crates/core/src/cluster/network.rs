@@ -9,7 +9,7 @@ use crate::prelude::*;
 use crate::rules::cluster_spec;
 use crate::rules::project::Project;
 
-/// Returns its ID.
+/// Finds or creates the network and its subnet, and returns the network's ID.
 pub(super) fn sync(
     cluster: &mut ClusterDraft<'_>,
     project: &Project<'_>,
@@ -22,7 +22,7 @@ pub(super) fn sync(
             (network.entry.id, network.subnets)
         }
         None => {
-            // Only here, since CAPH has made networks from a range with host bits.
+            // Validate the range only for a new network: CAPH has accepted ranges with host bits.
             let (name, range) = (name(cluster.before).into(), ranges(spec)?.0);
             (project.create(cluster, Family::Network, name, Blueprint::Network(range))?, Vec::new())
         }
@@ -40,7 +40,7 @@ pub(super) fn sync(
     Ok(id)
 }
 
-/// The network that goes with the cluster. The label alone may be a person's doing.
+/// The network to delete with the cluster. The label is not enough, since a user may have set it.
 pub(super) fn to_remove(
     cluster: &mut ClusterDraft<'_>,
     project: &Project<'_>,
@@ -68,7 +68,7 @@ pub(super) fn ranges(spec: &Network) -> Result<(IpNet, IpNet), NotReady> {
     Ok((range, subnet))
 }
 
-/// A lone address stands for itself.
+/// Parses a CIDR range. A single address counts as a range of one.
 pub(super) fn cidr(field: &str, text: &str) -> Result<IpNet, NotReady> {
     let text = text.trim();
     let range = text.parse().or_else(|_| text.parse::<std::net::IpAddr>().map(IpNet::from));

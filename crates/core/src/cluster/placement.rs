@@ -6,7 +6,7 @@ use super::ClusterDraft;
 use crate::prelude::*;
 use crate::rules::project::Project;
 
-/// The condition remembers groups that the spec has dropped.
+/// Whether the spec has placement groups, or the condition shows that some may be left to delete.
 pub(super) fn is_used(cluster: &ClusterDraft<'_>) -> bool {
     !cluster.before.spec.hcloud_placement_groups.is_empty()
         || cluster.object.condition(PLACEMENT_GROUPS_SYNCED).is_some()

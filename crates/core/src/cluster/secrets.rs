@@ -4,7 +4,7 @@ use super::ClusterDraft;
 use crate::prelude::*;
 use crate::rules::secret_metadata;
 
-/// The cluster does this for its machines too, so that a thousand do not race for one Secret.
+/// Labels the Secrets and adds finalizers. It covers the machines' too, so that they do not race.
 pub(super) fn prepare(cluster: &mut ClusterDraft<'_>) -> Flow {
     let seen = cluster.seen;
     let machines = in_namespace(&seen.machines, cluster.before)

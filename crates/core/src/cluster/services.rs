@@ -26,12 +26,12 @@ pub(super) fn sync(
         proxy_protocol: spec.enable_proxy_protocol == Some(true),
         check: spec.health_check.as_ref().map(|it| check(it, destination_port)).transpose()?,
     };
-    let awaited = find(listen_port).and_then(|serving| hold_back(cluster, &mut api, serving));
+    let awaited = find(listen_port).and_then(|serving| defer_changes(cluster, &mut api, serving));
     let wanted = with_extras(api, spec)?;
     let is_wanted = |port: u16| wanted.iter().any(|service| service.listen_port == port);
 
     let mut attempts = Attempts::default();
-    // These go first, since a load balancer has room for few.
+    // Delete unwanted services first, since a load balancer allows only a few.
     let own = listed.status(cluster).own_services.clone();
     for port in existing.iter().map(|it| it.listen_port).filter(|port| !is_wanted(*port)) {
         if !listed.is_adopted() || own.contains(&port) {
@@ -59,7 +59,8 @@ pub(super) fn sync(
     listed.status(cluster).own_services.retain(|port| is_wanted(*port));
     awaited.map_or(Ok(()), |annotation| {
         let message = format!(
-            "The API service changes once every control plane machine is annotated {annotation}=true."
+            "The API service changes once every control plane machine is annotated \
+             {annotation}=true."
         );
         not_ready(reason::WAITING_FOR_CONTROL_PLANE, message)
     })
@@ -69,15 +70,16 @@ fn is_other(serving: &Service, wanted: &Service) -> bool {
     (&serving.protocol, serving.destination_port) != (&wanted.protocol, wanted.destination_port)
 }
 
-/// API servers that do not expect a change would all be cut off by it. Returns the annotation with
-/// which their machines have yet to agree.
-fn hold_back(
+/// Defers the HTTP health check and the proxy protocol, which would cut off unprepared API servers.
+/// Returns the annotation that every control plane machine must have first.
+fn defer_changes(
     cluster: &ClusterDraft<'_>,
     api: &mut Service,
     serving: &Service,
 ) -> Option<&'static str> {
     let uses_http = |service: &Service| service.check.as_ref().is_some_and(|it| it.http.is_some());
-    let must_wait = |annotation| cluster.is_provisioned() && !targets::all_say(cluster, annotation);
+    let must_wait =
+        |annotation| cluster.is_provisioned() && !targets::all_annotated(cluster, annotation);
     let mut awaited = None;
     if uses_http(api) && !uses_http(serving) && must_wait(key::HTTP_HEALTH_CHECK) {
         (api.check, awaited) = (None, Some(key::HTTP_HEALTH_CHECK));
@@ -88,7 +90,7 @@ fn hold_back(
     awaited
 }
 
-/// The port is recorded first, so that a crash cannot make the service look like somebody else's.
+/// Adds a service. Its port is recorded first, so that it is known to be ours even after a crash.
 fn add(cluster: &mut ClusterDraft<'_>, listed: &ListedBalancer<'_>, service: Service) -> Flow {
     let (own, port) = (&mut listed.status(cluster).own_services, service.listen_port);
     if !own.contains(&port) {
@@ -103,7 +105,7 @@ fn update(
     mut wanted: Service,
     serving: &Service,
 ) -> Flow {
-    // A check that the spec does not give stays, but moves with the port that it watches.
+    // If the spec has no health check, keep the current one, and move it with the destination port.
     wanted.check = wanted.check.or_else(|| {
         let check = serving.check.clone()?;
         let moves = check.port == serving.destination_port;
@@ -140,7 +142,7 @@ pub(super) fn with_extras(api: Service, spec: &LoadBalancer) -> Result<Vec<Servi
     Ok(services)
 }
 
-/// The defaults are Hetzner's.
+/// Validates a health check, and fills in Hetzner's defaults.
 pub(super) fn check(spec: &HealthCheck, destination_port: u16) -> Result<Check, NotReady> {
     let number = |name, value: Option<i32>, default, range: RangeInclusive<u16>| {
         let number = value.map_or(Some(default), |value| value.try_into().ok());

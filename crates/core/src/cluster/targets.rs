@@ -1,6 +1,6 @@
 //! The targets of the load balancer, which follow the machines of the control plane.
 //!
-//! Only the cluster writes them, so nobody can remove the last but one while another does the same.
+//! Only the cluster's lifecycle writes them, so two machines cannot remove the last two at once.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -20,7 +20,7 @@ use crate::rules::server_state::ServerState;
 struct Member<'a> {
     owner: &'a Machine,
     is_leaving: bool,
-    /// All the ways to its server.
+    /// The targets that lead to its server.
     targets: Vec<Target>,
 }
 
@@ -72,7 +72,7 @@ pub(super) fn sync(
         }
     }
     let serves = |member: &&Member<'_>| member.targets.iter().any(|it| serving.contains(it));
-    // One that has yet to join needs the others, and reaches them through the load balancer.
+    // Only a machine that has joined counts: a new one needs the load balancer to reach the others.
     let has_successor = members.iter().filter(serves).any(Member::has_joined);
     let is_ending = cluster.capi().is_none_or(is_deleting);
     // A replaced manifest takes a host's claim and addresses away for a moment.
@@ -94,7 +94,7 @@ pub(super) fn sync(
 }
 
 /// Whether the control plane has machines, and all of them have this annotation.
-pub(super) fn all_say(cluster: &ClusterDraft<'_>, annotation: &str) -> bool {
+pub(super) fn all_annotated(cluster: &ClusterDraft<'_>, annotation: &str) -> bool {
     let says = |owner: &Machine| {
         let (seen, name) = (cluster.seen, &owner.spec.infrastructure_ref.name);
         find(&seen.cloud_machines, owner, name).is_some_and(|it| is_on(it, annotation))
@@ -104,8 +104,8 @@ pub(super) fn all_say(cluster: &ClusterDraft<'_>, annotation: &str) -> bool {
     !members.is_empty() && members.iter().all(|member| says(member.owner))
 }
 
-/// Under kubeadm a machine waits for its API server, except the first, which joins through the load
-/// balancer. Other control planes give no such sign.
+/// The machines that may be targets. With kubeadm, each needs a healthy API server, except the
+/// first, which joins through the load balancer. Other control planes do not report that.
 fn admitted<'m, 'a>(
     cluster: &ClusterDraft<'_>,
     members: &'m [Member<'a>],
@@ -127,7 +127,7 @@ fn admitted<'m, 'a>(
     }
 }
 
-/// Whether it has become a target.
+/// Adds a target, and returns whether that has succeeded.
 fn add(
     cluster: &mut ClusterDraft<'_>,
     listed: &ListedBalancer<'_>,
@@ -190,7 +190,7 @@ fn members<'a>(cluster: &ClusterDraft<'a>) -> Vec<Member<'a>> {
     owners.filter_map(member).collect()
 }
 
-/// They count from the claim, because the first boot of a first control plane needs the endpoint.
+/// The host's addresses, as soon as it is claimed: the first control plane boot needs the endpoint.
 fn addresses(seen: &Observed, machine: &HetznerBareMetalMachine) -> Vec<Target> {
     let status = host_of(machine, seen).and_then(|host| host.status.as_ref());
     let texts = status.into_iter().flat_map(|status| status.ipv4.iter().chain(&status.ipv6));

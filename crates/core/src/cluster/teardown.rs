@@ -3,14 +3,14 @@
 use ironherd_api::names::cloud_label;
 
 use super::{
-    ClusterDraft, balancer, bastion, network, placement, require_own_project, require_sound_lists,
-    secrets,
+    ClusterDraft, balancer, bastion, network, placement, require_complete_lists,
+    require_own_project, secrets,
 };
 use crate::prelude::*;
 use crate::rules::project::{Project, Role, await_actions, finalize_after};
 use crate::rules::server_state::ServerState;
 
-/// The machines go first, because their deletion takes this cluster's credentials.
+/// Deletes the cluster's cloud resources, after its machines, whose deletion needs its credentials.
 pub(super) fn delete(cluster: &mut ClusterDraft<'_>, owner: Option<&str>) -> Flow<Progress> {
     secrets::prepare(cluster)?;
     let (seen, before) = (cluster.seen, cluster.before);
@@ -28,16 +28,16 @@ pub(super) fn delete(cluster: &mut ClusterDraft<'_>, owner: Option<&str>) -> Flo
         || cluster.object.is_true(HCLOUD_TOKEN_AVAILABLE)
         || cluster.status().network_status.is_some()
         || cluster.status().control_plane_load_balancer.is_some();
-    finalize_after(cluster, has_used_project, sweep)
+    finalize_after(cluster, has_used_project, delete_resources)
 }
 
-/// What cannot be deleted does not keep the rest from going.
-fn sweep(cluster: &mut ClusterDraft<'_>) -> Flow {
+/// Deletes the cluster's cloud resources. One that fails does not block the others.
+fn delete_resources(cluster: &mut ClusterDraft<'_>) -> Flow {
     let project = &Project::open(cluster, cluster.before)?;
     let is_busy = project.poll_actions(cluster, None)?;
-    require_sound_lists(cluster, project)?;
+    require_complete_lists(cluster, project)?;
     require_own_project(cluster, project)?;
-    // From here on, an empty project is the goal.
+    // Forget the IDs, or the two checks above would object once these resources are deleted.
     cluster.status_mut().network_status = None;
     cluster.status_mut().control_plane_load_balancer.iter_mut().for_each(|it| it.id = 0);
     let (network, mut groups) = (network::to_remove(cluster, project)?, project.groups(cluster)?);
@@ -61,7 +61,7 @@ fn sweep(cluster: &mut ClusterDraft<'_>) -> Flow {
     attempts.end()
 }
 
-/// It holds also where no owner reference or label says whose the machines are.
+/// Waits for machines that still have a server, even if nothing else links them to the cluster.
 fn require_no_machines(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow {
     let (servers, seen) = (project.servers(cluster)?, cluster.seen);
     let own = servers.iter().filter(|it| project.owns(&it.entry));
@@ -74,7 +74,7 @@ fn require_no_machines(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) ->
     }
 }
 
-/// Servers whose machines were deleted by force.
+/// Deletes the servers whose machines were deleted by force.
 fn remove_strays(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow {
     let servers = project.servers(cluster)?;
     let own = servers.iter().filter(|it| project.surely_owns(&it.entry));

@@ -9,10 +9,10 @@ use crate::rules::cluster_spec::{locations, rescue_key_ref};
 use crate::rules::install::cloud_image::PLACEHOLDER_IMAGE;
 use crate::rules::secrets::{self, Secret};
 
-/// A server that may be asked for.
+/// A cloud server that ironherd may have to create.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct CloudOrder {
-    /// The object that asks.
+    /// The object that needs it.
     pub by: String,
     /// The name of its type.
     pub type_: String,
@@ -34,7 +34,7 @@ pub enum CloudKey {
 }
 
 /// A template, or a machine that has no server yet.
-struct Wish<'a> {
+struct NeededServer<'a> {
     by: String,
     cluster: Option<&'a str>,
     spec: &'a HCloudMachineSpec,
@@ -49,8 +49,9 @@ impl Namespace {
         let (mut keys, mut orders) = (Vec::new(), Vec::new());
         keys.extend(cluster.spec.ssh_keys.iter().flat_map(|it| named(&own, &it.hcloud)));
 
-        let is_own = |wish: &Wish<'_>| self.home_of(wish).is_some_and(|it| title(it) == own);
-        for Wish { by, cluster: owner, spec } in self.wishes().filter(is_own) {
+        let is_own =
+            |needed: &NeededServer<'_>| self.cluster_for(needed).is_some_and(|it| title(it) == own);
+        for NeededServer { by, cluster: owner, spec } in self.needed_servers().filter(is_own) {
             keys.extend(named(&by, &spec.ssh_keys));
             if non_blank(&spec.image_url).is_some() {
                 keys.push((by.clone(), CloudKey::Rescue(rescue_fingerprint(draft))));
@@ -87,26 +88,31 @@ impl Namespace {
     }
 
     pub(super) fn strays(&self) -> impl Iterator<Item = String> {
-        self.wishes().filter(|wish| self.home_of(wish).is_none()).map(|wish| wish.by)
+        self.needed_servers()
+            .filter(|needed| self.cluster_for(needed).is_none())
+            .map(|needed| needed.by)
     }
 
-    fn wishes(&self) -> impl Iterator<Item = Wish<'_>> {
+    fn needed_servers(&self) -> impl Iterator<Item = NeededServer<'_>> {
         let templates = self.cloud_templates.iter().filter(|template| !is_of_class(*template));
-        let templates = templates.map(|it| Wish {
+        let templates = templates.map(|it| NeededServer {
             by: title(it),
             cluster: owner(it),
             spec: &it.spec.template.spec,
         });
         let machines = self.seen.cloud_machines.iter().filter(|it| it.spec.provider_id.is_none());
-        let machines =
-            machines.map(|it| Wish { by: title(&**it), cluster: owner(&**it), spec: &it.spec });
+        let machines = machines.map(|it| NeededServer {
+            by: title(&**it),
+            cluster: owner(&**it),
+            spec: &it.spec,
+        });
         templates.chain(machines)
     }
 
-    /// What no Cluster uses yet goes to the project that all clusters of its namespace share.
-    fn home_of(&self, wish: &Wish<'_>) -> Option<&HetznerCluster> {
+    /// The cluster that would create the server. Without an owner, all must share one project.
+    fn cluster_for(&self, needed: &NeededServer<'_>) -> Option<&HetznerCluster> {
         let mut clusters = self.seen.hetzner_clusters.iter().map(AsRef::as_ref);
-        if let Some(wanted) = wish.cluster {
+        if let Some(wanted) = needed.cluster {
             return clusters.find(|cluster| cluster_name(cluster) == wanted);
         }
         let first = clusters.next()?;

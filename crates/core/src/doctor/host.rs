@@ -21,22 +21,22 @@ pub struct HostNeeds {
     pub server: u32,
     /// Whether its hardware has been read, which takes a boot of the rescue system.
     pub is_inspected: bool,
-    /// Whether it is stuck on Robot's record of its host keys.
+    /// Whether it is blocked because Robot's record of its host keys cannot be read.
     pub doubts_host_keys: bool,
     /// The clusters of which one must have the server in its Robot account.
     pub clusters: Vec<String>,
     /// The address that the operator uses, once it has one.
     pub address: Option<IpAddr>,
-    /// SSH should answer on one of these. There is none if its machine names none to log in to.
+    /// SSH should answer on one of these. Empty if its machine does not allow SSH.
     pub ports: Vec<u16>,
-    /// What it means if it does not.
+    /// Whether SSH is expected to answer now.
     pub readiness: Readiness,
 }
 
 /// Whether a server is expected to be up.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Readiness {
-    /// It is.
+    /// It should be up.
     Up,
     /// It may be between two systems.
     Booting,
@@ -51,7 +51,7 @@ pub(super) fn needs(
     settings: &Settings,
     now: Timestamp,
 ) -> HostNeeds {
-    // The operator may not have met it since a takeover or a move.
+    // The operator may not have reconciled the host since a takeover or a move.
     let mut host = caph::adopt(host, seen, now).unwrap_or_else(|| host.clone());
     record::restore(&mut host);
     let (status, phase) = (host.status(), Phase::of(&host));

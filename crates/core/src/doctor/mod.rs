@@ -1,6 +1,6 @@
-//! What the objects of a namespace need from outside, by the lifecycles' own rules.
+//! The credentials, keys and servers that a namespace's objects need, by the lifecycles' own rules.
 //!
-//! `kubectl herd doctor` then looks whether it is there.
+//! `kubectl herd doctor` then checks that they exist.
 
 mod cloud;
 mod host;
@@ -37,15 +37,15 @@ pub struct Namespace {
 /// What objects need. An object is named as `<kind> <namespace>/<name>`.
 #[derive(Debug, Default)]
 pub struct Needs {
-    /// That of each HetznerCluster.
+    /// The needs of each HetznerCluster.
     pub clusters: Vec<ClusterNeeds>,
-    /// That of each host.
+    /// The needs of each host.
     pub hosts: Vec<HostNeeds>,
     /// Each Secret with a rescue key or an OS key.
     pub key_pairs: Vec<(String, Result<(), Lack>)>,
-    /// Each object that orders an install, with what is wrong with its `installImage`.
+    /// Each object that leads to an install, with what is wrong with its `installImage`.
     pub installs: Vec<(String, Result<(), String>)>,
-    /// The objects that order cloud servers, in a project that cannot be told.
+    /// The objects that need cloud servers, but whose project cannot be determined.
     pub strays: Vec<String>,
 }
 
@@ -64,11 +64,11 @@ pub struct ClusterNeeds {
     pub token: Option<Result<Redacted<String>, Lack>>,
     /// The keys that its project must have, each with the object that names it.
     pub keys: Vec<(String, CloudKey)>,
-    /// The servers that its project may be asked for.
+    /// The servers that may be created in its project.
     pub orders: Vec<CloudOrder>,
 }
 
-/// Why a value is not to be had from a Secret.
+/// Why a value cannot be read from a Secret.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Lack {
     /// The Secret could not be read.
@@ -87,7 +87,7 @@ impl Namespace {
 
     /// Adds what its objects need.
     pub fn add_to(&self, needs: &mut Needs, settings: &Settings, now: Timestamp) {
-        // Secrets are read through a draft, of which they use nothing but what was seen.
+        // The functions that read Secrets need a draft, but use only its `seen`.
         let blank = HetznerCluster::new("", HetznerClusterSpec::default());
         let reader = Draft::new(&blank, &self.seen, settings, now);
         let mut key_pairs = BTreeMap::new();
@@ -129,7 +129,7 @@ impl Namespace {
             || !orders.is_empty()
             || draft.uses_project() && !is_managed_by_others(cluster);
         let is_own = |owner: Option<&str>| owner == Some(cluster_name(cluster));
-        // A cluster needs one of the two.
+        // A cluster needs a token or a login.
         let wants_login = has_login(draft)
             || lacks_login
             || !wants_token
@@ -149,7 +149,7 @@ impl Namespace {
         }
     }
 
-    /// Each with its namespace.
+    /// The references to rescue keys and OS keys, each with its namespace.
     fn key_references(&self) -> impl Iterator<Item = (&str, &SshSecretRef)> {
         let clusters = self.seen.hetzner_clusters.iter();
         let rescue = clusters.filter_map(|it| Some((namespace(&**it), rescue_key_ref(it)?)));
@@ -160,17 +160,17 @@ impl Namespace {
         rescue.chain(os)
     }
 
-    /// A machine that runs needs its image no more.
+    /// Validates the `installImage` of each template, and of each machine that is not provisioned.
     fn installs(&self) -> impl Iterator<Item = (String, Result<(), String>)> {
-        let judge = |spec: &HetznerBareMetalMachineSpec| {
+        let check = |spec: &HetznerBareMetalMachineSpec| {
             layout::validate(&spec.install_image).map(drop).map_err(|not_ready| not_ready.message)
         };
         let machines = self.seen.machines.iter().filter(|it| it.spec.provider_id.is_none());
         let templates = self.own_templates();
         let templates =
             templates.filter(|it| it.spec.template.spec.install_image.image != Image::default());
-        (machines.map(move |it| (title(&**it), judge(&it.spec))))
-            .chain(templates.map(move |it| (title(it), judge(&it.spec.template.spec))))
+        (machines.map(move |it| (title(&**it), check(&it.spec))))
+            .chain(templates.map(move |it| (title(it), check(&it.spec.template.spec))))
     }
 
     fn own_templates(&self) -> impl Iterator<Item = &HetznerBareMetalMachineTemplate> {
@@ -178,7 +178,7 @@ impl Namespace {
     }
 }
 
-/// A ClusterClass patches its templates, and gives each cluster copies of its own.
+/// Whether it is a ClusterClass's own template, which clusters get only as patched copies.
 fn is_of_class(template: &impl Resource) -> bool {
     owner_name(template, "ClusterClass").is_some() && owner(template).is_none()
 }
@@ -202,7 +202,7 @@ fn has_login(cluster: &Draft<'_, HetznerCluster>) -> bool {
     has(cluster, &keys.hetzner_robot_user) || has(cluster, &keys.hetzner_robot_password)
 }
 
-/// Whether the cluster's Secret has a value for `key`. One that could not be read may have.
+/// Whether the cluster's Secret has a value for `key`. True if the Secret could not be read.
 fn has(cluster: &Draft<'_, HetznerCluster>, key: &str) -> bool {
     match value(Secret::read(cluster, &cluster.before.spec.hetzner_secret_ref.name)) {
         Ok(secret) => secret.bytes(key).is_ok(),

@@ -13,7 +13,7 @@ fn object<K: DeserializeOwned>(name: &str, patch: Value) -> K {
 }
 
 impl Namespace {
-    /// Its Secret has its name.
+    /// Adds a cluster, with a Secret of the same name.
     fn with_cluster(mut self, name: &str, mut spec: Value, secret: &[(&str, &str)]) -> Self {
         spec["hetznerSecretRef"] = json!({"name": name});
         self.seen
@@ -42,7 +42,7 @@ impl Namespace {
     }
 }
 
-/// For the first cluster: whether its login and its token are sound, if they are asked for.
+/// For the first cluster: whether its login and its token are valid, if they are needed.
 fn credentials(namespace: &Namespace) -> (Option<bool>, Option<bool>) {
     let cluster = namespace.needs().clusters.remove(0);
     (cluster.login.map(|it| it.is_ok()), cluster.token.map(|it| it.is_ok()))
@@ -89,7 +89,8 @@ fn a_template_is_held_against_the_project_of_its_cluster() {
     assert_eq!(keys, [CloudKey::Named("own".into()), in_secret]);
 
     assert_eq!(two().with_template(json!({}), spec()).needs().strays, [by]);
-    let class = json!({"apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "ClusterClass", "name": "c", "uid": "1"});
+    let api = "cluster.x-k8s.io/v1beta2";
+    let class = json!({"apiVersion": api, "kind": "ClusterClass", "name": "c", "uid": "1"});
     let needs = two().with_template(json!({"ownerReferences": [class]}), spec()).needs();
     assert!(needs.strays.is_empty() && needs.clusters.iter().all(|it| it.orders.is_empty()));
 }
@@ -111,7 +112,8 @@ fn the_port_follows_the_state() {
     use Readiness::{Booting, OutOfService, Up};
     let needs = |host: Value, no_ssh: bool| {
         let key = json!({"name": "k", "key": {"name": "a", "publicKey": "b", "privateKey": "c"}});
-        let ssh = json!({"secretRef": key, "portAfterInstallImage": 2222, "noSSHAfterInstallImage": no_ssh});
+        let mut ssh = json!({"secretRef": key, "portAfterInstallImage": 2222});
+        ssh["noSSHAfterInstallImage"] = json!(no_ssh);
         let machine = json!({"spec": {"installImage": {"image": {}}, "sshSpec": ssh}});
         let mut namespace = Namespace::default().with_host(host);
         namespace.seen.machines.push(std::sync::Arc::new(object("worker", machine)));
@@ -123,7 +125,10 @@ fn the_port_follows_the_state() {
     let state = |state: &str| json!({"provisioningState": state});
     let boot = json!({"stage": "Booting", "resets": 1, "credentials": {}});
     let install = json!({"id": "1", "osKeyFingerprint": "", "starts": 1, "finished": true});
-    let failure = json!({"reason": "a", "message": "b"});
+    let booted = json!({"provisioningState": "ensure-provisioned", "installation": install});
+    let [mut rebooting, mut failed] = [booted.clone(), booted];
+    rebooting["reboot"] = json!({});
+    failed["failure"] = json!({"reason": "a", "message": "b"});
     for (host, ports, readiness) in [
         (json!({}), vec![22], Up),
         (json!({"spec": {"maintenanceMode": true}}), vec![22], OutOfService),
@@ -134,20 +139,8 @@ fn the_port_follows_the_state() {
             Booting,
         ),
         (claimed(state("image-installing")), vec![22], Up),
-        (
-            claimed(
-                json!({"provisioningState": "ensure-provisioned", "installation": install, "reboot": {}}),
-            ),
-            vec![2222, 22],
-            Booting,
-        ),
-        (
-            claimed(
-                json!({"provisioningState": "ensure-provisioned", "installation": install, "failure": failure}),
-            ),
-            vec![2222],
-            Up,
-        ),
+        (claimed(rebooting), vec![2222, 22], Booting),
+        (claimed(failed), vec![2222], Up),
         (claimed(state("provisioned")), vec![2222], Up),
         (claimed(state("deprovisioning")), vec![2222, 22], Up),
         (json!({"spec": {"consumerRef": claim, "status": state("provisioned")}}), vec![2222], Up),

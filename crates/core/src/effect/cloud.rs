@@ -7,12 +7,12 @@ use ironherd_api::Redacted;
 
 use super::project::{Architecture, Labels, Service, Target};
 
-/// A call to a Hetzner Cloud project. A number is the ID of what the call names.
+/// A call to a Hetzner Cloud project. Each number is the ID of a resource.
 ///
-/// A list is shared by all who use the token, and may be as old as
-/// [`Settings::cloud_list_age`](crate::Settings::cloud_list_age), but never older than a change
-/// that was sent with that token. The reply is [`Reply::Done`](super::Reply) unless another is named.
-/// While an action of a change has yet to succeed, its reply comes inside an `Unfinished`.
+/// Lists are cached for each token, for up to
+/// [`Settings::cloud_list_age`](crate::Settings::cloud_list_age) or until a change is sent with
+/// that token. The reply is [`Reply::Done`](super::Reply) unless another is named. It comes inside
+/// an `Unfinished` if the change's actions have not succeeded yet.
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(not(feature = "unstable-exhaustive"), non_exhaustive)]
 pub enum CloudCall {
@@ -32,13 +32,13 @@ pub enum CloudCall {
     ListServerTypes,
     /// Replies `Images`: the available ones with this name, or with it as their `caph-image-name`.
     FindImages(String, Architecture),
-    /// Asks past any list. Replies `CloudServer`, which is `None` only for a definite "not found".
+    /// Bypasses the cache. Replies `CloudServer`, which is `None` only for a definite "not found".
     GetServer(u64),
-    /// Asks past any list. Replies `Exists`, which is false only for a definite "not found".
+    /// Bypasses the cache. Replies `Exists`, which is false only for a definite "not found".
     Exists(Family, u64),
     /// Replies `Action`, which is `None` only for a definite "not found".
     GetAction(u64),
-    /// Replies `Actions`: the latest of this server.
+    /// Replies `Actions`: the latest actions of this server.
     LatestActions(u64),
 
     /// Replies `CloudServer` without waiting for the server. A taken name is `Fault::Conflict`.
@@ -47,15 +47,15 @@ pub enum CloudCall {
     Create(NewResource),
     /// Replace the name and the labels.
     Relabel(Family, u64, String, Labels),
-    /// It is done also if there is no such thing, and without waiting for a server to be gone.
+    /// Delete a resource. Succeeds if it is already gone, and does not wait for a server to go.
     Delete(Family, u64),
-    /// Press a button of a server, without waiting for what follows.
+    /// Power a server on or off, or restart it, without waiting for the result.
     Power(u64, Power),
     /// Have the server's next boot start the rescue system, with this SSH key.
     EnableRescue(u64, u64),
-    /// Attach the server to the network. It is done also if it was there already.
+    /// Attach the server to the network. Succeeds if it is already attached.
     JoinNetwork(u64, u64),
-    /// Change a load balancer. It is done also if the change was there already.
+    /// Change a load balancer. Succeeds if the change was already made.
     ChangeBalancer(u64, BalancerChange),
     /// Add the cloud subnet with this range and zone to a network.
     AddSubnet(u64, IpNet, String),
@@ -84,13 +84,13 @@ impl CloudCall {
         )
     }
 
-    /// Whether a server's status tells how far it has come, so that nobody waits for its actions.
+    /// Whether the server's status shows this call's progress, so its actions need no waiting for.
     pub(crate) fn shows_in_status(&self) -> bool {
         matches!(self, Self::CreateServer(_) | Self::Power(..) | Self::Delete(Family::Server, _))
     }
 }
 
-/// The kinds of things that a cluster owns in a project.
+/// The kinds of resources that a cluster owns in a project.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(not(feature = "unstable-exhaustive"), non_exhaustive)]
 pub enum Family {
@@ -134,7 +134,7 @@ pub struct NewServer {
     pub image: u64,
     /// The name of its location.
     pub location: String,
-    /// The IDs of the keys that root admits.
+    /// The IDs of the keys that may log in as root.
     pub ssh_keys: Vec<u64>,
     /// What cloud-init gets.
     pub user_data: Option<Redacted<String>>,
@@ -148,23 +148,23 @@ pub struct NewServer {
     pub ipv4: bool,
     /// Whether it gets a public IPv6 network.
     pub ipv6: bool,
-    /// Whether it is left off.
+    /// Whether it is created powered off.
     pub stays_off: bool,
 }
 
-/// Something other than a server to create.
+/// A resource to create, other than a server.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct NewResource {
-    /// Its name, which is unique in its family.
+    /// Its name, which is unique among resources of its kind.
     pub name: String,
     /// Its labels.
     pub labels: Labels,
-    /// What it is.
+    /// Its kind and settings.
     pub blueprint: Blueprint,
 }
 
-/// What a new resource is.
+/// The kind and settings of a new resource.
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(not(feature = "unstable-exhaustive"), non_exhaustive)]
 pub enum Blueprint {
@@ -179,7 +179,7 @@ pub enum Blueprint {
     Network(IpNet),
     /// A placement group of the type `spread`.
     PlacementGroup,
-    /// A firewall that admits SSH from these networks, and nothing else.
+    /// A firewall that allows SSH from these networks, and nothing else.
     Firewall(Vec<IpNet>),
 }
 
@@ -195,9 +195,9 @@ pub enum BalancerChange {
     Attach(u64),
     /// Detach it from the network.
     Detach(u64),
-    /// Add a service. Without a check it gets the API's default, which is TCP on its port.
+    /// Add a service. Without a health check it gets the API's default, which is TCP on its port.
     AddService(Service),
-    /// Change the service with this listening port. Without a check it keeps the one it has.
+    /// Change the service with this listening port. With no health check, it keeps its own.
     UpdateService(Service),
     /// Delete the service with this listening port.
     DeleteService(u16),

@@ -14,7 +14,7 @@ const NOT_A_KEY: &str =
     "is not an ed25519 or RSA private key, or an ECDSA one, in OpenSSH or PEM format";
 const ENCRYPTED: &str = "is protected by a passphrase; remove that with `ssh-keygen -p -N ''`";
 
-/// A private key that `ssh` can use, and what follows from it.
+/// A private key that `ssh` can use, with its public key and fingerprint.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct KeyPair {
     pub(crate) private: Redacted<String>,
@@ -24,7 +24,7 @@ pub(crate) struct KeyPair {
 }
 
 impl KeyPair {
-    /// The error completes a sentence about the value.
+    /// Parses a private key. The error completes a sentence that starts with the Secret's key.
     pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
         let pem: String = text.trim().lines().flat_map(|line| [line.trim(), "\n"]).collect();
         if let Ok(key) = ssh_key::PrivateKey::from_openssh(&pem) {
@@ -90,7 +90,7 @@ fn rsa_public(pkcs1: &[u8]) -> Option<KeyData> {
     RsaPublicKey::new(signed(key.public_exponent)?, signed(key.modulus)?).ok().map(KeyData::Rsa)
 }
 
-/// The last part of a SEC1 key is its public point.
+/// Reads the public key, which is the last part of a SEC1 private key.
 fn ecdsa_public(sec1: &[u8]) -> Option<KeyData> {
     let parts = Vec::<AnyRef<'_>>::from_der(sec1).ok()?;
     let point = BitStringRef::from_der(parts.last()?.value()).ok()?;

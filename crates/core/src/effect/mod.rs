@@ -1,6 +1,6 @@
-//! What a state machine asks of the world, and the answers that it gets.
+//! Effects: the I/O that a step asks the operator to do, and the replies.
 //!
-//! Every effect is safe to repeat, except a reboot or a reset, which is asked for once, in the
+//! Every effect is safe to repeat, except a reboot or a reset, which is requested only once, in the
 //! step that stores the intent.
 
 mod cloud;
@@ -27,7 +27,7 @@ pub use self::reply::{Fault, Outcome, Reply, RescueRecord, ResetOptions, Server,
 use self::secret_data::SecretData;
 pub use self::workload::*;
 
-/// One thing to do or to find out.
+/// One read or one change outside the object.
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(not(feature = "unstable-exhaustive"), non_exhaustive)]
 pub enum Effect {
@@ -102,7 +102,7 @@ pub struct RobotLogin {
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(not(feature = "unstable-exhaustive"), non_exhaustive)]
 pub enum RobotCall {
-    /// Find out whether the login works and has the server. Once it has, this costs no request.
+    /// Check that the login works and has the server. After the first success, this is cached.
     CheckAccess(u32),
     /// Replies [`Reply::Server`]. A cached list may show a server, but not prove its absence.
     FindServer(u32),
@@ -112,9 +112,9 @@ pub enum RobotCall {
     Rename(u32, String),
     /// Replies [`Reply::ResetOptions`].
     ResetOptions(u32),
-    /// The same for a mere look at the power, which leaves half of the quota to real work.
+    /// Like `ResetOptions`, to check the power state. It may use only half of the quota.
     Probe(u32),
-    /// Ask the account's [`ResetQueue`](crate::ResetQueue). A wait is [`Fault::Throttled`].
+    /// Reserve a reset in the [`ResetQueue`](crate::ResetQueue). A wait is [`Fault::Throttled`].
     ReserveReset(u32, Urgency),
     /// Store the keys in Robot, and have the next boot start the rescue system with them.
     ArmRescue(u32, RescueKeys),
@@ -124,17 +124,17 @@ pub enum RobotCall {
     LastRescue(u32),
 }
 
-/// How much a reset matters, when there are too few for all.
+/// The priority of a reset, for when the quota is too small for all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(not(feature = "unstable-exhaustive"), non_exhaustive)]
 pub enum Urgency {
-    /// Only the pool waits for it.
+    /// An inspection of a free host. No machine waits for it.
     Inspection,
-    /// A machine waits for it to be repaired. It may take the last one.
+    /// The remediation of a machine. It may use the last reset of the quota.
     Machine,
-    /// A worker waits for it to be installed or released. It leaves a few for repairs.
+    /// The install or release of a worker. It leaves a few resets for remediations.
     Provisioning,
-    /// A control plane machine waits for it, and goes before all others.
+    /// Any reset for a control plane machine. It goes before all others.
     ControlPlane,
 }
 
@@ -150,11 +150,11 @@ pub enum ResetType {
     Power,
 }
 
-/// The keys that a rescue system admits.
+/// The SSH keys that may log in to a rescue system.
 #[derive(Clone, Debug, PartialEq, new)]
 #[non_exhaustive]
 pub struct RescueKeys {
-    /// The key of this boot alone.
+    /// The key that is used for this boot only.
     pub temporary: RobotKey,
     /// Other keys whose names start like this are left over from the server's earlier boots.
     pub leftover_prefix: String,
@@ -178,7 +178,7 @@ pub struct RobotKey {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Withdrawal {
-    /// The current login, if any. The one that stored the key serves too, if it is still known.
+    /// The current login, if any. The login that stored the key is used too, if it is still known.
     pub login: Option<RobotLogin>,
     /// The key's fingerprint.
     pub fingerprint: String,
@@ -194,11 +194,12 @@ pub enum SshCall {
     Greet(Login),
     /// Read the hardware.
     Inspect(RescueSystem),
-    /// Find out what is on the disks, and time these. Replies [`Reply::Disks`].
+    /// Find out what is on the disks, and measure the read speed of these. Replies
+    /// [`Reply::Disks`].
     Survey(RescueSystem, Vec<Word>),
     /// Start the installer, unless this boot has done so.
     StartInstall(RescueSystem, Box<InstallRequest>),
-    /// Ask after the install with this ID.
+    /// Read the progress of the install with this ID.
     InstallProgress(RescueSystem, Word),
     /// Leave the rescue system.
     Reboot(RescueSystem),
@@ -216,7 +217,7 @@ pub enum SshCall {
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(not(feature = "unstable-exhaustive"), non_exhaustive)]
 pub enum KubernetesCall {
-    /// Read a host from the API server, past any cache. Replies [`Reply::Host`].
+    /// Read a host from the API server, bypassing the cache. Replies [`Reply::Host`].
     ReadHost(String),
     /// Change a host.
     UpdateHost(Update<HetznerBareMetalHost>),
@@ -227,17 +228,17 @@ pub enum KubernetesCall {
     /// Create or replace a Secret that the object owns, with a finalizer that keeps it through a
     /// foreground deletion.
     WriteSecret(String, SecretData),
-    /// The same for a Secret that outlives the object.
+    /// Create or replace a Secret that outlives the object.
     KeepSecret(String, SecretData),
     /// Change the metadata of a user's Secret.
     UpdateSecret(Update<Secret>),
-    /// Delete the Secret that had this content.
+    /// Delete the Secret, if it still has this content.
     DeleteSecret(String, SecretData),
-    /// Delete the object that asks, if it is as it was saved.
+    /// Delete the object being reconciled, if it has not changed since it was saved.
     DeleteSelf,
 }
 
-/// A change that holds only if the object is still at the resource version of `before`.
+/// An update that applies only if the object is still at the resource version of `before`.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Update<K> {

@@ -1,4 +1,4 @@
-//! What a Hetzner Cloud project holds, as far as decisions depend on it.
+//! The resources of a Hetzner Cloud project, with only the fields that decisions depend on.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -8,10 +8,10 @@ use derive_new::new;
 use ipnet::IpNet;
 use jiff::Timestamp;
 
-/// The labels of something in a project.
+/// The labels of a cloud resource.
 pub type Labels = BTreeMap<String, String>;
 
-/// What everything in a project has.
+/// The fields that every cloud resource has.
 #[derive(Clone, Debug, Default, PartialEq, new)]
 #[non_exhaustive]
 pub struct Entry {
@@ -32,7 +32,7 @@ pub struct Entry {
 pub struct CloudServer {
     /// Its ID, name and labels.
     pub entry: Entry,
-    /// Its status in the API's words, such as `running`.
+    /// Its status as the API spells it, such as `running`.
     pub status: String,
     /// The name of its location.
     pub location: String,
@@ -94,11 +94,11 @@ pub struct Check {
     pub port: u16,
     /// The time between checks.
     pub interval: u16,
-    /// The time that one may take.
+    /// The timeout of one check.
     pub timeout: u16,
     /// The failures after which a target is unhealthy.
     pub retries: u16,
-    /// `None` if it only connects.
+    /// `None` for a plain TCP check.
     pub http: Option<HttpCheck>,
 }
 
@@ -163,11 +163,11 @@ pub struct PlacementGroup {
 pub struct Firewall {
     /// Its ID, name and labels.
     pub entry: Entry,
-    /// The sources of its rule, if its only rule admits TCP to port 22.
+    /// The allowed sources, if its only rule allows TCP to port 22.
     pub only_ssh_from: Option<Vec<IpNet>>,
 }
 
-/// Work that goes on after the call that has started it.
+/// An asynchronous operation in Hetzner Cloud, which a call has started.
 #[derive(Clone, Debug, PartialEq, new)]
 #[non_exhaustive]
 pub struct Action {

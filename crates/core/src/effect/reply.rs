@@ -26,7 +26,7 @@ macro_rules! replies {
         #[derive(Clone, Debug, PartialEq)]
         #[non_exhaustive]
         pub enum Reply {
-            /// It is done, and there is nothing to tell.
+            /// Success, with no data.
             Done,
             $($(#[$doc])* $variant($content),)*
         }
@@ -71,15 +71,15 @@ replies! {
     Images(Arc<[u64]>),
     /// The ID of what was created.
     Created(u64),
-    /// Whether the project has the thing.
+    /// Whether the resource exists.
     Exists(bool),
     /// The action, if the project has it.
     Action(Option<Action>),
     /// A server's latest actions, the newest first.
     Actions(Arc<[Action]>),
-    /// The reply to a change whose actions have yet to succeed.
+    /// The reply to a change whose actions have not succeeded yet.
     Unfinished(Unfinished),
-    /// Who answered the login.
+    /// Which system answered the login.
     Greeting(Greeting),
     /// The hardware.
     Hardware(HardwareDetails),
@@ -95,11 +95,11 @@ replies! {
     NodeReset(NodeReset),
     /// The Nodes that were asked for.
     Nodes(Vec<Node>),
-    /// What is in a workload cluster, once the first attempt to find out has ended.
+    /// What is in a workload cluster, or `None` until the first attempt to watch it has ended.
     WorkloadView(Option<Arc<WorkloadView>>),
     /// The host, if it exists.
     Host(Option<Arc<HetznerBareMetalHost>>),
-    /// A private key in OpenSSH's container.
+    /// A private key in OpenSSH format.
     PrivateKey(Redacted<String>),
 }
 
@@ -117,7 +117,7 @@ impl FromReply for () {
 #[derive(Clone, Debug, PartialEq, new)]
 #[non_exhaustive]
 pub struct Unfinished {
-    /// What the call replies otherwise.
+    /// The call's usual reply.
     pub reply: Box<Reply>,
     /// The IDs of the actions.
     pub actions: Vec<u64>,
@@ -149,19 +149,20 @@ pub struct ResetOptions {
 }
 
 impl ResetOptions {
-    /// Ctrl+Alt+Del lets a running system flush its disks, so it gets the first try.
+    /// The reset to send next. Ctrl+Alt+Del goes first, since it lets the system flush its disks.
     pub(crate) fn for_try(&self, earlier_resets: i32) -> Option<ResetType> {
         match earlier_resets {
             0 => self.first_of([ResetType::Software, ResetType::Hardware]),
-            _ => self.firmest(),
+            _ => self.hardest(),
         }
     }
 
-    pub(crate) fn firmest(&self) -> Option<ResetType> {
+    pub(crate) fn hardest(&self) -> Option<ResetType> {
         self.first_of([ResetType::Hardware, ResetType::Software])
     }
 
-    /// The power button would shut a running server down, and nothing else starts one that is off.
+    /// The first of these that is offered. A server that is off needs the power button instead,
+    /// which would shut a running one down.
     fn first_of(&self, preferred: [ResetType; 2]) -> Option<ResetType> {
         let preferred = if self.powered_off { &[ResetType::Power][..] } else { &preferred };
         preferred.iter().copied().find(|reset| self.types.contains(reset))
@@ -172,7 +173,7 @@ impl ResetOptions {
 #[derive(Clone, Debug, Default, PartialEq, new)]
 #[non_exhaustive]
 pub struct RescueRecord {
-    /// The MD5 fingerprints of the keys that it admits.
+    /// The MD5 fingerprints of the keys that may log in.
     pub authorized_keys: Vec<String>,
     /// The fingerprints of its host keys, as Robot spells them.
     pub host_keys: Vec<String>,
@@ -185,15 +186,15 @@ pub struct RescueRecord {
 
 /// Why an effect failed. A text is one line, with no secret in it.
 ///
-/// [`Remote`](Self::Remote) is the server's fault, [`Own`](Self::Own) is the operator's, and the
-/// rest come from Hetzner or another API. Neither an outage nor a fault of the operator's ever
-/// leads to a reset, a failure or a replacement.
+/// [`Remote`](Self::Remote) comes from the server, [`Own`](Self::Own) from the operator, and the
+/// rest from Hetzner or another API. An outage or an error of the operator never leads to a reset,
+/// a failure or a replacement.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Fault {
-    /// Hetzner rejects the login or the token. It may be tried again at this time, or once it has changed.
+    /// Hetzner rejects the login or the token. Retry at this time, or once it has changed.
     Unauthorized(Timestamp),
-    /// The call was not made or was refused, and may be made at this time.
+    /// The call was held back or refused for a rate limit, and may be retried at this time.
     Throttled(Timestamp),
     /// Robot says that the account has no such server.
     ServerNotFound,
@@ -203,16 +204,16 @@ pub enum Fault {
     Remote(RemoteError),
     /// The object has changed since it was observed, or the name of a new one is taken.
     Conflict,
-    /// The API could not be reached, or is down. It had no effect, and says nothing of the object.
+    /// The API could not be reached, or is down. The call had no effect.
     Unavailable(String),
-    /// It certainly had no effect.
+    /// The API has refused the call, so it had no effect.
     Refused(String),
-    /// It may have had its effect.
+    /// The result is unknown: the call may have had its effect.
     Unknown(String),
-    /// Robot has answered a reset with an error of its own. It may have been done, but is not held
-    /// against the server.
+    /// Robot has answered a reset with an internal error. The reset may have happened, but the
+    /// error does not count against the server.
     ApiFailed(String),
-    /// The operator could not make the call, as with a full `TMPDIR` or a Lease that has run out.
+    /// The operator could not make the call, for example with a full `TMPDIR` or an expired Lease.
     Own(String),
 }
 

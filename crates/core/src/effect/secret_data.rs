@@ -12,7 +12,7 @@ pub struct SecretData(Redacted<Arc<Content>>);
 #[derive(Default)]
 struct Content {
     values: BTreeMap<String, Vec<u8>>,
-    /// The first value that was read as a private key. Every step of every host needs it.
+    /// Caches the first private key that was parsed, since every step of every host needs it.
     key_pair: OnceLock<(String, Result<KeyPair, &'static str>)>,
 }
 
@@ -28,7 +28,7 @@ impl SecretData {
         &self.0.expose().values
     }
 
-    /// `text` is the value of `key`.
+    /// Parses `text`, which is the value of `key`, as a private key.
     pub(crate) fn key_pair(&self, key: &str, text: &str) -> Result<KeyPair, &'static str> {
         match self.0.expose().key_pair.get_or_init(|| (key.into(), KeyPair::parse(text))) {
             (first, pair) if first == key => pair.clone(),

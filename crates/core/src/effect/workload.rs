@@ -16,8 +16,8 @@ pub enum WorkloadCall {
     ReadNode(String),
     /// All Nodes. Replies `Nodes`.
     ListNodes,
-    /// Watch these things, and wake the object when they change. Replies `WorkloadView` without
-    /// waiting. The watch ends when the object goes to sleep without having asked for it again.
+    /// Watch these resources, and wake the object when they change. Replies `WorkloadView` without
+    /// waiting. The watch ends after a reconcile that does not ask for it again.
     Follow(Interest),
     /// Create a Secret in `kube-system`, or set some of its keys. Replies `Done`.
     WriteSecret(SecretChange),
@@ -40,7 +40,7 @@ pub struct Node {
     /// Its provider ID, once it has one.
     #[new(default)]
     pub provider_id: Option<String>,
-    /// The status of each type of condition, and since when it has that.
+    /// The status of each type of condition, with its last transition time.
     pub conditions: BTreeMap<String, (String, Option<Timestamp>)>,
 }
 
@@ -60,11 +60,11 @@ impl Node {
 pub struct Interest {
     /// The names of Secrets in `kube-system`.
     pub secrets: BTreeSet<String>,
-    /// A signer, whose unanswered requests for certificates are of interest.
+    /// The signer whose pending CertificateSigningRequests are watched.
     pub signer: Option<&'static str>,
 }
 
-/// What a workload cluster has of an [`Interest`].
+/// The watched resources of a workload cluster: see [`Interest`].
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct WorkloadView {
@@ -84,7 +84,7 @@ pub struct WorkloadSecret {
     pub data: SecretData,
 }
 
-/// A write that holds only if the Secret is as it was seen.
+/// A write that applies only if the Secret has not changed since it was read.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct SecretChange {
@@ -96,7 +96,7 @@ pub struct SecretChange {
     pub data: SecretData,
 }
 
-/// A CertificateSigningRequest. The API server vouches for the user and the groups alone.
+/// A CertificateSigningRequest. The API server authenticates only the user and the groups.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct CertificateRequest {
@@ -104,24 +104,24 @@ pub struct CertificateRequest {
     pub version: String,
     /// When it was made.
     pub created: Timestamp,
-    /// Who is to sign the certificate.
+    /// Its `signerName`.
     pub signer: String,
-    /// Who has made it.
+    /// The user who has created it.
     pub user: String,
     /// That user's groups.
     pub groups: Vec<String>,
-    /// What the certificate is to be good for.
+    /// The requested key usages.
     pub usages: Vec<String>,
     /// PKCS #10 in PEM. It may be cut off anywhere past [`MAX_BYTES`](Self::MAX_BYTES).
     pub pem: Vec<u8>,
 }
 
 impl CertificateRequest {
-    /// A longer one is denied unread. A kubelet's has about 600 bytes.
+    /// A longer request is denied without being parsed. A kubelet's has about 600 bytes.
     pub const MAX_BYTES: usize = 16 * 1024;
 }
 
-/// The answer to a request, which holds only if the request is as it was seen.
+/// An approval or denial, which applies only if the request has not changed since it was read.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Verdict {

@@ -1,7 +1,7 @@
 //! The temporary key of one boot of the rescue system, kept in a Secret that the host owns.
 //!
-//! The key leaves Robot before the boot's host key is pinned in that Secret. So a Secret without a
-//! pin is the one sign of a key in Robot that survives a lost status.
+//! The key is removed from Robot before the boot's host key is pinned in that Secret. So even if
+//! the status is lost, a Secret without a pin shows that Robot may still hold the key.
 
 use super::{HostDraft, association};
 use crate::SecretData;
@@ -39,7 +39,7 @@ pub(super) fn rescue_system(host: &HostDraft<'_>) -> Flow<Option<RescueSystem>> 
     }))
 }
 
-/// The key for the boot that is being armed, made if there is none.
+/// The key for the next boot of the rescue system. It is generated if there is none.
 pub(super) fn unused_key(host: &mut HostDraft<'_>) -> Flow<KeyPair> {
     if let Some(Access { key, pin: None, .. }) = read(host)? {
         return Ok(key);
@@ -47,7 +47,7 @@ pub(super) fn unused_key(host: &mut HostDraft<'_>) -> Flow<KeyPair> {
     let private: Redacted<String> = host.call(Effect::GenerateKey)?.map_err(|fault| {
         host.retry(reason::BOOTING_RESCUE, format!("No key could be made: {fault}."))
     })?;
-    // Such a namespace accepts no Secret, so the key serves this one activation and is forgotten.
+    // A terminating namespace accepts no new Secret, so the key is used once and not stored.
     let data: SecretData = [(PRIVATE_KEY, private.expose().as_str())].into_iter().collect();
     if host.seen.namespace_terminating {
         let key = Secret::new(&secret_name(host), &data).key_pair(PRIVATE_KEY)?;
@@ -70,7 +70,7 @@ pub(super) fn pin(host: &HostDraft<'_>, key: &KeyPair, system: &Greeting) -> Flo
     host.kubernetes(KubernetesCall::WriteSecret(secret_name(host), data.into_iter().collect()))
 }
 
-/// Removes the key that the status says Robot may hold.
+/// Removes the temporary key from Robot, if the status records one.
 pub(super) fn withdraw(host: &mut HostDraft<'_>) -> Flow {
     if let Some(fingerprint) = registered_key(host) {
         withdraw_key(host, fingerprint)?;
@@ -107,16 +107,16 @@ pub(super) fn registered_key(host: &HostDraft<'_>) -> Option<String> {
 }
 
 fn withdraw_key(host: &mut HostDraft<'_>, fingerprint: String) -> Flow {
-    // Even after a login: the server may be in an earlier boot, and armed for a reset that never left.
+    // Always disarm: a login may have reached an earlier boot, if the reset was never sent.
     let disarm = Some(host.server());
     let withdrawal = Withdrawal { login: last_login(host)?, fingerprint, disarm };
     host.call(Effect::WithdrawKey(withdrawal))?.map_err(|fault| {
-        let message = format!("The temporary key has yet to be removed from Robot: {fault}.");
+        let message = format!("The temporary key could not be removed from Robot yet: {fault}.");
         retry_robot(host, &fault, message).into()
     })
 }
 
-/// The credentials that the boot began with outlive their cluster, as long as their Secret does.
+/// The Robot login that started the boot, if its Secret still exists, or else the current one.
 fn last_login(host: &mut HostDraft<'_>) -> Flow<Option<RobotLogin>> {
     if let Some(boot) = host.status().rescue_boot.clone()
         && let Ok(login) = catch(secrets::robot_login(host, &boot.credentials))?

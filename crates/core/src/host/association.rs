@@ -1,14 +1,13 @@
-//! Which cluster lends its Robot credentials to a host.
+//! Chooses the cluster whose Robot credentials a host uses.
 
 use std::net::Ipv6Addr;
 
 use super::HostDraft;
 use crate::prelude::*;
 use crate::rules::hosts::holders::Claim;
-use crate::rules::robot::{Account, blame_credentials};
+use crate::rules::robot::{Account, report_bad_credentials};
 
-/// The account of the machine's cluster while there is one, and else that of a cluster of the
-/// namespace that has the server.
+/// The Robot account of a claimed host's cluster, or else any in the namespace that has the server.
 pub(super) fn account<'a>(host: &mut HostDraft<'a>) -> Flow<Account<'a>> {
     match host.holders().claim {
         Claim::Held(machine) | Claim::Releasing(machine)
@@ -39,7 +38,7 @@ pub(super) fn wanted_cluster<'a>(host: &HostDraft<'a>) -> Option<&'a str> {
     annotation(host.before, key::INSPECT_VIA_CLUSTER).filter(|name| !name.is_empty())
 }
 
-/// Looks the server up, and notes its addresses.
+/// Looks the server up, and records its addresses.
 pub(super) fn locate(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow<Server> {
     let server: Option<Server> = host.robot(account, RobotCall::FindServer(host.server()))?;
     let server = server.ok_or_else(|| host.on_fault(account, Fault::ServerNotFound))?;
@@ -78,7 +77,7 @@ fn candidates<'a>(host: &mut HostDraft<'a>) -> Flow<Vec<WorkloadCluster<'a>>> {
         None => {
             let message = format!(
                 "Namespace {namespace:?} has no Cluster with a HetznerCluster, so there are no \
-                 Robot credentials. The host goes on as soon as there is one."
+                 Robot credentials. The host continues once there is one."
             );
             NotReady::new(reason::NO_CLUSTER, message)
         }
@@ -108,15 +107,16 @@ fn search<'a>(host: &mut HostDraft<'a>, candidates: &[WorkloadCluster<'a>]) -> F
     }
 
     let retry = unanswered.iter().filter_map(|(_, not_ready)| not_ready.until).min();
-    // A paused cluster would pause the host too, and keep it from the others.
+    // Prefer a cluster that is not paused: a paused one would pause the host, and end its search.
     if let Some((cluster, not_ready)) =
         unanswered.into_iter().min_by_key(|(cluster, _)| cluster.capi.spec.paused)
     {
         if !cluster.capi.spec.paused {
             choose(host, cluster);
         }
-        // An earlier complaint may be about credentials that have been replaced since.
-        if !blame_credentials(host, &not_ready) && !host.object.is_true(ROBOT_CREDENTIALS_AVAILABLE)
+        // Overwrite an earlier error, which may be about credentials that were replaced since.
+        if !report_bad_credentials(host, &not_ready)
+            && !host.object.is_true(ROBOT_CREDENTIALS_AVAILABLE)
         {
             host.set(ROBOT_CREDENTIALS_AVAILABLE, "Unknown", &not_ready);
         }
@@ -128,7 +128,7 @@ fn search<'a>(host: &mut HostDraft<'a>, candidates: &[WorkloadCluster<'a>]) -> F
     names.sort_unstable();
     let message = format!(
         "Server {} is not in the Robot account of any of these clusters: {}. Check spec.serverID. \
-         Any change to the host or to the credentials has it looked up again.",
+         It is looked up again after any change to the host or to the credentials.",
         host.server(),
         names.join(", ")
     );
@@ -151,7 +151,7 @@ fn ask_for_server<'a>(
 /// Reads a cluster's credentials, and shows whether they work. `None` if they lack the server.
 fn open<'a>(host: &mut HostDraft<'a>, cluster: WorkloadCluster<'a>) -> Flow<Option<Account<'a>>> {
     let account = catch(Account::of(host, cluster))?
-        .inspect_err(|not_ready| _ = blame_credentials(host, not_ready))?;
+        .inspect_err(|not_ready| _ = report_bad_credentials(host, not_ready))?;
     match host.call::<()>(account.effect(RobotCall::CheckAccess(host.server())))? {
         Ok(()) => {
             host.set_true(ROBOT_CREDENTIALS_AVAILABLE);
@@ -162,7 +162,7 @@ fn open<'a>(host: &mut HostDraft<'a>, cluster: WorkloadCluster<'a>) -> Flow<Opti
             return Ok(None);
         }
         Err(rejection @ Fault::Unauthorized(_)) => return Err(host.on_fault(&account, rejection)),
-        // An outage says nothing against a login, and must not have a settled fleet poll Robot.
+        // In an outage, keep a login that has worked, so that idle hosts do not all poll Robot.
         Err(fault) => {
             let doubt = account.explain(host, &fault);
             let was_good = host.object.is_true(ROBOT_CREDENTIALS_AVAILABLE);

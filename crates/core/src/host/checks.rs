@@ -1,4 +1,4 @@
-//! What is checked before the first write, whichever installer follows.
+//! The disk checks that run before any installer writes to a disk.
 
 use ironherd_api::hardware::{Disk, DiskHealth};
 
@@ -10,7 +10,7 @@ use crate::rules::hosts::retirement::retire;
 use crate::rules::install::layout::{self, ImageSpec};
 use crate::rules::install::{DisksToErase, hints};
 
-// In KiB a second. A sound disk is several times as fast.
+// The slowest acceptable read speeds, in KiB/s. A healthy disk is several times as fast.
 const SLOWEST_ROTATING: u64 = 20_000;
 const SLOWEST_SOLID: u64 = 40_000;
 
@@ -26,14 +26,15 @@ pub(super) fn disks_to_erase<'a>(
     Ok(DisksToErase { targets, wiped })
 }
 
-/// Keeps a free host out of the pool while its hints name a disk that finds itself failing.
+/// Keeps a free host out of the pool while a hinted disk fails its SMART check.
 pub(super) fn require_health(host: &mut HostDraft<'_>, hinted: &[&Disk]) -> Flow {
     match hinted.iter().find_map(|disk| defect(disk, None)).filter(|_| !is_waived(host)) {
         Some(defect) => {
             let message = format!(
-                "The hinted disk {defect}. If no figures are shown, inspect the host again, since \
-                 wear alone is no failure. Otherwise have the disk replaced, hint another, or \
-                 annotate the host with {}. Until then only a machine with skipCheckDisk claims it.",
+                "The hinted disk {defect}. If no SMART values are shown, inspect the host again, \
+                 since wear alone is no failure. Otherwise have the disk replaced, hint another, \
+                 or annotate the host with {}. Until then only a machine with skipCheckDisk claims \
+                 it.",
                 key::IGNORE_CHECK_DISK
             );
             let failing = NotReady::new(reason::DISK_CHECK_FAILED, message);
@@ -43,7 +44,7 @@ pub(super) fn require_health(host: &mut HostDraft<'_>, hinted: &[&Disk]) -> Flow
     }
 }
 
-/// Returns a defect that was waived. Any other finding takes the host out of the pool.
+/// Checks the disks, and retires the host on a problem. Returns a defect that the user has waived.
 pub(super) fn run(
     host: &mut HostDraft<'_>,
     machine: &HetznerBareMetalMachine,
@@ -53,22 +54,23 @@ pub(super) fn run(
     all: &[Disk],
 ) -> Flow<Option<NotReady>> {
     let targets = erased.targets.iter().filter_map(|disk| disk.name.parse::<Word>().ok()).collect();
-    let contents: Vec<DiskContent> = match host.look(SshCall::Survey(rescue.clone(), targets))? {
-        Ok(contents) => contents,
-        Err(error) if host.is_overdue(Awaited::SURVEY, host.settings.boot_timeout) => {
-            // Any other error may lie with the network or the rescue system, which all hosts share.
-            if error == RemoteError::DisksHang {
-                return Err(retire_host(host, reason::DISK_CHECK_FAILED, &error.to_string()));
+    let contents: Vec<DiskContent> =
+        match host.poll_ssh(SshCall::Survey(rescue.clone(), targets))? {
+            Ok(contents) => contents,
+            Err(error) if host.is_overdue(Awaited::SURVEY, host.settings.boot_timeout) => {
+                // Retire only for hanging disks. Other errors could affect every host.
+                if error == RemoteError::DisksHang {
+                    return Err(retire_host(host, reason::DISK_CHECK_FAILED, &error.to_string()));
+                }
+                let message =
+                    format!("The disks cannot be checked: {error}. The machine must be replaced.");
+                return Err(host.give_up(reason::INSTALL_FAILED, message));
             }
-            let message =
-                format!("The disks cannot be checked: {error}. The machine must be replaced.");
-            return Err(host.give_up(reason::INSTALL_FAILED, message));
-        }
-        Err(error) => {
-            let message = format!("Checking the disks: {error}.");
-            return Err(host.retry(reason::PREPARING, message).into());
-        }
-    };
+            Err(error) => {
+                let message = format!("Checking the disks: {error}.");
+                return Err(host.retry(reason::PREPARING, message).into());
+            }
+        };
     host.stop_waiting(Awaited::SURVEY);
 
     let speed = |disk: &Disk| contents.iter().find(|it| it.name == disk.name)?.read_speed;
@@ -79,10 +81,10 @@ pub(super) fn run(
         let cause = format!("the hinted disk {defect}");
         return Err(retire_host(host, reason::DISK_CHECK_FAILED, &cause));
     }
-    if let Some((name, obstacle)) = obstacle(&contents, erased, image) {
+    if let Some((name, conflict)) = conflict(&contents, erased, image) {
         let disk = all.iter().find(|disk| disk.name == name).map_or(name.into(), describe);
         let cause = format!(
-            "the disk {disk} {obstacle}. If it may be erased, name it in the annotation {}",
+            "the disk {disk} {conflict}. If it may be erased, name it in the annotation {}",
             key::WIPE_DISK
         );
         return Err(retire_host(host, reason::OTHER_SYSTEM_FOUND, &cause));
@@ -104,8 +106,8 @@ fn defect(disk: &Disk, read_speed: Option<u64>) -> Option<String> {
     }
 }
 
-/// A disk that stays, and what stands in the way there.
-fn obstacle<'a>(
+/// Finds a disk that is not erased but would break the install, and says how.
+fn conflict<'a>(
     contents: &'a [DiskContent],
     erased: &DisksToErase<'_>,
     image: &ImageSpec,
@@ -119,7 +121,7 @@ fn obstacle<'a>(
             let mut wanted = image.volume_groups();
             Some((group, wanted.find(|ours| layout::is_mistaken_for(group, ours))?))
         };
-        let obstacle = if disk.is_bootable {
+        let conflict = if disk.is_bootable {
             "holds a system that could boot in place of the new one".into()
         } else if disk.arrays.iter().any(|array| erased.iter().any(|it| it.arrays.contains(array)))
         {
@@ -133,11 +135,11 @@ fn obstacle<'a>(
                  the layout uses"
             )
         };
-        Some((disk.name.as_str(), obstacle))
+        Some((disk.name.as_str(), conflict))
     })
 }
 
-/// Every other machine would stumble over the same.
+/// Fails the install and retires the host, since any other machine would fail on it too.
 fn retire_host(host: &mut HostDraft<'_>, reason: &'static str, cause: &str) -> Halt {
     retire(&mut host.object, cause, host.now);
     let message = format!("Nothing was written, because {cause}. The machine must be replaced.");

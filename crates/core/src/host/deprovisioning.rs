@@ -14,8 +14,8 @@ use crate::rules::hosts::retirement::is_retired;
 use crate::rules::restart;
 
 pub(super) fn begin(host: &mut HostDraft<'_>) -> Flow<Progress> {
-    guards::may_release(host)?;
-    // A boot that was made for the machine admits its cluster's key, so the pool gets a new one.
+    guards::require_unused(host)?;
+    // Cancel the machine's rescue boot: its cluster's key can log in to that, so it is not reused.
     rescue_boot::cancel(host)?;
     host.status_mut().failure = None;
     host.status_mut().holder = None;
@@ -24,8 +24,8 @@ pub(super) fn begin(host: &mut HostDraft<'_>) -> Flow<Progress> {
     host.unset(PROVISION_SUCCEEDED);
     host.stop_timer(Timer::Provisioned);
     match host.holders().claim {
-        Claim::Releasing(machine) => server_name::recall(host, machine),
-        // A person has removed the claim but left its label, by which the cluster could pause the host.
+        Claim::Releasing(machine) => server_name::restore(host, machine),
+        // A person has removed the claim. The label must go too, or a pause would still apply.
         Claim::None => drop(host.object.labels_mut().remove(label::CLUSTER_NAME)),
         Claim::Held(_) | Claim::Dangling(_) => {}
     }
@@ -59,7 +59,7 @@ fn reset_node(host: &mut HostDraft<'_>) -> Flow<Progress> {
 }
 
 fn boot_rescue(host: &mut HostDraft<'_>, boot: Boot) -> Flow<Progress> {
-    // Do not wait for a reboot that never left, or a reset would follow it.
+    // Do not wait for a reboot that was never sent, or a reset would follow it.
     if let Some(why) = restart::unsent_ssh_reboot(host) {
         rescue_boot::set_stage(host, BootStage::Arming);
         return Err(why.into());
@@ -68,7 +68,7 @@ fn boot_rescue(host: &mut HostDraft<'_>, boot: Boot) -> Flow<Progress> {
     if !boot.is_before_restart() {
         host.status_mut().installation = None;
     }
-    // This boot is an inspection too. A request that stayed would repeat the boot if that fails.
+    // This boot counts as the requested inspection. Remove the annotation, or a failure would loop.
     if guards::is_inspection_requested(host) {
         let account = association::account(host)?;
         server_name::accept_current(host, &account)?;
@@ -84,7 +84,7 @@ fn boot_rescue(host: &mut HostDraft<'_>, boot: Boot) -> Flow<Progress> {
     let request = RescueBootRequest { installed_system: installed_system(host)?, ..request };
     rescue_boot::advance(host, boot, &request, |host| {
         server_name::mark_free(host, &request.account)?;
-        pool::conclude(host)
+        pool::finish_inspection(host)
     })
 }
 
@@ -103,7 +103,7 @@ fn stay_failed(host: &mut HostDraft<'_>, failure: Failure) -> Flow<Progress> {
 }
 
 fn installed_system(host: &HostDraft<'_>) -> Flow<Option<Pinned>> {
-    match (host.holders().claim, guards::may_release(host)) {
+    match (host.holders().claim, guards::require_unused(host)) {
         (Claim::Releasing(machine), Ok(())) => installed::system(host, machine, &host.object),
         _ => Ok(None),
     }

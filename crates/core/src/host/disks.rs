@@ -1,4 +1,4 @@
-//! Reading the hardware, and holding the hints against it.
+//! Reads the hardware, and checks the root device hints against it.
 
 use ironherd_api::hardware::{Disk, DiskHealth, HardwareDetails};
 
@@ -8,13 +8,13 @@ use super::wait::Awaited;
 use crate::prelude::*;
 use crate::rules::install::hints;
 
-/// Reads the hardware into the status. The inner error says that this boot is of no more use.
+/// Reads the hardware into the status. The inner error means that this rescue boot is lost.
 pub(super) fn read(
     host: &mut HostDraft<'_>,
     rescue: &RescueSystem,
 ) -> Flow<Result<HardwareDetails, RemoteError>> {
     let retry_interval = host.settings.retry_interval();
-    let hardware: HardwareDetails = match host.look(SshCall::Inspect(rescue.clone()))? {
+    let hardware: HardwareDetails = match host.poll_ssh(SshCall::Inspect(rescue.clone()))? {
         Ok(hardware) => hardware,
         Err(RemoteError::Unreachable | RemoteError::Failed(_))
             if !host.is_overdue(Awaited::LOGIN, retry_interval) =>
@@ -46,7 +46,7 @@ pub(super) fn read(
     Ok(Ok(hardware))
 }
 
-/// Just after a boot, disks can be missing or lack their WWN. A few never have one.
+/// Whether udev is done. After a boot, disks can be missing or lack a WWN. Some never have one.
 fn is_settled(disks: &[Disk], known: Option<&[Disk]>) -> bool {
     let never_had_one = |disk: &Disk| {
         let mut known = known.into_iter().flatten();
@@ -66,14 +66,14 @@ pub(super) fn hinted<'d>(host: &mut HostDraft<'_>, disks: &'d [Disk]) -> Flow<Ve
     Ok(hinted)
 }
 
-/// Wear is no reason to leave a disk unused, so the condition is true and only its message tells.
+/// Sets the hints' condition to `True`. A worn disk is still used, and only named in the message.
 fn show_valid_hints(host: &mut HostDraft<'_>, hinted: &[&Disk]) {
     let worn = hinted.iter().filter(|disk| disk.health == DiskHealth::Worn).map(|disk| {
         let (disk, figures) = (describe(disk), smart_figures(disk));
         format!("The hinted disk {disk} is past its rated life{figures}. It is still used.")
     });
     let notice = Vec::from_iter(worn).join(" ");
-    // A failing disk beside it makes the condition false again, and has a warning of its own.
+    // Do not warn if a disk is failing: that sets the condition to `False` with its own Warning.
     let is_failing = hinted.iter().any(|disk| disk.health == DiskHealth::Failed);
     let known = host.object.condition(ROOT_DEVICE_HINTS_VALIDATED);
     let is_told = known.is_some_and(|it| it.status == "True" && !it.message.is_empty());
@@ -88,7 +88,7 @@ pub(super) fn describe(disk: &Disk) -> String {
     format!("{} (WWN {:?}, serial {:?})", disk.name, disk.wwn, disk.serial_number)
 }
 
-/// Words to follow a verdict on the disk, if it has figures.
+/// The disk's SMART values as the end of a sentence, or nothing if it has none.
 pub(super) fn smart_figures(disk: &Disk) -> String {
     disk.smart.as_ref().map(|figures| format!(", with {figures}")).unwrap_or_default()
 }

@@ -6,7 +6,7 @@ use ironherd_api::host::{Failure, ProvisioningState as State};
 use crate::prelude::*;
 use crate::rules::hosts::holders::Holders;
 use crate::rules::install::Installable;
-use crate::rules::robot::{Account, blame_credentials};
+use crate::rules::robot::{Account, report_bad_credentials};
 
 pub(super) type HostDraft<'a> = Draft<'a, HetznerBareMetalHost>;
 
@@ -36,13 +36,13 @@ impl<'a> HostDraft<'a> {
         }
     }
 
-    /// Enters a state in which the host is busy, and says with what.
+    /// Enters a state in which the host is busy, and reports what it is doing.
     pub(super) fn enter(&mut self, state: State, reason: &'static str, message: impl Into<String>) {
         self.set_state(Some(state));
         self.report(&NotReady::new(reason, message));
     }
 
-    /// Says what the host is doing, in a step that does not end with a [`NotReady`].
+    /// Reports what the host is doing, in a step that does not end with a [`NotReady`].
     pub(super) fn report(&mut self, doing: &NotReady) {
         self.set_false(READY, doing);
         self.show_progress(doing);
@@ -55,12 +55,12 @@ impl<'a> HostDraft<'a> {
         }
     }
 
-    /// Gives up the work of the current phase for good. The next step cleans up.
+    /// Fails the current phase for good. The next step cleans up.
     pub(super) fn give_up(&mut self, reason: &'static str, message: String) -> Halt {
         HetznerBareMetalHost::give_up(self, NotReady::new(reason, message))
     }
 
-    /// Notes since when a server that is being provisioned has not answered SSH.
+    /// Records since when a server that is being provisioned has not answered SSH.
     pub(super) fn note_silence(&mut self) {
         let latest = self.seen.latest(|effect| matches!(effect, Effect::Ssh(_)));
         let is_silent = matches!(latest, Some((_, Err(Fault::Remote(RemoteError::Unreachable)))))
@@ -95,7 +95,7 @@ impl<'a> HostDraft<'a> {
 
     pub(super) fn on_fault(&mut self, account: &Account<'_>, fault: Fault) -> Halt {
         let why = account.explain(self, &fault);
-        blame_credentials(self, &why);
+        report_bad_credentials(self, &why);
         match fault {
             Fault::ServerNotFound => self.set_false_and_warn(CLUSTER_ASSOCIATED, why),
             Fault::NotOffered(what) => {
@@ -107,7 +107,7 @@ impl<'a> HostDraft<'a> {
     }
 
     /// Keeps the stored Robot errors until the pending call has answered. Otherwise an answer from
-    /// the cached server list would clear them and that call set them again, at two writes a time.
+    /// the cached server list would clear them and that call set them again, at two writes per try.
     pub(super) fn keep_robot_errors(&mut self) {
         for type_ in [CLUSTER_ASSOCIATED, ROBOT_CREDENTIALS_AVAILABLE] {
             if let Some(old) = self.before.false_condition(type_) {

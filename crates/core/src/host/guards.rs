@@ -1,4 +1,4 @@
-//! When a server must be left alone. Each guard is asked again before every reset.
+//! Guards: checks that end the step if a server must be left alone. They run before every reset.
 
 use super::{HostDraft, association};
 use crate::prelude::*;
@@ -6,8 +6,8 @@ use crate::rules::hosts::duplicates::preferred_duplicate;
 use crate::rules::hosts::holders::{Binding, Claim};
 use crate::rules::hosts::{in_maintenance, record};
 
-/// One server has one host object that acts on it.
-pub(super) fn is_sole_host(host: &HostDraft<'_>) -> Flow {
+/// Ends the step if another host object with the same `serverID` takes precedence.
+pub(super) fn require_sole_host(host: &HostDraft<'_>) -> Flow {
     let Some(other) = preferred_duplicate(host.before, host.seen) else { return Ok(()) };
     let message = format!(
         "Host {}/{} has the same serverID and takes precedence. Delete one of the two.",
@@ -17,9 +17,9 @@ pub(super) fn is_sole_host(host: &HostDraft<'_>) -> Flow {
     not_ready(reason::DUPLICATE_SERVER_ID, message)
 }
 
-/// What holds for every reboot and every install.
-pub(super) fn may_disturb(host: &HostDraft<'_>) -> Flow {
-    is_sole_host(host)?;
+/// Ends the step unless the server may be rebooted or installed.
+pub(super) fn require_may_reboot(host: &HostDraft<'_>) -> Flow {
+    require_sole_host(host)?;
     if let Some(machine) = host.holders().staying(Binding::Running) {
         return in_use(machine);
     } else if in_maintenance(host.before) {
@@ -29,23 +29,24 @@ pub(super) fn may_disturb(host: &HostDraft<'_>) -> Flow {
     Ok(record::require_room(host.before)?)
 }
 
-/// A claim that was stripped from the host is no release while a machine still names it.
-pub(super) fn may_release(host: &HostDraft<'_>) -> Flow {
+/// Ends the step if a machine still uses the host, even one whose `consumerRef` was removed.
+pub(super) fn require_unused(host: &HostDraft<'_>) -> Flow {
     let holders = host.holders();
     let at_least = if holders.claim == Claim::None { Binding::Chosen } else { Binding::Running };
     holders.staying(at_least).map_or(Ok(()), in_use)
 }
 
-/// What holds for an inspection, as far as the management cluster knows.
-pub(super) fn may_inspect(host: &HostDraft<'_>) -> Flow {
-    may_disturb(host)?;
+/// Ends the step unless the server may be inspected. It does not call Robot.
+pub(super) fn require_may_inspect(host: &HostDraft<'_>) -> Flow {
+    require_may_reboot(host)?;
     if let Some(machine) = host.holders().bound(Binding::Chosen).next() {
         return in_use(machine);
     }
     let asked = is_inspection_requested(host) || association::wanted_cluster(host).is_some();
     if host.settings.inspect_only_annotated && !asked {
         let message = format!(
-            "The operator runs with --inspect=annotated. To have the server rebooted and inspected: {}",
+            "The operator runs with --inspect=annotated. To have the server rebooted and \
+             inspected: {}",
             inspect_command(host)
         );
         return not_ready(reason::WAITING_FOR_ANNOTATION, message);
@@ -53,7 +54,7 @@ pub(super) fn may_inspect(host: &HostDraft<'_>) -> Flow {
     Ok(())
 }
 
-/// Like the other annotations that are orders, it counts whatever its value.
+/// Whether the host has the annotation that requests an inspection, with any value.
 pub(super) fn is_inspection_requested(host: &HostDraft<'_>) -> bool {
     has_annotation(&host.object, key::INSPECT)
 }

@@ -95,7 +95,7 @@ fn current_rescue_system(
     Ok(None)
 }
 
-/// Looks an `oci://` image up. A registry's token lasts only minutes, so this comes last.
+/// Resolves an `oci://` image. Call it last, since a registry's token lasts only minutes.
 fn locate_image(host: &mut HostDraft<'_>, wanted: Download) -> Flow<Download> {
     if !wanted.url.as_str().starts_with("oci://") {
         return Ok(wanted);
@@ -139,7 +139,7 @@ pub(super) fn advance(
         return Err(install::fail(host, "the Secret with the key of its rescue system is lost"));
     };
     let state = install::poll(host, rescue, installation.id, host.has_wait_ended())?;
-    // The wipe has happened by now, and a later install must not repeat it.
+    // Remove `wipe-disk` once the wipe is done, so that a later install does not repeat it.
     if matches!(state, InstallState::Running(InstallStep::Installing) | InstallState::Finished(_)) {
         remove_annotation(&mut host.object, key::WIPE_DISK);
     }
@@ -162,7 +162,7 @@ pub(super) fn advance(
             await_cloud_controller(host, machine, installation.started_at)?;
             return Ok(first_boot::begin(host, host_key));
         }
-        // The wipe does not depend on the template, so it would fail for any other machine too.
+        // Retire the host: the wipe would fail for any other machine too.
         InstallState::Failed(Some(InstallStep::Wiping), why) => {
             let cause = format!("the disks cannot be wiped: {}", why.trim_end_matches('.'));
             retire(&mut host.object, &cause, host.now);
@@ -186,7 +186,7 @@ fn await_cloud_controller(
         return Ok(());
     };
     let delay = identity::join_delay(cluster)?;
-    // The stored time is rounded down.
+    // Add a second, since the stored time is rounded down.
     let until = later(renamed_by.0, delay + SignedDuration::from_secs(1));
     if delay.is_zero() || until <= host.now {
         return Ok(());
@@ -198,7 +198,7 @@ fn await_cloud_controller(
     wait_until(until, reason::INSTALLING, message)
 }
 
-/// The time is in whole minutes, since each new message is a write.
+/// Reports the install's progress. It counts whole minutes, since each new message costs a write.
 fn installing(host: &mut HostDraft<'_>, step: InstallStep) -> NotReady {
     let allowed = host.settings.install_timeout;
     let deadline = host.deadline(Awaited::INSTALLER, allowed);

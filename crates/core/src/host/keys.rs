@@ -6,7 +6,7 @@ use crate::rules::cluster_spec;
 use crate::rules::hosts::installed;
 use crate::rules::secrets::{self, Secret};
 
-/// Shows whether the Secrets that a later step may need are in order. It holds nothing up.
+/// Reports in conditions whether the Robot login and the SSH keys are usable. Never blocks.
 pub(super) fn check_secrets(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Flow {
     let _ = host.best_effort(association::account)?;
     let cluster = host.seen.cluster_of(machine);
@@ -17,7 +17,7 @@ pub(super) fn check_secrets(host: &mut HostDraft<'_>, machine: &HetznerBareMetal
     Ok(())
 }
 
-/// Warns early about a key that a claim would need. It holds no inspection up.
+/// Warns early if the rescue key that an install would need is unusable. Never blocks.
 pub(super) fn check_rescue_key(host: &mut HostDraft<'_>) -> Flow {
     match association::chosen_cluster(host) {
         Some(cluster) => drop(catch(read(host, |host| rescue_key(host, cluster)))?),

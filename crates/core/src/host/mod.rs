@@ -135,7 +135,7 @@ fn advance_claimed<'a>(
     keys::check_secrets(host, machine)?;
     match phase {
         Phase::Provisioned => stay_provisioned(host, machine),
-        // Whatever the host has forgotten, a provider ID proves that the server is in service.
+        // A provider ID proves that the server is in service, even if the host's status is lost.
         _ if Binding::of(machine, host.before) == Binding::Running => first_boot::finish(host),
         Phase::InstallFailed(failure)
         | Phase::New(Findings { failure: Some(failure), .. })

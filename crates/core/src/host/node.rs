@@ -5,7 +5,7 @@ use crate::prelude::*;
 use crate::rules::identity::{self, server_in};
 use crate::rules::nodes;
 
-/// How hard to look for the Node.
+/// How to search for the Node.
 #[derive(Clone, Copy)]
 pub(super) enum Search {
     /// Under the name that it usually has, which is cheap enough to repeat.
@@ -45,7 +45,7 @@ pub(super) fn kubelet(
     };
     let is_own =
         |node: &&Node| node.provider_id.as_deref().and_then(server_in) == Some(host.server());
-    // An earlier machine's Node can linger, but it cannot have changed while the server was in rescue.
+    // Ignore an earlier machine's Node, whose `Ready` cannot have changed since the install began.
     let reports = nodes.iter().filter(is_own).filter_map(|node| node.conditions.get("Ready"));
     let mut new =
         reports.filter(|(_, since)| since.is_some_and(|it| installed_at(host, machine) <= it));
@@ -56,8 +56,8 @@ pub(super) fn kubelet(
     })
 }
 
-/// An API that has answered before may only be down, which must not cost a running Node a reset.
-/// But this server may be the one that it needs, so the wait lasts one more boot timeout at most.
+/// Whether to wait for an unreachable workload cluster, so that no running Node is reset. Its API
+/// may run on this very server, so the wait lasts one more boot timeout at most.
 fn is_worth_waiting(host: &HostDraft<'_>, cluster: WorkloadCluster<'_>) -> bool {
     let has_answered =
         cluster.capi.status.as_ref().is_some_and(|it| it.initialization.control_plane_initialized);
@@ -65,7 +65,7 @@ fn is_worth_waiting(host: &HostDraft<'_>, cluster: WorkloadCluster<'_>) -> bool 
     has_answered && wait.is_some_and(|it| host.now < later(it.until.0, host.settings.boot_timeout))
 }
 
-/// An install that CAPH or an older version has made has no time, but it came after its machine.
+/// When the install began. Falls back on the machine's creation, since CAPH stores no such time.
 fn installed_at(host: &HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Timestamp {
     let started = host.status().installation.as_ref().and_then(|it| it.started_at.as_ref());
     started.or(machine.metadata.creation_timestamp.as_ref()).map_or(Timestamp::MAX, |time| time.0)

@@ -54,7 +54,7 @@ fn inspect<'a>(
         host.enter(State::Inspecting, reason::BOOTING_RESCUE, "Arming the rescue system.");
     }
     let request = RescueBootRequest::new(account, Urgency::Inspection);
-    rescue_boot::advance(host, boot, &request, conclude)
+    rescue_boot::advance(host, boot, &request, finish_inspection)
 }
 
 /// Checks that the server may be reset for an inspection.
@@ -62,9 +62,9 @@ fn require_guards<'a>(
     host: &mut HostDraft<'a>,
     account: Result<Account<'a>, NotReady>,
 ) -> Flow<Account<'a>> {
-    // If the account lacks the server, report that, even where another host or machine has it.
+    // Report a server that the account lacks first, even if another host or machine names it.
     if !account.as_ref().is_err_and(|it| it.reason == reason::SERVER_NOT_FOUND) {
-        guards::may_inspect(host)?;
+        guards::require_may_inspect(host)?;
     }
     let account = account?;
     if guards::is_inspection_requested(host) {
@@ -75,7 +75,7 @@ fn require_guards<'a>(
     Ok(account)
 }
 
-/// Cancels the inspection if its obstacle has no retry time. Otherwise the inspection only waits.
+/// Cancels the inspection if `why` has no retry time. Otherwise the inspection only waits.
 fn postpone_or_cancel(host: &mut HostDraft<'_>, boot: Boot, why: NotReady) -> Flow<Progress> {
     let has_no_cluster = host.object.false_condition(CLUSTER_ASSOCIATED).is_some();
     if why.until.is_none() && (has_no_cluster || boot.is_before_restart()) && may_have_armed(host) {
@@ -95,13 +95,13 @@ fn may_have_armed(host: &HostDraft<'_>) -> bool {
 }
 
 /// Ends a boot that has read the hardware, and puts the host into the pool or retires it.
-pub(super) fn conclude(host: &mut HostDraft<'_>) -> Flow<Progress> {
+pub(super) fn finish_inspection(host: &mut HostDraft<'_>) -> Flow<Progress> {
     host.status_mut().rescue_boot = None;
     remove_annotation(&mut host.object, key::INSPECT);
     if is_retired(host.before) {
         return Ok(retirement::enter(host));
     }
-    // The result is saved with the hardware. The next step waits on it, if it has to.
+    // Save the result together with the hardware. The next step reports any problem.
     let _ = catch(validate(host))?;
     Ok(Progress::Advanced)
 }
@@ -116,14 +116,14 @@ fn stay_failed(host: &mut HostDraft<'_>, failure: Failure) -> Flow<Progress> {
     rescue_boot::stay_failed(host, failure)
 }
 
-/// Decides between `available` and `invalid` from the stored hardware. It calls nothing.
+/// Decides between `available` and `invalid` from the stored hardware. It makes no call.
 fn validate(host: &mut HostDraft<'_>) -> Flow {
     host.set_true(HARDWARE_INSPECTED);
     let storage = host.status().hardware_details.clone().unwrap_or_default().storage;
     let hints = disks::hinted(host, &storage).and_then(|it| checks::require_health(host, &it));
-    let valid = guards::is_sole_host(host).and(hints);
+    let valid = guards::require_sole_host(host).and(hints);
     host.set_state(Some(if valid.is_ok() { State::Available } else { State::Invalid }));
-    let ready = catch(valid.and_then(|()| guards::may_disturb(host)))?;
+    let ready = catch(valid.and_then(|()| guards::require_may_reboot(host)))?;
     ready.inspect_err(|why| host.report(why))?;
     host.set_true(READY);
     Ok(())

@@ -12,7 +12,7 @@ use crate::rules::restart::{self, Delivery, Restarts};
 /// The gentlest reset that the server offers, then the hardest.
 const MAX_RESETS: i32 = 2;
 
-/// A machine may be running here, so a reset that may have happened is never repeated for free.
+/// A machine may be running here, so a reset counts even if Robot has answered with an error.
 const RESETS: Restarts<HetznerBareMetalHost> = Restarts {
     count: |host| Some(&mut host.status_mut().reboot.get_or_insert_default().resets),
     counts_ssh: false,
@@ -29,8 +29,8 @@ pub(super) fn on_request(
     } else if in_maintenance(host.before) {
         return Ok(Progress::Ready);
     }
-    guards::is_sole_host(host)?;
-    server_name::recall(host, machine);
+    guards::require_sole_host(host)?;
+    server_name::restore(host, machine);
     if let Some(progress) = settle_reset(host) {
         return Ok(progress);
     } else if let Some(why) = restart::unsent_ssh_reboot(host) {
@@ -51,7 +51,7 @@ pub(super) fn on_request(
         return RESETS.send(host, Effect::Ssh(SshCall::RebootSystem(system, boot)));
     }
     if let Some(progress) =
-        reset(host, "the annotation asks for a reboot, and SSH has not brought one")?
+        reset(host, "the annotation asks for a reboot, and a reboot over SSH has not worked")?
     {
         return Ok(progress);
     }
@@ -60,14 +60,14 @@ pub(super) fn on_request(
     Ok(clear(host))
 }
 
-/// Whether the server has come back from a reboot. It says `false` only after the deadline.
+/// Whether the server has come back from a reboot. Until the deadline, it waits for that.
 fn is_back(
     host: &mut HostDraft<'_>,
     machine: &HetznerBareMetalMachine,
     sent: &Reboot,
     system: Option<Pinned>,
 ) -> Flow<bool> {
-    match system.map(|it| host.look::<Greeting>(SshCall::Identify(it))).transpose()? {
+    match system.map(|it| host.poll_ssh::<Greeting>(SshCall::Identify(it))).transpose()? {
         Some(Ok(system)) if sent.boot_id.as_ref() != Some(&system.boot_id) => Ok(true),
         // Without a login, all that can be known is that a reset was sent.
         None | Some(Err(RemoteError::Denied)) if sent.resets > 0 => Ok(true),
@@ -88,7 +88,7 @@ pub(super) fn clear(host: &mut HostDraft<'_>) -> Progress {
     Progress::Ready
 }
 
-/// Whether the latest reboot or reset has had its time.
+/// Whether the latest reboot or reset has passed its deadline.
 pub(super) fn is_overdue(host: &mut HostDraft<'_>) -> bool {
     host.is_overdue(Awaited::REBOOT, host.settings.boot_timeout)
 }

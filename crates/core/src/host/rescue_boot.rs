@@ -28,7 +28,7 @@ const RESETS: Restarts<HetznerBareMetalHost> = Restarts {
 pub(super) struct RescueBootRequest<'a> {
     pub(super) account: Account<'a>,
     pub(super) urgency: Urgency,
-    /// The user's key, which the rescue system admits beside the temporary one.
+    /// The user's key, which may log in to the rescue system besides the temporary one.
     #[new(default)]
     pub(super) permanent_key: Option<RobotKey>,
     /// A running system to reboot over SSH instead of a reset, so that it can flush its disks.
@@ -79,7 +79,7 @@ pub(super) fn cancel(host: &mut HostDraft<'_>) -> Flow {
 
 /// Cancels the boot and ends the step if the server must not be disturbed.
 pub(super) fn require_guards(host: &mut HostDraft<'_>) -> Flow {
-    catch(guards::may_disturb(host))?.or_else(|why| cancel(host).and(Err(why.into())))
+    catch(guards::require_may_reboot(host))?.or_else(|why| cancel(host).and(Err(why.into())))
 }
 
 /// Cleans up after work that was given up, and reports the failure.
@@ -88,11 +88,11 @@ pub(super) fn stay_failed(host: &mut HostDraft<'_>, failure: Failure) -> Flow<Pr
     Err(NotReady::from(failure).into())
 }
 
-/// Waits for Robot to record the boot, where nobody can log in.
+/// Waits for Robot to record the boot, for when a login is not possible.
 fn await_robot_record(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow<Progress> {
     settle_reset(host)?;
     let record: RescueRecord = host.robot(account, RobotCall::LastRescue(host.server()))?;
-    // A key that has left Robot proves the boot too, since it leaves only after a login.
+    // A key is removed from Robot only after a login, so a missing one proves the boot too.
     let key = access::registered_key(host);
     if key.is_none_or(|key| record.authorized_keys.contains(&key) && record.booted_at.is_some()) {
         access::withdraw(host)?;
@@ -100,7 +100,7 @@ fn await_robot_record(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow<P
     } else if host.is_overdue(Awaited::RESCUE_SYSTEM, host.settings.boot_timeout) {
         return Err(try_again(host, "Robot has no record of the boot"));
     }
-    // Poll slowly, since each look costs a call to Robot.
+    // Poll slowly, since each poll costs a call to Robot.
     let waiting = waiting_for_boot(host, resets(host));
     Err(host.retry(reason::BOOTING_RESCUE, waiting.message).into())
 }
@@ -191,8 +191,8 @@ fn reserve_reset(host: &mut HostDraft<'_>, request: &RescueBootRequest<'_>) -> F
     }
 }
 
-/// Activates the rescue system. Only Robot's refusal to do so has a deadline: an outage, or a wait
-/// for quota or for credentials, ends by itself or by an edit.
+/// Activates the rescue system. Only a refusal has a deadline: an outage or a wait for quota ends
+/// by itself, and a wait for credentials by an edit.
 fn arm(host: &mut HostDraft<'_>, account: &Account<'_>, keys: RescueKeys) -> Flow {
     let result = host.try_robot(account, RobotCall::ArmRescue(host.server(), keys))?;
     match &result {
@@ -235,10 +235,10 @@ fn await_login(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow<Progress
         return Err(try_again(host, "the server has no address"));
     };
 
-    // The server gets a last look even when the deadline passed while the operator was down.
+    // Poll the server once more, even if the deadline passed while the operator was down.
     let overdue = host.is_overdue(Awaited::RESCUE_SYSTEM, host.settings.boot_timeout);
     let mut waiting = waiting_for_boot(host, resets(host));
-    let symptom = match host.look::<Greeting>(SshCall::Greet(login))? {
+    let symptom = match host.poll_ssh::<Greeting>(SshCall::Greet(login))? {
         Ok(system) if system.in_rescue => {
             let record = host.robot(account, RobotCall::LastRescue(host.server()))?;
             if is_genuine(&system, &record, &key, overdue) {
@@ -246,10 +246,10 @@ fn await_login(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow<Progress
                 access::pin(host, &key, &system)?;
                 return Ok(set_stage(host, BootStage::Reached));
             }
-            if let Some(obstacle) = host_key::obstacle(&record, &system.host_key) {
-                return Err(stay_untrusted(host, &obstacle));
+            if let Some(why) = host_key::why_incomparable(&record, &system.host_key) {
+                return Err(stay_untrusted(host, &why));
             }
-            // Each further look costs a call to Robot.
+            // Poll slowly from here on, since each poll costs a call to Robot.
             waiting = host.retry(reason::BOOTING_RESCUE, waiting.message);
             "the SSH host key is not the one that Robot has recorded".into()
         }
@@ -295,30 +295,30 @@ fn settle_reset(host: &mut HostDraft<'_>) -> Flow {
     }
 }
 
-/// Whether `system` is the server's rescue system and not a stranger on its address.
+/// Whether `system` is the server's rescue system and not another system on its address.
 fn is_genuine(system: &Greeting, record: &RescueRecord, key: &KeyPair, overdue: bool) -> bool {
     let of_this_boot = record.authorized_keys.contains(&key.fingerprint);
     if record.host_keys.iter().any(|recorded| host_key::matches(recorded, &system.host_key)) {
         true
     } else if of_this_boot {
-        // Robot gives no key, so the first one seen is trusted. Before the boot, it may yet give one.
+        // If Robot lists no host key even after the boot, trust the first one seen.
         record.host_keys.is_empty() && (record.booted_at.is_some() || overdue)
     } else {
         record.host_keys.is_empty() && overdue
     }
 }
 
-/// Another reset would bring the same kind of record, so the server stays in this boot.
-fn stay_untrusted(host: &mut HostDraft<'_>, obstacle: &str) -> Halt {
+/// Reports a host key that cannot be verified. There is no reset, which would end the same way.
+fn stay_untrusted(host: &mut HostDraft<'_>, why: &str) -> Halt {
     let message = format!(
-        "Robot {obstacle}. The rescue system is neither trusted nor reset. Please report this, with \
+        "Robot {why}. The rescue system is neither trusted nor reset. Please report this, with \
          the output of `kubectl herd doctor -o json`."
     );
     let again = later(host.now, host.settings.boot_timeout);
     host.set_false_and_warn(READY, NotReady::new(reason::HOST_KEY_UNREADABLE, message).until(again))
 }
 
-/// The stall of [`stay_untrusted`], if the host is in it. Silence does not end that.
+/// What [`stay_untrusted`] has reported, if it still applies. A failed login does not clear it.
 fn untrusted_because(host: &HostDraft<'_>) -> Option<NotReady> {
     let ready =
         host.object.condition(READY).filter(|it| it.reason == reason::HOST_KEY_UNREADABLE)?;

@@ -1,4 +1,4 @@
-//! Leaving the pool: by an annotation, or for failing to boot what other hosts boot.
+//! Retires a host: because of an annotation, or because it fails to boot what other hosts boot.
 
 use ironherd_api::host::{FailedBoots, ProvisioningState as State};
 use md5::{Digest, Md5};
@@ -12,14 +12,14 @@ use crate::rules::secrets::Secret;
 /// The key of the cause, in the Secret that remembers a retirement.
 const CAUSE: &str = "cause";
 
-/// One slow or unlucky boot must not cost a server.
+/// The failed boots that retire a host. One slow or unlucky boot must not be enough.
 const MAX_FAILED_BOOTS: i32 = 3;
 
-/// A machine that is older than the first failed one by more than this proves nothing: what is
-/// behind the image's name may have changed since.
+/// Another machine proves that the image boots only if it is at most this much older than the first
+/// failed one. The image behind the name may have changed since.
 const SAME_ROLLOUT: SignedDuration = SignedDuration::from_mins(10);
 
-/// Keeps the copies of a retirement in step with its annotation: one in the status, and one in a
+/// Keeps the copies of a retirement in sync with its annotation: one in the status, and one in a
 /// Secret that outlives the host object. Returns `Some` if the host must be saved first.
 pub(super) fn sync_copies(host: &mut HostDraft<'_>) -> Flow<Option<Progress>> {
     let name = format!("ironherd-retired-{}", host.server());
@@ -41,7 +41,7 @@ pub(super) fn sync_copies(host: &mut HostDraft<'_>) -> Flow<Option<Progress>> {
             return Ok(host.status_mut().retirement_cause.take().map(|_| Progress::Advanced));
         }
         Retirement::Dropped(cause) => Some(cause),
-        // Without a cluster the host can be neither inspected nor claimed, so the Secret can wait.
+        // Without a cluster the host can be neither inspected nor claimed, so skip the Secret.
         Retirement::Unknown
             if is_deleting(host.before) || host.seen.workload_clusters(host.before).is_empty() =>
         {
@@ -63,7 +63,7 @@ pub(super) fn advance(host: &mut HostDraft<'_>) -> Flow<Progress> {
         access::destroy(host)?;
         return Err(notice(host).into());
     }
-    // The server was repaired, so nothing that was known about its hardware holds any more.
+    // The server was repaired, so forget everything about its hardware.
     let status = host.status_mut();
     (status.hardware_details, status.failure, status.failed_boots) = (None, None, None);
     status.installation = None;
@@ -112,7 +112,7 @@ pub(super) fn count_failed_boot(host: &mut HostDraft<'_>, machine: &HetznerBareM
     streak.count = streak.count.saturating_add(1);
     let (count, since) = (streak.count, streak.since.0);
 
-    // A fault that all hosts share is the template's, and must not empty the pool.
+    // Retire only if other hosts boot the image. A broken template must not empty the pool.
     let boots_elsewhere = in_namespace(&host.seen.machines, host.before).any(|other| {
         let created = other.metadata.creation_timestamp.as_ref();
         provider_id(other).is_some()
@@ -127,7 +127,7 @@ pub(super) fn count_failed_boot(host: &mut HostDraft<'_>, machine: &HetznerBareM
     }
 }
 
-/// Machines of one group have the same bootstrap data, apart from their tokens.
+/// The labels shared by machines that have the same bootstrap data, apart from their tokens.
 fn group_of(machine: &HetznerBareMetalMachine) -> [Option<&String>; 3] {
     [label::CLUSTER_NAME, label::CONTROL_PLANE, label::MACHINE_SET]
         .map(|key| machine.labels().get(key))

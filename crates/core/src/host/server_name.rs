@@ -1,7 +1,7 @@
-//! The server's name in Robot, which is all that two management clusters both see.
+//! The server's name in Robot, which is the only state that two management clusters share.
 //!
-//! A provisioned server is called `bm-…`. One with such a name that this host did not give it may
-//! be running for somebody else, so it is reset only on a person's word.
+//! A provisioned server is called `bm-…`. If this host did not set that name, the server may be in
+//! use elsewhere, so it is reset only when a person requests an inspection.
 
 use super::draft::HostDraft;
 use super::wait::Awaited;
@@ -18,21 +18,22 @@ pub(super) fn check(host: &HostDraft<'_>, server: &Server) -> Result<(), NotRead
     }
     let message = format!(
         "Robot lists the server as {name:?}, the name of a provisioned node, so it may be in use \
-         elsewhere. If it is not, have it rebooted and inspected once no machine holds the host: {}",
+         elsewhere. If it is not, have it rebooted and inspected once no machine holds the host: \
+         {}",
         guards::inspect_command(host)
     );
     Err(NotReady::new(reason::POSSIBLY_IN_USE, message))
 }
 
-/// A request for an inspection vouches for the name that the server has at this moment.
+/// Accepts the server's current name as this host's, because a person has requested an inspection.
 pub(super) fn accept_current(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow {
     let name = association::locate(host, account)?.name;
     host.status_mut().own_server_name = name.starts_with(NODE_PREFIX).then_some(name);
     Ok(())
 }
 
-/// A host that has lost its record still knows what its machine's server is called.
-pub(super) fn recall(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) {
+/// Restores a lost `status.ownServerName` from the machine that runs on the server.
+pub(super) fn restore(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) {
     if host.status().own_server_name.is_none()
         && Binding::of(machine, host.before) == Binding::Running
         && let Some(cluster) = host.seen.cluster_of(machine)
@@ -42,7 +43,7 @@ pub(super) fn recall(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine
     }
 }
 
-/// The cloud controller, too, finds a Node's server by this name.
+/// Renames the server to the host name. The cloud controller manager finds it by that name too.
 pub(super) fn mark_in_use(host: &mut HostDraft<'_>, account: &Account<'_>, hostname: &str) -> Flow {
     let server = association::locate(host, account)?;
     host.status_mut().own_server_name = Some(hostname.into());
@@ -56,7 +57,7 @@ pub(super) fn mark_in_use(host: &mut HostDraft<'_>, account: &Account<'_>, hostn
     })
 }
 
-/// A name that Robot will not change keeps no server out of the pool.
+/// Removes the `bm-` prefix from the server's name. If Robot refuses, the host is still freed.
 pub(super) fn mark_free(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow {
     let name = association::locate(host, account)?.name;
     let plain = name.trim_start_matches(NODE_PREFIX);
@@ -66,7 +67,7 @@ pub(super) fn mark_free(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow
     Ok(())
 }
 
-/// The inner error is a refusal that has lasted until the deadline.
+/// Renames the server. The inner error is a refusal that has lasted until the deadline.
 fn rename(host: &mut HostDraft<'_>, account: &Account<'_>, name: &str) -> Flow<Result<(), String>> {
     let result = match host.try_robot(account, RobotCall::Rename(host.server(), name.into()))? {
         Ok(()) => Ok(()),

@@ -6,7 +6,7 @@ use ironherd_api::host::phase::FIRST_BOOT_WAIT;
 use super::HostDraft;
 use crate::prelude::*;
 
-/// Stored times have whole seconds, and a wait must not come out shorter than it was meant.
+/// Rounds a deadline up to the whole seconds that are stored, so that no wait is too short.
 const ROUND_UP: SignedDuration = SignedDuration::from_nanos(999_999_999);
 
 /// What a host waits for. It is stored in `status.wait.for`, so the texts must not change.
@@ -37,7 +37,7 @@ impl HostDraft<'_> {
         wait.get_or_insert(fresh).until.0
     }
 
-    /// Starts a wait anew, even if the same one is running.
+    /// Starts a wait again, even if the same one is running.
     pub(super) fn restart_wait(&mut self, awaited: Awaited, within: SignedDuration) {
         self.status_mut().wait = None;
         self.deadline(awaited, within);
@@ -65,12 +65,12 @@ impl HostDraft<'_> {
         self.status().wait.as_ref().is_some_and(|wait| wait.until.0 <= self.now)
     }
 
-    /// Asks the server how far it has come. The last look of a wait decides, so it insists.
-    pub(super) fn look<T: FromReply>(&self, question: SshCall) -> Flow<Result<T, RemoteError>> {
+    /// Polls the server over SSH. Once the wait has ended it retries, since that answer is final.
+    pub(super) fn poll_ssh<T: FromReply>(&self, question: SshCall) -> Flow<Result<T, RemoteError>> {
         if self.has_wait_ended() { self.ssh_retrying(question) } else { self.ssh(question) }
     }
 
-    /// Stops the clock, for a step that a fault of the operator's has cut short.
+    /// Pauses the deadline, while an error of the operator itself blocks the host.
     pub(super) fn suspend_wait(&mut self) {
         let earlier = self.before.status().wait.as_ref();
         let now = api_time(self.now);
@@ -81,7 +81,7 @@ impl HostDraft<'_> {
         }
     }
 
-    /// Gives back the time for which the clock has stood.
+    /// Extends the deadline by the time for which it was paused.
     pub(super) fn resume_wait(&mut self) {
         let wait = self.object.status.as_mut().and_then(|status| status.wait.as_mut());
         if let Some(wait) = wait

@@ -1,7 +1,7 @@
 //! What each `step` needs to observe, and which changes must wake it.
 //!
-//! The operator follows these rules, and so does the simulation, apart from those for Namespaces and
-//! workload clusters. They are no part of the stable interface.
+//! The operator follows these rules, and so does the simulation, apart from those for Namespaces
+//! and workload clusters. They are no part of the stable interface.
 
 mod key;
 mod needs;
@@ -21,7 +21,7 @@ pub use crate::reconcile::StepFn;
 pub use crate::reconcile::oversize::{left_out, mark_left_out};
 pub use crate::secret::has_lifecycle;
 
-/// What of an object matters to its reader.
+/// The part of an object that a reader watches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Part {
     /// All of it.
@@ -31,7 +31,7 @@ pub enum Part {
 }
 
 impl Part {
-    /// What differs between two versions. A change to a field that the Rust type lacks is none.
+    /// The parts that differ between two versions. Fields that the Rust type lacks are ignored.
     pub fn changed<K>(old: Option<&K>, new: Option<&K>) -> &'static [Self]
     where
         K: Resource + Clone + PartialEq,
@@ -50,20 +50,20 @@ impl Part {
 
 /// The known objects of one kind, as one reader sees them.
 pub trait Source<K> {
-    /// The reader is woken when the `watched` part of any object under the topic changes.
+    /// Finds the objects under a topic. The reader is woken when their `watched` part changes.
     fn find(&self, topic: Topic, watched: Option<Part>) -> Vec<Arc<K>>;
 
-    /// For a reader to which any change matters.
+    /// Finds objects, and watches all of their changes.
     fn read(&self, topic: Topic) -> Vec<Arc<K>> {
         self.find(topic, Some(Part::Whole))
     }
 
-    /// For a reader to which a change of status does not matter.
+    /// Finds objects, and watches their metadata and spec.
     fn read_specs(&self, topic: Topic) -> Vec<Arc<K>> {
         self.find(topic, Some(Part::MetadataAndSpec))
     }
 
-    /// For a reader to which no change matters.
+    /// Finds objects without watching them.
     fn get_untracked(&self, topic: Topic) -> Vec<Arc<K>> {
         self.find(topic, None)
     }

@@ -16,7 +16,7 @@ use crate::{cloud_machine, cluster, host, machine, remediation, secret};
 
 /// A kind that has a lifecycle.
 pub trait Driven: Sized {
-    /// That lifecycle.
+    /// Its step function.
     const STEP: StepFn<Self>;
 
     /// Fills in the objects that [`STEP`](Self::STEP) needs.
@@ -37,7 +37,7 @@ impl Driven for HetznerCluster {
         let cluster = owner_name(self, "Cluster").filter(|_| has_balancer);
         for owner in &mut seen.owners {
             if is_control_plane(owner) && Some(owner.spec.cluster_name.as_str()) == cluster {
-                // The status of these matters too.
+                // Watch the status of control plane Machines too.
                 *owner = known.read(Topic::Named(Key::of(&**owner))).pop().unwrap_or(owner.clone());
                 seen.hosts.append(&mut known.read(Topic::BoundTo(machine_of(owner))));
             }
@@ -104,7 +104,7 @@ impl Driven for HetznerBareMetalRemediation {
     const STEP: StepFn<Self> = remediation::step;
 
     fn observe(&self, known: &impl Sources, seen: &mut Observed) {
-        observe_request(self, known, seen);
+        observe_remediation(self, known, seen);
     }
 }
 
@@ -112,7 +112,7 @@ impl Driven for HCloudRemediation {
     const STEP: StepFn<Self> = remediation::cloud_step;
 
     fn observe(&self, known: &impl Sources, seen: &mut Observed) {
-        observe_request(self, known, seen);
+        observe_remediation(self, known, seen);
     }
 }
 
@@ -150,7 +150,7 @@ impl Driven for HetznerBareMetalMachineTemplate {
     fn observe(&self, _: &impl Sources, _: &mut Observed) {}
 }
 
-/// Only those for which [`has_lifecycle`](super::has_lifecycle) holds, and only their metadata.
+/// Covers only the metadata of Secrets for which [`has_lifecycle`](super::has_lifecycle) holds.
 impl Driven for Secret {
     const STEP: StepFn<Self> = secret::step;
 
@@ -172,7 +172,7 @@ impl Driven for Secret {
     }
 }
 
-/// The same for [`workload::step`](crate::workload::step).
+/// Fills in the objects that [`workload::step`](crate::workload::step) needs.
 pub fn observe_for_workload(cluster: &HetznerCluster, known: &impl Sources, seen: &mut Observed) {
     let owner = owner_name(cluster, "Cluster").map(|owner| Key::of(cluster).sibling(owner));
     seen.clusters = owner.map_or(Vec::new(), |owner| known.read(Topic::Named(owner)));
@@ -207,19 +207,19 @@ pub fn is_namespace_skipped(object: &impl ResourceExt, known: &impl Source<Names
     seen.namespace_skipped
 }
 
-fn observe_request(request: &impl ResourceExt, known: &impl Sources, seen: &mut Observed) {
-    seen.clusters = known.read_specs(namespace_of(request));
-    seen.hetzner_clusters = known.read(namespace_of(request));
-    seen.remediations = known.read(namespace_of(request));
-    seen.cloud_remediations = known.read(namespace_of(request));
-    seen.owners = owner_of(request).map_or(Vec::new(), |owner| known.read(owner));
+fn observe_remediation(remediation: &impl ResourceExt, known: &impl Sources, seen: &mut Observed) {
+    seen.clusters = known.read_specs(namespace_of(remediation));
+    seen.hetzner_clusters = known.read(namespace_of(remediation));
+    seen.remediations = known.read(namespace_of(remediation));
+    seen.cloud_remediations = known.read(namespace_of(remediation));
+    seen.owners = owner_of(remediation).map_or(Vec::new(), |owner| known.read(owner));
     if let Some(owner) = seen.owners.first() {
         let machine = machine_of(owner);
         seen.machines = known.read(Topic::Named(machine.clone()));
         seen.cloud_machines = known.read(Topic::Named(machine.clone()));
         seen.hosts = known.read(Topic::BoundTo(machine));
-        // Of the others, only their roles and their Nodes' names matter.
-        seen.owners = known.get_untracked(namespace_of(request));
+        // Do not watch the other Machines: only their roles and their Nodes' names matter.
+        seen.owners = known.get_untracked(namespace_of(remediation));
     }
 }
 

@@ -10,14 +10,14 @@ use super::Key;
 use crate::prelude::*;
 use crate::rules::hosts::holders::{chosen_host, consumer, provisioned_server};
 
-/// Some objects of one kind.
+/// A selection of the objects of one kind, by key or by index.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Topic {
     /// Every one.
     All,
     /// Those in this namespace.
     Namespace(String),
-    /// That one.
+    /// The one with this key.
     Named(Key),
     /// Those that have this server, in any namespace.
     Server(u32),
@@ -43,7 +43,7 @@ pub trait Indexed: Resource + Sized {
         self.server().map(Topic::Server).into_iter().chain(partner)
     }
 
-    /// All that it is found under.
+    /// All the topics that it is found under.
     fn topics(&self) -> impl Iterator<Item = Topic> {
         let key = Key::of(self);
         [Topic::All, Topic::Namespace(key.namespace.clone()), Topic::Named(key)]

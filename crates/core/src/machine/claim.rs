@@ -1,7 +1,7 @@
-//! Binding a machine to a host.
+//! Binds a HetznerBareMetalMachine to a host.
 //!
-//! The machine first stores its choice, then claims the host under the host's resource version.
-//! So two machines cannot both win a host, and a machine that restarts knows where to look.
+//! The machine first stores its choice, then claims the host under the host's resource version. So
+//! two machines cannot both win a host, and a machine that restarts knows which host to check.
 
 use std::sync::Arc;
 
@@ -56,20 +56,20 @@ pub(super) fn bind<'a>(
     let requirements = Requirements::of(me, cluster, machine.seen)?;
     let Some(chosen) = chosen_host(me) else {
         let host = requirements.choose(machine)?;
-        // Choosing one that lingers in the cache would wake the rivals, again and again.
+        // Confirm that the host exists. Choosing a stale one would wake other machines repeatedly.
         if read_host(machine, name(host))?.is_none_or(|stored| uid(&*stored) != uid(host)) {
             return Err(claiming(machine));
         }
-        // The step is saved before its effect.
+        // The choice is saved before the claim is sent.
         record_choice(machine, host);
         return claim(machine, cluster, host);
     };
     if has_missed_claim(machine)
-        && read_host(machine, chosen)?.is_none_or(|it| !is_as_chosen(me, &it))
+        && read_host(machine, chosen)?.is_none_or(|it| !is_unchanged(me, &it))
     {
         return drop_choice(machine);
     }
-    match find(&machine.seen.hosts, me, chosen).filter(|host| is_as_chosen(me, host)) {
+    match find(&machine.seen.hosts, me, chosen).filter(|host| is_unchanged(me, host)) {
         Some(host) if requirements.still_allows(machine, host)? => claim(machine, cluster, host),
         Some(_) => drop_choice(machine),
         None => replace_machine(machine, chosen),
@@ -86,9 +86,9 @@ fn has_missed_claim(machine: &MachineDraft<'_>) -> bool {
     )
 }
 
-/// Whether the host would remember an install for the machine. One that was made anew would not,
-/// nor one that has lost even its hardware.
-fn is_as_chosen(machine: &HetznerBareMetalMachine, host: &HetznerBareMetalHost) -> bool {
+/// Whether this is still the host that was chosen, and would have recorded an install. A recreated
+/// host would not, nor one that has lost its status and its record.
+fn is_unchanged(machine: &HetznerBareMetalMachine, host: &HetznerBareMetalHost) -> bool {
     let is_inspected = host.status().hardware_details.is_some()
         || HostRecord::stored_in(host).is_some_and(|record| record.hardware_details.is_some());
     let recorded = annotation(machine, key::CHOICE_UIDS).and_then(|uids| uids.split_once('/'));
@@ -108,18 +108,19 @@ fn drop_choice<T>(machine: &mut MachineDraft<'_>) -> Flow<T> {
     Err(Halt::StartOver)
 }
 
-/// The server may be installing for this machine, so a second one would join under the same name.
+/// Has the Machine replaced, because its chosen host is gone. That server may still be installing,
+/// so a second one would join under the same name.
 fn replace_machine<T>(machine: &mut MachineDraft<'_>, chosen: &str) -> Flow<T> {
     let owner = infra_machine::owner(machine)?;
     marks::set(machine, owner, Mark::Replace)?;
     let message = format!(
-        "Host {chosen:?} was deleted or made anew, and may have begun this machine's install. \
+        "Host {chosen:?} was deleted or recreated, and may have begun this machine's install. \
          Delete the Machine, unless a health check does."
     );
     not_ready(reason::HOST_NOT_FOUND, message)
 }
 
-/// A provisioned machine never takes another host. If its own has lost the claim, it renews it.
+/// Claims a provisioned machine's own host again, if it has lost the claim. Never takes another.
 fn reclaim<T>(machine: &MachineDraft<'_>, cluster: WorkloadCluster<'_>) -> Flow<T> {
     let is_own = |host: &&HetznerBareMetalHost| {
         Binding::of(machine.before, host) == Binding::Running
@@ -135,7 +136,7 @@ fn reclaim<T>(machine: &MachineDraft<'_>, cluster: WorkloadCluster<'_>) -> Flow<
     }
 }
 
-/// The cache may not yet show a claim that has succeeded, so only the API server can rule it out.
+/// Confirms with the API server that the chosen host is not claimed by this machine. Caches lag.
 pub(super) fn confirm_not_held(machine: &MachineDraft<'_>) -> Flow {
     let Some(chosen) = chosen_host(machine.before) else { return Ok(()) };
     match read_host(machine, chosen)? {
@@ -145,7 +146,7 @@ pub(super) fn confirm_not_held(machine: &MachineDraft<'_>) -> Flow {
 }
 
 fn read_host(machine: &MachineDraft<'_>, name: &str) -> Flow<Option<Arc<HetznerBareMetalHost>>> {
-    // What was read before a claim does not show whether the claim has succeeded.
+    // Read again after any change: an earlier read does not show whether the claim has succeeded.
     let read = Effect::Kubernetes(KubernetesCall::ReadHost(name.into()));
     let host = machine.read_since(|effect| !effect.only_reads(), read)?;
     host.map_err(|fault| machine.kubernetes_error(&fault).into())
@@ -160,14 +161,14 @@ fn record_choice(machine: &mut MachineDraft<'_>, host: &HetznerBareMetalHost) {
     }
 }
 
-/// The host gets no owner reference: garbage collection must never take it out of the pool.
+/// Sets the host's `consumerRef`. It adds no owner reference: hosts must not be garbage collected.
 fn claim<T>(
     machine: &MachineDraft<'_>,
     cluster: WorkloadCluster<'_>,
     host: &HetznerBareMetalHost,
 ) -> Flow<T> {
     update_host(machine, host, |host| {
-        // A move changes the UID.
+        // Leave out the UID, which a move changes.
         let reference = host.spec.consumer_ref.insert(machine.before.object_ref(&()));
         reference.uid = None;
         host.labels_mut().insert(label::CLUSTER_NAME.into(), cluster.name.into());
@@ -182,7 +183,7 @@ pub(super) fn unclaim(machine: &MachineDraft<'_>, host: &HetznerBareMetalHost) -
         host.spec.consumer_ref = None;
         reservation::set(host, reservation);
         host.labels_mut().remove(label::CLUSTER_NAME);
-        // CAPH made the machine an owner, which would have the host collected with it.
+        // Remove CAPH's owner reference, or the host would be garbage collected with the machine.
         if let Some(owners) = &mut host.metadata.owner_references {
             owners.retain(|owner| owner.kind != MACHINE_KIND);
         }
@@ -210,5 +211,5 @@ fn update_host(
 }
 
 fn claiming(machine: &MachineDraft<'_>) -> Halt {
-    machine.poll(reason::CLAIMING, "Waiting for the claim on the host to settle.").into()
+    machine.poll(reason::CLAIMING, "Waiting for the claim on the host to be saved.").into()
 }

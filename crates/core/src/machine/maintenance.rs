@@ -1,7 +1,8 @@
-//! Replacing the running machines of hosts that are in maintenance, one at a time in each pool.
+//! Replaces the machines of hosts in maintenance, one at a time in each pool (MachineDeployment or
+//! control plane).
 //!
-//! A marked Machine counts towards its health check's threshold, and so does its successor until
-//! that has joined. So a Machine is marked only while the rest of its pool is healthy.
+//! A Machine with `remediate-machine` counts towards its health check's threshold, and so does its
+//! replacement until that has joined. So it is annotated only if the rest of its pool is healthy.
 
 use ironherd_api::capi::condition::NODE_READY;
 
@@ -9,11 +10,11 @@ use super::MachineDraft;
 use crate::prelude::*;
 use crate::rules::health_check::finding::failed_check;
 use crate::rules::health_check::marks::{self, Mark, peers};
-use crate::rules::health_check::remediation_record::Request;
+use crate::rules::health_check::remediation_record::RemediationView;
 use crate::rules::hosts::holders::host_of;
 use crate::rules::hosts::in_maintenance;
 
-/// The mark that the Machine should have at present. Shows that in `ReplacementRequested`.
+/// Returns `Replace` once it is this Machine's turn. Reports the wait in `ReplacementRequested`.
 pub(super) fn take_turn(machine: &mut MachineDraft<'_>, owner: &Machine) -> Mark {
     let seen = machine.seen;
     let is_urgent = marks::is_marked_by_user(owner);
@@ -27,7 +28,7 @@ pub(super) fn take_turn(machine: &mut MachineDraft<'_>, owner: &Machine) -> Mark
         machine.stop_timer(Timer::PoolHealthy);
         return Mark::None;
     }
-    // A pool looks healthy between the end of one Machine and the creation of its successor.
+    // Wait a while: a pool also looks healthy just before a deleted Machine is replaced.
     if machine.object.condition(REPLACEMENT_REQUESTED).is_some_and(|it| it.status != "True") {
         let until = later(machine.start_timer(Timer::PoolHealthy), machine.settings.settling_time);
         if machine.now < until && !is_urgent {
@@ -48,7 +49,7 @@ fn goes_first(peer: &Machine, owner: &Machine, seen: &Observed) -> Option<&'stat
     let infrastructure = find(&seen.machines, peer, &peer.spec.infrastructure_ref.name);
     let is_due = infrastructure.and_then(|it| host_of(it, seen)).is_some_and(in_maintenance);
     let is_marked = |it: &Machine| has_annotation(it, key::REMEDIATE_MACHINE);
-    // A Machine that has lost its status says nothing of its Node, and is taken to be healthy.
+    // A Machine that has lost its status has no `NodeReady`, and is assumed to be healthy.
     let is_up = non_blank(&peer.spec.provider_id).is_some()
         && machine_condition(peer, NODE_READY).is_none_or(|it| it.status == "True");
     if is_deleting(peer) {
@@ -60,7 +61,7 @@ fn goes_first(peer: &Machine, owner: &Machine, seen: &Observed) -> Option<&'stat
         let rank = |it| (!is_marked(it), name(it));
         (rank(peer) < rank(owner)).then_some("is on a host in maintenance too")
     } else {
-        let is_failing = failed_check(peer).is_some() || Request::of(peer, seen).is_some();
+        let is_failing = failed_check(peer).is_some() || RemediationView::of(peer, seen).is_some();
         (is_failing || is_marked(peer)).then_some("is failing its health check")
     }
 }

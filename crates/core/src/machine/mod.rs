@@ -28,11 +28,11 @@ type MachineDraft<'a> = Draft<'a, HetznerBareMetalMachine>;
 
 /// Decides what happens next to a machine.
 ///
-/// `seen` must hold its owner and that one's remediation, the clusters of its namespace, and the
-/// hosts that it has claimed.
-/// While it has none, also the hosts, machines and Machines of its namespace, and the hosts and
-/// machines of other namespaces that have the same servers. While its host is in maintenance or has
-/// failed, also the hosts, machines, Machines and remediations of its namespace.
+/// `seen` must hold its Machine and that Machine's remediation, the clusters of its namespace, and
+/// the hosts that it has claimed. While it has none, also the hosts, machines and Machines of its
+/// namespace, and the hosts and machines of other namespaces that have the same servers. While its
+/// host is in maintenance or has failed, also the hosts, machines, Machines and remediations of its
+/// namespace.
 pub fn step(
     machine: &HetznerBareMetalMachine,
     seen: &Observed,
@@ -54,7 +54,7 @@ pub fn step(
 }
 
 fn provision(machine: &mut MachineDraft<'_>) -> Flow<Progress> {
-    let (owner, cluster) = surroundings(machine)?;
+    let (owner, cluster) = owner_and_cluster(machine)?;
     infra_machine::await_bootstrap(owner, cluster)?;
 
     let host = match catch(hold_host(machine, cluster))? {
@@ -82,7 +82,7 @@ fn provision(machine: &mut MachineDraft<'_>) -> Flow<Progress> {
     Err(progress_of(host).with_notice(notice).into())
 }
 
-/// A successor would wait for the same hosts, so the health check is told to skip the Machine.
+/// Waits for a host. The health check skips the Machine, since a replacement would wait as well.
 fn await_host(machine: &mut MachineDraft<'_>, owner: &Machine, why: NotReady) -> Flow<Progress> {
     let mark = match &*why.reason {
         reason::CLAIMING | reason::HOST_NOT_FOUND | reason::KUBERNETES_ERROR => None,
@@ -95,15 +95,15 @@ fn await_host(machine: &mut MachineDraft<'_>, owner: &Machine, why: NotReady) ->
     Err(why.into())
 }
 
-/// The provider ID proves the install. Nothing that is missing or lost takes the readiness away,
-/// since the node runs without us. Only the state of its server does.
+/// Maintains a machine that has a provider ID. Only the state of its server makes it unready: the
+/// Node keeps running even if other objects are missing.
 fn stay_provisioned(machine: &mut MachineDraft<'_>) -> Flow<Progress> {
     if machine.status().initialization.is_none() {
         show_server(machine, ServerState::Running);
     }
     let mut host = None;
-    if let Ok((owner, cluster)) = surroundings(machine) {
-        remediation_record::note_healing(machine, owner);
+    if let Ok((owner, cluster)) = owner_and_cluster(machine) {
+        remediation_record::track_cooldown(machine, owner);
         stale::clear_if_stale(machine, owner)?;
         host = machine.best_effort(|machine| hold_host(machine, cluster))?.ok();
         if let Some(host) = host {
@@ -123,7 +123,7 @@ fn stay_provisioned(machine: &mut MachineDraft<'_>) -> Flow<Progress> {
     require_server(machine).map(|()| Progress::Ready)
 }
 
-fn surroundings<'a>(
+fn owner_and_cluster<'a>(
     machine: &mut MachineDraft<'a>,
 ) -> Result<(&'a Machine, WorkloadCluster<'a>), NotReady> {
     let owner = infra_machine::owner(machine)?;
@@ -152,7 +152,7 @@ fn hold_host<'a>(
 
 fn report_provisioned(machine: &mut MachineDraft<'_>, host: Option<&HetznerBareMetalHost>) {
     machine.status_mut().initialization = Some(Initialization::PROVISIONED);
-    // Certificates name the addresses, so they stay as they were first published.
+    // Set the addresses only once, because certificates contain them.
     if let Some(host) = host.map(Kind::status)
         && (host.hardware_details.is_some() || host.ipv4.is_some())
         && machine.status().addresses.is_empty()
@@ -180,14 +180,14 @@ fn addresses(machine: &HetznerBareMetalMachine, host: &HetznerBareMetalHostStatu
         .collect()
 }
 
-/// The details of the short stages stay with the host, since each change of them is a write.
+/// The machine's `Ready` while its host is busy. Brief stages share a message to save writes.
 fn progress_of(host: &HetznerBareMetalHost) -> NotReady {
     let ready = host.condition(READY).filter(|ready| ready.status != "True");
     let (reason, name) = (ready.map_or(reason::PREPARING, |ready| &ready.reason), name(host));
     let is_busy = [reason::PREPARING, reason::BOOTING_SYSTEM].contains(&reason);
     let message = match ready.filter(|_| !is_busy) {
         Some(ready) => format!("Host {name:?}: {}", ready.message),
-        None => format!("Host {name:?} is at work, and its conditions say how far it has come."),
+        None => format!("Host {name:?} is being provisioned. Its conditions show the progress."),
     };
     NotReady::new(reason.to_owned(), message)
 }

@@ -1,4 +1,4 @@
-//! A Node whose provider ID has the other format never becomes its Machine's, and nobody says why.
+//! Reports a Node whose provider ID has the other format. Cluster API silently never matches it.
 
 use ironherd_api::capi::condition::NODE_READY;
 
@@ -9,7 +9,7 @@ use crate::rules::hosts::provisioned_at;
 use crate::rules::identity::server_in;
 use crate::rules::nodes;
 
-/// It looks only while Cluster API waits for the Node, and has done so for a while.
+/// Sets `NodeMatched`. It lists the Nodes only after Cluster API has waited for one for a while.
 pub(super) fn check_match(
     machine: &mut MachineDraft<'_>,
     owner: &Machine,
@@ -33,7 +33,8 @@ pub(super) fn check_match(
         Some((node, theirs)) => {
             let message = format!(
                 "Node {node:?} has the provider ID {theirs}, but the machine has {ours}. Make the \
-                 cloud controller and the HetznerCluster's annotation agree, and replace the Machine."
+                 cloud controller and the HetznerCluster's annotation agree, and replace the \
+                 Machine."
             );
             let mismatch = NotReady::new(reason::PROVIDER_ID_MISMATCH, message);
             machine.set_false_and_warn(NODE_MATCHED, mismatch);

@@ -11,8 +11,8 @@ use crate::rules::server_state::shows;
 
 const LONGEST_EXTENSION: SignedDuration = SignedDuration::from_hours(1);
 
-/// Waits until the old kubelet cannot rejoin, but only until a deadline. A host that is let go
-/// earlier knows by itself that it must reach the rescue system before it is free.
+/// Waits, up to a deadline, until the host is in the rescue system and the old kubelet cannot
+/// rejoin. A host that is unclaimed earlier still boots the rescue system before it is free.
 pub(super) fn release(machine: &mut MachineDraft<'_>) -> Flow<Progress> {
     // Robot cannot reset a server that it does not know.
     let can_reach_rescue = !shows(machine, reason::INSTANCE_NOT_FOUND);
@@ -33,8 +33,8 @@ pub(super) fn release(machine: &mut MachineDraft<'_>) -> Flow<Progress> {
     Ok(Progress::Finalized)
 }
 
-/// Without its machine, a host cannot shut the node down, and resets it. A fault of the operator's
-/// must not bring that about, so the machine waits longer, and then also for the shutdown.
+/// How long the deletion waits for the host. It is extended if an operator error has delayed the
+/// node's clean shutdown, since a host without its machine can only reset the server.
 fn deadline(machine: &MachineDraft<'_>, host: &HetznerBareMetalHost) -> Option<Timestamp> {
     let usual = machine.deletion_deadline()?;
     let shutdown = [reason::OPERATOR_ERROR, reason::DEPROVISIONING, reason::BOOTING_RESCUE];

@@ -33,7 +33,7 @@ pub(super) struct Requirements<'a> {
 }
 
 impl<'a> Requirements<'a> {
-    /// Fails on a spec that no host could satisfy, so that it costs no host a reboot.
+    /// Fails on a spec that no host could satisfy, before any host is claimed and rebooted.
     pub(super) fn of(
         machine: &'a HetznerBareMetalMachine,
         cluster: WorkloadCluster<'a>,
@@ -60,16 +60,16 @@ impl<'a> Requirements<'a> {
         })
     }
 
-    /// One of the hosts that the machine may claim, at random, so that machines seldom collide.
-    /// Those with a failing disk or a failed boot, or on which the template has failed, come last.
+    /// Picks a host that the machine may claim, at random, so that machines seldom collide. Those
+    /// with a failing disk or a failed boot, or on which the template has failed, come last.
     pub(super) fn choose(&self, machine: &MachineDraft<'a>) -> Flow<&'a HetznerBareMetalHost> {
-        // Data that cannot be used would leave the host claimed and idle.
+        // Check the bootstrap data first: if it is unusable, the host would be claimed and idle.
         bootstrap::data(machine, self.machine)?;
         self.template.await_next_try(machine.now)?;
         let mut passed_over = BTreeMap::<_, usize>::new();
         let mut free = Vec::new();
         for host in in_namespace(&machine.seen.hosts, machine.before) {
-            match self.objection(machine, host, Binding::Chosen)? {
+            match self.why_not(machine, host, Binding::Chosen)? {
                 Some(why) => *passed_over.entry(why).or_default() += 1,
                 None => free.push(host),
             }
@@ -86,18 +86,18 @@ impl<'a> Requirements<'a> {
         free.into_iter().min_by_key(failures).ok_or_else(|| no_host(machine, &passed_over).into())
     }
 
-    /// Whether the host that the machine has chosen may still be claimed. Another machine's mere
-    /// choice of it does not count: the claim decides between them.
+    /// Whether the host that the machine has chosen may still be claimed. It does not matter if
+    /// another machine has chosen it too: the first claim wins.
     pub(super) fn still_allows(
         &self,
         machine: &MachineDraft<'_>,
         host: &HetznerBareMetalHost,
     ) -> Flow<bool> {
-        Ok(self.objection(machine, host, Binding::Running)?.is_none())
+        Ok(self.why_not(machine, host, Binding::Running)?.is_none())
     }
 
-    /// Why the machine may not claim the host. Another machine counts if it is bound at least as `rival`.
-    fn objection(
+    /// Why the machine may not claim the host. Other machines count from the binding `rival` up.
+    fn why_not(
         &self,
         machine: &MachineDraft<'_>,
         host: &HetznerBareMetalHost,
@@ -106,11 +106,13 @@ impl<'a> Requirements<'a> {
         let seen = machine.seen;
         let is_for_others =
             |it: Reservation| !self.is_control_plane || it.control_plane_of != self.cluster.name;
-        let objection = if !self.selector.matches(host.labels()) {
+        let why_not = if !self.selector.matches(host.labels()) {
             "not matching the selector"
         } else if consumer(host).is_some() {
             "claimed by another machine"
-        } else if let Some(why) = unfit(host, self.machine).or_else(|| self.mismatch(host)) {
+        } else if let Some(why) =
+            why_unavailable(host, self.machine).or_else(|| self.mismatch(host))
+        {
             why
         } else if reservation::in_force(host, seen, machine.now).is_some_and(is_for_others) {
             "reserved for a control plane"
@@ -125,10 +127,10 @@ impl<'a> Requirements<'a> {
         } else {
             return Ok(None);
         };
-        Ok(Some(objection))
+        Ok(Some(why_not))
     }
 
-    /// The hints are checked again, because the host's state can lag behind an edit.
+    /// Why the image does not fit the host. It rechecks the hints, since the state can lag an edit.
     fn mismatch(&self, host: &HetznerBareMetalHost) -> Option<&'static str> {
         let Some(hardware) = &host.status().hardware_details else {
             return Some("not inspected yet");
@@ -144,7 +146,7 @@ impl<'a> Requirements<'a> {
     }
 }
 
-/// Removes the hosts that a waiting control plane machine could claim. Stalls if that is all of them.
+/// Removes the hosts that a waiting control plane machine could claim. Waits if none is left.
 fn leave_to_control_planes(
     worker: &MachineDraft<'_>,
     free: &mut Vec<&HetznerBareMetalHost>,
@@ -155,8 +157,8 @@ fn leave_to_control_planes(
             continue;
         }
         for host in std::mem::take(free) {
-            // One that cannot even ask Robot is not about to claim anything.
-            if catch(rival.objection(worker, host, Binding::Chosen))? != Ok(None) {
+            // Keep the host if the rival cannot reach Robot, since it cannot claim anything then.
+            if catch(rival.why_not(worker, host, Binding::Chosen))? != Ok(None) {
                 free.push(host);
             }
         }
@@ -168,7 +170,7 @@ fn leave_to_control_planes(
     Ok(())
 }
 
-/// The demand of a control plane machine that has no host, and that nothing keeps from taking one.
+/// The requirements of `machine`, if it is a control plane machine that is about to claim a host.
 fn waiting_control_plane<'a>(
     worker: &MachineDraft<'a>,
     machine: &'a HetznerBareMetalMachine,
@@ -183,7 +185,7 @@ fn waiting_control_plane<'a>(
         || has_annotation(machine, key::PAUSED)
         || is_too_large(machine)
         || worker.settings.filters_out(machine);
-    // Its bootstrap data usually follows within seconds.
+    // A new machine counts even without bootstrap data, which usually follows within seconds.
     let created = machine.creation_timestamp().map_or(now, |time| time.0);
     let is_new = now < later(created, worker.settings.reservation_timeout);
     if is_left_alone || !is_new && await_bootstrap(owner, cluster).is_err() {
@@ -206,12 +208,15 @@ fn id(object: &impl kube::Resource) -> (&str, &str) {
     (namespace(object), name(object))
 }
 
-/// Whether a disk that finds itself failing is what makes the host invalid.
+/// Whether the host is invalid because a hinted disk fails its SMART check.
 fn has_failing_disk(host: &HetznerBareMetalHost) -> bool {
     host.has_reason(ROOT_DEVICE_HINTS_VALIDATED, reason::DISK_CHECK_FAILED)
 }
 
-fn unfit(host: &HetznerBareMetalHost, machine: &HetznerBareMetalMachine) -> Option<&'static str> {
+fn why_unavailable(
+    host: &HetznerBareMetalHost,
+    machine: &HetznerBareMetalMachine,
+) -> Option<&'static str> {
     let is_waived = machine.spec.skip_check_disk == Some(true) && has_failing_disk(host);
     let has = |key| has_annotation(host, key);
     Some(match Phase::of(host) {

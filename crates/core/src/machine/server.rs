@@ -1,4 +1,4 @@
-//! Finding out what state a machine's dedicated server is in. Only a silent one costs a call.
+//! Finds the state of a machine's dedicated server. It makes calls only if the server is silent.
 
 use ironherd_api::capi::condition::NODE_READY;
 
@@ -9,12 +9,12 @@ use crate::rules::hosts::{has_failed, installed, provisioned_at};
 use crate::rules::infra_machine::kubelet_state;
 use crate::rules::robot::Account;
 use crate::rules::server_state::{
-    Answer, ProviderView, ServerState, Signs, require_server, show_server, shows, starting_since,
+    Answer, Evidence, ProviderView, ServerState, require_server, show_server, shows, starting_since,
 };
 
 const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(10);
 
-/// The state of a server that is being provisioned, for which silence is normal.
+/// Sets `ServerAvailable` during provisioning, when it is normal for the server not to answer.
 pub(super) fn show_while_provisioning(
     machine: &mut MachineDraft<'_>,
     cluster: WorkloadCluster<'_>,
@@ -27,19 +27,19 @@ pub(super) fn show_while_provisioning(
     let state = match host.status().silent_since.as_ref().map(|since| since.0) {
         _ if host.has_reason(READY, reason::SERVER_NOT_FOUND) => Some(ServerState::NotFound),
         Some(since) if is_overdue(machine, since) => {
-            look_again_later(machine, since);
+            requeue_with_back_off(machine, since);
             let provider = ask_provider(machine, cluster, host)?;
-            let state = Signs { provider, ..Signs::default() }.state();
+            let state = Evidence { provider, ..Evidence::default() }.state();
             provider.map(|_| state.unwrap_or(ServerState::Starting))
         }
         _ => Some(ServerState::Starting),
     };
     state.into_iter().for_each(|state| show_server(machine, state));
-    // While the server is merely on its way, the host's own words say more.
+    // While the server is only starting, let the caller report the host's more detailed message.
     if shows(machine, reason::INSTANCE_STARTING) { Ok(()) } else { require_server(machine) }
 }
 
-/// The state of a server that has been provisioned.
+/// Sets `ServerAvailable` for a provisioned server.
 pub(super) fn show_while_running(
     machine: &mut MachineDraft<'_>,
     owner: &Machine,
@@ -49,39 +49,39 @@ pub(super) fn show_while_running(
     let has_had_node = owner.status.as_ref().is_some_and(|status| status.node_ref.is_some());
     let Some(node) = machine_condition(owner, NODE_READY) else { return Ok(()) };
     let since = node.last_transition_time.0;
-    let signs = match kubelet_state(node) {
-        Some(true) => Signs { answer: Answer::Node, ..Signs::default() },
-        Some(false) => examine(machine, owner, cluster, host, since)?,
+    let evidence = match kubelet_state(node) {
+        Some(true) => Evidence { answer: Answer::Node, ..Evidence::default() },
+        Some(false) => gather_evidence(machine, owner, cluster, host, since)?,
         None if node.reason == "InspectionFailed" && !has_had_node => {
             let since = provisioned_at(host).map_or(since, |provisioned| provisioned.max(since));
             if !is_overdue(machine, since) {
                 return Ok(());
             }
-            examine(machine, owner, cluster, host, since)?
+            gather_evidence(machine, owner, cluster, host, since)?
         }
         // Cluster API cannot reach the workload cluster, which says nothing about the server.
         _ => return Ok(()),
     };
-    signs.state().into_iter().for_each(|state| show_server(machine, state));
+    evidence.state().into_iter().for_each(|state| show_server(machine, state));
     Ok(())
 }
 
-fn examine(
+fn gather_evidence(
     machine: &mut MachineDraft<'_>,
     owner: &Machine,
     cluster: WorkloadCluster<'_>,
     host: &HetznerBareMetalHost,
     silent_since: Timestamp,
-) -> Flow<Signs> {
-    look_again_later(machine, silent_since);
+) -> Flow<Evidence> {
+    requeue_with_back_off(machine, silent_since);
     let remediation = find(&machine.seen.remediations, owner, name(owner));
     // Until it is known whether a reboot was sent, silence could mean anything.
     if remediation.is_some_and(|it| it.is_unknown(REBOOT_SENT)) {
-        return Ok(Signs::default());
+        return Ok(Evidence::default());
     }
     let rebooting = remediation.filter(|it| it.is_true(REBOOT_SENT));
     let deadline = rebooting.and_then(|it| Plan::of(it).ok()?.reboot_deadline(it.status()));
-    // A fault of the operator's says nothing of the server.
+    // An error of the operator itself says nothing about the server.
     let answer = catch(ask_system(machine, cluster, host))?.ok().flatten();
     let provider = match answer {
         Some(Answer::Nobody) | None => ask_provider(machine, cluster, host)?,
@@ -91,7 +91,7 @@ fn examine(
     let was_missing = shows(machine, reason::INSTANCE_NOT_FOUND);
     let provider = provider.or(was_missing.then_some(ProviderView::Missing));
     let is_waking = provider == Some(ProviderView::On) && is_waking(machine);
-    Ok(Signs {
+    Ok(Evidence {
         answer: answer.unwrap_or_default(),
         provider: provider.filter(|view| answer.is_some() || *view != ProviderView::On),
         is_starting: is_waking
@@ -102,7 +102,7 @@ fn examine(
     })
 }
 
-/// Whether a server that has power was stopped or busy too recently to be up.
+/// Whether a server that has power is still booting, after it was stopped or busy.
 fn is_waking(machine: &mut MachineDraft<'_>) -> bool {
     let was_down =
         shows(machine, reason::INSTANCE_STOPPED) || shows(machine, reason::INSTANCE_BUSY);
@@ -110,7 +110,7 @@ fn is_waking(machine: &mut MachineDraft<'_>) -> bool {
     since.is_some_and(|since| !is_overdue(machine, since))
 }
 
-/// `None` if it cannot be asked for want of a key, or if it is not known what answers.
+/// Checks over SSH what answers. `None` if a key is missing, or if the answer is unclear.
 fn ask_system(
     machine: &MachineDraft<'_>,
     cluster: WorkloadCluster<'_>,
@@ -129,7 +129,7 @@ fn ask_system(
                 catch(Account::of(machine, cluster).and_then(|it| it.call(machine, call)))?;
             record.ok().map(|record: RescueRecord| match record.booted_at {
                 Some(booted) if Some(booted) >= provisioned_at(host) => Answer::Rescue,
-                _ => Answer::Stranger,
+                _ => Answer::OtherSystem,
             })
         }
         Err(_) => None,
@@ -154,7 +154,7 @@ fn ask_provider(
     })
 }
 
-/// The list says nothing of the power: a server that is off is `ready` there too.
+/// Finds the server in Robot's list. That has no power state: a server that is off is `ready` too.
 fn ask_list(
     machine: &MachineDraft<'_>,
     cluster: WorkloadCluster<'_>,
@@ -178,8 +178,8 @@ fn is_overdue(machine: &mut MachineDraft<'_>, silent_since: Timestamp) -> bool {
     deadline <= machine.now
 }
 
-/// The longer a server has been silent, the less often it is asked.
-fn look_again_later(machine: &mut MachineDraft<'_>, silent_since: Timestamp) {
+/// Requeues the machine. The longer its server has been silent, the less often it is polled.
+fn requeue_with_back_off(machine: &mut MachineDraft<'_>, silent_since: Timestamp) {
     let pause = (silent_since.duration_until(machine.now) / 4).min(LONGEST_PAUSE);
     machine.requeue_at(later(machine.now, pause.max(machine.settings.retry_interval())));
 }

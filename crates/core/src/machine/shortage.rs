@@ -1,4 +1,4 @@
-//! What a machine says while no host is free.
+//! The message that a machine reports while no host is free.
 
 use std::collections::BTreeMap;
 
@@ -8,14 +8,14 @@ use crate::rules::hosts::holders::chosen_host;
 
 pub(super) const NOT_IN_ACCOUNT: &str = "not in this cluster's Robot account";
 
-/// Nothing tells us when a server is transferred between accounts.
+/// How often to list the account's servers again, since a transfer between accounts has no event.
 const LIST_AGAIN_AFTER: SignedDuration = SignedDuration::from_mins(10);
 
 const FEW: usize = 5;
 const TURN_MILLISECONDS: i64 = 500;
 
-/// Counts the hosts that were passed over, by cause. Where many machines wait, each change of a host
-/// would cost a write for every one of them. So those name the causes alone, and take turns in that.
+/// Counts the hosts that were passed over, by cause. If many machines wait, it omits the counts and
+/// staggers their updates, or each change of a host would cost a write for every machine.
 pub(super) fn no_host(machine: &MachineDraft<'_>, passed_over: &BTreeMap<&str, usize>) -> NotReady {
     let machines = in_namespace(&machine.seen.machines, machine.before);
     let waiting: Vec<_> = machines.filter(|it| chosen_host(it).is_none()).map(name).collect();

@@ -14,8 +14,8 @@ impl<K: Kind> Draft<'_, K> {
         self.call(Effect::Kubernetes(call))?.map_err(|fault| self.kubernetes_error(&fault).into())
     }
 
-    /// Sends a guarded change to another object. Returns why to wait: either for the change to be
-    /// observed, with the reason `Saving`, or for a retry.
+    /// Updates another object. Always returns a reason to wait: `Saving` until the update is
+    /// observed, or the error until it is retried.
     pub(crate) fn update(&self, call: KubernetesCall) -> Flow<NotReady> {
         Ok(match self.send_once(Effect::Kubernetes(call))? {
             Ok(()) | Err(Fault::Conflict) => {
@@ -35,8 +35,8 @@ impl<K: Kind> Draft<'_, K> {
         self.server_errors_only(self.call(Effect::Ssh(call))?)
     }
 
-    /// Runs a read-only command up to three times. Use it where silence leads to a reset or a
-    /// failure, which one lost connection must not cause.
+    /// Runs a read-only command, with up to three tries. Use it where no answer leads to a reset or
+    /// a failure, which one lost connection must not cause.
     pub(crate) fn ssh_retrying<T: FromReply>(&self, call: SshCall) -> Flow<Result<T, RemoteError>> {
         let read = Effect::Ssh(call.clone());
         match self.ssh(call)? {
@@ -47,8 +47,8 @@ impl<K: Kind> Draft<'_, K> {
         }
     }
 
-    /// Passes on the errors that are the server's, and ends the step on any other. A caller may
-    /// answer an error with a reset, so it must never see one of the operator's.
+    /// Returns errors that the server has caused, and ends the step on any other. A caller may
+    /// react with a reset, so it must never see an error of the operator itself.
     pub(crate) fn server_errors_only<T>(
         &self,
         result: Result<T, Fault>,

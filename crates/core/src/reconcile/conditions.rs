@@ -56,7 +56,7 @@ impl<K: Kind> Draft<'_, K> {
         }
     }
 
-    /// Removes a condition. An object that has no status does not get one by this.
+    /// Removes a condition, without creating a status where there is none.
     pub(crate) fn unset(&mut self, type_: &str) {
         if self.object.condition(type_).is_some() {
             self.object.conditions_mut().retain(|condition| condition.type_ != type_);

@@ -20,7 +20,7 @@ pub(crate) struct Draft<'a, K> {
     pub(crate) premise: Option<Box<HetznerBareMetalHost>>,
     /// When to step again at the latest, even if the object is ready.
     pub(crate) requeue: Option<Timestamp>,
-    /// Whether the lifecycle only cleans up. It does that even for an object that is too large.
+    /// Whether the lifecycle only cleans up, which it does even if the object is too large to read.
     pub(crate) is_ending: bool,
 }
 
@@ -50,7 +50,7 @@ impl<'a, K: Kind> Draft<'a, K> {
         Ok(secret.as_ref())
     }
 
-    /// Runs work whose failure must not hold up the rest, and requeues for its retry.
+    /// Runs `work`. A `NotReady` is returned and requeues the object, but does not end the step.
     pub(crate) fn best_effort<T>(
         &mut self,
         work: impl FnOnce(&mut Self) -> Flow<T>,

@@ -12,7 +12,7 @@ use crate::{Next, Observed, Step};
 /// Far more steps than any lifecycle takes between two waits.
 pub const MAX_STEPS: usize = 200;
 
-/// The world around the loop, for one object.
+/// The I/O that the loop needs for one object.
 #[expect(async_fn_in_trait, reason = "callers know the driver's type, and so whether it is Send")]
 pub trait Driver {
     /// The kind of the object.
@@ -20,7 +20,7 @@ pub trait Driver {
     /// What aborts a reconcile.
     type Error;
 
-    /// Brings `seen` up to date, with each Secret that it names, and calls the step function.
+    /// Brings `seen` up to date, including each Secret that it lists, and calls the step function.
     async fn step(&mut self, seen: &mut Observed) -> Result<Step<Self::Object>, Self::Error>;
 
     /// Saves the step's object, and publishes its events.

@@ -34,13 +34,13 @@ pub(crate) enum Halt {
     Perform(Box<Effect>),
     /// It needs this Secret.
     ReadSecret(String),
-    /// An attempt has failed. The object says so and is saved, and the lifecycle runs again.
+    /// An attempt has failed. The object records that and is saved, and the lifecycle runs again.
     StartOver,
     /// It has to wait.
     NotReady(NotReady),
 }
 
-/// Why an object is not ready, and when to look again. It becomes the `Ready` condition.
+/// Why an object is not ready, and when to requeue it. It becomes the `Ready` condition.
 ///
 /// The message must not depend on the current time, because each new message costs a write.
 #[derive(Clone, Debug, PartialEq)]
@@ -89,7 +89,7 @@ impl From<NotReady> for Halt {
     }
 }
 
-/// The class of a reason. One that a newer version has stored is assumed to need a person.
+/// The class of a reason. An unknown one, stored by a newer version, counts as `NeedsAction`.
 pub(crate) fn class_of(reason: &str) -> Class {
     Reason::named(reason).map_or(Class::NeedsAction, |known| known.class)
 }
@@ -122,7 +122,7 @@ pub(crate) fn catch<T>(flow: Flow<T>) -> Flow<Result<T, NotReady>> {
     }
 }
 
-/// Makes changes that are independent of each other, and remembers the first that fails.
+/// Runs independent changes, continues after a failure, and remembers the first one.
 #[derive(Default)]
 pub(crate) struct Attempts(Option<NotReady>);
 

@@ -33,14 +33,14 @@ pub fn is_control_plane(owner: &Machine) -> bool {
     owner.labels().contains_key(label::CONTROL_PLANE)
 }
 
-/// A time as Go writes it, such as `5m` or `300s`.
+/// Parses a duration in Go's format, such as `5m` or `300s`.
 pub(crate) fn go_duration(text: &str) -> Option<SignedDuration> {
     let parsed = text.parse::<kube::core::Duration>().ok();
     let parsed = parsed.filter(|duration| !text.is_empty() && !duration.is_negative())?;
     std::time::Duration::from(parsed).try_into().ok()
 }
 
-/// Whether an annotation says `true`.
+/// Whether an annotation is set to `true`.
 pub(crate) fn is_on(object: &impl Resource, key: &str) -> bool {
     annotation(object, key).is_some_and(|value| value.eq_ignore_ascii_case("true"))
 }

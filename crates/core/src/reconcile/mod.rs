@@ -1,4 +1,4 @@
-//! The machinery of one step, which every lifecycle uses.
+//! The machinery that every lifecycle (the reconcile logic of a kind) uses for one step.
 //!
 //! A lifecycle edits a [`Draft`] of its object and returns a [`Flow`]. [`Draft::run`] turns the two
 //! into a [`Step`], and [`driver`] repeats steps until the object can sleep.

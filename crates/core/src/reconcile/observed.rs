@@ -17,38 +17,39 @@ use crate::SecretData;
 use crate::effect::{Effect, Outcome};
 use crate::reconcile::{find, in_namespace, is_control_plane, name, owner_name};
 
-/// The world around one object.
+/// The related objects, Secrets and effect outcomes that a step can read.
 ///
-/// Each `step` says which objects it needs. More do no harm, since it picks out its own.
+/// Each `step` documents which objects it needs. It ignores any others.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Observed {
     /// Cluster API's Clusters.
     pub clusters: Vec<Arc<Cluster>>,
-    /// Their infrastructure objects.
+    /// The HetznerClusters of those Clusters.
     pub hetzner_clusters: Vec<Arc<HetznerCluster>>,
     /// Cluster API's Machines.
     pub owners: Vec<Arc<Machine>>,
-    /// Their infrastructure objects on dedicated servers.
+    /// HetznerBareMetalMachines. In lower case, a "machine" is one of these or an HCloudMachine.
     pub machines: Vec<Arc<HetznerBareMetalMachine>>,
-    /// Their infrastructure objects on cloud servers.
+    /// HCloudMachines.
     pub cloud_machines: Vec<Arc<HCloudMachine>>,
-    /// Hosts.
+    /// HetznerBareMetalHosts.
     pub hosts: Vec<Arc<HetznerBareMetalHost>>,
-    /// Requests to repair machines on dedicated servers.
+    /// Remediations of machines on dedicated servers.
     pub remediations: Vec<Arc<HetznerBareMetalRemediation>>,
-    /// Requests to repair machines on cloud servers.
+    /// Remediations of machines on cloud servers.
     pub cloud_remediations: Vec<Arc<HCloudRemediation>>,
     /// The Secrets of the object's namespace that were read, with `None` for one that is missing.
     /// Once an effect has written or deleted one, the next step must not see its old content.
     pub secrets: BTreeMap<String, Option<SecretData>>,
-    /// The same Secrets, as far as they exist, without their data and annotations.
+    /// The metadata of those Secrets that exist, without annotations.
     pub secret_metadata: BTreeMap<String, Arc<Secret>>,
-    /// Whether the object's namespace is annotated to be left alone.
+    /// Whether the object's namespace has the annotation that makes ironherd skip it.
     pub namespace_skipped: bool,
     /// Whether that namespace is being deleted. Nothing can be created in it then.
     pub namespace_terminating: bool,
-    /// The effects carried out since the object woke or last answered [`Again`](crate::Next).
+    /// The effects carried out since the object woke or a step last returned
+    /// [`Again`](crate::Next).
     pub outcomes: Vec<(Effect, Outcome)>,
     /// A random number, which stays the same until the object sleeps.
     pub seed: u64,
@@ -111,7 +112,7 @@ impl Observed {
             || self.owner_of(machine).is_some_and(is_control_plane)
     }
 
-    /// Puts `items` in an order that starts at a random one.
+    /// Rotates `items` so that a random one comes first.
     pub(crate) fn rotate<T>(&self, items: &mut [T]) {
         if let Some(start) = self.seed.checked_rem(items.len() as u64) {
             items.rotate_left(start as usize);

@@ -1,4 +1,4 @@
-//! Effects and their outcomes. No other module looks into [`Observed::outcomes`].
+//! Effects and their outcomes. No other module reads [`Observed::outcomes`].
 //!
 //! A lifecycle function runs again from the top after each effect. So a read is replayed from its
 //! outcome, and a change is sent once and never again, until the outcomes are dropped: when the
@@ -9,7 +9,7 @@ use crate::effect::{Effect, Fault, FromReply, Outcome, Reply};
 use crate::reconcile::{Draft, Flow, Halt, Kind};
 
 impl<'a, K: Kind> Draft<'a, K> {
-    /// Reads something or, if `effect` is a change, sends it once.
+    /// Returns the outcome of an effect. If it has not run yet, ends the step to have it run.
     pub(crate) fn call<T: FromReply>(&self, effect: Effect) -> Flow<Result<T, Fault>> {
         if effect.only_reads() {
             self.read_since(|_| false, effect)
@@ -18,7 +18,7 @@ impl<'a, K: Kind> Draft<'a, K> {
         }
     }
 
-    /// Replays a read, unless an effect that `outdates` it has come after it. Then it reads again.
+    /// Returns a read's earlier outcome, or reads again if an effect that `outdates` it ran since.
     pub(crate) fn read_since<T: FromReply>(
         &self,
         outdates: fn(&Effect) -> bool,
@@ -52,7 +52,7 @@ impl<'a, K: Kind> Draft<'a, K> {
 }
 
 impl Observed {
-    /// The latest effect of some kind, with its outcome.
+    /// The latest effect that matches, with its outcome.
     pub(crate) fn latest(&self, is_wanted: impl Fn(&Effect) -> bool) -> Option<&(Effect, Outcome)> {
         self.outcomes.iter().rfind(|(effect, _)| is_wanted(effect))
     }

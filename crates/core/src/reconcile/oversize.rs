@@ -1,7 +1,6 @@
-//! Objects that were too large to be read whole.
+//! Objects that were too large to be read completely.
 //!
-//! Such an object still holds its server and its host. But nothing is decided from the part that
-//! is known, except to bring it to its end.
+//! Such an object keeps its server and its host. Nothing is done with it, except to delete it.
 
 use std::collections::BTreeSet;
 
@@ -11,10 +10,10 @@ use kube::Resource;
 
 use crate::reconcile::{NotReady, annotation, name};
 
-/// It exists in the operator's memory only.
+/// The annotation that lists the unread fields. It exists only in the operator's memory.
 const LEFT_OUT: &str = "infrastructure.cluster.x-k8s.io/left-out";
 
-/// Notes which fields of an object, such as `spec.status`, were not read whole.
+/// Records which fields of an object, such as `spec.status`, were not read completely.
 pub fn mark_left_out(metadata: &mut ObjectMeta, fields: &BTreeSet<String>) {
     if fields.is_empty() {
         metadata.annotations.iter_mut().for_each(|all| drop(all.remove(LEFT_OUT)));
@@ -24,7 +23,7 @@ pub fn mark_left_out(metadata: &mut ObjectMeta, fields: &BTreeSet<String>) {
     }
 }
 
-/// The fields that [`mark_left_out`] has noted.
+/// The fields that [`mark_left_out`] has recorded.
 pub fn left_out(object: &impl Resource) -> impl Iterator<Item = &str> {
     annotation(object, LEFT_OUT).into_iter().flat_map(|fields| fields.split(' '))
 }
@@ -33,7 +32,7 @@ pub(crate) fn is_too_large(object: &impl Resource) -> bool {
     left_out(object).next().is_some()
 }
 
-/// Why nothing is done with the object, or for those that depend on it.
+/// The error to report on an object that is too large, and on those that depend on it.
 pub(crate) fn error<K: Resource<DynamicType = ()>>(object: &K) -> Option<NotReady> {
     let field = left_out(object).next()?;
     let message = format!(

@@ -49,7 +49,7 @@ impl<K: Kind> Draft<'_, K> {
                 self.sleep(None)
             }
             Ok(Progress::Advanced) | Err(Halt::StartOver) => Next::Again,
-            // Cluster API is about to set the owner of a new object, so this is not worth a write.
+            // Skip the write: Cluster API is about to set the owner of this new object.
             Err(Halt::NotReady(why))
                 if why.reason == reason::WAITING_FOR_OWNER
                     && let Some(until) = self.adoption_deadline() =>
@@ -137,7 +137,7 @@ impl<K: Kind> Draft<'_, K> {
         error.filter(|_| !self.is_ending)
     }
 
-    /// Treats the object as paused, so one that is ready stays ready.
+    /// Reports an object that is too large as paused. If it is ready, it stays ready.
     fn pause_for_size(mut self, why: &NotReady) -> Step<K> {
         if !self.object.has_reason(PAUSED, &why.reason) {
             self.warn(why);
@@ -153,7 +153,7 @@ impl<K: Kind> Draft<'_, K> {
         self.finish(Next::Idle)
     }
 
-    /// Until when a new object may wait for its owner without saying so. `None` if that has passed.
+    /// Until when a new object waits for its owner without reporting it. `None` once that is over.
     fn adoption_deadline(&self) -> Option<Timestamp> {
         let end = later(self.before.creation_timestamp()?.0, self.settings.poll_interval * 2);
         let is_new =

@@ -6,7 +6,7 @@ use ironherd_api::names::label;
 use jiff::SignedDuration;
 use kube::{Resource, ResourceExt};
 
-/// What the operator's flags decide.
+/// The values of the operator's flags.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Settings {
@@ -20,28 +20,27 @@ pub struct Settings {
     pub boot_timeout: SignedDuration,
     /// How long the installer may run.
     pub install_timeout: SignedDuration,
-    /// How long the installed system may take from then on to finish cloud-init.
+    /// How long the installed system may then take to finish cloud-init.
     pub first_boot_timeout: SignedDuration,
     /// How long a deletion waits for the server or for Robot.
     pub release_timeout: SignedDuration,
-    /// How long a host that a control plane machine has left is kept for that control plane.
+    /// How long a host is reserved for the control plane whose machine has released it.
     pub reservation_timeout: SignedDuration,
-    /// The time between two looks at a server that is at work.
+    /// How often a busy server is polled.
     pub poll_interval: SignedDuration,
-    /// How long a server that has just gone silent, or whose neighbours have just come back from
-    /// an outage, is given to come back by itself.
+    /// How long a server gets to recover by itself, after it has stopped answering or after other
+    /// Nodes have come back from an outage.
     pub settling_time: SignedDuration,
-    /// The time between two looks at a Hetzner Cloud project in which nothing is under way.
+    /// How often an idle Hetzner Cloud project is checked for drift.
     pub sync_period: SignedDuration,
-    /// Whether kubelets' requests for serving certificates are judged.
+    /// Whether kubelets' requests for serving certificates are approved or denied.
     pub approves_certificates: bool,
     /// How many workers of one cluster remediations may reboot at once.
     pub max_worker_reboots: NonZeroU16,
 }
 
 impl Settings {
-    /// For how long one list of a Hetzner Cloud project may serve all who ask. It is less than the
-    /// shortest time between two looks.
+    /// How long a list from Hetzner Cloud may be cached. This is less than its poll intervals.
     pub fn cloud_list_age(&self) -> SignedDuration {
         self.cloud_poll_interval().min(self.sync_period) / 5 * 4
     }
@@ -52,12 +51,12 @@ impl Settings {
         self.watch_filter.as_ref().is_some_and(|wanted| value != Some(wanted))
     }
 
-    /// The time between two looks at a project in which something is under way.
+    /// How often a Hetzner Cloud project is polled while a change is in progress.
     pub(crate) fn cloud_poll_interval(&self) -> SignedDuration {
         self.poll_interval.saturating_mul(5)
     }
 
-    /// How long a passing trouble is given to pass: a failed call, a silent server, a late udev.
+    /// How long to wait out a transient problem: a failed call, an unreachable server, a slow udev.
     pub(crate) fn retry_interval(&self) -> SignedDuration {
         self.poll_interval.saturating_mul(15)
     }

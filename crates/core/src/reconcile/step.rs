@@ -9,19 +9,19 @@ use crate::{Observed, Settings};
 /// The step function of a kind.
 pub type StepFn<K> = fn(&K, &Observed, &Settings, Timestamp) -> Step<K>;
 
-/// The result of one step. Save `object`, publish `events`, then do `next`. Only if
-/// [`is_last`](Self::is_last) do the events go first.
+/// The result of one step. Save `object`, publish `events`, then do `next`. With
+/// [`is_last`](Self::is_last), publish the events first.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Step<K> {
     /// The object as it should be stored, status included.
     pub object: K,
-    /// What to tell the user.
+    /// The events to publish.
     pub events: Vec<Event>,
     /// What to do once the object is saved.
     pub next: Next,
-    /// A host that the decision depends on. Read it from the API server just before the effect. If
-    /// its version differs, skip the effect: the outcome is [`Fault::Conflict`](crate::effect::Fault).
+    /// A host that the effect depends on. Read it from the API server just before the effect. If
+    /// its version differs, skip the effect and report [`Fault::Conflict`](crate::effect::Fault).
     pub premise: Option<Box<HetznerBareMetalHost>>,
     /// Whether the step removes the finalizer. The object may be gone after the save, so the
     /// events are published before it.

@@ -10,24 +10,24 @@ use crate::reconcile::{Draft, Halt, Kind, NotReady, is_deleting};
 /// A timer in an object's `status.timers`. The variant's name is the stored key.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Timer {
-    /// Since the deletion has been waiting. A pause stops it.
+    /// Started when a deletion first has to wait. Pausing the object stops it.
     Deleting,
-    /// Since the object's resources in Hetzner Cloud could be deleted.
+    /// Started when the deletion of the object's Hetzner Cloud resources begins.
     CleaningUp,
-    /// Since the server has had its system.
+    /// Started when the server is provisioned.
     Provisioned,
-    /// Since the server has been starting.
+    /// Started when the server begins to boot.
     Starting,
-    /// Since the rest of the machine's pool has been healthy.
+    /// Started when the other Machines of the MachineDeployment or control plane are all healthy.
     PoolHealthy,
-    /// Since the remediated machine has been healthy.
+    /// Started when a remediated machine is healthy again.
     Recovered,
-    /// Since the latest reboot has failed.
+    /// Started when a reboot fails.
     RebootFailed,
 }
 
 impl Timer {
-    /// When the timer was last started on `object`.
+    /// When the timer was last started, if it is running.
     pub(crate) fn start_in(self, timers: Option<&BTreeMap<String, Time>>) -> Option<Timestamp> {
         timers?.get(&format!("{self:?}")).map(|time| time.0)
     }
@@ -64,7 +64,7 @@ impl<K: Kind> Draft<'_, K> {
         NotReady::new(reason, message).until(later(self.now, self.settings.poll_interval))
     }
 
-    /// Waits for half a poll interval. It is for servers with an open SSH connection, where a poll is cheap.
+    /// Waits for half a poll interval. Use it where an open SSH connection makes polls cheap.
     pub(crate) fn poll_fast(&self, reason: &'static str, message: impl Into<String>) -> NotReady {
         NotReady::new(reason, message).until(later(self.now, self.settings.poll_interval / 2))
     }
@@ -89,13 +89,13 @@ impl<K: Kind> Draft<'_, K> {
         NotReady::new(reason, message).until(self.next_cloud_poll()).into()
     }
 
-    /// Waits for a person to fix something in Hetzner Cloud. That has no watch, so this polls too.
+    /// Waits for a person to fix something in Hetzner Cloud. It has no watch, so this polls.
     pub(crate) fn await_user(&self, reason: &'static str, message: impl Into<String>) -> Halt {
         NotReady::new(reason, message).until(self.next_cloud_sync()).into()
     }
 }
 
-/// The next multiple of `period`. All cloud objects wake at these times, so one list serves them all.
+/// The next multiple of `period`. Cloud objects all wake at such times, so they can share one list.
 pub(crate) fn next_multiple(now: Timestamp, period: SignedDuration) -> Timestamp {
     let period = i64::try_from(period.as_millis()).unwrap_or(i64::MAX).max(1);
     let next = (now.as_millisecond().div_euclid(period) + 1).saturating_mul(period);

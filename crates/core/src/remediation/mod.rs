@@ -14,7 +14,7 @@ mod turn;
 use ironherd_api::capi::condition::{HEALTH_CHECK_SUCCEEDED, NODE_READY};
 use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation, Phase};
 
-use self::health::{Examination, Health};
+use self::health::{Health, NodeCheck};
 use self::replacement::Blame;
 use self::target::{Case, Server, Target};
 use crate::prelude::*;
@@ -31,150 +31,155 @@ const WITHDRAWN_WITHIN: SignedDuration = SignedDuration::from_mins(20);
 /// `seen` must hold the Machine that owns it, that Machine's infrastructure machine and host, and
 /// the clusters, the other Machines and both kinds of remediations of its namespace.
 pub fn step(
-    request: &HetznerBareMetalRemediation,
+    remediation: &HetznerBareMetalRemediation,
     seen: &Observed,
     settings: &Settings,
     now: Timestamp,
 ) -> Step<HetznerBareMetalRemediation> {
-    run(Draft::new(request, seen, settings, now))
+    run(Draft::new(remediation, seen, settings, now))
 }
 
 /// Like [`step`], for a cloud machine, which `seen` must hold in place of the machine and its host.
 pub fn cloud_step(
-    request: &HCloudRemediation,
+    remediation: &HCloudRemediation,
     seen: &Observed,
     settings: &Settings,
     now: Timestamp,
 ) -> Step<HCloudRemediation> {
-    run(Draft::new(request, seen, settings, now))
+    run(Draft::new(remediation, seen, settings, now))
 }
 
-fn run<R: Remediation>(request: Draft<'_, R>) -> Step<R> {
-    let owner = request.seen.owner_of(request.before);
-    request.run(owner.map(|owner| owner.spec.cluster_name.as_str()), |request| {
-        remediation_record::restore(&mut request.object);
-        let flow = advance(request, owner);
-        remediation_record::mirror(&mut request.object);
+fn run<R: Remediation>(remediation: Draft<'_, R>) -> Step<R> {
+    let owner = remediation.seen.owner_of(remediation.before);
+    remediation.run(owner.map(|owner| owner.spec.cluster_name.as_str()), |remediation| {
+        remediation_record::restore(&mut remediation.object);
+        let flow = advance(remediation, owner);
+        remediation_record::mirror(&mut remediation.object);
         flow
     })
 }
 
 fn advance<'a, R: Remediation>(
-    request: &mut Draft<'a, R>,
+    remediation: &mut Draft<'a, R>,
     owner: Option<&'a Machine>,
 ) -> Flow<Progress> {
-    let plan = Plan::of(request.before).map_err(|why| request.set_false_and_warn(READY, why))?;
-    let target = Target::find(request.seen, owner, R::MACHINE_KIND)?;
-    if check_has_passed(request, target.owner) {
-        return await_withdrawal(request);
-    } else if request.status().phase == Some(Phase::DeletingMachine) {
-        return replacement::carry_out(request, &target);
-    } else if let Some(progress) = reboot::settle(request) {
+    let plan =
+        Plan::of(remediation.before).map_err(|why| remediation.set_false_and_warn(READY, why))?;
+    let target = Target::find(remediation.seen, owner, R::MACHINE_KIND)?;
+    if check_has_passed(remediation, target.owner) {
+        return await_withdrawal(remediation);
+    } else if remediation.status().phase == Some(Phase::DeletingMachine) {
+        return replacement::carry_out(remediation, &target);
+    } else if let Some(progress) = reboot::settle(remediation) {
         return Ok(progress);
     }
-    trigger::record(request, target.owner)?;
-    heal(request, &plan, &target)
+    trigger::record(remediation, target.owner)?;
+    heal(remediation, &plan, &target)
 }
 
 /// Whether the health check has passed the Machine but kept the remediation, as it does above its
-/// threshold. It never revises that result, so a Node that has long been down again overrules it.
-fn check_has_passed(request: &Draft<'_, impl Remediation>, owner: &Machine) -> bool {
+/// threshold. It never revises that result, so a Node that has long been down overrules it.
+fn check_has_passed(remediation: &Draft<'_, impl Remediation>, owner: &Machine) -> bool {
     let has_relapsed = machine_condition(owner, NODE_READY).is_some_and(|it| {
-        it.status != "True" && later(it.last_transition_time.0, WITHDRAWN_WITHIN) <= request.now
+        it.status != "True" && later(it.last_transition_time.0, WITHDRAWN_WITHIN) <= remediation.now
     });
     !has_relapsed
-        && machine_condition(owner, HEALTH_CHECK_SUCCEEDED)
-            .is_some_and(|it| it.status == "True" && created(request) < it.last_transition_time.0)
+        && machine_condition(owner, HEALTH_CHECK_SUCCEEDED).is_some_and(|it| {
+            it.status == "True" && created(remediation) < it.last_transition_time.0
+        })
 }
 
 /// Reboots the server while that may help, and then has the machine replaced.
 fn heal(
-    request: &mut Draft<'_, impl Remediation>,
+    remediation: &mut Draft<'_, impl Remediation>,
     plan: &Plan<'_>,
     target: &Target<'_>,
 ) -> Flow<Progress> {
-    let Examination { health, has_had_node, .. } = health::look(request, target)?;
+    let NodeCheck { health, has_had_node, .. } = health::check(remediation, target)?;
     if health == Health::Recovered {
-        return await_withdrawal(request);
+        return await_withdrawal(remediation);
     }
-    cloud::confirm_reboot(request, target)?;
-    let reboots_left = request.status().retry_count < plan.reboots;
-    request.status_mut().phase = Some(if reboots_left { Phase::Running } else { Phase::Waiting });
-    reboot::await_latest(request, plan)?;
+    cloud::confirm_reboot(remediation, target)?;
+    let reboots_left = remediation.status().retry_count < plan.reboots;
+    remediation.status_mut().phase =
+        Some(if reboots_left { Phase::Running } else { Phase::Waiting });
+    reboot::await_latest(remediation, plan)?;
 
-    let (blame, why) = match target.case(request, plan, has_had_node)? {
-        Case::Blameless(why) => (Blame::Nobody, why),
+    let (blame, why) = match target.case(remediation, plan, has_had_node)? {
+        Case::NotRebootable(why) => (Blame::Nobody, why),
         Case::InMaintenance => (Blame::Maintenance, "its host is in maintenance"),
         Case::Running(_) if health == Health::Marked => {
-            (Blame::ByCause, "it is marked for replacement")
+            (Blame::MaybeHost, "it is marked for replacement")
         }
         Case::Running(_) if health == Health::NodeDeleted => {
-            (Blame::ByCause, "its Node has been deleted")
+            (Blame::MaybeHost, "its Node has been deleted")
         }
-        Case::Running(_) if plan.reboots == 0 => (Blame::ByCause, "retryLimit allows no reboot"),
-        Case::Running(_) if !reboots_left => (Blame::ByCause, "its reboots have not healed it"),
-        Case::Running(server) if server.is_cooling_down(request, plan) => {
-            (Blame::ByCause, "it has failed again within the cooldown")
+        Case::Running(_) if plan.reboots == 0 => (Blame::MaybeHost, "retryLimit allows no reboot"),
+        Case::Running(_) if !reboots_left => (Blame::MaybeHost, "its reboots have not healed it"),
+        Case::Running(server) if server.is_cooling_down(remediation, plan) => {
+            (Blame::MaybeHost, "it has failed again within the cooldown")
         }
         Case::Running(server) => {
-            reboot::await_next_try(request)?;
-            turn::await_room(request, plan, target, &server)?;
-            turn::protect_quorum(request, target, health)?;
-            match reboot::choose(request, plan, &server, health)? {
-                Ok(restart) => return try_reboot(request, plan, target, &server, restart),
-                Err(obstacle) => obstacle,
+            reboot::await_next_try(remediation)?;
+            turn::await_turn(remediation, plan, target, &server)?;
+            turn::protect_quorum(remediation, target, health)?;
+            match reboot::choose(remediation, plan, &server, health)? {
+                Ok(restart) => return try_reboot(remediation, plan, target, &server, restart),
+                Err(no_reboot) => no_reboot,
             }
         }
     };
-    let last_look = health::last_look(request, target)?;
-    if last_look.health == Health::Recovered {
-        return await_withdrawal(request);
+    let final_check = health::final_check(remediation, target)?;
+    if final_check.health == Health::Recovered {
+        return await_withdrawal(remediation);
     }
-    Ok(replacement::decide(request, plan, target, &last_look, (blame, why)))
+    Ok(replacement::decide(remediation, plan, target, &final_check, (blame, why)))
 }
 
-/// Sends the reboot, after a last look at the Node. Choosing how to reboot can have taken long.
+/// Sends the reboot, after a final check of the Node: choosing how to reboot can take long.
 fn try_reboot(
-    request: &mut Draft<'_, impl Remediation>,
+    remediation: &mut Draft<'_, impl Remediation>,
     plan: &Plan<'_>,
     target: &Target<'_>,
     server: &Server<'_>,
     restart: Effect,
 ) -> Flow<Progress> {
-    turn::take(request, plan, target, server)?;
-    reboot::confirm_no_maintenance(request, server)?;
-    match health::last_look(request, target)?.health {
-        Health::Recovered => await_withdrawal(request),
+    turn::take(remediation, plan, target, server)?;
+    reboot::confirm_no_maintenance(remediation, server)?;
+    match health::final_check(remediation, target)?.health {
+        Health::Recovered => await_withdrawal(remediation),
         Health::NodeDeleted => {
-            Err(request.poll(reason::SETTLING, "The Node has just gone.").into())
+            Err(remediation.poll(reason::SETTLING, "The Node was just deleted.").into())
         }
-        Health::Unhealthy { .. } | Health::Marked => reboot::send(request, plan, server, restart),
+        Health::Unhealthy { .. } | Health::Marked => {
+            reboot::send(remediation, plan, server, restart)
+        }
     }
 }
 
 /// Reports success, and keeps polling: while this remediation exists, the health check creates no
 /// other for a new fault.
-fn await_withdrawal(request: &mut Draft<'_, impl Remediation>) -> Flow<Progress> {
-    request.status_mut().phase = Some(Phase::Succeeded);
-    request.status_mut().has_recovered = true;
-    request.requeue_at(later(request.now, request.settings.retry_interval()));
-    if !request.object.has_reason(READY, reason::NOT_WITHDRAWN) {
-        if !request.object.is_true(READY) {
-            request.stop_timer(Timer::Recovered);
+fn await_withdrawal(remediation: &mut Draft<'_, impl Remediation>) -> Flow<Progress> {
+    remediation.status_mut().phase = Some(Phase::Succeeded);
+    remediation.status_mut().has_recovered = true;
+    remediation.requeue_at(later(remediation.now, remediation.settings.retry_interval()));
+    if !remediation.object.has_reason(READY, reason::NOT_WITHDRAWN) {
+        if !remediation.object.is_true(READY) {
+            remediation.stop_timer(Timer::Recovered);
         }
-        if later(request.start_timer(Timer::Recovered), WITHDRAWN_WITHIN) > request.now {
+        if later(remediation.start_timer(Timer::Recovered), WITHDRAWN_WITHIN) > remediation.now {
             return Ok(Progress::Ready);
         }
     }
-    // A new remediation would name the other fault. But one that has rebooted must keep its count.
-    if request.status().retry_count == 0 {
-        return Err(request.update(KubernetesCall::DeleteSelf)?.into());
+    // Delete it, so that a new one names the other fault. After a reboot, keep it for its count.
+    if remediation.status().retry_count == 0 {
+        return Err(remediation.update(KubernetesCall::DeleteSelf)?.into());
     }
-    let message = "What triggered the health check has cleared, but it keeps its request, so the \
-                   Node may have another fault. Delete this request to have it judged anew.";
-    Err(request.set_false_and_warn(READY, NotReady::new(reason::NOT_WITHDRAWN, message)))
+    let message = "What triggered the health check has cleared, but the remediation remains, so \
+                   the Node may have another fault. Delete the remediation to start over.";
+    Err(remediation.set_false_and_warn(READY, NotReady::new(reason::NOT_WITHDRAWN, message)))
 }
 
-fn created(request: &Draft<'_, impl Remediation>) -> Timestamp {
-    request.before.creation_timestamp().map_or(Timestamp::UNIX_EPOCH, |time| time.0)
+fn created(remediation: &Draft<'_, impl Remediation>) -> Timestamp {
+    remediation.before.creation_timestamp().map_or(Timestamp::UNIX_EPOCH, |time| time.0)
 }

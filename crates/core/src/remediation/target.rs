@@ -1,4 +1,4 @@
-//! The objects that a request is about, and whether its server is one to reboot.
+//! The objects that a remediation acts on, and whether their server can be rebooted.
 
 use ironherd_api::host::phase::Phase;
 use ironherd_api::remediation::HCloudRemediation;
@@ -22,7 +22,7 @@ pub(super) struct Target<'a> {
 
 pub(super) enum Case<'a> {
     /// No reboot can help, and the host is not at fault. The text completes "because".
-    Blameless(&'static str),
+    NotRebootable(&'static str),
     InMaintenance,
     Running(Server<'a>),
 }
@@ -40,10 +40,10 @@ pub(super) enum Identity<'a> {
     Cloud(&'a HCloudMachine, u64),
 }
 
-/// The error is the text of [`Case::Blameless`].
-type Finding<'a> = Flow<Result<Identity<'a>, &'static str>>;
+/// A provisioned server, or the text for [`Case::NotRebootable`].
+type FoundServer<'a> = Flow<Result<Identity<'a>, &'static str>>;
 
-const GIVEN_UP: &str = "ironherd has given it up";
+const GIVEN_UP: &str = "its provisioning has failed";
 
 impl<'a> Target<'a> {
     pub(super) fn find(
@@ -52,13 +52,13 @@ impl<'a> Target<'a> {
         machine_kind: &str,
     ) -> Flow<Self> {
         let Some(owner) = owner else {
-            return not_ready(reason::WAITING_FOR_OWNER, "No Machine owns this request.");
+            return not_ready(reason::WAITING_FOR_OWNER, "No Machine owns this remediation.");
         };
         let reference = &owner.spec.infrastructure_ref;
         let kind = reference.kind.as_str();
         if kind != machine_kind {
             let message = format!(
-                "This kind of request is not for a {kind}. Check the health check's selector."
+                "This kind of remediation is not for a {kind}. Check the health check's selector."
             );
             return not_ready(reason::UNSUPPORTED, message);
         }
@@ -94,8 +94,8 @@ impl<'a> Target<'a> {
         Ok(Self { owner, host, machine, cloud_machine })
     }
 
-    /// Whether the machine had its provider ID when it was created, as only a copy does. Its Machine
-    /// has then lost its status, and may have a running Node without saying so.
+    /// Whether a move has created the machine, as a provider ID in its first generation shows. Its
+    /// Machine has then lost its status, and may have a running Node without a `nodeRef`.
     pub(super) fn was_moved(&self) -> bool {
         let dedicated = self.machine.map(|it| (&it.metadata, &it.spec.provider_id));
         let cloud = self.cloud_machine.map(|it| (&it.metadata, &it.spec.provider_id));
@@ -104,23 +104,23 @@ impl<'a> Target<'a> {
             .is_some_and(|(it, id)| it.generation == Some(1) && non_blank(id).is_some())
     }
 
-    /// Stalls while the machine is still on its way.
+    /// Decides whether a reboot can help. Waits while the machine is being provisioned.
     pub(super) fn case(
         &self,
-        request: &Draft<'a, impl Remediation>,
+        remediation: &Draft<'a, impl Remediation>,
         plan: &Plan<'_>,
         has_had_node: bool,
     ) -> Flow<Case<'a>> {
         if self.host.is_some_and(in_maintenance) {
             return Ok(Case::InMaintenance);
         }
-        if (!has_had_node || self.has_failed()) && self.is_kept(request.seen) {
+        if (!has_had_node || self.has_failed()) && self.is_kept(remediation.seen) {
             return not_ready(reason::KEPT_ON_FAILURE, KEPT_NOTICE);
         }
-        // The machine counts its failure before it marks its Machine, and must get to do that.
+        // Wait for the machine to count its failure and to annotate its Machine.
         if self.has_failed() {
             return match annotation(self.owner, key::REMEDIATE_MACHINE) {
-                Some(_) => Ok(Case::Blameless(GIVEN_UP)),
+                Some(_) => Ok(Case::NotRebootable(GIVEN_UP)),
                 None => {
                     not_ready(reason::SAVING, "The machine has failed, and is about to say so.")
                 }
@@ -133,36 +133,38 @@ impl<'a> Target<'a> {
             Ok(it @ Identity::Cloud(machine, _)) => {
                 (it, infra_machine::provisioned_at(machine, SERVER_CREATED))
             }
-            Err(why) => return Ok(Case::Blameless(why)),
+            Err(why) => return Ok(Case::NotRebootable(why)),
         };
-        // A health check that has fired during the install says nothing about the Node, so the Node
-        // gets time to join. A move restarts the timer, so the remediation's own record must agree.
-        let is_past_install = trigger::names_a_node(request) || request.status().retry_count > 0;
-        let provisioned = provisioned.filter(|time| created(request) < *time && !is_past_install);
-        let grace = plan.timeout.max(request.settings.boot_timeout);
+        // If the health check fired during the install, give the Node time to join. A move restarts
+        // that timer, so skip this if the remediation has already seen a Node or sent a reboot.
+        let is_past_install =
+            trigger::names_a_node(remediation) || remediation.status().retry_count > 0;
+        let provisioned =
+            provisioned.filter(|time| created(remediation) < *time && !is_past_install);
+        let grace = plan.timeout.max(remediation.settings.boot_timeout);
         if let Some(until) = provisioned.map(|time| later(time, grace))
-            && request.now < until
+            && remediation.now < until
         {
             let message =
                 format!("The install has just ended. Its Node has until {until} to be Ready.");
             return wait_until(until, reason::WAITING_FOR_PROVISIONING, message);
         }
-        match request.seen.cluster_named(self.owner, &self.owner.spec.cluster_name) {
+        match remediation.seen.cluster_named(self.owner, &self.owner.spec.cluster_name) {
             Some(cluster) => Ok(Case::Running(Server { identity, cluster })),
             None => not_ready(reason::CLUSTER_NOT_FOUND, "The machine's cluster is missing."),
         }
     }
 
-    fn dedicated_server(&self) -> Finding<'a> {
+    fn dedicated_server(&self) -> FoundServer<'a> {
         let (Some(machine), Some(host)) = (self.machine, self.host) else {
             if self.waits_for_host() {
-                let message = "The machine has no host yet, and says what it waits for.";
+                let message = "The machine has no host yet. Its conditions say why.";
                 return not_ready(reason::WAITING_FOR_PROVISIONING, message);
             }
             return Ok(Err("it has no host"));
         };
         if self.is_marked() {
-            let message = "The cause of the Machine's mark has ended, so it is taken back.";
+            let message = "The annotation remediate-machine is about to be removed.";
             return not_ready(reason::SAVING, message);
         }
         // Nothing is installed yet, and the host would wait for its server for ever.
@@ -172,20 +174,20 @@ impl<'a> Target<'a> {
             return Ok(Err("Robot no longer knows its server"));
         }
         if Phase::of(host) != Phase::Provisioned || provider_id(machine).is_none() {
-            let message = "The machine is not provisioned yet, and says what it waits for.";
+            let message = "The machine is not provisioned yet. Its conditions say why.";
             return not_ready(reason::WAITING_FOR_PROVISIONING, message);
         }
         Ok(Ok(Identity::Dedicated(machine, host)))
     }
 
-    fn cloud_server(&self) -> Finding<'a> {
+    fn cloud_server(&self) -> FoundServer<'a> {
         let Some(machine) = self.cloud_machine else { return Ok(Err("it has no HCloudMachine")) };
         if self.is_marked() {
             return Ok(Err(GIVEN_UP));
         }
-        // A successor would meet the same obstacle.
+        // Wait instead of replacing it: a new machine would be blocked in the same way.
         let Some(id) = non_blank(&machine.spec.provider_id).and_then(cloud_server_in) else {
-            let message = "The HCloudMachine has no server with its image yet, and says why.";
+            let message = "The HCloudMachine is not provisioned yet. Its conditions say why.";
             return not_ready(reason::WAITING_FOR_PROVISIONING, message);
         };
         if machine.is_unknown(SERVER_CREATED) {
@@ -195,8 +197,8 @@ impl<'a> Target<'a> {
         Ok(Ok(Identity::Cloud(machine, id)))
     }
 
-    /// A successor would wait for the same hosts. It can have a corrected spec or bootstrap
-    /// configuration, though.
+    /// Whether the machine only waits for a host, as a replacement would too. It is false for a bad
+    /// spec or missing bootstrap data, which a replacement can have corrected.
     fn waits_for_host(&self) -> bool {
         let of_template = [reason::INVALID_SPEC, reason::WAITING_FOR_BOOTSTRAP_DATA];
         annotation(self.owner, key::REMEDIATE_MACHINE).is_none()
@@ -206,7 +208,7 @@ impl<'a> Target<'a> {
             })
     }
 
-    /// A person's mark overrules the annotation that keeps a failed server.
+    /// Whether `keep-on-failure` applies. A user's `remediate-machine` annotation overrules it.
     fn is_kept(&self, seen: &Observed) -> bool {
         let has_server = self.host.is_some() || self.cloud_machine.is_some();
         !marks::is_marked_by_user(self.owner)
@@ -228,20 +230,20 @@ impl<'a> Target<'a> {
 impl Server<'_> {
     pub(super) fn is_cooling_down(
         &self,
-        request: &Draft<'_, impl Remediation>,
+        remediation: &Draft<'_, impl Remediation>,
         plan: &Plan<'_>,
     ) -> bool {
         let history = match self.identity {
             Identity::Dedicated(machine, _) => machine.history(),
             Identity::Cloud(machine, _) => machine.history(),
         };
-        // The machine may not have noticed yet that the last request was withdrawn.
+        // The machine may not have noticed yet that the last remediation was deleted.
         let has_just_healed =
-            history.rebooted_by.is_some() && history.rebooted_by != request.before.meta().uid;
+            history.rebooted_by.is_some() && history.rebooted_by != remediation.before.meta().uid;
         let ends = history.last_remediated_at.map(|healed| later(healed.0, plan.cooldown));
-        request.status().retry_count == 0
+        remediation.status().retry_count == 0
             && plan.cooldown.is_positive()
-            && (has_just_healed || ends.is_some_and(|ends| created(request) < ends))
+            && (has_just_healed || ends.is_some_and(|ends| created(remediation) < ends))
     }
 }
 

@@ -1,7 +1,7 @@
-//! How many machines of a cluster are rebooted at once. Cluster API's limits do not cover that.
+//! Limits how many machines of a cluster are rebooted at once, which Cluster API does not do.
 //!
-//! The turns are listed in the HetznerCluster's status, and taken under its resource version. So
-//! two requests cannot both take the last one, however far their caches lag.
+//! A reboot needs a turn. Turns are listed in the HetznerCluster's status and taken under its
+//! resource version, so two remediations cannot both take the last one, even with stale caches.
 
 use ironherd_api::cluster::RebootTurn;
 use ironherd_api::remediation::{Phase, RemediationStatus};
@@ -10,27 +10,29 @@ use super::created;
 use super::health::{Health, is_node_of};
 use super::target::{Server, Target};
 use crate::prelude::*;
-use crate::rules::health_check::remediation_record::Request;
+use crate::rules::health_check::remediation_record::RemediationView;
 use crate::rules::health_check::strategy::{Plan, Remediation};
 use crate::rules::nodes;
 
-/// Time enough for the machine that is down to be rebooted or replaced.
+/// The longest wait for quorum: enough for the machine that is down to be rebooted or replaced.
 const QUORUM_WAIT: SignedDuration = SignedDuration::from_hours(1);
 
-/// Stored times are rounded down.
+/// Makes up for stored times being rounded down.
 const ROUNDING: SignedDuration = SignedDuration::from_secs(1);
 
-pub(super) fn await_room(
-    request: &Draft<'_, impl Remediation>,
+/// Waits while the cluster already has as many reboots as it allows.
+pub(super) fn await_turn(
+    remediation: &Draft<'_, impl Remediation>,
     plan: &Plan<'_>,
     target: &Target<'_>,
     server: &Server<'_>,
 ) -> Flow {
     let control_plane = is_control_plane(target.owner);
-    let limit = if control_plane { 1 } else { request.settings.max_worker_reboots.get().into() };
-    let mut rivals = turns_of_others(request, plan, target, server);
+    let limit =
+        if control_plane { 1 } else { remediation.settings.max_worker_reboots.get().into() };
+    let mut rivals = turns_of_others(remediation, plan, target, server);
     rivals.retain(|turn| turn.control_plane == control_plane);
-    match rivals.iter().map(|turn| end_of(request, turn)).min() {
+    match rivals.iter().map(|turn| end_of(remediation, turn)).min() {
         Some(first_end) if rivals.len() >= limit => {
             let names: Vec<_> = rivals.iter().map(|turn| turn.machine.as_str()).collect();
             let message = format!("Waiting for the reboot of {} to end.", names.join(" or "));
@@ -40,51 +42,55 @@ pub(super) fn await_room(
     }
 }
 
-/// A control plane machine that still works may be what keeps etcd's quorum while another is down.
+/// Delays the reboot of a running control plane machine while another is down, for etcd's quorum.
 pub(super) fn protect_quorum(
-    request: &Draft<'_, impl Remediation>,
+    remediation: &Draft<'_, impl Remediation>,
     target: &Target<'_>,
     health: Health,
 ) -> Flow {
-    let until = later(created(request), QUORUM_WAIT);
+    let until = later(created(remediation), QUORUM_WAIT);
     let works = health == Health::Unhealthy { kubelet_runs: true };
-    if !works || !is_control_plane(target.owner) || until <= request.now {
+    if !works || !is_control_plane(target.owner) || until <= remediation.now {
         return Ok(());
     }
-    // Cluster API's copy of a Node's readiness can be minutes old, or lost.
-    let nodes = nodes::read(request, target.owner, WorkloadCall::ListNodes)?;
+    // Read the Nodes, since Cluster API's copy of their readiness can be minutes old, or lost.
+    let nodes = nodes::read(remediation, target.owner, WorkloadCall::ListNodes)?;
     // A peer whose Node was deleted is still a member of etcd.
     let is_down = |peer: &&Machine| {
         let node = nodes.iter().find(|node| is_node_of(peer, node));
         is_control_plane(peer)
             && node.map_or(node_ref(peer).is_some(), |it| it.status("Ready") == Some("Unknown"))
     };
-    let Some(down) = peers(request, target).find(is_down) else { return Ok(()) };
+    let Some(down) = peers(remediation, target).find(is_down) else { return Ok(()) };
     let message = format!("Waiting for {} to be back, until {until} at most.", name(down));
-    Err(request.retry(reason::WAITING_FOR_TURN, message).into())
+    Err(remediation.retry(reason::WAITING_FOR_TURN, message).into())
 }
 
 /// Makes sure that the machine has a turn that outlasts a reboot sent now.
 pub(super) fn take(
-    request: &Draft<'_, impl Remediation>,
+    remediation: &Draft<'_, impl Remediation>,
     plan: &Plan<'_>,
     target: &Target<'_>,
     server: &Server<'_>,
 ) -> Flow {
-    let (me, slack) = (name(target.owner), request.settings.retry_interval());
-    let is_fresh = |turn: &RebootTurn| request.now < later(turn.since.0, slack + ROUNDING);
-    let is_own = |turn: &RebootTurn| turn.machine == me && !was_unused(turn, request.status());
+    let (me, slack) = (name(target.owner), remediation.settings.retry_interval());
+    let is_fresh = |turn: &RebootTurn| remediation.now < later(turn.since.0, slack + ROUNDING);
+    let is_own = |turn: &RebootTurn| turn.machine == me && !was_unused(turn, remediation.status());
     if turns(server).iter().any(|turn| is_own(turn) && is_fresh(turn)) {
         return Ok(());
     }
-    let lasts = plan.timeout.max(request.settings.settling_time).saturating_add(slack * 2);
-    let until = api_time(later(request.now, lasts.saturating_add(ROUNDING)));
-    let own =
-        RebootTurn::new(me.into(), is_control_plane(target.owner), api_time(request.now), until);
-    let mut all = turns_of_others(request, plan, target, server);
+    let lasts = plan.timeout.max(remediation.settings.settling_time).saturating_add(slack * 2);
+    let until = api_time(later(remediation.now, lasts.saturating_add(ROUNDING)));
+    let own = RebootTurn::new(
+        me.into(),
+        is_control_plane(target.owner),
+        api_time(remediation.now),
+        until,
+    );
+    let mut all = turns_of_others(remediation, plan, target, server);
     all.push(own);
     let update = Update::new(server.cluster.hetzner, |cluster| cluster.status_mut().reboots = all);
-    Err(request.update(KubernetesCall::UpdateCluster(update))?.into())
+    Err(remediation.update(KubernetesCall::UpdateCluster(update))?.into())
 }
 
 fn turns<'a>(server: &Server<'a>) -> &'a [RebootTurn] {
@@ -93,46 +99,46 @@ fn turns<'a>(server: &Server<'a>) -> &'a [RebootTurn] {
 
 /// The other Machines of the cluster.
 fn peers<'a>(
-    request: &Draft<'a, impl Remediation>,
+    remediation: &Draft<'a, impl Remediation>,
     target: &Target<'_>,
 ) -> impl Iterator<Item = &'a Machine> {
-    in_namespace(&request.seen.owners, target.owner).filter(|other| {
+    in_namespace(&remediation.seen.owners, target.owner).filter(|other| {
         other.spec.cluster_name == target.owner.spec.cluster_name
             && name(*other) != name(target.owner)
     })
 }
 
-/// The turns that are running. A move drops the list, so a reboot that it lacks counts too.
+/// The other machines' active turns. A move drops the list, so unlisted reboots count too.
 fn turns_of_others(
-    request: &Draft<'_, impl Remediation>,
+    remediation: &Draft<'_, impl Remediation>,
     plan: &Plan<'_>,
     target: &Target<'_>,
     server: &Server<'_>,
 ) -> Vec<RebootTurn> {
     let listed = turns(server);
-    let unlisted = peers(request, target).filter_map(|peer| {
-        let sent = Request::of(peer, request.seen)?.status.last_remediated?;
+    let unlisted = peers(remediation, target).filter_map(|peer| {
+        let sent = RemediationView::of(peer, remediation.seen)?.status.last_remediated?;
         let until = api_time(later(sent.0, plan.timeout));
         let turn = RebootTurn::new(name(peer).into(), is_control_plane(peer), sent, until);
         listed.iter().all(|it| it.machine != turn.machine).then_some(turn)
     });
     let others = listed.iter().filter(|turn| turn.machine != name(target.owner)).cloned();
-    others.chain(unlisted).filter(|turn| request.now < end_of(request, turn)).collect()
+    others.chain(unlisted).filter(|turn| remediation.now < end_of(remediation, turn)).collect()
 }
 
-/// A turn ends early with its request, but not before a server has had time to go down and return.
-fn end_of(request: &Draft<'_, impl Remediation>, turn: &RebootTurn) -> Timestamp {
-    let theirs = Request::named(&turn.machine, request.before, request.seen);
+/// When a turn ends. That is early if its remediation is over, but only after the settling time.
+fn end_of(remediation: &Draft<'_, impl Remediation>, turn: &RebootTurn) -> Timestamp {
+    let theirs = RemediationView::named(&turn.machine, remediation.before, remediation.seen);
     match theirs.map(|it| (was_unused(turn, &it.status), it.status.phase)) {
         Some((true, _)) => turn.since.0,
         None | Some((_, Some(Phase::Succeeded | Phase::DeletingMachine))) => {
-            later(turn.since.0, request.settings.settling_time).min(turn.until.0)
+            later(turn.since.0, remediation.settings.settling_time).min(turn.until.0)
         }
         Some(_) => turn.until.0,
     }
 }
 
-/// Whether the reboot that the turn was for could not be sent. Its retries must hold up no other.
+/// Whether the turn's reboot could not be sent. Such a turn must not block other machines.
 fn was_unused(turn: &RebootTurn, status: &RemediationStatus) -> bool {
     let failed_at = Timer::RebootFailed.start_in(Some(&status.timers));
     status.last_remediated.is_none() && failed_at.is_some_and(|failed_at| turn.since.0 <= failed_at)

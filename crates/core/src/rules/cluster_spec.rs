@@ -1,4 +1,4 @@
-//! What a HetznerCluster's spec asks for, as its machines need to know it.
+//! The parts of a HetznerCluster's spec that its machines read too.
 
 use std::collections::BTreeSet;
 

@@ -2,7 +2,7 @@
 
 use crate::prelude::*;
 
-/// How the host name of a provisioned node starts, and so its server's name in Robot.
+/// The prefix of a provisioned node's host name, which is also its server's name in Robot.
 pub(crate) const NODE_PREFIX: &str = "bm-";
 
 const LONGEST_JOIN_DELAY: SignedDuration = SignedDuration::from_hours(1);
@@ -41,18 +41,19 @@ pub(crate) fn hostname(
     })
 }
 
-/// Holds for new machines only: those that run have the names that they have.
+/// Refuses a host name with a dot. Use it for new machines only: running ones keep their names.
 pub(crate) fn require_no_dot(hostname: &str) -> Result<(), NotReady> {
     let Some((short, _)) = hostname.split_once('.') else { return Ok(()) };
     let message = format!(
         "The host name would have a dot, where cloud-init cuts it, so the Node would be called \
-         {short:?}. Give the Cluster, its control plane and its MachineDeployments names with no dot."
+         {short:?}. Give the Cluster, its control plane and its MachineDeployments names with no \
+         dot."
     );
     Err(NotReady::new(reason::INVALID_SPEC, message))
 }
 
-/// How long the cloud controller may take to learn a server's new name. Until then it would delete
-/// the server's Node.
+/// How long to delay a first boot, so that the cloud controller manager learns the server's new
+/// name. Until then it would delete the server's Node.
 pub(crate) fn join_delay(cluster: WorkloadCluster<'_>) -> Result<SignedDuration, NotReady> {
     let Some(text) = annotation(cluster.hetzner, key::JOIN_DELAY).filter(|it| !it.is_empty())
     else {

@@ -1,4 +1,4 @@
-//! How a machine deals with its Machine, whatever server it runs on.
+//! Helpers for both kinds of machine (HetznerBareMetalMachine and HCloudMachine) and their Machine.
 
 use ironherd_api::capi::condition::NODE_READY;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
@@ -25,7 +25,7 @@ pub(crate) fn provider_id_on_owner<'a>(machine: &Draft<'a, impl Kind>) -> Option
     non_blank(&owner(machine).ok()?.spec.provider_id)
 }
 
-/// Sets the condition that says that the server has its system, and notes since when.
+/// Sets the condition that says that the server is provisioned, and records since when.
 pub(crate) fn set_provisioned(draft: &mut Draft<'_, impl Kind>, type_: &'static str) {
     if !draft.before.is_true(type_) {
         draft.restart_timer(Timer::Provisioned);
@@ -33,8 +33,8 @@ pub(crate) fn set_provisioned(draft: &mut Draft<'_, impl Kind>, type_: &'static 
     draft.set_true(type_);
 }
 
-/// The time that [`set_provisioned`] has noted. An object from ironherd 0.1 has no timer, and keeps
-/// that time in the condition.
+/// The time that [`set_provisioned`] has recorded. An object from ironherd 0.1 has no timer, and
+/// keeps that time in the condition.
 pub(crate) fn provisioned_at(object: &impl Kind, type_: &str) -> Option<Timestamp> {
     let from_condition = || Some(object.condition(type_)?.last_transition_time.0);
     Timer::Provisioned.start_in(object.timers()).or_else(from_condition)
@@ -58,7 +58,7 @@ pub(crate) fn await_bootstrap<'a>(
     }
 }
 
-/// `None` if Cluster API cannot reach the workload cluster, which says nothing about the server.
+/// Whether the Machine's kubelet runs. `None` if Cluster API cannot reach the workload cluster.
 pub(crate) fn kubelet_runs(owner: &Machine) -> Option<bool> {
     if node_ref(owner).is_none() {
         return Some(false);

@@ -1,8 +1,8 @@
 //! The one routine that restarts a server: by a reset, by its power button or over SSH.
 //!
 //! A restart is not safe to repeat. So it is counted, the count is saved, and only then is it sent.
-//! A crash can therefore lose a restart, but never add one. The next step reads what came of it,
-//! and takes the count back if the restart never left.
+//! A crash can therefore lose a restart, but never add one. The next step reads the outcome, and
+//! undoes the count if the restart was not sent.
 
 use crate::prelude::*;
 use crate::rules::robot::Account;
@@ -13,18 +13,18 @@ pub(crate) struct Restarts<K> {
     pub(crate) count: fn(&mut K) -> Option<&mut i32>,
     /// Whether a reboot over SSH counts too.
     pub(crate) counts_ssh: bool,
-    /// Whether to take the count back after [`Delivery::ApiFailed`], which risks one more restart.
+    /// Whether to undo the count after [`Delivery::ApiFailed`], which risks one more restart.
     pub(crate) refunds_api_failure: bool,
 }
 
-/// What came of a restart.
+/// Whether a restart has reached the server.
 #[derive(Clone, Copy)]
 pub(crate) enum Delivery<'a> {
     /// It was carried out, or may have been. A reboot can cut the connection that would confirm it.
     Sent,
-    /// Robot has answered with an error of its own. The server may have been reset anyway.
+    /// Robot has answered with an internal error. The server may have been reset anyway.
     ApiFailed,
-    /// It has not reached the server, and a later try can fare better.
+    /// It has not reached the server, and can be retried.
     NotSent(&'a Fault),
     /// Hetzner has refused it for this server.
     Refused(&'a Fault),
@@ -39,8 +39,8 @@ impl<K: Kind> Restarts<K> {
         draft.send_once::<()>(restart).map(|_| Progress::Advanced)
     }
 
-    /// The counted restart that this stage has sent, with its delivery. After `Some`, the caller
-    /// must end the stage, or the next step would take the count back again.
+    /// This stage's counted restart, with its delivery. Undoes the count if it was not sent. After
+    /// `Some`, the caller must end the stage, or the next step would undo the count again.
     pub(crate) fn settle<'a>(
         &self,
         draft: &mut Draft<'a, K>,
@@ -80,7 +80,7 @@ impl<K: Kind> Restarts<K> {
     }
 }
 
-/// The operator's own error, if that has kept this stage's reboot over SSH from being sent.
+/// The operator's error, if one has kept this stage's reboot over SSH from being sent.
 pub(crate) fn unsent_ssh_reboot(draft: &Draft<'_, impl Kind>) -> Option<NotReady> {
     match draft.seen.latest(is_restart)? {
         (Effect::Ssh(_), Err(fault @ Fault::Own(_))) => Some(draft.operator_error(fault)),

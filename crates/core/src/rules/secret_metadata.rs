@@ -19,8 +19,8 @@ pub(crate) fn named_by<'a>(
     own.chain(machines.filter_map(|it| os_key(&it.spec))).collect()
 }
 
-/// Labels and holds a Secret. CAPH's owner reference goes, or the Secret would be collected with its
-/// cluster while free hosts still need it.
+/// Adds the move label and the finalizer. Removes CAPH's owner reference, or the Secret would be
+/// garbage collected with its cluster while free hosts still need it.
 pub(crate) fn adopt(secret: &mut Secret) {
     make_movable(secret);
     if let Some(owners) = &mut secret.metadata.owner_references {

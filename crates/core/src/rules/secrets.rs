@@ -68,7 +68,7 @@ pub(crate) fn robot_login<K: Kind>(
     let (user, password) =
         (&reference.key.hetzner_robot_user, &reference.key.hetzner_robot_password);
     let secret = read_for(draft, &reference.name, [user, password])?;
-    // Spaces can be part of a password, but not of a user's name.
+    // Trim only the user name: spaces can be part of a password.
     let (name, word) = (secret.text(user)?.trim(), secret.text(password)?);
     for (key, value) in [(user, name), (password, word)] {
         if value.contains(char::is_control) {
@@ -80,7 +80,7 @@ pub(crate) fn robot_login<K: Kind>(
         }
     }
     if name.contains(':') {
-        return Err(secret.invalid(user, "holds a colon, which no user's name does").into());
+        return Err(secret.invalid(user, "holds a colon, which a user name cannot").into());
     }
     Ok(RobotLogin::new(Redacted::new(name.into()), Redacted::new(word.into())))
 }

@@ -21,7 +21,7 @@ pub(crate) enum ServerState {
 
 /// What is known of a server. An API error leaves its field `None`.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Signs {
+pub(crate) struct Evidence {
     pub(crate) answer: Answer,
     pub(crate) provider: Option<ProviderView>,
     /// It was rebooted or powered on, and still has time to come up.
@@ -31,7 +31,7 @@ pub(crate) struct Signs {
     pub(crate) power_control_fails: bool,
 }
 
-/// Who speaks for the server.
+/// What answers at the server's address.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Answer {
     #[default]
@@ -40,10 +40,10 @@ pub(crate) enum Answer {
     /// The machine's own system, over SSH.
     System,
     Rescue,
-    Stranger,
+    OtherSystem,
 }
 
-/// What the provider says.
+/// The server's state according to Robot.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum ProviderView {
     /// It has power, or nothing says otherwise.
@@ -53,17 +53,17 @@ pub(crate) enum ProviderView {
     Missing,
 }
 
-impl Signs {
-    /// `None` if they do not tell.
+impl Evidence {
+    /// The state that follows from the evidence, or `None` if there is too little.
     pub(crate) fn state(self) -> Option<ServerState> {
         use {ProviderView as P, ServerState as S};
         Some(match (self.answer, self.provider) {
-            // Not even "not found" counts against a Node: the account may be the wrong one.
+            // A running Node overrules even "not found": the account may be the wrong one.
             (Answer::Node, _) => S::Running,
             (_, Some(P::Missing)) => S::NotFound,
             (Answer::System, _) => S::Running,
             (Answer::Rescue, _) => S::InRescue,
-            (Answer::Stranger, _) => S::Failed,
+            (Answer::OtherSystem, _) => S::Failed,
             (Answer::Nobody, Some(P::Busy)) => S::Busy,
             _ if self.power_control_fails => S::PowerError,
             _ if self.is_starting => S::Starting,
@@ -75,7 +75,7 @@ impl Signs {
 }
 
 impl ServerState {
-    /// Hetzner Cloud sees its servers' power first hand, so its word is all that is needed.
+    /// The state of a cloud server. Hetzner Cloud's status is reliable, so nothing else is checked.
     pub(crate) fn of_cloud(server: &CloudServer) -> Self {
         match server.status.as_str() {
             "running" => Self::Running,
@@ -95,13 +95,11 @@ impl ServerState {
     fn why_unavailable(self) -> Option<NotReady> {
         let (reason, message) = match self {
             Self::Running => return None,
-            Self::Starting => (reason::INSTANCE_STARTING, "The server is on its way up."),
-            Self::Busy => (reason::INSTANCE_BUSY, "Hetzner is at work on the server."),
+            Self::Starting => (reason::INSTANCE_STARTING, "The server is starting."),
+            Self::Busy => (reason::INSTANCE_BUSY, "Hetzner is working on the server."),
             Self::Stopping => (reason::INSTANCE_STOPPING, "The server is shutting down."),
             Self::Deleting => (reason::INSTANCE_DELETING, "The server is being deleted."),
-            Self::Unknown => {
-                (reason::INSTANCE_UNKNOWN, "Hetzner gives no known status for the server.")
-            }
+            Self::Unknown => (reason::INSTANCE_UNKNOWN, "The server's status is unknown."),
             Self::Stopped => (reason::INSTANCE_STOPPED, "The server is powered off."),
             Self::Failed => (reason::INSTANCE_FAILED, "The server does not run its system."),
             Self::InRescue => (reason::INSTANCE_IN_RESCUE, "The server runs the rescue system."),

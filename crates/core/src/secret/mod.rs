@@ -1,8 +1,8 @@
 //! The metadata of users' Secrets: a label for `clusterctl move`, and a finalizer that keeps
 //! credentials and keys until the last object that needs them has gone.
 //!
-//! A cluster adds both. The Secret's own lifecycle removes the finalizer, so that this works
-//! however its users have gone.
+//! A cluster adds both. The Secret's own lifecycle removes the finalizer, so that this works even
+//! if those objects were deleted by force.
 
 pub(crate) mod rescue_key;
 
@@ -78,7 +78,7 @@ enum Hold {
     No,
 }
 
-/// A Secret that is deleted on its own is let go, so that `delete` and `create` can replace it.
+/// How long to keep the finalizer. A Secret deleted on its own is released, so it can be recreated.
 fn hold(secret: &Secret, seen: &Observed, settings: &Settings) -> Hold {
     let own_name = name(secret);
     let clusters = || in_namespace(&seen.hetzner_clusters, secret);
@@ -97,19 +97,19 @@ fn hold(secret: &Secret, seen: &Observed, settings: &Settings) -> Hold {
         _ if !is_used => Hold::No,
         None => Hold::Yes,
         Some(_) if is_teardown => Hold::Yes,
-        // `kubectl delete -f` may be about to reach the cluster, whose servers would be stranded.
+        // Wait: `kubectl delete -f` may delete the cluster next, whose cleanup needs this Secret.
         Some(since) if is_login => Hold::Until(later(since.0, settings.retry_interval())),
         Some(_) => Hold::No,
     }
 }
 
-/// CAPH makes a host a further owner of its bootstrap data, which then outlives its Machine.
+/// Whether CAPH has added a host as an owner of bootstrap data, which then outlives its Machine.
 fn is_stray_bootstrap_data(secret: &impl Resource) -> bool {
     let owners = secret.owner_references();
     owners.iter().any(is_caphs_host) && !owners.iter().all(is_caphs_host)
 }
 
-/// A host is the controller of the Secrets that ironherd makes for it.
+/// Whether CAPH has added this host as an owner. ironherd only adds it as the controller.
 fn is_caphs_host(owner: &OwnerReference) -> bool {
     owner.kind == "HetznerBareMetalHost" && owner.controller != Some(true)
 }

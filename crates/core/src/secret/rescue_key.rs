@@ -1,7 +1,7 @@
 //! The finalizer on the Secret with a host's rescue key.
 //!
 //! A foreground deletion of the host has the garbage collector delete that Secret at once, while an
-//! install may still need it. The host removes both when it is done. This covers all other cases.
+//! install may still need it. The host removes both when it is done. This module covers the rest.
 
 use ironherd_api::names::Finalizer;
 use k8s_openapi::api::core::v1::Secret;
@@ -21,7 +21,7 @@ pub(crate) fn is_unsettled(secret: &impl Resource) -> bool {
     is_deleting(secret) == secret.finalizers().iter().any(|it| it == Finalizer::SECRET.name)
 }
 
-/// `seen` must hold the host that `owner` names.
+/// Adds or removes the finalizer. `seen` must hold the host that `owner` names.
 pub(crate) fn step(
     secret: &Secret,
     owner: &OwnerReference,
@@ -33,7 +33,7 @@ pub(crate) fn step(
     let host = find(&seen.hosts, secret, &owner.name);
     let host = host.filter(|host| host.metadata.uid.as_ref() == Some(&owner.uid));
     match (host, &secret.metadata.deletion_timestamp) {
-        // ironherd 0.1 has made it.
+        // ironherd 0.1 has created this Secret without the finalizer.
         (Some(_), None) if is_unsettled(secret) => {
             object.finalizers_mut().push(Finalizer::SECRET.name.into());
         }

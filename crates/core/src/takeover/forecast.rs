@@ -25,12 +25,12 @@ pub struct Forecast {
     pub text: String,
 }
 
-/// Whether it disturbs, and the text.
-type Fate = (bool, String);
+/// The fields `disturbs` and `text` of a [`Forecast`].
+type Prediction = (bool, String);
 
 /// A forecast for each cluster, machine, host and remediation in `seen`.
 pub fn forecast(seen: &Observed) -> Vec<Forecast> {
-    fn entry(kind: &'static str, object: &impl Resource, (disturbs, text): Fate) -> Forecast {
+    fn entry(kind: &'static str, object: &impl Resource, (disturbs, text): Prediction) -> Forecast {
         let (namespace, name) = (namespace(object).into(), name(object).into());
         Forecast { kind, namespace, name, disturbs, text }
     }
@@ -50,7 +50,7 @@ pub fn forecast(seen: &Observed) -> Vec<Forecast> {
         .collect()
 }
 
-fn cluster(cluster: &HetznerCluster) -> Fate {
+fn cluster(cluster: &HetznerCluster) -> Prediction {
     let text = match is_deleting(cluster) {
         true => "Its deletion goes on.",
         false => "What it has in Hetzner Cloud is kept as its spec says. Its Secrets get a label.",
@@ -58,7 +58,7 @@ fn cluster(cluster: &HetznerCluster) -> Fate {
     (is_deleting(cluster), text.into())
 }
 
-fn cloud(machine: &HCloudMachine) -> Fate {
+fn cloud(machine: &HCloudMachine) -> Prediction {
     let boot_state = non_blank(&machine.status().boot_state);
     let is_unfinished = non_blank(&machine.spec.image_url).is_some()
         && boot_state.is_some_and(|state| state != caph::RUNNING && state != "BootingToRealOS");
@@ -72,7 +72,7 @@ fn cloud(machine: &HCloudMachine) -> Fate {
     }
 }
 
-fn machine(machine: &HetznerBareMetalMachine, seen: &Observed) -> Fate {
+fn machine(machine: &HetznerBareMetalMachine, seen: &Observed) -> Prediction {
     let host =
         in_namespace(&seen.hosts, machine).find(|host| Binding::of(machine, host) != Binding::None);
     let refusal = layout::validate(&machine.spec.install_image).err();
@@ -90,7 +90,7 @@ fn machine(machine: &HetznerBareMetalMachine, seen: &Observed) -> Fate {
     (disturbs, text + &refusal.unwrap_or_default())
 }
 
-fn host(stored: &HetznerBareMetalHost, seen: &Observed) -> Fate {
+fn host(stored: &HetznerBareMetalHost, seen: &Observed) -> Prediction {
     let mut host = stored.clone();
     record::restore(&mut host);
     let host = &caph::adopt(&host, seen, Timestamp::UNIX_EPOCH).unwrap_or(host);
@@ -128,7 +128,7 @@ fn claimed(host: &HetznerBareMetalHost, machine: &HetznerBareMetalMachine) -> (b
     }
 }
 
-fn free(host: &HetznerBareMetalHost) -> Fate {
+fn free(host: &HetznerBareMetalHost) -> Prediction {
     let hardware = host.status().hardware_details.as_ref();
     let (disturbs, text) = match hardware.map(|it| hints::resolve(host, &it.storage)) {
         _ if is_deleting(host) => (false, "Its deletion goes on."),

@@ -1,4 +1,4 @@
-//! Writing what CAPH needs to go on without installing anything again.
+//! Hands hosts back to CAPH, with the state that it needs to continue without reinstalling.
 
 use ironherd_api::host::ProvisioningState as State;
 use serde_json::{Value, json};
@@ -49,7 +49,7 @@ pub fn handback(
         "ipv4": status.ipv4.as_deref().unwrap_or_default(),
         "ipv6": status.ipv6.as_deref().unwrap_or_default(),
     });
-    // A machine with old-style addresses takes their prefix lengths from CAPH's own record.
+    // Prefer CAPH's own copy, which has the prefix lengths that old-style addresses need.
     let theirs = host.spec.status.as_ref().and_then(|caph| caph.get("hardwareDetails"));
     if let Some(hardware) = theirs.cloned().or(status.hardware_details.map(|it| json!(it))) {
         block["hardwareDetails"] = hardware;
@@ -81,7 +81,7 @@ pub fn handback(
         fail(&mut block, PERMANENT, annotation(host, key::RETIREMENT_CAUSE).unwrap_or("retired"));
     }
     back.spec.status = Some(block);
-    // It would be out of date by the next takeover.
+    // Remove the record, which would be out of date by the next takeover.
     back.annotations_mut().remove(key::RECORD);
     Ok(back)
 }
@@ -107,7 +107,8 @@ fn machine_on<'a>(
             Ok(running.filter(|_| preferred_duplicate(host, seen).is_none()))
         }
         Claim::Dangling(claimant) => Err(Obstacle(format!(
-            "spec.consumerRef names machine {claimant:?}, which does not exist or names another host"
+            "spec.consumerRef names machine {claimant:?}, which does not exist or names another \
+             host"
         ))),
     }
 }
@@ -123,7 +124,7 @@ fn claim(
     })?;
     block["hetznerClusterRef"] = name(cluster.hetzner).into();
     block["sshSpec"] = json!(machine.spec.ssh_spec);
-    // To CAPH, the lack of these is the order to release the host.
+    // CAPH releases a host that lacks these fields.
     if !is_releasing(machine) {
         let owner = seen.owner_of(machine);
         let data = owner.and_then(|owner| owner.spec.bootstrap.data_secret_name.as_ref());

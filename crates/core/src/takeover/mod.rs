@@ -1,6 +1,6 @@
 //! From CAPH to ironherd, and back.
 //!
-//! CAPH keeps a host's state in `spec.status`. All else of its objects means the same here.
+//! CAPH keeps a host's state in `spec.status`. All other fields mean the same in ironherd.
 
 mod forecast;
 mod handback;

@@ -54,19 +54,19 @@ pub fn new_host() -> Harness<HetznerBareMetalHost> {
 /// A new remediation with this strategy. Its machine runs on `seen.hosts[0]`, and has failed its
 /// health check because its Node has `condition` with the status `True`.
 pub fn remediation(strategy: Value, condition: &str) -> Harness<HetznerBareMetalRemediation> {
-    let owner = json!([{"apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "Machine", "name": MACHINE, "uid": ""}]);
-    let mut request = manifest(MACHINE, json!({"strategy": strategy}));
-    request["metadata"]["ownerReferences"] = owner;
-    let mut harness = Harness::new(crate::remediation::step, parse(request));
+    let api = "cluster.x-k8s.io/v1beta2";
+    let owner = json!([{"apiVersion": api, "kind": "Machine", "name": MACHINE, "uid": ""}]);
+    let mut remediation = manifest(MACHINE, json!({"strategy": strategy}));
+    remediation["metadata"]["ownerReferences"] = owner;
+    let mut harness = Harness::new(crate::remediation::step, parse(remediation));
 
     let failed = json!({
-        "type": "HealthCheckSucceeded", "status": "False", "reason": "UnhealthyNode", "lastTransitionTime": START,
+        "type": "HealthCheckSucceeded", "status": "False", "reason": "UnhealthyNode",
+        "lastTransitionTime": START,
         "message": format!("Condition {condition} on Node is reporting status True"),
     });
-    let mut owner = manifest(
-        MACHINE,
-        json!({"clusterName": "prod", "infrastructureRef": reference("HetznerBareMetalMachine", MACHINE)}),
-    );
+    let infra = reference("HetznerBareMetalMachine", MACHINE);
+    let mut owner = manifest(MACHINE, json!({"clusterName": "prod", "infrastructureRef": infra}));
     owner["status"] = json!({"nodeRef": {"name": MACHINE}, "conditions": [failed]});
     let machine =
         json!({"providerID": format!("hrobot://{SERVER}"), "installImage": {"image": {}}});
@@ -81,7 +81,8 @@ pub fn remediation(strategy: Value, condition: &str) -> Harness<HetznerBareMetal
 }
 
 fn manifest(name: &str, spec: Value) -> Value {
-    json!({"metadata": {"namespace": "default", "name": name, "creationTimestamp": START}, "spec": spec})
+    let metadata = json!({"namespace": "default", "name": name, "creationTimestamp": START});
+    json!({"metadata": metadata, "spec": spec})
 }
 
 fn reference(kind: &str, name: &str) -> Value {

@@ -22,7 +22,7 @@ use crate::reconcile::driver::{self, Driver, End, Version};
 use crate::reconcile::{StepFn, later, name};
 use crate::{Event, Observed, Settings, Step};
 
-/// One object under test, in its surroundings.
+/// One object under test, with the objects around it.
 #[non_exhaustive]
 pub struct Harness<K> {
     /// The object, as it was last saved.

@@ -11,23 +11,23 @@ use crate::prelude::*;
 
 pub(super) const SIGNER: &str = "kubernetes.io/kubelet-serving";
 
-/// A kubelet that still wants a certificate has long since asked again.
+/// Older requests are denied. A kubelet that still wants a certificate has asked again by then.
 const MAX_AGE: SignedDuration = SignedDuration::from_hours(1);
-/// How many requests are answered between two sleeps.
+/// How many requests one reconcile answers.
 const BATCH: usize = 50;
 
-enum Judgement {
+enum Decision {
     Approve,
     Deny(String),
     TooOld,
-    /// Until its machine is known, or until this time.
+    /// Leave it pending until its machine is known, or until this time.
     Wait(Timestamp),
 }
 
-/// Answers the requests that can be answered, and stalls if an answer is not taken.
+/// Approves or denies the pending requests. Returns `NotReady` if an answer cannot be written.
 pub(super) fn answer(draft: &mut ClusterDraft<'_>, workload: &Workload<'_>) -> Flow {
     let mut requests: Vec<_> = workload.view.requests.iter().collect();
-    // So that requests whose answers are refused cannot fill every batch.
+    // Start at a random one, so that requests whose answers are refused cannot fill every batch.
     draft.seen.rotate(&mut requests);
     let (mut answers, mut failure) = (0, None);
     for (request_name, request) in requests {
@@ -36,15 +36,15 @@ pub(super) fn answer(draft: &mut ClusterDraft<'_>, workload: &Workload<'_>) -> F
             draft.requeue_at(later(draft.now, draft.settings.poll_interval));
             break;
         }
-        let (approved, reason, message) = match judge(draft, name(workload.owner), node, request) {
-            Judgement::Wait(deadline) => {
+        let (approved, reason, message) = match decide(draft, name(workload.owner), node, request) {
+            Decision::Wait(deadline) => {
                 draft.requeue_at(deadline);
                 continue;
             }
             // The reasons are CAPH's.
-            Judgement::Approve => (true, "CSRValidationSucceed", "It matches the machine.".into()),
-            Judgement::Deny(why) => (false, "CSRValidationFailed", why),
-            Judgement::TooOld => {
+            Decision::Approve => (true, "CSRValidationSucceed", "It matches the machine.".into()),
+            Decision::Deny(why) => (false, "CSRValidationFailed", why),
+            Decision::TooOld => {
                 let why = "It is over an hour old, as happens if no machine has the node's name.";
                 (false, "CSRTooOld", why.into())
             }
@@ -57,43 +57,43 @@ pub(super) fn answer(draft: &mut ClusterDraft<'_>, workload: &Workload<'_>) -> F
             // It has changed or gone, which the watch is about to show.
             Err(Fault::Conflict) => {}
             Err(fault @ Fault::Refused(_)) => failure = Some(fault),
-            // The next would only wait as long.
-            Err(fault) => return Err(not_taken(draft, &fault).into()),
+            // Stop here: the next request would run into the same error.
+            Err(fault) => return Err(answer_failed(draft, &fault).into()),
         }
     }
-    failure.map_or(Ok(()), |fault| Err(not_taken(draft, &fault).into()))
+    failure.map_or(Ok(()), |fault| Err(answer_failed(draft, &fault).into()))
 }
 
-/// Any other request is somebody else's to answer.
+/// The node that has made the request, if it is for a kubelet's serving certificate.
 fn requesting_node(request: &CertificateRequest) -> Option<&str> {
     request.user.strip_prefix(USER_PREFIX).filter(|_| request.signer == SIGNER)
 }
 
-/// The cheap checks come first, so that requests which stay pending cost no signature check.
-fn judge(
+/// Decides on one request. Cheap checks come first, so a pending request costs no signature check.
+fn decide(
     draft: &ClusterDraft<'_>,
     cluster: &str,
     node: &str,
     request: &CertificateRequest,
-) -> Judgement {
+) -> Decision {
     let deadline = later(request.created, MAX_AGE);
     if let Err(why) = check_envelope(request) {
-        return Judgement::Deny(why);
+        return Decision::Deny(why);
     } else if draft.now >= deadline {
-        return Judgement::TooOld;
+        return Decision::TooOld;
     }
     let Some(machines) = machines::addresses_of(draft.seen, draft.before, cluster, node) else {
-        return Judgement::Wait(deadline);
+        return Decision::Wait(deadline);
     };
     let wanted = match pkcs10::requested_addresses(&request.pem, node) {
         Ok(addresses) => addresses,
-        Err(why) => return Judgement::Deny(why),
+        Err(why) => return Decision::Deny(why),
     };
-    // All addresses must be those of one machine, should several answer to the name.
+    // All addresses must be those of one machine, even if several machines match the node's name.
     let foreign = machines.iter().map(|own| wanted.difference(own).next());
     match foreign.min().flatten() {
-        None => Judgement::Approve,
-        Some(address) => Judgement::Deny(format!(
+        None => Decision::Approve,
+        Some(address) => Decision::Deny(format!(
             "The address {address} is not the machine's. If it is a dedicated server's, list it in \
              the host's spec.additionalAddresses."
         )),
@@ -127,7 +127,7 @@ fn announce(draft: &mut ClusterDraft<'_>, node: &str, verdict: &Verdict) {
     }
 }
 
-fn not_taken(draft: &ClusterDraft<'_>, fault: &Fault) -> NotReady {
+fn answer_failed(draft: &ClusterDraft<'_>, fault: &Fault) -> NotReady {
     let message = format!("A request for a certificate cannot be answered: {fault}.");
     draft.retry(reason::KUBERNETES_ERROR, message)
 }

@@ -13,12 +13,12 @@ use crate::rules::secrets::{self, Secret};
 /// The Secret that Hetzner's own charts read. It has each credential under their key as well.
 const HCLOUD: &str = "hcloud";
 
-/// One key of a copy.
+/// One key of a Secret in the workload cluster.
 struct Entry<'a> {
     key: &'a str,
     /// Its second key in [`HCLOUD`].
     alias: Option<&'static str>,
-    /// With `None` any value will do, and an empty one lets a Pod start that names the key.
+    /// With `None`, any value will do. An empty one is written, so that Pods using the key start.
     value: Option<String>,
 }
 
@@ -26,10 +26,10 @@ pub(super) fn copy_names(cluster: &HetznerCluster) -> BTreeSet<String> {
     [cluster.spec.hetzner_secret_ref.name.clone(), HCLOUD.into()].into()
 }
 
-/// Copies what is usable, and stalls on what is not.
+/// Copies the usable credentials, then returns `NotReady` if any are not.
 pub(super) fn copy(draft: &ClusterDraft<'_>, workload: &Workload<'_>) -> Flow {
     let (mut entries, flaw) = credentials(draft)?;
-    entries.extend(surroundings(draft.before, workload.owner)?);
+    entries.extend(cluster_entries(draft.before, workload.owner)?);
     let mut attempts = Attempts::default();
     for name in copy_names(draft.before) {
         if let Some(change) = change(&name, workload.view.secrets.get(&name), &entries) {
@@ -51,7 +51,7 @@ fn write(draft: &ClusterDraft<'_>, workload: &Workload<'_>, change: SecretChange
     })
 }
 
-/// The token and the Robot login, of which a cluster may lack one, and what is wrong with either.
+/// The entries for the token and the Robot login, and any error. A cluster may have only one.
 fn credentials<'a>(draft: &ClusterDraft<'a>) -> Flow<(Vec<Entry<'a>>, Option<NotReady>)> {
     let reference = &draft.before.spec.hetzner_secret_ref;
     let source = Secret::read(draft, &reference.name)?;
@@ -64,7 +64,7 @@ fn credentials<'a>(draft: &ClusterDraft<'a>) -> Flow<(Vec<Entry<'a>>, Option<Not
         true => catch(secrets::cloud_token(draft, reference))?.map(Some),
         false => Ok(None),
     };
-    // Only as a pair: half a new login would fail, and Robot blocks an address for that.
+    // Copy the login only as a pair: a mismatched one fails, and Robot then blocks the address.
     let login = match has(user_key) || has(password_key) {
         true => catch(secrets::robot_login(draft, reference))?.map(Some),
         false => Ok(None),
@@ -89,11 +89,11 @@ fn credentials<'a>(draft: &ClusterDraft<'a>) -> Flow<(Vec<Entry<'a>>, Option<Not
     Ok((entries, flaw))
 }
 
-/// The private network and the address of the API.
-fn surroundings(cluster: &HetznerCluster, owner: &Cluster) -> Flow<Vec<Entry<'static>>> {
+/// The entries for the private network's ID and the API server's address.
+fn cluster_entries(cluster: &HetznerCluster, owner: &Cluster) -> Flow<Vec<Entry<'static>>> {
     let mut values = Vec::new();
     if cluster_spec::network(cluster).is_some() {
-        // A cloud controller that starts without it gives the Nodes no private addresses.
+        // Wait for the ID: without it, the cloud controller gives the Nodes no private addresses.
         let Some(network) = &cluster.status().network_status else {
             return not_ready(reason::CREATING, "The private network's ID is not known yet.");
         };
@@ -112,7 +112,7 @@ fn host_and_port(endpoint: &Endpoint) -> Option<(&str, i32)> {
     non_blank(&endpoint.host).zip(endpoint.port.filter(|port| *port > 0))
 }
 
-/// What a copy lacks, if anything.
+/// The write that brings a Secret in the workload cluster up to date, if it needs one.
 fn change(name: &str, stored: Option<&WorkloadSecret>, all: &[Entry<'_>]) -> Option<SecretChange> {
     // One value for each key, or two entries with the same key would undo each other for ever.
     let wanted: BTreeMap<&str, Option<&str>> = all

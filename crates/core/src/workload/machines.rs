@@ -36,12 +36,12 @@ pub(super) fn addresses_of(
     in_cloud.chain(dedicated).collect::<Option<Vec<_>>>().filter(|found| !found.is_empty())
 }
 
-/// The addresses of a machine that is being deleted are about to be someone else's.
+/// Whether the machine is in the cluster and not being deleted, which would free its addresses.
 fn serves(seen: &Observed, machine: &impl Resource, cluster: &str) -> bool {
     seen.cluster_name_of(machine) == Some(cluster) && !is_deleting(machine)
 }
 
-/// Either form counts, since the annotation that chose one can have changed since the install.
+/// Whether the machine's Node can have this name. Both forms count: the annotation can change.
 fn is_called(machine: &HetznerBareMetalMachine, cluster: &str, node: &str) -> bool {
     node.strip_prefix(NODE_PREFIX).is_some_and(|rest| {
         let server = rest.strip_prefix(cluster).and_then(|rest| rest.strip_prefix('-'));
@@ -68,7 +68,7 @@ fn from_robot(host: &HetznerBareMetalHost) -> impl Iterator<Item = IpAddr> {
     })
 }
 
-/// CAPH once wrote addresses with a prefix length. It stands for the one address, not its network.
+/// Parses an address, and ignores the prefix length that CAPH once wrote.
 fn parse(address: &str) -> Option<IpAddr> {
     address.trim().split('/').next()?.parse().ok()
 }

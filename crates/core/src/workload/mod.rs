@@ -1,7 +1,7 @@
 //! What ironherd does inside a workload cluster: it keeps the credentials there, and answers the
 //! kubelets' requests for serving certificates.
 //!
-//! This is a second duty of a HetznerCluster, with a [`step`] of its own, so that the cluster's
+//! This is a second controller for a HetznerCluster, with its own [`step`], so that the cluster's
 //! [lifecycle](crate::cluster) never waits for the workload cluster's API.
 
 mod approval;
@@ -39,8 +39,8 @@ pub fn step(
 ) -> Step<HetznerCluster> {
     let mut draft = Draft::new(cluster, seen, settings, now);
     let Some(owner) = owner_in_service(&draft) else { return draft.discard(Next::Idle) };
-    // Only the last step before a sleep counts, so no condition flickers and no event is repeated.
-    match serve(&mut draft, owner) {
+    // Save only the last step of a reconcile, so that no condition flickers and no event repeats.
+    match sync(&mut draft, owner) {
         Ok(()) => {}
         Err(Halt::NotReady(why)) => report_no_contact(&mut draft, owner, why),
         Err(Halt::Perform(effect)) => return draft.discard(Next::Perform(effect)),
@@ -51,7 +51,7 @@ pub fn step(
     draft.finish(next)
 }
 
-/// The Cluster, unless it is on its way out or is not to be touched.
+/// The Cluster, unless it is being deleted, paused, ignored or externally managed.
 fn owner_in_service<'a>(draft: &ClusterDraft<'a>) -> Option<&'a Cluster> {
     let cluster = draft.before;
     let owner = find(&draft.seen.clusters, cluster, owner_name(cluster, "Cluster")?)?;
@@ -59,11 +59,11 @@ fn owner_in_service<'a>(draft: &ClusterDraft<'a>) -> Option<&'a Cluster> {
     (may_run && is_ours && !is_deleting(cluster) && !is_deleting(owner)).then_some(owner)
 }
 
-/// Stalls if there is no contact.
+/// Copies the credentials and answers certificate requests. Fails if the API is unreachable.
 ///
-/// It does not wait for the Cluster to say that its control plane is initialized: that can take a
-/// Node, which takes the cloud controller, which takes the credentials.
-fn serve<'a>(draft: &mut ClusterDraft<'a>, owner: &'a Cluster) -> Flow {
+/// It does not wait for the control plane to be initialized: that can need a Node, which needs the
+/// cloud controller manager, which needs the credentials.
+fn sync<'a>(draft: &mut ClusterDraft<'a>, owner: &'a Cluster) -> Flow {
     let signer = draft.settings.approves_certificates.then_some(approval::SIGNER);
     if !copies_credentials(draft) {
         draft.unset(TARGET_CLUSTER_SECRET_READY);
@@ -80,7 +80,7 @@ fn serve<'a>(draft: &mut ClusterDraft<'a>, owner: &'a Cluster) -> Flow {
         let message = format!("The workload cluster cannot be watched: {fault}.");
         NotReady::new(reason::WORKLOAD_CLUSTER_UNREACHABLE, message)
     })?;
-    // What was last known stands while a connection is being made, so a restart writes nothing.
+    // Keep the conditions while connecting, so that a restart of the operator writes nothing.
     let Some(view) = view else { return Ok(()) };
     let workload = Workload { owner, kubeconfig, view };
 
@@ -109,7 +109,7 @@ fn report(draft: &mut ClusterDraft<'_>, type_: &'static str, result: Result<(), 
     }
 }
 
-/// A control plane that has yet to come up is no cause for a Warning.
+/// Reports an unreachable workload cluster. It warns only once the control plane has been up.
 fn report_no_contact(draft: &mut ClusterDraft<'_>, owner: &Cluster, mut why: NotReady) {
     if owner.status.as_ref().is_some_and(|it| it.initialization.control_plane_initialized) {
         report(draft, TARGET_CLUSTER_READY, Err(why.clone()));

@@ -1,4 +1,4 @@
-//! What a kubelet's request may hold.
+//! Validates the PKCS #10 data of a kubelet's certificate request.
 //!
 //! The signer reads the request with another parser. So whatever the two could read differently is
 //! refused: text around the PEM block, DER that is not canonical, and anything that is there twice.
@@ -52,12 +52,12 @@ pub(super) fn requested_addresses(text: &[u8], node: &str) -> Result<Addresses, 
     Ok(addresses)
 }
 
-/// What encodes to the same bytes again has nothing in it that the parser has passed over.
+/// Decodes DER only if it encodes to the same bytes again, so the parser has skipped nothing.
 fn canonical<T: DecodeOwned + Encode>(der: &[u8]) -> Option<T> {
     T::from_der(der).ok().filter(|value| value.to_der().is_ok_and(|again| again == der))
 }
 
-/// The algorithms are those of TLS: no SHA-1, and no RSA key under 2048 bits.
+/// Verifies the signature with the algorithms of TLS: no SHA-1, and no RSA key under 2048 bits.
 fn check_signature(request: &CertReq) -> Option<()> {
     let key = SubjectPublicKeyInfoDer::from(request.info.public_key.to_der().ok()?);
     let key = RawPublicKeyEntity::try_from(&key).ok()?;
@@ -77,7 +77,7 @@ fn is_subject_of(subject: &Name, node: &str) -> bool {
         && subject.iter().map(|it| (it.oid, it.value.value())).eq(expected)
 }
 
-/// A kubelet asks for one extension, which holds at least one name.
+/// The subject alternative names. They must be the only extension, with at least one name.
 fn alternative_names(request: &CertReq) -> Result<Vec<GeneralName>, &'static str> {
     let (no_name, more) =
         ("It has no DNS name or IP address.", "It may ask for nothing but names.");
@@ -111,7 +111,7 @@ fn address(bytes: &[u8]) -> Option<IpAddr> {
     v4.or_else(|_| <[u8; 16]>::try_from(bytes).map(IpAddr::from)).ok()
 }
 
-/// A node's own text, on one line and no longer than a name can be.
+/// Quotes untrusted text from a node, on one line and no longer than a name can be.
 pub(super) fn quote(text: &str) -> String {
     format!("{:?}", truncate(text, 253))
 }

@@ -1,8 +1,8 @@
-//! Makes the end of a server's log fit for a condition, which many may read.
+//! Redacts the end of a server's log, so that it can be shown in a condition.
 //!
 //! No list of patterns finds every secret. So only plain words, small numbers and simple paths are
-//! let through, and of those only the ones that the bootstrap data does not have, or has only where
-//! no secret can be: as a command's name, a file's path or a message for the log.
+//! kept, and only if the bootstrap data lacks them or has them where no secret can be: in a
+//! command's name, a file's path or a log message.
 
 use std::collections::HashSet;
 
@@ -13,27 +13,27 @@ const MAX_WORDS_PER_LINE: usize = 30;
 const LAST_LINES: usize = 4;
 const EARLIER_ERRORS: usize = 3;
 
-/// cloud-init says this after any command that fails, and names neither the command nor the cause.
+/// Lines that cloud-init prints after any failed command. They name neither command nor cause.
 const BOILERPLATE: [&str; 3] = ["scripts_user", "scripts-user", "Cloud-init v."];
 const SIGNS_OF_ERRORS: [&str; 8] =
     ["error", "fail", "not found", "no such", "denied", "unable", "cannot", "refused"];
 
-/// The words that errors are made of. Bootstrap data with a script in it has many of them too.
+/// Common words of error messages. They are kept even if the bootstrap data contains them.
 const COMMON_WORDS: &str = "a after an and apt are argument as at bad bash be bin by can cannot \
     cloud command connect connection could curl denied directory does download error etc execution \
     exist exists exit fail failed fatal file for found from gave get has host in install instance \
     invalid is it lib line local locate missing no node not of on open operation option or out \
-    package permission prepare read refused resolve run runcmd sbin scripts service sh start status \
-    such syntax system that the this timed timeout to unable unexpected unit unknown up usr var \
-    version was while with";
+    package permission prepare read refused resolve run runcmd sbin scripts service sh start \
+    status such syntax system that the this timed timeout to unable unexpected unit unknown up usr \
+    var version was while with";
 
-/// The first errors and the last lines. A script goes on after an error, so its cause comes early.
+/// The log's first errors and last lines, redacted. Scripts continue after the error that matters.
 pub(super) fn redact(log: &str, bootstrap_data: &[u8]) -> String {
-    // A command of several lines is one quoted string, whose escapes would cling to the next word.
+    // Unescape multi-line commands, or `\n` and `\t` would become part of the next word.
     let data = String::from_utf8_lossy(bootstrap_data).replace("\\n", " ; ").replace("\\t", " ");
     let data = data.to_lowercase();
     let (secret, public) = classify(&data);
-    // Any word may be in a file that is compressed or in base64.
+    // A compressed or base64 file could contain any word.
     let is_opaque = data.lines().any(|line| line.trim_start().starts_with("encoding:"));
     let common: HashSet<_> = COMMON_WORDS.split_whitespace().collect();
     let is_no_secret = |run: &str| common.contains(run) || !is_opaque && !secret.contains(run);
@@ -42,7 +42,7 @@ pub(super) fn redact(log: &str, bootstrap_data: &[u8]) -> String {
         let lowercase = word.to_lowercase();
         public.contains(lowercase.as_str()) || is_simple(word) && runs(&lowercase).all(is_no_secret)
     };
-    let lines = telling_lines(log).into_iter().map(|line| {
+    let lines = relevant_lines(log).into_iter().map(|line| {
         let words = line.split_whitespace().map(|it| if is_harmless(it) { it } else { HIDDEN });
         let mut words = Vec::from_iter(words);
         words.dedup_by(|a, b| *a == HIDDEN && *b == HIDDEN);
@@ -51,7 +51,7 @@ pub(super) fn redact(log: &str, bootstrap_data: &[u8]) -> String {
     Vec::from_iter(lines).join(" | ")
 }
 
-fn telling_lines(log: &str) -> Vec<&str> {
+fn relevant_lines(log: &str) -> Vec<&str> {
     let all = log.lines().filter(|line| !line.trim().is_empty());
     let (boilerplate, own): (Vec<_>, Vec<_>) =
         all.partition(|line| BOILERPLATE.iter().any(|it| line.contains(it)));
@@ -61,7 +61,7 @@ fn telling_lines(log: &str) -> Vec<&str> {
     earlier.iter().filter(is_error).take(EARLIER_ERRORS).chain(last).copied().collect()
 }
 
-/// The runs of letters and digits that may be part of a secret, and the whole words that are none.
+/// Splits bootstrap data into fragments that may be secret, and whole words that are not.
 fn classify(data: &str) -> (HashSet<&str>, HashSet<&str>) {
     let (mut secret, mut public) = (HashSet::new(), HashSet::new());
     let mut section = "";
@@ -103,7 +103,7 @@ fn runs(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric()).filter(|run| !run.is_empty())
 }
 
-/// A plain word, two with a hyphen or a dot between them, or an absolute path made of such.
+/// Whether it is a plain word, two joined by a hyphen or a dot, or an absolute path of such names.
 fn is_simple(word: &str) -> bool {
     let is_name = |name: &str| name.splitn(2, ['-', '.']).all(is_plain);
     word.strip_prefix('/').map_or_else(|| is_name(word), |path| path.split('/').all(is_name))

@@ -5,7 +5,7 @@ mod progress;
 
 use ironherd_api::host::{Installation, ProvisioningState as State};
 
-use self::progress::{BootState, NoLogin, is_slow, judge_by_node, look_at_system};
+use self::progress::{BootState, NoLogin, is_slow, state_from_node, state_over_ssh};
 use super::draft::HostDraft;
 use super::wait::Awaited;
 use super::{access, guards, reboot, retirement};
@@ -35,19 +35,19 @@ pub(super) fn advance(
         return Ok(progress);
     }
     let has_left = leave_rescue(host)?;
-    // Check the guards before looking, so that a host that they hold up stays so after a restart.
+    // Check the guards before polling, so that a blocked host stays blocked after a restart.
     let is_late = host.is_waiting_for(Awaited::REBOOT) && reboot::is_overdue(host);
     if is_late {
-        guards::may_disturb(host)?;
+        guards::require_may_reboot(host)?;
     }
     let state = match FirstBootCheck::of(machine) {
         FirstBootCheck::RescueLeft if has_left => Ok(BootState::Succeeded),
         FirstBootCheck::RescueLeft => Err(NoLogin::Silent(RemoteError::Unreachable)),
-        FirstBootCheck::CloudInit { port } => look_at_system(host, machine, installation, port)?,
+        FirstBootCheck::CloudInit { port } => state_over_ssh(host, machine, installation, port)?,
     };
     let state = match state {
         Ok(state) => state,
-        Err(error) => judge_by_node(host, machine, &error)?,
+        Err(error) => state_from_node(host, machine, &error)?,
     };
     let failure = match state {
         BootState::HostKeyFound(host_key) => {
@@ -57,13 +57,13 @@ pub(super) fn advance(
                 .for_each(|it| it.host_key = Some(host_key.clone()));
             return Ok(Progress::Advanced);
         }
-        BootState::Succeeded => return arrive(host),
+        BootState::Succeeded => return succeed(host),
         BootState::Degraded(flaw) => {
             access::destroy(host)?;
             host.warn(&NotReady::new(reason::FIRST_BOOT_DEGRADED, flaw));
-            return arrive(host);
+            return succeed(host);
         }
-        // A reset would destroy the state that the user wants to look at.
+        // A reset would destroy the state that the user wants to debug.
         BootState::Absent(symptom) if is_late && is_kept_on_failure(machine, host.seen) => {
             format!("its deadline has passed, and {symptom}")
         }
@@ -82,10 +82,10 @@ pub(super) fn advance(
                         "its deadline has passed, {symptom}, and Robot does not know the server"
                     )
                 }
-                Err(obstacle) => return Err(obstacle.into()),
+                Err(why) => return Err(why.into()),
             }
         }
-        // A system that has been up may be rebooting by its own will, and is not reset.
+        // Do not reset a system that has been up: it may be rebooting on purpose.
         BootState::Absent(symptom) | BootState::Pending(symptom) => {
             let allowed = host.settings.first_boot_timeout;
             let deadline = host.deadline(Awaited::FIRST_BOOT, allowed);
@@ -103,7 +103,7 @@ pub(super) fn advance(
     Err(host.give_up(reason::FIRST_BOOT_FAILED, message))
 }
 
-fn arrive(host: &mut HostDraft<'_>) -> Flow<Progress> {
+fn succeed(host: &mut HostDraft<'_>) -> Flow<Progress> {
     host.status_mut().reboot = None;
     finish(host)
 }
@@ -116,7 +116,7 @@ pub(super) fn finish(host: &mut HostDraft<'_>) -> Flow<Progress> {
     host.status_mut().failed_boots = None;
     host.status_mut().silent_since = None;
     host.set_state(Some(State::Provisioned));
-    // A host that had lost its status may have complained before it found its machine again.
+    // Clear errors that a host with a lost status has reported before it found its machine again.
     match host.status().hardware_details {
         Some(_) => host.set_true(HARDWARE_INSPECTED),
         None => host.unset(HARDWARE_INSPECTED),
@@ -132,8 +132,8 @@ pub(super) fn finish(host: &mut HostDraft<'_>) -> Flow<Progress> {
 /// Reboots out of the rescue system. Returns whether the server is known to have left it.
 fn leave_rescue(host: &mut HostDraft<'_>) -> Flow<bool> {
     let Some(rescue) = access::rescue_system(host)? else { return Ok(true) };
-    // The boot's deadline runs from the reboot, however long a guard or a pause has held that up.
-    catch(guards::may_disturb(host))?.inspect_err(|_| host.stop_waiting(Awaited::REBOOT))?;
+    // The boot's deadline runs from the reboot, however long a guard or a pause has delayed it.
+    catch(guards::require_may_reboot(host))?.inspect_err(|_| host.stop_waiting(Awaited::REBOOT))?;
     match install::leave_rescue(host, rescue)? {
         Ok(()) => host.stop_waiting(Awaited::REBOOT),
         Err(error) if install::is_silence(&error) => return Ok(false),
@@ -142,7 +142,7 @@ fn leave_rescue(host: &mut HostDraft<'_>) -> Flow<bool> {
     access::destroy(host).map(|()| true)
 }
 
-/// Silence is normal at first, and each new message is a write, so the symptom comes later.
+/// Waits for the boot. Adds the symptom only once it is slow, since each new message costs a write.
 fn waiting_for_boot(host: &mut HostDraft<'_>, symptom: &str) -> Halt {
     let deadline = host.deadline(Awaited::REBOOT, host.settings.boot_timeout);
     let message = format!("Waiting until {deadline} for the installed system to boot.");

@@ -13,28 +13,28 @@ use crate::rules::install::bootstrap;
 
 /// How far the first boot has come. A text describes the symptom.
 pub(super) enum BootState {
-    /// A system with no pinned host key has answered. Its key must be saved before it is asked more.
+    /// A system with no pinned host key has answered. Its key must be saved first.
     HostKeyFound(PublicKey),
     Succeeded,
     /// It counts as a success, but deserves a Warning.
     Degraded(String),
     /// The installed system has not come up.
     Absent(String),
-    /// It has, but is not done.
+    /// The installed system is up, but has not finished.
     Pending(String),
     Failed(String),
 }
 
-/// Why the installed system could not be asked.
+/// Why the login to the installed system has failed.
 pub(super) enum NoLogin {
     /// Nothing shows that it has booted.
     Silent(RemoteError),
-    /// It has presented its host key.
+    /// It has presented its host key, so it has booted.
     Refused(RemoteError),
 }
 
-/// A firewall or another `Port` can keep us out of a system that is sound. Its Node then tells.
-pub(super) fn judge_by_node(
+/// Reads the state from the Node when SSH fails. A firewall can block SSH to a healthy system.
+pub(super) fn state_from_node(
     host: &mut HostDraft<'_>,
     machine: &HetznerBareMetalMachine,
     no_login: &NoLogin,
@@ -68,7 +68,7 @@ pub(super) fn is_slow(host: &HostDraft<'_>) -> bool {
         || host.running_wait(Awaited::REBOOT).is_some_and(|end| later(end, usual) <= host.now)
 }
 
-pub(super) fn look_at_system(
+pub(super) fn state_over_ssh(
     host: &mut HostDraft<'_>,
     machine: &HetznerBareMetalMachine,
     installation: &Installation,
@@ -84,8 +84,8 @@ pub(super) fn look_at_system(
 
     let is_ours =
         |marker: &Option<Word>| marker.as_ref().map_or(by_command, |marker| *marker == id);
-    Ok(match host.look::<FirstBoot>(SshCall::FirstBoot(Pinned::new(login, host_key)))? {
-        Ok(boot) if is_ours(&boot.install_id) => Ok(judge(host, machine, &boot)?),
+    Ok(match host.poll_ssh::<FirstBoot>(SshCall::FirstBoot(Pinned::new(login, host_key)))? {
+        Ok(boot) if is_ours(&boot.install_id) => Ok(state_from_cloud_init(host, machine, &boot)?),
         Ok(_) => Ok(BootState::Absent(
             "the system that answers is not the one that was installed".into(),
         )),
@@ -102,16 +102,16 @@ pub(super) fn look_at_system(
     })
 }
 
-/// Finds the host key of a system that a program of the user's has installed. It is trusted on first use.
+/// Reads the host key of a system that `imageURLCommand` has installed. It is trusted on first use.
 fn greet(host: &HostDraft<'_>, login: Login) -> Flow<Result<BootState, NoLogin>> {
-    Ok(match host.look::<Greeting>(SshCall::Greet(login))? {
+    Ok(match host.poll_ssh::<Greeting>(SshCall::Greet(login))? {
         Ok(system) if system.in_rescue => Ok(BootState::Absent("the rescue system answers".into())),
         Ok(system) => Ok(BootState::HostKeyFound(system.host_key)),
         Err(error) => Err(NoLogin::Silent(error)),
     })
 }
 
-fn judge(
+fn state_from_cloud_init(
     host: &HostDraft<'_>,
     machine: &HetznerBareMetalMachine,
     boot: &FirstBoot,
@@ -121,7 +121,7 @@ fn judge(
         (CloudInit::Degraded, true) => {
             BootState::Degraded("cloud-init has finished with warnings.".into())
         }
-        // Not every bootstrap provider leaves that file, and CAPH does not ask for it.
+        // Accept a Ready Node: not every bootstrap provider writes the success file.
         (CloudInit::Done | CloudInit::Degraded, false)
             if node::kubelet(host, machine, Search::ByHostname)? == Kubelet::Ready =>
         {

@@ -1,7 +1,7 @@
-//! Installs from a template that keeps failing wait longer and longer.
+//! Exponential back-off for installs from a template that keeps failing.
 //!
-//! Each failed machine is replaced, so the HetznerCluster's status keeps the count. A move starts it
-//! over, which costs one more try.
+//! Each failed machine is replaced, so the count is kept in the HetznerCluster's status.
+//! `clusterctl move` resets it, which costs one more try.
 
 use ironherd_api::cluster::FailingTemplate;
 use ironherd_api::host::Failure;
@@ -12,12 +12,12 @@ use crate::rules::health_check::finding;
 use crate::rules::health_check::marks::{
     self, KEPT_NOTICE, Mark, OUR_MARK, is_kept_on_failure, peers,
 };
-use crate::rules::health_check::remediation_record::Request;
+use crate::rules::health_check::remediation_record::RemediationView;
 
-/// After the second failure. One alone may be the host's.
+/// The pause after the second failure. A single failure may be the host's fault.
 const FIRST_PAUSE: SignedDuration = SignedDuration::from_mins(2);
 const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(30);
-/// A control plane keeps its name when its bootstrap data is corrected, so it must not wait long.
+/// Shorter, because correcting a control plane's bootstrap data does not reset its back-off.
 const LONGEST_CONTROL_PLANE_PAUSE: SignedDuration = SignedDuration::from_mins(5);
 const FORGOTTEN_AFTER: SignedDuration = SignedDuration::from_hours(6);
 const OVER_THRESHOLD_NOTICE: &str =
@@ -49,7 +49,7 @@ impl<'a> InstallTemplate<'a> {
         Self { id, is_control_plane, cluster }
     }
 
-    /// Stalls until the next install is due.
+    /// Returns `NotReady` while the template is backing off.
     pub(crate) fn await_next_try(&self, now: Timestamp) -> Result<(), NotReady> {
         let Some(record) = self.record(now).filter(|it| it.failures > 1) else { return Ok(()) };
         let longest =
@@ -67,7 +67,7 @@ impl<'a> InstallTemplate<'a> {
         Err(NotReady::new(reason::INSTALL_BACK_OFF, message).until(until))
     }
 
-    /// Orders hosts by how lately the template has failed on them. `None` is never.
+    /// A sort key for hosts: `None` if the template never failed there, higher if more recently.
     pub(crate) fn place_of_failure(&self, host: &str, now: Timestamp) -> Option<usize> {
         self.record(now)?.hosts.iter().position(|failed| failed == host)
     }
@@ -78,8 +78,8 @@ impl<'a> InstallTemplate<'a> {
     }
 }
 
-/// Counts a failure and has the Machine replaced, unless its server is to be kept. Returns what
-/// the machine's message should add.
+/// Counts a failure and has the Machine replaced, unless `keep-on-failure` is set. Returns a
+/// sentence to add to the machine's message.
 pub(crate) fn handle_failure(
     machine: &mut Draft<'_, impl Kind>,
     owner: &Machine,
@@ -109,11 +109,11 @@ pub(crate) fn handle_failure(
         record.hosts.drain(..record.hosts.len().saturating_sub(MAX_HOSTS));
         store_record(machine, template, Some(record))?;
     }
-    // A health check that has seen the mark and made no request is over its threshold.
-    if !finding::names_annotation(owner) || Request::of(owner, machine.seen).is_some() {
+    // A health check that saw the annotation but created no remediation is over its threshold.
+    if !finding::names_annotation(owner) || RemediationView::of(owner, machine.seen).is_some() {
         return marks::set(machine, owner, Mark::Replace).map(|()| None);
     }
-    // Leaving its count may let it repair a running machine, or replace the first failed one.
+    // Skip this Machine if another should go first. That can bring the check under its threshold.
     let goes_first = |peer: &Machine| match annotation(peer, key::REMEDIATE_MACHINE) {
         Some(mark) => mark == OUR_MARK && name(peer) < name(owner),
         None => node_ref(peer).is_some() && finding::failed_check(peer).is_some(),
@@ -122,12 +122,12 @@ pub(crate) fn handle_failure(
     marks::set(machine, owner, mark).map(|()| Some(OVER_THRESHOLD_NOTICE))
 }
 
-/// An install that has succeeded ends its template's back-off.
+/// Ends the template's back-off after a successful install.
 pub(crate) fn note_success(machine: &Draft<'_, impl Kind>, template: &InstallTemplate<'_>) -> Flow {
     template.record(machine.now).map_or(Ok(()), |_| store_record(machine, template, None))
 }
 
-/// Tries again after a conflict. Any other fault costs only the count, and holds nothing up.
+/// Stores the record, and retries after a conflict. Other errors are ignored, and lose the count.
 fn store_record(
     machine: &Draft<'_, impl Kind>,
     template: &InstallTemplate<'_>,

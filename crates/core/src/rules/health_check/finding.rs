@@ -1,7 +1,7 @@
-//! A health check's verdict on a Machine: its condition `HealthCheckSucceeded`.
+//! A health check's finding: why it has set a Machine's `HealthCheckSucceeded` to `False`.
 //!
-//! Cluster API says what it has found only in the words of that condition, and can leave them there
-//! long after they have stopped being true.
+//! Cluster API reports the finding only in that condition's reason and message, and can leave it
+//! there long after it has stopped being true.
 
 use ironherd_api::capi::condition::HEALTH_CHECK_SUCCEEDED;
 use ironherd_api::remediation::{Trigger, UnhealthyCondition};
@@ -9,7 +9,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use crate::prelude::*;
 
-// The reasons that name no condition.
+// The reasons whose message names no unhealthy condition.
 const ANNOTATED: &str = "HasRemediateAnnotation";
 const STARTUP_TIMEOUT: &str = "NodeStartupTimeout";
 pub(crate) const NODE_DELETED: &str = "NodeDeleted";
@@ -24,27 +24,27 @@ pub(crate) fn names_annotation(owner: &Machine) -> bool {
     failed_check(owner).is_some_and(|it| it.reason == ANNOTATED)
 }
 
-/// What that condition names, if its words can be read.
+/// The current finding, if its message can be parsed.
 pub(crate) fn read(owner: &Machine) -> Option<Trigger> {
     failed_check(owner).and_then(|it| parse(&it.reason, &it.message))
 }
 
-/// The part of a verdict that is true at present, if any. `node` is the Machine's.
+/// The part of a finding that is still true, if any. `node` is the Machine's Node.
 pub(crate) fn still_true(
-    verdict: &Trigger,
+    finding: &Trigger,
     owner: &Machine,
     node: Option<&Node>,
 ) -> Option<Trigger> {
-    let mut left = verdict.clone();
+    let mut left = finding.clone();
     left.node_conditions
         .retain(|it| node.and_then(|node| node.status(&it.type_)) == Some(&it.status));
     left.machine_conditions.retain(|it| {
         machine_condition(owner, &it.type_).is_some_and(|now| now.status == it.status)
     });
-    let is_true = match verdict.reason.as_str() {
+    let is_true = match finding.reason.as_str() {
         ANNOTATED => annotation(owner, key::REMEDIATE_MACHINE).is_some(),
         STARTUP_TIMEOUT | NODE_DELETED => node.is_none(),
-        _ => left != with_reason(&verdict.reason),
+        _ => left != with_reason(&finding.reason),
     };
     is_true.then_some(left)
 }
@@ -53,7 +53,7 @@ fn parse(reason: &str, message: &str) -> Option<Trigger> {
     let mut trigger = with_reason(reason);
     for line in message.lines() {
         let line = line.trim_start_matches("Health check failed:").trim_start_matches([' ', '*']);
-        // A Node's reason is free text, and follows all of this.
+        // Only the first eight words are fixed. Free text from the Node follows them.
         let words: Vec<_> = line.split_whitespace().take(8).collect();
         if let ["Condition", type_, "on", kind, "is", "reporting", "status", status] = words[..] {
             match kind {
@@ -80,9 +80,12 @@ mod tests {
     #[test]
     fn mutants_of_the_health_checks_message() {
         let samples = [
-            "Health check failed: Condition Ready on Node is reporting status False for more than 5m0s",
-            "Health check failed:\n  * Condition A on Machine is reporting status True with reason B\n  \
-             * Condition DisksFailure on Node is reporting status True with reason Smart for more than 1s",
+            "Health check failed: Condition Ready on Node is reporting status False for more than \
+             5m0s",
+            "Health check failed:\n  \
+             * Condition A on Machine is reporting status True with reason B\n  \
+             * Condition DisksFailure on Node is reporting status True with reason Smart \
+             for more than 1s",
         ];
         ironherd_mutants::check(&samples, |message| {
             let message = String::from_utf8_lossy(message);

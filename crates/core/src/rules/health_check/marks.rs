@@ -1,10 +1,10 @@
-//! The annotations by which a machine steers the health check of its Machine.
+//! Marks: the annotations that a machine sets on its Machine to steer the health check.
 //!
-//! Ours have the value `ironherd`, and are taken back when their cause ends. A person's stay.
+//! Ours have the value `ironherd`, and are removed when their cause ends. A user's are left alone.
 
 use crate::prelude::*;
 use crate::rules::health_check::finding::failed_check;
-use crate::rules::health_check::remediation_record::Request;
+use crate::rules::health_check::remediation_record::RemediationView;
 
 pub(crate) const OUR_MARK: &str = "ironherd";
 
@@ -17,14 +17,15 @@ pub(crate) enum Mark {
     None,
     /// `remediate-machine`: replace the Machine, for a fault that is not the host's.
     Replace,
-    /// `skip-remediation`, once the check has failed: nothing will be done about that. The Machine
-    /// would count towards the threshold, and the check stops at the first one that has a request.
+    /// `skip-remediation`, set once the check has failed and no remediation can help. Otherwise the
+    /// Machine counts towards the threshold, and the check stops at the first with a remediation.
     Skip,
 }
 
-/// Gives the Machine this mark of ours and no other. One that is being deleted stays as it is.
+/// Sets this mark and removes our other one. A Machine that is being deleted is left alone.
 pub(crate) fn set(machine: &Draft<'_, impl Kind>, owner: &Machine, mark: Mark) -> Flow {
-    let is_failing = failed_check(owner).is_some() || Request::of(owner, machine.seen).is_some();
+    let is_failing =
+        failed_check(owner).is_some() || RemediationView::of(owner, machine.seen).is_some();
     let skips = mark == Mark::Skip && is_failing && !is_marked_by_user(owner);
     let wanted = [(key::REMEDIATE_MACHINE, mark == Mark::Replace), (key::SKIP_REMEDIATION, skips)];
     let is_wrong = |&(key, is_wanted): &(&str, bool)| match annotation(owner, key) {
@@ -44,7 +45,7 @@ pub(crate) fn set(machine: &Draft<'_, impl Kind>, owner: &Machine, mark: Mark) -
     })))
 }
 
-/// The mark for a provisioned machine that nothing else is wrong with.
+/// The mark for a provisioned machine: `Skip` if it has no Node and has `keep-on-failure`.
 pub(crate) fn while_running(machine: &Draft<'_, impl Kind>, owner: &Machine) -> Mark {
     match node_ref(owner).is_none() && is_kept_on_failure(machine.before, machine.seen) {
         true => Mark::Skip,

@@ -1,5 +1,5 @@
-//! Keeps what a move must not take from a remediation in annotations: the request's trigger and
-//! reboots, and the machine's cooldown.
+//! Copies remediation state into annotations, since `clusterctl move` drops the status: a
+//! remediation's trigger and reboots, and a machine's cooldown.
 
 use ironherd_api::remediation::{RemediationHistory, RemediationStatus};
 use serde_json::json;
@@ -7,18 +7,18 @@ use serde_json::json;
 use crate::prelude::*;
 use crate::rules::health_check::strategy::Remediation;
 
-/// A request of either kind, with its status rebuilt if that was lost.
-pub(crate) struct Request {
+/// A remediation of either kind, with its status rebuilt if that was lost.
+pub(crate) struct RemediationView {
     pub(crate) uid: Option<String>,
     pub(crate) status: RemediationStatus,
 }
 
-impl Request {
+impl RemediationView {
     pub(crate) fn of(owner: &Machine, seen: &Observed) -> Option<Self> {
         Self::named(name(owner), owner, seen)
     }
 
-    /// A request has the name of its Machine.
+    /// Finds a remediation by its name, which is that of its Machine.
     pub(crate) fn named(name: &str, sibling: &impl Resource, seen: &Observed) -> Option<Self> {
         let dedicated = find(&seen.remediations, sibling, name);
         let cloud = find(&seen.cloud_remediations, sibling, name);
@@ -52,13 +52,13 @@ pub(crate) fn mirror(remediation: &mut impl Remediation) {
     }
 }
 
-/// The trigger is the first thing that a request stores, so a status without one is new or lost.
+/// The annotation's copy, if the status is lost. Any stored status has a trigger.
 fn record_for_lost_status(remediation: &impl Remediation) -> Option<RemediationStatus> {
     let record = annotation(remediation, key::REMEDIATION_RECORD)?;
     remediation.status().trigger.is_none().then(|| serde_json::from_str(record).ok())?
 }
 
-/// The phase is left out: a replacement is decided anew, after another look at the Node.
+/// Copies the recorded fields. Without the phase, a replacement is decided again from the Node.
 fn copy_recorded(from: &RemediationStatus, to: &mut RemediationStatus) {
     to.trigger.clone_from(&from.trigger);
     to.has_recovered = from.has_recovered;
@@ -97,18 +97,18 @@ macro_rules! remediated {
 }
 remediated!(HetznerBareMetalMachine, HCloudMachine);
 
-/// Starts the cooldown when the request that has rebooted the server is withdrawn.
-pub(crate) fn note_healing(machine: &mut Draft<'_, impl Remediated>, owner: &Machine) {
+/// Starts the cooldown once the remediation that has rebooted the server is deleted.
+pub(crate) fn track_cooldown(machine: &mut Draft<'_, impl Remediated>, owner: &Machine) {
     let mut history = machine.object.history();
-    let request = Request::of(owner, machine.seen);
-    // A move gives the same request another UID.
-    let is_withdrawn = request
+    let remediation = RemediationView::of(owner, machine.seen);
+    // A move gives the same remediation another UID.
+    let is_withdrawn = remediation
         .as_ref()
         .is_none_or(|it| it.uid != history.rebooted_by && it.status.retry_count == 0);
     if history.rebooted_by.is_some() && is_withdrawn {
         history.last_remediated_at = Some(api_time(machine.now));
     }
-    history.rebooted_by = request.filter(|it| it.status.retry_count > 0).and_then(|it| it.uid);
+    history.rebooted_by = remediation.filter(|it| it.status.retry_count > 0).and_then(|it| it.uid);
 
     if history != RemediationHistory::default() {
         let recorded = json!(history).to_string();

@@ -1,26 +1,26 @@
-//! Taking back a verdict that the health check has left on a Machine that has recovered.
+//! Clears a finding that the health check has left on a Machine that has recovered.
 //!
-//! Above its threshold, a health check fails Machines and makes no request. With a remediation
-//! template it then skips each healthy Machine that has no request, so those stay unready for good.
+//! Above its threshold, a health check fails Machines but creates no remediation. With a
+//! remediation template it later skips healthy Machines that have none, so they stay unready.
 
 use ironherd_api::capi::condition::{HEALTH_CHECK_SUCCEEDED, NODE_READY};
 use ironherd_api::remediation::Trigger;
 
 use crate::prelude::*;
 use crate::rules::health_check::finding;
-use crate::rules::health_check::remediation_record::Request;
+use crate::rules::health_check::remediation_record::RemediationView;
 use crate::rules::nodes;
 
-/// Sets `HealthCheckSucceeded` to `True` once all that it names has cleared. It holds nothing up.
+/// Sets `HealthCheckSucceeded` to `True` once its finding has cleared. Errors only requeue.
 pub(crate) fn clear_if_stale(machine: &mut Draft<'_, impl Kind>, owner: &Machine) -> Flow {
     // A change to any of these wakes the machine, so only the other conditions are polled.
     let may_be_stale = machine_condition(owner, NODE_READY).is_some_and(|it| it.status == "True")
-        && Request::of(owner, machine.seen).is_none()
+        && RemediationView::of(owner, machine.seen).is_none()
         && [key::PAUSED, key::REMEDIATE_MACHINE].iter().all(|it| annotation(owner, it).is_none())
         && !is_deleting(owner);
     match (may_be_stale.then(|| finding::read(owner)).flatten(), node_ref(owner)) {
-        (Some(verdict), Some(node)) => {
-            machine.best_effort(|machine| clear(machine, owner, &verdict, node)).map(drop)
+        (Some(finding), Some(node)) => {
+            machine.best_effort(|machine| clear(machine, owner, &finding, node)).map(drop)
         }
         _ => Ok(()),
     }
@@ -29,17 +29,17 @@ pub(crate) fn clear_if_stale(machine: &mut Draft<'_, impl Kind>, owner: &Machine
 fn clear(
     machine: &mut Draft<'_, impl Kind>,
     owner: &Machine,
-    verdict: &Trigger,
+    finding: &Trigger,
     node: &str,
 ) -> Flow {
     let grace = machine.settings.retry_interval();
-    let next_look = later(machine.now, grace);
+    let next_poll = later(machine.now, grace);
     let nodes = nodes::read(machine, owner, WorkloadCall::ReadNode(node.into()))?;
-    let recovered = nodes.first().and_then(|node| recovered_since(verdict, owner, node));
-    // The health check gets the first go. A time in the future comes from a Node's wrong clock.
-    let is_recent = |since: Timestamp| since <= next_look && machine.now < later(since, grace);
+    let recovered = nodes.first().and_then(|node| recovered_since(finding, owner, node));
+    // Give the health check time to clear it first. A future time means a Node's clock is wrong.
+    let is_recent = |since: Timestamp| since <= next_poll && machine.now < later(since, grace);
     if recovered.is_none_or(is_recent) {
-        machine.requeue_at(next_look);
+        machine.requeue_at(next_poll);
         return Ok(());
     }
 
@@ -52,20 +52,20 @@ fn clear(
         }
     });
     let wait = machine.update(KubernetesCall::UpdateMachine(update)).inspect_err(|_| {
-        machine.event(reason::RECOVERED, "What the health check had found has cleared.");
+        machine.event(reason::RECOVERED, "The health check's finding has cleared.");
     })?;
     Err(wait.into())
 }
 
-/// Since when the Node has been Ready and free of all that the verdict names, if it is.
-fn recovered_since(verdict: &Trigger, owner: &Machine, node: &Node) -> Option<Timestamp> {
+/// Since when the Node has been Ready and free of the finding's conditions, if it is.
+fn recovered_since(finding: &Trigger, owner: &Machine, node: &Node) -> Option<Timestamp> {
     if node.status("Ready") != Some("True")
-        || finding::still_true(verdict, owner, Some(node)).is_some()
+        || finding::still_true(finding, owner, Some(node)).is_some()
     {
         return None;
     }
-    let on_node = verdict.node_conditions.iter().filter_map(|it| node.conditions.get(&it.type_)?.1);
-    let on_machine = (verdict.machine_conditions.iter())
+    let on_node = finding.node_conditions.iter().filter_map(|it| node.conditions.get(&it.type_)?.1);
+    let on_machine = (finding.machine_conditions.iter())
         .filter_map(|it| Some(machine_condition(owner, &it.type_)?.last_transition_time.0));
     Some(on_node.chain(on_machine).chain(node.ready_since()).max().unwrap_or(Timestamp::MIN))
 }

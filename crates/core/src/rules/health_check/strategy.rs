@@ -16,7 +16,7 @@ const DEFAULT_COOLDOWN: SignedDuration = SignedDuration::from_mins(30);
 pub struct FieldError {
     /// Its name within the strategy.
     pub field: &'static str,
-    /// The rest of a sentence about it.
+    /// What is wrong, as the rest of a sentence that starts with the field.
     pub fault: &'static str,
 }
 

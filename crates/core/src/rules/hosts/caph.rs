@@ -14,15 +14,15 @@ use crate::rules::identity;
 pub(crate) const FATAL: &str = "fatal error";
 pub(crate) const PERMANENT: &str = "permanent error";
 pub(crate) const MACHINE_KIND: &str = "HetznerBareMetalMachine";
-/// The last value of CAPH's `bootState` on a cloud machine.
+/// The final value of CAPH's `bootState` on a cloud machine.
 pub(crate) const RUNNING: &str = "OperatingSystemRunning";
 
 /// CAPH's messages can hold the whole output of a tool.
 const MAX_QUOTE: usize = 500;
 
-/// The host with what CAPH knows of it, unless it has a state of its own or there is nothing to learn.
+/// The host with its status filled in from CAPH's. `None` if it has its own, or nothing changes.
 ///
-/// Each field is read on its own, so one that is odd does not cost the others.
+/// Each field is parsed separately, so a malformed one does not lose the others.
 pub(crate) fn adopt(
     host: &HetznerBareMetalHost,
     seen: &Observed,
@@ -43,7 +43,7 @@ pub(crate) fn adopt(
         retire(&mut adopted, &quote, now);
         adopted.annotations_mut().extend(since.map(|since| (key::PERMANENT_ERROR.into(), since)));
     }
-    // Without its claim, a server that CAPH has at work may still run. It is not known to be free.
+    // A server that CAPH was using may still run without its claim, so do not treat it as free.
     if consumer(host).is_none() && their_state.is_some() {
         return (adopted != *host).then_some(adopted);
     }
@@ -51,7 +51,7 @@ pub(crate) fn adopt(
     if let Some(owners) = &mut adopted.metadata.owner_references {
         owners.retain(|owner| owner.kind != MACHINE_KIND);
     }
-    // CAPH has sent the reboot that the annotation asks for.
+    // CAPH has already sent the reboot that the annotation asks for.
     if caph["rebooted"] == true {
         adopted.annotations_mut().remove(key::REBOOT);
     }
@@ -64,7 +64,7 @@ pub(crate) fn adopt(
         Some("provisioned") => Some(State::Provisioned),
         // It may have joined its cluster.
         Some("ensure-provisioned") => Some(State::EnsureProvisioned),
-        // The machine says whether this is a release.
+        // Leave the state empty: whether this is a release depends on the machine.
         Some("deprovisioning" | "deleting") if status.hardware_details.is_some() => None,
         None | Some("preparing" | "registering" | "pre-provisioning") => Some(State::Preparing),
         Some("image-installing" | "provisioning" | "deprovisioning" | "deleting") => {
@@ -104,7 +104,7 @@ pub(crate) fn has_own_state(host: &HetznerBareMetalHost) -> bool {
 fn hardware(details: &Value) -> Option<HardwareDetails> {
     let hardware: HardwareDetails = serde_json::from_value(details.clone()).ok()?;
     let mut hardware = Some(hardware).filter(|it| !it.storage.is_empty())?;
-    // CAPH keeps no names. These serve in messages, since an install reads the disks anew.
+    // CAPH stores no disk names. These are only for messages: an install reads the disks again.
     for (disk, number) in hardware.storage.iter_mut().zip(1..) {
         disk.name = format!("disk{number}");
     }

@@ -1,8 +1,8 @@
 //! Which machine holds a host.
 //!
-//! The binding is stored several times, so that it survives a move, a restore and a re-applied
-//! manifest. [`Binding::of`] is the one reader of the machine's side and of the host's memory, and
-//! [`Holders::of`] combines that with the host's `spec.consumerRef`.
+//! The binding is stored in several places, so that it survives a move, a restore and a re-applied
+//! manifest. Only [`Binding::of`] reads the copies on the machine and in the host's status.
+//! [`Holders::of`] combines them with the host's `spec.consumerRef`, called its claim.
 
 use ironherd_api::host::Holder;
 
@@ -39,7 +39,7 @@ impl Binding {
     }
 }
 
-/// What the host's `spec.consumerRef` amounts to.
+/// The state of the host's `spec.consumerRef`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Claim<'a> {
     None,
@@ -52,7 +52,7 @@ pub(crate) enum Claim<'a> {
     Dangling(&'a str),
 }
 
-/// The machines that have a right to a host.
+/// The machines that claim a host or are bound to it.
 pub(crate) struct Holders<'a> {
     pub(crate) claim: Claim<'a>,
     host: &'a HetznerBareMetalHost,
@@ -129,7 +129,7 @@ pub fn consumer(host: &HetznerBareMetalHost) -> Option<&str> {
     host.spec.consumer_ref.as_ref()?.name.as_deref().filter(|name| !name.is_empty())
 }
 
-/// The machine that a host's status says it serves, whatever has happened to `spec.consumerRef`.
+/// The machine that a host's status records, even if `spec.consumerRef` has changed.
 pub fn holder(host: &HetznerBareMetalHost) -> Option<&Holder> {
     host.status().holder.as_ref()
 }

@@ -1,4 +1,4 @@
-//! The way into a machine's installed system.
+//! SSH access to a machine's installed system.
 
 use std::net::{IpAddr, SocketAddr};
 
@@ -11,7 +11,7 @@ use crate::rules::secrets;
 /// The ID of an install that CAPH has made.
 pub(crate) const INHERITED: &str = "caph";
 
-/// `None` if the machine forbids logging in, or if its key is missing or nothing can be pinned.
+/// The login and host key of the system. `None` if SSH is forbidden, or either key is missing.
 pub(crate) fn system<K: Kind>(
     draft: &Draft<'_, K>,
     machine: &HetznerBareMetalMachine,
@@ -23,7 +23,7 @@ pub(crate) fn system<K: Kind>(
     let login = catch(key(draft, machine))?.ok().and_then(|key| login(host, port, key));
     let Some(login) = login else { return Ok(None) };
     let host_key = match &installation.host_key {
-        // CAPH has pinned nothing, and no command to such a system carries a secret.
+        // CAPH pins no host key, so trust the one presented. No command to it carries a secret.
         None if installation.id.as_str() == INHERITED => {
             let greeting = draft.ssh::<Greeting>(SshCall::Greet(login.clone()))?.ok();
             greeting.filter(|it| !it.in_rescue).map(|it| it.host_key)

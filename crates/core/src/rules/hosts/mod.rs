@@ -1,4 +1,4 @@
-//! What a HetznerBareMetalHost says, as every lifecycle reads it.
+//! Reading a HetznerBareMetalHost, for every lifecycle that needs to.
 
 pub(crate) mod caph;
 pub(crate) mod duplicates;

@@ -1,4 +1,4 @@
-//! The annotation that keeps a copy of the host's status, since a move or a restore drops that.
+//! The record: an annotation with a copy of the host's status, which a move or a restore drops.
 
 use std::borrow::Cow;
 
@@ -29,7 +29,7 @@ pub(crate) fn mirror(host: &mut HetznerBareMetalHost) {
 /// Fails if the other annotations leave too little room for the record.
 pub(crate) fn require_room(host: &HetznerBareMetalHost) -> Result<(), NotReady> {
     let room = room(host);
-    // No record takes half of the limit, so most hosts need not encode theirs.
+    // No record needs half of the limit, so most hosts can skip encoding theirs.
     if room > MAX_ANNOTATION_BYTES / 2
         || room >= to_json(host).map_or(0, |json| json.len()).max(RESERVED_BYTES)
     {

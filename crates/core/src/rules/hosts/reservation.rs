@@ -1,14 +1,14 @@
-//! Keeping a host for the control plane that has just left it.
+//! Reserves a host for the control plane whose machine has just released it.
 //!
-//! A control plane creates a machine's successor only once that machine has gone. A worker that
-//! waits for a host would be there first.
+//! A control plane creates a replacement only once the old machine is gone. Without a reservation,
+//! a waiting worker would claim the host first.
 
 use ironherd_api::host::Reservation;
 use serde_json::json;
 
 use crate::prelude::*;
 
-/// The host's reservation, unless its time has run out or its cluster is going.
+/// The host's reservation, unless it has expired or its Cluster is being deleted.
 pub(crate) fn in_force(
     host: &HetznerBareMetalHost,
     seen: &Observed,
@@ -17,7 +17,7 @@ pub(crate) fn in_force(
     let reservation: Reservation =
         serde_json::from_str(annotation(host, key::RESERVATION)?).ok()?;
     let cluster = find(&seen.clusters, host, &reservation.control_plane_of);
-    // In a move, the host can arrive before its Cluster, so a missing one ends nothing.
+    // In a move, the host can arrive before its Cluster, so a missing Cluster does not end it.
     (now < reservation.until.0 && !cluster.is_some_and(is_deleting)).then_some(reservation)
 }
 

@@ -7,9 +7,9 @@ use ironherd_api::machine::{HostSelector, LabelRequirement};
 use crate::reconcile::{NotReady, invalid};
 
 /// A host selector whose operators are known and have the values that they need.
-pub(crate) struct Selector<'a>(Vec<(&'a str, Test<'a>)>);
+pub(crate) struct Selector<'a>(Vec<(&'a str, Operator<'a>)>);
 
-enum Test<'a> {
+enum Operator<'a> {
     In(&'a [String]),
     NotIn(&'a [String]),
     Exists(bool),
@@ -21,34 +21,34 @@ impl<'a> Selector<'a> {
     pub(crate) fn parse(selector: Option<&'a HostSelector>) -> Result<Self, NotReady> {
         let Some(selector) = selector else { return Ok(Self(Vec::new())) };
         let labels = selector.match_labels.iter();
-        let labels =
-            labels.map(|(key, value)| Ok((key.as_str(), Test::In(std::slice::from_ref(value)))));
+        let labels = labels
+            .map(|(key, value)| Ok((key.as_str(), Operator::In(std::slice::from_ref(value)))));
         let expressions =
             selector.match_expressions.iter().enumerate().map(|(index, expression)| {
-                let test = Test::parse(expression).map_err(|fault| {
+                let operator = Operator::parse(expression).map_err(|fault| {
                     invalid(format!("hostSelector.matchExpressions[{index}]"), fault)
                 })?;
-                Ok((expression.key.as_str(), test))
+                Ok((expression.key.as_str(), operator))
             });
         labels.chain(expressions).collect::<Result<_, _>>().map(Self)
     }
 
     pub(crate) fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
-        self.0.iter().all(|(key, test)| {
+        self.0.iter().all(|(key, operator)| {
             let value = labels.get(*key);
             let number = || value.and_then(|value| value.parse::<i64>().ok());
-            match test {
-                Test::In(values) => value.is_some_and(|value| values.contains(value)),
-                Test::NotIn(values) => value.is_none_or(|value| !values.contains(value)),
-                Test::Exists(wanted) => value.is_some() == *wanted,
-                Test::Above(limit) => number().is_some_and(|number| number > *limit),
-                Test::Below(limit) => number().is_some_and(|number| number < *limit),
+            match operator {
+                Operator::In(values) => value.is_some_and(|value| values.contains(value)),
+                Operator::NotIn(values) => value.is_none_or(|value| !values.contains(value)),
+                Operator::Exists(wanted) => value.is_some() == *wanted,
+                Operator::Above(limit) => number().is_some_and(|number| number > *limit),
+                Operator::Below(limit) => number().is_some_and(|number| number < *limit),
             }
         })
     }
 }
 
-impl<'a> Test<'a> {
+impl<'a> Operator<'a> {
     fn parse(expression: &'a LabelRequirement) -> Result<Self, &'static str> {
         let number = |text: &str| text.trim().parse().map_err(|_| "needs a whole number");
         let operator = expression.operator.trim().to_ascii_lowercase();

@@ -1,4 +1,4 @@
-//! Who holds a host and whether it is retired, for each mix of copies that can be left of those facts.
+//! Who holds a host and whether it is retired, for each combination of surviving copies.
 
 use std::sync::Arc;
 

@@ -6,7 +6,7 @@ use crate::prelude::*;
 use crate::rules::install::FirstBootCheck;
 use crate::rules::secrets::Secret;
 
-/// The bytes are handed over as they are, whatever their format.
+/// The machine's bootstrap data, unchanged. Ignition is refused where cloud-init is needed.
 pub(crate) fn data<'a, K: Kind>(
     draft: &Draft<'a, K>,
     machine: &HetznerBareMetalMachine,
@@ -25,7 +25,7 @@ pub(crate) fn data<'a, K: Kind>(
     Ok(data)
 }
 
-/// Whether the machine has data that it can never use.
+/// Whether the machine's bootstrap data is unusable, as opposed to not there yet.
 pub(crate) fn is_refused<K: Kind>(
     draft: &Draft<'_, K>,
     machine: &HetznerBareMetalMachine,
@@ -34,13 +34,13 @@ pub(crate) fn is_refused<K: Kind>(
         .is_err_and(|it| it.reason != reason::WAITING_FOR_BOOTSTRAP_DATA))
 }
 
-/// installimage's hook seeds cloud-init, and a login after the first boot asks it how that went.
+/// Whether the install relies on cloud-init: installimage seeds it, and the SSH check queries it.
 fn needs_cloud_init(machine: &HetznerBareMetalMachine) -> bool {
     non_blank(&machine.spec.install_image.image_url_command).is_none()
         || FirstBootCheck::of(machine) != FirstBootCheck::RescueLeft
 }
 
-/// A Secret that a person has made may not name its format.
+/// Whether the data is for Ignition. A hand-made Secret may lack the key `format`.
 fn is_ignition(secret: &Secret<'_>, data: &[u8]) -> bool {
     match secret.text("format") {
         Ok(format) => format.trim().eq_ignore_ascii_case("ignition"),

@@ -5,7 +5,7 @@ use ironherd_api::cloud_machine::HCloudMachineSpec;
 use crate::prelude::*;
 use crate::rules::install::layout::{self, ImageSpec};
 
-/// The image of a server that gets an `imageURL`. Every server needs one, even if it never boots it.
+/// The image to create a server with if it has an `imageURL`. Hetzner requires one; it never boots.
 pub(crate) const PLACEHOLDER_IMAGE: &str = "ubuntu-24.04";
 
 pub(crate) enum Source<'a> {

@@ -24,7 +24,7 @@ pub(crate) trait Installable: Kind {
     /// The stored count of the requests to start the installer.
     fn starts(&mut self) -> Option<&mut i32>;
 
-    /// Gives up the machine's provisioning.
+    /// Records that provisioning has failed for good.
     fn give_up(draft: &mut Draft<'_, Self>, why: NotReady) -> Halt;
 }
 
@@ -62,7 +62,7 @@ pub(crate) enum InstallState {
     Running(InstallStep),
     /// The rescue system does not answer at the moment.
     Silent(RemoteError),
-    /// It has succeeded. The host key is missing if a program of the user's made the system.
+    /// It has succeeded. The host key is missing if `imageURLCommand` did the install.
     Finished(Option<PublicKey>),
     /// It has failed, in this step if that is known. The text says why.
     Failed(Option<InstallStep>, String),
@@ -113,12 +113,12 @@ pub(crate) fn start(
     draft.ssh(SshCall::StartInstall(rescue, Box::new(request)))
 }
 
-/// Asks how far the install has come. Silence on the `is_last_look` fails it, so that look retries.
+/// Polls the install. The `is_last_poll` retries, because no answer then fails the install.
 pub(crate) fn poll(
     draft: &mut Draft<'_, impl Installable>,
     rescue: RescueSystem,
     id: Word,
-    is_last_look: bool,
+    is_last_poll: bool,
 ) -> Flow<InstallState> {
     let start_fault = draft.seen.latest(is_start).and_then(|(_, outcome)| outcome.as_ref().err());
     if let Some(fault @ Fault::Own(_)) = start_fault {
@@ -126,7 +126,7 @@ pub(crate) fn poll(
         return Err(draft.operator_error(fault).into());
     }
     let call = SshCall::InstallProgress(rescue, id);
-    let progress = match is_last_look {
+    let progress = match is_last_poll {
         true => draft.ssh_retrying(call)?,
         false => draft.server_errors_only(draft.read_since(is_start, Effect::Ssh(call))?)?,
     };
@@ -155,7 +155,7 @@ pub(crate) fn leave_rescue(
     draft.ssh(SshCall::Reboot(rescue))
 }
 
-/// Whether an error leaves it open if the server is still in the same boot of the rescue system.
+/// Whether the server gave no answer, and so may still be in the same boot of the rescue system.
 pub(crate) fn is_silence(error: &RemoteError) -> bool {
     matches!(error, RemoteError::Unreachable | RemoteError::Failed(_))
 }
@@ -165,7 +165,7 @@ pub(crate) fn word(draft: &mut Draft<'_, impl Installable>, text: &str) -> Flow<
     text.parse().map_err(|fault: InvalidText| fail(draft, &format!("{text:?} {fault}")))
 }
 
-/// Gives the install up. `why` completes "The install has failed:".
+/// Fails the install. `why` completes "The install has failed:".
 pub(crate) fn fail<K: Installable>(draft: &mut Draft<'_, K>, why: &str) -> Halt {
     let why = why.trim_end_matches('.');
     let message = format!("The install has failed: {why}. The machine must be replaced.");

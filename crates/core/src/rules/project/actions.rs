@@ -1,8 +1,7 @@
-//! Following the actions that outlast their calls.
+//! Tracks Hetzner Cloud's actions, which keep running after the call that started them.
 //!
-//! Their IDs are in the object's status, so a restart loses none. A change is not repeated while its
-//! action runs, and for a while after that has failed it stalls with the action's error. What a
-//! failure has left undone is repaired like any other drift.
+//! Their IDs are in the object's status, so a restart loses none. A change is not repeated while
+//! its action runs, or for a while after it has failed. What is left undone is repaired as drift.
 
 use ironherd_api::cluster::CloudAction;
 
@@ -15,7 +14,7 @@ use crate::rules::server_state::ServerState;
 /// An action that takes longer is no longer waited for.
 const FOLLOWED_FOR: SignedDuration = SignedDuration::from_hours(1);
 
-/// A kind that changes a project.
+/// A kind of object that changes cloud resources, and tracks the actions in its status.
 pub(crate) trait Actor: Kind {
     fn actions(&self) -> &[CloudAction];
     fn actions_mut(&mut self) -> &mut Vec<CloudAction>;
@@ -49,10 +48,9 @@ impl<T: FromReply> FromReply for Accepted<T> {
 }
 
 impl Project<'_> {
-    /// Returns whether an action is still at work, as far as that can be read.
+    /// Polls the stored actions, and returns whether one is known to be still running.
     ///
-    /// Each look costs a request, so those of a `server` that is visibly busy get one only at the
-    /// times for drift.
+    /// Each poll costs a request, so while `server` is visibly busy it polls once per sync period.
     pub(crate) fn poll_actions<K: Actor>(
         &self,
         draft: &mut Draft<'_, K>,
@@ -100,7 +98,7 @@ pub(super) fn remember_actions(draft: &mut Draft<'_, impl Actor>, ids: &[u64], p
     }
 }
 
-/// Stalls if this has been asked for already, and is under way or has just failed.
+/// Returns `NotReady` if the action for this change is still running, or has just failed.
 pub(super) fn require_no_action(draft: &Draft<'_, impl Actor>, purpose: &str) -> Flow {
     let all = || draft.object.actions().iter().filter(|it| it.purpose == purpose);
     match all().find(|it| it.error.is_some()).or(all().next()) {
@@ -117,13 +115,13 @@ pub(super) fn await_action(draft: &Draft<'_, impl Actor>, purpose: &str) -> Halt
     draft.await_cloud(reason, format!("Waiting for Hetzner Cloud to {purpose}."))
 }
 
-/// Stalls while an action is under way.
+/// Returns `NotReady` while any action is running.
 pub(crate) fn await_actions(draft: &Draft<'_, impl Actor>) -> Flow {
     let running = draft.object.actions().iter().find(|it| it.error.is_none());
     running.map_or(Ok(()), |it| Err(await_action(draft, &it.purpose)))
 }
 
-/// What to say of the action with this command, if it has just failed.
+/// The error message of the action with this command, if it has just failed.
 pub(crate) fn failure_of(draft: &Draft<'_, impl Actor>, command: &str) -> Option<String> {
     draft.object.actions().iter().find(|it| it.command.as_deref() == Some(command)).map(failure)
 }

@@ -1,4 +1,4 @@
-//! From the names in a spec to a server that can be created.
+//! Resolves the type, image and keys that a spec names, and creates and starts a cloud server.
 
 use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv6Addr};
@@ -14,7 +14,7 @@ use crate::rules::secrets::Secret;
 use crate::rules::server_state::{ServerState, show_cloud_state};
 
 impl Project<'_> {
-    /// A server of the cluster with this type and image, and nothing else decided.
+    /// A server to create with this type and image, and the cluster's labels.
     pub(crate) fn new_server<K: Kind>(
         &self,
         draft: &mut Draft<'_, K>,
@@ -41,7 +41,7 @@ impl Project<'_> {
         Ok(NewServer { labels, type_: type_.name, image, ..NewServer::default() })
     }
 
-    /// One that has the name already is somebody else's, since the caller has found none of its own.
+    /// Creates a server that the caller has not found. If the name is taken, someone else owns it.
     pub(crate) fn create_server<K: Actor>(
         &self,
         draft: &mut Draft<'_, K>,
@@ -49,7 +49,7 @@ impl Project<'_> {
     ) -> Flow<CloudServer> {
         if self.servers(draft)?.iter().any(|other| other.entry.name == server.name) {
             let message = format!(
-                "The project has a server {:?} whose labels say that it is another's.",
+                "The project has a server {:?} with this name but another owner's labels.",
                 server.name
             );
             return Err(draft.await_user(reason::OWNED_BY_OTHERS, message));
@@ -67,7 +67,7 @@ impl Project<'_> {
         created.map(|server| *server).ok_or_else(unnamed)
     }
 
-    /// Attaches a server to a network that it lacks. It stalls until the next look has seen that.
+    /// Attaches a server to a network, and returns `NotReady` until a later poll shows that.
     pub(crate) fn join_network<K: Actor>(
         &self,
         draft: &mut Draft<'_, K>,
@@ -82,7 +82,7 @@ impl Project<'_> {
         Err(draft.await_cloud(reason::CREATING, "The server is joining the network."))
     }
 
-    /// Shows a server's state. One that `is_new` and has been left off is started.
+    /// Reports a server's state in a condition. Powers it on if it `is_new` and still off.
     pub(crate) fn show_server<K: Actor>(
         &self,
         draft: &mut Draft<'_, K>,
@@ -118,7 +118,7 @@ impl Project<'_> {
         found.cloned().ok_or_else(|| draft.await_user(reason::NOT_IN_PROJECT, message()))
     }
 
-    /// The IDs of `own` keys or else the cluster's, and of the one that its Secret names.
+    /// The IDs of the keys in `own` (or the cluster's, if it is empty), plus the one in the Secret.
     pub(crate) fn ssh_keys<K: Kind>(
         &self,
         draft: &mut Draft<'_, K>,
@@ -152,7 +152,7 @@ impl Project<'_> {
     }
 }
 
-/// Hetzner's images take the first address of the IPv6 network.
+/// A server's public addresses. Hetzner's images use the first address of the IPv6 network.
 pub(crate) fn public_addresses(server: &CloudServer) -> impl Iterator<Item = IpAddr> + use<> {
     let ipv6 = server.ipv6_net.map(|network| Ipv6Addr::from_bits(network.to_bits() | 1));
     server.ipv4.map(IpAddr::V4).into_iter().chain(ipv6.map(IpAddr::V6))

@@ -1,7 +1,7 @@
 //! Calls to a cluster's Hetzner Cloud project, and what their faults mean.
 //!
-//! A lifecycle reads each list once and sends the changes that follow from it. What those have
-//! done is seen at the next look, so a change that does not take cannot become a loop.
+//! A lifecycle reads each list once and sends the changes that follow from it. Their results are
+//! seen at the next poll, so a change that has no effect cannot cause a loop.
 
 mod actions;
 mod launch;
@@ -19,7 +19,7 @@ use crate::effect::project::{CloudServer, Entry, Network, PlacementGroup};
 use crate::prelude::*;
 use crate::rules::secrets;
 
-/// A cluster's way into its project.
+/// A cluster's Hetzner Cloud project, with the token for it.
 pub(crate) struct Project<'a> {
     pub(crate) cluster: &'a HetznerCluster,
     token: Redacted<String>,
@@ -39,7 +39,7 @@ impl<'a> Project<'a> {
         Effect::Cloud(self.token.clone(), call)
     }
 
-    /// Stalls on any fault.
+    /// Reads from the project. Any fault ends the step.
     pub(crate) fn read<K: Kind, T: FromReply>(
         &self,
         draft: &mut Draft<'_, K>,
@@ -50,8 +50,8 @@ impl<'a> Project<'a> {
         Ok(reply)
     }
 
-    /// Stalls on any fault, and until the change is made, unless a server's status will show that.
-    /// `what` completes "cannot". It is also the text of an event, and tells changes apart.
+    /// Sends a change, and returns `NotReady` until it is done, unless a server's status shows
+    /// that. `what` completes "cannot". It is also the text of an event, and tells changes apart.
     pub(crate) fn change<K: Actor, T: FromReply>(
         &self,
         draft: &mut Draft<'_, K>,
@@ -64,7 +64,7 @@ impl<'a> Project<'a> {
         }
         let Accepted(reply, actions) = self.call(draft, call, what)?;
         remember_actions(draft, &actions, what);
-        // Every later step of the reconcile passes here too.
+        // Publish the event only once: every later step of the reconcile passes here too.
         if draft.seen.last_effect() == Some(&effect) {
             draft.event(reason::PROJECT_CHANGED, format!("Asked Hetzner Cloud to {what}."));
         }
@@ -92,7 +92,7 @@ impl<'a> Project<'a> {
         Ok(self.only_own(Family::Network, &networks, |it| &it.entry)?.cloned())
     }
 
-    /// Stalls if the project has something that its list lacks, since the list is then garbage.
+    /// Confirms that a resource that a list lacks is gone. If it exists, the list is unreliable.
     pub(crate) fn require_gone<K: Kind>(
         &self,
         draft: &mut Draft<'_, K>,

@@ -1,4 +1,4 @@
-//! Which things in a project are a cluster's. The labels are CAPH's, plus the namespace.
+//! Which cluster owns a cloud resource. The labels are CAPH's, plus one for the namespace.
 
 use ironherd_api::names::cloud_label;
 
@@ -39,7 +39,7 @@ impl Project<'_> {
         ])
     }
 
-    /// The name of one of the cluster's things.
+    /// The name for a resource of the cluster.
     pub(crate) fn name_for(&self, thing: &str) -> String {
         format!("{}-{}", name(self.cluster), thing.trim())
     }
@@ -50,12 +50,12 @@ impl Project<'_> {
             && home.is_none_or(|home| home == namespace(self.cluster))
     }
 
-    /// Whether no cluster of the same name in another namespace could mean it too.
+    /// Whether it also has the namespace label, which rules out another cluster of the same name.
     pub(crate) fn surely_owns(&self, entry: &Entry) -> bool {
         self.owns(entry) && entry.labels.contains_key(cloud_label::NAMESPACE)
     }
 
-    /// The one of its family that the cluster owns.
+    /// The one item that the cluster owns. More than one is an error.
     pub(crate) fn only_own<'i, T>(
         &self,
         family: Family,
@@ -76,7 +76,7 @@ impl Project<'_> {
         }
     }
 
-    /// Replies its ID.
+    /// Creates a resource, and returns its ID.
     pub(crate) fn create<K: Actor>(
         &self,
         draft: &mut Draft<'_, K>,
@@ -89,7 +89,7 @@ impl Project<'_> {
         self.change(draft, CloudCall::Create(resource), &what)
     }
 
-    /// Stalls while the action that creates it is under way.
+    /// Returns `NotReady` while the resource is still being created.
     pub(crate) fn await_creation<K: Actor>(
         &self,
         draft: &Draft<'_, K>,
@@ -99,7 +99,7 @@ impl Project<'_> {
         require_no_action(draft, &creation(family, &entry.name))
     }
 
-    /// Adds the namespace to what CAPH has made, so that no namesake of the cluster can take it.
+    /// Adds the namespace label, which CAPH omits, so that no cluster of the same name can take it.
     pub(crate) fn mark<K: Actor>(
         &self,
         draft: &mut Draft<'_, K>,
@@ -109,7 +109,7 @@ impl Project<'_> {
         self.relabel(draft, family, entry, |entry| entry.labels.extend(self.labels()))
     }
 
-    /// Sends nothing if `edit` changes neither the name nor the labels.
+    /// Updates the name and the labels, if `edit` changes them.
     pub(crate) fn relabel<K: Actor>(
         &self,
         draft: &mut Draft<'_, K>,

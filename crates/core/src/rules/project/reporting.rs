@@ -1,10 +1,10 @@
-//! How problems in a Hetzner Cloud project show on an object, and how long a deletion waits for them.
+//! Reports Hetzner Cloud problems in conditions, and limits how long a deletion waits for them.
 
 use ironherd_api::conditions::table::Class;
 
 use crate::prelude::*;
 
-/// How much longer a deletion waits for a person here than elsewhere. What it leaves costs money.
+/// Extra time for a person to unblock a deletion, since leftover cloud resources cost money.
 const DELETION_GRACE: SignedDuration = SignedDuration::from_hours(1);
 
 /// Whether the project cannot be used at the moment, for a cause outside the project.

@@ -1,4 +1,4 @@
-//! Holding a host key against Robot's record of it. Robot does not document how it spells that.
+//! Compares an SSH host key with Robot's record of it, whose format Robot does not document.
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use ironherd_api::remote::PublicKey;
@@ -10,7 +10,7 @@ use crate::reconcile::truncate;
 
 /// The lengths of the digests MD5, SHA-256 and SHA-512, in bytes.
 const DIGEST_LENGTHS: [usize; 3] = [16, 32, 64];
-/// In bytes, of text from Robot.
+/// The most bytes of Robot's text to quote in a message.
 const MAX_QUOTE: usize = 120;
 
 /// Whether an entry of Robot's list of host keys can be compared with a key.
@@ -27,9 +27,8 @@ pub(crate) fn matches(recorded: &str, key: &PublicKey) -> bool {
     identities(recorded).any(|identity| own.contains(&identity))
 }
 
-/// Why a record that does not match the key says nothing against it either, as words that follow
-/// "Robot".
-pub(crate) fn obstacle(record: &RescueRecord, key: &PublicKey) -> Option<String> {
+/// Why the record cannot be compared with the key, if so. The text follows "Robot".
+pub(crate) fn why_incomparable(record: &RescueRecord, key: &PublicKey) -> Option<String> {
     let algorithm = key.as_str().split(' ').next().unwrap_or_default();
     let types = &record.host_key_types;
     if let Some(odd) = record.host_keys.iter().find(|it| !is_readable_host_key(it)) {
@@ -49,7 +48,7 @@ fn identities(recorded: &str) -> impl Iterator<Item = Vec<u8>> {
     })
 }
 
-/// Hex, with or without colons, or base64 in either alphabet. A label such as `SHA256:` may lead.
+/// Decodes hex, with or without colons, or either kind of base64. Skips a prefix such as `SHA256:`.
 fn decode(word: &str) -> Option<Vec<u8>> {
     let labelled = word.split_once(':').filter(|(label, _)| label.len() > 2);
     let digits = labelled.map_or(word, |(_, digits)| digits);

@@ -8,7 +8,7 @@ use ironherd_api::secret_ref::HetznerSecretRef;
 use crate::prelude::*;
 use crate::rules::secrets;
 
-/// A cluster's way into Robot.
+/// A cluster's Robot account, with the login for it.
 #[derive(Clone)]
 pub(crate) struct Account<'a> {
     pub(crate) cluster: &'a str,
@@ -22,7 +22,7 @@ impl<'a> Account<'a> {
         Ok(Self { cluster: cluster.name, secret, login: secrets::robot_login(draft, secret)? })
     }
 
-    /// Makes a call and stalls on any fault, without touching a condition.
+    /// Calls Robot. Any fault ends the step, without setting a condition.
     pub(crate) fn call<K: Kind, T: FromReply>(
         &self,
         draft: &Draft<'_, K>,
@@ -67,8 +67,8 @@ impl<'a> Account<'a> {
     }
 }
 
-/// Waits to retry a call to Robot. In an outage it waits half as long: the account then holds most
-/// calls back, so an early retry costs no quota.
+/// Waits to retry a call to Robot. In an outage it waits half as long: the Robot client then holds
+/// most calls back, so an early retry costs no quota.
 pub(crate) fn retry_robot(
     draft: &Draft<'_, impl Kind>,
     fault: &Fault,
@@ -79,8 +79,11 @@ pub(crate) fn retry_robot(
     NotReady::new(reason::ROBOT_ERROR, message).until(later(draft.now, pause))
 }
 
-/// Shows on the object if `stall` is the fault of the Robot credentials, and says whether it is.
-pub(crate) fn blame_credentials<K: Kind>(draft: &mut Draft<'_, K>, not_ready: &NotReady) -> bool {
+/// Sets `RobotCredentialsAvailable` to `False` if `not_ready` is about them. Returns whether it is.
+pub(crate) fn report_bad_credentials<K: Kind>(
+    draft: &mut Draft<'_, K>,
+    not_ready: &NotReady,
+) -> bool {
     use reason::{CREDENTIALS_REJECTED, SECRET_INVALID, SECRET_KEY_MISSING, SECRET_NOT_FOUND};
     let theirs = [CREDENTIALS_REJECTED, SECRET_INVALID, SECRET_KEY_MISSING, SECRET_NOT_FOUND];
     let is_theirs = theirs.contains(&not_ready.reason.as_ref());

@@ -1,4 +1,4 @@
-//! Whose turn it is to be reset, when an account's quota does not serve all at once.
+//! The queue of servers that wait for a reset, when an account's quota is too small for all.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -9,29 +9,29 @@ use crate::prelude::*;
 
 const WINDOW: SignedDuration = SignedDuration::from_hours(1);
 
-/// One in so many resets is kept from inspections, for the servers that machines wait for.
+/// Inspections leave one in this many resets to the servers that machines wait for.
 const RESERVE_ONE_IN: usize = 5;
 
-/// One in so many is kept from workers' installs and releases, so that a rollout starves no repair.
+/// Installs and releases of workers leave one in this many resets to remediations.
 const REPAIR_RESERVE_ONE_IN: usize = 10;
 
-/// A host that has not asked for this long has lost interest.
-const PATIENCE: SignedDuration = SignedDuration::from_mins(15);
+/// A server loses its place or its reservation if it does not ask again for this long.
+const EXPIRES_AFTER: SignedDuration = SignedDuration::from_mins(15);
 
-/// What an account has used of a quota of the reset family.
+/// How much an account has used of one of Robot's reset quotas.
 #[derive(Clone, Debug, PartialEq, new)]
 #[non_exhaustive]
 pub struct ResetQuota {
     /// The calls allowed in any hour.
     pub limit: NonZeroU32,
-    /// Those of the last hour, oldest first.
+    /// The calls of the last hour, oldest first.
     pub sent: Vec<Timestamp>,
     /// No call is allowed before this time, whatever the count says.
     pub closed_until: Option<Timestamp>,
 }
 
 impl ResetQuota {
-    /// When a mere look may be taken, if not now. It leaves half of the quota to real work.
+    /// When a check of the power state is allowed, if not now. Those get only half of the quota.
     pub fn next_spare(&self) -> Option<Timestamp> {
         let half = self.limit.get().div_ceil(2) as usize;
         let in_the_way = self.sent.len().checked_sub(half).and_then(|index| self.sent.get(index));
@@ -69,10 +69,12 @@ impl ResetQueue {
         quota: &ResetQuota,
         now: Timestamp,
     ) -> Result<(), Timestamp> {
-        self.granted.retain(|other, since| *other == server || now < later(*since, PATIENCE));
-        self.waiting.retain(|other| other.server == server || now < later(other.asked, PATIENCE));
+        self.granted.retain(|other, since| *other == server || now < later(*since, EXPIRES_AFTER));
+        self.waiting
+            .retain(|other| other.server == server || now < later(other.asked, EXPIRES_AFTER));
         let is_open = quota.closed_until.is_none_or(|until| until <= now);
-        let was_granted = self.granted.remove(&server).is_some_and(|at| now < later(at, PATIENCE));
+        let was_granted =
+            self.granted.remove(&server).is_some_and(|at| now < later(at, EXPIRES_AFTER));
         let place = self.waiting.iter().position(|waiter| waiter.server == server);
 
         let turn = match was_granted && is_open {
@@ -97,7 +99,7 @@ impl ResetQueue {
         self.granted.remove(&server);
     }
 
-    /// When a reset is free for the waiter at `place`, if all before it take theirs at once.
+    /// When a reset is free for the waiter at `place`, if all ahead of it use theirs at once.
     fn turn(
         &self,
         place: usize,

@@ -39,7 +39,7 @@ impl Id {
         disks.iter().filter(matches).collect()
     }
 
-    /// lsblk, sysfs and `/dev/disk/by-id` each put their own prefix before the same WWN.
+    /// Normalises an ID. lsblk, sysfs and `/dev/disk/by-id` each put their own prefix before a WWN.
     fn canonical(self, value: &str) -> String {
         let value = value.trim().to_ascii_lowercase();
         let prefixes: &[&str] = match self {

@@ -1,4 +1,4 @@
-//! Which disks the root device hints name, or a request to wipe.
+//! Resolves the root device hints and the annotation `wipe-disk` to disks.
 
 mod id;
 mod suggestion;
@@ -31,14 +31,14 @@ pub(crate) fn resolve<'a>(
     }
 }
 
-/// The disks that a request to wipe names, by WWN or serial number.
+/// The disks that the annotation `wipe-disk` names, by WWN or serial number.
 pub(crate) fn to_wipe<'a>(request: &str, disks: &'a [Disk]) -> Result<Vec<&'a Disk>, NotReady> {
     if request.eq_ignore_ascii_case("all") {
         return Ok(disks.iter().collect());
     }
     let values = request.split(|c: char| c.is_whitespace() || c == ',').filter(|it| !it.is_empty());
-    let one_disk = |value| match [Id::Wwn, Id::Serial].map(|id| id.matches(value, disks)).concat()[..]
-    {
+    let matching = |value| [Id::Wwn, Id::Serial].map(|id| id.matches(value, disks)).concat();
+    let one_disk = |value| match matching(value)[..] {
         [disk] => Ok(disk),
         ref found => {
             let (count, disks) = (found.len(), inventory(disks));

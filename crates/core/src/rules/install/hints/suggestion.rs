@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::id::Id;
 use crate::prelude::*;
 
-/// The hints for the smallest sound built-in disk, which leaves the large ones for data.
+/// The hints for the smallest healthy internal disk, which leaves the large ones for data.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct SuggestedHints<'a> {
@@ -18,7 +18,7 @@ pub struct SuggestedHints<'a> {
 }
 
 impl<'a> SuggestedHints<'a> {
-    /// `None` if no sound disk can be told from the others.
+    /// `None` if no healthy disk has a unique WWN or serial number.
     pub fn among(disks: &'a [Disk]) -> Option<Self> {
         let identify = |disk| {
             let usable =
@@ -37,7 +37,7 @@ impl<'a> SuggestedHints<'a> {
         Some(Self { disk, hints })
     }
 
-    /// The JSON merge patch that puts them in the place of the host's hints.
+    /// The JSON merge patch that replaces the host's hints with these.
     pub fn patch_for(&self, host: &HetznerBareMetalHost) -> Value {
         let fields = |hints| json!(hints).as_object().cloned().unwrap_or_default();
         let old = host.spec.root_device_hints.clone().unwrap_or_default();

@@ -1,8 +1,8 @@
-//! The system that installimage takes an image for, by the file's name alone.
+//! Which distribution installimage assumes for an image. It goes only by the file's name.
 
 use ironherd_api::remote::Layout;
 
-/// The first of these that the name contains counts. With none, it is Debian.
+/// The first of these words that the name contains decides. With none, it is Debian.
 const MARKS: [(&str, Family); 7] = [
     ("suse", Family::Other),
     ("centos", Family::RedHat),
@@ -16,7 +16,7 @@ const MARKS: [(&str, Family); 7] = [
 /// The ways in which people spell the folder of Hetzner's images.
 const STOCK_FOLDERS: [&str; 2] = ["/root/.oldroot/nfs/", "/root/images/"];
 
-/// The releases that are too old for something, by the names that Hetzner's links give them.
+/// The code names of old releases that lack a feature, as Hetzner's symlinks spell them.
 const OLD_RELEASES: [(&str, u32); 6] = [
     ("jessie", 800),
     ("stretch", 900),
@@ -36,7 +36,7 @@ enum Family {
 
 pub(super) struct Distribution {
     family: Family,
-    /// The second field, or `None` where only the server can tell.
+    /// The version, from the name's second field. `None` if only the server can resolve it.
     version: Option<u32>,
 }
 
@@ -77,7 +77,7 @@ impl Distribution {
         }
     }
 
-    /// The error has words that follow "partitions".
+    /// Refuses file systems that the distribution cannot use. The error follows "partitions".
     pub(super) fn check(&self, layout: &Layout) -> Result<(), &'static str> {
         let volumes = layout.volumes.iter().map(|volume| &volume.content);
         let all = layout.partitions.iter().filter(|it| it.mount.as_str() != "lvm").chain(volumes);
@@ -87,7 +87,8 @@ impl Distribution {
                     Err("must have no btrfs or reiserfs for an image of the Red Hat family")
                 }
                 ("xfs", Family::Ubuntu, Some(..=2004)) | ("xfs", Family::Debian, Some(..1100)) => {
-                    Err("must have no xfs unless the image is named like Ubuntu-2204, Debian-1100 or later")
+                    Err("must have no xfs unless the image is named like Ubuntu-2204, Debian-1100 \
+                         or later")
                 }
                 _ => Ok(()),
             }

@@ -1,4 +1,4 @@
-//! Whether a recipe suits a host, and what it becomes there.
+//! Checks an image spec against a host's hardware, and adapts it to that.
 
 use ironherd_api::hardware::{Disk, Firmware, HardwareDetails};
 use ironherd_api::remote::{Installer, Layout, Partition};
@@ -58,14 +58,14 @@ fn check_sizes(layout: &Layout, disks: &[&Disk], data_disks: u64) -> Result<(), 
     if disks.iter().any(|disk| disk.size_bytes.unsigned_abs() >> 20 <= need) {
         Err("with disks that are too small")
     } else if root.is_some_and(|size| size / data_disks < SMALLEST_ROOT) {
-        // installimage holds each disk's share against the least size of the whole.
+        // installimage compares each disk's share, not the total, with the minimum size.
         Err("on whose RAID each disk would hold less than 1500M of /")
     } else {
         Ok(())
     }
 }
 
-/// In MiB. Sizes mean usable space, and what the firmware reads is mirrored at every level.
+/// The MiB that each disk needs. Sizes mean usable space, and boot partitions are always mirrored.
 fn need_per_disk(layout: &Layout, data_disks: u64) -> u64 {
     let least = |it: &Partition| mebibytes(&it.size).unwrap_or(SMALLEST_ROOT);
     let need = |partition: &Partition| match partition.mount.as_str() {

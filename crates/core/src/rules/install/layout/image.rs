@@ -7,7 +7,7 @@ use super::distribution::Distribution;
 use super::{Mismatch, invalid, word};
 use crate::reconcile::{NotReady, non_blank};
 
-/// installimage takes no file without one. The server corrects one that the content belies.
+/// The suffixes that installimage accepts. The rescue system renames a file with the wrong one.
 const SUFFIXES: [&str; 10] =
     ["tar", "tar.gz", "tgz", "tar.bz", "tar.bz2", "tbz", "tbz2", "tar.xz", "txz", "tar.zst"];
 
@@ -70,7 +70,7 @@ pub(super) fn for_processor(path: &Word, processor: &str) -> Result<Word, Mismat
     };
     let (stem, suffix) = split_suffix(path.as_str()).unwrap_or_default();
     let named = architecture(stem);
-    // A name that ends in an architecture means it, though installimage overlooks it there.
+    // An architecture at the end of the name counts too, though installimage overlooks it there.
     if named.or_else(|| architecture(&format!("{stem}-"))).is_some_and(|it| it != own) {
         Err("of another architecture than the image")
     } else if named.is_some() {
@@ -80,7 +80,7 @@ pub(super) fn for_processor(path: &Word, processor: &str) -> Result<Word, Mismat
     }
 }
 
-/// As in installimage, the last mention counts.
+/// The architecture in a file's name. As in installimage, the last mention counts.
 fn architecture(path: &str) -> Option<&'static str> {
     let file = path.rsplit('/').next().unwrap_or_default();
     let mentions = ARCHITECTURES.into_iter().filter_map(|(mark, it)| Some((file.rfind(mark)?, it)));
@@ -91,7 +91,7 @@ pub(crate) fn may_be_archive(url: &str) -> bool {
     url.starts_with("oci://") || suffix_of_url(url).is_some()
 }
 
-/// CAPH looks for the suffix at the very end, even if that is in the query.
+/// The archive suffix of a URL. As in CAPH, it may also be at the end of the query.
 fn suffix_of_url(url: &str) -> Option<&'static str> {
     let location = url.split(['?', '#']).next().unwrap_or_default();
     split_suffix(location).or(split_suffix(url)).map(|(_, suffix)| suffix)
@@ -142,7 +142,7 @@ fn url(image: &Image) -> Result<Option<Url>, NotReady> {
     non_blank(&image.url).map(str::parse).transpose().map_err(|fault| invalid("image.url", fault))
 }
 
-/// Also as `sha256sum` prints it, with the file's name behind.
+/// Parses a checksum. A file name may follow it, as in the output of `sha256sum`.
 fn sha256(text: &str) -> Result<Word, NotReady> {
     let text = text.to_ascii_lowercase();
     let digest = text.trim_start_matches("sha256:").split_whitespace().next().unwrap_or_default();

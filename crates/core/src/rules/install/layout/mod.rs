@@ -16,7 +16,7 @@ pub(crate) use self::image::{command_name, may_be_archive};
 pub(crate) use self::rules::is_mistaken_for;
 use crate::reconcile::{self, NotReady};
 
-/// Why a recipe cannot go on a host, as words that follow "a host".
+/// Why an image spec does not fit a host, as words that follow "a host".
 type Mismatch = &'static str;
 
 /// How a machine wants to be installed.
@@ -43,7 +43,7 @@ pub(crate) fn validate(spec: &InstallImage) -> Result<ImageSpec, NotReady> {
 }
 
 impl ImageSpec {
-    /// An image that a program of the user's installs on one disk.
+    /// An image that the user's `imageURLCommand` installs on one disk.
     pub(crate) fn by_command(command: ImageCommand) -> Self {
         Self { installer: Installer::Command(command), download: None, raid_level: None }
     }

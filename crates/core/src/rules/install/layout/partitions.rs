@@ -84,7 +84,7 @@ fn lvm_name(field: String, text: &str) -> Result<Word, NotReady> {
     }
 }
 
-/// installimage puts sizes into shell arithmetic, so one is written anew from its number.
+/// Parses a size and formats it again, because installimage puts it into shell arithmetic.
 fn size(field: String, text: &str, is_last: bool) -> Result<Word, NotReady> {
     match split_size(text.trim()) {
         Some((number, (unit, _))) => word(field, &format!("{number}{unit}")),

@@ -1,6 +1,6 @@
 //! What installimage asks of a layout on any host.
 //!
-//! The disks are wiped before it looks at its configuration, so these rules are checked first.
+//! The disks are wiped before installimage reads its configuration, so check these rules first.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +14,7 @@ pub(super) const SMALLEST_ROOT: u64 = 1500;
 const SMALLEST_BOOT: u64 = 200;
 const SMALLEST_ESP: u64 = 256;
 
-/// The error has words that follow "partitions".
+/// The error completes a sentence that starts with "partitions".
 type Checked = Result<(), &'static str>;
 
 pub(super) fn check(layout: &Layout) -> Checked {
@@ -27,8 +27,8 @@ pub(super) fn check(layout: &Layout) -> Checked {
     layout.volumes.iter().try_for_each(|volume| logical_volume(&volume.content))
 }
 
-/// installimage asks whether the group `wanted` exists by searching the list of groups for that
-/// name, as a pattern. If anything matches, it does not create the group.
+/// Whether installimage would mistake the volume group `existing` for `wanted`, and so not create
+/// `wanted`. It searches the list of groups with that name as a pattern.
 pub(crate) fn is_mistaken_for(existing: &str, wanted: &str) -> bool {
     let matches = |part: &[u8]| wanted.bytes().zip(part).all(|(a, b)| a == b'.' || a == *b);
     existing.as_bytes().windows(wanted.len().max(1)).any(matches)
@@ -43,7 +43,7 @@ pub(super) fn place_of_boot(layout: &Layout) -> Option<usize> {
     place_of(layout, "/boot").or(place_of(layout, "/"))
 }
 
-/// Partitions may repeat `swap`, but logical volumes may not.
+/// Checks that `/` is mounted, and that no mount point repeats. Only partitions may repeat `swap`.
 fn mounts(layout: &Layout) -> Checked {
     let partitions = layout.partitions.iter().map(|it| it.mount.as_str());
     let mounts: Vec<_> = (partitions.filter(|mount| !["lvm", "swap"].contains(mount)))

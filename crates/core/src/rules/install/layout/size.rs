@@ -2,7 +2,7 @@
 
 use ironherd_api::remote::Word;
 
-/// With their sizes in MiB.
+/// Each unit, with its size in MiB.
 const UNITS: [(&str, u64); 7] = [
     ("", 1),
     ("M", 1),
@@ -13,7 +13,7 @@ const UNITS: [(&str, u64); 7] = [
     ("TiB", 1 << 20),
 ];
 
-/// `None` for `all`.
+/// A size in MiB, or `None` for `all`.
 pub(super) fn mebibytes(size: &Word) -> Option<u64> {
     split_size(size.as_str()).map(|(number, (_, factor))| u64::from(number) * factor)
 }
