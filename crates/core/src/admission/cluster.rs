@@ -92,11 +92,8 @@ fn check_update(stored: &HetznerClusterSpec, spec: &HetznerClusterSpec, verdict:
     let (old, new) = (balancer(stored), balancer(spec));
     verdict.freeze("controlPlaneLoadBalancer.enabled", &old.enabled, &new.enabled);
     verdict.freeze("controlPlaneLoadBalancer.port", &old.port, &new.port);
-    verdict.freeze(
-        "controlPlaneLoadBalancer.region",
-        &non_blank(&old.region),
-        &non_blank(&new.region),
-    );
+    let (old_region, new_region) = (non_blank(&old.region), non_blank(&new.region));
+    verdict.freeze("controlPlaneLoadBalancer.region", &old_region, &new_region);
     if old.enable_proxy_protocol == Some(true) && new.enable_proxy_protocol != Some(true) {
         verdict.deny("controlPlaneLoadBalancer.enableProxyProtocol", "cannot be turned off");
     }

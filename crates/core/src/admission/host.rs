@@ -22,8 +22,7 @@ impl Rules for HetznerBareMetalHostSpec {
                 && !has_wrong_server_id(host)
         };
         if let Some(rival) = hosts.iter().map(AsRef::as_ref).find(|host| is_rival(host)) {
-            let fault = format!("is that of the host {}/{}", namespace(rival), name(rival));
-            verdict.deny("serverID", fault);
+            verdict.deny("serverID", format!("is that of the host {}", full_name(rival)));
         }
     }
 }

@@ -42,9 +42,9 @@ fn check_image(spec: &InstallImage, verdict: &mut Verdict) {
     if let Some(command) = set(&spec.image_url_command) {
         let command = ("installImage.imageURLCommand", command);
         verdict.require_command(command, ("installImage.image.url", url));
-        for (field, _) in [("name", name), ("path", path)].iter().filter(|it| it.1.is_some()) {
-            verdict
-                .deny(&format!("installImage.image.{field}"), "does not go with imageURLCommand");
+        let others = [("installImage.image.name", name), ("installImage.image.path", path)];
+        for (field, _) in others.iter().filter(|(_, value)| value.is_some()) {
+            verdict.deny(field, "does not go with imageURLCommand");
         }
         return;
     }

@@ -1,7 +1,5 @@
 //! From a machine's spec to a new server.
 
-use ironherd_api::names::cloud_label;
-
 use super::{MachineDraft, install};
 use crate::effect::project::CloudServer;
 use crate::prelude::*;
@@ -75,11 +73,11 @@ fn location(machine: &MachineDraft<'_>, project: &Project<'_>, owner: &Machine) 
         locations.sort();
     }
     let hash = crc32fast::hash(name(machine.before).as_bytes()) as usize;
-    let index = hash.checked_rem(locations.len()).ok_or_else(|| {
+    let Some(index) = hash.checked_rem(locations.len()) else {
         let message =
             "Give the Machine a failureDomain, or the HetznerCluster controlPlaneRegions.";
-        NotReady::new(reason::INVALID_SPEC, message)
-    })?;
+        return not_ready(reason::INVALID_SPEC, message);
+    };
     Ok(locations.swap_remove(index))
 }
 
@@ -90,23 +88,20 @@ pub(super) fn network(machine: &mut MachineDraft<'_>, project: &Project<'_>) -> 
     // An externally managed network may lack our labels, so fall back on the ID in the status.
     let named = project.cluster.status().network_status.as_ref().map(|it| it.id);
     let named = named.filter(|id| *id > 0 && cluster_spec::is_managed_by_others(project.cluster));
-    match project.network(machine)?.map(|network| network.entry.id).or(named) {
-        Some(id) => Ok(Some(id)),
-        None => {
-            Err(machine.await_user(reason::NOT_IN_PROJECT, "The cluster's network is missing."))
-        }
-    }
+    let Some(id) = project.network(machine)?.map(|network| network.entry.id).or(named) else {
+        return Err(machine.await_user(reason::NOT_IN_PROJECT, "The cluster's network is missing."));
+    };
+    Ok(Some(id))
 }
 
 fn placement_group(machine: &mut MachineDraft<'_>, project: &Project<'_>) -> Flow<Option<u64>> {
     let Some(wanted) = non_blank(&machine.before.spec.placement_group_name) else {
         return Ok(None);
     };
-    match project.groups(machine)?.iter().find(|it| it.entry.name == project.name_for(wanted)) {
-        Some(group) => Ok(Some(group.entry.id)),
-        None => {
-            let message = format!("The HetznerCluster has no placement group {wanted:?}.");
-            Err(machine.await_user(reason::NOT_IN_PROJECT, message))
-        }
-    }
+    let groups = project.groups(machine)?;
+    let Some(group) = groups.iter().find(|it| it.entry.name == project.name_for(wanted)) else {
+        let message = format!("The HetznerCluster has no placement group {wanted:?}.");
+        return Err(machine.await_user(reason::NOT_IN_PROJECT, message));
+    };
+    Ok(Some(group.entry.id))
 }

@@ -7,8 +7,6 @@ use std::net::SocketAddr;
 
 use ironherd_api::cloud_machine::RescuePin;
 use ironherd_api::hardware::HardwareDetails;
-use ironherd_api::host::Failure;
-use ironherd_api::names::cloud_label;
 
 use super::{MachineDraft, deadline};
 use crate::effect::project::CloudServer;
@@ -27,8 +25,8 @@ impl Installable for HCloudMachine {
     }
 
     fn give_up(machine: &mut MachineDraft<'_>, why: NotReady) -> Halt {
-        machine.status_mut().failure =
-            Some(Failure::new(why.reason.to_string(), why.message.clone()));
+        let failure = Failure::new(why.reason.to_string(), why.message.clone());
+        machine.status_mut().failure = Some(failure);
         machine.status_mut().install = None;
         machine.set_false(SERVER_AVAILABLE, &NotReady::new(reason::INSTANCE_FAILED, &why.message));
         machine.set_false(READY, &why);
@@ -37,20 +35,23 @@ impl Installable for HCloudMachine {
     }
 }
 
-pub(super) fn is_blank(server: &CloudServer) -> bool {
-    server.entry.labels.contains_key(cloud_label::BLANK)
+/// A server with the label `blank`, and its project.
+pub(super) struct Blank<'a> {
+    project: &'a Project<'a>,
+    server: &'a CloudServer,
+}
+
+impl<'a> Blank<'a> {
+    pub(super) fn of(project: &'a Project<'a>, server: &'a CloudServer) -> Option<Self> {
+        server.entry.labels.contains_key(cloud_label::BLANK).then_some(Self { project, server })
+    }
 }
 
 /// Installs the image. Returns `NotReady` until it is on the disk.
-pub(super) fn advance(
-    machine: &mut MachineDraft<'_>,
-    project: &Project<'_>,
-    server: &CloudServer,
-    bootstrap: &str,
-) -> Flow {
-    deadline::begin(machine).server_id = Some(server.entry.id);
+pub(super) fn advance(machine: &mut MachineDraft<'_>, blank: &Blank<'_>, bootstrap: &str) -> Flow {
+    deadline::begin(machine).server_id = Some(blank.server.entry.id);
     show_server(machine, ServerState::Starting);
-    let Err(mut waiting) = catch(run_installer(machine, project, server, bootstrap))? else {
+    let Err(mut waiting) = catch(run_installer(machine, blank, bootstrap))? else {
         deadline::set(machine, machine.settings.boot_timeout);
         return Ok(());
     };
@@ -66,14 +67,10 @@ pub(super) fn advance(
     Err(waiting.into())
 }
 
-fn run_installer(
-    machine: &mut MachineDraft<'_>,
-    project: &Project<'_>,
-    server: &CloudServer,
-    bootstrap: &str,
-) -> Flow {
-    let Ok(rescue) = rescue_system(machine, project, server)? else {
-        boot_rescue(machine, project, server)?;
+fn run_installer(machine: &mut MachineDraft<'_>, blank: &Blank<'_>, bootstrap: &str) -> Flow {
+    let Blank { project, server } = blank;
+    let Ok(rescue) = rescue_system(machine, blank)? else {
+        boot_rescue(machine, blank)?;
         return Err(machine.await_cloud(reason::INSTALLING, "Waiting for the rescue system."));
     };
     let id = install::word(machine, &format!("cloud-{}", server.entry.id))?;
@@ -92,18 +89,14 @@ fn run_installer(
     Err(machine.await_cloud(reason::INSTALLING, doing))
 }
 
-fn boot_rescue(
-    machine: &mut MachineDraft<'_>,
-    project: &Project<'_>,
-    server: &CloudServer,
-) -> Flow {
+fn boot_rescue(machine: &mut MachineDraft<'_>, Blank { project, server }: &Blank<'_>) -> Flow {
     let id = server.entry.id;
     if ServerState::of_cloud(server) != ServerState::Stopped {
         return Ok(());
     }
     if !server.rescue_enabled {
         let call = CloudCall::EnableRescue(id, rescue_key_id(machine, project)?);
-        project.change::<_, ()>(machine, call, "enable the rescue system")?;
+        project.change::<()>(machine, call, "enable the rescue system")?;
     }
     project.change(machine, CloudCall::Power(id, Power::On), "power the server on")
 }
@@ -111,23 +104,18 @@ fn boot_rescue(
 /// Logs in to the rescue system. Hetzner Cloud publishes no host keys, so the first one is pinned.
 fn rescue_system(
     machine: &mut MachineDraft<'_>,
-    project: &Project<'_>,
-    server: &CloudServer,
+    Blank { project, server }: &Blank<'_>,
 ) -> Flow<Result<RescueSystem, RemoteError>> {
     let is_running = ServerState::of_cloud(server) == ServerState::Running;
     let pin = machine.status().install.as_ref().and_then(|install| install.rescue.clone());
-    let Some(address) = public_addresses(server).next().filter(|_| is_running || pin.is_some())
-    else {
-        return Ok(Err(RemoteError::Unreachable));
-    };
+    let address = public_addresses(server).next().filter(|_| is_running || pin.is_some());
+    let Some(address) = address else { return Ok(Err(RemoteError::Unreachable)) };
     let address = SocketAddr::new(address, machine.settings.rescue_ssh_port);
     let login = Login::new(address, rescue_key(machine, project)?.private);
     let pin = match pin {
         Some(pin) => pin,
         None => match machine.ssh::<Greeting>(SshCall::Greet(login.clone()))? {
-            Ok(greeting) if greeting.in_rescue => {
-                RescuePin::new(greeting.host_key, greeting.boot_id)
-            }
+            Ok(system) if system.in_rescue => RescuePin::new(system.host_key, system.boot_id),
             Ok(_) => return Ok(Err(RemoteError::OtherBoot)),
             Err(error) => return Ok(Err(error)),
         },
@@ -176,16 +164,16 @@ fn start(
 
 /// Reboots into the installed system, and removes the label of a blank server. Nobody logs in to
 /// that system, so the first boot is over once the rescue system has gone.
-pub(super) fn await_first_boot(
+pub(super) fn leave_rescue(
     machine: &mut MachineDraft<'_>,
-    project: &Project<'_>,
+    blank: &Blank<'_>,
     owner: &Machine,
-    server: &CloudServer,
 ) -> Flow {
     if kubelet_runs(owner) == Some(false) {
         deadline::begin(machine);
-        let outcome = match rescue_system(machine, project, server)? {
-            Ok(rescue) => install::leave_rescue(machine, rescue)?,
+        let outcome = match rescue_system(machine, blank)? {
+            // This is safe to repeat: the command runs only in the boot that did the install.
+            Ok(rescue) => machine.ssh::<()>(SshCall::Reboot(rescue))?,
             Err(error) => Err(error),
         };
         let is_overdue = deadline::resume(machine) <= machine.now;
@@ -196,7 +184,7 @@ pub(super) fn await_first_boot(
             deadline::set(machine, SignedDuration::ZERO);
         }
     }
-    project.relabel(machine, Family::Server, &server.entry, |entry| {
+    blank.project.relabel(machine, Family::Server, &blank.server.entry, |entry| {
         entry.labels.remove(cloud_label::BLANK);
     })
 }

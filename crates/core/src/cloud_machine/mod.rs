@@ -8,9 +8,9 @@ mod template;
 
 use ironherd_api::cluster::Initialization;
 use ironherd_api::machine::Address;
-use ironherd_api::names::cloud_label;
 use serde_json::json;
 
+use self::install::Blank;
 pub use self::template::step as template_step;
 use crate::effect::project::CloudServer;
 use crate::prelude::*;
@@ -100,8 +100,8 @@ fn find_or_create_server(
         machine.add_finalizer();
         if ServerState::of_cloud(&server) == ServerState::Deleting {
             return Err(machine.await_cloud(reason::CREATING, "The old server is being deleted."));
-        } else if install::is_blank(&server) {
-            install::advance(machine, &project, &server, bootstrap)?;
+        } else if let Some(blank) = Blank::of(&project, &server) {
+            install::advance(machine, &blank, bootstrap)?;
         }
         Ok(server)
     })??)
@@ -166,7 +166,7 @@ fn sync_server(
         }
         (None, None) => return Ok(()),
         (None, Some(false)) if shows(machine, reason::INSTANCE_NOT_FOUND) => None,
-        (None, Some(false)) => unlisted_server(machine, project, id)?,
+        (None, Some(false)) => project.get_server(machine, id)?,
     };
     let Some(server) = server else {
         show_server(machine, ServerState::NotFound);
@@ -179,8 +179,7 @@ fn sync_server(
     machine.status_mut().failure_domain = Some(server.location.clone()).filter(|it| !it.is_empty());
     let is_new = machine.is_new();
     if !is_busy {
-        let joined = machine.best_effort(|machine| join_network(machine, project, &server))?;
-        match joined {
+        match machine.best_effort(|machine| join_network(machine, project, &server))? {
             Ok(()) => machine.unset(NETWORK_READY),
             Err(why) => {
                 show_problem(machine, NETWORK_READY, &why);
@@ -190,22 +189,18 @@ fn sync_server(
             }
         }
     }
-    if install::is_blank(&server) {
-        install::await_first_boot(machine, project, owner, &server)?;
+    if let Some(blank) = Blank::of(project, &server) {
+        install::leave_rescue(machine, &blank, owner)?;
     }
     machine.status_mut().install = None;
     let has_stopped =
         shows(machine, reason::INSTANCE_STOPPED) || shows(machine, reason::INSTANCE_FAILED);
     project.show_server(machine, SERVER_AVAILABLE, &server, is_new && !has_stopped)?;
     if project.owns(&server.entry) {
-        let _ =
-            machine.best_effort(|machine| project.mark(machine, Family::Server, &server.entry))?;
+        let _ = machine.best_effort(|it| project.mark(it, Family::Server, &server.entry))?;
     }
-    if is_busy && machine.object.is_true(SERVER_AVAILABLE) {
-        await_actions(machine)
-    } else {
-        Ok(())
-    }
+    let is_available = machine.object.is_true(SERVER_AVAILABLE);
+    if is_busy && is_available { await_actions(machine) } else { Ok(()) }
 }
 
 /// Returns whether an action is running. Fails a new machine if its server's creation has failed.
@@ -215,13 +210,10 @@ fn poll_actions(
     server: Option<&CloudServer>,
 ) -> Flow<bool> {
     let is_busy = project.poll_actions(machine, server)?;
-    match failure_of(machine, "create_server").filter(|_| machine.is_new()) {
-        Some(why) => {
-            let message = format!("{why} The machine must be replaced.");
-            Err(HCloudMachine::give_up(machine, NotReady::new(reason::CREATION_FAILED, message)))
-        }
-        None => Ok(is_busy),
-    }
+    let failure = failure_of(machine, "create_server").filter(|_| machine.is_new());
+    let Some(why) = failure else { return Ok(is_busy) };
+    let message = format!("{why} The machine must be replaced.");
+    Err(HCloudMachine::give_up(machine, NotReady::new(reason::CREATION_FAILED, message)))
 }
 
 /// Attaches the server to the cluster's network, if it is not in it.
@@ -254,19 +246,9 @@ fn labelled_server(
     let listed = project.servers(machine)?.iter().find(is_own).cloned();
     let install = machine.before.status().install.as_ref();
     match (listed, install.and_then(|install| install.server_id)) {
-        (None, Some(id)) => Ok(unlisted_server(machine, project, id)?.filter(|it| is_own(&it))),
+        (None, Some(id)) => Ok(project.get_server(machine, id)?.filter(|it| is_own(&it))),
         (listed, _) => Ok(listed),
     }
-}
-
-/// Reads a server by its ID, since a paginated list can miss one. `None` means that it is gone.
-fn unlisted_server(
-    machine: &mut MachineDraft<'_>,
-    project: &Project<'_>,
-    id: u64,
-) -> Flow<Option<CloudServer>> {
-    let server: Option<Box<CloudServer>> = project.read(machine, CloudCall::GetServer(id))?;
-    Ok(server.map(|server| *server))
 }
 
 impl<'a> MachineDraft<'a> {

@@ -1,6 +1,6 @@
 //! Deleting a cloud machine.
 
-use super::{MachineDraft, labelled_server, unlisted_server};
+use super::{MachineDraft, labelled_server};
 use crate::effect::project::{CloudServer, Target};
 use crate::prelude::*;
 use crate::rules::infra_machine::{self, kubelet_runs};
@@ -15,7 +15,7 @@ pub(super) fn release(machine: &mut MachineDraft<'_>, id: Option<u64>) -> Flow<P
             None => labelled_server(machine, &project)?,
             Some(id) => match project.servers(machine)?.iter().find(|it| it.entry.id == id) {
                 Some(server) => Some(server.clone()),
-                None => unlisted_server(machine, &project, id)?,
+                None => project.get_server(machine, id)?,
             },
         };
         let is_busy = project.poll_actions(machine, server.as_ref())?;
@@ -40,14 +40,12 @@ fn remove(machine: &mut MachineDraft<'_>, project: &Project<'_>, server: &CloudS
     let since = machine.status_mut().shutdown_at.get_or_insert(now).0;
     let has_run = machine.status().initialization.is_some();
     let deadline = later(since, machine.settings.retry_interval());
-    if has_run
-        && machine.now < deadline
-        && matches!(state, ServerState::Running | ServerState::Stopping)
-    {
+    let is_up = matches!(state, ServerState::Running | ServerState::Stopping);
+    if has_run && is_up && machine.now < deadline {
         if machine.before.status().shutdown_at.is_none() {
             // Ignore a failure: the shutdown only avoids a hard power-off.
             let call = CloudCall::Power(entry.id, Power::Shutdown);
-            let _ = catch(project.change::<_, ()>(machine, call, "shut the server down"))?;
+            let _ = catch(project.change::<()>(machine, call, "shut the server down"))?;
         }
         machine.requeue_at(deadline);
         return Err(machine.await_cloud(reason::DELETING, "The server is shutting down."));
@@ -63,15 +61,12 @@ fn await_detachment(machine: &MachineDraft<'_>, cluster: &HetznerCluster, id: u6
     let balancer = cluster.status().control_plane_load_balancer.as_ref();
     let is_target =
         balancer.is_some_and(|it| it.own_targets.contains(&Target::Server(id).to_string()));
-    match machine.deletion_deadline().filter(|deadline| machine.now < *deadline) {
-        Some(deadline) if is_target && !is_deleting(cluster) => {
-            let message = format!(
-                "Waiting until {deadline} at the latest for the server to leave the load balancer."
-            );
-            wait_until(deadline, reason::DELETING, message)
-        }
-        _ => Ok(()),
-    }
+    let deadline = machine.deletion_deadline().filter(|_| is_target && !is_deleting(cluster));
+    let Some(deadline) = deadline.filter(|it| machine.now < *it) else { return Ok(()) };
+    let message = format!(
+        "Waiting until {deadline} at the latest for the server to leave the load balancer."
+    );
+    wait_until(deadline, reason::DELETING, message)
 }
 
 /// Blocks the deletion if the Node runs but its server was never found: the token may be wrong.

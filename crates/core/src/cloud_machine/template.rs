@@ -1,6 +1,6 @@
 //! What an HCloudMachineTemplate tells the autoscaler.
 
-use ironherd_api::cloud_machine::{HCloudMachineTemplate, NodeInfo};
+use ironherd_api::cloud_machine::NodeInfo;
 
 use crate::effect::project::Architecture;
 use crate::prelude::*;
@@ -13,8 +13,7 @@ pub fn step(
     settings: &Settings,
     now: Timestamp,
 ) -> Step<HCloudMachineTemplate> {
-    let labelled = template.labels().get(label::CLUSTER_NAME).map(String::as_str);
-    let cluster = owner_name(template, "Cluster").or(labelled);
+    let cluster = owner_name(template, "Cluster").or(label_of(template, label::CLUSTER_NAME));
     Draft::new(template, seen, settings, now).run(cluster, |draft| {
         let mut kinds = ["Cluster", "ClusterClass"].into_iter();
         let owner = kinds.find(|kind| owner_name(template, kind).is_some());
@@ -50,8 +49,7 @@ fn report_capacity(template: &mut Draft<'_, HCloudMachineTemplate>, cluster: &st
     };
     let status = template.status_mut();
     status.node_info = Some(NodeInfo::new(architecture, "linux"));
-    status.capacity =
-        [("cpu".into(), type_.cores.to_string()), ("memory".into(), format!("{}G", type_.memory))]
-            .into();
+    let (cpu, memory) = (type_.cores.to_string(), format!("{}G", type_.memory));
+    status.capacity = [("cpu".into(), cpu), ("memory".into(), memory)].into();
     Ok(())
 }

@@ -1,16 +1,15 @@
 //! The load balancer in front of the control plane.
 
 use std::net::IpAddr;
-use std::sync::Arc;
 
 use ironherd_api::cluster::{LoadBalancer, LoadBalancerStatus};
-use ironherd_api::names::cloud_label;
 
-use super::listed::{ListedBalancer, is_adopted, normalize, spec};
+use super::listed::{ListedBalancer, is_adopted, normalize};
 use super::{ClusterDraft, port, services, targets};
 use crate::effect::project::{Balancer, Entry};
 use crate::prelude::*;
-use crate::rules::project::{Project, failure_of};
+use crate::rules::cluster_spec;
+use crate::rules::project::{Project, creation, failure_of, require_no_action};
 
 /// A part of the name of each load balancer that ironherd or CAPH has created.
 const OWN_NAME: &str = "kube-apiserver-";
@@ -22,11 +21,12 @@ pub(super) fn require_not_lost(cluster: &mut ClusterDraft<'_>, project: &Project
     };
     let known = cluster.status().control_plane_load_balancer.as_ref();
     let was_its_address = known.map(|it| [&it.ipv4, &it.ipv6].contains(&&Some(host.clone())));
-    if spec(cluster.before).is_none() || !was_its_address.unwrap_or(cluster.is_provisioned()) {
+    let is_enabled = cluster_spec::balancer(cluster.before).is_some();
+    if !is_enabled || !was_its_address.unwrap_or(cluster.is_provisioned()) {
         return Ok(());
     }
     let is_it = |it: &Balancer| project.owns(&it.entry) || has_address(it, &host);
-    if list(cluster, project)?.iter().any(is_it) {
+    if project.balancers(cluster)?.iter().any(is_it) {
         return Ok(());
     }
     let message = format!(
@@ -63,13 +63,11 @@ pub(super) fn sync(
 
     let mut attempts = Attempts::default();
     // A load balancer has at most one network. If that is the user's, targets use public addresses.
-    let is_attached = match network.filter(|_| listed.balancer.networks.is_empty()) {
-        Some(id) => {
-            attempts.make(listed.change(cluster, BalancerChange::Attach(id), "join the network"))?
-        }
-        None => true,
+    let attached = match network.filter(|_| listed.balancer.networks.is_empty()) {
+        Some(id) => listed.change(cluster, BalancerChange::Attach(id), "join the network"),
+        None => Ok(()),
     };
-    if is_attached {
+    if attempts.make(attached)? {
         attempts.make(targets::sync(cluster, &listed, spec))?;
     }
     let (type_, algorithm) = (normalize(&spec.type_), normalize(&spec.algorithm));
@@ -92,7 +90,7 @@ fn require_created(cluster: &mut ClusterDraft<'_>, listed: &ListedBalancer<'_>) 
         return Ok(());
     }
     let Some(why) = failure_of(cluster, "create_load_balancer") else {
-        return listed.project.await_creation(cluster, Family::Balancer, entry);
+        return require_no_action(cluster, &creation(Family::Balancer, &entry.name));
     };
     listed.project.delete(cluster, Family::Balancer, entry)?;
     Err(cluster.await_user(reason::CLOUD_REFUSED, why))
@@ -104,9 +102,9 @@ fn find_or_create(
     project: &Project<'_>,
     spec: &LoadBalancer,
 ) -> Flow<Balancer> {
-    let (all, wanted_name) = (list(cluster, project)?, non_blank(&spec.name));
+    let (all, wanted_name) = (project.balancers(cluster)?, non_blank(&spec.name));
     let host = cluster.endpoint().0.unwrap_or_default();
-    let known = cluster.status().control_plane_load_balancer.as_ref().map(|it| it.id);
+    let known = cluster.balancer_id();
     // Also match by ID or address, in case somebody has removed the labels.
     let is_known = |it: &&Balancer| {
         (known == Some(it.entry.id) || cluster.is_provisioned() && has_address(it, &host))
@@ -135,17 +133,15 @@ fn adoptable<'l>(
     all: &'l [Balancer],
     name: &str,
 ) -> Flow<&'l Balancer> {
-    match all.iter().find(|it| it.entry.name == name) {
-        Some(free) if !is_claimed(&free.entry) => Ok(free),
-        Some(_) => {
-            let message = format!("Load balancer {name:?} has the label of another cluster.");
-            Err(cluster.await_user(reason::OWNED_BY_OTHERS, message))
-        }
-        None => {
-            let message = format!("The project has no load balancer {name:?} to take over.");
-            Err(cluster.await_user(reason::NOT_IN_PROJECT, message))
-        }
+    let Some(found) = all.iter().find(|it| it.entry.name == name) else {
+        let message = format!("The project has no load balancer {name:?} to take over.");
+        return Err(cluster.await_user(reason::NOT_IN_PROJECT, message));
+    };
+    if is_claimed(&found.entry) {
+        let message = format!("Load balancer {name:?} has the label of another cluster.");
+        return Err(cluster.await_user(reason::OWNED_BY_OTHERS, message));
     }
+    Ok(found)
 }
 
 /// Creates the load balancer. Its name is fixed, so a repeated call cannot create a second one.
@@ -157,8 +153,8 @@ fn create(
     let location = non_blank(&spec.region).map(normalize);
     let location =
         location.ok_or_else(|| invalid("controlPlaneLoadBalancer.region", "is needed"))?;
-    let path = format!("{}/{}", namespace(cluster.before), name(cluster.before));
-    let name = format!("{OWN_NAME}{:05x}", crc32fast::hash(path.as_bytes()) >> 12);
+    let hash = crc32fast::hash(full_name(cluster.before).as_bytes());
+    let name = format!("{OWN_NAME}{:05x}", hash >> 12);
     let blueprint = Blueprint::Balancer { type_: normalize(&spec.type_), location };
     project.create(cluster, Family::Balancer, project.name_for(&name), blueprint)?;
     Err(cluster.await_cloud(reason::CREATING, "The load balancer is being created."))
@@ -170,7 +166,7 @@ pub(super) fn remove(
     project: &Project<'_>,
     network: Option<u64>,
 ) -> Flow {
-    let all = list(cluster, project)?;
+    let all = project.balancers(cluster)?;
     let all = Vec::from_iter(all.iter().filter(|it| was_in_use(it, cluster, project)).cloned());
     let Some(balancer) = project.only_own(Family::Balancer, &all, |it| &it.entry)? else {
         return Ok(());
@@ -202,7 +198,7 @@ fn was_in_use(balancer: &Balancer, cluster: &ClusterDraft<'_>, project: &Project
     let is_marked = project.surely_owns(entry);
     let looks_it = entry.name.contains(OWN_NAME) || entry.labels.contains_key(cloud_label::ADOPTED);
     known.is_some_and(|address| has_address(balancer, address))
-        || match spec(cluster.before) {
+        || match cluster_spec::balancer(cluster.before) {
             Some(spec) => is_marked || looks_it || non_blank(&spec.name) == Some(&entry.name),
             None => is_marked && looks_it,
         }
@@ -215,8 +211,4 @@ fn is_claimed(entry: &Entry) -> bool {
 fn has_address(balancer: &Balancer, host: &str) -> bool {
     let addresses = [balancer.ipv4.map(IpAddr::V4), balancer.ipv6.map(IpAddr::V6)];
     host.parse().is_ok_and(|host| addresses.contains(&Some(host)))
-}
-
-pub(super) fn list(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow<Arc<[Balancer]>> {
-    project.read(cluster, CloudCall::ListBalancers)
 }

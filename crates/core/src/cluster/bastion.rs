@@ -74,7 +74,7 @@ fn find_or_create(
         }
         if !server.firewalls.contains(&firewall) {
             let call = CloudCall::ApplyFirewall(firewall, server.entry.id);
-            project.change::<_, ()>(cluster, call, "put the bastion behind its firewall")?;
+            project.change::<()>(cluster, call, "put the bastion behind its firewall")?;
         }
         if let Ok(Some(network)) = *network {
             project.join_network(cluster, &server, network)?;
@@ -123,7 +123,7 @@ fn sync_firewall(
     };
     if only_ssh_from.map(BTreeSet::from_iter).as_ref() != Some(&sources) {
         let call = CloudCall::AdmitSsh(entry.id, sources.into_iter().collect());
-        project.change::<_, ()>(cluster, call, "set the rule of the bastion's firewall")?;
+        project.change::<()>(cluster, call, "set the rule of the bastion's firewall")?;
     }
     Ok(entry.id)
 }
@@ -136,10 +136,8 @@ pub(super) fn remove(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> F
         }
         return Err(cluster.await_cloud(reason::DELETING, "The bastion is being deleted."));
     }
-    match find_firewall(cluster, project)? {
-        Some(firewall) => project.delete(cluster, Family::Firewall, &firewall.entry),
-        None => Ok(()),
-    }
+    let Some(firewall) = find_firewall(cluster, project)? else { return Ok(()) };
+    project.delete(cluster, Family::Firewall, &firewall.entry)
 }
 
 fn find_server(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow<Option<CloudServer>> {

@@ -1,11 +1,11 @@
 //! A load balancer that exists, and what the spec asks of it.
 
-use ironherd_api::cluster::{LoadBalancer, LoadBalancerStatus};
-use ironherd_api::names::cloud_label;
+use ironherd_api::cluster::LoadBalancerStatus;
 
 use super::ClusterDraft;
 use crate::effect::project::{Balancer, Entry};
 use crate::prelude::*;
+use crate::rules::cluster_spec;
 use crate::rules::project::Project;
 
 /// A load balancer as it was listed, with its project.
@@ -39,13 +39,10 @@ impl ListedBalancer<'_> {
     }
 }
 
-pub(super) fn spec(cluster: &HetznerCluster) -> Option<&LoadBalancer> {
-    cluster.spec.control_plane_load_balancer.as_ref().filter(|balancer| balancer.enabled)
-}
-
 /// Whether the user has created the load balancer. Under CAPH, only the spec's name shows that.
 pub(super) fn is_adopted(entry: &Entry, cluster: &HetznerCluster) -> bool {
-    let is_named = spec(cluster).is_some_and(|spec| non_blank(&spec.name).is_some());
+    let is_named =
+        cluster_spec::balancer(cluster).is_some_and(|spec| non_blank(&spec.name).is_some());
     entry.labels.contains_key(cloud_label::ADOPTED)
         || is_named && !entry.labels.contains_key(cloud_label::NAMESPACE)
 }

@@ -10,12 +10,9 @@ mod services;
 mod targets;
 mod teardown;
 
-use std::sync::Arc;
-
-use ironherd_api::capi::Cluster;
 use ironherd_api::cluster::{FailureDomain, Initialization, LoadBalancer, Network};
 
-use crate::effect::project::{self, Balancer, Service};
+use crate::effect::project::{Balancer, Service};
 use crate::prelude::*;
 use crate::rules::cluster_spec::{self, is_managed_by_others, locations};
 use crate::rules::project::{Project, show_problem, with_condition};
@@ -62,7 +59,7 @@ fn cluster_name<'a>(cluster: &'a HetznerCluster, seen: &'a Observed) -> Option<&
     let mut all = seen.workload_clusters(cluster).into_iter();
     owner_name(cluster, "Cluster")
         .or_else(|| Some(all.find(|it| it.hetzner.metadata.name == cluster.metadata.name)?.name))
-        .or_else(|| cluster.labels().get(label::CLUSTER_NAME).map(String::as_str))
+        .or_else(|| label_of(cluster, label::CLUSTER_NAME))
 }
 
 fn provision(cluster: &mut ClusterDraft<'_>) -> Flow<Progress> {
@@ -78,15 +75,14 @@ fn provision(cluster: &mut ClusterDraft<'_>) -> Flow<Progress> {
     }
 
     secrets::prepare(cluster)?;
-    let project = match cluster.uses_project() {
-        true => cluster.best_effort(sync_project)?,
-        false => {
-            cluster.unset(HCLOUD_TOKEN_AVAILABLE);
-            Ok(())
-        }
-    };
+    let mut synced = Ok(());
+    if cluster.uses_project() {
+        synced = cluster.best_effort(sync_project)?;
+    } else {
+        cluster.unset(HCLOUD_TOKEN_AVAILABLE);
+    }
     if !cluster.is_provisioned() {
-        project?;
+        synced?;
         if !matches!(cluster.endpoint(), (Some(_), Some(_))) {
             let message = "Set controlPlaneEndpoint.host and .port, here or on the Cluster.";
             let missing = NotReady::new(reason::ENDPOINT_MISSING, message);
@@ -99,42 +95,35 @@ fn provision(cluster: &mut ClusterDraft<'_>) -> Flow<Progress> {
 
 /// Syncs the network, load balancer, placement groups and bastion, even if one of them fails.
 fn sync_project(cluster: &mut ClusterDraft<'_>) -> Flow {
-    let project = Project::open(cluster, cluster.before)?;
+    let project = &Project::open(cluster, cluster.before)?;
     cluster.requeue_at(cluster.next_cloud_sync());
     project.poll_actions(cluster, None)?;
     // This comes before any change, so that the token of another project creates nothing there.
     if let Err(lost) = cluster.best_effort(|cluster| {
-        require_complete_lists(cluster, &project)?;
-        balancer::require_not_lost(cluster, &project)?;
-        require_own_project(cluster, &project)
+        require_complete_lists(cluster, project)?;
+        balancer::require_not_lost(cluster, project)?;
+        require_own_project(cluster, project)
     })? {
-        let has_balancer = listed::spec(cluster.before).is_some();
+        let has_balancer = cluster_spec::balancer(cluster.before).is_some();
         let type_ = if has_balancer { LOAD_BALANCER_READY } else { NETWORK_READY };
         show_problem(cluster, type_, &lost);
         return Err(lost.into());
     }
 
-    let network = match cluster_spec::network(cluster.before) {
-        Some(spec) => {
-            with_condition(cluster, NETWORK_READY, |it| network::sync(it, &project, spec))?
-                .map(Some)
-        }
-        None => Ok(None),
-    };
-    let id = network.clone().ok().flatten();
-    let balancer = match listed::spec(cluster.before) {
-        Some(spec) => with_condition(cluster, LOAD_BALANCER_READY, |it| {
-            balancer::sync(it, &project, spec, id)
-        })?,
-        None => Ok(()),
-    };
-    let groups = match placement::is_used(cluster) {
-        true => {
-            with_condition(cluster, PLACEMENT_GROUPS_SYNCED, |it| placement::sync(it, &project))?
-        }
-        false => Ok(()),
-    };
-    bastion::sync(cluster, &project, &network)?;
+    let (mut network, mut balancer, mut groups) = (Ok(None), Ok(()), Ok(()));
+    if let Some(spec) = cluster_spec::network(cluster.before) {
+        let sync = |it: &mut _| network::sync(it, project, spec).map(Some);
+        network = with_condition(cluster, NETWORK_READY, sync)?;
+    }
+    if let Some(spec) = cluster_spec::balancer(cluster.before) {
+        let sync = |it: &mut _| balancer::sync(it, project, spec, network.clone().ok().flatten());
+        balancer = with_condition(cluster, LOAD_BALANCER_READY, sync)?;
+    }
+    if placement::is_used(cluster) {
+        let sync = |it: &mut _| placement::sync(it, project);
+        groups = with_condition(cluster, PLACEMENT_GROUPS_SYNCED, sync)?;
+    }
+    bastion::sync(cluster, project, &network)?;
     Ok(network.and(balancer).and(groups)?)
 }
 
@@ -144,37 +133,28 @@ fn require_complete_lists(cluster: &mut ClusterDraft<'_>, project: &Project<'_>)
     if cluster.seen.latest(|it| matches!(it, Effect::Cloud(_, CloudCall::Create(_)))).is_some() {
         return Ok(());
     }
-    let balancer = cluster.status().control_plane_load_balancer.as_ref().map(|it| it.id);
-    if let Some(id) = balancer.filter(|id| *id > 0)
-        && balancer::list(cluster, project)?.iter().all(|it| it.entry.id != id)
+    if let Some(id) = cluster.balancer_id().filter(|id| *id > 0)
+        && project.balancers(cluster)?.iter().all(|it| it.entry.id != id)
     {
         project.require_gone(cluster, Family::Balancer, id)?;
     }
     if let Some(id) = cluster.status().network_status.as_ref().map(|it| it.id).filter(|id| *id > 0)
-        && networks(cluster, project)?.iter().all(|it| it.entry.id != id)
+        && project.networks(cluster)?.iter().all(|it| it.entry.id != id)
     {
         project.require_gone(cluster, Family::Network, id)?;
     }
     Ok(())
 }
 
-fn networks(
-    cluster: &mut ClusterDraft<'_>,
-    project: &Project<'_>,
-) -> Flow<Arc<[project::Network]>> {
-    project.read(cluster, CloudCall::ListNetworks)
-}
-
 /// Ends the step if the project has nothing of a provisioned cluster: the token is probably wrong.
 fn require_own_project(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow {
-    let balancer = cluster.status().control_plane_load_balancer.as_ref().map(|it| it.id);
-    let (balancer, has_network) =
-        (balancer.filter(|id| *id > 0), cluster.status().network_status.is_some());
+    let balancer = cluster.balancer_id().filter(|id| *id > 0);
+    let has_network = cluster.status().network_status.is_some();
     let is_it = |it: &Balancer| Some(it.entry.id) == balancer || project.owns(&it.entry);
     if !cluster.is_provisioned()
         || balancer.is_none() && !has_network
-        || balancer.is_some() && balancer::list(cluster, project)?.iter().any(is_it)
-        || has_network && networks(cluster, project)?.iter().any(|it| project.owns(&it.entry))
+        || balancer.is_some() && project.balancers(cluster)?.iter().any(is_it)
+        || has_network && project.networks(cluster)?.iter().any(|it| project.owns(&it.entry))
         || project.servers(cluster)?.iter().any(|it| project.owns(&it.entry))
     {
         return Ok(());
@@ -220,12 +200,16 @@ impl<'a> ClusterDraft<'a> {
     /// Whether it needs Hetzner Cloud. Dedicated servers behind the user's own endpoint do not.
     pub(crate) fn uses_project(&self) -> bool {
         let status = self.before.status();
-        listed::spec(self.before).is_some()
+        cluster_spec::balancer(self.before).is_some()
             || cluster_spec::network(self.before).is_some()
             || placement::is_used(self)
             || bastion::is_used(self)
             || status.control_plane_load_balancer.is_some()
             || status.network_status.is_some()
+    }
+
+    fn balancer_id(&self) -> Option<u64> {
+        self.status().control_plane_load_balancer.as_ref().map(|balancer| balancer.id)
     }
 
     /// The host and the port, as far as the spec or the Cluster gives them.

@@ -3,8 +3,7 @@
 use ipnet::IpNet;
 use ironherd_api::cluster::{Network, NetworkStatus};
 
-use super::{ClusterDraft, networks};
-use crate::effect::project;
+use super::ClusterDraft;
 use crate::prelude::*;
 use crate::rules::cluster_spec;
 use crate::rules::project::Project;
@@ -31,7 +30,7 @@ pub(super) fn sync(
 
     if subnets.is_empty() {
         let call = CloudCall::AddSubnet(id, subnet, spec.network_zone.trim().into());
-        project.change::<_, ()>(cluster, call, &format!("add the subnet {subnet}"))?;
+        project.change::<()>(cluster, call, &format!("add the subnet {subnet}"))?;
     } else if !subnets.contains(&subnet) {
         let message =
             format!("The network has other cloud subnets than {subnet}, which may be in use.");
@@ -45,16 +44,12 @@ pub(super) fn to_remove(
     cluster: &mut ClusterDraft<'_>,
     project: &Project<'_>,
 ) -> Flow<Option<project::Network>> {
-    let before = cluster.before;
+    let (before, is_enabled) = (cluster.before, cluster_spec::network(cluster.before).is_some());
     let is_it = |it: &&project::Network| {
         let (is_marked, is_named) = (project.surely_owns(&it.entry), it.entry.name == name(before));
-        if cluster_spec::network(before).is_some() {
-            is_marked || is_named
-        } else {
-            is_marked && is_named
-        }
+        if is_enabled { is_marked || is_named } else { is_marked && is_named }
     };
-    let all = Vec::from_iter(networks(cluster, project)?.iter().filter(is_it).cloned());
+    let all = Vec::from_iter(project.networks(cluster)?.iter().filter(is_it).cloned());
     Ok(project.only_own(Family::Network, &all, |it| &it.entry)?.cloned())
 }
 

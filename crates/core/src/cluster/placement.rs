@@ -14,11 +14,8 @@ pub(super) fn is_used(cluster: &ClusterDraft<'_>) -> bool {
 
 pub(super) fn sync(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow {
     let specs = &cluster.before.spec.hcloud_placement_groups;
-    if specs
-        .iter()
-        .filter_map(|it| non_blank(&it.type_))
-        .any(|it| !it.eq_ignore_ascii_case("spread"))
-    {
+    let mut types = specs.iter().filter_map(|it| non_blank(&it.type_));
+    if types.any(|it| !it.eq_ignore_ascii_case("spread")) {
         return Err(invalid("hcloudPlacementGroups", "may only have the type spread").into());
     }
     let mut missing: BTreeSet<_> = specs.iter().map(|it| project.name_for(&it.name)).collect();

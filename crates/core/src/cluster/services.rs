@@ -39,16 +39,11 @@ pub(super) fn sync(
         }
     }
     for service in &wanted {
-        attempts.make(match find(service.listen_port) {
-            Some(serving)
-                if listed.is_adopted()
-                    && !own.contains(&serving.listen_port)
-                    && is_other(serving, service) =>
-            {
-                let message = format!(
-                    "Port {} of the load balancer serves something else.",
-                    serving.listen_port
-                );
+        let port = service.listen_port;
+        let is_foreign = listed.is_adopted() && !own.contains(&port);
+        attempts.make(match find(port) {
+            Some(serving) if is_foreign && is_other(serving, service) => {
+                let message = format!("Port {port} of the load balancer serves something else.");
                 Err(cluster.await_user(reason::OWNED_BY_OTHERS, message))
             }
             Some(serving) => update(cluster, listed, service.clone(), serving),
@@ -57,13 +52,11 @@ pub(super) fn sync(
     }
     attempts.end()?;
     listed.status(cluster).own_services.retain(|port| is_wanted(*port));
-    awaited.map_or(Ok(()), |annotation| {
-        let message = format!(
-            "The API service changes once every control plane machine is annotated \
-             {annotation}=true."
-        );
-        not_ready(reason::WAITING_FOR_CONTROL_PLANE, message)
-    })
+    let Some(key) = awaited else { return Ok(()) };
+    let message = format!(
+        "The API service changes once every control plane machine is annotated {key}=true."
+    );
+    not_ready(reason::WAITING_FOR_CONTROL_PLANE, message)
 }
 
 fn is_other(serving: &Service, wanted: &Service) -> bool {

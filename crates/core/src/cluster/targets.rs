@@ -5,7 +5,6 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use ironherd_api::capi::condition::API_SERVER_POD_HEALTHY;
 use ironherd_api::cluster::LoadBalancer;
 
 use super::ClusterDraft;
@@ -26,7 +25,11 @@ struct Member<'a> {
 
 impl Member<'_> {
     fn is_healthy(&self) -> bool {
-        machine_condition(self.owner, API_SERVER_POD_HEALTHY).is_some_and(|it| it.status == "True")
+        machine_is(self.owner, API_SERVER_POD_HEALTHY, "True")
+    }
+
+    fn is_provisioned(&self) -> bool {
+        non_blank(&self.owner.spec.provider_id).is_some()
     }
 
     fn has_joined(&self) -> bool {
@@ -44,11 +47,8 @@ pub(super) fn sync(
     let is_selected = address_family(spec)?;
     let (members, attached) = (members(cluster), &listed.balancer.targets);
     let admitted = admitted(cluster, &members, attached);
-    let wanted: BTreeSet<_> = admitted
-        .iter()
-        .flat_map(|member| member.targets.iter().copied())
-        .filter(is_selected)
-        .collect();
+    let admitted = admitted.iter().flat_map(|member| member.targets.iter().copied());
+    let wanted: BTreeSet<_> = admitted.filter(is_selected).collect();
 
     // A target is recorded before it is added, so that it is still known once its machine is gone.
     let of_members = || members.iter().flat_map(|member| &member.targets);
@@ -64,9 +64,7 @@ pub(super) fn sync(
         wanted.iter().map(ToString::to_string).filter(|it| !recorded.contains(it)).collect();
     listed.status(cluster).own_targets.extend(new);
     for target in &wanted {
-        let is_new = members.iter().any(|it| {
-            it.targets.contains(target) && non_blank(&it.owner.spec.provider_id).is_none()
-        });
+        let is_new = members.iter().any(|it| it.targets.contains(target) && !it.is_provisioned());
         if attached.contains(target) || add(cluster, listed, *target, is_new, &mut attempts)? {
             serving.insert(target);
         }
@@ -76,9 +74,8 @@ pub(super) fn sync(
     let has_successor = members.iter().filter(serves).any(Member::has_joined);
     let is_ending = cluster.capi().is_none_or(is_deleting);
     // A replaced manifest takes a host's claim and addresses away for a moment.
-    let lacks_address = members.iter().any(|it| {
-        !it.is_leaving && it.targets.is_empty() && non_blank(&it.owner.spec.provider_id).is_some()
-    });
+    let lacks_address =
+        members.iter().any(|it| !it.is_leaving && it.targets.is_empty() && it.is_provisioned());
     for target in stale {
         let is_kept = match members.iter().find(|member| member.targets.contains(&target)) {
             Some(leaving) if leaving.is_leaving => !has_successor && !is_ending,
@@ -114,17 +111,13 @@ fn admitted<'m, 'a>(
     let is_gated =
         cluster.capi().is_some_and(|it| it.spec.control_plane_ref.kind == "KubeadmControlPlane");
     let candidates = || members.iter().filter(|it| !it.is_leaving && !it.targets.is_empty());
-    let may_serve = |member: &&Member<'_>| {
-        !is_gated
-            || member.is_healthy()
-            || member.targets.iter().any(|target| attached.contains(target))
-    };
-    match candidates().filter(may_serve).collect::<Vec<_>>() {
-        none if none.is_empty() => {
-            candidates().min_by_key(|it| it.owner.creation_timestamp()).into_iter().collect()
-        }
-        some => some,
+    let is_attached = |it: &Member<'_>| it.targets.iter().any(|target| attached.contains(target));
+    let mut admitted =
+        Vec::from_iter(candidates().filter(|it| !is_gated || it.is_healthy() || is_attached(it)));
+    if admitted.is_empty() {
+        admitted.extend(candidates().min_by_key(|it| it.owner.creation_timestamp()));
     }
+    admitted
 }
 
 /// Adds a target, and returns whether that has succeeded.
@@ -147,9 +140,8 @@ fn add(
             };
             let is_private = network.is_some_and(|id| server.private_ips.contains_key(&id));
             // A target stays public or private, so a new server gets to join the network first.
-            if ServerState::of_cloud(server).is_transient()
-                || is_new && network.is_some() && !is_private
-            {
+            let is_joining = is_new && network.is_some() && !is_private;
+            if is_joining || ServerState::of_cloud(server).is_transient() {
                 cluster.requeue_at(cluster.next_cloud_poll());
                 return Ok(false);
             }

@@ -1,11 +1,6 @@
 //! Deleting a cluster.
 
-use ironherd_api::names::cloud_label;
-
-use super::{
-    ClusterDraft, balancer, bastion, network, placement, require_complete_lists,
-    require_own_project, secrets,
-};
+use super::{ClusterDraft, balancer, bastion, network, placement, secrets};
 use crate::prelude::*;
 use crate::rules::project::{Project, Role, await_actions, finalize_after};
 use crate::rules::server_state::ServerState;
@@ -35,8 +30,8 @@ pub(super) fn delete(cluster: &mut ClusterDraft<'_>, owner: Option<&str>) -> Flo
 fn delete_resources(cluster: &mut ClusterDraft<'_>) -> Flow {
     let project = &Project::open(cluster, cluster.before)?;
     let is_busy = project.poll_actions(cluster, None)?;
-    require_complete_lists(cluster, project)?;
-    require_own_project(cluster, project)?;
+    super::require_complete_lists(cluster, project)?;
+    super::require_own_project(cluster, project)?;
     // Forget the IDs, or the two checks above would object once these resources are deleted.
     cluster.status_mut().network_status = None;
     cluster.status_mut().control_plane_load_balancer.iter_mut().for_each(|it| it.id = 0);
@@ -66,12 +61,9 @@ fn require_no_machines(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) ->
     let (servers, seen) = (project.servers(cluster)?, cluster.seen);
     let own = servers.iter().filter(|it| project.owns(&it.entry));
     let mut machines = own.filter_map(|it| it.entry.labels.get(cloud_label::MACHINE));
-    match machines.find(|name| find(&seen.cloud_machines, cluster.before, name).is_some()) {
-        Some(name) => {
-            not_ready(reason::DELETING, format!("Waiting for machine {name:?} to be deleted."))
-        }
-        None => Ok(()),
-    }
+    let left = machines.find(|name| find(&seen.cloud_machines, cluster.before, name).is_some());
+    let Some(name) = left else { return Ok(()) };
+    not_ready(reason::DELETING, format!("Waiting for machine {name:?} to be deleted."))
 }
 
 /// Deletes the servers whose machines were deleted by force.

@@ -67,13 +67,12 @@ impl Namespace {
         if let Some(bastion) = &cluster.spec.bastion {
             let first = cluster.spec.control_plane_regions.first().map(|region| region.trim());
             keys.extend(named(&own, &bastion.ssh_keys));
+            let location = non_blank(&bastion.region).or(first).map(str::to_lowercase);
             orders.push(CloudOrder {
                 by: format!("The bastion of {own}"),
                 type_: bastion.type_.trim().into(),
                 image: bastion.image_name.trim().into(),
-                locations: Vec::from_iter(
-                    non_blank(&bastion.region).or(first).map(str::to_lowercase),
-                ),
+                locations: Vec::from_iter(location),
             });
         }
 
@@ -88,25 +87,16 @@ impl Namespace {
     }
 
     pub(super) fn strays(&self) -> impl Iterator<Item = String> {
-        self.needed_servers()
-            .filter(|needed| self.cluster_for(needed).is_none())
-            .map(|needed| needed.by)
+        self.needed_servers().filter(|it| self.cluster_for(it).is_none()).map(|it| it.by)
     }
 
     fn needed_servers(&self) -> impl Iterator<Item = NeededServer<'_>> {
+        let needed = |by, cluster, spec| NeededServer { by, cluster, spec };
         let templates = self.cloud_templates.iter().filter(|template| !is_of_class(*template));
-        let templates = templates.map(|it| NeededServer {
-            by: title(it),
-            cluster: owner(it),
-            spec: &it.spec.template.spec,
-        });
+        let templates =
+            templates.map(move |it| needed(title(it), owner(it), &it.spec.template.spec));
         let machines = self.seen.cloud_machines.iter().filter(|it| it.spec.provider_id.is_none());
-        let machines = machines.map(|it| NeededServer {
-            by: title(&**it),
-            cluster: owner(&**it),
-            spec: &it.spec,
-        });
-        templates.chain(machines)
+        templates.chain(machines.map(move |it| needed(title(&**it), owner(&**it), &it.spec)))
     }
 
     /// The cluster that would create the server. Without an owner, all must share one project.

@@ -9,9 +9,8 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ironherd_api::cloud_machine::HCloudMachineTemplate;
 use ironherd_api::cluster::HetznerClusterSpec;
-use ironherd_api::machine::{HetznerBareMetalMachineSpec, HetznerBareMetalMachineTemplate, Image};
+use ironherd_api::machine::{HetznerBareMetalMachineSpec, Image};
 use ironherd_api::secret_ref::SshSecretRef;
 
 pub use self::cloud::{CloudKey, CloudOrder};
@@ -108,7 +107,7 @@ impl Namespace {
         let clusters: Vec<_> =
             drafts.iter().map(|it| self.cluster_needs(it, lacks_login)).collect();
         for host in &self.seen.hosts {
-            let wanted = host.labels().get(label::CLUSTER_NAME).map(String::as_str);
+            let wanted = label_of(&**host, label::CLUSTER_NAME);
             let wanted = wanted.or(annotation(&**host, key::INSPECT_VIA_CLUSTER));
             let lenders = drafts.iter().zip(&clusters).filter(|(draft, needs)| {
                 let is_wanted = |name: &str| name.is_empty() || name == cluster_name(draft.before);
@@ -185,8 +184,7 @@ fn is_of_class(template: &impl Resource) -> bool {
 
 /// The name of the Cluster that an object belongs to.
 fn owner(object: &impl Resource) -> Option<&str> {
-    let labelled = || object.labels().get(label::CLUSTER_NAME).map(String::as_str);
-    owner_name(object, "Cluster").or_else(labelled)
+    owner_name(object, "Cluster").or(label_of(object, label::CLUSTER_NAME))
 }
 
 fn cluster_name(cluster: &HetznerCluster) -> &str {
@@ -194,7 +192,7 @@ fn cluster_name(cluster: &HetznerCluster) -> &str {
 }
 
 fn title<K: Resource<DynamicType = ()>>(object: &K) -> String {
-    format!("{} {}/{}", K::kind(&()), namespace(object), name(object))
+    format!("{} {}", K::kind(&()), full_name(object))
 }
 
 fn has_login(cluster: &Draft<'_, HetznerCluster>) -> bool {

@@ -16,9 +16,8 @@ impl Namespace {
     /// Adds a cluster, with a Secret of the same name.
     fn with_cluster(mut self, name: &str, mut spec: Value, secret: &[(&str, &str)]) -> Self {
         spec["hetznerSecretRef"] = json!({"name": name});
-        self.seen
-            .hetzner_clusters
-            .push(object::<HetznerCluster>(name, json!({"spec": spec})).into());
+        let cluster: HetznerCluster = object(name, json!({"spec": spec}));
+        self.seen.hetzner_clusters.push(cluster.into());
         self.seen.secrets.insert(name.into(), Some(secret.iter().copied().collect()));
         self
     }

@@ -71,12 +71,9 @@ impl KeyPair {
     fn new(pem: String, public: KeyData) -> Option<Self> {
         let public = ssh_key::PublicKey::from(public);
         let digest = Md5::digest(public.to_bytes().ok()?);
-        let pairs: Vec<_> = digest.iter().map(|byte| format!("{byte:02x}")).collect();
-        Some(Self {
-            private: Redacted::new(pem),
-            public: public.to_openssh().ok()?.parse().ok()?,
-            fingerprint: pairs.join(":"),
-        })
+        let fingerprint = Vec::from_iter(digest.iter().map(|byte| format!("{byte:02x}"))).join(":");
+        let public = public.to_openssh().ok()?.parse().ok()?;
+        Some(Self { private: Redacted::new(pem), public, fingerprint })
     }
 }
 

@@ -94,12 +94,8 @@ pub(super) fn destroy(host: &mut HostDraft<'_>) -> Flow {
     if let Some(fingerprint) = key_in_robot(host)? {
         withdraw_key(host, fingerprint)?;
     }
-    match read(host)? {
-        Some(access) => {
-            host.kubernetes(KubernetesCall::DeleteSecret(secret_name(host), access.data))
-        }
-        None => Ok(()),
-    }
+    let Some(Access { data, .. }) = read(host)? else { return Ok(()) };
+    host.kubernetes(KubernetesCall::DeleteSecret(secret_name(host), data))
 }
 
 pub(super) fn registered_key(host: &HostDraft<'_>) -> Option<String> {

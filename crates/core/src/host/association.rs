@@ -29,8 +29,7 @@ pub(super) fn account<'a>(host: &mut HostDraft<'a>) -> Flow<Account<'a>> {
 
 /// The cluster that was chosen for the host, if it still exists.
 pub(super) fn chosen_cluster<'a>(host: &HostDraft<'a>) -> Option<WorkloadCluster<'a>> {
-    let chosen = host.object.labels().get(label::INSPECTED_VIA_CLUSTER)?;
-    host.seen.workload_clusters(host.before).into_iter().find(|cluster| cluster.name == chosen)
+    host.seen.cluster_named(host.before, label_of(&host.object, label::INSPECTED_VIA_CLUSTER)?)
 }
 
 /// The name of the cluster that the user has chosen to inspect the host.
@@ -108,20 +107,17 @@ fn search<'a>(host: &mut HostDraft<'a>, candidates: &[WorkloadCluster<'a>]) -> F
 
     let retry = unanswered.iter().filter_map(|(_, not_ready)| not_ready.until).min();
     // Prefer a cluster that is not paused: a paused one would pause the host, and end its search.
-    if let Some((cluster, not_ready)) =
-        unanswered.into_iter().min_by_key(|(cluster, _)| cluster.capi.spec.paused)
-    {
+    if let Some((cluster, why)) = unanswered.into_iter().min_by_key(|(it, _)| it.capi.spec.paused) {
         if !cluster.capi.spec.paused {
             choose(host, cluster);
         }
         // Overwrite an earlier error, which may be about credentials that were replaced since.
-        if !report_bad_credentials(host, &not_ready)
-            && !host.object.is_true(ROBOT_CREDENTIALS_AVAILABLE)
+        if !report_bad_credentials(host, &why) && !host.object.is_true(ROBOT_CREDENTIALS_AVAILABLE)
         {
-            host.set(ROBOT_CREDENTIALS_AVAILABLE, "Unknown", &not_ready);
+            host.set(ROBOT_CREDENTIALS_AVAILABLE, "Unknown", &why);
         }
-        host.set(CLUSTER_ASSOCIATED, "Unknown", &not_ready);
-        return Err(NotReady { until: retry, ..not_ready }.into());
+        host.set(CLUSTER_ASSOCIATED, "Unknown", &why);
+        return Err(NotReady { until: retry, ..why }.into());
     }
 
     let mut names: Vec<_> = candidates.iter().map(|cluster| cluster.name).collect();

@@ -28,20 +28,16 @@ pub(super) fn disks_to_erase<'a>(
 
 /// Keeps a free host out of the pool while a hinted disk fails its SMART check.
 pub(super) fn require_health(host: &mut HostDraft<'_>, hinted: &[&Disk]) -> Flow {
-    match hinted.iter().find_map(|disk| defect(disk, None)).filter(|_| !is_waived(host)) {
-        Some(defect) => {
-            let message = format!(
-                "The hinted disk {defect}. If no SMART values are shown, inspect the host again, \
-                 since wear alone is no failure. Otherwise have the disk replaced, hint another, \
-                 or annotate the host with {}. Until then only a machine with skipCheckDisk claims \
-                 it.",
-                key::IGNORE_CHECK_DISK
-            );
-            let failing = NotReady::new(reason::DISK_CHECK_FAILED, message);
-            Err(host.set_false_and_warn(ROOT_DEVICE_HINTS_VALIDATED, failing))
-        }
-        None => Ok(()),
-    }
+    let defect = hinted.iter().find_map(|disk| defect(disk, None));
+    let Some(defect) = defect.filter(|_| !is_waived(host)) else { return Ok(()) };
+    let message = format!(
+        "The hinted disk {defect}. If no SMART values are shown, inspect the host again, since \
+         wear alone is no failure. Otherwise have the disk replaced, hint another, or annotate the \
+         host with {}. Until then only a machine with skipCheckDisk claims it.",
+        key::IGNORE_CHECK_DISK
+    );
+    let failing = NotReady::new(reason::DISK_CHECK_FAILED, message);
+    Err(host.set_false_and_warn(ROOT_DEVICE_HINTS_VALIDATED, failing))
 }
 
 /// Checks the disks, and retires the host on a problem. Returns a defect that the user has waived.
@@ -75,9 +71,8 @@ pub(super) fn run(
 
     let speed = |disk: &Disk| contents.iter().find(|it| it.name == disk.name)?.read_speed;
     let defect = erased.targets.iter().find_map(|disk| defect(disk, speed(disk)));
-    if let Some(defect) =
-        defect.as_ref().filter(|_| machine.spec.skip_check_disk != Some(true) && !is_waived(host))
-    {
+    let skips_check = machine.spec.skip_check_disk == Some(true) || is_waived(host);
+    if let Some(defect) = defect.as_ref().filter(|_| !skips_check) {
         let cause = format!("the hinted disk {defect}");
         return Err(retire_host(host, reason::DISK_CHECK_FAILED, &cause));
     }
@@ -95,15 +90,11 @@ pub(super) fn run(
 
 fn defect(disk: &Disk, read_speed: Option<u64>) -> Option<String> {
     let slowest = if disk.rota { SLOWEST_ROTATING } else { SLOWEST_SOLID };
-    match read_speed {
-        _ if disk.health == DiskHealth::Failed => {
-            Some(format!("{} fails its SMART check{}", describe(disk), smart_figures(disk)))
-        }
-        Some(speed) if speed < slowest => {
-            Some(format!("{} reads only {speed} KiB/s", describe(disk)))
-        }
-        _ => None,
+    if disk.health == DiskHealth::Failed {
+        return Some(format!("{} fails its SMART check{}", describe(disk), smart_figures(disk)));
     }
+    let speed = read_speed.filter(|speed| *speed < slowest)?;
+    Some(format!("{} reads only {speed} KiB/s", describe(disk)))
 }
 
 /// Finds a disk that is not erased but would break the install, and says how.

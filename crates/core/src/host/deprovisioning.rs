@@ -2,7 +2,7 @@
 //! old installer runs, and return the host to the pool.
 
 use ironherd_api::host::phase::{Boot, Release};
-use ironherd_api::host::{BootStage, Failure, ProvisioningState as State};
+use ironherd_api::host::{BootStage, ProvisioningState as State};
 
 use super::rescue_boot::{self, RescueBootRequest};
 use super::wait::Awaited;
@@ -77,11 +77,9 @@ fn boot_rescue(host: &mut HostDraft<'_>, boot: Boot) -> Flow<Progress> {
     if boot.is_before_restart() {
         rescue_boot::require_guards(host)?;
     }
-    let request = RescueBootRequest {
-        can_log_in: !host.seen.namespace_terminating,
-        ..RescueBootRequest::new(association::account(host)?, host.urgency())
-    };
-    let request = RescueBootRequest { installed_system: installed_system(host)?, ..request };
+    let mut request = RescueBootRequest::new(association::account(host)?, host.urgency());
+    request.can_log_in = !host.seen.namespace_terminating;
+    request.installed_system = installed_system(host)?;
     rescue_boot::advance(host, boot, &request, |host| {
         server_name::mark_free(host, &request.account)?;
         pool::finish_inspection(host)

@@ -1,7 +1,7 @@
 //! Helpers that every phase of a host uses.
 
+use ironherd_api::host::ProvisioningState as State;
 use ironherd_api::host::phase::Phase;
-use ironherd_api::host::{Failure, ProvisioningState as State};
 
 use crate::prelude::*;
 use crate::rules::hosts::holders::Holders;

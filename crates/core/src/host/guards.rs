@@ -9,11 +9,9 @@ use crate::rules::hosts::{in_maintenance, record};
 /// Ends the step if another host object with the same `serverID` takes precedence.
 pub(super) fn require_sole_host(host: &HostDraft<'_>) -> Flow {
     let Some(other) = preferred_duplicate(host.before, host.seen) else { return Ok(()) };
-    let message = format!(
-        "Host {}/{} has the same serverID and takes precedence. Delete one of the two.",
-        namespace(other),
-        name(other)
-    );
+    let other = full_name(other);
+    let message =
+        format!("Host {other} has the same serverID and takes precedence. Delete one of the two.");
     not_ready(reason::DUPLICATE_SERVER_ID, message)
 }
 
@@ -65,10 +63,8 @@ pub(super) fn inspect_command(host: &HostDraft<'_>) -> String {
 }
 
 fn in_use(machine: &impl kube::Resource) -> Flow {
-    let message = format!(
-        "Machine {}/{} names this host or its server, so the server is not rebooted.",
-        namespace(machine),
-        name(machine)
-    );
+    let machine = full_name(machine);
+    let message =
+        format!("Machine {machine} names this host or its server, so the server is not rebooted.");
     not_ready(reason::IN_USE, message)
 }

@@ -15,19 +15,16 @@ use crate::rules::identity;
 use crate::rules::install::{self, InstallPlan, InstallState, bootstrap, layout};
 
 /// Enters `preparing`. The new state is saved with the first change or wait.
-pub(super) fn begin<'a>(
-    host: &mut HostDraft<'a>,
-    machine: &'a HetznerBareMetalMachine,
-) -> Flow<Progress> {
+pub(super) fn begin(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Flow<Progress> {
     let message = format!("Claimed by machine {:?}.", name(machine));
     host.enter(State::Preparing, reason::PREPARING, message);
     prepare(host, machine, Boot::NotStarted)
 }
 
 /// Checks the server from its rescue system, and starts the installer.
-pub(super) fn prepare<'a>(
-    host: &mut HostDraft<'a>,
-    machine: &'a HetznerBareMetalMachine,
+pub(super) fn prepare(
+    host: &mut HostDraft<'_>,
+    machine: &HetznerBareMetalMachine,
     boot: Boot,
 ) -> Flow<Progress> {
     rescue_boot::require_guards(host)?;
@@ -36,10 +33,8 @@ pub(super) fn prepare<'a>(
 
     // Device names change from boot to boot, so the hints are resolved in this very boot.
     let Some((rescue, hardware)) = current_rescue_system(host, boot)? else {
-        let request = RescueBootRequest {
-            permanent_key: plan.rescue_key,
-            ..RescueBootRequest::new(account, host.urgency())
-        };
+        let mut request = RescueBootRequest::new(account, host.urgency());
+        request.permanent_key = plan.rescue_key;
         return rescue_boot::advance(host, boot, &request, |host| {
             host.status_mut().rescue_boot = None;
             Ok(Progress::Advanced)
@@ -87,12 +82,11 @@ fn current_rescue_system(
     host: &mut HostDraft<'_>,
     boot: Boot,
 ) -> Flow<Option<(RescueSystem, HardwareDetails)>> {
-    if boot == Boot::NotStarted
-        && let Some(rescue) = access::rescue_system(host)?
-    {
-        return Ok(disks::read(host, &rescue)?.ok().map(|hardware| (rescue, hardware)));
+    if boot != Boot::NotStarted {
+        return Ok(None);
     }
-    Ok(None)
+    let Some(rescue) = access::rescue_system(host)? else { return Ok(None) };
+    Ok(disks::read(host, &rescue)?.ok().map(|hardware| (rescue, hardware)))
 }
 
 /// Resolves an `oci://` image. Call it last, since a registry's token lasts only minutes.

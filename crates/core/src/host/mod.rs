@@ -20,7 +20,6 @@ mod retirement;
 mod server_name;
 mod wait;
 
-use ironherd_api::conditions::table::Class;
 use ironherd_api::host::Holder;
 use ironherd_api::host::phase::{Findings, Phase, Release};
 
@@ -126,9 +125,9 @@ fn advance(host: &mut HostDraft<'_>, phase: Phase) -> Flow<Progress> {
 }
 
 /// Advances a host that a machine holds.
-fn advance_claimed<'a>(
-    host: &mut HostDraft<'a>,
-    machine: &'a HetznerBareMetalMachine,
+fn advance_claimed(
+    host: &mut HostDraft<'_>,
+    machine: &HetznerBareMetalMachine,
     phase: Phase,
 ) -> Flow<Progress> {
     host.status_mut().holder = machine.uid().map(|uid| Holder::new(machine.name_any(), uid));
@@ -212,14 +211,12 @@ fn stay_provisioned(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine)
             association::locate(host, &account)
         })?;
     }
-    match reboot::on_request(host, machine)? {
-        Progress::Ready if is_deleting(host.before) => {
-            let message =
-                format!("The host stays until its machine {:?} is deleted.", name(machine));
-            not_ready(reason::DELETING, message)
-        }
-        progress => Ok(progress),
+    let progress = reboot::on_request(host, machine)?;
+    if progress == Progress::Ready && is_deleting(host.before) {
+        let message = format!("The host stays until its machine {:?} is deleted.", name(machine));
+        return not_ready(reason::DELETING, message);
     }
+    Ok(progress)
 }
 
 /// Removes the host's temporary key, and leaves the server as it is.

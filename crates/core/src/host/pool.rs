@@ -1,7 +1,7 @@
 //! A host that no machine holds: `inspecting`, `invalid` and `available`.
 
+use ironherd_api::host::ProvisioningState as State;
 use ironherd_api::host::phase::Boot;
-use ironherd_api::host::{Failure, ProvisioningState as State};
 
 use super::rescue_boot::{self, RescueBootRequest};
 use super::{HostDraft, association, checks, disks, guards, keys, retirement, server_name};

@@ -50,9 +50,8 @@ pub(super) fn on_request(
         host.event(reason::REBOOTED, "Rebooting the server over SSH, as the annotation asks.");
         return RESETS.send(host, Effect::Ssh(SshCall::RebootSystem(system, boot)));
     }
-    if let Some(progress) =
-        reset(host, "the annotation asks for a reboot, and a reboot over SSH has not worked")?
-    {
+    let why = "the annotation asks for a reboot, and a reboot over SSH has not worked";
+    if let Some(progress) = reset(host, why)? {
         return Ok(progress);
     }
     let message = "The server has not come back from the reboot that the annotation asked for.";

@@ -2,7 +2,7 @@
 
 use derive_new::new;
 use ironherd_api::host::phase::Boot;
-use ironherd_api::host::{BootStage, Failure, RescueBoot};
+use ironherd_api::host::{BootStage, RescueBoot};
 
 use super::access::{self, Access};
 use super::draft::HostDraft;
@@ -109,17 +109,19 @@ fn await_robot_record(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow<P
 fn try_again(host: &mut HostDraft<'_>, symptom: &str) -> Halt {
     let resets = resets(host);
     if resets >= MAX_RESETS {
-        let message = format!(
-            "The server did not reach the rescue system in {resets} resets: {symptom}. Check it in \
-             Robot. To try again once no machine holds the host: {}",
-            guards::inspect_command(host)
-        );
-        return host.give_up(reason::RESCUE_NOT_REACHED, message);
+        let why = format!("The server did not reach the rescue system in {resets} resets");
+        return give_up(host, &format!("{why}: {symptom}. Check it in Robot"));
     }
     let message = format!("{} did not lead to the rescue system: {symptom}.", name_of_try(resets));
     host.warn(&NotReady::new(reason::BOOTING_RESCUE, message));
     set_stage(host, BootStage::Arming);
     Halt::StartOver
+}
+
+fn give_up(host: &mut HostDraft<'_>, why: &str) -> Halt {
+    let command = guards::inspect_command(host);
+    let message = format!("{why}. To try again once no machine holds the host: {command}");
+    host.give_up(reason::RESCUE_NOT_REACHED, message)
 }
 
 fn arm_and_restart(host: &mut HostDraft<'_>, request: &RescueBootRequest<'_>) -> Flow<Progress> {
@@ -183,12 +185,10 @@ fn choose_restart(host: &mut HostDraft<'_>, request: &RescueBootRequest<'_>) -> 
 }
 
 fn reserve_reset(host: &mut HostDraft<'_>, request: &RescueBootRequest<'_>) -> Flow {
-    match host.running_wait(Awaited::QUOTA) {
-        Some(until) => Err(request.account.explain(host, &Fault::Throttled(until)).into()),
-        None => {
-            host.robot(&request.account, RobotCall::ReserveReset(host.server(), request.urgency))
-        }
+    if let Some(until) = host.running_wait(Awaited::QUOTA) {
+        return Err(request.account.explain(host, &Fault::Throttled(until)).into());
     }
+    host.robot(&request.account, RobotCall::ReserveReset(host.server(), request.urgency))
 }
 
 /// Activates the rescue system. Only a refusal has a deadline: an outage or a wait for quota ends
@@ -199,12 +199,8 @@ fn arm(host: &mut HostDraft<'_>, account: &Account<'_>, keys: RescueKeys) -> Flo
         Err(Fault::Refused(why))
             if host.is_overdue(Awaited::ARMING, host.settings.boot_timeout) =>
         {
-            let message = format!(
-                "Robot does not arm the rescue system: {why}. Check the server in Robot. To try \
-                 again once no machine holds the host: {}",
-                guards::inspect_command(host)
-            );
-            return Err(host.give_up(reason::RESCUE_NOT_REACHED, message));
+            let why = format!("Robot does not arm the rescue system: {why}");
+            return Err(give_up(host, &format!("{why}. Check the server in Robot")));
         }
         // The operator pauses calls that keep failing, which must not restart the deadline.
         Err(Fault::Refused(_) | Fault::Unavailable(_) | Fault::Unknown(_)) => {}
@@ -230,10 +226,8 @@ fn await_login(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow<Progress
         update(host, |boot| boot.key_fingerprint = None);
         return Ok(set_stage(host, BootStage::Reached));
     }
-    let Some(login) = installed::login(&host.object, host.settings.rescue_ssh_port, key.clone())
-    else {
-        return Err(try_again(host, "the server has no address"));
-    };
+    let login = installed::login(&host.object, host.settings.rescue_ssh_port, key.clone());
+    let login = login.ok_or_else(|| try_again(host, "the server has no address"))?;
 
     // Poll the server once more, even if the deadline passed while the operator was down.
     let overdue = host.is_overdue(Awaited::RESCUE_SYSTEM, host.settings.boot_timeout);
@@ -320,10 +314,8 @@ fn stay_untrusted(host: &mut HostDraft<'_>, why: &str) -> Halt {
 
 /// What [`stay_untrusted`] has reported, if it still applies. A failed login does not clear it.
 fn untrusted_because(host: &HostDraft<'_>) -> Option<NotReady> {
-    let ready =
-        host.object.condition(READY).filter(|it| it.reason == reason::HOST_KEY_UNREADABLE)?;
-    let again = later(host.now, host.settings.boot_timeout);
-    Some(NotReady::from(ready).until(again))
+    let ready = host.object.condition(READY).filter(|it| it.reason == reason::HOST_KEY_UNREADABLE);
+    Some(NotReady::from(ready?).until(later(host.now, host.settings.boot_timeout)))
 }
 
 fn resets(host: &HostDraft<'_>) -> i32 {

@@ -90,12 +90,10 @@ pub(super) fn enter(host: &mut HostDraft<'_>) -> Progress {
 
 fn notice(host: &HostDraft<'_>) -> NotReady {
     let cause = annotation(host.before, key::RETIREMENT_CAUSE).unwrap_or(NO_CAUSE);
+    let (namespace, name, key) = (namespace(host.before), name(host.before), key::PERMANENT_ERROR);
     let message = format!(
         "The host is retired: {cause}. Once it is repaired, have it inspected and returned to the \
-         pool: kubectl -n {} annotate hbmh {} {}-",
-        namespace(host.before),
-        name(host.before),
-        key::PERMANENT_ERROR
+         pool: kubectl -n {namespace} annotate hbmh {name} {key}-"
     );
     NotReady::new(reason::RETIRED, message)
 }
@@ -128,7 +126,6 @@ pub(super) fn count_failed_boot(host: &mut HostDraft<'_>, machine: &HetznerBareM
 }
 
 /// The labels shared by machines that have the same bootstrap data, apart from their tokens.
-fn group_of(machine: &HetznerBareMetalMachine) -> [Option<&String>; 3] {
-    [label::CLUSTER_NAME, label::CONTROL_PLANE, label::MACHINE_SET]
-        .map(|key| machine.labels().get(key))
+fn group_of(machine: &HetznerBareMetalMachine) -> [Option<&str>; 3] {
+    [label::CLUSTER_NAME, label::CONTROL_PLANE, label::MACHINE_SET].map(|it| label_of(machine, it))
 }

@@ -9,8 +9,6 @@ mod topic;
 
 use std::sync::Arc;
 
-use ironherd_api::capi::Cluster;
-use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation};
 use k8s_openapi::api::core::v1::Namespace;
 
 pub use self::key::Key;

@@ -1,17 +1,13 @@
 //! What each kind observes.
 
-use ironherd_api::cloud_machine::HCloudMachineTemplate;
 use ironherd_api::host::phase::Phase;
-use ironherd_api::machine::HetznerBareMetalMachineTemplate;
-use ironherd_api::names::annotation::SKIP_NAMESPACE;
-use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation};
 use k8s_openapi::api::core::v1::{Namespace, Secret};
 
 use super::{Key, Source, Sources, Topic};
 use crate::prelude::*;
 use crate::rules::hosts::holders::{chosen_host, consumer, holder};
 use crate::rules::hosts::{has_failed, in_maintenance};
-use crate::rules::secret_metadata;
+use crate::rules::{cluster_spec, secret_metadata};
 use crate::{cloud_machine, cluster, host, machine, remediation, secret};
 
 /// A kind that has a lifecycle.
@@ -32,8 +28,7 @@ impl Driven for HetznerCluster {
         seen.cloud_machines = known.read_specs(namespace_of(self));
         seen.owners = known.read_specs(namespace_of(self));
         seen.hosts.clear();
-        let has_balancer =
-            self.spec.control_plane_load_balancer.as_ref().is_some_and(|it| it.enabled);
+        let has_balancer = cluster_spec::balancer(self).is_some();
         let cluster = owner_name(self, "Cluster").filter(|_| has_balancer);
         for owner in &mut seen.owners {
             if is_control_plane(owner) && Some(owner.spec.cluster_name.as_str()) == cluster {
@@ -194,9 +189,8 @@ pub fn observe_namespace(
     seen: &mut Observed,
 ) {
     let own = known.read(Topic::Named(Key::new("", namespace(object))));
-    seen.namespace_skipped = own
-        .iter()
-        .any(|it| it.annotations().get(SKIP_NAMESPACE).is_some_and(|value| value == "true"));
+    let mut values = own.iter().filter_map(|it| it.annotations().get(key::SKIP_NAMESPACE));
+    seen.namespace_skipped = values.any(|value| value == "true");
     seen.namespace_terminating = own.iter().any(|it| is_deleting(&**it));
 }
 

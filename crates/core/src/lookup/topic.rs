@@ -1,9 +1,5 @@
 //! The ways to look objects up.
 
-use ironherd_api::capi::Cluster;
-use ironherd_api::cloud_machine::HCloudMachineTemplate;
-use ironherd_api::machine::HetznerBareMetalMachineTemplate;
-use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation};
 use k8s_openapi::api::core::v1::{Namespace, Secret};
 
 use super::Key;

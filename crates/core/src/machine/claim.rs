@@ -127,13 +127,11 @@ fn reclaim<T>(machine: &MachineDraft<'_>, cluster: WorkloadCluster<'_>) -> Flow<
             && consumer(host).is_none()
             && preferred_duplicate(host, machine.seen).is_none()
     };
-    match in_namespace(&machine.seen.hosts, machine.before).find(is_own) {
-        Some(host) => claim(machine, cluster, host),
-        None => not_ready(
-            reason::HOST_NOT_FOUND,
-            "No unclaimed host has the server of spec.providerID. Restore that host.",
-        ),
-    }
+    let Some(host) = in_namespace(&machine.seen.hosts, machine.before).find(is_own) else {
+        let message = "No unclaimed host has the server of spec.providerID. Restore that host.";
+        return not_ready(reason::HOST_NOT_FOUND, message);
+    };
+    claim(machine, cluster, host)
 }
 
 /// Confirms with the API server that the chosen host is not claimed by this machine. Caches lag.
@@ -153,11 +151,10 @@ fn read_host(machine: &MachineDraft<'_>, name: &str) -> Flow<Option<Arc<HetznerB
 }
 
 fn record_choice(machine: &mut MachineDraft<'_>, host: &HetznerBareMetalHost) {
-    let choice = format!("{}/{}", namespace(host), name(host));
-    machine.object.annotations_mut().insert(key::HOST.into(), choice);
+    set_annotation(&mut machine.object, key::HOST, full_name(host));
     if provider_id(machine.before).is_none() {
         let uids = format!("{}/{}", uid(machine.before), uid(host));
-        machine.object.annotations_mut().insert(key::CHOICE_UIDS.into(), uids);
+        set_annotation(&mut machine.object, key::CHOICE_UIDS, uids);
     }
 }
 
@@ -169,8 +166,7 @@ fn claim<T>(
 ) -> Flow<T> {
     update_host(machine, host, |host| {
         // Leave out the UID, which a move changes.
-        let reference = host.spec.consumer_ref.insert(machine.before.object_ref(&()));
-        reference.uid = None;
+        host.spec.consumer_ref.insert(machine.before.object_ref(&())).uid = None;
         host.labels_mut().insert(label::CLUSTER_NAME.into(), cluster.name.into());
         reservation::set(host, None);
     })?;
@@ -184,9 +180,7 @@ pub(super) fn unclaim(machine: &MachineDraft<'_>, host: &HetznerBareMetalHost) -
         reservation::set(host, reservation);
         host.labels_mut().remove(label::CLUSTER_NAME);
         // Remove CAPH's owner reference, or the host would be garbage collected with the machine.
-        if let Some(owners) = &mut host.metadata.owner_references {
-            owners.retain(|owner| owner.kind != MACHINE_KIND);
-        }
+        remove_owners(host, MACHINE_KIND);
     })
 }
 

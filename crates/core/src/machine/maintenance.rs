@@ -4,8 +4,6 @@
 //! A Machine with `remediate-machine` counts towards its health check's threshold, and so does its
 //! replacement until that has joined. So it is annotated only if the rest of its pool is healthy.
 
-use ironherd_api::capi::condition::NODE_READY;
-
 use super::MachineDraft;
 use crate::prelude::*;
 use crate::rules::health_check::finding::failed_check;

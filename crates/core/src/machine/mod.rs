@@ -11,7 +11,6 @@ mod shortage;
 use std::net::IpAddr;
 
 use ironherd_api::cluster::Initialization;
-use ironherd_api::conditions::table::Class;
 use ironherd_api::host::HetznerBareMetalHostStatus;
 use ironherd_api::host::phase::Phase;
 use ironherd_api::machine::Address;
@@ -84,13 +83,10 @@ fn provision(machine: &mut MachineDraft<'_>) -> Flow<Progress> {
 
 /// Waits for a host. The health check skips the Machine, since a replacement would wait as well.
 fn await_host(machine: &mut MachineDraft<'_>, owner: &Machine, why: NotReady) -> Flow<Progress> {
-    let mark = match &*why.reason {
-        reason::CLAIMING | reason::HOST_NOT_FOUND | reason::KUBERNETES_ERROR => None,
-        reason::INVALID_SPEC => Some(Mark::None),
-        _ => Some(Mark::Skip),
-    };
-    if let Some(mark) = mark {
-        marks::try_set(machine, owner, mark)?;
+    match &*why.reason {
+        reason::CLAIMING | reason::HOST_NOT_FOUND | reason::KUBERNETES_ERROR => {}
+        reason::INVALID_SPEC => marks::try_set(machine, owner, Mark::None)?,
+        _ => marks::try_set(machine, owner, Mark::Skip)?,
     }
     Err(why.into())
 }
@@ -135,19 +131,15 @@ fn hold_host<'a>(
     machine: &mut MachineDraft<'a>,
     cluster: WorkloadCluster<'a>,
 ) -> Flow<&'a HetznerBareMetalHost> {
-    match catch(claim::bind(machine, cluster))? {
-        Ok(host) => {
-            machine.set_true(HOST_ASSOCIATED);
-            Ok(host)
-        }
+    let host = catch(claim::bind(machine, cluster))?;
+    match &host {
+        Ok(_) => machine.set_true(HOST_ASSOCIATED),
         Err(why) if why.class() == Class::NeedsAction => {
-            Err(machine.set_false_and_warn(HOST_ASSOCIATED, why))
+            machine.set_false_and_warn(HOST_ASSOCIATED, why.clone());
         }
-        Err(why) => {
-            machine.set_false(HOST_ASSOCIATED, &why);
-            Err(why.into())
-        }
+        Err(why) => machine.set_false(HOST_ASSOCIATED, why),
     }
+    Ok(host?)
 }
 
 fn report_provisioned(machine: &mut MachineDraft<'_>, host: Option<&HetznerBareMetalHost>) {
@@ -175,9 +167,8 @@ fn addresses(machine: &HetznerBareMetalMachine, host: &HetznerBareMetalHostStatu
         };
         Address::new(if private { "InternalIP" } else { "ExternalIP" }, ip.to_string())
     });
-    by_ip
-        .chain(["Hostname", "InternalDNS"].map(|type_| Address::new(type_, name(machine))))
-        .collect()
+    let by_name = ["Hostname", "InternalDNS"].map(|type_| Address::new(type_, name(machine)));
+    by_ip.chain(by_name).collect()
 }
 
 /// The machine's `Ready` while its host is busy. Brief stages share a message to save writes.

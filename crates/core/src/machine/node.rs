@@ -1,7 +1,5 @@
 //! Reports a Node whose provider ID has the other format. Cluster API silently never matches it.
 
-use ironherd_api::capi::condition::NODE_READY;
-
 use super::MachineDraft;
 use crate::prelude::*;
 use crate::rules::hosts::holders::provider_id;

@@ -40,11 +40,8 @@ impl<'a> Requirements<'a> {
         seen: &Observed,
     ) -> Result<Self, NotReady> {
         let spec = &machine.spec;
-        if !spec
-            .ssh_spec
-            .as_ref()
-            .is_some_and(|ssh| (1..=65535).contains(&ssh.port_after_install_image))
-        {
+        let port = spec.ssh_spec.as_ref().map(|ssh| ssh.port_after_install_image);
+        if !matches!(port, Some(1..=65535)) {
             return Err(invalid("sshSpec", "must name a key, and a port from 1 to 65535"));
         }
         // Server numbers have up to seven digits.
@@ -136,7 +133,7 @@ impl<'a> Requirements<'a> {
             return Some("not inspected yet");
         };
         match hints::resolve(host, &hardware.storage) {
-            Ok(disks) => self.image.mismatch(hardware, &disks),
+            Ok(disks) => self.image.fit(hardware, &disks).err(),
             Err(_) => Some("invalid"),
         }
     }
@@ -191,9 +188,8 @@ fn waiting_control_plane<'a>(
     if is_left_alone || !is_new && await_bootstrap(owner, cluster).is_err() {
         return None;
     }
-    Requirements::of(machine, cluster, seen)
-        .ok()
-        .filter(|it| it.template.await_next_try(now).is_ok())
+    let requirements = Requirements::of(machine, cluster, seen).ok()?;
+    requirements.template.await_next_try(now).is_ok().then_some(requirements)
 }
 
 pub(super) fn template_of<'a>(

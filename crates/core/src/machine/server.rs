@@ -1,7 +1,5 @@
 //! Finds the state of a machine's dedicated server. It makes calls only if the server is silent.
 
-use ironherd_api::capi::condition::NODE_READY;
-
 use super::MachineDraft;
 use crate::prelude::*;
 use crate::rules::health_check::strategy::Plan;

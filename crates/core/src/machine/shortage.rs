@@ -23,8 +23,8 @@ pub(super) fn no_host(machine: &MachineDraft<'_>, passed_over: &BTreeMap<&str, u
     let mut message = if passed_over.is_empty() {
         format!("Namespace {:?} has no HetznerBareMetalHost.", namespace(machine.before))
     } else if many_wait {
-        let causes: Vec<_> = passed_over.keys().copied().collect();
-        format!("No host is free. Those passed over are: {}.", causes.join(", "))
+        let causes = Vec::from_iter(passed_over.keys().copied()).join(", ");
+        format!("No host is free. Those passed over are: {causes}.")
     } else {
         let total: usize = passed_over.values().sum();
         let counts: Vec<_> = passed_over.iter().map(|(why, it)| format!("{it} {why}")).collect();

@@ -1,10 +1,6 @@
 //! Calls to the management cluster and over SSH, and what their faults mean.
 
-use ironherd_api::conditions::reason;
-use ironherd_api::remote::RemoteError;
-
-use crate::effect::{Effect, Fault, FromReply, KubernetesCall, SshCall};
-use crate::reconcile::{Draft, Flow, Halt, Kind, NotReady};
+use crate::prelude::*;
 
 const SSH_TRIES: usize = 3;
 

@@ -1,9 +1,6 @@
 //! Writing conditions and events.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-
-use crate::Event;
-use crate::reconcile::{Draft, Halt, Kind, NotReady, api_time, truncate};
+use crate::prelude::*;
 
 /// The limit of `metav1.Condition`, in bytes. A message can quote text of any length.
 const MAX_MESSAGE: usize = 32_768;

@@ -1,10 +1,7 @@
 //! The working copy of an object during one step.
 
-use ironherd_api::host::HetznerBareMetalHost;
-use jiff::Timestamp;
-
-use crate::reconcile::{Flow, Halt, Kind, NotReady, catch, is_deleting};
-use crate::{Event, Observed, SecretData, Settings};
+use crate::SecretData;
+use crate::prelude::*;
 
 /// The object as a step changes it, together with everything that the step may read.
 pub(crate) struct Draft<'a, K> {

@@ -3,11 +3,7 @@
 //! It is `async` so that a driver can wait for I/O, but it needs no runtime. It is not part of the
 //! stable interface: other programs use the `testing` feature.
 
-use ironherd_api::host::HetznerBareMetalHost;
-use jiff::Timestamp;
-
-use crate::effect::{Effect, Outcome};
-use crate::{Next, Observed, Step};
+use crate::prelude::*;
 
 /// Far more steps than any lifecycle takes between two waits.
 pub const MAX_STEPS: usize = 200;

@@ -6,13 +6,9 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 
-use ironherd_api::conditions::reason;
-use ironherd_api::conditions::table::{Class, Reason};
-use ironherd_api::host::Failure;
-use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use ironherd_api::conditions::table::Reason;
 
-use crate::effect::Effect;
+use crate::prelude::*;
 
 pub(crate) type Flow<T = ()> = Result<T, Halt>;
 

@@ -3,18 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use ironherd_api::cloud_machine::{
-    HCloudMachine, HCloudMachineStatus, HCloudMachineTemplate, HCloudMachineTemplateStatus,
-};
-use ironherd_api::cluster::{HetznerCluster, HetznerClusterStatus};
-use ironherd_api::host::{HetznerBareMetalHost, HetznerBareMetalHostStatus};
-use ironherd_api::machine::{HetznerBareMetalMachine, HetznerBareMetalMachineStatus};
+use ironherd_api::cloud_machine::{HCloudMachineStatus, HCloudMachineTemplateStatus};
+use ironherd_api::cluster::HetznerClusterStatus;
+use ironherd_api::host::HetznerBareMetalHostStatus;
+use ironherd_api::machine::HetznerBareMetalMachineStatus;
 use ironherd_api::names::Finalizer;
-use ironherd_api::remediation::{
-    HCloudRemediation, HetznerBareMetalRemediation, RemediationStatus,
-};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
-use kube::Resource;
+use ironherd_api::remediation::RemediationStatus;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use crate::prelude::*;
 
 pub(crate) trait Kind: Resource<DynamicType = ()> + Clone {
     type Status: 'static;

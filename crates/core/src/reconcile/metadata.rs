@@ -2,25 +2,23 @@
 
 use std::sync::Arc;
 
-use ironherd_api::capi::{self, Machine};
-use ironherd_api::names::label;
-use jiff::SignedDuration;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-use kube::{Resource, ResourceExt};
+use ironherd_api::capi;
+
+use crate::prelude::*;
 
 /// The name of the owner of `object` that is of this Cluster API kind.
 pub fn owner_name<'a>(object: &'a impl Resource, kind: &str) -> Option<&'a str> {
-    let owners = object.meta().owner_references.as_deref()?;
-    owners
-        .iter()
-        .find(|owner| {
-            owner.kind == kind && owner.api_version.split('/').next() == Some(capi::GROUP)
-        })
-        .map(|owner| owner.name.as_str())
+    let is_capi = |api_version: &str| api_version.split('/').next() == Some(capi::GROUP);
+    let mut owners = object.owner_references().iter();
+    Some(&owners.find(|owner| owner.kind == kind && is_capi(&owner.api_version))?.name)
 }
 
 pub(crate) fn machine_condition<'a>(owner: &'a Machine, type_: &str) -> Option<&'a Condition> {
     owner.status.as_ref()?.conditions.iter().find(|condition| condition.type_ == type_)
+}
+
+pub(crate) fn machine_is(owner: &Machine, type_: &str, status: &str) -> bool {
+    machine_condition(owner, type_).is_some_and(|condition| condition.status == status)
 }
 
 /// The name of the Machine's Node. Cluster API loses it in a move, until it finds the Node again.
@@ -58,8 +56,17 @@ pub(crate) fn namespace(object: &impl Resource) -> &str {
     object.meta().namespace.as_deref().unwrap_or_default()
 }
 
+/// `<namespace>/<name>`.
+pub(crate) fn full_name(object: &impl Resource) -> String {
+    format!("{}/{}", namespace(object), name(object))
+}
+
 pub(crate) fn annotation<'a>(object: &'a impl Resource, key: &str) -> Option<&'a str> {
     Some(object.meta().annotations.as_ref()?.get(key)?.trim())
+}
+
+pub(crate) fn label_of<'a>(object: &'a impl Resource, key: &str) -> Option<&'a str> {
+    object.labels().get(key).map(String::as_str)
 }
 
 pub(crate) fn is_deleting(object: &impl Resource) -> bool {
@@ -87,8 +94,18 @@ pub(crate) fn has_annotation(object: &impl Resource, key: &str) -> bool {
     annotation(object, key).is_some()
 }
 
+pub(crate) fn set_annotation(object: &mut impl Resource, key: &str, value: impl ToString) {
+    object.annotations_mut().insert(key.into(), value.to_string());
+}
+
 pub(crate) fn remove_annotation(object: &mut impl Resource, key: &str) {
     object.meta_mut().annotations.as_mut().and_then(|all| all.remove(key));
+}
+
+pub(crate) fn remove_owners(object: &mut impl Resource, kind: &str) {
+    if let Some(owners) = &mut object.meta_mut().owner_references {
+        owners.retain(|owner| owner.kind != kind);
+    }
 }
 
 /// The start of `text`, with at most this many bytes.

@@ -3,19 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use ironherd_api::capi::{Cluster, Machine};
-use ironherd_api::cloud_machine::HCloudMachine;
-use ironherd_api::cluster::HetznerCluster;
-use ironherd_api::host::HetznerBareMetalHost;
-use ironherd_api::machine::HetznerBareMetalMachine;
-use ironherd_api::names::{self, label};
-use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation};
+use ironherd_api::names;
 use k8s_openapi::api::core::v1::Secret;
-use kube::{Resource, ResourceExt};
 
 use crate::SecretData;
-use crate::effect::{Effect, Outcome};
-use crate::reconcile::{find, in_namespace, is_control_plane, name, owner_name};
+use crate::prelude::*;
 
 /// The related objects, Secrets and effect outcomes that a step can read.
 ///
@@ -85,7 +77,7 @@ impl Observed {
 
     pub(crate) fn cluster_name_of<'a>(&'a self, machine: &'a impl Resource) -> Option<&'a str> {
         let from_owner = self.owner_of(machine).map(|owner| owner.spec.cluster_name.as_str());
-        from_owner.or_else(|| machine.labels().get(label::CLUSTER_NAME).map(String::as_str))
+        from_owner.or_else(|| label_of(machine, label::CLUSTER_NAME))
     }
 
     pub(crate) fn cluster_of(&self, machine: &impl Resource) -> Option<WorkloadCluster<'_>> {
@@ -101,9 +93,8 @@ impl Observed {
     }
 
     pub(crate) fn is_paused(&self, sibling: &impl Resource, cluster: Option<&str>) -> bool {
-        cluster
-            .and_then(|name| find(&self.clusters, sibling, name))
-            .is_some_and(|cluster| cluster.spec.paused)
+        let cluster = cluster.and_then(|name| find(&self.clusters, sibling, name));
+        cluster.is_some_and(|cluster| cluster.spec.paused)
     }
 
     /// Whether a machine of either kind, or its Machine, is labelled as part of a control plane.

@@ -4,9 +4,7 @@
 //! outcome, and a change is sent once and never again, until the outcomes are dropped: when the
 //! object sleeps or enters a new stage. A crash only loses outcomes.
 
-use crate::Observed;
-use crate::effect::{Effect, Fault, FromReply, Outcome, Reply};
-use crate::reconcile::{Draft, Flow, Halt, Kind};
+use crate::prelude::*;
 
 impl<'a, K: Kind> Draft<'a, K> {
     /// Returns the outcome of an effect. If it has not run yet, ends the step to have it run.

@@ -4,11 +4,9 @@
 
 use std::collections::BTreeSet;
 
-use ironherd_api::conditions::reason;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use kube::Resource;
 
-use crate::reconcile::{NotReady, annotation, name};
+use crate::prelude::*;
 
 /// The annotation that lists the unread fields. It exists only in the operator's memory.
 const LEFT_OUT: &str = "infrastructure.cluster.x-k8s.io/left-out";
@@ -35,11 +33,10 @@ pub(crate) fn is_too_large(object: &impl Resource) -> bool {
 /// The error to report on an object that is too large, and on those that depend on it.
 pub(crate) fn error<K: Resource<DynamicType = ()>>(object: &K) -> Option<NotReady> {
     let field = left_out(object).next()?;
+    let (kind, name) = (K::kind(&()), name(object));
     let message = format!(
-        "{field} of {} {:?} is too large or too deep to be read. Nothing is done until it is \
-         made smaller, except for a deletion.",
-        K::kind(&()),
-        name(object)
+        "{field} of {kind} {name:?} is too large or too deep to be read. Nothing is done until it \
+         is made smaller, except for a deletion."
     );
     Some(NotReady::new(reason::TOO_LARGE, message))
 }

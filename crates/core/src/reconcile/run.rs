@@ -1,16 +1,7 @@
 //! What every kind does around its lifecycle: ignoring and pausing, the finalizer, and `Ready`.
 
-use ironherd_api::conditions::{PAUSED, READY, reason};
-use ironherd_api::names::annotation as key;
-use jiff::Timestamp;
-use kube::ResourceExt;
-
 use super::oversize;
-use crate::effect::Effect;
-use crate::reconcile::{
-    Draft, Flow, Halt, Kind, NotReady, Progress, Timer, find, has_annotation, is_deleting, later,
-};
-use crate::{Next, Step};
+use crate::prelude::*;
 
 impl<K: Kind> Draft<'_, K> {
     /// Runs one step of `lifecycle`, unless the object is ignored, paused or too large.

@@ -2,9 +2,7 @@
 
 use std::num::NonZeroU16;
 
-use ironherd_api::names::label;
-use jiff::SignedDuration;
-use kube::{Resource, ResourceExt};
+use crate::prelude::*;
 
 /// The values of the operator's flags.
 #[derive(Clone, Debug, PartialEq)]

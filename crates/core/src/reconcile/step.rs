@@ -1,10 +1,6 @@
 //! What a step returns.
 
-use ironherd_api::host::HetznerBareMetalHost;
-use jiff::Timestamp;
-
-use crate::effect::Effect;
-use crate::{Observed, Settings};
+use crate::prelude::*;
 
 /// The step function of a kind.
 pub type StepFn<K> = fn(&K, &Observed, &Settings, Timestamp) -> Step<K>;

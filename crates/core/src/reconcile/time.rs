@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use crate::reconcile::{Draft, Halt, Kind, NotReady, is_deleting};
+use crate::prelude::*;
 
 /// A timer in an object's `status.timers`. The variant's name is the stored key.
 #[derive(Clone, Copy, Debug)]
@@ -41,9 +40,7 @@ impl<K: Kind> Draft<'_, K> {
 
     pub(crate) fn restart_timer(&mut self, timer: Timer) -> Timestamp {
         let now = api_time(self.now);
-        self.object
-            .timers_mut()
-            .and_then(|timers| timers.insert(format!("{timer:?}"), now.clone()));
+        self.object.timers_mut().and_then(|all| all.insert(format!("{timer:?}"), now.clone()));
         now.0
     }
 

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use super::health::Health;
 use super::reboot::{self, NoReboot};
 use super::replacement::Blame;
-use super::target::Target;
-use crate::effect::project::{Action, CloudServer};
+use super::target::{Server, Target};
+use crate::effect::project::Action;
 use crate::prelude::*;
-use crate::rules::health_check::strategy::{Plan, Remediation};
-use crate::rules::identity::cloud_server_in;
+use crate::rules::health_check::strategy::Remediation;
+use crate::rules::identity::cloud_server_of;
 use crate::rules::project::{Project, is_outage};
 use crate::rules::restart;
 use crate::rules::server_state::ServerState;
@@ -20,23 +20,21 @@ const REBOOT_COMMANDS: [&str; 3] = ["start_server", "reboot_server", "reset_serv
 
 pub(super) fn choose(
     remediation: &mut Draft<'_, impl Remediation>,
-    plan: &Plan<'_>,
-    cluster: WorkloadCluster<'_>,
+    &Server { cluster, plan, .. }: &Server<'_>,
     id: u64,
     health: Health,
 ) -> Flow<Result<Effect, NoReboot>> {
     let kubelet_runs = health == Health::Unhealthy { kubelet_runs: true };
     let project = Project::open(remediation, cluster.hetzner)?;
-    let server =
-        match project.read::<_, Option<Box<CloudServer>>>(remediation, CloudCall::GetServer(id))? {
-            Some(server) if project.owns(&server.entry) => server,
-            Some(_) => return Ok(Err((Blame::Nobody, "its server lacks the cluster's label"))),
-            None if kubelet_runs => {
-                let message = "The Node runs, but the project lacks its server. Check the token.";
-                return Err(remediation.await_user(reason::INSTANCE_NOT_FOUND, message));
-            }
-            None => return Ok(Err((Blame::Nobody, "its server is gone"))),
-        };
+    let server = match project.get_server(remediation, id)? {
+        Some(server) if project.owns(&server.entry) => server,
+        Some(_) => return Ok(Err((Blame::Nobody, "its server lacks the cluster's label"))),
+        None if kubelet_runs => {
+            let message = "The Node runs, but the project lacks its server. Check the token.";
+            return Err(remediation.await_user(reason::INSTANCE_NOT_FOUND, message));
+        }
+        None => return Ok(Err((Blame::Nobody, "its server is gone"))),
+    };
     // A hung system ignores a soft reboot, so reset it if there is only one try.
     let may_ask = remediation.status().retry_count == 0 && (kubelet_runs || plan.reboots > 1);
     let power = match ServerState::of_cloud(&server) {
@@ -64,21 +62,15 @@ pub(super) fn confirm_reboot(
     remediation: &mut Draft<'_, impl Remediation>,
     target: &Target<'_>,
 ) -> Flow {
-    let (Some(reboot), Some(sent)) =
-        (remediation.status().cloud_reboot, remediation.status().last_remediated.clone())
-    else {
-        return Ok(());
-    };
-    let (owner, machine) = (target.owner, target.cloud_machine);
-    let server = machine.and_then(|it| non_blank(&it.spec.provider_id)).and_then(cloud_server_in);
-    let Some((server, cluster)) =
-        server.zip(remediation.seen.cluster_named(owner, &owner.spec.cluster_name))
-    else {
-        return Ok(());
-    };
+    let (status, owner) = (remediation.status(), target.owner);
+    let Some(reboot) = status.cloud_reboot else { return Ok(()) };
+    let Some(sent) = status.last_remediated.clone() else { return Ok(()) };
+    let Some(server) = target.cloud_machine.and_then(cloud_server_of) else { return Ok(()) };
+    let cluster = remediation.seen.cluster_named(owner, &owner.spec.cluster_name);
+    let Some(cluster) = cluster else { return Ok(()) };
     let project = Project::open(remediation, cluster.hetzner)?;
     let found = catch(match reboot.action_id {
-        Some(id) => project.read::<_, Option<Action>>(remediation, CloudCall::GetAction(id)),
+        Some(id) => project.read::<Option<Action>>(remediation, CloudCall::GetAction(id)),
         None => find_reboot(remediation, &project, server, sent.0),
     })?;
     match found {
@@ -91,12 +83,12 @@ pub(super) fn confirm_reboot(
                 uncount_reboot(remediation);
             }
             remediation.warn(&NotReady::new(reason::CLOUD_ACTION_FAILED, &message));
-            reboot::note_failure(remediation, reason::CLOUD_REFUSED, message);
+            reboot::note_failure(remediation, NotReady::new(reason::CLOUD_REFUSED, message));
         }
         Ok(None) if reboot.action_id.is_none() => {
             uncount_reboot(remediation);
             let message = "The reboot has not reached the server, and will be tried again.";
-            reboot::note_failure(remediation, reason::REBOOTED, message.into());
+            reboot::note_failure(remediation, NotReady::new(reason::REBOOTED, message));
         }
         // It has succeeded, or its result cannot be read.
         _ => remediation.status_mut().power_error = None,
@@ -123,11 +115,10 @@ fn find_reboot(
             && it.started.is_none_or(|started| sent <= later(started, CLOCK_SKEW))
     };
     let until = later(sent, remediation.settings.retry_interval().saturating_mul(2));
-    match actions.iter().find(is_it) {
-        None if remediation.now < until => {
-            let message = format!("The reboot has until {until} to show in Hetzner Cloud.");
-            wait_until(until, reason::REBOOTED, message)
-        }
-        found => Ok(found.cloned()),
+    let found = actions.iter().find(is_it).cloned();
+    if found.is_none() && remediation.now < until {
+        let message = format!("The reboot has until {until} to show in Hetzner Cloud.");
+        return wait_until(until, reason::REBOOTED, message);
     }
+    Ok(found)
 }

@@ -1,6 +1,5 @@
 //! Checks the Node directly. The health check does not update its finding during a remediation.
 
-use ironherd_api::conditions::table::Class;
 use ironherd_api::remediation::{Trigger, UnhealthyCondition};
 
 use super::target::Target;

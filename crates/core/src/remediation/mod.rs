@@ -11,8 +11,7 @@ mod target;
 mod trigger;
 mod turn;
 
-use ironherd_api::capi::condition::{HEALTH_CHECK_SUCCEEDED, NODE_READY};
-use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation, Phase};
+use ironherd_api::remediation::Phase;
 
 use self::health::{Health, NodeCheck};
 use self::replacement::Blame;
@@ -53,19 +52,16 @@ fn run<R: Remediation>(remediation: Draft<'_, R>) -> Step<R> {
     let owner = remediation.seen.owner_of(remediation.before);
     remediation.run(owner.map(|owner| owner.spec.cluster_name.as_str()), |remediation| {
         remediation_record::restore(&mut remediation.object);
-        let flow = advance(remediation, owner);
+        let flow = advance(remediation);
         remediation_record::mirror(&mut remediation.object);
         flow
     })
 }
 
-fn advance<'a, R: Remediation>(
-    remediation: &mut Draft<'a, R>,
-    owner: Option<&'a Machine>,
-) -> Flow<Progress> {
+fn advance(remediation: &mut Draft<'_, impl Remediation>) -> Flow<Progress> {
     let plan =
         Plan::of(remediation.before).map_err(|why| remediation.set_false_and_warn(READY, why))?;
-    let target = Target::find(remediation.seen, owner, R::MACHINE_KIND)?;
+    let target = Target::find(remediation, plan)?;
     if check_has_passed(remediation, target.owner) {
         return await_withdrawal(remediation);
     } else if remediation.status().phase == Some(Phase::DeletingMachine) {
@@ -74,27 +70,22 @@ fn advance<'a, R: Remediation>(
         return Ok(progress);
     }
     trigger::record(remediation, target.owner)?;
-    heal(remediation, &plan, &target)
+    heal(remediation, &target)
 }
 
 /// Whether the health check has passed the Machine but kept the remediation, as it does above its
 /// threshold. It never revises that result, so a Node that has long been down overrules it.
 fn check_has_passed(remediation: &Draft<'_, impl Remediation>, owner: &Machine) -> bool {
-    let has_relapsed = machine_condition(owner, NODE_READY).is_some_and(|it| {
-        it.status != "True" && later(it.last_transition_time.0, WITHDRAWN_WITHIN) <= remediation.now
-    });
-    !has_relapsed
-        && machine_condition(owner, HEALTH_CHECK_SUCCEEDED).is_some_and(|it| {
-            it.status == "True" && created(remediation) < it.last_transition_time.0
-        })
+    let down = machine_condition(owner, NODE_READY).filter(|it| it.status != "True");
+    let relapse = down.map(|it| later(it.last_transition_time.0, WITHDRAWN_WITHIN));
+    let passed = machine_condition(owner, HEALTH_CHECK_SUCCEEDED).filter(|it| it.status == "True");
+    passed.is_some_and(|it| created(remediation) < it.last_transition_time.0)
+        && relapse.is_none_or(|time| remediation.now < time)
 }
 
 /// Reboots the server while that may help, and then has the machine replaced.
-fn heal(
-    remediation: &mut Draft<'_, impl Remediation>,
-    plan: &Plan<'_>,
-    target: &Target<'_>,
-) -> Flow<Progress> {
+fn heal(remediation: &mut Draft<'_, impl Remediation>, target: &Target<'_>) -> Flow<Progress> {
+    let plan = &target.plan;
     let NodeCheck { health, has_had_node, .. } = health::check(remediation, target)?;
     if health == Health::Recovered {
         return await_withdrawal(remediation);
@@ -105,7 +96,7 @@ fn heal(
         Some(if reboots_left { Phase::Running } else { Phase::Waiting });
     reboot::await_latest(remediation, plan)?;
 
-    let (blame, why) = match target.case(remediation, plan, has_had_node)? {
+    let (blame, why) = match target.case(remediation, has_had_node)? {
         Case::NotRebootable(why) => (Blame::Nobody, why),
         Case::InMaintenance => (Blame::Maintenance, "its host is in maintenance"),
         Case::Running(_) if health == Health::Marked => {
@@ -116,15 +107,15 @@ fn heal(
         }
         Case::Running(_) if plan.reboots == 0 => (Blame::MaybeHost, "retryLimit allows no reboot"),
         Case::Running(_) if !reboots_left => (Blame::MaybeHost, "its reboots have not healed it"),
-        Case::Running(server) if server.is_cooling_down(remediation, plan) => {
+        Case::Running(server) if server.is_cooling_down(remediation) => {
             (Blame::MaybeHost, "it has failed again within the cooldown")
         }
         Case::Running(server) => {
             reboot::await_next_try(remediation)?;
-            turn::await_turn(remediation, plan, target, &server)?;
-            turn::protect_quorum(remediation, target, health)?;
-            match reboot::choose(remediation, plan, &server, health)? {
-                Ok(restart) => return try_reboot(remediation, plan, target, &server, restart),
+            turn::await_turn(remediation, &server)?;
+            turn::protect_quorum(remediation, &server, health)?;
+            match reboot::choose(remediation, &server, health)? {
+                Ok(restart) => return try_reboot(remediation, target, &server, restart),
                 Err(no_reboot) => no_reboot,
             }
         }
@@ -133,27 +124,24 @@ fn heal(
     if final_check.health == Health::Recovered {
         return await_withdrawal(remediation);
     }
-    Ok(replacement::decide(remediation, plan, target, &final_check, (blame, why)))
+    Ok(replacement::decide(remediation, target, &final_check, (blame, why)))
 }
 
 /// Sends the reboot, after a final check of the Node: choosing how to reboot can take long.
 fn try_reboot(
     remediation: &mut Draft<'_, impl Remediation>,
-    plan: &Plan<'_>,
     target: &Target<'_>,
     server: &Server<'_>,
     restart: Effect,
 ) -> Flow<Progress> {
-    turn::take(remediation, plan, target, server)?;
+    turn::take(remediation, server)?;
     reboot::confirm_no_maintenance(remediation, server)?;
     match health::final_check(remediation, target)?.health {
         Health::Recovered => await_withdrawal(remediation),
         Health::NodeDeleted => {
             Err(remediation.poll(reason::SETTLING, "The Node was just deleted.").into())
         }
-        Health::Unhealthy { .. } | Health::Marked => {
-            reboot::send(remediation, plan, server, restart)
-        }
+        Health::Unhealthy { .. } | Health::Marked => reboot::send(remediation, server, restart),
     }
 }
 

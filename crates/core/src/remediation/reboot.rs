@@ -29,14 +29,13 @@ fn reboots<R: Remediation>() -> Restarts<R> {
 /// Chooses how to restart the server.
 pub(super) fn choose(
     remediation: &mut Draft<'_, impl Remediation>,
-    plan: &Plan<'_>,
     server: &Server<'_>,
     health: Health,
 ) -> Flow<Result<Effect, NoReboot>> {
     let (machine, host) = match server.identity {
         Identity::Dedicated(machine, host) => (machine, host),
         Identity::Cloud(_, id) => {
-            return cloud::choose(remediation, plan, server.cluster, id, health);
+            return cloud::choose(remediation, server, id, health);
         }
     };
     let number = host.spec.server_id;
@@ -47,9 +46,8 @@ pub(super) fn choose(
     // Ignore errors of Robot here: a reboot over SSH does not need it.
     let account = catch(Account::of(remediation, server.cluster))?;
     if let Ok(account) = &account {
-        match remediation
-            .call::<Option<effect::Server>>(account.effect(RobotCall::FindServer(number)))?
-        {
+        let find = account.effect(RobotCall::FindServer(number));
+        match remediation.call::<Option<effect::Server>>(find)? {
             Ok(None) if may_be_gone => return Ok(Err(gone)),
             Ok(Some(listed)) if is_other_node(host, &listed.name) => {
                 return Ok(Err((Blame::Nobody, "Robot lists its server as another node")));
@@ -77,7 +75,7 @@ pub(super) fn choose(
     remediation.requeue_at(later(remediation.now, ResetQueue::ASK_AGAIN_WITHIN));
     let is_control_plane = remediation.seen.is_in_control_plane(machine);
     let urgency = if is_control_plane { Urgency::ControlPlane } else { Urgency::Machine };
-    account.call::<_, ()>(remediation, RobotCall::ReserveReset(number, urgency))?;
+    account.call::<()>(remediation, RobotCall::ReserveReset(number, urgency))?;
     Ok(Ok(account.effect(RobotCall::Reset(number, reset))))
 }
 
@@ -104,7 +102,6 @@ pub(super) fn confirm_no_maintenance(
 /// Records the reboot, and sends it once that is saved.
 pub(super) fn send(
     remediation: &mut Draft<'_, impl Remediation>,
-    plan: &Plan<'_>,
     server: &Server<'_>,
     restart: Effect,
 ) -> Flow<Progress> {
@@ -123,12 +120,9 @@ pub(super) fn send(
         Effect::Cloud(..) => "Resetting the server.",
         _ => "Resetting the server through Robot.",
     };
-    let now = api_time(remediation.now);
-    let waiting = waiting(
-        remediation.status().retry_count.saturating_add(1),
-        plan,
-        later(now.0, plan.timeout),
-    );
+    let (now, plan) = (api_time(remediation.now), &server.plan);
+    let number = remediation.status().retry_count.saturating_add(1);
+    let waiting = waiting(number, plan, later(now.0, plan.timeout));
     let status = remediation.status_mut();
     status.cloud_reboot = matches!(restart, Effect::Cloud(..)).then(Default::default);
     (status.last_remediated, status.settling_since) = (Some(now), None);
@@ -164,51 +158,39 @@ pub(super) fn settle(remediation: &mut Draft<'_, impl Remediation>) -> Option<Pr
             let is_own = matches!(fault, Fault::Own(_));
             let reason = if is_own { reason::OPERATOR_ERROR } else { reason::REBOOTED };
             let message = format!("The reboot was not sent, and will be tried again: {fault}.");
-            note_failure(remediation, reason, message);
+            note_failure(remediation, NotReady::new(reason, message));
         }
         Delivery::Refused(fault) => {
             status.power_error = Some(fault.to_string());
             let is_cloud = matches!(restart, Effect::Cloud(..));
             let reason = if is_cloud { reason::CLOUD_REFUSED } else { reason::ROBOT_ERROR };
-            note_failure(remediation, reason, format!("The reset was refused: {fault}."));
+            let message = format!("The reset was refused: {fault}.");
+            note_failure(remediation, NotReady::new(reason, message));
         }
     }
     Some(Progress::Advanced)
 }
 
-pub(super) fn note_failure(
-    remediation: &mut Draft<'_, impl Remediation>,
-    reason: &'static str,
-    message: String,
-) {
+pub(super) fn note_failure(remediation: &mut Draft<'_, impl Remediation>, why: NotReady) {
     remediation.restart_timer(Timer::RebootFailed);
-    remediation.set_false(REBOOT_SENT, &NotReady::new(reason, message));
+    remediation.set_false(REBOOT_SENT, &why);
 }
 
 /// Waits for as long as the latest reboot has time to heal the machine.
 pub(super) fn await_latest(remediation: &Draft<'_, impl Remediation>, plan: &Plan<'_>) -> Flow {
-    match plan.reboot_deadline(remediation.status()).filter(|deadline| remediation.now < *deadline)
-    {
-        Some(deadline) => {
-            let next_poll =
-                later(remediation.now, remediation.settings.retry_interval()).min(deadline);
-            let waiting = waiting(remediation.status().retry_count.max(1), plan, deadline);
-            Err(waiting.until(next_poll).into())
-        }
-        None => Ok(()),
-    }
+    let deadline = plan.reboot_deadline(remediation.status());
+    let Some(deadline) = deadline.filter(|it| remediation.now < *it) else { return Ok(()) };
+    let next_poll = later(remediation.now, remediation.settings.retry_interval()).min(deadline);
+    Err(waiting(remediation.status().retry_count.max(1), plan, deadline).until(next_poll).into())
 }
 
 /// Waits after a reboot that has failed. The time is stored, so no wake-up or restart shortens it.
 pub(super) fn await_next_try(remediation: &Draft<'_, impl Remediation>) -> Flow {
     let failed_at = Timer::RebootFailed.start_in(remediation.object.timers());
     let until = failed_at.map(|it| later(it, remediation.settings.retry_interval()));
-    match remediation.object.false_condition(REBOOT_SENT).zip(until) {
-        Some((failed, until)) if remediation.now < until => {
-            Err(NotReady::from(failed).until(until).into())
-        }
-        _ => Ok(()),
-    }
+    let Some(until) = until.filter(|it| remediation.now < *it) else { return Ok(()) };
+    let failed = remediation.object.false_condition(REBOOT_SENT);
+    failed.map_or(Ok(()), |failed| Err(NotReady::from(failed).until(until).into()))
 }
 
 fn waiting(number: i32, plan: &Plan<'_>, until: Timestamp) -> NotReady {

@@ -1,14 +1,12 @@
 //! Has a machine replaced, and decides whether its host is reused or retired.
 
-use ironherd_api::capi::condition::{HEALTH_CHECK_SUCCEEDED, OWNER_REMEDIATED};
 use ironherd_api::remediation::{OnExhaustion, Phase};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::health::{self, Health, NodeCheck};
 use super::target::Target;
 use super::trigger;
 use crate::prelude::*;
-use crate::rules::health_check::strategy::{Plan, Remediation};
+use crate::rules::health_check::strategy::Remediation;
 use crate::rules::hosts::in_maintenance;
 use crate::rules::hosts::retirement::{is_retired, retire};
 
@@ -26,38 +24,43 @@ pub(super) enum Blame {
 /// Stores the decision to replace the machine. `why` completes "because".
 pub(super) fn decide(
     remediation: &mut Draft<'_, impl Remediation>,
-    plan: &Plan<'_>,
     target: &Target<'_>,
     found: &NodeCheck,
     (blame, why): (Blame, &str),
 ) -> Progress {
     // A machine that never had a Node may have a bad image, which would fail on every host.
     let may_retire = blame == Blame::MaybeHost && found.has_had_node;
-    let cause = may_retire.then(|| retirement_cause(remediation, plan, target, found)).flatten();
-    let replaced = format!("The machine is replaced, because {why}.");
-    let decision = match &cause {
-        Some(cause) => {
-            NotReady::new(reason::HOST_RETIRED, format!("{replaced} Its host is retired: {cause}."))
-        }
-        None if target.host.is_none() => NotReady::new(reason::MACHINE_REPLACED, replaced),
-        None => NotReady::new(reason::HOST_REUSED, format!("{replaced} No host is retired.")),
-    };
-    remediation.status_mut().phase = Some(Phase::DeletingMachine);
-    remediation.status_mut().retirement_cause = cause;
-    remediation.status_mut().for_maintenance = blame == Blame::Maintenance;
+    let cause = may_retire.then(|| retirement_cause(remediation, target, found)).flatten();
+    let mut message = format!("The machine is replaced, because {why}.");
+    match &cause {
+        Some(cause) => message += &format!(" Its host is retired: {cause}."),
+        None if target.host.is_some() => message += " No host is retired.",
+        None => {}
+    }
+    let decision = NotReady::new(reason_for(&cause, target), message);
+    let status = remediation.status_mut();
+    (status.phase, status.retirement_cause) = (Some(Phase::DeletingMachine), cause);
+    status.for_maintenance = blame == Blame::Maintenance;
     remediation.set_false(READY, &decision);
     remediation.event(decision.reason, decision.message);
     Progress::Advanced
 }
 
+fn reason_for(retirement_cause: &Option<String>, target: &Target<'_>) -> &'static str {
+    match retirement_cause {
+        Some(_) => reason::HOST_RETIRED,
+        None if target.host.is_none() => reason::MACHINE_REPLACED,
+        None => reason::HOST_REUSED,
+    }
+}
+
 fn retirement_cause(
     remediation: &mut Draft<'_, impl Remediation>,
-    plan: &Plan<'_>,
     target: &Target<'_>,
     found: &NodeCheck,
 ) -> Option<String> {
     let mut conditions = found.findings.iter().flat_map(|finding| &finding.node_conditions);
-    let machine = name(target.owner);
+    let (machine, plan) = (name(target.owner), target.plan);
     let culprit = match plan.on_exhaustion {
         OnExhaustion::Retire => match conditions.next() {
             None => return Some(format!("Machine {machine:?} could not be healed")),
@@ -90,15 +93,11 @@ pub(super) fn carry_out(
         // The cache may not yet show that the maintenance has ended.
         remediation.premise = target.host.cloned().map(Box::new);
     }
-    let decision = match remediation.status().retirement_cause {
-        Some(_) => reason::HOST_RETIRED,
-        None if target.host.is_none() => reason::MACHINE_REPLACED,
-        None => reason::HOST_REUSED,
-    };
+    let decision = reason_for(&remediation.status().retirement_cause, target);
     let known = remediation.object.condition(READY).filter(|known| known.reason == decision);
     let message = known.map_or("The machine is being replaced.", |known| &known.message).to_owned();
     // Set this condition only once: the MachineSet or control plane updates it afterwards.
-    if machine_condition(owner, OWNER_REMEDIATED).is_some_and(|known| known.status == "False") {
+    if machine_is(owner, OWNER_REMEDIATED, "False") {
         return Err(NotReady::new(decision, message).into());
     }
     let call = match (&remediation.status().retirement_cause, target.host) {

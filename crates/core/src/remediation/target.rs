@@ -1,7 +1,6 @@
 //! The objects that a remediation acts on, and whether their server can be rebooted.
 
 use ironherd_api::host::phase::Phase;
-use ironherd_api::remediation::HCloudRemediation;
 
 use super::{created, trigger};
 use crate::prelude::*;
@@ -10,11 +9,12 @@ use crate::rules::health_check::remediation_record::Remediated;
 use crate::rules::health_check::strategy::{Plan, Remediation};
 use crate::rules::hosts::holders::{host_of, provider_id};
 use crate::rules::hosts::{has_failed, in_maintenance, provisioned_at};
-use crate::rules::identity::cloud_server_in;
+use crate::rules::identity::cloud_server_of;
 use crate::rules::infra_machine;
 
 pub(super) struct Target<'a> {
     pub(super) owner: &'a Machine,
+    pub(super) plan: Plan<'a>,
     pub(super) host: Option<&'a HetznerBareMetalHost>,
     machine: Option<&'a HetznerBareMetalMachine>,
     pub(super) cloud_machine: Option<&'a HCloudMachine>,
@@ -31,6 +31,8 @@ pub(super) enum Case<'a> {
 pub(super) struct Server<'a> {
     pub(super) identity: Identity<'a>,
     pub(super) cluster: WorkloadCluster<'a>,
+    pub(super) owner: &'a Machine,
+    pub(super) plan: Plan<'a>,
 }
 
 #[derive(Clone, Copy)]
@@ -46,17 +48,14 @@ type FoundServer<'a> = Flow<Result<Identity<'a>, &'static str>>;
 const GIVEN_UP: &str = "its provisioning has failed";
 
 impl<'a> Target<'a> {
-    pub(super) fn find(
-        seen: &'a Observed,
-        owner: Option<&'a Machine>,
-        machine_kind: &str,
-    ) -> Flow<Self> {
-        let Some(owner) = owner else {
+    pub(super) fn find<R: Remediation>(remediation: &Draft<'a, R>, plan: Plan<'a>) -> Flow<Self> {
+        let seen = remediation.seen;
+        let Some(owner) = seen.owner_of(remediation.before) else {
             return not_ready(reason::WAITING_FOR_OWNER, "No Machine owns this remediation.");
         };
         let reference = &owner.spec.infrastructure_ref;
         let kind = reference.kind.as_str();
-        if kind != machine_kind {
+        if kind != R::MACHINE_KIND {
             let message = format!(
                 "This kind of remediation is not for a {kind}. Check the health check's selector."
             );
@@ -67,19 +66,13 @@ impl<'a> Target<'a> {
             false => (find(&seen.machines, owner, &reference.name), None),
         };
         let host = machine.and_then(|machine| host_of(machine, seen));
-        if is_deleting(owner)
-            || machine.is_some_and(is_deleting)
-            || cloud_machine.is_some_and(is_deleting)
-        {
+        let infrastructure = machine.map(Resource::meta).or(cloud_machine.map(Resource::meta));
+        if is_deleting(owner) || infrastructure.is_some_and(|it| it.deletion_timestamp.is_some()) {
             return not_ready(reason::DELETING, "The Machine is being deleted.");
         }
-        let pauses = [
-            annotation(owner, key::PAUSED),
-            machine.and_then(|machine| annotation(machine, key::PAUSED)),
-            cloud_machine.and_then(|machine| annotation(machine, key::PAUSED)),
-            host.and_then(|host| annotation(host, key::PAUSED)),
-        ];
-        if pauses.iter().any(Option::is_some) {
+        let all = [Some(owner.meta()), infrastructure, host.map(Resource::meta)];
+        let mut annotations = all.into_iter().filter_map(|it| it?.annotations.as_ref());
+        if annotations.any(|it| it.contains_key(key::PAUSED)) {
             return not_ready(reason::PAUSED, "The Machine, or its machine or host, is paused.");
         }
         if let Some(why) = (machine.and_then(oversize::error))
@@ -91,26 +84,24 @@ impl<'a> Target<'a> {
         if annotation(owner, key::SKIP_REMEDIATION).is_some_and(|value| value != OUR_MARK) {
             return not_ready(reason::PAUSED, "The Machine is annotated to skip remediation.");
         }
-        Ok(Self { owner, host, machine, cloud_machine })
+        Ok(Self { owner, plan, host, machine, cloud_machine })
     }
 
     /// Whether a move has created the machine, as a provider ID in its first generation shows. Its
     /// Machine has then lost its status, and may have a running Node without a `nodeRef`.
     pub(super) fn was_moved(&self) -> bool {
-        let dedicated = self.machine.map(|it| (&it.metadata, &it.spec.provider_id));
-        let cloud = self.cloud_machine.map(|it| (&it.metadata, &it.spec.provider_id));
-        dedicated
-            .or(cloud)
-            .is_some_and(|(it, id)| it.generation == Some(1) && non_blank(id).is_some())
+        let dedicated = self.machine.map(|it| (it.metadata.generation, &it.spec.provider_id));
+        let cloud = self.cloud_machine.map(|it| (it.metadata.generation, &it.spec.provider_id));
+        matches!(dedicated.or(cloud), Some((Some(1), id)) if non_blank(id).is_some())
     }
 
     /// Decides whether a reboot can help. Waits while the machine is being provisioned.
     pub(super) fn case(
         &self,
         remediation: &Draft<'a, impl Remediation>,
-        plan: &Plan<'_>,
         has_had_node: bool,
     ) -> Flow<Case<'a>> {
+        let Self { owner, plan, .. } = *self;
         if self.host.is_some_and(in_maintenance) {
             return Ok(Case::InMaintenance);
         }
@@ -118,16 +109,13 @@ impl<'a> Target<'a> {
             return not_ready(reason::KEPT_ON_FAILURE, KEPT_NOTICE);
         }
         // Wait for the machine to count its failure and to annotate its Machine.
-        if self.has_failed() {
-            return match annotation(self.owner, key::REMEDIATE_MACHINE) {
-                Some(_) => Ok(Case::NotRebootable(GIVEN_UP)),
-                None => {
-                    not_ready(reason::SAVING, "The machine has failed, and is about to say so.")
-                }
-            };
+        if self.has_failed() && !has_annotation(owner, key::REMEDIATE_MACHINE) {
+            return not_ready(reason::SAVING, "The machine has failed, and is about to say so.");
+        } else if self.has_failed() {
+            return Ok(Case::NotRebootable(GIVEN_UP));
         }
         let found =
-            if is_in_cloud(self.owner) { self.cloud_server()? } else { self.dedicated_server()? };
+            if is_in_cloud(owner) { self.cloud_server()? } else { self.dedicated_server()? };
         let (identity, provisioned) = match found {
             Ok(it @ Identity::Dedicated(_, host)) => (it, provisioned_at(host)),
             Ok(it @ Identity::Cloud(machine, _)) => {
@@ -149,8 +137,8 @@ impl<'a> Target<'a> {
                 format!("The install has just ended. Its Node has until {until} to be Ready.");
             return wait_until(until, reason::WAITING_FOR_PROVISIONING, message);
         }
-        match remediation.seen.cluster_named(self.owner, &self.owner.spec.cluster_name) {
-            Some(cluster) => Ok(Case::Running(Server { identity, cluster })),
+        match remediation.seen.cluster_named(owner, &owner.spec.cluster_name) {
+            Some(cluster) => Ok(Case::Running(Server { identity, cluster, owner, plan })),
             None => not_ready(reason::CLUSTER_NOT_FOUND, "The machine's cluster is missing."),
         }
     }
@@ -186,7 +174,7 @@ impl<'a> Target<'a> {
             return Ok(Err(GIVEN_UP));
         }
         // Wait instead of replacing it: a new machine would be blocked in the same way.
-        let Some(id) = non_blank(&machine.spec.provider_id).and_then(cloud_server_in) else {
+        let Some(id) = cloud_server_of(machine) else {
             let message = "The HCloudMachine is not provisioned yet. Its conditions say why.";
             return not_ready(reason::WAITING_FOR_PROVISIONING, message);
         };
@@ -228,11 +216,7 @@ impl<'a> Target<'a> {
 }
 
 impl Server<'_> {
-    pub(super) fn is_cooling_down(
-        &self,
-        remediation: &Draft<'_, impl Remediation>,
-        plan: &Plan<'_>,
-    ) -> bool {
+    pub(super) fn is_cooling_down(&self, remediation: &Draft<'_, impl Remediation>) -> bool {
         let history = match self.identity {
             Identity::Dedicated(machine, _) => machine.history(),
             Identity::Cloud(machine, _) => machine.history(),
@@ -240,9 +224,9 @@ impl Server<'_> {
         // The machine may not have noticed yet that the last remediation was deleted.
         let has_just_healed =
             history.rebooted_by.is_some() && history.rebooted_by != remediation.before.meta().uid;
-        let ends = history.last_remediated_at.map(|healed| later(healed.0, plan.cooldown));
+        let ends = history.last_remediated_at.map(|healed| later(healed.0, self.plan.cooldown));
         remediation.status().retry_count == 0
-            && plan.cooldown.is_positive()
+            && self.plan.cooldown.is_positive()
             && (has_just_healed || ends.is_some_and(|ends| created(remediation) < ends))
     }
 }

@@ -8,10 +8,10 @@ use ironherd_api::remediation::{Phase, RemediationStatus};
 
 use super::created;
 use super::health::{Health, is_node_of};
-use super::target::{Server, Target};
+use super::target::Server;
 use crate::prelude::*;
 use crate::rules::health_check::remediation_record::RemediationView;
-use crate::rules::health_check::strategy::{Plan, Remediation};
+use crate::rules::health_check::strategy::Remediation;
 use crate::rules::nodes;
 
 /// The longest wait for quorum: enough for the machine that is down to be rebooted or replaced.
@@ -21,16 +21,11 @@ const QUORUM_WAIT: SignedDuration = SignedDuration::from_hours(1);
 const ROUNDING: SignedDuration = SignedDuration::from_secs(1);
 
 /// Waits while the cluster already has as many reboots as it allows.
-pub(super) fn await_turn(
-    remediation: &Draft<'_, impl Remediation>,
-    plan: &Plan<'_>,
-    target: &Target<'_>,
-    server: &Server<'_>,
-) -> Flow {
-    let control_plane = is_control_plane(target.owner);
+pub(super) fn await_turn(remediation: &Draft<'_, impl Remediation>, server: &Server<'_>) -> Flow {
+    let control_plane = is_control_plane(server.owner);
     let limit =
         if control_plane { 1 } else { remediation.settings.max_worker_reboots.get().into() };
-    let mut rivals = turns_of_others(remediation, plan, target, server);
+    let mut rivals = other_turns(remediation, server);
     rivals.retain(|turn| turn.control_plane == control_plane);
     match rivals.iter().map(|turn| end_of(remediation, turn)).min() {
         Some(first_end) if rivals.len() >= limit => {
@@ -45,50 +40,40 @@ pub(super) fn await_turn(
 /// Delays the reboot of a running control plane machine while another is down, for etcd's quorum.
 pub(super) fn protect_quorum(
     remediation: &Draft<'_, impl Remediation>,
-    target: &Target<'_>,
+    server: &Server<'_>,
     health: Health,
 ) -> Flow {
     let until = later(created(remediation), QUORUM_WAIT);
     let works = health == Health::Unhealthy { kubelet_runs: true };
-    if !works || !is_control_plane(target.owner) || until <= remediation.now {
+    if !works || !is_control_plane(server.owner) || until <= remediation.now {
         return Ok(());
     }
     // Read the Nodes, since Cluster API's copy of their readiness can be minutes old, or lost.
-    let nodes = nodes::read(remediation, target.owner, WorkloadCall::ListNodes)?;
+    let nodes = nodes::read(remediation, server.owner, WorkloadCall::ListNodes)?;
     // A peer whose Node was deleted is still a member of etcd.
     let is_down = |peer: &&Machine| {
         let node = nodes.iter().find(|node| is_node_of(peer, node));
         is_control_plane(peer)
             && node.map_or(node_ref(peer).is_some(), |it| it.status("Ready") == Some("Unknown"))
     };
-    let Some(down) = peers(remediation, target).find(is_down) else { return Ok(()) };
+    let Some(down) = peers(remediation.seen, server.owner).find(is_down) else { return Ok(()) };
     let message = format!("Waiting for {} to be back, until {until} at most.", name(down));
     Err(remediation.retry(reason::WAITING_FOR_TURN, message).into())
 }
 
 /// Makes sure that the machine has a turn that outlasts a reboot sent now.
-pub(super) fn take(
-    remediation: &Draft<'_, impl Remediation>,
-    plan: &Plan<'_>,
-    target: &Target<'_>,
-    server: &Server<'_>,
-) -> Flow {
-    let (me, slack) = (name(target.owner), remediation.settings.retry_interval());
+pub(super) fn take(remediation: &Draft<'_, impl Remediation>, server: &Server<'_>) -> Flow {
+    let (me, slack) = (name(server.owner), remediation.settings.retry_interval());
     let is_fresh = |turn: &RebootTurn| remediation.now < later(turn.since.0, slack + ROUNDING);
     let is_own = |turn: &RebootTurn| turn.machine == me && !was_unused(turn, remediation.status());
     if turns(server).iter().any(|turn| is_own(turn) && is_fresh(turn)) {
         return Ok(());
     }
-    let lasts = plan.timeout.max(remediation.settings.settling_time).saturating_add(slack * 2);
+    let lasts =
+        server.plan.timeout.max(remediation.settings.settling_time).saturating_add(slack * 2);
     let until = api_time(later(remediation.now, lasts.saturating_add(ROUNDING)));
-    let own = RebootTurn::new(
-        me.into(),
-        is_control_plane(target.owner),
-        api_time(remediation.now),
-        until,
-    );
-    let mut all = turns_of_others(remediation, plan, target, server);
-    all.push(own);
+    let (mut all, now) = (other_turns(remediation, server), api_time(remediation.now));
+    all.push(RebootTurn::new(me.into(), is_control_plane(server.owner), now, until));
     let update = Update::new(server.cluster.hetzner, |cluster| cluster.status_mut().reboots = all);
     Err(remediation.update(KubernetesCall::UpdateCluster(update))?.into())
 }
@@ -98,31 +83,21 @@ fn turns<'a>(server: &Server<'a>) -> &'a [RebootTurn] {
 }
 
 /// The other Machines of the cluster.
-fn peers<'a>(
-    remediation: &Draft<'a, impl Remediation>,
-    target: &Target<'_>,
-) -> impl Iterator<Item = &'a Machine> {
-    in_namespace(&remediation.seen.owners, target.owner).filter(|other| {
-        other.spec.cluster_name == target.owner.spec.cluster_name
-            && name(*other) != name(target.owner)
-    })
+fn peers<'a>(seen: &'a Observed, owner: &Machine) -> impl Iterator<Item = &'a Machine> {
+    let all = in_namespace(&seen.owners, owner);
+    all.filter(|it| it.spec.cluster_name == owner.spec.cluster_name && name(*it) != name(owner))
 }
 
 /// The other machines' active turns. A move drops the list, so unlisted reboots count too.
-fn turns_of_others(
-    remediation: &Draft<'_, impl Remediation>,
-    plan: &Plan<'_>,
-    target: &Target<'_>,
-    server: &Server<'_>,
-) -> Vec<RebootTurn> {
+fn other_turns(remediation: &Draft<'_, impl Remediation>, server: &Server<'_>) -> Vec<RebootTurn> {
     let listed = turns(server);
-    let unlisted = peers(remediation, target).filter_map(|peer| {
+    let unlisted = peers(remediation.seen, server.owner).filter_map(|peer| {
         let sent = RemediationView::of(peer, remediation.seen)?.status.last_remediated?;
-        let until = api_time(later(sent.0, plan.timeout));
+        let until = api_time(later(sent.0, server.plan.timeout));
         let turn = RebootTurn::new(name(peer).into(), is_control_plane(peer), sent, until);
         listed.iter().all(|it| it.machine != turn.machine).then_some(turn)
     });
-    let others = listed.iter().filter(|turn| turn.machine != name(target.owner)).cloned();
+    let others = listed.iter().filter(|turn| turn.machine != name(server.owner)).cloned();
     others.chain(unlisted).filter(|turn| remediation.now < end_of(remediation, turn)).collect()
 }
 

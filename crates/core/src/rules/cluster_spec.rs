@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ironherd_api::cluster::Network;
+use ironherd_api::cluster::{LoadBalancer, Network};
 use ironherd_api::secret_ref::SshSecretRef;
 
 use crate::prelude::*;
@@ -21,6 +21,11 @@ pub(crate) fn locations(cluster: &HetznerCluster) -> Vec<String> {
 /// The private network, if it is enabled.
 pub(crate) fn network(cluster: &HetznerCluster) -> Option<&Network> {
     cluster.spec.hcloud_network.as_ref().filter(|network| network.enabled)
+}
+
+/// The control plane's load balancer, if it is enabled.
+pub(crate) fn balancer(cluster: &HetznerCluster) -> Option<&LoadBalancer> {
+    cluster.spec.control_plane_load_balancer.as_ref().filter(|balancer| balancer.enabled)
 }
 
 /// The Secret with the key that the user logs in to rescue systems with.

@@ -24,6 +24,11 @@ pub(crate) fn cloud_server_in(id: &str) -> Option<u64> {
     id.strip_prefix("hcloud://")?.parse().ok()
 }
 
+/// The ID of a cloud machine's server, once it has a provider ID.
+pub(crate) fn cloud_server_of(machine: &HCloudMachine) -> Option<u64> {
+    cloud_server_in(non_blank(&machine.spec.provider_id)?)
+}
+
 pub(crate) fn hostname(
     machine: &HetznerBareMetalMachine,
     cluster: WorkloadCluster<'_>,
@@ -55,10 +60,8 @@ pub(crate) fn require_no_dot(hostname: &str) -> Result<(), NotReady> {
 /// How long to delay a first boot, so that the cloud controller manager learns the server's new
 /// name. Until then it would delete the server's Node.
 pub(crate) fn join_delay(cluster: WorkloadCluster<'_>) -> Result<SignedDuration, NotReady> {
-    let Some(text) = annotation(cluster.hetzner, key::JOIN_DELAY).filter(|it| !it.is_empty())
-    else {
-        return Ok(SignedDuration::ZERO);
-    };
+    let text = annotation(cluster.hetzner, key::JOIN_DELAY).filter(|it| !it.is_empty());
+    let Some(text) = text else { return Ok(SignedDuration::ZERO) };
     go_duration(text).filter(|delay| *delay <= LONGEST_JOIN_DELAY).ok_or_else(|| {
         let message = format!(
             "The HetznerCluster's annotation {} must be a time with its unit, such as 135s, and at \

@@ -1,8 +1,5 @@
 //! Helpers for both kinds of machine (HetznerBareMetalMachine and HCloudMachine) and their Machine.
 
-use ironherd_api::capi::condition::NODE_READY;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-
 use crate::prelude::*;
 
 /// The Machine that owns the machine.
@@ -45,17 +42,14 @@ pub(crate) fn await_bootstrap<'a>(
     owner: &'a Machine,
     cluster: WorkloadCluster<'_>,
 ) -> Flow<&'a str> {
-    if !cluster.capi.status.as_ref().is_some_and(|it| it.initialization.infrastructure_provisioned)
-    {
+    let status = cluster.capi.status.as_ref();
+    if !status.is_some_and(|it| it.initialization.infrastructure_provisioned) {
         let message = "The Cluster's infrastructure is not provisioned yet.";
         return not_ready(reason::WAITING_FOR_CLUSTER, message);
     }
-    match &owner.spec.bootstrap.data_secret_name {
-        Some(secret) => Ok(secret),
-        None => {
-            not_ready(reason::WAITING_FOR_BOOTSTRAP_DATA, "The Machine has no bootstrap data yet.")
-        }
-    }
+    let message = "The Machine has no bootstrap data yet.";
+    let secret = owner.spec.bootstrap.data_secret_name.as_deref();
+    secret.ok_or_else(|| NotReady::new(reason::WAITING_FOR_BOOTSTRAP_DATA, message).into())
 }
 
 /// Whether the Machine's kubelet runs. `None` if Cluster API cannot reach the workload cluster.

@@ -74,9 +74,9 @@ impl<K: Kind> Restarts<K> {
     }
 
     fn add(&self, draft: &mut Draft<'_, K>, restarts: i32) {
-        (self.count)(&mut draft.object)
-            .into_iter()
-            .for_each(|it| *it = it.saturating_add(restarts));
+        if let Some(count) = (self.count)(&mut draft.object) {
+            *count = count.saturating_add(restarts);
+        }
     }
 }
 

@@ -23,9 +23,7 @@ pub(crate) fn named_by<'a>(
 /// garbage collected with its cluster while free hosts still need it.
 pub(crate) fn adopt(secret: &mut Secret) {
     make_movable(secret);
-    if let Some(owners) = &mut secret.metadata.owner_references {
-        owners.retain(|owner| owner.kind != "HetznerCluster");
-    }
+    remove_owners(secret, "HetznerCluster");
     // The API server refuses a new finalizer on an object that is being deleted.
     if !is_deleting(secret) && !is_held(secret) {
         secret.finalizers_mut().push(Finalizer::SECRET.name.into());

@@ -18,7 +18,7 @@ impl<'a> Secret<'a> {
         Self { name, data }
     }
 
-    pub(crate) fn read<K: Kind>(draft: &Draft<'a, K>, name: &'a str) -> Flow<Self> {
+    pub(crate) fn read(draft: &Draft<'a, impl Kind>, name: &'a str) -> Flow<Self> {
         match draft.secret(name)? {
             Some(data) => Ok(Self::new(name, data)),
             None => not_ready(reason::SECRET_NOT_FOUND, format!("Secret {name:?} does not exist.")),
@@ -61,8 +61,8 @@ fn read_for<'a, K: Kind>(draft: &Draft<'a, K>, name: &'a str, keys: [&str; 2]) -
     })
 }
 
-pub(crate) fn robot_login<K: Kind>(
-    draft: &Draft<'_, K>,
+pub(crate) fn robot_login(
+    draft: &Draft<'_, impl Kind>,
     reference: &HetznerSecretRef,
 ) -> Flow<RobotLogin> {
     let (user, password) =
@@ -74,9 +74,8 @@ pub(crate) fn robot_login<K: Kind>(
         if value.contains(char::is_control) {
             return Err(secret.invalid(key, "holds a line break or a control character").into());
         } else if value.len() > MAX_LOGIN_BYTES {
-            return Err(secret
-                .invalid(key, &format!("is over {MAX_LOGIN_BYTES} bytes long"))
-                .into());
+            let fault = format!("is over {MAX_LOGIN_BYTES} bytes long");
+            return Err(secret.invalid(key, &fault).into());
         }
     }
     if name.contains(':') {
@@ -89,8 +88,8 @@ pub(crate) fn cloud_token_key(reference: &HetznerSecretRef) -> &str {
     non_blank(&reference.key.hcloud_token).unwrap_or("hcloud-token")
 }
 
-pub(crate) fn cloud_token<K: Kind>(
-    draft: &Draft<'_, K>,
+pub(crate) fn cloud_token(
+    draft: &Draft<'_, impl Kind>,
     reference: &HetznerSecretRef,
 ) -> Flow<Redacted<String>> {
     let (secret, key) = (Secret::read(draft, &reference.name)?, cloud_token_key(reference));
@@ -101,7 +100,7 @@ pub(crate) fn cloud_token<K: Kind>(
     Ok(Redacted::new(token.into()))
 }
 
-pub(crate) fn key_pair<K: Kind>(draft: &Draft<'_, K>, reference: &SshSecretRef) -> Flow<KeyPair> {
+pub(crate) fn key_pair(draft: &Draft<'_, impl Kind>, reference: &SshSecretRef) -> Flow<KeyPair> {
     let (private, public) = (&reference.key.private_key, &reference.key.public_key);
     let secret = read_for(draft, &reference.name, [private, public])?;
     let pair = secret.key_pair(private)?;

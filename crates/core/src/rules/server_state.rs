@@ -93,28 +93,26 @@ impl ServerState {
     }
 
     fn why_unavailable(self) -> Option<NotReady> {
+        use reason::*;
         let (reason, message) = match self {
             Self::Running => return None,
-            Self::Starting => (reason::INSTANCE_STARTING, "The server is starting."),
-            Self::Busy => (reason::INSTANCE_BUSY, "Hetzner is working on the server."),
-            Self::Stopping => (reason::INSTANCE_STOPPING, "The server is shutting down."),
-            Self::Deleting => (reason::INSTANCE_DELETING, "The server is being deleted."),
-            Self::Unknown => (reason::INSTANCE_UNKNOWN, "The server's status is unknown."),
-            Self::Stopped => (reason::INSTANCE_STOPPED, "The server is powered off."),
-            Self::Failed => (reason::INSTANCE_FAILED, "The server does not run its system."),
-            Self::InRescue => (reason::INSTANCE_IN_RESCUE, "The server runs the rescue system."),
-            Self::Crashed => (
-                reason::INSTANCE_CRASHED,
-                "The server has power, but neither its Node nor SSH answers.",
-            ),
-            Self::PowerError => (
-                reason::INSTANCE_POWER_ERROR,
-                "The server is down, and cannot be reset or powered on.",
-            ),
-            Self::NotFound => (
-                reason::INSTANCE_NOT_FOUND,
-                "The server is not in the account, and has no running Node.",
-            ),
+            Self::Starting => (INSTANCE_STARTING, "The server is starting."),
+            Self::Busy => (INSTANCE_BUSY, "Hetzner is working on the server."),
+            Self::Stopping => (INSTANCE_STOPPING, "The server is shutting down."),
+            Self::Deleting => (INSTANCE_DELETING, "The server is being deleted."),
+            Self::Unknown => (INSTANCE_UNKNOWN, "The server's status is unknown."),
+            Self::Stopped => (INSTANCE_STOPPED, "The server is powered off."),
+            Self::Failed => (INSTANCE_FAILED, "The server does not run its system."),
+            Self::InRescue => (INSTANCE_IN_RESCUE, "The server runs the rescue system."),
+            Self::Crashed => {
+                (INSTANCE_CRASHED, "The server has power, but neither its Node nor SSH answers.")
+            }
+            Self::PowerError => {
+                (INSTANCE_POWER_ERROR, "The server is down, and cannot be reset or powered on.")
+            }
+            Self::NotFound => {
+                (INSTANCE_NOT_FOUND, "The server is not in the account, and has no running Node.")
+            }
         };
         Some(NotReady::new(reason, message))
     }
@@ -144,8 +142,8 @@ pub(crate) fn show_cloud_state(
 
 /// Sets the condition, with one Warning on entering a state that needs a person.
 fn show_state(draft: &mut Draft<'_, impl Kind>, type_: &'static str, state: ServerState) {
-    if state != ServerState::Starting || !draft.object.has_reason(type_, reason::INSTANCE_STARTING)
-    {
+    let was_starting = draft.object.has_reason(type_, reason::INSTANCE_STARTING);
+    if state != ServerState::Starting || !was_starting {
         draft.stop_timer(Timer::Starting);
     }
     if state == ServerState::Starting {

@@ -8,7 +8,6 @@ pub(crate) mod rescue_key;
 
 use std::iter;
 
-use ironherd_api::machine::HetznerBareMetalMachineTemplate;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 

@@ -1,6 +1,7 @@
 //! What a takeover would do to each object.
 
 use ironherd_api::host::phase::Phase;
+use kube::core::ObjectMeta;
 
 use crate::prelude::*;
 use crate::rules::hosts::caph::{self, MACHINE_KIND};
@@ -30,24 +31,20 @@ type Prediction = (bool, String);
 
 /// A forecast for each cluster, machine, host and remediation in `seen`.
 pub fn forecast(seen: &Observed) -> Vec<Forecast> {
-    fn entry(kind: &'static str, object: &impl Resource, (disturbs, text): Prediction) -> Forecast {
-        let (namespace, name) = (namespace(object).into(), name(object).into());
-        Forecast { kind, namespace, name, disturbs, text }
-    }
+    let mut all = Vec::new();
+    let mut add = |kind, object: &ObjectMeta, (disturbs, text): Prediction| {
+        let [namespace, name] =
+            [&object.namespace, &object.name].map(|it| it.clone().unwrap_or_default());
+        all.push(Forecast { kind, namespace, name, disturbs, text });
+    };
     let repair = || (true, "It goes on, so its machine may be rebooted or replaced.".into());
-    let clusters =
-        seen.hetzner_clusters.iter().map(|it| entry("HetznerCluster", &**it, cluster(it)));
-    clusters
-        .chain(seen.cloud_machines.iter().map(|it| entry("HCloudMachine", &**it, cloud(it))))
-        .chain(seen.machines.iter().map(|it| entry(MACHINE_KIND, &**it, machine(it, seen))))
-        .chain(seen.hosts.iter().map(|it| entry("HetznerBareMetalHost", &**it, host(it, seen))))
-        .chain(
-            seen.remediations
-                .iter()
-                .map(|it| entry("HetznerBareMetalRemediation", &**it, repair())),
-        )
-        .chain(seen.cloud_remediations.iter().map(|it| entry("HCloudRemediation", &**it, repair())))
-        .collect()
+    seen.hetzner_clusters.iter().for_each(|it| add("HetznerCluster", it.meta(), cluster(it)));
+    seen.cloud_machines.iter().for_each(|it| add("HCloudMachine", it.meta(), cloud(it)));
+    seen.machines.iter().for_each(|it| add(MACHINE_KIND, it.meta(), machine(it, seen)));
+    seen.hosts.iter().for_each(|it| add("HetznerBareMetalHost", it.meta(), host(it, seen)));
+    seen.remediations.iter().for_each(|it| add("HetznerBareMetalRemediation", it.meta(), repair()));
+    seen.cloud_remediations.iter().for_each(|it| add("HCloudRemediation", it.meta(), repair()));
+    all
 }
 
 fn cluster(cluster: &HetznerCluster) -> Prediction {

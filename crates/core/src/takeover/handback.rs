@@ -22,16 +22,13 @@ pub fn handback(
     seen: &Observed,
 ) -> Result<HetznerBareMetalHost, Obstacle> {
     let machine = machine_on(host, seen)?;
-    if machine.is_some_and(|machine| !is_releasing(machine)) {
-        if is_deleting(host) {
-            let why =
-                "it is being deleted, so CAPH would reset its Node. Replace its machine first";
-            return Err(Obstacle(why.into()));
-        } else if is_retired(host) {
-            let why =
-                "it is retired, so CAPH would replace its machine. Do that first, or restore it";
-            return Err(Obstacle(why.into()));
-        }
+    let is_in_use = machine.is_some_and(|machine| !is_releasing(machine));
+    if is_in_use && is_deleting(host) {
+        let why = "it is being deleted, so CAPH would reset its Node. Replace its machine first";
+        return Err(Obstacle(why.into()));
+    } else if is_in_use && is_retired(host) {
+        let why = "it is retired, so CAPH would replace its machine. Do that first, or restore it";
+        return Err(Obstacle(why.into()));
     }
     // What CAPH or an earlier handback has stored is still current.
     if !caph::has_own_state(host) && host.spec.status.is_some() {
@@ -101,10 +98,9 @@ fn machine_on<'a>(
     match holders.claim {
         Claim::Held(machine) | Claim::Releasing(machine) => Ok(Some(machine)),
         // A replaced manifest may have taken the claim away.
+        Claim::None if preferred_duplicate(host, seen).is_some() => Ok(None),
         Claim::None => {
-            let running =
-                holders.staying(Binding::Running).filter(|it| namespace(*it) == namespace(host));
-            Ok(running.filter(|_| preferred_duplicate(host, seen).is_none()))
+            Ok(holders.staying(Binding::Running).filter(|it| namespace(*it) == namespace(host)))
         }
         Claim::Dangling(claimant) => Err(Obstacle(format!(
             "spec.consumerRef names machine {claimant:?}, which does not exist or names another \

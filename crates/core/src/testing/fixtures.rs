@@ -4,15 +4,13 @@
 
 use std::sync::Arc;
 
-use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::names;
-use ironherd_api::remediation::HetznerBareMetalRemediation;
-use jiff::Timestamp;
 use k8s_openapi::serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::Harness;
-use crate::{Observed, host};
+use crate::host;
+use crate::prelude::*;
 
 /// The time at which the virtual clock starts.
 pub const START: Timestamp = Timestamp::constant(1_767_225_600, 0);
@@ -30,18 +28,13 @@ pub fn object<K: DeserializeOwned>(name: &str, spec: Value) -> K {
 pub fn surroundings() -> Observed {
     let login = [("hetzner-robot-user", "user"), ("hetzner-robot-password", "password")];
     let secrets = [("hetzner", &login[..]), ("prod-kubeconfig", &[("value", "unused")])];
+    let secrets = secrets.map(|(name, data)| (name.into(), Some(data.iter().copied().collect())));
+    let cluster = json!({"infrastructureRef": reference("HetznerCluster", "prod")});
+    let hetzner = json!({"hetznerSecretRef": {"name": "hetzner"}});
     Observed {
-        clusters: vec![Arc::new(object(
-            "prod",
-            json!({"infrastructureRef": reference("HetznerCluster", "prod")}),
-        ))],
-        hetzner_clusters: vec![Arc::new(object(
-            "prod",
-            json!({"hetznerSecretRef": {"name": "hetzner"}}),
-        ))],
-        secrets: secrets
-            .map(|(name, data)| (name.into(), Some(data.iter().copied().collect())))
-            .into(),
+        clusters: vec![Arc::new(object("prod", cluster))],
+        hetzner_clusters: vec![Arc::new(object("prod", hetzner))],
+        secrets: secrets.into(),
         ..Observed::default()
     }
 }

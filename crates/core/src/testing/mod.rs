@@ -13,14 +13,9 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use ironherd_api::host::HetznerBareMetalHost;
-use jiff::{SignedDuration, Timestamp};
-
 pub use self::server::Server;
-use crate::effect::{Effect, KubernetesCall, Outcome, Reply, Update};
+use crate::prelude::*;
 use crate::reconcile::driver::{self, Driver, End, Version};
-use crate::reconcile::{StepFn, later, name};
-use crate::{Event, Observed, Settings, Step};
 
 /// One object under test, with the objects around it.
 #[non_exhaustive]
@@ -92,9 +87,8 @@ impl<K: PartialEq + Clone> Harness<K> {
         let seen = &mut self.seen;
         match call {
             KubernetesCall::ReadHost(wanted) => {
-                return Ok(Reply::Host(
-                    seen.hosts.iter().find(|it| name(&***it) == wanted).cloned(),
-                ));
+                let host = seen.hosts.iter().find(|it| name(&***it) == wanted);
+                return Ok(Reply::Host(host.cloned()));
             }
             KubernetesCall::UpdateHost(update) => apply(update, &mut seen.hosts),
             KubernetesCall::UpdateCluster(update) => apply(update, &mut seen.hetzner_clusters),

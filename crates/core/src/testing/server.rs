@@ -2,19 +2,14 @@
 
 use std::sync::Arc;
 
-use ironherd_api::Redacted;
 use ironherd_api::hardware::HardwareDetails;
-use ironherd_api::remote::{Greeting, NodeReset};
-use jiff::Timestamp;
 use serde_json::json;
 use ssh_key::private::Ed25519Keypair;
 use ssh_key::{LineEnding, PrivateKey};
 
 use super::fixtures::{self, parse};
-use crate::effect::{
-    self, Effect, Fault, Node, Outcome, Reply, RescueRecord, ResetOptions, ResetType, RobotCall,
-    SshCall, WorkloadCall,
-};
+use crate::effect;
+use crate::prelude::*;
 use crate::rules::restart;
 
 /// A dedicated server on which everything works at once. It can be inspected, rebooted and
@@ -50,11 +45,10 @@ impl Server {
     pub(super) fn answer(&mut self, effect: &Effect, now: Timestamp) -> Outcome {
         self.restarts += u32::from(restart::is_restart(effect));
         Ok(match effect {
-            Effect::Robot(_, RobotCall::FindServer(_)) => Reply::Server(Some(effect::Server::new(
-                String::new(),
-                Some([192, 0, 2, 1].into()),
-                None,
-            ))),
+            Effect::Robot(_, RobotCall::FindServer(_)) => {
+                let address = Some([192, 0, 2, 1].into());
+                Reply::Server(Some(effect::Server::new(String::new(), address, None)))
+            }
             Effect::Robot(_, RobotCall::ListServers) => {
                 Reply::Servers(Arc::new([fixtures::SERVER].into()))
             }
@@ -65,22 +59,17 @@ impl Server {
                 self.rescue_keys = vec![keys.temporary.fingerprint.clone()];
                 Reply::Done
             }
-            Effect::Robot(_, RobotCall::LastRescue(_)) => Reply::RescueRecord(RescueRecord::new(
-                self.rescue_keys.clone(),
-                Vec::new(),
-                Some(now),
-            )),
+            Effect::Robot(_, RobotCall::LastRescue(_)) => {
+                let keys = self.rescue_keys.clone();
+                Reply::RescueRecord(RescueRecord::new(keys, Vec::new(), Some(now)))
+            }
             Effect::Robot(..) | Effect::WithdrawKey(_) | Effect::Ssh(SshCall::RebootSystem(..)) => {
                 Reply::Done
             }
             Effect::Ssh(SshCall::Greet(_) | SshCall::Identify(_)) => {
-                let (host_key, boot) =
-                    (json!("ssh-ed25519 AAAA"), json!(format!("boot-{}", self.restarts)));
-                Reply::Greeting(Greeting::new(
-                    parse(host_key),
-                    parse(boot),
-                    !self.rescue_keys.is_empty(),
-                ))
+                let host_key = parse(json!("ssh-ed25519 AAAA"));
+                let boot = parse(json!(format!("boot-{}", self.restarts)));
+                Reply::Greeting(Greeting::new(host_key, boot, !self.rescue_keys.is_empty()))
             }
             Effect::Ssh(SshCall::Inspect(_)) => Reply::Hardware(self.hardware.clone()),
             Effect::Ssh(SshCall::ResetNode(_)) => Reply::NodeReset(NodeReset::Ended),

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ironherd_api::capi::Cluster;
 use ironherd_api::cluster::Endpoint;
 
 use super::{ClusterDraft, Workload};
@@ -60,15 +59,14 @@ fn credentials<'a>(draft: &ClusterDraft<'a>) -> Flow<(Vec<Entry<'a>>, Option<Not
         (&*reference.key.hetzner_robot_user, &*reference.key.hetzner_robot_password);
     let has = |key| source.bytes(key).is_ok();
 
-    let token = match has(token_key) {
-        true => catch(secrets::cloud_token(draft, reference))?.map(Some),
-        false => Ok(None),
-    };
+    let (mut token, mut login) = (Ok(None), Ok(None));
+    if has(token_key) {
+        token = catch(secrets::cloud_token(draft, reference))?.map(Some);
+    }
     // Copy the login only as a pair: a mismatched one fails, and Robot then blocks the address.
-    let login = match has(user_key) || has(password_key) {
-        true => catch(secrets::robot_login(draft, reference))?.map(Some),
-        false => Ok(None),
-    };
+    if has(user_key) || has(password_key) {
+        login = catch(secrets::robot_login(draft, reference))?.map(Some);
+    }
     let flaw = token.as_ref().err().or(login.as_ref().err()).cloned();
     let (token, login) = (token.unwrap_or_default(), login.unwrap_or_default());
     if token.is_none() && login.is_none() {
@@ -115,13 +113,11 @@ fn host_and_port(endpoint: &Endpoint) -> Option<(&str, i32)> {
 /// The write that brings a Secret in the workload cluster up to date, if it needs one.
 fn change(name: &str, stored: Option<&WorkloadSecret>, all: &[Entry<'_>]) -> Option<SecretChange> {
     // One value for each key, or two entries with the same key would undo each other for ever.
-    let wanted: BTreeMap<&str, Option<&str>> = all
-        .iter()
-        .flat_map(|entry| {
-            let keys = entry.alias.filter(|_| name == HCLOUD).into_iter().chain([entry.key]);
-            keys.filter(|key| !key.is_empty()).map(|key| (key, entry.value.as_deref()))
-        })
-        .collect();
+    let mut wanted = BTreeMap::new();
+    for entry in all {
+        let keys = entry.alias.filter(|_| name == HCLOUD).into_iter().chain([entry.key]);
+        wanted.extend(keys.filter(|key| !key.is_empty()).map(|key| (key, entry.value.as_deref())));
+    }
     let is_missing = |(key, value): &(&str, Option<&str>)| {
         let present = stored.and_then(|stored| stored.data.expose().get(*key));
         present.is_none_or(|present| value.is_some_and(|value| value.as_bytes() != present))

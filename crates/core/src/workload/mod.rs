@@ -11,8 +11,6 @@ mod pkcs10;
 
 use std::sync::Arc;
 
-use ironherd_api::capi::Cluster;
-
 use crate::prelude::*;
 use crate::rules::cluster_spec::is_managed_by_others;
 use crate::rules::nodes;

@@ -51,10 +51,9 @@ pub(super) fn advance(
     };
     let failure = match state {
         BootState::HostKeyFound(host_key) => {
-            host.status_mut()
-                .installation
-                .iter_mut()
-                .for_each(|it| it.host_key = Some(host_key.clone()));
+            if let Some(installation) = &mut host.status_mut().installation {
+                installation.host_key = Some(host_key);
+            }
             return Ok(Progress::Advanced);
         }
         BootState::Succeeded => return succeed(host),
@@ -87,8 +86,7 @@ pub(super) fn advance(
         }
         // Do not reset a system that has been up: it may be rebooting on purpose.
         BootState::Absent(symptom) | BootState::Pending(symptom) => {
-            let allowed = host.settings.first_boot_timeout;
-            let deadline = host.deadline(Awaited::FIRST_BOOT, allowed);
+            let deadline = host.deadline(Awaited::FIRST_BOOT, host.settings.first_boot_timeout);
             if host.now < deadline {
                 let message = format!(
                     "Waiting until {deadline} for the installed system to finish cloud-init."
@@ -111,10 +109,9 @@ fn succeed(host: &mut HostDraft<'_>) -> Flow<Progress> {
 /// Enters `provisioned`.
 pub(super) fn finish(host: &mut HostDraft<'_>) -> Flow<Progress> {
     access::destroy(host)?;
-    host.status_mut().rescue_boot = None;
-    host.status_mut().failure = None;
-    host.status_mut().failed_boots = None;
-    host.status_mut().silent_since = None;
+    let status = host.status_mut();
+    (status.rescue_boot, status.failure) = (None, None);
+    (status.failed_boots, status.silent_since) = (None, None);
     host.set_state(Some(State::Provisioned));
     // Clear errors that a host with a lost status has reported before it found its machine again.
     match host.status().hardware_details {
@@ -134,7 +131,8 @@ fn leave_rescue(host: &mut HostDraft<'_>) -> Flow<bool> {
     let Some(rescue) = access::rescue_system(host)? else { return Ok(true) };
     // The boot's deadline runs from the reboot, however long a guard or a pause has delayed it.
     catch(guards::require_may_reboot(host))?.inspect_err(|_| host.stop_waiting(Awaited::REBOOT))?;
-    match install::leave_rescue(host, rescue)? {
+    // This is safe to repeat: the command runs only in the boot that did the install.
+    match host.ssh(SshCall::Reboot(rescue))? {
         Ok(()) => host.stop_waiting(Awaited::REBOOT),
         Err(error) if install::is_silence(&error) => return Ok(false),
         Err(_) => {}

@@ -11,6 +11,11 @@ use crate::prelude::*;
 use crate::rules::hosts::installed;
 use crate::rules::install::bootstrap;
 
+const KEY_ROTATED: &str = "The installed system is up, but cloud-init could not be checked, \
+    because the SSH key was changed after the install.";
+const NO_SUCCESS_FILE: &str = "cloud-init is done, but the bootstrap data has not created \
+    /run/cluster-api/bootstrap-success.complete";
+
 /// How far the first boot has come. A text describes the symptom.
 pub(super) enum BootState {
     /// A system with no pinned host key has answered. Its key must be saved first.
@@ -90,11 +95,7 @@ pub(super) fn state_over_ssh(
             "the system that answers is not the one that was installed".into(),
         )),
         // The refusal comes after the pinned host key was presented, so the install has booted.
-        Err(RemoteError::Denied) if rotated => Ok(BootState::Degraded(
-            "The installed system is up, but cloud-init could not be checked, because the SSH key \
-             was changed after the install."
-                .into(),
-        )),
+        Err(RemoteError::Denied) if rotated => Ok(BootState::Degraded(KEY_ROTATED.into())),
         Err(error @ (RemoteError::Unreachable | RemoteError::HostKeyChanged)) => {
             Err(NoLogin::Silent(error))
         }
@@ -122,16 +123,12 @@ fn state_from_cloud_init(
             BootState::Degraded("cloud-init has finished with warnings.".into())
         }
         // Accept a Ready Node: not every bootstrap provider writes the success file.
-        (CloudInit::Done | CloudInit::Degraded, false)
-            if node::kubelet(host, machine, Search::ByHostname)? == Kubelet::Ready =>
-        {
-            BootState::Succeeded
+        (CloudInit::Done | CloudInit::Degraded, false) => {
+            match node::kubelet(host, machine, Search::ByHostname)? {
+                Kubelet::Ready => BootState::Succeeded,
+                Kubelet::NotReady | Kubelet::Silent => BootState::Pending(NO_SUCCESS_FILE.into()),
+            }
         }
-        (CloudInit::Done | CloudInit::Degraded, false) => BootState::Pending(
-            "cloud-init is done, but the bootstrap data has not created \
-             /run/cluster-api/bootstrap-success.complete"
-                .into(),
-        ),
         (CloudInit::Failed, _) => {
             let mut why =
                 "cloud-init reports an error in /var/log/cloud-init-output.log".to_owned();

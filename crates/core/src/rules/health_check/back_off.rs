@@ -4,7 +4,6 @@
 //! `clusterctl move` resets it, which costs one more try.
 
 use ironherd_api::cluster::FailingTemplate;
-use ironherd_api::host::Failure;
 use serde_json::Value;
 
 use crate::prelude::*;
@@ -91,13 +90,11 @@ pub(crate) fn handle_failure(
         return marks::set(machine, owner, Mark::Skip).map(|()| Some(KEPT_NOTICE));
     }
     let record = template.record(machine.now);
-    let is_counted = annotation(owner, key::REMEDIATE_MACHINE).is_some()
+    let is_counted = has_annotation(owner, key::REMEDIATE_MACHINE)
         || finding::names_annotation(owner)
         || record.is_some_and(|it| it.machine == name(machine.before));
-    if !is_counted
-        && [reason::INSTALL_FAILED, reason::FIRST_BOOT_FAILED, reason::CREATION_FAILED]
-            .contains(&&*failure.reason)
-    {
+    let counts = [reason::INSTALL_FAILED, reason::FIRST_BOOT_FAILED, reason::CREATION_FAILED];
+    if !is_counted && counts.contains(&&*failure.reason) {
         let fresh = FailingTemplate::new(template.id.clone(), api_time(machine.now));
         let mut record = record.cloned().unwrap_or(fresh);
         record.failures = record.failures.saturating_add(1);

@@ -3,9 +3,7 @@
 //! Cluster API reports the finding only in that condition's reason and message, and can leave it
 //! there long after it has stopped being true.
 
-use ironherd_api::capi::condition::HEALTH_CHECK_SUCCEEDED;
 use ironherd_api::remediation::{Trigger, UnhealthyCondition};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use crate::prelude::*;
 
@@ -30,21 +28,15 @@ pub(crate) fn read(owner: &Machine) -> Option<Trigger> {
 }
 
 /// The part of a finding that is still true, if any. `node` is the Machine's Node.
-pub(crate) fn still_true(
-    finding: &Trigger,
-    owner: &Machine,
-    node: Option<&Node>,
-) -> Option<Trigger> {
-    let mut left = finding.clone();
-    left.node_conditions
-        .retain(|it| node.and_then(|node| node.status(&it.type_)) == Some(&it.status));
-    left.machine_conditions.retain(|it| {
-        machine_condition(owner, &it.type_).is_some_and(|now| now.status == it.status)
-    });
-    let is_true = match finding.reason.as_str() {
-        ANNOTATED => annotation(owner, key::REMEDIATE_MACHINE).is_some(),
+pub(crate) fn still_true(found: &Trigger, owner: &Machine, node: Option<&Node>) -> Option<Trigger> {
+    let mut left = found.clone();
+    let on_node = |type_: &str| node?.status(type_);
+    left.node_conditions.retain(|it| on_node(&it.type_) == Some(&it.status));
+    left.machine_conditions.retain(|it| machine_is(owner, &it.type_, &it.status));
+    let is_true = match found.reason.as_str() {
+        ANNOTATED => has_annotation(owner, key::REMEDIATE_MACHINE),
         STARTUP_TIMEOUT | NODE_DELETED => node.is_none(),
-        _ => left != with_reason(&finding.reason),
+        _ => left != with_reason(&found.reason),
     };
     is_true.then_some(left)
 }
@@ -56,11 +48,10 @@ fn parse(reason: &str, message: &str) -> Option<Trigger> {
         // Only the first eight words are fixed. Free text from the Node follows them.
         let words: Vec<_> = line.split_whitespace().take(8).collect();
         if let ["Condition", type_, "on", kind, "is", "reporting", "status", status] = words[..] {
+            let condition = UnhealthyCondition::new(type_, status);
             match kind {
-                "Node" => trigger.node_conditions.push(UnhealthyCondition::new(type_, status)),
-                "Machine" => {
-                    trigger.machine_conditions.push(UnhealthyCondition::new(type_, status))
-                }
+                "Node" => trigger.node_conditions.push(condition),
+                "Machine" => trigger.machine_conditions.push(condition),
                 _ => {}
             }
         }

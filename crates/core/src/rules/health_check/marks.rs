@@ -38,19 +38,17 @@ pub(crate) fn set(machine: &Draft<'_, impl Kind>, owner: &Machine, mark: Mark) -
     machine.kubernetes(KubernetesCall::UpdateMachine(Update::new(owner, |owner| {
         for (key, is_wanted) in wanted.into_iter().filter(is_wrong) {
             match is_wanted {
-                true => owner.annotations_mut().insert(key.into(), OUR_MARK.into()),
-                false => owner.annotations_mut().remove(key),
-            };
+                true => set_annotation(owner, key, OUR_MARK),
+                false => remove_annotation(owner, key),
+            }
         }
     })))
 }
 
 /// The mark for a provisioned machine: `Skip` if it has no Node and has `keep-on-failure`.
 pub(crate) fn while_running(machine: &Draft<'_, impl Kind>, owner: &Machine) -> Mark {
-    match node_ref(owner).is_none() && is_kept_on_failure(machine.before, machine.seen) {
-        true => Mark::Skip,
-        false => Mark::None,
-    }
+    let is_kept = node_ref(owner).is_none() && is_kept_on_failure(machine.before, machine.seen);
+    if is_kept { Mark::Skip } else { Mark::None }
 }
 
 /// The other Machines of the same MachineDeployment or control plane, which share a health check.

@@ -46,9 +46,7 @@ pub(crate) fn mirror(remediation: &mut impl Remediation) {
     if remediation.status().trigger.is_some() {
         let mut record = RemediationStatus::default();
         copy_recorded(remediation.status(), &mut record);
-        remediation
-            .annotations_mut()
-            .insert(key::REMEDIATION_RECORD.into(), json!(record).to_string());
+        set_annotation(remediation, key::REMEDIATION_RECORD, json!(record));
     }
 }
 
@@ -102,17 +100,15 @@ pub(crate) fn track_cooldown(machine: &mut Draft<'_, impl Remediated>, owner: &M
     let mut history = machine.object.history();
     let remediation = RemediationView::of(owner, machine.seen);
     // A move gives the same remediation another UID.
-    let is_withdrawn = remediation
-        .as_ref()
-        .is_none_or(|it| it.uid != history.rebooted_by && it.status.retry_count == 0);
+    let is_other = |it: &RemediationView| it.uid != history.rebooted_by;
+    let is_withdrawn = remediation.iter().all(|it| is_other(it) && it.status.retry_count == 0);
     if history.rebooted_by.is_some() && is_withdrawn {
         history.last_remediated_at = Some(api_time(machine.now));
     }
     history.rebooted_by = remediation.filter(|it| it.status.retry_count > 0).and_then(|it| it.uid);
 
     if history != RemediationHistory::default() {
-        let recorded = json!(history).to_string();
-        machine.object.annotations_mut().insert(key::REMEDIATION_HISTORY.into(), recorded);
+        set_annotation(&mut machine.object, key::REMEDIATION_HISTORY, json!(history));
     } else {
         remove_annotation(&mut machine.object, key::REMEDIATION_HISTORY);
     }

@@ -3,7 +3,6 @@
 //! Above its threshold, a health check fails Machines but creates no remediation. With a
 //! remediation template it later skips healthy Machines that have none, so they stay unready.
 
-use ironherd_api::capi::condition::{HEALTH_CHECK_SUCCEEDED, NODE_READY};
 use ironherd_api::remediation::Trigger;
 
 use crate::prelude::*;
@@ -14,28 +13,24 @@ use crate::rules::nodes;
 /// Sets `HealthCheckSucceeded` to `True` once its finding has cleared. Errors only requeue.
 pub(crate) fn clear_if_stale(machine: &mut Draft<'_, impl Kind>, owner: &Machine) -> Flow {
     // A change to any of these wakes the machine, so only the other conditions are polled.
-    let may_be_stale = machine_condition(owner, NODE_READY).is_some_and(|it| it.status == "True")
+    let may_be_stale = machine_is(owner, NODE_READY, "True")
         && RemediationView::of(owner, machine.seen).is_none()
         && [key::PAUSED, key::REMEDIATE_MACHINE].iter().all(|it| annotation(owner, it).is_none())
         && !is_deleting(owner);
-    match (may_be_stale.then(|| finding::read(owner)).flatten(), node_ref(owner)) {
-        (Some(finding), Some(node)) => {
-            machine.best_effort(|machine| clear(machine, owner, &finding, node)).map(drop)
-        }
-        _ => Ok(()),
+    if !may_be_stale {
+        return Ok(());
     }
+    machine.best_effort(|machine| clear(machine, owner)).map(drop)
 }
 
-fn clear(
-    machine: &mut Draft<'_, impl Kind>,
-    owner: &Machine,
-    finding: &Trigger,
-    node: &str,
-) -> Flow {
+fn clear(machine: &mut Draft<'_, impl Kind>, owner: &Machine) -> Flow {
+    let (Some(finding), Some(node)) = (finding::read(owner), node_ref(owner)) else {
+        return Ok(());
+    };
     let grace = machine.settings.retry_interval();
     let next_poll = later(machine.now, grace);
     let nodes = nodes::read(machine, owner, WorkloadCall::ReadNode(node.into()))?;
-    let recovered = nodes.first().and_then(|node| recovered_since(finding, owner, node));
+    let recovered = nodes.first().and_then(|node| recovered_since(&finding, owner, node));
     // Give the health check time to clear it first. A future time means a Node's clock is wrong.
     let is_recent = |since: Timestamp| since <= next_poll && machine.now < later(since, grace);
     if recovered.is_none_or(is_recent) {
@@ -59,9 +54,8 @@ fn clear(
 
 /// Since when the Node has been Ready and free of the finding's conditions, if it is.
 fn recovered_since(finding: &Trigger, owner: &Machine, node: &Node) -> Option<Timestamp> {
-    if node.status("Ready") != Some("True")
-        || finding::still_true(finding, owner, Some(node)).is_some()
-    {
+    let is_ready = node.status("Ready") == Some("True");
+    if !is_ready || finding::still_true(finding, owner, Some(node)).is_some() {
         return None;
     }
     let on_node = finding.node_conditions.iter().filter_map(|it| node.conditions.get(&it.type_)?.1);

@@ -1,9 +1,6 @@
 //! The two kinds of remediation, and their strategy with its defaults filled in.
 
-use ironherd_api::remediation::{
-    HCloudRemediation, HetznerBareMetalRemediation, OnExhaustion, RebootStrategy,
-    RemediationStatus, Strategy,
-};
+use ironherd_api::remediation::{OnExhaustion, RebootStrategy, RemediationStatus, Strategy};
 
 use crate::prelude::*;
 
@@ -51,7 +48,7 @@ impl Remediation for HCloudRemediation {
 }
 
 /// A valid strategy.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Plan<'a> {
     pub(crate) reboots: i32,
     pub(crate) timeout: SignedDuration,

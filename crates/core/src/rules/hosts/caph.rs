@@ -1,7 +1,7 @@
 //! Reading CAPH's `spec.status`.
 
 use ironherd_api::hardware::HardwareDetails;
-use ironherd_api::host::{Failure, HostRecord, Installation, ProvisioningState as State};
+use ironherd_api::host::{HostRecord, Installation, ProvisioningState as State};
 use serde_json::Value;
 
 use crate::prelude::*;
@@ -48,9 +48,7 @@ pub(crate) fn adopt(
         return (adopted != *host).then_some(adopted);
     }
     // Garbage collection must never take a host out of the pool.
-    if let Some(owners) = &mut adopted.metadata.owner_references {
-        owners.retain(|owner| owner.kind != MACHINE_KIND);
-    }
+    remove_owners(&mut adopted, MACHINE_KIND);
     // CAPH has already sent the reboot that the annotation asks for.
     if caph["rebooted"] == true {
         adopted.annotations_mut().remove(key::REBOOT);
@@ -59,7 +57,7 @@ pub(crate) fn adopt(
     let has_failed = matches!(error, Some(FATAL | PERMANENT));
     let status = adopted.status.get_or_insert_default();
     status.hardware_details = hardware(&caph["hardwareDetails"]);
-    status.provisioning_state = match their_state {
+    let state = match their_state {
         _ if consumer(host).is_none() => None,
         Some("provisioned") => Some(State::Provisioned),
         // It may have joined its cluster.
@@ -67,24 +65,22 @@ pub(crate) fn adopt(
         // Leave the state empty: whether this is a release depends on the machine.
         Some("deprovisioning" | "deleting") if status.hardware_details.is_some() => None,
         None | Some("preparing" | "registering" | "pre-provisioning") => Some(State::Preparing),
-        Some("image-installing" | "provisioning" | "deprovisioning" | "deleting") => {
-            Some(State::Preparing)
-        }
+        Some("image-installing" | "provisioning") => Some(State::Preparing),
+        Some("deprovisioning" | "deleting") => Some(State::Preparing),
         Some(_) => Some(State::Unknown),
     };
-    if status.provisioning_state.is_none() && status.hardware_details.is_none() {
+    status.provisioning_state = state;
+    if state.is_none() && status.hardware_details.is_none() {
         return (adopted.metadata != host.metadata).then_some(adopted);
     }
     (status.ipv4, status.ipv6) = (text("/ipv4").map(Into::into), text("/ipv6").map(Into::into));
-    if matches!(status.provisioning_state, Some(State::Provisioned | State::EnsureProvisioned)) {
+    if matches!(state, Some(State::Provisioned | State::EnsureProvisioned)) {
         let fingerprint = text("/sshStatus/osKey/fingerprint").unwrap_or_default();
         let mut installation = Installation::new(INHERITED.parse().ok()?, fingerprint.into());
         (installation.finished, installation.by_command) = (true, true);
         status.installation = Some(installation);
     }
-    if has_failed
-        && matches!(status.provisioning_state, Some(State::Preparing | State::EnsureProvisioned))
-    {
+    if has_failed && matches!(state, Some(State::Preparing | State::EnsureProvisioned)) {
         let message = format!("{}. The machine must be replaced.", quote.trim_end_matches('.'));
         status.failure = Some(Failure::new(reason::INSTALL_FAILED.into(), message));
     }

@@ -12,8 +12,8 @@ use crate::rules::secrets;
 pub(crate) const INHERITED: &str = "caph";
 
 /// The login and host key of the system. `None` if SSH is forbidden, or either key is missing.
-pub(crate) fn system<K: Kind>(
-    draft: &Draft<'_, K>,
+pub(crate) fn system(
+    draft: &Draft<'_, impl Kind>,
     machine: &HetznerBareMetalMachine,
     host: &HetznerBareMetalHost,
 ) -> Flow<Option<Pinned>> {
@@ -41,8 +41,8 @@ pub(crate) fn main_address(host: &HetznerBareMetalHostStatus) -> Option<IpAddr> 
     host.ipv4.as_ref().or(host.ipv6.as_ref())?.parse().ok()
 }
 
-pub(crate) fn key<K: Kind>(
-    draft: &Draft<'_, K>,
+pub(crate) fn key(
+    draft: &Draft<'_, impl Kind>,
     machine: &HetznerBareMetalMachine,
 ) -> Flow<KeyPair> {
     secrets::key_pair(draft, &ssh_spec(machine)?.secret_ref)

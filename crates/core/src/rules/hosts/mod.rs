@@ -28,8 +28,7 @@ pub(crate) fn provisioned_at(host: &HetznerBareMetalHost) -> Option<Timestamp> {
 
 /// The cluster whose pause applies to the host.
 pub(crate) fn cluster_of(host: &HetznerBareMetalHost) -> Option<&str> {
-    let labels = host.labels();
-    labels.get(label::CLUSTER_NAME).or(labels.get(label::INSPECTED_VIA_CLUSTER)).map(String::as_str)
+    label_of(host, label::CLUSTER_NAME).or(label_of(host, label::INSPECTED_VIA_CLUSTER))
 }
 
 pub(crate) fn in_maintenance(host: &HetznerBareMetalHost) -> bool {

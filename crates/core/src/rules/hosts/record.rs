@@ -21,7 +21,7 @@ pub(crate) fn restore(host: &mut HetznerBareMetalHost) {
 /// Updates the record. One that does not fit is left out, or the host could not be saved at all.
 pub(crate) fn mirror(host: &mut HetznerBareMetalHost) {
     match to_json(host).filter(|json| json.len() <= room(host)) {
-        Some(json) => drop(host.annotations_mut().insert(key::RECORD.into(), json)),
+        Some(json) => set_annotation(host, key::RECORD, json),
         None => remove_annotation(host, key::RECORD),
     }
 }

@@ -14,8 +14,8 @@ pub(crate) fn in_force(
     seen: &Observed,
     now: Timestamp,
 ) -> Option<Reservation> {
-    let reservation: Reservation =
-        serde_json::from_str(annotation(host, key::RESERVATION)?).ok()?;
+    let text = annotation(host, key::RESERVATION)?;
+    let reservation: Reservation = serde_json::from_str(text).ok()?;
     let cluster = find(&seen.clusters, host, &reservation.control_plane_of);
     // In a move, the host can arrive before its Cluster, so a missing Cluster does not end it.
     (now < reservation.until.0 && !cluster.is_some_and(is_deleting)).then_some(reservation)
@@ -23,9 +23,7 @@ pub(crate) fn in_force(
 
 pub(crate) fn set(host: &mut HetznerBareMetalHost, reservation: Option<Reservation>) {
     match reservation {
-        Some(it) => {
-            drop(host.annotations_mut().insert(key::RESERVATION.into(), json!(it).to_string()))
-        }
+        Some(reservation) => set_annotation(host, key::RESERVATION, json!(reservation)),
         None => remove_annotation(host, key::RESERVATION),
     }
 }

@@ -47,6 +47,6 @@ pub(crate) fn is_retired(host: &HetznerBareMetalHost) -> bool {
 
 /// Sets the annotations of a retired host. The first holds a time, as under CAPH.
 pub(crate) fn retire(host: &mut HetznerBareMetalHost, cause: &str, now: Timestamp) {
-    host.annotations_mut().insert(key::PERMANENT_ERROR.into(), api_time(now).0.to_string());
-    host.annotations_mut().insert(key::RETIREMENT_CAUSE.into(), cause.into());
+    set_annotation(host, key::PERMANENT_ERROR, api_time(now).0);
+    set_annotation(host, key::RETIREMENT_CAUSE, cause);
 }

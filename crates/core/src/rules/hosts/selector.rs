@@ -23,13 +23,10 @@ impl<'a> Selector<'a> {
         let labels = selector.match_labels.iter();
         let labels = labels
             .map(|(key, value)| Ok((key.as_str(), Operator::In(std::slice::from_ref(value)))));
-        let expressions =
-            selector.match_expressions.iter().enumerate().map(|(index, expression)| {
-                let operator = Operator::parse(expression).map_err(|fault| {
-                    invalid(format!("hostSelector.matchExpressions[{index}]"), fault)
-                })?;
-                Ok((expression.key.as_str(), operator))
-            });
+        let expressions = selector.match_expressions.iter().enumerate().map(|(index, it)| {
+            let wrong = |fault| invalid(format!("hostSelector.matchExpressions[{index}]"), fault);
+            Ok((it.key.as_str(), Operator::parse(it).map_err(wrong)?))
+        });
         labels.chain(expressions).collect::<Result<_, _>>().map(Self)
     }
 

@@ -7,8 +7,8 @@ use crate::rules::install::FirstBootCheck;
 use crate::rules::secrets::Secret;
 
 /// The machine's bootstrap data, unchanged. Ignition is refused where cloud-init is needed.
-pub(crate) fn data<'a, K: Kind>(
-    draft: &Draft<'a, K>,
+pub(crate) fn data<'a>(
+    draft: &Draft<'a, impl Kind>,
     machine: &HetznerBareMetalMachine,
 ) -> Flow<&'a [u8]> {
     let owner = draft.seen.owner_of(machine);
@@ -26,8 +26,8 @@ pub(crate) fn data<'a, K: Kind>(
 }
 
 /// Whether the machine's bootstrap data is unusable, as opposed to not there yet.
-pub(crate) fn is_refused<K: Kind>(
-    draft: &Draft<'_, K>,
+pub(crate) fn is_refused(
+    draft: &Draft<'_, impl Kind>,
     machine: &HetznerBareMetalMachine,
 ) -> Flow<bool> {
     Ok(catch(data(draft, machine))?

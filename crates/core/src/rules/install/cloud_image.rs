@@ -16,18 +16,14 @@ pub(crate) enum Source<'a> {
 }
 
 pub(crate) fn source(spec: &HCloudMachineSpec) -> Result<Source<'_>, NotReady> {
-    match (
-        non_blank(&spec.image_name),
-        non_blank(&spec.image_url),
-        non_blank(&spec.image_url_command),
-    ) {
+    let (image, url) = (non_blank(&spec.image_name), non_blank(&spec.image_url));
+    match (image, url, non_blank(&spec.image_url_command)) {
         (Some(image), None, None) => Ok(Source::Image(image)),
         (None, Some(url), Some(command)) => {
-            Ok(Source::Install(ImageSpec::by_command(ImageCommand::new(
-                layout::command_name(command).map_err(|fault| invalid("imageURLCommand", fault))?,
-                url.parse().map_err(|fault| invalid("imageURL", fault))?,
-                false,
-            ))))
+            let name =
+                layout::command_name(command).map_err(|it| invalid("imageURLCommand", it))?;
+            let url = url.parse().map_err(|fault| invalid("imageURL", fault))?;
+            Ok(Source::Install(ImageSpec::by_command(ImageCommand::new(name, url, false))))
         }
         _ => Err(invalid("imageName", "or else imageURL with imageURLCommand must be given")),
     }

@@ -1,9 +1,9 @@
 //! Installing a system from the rescue system, on a dedicated server and on a cloud server alike.
 //!
 //! A lifecycle brings its server into the rescue system, chooses the disks and keeps the deadline.
-//! The rest is here: [`InstallPlan::request`], [`start`], [`poll`] and [`leave_rescue`]. Another
-//! kind of image is a variant of `Installer`, which [`layout`] builds from the spec. Another way to
-//! know that the first boot is over is a variant of [`FirstBootCheck`].
+//! The rest is here: [`InstallPlan::request`], [`start`] and [`poll`]. Another kind of image is a
+//! variant of `Installer`, which [`layout`] builds from the spec. Another way to know that the
+//! first boot is over is a variant of [`FirstBootCheck`].
 
 pub(crate) mod bootstrap;
 pub(crate) mod cloud_image;
@@ -70,9 +70,9 @@ pub(crate) enum InstallState {
 
 impl InstallPlan {
     /// The request for the rescue system. `installer` is the image, fitted to the disks.
-    pub(crate) fn request<K: Installable>(
+    pub(crate) fn request(
         self,
-        draft: &mut Draft<'_, K>,
+        draft: &mut Draft<'_, impl Installable>,
         id: Word,
         installer: Installer,
         erased: &DisksToErase<'_>,
@@ -144,15 +144,6 @@ pub(crate) fn poll(
         // The server may have booted the new system and joined, so it is not installed again.
         Err(error) => InstallState::Failed(None, format!("the server has rebooted: {error}")),
     })
-}
-
-/// Reboots into the installed system. This is safe to repeat, because the command runs only in the
-/// boot that did the install.
-pub(crate) fn leave_rescue(
-    draft: &Draft<'_, impl Kind>,
-    rescue: RescueSystem,
-) -> Flow<Result<(), RemoteError>> {
-    draft.ssh(SshCall::Reboot(rescue))
 }
 
 /// Whether the server gave no answer, and so may still be in the same boot of the rescue system.

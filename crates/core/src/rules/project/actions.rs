@@ -51,9 +51,9 @@ impl Project<'_> {
     /// Polls the stored actions, and returns whether one is known to be still running.
     ///
     /// Each poll costs a request, so while `server` is visibly busy it polls once per sync period.
-    pub(crate) fn poll_actions<K: Actor>(
+    pub(crate) fn poll_actions(
         &self,
-        draft: &mut Draft<'_, K>,
+        draft: &mut Draft<'_, impl Actor>,
         server: Option<&CloudServer>,
     ) -> Flow<bool> {
         let is_changing = server.is_some_and(|it| ServerState::of_cloud(it).is_transient());
@@ -68,7 +68,7 @@ impl Project<'_> {
                     is_busy |= kept.is_some();
                 } else {
                     let call = CloudCall::GetAction(known.id);
-                    match draft.best_effort(|draft| self.read::<_, Option<Action>>(draft, call))? {
+                    match draft.best_effort(|draft| self.read::<Option<Action>>(draft, call))? {
                         Ok(Some(Action { outcome: None, .. })) => is_busy = kept.is_some(),
                         Ok(Some(Action { outcome: Some(Err(error)), command, .. })) => {
                             kept = Some(note_failure(draft, &known, command, error));
@@ -99,7 +99,7 @@ pub(super) fn remember_actions(draft: &mut Draft<'_, impl Actor>, ids: &[u64], p
 }
 
 /// Returns `NotReady` if the action for this change is still running, or has just failed.
-pub(super) fn require_no_action(draft: &Draft<'_, impl Actor>, purpose: &str) -> Flow {
+pub(crate) fn require_no_action(draft: &Draft<'_, impl Actor>, purpose: &str) -> Flow {
     let all = || draft.object.actions().iter().filter(|it| it.purpose == purpose);
     match all().find(|it| it.error.is_some()).or(all().next()) {
         None => Ok(()),

@@ -5,7 +5,6 @@ use std::net::{IpAddr, Ipv6Addr};
 use std::sync::Arc;
 
 use ironherd_api::cluster::CloudSshKey;
-use ironherd_api::names::cloud_label;
 
 use super::{Actor, Project, Role, show_problem};
 use crate::effect::project::{CloudKey, CloudServer, ServerType};
@@ -15,9 +14,9 @@ use crate::rules::server_state::{ServerState, show_cloud_state};
 
 impl Project<'_> {
     /// A server to create with this type and image, and the cluster's labels.
-    pub(crate) fn new_server<K: Kind>(
+    pub(crate) fn new_server(
         &self,
-        draft: &mut Draft<'_, K>,
+        draft: &mut Draft<'_, impl Kind>,
         role: Role,
         type_: &str,
         image: &str,
@@ -27,12 +26,10 @@ impl Project<'_> {
         let found: Arc<[u64]> =
             self.read(draft, CloudCall::FindImages(image.into(), type_.architecture))?;
         let &[image] = &*found else {
+            let (count, type_, label) = (found.len(), &type_.name, cloud_label::IMAGE_NAME);
             let message = format!(
-                "The project has {} images for the type {} with {image:?} as their name or their \
-                 label {}. It must have one.",
-                found.len(),
-                type_.name,
-                cloud_label::IMAGE_NAME
+                "The project has {count} images for the type {type_} with {image:?} as their name \
+                 or their label {label}. It must have one."
             );
             return Err(draft.await_user(reason::NOT_IN_PROJECT, message));
         };
@@ -42,19 +39,17 @@ impl Project<'_> {
     }
 
     /// Creates a server that the caller has not found. If the name is taken, someone else owns it.
-    pub(crate) fn create_server<K: Actor>(
+    pub(crate) fn create_server(
         &self,
-        draft: &mut Draft<'_, K>,
+        draft: &mut Draft<'_, impl Actor>,
         server: NewServer,
     ) -> Flow<CloudServer> {
-        if self.servers(draft)?.iter().any(|other| other.entry.name == server.name) {
-            let message = format!(
-                "The project has a server {:?} with this name but another owner's labels.",
-                server.name
-            );
+        let name = &server.name;
+        if self.servers(draft)?.iter().any(|other| other.entry.name == *name) {
+            let message = format!("The project has a server {name:?} with another owner's labels.");
             return Err(draft.await_user(reason::OWNED_BY_OTHERS, message));
         }
-        let what = format!("create server {:?}", server.name);
+        let what = format!("create server {name:?}");
         let call = CloudCall::CreateServer(Box::new(server));
         let created: Option<Box<CloudServer>> =
             catch(self.change(draft, call, &what))?.map_err(|why| {
@@ -68,9 +63,9 @@ impl Project<'_> {
     }
 
     /// Attaches a server to a network, and returns `NotReady` until a later poll shows that.
-    pub(crate) fn join_network<K: Actor>(
+    pub(crate) fn join_network(
         &self,
-        draft: &mut Draft<'_, K>,
+        draft: &mut Draft<'_, impl Actor>,
         server: &CloudServer,
         network: u64,
     ) -> Flow {
@@ -78,14 +73,14 @@ impl Project<'_> {
             return Ok(());
         }
         let what = format!("attach server {:?} to the network", server.entry.name);
-        self.change::<_, ()>(draft, CloudCall::JoinNetwork(server.entry.id, network), &what)?;
+        self.change::<()>(draft, CloudCall::JoinNetwork(server.entry.id, network), &what)?;
         Err(draft.await_cloud(reason::CREATING, "The server is joining the network."))
     }
 
     /// Reports a server's state in a condition. Powers it on if it `is_new` and still off.
-    pub(crate) fn show_server<K: Actor>(
+    pub(crate) fn show_server(
         &self,
-        draft: &mut Draft<'_, K>,
+        draft: &mut Draft<'_, impl Actor>,
         type_: &'static str,
         server: &CloudServer,
         is_new: bool,
@@ -93,9 +88,7 @@ impl Project<'_> {
         let mut state = ServerState::of_cloud(server);
         if state == ServerState::Stopped && is_new && self.owns(&server.entry) {
             let call = CloudCall::Power(server.entry.id, Power::On);
-            match draft
-                .best_effort(|draft| self.change::<_, ()>(draft, call, "power the server on"))?
-            {
+            match draft.best_effort(|it| self.change::<()>(it, call, "power the server on"))? {
                 Err(trouble) if trouble.reason != reason::CREATING => {
                     show_problem(draft, type_, &trouble);
                     return Ok(());
@@ -107,9 +100,9 @@ impl Project<'_> {
         Ok(())
     }
 
-    pub(crate) fn server_type<K: Kind>(
+    pub(crate) fn server_type(
         &self,
-        draft: &mut Draft<'_, K>,
+        draft: &mut Draft<'_, impl Kind>,
         name: &str,
     ) -> Flow<ServerType> {
         let types: Arc<[ServerType]> = self.read(draft, CloudCall::ListServerTypes)?;
@@ -119,9 +112,9 @@ impl Project<'_> {
     }
 
     /// The IDs of the keys in `own` (or the cluster's, if it is empty), plus the one in the Secret.
-    pub(crate) fn ssh_keys<K: Kind>(
+    pub(crate) fn ssh_keys(
         &self,
-        draft: &mut Draft<'_, K>,
+        draft: &mut Draft<'_, impl Kind>,
         own: &[CloudSshKey],
     ) -> Flow<Vec<u64>> {
         let (spec, reference) = (&self.cluster.spec, &self.cluster.spec.hetzner_secret_ref);
@@ -147,7 +140,7 @@ impl Project<'_> {
         Ok(ids.collect::<Flow<BTreeSet<_>>>()?.into_iter().collect())
     }
 
-    pub(crate) fn keys<K: Kind>(&self, draft: &mut Draft<'_, K>) -> Flow<Arc<[CloudKey]>> {
+    pub(crate) fn keys(&self, draft: &mut Draft<'_, impl Kind>) -> Flow<Arc<[CloudKey]>> {
         self.read(draft, CloudCall::ListKeys)
     }
 }

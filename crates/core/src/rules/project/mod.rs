@@ -10,12 +10,12 @@ mod reporting;
 
 use std::sync::Arc;
 
-use self::actions::{Accepted, await_action, remember_actions, require_no_action};
-pub(crate) use self::actions::{Actor, await_actions, failure_of};
+use self::actions::{Accepted, await_action, remember_actions};
+pub(crate) use self::actions::{Actor, await_actions, failure_of, require_no_action};
 pub(crate) use self::launch::public_addresses;
-pub(crate) use self::ownership::Role;
+pub(crate) use self::ownership::{Role, creation};
 pub(crate) use self::reporting::{finalize_after, is_outage, show_problem, with_condition};
-use crate::effect::project::{CloudServer, Entry, Network, PlacementGroup};
+use crate::effect::project::{Balancer, CloudServer, Entry, Network, PlacementGroup};
 use crate::prelude::*;
 use crate::rules::secrets;
 
@@ -26,8 +26,8 @@ pub(crate) struct Project<'a> {
 }
 
 impl<'a> Project<'a> {
-    pub(crate) fn open<K: Kind>(
-        draft: &mut Draft<'_, K>,
+    pub(crate) fn open(
+        draft: &mut Draft<'_, impl Kind>,
         cluster: &'a HetznerCluster,
     ) -> Flow<Self> {
         let token = catch(secrets::cloud_token(draft, &cluster.spec.hetzner_secret_ref))?
@@ -40,9 +40,9 @@ impl<'a> Project<'a> {
     }
 
     /// Reads from the project. Any fault ends the step.
-    pub(crate) fn read<K: Kind, T: FromReply>(
+    pub(crate) fn read<T: FromReply>(
         &self,
-        draft: &mut Draft<'_, K>,
+        draft: &mut Draft<'_, impl Kind>,
         call: CloudCall,
     ) -> Flow<T> {
         let reply = self.call(draft, call, "read the project")?;
@@ -52,9 +52,9 @@ impl<'a> Project<'a> {
 
     /// Sends a change, and returns `NotReady` until it is done, unless a server's status shows
     /// that. `what` completes "cannot". It is also the text of an event, and tells changes apart.
-    pub(crate) fn change<K: Actor, T: FromReply>(
+    pub(crate) fn change<T: FromReply>(
         &self,
-        draft: &mut Draft<'_, K>,
+        draft: &mut Draft<'_, impl Actor>,
         call: CloudCall,
         what: &str,
     ) -> Flow<T> {
@@ -72,9 +72,9 @@ impl<'a> Project<'a> {
         if actions.is_empty() || goes_on { Ok(reply) } else { Err(await_action(draft, what)) }
     }
 
-    pub(crate) fn delete<K: Actor>(
+    pub(crate) fn delete(
         &self,
-        draft: &mut Draft<'_, K>,
+        draft: &mut Draft<'_, impl Actor>,
         family: Family,
         entry: &Entry,
     ) -> Flow {
@@ -82,20 +82,37 @@ impl<'a> Project<'a> {
         self.change(draft, CloudCall::Delete(family, entry.id), &what)
     }
 
-    pub(crate) fn servers<K: Kind>(&self, draft: &mut Draft<'_, K>) -> Flow<Arc<[CloudServer]>> {
+    pub(crate) fn servers(&self, draft: &mut Draft<'_, impl Kind>) -> Flow<Arc<[CloudServer]>> {
         self.read(draft, CloudCall::ListServers)
     }
 
+    /// Reads a server by its ID, since a paginated list can miss one. `None` means that it is gone.
+    pub(crate) fn get_server(
+        &self,
+        draft: &mut Draft<'_, impl Kind>,
+        id: u64,
+    ) -> Flow<Option<CloudServer>> {
+        let server: Option<Box<CloudServer>> = self.read(draft, CloudCall::GetServer(id))?;
+        Ok(server.map(|server| *server))
+    }
+
+    pub(crate) fn balancers(&self, draft: &mut Draft<'_, impl Kind>) -> Flow<Arc<[Balancer]>> {
+        self.read(draft, CloudCall::ListBalancers)
+    }
+
+    pub(crate) fn networks(&self, draft: &mut Draft<'_, impl Kind>) -> Flow<Arc<[Network]>> {
+        self.read(draft, CloudCall::ListNetworks)
+    }
+
     /// The cluster's network, if there is one.
-    pub(crate) fn network<K: Kind>(&self, draft: &mut Draft<'_, K>) -> Flow<Option<Network>> {
-        let networks: Arc<[Network]> = self.read(draft, CloudCall::ListNetworks)?;
-        Ok(self.only_own(Family::Network, &networks, |it| &it.entry)?.cloned())
+    pub(crate) fn network(&self, draft: &mut Draft<'_, impl Kind>) -> Flow<Option<Network>> {
+        Ok(self.only_own(Family::Network, &self.networks(draft)?, |it| &it.entry)?.cloned())
     }
 
     /// Confirms that a resource that a list lacks is gone. If it exists, the list is unreliable.
-    pub(crate) fn require_gone<K: Kind>(
+    pub(crate) fn require_gone(
         &self,
-        draft: &mut Draft<'_, K>,
+        draft: &mut Draft<'_, impl Kind>,
         family: Family,
         id: u64,
     ) -> Flow {
@@ -108,35 +125,32 @@ impl<'a> Project<'a> {
     }
 
     /// The cluster's placement groups.
-    pub(crate) fn groups<K: Kind>(&self, draft: &mut Draft<'_, K>) -> Flow<Vec<PlacementGroup>> {
+    pub(crate) fn groups(&self, draft: &mut Draft<'_, impl Kind>) -> Flow<Vec<PlacementGroup>> {
         let groups: Arc<[PlacementGroup]> = self.read(draft, CloudCall::ListPlacementGroups)?;
         Ok(groups.iter().filter(|group| self.owns(&group.entry)).cloned().collect())
     }
 
-    fn call<K: Kind, T: FromReply>(
+    fn call<T: FromReply>(
         &self,
-        draft: &mut Draft<'_, K>,
+        draft: &mut Draft<'_, impl Kind>,
         call: CloudCall,
         what: &str,
     ) -> Flow<T> {
         draft.call(self.effect(call))?.map_err(|fault| match fault {
             Fault::Unauthorized(probe_at) => {
                 let secret = &self.cluster.spec.hetzner_secret_ref;
+                let (key, name) = (secrets::cloud_token_key(secret), &secret.name);
                 let message = format!(
-                    "Hetzner Cloud rejects the token in key {:?} of Secret {:?}. Correcting the \
-                     Secret takes effect at once.",
-                    secrets::cloud_token_key(secret),
-                    secret.name
+                    "Hetzner Cloud rejects the token in key {key:?} of Secret {name:?}. Correcting \
+                     the Secret takes effect at once."
                 );
                 let rejection =
                     NotReady::new(reason::CREDENTIALS_REJECTED, message).until(probe_at);
                 draft.set_false_and_warn(HCLOUD_TOKEN_AVAILABLE, rejection)
             }
             Fault::Throttled(until) => {
-                let message = format!(
-                    "Waiting until about {} for the project's rate limit.",
-                    api_time(until).0
-                );
+                let time = api_time(until).0;
+                let message = format!("Waiting until about {time} for the project's rate limit.");
                 NotReady::new(reason::WAITING_FOR_QUOTA, message).until(until).into()
             }
             Fault::Own(_) => draft.operator_error(&fault).into(),

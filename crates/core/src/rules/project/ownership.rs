@@ -1,8 +1,5 @@
 //! Which cluster owns a cloud resource. The labels are CAPH's, plus one for the namespace.
 
-use ironherd_api::names::cloud_label;
-
-use super::actions::require_no_action;
 use super::{Actor, Project, noun};
 use crate::effect::project::{Entry, Labels};
 use crate::prelude::*;
@@ -77,9 +74,9 @@ impl Project<'_> {
     }
 
     /// Creates a resource, and returns its ID.
-    pub(crate) fn create<K: Actor>(
+    pub(crate) fn create(
         &self,
-        draft: &mut Draft<'_, K>,
+        draft: &mut Draft<'_, impl Actor>,
         family: Family,
         name: String,
         blueprint: Blueprint,
@@ -89,20 +86,10 @@ impl Project<'_> {
         self.change(draft, CloudCall::Create(resource), &what)
     }
 
-    /// Returns `NotReady` while the resource is still being created.
-    pub(crate) fn await_creation<K: Actor>(
-        &self,
-        draft: &Draft<'_, K>,
-        family: Family,
-        entry: &Entry,
-    ) -> Flow {
-        require_no_action(draft, &creation(family, &entry.name))
-    }
-
     /// Adds the namespace label, which CAPH omits, so that no cluster of the same name can take it.
-    pub(crate) fn mark<K: Actor>(
+    pub(crate) fn mark(
         &self,
-        draft: &mut Draft<'_, K>,
+        draft: &mut Draft<'_, impl Actor>,
         family: Family,
         entry: &Entry,
     ) -> Flow {
@@ -110,9 +97,9 @@ impl Project<'_> {
     }
 
     /// Updates the name and the labels, if `edit` changes them.
-    pub(crate) fn relabel<K: Actor>(
+    pub(crate) fn relabel(
         &self,
-        draft: &mut Draft<'_, K>,
+        draft: &mut Draft<'_, impl Actor>,
         family: Family,
         entry: &Entry,
         edit: impl FnOnce(&mut Entry),
@@ -131,6 +118,7 @@ impl Project<'_> {
     }
 }
 
-fn creation(family: Family, name: &str) -> String {
+/// The purpose of the action that creates a resource.
+pub(crate) fn creation(family: Family, name: &str) -> String {
     format!("create {} {name:?}", noun(family))
 }

@@ -1,7 +1,5 @@
 //! Reports Hetzner Cloud problems in conditions, and limits how long a deletion waits for them.
 
-use ironherd_api::conditions::table::Class;
-
 use crate::prelude::*;
 
 /// Extra time for a person to unblock a deletion, since leftover cloud resources cost money.

@@ -17,15 +17,15 @@ pub(crate) struct Account<'a> {
 }
 
 impl<'a> Account<'a> {
-    pub(crate) fn of<K: Kind>(draft: &Draft<'_, K>, cluster: WorkloadCluster<'a>) -> Flow<Self> {
+    pub(crate) fn of(draft: &Draft<'_, impl Kind>, cluster: WorkloadCluster<'a>) -> Flow<Self> {
         let secret = &cluster.hetzner.spec.hetzner_secret_ref;
         Ok(Self { cluster: cluster.name, secret, login: secrets::robot_login(draft, secret)? })
     }
 
     /// Calls Robot. Any fault ends the step, without setting a condition.
-    pub(crate) fn call<K: Kind, T: FromReply>(
+    pub(crate) fn call<T: FromReply>(
         &self,
-        draft: &Draft<'_, K>,
+        draft: &Draft<'_, impl Kind>,
         call: RobotCall,
     ) -> Flow<T> {
         draft.call(self.effect(call))?.map_err(|fault| self.explain(draft, &fault).into())
@@ -35,7 +35,7 @@ impl<'a> Account<'a> {
         Effect::Robot(self.login.clone(), call)
     }
 
-    pub(crate) fn explain<K: Kind>(&self, draft: &Draft<'_, K>, fault: &Fault) -> NotReady {
+    pub(crate) fn explain(&self, draft: &Draft<'_, impl Kind>, fault: &Fault) -> NotReady {
         match fault {
             Fault::Unauthorized(probe_at) => {
                 let HetznerSecretRef { name, key, .. } = self.secret;
@@ -55,10 +55,9 @@ impl<'a> Account<'a> {
                 NotReady::new(reason::WAITING_FOR_QUOTA, message).until(*until)
             }
             Fault::ServerNotFound => {
-                let message = format!(
-                    "The Robot account of cluster {:?} does not have this server.",
-                    self.cluster
-                );
+                let name = self.cluster;
+                let message =
+                    format!("The Robot account of cluster {name:?} does not have this server.");
                 NotReady::new(reason::SERVER_NOT_FOUND, message)
             }
             Fault::Own(_) => draft.operator_error(fault),
@@ -80,8 +79,8 @@ pub(crate) fn retry_robot(
 }
 
 /// Sets `RobotCredentialsAvailable` to `False` if `not_ready` is about them. Returns whether it is.
-pub(crate) fn report_bad_credentials<K: Kind>(
-    draft: &mut Draft<'_, K>,
+pub(crate) fn report_bad_credentials(
+    draft: &mut Draft<'_, impl Kind>,
     not_ready: &NotReady,
 ) -> bool {
     use reason::{CREDENTIALS_REJECTED, SECRET_INVALID, SECRET_KEY_MISSING, SECRET_NOT_FOUND};

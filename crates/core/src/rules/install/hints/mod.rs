@@ -24,7 +24,7 @@ pub(crate) fn resolve<'a>(
         [] => Err(explain(reason::HINTS_MISSING, "spec.rootDeviceHints names no disk")),
         [form] => form.select(disks).map_err(|fault| explain(reason::HINTS_INVALID, &fault)),
         several => {
-            let fields: Vec<_> = several.iter().map(|form| form.field).collect();
+            let fields: Vec<_> = several.iter().map(|form| form.by.field(form.raid)).collect();
             let fault = format!("spec.rootDeviceHints has {}; give only one", fields.join(" and "));
             Err(explain(reason::HINTS_INVALID, &fault))
         }
@@ -52,7 +52,6 @@ pub(crate) fn to_wipe<'a>(request: &str, disks: &'a [Disk]) -> Result<Vec<&'a Di
 
 /// One of the fields of the hints, with its values.
 struct Form<'a> {
-    field: &'static str,
     by: Id,
     values: Vec<&'a str>,
     raid: bool,
@@ -60,12 +59,7 @@ struct Form<'a> {
 
 fn forms(hints: &RootDeviceHints) -> Vec<Form<'_>> {
     fn form(by: Id, raid: bool, values: &[String]) -> Form<'_> {
-        Form {
-            field: by.field(raid),
-            by,
-            raid,
-            values: values.iter().map(|value| value.trim()).collect(),
-        }
+        Form { by, raid, values: values.iter().map(|value| value.trim()).collect() }
     }
     let raid = hints.raid.as_ref();
     let forms = [
@@ -79,7 +73,7 @@ fn forms(hints: &RootDeviceHints) -> Vec<Form<'_>> {
 
 impl Form<'_> {
     fn select<'a>(&self, disks: &'a [Disk]) -> Result<Vec<&'a Disk>, String> {
-        let field = format!("spec.rootDeviceHints.{}", self.field);
+        let field = format!("spec.rootDeviceHints.{}", self.by.field(self.raid));
         if self.raid && self.values.len() < 2 {
             return Err(format!("{field} needs two or more disks"));
         }

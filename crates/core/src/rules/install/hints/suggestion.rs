@@ -25,10 +25,9 @@ impl<'a> SuggestedHints<'a> {
                 |id: &Id| id.matches(id.of(disk), disks).len() == 1 && !id.of(disk).contains('\'');
             [Id::Wwn, Id::Serial].into_iter().find(usable).map(|id| (disk, id))
         };
-        let sound = disks
-            .iter()
-            .filter(|disk| disk.health != DiskHealth::Failed && disk.transport != "usb");
-        let (disk, id) = sound.filter_map(identify).min_by_key(|(disk, _)| disk.size_bytes)?;
+        let is_healthy = |disk: &&Disk| disk.health != DiskHealth::Failed;
+        let candidates = disks.iter().filter(is_healthy).filter(|disk| disk.transport != "usb");
+        let (disk, id) = candidates.filter_map(identify).min_by_key(|(disk, _)| disk.size_bytes)?;
         let mut hints = RootDeviceHints::default();
         match id {
             Id::Wwn => hints.wwn = Some(disk.wwn.clone()),
@@ -51,12 +50,10 @@ pub(super) fn advice(host: &HetznerBareMetalHost, disks: &[Disk]) -> String {
     let Some(suggested) = SuggestedHints::among(disks) else {
         return "No sound disk can be told from the others.".into();
     };
+    let (disk, patch) = (&suggested.disk.name, suggested.patch_for(host));
+    let (namespace, name) = (namespace(host), name(host));
     format!(
-        "To have {} erased and installed when a machine claims the host: kubectl -n {} patch hbmh \
-         {} --type=merge -p '{}'",
-        suggested.disk.name,
-        namespace(host),
-        name(host),
-        suggested.patch_for(host)
+        "To have {disk} erased and installed when a machine claims the host: \
+         kubectl -n {namespace} patch hbmh {name} --type=merge -p '{patch}'"
     )
 }

@@ -8,10 +8,6 @@ use super::size::mebibytes;
 use super::{ImageSpec, Mismatch, image};
 
 impl ImageSpec {
-    pub(crate) fn mismatch(&self, hardware: &HardwareDetails, disks: &[&Disk]) -> Option<Mismatch> {
-        self.fit(hardware, disks).err()
-    }
-
     /// The installer for these disks of this hardware.
     pub(crate) fn fit(
         &self,

@@ -117,10 +117,8 @@ pub(super) fn command(spec: &InstallImage) -> Result<Option<ImageCommand>, NotRe
     let url =
         url(&spec.image)?.ok_or_else(|| invalid("image.url", "is needed with imageURLCommand"))?;
     if non_blank(&spec.image.checksum).is_some() {
-        return Err(invalid(
-            "image.checksum",
-            "cannot be checked, as imageURLCommand does the download",
-        ));
+        let fault = "cannot be checked, as imageURLCommand does the download";
+        return Err(invalid("image.checksum", fault));
     }
     let wants_wwns = match device_names.as_deref() {
         None | Some("short") => false,

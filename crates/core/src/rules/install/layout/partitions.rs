@@ -18,16 +18,12 @@ pub(super) fn layout(
     let partitions = spec.partitions.iter().enumerate().map(|(index, it)| {
         let field = |name| format!("partitions[{index}].{name}");
         let size = size(field("size"), &it.size, index + 1 == spec.partitions.len())?;
-        Ok(match it.mount.trim() {
-            "lvm" => {
-                let group = lvm_name(field("fileSystem"), &it.file_system)?;
-                Partition::new(word(field("mount"), "lvm")?, group, size)
-            }
-            other => {
-                let mount = mount(field("mount"), other)?;
-                Partition::new(mount, file_system(field("fileSystem"), &it.file_system)?, size)
-            }
-        })
+        if it.mount.trim() == "lvm" {
+            let group = lvm_name(field("fileSystem"), &it.file_system)?;
+            return Ok(Partition::new(word(field("mount"), "lvm")?, group, size));
+        }
+        let mount = mount(field("mount"), &it.mount)?;
+        Ok(Partition::new(mount, file_system(field("fileSystem"), &it.file_system)?, size))
     });
     let definitions = &spec.logical_volume_definitions;
     let volumes = definitions.iter().enumerate().map(|(index, it)| {
@@ -43,11 +39,9 @@ pub(super) fn layout(
     });
     let subvolumes = spec.btrfs_definitions.iter().enumerate().map(|(index, it)| {
         let field = |name| format!("btrfsDefinitions[{index}].{name}");
-        Ok(Subvolume::new(
-            word(field("volume"), &it.volume)?,
-            word(field("subvolume"), &it.subvolume)?,
-            word(field("mount"), &it.mount)?,
-        ))
+        let volume = word(field("volume"), &it.volume)?;
+        let subvolume = word(field("subvolume"), &it.subvolume)?;
+        Ok(Subvolume::new(volume, subvolume, word(field("mount"), &it.mount)?))
     });
 
     let mut layout = Layout::new(image, partitions.collect::<Result<_, NotReady>>()?);

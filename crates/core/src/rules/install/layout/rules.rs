@@ -90,19 +90,16 @@ fn subvolumes(layout: &Layout) -> Checked {
         volumes == layout.subvolumes.iter().map(|it| it.volume.as_str()).collect(),
         "must have a btrfs.<name> partition for each volume in btrfsDefinitions, and no other",
     )?;
-    require(
-        layout.subvolumes.iter().all(|it| it.mount.as_str().starts_with('/')),
-        "must have each of btrfsDefinitions mounted at an absolute path",
-    )
+    let are_absolute = layout.subvolumes.iter().all(|it| it.mount.as_str().starts_with('/'));
+    require(are_absolute, "must have each of btrfsDefinitions mounted at an absolute path")
 }
 
 fn boot(layout: &Layout) -> Checked {
     let boot = place_of_boot(layout);
     require(layout.volumes.is_empty() || boot.is_some(), "must have /boot or / outside LVM")?;
-    require(
-        layout.raid_level.is_none_or(|level| level == 1) || place_of(layout, "/boot").is_some(),
-        "must have /boot for any RAID level but 1",
-    )?;
+    let needs_boot = layout.raid_level.is_some_and(|level| level != 1);
+    let has_boot = place_of(layout, "/boot").is_some();
+    require(has_boot || !needs_boot, "must have /boot for any RAID level but 1")?;
     require(boot.is_none_or(|place| place < 3), "must have /boot, or else /, among the first three")
 }
 
@@ -126,10 +123,8 @@ fn partition(it: &Partition) -> Checked {
 }
 
 fn logical_volume(it: &Partition) -> Checked {
-    require(
-        it.file_system.as_str() != "esp" && !is_btrfs(&it.mount),
-        "must hold any esp or btrfs.<name> itself, outside LVM",
-    )?;
+    let is_allowed = it.file_system.as_str() != "esp" && !is_btrfs(&it.mount);
+    require(is_allowed, "must hold any esp or btrfs.<name> itself, outside LVM")?;
     root(it)
 }
 

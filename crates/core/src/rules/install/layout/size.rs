@@ -21,8 +21,7 @@ pub(super) fn mebibytes(size: &Word) -> Option<u64> {
 pub(super) fn split_size(text: &str) -> Option<(u32, (&'static str, u64))> {
     let unit = text.trim_start_matches(|c: char| c.is_ascii_digit());
     let number = text[..text.len() - unit.len()].parse().ok().filter(|number| *number > 0)?;
-    Some((
-        number,
-        UNITS.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(unit.trim_start()))?,
-    ))
+    let unit =
+        UNITS.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(unit.trim_start()))?;
+    Some((number, unit))
 }
