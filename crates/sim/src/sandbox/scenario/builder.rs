@@ -16,7 +16,7 @@ use crate::{
         capi::{self, Workloads},
         mirror::Mirror,
         task::Task,
-        wait::{PATIENCE, PATIENCE_WITH_MANAGERS},
+        wait::{STALL_LIMIT, STALL_LIMIT_WITH_MANAGERS},
     },
 };
 
@@ -27,7 +27,7 @@ pub struct Builder {
     flags: Vec<String>,
     timing: Timing,
     namespace: String,
-    patience: Option<Duration>,
+    stall_limit: Option<Duration>,
     hetzner: Option<(Arc<Simulator>, Project)>,
     control_plane: Option<Arc<ControlPlane>>,
     starts_operator: bool,
@@ -41,7 +41,7 @@ impl Sandbox {
             flags: Vec::new(),
             timing: Timing::default(),
             namespace: format!("test-{:08x}", rand::random::<u32>()),
-            patience: None,
+            stall_limit: None,
             hetzner: None,
             control_plane: None,
             starts_operator: true,
@@ -66,10 +66,10 @@ impl Builder {
         Self { namespace: name.into(), ..self }
     }
 
-    /// Sets the deadline of each wait, which otherwise is 90 seconds, or five minutes with
-    /// `CAPI_BIN`.
-    pub fn patience(self, patience: Duration) -> Self {
-        Self { patience: Some(patience), ..self }
+    /// Sets how long a wait goes on with no progress. The default is 90 seconds, or five minutes
+    /// with `CAPI_BIN`.
+    pub fn patience(self, stall_limit: Duration) -> Self {
+        Self { stall_limit: Some(stall_limit), ..self }
     }
 
     /// Uses this control plane instead of the [shared](ControlPlane::shared) one.
@@ -117,10 +117,10 @@ impl Builder {
         if self.starts_operator {
             operator.restart()?;
         }
-        let (kinds, patience) = if control_plane.has_managers() {
-            ([&Kind::PROVIDER[..], &[Kind::KubeadmConfig]].concat(), PATIENCE_WITH_MANAGERS)
+        let (kinds, stall_limit) = if control_plane.has_managers() {
+            ([&Kind::PROVIDER[..], &[Kind::KubeadmConfig]].concat(), STALL_LIMIT_WITH_MANAGERS)
         } else {
-            (Kind::all().collect(), PATIENCE)
+            (Kind::all().collect(), STALL_LIMIT)
         };
         let (mirror, watches) = Mirror::start(namespace.clone(), kinds);
         let (workloads, mut tasks) = (Workloads::default(), vec![watches]);
@@ -130,7 +130,7 @@ impl Builder {
                 capi::run(namespace, mirror, workloads.clone(), errors)
             }));
         }
-        let (tasks, patience) = (Mutex::new(tasks), self.patience.unwrap_or(patience));
+        let (tasks, stall_limit) = (Mutex::new(tasks), self.stall_limit.unwrap_or(stall_limit));
         Ok(Sandbox {
             operator,
             tasks,
@@ -140,7 +140,7 @@ impl Builder {
             cloud,
             namespace,
             control_plane,
-            patience,
+            stall_limit,
         })
     }
 }

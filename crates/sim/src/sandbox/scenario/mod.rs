@@ -23,7 +23,7 @@ use super::{
     mirror::Mirror,
     process::tail,
     task::Task,
-    wait::{PATIENCE, within},
+    wait::{STALL_LIMIT, within},
     workload,
 };
 use crate::hetzner::{ServerSpec, Simulator, cloud::Project};
@@ -41,7 +41,7 @@ pub struct Sandbox {
     cloud: Project,
     namespace: Namespace,
     control_plane: Arc<ControlPlane>,
-    patience: Duration,
+    stall_limit: Duration,
 }
 
 impl Sandbox {
@@ -187,7 +187,7 @@ impl Sandbox {
         // A management cluster that clusterctl has set up lacks this CRD.
         kinds.retain(|kind| *kind != Kind::HostedControlPlane);
         let snapshot =
-            within(PATIENCE, "it answers", async || self.snapshot_of(&kinds).await.map(Some));
+            within(STALL_LIMIT, "it answers", async || self.snapshot_of(&kinds).await.map(Some));
         let mut report = match snapshot.await {
             Ok(snapshot) => format!("Objects in {}:\n{snapshot}", self.namespace()),
             Err(error) => format!("The API server fails: {error:#}\n"),

@@ -4,14 +4,14 @@ use anyhow::{Result, anyhow};
 use kube::api::DeleteParams;
 
 use super::Sandbox;
-use crate::sandbox::{Kind, Object, Snapshot, wait::within};
+use crate::sandbox::{Kind, Object, Snapshot, wait::while_progressing};
 
 impl Sandbox {
     /// Waits until `predicate` holds, and returns the snapshot that satisfied it. The predicate may
     /// also look at [`hetzner`](Self::hetzner) or the operator's log.
     ///
-    /// Fails with a [`report`](Self::report) at the deadline, or as soon as the operator crashes.
-    /// It polls, so it can miss a short-lived state.
+    /// Fails with a [`report`](Self::report) once nothing has changed for 90 seconds, or as soon as
+    /// the operator crashes. It polls, so it can miss a short-lived state.
     pub async fn wait_until(
         &self,
         what: &str,
@@ -108,7 +108,9 @@ impl Sandbox {
         what: &str,
         mut probe: impl AsyncFnMut() -> Result<Option<T>>,
     ) -> Result<T> {
-        let outcome = within(self.patience, what, async || {
+        // A change to any object counts as progress, and so does a restart of the operator.
+        let progress = || (self.mirror.current().map(|seen| seen.0), self.operator.process_id());
+        let outcome = while_progressing(self.stall_limit, what, progress, async || {
             self.operator.ensure_not_crashed()?;
             self.control_plane.ensure_managers_run()?;
             probe().await
