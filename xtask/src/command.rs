@@ -3,6 +3,7 @@
 use std::env;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use ironherd_sim::sandbox::workspace_root;
@@ -29,10 +30,12 @@ pub(crate) fn cargo(args: &[&str]) -> Command {
     cargo
 }
 
-/// Runs a command on our terminal, and fails if it does.
+/// Runs a command on our terminal, says how long it took, and fails if it does.
 pub(crate) fn run(what: &str, command: &mut Command) -> Result<()> {
     eprintln!("==> {what}");
+    let began = Instant::now();
     let status = command.status().with_context(|| format!("cannot start {what}"))?;
+    eprintln!("==> {what}: {} s", began.elapsed().as_secs());
     ensure!(status.success(), "{what} failed with {status}");
     Ok(())
 }

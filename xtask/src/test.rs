@@ -1,9 +1,11 @@
 //! `cargo xtask test`: every check, the quick ones first. With `CAPI_BIN`, the sandbox runs both ways.
 
 use std::{
+    env,
     fs::{self, File},
     io::Read,
     path::{Path, PathBuf},
+    thread,
 };
 
 use anyhow::{Context, Result};
@@ -32,9 +34,12 @@ pub(crate) async fn run() -> Result<()> {
             folders.push((name, absolute.with_context(|| format!("{name}={}", folder.display()))?));
         }
     }
+    // The sandbox's tests often wait, so one thread for each core would leave the cores idle.
+    let cores = thread::available_parallelism()?.get();
+    let threads = env::var("RUST_TEST_THREADS").unwrap_or((3 * cores).min(16).to_string());
     let tests = || {
         let mut tests = cargo(&["test", "--workspace", "--all-features", "--no-fail-fast"]);
-        tests.envs(folders.clone());
+        tests.envs(folders.clone()).env("RUST_TEST_THREADS", &threads);
         tests
     };
 
@@ -43,6 +48,7 @@ pub(crate) async fn run() -> Result<()> {
     command::run("shellcheck", program("shellcheck").args(scripts(workspace_root())?))?;
     conformance::run().await?;
     command::run("clippy", clippy.args(["--", "--deny", "warnings"]))?;
+    command::run("the tests' build", tests().arg("--no-run"))?;
     command::run("the tests", tests().env_remove("CAPI_BIN"))?;
     if path_variable("CAPI_BIN").is_some() {
         let runner = serde_json::json!([workspace_root().join("crates/sim/isolate.sh")]);

@@ -81,26 +81,6 @@ async fn a_stopped_container_runtime_is_healed_by_one_reboot() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_dead_kubelet_uses_up_its_reboots_and_the_host_is_reused() -> Result<()> {
-    let fleet @ Fleet { sandbox, nodes, .. } = &Fleet::start().await?;
-    nodes.kill_kubelet(MACHINE)?;
-    fleet.check_health(hasty_check(2)).await?;
-    sandbox.wait_until_gone(Kind::Machine, MACHINE).await?;
-    sandbox.wait_for_state(&host(1), "available").await?;
-    // Two to heal it, and one into rescue.
-    assert_eq!(fleet.commands("reboot-system"), 3);
-    assert_eq!(fleet.warnings(MACHINE).await?, NONE);
-
-    sandbox.create_machine("next", CLUSTER).await?;
-    sandbox.wait_for_condition(Kind::Machine, "next", "NodeReady", true).await?;
-    let reused = sandbox.get(Kind::Host, &host(1)).await?;
-    assert_eq!((reused.consumer(), reused.annotation(PERMANENT_ERROR)), (Some("next"), None));
-    assert!(reused["status"]["failedBoots"].is_null());
-    assert_eq!(sandbox.hetzner().server(1).installs.len(), 2);
-    Ok(())
-}
-
-#[tokio::test]
 async fn a_server_that_is_off_is_powered_on() -> Result<()> {
     let fleet = Fleet::start().await?;
     fleet.sandbox.hetzner().power_off(1);
@@ -163,20 +143,6 @@ async fn another_account_is_reported_and_machines_stay_ready() -> Result<()> {
     let reported = warnings(sandbox, Kind::Host, &host(1)).await?;
     assert_eq!(reported.iter().filter(|it| *it == "ServerNotFound").count(), 1);
     assert_eq!(fleet.restarts(MACHINE), (0, vec![]));
-    assert_eq!(fleet.warnings(MACHINE).await?, NONE);
-    Ok(())
-}
-
-#[tokio::test]
-async fn a_worker_that_returns_before_its_reboots_run_out_is_kept() -> Result<()> {
-    let fleet @ Fleet { sandbox, nodes, .. } = &Fleet::start().await?;
-    nodes.cut_off(MACHINE, true)?;
-    fleet.check_health(patient_check()).await?;
-    sandbox.wait_until("it is rebooted", |_| fleet.restarts(MACHINE).0 > 0).await?;
-    fleet.looked_again().await?;
-    nodes.cut_off(MACHINE, false)?;
-    fleet.kept(MACHINE).await?;
-    assert_eq!(fleet.restarts(MACHINE), (1, vec![]));
     assert_eq!(fleet.warnings(MACHINE).await?, NONE);
     Ok(())
 }

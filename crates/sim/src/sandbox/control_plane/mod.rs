@@ -266,7 +266,8 @@ fn spawn_apiserver(
 ) -> Result<Process> {
     scratch.write("audit-policy.json", audit::policy(OPERATOR_USER).to_string())?;
     Process::spawn("kube-apiserver", tools.kube_apiserver(), scratch, |apiserver| {
-        apiserver.env_clear().current_dir(scratch.path()).args([
+        // Collecting garbage less often saves a good part of the tests' CPU time.
+        apiserver.env_clear().env("GOGC", "400").current_dir(scratch.path()).args([
             &format!("--etcd-servers=http://{storage}"),
             &format!("--bind-address={}", address.ip()),
             &format!("--secure-port={}", address.port()),
