@@ -34,3 +34,28 @@ jobs:
         run: cargo fetch --locked
       - run: cargo xtask test
       - run: cargo xtask demo
+
+  # Programs that were written against the latest release must still compile.
+  semver:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    env:
+      # The libraries leave the Kubernetes version to the binaries.
+      K8S_OPENAPI_ENABLED_VERSION: "1.33"
+      RUSTUP_TOOLCHAIN: stable
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - name: Find the latest release
+        id: release
+        # 0.1.0 has no tag.
+        run: echo "rev=$(git describe --tags --abbrev=0 --match 'v*' HEAD^ || echo ca8e994)" >> "$GITHUB_OUTPUT"
+      - uses: obi1kenobi/cargo-semver-checks-action@v2
+        with:
+          package: hetzner-robot, ironherd-api, ironherd-cloud, ironherd-core, ironherd-rescue
+          baseline-rev: ${{ steps.release.outputs.rev }}
+          release-type: minor
+          # `unstable-exhaustive` promises nothing.
+          feature-group: default-features
