@@ -80,7 +80,7 @@ pub(crate) fn render_disks(page: &mut Page, disks: &[Disk], hinted: &[&str]) {
     }
 }
 
-pub(crate) const NO_SUGGESTION: &str = "No sound disk can be told from the others.";
+pub(crate) const NO_SUGGESTION: &str = "No healthy disk has a unique WWN or serial.";
 
 pub(crate) fn describe(SuggestedHints { disk, hints, .. }: &SuggestedHints<'_>) -> String {
     format!("{}, for {}", json!(hints), disk.name)

@@ -13,7 +13,33 @@ use crate::conditions::reason;
 /// The value of `status.wait.for` once the installed system has come up.
 pub const FIRST_BOOT_WAIT: &str = "FirstBoot";
 
-/// A host's lifecycle state, with the data that belongs to it.
+macro_rules! states {
+    ($($state:ident => $is_transitional:literal,)*) => {
+        /// Every state.
+        pub const STATES: &[ProvisioningState] = &[$(ProvisioningState::$state),*];
+
+        /// Whether a host leaves the state without anyone acting. The metrics time such states.
+        pub fn is_transitional(state: ProvisioningState) -> bool {
+            match state {
+                $(ProvisioningState::$state => $is_transitional,)*
+            }
+        }
+    };
+}
+states! {
+    Inspecting => true,
+    Preparing => true,
+    ImageInstalling => true,
+    EnsureProvisioned => true,
+    Deprovisioning => true,
+    Invalid => false,
+    Available => false,
+    Provisioned => false,
+    Retired => false,
+    Unknown => false,
+}
+
+/// A host's lifecycle state, with the data that belongs to that state.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Phase {
     /// The host has no state: it was just created, or it has lost its status before any install.

@@ -33,7 +33,7 @@ impl Member<'_> {
     }
 
     fn has_joined(&self) -> bool {
-        let has_node = self.owner.status.as_ref().is_some_and(|status| status.node_ref.is_some());
+        let has_node = node_ref(self.owner).is_some();
         self.is_healthy()
             || has_node && machine_condition(self.owner, API_SERVER_POD_HEALTHY).is_none()
     }

@@ -4,8 +4,6 @@
 
 mod cloud;
 mod host;
-#[cfg(test)]
-mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 

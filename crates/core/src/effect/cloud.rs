@@ -67,21 +67,16 @@ pub enum CloudCall {
 
 impl CloudCall {
     pub(super) fn only_reads(&self) -> bool {
-        matches!(
-            self,
-            Self::ListServers
-                | Self::ListBalancers
-                | Self::ListNetworks
-                | Self::ListPlacementGroups
-                | Self::ListFirewalls
-                | Self::ListKeys
-                | Self::ListServerTypes
-                | Self::FindImages(..)
-                | Self::GetServer(_)
-                | Self::Exists(..)
-                | Self::GetAction(_)
-                | Self::LatestActions(_)
-        )
+        match self {
+            Self::ListServers | Self::ListBalancers | Self::ListNetworks | Self::ListKeys => true,
+            Self::ListPlacementGroups | Self::ListFirewalls | Self::ListServerTypes => true,
+            Self::FindImages(..) | Self::GetServer(_) | Self::Exists(..) => true,
+            Self::GetAction(_) | Self::LatestActions(_) => true,
+            Self::CreateServer(_) | Self::Create(_) | Self::Relabel(..) | Self::Delete(..) => false,
+            Self::Power(..) | Self::EnableRescue(..) | Self::JoinNetwork(..) => false,
+            Self::ChangeBalancer(..) | Self::AddSubnet(..) => false,
+            Self::AdmitSsh(..) | Self::ApplyFirewall(..) => false,
+        }
     }
 
     /// Whether the server's status shows this call's progress, so its actions need no waiting for.

@@ -64,7 +64,16 @@ impl Effect {
                 S::InstallProgress(..) | S::FirstBoot(_) => true,
                 S::StartInstall(..) | S::Reboot(_) | S::ResetNode(_) | S::RebootSystem(..) => false,
             },
-            Self::Kubernetes(call) => matches!(call, K::ReadHost(_)),
+            Self::Kubernetes(call) => match call {
+                K::ReadHost(_) => true,
+                K::UpdateHost(_) | K::UpdateCluster(_) | K::UpdateMachine(_) | K::DeleteSelf => {
+                    false
+                }
+                K::WriteSecret(..)
+                | K::KeepSecret(..)
+                | K::UpdateSecret(_)
+                | K::DeleteSecret(..) => false,
+            },
             Self::Cloud(_, call) => call.only_reads(),
             Self::Workload(_, call) => call.only_reads(),
             Self::ResolveImage(_) | Self::GenerateKey => true,

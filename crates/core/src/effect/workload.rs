@@ -27,7 +27,10 @@ pub enum WorkloadCall {
 
 impl WorkloadCall {
     pub(super) fn only_reads(&self) -> bool {
-        matches!(self, Self::ReadNode(_) | Self::ListNodes | Self::Follow(_))
+        match self {
+            Self::ReadNode(_) | Self::ListNodes | Self::Follow(_) => true,
+            Self::WriteSecret(_) | Self::Answer(_) => false,
+        }
     }
 }
 

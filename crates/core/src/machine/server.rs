@@ -44,7 +44,7 @@ pub(super) fn show_while_running(
     cluster: WorkloadCluster<'_>,
     host: &HetznerBareMetalHost,
 ) -> Flow {
-    let has_had_node = owner.status.as_ref().is_some_and(|status| status.node_ref.is_some());
+    let has_had_node = node_ref(owner).is_some();
     let Some(node) = machine_condition(owner, NODE_READY) else { return Ok(()) };
     let since = node.last_transition_time.0;
     let evidence = match kubelet_state(node) {

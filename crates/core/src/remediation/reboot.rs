@@ -34,9 +34,7 @@ pub(super) fn choose(
 ) -> Flow<Result<Effect, NoReboot>> {
     let (machine, host) = match server.identity {
         Identity::Dedicated(machine, host) => (machine, host),
-        Identity::Cloud(_, id) => {
-            return cloud::choose(remediation, server, id, health);
-        }
+        Identity::Cloud(_, id) => return cloud::choose(remediation, server, id, health),
     };
     let number = host.spec.server_id;
     // A running kubelet proves that the server exists: the credentials may be another account's.

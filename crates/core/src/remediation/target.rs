@@ -110,7 +110,7 @@ impl<'a> Target<'a> {
         }
         // Wait for the machine to count its failure and to annotate its Machine.
         if self.has_failed() && !has_annotation(owner, key::REMEDIATE_MACHINE) {
-            return not_ready(reason::SAVING, "The machine has failed, and is about to say so.");
+            return not_ready(reason::SAVING, "Waiting for the machine to report its failure.");
         } else if self.has_failed() {
             return Ok(Case::NotRebootable(GIVEN_UP));
         }

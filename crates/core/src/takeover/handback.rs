@@ -1,6 +1,7 @@
 //! Hands hosts back to CAPH, with the state that it needs to continue without reinstalling.
 
 use ironherd_api::host::ProvisioningState as State;
+use ironherd_api::host::phase::Phase;
 use serde_json::{Value, json};
 
 use crate::prelude::*;
@@ -55,12 +56,23 @@ pub fn handback(
     let mut back = host.clone();
     if let Some(machine) = machine {
         let is_running = Binding::of(machine, host) == Binding::Running;
-        let stage = match status.provisioning_state {
+        let has_installed = status.provisioning_state == Some(State::EnsureProvisioned);
+        let stage = match Phase::of(host) {
             _ if is_releasing(machine) => "deprovisioning",
             _ if is_running => "provisioned",
-            Some(State::Provisioned) => "provisioned",
-            Some(State::EnsureProvisioned) => "ensure-provisioned",
-            _ => "preparing",
+            Phase::Provisioned => "provisioned",
+            Phase::FirstBoot { .. } => "ensure-provisioned",
+            Phase::InstallFailed(_) if has_installed => "ensure-provisioned",
+            Phase::New(_)
+            | Phase::Inspecting { .. }
+            | Phase::Invalid(_)
+            | Phase::Available
+            | Phase::Preparing(_)
+            | Phase::Installing(_)
+            | Phase::InstallFailed(_)
+            | Phase::Deprovisioning(_)
+            | Phase::Retired
+            | Phase::Unknown => "preparing",
         };
         claim(&mut back, &mut block, machine, seen)?;
         block["provisioningState"] = stage.into();

@@ -1,7 +1,13 @@
+//! What `kubectl herd doctor` is told to look for.
+
+use ironherd_api::Redacted;
+use ironherd_api::cluster::HetznerCluster;
+use ironherd_api::names::label;
+use ironherd_core::Settings;
+use ironherd_core::doctor::*;
+use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, from_value, json};
-
-use super::*;
 
 const LOGIN: &[(&str, &str)] = &[("hetzner-robot-user", "me"), ("hetzner-robot-password", "pw\n")];
 const TOKEN: &[(&str, &str)] = &[("hcloud-token", "token"), ("hcloud-ssh-key-name", "admin\n")];
@@ -12,44 +18,47 @@ fn object<K: DeserializeOwned>(name: &str, patch: Value) -> K {
     from_value(object).unwrap()
 }
 
-impl Namespace {
+#[derive(Default)]
+struct Objects(Namespace);
+
+impl Objects {
     /// Adds a cluster, with a Secret of the same name.
     fn with_cluster(mut self, name: &str, mut spec: Value, secret: &[(&str, &str)]) -> Self {
         spec["hetznerSecretRef"] = json!({"name": name});
         let cluster: HetznerCluster = object(name, json!({"spec": spec}));
-        self.seen.hetzner_clusters.push(cluster.into());
-        self.seen.secrets.insert(name.into(), Some(secret.iter().copied().collect()));
+        self.0.seen.hetzner_clusters.push(cluster.into());
+        self.0.seen.secrets.insert(name.into(), Some(secret.iter().copied().collect()));
         self
     }
 
     fn with_host(mut self, mut patch: Value) -> Self {
         patch["spec"]["serverID"] = json!(1);
-        self.seen.hosts.push(std::sync::Arc::new(object("rack-1", patch)));
+        self.0.seen.hosts.push(std::sync::Arc::new(object("rack-1", patch)));
         self
     }
 
     fn with_template(mut self, metadata: Value, spec: Value) -> Self {
         let patch = json!({"metadata": metadata, "spec": {"template": {"spec": spec}}});
-        self.cloud_templates.push(object("pool", patch));
+        self.0.cloud_templates.push(object("pool", patch));
         self
     }
 
     fn needs(&self) -> Needs {
         let mut needs = Needs::default();
-        self.add_to(&mut needs, &Settings::default(), Timestamp::UNIX_EPOCH);
+        self.0.add_to(&mut needs, &Settings::default(), Timestamp::UNIX_EPOCH);
         needs
     }
 }
 
 /// For the first cluster: whether its login and its token are valid, if they are needed.
-fn credentials(namespace: &Namespace) -> (Option<bool>, Option<bool>) {
+fn credentials(namespace: &Objects) -> (Option<bool>, Option<bool>) {
     let cluster = namespace.needs().clusters.remove(0);
     (cluster.login.map(|it| it.is_ok()), cluster.token.map(|it| it.is_ok()))
 }
 
 #[test]
 fn only_credentials_that_are_there_or_needed_are_asked_for() {
-    let one = |spec, secret| Namespace::default().with_cluster("a", spec, secret);
+    let one = |spec, secret| Objects::default().with_cluster("a", spec, secret);
     assert_eq!(credentials(&one(json!({}), LOGIN)), (Some(true), None));
     assert_eq!(credentials(&one(json!({}), TOKEN)), (None, Some(true)));
     assert_eq!(credentials(&one(json!({}), &[("typo", "x")])), (Some(false), None));
@@ -65,8 +74,8 @@ fn only_credentials_that_are_there_or_needed_are_asked_for() {
 
 #[test]
 fn a_secret_that_was_not_read_may_hold_both() {
-    let mut namespace = Namespace::default().with_cluster("a", json!({}), LOGIN);
-    namespace.seen.secrets.clear();
+    let mut namespace = Objects::default().with_cluster("a", json!({}), LOGIN);
+    namespace.0.seen.secrets.clear();
     let ClusterNeeds { login, token, .. } = namespace.needs().clusters.remove(0);
     assert_eq!((login, token), (Some(Err(Lack::Unread)), Some(Err(Lack::Unread))));
 }
@@ -76,7 +85,7 @@ fn a_template_is_held_against_the_project_of_its_cluster() {
     let spec = || json!({"type": " cx23", "imageName": "os", "sshKeys": [{"name": "own"}]});
     let two = || {
         let regions = json!({"controlPlaneRegions": ["FSN1"]});
-        Namespace::default().with_cluster("a", json!({}), TOKEN).with_cluster("b", regions, TOKEN)
+        Objects::default().with_cluster("a", json!({}), TOKEN).with_cluster("b", regions, TOKEN)
     };
     let of_b = json!({"labels": {label::CLUSTER_NAME: "b"}});
     let Needs { clusters, strays, .. } = two().with_template(of_b, spec()).needs();
@@ -98,11 +107,11 @@ fn a_template_is_held_against_the_project_of_its_cluster() {
 fn an_image_url_needs_the_rescue_key_and_a_bastion_its_own_server() {
     let spec = json!({"bastion": {"allowedCIDRs": [], "type": "cax11", "region": "HEL1"}});
     let template = json!({"type": "cx23", "imageURL": "https://a/b", "imageURLCommand": "c"});
-    let namespace = Namespace::default().with_cluster("a", spec, LOGIN);
+    let namespace = Objects::default().with_cluster("a", spec, LOGIN);
     let cluster = namespace.with_template(json!({}), template).needs().clusters.remove(0);
     assert!(matches!(cluster.keys[..], [(_, CloudKey::Rescue(Err(Lack::Unusable(_))))]));
     let [machine, bastion] = &cluster.orders[..] else { panic!("{cluster:?}") };
-    assert_eq!(machine.image, crate::rules::install::cloud_image::PLACEHOLDER_IMAGE);
+    assert_eq!(machine.image, "ubuntu-24.04");
     assert_eq!((&*bastion.type_, &bastion.locations), ("cax11", &vec!["hel1".into()]));
 }
 
@@ -114,8 +123,8 @@ fn the_port_follows_the_state() {
         let mut ssh = json!({"secretRef": key, "portAfterInstallImage": 2222});
         ssh["noSSHAfterInstallImage"] = json!(no_ssh);
         let machine = json!({"spec": {"installImage": {"image": {}}, "sshSpec": ssh}});
-        let mut namespace = Namespace::default().with_host(host);
-        namespace.seen.machines.push(std::sync::Arc::new(object("worker", machine)));
+        let mut namespace = Objects::default().with_host(host);
+        namespace.0.seen.machines.push(std::sync::Arc::new(object("worker", machine)));
         let host = namespace.needs().hosts.remove(0);
         (host.ports, host.readiness)
     };

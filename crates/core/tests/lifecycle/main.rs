@@ -16,6 +16,7 @@ mod cluster;
 mod continuity;
 mod control_plane_first;
 mod crashes;
+mod doctor;
 mod first_boot_without_ssh;
 mod guards;
 mod hints;

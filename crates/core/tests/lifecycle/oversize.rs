@@ -1,7 +1,7 @@
 //! Objects that are so large that the operator reads them only in part.
 
 use ironherd_core::lookup::mark_left_out;
-use kube::api::ObjectMeta;
+use kube::core::ObjectMeta;
 
 use crate::prelude::*;
 use crate::world::api::Object;

@@ -1,6 +1,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use ironherd_api::host::phase::{STATES, is_transitional};
 use ironherd_api::host::{HetznerBareMetalHost as Host, ProvisioningState as State};
 use ironherd_core::lookup::Key;
 use prometheus_client::metrics::gauge::Gauge;
@@ -10,17 +11,6 @@ use tokio::time::Instant;
 
 use super::{By, add, saturating_i64};
 use crate::lock::lock;
-
-/// The transitional states, which a host leaves without anyone acting.
-const STEPS: [State; 5] = [
-    State::Inspecting,
-    State::Preparing,
-    State::ImageInstalling,
-    State::EnsureProvisioned,
-    State::Deprovisioning,
-];
-const STABLE_STATES: [State; 5] =
-    [State::Invalid, State::Available, State::Provisioned, State::Retired, State::Unknown];
 
 pub(super) struct Hosts {
     count: By<1, Gauge>,
@@ -61,7 +51,7 @@ impl Hosts {
             None => lock(&self.entered).remove(&Key::of(host)),
         };
         if let Some(since) = since
-            && left.is_some_and(|left| STEPS.contains(&left))
+            && left.is_some_and(is_transitional)
         {
             self.durations.get_or_create(&label(left)).observe(since.elapsed().as_secs_f64());
         }
@@ -69,12 +59,12 @@ impl Hosts {
 
     pub(super) fn update_gauges(&self, hosts: &[Arc<Host>]) {
         let having = |wanted| hosts.iter().filter(move |host| state(host) == wanted);
-        for state in STEPS.into_iter().chain(STABLE_STATES).map(Some).chain([None]) {
+        for state in STATES.iter().copied().map(Some).chain([None]) {
             self.count.get_or_create(&label(state)).set(saturating_i64(having(state).count()));
         }
         let Some(beginning) = self.counting_since.get() else { return };
         let entered = lock(&self.entered);
-        for step in STEPS.map(Some) {
+        for step in STATES.iter().copied().filter(|state| is_transitional(*state)).map(Some) {
             let times = having(step).map(|it| entered.get(&Key::of(&**it)).unwrap_or(beginning));
             let seconds = times.min().map_or(0, |first| first.elapsed().as_secs());
             self.longest.get_or_create(&label(step)).set(saturating_i64(seconds));

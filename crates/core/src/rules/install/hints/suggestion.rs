@@ -48,7 +48,7 @@ impl<'a> SuggestedHints<'a> {
 
 pub(super) fn advice(host: &HetznerBareMetalHost, disks: &[Disk]) -> String {
     let Some(suggested) = SuggestedHints::among(disks) else {
-        return "No sound disk can be told from the others.".into();
+        return "No healthy disk has a unique WWN or serial.".into();
     };
     let (disk, patch) = (&suggested.disk.name, suggested.patch_for(host));
     let (namespace, name) = (namespace(host), name(host));
