@@ -47,27 +47,31 @@ spec:
         description: The Hetzner Cloud server of a Cluster API Machine.
         properties:
           spec:
-            description: Which cloud server a machine wants.
+            description: The desired state of a Hetzner Cloud server.
             properties:
               imageName:
                 description: The name of an image, or the value of a snapshot's label `caph-image-name`.
                 nullable: true
                 type: string
               imageURL:
-                description: "In place of `imageName`: an image that `imageURLCommand` installs from the rescue system."
+                description: |-
+                  The URL of an image that `imageURLCommand` installs from the rescue system. An alternative
+                  to `imageName`.
                 nullable: true
                 type: string
               imageURLCommand:
-                description: The name of a program in the operator's `--image-url-command-dir`.
+                description: |-
+                  The program that installs `imageURL`: a file name in the operator's
+                  `--image-url-command-dir`.
                 nullable: true
                 type: string
               placementGroupName:
-                description: One of the HetznerCluster's placement groups.
+                description: The name of one of the HetznerCluster's placement groups.
                 nullable: true
                 type: string
               providerID:
-                description: >-
-                  The ID that ties the machine to its Node. The operator sets it once the server
+                description: |-
+                  The provider ID, which matches the machine to its Node. The operator sets it once the server
                   has its image.
                 nullable: true
                 type: string
@@ -77,24 +81,26 @@ spec:
                 properties:
                   enableIPv4:
                     default: true
-                    description: An IPv4 address. A cluster with no private network gives one regardless.
+                    description: |-
+                      Whether the server gets a public IPv4 address. It always does if the cluster has no private
+                      network.
                     type: boolean
                   enableIPv6:
                     default: true
-                    description: An IPv6 network.
+                    description: Whether the server gets a public IPv6 network.
                     type: boolean
                 type: object
               sshKeys:
-                description: The keys that root admits, in place of the cluster's.
+                description: The SSH keys for root. If set, they replace the cluster's.
                 items:
                   description: An SSH key that the Hetzner Cloud project already has.
                   properties:
                     fingerprint:
-                      description: Its fingerprint.
+                      description: The key's fingerprint.
                       nullable: true
                       type: string
                     name:
-                      description: Its name in the project.
+                      description: The key's name in the Hetzner Cloud project.
                       type: string
                   required:
                   - name
@@ -107,7 +113,7 @@ spec:
             - type
             type: object
           status:
-            description: What is known of a cloud machine.
+            description: The observed state of an HCloudMachine.
             nullable: true
             properties:
               addresses:
@@ -128,34 +134,36 @@ spec:
                 type: array
               bootState:
                 description: |-
-                  `OperatingSystemRunning` once it is provisioned. Without that, CAPH would install it again
-                  after a handback.
+                  `OperatingSystemRunning` once the machine is provisioned. CAPH needs this after a migration
+                  back to it, or it would install the server again.
                 nullable: true
                 type: string
               cloudActions:
                 description: The machine's actions in Hetzner Cloud that are under way, or have just failed.
                 items:
-                  description: Work in Hetzner Cloud that goes on after the call that has started it.
+                  description: An asynchronous operation in Hetzner Cloud.
                   properties:
                     command:
-                      description: "Once it has failed: Hetzner's name for it, such as `create_server`."
+                      description: >-
+                        Hetzner's name for the action, such as `create_server`. Set only if it has
+                        failed.
                       nullable: true
                       type: string
                     error:
-                      description: "Once it has failed: its error."
+                      description: The action's error, if it has failed.
                       nullable: true
                       type: string
                     id:
-                      description: Its ID in the project.
+                      description: The action's ID in Hetzner Cloud.
                       format: int64
                       type: integer
                     purpose:
-                      description: What was asked for.
+                      description: What the action is meant to do.
                       type: string
                     until:
-                      description: >-
-                        When it is forgotten. The same is not asked for again before that, unless it
-                        succeeds.
+                      description: |-
+                        When the operator stops tracking the action. Unless it succeeds, the request is not repeated
+                        before then.
                       format: date-time
                       type: string
                   required:
@@ -165,7 +173,9 @@ spec:
                   type: object
                 type: array
               conditions:
-                description: "`Ready`, `HCloudTokenAvailable`, `ServerCreated`, `ServerAvailable`, `NetworkReady` and `Paused`."
+                description: |-
+                  `Ready`, `HCloudTokenAvailable`, `ServerCreated`, `ServerAvailable`, `NetworkReady` and
+                  `Paused`.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -216,7 +226,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               failure:
-                description: Why the creation or the install was given up.
+                description: Why creating or installing the server has failed for good.
                 nullable: true
                 properties:
                   message:
@@ -234,7 +244,7 @@ spec:
                 nullable: true
                 type: string
               initialization:
-                description: What Cluster API waits for.
+                description: Tells Cluster API when the machine is provisioned.
                 nullable: true
                 properties:
                   provisioned:
@@ -247,25 +257,25 @@ spec:
                 nullable: true
                 properties:
                   deadline:
-                    description: When it is given up.
+                    description: When the install times out.
                     format: date-time
                     type: string
                   heldUpSince:
-                    description: >-
-                      Since when it has waited for something other than the server. The deadline
-                      moves by that.
+                    description: |-
+                      Since when the install has been blocked by something other than the server. The deadline is
+                      extended by that time.
                     format: date-time
                     nullable: true
                     type: string
                   rescue:
-                    description: The boot of the rescue system, once that has answered.
+                    description: Identifies the running rescue system, once it has answered over SSH.
                     nullable: true
                     properties:
                       bootID:
                         description: The kernel's ID for the boot.
                         type: string
                       hostKey:
-                        description: The SSH host key that it first presented.
+                        description: The SSH host key that the rescue system first presented.
                         type: string
                     required:
                     - bootID
@@ -278,19 +288,23 @@ spec:
                     type: integer
                   starts:
                     default: 0
-                    description: How often the installer was asked to start.
+                    description: How many times the installer was asked to start.
                     format: int32
                     type: integer
                 required:
                 - deadline
                 type: object
               lastRemediatedAt:
-                description: When a remediation last healed the machine. The cooldown runs from then.
+                description: >-
+                  When a remediation last healed the machine. The remediation cooldown starts at
+                  this time.
                 format: date-time
                 nullable: true
                 type: string
               rebootedBy:
-                description: The UID of the remediation that has rebooted the server, until it is withdrawn.
+                description: >-
+                  The UID of the remediation that rebooted the server, for as long as that
+                  remediation exists.
                 nullable: true
                 type: string
               shutdownAt:

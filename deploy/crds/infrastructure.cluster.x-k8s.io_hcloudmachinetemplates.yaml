@@ -37,16 +37,16 @@ spec:
     name: v1beta1
     schema:
       openAPIV3Schema:
-        description: The pattern from which Cluster API makes HCloudMachines.
+        description: The template from which Cluster API creates HCloudMachines.
         properties:
           spec:
-            description: The machine to copy.
+            description: The template for HCloudMachines.
             properties:
               template:
-                description: What each copy gets.
+                description: The metadata and spec of the machines created from this template.
                 properties:
                   metadata:
-                    description: Its labels and annotations.
+                    description: The labels and annotations of each machine.
                     nullable: true
                     properties:
                       annotations:
@@ -61,27 +61,31 @@ spec:
                         type: object
                     type: object
                   spec:
-                    description: Its spec.
+                    description: The spec of each machine.
                     properties:
                       imageName:
                         description: The name of an image, or the value of a snapshot's label `caph-image-name`.
                         nullable: true
                         type: string
                       imageURL:
-                        description: "In place of `imageName`: an image that `imageURLCommand` installs from the rescue system."
+                        description: |-
+                          The URL of an image that `imageURLCommand` installs from the rescue system. An alternative
+                          to `imageName`.
                         nullable: true
                         type: string
                       imageURLCommand:
-                        description: The name of a program in the operator's `--image-url-command-dir`.
+                        description: |-
+                          The program that installs `imageURL`: a file name in the operator's
+                          `--image-url-command-dir`.
                         nullable: true
                         type: string
                       placementGroupName:
-                        description: One of the HetznerCluster's placement groups.
+                        description: The name of one of the HetznerCluster's placement groups.
                         nullable: true
                         type: string
                       providerID:
-                        description: >-
-                          The ID that ties the machine to its Node. The operator sets it once the server
+                        description: |-
+                          The provider ID, which matches the machine to its Node. The operator sets it once the server
                           has its image.
                         nullable: true
                         type: string
@@ -91,24 +95,26 @@ spec:
                         properties:
                           enableIPv4:
                             default: true
-                            description: An IPv4 address. A cluster with no private network gives one regardless.
+                            description: |-
+                              Whether the server gets a public IPv4 address. It always does if the cluster has no private
+                              network.
                             type: boolean
                           enableIPv6:
                             default: true
-                            description: An IPv6 network.
+                            description: Whether the server gets a public IPv6 network.
                             type: boolean
                         type: object
                       sshKeys:
-                        description: The keys that root admits, in place of the cluster's.
+                        description: The SSH keys for root. If set, they replace the cluster's.
                         items:
                           description: An SSH key that the Hetzner Cloud project already has.
                           properties:
                             fingerprint:
-                              description: Its fingerprint.
+                              description: The key's fingerprint.
                               nullable: true
                               type: string
                             name:
-                              description: Its name in the project.
+                              description: The key's name in the Hetzner Cloud project.
                               type: string
                           required:
                           - name
@@ -187,7 +193,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               nodeInfo:
-                description: The platform of its Node.
+                description: The architecture and operating system of the Nodes.
                 nullable: true
                 properties:
                   architecture:

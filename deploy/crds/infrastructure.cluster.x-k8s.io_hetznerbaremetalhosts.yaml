@@ -63,7 +63,7 @@ spec:
                 maxItems: 64
                 type: array
               consumerRef:
-                description: The machine that holds the host. Written by the operator.
+                description: The machine that has claimed the host. Written by the operator.
                 nullable: true
                 properties:
                   apiVersion:
@@ -93,7 +93,9 @@ spec:
                 nullable: true
                 type: string
               maintenanceMode:
-                description: Keeps the host from being claimed or rebooted, and has a machine on it replaced.
+                description: >-
+                  Stops the host from being claimed or rebooted. A machine that runs on it is
+                  replaced.
                 nullable: true
                 type: boolean
               rootDeviceHints:
@@ -105,12 +107,12 @@ spec:
                     nullable: true
                     properties:
                       serialNumbers:
-                        description: Their serial numbers.
+                        description: The serial numbers of the disks.
                         items:
                           type: string
                         type: array
                       wwn:
-                        description: Their WWNs.
+                        description: The WWNs of the disks.
                         items:
                           pattern: ^\s*\S*\s*$
                           type: string
@@ -138,20 +140,20 @@ spec:
                 - message: serverID cannot be changed
                   rule: self == oldSelf
               status:
-                description: >-
-                  CAPH's state of the host. It is read once, for the takeover, and removed at the
-                  next release.
+                description: |-
+                  The state that CAPH stored for the host. It is read once during a migration, and removed
+                  when the host is next released.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
             required:
             - serverID
             type: object
           status:
-            description: What is known of a host, and what is under way on it.
+            description: The observed state of a host, and the operations in progress on it.
             nullable: true
             properties:
               conditions:
-                description: "`Ready` sums up the others."
+                description: The host's conditions. `Ready` summarizes the others.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -202,11 +204,11 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               failedBoots:
-                description: The installs in a row whose system never came up.
+                description: Consecutive installs whose system never booted.
                 nullable: true
                 properties:
                   count:
-                    description: How many there were.
+                    description: The number of those installs.
                     format: int32
                     type: integer
                   imageDigest:
@@ -222,7 +224,7 @@ spec:
                 - since
                 type: object
               failure:
-                description: Why the work of the current state was given up.
+                description: Why the current inspection, install or release has failed for good.
                 nullable: true
                 properties:
                   message:
@@ -309,8 +311,8 @@ spec:
                         health:
                           default: Unknown
                           description: |-
-                            Its state by SMART: `Passed`, `Worn` if it is sound but past its rated life, `Failed`, or
-                            `Unknown` if it gives no verdict.
+                            The disk's SMART status: `Passed`, `Worn` (working, but past its rated life), `Failed`, or
+                            `Unknown` if it reports none.
                           type: string
                         model:
                           description: The model.
@@ -339,7 +341,7 @@ spec:
                           format: int64
                           type: integer
                         smart:
-                          description: The figures behind `health`, if the disk gives any.
+                          description: The SMART values that `health` is based on, if the disk reports any.
                           nullable: true
                           properties:
                             availableSpare:
@@ -358,7 +360,7 @@ spec:
                                 type: string
                               type: array
                             mediaErrors:
-                              description: How often it could not recover data.
+                              description: The number of unrecovered data errors.
                               format: int64
                               nullable: true
                               type: integer
@@ -381,9 +383,9 @@ spec:
                     type: array
                 type: object
               holder:
-                description: >-
-                  The machine that the host serves. Unlike `spec.consumerRef`, no manifest can
-                  remove it.
+                description: |-
+                  The machine that uses the host. Unlike `spec.consumerRef`, applying a manifest cannot remove
+                  it.
                 nullable: true
                 properties:
                   name:
@@ -401,7 +403,9 @@ spec:
                 nullable: true
                 properties:
                   byCommand:
-                    description: Whether a program of the user's installs. That need not leave the marker.
+                    description: >-
+                      Whether `imageURLCommand` does the install. That program need not write the
+                      install's ID.
                     type: boolean
                   finished:
                     description: Whether the installer has succeeded.
@@ -411,23 +415,25 @@ spec:
                     nullable: true
                     type: string
                   id:
-                    description: The marker by which the installed system is recognised.
+                    description: >-
+                      The install's ID. It is written to the installed system, to recognise that
+                      later.
                     type: string
                   nodeIsReset:
-                    description: Whether a release is past `kubeadm reset`.
+                    description: Whether the release of the host is past the `kubeadm reset` step.
                     type: boolean
                   osKeyFingerprint:
-                    description: The MD5 fingerprint of the key that the installed system admits.
+                    description: The MD5 fingerprint of the SSH key for logging in to the installed system.
                     type: string
                   startedAt:
                     description: >-
-                      When it was first asked. By then the server was in the rescue system, under its
-                      new name.
+                      When the installer was first asked to start. The server had been renamed in
+                      Robot by then.
                     format: date-time
                     nullable: true
                     type: string
                   starts:
-                    description: How often the installer was asked to start.
+                    description: How many times the installer was asked to start.
                     format: int32
                     type: integer
                 required:
@@ -444,9 +450,9 @@ spec:
                 nullable: true
                 type: string
               ownServerName:
-                description: >-
-                  The `bm-…` name in Robot that is known not to be another management cluster's
-                  node.
+                description: |-
+                  The server's `bm-…` name in Robot, if it is known not to come from another management
+                  cluster. A server with any other `bm-…` name may be in use, and is not reset unasked.
                 nullable: true
                 type: string
               provisioningState:
@@ -460,12 +466,12 @@ spec:
                 nullable: true
                 properties:
                   bootID:
-                    description: The boot that is to end, if that is known.
+                    description: The kernel's boot ID from before the reboot, if it is known.
                     nullable: true
                     type: string
                   resets:
                     default: 0
-                    description: How often the server was reset for it.
+                    description: How many times the server was reset for this reboot.
                     format: int32
                     type: integer
                 type: object
@@ -474,14 +480,16 @@ spec:
                 nullable: true
                 properties:
                   credentials:
-                    description: The credentials that can remove the key, even if their cluster is gone.
+                    description: >-
+                      The Robot credentials for deleting the key, kept in case their cluster is
+                      deleted.
                     properties:
                       key:
                         default:
                           hetznerRobotPassword: hetzner-robot-password
                           hetznerRobotUser: hetzner-robot-user
                           sshKey: hcloud-ssh-key-name
-                        description: Which data key holds what.
+                        description: The names of the keys in the Secret's data.
                         properties:
                           hcloudToken:
                             description: >-
@@ -499,7 +507,7 @@ spec:
                             type: string
                           sshKey:
                             default: hcloud-ssh-key-name
-                            description: The key whose value names an SSH key for cloud servers.
+                            description: The key that holds the name of an SSH key for cloud servers.
                             type: string
                         type: object
                       name:
@@ -512,7 +520,7 @@ spec:
                     nullable: true
                     type: string
                   resets:
-                    description: How often the server was reset for this boot.
+                    description: How many times the server was reset for this boot.
                     format: int32
                     type: integer
                   stage:
@@ -524,7 +532,9 @@ spec:
                 - stage
                 type: object
               retirementCause:
-                description: Why the host is retired, or will be at its release. No manifest can remove it.
+                description: |-
+                  Why the host is retired, or will be when it is released. Applying a manifest cannot remove
+                  it.
                 nullable: true
                 type: string
               silentSince:
@@ -547,17 +557,17 @@ spec:
                 nullable: true
                 properties:
                   for:
-                    description: What is awaited.
+                    description: What the host is waiting for.
                     type: string
                   suspendedAt:
                     description: >-
-                      Since when a fault of the operator's has stopped the clock. The end moves by
-                      that much.
+                      Since when an operator error has paused the wait. `until` is extended by that
+                      time.
                     format: date-time
                     nullable: true
                     type: string
                   until:
-                    description: When the wait ends.
+                    description: When the wait times out.
                     format: date-time
                     type: string
                 required:

@@ -47,13 +47,15 @@ spec:
             description: Which host a machine wants, and what to install on it.
             properties:
               hostSelector:
-                description: Which hosts may be claimed. Without it, any in the namespace.
+                description: >-
+                  Selects the hosts that the machine may claim. By default, any host in the
+                  namespace.
                 nullable: true
                 properties:
                   matchExpressions:
-                    description: Tests of single labels.
+                    description: Label requirements that the host must meet.
                     items:
-                      description: A test of one label.
+                      description: A requirement on one label.
                       properties:
                         key:
                           description: The label's key.
@@ -101,7 +103,7 @@ spec:
                       type: object
                     type: array
                   deviceStringType:
-                    description: "How disks are named to that program: `short` for kernel names, the default, or `wwn`."
+                    description: "How disks are passed to `imageURLCommand`: `short` for kernel names (the default), or `wwn`."
                     nullable: true
                     type: string
                   image:
@@ -112,24 +114,26 @@ spec:
                         nullable: true
                         type: string
                       name:
-                        description: >-
-                          The name of the download, without its suffix. installimage tells the
-                          distribution by it.
+                        description: |-
+                          The file name for the download, without its suffix. installimage detects the distribution
+                          from it.
                         nullable: true
                         type: string
                       path:
-                        description: Its absolute path in the rescue system.
+                        description: The image's absolute path in the rescue system.
                         nullable: true
                         type: string
                       url:
-                        description: "Where to download it: `https://`, `http://` or `oci://`. With `name`, it overrules `path`."
+                        description: |-
+                          The URL to download the image from: `https://`, `http://` or `oci://`. Together with `name`,
+                          it takes precedence over `path`.
                         nullable: true
                         type: string
                     type: object
                   imageURLCommand:
-                    description: >-
-                      A program in the operator's folder that installs `image.url` in place of
-                      installimage.
+                    description: |-
+                      A program that installs `image.url` instead of installimage: a file name in the operator's
+                      `--image-url-command-dir`.
                     nullable: true
                     type: string
                   logicalVolumeDefinitions:
@@ -138,19 +142,19 @@ spec:
                       description: A logical volume.
                       properties:
                         filesystem:
-                          description: Its file system.
+                          description: The file system.
                           type: string
                         mount:
-                          description: Where it is mounted.
+                          description: The mount point.
                           type: string
                         name:
-                          description: Its name.
+                          description: The name of the logical volume.
                           type: string
                         size:
-                          description: Its size.
+                          description: The size of the volume.
                           type: string
                         vg:
-                          description: Its volume group.
+                          description: The name of the volume group.
                           type: string
                       required:
                       - filesystem
@@ -188,9 +192,9 @@ spec:
                       type: object
                     type: array
                   postInstallScript:
-                    description: >-
-                      A Bash script that runs inside the new system. If it exits early with an error,
-                      the install fails.
+                    description: |-
+                      A Bash script that runs inside the new system. If it exits early with an error, the install
+                      fails.
                     nullable: true
                     type: string
                   swraid:
@@ -218,13 +222,13 @@ spec:
                 - image
                 type: object
               providerID:
-                description: >-
-                  The ID that ties the machine to its Node. The operator sets it once the host is
-                  provisioned.
+                description: |-
+                  The provider ID, which matches the machine to its Node. The operator sets it once the host
+                  is provisioned.
                 nullable: true
                 type: string
               skipCheckDisk:
-                description: Makes a failed disk check a Warning, and installs all the same.
+                description: Install even if the disk check fails, and report the failure as a Warning event.
                 nullable: true
                 type: boolean
               sshSpec:
@@ -234,7 +238,9 @@ spec:
                 nullable: true
                 properties:
                   noSSHAfterInstallImage:
-                    description: "Never log in to the installed system: its first boot is not checked, and kubeadm not reset."
+                    description: |-
+                      Never log in to the installed system. Its first boot is then not checked, and
+                      `kubeadm reset` is not run when the host is released.
                     nullable: true
                     type: boolean
                   portAfterCloudInit:
@@ -248,19 +254,19 @@ spec:
                     format: int32
                     type: integer
                   secretRef:
-                    description: The key pair that root admits.
+                    description: The Secret with the SSH key pair for logging in as root.
                     properties:
                       key:
-                        description: Which data key holds what.
+                        description: The names of the keys in the Secret's data.
                         properties:
                           name:
-                            description: The key of the pair's name in Robot.
+                            description: The data key that holds the key pair's name in Robot.
                             type: string
                           privateKey:
-                            description: The key of the private key, which must have no passphrase.
+                            description: The data key that holds the private key, which must have no passphrase.
                             type: string
                           publicKey:
-                            description: The key of the public key.
+                            description: The data key that holds the public key.
                             type: string
                         required:
                         - name
@@ -281,7 +287,7 @@ spec:
             - installImage
             type: object
           status:
-            description: What is known of a machine.
+            description: The observed state of a HetznerBareMetalMachine.
             nullable: true
             properties:
               addresses:
@@ -354,7 +360,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               initialization:
-                description: What Cluster API waits for.
+                description: Tells Cluster API when the machine is provisioned.
                 nullable: true
                 properties:
                   provisioned:
@@ -363,12 +369,16 @@ spec:
                     type: boolean
                 type: object
               lastRemediatedAt:
-                description: When a remediation last healed the machine. The cooldown runs from then.
+                description: >-
+                  When a remediation last healed the machine. The remediation cooldown starts at
+                  this time.
                 format: date-time
                 nullable: true
                 type: string
               rebootedBy:
-                description: The UID of the remediation that has rebooted the server, until it is withdrawn.
+                description: >-
+                  The UID of the remediation that rebooted the server, for as long as that
+                  remediation exists.
                 nullable: true
                 type: string
               timers:

@@ -41,23 +41,21 @@ spec:
     name: v1beta1
     schema:
       openAPIV3Schema:
-        description: >-
-          A MachineHealthCheck's request to repair a Machine. It withdraws it by deleting
-          it.
+        description: A request to repair a Machine. A MachineHealthCheck creates and deletes it.
         properties:
           spec:
             description: How to repair one machine.
             properties:
               strategy:
-                description: >-
-                  What to try, and what to do if it does not help. Without it, the machine is
-                  replaced.
+                description: |-
+                  How to reboot the machine, and what to do if that does not help. If omitted, the machine is
+                  replaced without a reboot.
                 nullable: true
                 properties:
                   cooldown:
                     description: |-
-                      A machine that fails this soon after a reboot has healed it is replaced without another.
-                      The default is `30m`, and `0s` turns it off.
+                      If a machine fails again within this time after a reboot healed it, it is replaced without
+                      another reboot. The default is `30m`, and `0s` turns this off.
                     nullable: true
                     pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
                     type: string
@@ -76,16 +74,18 @@ spec:
                       type: string
                     type: array
                   retryLimit:
-                    description: How often to reboot. With 0 or none, the machine is replaced without a reboot.
+                    description: >-
+                      The maximum number of reboots. If 0 or unset, the machine is replaced without a
+                      reboot.
                     format: int32
                     nullable: true
                     type: integer
                   timeout:
-                    description: How long each reboot is given, such as `5m`.
+                    description: How long the machine has to recover after each reboot, such as `5m`.
                     pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
                     type: string
                   type:
-                    description: "`Reboot`, which is the default and the only one."
+                    description: The remediation type. `Reboot` is the default and the only one.
                     nullable: true
                     type: string
                 required:
@@ -102,23 +102,21 @@ spec:
                     !has(self.retireConditions) || size(self.retireConditions) == 0
             type: object
           status:
-            description: How far a repair has come.
+            description: The progress of a remediation.
             nullable: true
             properties:
               bootID:
-                description: >-
-                  The boot that was last asked over SSH to end. If it lasts, the next reboot is a
-                  reset.
+                description: |-
+                  The kernel's boot ID when a reboot was last requested over SSH. If it has not changed by the
+                  next reboot, that one is a reset.
                 nullable: true
                 type: string
               cloudReboot:
-                description: >-
-                  The latest reboot of a cloud server, until Hetzner Cloud has said what came of
-                  it.
+                description: The last reboot of a cloud server, until Hetzner Cloud reports its result.
                 nullable: true
                 properties:
                   actionID:
-                    description: The ID of its action, unless the reply was lost.
+                    description: The ID of the reboot's action in Hetzner Cloud. Absent if the reply was lost.
                     format: int64
                     nullable: true
                     type: integer
@@ -176,16 +174,16 @@ spec:
                 x-kubernetes-list-type: map
               forMaintenance:
                 description: |-
-                  Whether the machine is being replaced for its host's maintenance. That is called off if the
-                  maintenance ends first.
+                  Whether the machine is being replaced because its host is in maintenance mode. The
+                  replacement is cancelled if the maintenance ends first.
                 type: boolean
               hasRecovered:
                 description: |-
-                  Whether the machine has been healthy since the request was made. From then on, a condition
-                  of the trigger counts only while the Node still reports it.
+                  Whether the machine has been healthy at some point since the remediation was created. If so,
+                  a condition in `trigger` counts only while the Node still reports it.
                 type: boolean
               lastRemediated:
-                description: When the latest was sent.
+                description: When the last reboot was sent.
                 format: date-time
                 nullable: true
                 type: string
@@ -198,16 +196,20 @@ spec:
                 nullable: true
                 type: string
               retirementCause:
-                description: Why the host is retired, if the machine is being replaced and it is.
+                description: >-
+                  Why the host is retired. Set only if the machine is being replaced and its host
+                  retired.
                 nullable: true
                 type: string
               retryCount:
                 default: 0
-                description: The reboots so far.
+                description: The number of reboots so far.
                 format: int32
                 type: integer
               settlingSince:
-                description: Since when the next step has waited for other Nodes that are coming back.
+                description: >-
+                  Since when the remediation has been waiting for other Nodes to recover from an
+                  outage.
                 format: date-time
                 nullable: true
                 type: string
@@ -222,19 +224,19 @@ spec:
                 description: When each of the operator's timers was last started, by the timer's name.
                 type: object
               trigger:
-                description: What the health check has found.
+                description: Why the MachineHealthCheck found the machine unhealthy.
                 nullable: true
                 properties:
                   machineConditions:
-                    description: The conditions of the Machine that it names.
+                    description: The Machine conditions that failed the health check.
                     items:
-                      description: A condition in the status that counts as unhealthy.
+                      description: A condition type, with the status that counts as unhealthy.
                       properties:
                         status:
                           description: "`True`, `False` or `Unknown`."
                           type: string
                         type:
-                          description: Its type.
+                          description: The condition's type.
                           type: string
                       required:
                       - status
@@ -242,15 +244,15 @@ spec:
                       type: object
                     type: array
                   nodeConditions:
-                    description: The conditions of the Node that it names.
+                    description: The Node conditions that failed the health check.
                     items:
-                      description: A condition in the status that counts as unhealthy.
+                      description: A condition type, with the status that counts as unhealthy.
                       properties:
                         status:
                           description: "`True`, `False` or `Unknown`."
                           type: string
                         type:
-                          description: Its type.
+                          description: The condition's type.
                           type: string
                       required:
                       - status
@@ -259,7 +261,7 @@ spec:
                     type: array
                   reason:
                     default: ""
-                    description: That condition's reason, or `Unreadable`.
+                    description: The reason of the Machine's `HealthCheckSucceeded` condition, or `Unreadable`.
                     type: string
                 type: object
             type: object

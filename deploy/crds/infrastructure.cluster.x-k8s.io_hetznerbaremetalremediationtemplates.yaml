@@ -35,16 +35,18 @@ spec:
     name: v1beta1
     schema:
       openAPIV3Schema:
-        description: The pattern from which a MachineHealthCheck makes HetznerBareMetalRemediations.
+        description: >-
+          The template from which a MachineHealthCheck creates
+          HetznerBareMetalRemediations.
         properties:
           spec:
-            description: The request to copy.
+            description: The template for HetznerBareMetalRemediations.
             properties:
               template:
-                description: What each copy gets.
+                description: The metadata and spec of the remediations created from this template.
                 properties:
                   metadata:
-                    description: Its labels and annotations.
+                    description: The labels and annotations of each remediation.
                     nullable: true
                     properties:
                       annotations:
@@ -59,18 +61,18 @@ spec:
                         type: object
                     type: object
                   spec:
-                    description: Its spec.
+                    description: The spec of each remediation.
                     properties:
                       strategy:
-                        description: >-
-                          What to try, and what to do if it does not help. Without it, the machine is
-                          replaced.
+                        description: |-
+                          How to reboot the machine, and what to do if that does not help. If omitted, the machine is
+                          replaced without a reboot.
                         nullable: true
                         properties:
                           cooldown:
                             description: |-
-                              A machine that fails this soon after a reboot has healed it is replaced without another.
-                              The default is `30m`, and `0s` turns it off.
+                              If a machine fails again within this time after a reboot healed it, it is replaced without
+                              another reboot. The default is `30m`, and `0s` turns this off.
                             nullable: true
                             pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
                             type: string
@@ -89,16 +91,18 @@ spec:
                               type: string
                             type: array
                           retryLimit:
-                            description: How often to reboot. With 0 or none, the machine is replaced without a reboot.
+                            description: >-
+                              The maximum number of reboots. If 0 or unset, the machine is replaced without a
+                              reboot.
                             format: int32
                             nullable: true
                             type: integer
                           timeout:
-                            description: How long each reboot is given, such as `5m`.
+                            description: How long the machine has to recover after each reboot, such as `5m`.
                             pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
                             type: string
                           type:
-                            description: "`Reboot`, which is the default and the only one."
+                            description: The remediation type. `Reboot` is the default and the only one.
                             nullable: true
                             type: string
                         required:

@@ -40,14 +40,14 @@ spec:
         description: The Hetzner side of a Cluster API Cluster.
         properties:
           spec:
-            description: The credentials of one cluster, and what it has in Hetzner Cloud.
+            description: The credentials of a cluster, and its desired resources in Hetzner Cloud.
             properties:
               bastion:
-                description: A small cloud server on the private network, as a way in over SSH.
+                description: A small cloud server that gives SSH access to the private network.
                 nullable: true
                 properties:
                   allowedCIDRs:
-                    description: The networks from which its firewall admits SSH, such as `203.0.113.0/24`.
+                    description: The networks that may connect to the bastion over SSH, such as `203.0.113.0/24`.
                     items:
                       type: string
                     maxItems: 100
@@ -55,23 +55,23 @@ spec:
                     type: array
                   imageName:
                     default: ubuntu-24.04
-                    description: Its image. A change applies to the next bastion that is created.
+                    description: The image. A change applies only when the bastion is next created.
                     type: string
                   region:
-                    description: Its location. By default, the first of `controlPlaneRegions`.
+                    description: The bastion's location. By default, the first of `controlPlaneRegions`.
                     nullable: true
                     type: string
                   sshKeys:
-                    description: The keys that root admits, in place of the cluster's.
+                    description: The SSH keys for root. If set, they replace the cluster's.
                     items:
                       description: An SSH key that the Hetzner Cloud project already has.
                       properties:
                         fingerprint:
-                          description: Its fingerprint.
+                          description: The key's fingerprint.
                           nullable: true
                           type: string
                         name:
-                          description: Its name in the project.
+                          description: The key's name in the Hetzner Cloud project.
                           type: string
                       required:
                       - name
@@ -79,15 +79,15 @@ spec:
                     type: array
                   type:
                     default: cx23
-                    description: Its server type. A change applies to the next bastion that is created.
+                    description: The server type. A change applies only when the bastion is next created.
                     type: string
                 required:
                 - allowedCIDRs
                 type: object
               controlPlaneEndpoint:
                 description: >-
-                  Where the workload cluster's API is reached. With a load balancer, it is filled
-                  in.
+                  The address of the workload cluster's API. With a load balancer, the operator
+                  fills it in.
                 nullable: true
                 properties:
                   host:
@@ -102,7 +102,9 @@ spec:
                     type: integer
                 type: object
               controlPlaneLoadBalancer:
-                description: A Hetzner Cloud load balancer for the API. Without the block there is none.
+                description: >-
+                  A Hetzner Cloud load balancer for the Kubernetes API. If omitted, none is
+                  created.
                 nullable: true
                 properties:
                   algorithm:
@@ -110,12 +112,12 @@ spec:
                     description: "`round_robin` or `least_connections`."
                     type: string
                   enableProxyProtocol:
-                    description: Whether the API service speaks the proxy protocol.
+                    description: Whether the Kubernetes API service uses the PROXY protocol.
                     nullable: true
                     type: boolean
                   enabled:
                     default: true
-                    description: Whether there is one. If not, `controlPlaneEndpoint` must be given.
+                    description: Whether to use a load balancer. If not, `controlPlaneEndpoint` must be set.
                     type: boolean
                   extraServices:
                     description: Services besides the Kubernetes API.
@@ -169,7 +171,7 @@ spec:
                         nullable: true
                         type: string
                       retries:
-                        description: The failures after which a target is unhealthy.
+                        description: The number of failed checks after which a target is unhealthy.
                         format: int32
                         nullable: true
                         type: integer
@@ -195,7 +197,7 @@ spec:
                     format: int32
                     type: integer
                   region:
-                    description: Its location.
+                    description: The load balancer's location, such as `fsn1`.
                     nullable: true
                     type: string
                   targetAddressFamily:
@@ -204,7 +206,7 @@ spec:
                     type: string
                   type:
                     default: lb11
-                    description: Its type, such as `lb11`.
+                    description: The load balancer type, such as `lb11`.
                     type: string
                 type: object
               controlPlaneRegions:
@@ -218,19 +220,19 @@ spec:
                 properties:
                   cidrBlock:
                     default: 10.0.0.0/16
-                    description: Its address range.
+                    description: The network's address range.
                     type: string
                   enabled:
                     default: false
-                    description: Whether there is one.
+                    description: Whether the cluster has a private network.
                     type: boolean
                   networkZone:
                     default: eu-central
-                    description: Its zone.
+                    description: The network zone, such as `eu-central`.
                     type: string
                   subnetCidrBlock:
                     default: 10.0.0.0/24
-                    description: The range of its cloud subnet.
+                    description: The address range of the subnet for cloud servers.
                     type: string
                 type: object
               hcloudPlacementGroups:
@@ -239,10 +241,10 @@ spec:
                   description: A group of cloud servers that run on different hardware.
                   properties:
                     name:
-                      description: Its name within the cluster.
+                      description: The group's name, which machines refer to in `placementGroupName`.
                       type: string
                     type:
-                      description: Only `spread` exists.
+                      description: The placement group type. Only `spread` exists.
                       nullable: true
                       type: string
                   required:
@@ -257,7 +259,7 @@ spec:
                       hetznerRobotPassword: hetzner-robot-password
                       hetznerRobotUser: hetzner-robot-user
                       sshKey: hcloud-ssh-key-name
-                    description: Which data key holds what.
+                    description: The names of the keys in the Secret's data.
                     properties:
                       hcloudToken:
                         description: >-
@@ -275,7 +277,7 @@ spec:
                         type: string
                       sshKey:
                         default: hcloud-ssh-key-name
-                        description: The key whose value names an SSH key for cloud servers.
+                        description: The key that holds the name of an SSH key for cloud servers.
                         type: string
                     type: object
                   name:
@@ -284,9 +286,9 @@ spec:
                     type: string
                 type: object
               skipCreatingHetznerSecretInWorkloadCluster:
-                description: >-
-                  Keeps the credentials out of the workload cluster, whose cloud controller then
-                  needs its own.
+                description: |-
+                  Do not copy the credentials Secret into the workload cluster. Its cloud controller manager
+                  then needs credentials from another source.
                 nullable: true
                 type: boolean
               sshKeys:
@@ -299,33 +301,31 @@ spec:
                       description: An SSH key that the Hetzner Cloud project already has.
                       properties:
                         fingerprint:
-                          description: Its fingerprint.
+                          description: The key's fingerprint.
                           nullable: true
                           type: string
                         name:
-                          description: Its name in the project.
+                          description: The key's name in the Hetzner Cloud project.
                           type: string
                       required:
                       - name
                       type: object
                     type: array
                   robotRescueSecretRef:
-                    description: >-
-                      The key with which people log in to the rescue system of a host that this
-                      cluster holds.
+                    description: An SSH key that lets people log in to the rescue system of this cluster's hosts.
                     nullable: true
                     properties:
                       key:
-                        description: Which data key holds what.
+                        description: The names of the keys in the Secret's data.
                         properties:
                           name:
-                            description: The key of the pair's name in Robot.
+                            description: The data key that holds the key pair's name in Robot.
                             type: string
                           privateKey:
-                            description: The key of the private key, which must have no passphrase.
+                            description: The data key that holds the private key, which must have no passphrase.
                             type: string
                           publicKey:
-                            description: The key of the public key.
+                            description: The data key that holds the public key.
                             type: string
                         required:
                         - name
@@ -344,7 +344,7 @@ spec:
             - hetznerSecretRef
             type: object
           status:
-            description: What is known of a HetznerCluster.
+            description: The observed state of a HetznerCluster.
             nullable: true
             properties:
               bastionAddresses:
@@ -355,27 +355,29 @@ spec:
               cloudActions:
                 description: The cluster's actions in Hetzner Cloud that are under way, or have just failed.
                 items:
-                  description: Work in Hetzner Cloud that goes on after the call that has started it.
+                  description: An asynchronous operation in Hetzner Cloud.
                   properties:
                     command:
-                      description: "Once it has failed: Hetzner's name for it, such as `create_server`."
+                      description: >-
+                        Hetzner's name for the action, such as `create_server`. Set only if it has
+                        failed.
                       nullable: true
                       type: string
                     error:
-                      description: "Once it has failed: its error."
+                      description: The action's error, if it has failed.
                       nullable: true
                       type: string
                     id:
-                      description: Its ID in the project.
+                      description: The action's ID in Hetzner Cloud.
                       format: int64
                       type: integer
                     purpose:
-                      description: What was asked for.
+                      description: What the action is meant to do.
                       type: string
                     until:
-                      description: >-
-                        When it is forgotten. The same is not asked for again before that, unless it
-                        succeeds.
+                      description: |-
+                        When the operator stops tracking the action. Unless it succeeds, the request is not repeated
+                        before then.
                       format: date-time
                       type: string
                   required:
@@ -441,7 +443,7 @@ spec:
                 properties:
                   id:
                     default: 0
-                    description: Its ID in the project.
+                    description: The load balancer's ID in Hetzner Cloud.
                     format: int64
                     type: integer
                   ipv4:
@@ -459,7 +461,9 @@ spec:
                       type: integer
                     type: array
                   ownTargets:
-                    description: "The targets that are the cluster's: IDs of cloud servers, and addresses of dedicated ones."
+                    description: |-
+                      The targets that belong to this cluster: IDs of cloud servers, and addresses of dedicated
+                      servers.
                     items:
                       type: string
                     type: array
@@ -467,19 +471,23 @@ spec:
               failingTemplates:
                 description: The machine templates whose latest installs have failed.
                 items:
-                  description: Installs in a row, from one template, that have failed. Further ones back off.
+                  description: >-
+                    Consecutive failed installs from one machine template. Further installs back
+                    off.
                   properties:
                     failures:
                       description: How many installs have failed.
                       format: int32
                       type: integer
                     hosts:
-                      description: The hosts on which they failed, the latest last. Machines prefer other hosts.
+                      description: >-
+                        The hosts on which the installs failed, oldest first. New machines prefer other
+                        hosts.
                       items:
                         type: string
                       type: array
                     lastFailure:
-                      description: When the latest failed.
+                      description: When the last install failed.
                       format: date-time
                       type: string
                     machine:
@@ -508,7 +516,7 @@ spec:
                       description: Whether the control plane may use it.
                       type: boolean
                     name:
-                      description: Its name, such as `fsn1`.
+                      description: The location's name, such as `fsn1`.
                       type: string
                   required:
                   - controlPlane
@@ -516,7 +524,7 @@ spec:
                   type: object
                 type: array
               initialization:
-                description: What Cluster API waits for.
+                description: Tells Cluster API when the cluster's infrastructure is provisioned.
                 nullable: true
                 properties:
                   provisioned:
@@ -530,20 +538,20 @@ spec:
                 properties:
                   id:
                     default: 0
-                    description: Its ID in the project.
+                    description: The network's ID in Hetzner Cloud.
                     format: int64
                     type: integer
                 type: object
               ready:
                 description: |-
-                  With the annotation `cluster.x-k8s.io/managed-by`: the manager's word that the cluster is
-                  ready, in the older contract's form. It is passed on as `initialization.provisioned`.
+                  Set by an external manager (see the annotation `cluster.x-k8s.io/managed-by`) to report that
+                  the cluster is ready. The operator copies it to `initialization.provisioned`.
                 nullable: true
                 type: boolean
               reboots:
-                description: The machines that a remediation may reboot at present.
+                description: The machines that a remediation currently has permission to reboot.
                 items:
-                  description: One machine's leave to be rebooted.
+                  description: Permission for a remediation to reboot one machine.
                   properties:
                     controlPlane:
                       description: Whether it is part of the control plane.
@@ -552,11 +560,11 @@ spec:
                       description: The name of the Machine.
                       type: string
                     since:
-                      description: When it was given.
+                      description: When the permission was granted.
                       format: date-time
                       type: string
                     until:
-                      description: When it lapses, unless the remediation has ended earlier.
+                      description: When the permission expires, unless the remediation ends earlier.
                       format: date-time
                       type: string
                   required:

@@ -25,16 +25,16 @@ spec:
     name: v1beta1
     schema:
       openAPIV3Schema:
-        description: The pattern from which a ClusterClass makes HetznerClusters.
+        description: The template from which a ClusterClass creates HetznerClusters.
         properties:
           spec:
-            description: The HetznerCluster to copy.
+            description: The template for HetznerClusters.
             properties:
               template:
-                description: What each copy gets.
+                description: The metadata and spec of the HetznerClusters created from this template.
                 properties:
                   metadata:
-                    description: Its labels and annotations.
+                    description: The labels and annotations of each HetznerCluster.
                     nullable: true
                     properties:
                       annotations:
@@ -49,14 +49,14 @@ spec:
                         type: object
                     type: object
                   spec:
-                    description: Its spec.
+                    description: The spec of each HetznerCluster.
                     properties:
                       bastion:
-                        description: A small cloud server on the private network, as a way in over SSH.
+                        description: A small cloud server that gives SSH access to the private network.
                         nullable: true
                         properties:
                           allowedCIDRs:
-                            description: The networks from which its firewall admits SSH, such as `203.0.113.0/24`.
+                            description: The networks that may connect to the bastion over SSH, such as `203.0.113.0/24`.
                             items:
                               type: string
                             maxItems: 100
@@ -64,23 +64,23 @@ spec:
                             type: array
                           imageName:
                             default: ubuntu-24.04
-                            description: Its image. A change applies to the next bastion that is created.
+                            description: The image. A change applies only when the bastion is next created.
                             type: string
                           region:
-                            description: Its location. By default, the first of `controlPlaneRegions`.
+                            description: The bastion's location. By default, the first of `controlPlaneRegions`.
                             nullable: true
                             type: string
                           sshKeys:
-                            description: The keys that root admits, in place of the cluster's.
+                            description: The SSH keys for root. If set, they replace the cluster's.
                             items:
                               description: An SSH key that the Hetzner Cloud project already has.
                               properties:
                                 fingerprint:
-                                  description: Its fingerprint.
+                                  description: The key's fingerprint.
                                   nullable: true
                                   type: string
                                 name:
-                                  description: Its name in the project.
+                                  description: The key's name in the Hetzner Cloud project.
                                   type: string
                               required:
                               - name
@@ -88,15 +88,15 @@ spec:
                             type: array
                           type:
                             default: cx23
-                            description: Its server type. A change applies to the next bastion that is created.
+                            description: The server type. A change applies only when the bastion is next created.
                             type: string
                         required:
                         - allowedCIDRs
                         type: object
                       controlPlaneEndpoint:
                         description: >-
-                          Where the workload cluster's API is reached. With a load balancer, it is filled
-                          in.
+                          The address of the workload cluster's API. With a load balancer, the operator
+                          fills it in.
                         nullable: true
                         properties:
                           host:
@@ -111,7 +111,9 @@ spec:
                             type: integer
                         type: object
                       controlPlaneLoadBalancer:
-                        description: A Hetzner Cloud load balancer for the API. Without the block there is none.
+                        description: >-
+                          A Hetzner Cloud load balancer for the Kubernetes API. If omitted, none is
+                          created.
                         nullable: true
                         properties:
                           algorithm:
@@ -119,12 +121,12 @@ spec:
                             description: "`round_robin` or `least_connections`."
                             type: string
                           enableProxyProtocol:
-                            description: Whether the API service speaks the proxy protocol.
+                            description: Whether the Kubernetes API service uses the PROXY protocol.
                             nullable: true
                             type: boolean
                           enabled:
                             default: true
-                            description: Whether there is one. If not, `controlPlaneEndpoint` must be given.
+                            description: Whether to use a load balancer. If not, `controlPlaneEndpoint` must be set.
                             type: boolean
                           extraServices:
                             description: Services besides the Kubernetes API.
@@ -178,7 +180,7 @@ spec:
                                 nullable: true
                                 type: string
                               retries:
-                                description: The failures after which a target is unhealthy.
+                                description: The number of failed checks after which a target is unhealthy.
                                 format: int32
                                 nullable: true
                                 type: integer
@@ -204,7 +206,7 @@ spec:
                             format: int32
                             type: integer
                           region:
-                            description: Its location.
+                            description: The load balancer's location, such as `fsn1`.
                             nullable: true
                             type: string
                           targetAddressFamily:
@@ -213,7 +215,7 @@ spec:
                             type: string
                           type:
                             default: lb11
-                            description: Its type, such as `lb11`.
+                            description: The load balancer type, such as `lb11`.
                             type: string
                         type: object
                       controlPlaneRegions:
@@ -227,19 +229,19 @@ spec:
                         properties:
                           cidrBlock:
                             default: 10.0.0.0/16
-                            description: Its address range.
+                            description: The network's address range.
                             type: string
                           enabled:
                             default: false
-                            description: Whether there is one.
+                            description: Whether the cluster has a private network.
                             type: boolean
                           networkZone:
                             default: eu-central
-                            description: Its zone.
+                            description: The network zone, such as `eu-central`.
                             type: string
                           subnetCidrBlock:
                             default: 10.0.0.0/24
-                            description: The range of its cloud subnet.
+                            description: The address range of the subnet for cloud servers.
                             type: string
                         type: object
                       hcloudPlacementGroups:
@@ -248,10 +250,10 @@ spec:
                           description: A group of cloud servers that run on different hardware.
                           properties:
                             name:
-                              description: Its name within the cluster.
+                              description: The group's name, which machines refer to in `placementGroupName`.
                               type: string
                             type:
-                              description: Only `spread` exists.
+                              description: The placement group type. Only `spread` exists.
                               nullable: true
                               type: string
                           required:
@@ -266,7 +268,7 @@ spec:
                               hetznerRobotPassword: hetzner-robot-password
                               hetznerRobotUser: hetzner-robot-user
                               sshKey: hcloud-ssh-key-name
-                            description: Which data key holds what.
+                            description: The names of the keys in the Secret's data.
                             properties:
                               hcloudToken:
                                 description: >-
@@ -284,7 +286,7 @@ spec:
                                 type: string
                               sshKey:
                                 default: hcloud-ssh-key-name
-                                description: The key whose value names an SSH key for cloud servers.
+                                description: The key that holds the name of an SSH key for cloud servers.
                                 type: string
                             type: object
                           name:
@@ -293,9 +295,9 @@ spec:
                             type: string
                         type: object
                       skipCreatingHetznerSecretInWorkloadCluster:
-                        description: >-
-                          Keeps the credentials out of the workload cluster, whose cloud controller then
-                          needs its own.
+                        description: |-
+                          Do not copy the credentials Secret into the workload cluster. Its cloud controller manager
+                          then needs credentials from another source.
                         nullable: true
                         type: boolean
                       sshKeys:
@@ -308,33 +310,31 @@ spec:
                               description: An SSH key that the Hetzner Cloud project already has.
                               properties:
                                 fingerprint:
-                                  description: Its fingerprint.
+                                  description: The key's fingerprint.
                                   nullable: true
                                   type: string
                                 name:
-                                  description: Its name in the project.
+                                  description: The key's name in the Hetzner Cloud project.
                                   type: string
                               required:
                               - name
                               type: object
                             type: array
                           robotRescueSecretRef:
-                            description: >-
-                              The key with which people log in to the rescue system of a host that this
-                              cluster holds.
+                            description: An SSH key that lets people log in to the rescue system of this cluster's hosts.
                             nullable: true
                             properties:
                               key:
-                                description: Which data key holds what.
+                                description: The names of the keys in the Secret's data.
                                 properties:
                                   name:
-                                    description: The key of the pair's name in Robot.
+                                    description: The data key that holds the key pair's name in Robot.
                                     type: string
                                   privateKey:
-                                    description: The key of the private key, which must have no passphrase.
+                                    description: The data key that holds the private key, which must have no passphrase.
                                     type: string
                                   publicKey:
-                                    description: The key of the public key.
+                                    description: The data key that holds the public key.
                                     type: string
                                 required:
                                 - name
