@@ -23,7 +23,7 @@ fn every_link_leads_to_a_file_and_a_heading() {
     }
 }
 
-/// What GitHub makes of a line that is a heading.
+/// Returns the anchor that GitHub generates for a Markdown heading, or "" for any other line.
 fn anchor(line: &str) -> String {
     let title = line.strip_prefix('#').unwrap_or_default().trim_start_matches('#').trim();
     let title = title.to_lowercase().replace(' ', "-");

@@ -1,4 +1,4 @@
-//! The chores of this workspace: `cargo xtask --help`.
+//! Development tasks for this workspace: see `cargo xtask --help`.
 
 mod bench;
 mod cluster;
@@ -21,7 +21,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Parser;
 
-/// The chores of the ironherd workspace.
+/// Development tasks for the ironherd workspace.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
@@ -46,13 +46,13 @@ enum Task {
     Bench(bench::Options),
     /// Fuzz each parser
     Fuzz {
-        /// For how long each
+        /// How long to fuzz each parser
         #[arg(long, default_value = "60")]
         seconds: u32,
     },
     /// Run the operator against a Linux guest under QEMU, which takes many minutes
     VmTest(vm::Options),
-    /// Write crates/sim/recorded from the output of the tools in that guest
+    /// Write crates/sim/recorded from the output of the tools in the QEMU guest
     VmRecord,
     /// Make clusters of real nodes, with Cluster API from CAPI_BIN. Needs root, and many minutes
     ClusterTest(cluster::Options),

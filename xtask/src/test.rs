@@ -1,4 +1,5 @@
-//! `cargo xtask test`: every check, the quick ones first. With `CAPI_BIN`, the sandbox runs both ways.
+//! `cargo xtask test`: runs every check, the quick ones first. With `CAPI_BIN`, the sandbox tests
+//! run a second time, against the real Cluster API controllers.
 
 use std::{
     env,
@@ -26,7 +27,7 @@ pub(crate) async fn run() -> Result<()> {
     require_ssh()?;
     Tools::find().await?;
 
-    // Tests run in their crate's folder, where a relative path means something else.
+    // Make the paths absolute, because each test runs in its own crate's folder.
     let mut folders = Vec::new();
     for name in ["CAPI_BIN", "CAPI_CRDS", "KUBEBUILDER_ASSETS"] {
         if let Some(folder) = path_variable(name) {

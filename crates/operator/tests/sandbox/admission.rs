@@ -15,7 +15,7 @@ use crate::scene::{CLUSTER, HOST, MACHINE, SERVER, builder};
 
 const BY_CONDITION: Option<&str> = Some("RetireIfUnhealthyCondition");
 
-/// `onExhaustion`, `retireConditions`, and what a refusal says of that list.
+/// `onExhaustion`, `retireConditions`, and the expected error text (`None` if the spec is valid).
 type Case = (Option<&'static str>, Option<&'static [&'static str]>, Option<&'static str>);
 
 const CASES: &[Case] = &[
@@ -37,12 +37,13 @@ const KINDS: [(&str, &str); 2] = [
 ];
 
 #[tokio::test]
-async fn the_crds_and_the_webhook_each_hold_the_rules() -> Result<()> {
+async fn the_crds_and_the_webhook_each_validate_retire_conditions() -> Result<()> {
     let sandbox = builder().control_plane(ControlPlane::start().await?).operator_stopped();
     let sandbox = sandbox.start().await?;
     check_all_cases(&sandbox, "is invalid").await?;
 
-    // The API server asks a webhook only about what the CRD has let through.
+    // Remove the CRDs' validation rules: the API server calls a webhook only for objects that pass
+    // them.
     for (kind, path) in KINDS {
         let crd = format!("{}s.infrastructure.cluster.x-k8s.io", kind.to_lowercase());
         let schema = path.replace('.', "/properties/");
@@ -63,12 +64,12 @@ async fn the_crds_and_the_webhook_each_hold_the_rules() -> Result<()> {
     check_all_cases(&sandbox, "denied the request").await
 }
 
-async fn check_all_cases(sandbox: &Sandbox, refuser: &str) -> Result<()> {
+async fn check_all_cases(sandbox: &Sandbox, rejection_text: &str) -> Result<()> {
     for kind @ (_, path) in KINDS {
         for case @ (.., fault) in CASES {
             for refusal in try_case(sandbox, kind, case).await? {
                 let expected = fault.map(|fault| {
-                    [refuser, &format!("{path}.retireConditions"), fault].map(String::from)
+                    [rejection_text, &format!("{path}.retireConditions"), fault].map(String::from)
                 });
                 let is_right = match (&refusal, &expected) {
                     (Some(refusal), Some(words)) => words.iter().all(|word| refusal.contains(word)),
@@ -81,7 +82,7 @@ async fn check_all_cases(sandbox: &Sandbox, refuser: &str) -> Result<()> {
     Ok(())
 }
 
-/// The refusals, if any, of a create and of an update.
+/// Tries the case as a create and as an update, and returns the error of each, if any.
 async fn try_case(
     sandbox: &Sandbox,
     (kind, path): (&str, &str),
@@ -98,29 +99,30 @@ async fn try_case(
     let params = PostParams::default();
 
     let created = api.create(&params, &case).await;
-    let mut sound: DynamicObject = api.create(&params, &object(json!({"timeout": "1m"}))).await?;
-    sound.data = case.data;
-    let updated = api.replace(sound.metadata.name.as_ref().unwrap(), &params, &sound).await;
+    let mut valid: DynamicObject = api.create(&params, &object(json!({"timeout": "1m"}))).await?;
+    valid.data = case.data;
+    let updated = api.replace(valid.metadata.name.as_ref().unwrap(), &params, &valid).await;
     Ok([created, updated].map(|result| result.err().map(|error| error.to_string())))
 }
 
 #[tokio::test]
-async fn a_replica_that_does_not_lead_judges_and_an_outage_blocks_only_new_specs() -> Result<()> {
+async fn a_standby_replica_validates_and_a_webhook_outage_blocks_only_new_specs() -> Result<()> {
     let sandbox = builder().control_plane(ControlPlane::start().await?).operator_stopped();
-    // It has no right to a Lease there.
+    // The operator may not access Leases in `default`, so it never becomes the leader.
     let sandbox = sandbox.flag("--leader-elect=true").flag("--leader-elect-namespace=default");
     let sandbox = sandbox.start().await?;
     sandbox.create_host(HOST, SERVER).await?;
     start_webhook(&sandbox).await?;
-    let twin = eventually("a twin is refused", async || {
+    let duplicate = eventually("a twin is refused", async || {
         let refusal = sandbox.create_host("twin", SERVER).await.err();
         if refusal.is_none() {
             sandbox.delete(Kind::Host, "twin").await?;
         }
         Ok(refusal)
     });
-    let rival = format!("spec.serverID is that of the host {}/{HOST}", sandbox.namespace());
-    assert_says(twin.await?, &rival);
+    let duplicate_error =
+        format!("spec.serverID is that of the host {}/{HOST}", sandbox.namespace());
+    assert_says(duplicate.await?, &duplicate_error);
     sandbox.create_host(HOST, SERVER).with(json!({"spec": {"description": "again"}})).await?;
 
     sandbox.create_cluster(CLUSTER).await?;
@@ -146,14 +148,16 @@ async fn a_replica_that_does_not_lead_judges_and_an_outage_blocks_only_new_specs
     let balanced =
         json!({"spec": {"controlPlaneLoadBalancer": {"enabled": true, "region": "fsn1"}}});
     sandbox.create_cluster("cloudy").with(balanced).await?;
-    let odd = json!({"spec": {"controlPlaneLoadBalancer": {"targetAddressFamily": "ipv5"}}});
-    let warned = patch("hetznercluster", "cloudy", &odd, &["--warnings-as-errors"]).await;
+    let unknown_family =
+        json!({"spec": {"controlPlaneLoadBalancer": {"targetAddressFamily": "ipv5"}}});
+    let warned =
+        patch("hetznercluster", "cloudy", &unknown_family, &["--warnings-as-errors"]).await;
     assert_says(warned.unwrap_err(), "Warning: spec.controlPlaneLoadBalancer.targetAddressFamily");
     assert!(sandbox.operator().metrics().await?.contains("ironherd_leader 0"));
 
     sandbox.operator().kill();
-    let unjudged = change(json!({"spec": {"skipCheckDisk": true}})).await;
-    assert_says(unjudged.unwrap_err(), "failed calling webhook");
+    let during_outage = change(json!({"spec": {"skipCheckDisk": true}})).await;
+    assert_says(during_outage.unwrap_err(), "failed calling webhook");
     change(json!({"metadata": {"labels": {"a": "b"}, "finalizers": ["example.com/a"]}})).await?;
     sandbox.delete(Kind::BareMetalMachine, MACHINE).await?;
     change(json!({"metadata": {"finalizers": null}})).await?;
@@ -161,12 +165,12 @@ async fn a_replica_that_does_not_lead_judges_and_an_outage_blocks_only_new_specs
     let endpoint = json!({"spec": {"controlPlaneEndpoint": {"host": "192.0.2.1"}}});
     patch("hetznercluster", "cloudy", &endpoint, &as_operator).await?;
     sandbox.patch(Kind::Host, HOST, json!({"spec": {"maintenanceMode": true}})).await?;
-    let request = json!({"spec": {"strategy": {"timeout": "5m"}}});
-    sandbox.apply(Kind::Remediation, MACHINE, request).await.map(drop)
+    let remediation = json!({"spec": {"strategy": {"timeout": "5m"}}});
+    sandbox.apply(Kind::Remediation, MACHINE, remediation).await.map(drop)
 }
 
 #[tokio::test]
-async fn a_renewed_certificate_is_served_and_half_of_one_is_not() -> Result<()> {
+async fn a_renewed_certificate_is_served_only_once_its_key_is_written_too() -> Result<()> {
     let sandbox = builder().operator_stopped().start().await?;
     let (address, first) = serve_webhook(&sandbox).await?;
     let is_served = async |certificate: &str| {
@@ -224,7 +228,7 @@ pub(crate) async fn serve_webhook(sandbox: &Sandbox) -> Result<(SocketAddr, Stri
     Ok((address, identity.cert.pem()))
 }
 
-/// Registers the shipped configuration, with a URL in place of its Service.
+/// Starts the webhook and registers `deploy/webhooks.yaml`, with a URL in place of the Service.
 async fn start_webhook(sandbox: &Sandbox) -> Result<()> {
     let (address, certificate) = serve_webhook(sandbox).await?;
     let shipped = workspace_root().join("deploy/webhooks.yaml");
@@ -234,7 +238,7 @@ async fn start_webhook(sandbox: &Sandbox) -> Result<()> {
         let client = &mut webhook["clientConfig"];
         let url = format!("https://{address}{}", client["service"]["path"].as_str().unwrap());
         *client = json!({"url": url, "caBundle": ByteString(certificate.clone().into())});
-        // So that a slow test machine never counts as an outage.
+        // A long timeout keeps a slow test machine from looking like a webhook outage.
         webhook["timeoutSeconds"] = json!(30);
     }
     let configuration: ValidatingWebhookConfiguration = from_value(configuration)?;

@@ -1,4 +1,5 @@
-//! Trouble with the operator's own machine, with Robot or with Kubernetes, which no server pays for.
+//! Failures of the operator's own environment, of Robot or of Kubernetes must not cause extra
+//! server resets or installs.
 
 use std::fs;
 
@@ -15,7 +16,7 @@ use serde_json::{from_value, json};
 use crate::scene::{self, CLUSTER, HOST, MACHINE, SERVER, builder, hosts_with, warnings};
 
 #[tokio::test]
-async fn a_tmpdir_that_cannot_be_written_resets_nothing_and_all_resumes() -> Result<()> {
+async fn an_unwritable_tmpdir_delays_the_inspection_with_no_extra_reset() -> Result<()> {
     let sandbox = scene::with_cluster(builder().flag("--boot-timeout=5s")).await?;
     sandbox.operator().wait_until_ready().await?;
     fs::remove_dir_all(sandbox.operator().temp_dir())?;
@@ -23,7 +24,7 @@ async fn a_tmpdir_that_cannot_be_written_resets_nothing_and_all_resumes() -> Res
     let host = sandbox.wait_for_reason(Kind::Host, HOST, "Ready", "OperatorError").await?;
     assert!(host.condition("Ready").message.contains("TMPDIR"));
 
-    // Its tries are three seconds apart, so these outlast the boot's deadline.
+    // The operator retries every three seconds, so four attempts take longer than the boot timeout.
     let tries = || sandbox.operator().log().matches("cannot write to TMPDIR").count();
     sandbox.wait_until("it has tried again and again", |_| tries() >= 4).await?;
     let unchanged = sandbox.get(Kind::Host, HOST).await?;
@@ -36,7 +37,7 @@ async fn a_tmpdir_that_cannot_be_written_resets_nothing_and_all_resumes() -> Res
 }
 
 #[tokio::test]
-async fn hosts_back_off_as_one_while_robot_is_down_and_then_go_on() -> Result<()> {
+async fn hosts_share_one_backoff_while_robot_is_down_and_then_resume() -> Result<()> {
     const HOSTS: usize = 10;
     const FAILURES: usize = 12;
     let sandbox = scene::with_cluster(builder()).await?;
@@ -78,7 +79,7 @@ async fn a_host_that_is_deleted_in_the_foreground_finishes_its_install() -> Resu
 }
 
 #[tokio::test]
-async fn the_secret_of_a_host_that_is_deleted_by_force_goes_too() -> Result<()> {
+async fn force_deleting_a_host_also_deletes_its_rescue_secret() -> Result<()> {
     let sandbox = scene::with_host(builder()).await?;
     sandbox.operator().kill();
     sandbox.patch(Kind::Host, HOST, json!({"metadata": {"finalizers": null}})).await?;

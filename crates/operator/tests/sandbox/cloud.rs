@@ -18,7 +18,8 @@ fn builder() -> Builder {
     scene::builder().flag("--sync-period=2s")
 }
 
-/// [`CLUSTER`] under kubeadm, with a load balancer, a network, a placement group and a bastion.
+/// Starts a sandbox with [`CLUSTER`] as a kubeadm cluster that has a load balancer, a network, a
+/// placement group and a bastion.
 pub(crate) async fn with_cluster(builder: Builder) -> Result<Sandbox> {
     let sandbox = builder.start().await?;
     let spec = json!({"spec": {
@@ -46,7 +47,8 @@ fn server_id(sandbox: &Sandbox, name: &str) -> Result<u64> {
     Ok(sandbox.cloud().server(name).with_context(|| format!("no server {name}"))?.id)
 }
 
-/// Waits until the control plane has three machines, not `gone`, which are the balancer's targets.
+/// Waits until the load balancer's targets are exactly the three control plane Machines, none of
+/// them named `gone`. Returns those Machines.
 async fn await_control_plane(sandbox: &Sandbox, gone: &str) -> Result<Vec<Object>> {
     let members = |seen: &Snapshot| -> Vec<Object> {
         seen.all(Kind::Machine).iter().filter(|it| it.is_control_plane()).cloned().collect()
@@ -93,16 +95,17 @@ async fn a_mixed_cluster_comes_up_replaces_a_control_plane_and_leaves_nothing() 
         json!({"host": balancer.ipv4, "port": 443})
     );
     assert_eq!(cluster.items("/status/failureDomains").len(), 2);
-    let head = cloud.server(first.name()).context("no server")?;
+    let first_server = cloud.server(first.name()).context("no server")?;
     let data = sandbox.get(Kind::Secret, first.text("/spec/bootstrap/dataSecretName")).await?;
-    assert_eq!(head.user_data, Some(data.secret_text("value")));
-    assert!(head.placement_group.is_some());
-    assert_eq!(first.text("/spec/providerID"), format!("hcloud://{}", head.id));
+    assert_eq!(first_server.user_data, Some(data.secret_text("value")));
+    assert!(first_server.placement_group.is_some());
+    assert_eq!(first.text("/spec/providerID"), format!("hcloud://{}", first_server.id));
 
-    // What the project reports back is what was asked for, so further looks change nothing.
+    // The cloud resources now match the spec, so further reconciles only read.
     let earlier = cloud.requests().len();
-    let looks = || cloud.requests()[earlier..].iter().filter(|it| it.path == "/firewalls").count();
-    sandbox.wait_until("it has looked twice", |_| looks() >= 2).await?;
+    let firewall_reads =
+        || cloud.requests()[earlier..].iter().filter(|it| it.path == "/firewalls").count();
+    sandbox.wait_until("it has looked twice", |_| firewall_reads() >= 2).await?;
     assert!(cloud.requests()[earlier..].iter().all(|request| request.method == "GET"));
 
     sandbox.delete(Kind::Machine, first.name()).await?;
@@ -135,8 +138,9 @@ async fn a_kill_just_after_a_create_adopts_the_server() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_corrected_token_wakes_machines_and_templates() -> Result<()> {
-    // Nothing but the Secret can wake them within the test's patience.
+async fn correcting_the_token_reconciles_machines_and_templates() -> Result<()> {
+    // With this sync period, only a change of the Secret can trigger a reconcile before the test
+    // times out.
     let sandbox = builder().flag("--sync-period=1h").start().await?;
     let token = |text: &str| json!({"stringData": {"hcloud-token": text}});
     sandbox.create_cluster(CLUSTER).with_secret(token("revoked")).await?;
@@ -187,7 +191,9 @@ async fn an_image_url_is_installed_from_the_rescue_system() -> Result<()> {
     fs::write(commands.path().join("flash"), "#!/bin/sh\necho IMAGE_URL_DONE\n")?;
     let flag = format!("--image-url-command-dir={}", commands.path().display());
     let sandbox = with_cluster(builder().flag(flag)).await?;
-    let spec = json!({"imageName": null, "imageURL": "oci://example.com/os:1", "imageURLCommand": "flash"});
+    let spec = json!({
+        "imageName": null, "imageURL": "oci://example.com/os:1", "imageURLCommand": "flash",
+    });
     sandbox.create_cloud_machine("worker", CLUSTER).with(json!({"spec": spec})).await?;
     provisioned(&sandbox, "worker").await?;
 
@@ -218,7 +224,7 @@ async fn a_cluster_is_made_repaired_and_deleted_under_a_low_rate_limit() -> Resu
 }
 
 #[tokio::test]
-async fn work_goes_on_after_an_outage_with_one_server() -> Result<()> {
+async fn provisioning_resumes_after_an_outage_and_creates_only_one_server() -> Result<()> {
     let sandbox = scene::with_cluster(builder()).await?;
     sandbox.cloud().begin_outage("*", Outage::Html(502));
     sandbox.create_cloud_machine("worker", CLUSTER).await?;
@@ -232,7 +238,7 @@ async fn work_goes_on_after_an_outage_with_one_server() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_manager_that_reports_through_ready_gets_its_cluster_provisioned() -> Result<()> {
+async fn an_externally_managed_cluster_is_provisioned_once_status_ready_is_set() -> Result<()> {
     let sandbox = builder().start().await?;
     let managed =
         json!({"metadata": {"annotations": {"cluster.x-k8s.io/managed-by": "k0smotron"}}});

@@ -1,5 +1,7 @@
-//! The habits of Cluster API's health check that the operator has to reckon with. The operator is
-//! stopped, so with `CAPI_BIN` these tests prove the habits, and without it the stand-in.
+//! Behaviour of Cluster API's MachineHealthCheck that the operator must handle.
+//!
+//! The operator is stopped. With `CAPI_BIN` these tests check the real controller, and without it
+//! they check that the sandbox's stand-in behaves the same way.
 
 use std::time::Duration;
 
@@ -11,10 +13,10 @@ use serde_json::json;
 use crate::fleet::{Fleet, HEALTH, POOL, builder};
 use crate::scene::CLUSTER;
 
-const REQUEST: Kind = Kind::CloudRemediation;
+const REMEDIATION: Kind = Kind::CloudRemediation;
 
-/// Three cloud machines, of which one may be unhealthy.
-async fn unattended_pool() -> Result<(Fleet, Vec<String>)> {
+/// Creates a pool of three ready cloud machines, then stops the operator.
+async fn pool_without_operator() -> Result<(Fleet, Vec<String>)> {
     let mut fleet = Fleet::with_hosts(builder(), 0).await?;
     fleet.sandbox.create_pool(POOL, CLUSTER, Servers::Cloud, 3).await?;
     let machines = fleet.await_ready(3).await?;
@@ -27,8 +29,8 @@ fn check() -> HealthCheck {
     check.up_to_percent(40).unhealthy_if("DisksFailure", "True", Duration::ZERO)
 }
 
-/// A barrier: the check has ended a pass in which it has counted so.
-async fn counted(sandbox: &Sandbox, healthy: u64, of: u64) -> Result<Object> {
+/// Waits until the MachineHealthCheck's status reports `healthy` healthy Machines out of `of`.
+async fn await_healthy_count(sandbox: &Sandbox, healthy: u64, of: u64) -> Result<Object> {
     let has_counted = |check: &Object| {
         check["status"]["currentHealthy"] == healthy && check["status"]["expectedMachines"] == of
     };
@@ -37,24 +39,24 @@ async fn counted(sandbox: &Sandbox, healthy: u64, of: u64) -> Result<Object> {
 }
 
 #[tokio::test]
-async fn a_verdict_that_had_no_request_outlasts_its_cause_and_keeps_its_date() -> Result<()> {
-    let (fleet, machines) = unattended_pool().await?;
+async fn a_finding_with_no_remediation_goes_stale_and_keeps_its_transition_time() -> Result<()> {
+    let (fleet, machines) = pool_without_operator().await?;
     let (sandbox, nodes, failing) = (&fleet.sandbox, &fleet.nodes, &machines[..2]);
     failing.iter().try_for_each(|machine| nodes.raise_condition(machine, "DisksFailure"))?;
-    fleet.check_health(check()).await?;
-    let blocked = counted(sandbox, 1, 3).await?;
+    fleet.create_health_check(check()).await?;
+    let blocked = await_healthy_count(sandbox, 1, 3).await?;
     assert_eq!(blocked.condition("RemediationAllowed").reason, "TooManyUnhealthy");
-    assert_eq!(sandbox.list(REQUEST).await?, []);
+    assert_eq!(sandbox.list(REMEDIATION).await?, []);
 
     let clear =
         async || failing.iter().try_for_each(|it| nodes.clear_condition(it, "DisksFailure"));
-    fleet.at_once(clear).await?;
-    counted(sandbox, 3, 3).await?;
+    fleet.while_check_paused(clear).await?;
+    await_healthy_count(sandbox, 3, 3).await?;
     let stale = sandbox.wait_for_condition(Kind::Machine, &failing[0], "Ready", false).await?;
-    let verdict = stale.condition(HEALTH);
-    assert_eq!((verdict.status, verdict.reason), ("False", "UnhealthyNode"));
+    let finding = stale.condition(HEALTH);
+    assert_eq!((finding.status, finding.reason), ("False", "UnhealthyNode"));
     assert_eq!(
-        verdict.message,
+        finding.message,
         "Health check failed:\n  * Condition DisksFailure on Node is reporting status True with \
          reason ProblemDetected for more than 0s"
     );
@@ -63,36 +65,36 @@ async fn a_verdict_that_had_no_request_outlasts_its_cause_and_keeps_its_date() -
     let is_rewritten = |it: &Object| it.condition(HEALTH).message.contains("status Unknown");
     let failed =
         sandbox.wait_for(Kind::Machine, &failing[0], "has failed anew", is_rewritten).await?;
-    assert_eq!(failed.condition(HEALTH).since, verdict.since);
-    assert!(sandbox.get(REQUEST, &failing[0]).await?.exists());
+    assert_eq!(failed.condition(HEALTH).since, finding.since);
+    assert!(sandbox.get(REMEDIATION, &failing[0]).await?.exists());
     Ok(())
 }
 
 #[tokio::test]
-async fn a_verdict_is_frozen_while_its_request_exists_which_goes_with_its_machine() -> Result<()> {
-    let (fleet, machines) = unattended_pool().await?;
+async fn a_remediation_freezes_the_finding_and_is_deleted_with_its_machine() -> Result<()> {
+    let (fleet, machines) = pool_without_operator().await?;
     let (sandbox, [marked, exempt, _]) = (&fleet.sandbox, &machines[..]) else { unreachable!() };
     sandbox.annotate(Kind::Machine, marked, REMEDIATE_MACHINE, Some("")).await?;
-    fleet.check_health(check().up_to_percent(100)).await?;
+    fleet.create_health_check(check().up_to_percent(100)).await?;
     let owner =
         sandbox.wait_for_reason(Kind::Machine, marked, HEALTH, "HasRemediateAnnotation").await?;
-    let request = sandbox.get(REQUEST, marked).await?;
-    assert_eq!(request["metadata"]["ownerReferences"], json!([owner.as_owner()]));
+    let remediation = sandbox.get(REMEDIATION, marked).await?;
+    assert_eq!(remediation["metadata"]["ownerReferences"], json!([owner.as_owner()]));
 
     fleet.nodes.cut_off(marked, true)?;
     sandbox.wait_for_reason(Kind::Machine, marked, "NodeReady", "NodeReadyUnknown").await?;
     sandbox.annotate(Kind::Machine, marked, REMEDIATE_MACHINE, None).await?;
     sandbox.annotate(Kind::Machine, exempt, SKIP_REMEDIATION, Some("")).await?;
-    counted(sandbox, 1, 2).await?;
+    await_healthy_count(sandbox, 1, 2).await?;
     let seen = sandbox.snapshot().await?;
     assert_eq!(seen.get(Kind::Machine, marked).condition(HEALTH), owner.condition(HEALTH));
-    let judged =
+    let with_finding =
         seen.all(Kind::Machine).iter().filter(|it| !it.condition(HEALTH).status.is_empty());
-    assert_eq!(Vec::from_iter(judged.map(Object::name)), [marked]);
+    assert_eq!(Vec::from_iter(with_finding.map(Object::name)), [marked]);
 
     sandbox.delete(Kind::Machine, marked).await?;
     sandbox.wait_for(Kind::CloudMachine, marked, "is being deleted", Object::is_deleting).await?;
     assert_eq!(sandbox.list(Kind::Machine).await?.len(), 3, "a successor has come early");
     sandbox.patch(Kind::CloudMachine, marked, json!({"metadata": {"finalizers": null}})).await?;
-    sandbox.wait_until_gone(REQUEST, marked).await
+    sandbox.wait_until_gone(REMEDIATION, marked).await
 }

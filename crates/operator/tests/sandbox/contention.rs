@@ -1,4 +1,5 @@
-//! What is done to one machine never holds up the repair of another.
+//! Maintenance and a shortage of hosts must not block the remediation or replacement of other
+//! machines.
 
 use std::time::Duration;
 
@@ -8,25 +9,25 @@ use ironherd_sim::hetzner::ResetType;
 use ironherd_sim::sandbox::{Kind, Object, Servers, Snapshot};
 use serde_json::json;
 
-use crate::fleet::{Fleet, POOL, builder, hasty_check, host, is_ready, patient_check};
+use crate::fleet::{Fleet, POOL, builder, host, is_ready, long_timeout_check, short_timeout_check};
 use crate::scene::CLUSTER;
 
-/// The HetznerBareMetalMachines that give this reason in this condition.
-fn giving<'a>(seen: &'a Snapshot, condition: &str, reason: &str) -> Vec<&'a str> {
+/// Returns the names of the HetznerBareMetalMachines whose `condition` has this reason.
+fn machines_with_reason<'a>(seen: &'a Snapshot, condition: &str, reason: &str) -> Vec<&'a str> {
     let machines = seen.all(Kind::BareMetalMachine).iter();
     machines.filter(|it| it.condition(condition).reason == reason).map(Object::name).collect()
 }
 
-fn hostless(seen: &Snapshot) -> Vec<&str> {
-    giving(seen, "HostAssociated", "NoHostAvailable")
+fn waiting_for_host(seen: &Snapshot) -> Vec<&str> {
+    machines_with_reason(seen, "HostAssociated", "NoHostAvailable")
 }
 
 #[tokio::test]
 async fn maintenance_on_most_of_a_pool_leaves_room_for_a_repair() -> Result<()> {
     let (fleet, machines) = Fleet::with_pool::<5>(5).await?;
-    let (sandbox, serviced, hanging) = (&fleet.sandbox, &machines[..3], &machines[3]);
+    let (sandbox, in_maintenance, hanging) = (&fleet.sandbox, &machines[..3], &machines[3]);
     let set_maintenance = async |is_on: bool| {
-        for machine in serviced {
+        for machine in in_maintenance {
             let patch = json!({"spec": {"maintenanceMode": is_on}});
             sandbox.patch(Kind::Host, &host(fleet.server_of(machine)), patch).await?;
         }
@@ -35,7 +36,7 @@ async fn maintenance_on_most_of_a_pool_leaves_room_for_a_repair() -> Result<()> 
     let marked_and_waiting = |seen: &Snapshot| {
         let owners = seen.all(Kind::Machine).iter();
         let marked = owners.filter(|it| it.annotation(REMEDIATE_MACHINE).is_some()).count();
-        (marked, giving(seen, "ReplacementRequested", "WaitingForTurn").len())
+        (marked, machines_with_reason(seen, "ReplacementRequested", "WaitingForTurn").len())
     };
 
     // With no health check yet, no replacement can begin.
@@ -44,11 +45,13 @@ async fn maintenance_on_most_of_a_pool_leaves_room_for_a_repair() -> Result<()> 
     set_maintenance(false).await?;
     sandbox.wait_until("the mark is taken back", |it| marked_and_waiting(it) == (0, 0)).await?;
 
-    fleet.check_health(patient_check().of_pool(POOL).up_to_percent(40)).await?;
+    fleet.create_health_check(long_timeout_check().of_pool(POOL).up_to_percent(40)).await?;
     set_maintenance(true).await?;
-    sandbox.wait_until("a successor waits for a host", |seen| hostless(seen).len() == 1).await?;
+    sandbox
+        .wait_until("a successor waits for a host", |seen| waiting_for_host(seen).len() == 1)
+        .await?;
     sandbox.hetzner().freeze(fleet.server_of(hanging));
-    fleet.kept(hanging).await?;
+    fleet.await_recovery(hanging).await?;
     assert_eq!(fleet.restarts(hanging), (0, vec![ResetType::Hw]));
     assert_eq!(marked_and_waiting(&sandbox.snapshot().await?), (0, 2));
     Ok(())
@@ -59,19 +62,22 @@ async fn a_waiting_worker_does_not_get_the_host_that_the_control_plane_leaves() 
     let sandbox = builder().start().await?;
     sandbox.create_cluster(CLUSTER).under_kubeadm().await?;
     sandbox.create_control_plane(CLUSTER, Servers::Dedicated, 3).await?;
-    let mut fleet = Fleet::around(sandbox, 3).await?;
+    let mut fleet = Fleet::from_sandbox(sandbox, 3).await?;
     let (leaving, sandbox) = (fleet.await_ready(3).await?.remove(0), &fleet.sandbox);
     sandbox.create_machine("worker", CLUSTER).await?;
-    sandbox.wait_until("the worker waits", |seen| hostless(seen) == ["worker"]).await?;
+    sandbox.wait_until("the worker waits", |seen| waiting_for_host(seen) == ["worker"]).await?;
 
     sandbox.delete(Kind::Machine, &leaving).await?;
     sandbox.wait_until_gone(Kind::Machine, &leaving).await?;
     let is_whole = |seen: &Snapshot| {
-        let heads = seen.all(Kind::Machine).iter().filter(|it| it.is_control_plane());
-        heads.filter(|it| is_ready(it)).count() == 3
+        let control_plane = seen.all(Kind::Machine).iter().filter(|it| it.is_control_plane());
+        control_plane.filter(|it| is_ready(it)).count() == 3
     };
     let seen = sandbox.wait_until("the control plane is whole", is_whole).await?;
-    assert_eq!((hostless(&seen), fleet.installs(fleet.server_of(&leaving))), (vec!["worker"], 2));
+    assert_eq!(
+        (waiting_for_host(&seen), fleet.installs(fleet.server_of(&leaving))),
+        (vec!["worker"], 2)
+    );
     Ok(())
 }
 
@@ -80,11 +86,12 @@ async fn a_machine_that_waits_for_a_host_outlasts_its_start_up_timeout() -> Resu
     let mut fleet = Fleet::with_hosts(builder(), 0).await?;
     let sandbox = &fleet.sandbox;
     sandbox.create_pool(POOL, CLUSTER, Servers::Dedicated, 1).await?;
-    let seen = sandbox.wait_until("it waits", |seen| !hostless(seen).is_empty()).await?;
-    let waiting = hostless(&seen)[0];
-    // Only now, because a machine whose bootstrap data is later than the timeout is replaced.
-    let check = hasty_check(1).of_pool(POOL).startup_timeout(Duration::from_secs(30));
-    fleet.check_health(check).await?;
+    let seen = sandbox.wait_until("it waits", |seen| !waiting_for_host(seen).is_empty()).await?;
+    let waiting = waiting_for_host(&seen)[0];
+    // The health check is created this late because it would replace a machine that is still
+    // waiting for bootstrap data when the start-up timeout expires.
+    let check = short_timeout_check(1).of_pool(POOL).startup_timeout(Duration::from_secs(30));
+    fleet.create_health_check(check).await?;
     let is_exempt = |it: &Object| it.annotation(SKIP_REMEDIATION).is_some();
     sandbox.wait_for(Kind::Machine, waiting, "is exempt from the check", is_exempt).await?;
 

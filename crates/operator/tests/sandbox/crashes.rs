@@ -1,4 +1,5 @@
-//! The real operator dies at every request of a host's life, and its API server in a rollout.
+//! Kills the operator at every Robot request and SSH command of a host's lifecycle, and restarts
+//! the API server during a rollout.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
@@ -12,23 +13,25 @@ use crate::scene::{self, CLUSTER, HOST, MACHINE, SERVER, builder, provisioned};
 use crate::watches::relay;
 
 #[tokio::test]
-async fn a_kill_just_before_each_request_takes_effect_costs_nothing() -> Result<()> {
-    live_a_life_with_kills(Moment::Before).await
+async fn a_kill_just_before_each_request_causes_no_extra_reboot_or_install() -> Result<()> {
+    run_lifecycle_with_kills(Moment::Before).await
 }
 
 #[tokio::test]
-async fn a_kill_just_after_each_request_has_taken_effect_costs_nothing() -> Result<()> {
-    live_a_life_with_kills(Moment::After).await
+async fn a_kill_just_after_each_request_causes_no_extra_reboot_or_install() -> Result<()> {
+    run_lifecycle_with_kills(Moment::After).await
 }
 
-/// A request that is repeated in the same stage and boot is let through, or nothing would end.
-async fn live_a_life_with_kills(at: Moment) -> Result<()> {
+/// Inspects, provisions, releases and deletes a host, and kills the operator at each request. A
+/// request repeated in the same stage and boot is let through, so that the host makes progress.
+async fn run_lifecycle_with_kills(at: Moment) -> Result<()> {
     let sandbox = Arc::new(scene::with_cluster(builder().flag("--boot-timeout=5s")).await?);
-    let (fatal, stage) =
+    let (killed_at, stage) =
         (Arc::new(Mutex::new(BTreeSet::new())), Arc::new(Mutex::new("inspection")));
-    let (victim, known, current) = (Arc::downgrade(&sandbox), fatal.clone(), stage.clone());
+    let (weak_sandbox, known, current) =
+        (Arc::downgrade(&sandbox), killed_at.clone(), stage.clone());
     sandbox.hetzner().intercept(move |moment, request| {
-        let Some(sandbox) = victim.upgrade().filter(|_| moment == at) else { return false };
+        let Some(sandbox) = weak_sandbox.upgrade().filter(|_| moment == at) else { return false };
         let server = sandbox.hetzner().server(SERVER);
         let boots = server.resets.len() + server.ssh_reboots;
         let is_new =
@@ -64,11 +67,14 @@ async fn live_a_life_with_kills(at: Moment) -> Result<()> {
     assert!(!sandbox.get(Kind::Secret, &format!("{HOST}-rescue-{SERVER}")).await?.exists());
     let files = || std::fs::read_dir(sandbox.operator().temp_dir()).unwrap().count();
     sandbox.wait_until("no login has left a file", |_| files() == 0).await?;
-    let fatal = fatal.lock().unwrap();
+    let killed_at = killed_at.lock().unwrap();
     for request in ["POST /reset/101", "POST /key", "install", "reboot", "reset-node"] {
-        assert!(fatal.iter().any(|(it, ..)| it == request), "no kill at {request}: {fatal:?}");
+        assert!(
+            killed_at.iter().any(|(it, ..)| it == request),
+            "no kill at {request}: {killed_at:?}"
+        );
     }
-    assert!(fatal.len() > 20, "{fatal:?}");
+    assert!(killed_at.len() > 20, "{killed_at:?}");
     Ok(())
 }
 

@@ -1,4 +1,4 @@
-//! Two replicas and one Lease.
+//! Leader election and failover between operator replicas.
 
 use std::process::Command;
 use std::time::Duration;
@@ -9,7 +9,8 @@ use ironherd_sim::sandbox::{Sandbox, eventually};
 
 use crate::scene::{self, CLUSTER, HOST, MACHINE, SERVER, builder};
 
-/// Returns the flag for a Lease in the sandbox's namespace, since another test uses the shipped one.
+/// Lets the operator manage Leases in the sandbox's namespace, and returns the flag that puts its
+/// Lease there. Another test uses the Lease in `ironherd-system`.
 pub(crate) async fn allow_lease(sandbox: &Sandbox) -> Result<String> {
     let (verbs, account) =
         ("--verb=get,create,update", "--serviceaccount=ironherd-system:ironherd");
@@ -18,7 +19,7 @@ pub(crate) async fn allow_lease(sandbox: &Sandbox) -> Result<String> {
     Ok(format!("--leader-elect-namespace={}", sandbox.namespace()))
 }
 
-/// Starts a second operator for the objects and the Hetzner of `first`.
+/// Starts a second operator that uses the same namespace and simulated Hetzner as `first`.
 async fn second_replica(first: &Sandbox) -> Result<Sandbox> {
     let (namespace, hetzner) = (first.namespace(), first.hetzner());
     let second = builder()
@@ -76,7 +77,8 @@ async fn a_leader_that_was_frozen_past_its_lease_sends_no_queued_change() -> Res
     sandbox.operator().restart_with(&["--leader-elect=true", &allow_lease(&sandbox).await?])?;
     first_reset.reached().await;
 
-    // The other hosts line up behind that call. The Lease runs by real time, so this has to pass.
+    // Give the other hosts time to queue their calls behind that one, then stop the operator until
+    // its Lease has expired. The Lease uses wall-clock time, so the test must sleep.
     tokio::time::sleep(Duration::from_secs(1)).await;
     signal_operator(&sandbox, "STOP")?;
     first_reset.release();

@@ -1,4 +1,5 @@
-//! A cluster whose machines have Nodes, and what its servers go through.
+//! A test cluster whose machines have Nodes, with helpers that count its servers' reboots and
+//! installs.
 
 use std::collections::BTreeMap;
 
@@ -13,19 +14,21 @@ use crate::scene::{self, CLUSTER};
 
 pub(crate) const POOL: &str = "workers";
 pub(crate) const HEALTH: &str = "HealthCheckSucceeded";
-/// It holds a Machine's deletion up, as a drain does.
+/// A pre-terminate hook annotation. Tests use it to block a Machine's deletion, as a slow drain
+/// would.
 pub(crate) const HOOK: &str = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/test";
 
 pub(crate) fn builder() -> Builder {
     scene::builder().flag("--settling-time=1s").flag("--poll-interval=100ms")
 }
 
-/// A reboot has all the time that it needs, so a slow test machine never causes a second one.
-pub(crate) fn patient_check() -> HealthCheck {
+/// Returns a health check whose remediation allows two reboots and waits an hour after each, so a
+/// slow test machine never causes a second reboot.
+pub(crate) fn long_timeout_check() -> HealthCheck {
     retiring_check(2, "1h")
 }
 
-pub(crate) fn hasty_check(reboots: usize) -> HealthCheck {
+pub(crate) fn short_timeout_check(reboots: usize) -> HealthCheck {
     retiring_check(reboots, "3s")
 }
 
@@ -44,24 +47,26 @@ pub(crate) fn host(server: u32) -> String {
     format!("rack-{server}")
 }
 
-/// It has no health check until a test creates one.
+/// A sandbox with [`CLUSTER`] and its simulated Nodes. There is no MachineHealthCheck until a test
+/// creates one.
 pub(crate) struct Fleet {
     pub(crate) sandbox: Sandbox,
     pub(crate) nodes: Workload,
-    /// Each machine's server, and what that had been through when the machine was first seen ready.
+    /// For each machine, its server number and that server's state when the machine was first seen
+    /// ready.
     joined: BTreeMap<String, (u32, ServerSnapshot)>,
 }
 
 impl Fleet {
-    /// [`CLUSTER`] with these many hosts, and no machine.
+    /// Starts a sandbox with [`CLUSTER`], this many inspected hosts, and no machines.
     pub(crate) async fn with_hosts(builder: Builder, hosts: u32) -> Result<Self> {
         let sandbox = builder.start().await?;
         sandbox.create_cluster(CLUSTER).await?;
-        Self::around(sandbox, hosts).await
+        Self::from_sandbox(sandbox, hosts).await
     }
 
-    /// The same for a sandbox that has its [`CLUSTER`] already.
-    pub(crate) async fn around(sandbox: Sandbox, hosts: u32) -> Result<Self> {
+    /// Like [`Self::with_hosts`], for a sandbox that already has [`CLUSTER`].
+    pub(crate) async fn from_sandbox(sandbox: Sandbox, hosts: u32) -> Result<Self> {
         let nodes = sandbox.start_workload(CLUSTER);
         let fleet = Self { sandbox, nodes, joined: BTreeMap::new() };
         for server in 1..=hosts {
@@ -74,7 +79,7 @@ impl Fleet {
         Ok(fleet)
     }
 
-    /// A host with hints, and its server.
+    /// Adds a simulated server, and a host for it with root device hints.
     pub(crate) async fn add_host(&self, server: u32) -> Result<()> {
         let resets = [ResetType::Sw, ResetType::Hw, ResetType::Power, ResetType::Man];
         self.sandbox
@@ -84,7 +89,7 @@ impl Fleet {
         self.sandbox.create_host(&host(server), server).with(hints).await.map(drop)
     }
 
-    /// Machines of these names run on as many hosts.
+    /// Creates these machines and one host for each, and waits until they are ready.
     pub(crate) async fn with_machines(builder: Builder, machines: &[&str]) -> Result<Self> {
         let mut fleet = Self::with_hosts(builder, machines.len().try_into()?).await?;
         for machine in machines {
@@ -94,7 +99,8 @@ impl Fleet {
         Ok(fleet)
     }
 
-    /// [`POOL`] runs on `N` of the hosts. Also returns its machines.
+    /// Creates the hosts and [`POOL`] with `N` replicas. Also returns the names of the ready
+    /// machines.
     pub(crate) async fn with_pool<const N: usize>(hosts: u32) -> Result<(Self, [String; N])> {
         let mut fleet = Self::with_hosts(builder(), hosts).await?;
         fleet.sandbox.create_pool(POOL, CLUSTER, Servers::Dedicated, N).await?;
@@ -102,7 +108,7 @@ impl Fleet {
         Ok((fleet, machines))
     }
 
-    /// Waits until there are just these many Machines, all of them ready, and returns their names.
+    /// Waits until there are exactly `count` Machines, all of them ready, and returns their names.
     pub(crate) async fn await_ready(&mut self, count: usize) -> Result<Vec<String>> {
         let are_ready = |seen: &Snapshot| {
             let machines = seen.all(Kind::Machine);
@@ -118,12 +124,16 @@ impl Fleet {
         Ok(seen.all(Kind::Machine).iter().map(|machine| machine.name().into()).collect())
     }
 
-    pub(crate) async fn check_health(&self, check: HealthCheck) -> Result<()> {
+    pub(crate) async fn create_health_check(&self, check: HealthCheck) -> Result<()> {
         self.sandbox.create_health_check(CLUSTER, check).await.map(drop)
     }
 
-    /// Has the check of [`POOL`] see all that `changes` does at once.
-    pub(crate) async fn at_once(&self, changes: impl AsyncFnOnce() -> Result<()>) -> Result<()> {
+    /// Runs `changes` while the MachineHealthCheck of [`POOL`] is paused, so that the check sees
+    /// them all in one reconcile.
+    pub(crate) async fn while_check_paused(
+        &self,
+        changes: impl AsyncFnOnce() -> Result<()>,
+    ) -> Result<()> {
         let (kind, paused) = (Kind::MachineHealthCheck, "cluster.x-k8s.io/paused");
         self.sandbox.annotate(kind, POOL, paused, Some("")).await?;
         self.sandbox.wait_for_condition(kind, POOL, "Paused", true).await?;
@@ -148,8 +158,9 @@ impl Fleet {
         self.sandbox.hetzner().server(server).installs.len()
     }
 
-    /// Waits until a Machine that has failed its health check is ready again, with no request.
-    pub(crate) async fn kept(&self, machine: &str) -> Result<()> {
+    /// Waits until a Machine that has failed its health check is ready again and has no
+    /// remediation.
+    pub(crate) async fn await_recovery(&self, machine: &str) -> Result<()> {
         let is_well = |seen: &Snapshot| {
             let owner = seen.get(Kind::Machine, machine);
             owner.condition(HEALTH).is_true()
@@ -163,7 +174,8 @@ impl Fleet {
     }
 }
 
-/// Cluster API saves a Machine's conditions first, then its spec, then the rest of its status.
+/// Whether a Machine is Ready, has a Node and is not being deleted. `Ready` alone is not enough:
+/// Cluster API saves the conditions first, then the spec, then the rest of the status.
 pub(crate) fn is_ready(machine: &Object) -> bool {
     machine.condition("Ready").is_true() && machine.node_name().is_some() && !machine.is_deleting()
 }

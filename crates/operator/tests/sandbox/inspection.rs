@@ -26,7 +26,7 @@ async fn a_bare_server_id_becomes_an_available_host_with_one_reset() -> Result<(
     assert_eq!(hardware["storage"][1]["health"], "Failed");
     assert!(keys_in_robot(&sandbox).is_empty());
 
-    // The advice is run as it stands, by the real kubectl.
+    // Run the command from the condition's message unchanged, with the real kubectl.
     let advice = host.condition("RootDeviceHintsValidated").message;
     let command = shlex::split(advice.split_once(": kubectl ").unwrap().1).unwrap();
     sandbox.control_plane().kubectl(command).await?;
@@ -122,7 +122,8 @@ async fn a_host_that_must_leave_its_key_behind_warns_of_it() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_server_with_a_strange_host_key_is_given_up_and_told_nothing() -> Result<()> {
+async fn a_server_with_a_wrong_host_key_fails_inspection_and_gets_only_the_greeting() -> Result<()>
+{
     let sandbox = builder().flag("--boot-timeout=1s").flag("--poll-interval=50ms");
     let sandbox = scene::with_cluster(sandbox).await?;
     sandbox.hetzner().change(SERVER, ServerSpec::wrong_host_keys);
@@ -140,7 +141,7 @@ async fn a_server_with_a_strange_host_key_is_given_up_and_told_nothing() -> Resu
 }
 
 #[tokio::test]
-async fn the_annotation_has_a_swapped_disk_found() -> Result<()> {
+async fn the_inspect_annotation_detects_a_swapped_disk() -> Result<()> {
     let sandbox = scene::with_host(builder()).await?;
     sandbox.hetzner().swap_disk(SERVER, 0, Disk::nvme(SERVER, 9));
     sandbox.annotate(Kind::Host, HOST, annotation::INSPECT, Some("")).await?;
@@ -178,7 +179,7 @@ async fn with_inspect_annotated_a_host_waits_for_an_annotation() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_users_secret_with_the_name_of_ours_is_not_overwritten() -> Result<()> {
+async fn a_users_secret_with_the_rescue_secrets_name_is_not_overwritten() -> Result<()> {
     let sandbox = scene::with_cluster(builder()).await?;
     let name = format!("{HOST}-rescue-{SERVER}");
     let theirs = sandbox.apply(Kind::Secret, &name, json!({"stringData": {"a": "b"}})).await?;

@@ -1,4 +1,5 @@
-//! What one huge object, a flood of reviews or a shortage of files may cost.
+//! The operator's resource use with a huge object, a flood of admission reviews, or too few file
+//! descriptors.
 
 use std::fs;
 use std::process::Stdio;
@@ -15,21 +16,21 @@ use crate::admission::serve_webhook;
 use crate::failover::allow_lease;
 use crate::scene::{CLUSTER, HOST, SERVER, builder};
 
-/// The request of the shipped Pod.
-const MOST_MEBIBYTES: f64 = 128.0;
+/// The memory request of the operator's Pod in `deploy/operator.yaml`.
+const MAX_MEBIBYTES: f64 = 128.0;
 
 fn junk(objects: usize) -> String {
     format!(r#"{{"junk":[{}]}}"#, vec![r#"{"a":1}"#; objects].join(","))
 }
 
-fn assert_small(sandbox: &Sandbox) -> Result<()> {
+fn assert_low_peak_memory(sandbox: &Sandbox) -> Result<()> {
     let peak = sandbox.operator().peak_mebibytes()?;
     println!("the operator's peak is {peak:.0} MiB");
-    assert!(peak < MOST_MEBIBYTES, "{peak} MiB");
+    assert!(peak < MAX_MEBIBYTES, "{peak} MiB");
     Ok(())
 }
 
-/// The huge host is only ever handled as text, which spares this process the memory too.
+/// The test handles the huge host only as text, which keeps the test's own memory use low.
 #[tokio::test]
 async fn a_huge_host_takes_little_memory_keeps_its_content_and_can_be_deleted() -> Result<()> {
     let sandbox = builder().start().await?;
@@ -46,12 +47,13 @@ async fn a_huge_host_takes_little_memory_keeps_its_content_and_can_be_deleted() 
     let file = format!("--patch-file={}", file.display());
     sandbox.kubectl(&["patch", "hbmh", HOST, "--type=merge", &file]).await?;
     row_is("it says why", |row| row.contains("TooLarge")).await?;
-    assert_small(&sandbox)?;
+    assert_low_peak_memory(&sandbox)?;
 
     sandbox.operator().restart()?;
     sandbox.add_server(SERVER)?;
     sandbox.create_cluster(CLUSTER).await?;
-    // Its name comes later, should both have been created in the same second.
+    // "twin" sorts after `HOST`, so it is the duplicate even if both were created in the same
+    // second.
     sandbox.create_host("twin", SERVER).await?;
     sandbox.wait_for_reason(Kind::Host, "twin", "Ready", "DuplicateServerID").await?;
     let fields = "-o=jsonpath={.metadata.annotations}{.spec.status}";
@@ -60,7 +62,7 @@ async fn a_huge_host_takes_little_memory_keeps_its_content_and_can_be_deleted() 
 
     sandbox.kubectl(&["delete", "hbmh", HOST, "--wait=false"]).await?;
     row_is("it is gone", str::is_empty).await?;
-    assert_small(&sandbox)
+    assert_low_peak_memory(&sandbox)
 }
 
 #[tokio::test]
@@ -82,14 +84,14 @@ async fn a_huge_review_and_many_large_ones_at_once_take_little_memory() -> Resul
 
     let review = json!({"request": {"uid": "1", "padding": " ".repeat(8_000_000)}});
     let review = Bytes::from(review.to_string());
-    // On a slow machine, some run out of time.
+    // On a slow machine, some of these requests time out.
     let replies = join_all((0..24).map(|_| send(review.clone()))).await;
     assert!(replies.iter().flatten().any(|reply| reply.status().is_success()));
-    assert_small(&sandbox)
+    assert_low_peak_memory(&sandbox)
 }
 
 #[tokio::test]
-async fn out_of_files_it_says_so_and_keeps_its_lease() -> Result<()> {
+async fn running_out_of_file_descriptors_is_logged_and_the_lease_is_kept() -> Result<()> {
     let sandbox = builder().operator_stopped().start().await?;
     let (probes, metrics) = (free_address()?, free_address()?);
     let log = sandbox.operator().temp_dir().join("log");

@@ -1,7 +1,7 @@
-//! The operator's binary against a real API server and the simulated Hetzner.
+//! Tests of the operator's binary against a real API server and the simulated Hetzner.
 //!
-//! What the state machines decide is tested in `ironherd-core`. These tests show that the shell
-//! observes, saves, wakes and acts as the core expects.
+//! The decisions of the state machines are tested in `ironherd-core`. These tests check that the
+//! operator reads, saves and reconciles objects, and calls Hetzner, as the core expects.
 
 #![cfg(test)]
 

@@ -29,7 +29,7 @@ async fn kustomize(control_plane: &ControlPlane, folder: &Path) -> Result<Vec<Va
 }
 
 #[tokio::test]
-async fn a_host_is_refused_with_a_typo_in_its_wwn_or_another_server() -> Result<()> {
+async fn a_malformed_wwn_or_a_changed_server_id_is_refused() -> Result<()> {
     let sandbox = builder().operator_stopped().start().await?;
     sandbox.create_host(HOST, SERVER).await?;
     for (spec, field) in [

@@ -1,4 +1,4 @@
-//! What `/metrics` says after a machine's whole life.
+//! The output of `/metrics` after a host has been inspected, provisioned, remediated and retired.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -24,7 +24,7 @@ async fn every_metric_has_its_value_and_the_alerts_and_docs_name_no_other() -> R
     let check = HealthCheck::new(json!({"timeout": "1h", "onExhaustion": "Retire"}));
     sandbox.create_health_check(CLUSTER, check).await?;
     sandbox.wait_for_state(HOST, "retired").await?;
-    // The operator learns of its write a moment after the API server.
+    // The operator's cache lags a moment behind its own write to the API server.
     let metrics = eventually("the host counts as retired", async || {
         let metrics = sandbox.operator().metrics().await?;
         Ok(metrics.contains(r#"ironherd_hosts{state="retired"} 1"#).then_some(metrics))

@@ -1,4 +1,5 @@
-//! A namespace is deleted with all that it holds. Its Secrets can go first, and it takes nothing new.
+//! Deleting a namespace that holds a whole cluster. The Secrets can be deleted first, and no object
+//! can be created in a terminating namespace.
 
 use anyhow::Result;
 use ironherd_sim::hetzner::Running;
@@ -10,7 +11,7 @@ use crate::scene::{self, CLUSTER};
 #[tokio::test]
 async fn deleting_the_namespace_releases_every_server_and_leaves_nothing() -> Result<()> {
     let sandbox = crate::cloud::with_cluster(builder().flag("--sync-period=2s")).await?;
-    let mut fleet = Fleet::around(sandbox, 2).await?;
+    let mut fleet = Fleet::from_sandbox(sandbox, 2).await?;
     fleet.sandbox.create_control_plane(CLUSTER, Servers::Cloud, 1).await?;
     fleet.sandbox.create_pool("cloud", CLUSTER, Servers::Cloud, 1).await?;
     fleet.sandbox.create_pool(POOL, CLUSTER, Servers::Dedicated, 1).await?;

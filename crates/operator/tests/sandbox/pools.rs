@@ -1,4 +1,5 @@
-//! Machines that an owner replaces: after a failure, a start-up timeout or a change of template.
+//! Machines that a MachineDeployment replaces: after a failure, a start-up timeout or a change of
+//! template.
 
 use std::time::Duration;
 
@@ -7,10 +8,10 @@ use ironherd_api::names::annotation::PERMANENT_ERROR;
 use ironherd_sim::sandbox::{HealthCheck, Kind, Object, Servers, Snapshot};
 use serde_json::{Value, json};
 
-use crate::fleet::{Fleet, HEALTH, HOOK, POOL, builder, hasty_check, host, is_ready};
+use crate::fleet::{Fleet, HEALTH, HOOK, POOL, builder, host, is_ready, short_timeout_check};
 use crate::scene::CLUSTER;
 
-/// The shortest that Cluster API accepts.
+/// The shortest Node start-up timeout that Cluster API accepts.
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[tokio::test]
@@ -23,7 +24,7 @@ async fn no_more_machines_are_replaced_at_once_than_max_in_flight_allows() -> Re
         sandbox.annotate(Kind::Machine, machine, HOOK, Some("")).await?;
         fleet.nodes.kill_kubelet(machine)?;
     }
-    fleet.check_health(hasty_check(0).of_pool(POOL)).await?;
+    fleet.create_health_check(short_timeout_check(0).of_pool(POOL)).await?;
 
     let is_deferred =
         |it: &&Object| it.condition("OwnerRemediated").reason == "RemediationDeferred";
@@ -58,13 +59,13 @@ async fn a_machine_whose_node_never_joins_is_rebooted_then_replaced_and_retires_
     sandbox.annotate(Kind::Machine, first, HOOK, Some("")).await?;
     let check =
         HealthCheck::new(json!({"retryLimit": 1, "timeout": "3s", "onExhaustion": "Retire"}));
-    fleet.check_health(check.of_pool(POOL).startup_timeout(STARTUP_TIMEOUT)).await?;
+    fleet.create_health_check(check.of_pool(POOL).startup_timeout(STARTUP_TIMEOUT)).await?;
 
     let failed = sandbox.wait_for(Kind::Machine, first, "is given up", Object::is_deleting).await?;
-    let verdict = failed.condition(HEALTH);
-    assert_eq!(verdict.reason, "NodeStartupTimeout");
-    assert_eq!(verdict.message, "Health check failed:\n  * Node failed to report startup in 30s");
-    // One into the installed system, and one to heal it.
+    let finding = failed.condition(HEALTH);
+    assert_eq!(finding.reason, "NodeStartupTimeout");
+    assert_eq!(finding.message, "Health check failed:\n  * Node failed to report startup in 30s");
+    // One reboot into the installed system, and one by the remediation.
     assert_eq!(sandbox.hetzner().server(1).ssh_reboots, 2);
     sandbox.annotate(Kind::Machine, first, HOOK, None).await?;
     sandbox.wait_until_gone(Kind::Machine, first).await?;
@@ -86,7 +87,8 @@ async fn a_rollout_with_no_spare_host_reinstalls_one_after_the_other() -> Result
     roll_out(2, json!({"maxSurge": 0, "maxUnavailable": 1}), 1).await
 }
 
-/// Gives a pool of two a new template.
+/// Rolls out a new machine template to a pool of two, and checks that at least `fewest_ready`
+/// Machines stay ready throughout.
 async fn roll_out(hosts: u32, limits: Value, fewest_ready: usize) -> Result<()> {
     const SCRIPT: &str = "#!/bin/sh\necho second generation\n";
     let (mut fleet, old) = Fleet::with_pool::<2>(hosts).await?;
@@ -103,7 +105,7 @@ async fn roll_out(hosts: u32, limits: Value, fewest_ready: usize) -> Result<()> 
     let has_ended = |seen: &Snapshot| {
         let ready = seen.all(Kind::Machine).iter().filter(|machine| is_ready(machine));
         assert!(ready.count() >= fewest_ready, "{seen}");
-        // Their bootstrap Secrets have their names, and are collected last.
+        // Each bootstrap Secret is named after its Machine, and is garbage-collected last.
         let is_left = |name| [Kind::Machine, Kind::Secret].map(|it| seen.get(it, name).exists());
         old.iter().all(|name| is_left(name) == [false; 2])
     };

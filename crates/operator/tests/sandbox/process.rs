@@ -1,4 +1,4 @@
-//! The operator as a process: its probes, its scope, and taking turns with another.
+//! The operator as a process: start-up, probes, watch filters, and leader election.
 
 use std::process::{Command, Stdio};
 
@@ -11,7 +11,7 @@ use crate::failover::allow_lease;
 use crate::scene::{self, HOST, SERVER, builder};
 
 #[tokio::test]
-async fn it_becomes_ready_and_logs_json() -> Result<()> {
+async fn the_operator_becomes_ready_and_logs_json() -> Result<()> {
     let sandbox = scene::with_host(builder()).await?;
     sandbox.operator().wait_until_ready().await?;
     let log = sandbox.operator().log();
@@ -23,7 +23,7 @@ async fn it_becomes_ready_and_logs_json() -> Result<()> {
 }
 
 #[tokio::test]
-async fn it_does_not_start_without_ssh() -> Result<()> {
+async fn the_operator_does_not_start_without_ssh() -> Result<()> {
     let control_plane = ControlPlane::shared().await?;
     let mut operator = Command::new(env!("CARGO_BIN_EXE_ironherd"));
     operator
@@ -38,7 +38,7 @@ async fn it_does_not_start_without_ssh() -> Result<()> {
 }
 
 #[tokio::test]
-async fn it_waits_for_caphs_lease_and_stops_when_it_loses_it() -> Result<()> {
+async fn the_operator_waits_for_caphs_lease_and_exits_on_losing_it() -> Result<()> {
     const LEASE: &str = "hetzner.cluster.x-k8s.io";
     let sandbox = builder().flag("--leader-elect=true").operator_stopped();
     let sandbox =
@@ -94,7 +94,7 @@ async fn a_filtered_host_and_a_skipped_namespace_are_left_alone() -> Result<()> 
 }
 
 #[tokio::test]
-async fn it_is_healthy_and_on_sigterm_gives_the_lease_back() -> Result<()> {
+async fn the_operator_is_healthy_and_releases_the_lease_on_sigterm() -> Result<()> {
     let sandbox = builder().operator_stopped().start().await?;
     let lease = allow_lease(&sandbox).await?;
     let probes = ironherd_sim::sandbox::free_address()?;

@@ -34,7 +34,8 @@ async fn a_claimed_host_is_provisioned_with_one_reboot() -> Result<()> {
     for secret in [ROBOT_PASSWORD, "join-token-of", "PRIVATE KEY"] {
         assert!(!exposed.contains(secret), "{secret}");
     }
-    // The last login is kept for a moment, but without its key.
+    // The folder of the last SSH connection stays for a moment, but its private key is already
+    // gone.
     let files = || std::fs::read_dir(sandbox.operator().temp_dir()).unwrap();
     assert!(files().all(|login| !login.unwrap().path().join("key").exists()));
     sandbox.wait_until("no file is left", |_| files().count() == 0).await.map(drop)
@@ -51,7 +52,7 @@ async fn twenty_machines_racing_for_ten_hosts_make_ten_claims() -> Result<()> {
     }
     sandbox.wait_until("all are available", |seen| seen.hosts_in("available").len() == 10).await?;
 
-    // They all exist when the operator starts, and so look at the same ten free hosts.
+    // Create the machines while the operator is down, so that all compete for the same ten hosts.
     sandbox.operator().kill();
     let machines =
         (1..=20).map(|n| sandbox.create_machine(&format!("m-{n}"), CLUSTER).into_future());
@@ -77,7 +78,7 @@ async fn twenty_machines_racing_for_ten_hosts_make_ten_claims() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_waiting_machine_is_woken_when_a_host_becomes_available() -> Result<()> {
+async fn a_waiting_machine_is_provisioned_when_a_host_becomes_available() -> Result<()> {
     let sandbox = scene::with_cluster(builder()).await?;
     sandbox.create_host(HOST, SERVER).await?;
     sandbox.create_machine(MACHINE, CLUSTER).await?;
@@ -108,7 +109,7 @@ async fn a_restart_during_the_install_starts_no_second_one() -> Result<()> {
 }
 
 #[tokio::test]
-async fn after_a_reboot_that_swaps_disk_names_the_hinted_disk_is_still_the_one() -> Result<()> {
+async fn the_install_uses_the_hinted_disk_after_a_reboot_swaps_disk_names() -> Result<()> {
     let sandbox = scene::with_host(builder()).await?;
     let hetzner = sandbox.hetzner();
     hetzner.change(SERVER, ServerSpec::swaps_disk_names);
@@ -126,7 +127,7 @@ async fn after_a_reboot_that_swaps_disk_names_the_hinted_disk_is_still_the_one()
 }
 
 #[tokio::test]
-async fn a_failed_install_has_the_machine_replaced() -> Result<()> {
+async fn a_failed_install_marks_the_machine_for_remediation() -> Result<()> {
     let sandbox = scene::with_host(builder()).await?;
     sandbox.hetzner().change(SERVER, |server| server.install_fails("image is corrupt"));
     sandbox.create_machine(MACHINE, CLUSTER).await?;

@@ -1,4 +1,4 @@
-//! A fleet shares its account's quota.
+//! All hosts of a Robot account share that account's hourly API quotas.
 
 use anyhow::Result;
 use ironherd_sim::hetzner::ResetType;
@@ -11,7 +11,8 @@ async fn inspections_queue_across_a_restart_and_a_release_goes_first() -> Result
     let sandbox = scene::with_machine(builder().flag("--robot-quota=reset-write=10")).await?;
     let hetzner = sandbox.hetzner();
     hetzner.set_quota(ROBOT_USER, "POST", "reset", 10);
-    // Inspections may use eight, of which the first host has had one, and a release the ninth.
+    // Inspections may use eight of the ten resets, and the first host has used one of those. A
+    // release may use the ninth.
     scene::add_hosts(&sandbox, 2..=10).await?;
     let queued = |seen: &Snapshot| {
         seen.hosts_in("invalid").len() == 7 && hosts_with(seen, "Ready", "WaitingForQuota") == 2
@@ -19,7 +20,7 @@ async fn inspections_queue_across_a_restart_and_a_release_goes_first() -> Result
     sandbox.wait_until("seven are inspected and two wait", queued).await?;
 
     scene::restart(&sandbox, 10, 1).await?;
-    // A server that answers would be rebooted over SSH, and need no quota.
+    // Freeze the server so that its release needs a reset. A reboot over SSH would use no quota.
     hetzner.change(SERVER, |spec| spec.reset_types([ResetType::Hw]));
     hetzner.freeze(SERVER);
     sandbox.delete(Kind::Machine, MACHINE).await?;

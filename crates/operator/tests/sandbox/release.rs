@@ -18,7 +18,7 @@ async fn a_deleted_machine_hands_its_host_to_the_next() -> Result<()> {
 
     sandbox.create_machine("next", CLUSTER).await?;
     provisioned(&sandbox, "next").await?;
-    // One reset to inspect it. Both installs and the release reboot it over SSH.
+    // One reset for the inspection. Both installs and the release reboot the server over SSH.
     let server = sandbox.hetzner().server(SERVER);
     assert_eq!((server.resets.len(), server.ssh_reboots), (1, 3));
     Ok(())

@@ -1,4 +1,4 @@
-//! The beginnings that many tests share.
+//! Setup steps and helpers that many tests share.
 
 use std::ops::RangeInclusive;
 
@@ -15,7 +15,7 @@ pub(crate) fn builder() -> Builder {
     Sandbox::builder(env!("CARGO_BIN_EXE_ironherd"))
 }
 
-/// A sandbox with [`CLUSTER`], and [`SERVER`] in its account.
+/// Starts a sandbox with [`CLUSTER`], and with [`SERVER`] in the cluster's Robot account.
 pub(crate) async fn with_cluster(builder: Builder) -> Result<Sandbox> {
     let sandbox = builder.start().await?;
     sandbox.add_server(SERVER)?;
@@ -23,7 +23,7 @@ pub(crate) async fn with_cluster(builder: Builder) -> Result<Sandbox> {
     Ok(sandbox)
 }
 
-/// The same, and [`HOST`] is available.
+/// Like [`with_cluster`], and also creates [`HOST`] and waits until it is available.
 pub(crate) async fn with_host(builder: Builder) -> Result<Sandbox> {
     let sandbox = with_cluster(builder).await?;
     sandbox.create_host(HOST, SERVER).await?;
@@ -32,7 +32,7 @@ pub(crate) async fn with_host(builder: Builder) -> Result<Sandbox> {
     Ok(sandbox)
 }
 
-/// The same, and [`MACHINE`] runs on it.
+/// Like [`with_host`], and also provisions [`MACHINE`] on the host.
 pub(crate) async fn with_machine(builder: Builder) -> Result<Sandbox> {
     let sandbox = with_host(builder).await?;
     sandbox.create_machine(MACHINE, CLUSTER).await?;
@@ -40,7 +40,7 @@ pub(crate) async fn with_machine(builder: Builder) -> Result<Sandbox> {
     Ok(sandbox)
 }
 
-/// Waits until Cluster API's Machine has learnt that its server runs.
+/// Waits until the Cluster API Machine reports its infrastructure as provisioned.
 pub(crate) async fn provisioned(sandbox: &Sandbox, machine: &str) -> Result<Object> {
     sandbox.wait_for(Kind::Machine, machine, "is provisioned", Object::is_provisioned).await
 }
@@ -54,7 +54,7 @@ pub(crate) fn keys_in_robot(sandbox: &Sandbox) -> Vec<String> {
     sandbox.hetzner().keys(ROBOT_USER).into_iter().map(|key| key.name).collect()
 }
 
-/// How often this run of the operator has reconciled objects of a kind.
+/// Counts the reconciles of one kind since the operator last started.
 pub(crate) async fn reconciles(sandbox: &Sandbox, kind: Kind) -> Result<u64> {
     let series = format!("ironherd_reconciles_total{{kind=\"{kind}\"");
     let metrics = sandbox.operator().metrics().await?;
@@ -62,7 +62,7 @@ pub(crate) async fn reconciles(sandbox: &Sandbox, kind: Kind) -> Result<u64> {
     Ok(counts.filter_map(|line| line.rsplit(' ').next()?.parse::<u64>().ok()).sum())
 }
 
-/// Restarts the operator, and waits until it has looked at these many hosts and machines.
+/// Restarts the operator, and waits for at least this many reconciles of hosts and of machines.
 pub(crate) async fn restart(sandbox: &Sandbox, hosts: u64, machines: u64) -> Result<()> {
     sandbox.operator().restart()?;
     eventually("every object is reconciled", async || {
@@ -78,7 +78,7 @@ pub(crate) async fn set_password(sandbox: &Sandbox, cluster: &str, password: &st
     sandbox.patch(Kind::Secret, &format!("{cluster}-robot"), data).await.map(drop)
 }
 
-/// Hosts `rack-<n>` with their servers.
+/// Adds a simulated server and a host named `rack-<n>` for each server number.
 pub(crate) async fn add_hosts(sandbox: &Sandbox, servers: RangeInclusive<u32>) -> Result<()> {
     for server in servers {
         sandbox.add_server(server)?;
@@ -87,7 +87,7 @@ pub(crate) async fn add_hosts(sandbox: &Sandbox, servers: RangeInclusive<u32>) -
     Ok(())
 }
 
-/// How many hosts give this reason in this condition.
+/// Counts the hosts whose `condition` has this reason.
 pub(crate) fn hosts_with(seen: &Snapshot, condition: &str, reason: &str) -> usize {
     seen.all(Kind::Host).iter().filter(|host| host.condition(condition).reason == reason).count()
 }

@@ -1,4 +1,5 @@
-//! Secrets take effect at once. No deadline is due in these tests, so only a watch can wake a host.
+//! Changes to Secrets take effect at once. No requeue is due during these tests, so only a watch
+//! event can trigger a host's reconcile.
 
 use std::collections::BTreeSet;
 
@@ -27,7 +28,8 @@ async fn sixty_hosts_with_a_wrong_password_cost_one_login_and_resume_when_it_is_
     let message = seen.host(HOST).condition(CREDENTIALS).message;
     assert!(message.contains("prod-robot") && message.contains("robot-password"), "{message}");
 
-    // Neither a restart nor a valid account behind the same address adds a failure.
+    // Neither a restart nor a second, valid account used from the same IP address adds a failed
+    // login.
     scene::restart(&sandbox, 60, 0).await?;
     hetzner.add_account("#ws+other", "other-password");
     hetzner.add_server("#ws+other", ServerSpec::new(900))?;
@@ -65,9 +67,9 @@ async fn a_claimed_host_goes_on_as_soon_as_a_missing_key_is_created() -> Result<
     Ok(())
 }
 
-/// The hosts that are reconciled because of `change`. A host of its own, created afterwards and
-/// woken through the same watch, shows when the operator has seen the change.
-async fn woken_by(
+/// Returns the hosts that are reconciled because of `change`. To know when the operator has seen
+/// the change, this then edits the Secret of the host `marker`, whose events use the same watch.
+async fn reconciled_by(
     sandbox: &Sandbox,
     change: impl Future<Output = Result<()>>,
 ) -> Result<Vec<String>> {
@@ -80,15 +82,15 @@ async fn woken_by(
     }
     let log = sandbox.operator().log();
     let lines = log[start..].lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-    let woken: BTreeSet<_> = lines
+    let reconciled: BTreeSet<_> = lines
         .filter(|line| line["message"] == "reconciling")
         .filter_map(|line| line["span"]["object"].as_str().map(String::from))
         .collect();
-    Ok(woken.into_iter().filter(|name| name.starts_with("rack-")).collect())
+    Ok(reconciled.into_iter().filter(|name| name.starts_with("rack-")).collect())
 }
 
 #[tokio::test]
-async fn a_change_of_data_wakes_exactly_the_hosts_that_read_the_secret() -> Result<()> {
+async fn a_change_of_data_reconciles_exactly_the_hosts_that_read_the_secret() -> Result<()> {
     // rack-1 is claimed in prod, rack-2 is inspected through prod, and rack-3 through other.
     let everywhere = builder().control_plane(ControlPlane::start().await?).flag("--namespace=");
     let sandbox = scene::with_machine(everywhere).await?;
@@ -116,14 +118,15 @@ async fn a_change_of_data_wakes_exactly_the_hosts_that_read_the_secret() -> Resu
         ("other-os-key", &[]),
     ] {
         let metadata = json!({"metadata": {"labels": {"a": "b"}, "annotations": {"a": "b"}}});
-        assert_eq!(woken_by(&sandbox, patch(secret, metadata)).await?, [""; 0], "{secret}");
-        assert_eq!(woken_by(&sandbox, patch(secret, data())).await?, readers, "{secret}");
+        assert_eq!(reconciled_by(&sandbox, patch(secret, metadata)).await?, [""; 0], "{secret}");
+        assert_eq!(reconciled_by(&sandbox, patch(secret, data())).await?, readers, "{secret}");
     }
-    let namesake =
+    let same_name_elsewhere =
         ["-n", "default", "create", "secret", "generic", "prod-robot", "--from-literal=a=b"];
-    let namesake = async { sandbox.control_plane().kubectl(namesake).await.map(drop) };
-    assert_eq!(woken_by(&sandbox, namesake).await?, [""; 0]);
-    assert_eq!(woken_by(&sandbox, sandbox.delete(Kind::Secret, "prod-os-key")).await?, [HOST]);
+    let same_name_elsewhere =
+        async { sandbox.control_plane().kubectl(same_name_elsewhere).await.map(drop) };
+    assert_eq!(reconciled_by(&sandbox, same_name_elsewhere).await?, [""; 0]);
+    assert_eq!(reconciled_by(&sandbox, sandbox.delete(Kind::Secret, "prod-os-key")).await?, [HOST]);
     assert_eq!(sandbox.hetzner().server(SERVER), before);
 
     let requests = sandbox.operator_requests()?;

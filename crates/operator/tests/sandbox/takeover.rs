@@ -1,7 +1,8 @@
-//! A fleet comes from CAPH, moves to a second API server, and goes back.
+//! Takes over hosts from CAPH (cluster-api-provider-hetzner), moves them to a second API server,
+//! and hands them back.
 //!
-//! Neither CAPH nor `clusterctl` runs here. The objects have the form in which CAPH stores them, and
-//! the move follows the rules that `clusterctl move` documents.
+//! Neither CAPH nor `clusterctl` runs here. The objects have the form in which CAPH stores them,
+//! and the move follows the rules that `clusterctl move` documents.
 
 use std::sync::Arc;
 
@@ -25,7 +26,7 @@ const RETIRED: u32 = 5;
 const FLEET: [u32; 5] = [1, 2, 3, FREE, RETIRED];
 
 #[tokio::test]
-async fn a_fleet_is_taken_over_moved_and_handed_back_and_no_server_notices() -> Result<()> {
+async fn a_fleet_is_taken_over_moved_and_handed_back_with_no_server_touched() -> Result<()> {
     let source = builder().control_plane(ControlPlane::start().await?).operator_stopped();
     let source = source.flag("--inspect=annotated").start().await?;
     swap_crds(&source, false).await?;
@@ -63,7 +64,8 @@ fn host_name(number: u32) -> String {
     format!("rack-{number}")
 }
 
-/// In place of CAPH's schemas, ones that store anything.
+/// Switches the CRDs to ironherd's schemas or, as a stand-in for CAPH's, to schemas that accept any
+/// field.
 async fn swap_crds(sandbox: &Sandbox, to_ours: bool) -> Result<()> {
     let api = Api::<CustomResourceDefinition>::all(sandbox.client().clone());
     for crd in ironherd_api::crds() {
@@ -75,7 +77,7 @@ async fn swap_crds(sandbox: &Sandbox, to_ours: bool) -> Result<()> {
         let patch = Patch::Merge(json!({"spec": {"versions": versions}}));
         api.patch(&crd.name_any(), &PatchParams::default(), &patch).await?;
     }
-    // The API server takes a moment to use them.
+    // The API server takes a moment to start using the new schemas.
     let probe = json!({"spec": {"unknown": 1, "template": {"spec": {}}}});
     eventually("the schemas are in use", async || {
         let is_stored =
@@ -184,7 +186,7 @@ async fn await_fleet(sandbox: &Sandbox) -> Result<()> {
     Ok(())
 }
 
-/// What `kubectl herd handback` does, whose own tests run the command.
+/// Makes the same changes as `kubectl herd handback`. The plugin's own tests run the real command.
 async fn hand_back(sandbox: &Sandbox) -> Result<()> {
     async fn all<K: DeserializeOwned>(sandbox: &Sandbox, kind: Kind) -> Result<Vec<Arc<K>>> {
         let objects = sandbox.list(kind).await?.into_iter();
@@ -214,7 +216,7 @@ async fn the_key_of_a_pool_that_is_scaled_to_zero_is_labelled_for_a_move() -> Re
 }
 
 #[tokio::test]
-async fn a_bootstrap_secret_that_caph_gave_to_the_host_goes_with_its_machine() -> Result<()> {
+async fn a_bootstrap_secret_that_the_host_also_owns_is_deleted_with_its_machine() -> Result<()> {
     let sandbox = scene::with_machine(builder()).await?;
     let secret = &format!("{MACHINE}-bootstrap");
     let mut controller = sandbox.get(Kind::Machine, MACHINE).await?.as_owner();

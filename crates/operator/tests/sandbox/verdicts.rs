@@ -1,14 +1,16 @@
-//! A health check's verdict can be stale, or lost.
+//! Remediation when a health check's finding (the Machine's `HealthCheckSucceeded` condition) is
+//! stale, or is lost in a move.
 
 use anyhow::Result;
 use ironherd_api::names::annotation::{PERMANENT_ERROR, REMEDIATE_MACHINE};
 use ironherd_sim::sandbox::{ControlPlane, Kind, Object, Servers, Snapshot};
 use serde_json::json;
 
-use crate::fleet::{Fleet, HEALTH, POOL, builder, hasty_check, host, patient_check};
+use crate::fleet::{Fleet, HEALTH, POOL, builder, host, long_timeout_check, short_timeout_check};
 use crate::scene::CLUSTER;
 
-/// Waits until the check has condemned these machines, though it may not act on so many.
+/// Waits until the health check has found these machines unhealthy, but may not remediate them
+/// because too many are unhealthy.
 async fn await_blocked(fleet: &Fleet, machines: &[String]) -> Result<()> {
     let sandbox = &fleet.sandbox;
     sandbox.wait_for_condition(Kind::MachineHealthCheck, POOL, "RemediationAllowed", false).await?;
@@ -27,12 +29,12 @@ async fn machines_that_fail_over_the_threshold_and_recover_together_are_ready_ag
     let cut_off =
         |is_on| failing.iter().try_for_each(|machine| fleet.nodes.cut_off(machine, is_on));
     cut_off(true)?;
-    fleet.check_health(patient_check().of_pool(POOL).up_to_percent(40)).await?;
+    fleet.create_health_check(long_timeout_check().of_pool(POOL).up_to_percent(40)).await?;
     await_blocked(&fleet, failing).await?;
 
-    fleet.at_once(async || cut_off(false)).await?;
+    fleet.while_check_paused(async || cut_off(false)).await?;
     for machine in &machines {
-        fleet.kept(machine).await?;
+        fleet.await_recovery(machine).await?;
         assert_eq!(fleet.restarts(machine), (0, vec![]));
     }
     Ok(())
@@ -43,14 +45,14 @@ async fn a_failure_of_the_disks_that_has_cleared_does_not_retire_the_host_later(
     let (fleet, machines) = Fleet::with_pool::<2>(2).await?;
     let (sandbox, nodes, [dying, _]) = (&fleet.sandbox, &fleet.nodes, &machines);
     machines.iter().try_for_each(|machine| nodes.raise_condition(machine, "DisksFailure"))?;
-    fleet.check_health(hasty_check(1).of_pool(POOL).up_to_percent(50)).await?;
+    fleet.create_health_check(short_timeout_check(1).of_pool(POOL).up_to_percent(50)).await?;
     await_blocked(&fleet, &machines).await?;
 
     let change = async || {
         machines.iter().try_for_each(|machine| nodes.clear_condition(machine, "DisksFailure"))?;
         nodes.kill_kubelet(dying)
     };
-    fleet.at_once(change).await?;
+    fleet.while_check_paused(change).await?;
     sandbox.wait_until_gone(Kind::Machine, dying).await?;
     let server = fleet.server_of(dying);
     assert_eq!(sandbox.get(Kind::Host, &host(server)).await?.annotation(PERMANENT_ERROR), None);
@@ -58,7 +60,7 @@ async fn a_failure_of_the_disks_that_has_cleared_does_not_retire_the_host_later(
 }
 
 #[tokio::test]
-async fn a_mark_that_is_long_gone_does_not_cost_a_machine_its_reboot() -> Result<()> {
+async fn a_machine_whose_remediate_annotation_was_removed_is_rebooted_not_replaced() -> Result<()> {
     let (fleet, machines) = Fleet::with_pool::<2>(2).await?;
     let mark = async |value| {
         for machine in &machines {
@@ -67,15 +69,15 @@ async fn a_mark_that_is_long_gone_does_not_cost_a_machine_its_reboot() -> Result
         anyhow::Ok(())
     };
     mark(Some("")).await?;
-    fleet.check_health(patient_check().of_pool(POOL).up_to_percent(50)).await?;
+    fleet.create_health_check(long_timeout_check().of_pool(POOL).up_to_percent(50)).await?;
     await_blocked(&fleet, &machines).await?;
 
-    let [ailing, _] = &machines;
-    fleet.nodes.stop_container_runtime(ailing)?;
-    fleet.at_once(async || mark(None).await).await?;
-    fleet.kept(ailing).await?;
-    assert_eq!(fleet.restarts(ailing), (1, vec![]));
-    assert_eq!(fleet.installs(fleet.server_of(ailing)), 1);
+    let [unhealthy, _] = &machines;
+    fleet.nodes.stop_container_runtime(unhealthy)?;
+    fleet.while_check_paused(async || mark(None).await).await?;
+    fleet.await_recovery(unhealthy).await?;
+    assert_eq!(fleet.restarts(unhealthy), (1, vec![]));
+    assert_eq!(fleet.installs(fleet.server_of(unhealthy)), 1);
     Ok(())
 }
 
@@ -86,7 +88,7 @@ async fn a_remediation_goes_on_after_a_move_with_its_trigger_and_its_count() -> 
     fleet.sandbox.create_pool(POOL, CLUSTER, Servers::Dedicated, 1).await?;
     let (machine, source) = (&fleet.await_ready(1).await?.remove(0), &fleet.sandbox);
     fleet.nodes.raise_condition(machine, "DisksFailure")?;
-    fleet.check_health(patient_check().of_pool(POOL)).await?;
+    fleet.create_health_check(long_timeout_check().of_pool(POOL)).await?;
     source.wait_for_condition(Kind::Remediation, machine, "RebootSent", true).await?;
 
     let target = builder().successor_of(source).start().await?;
@@ -102,7 +104,7 @@ async fn a_remediation_goes_on_after_a_move_with_its_trigger_and_its_count() -> 
     let waits = |it: &Object| it.condition("HostAssociated").reason == "NoHostAvailable";
     let has_successor = |seen: &Snapshot| seen.all(Kind::BareMetalMachine).iter().any(waits);
     target.wait_until("a successor waits", has_successor).await?;
-    // Two to heal it, and one into rescue.
+    // Two reboots by the remediation, and one into the rescue system.
     assert_eq!((fleet.restarts(machine), fleet.installs(1)), ((3, vec![]), 1));
     Ok(())
 }

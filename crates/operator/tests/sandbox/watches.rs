@@ -1,4 +1,5 @@
-//! One object or one connection must not stop the operator for everyone.
+//! An unreadable object, a dropped connection or an etcd restore must not stop the operator from
+//! reconciling.
 
 use std::fs;
 
@@ -12,7 +13,8 @@ use tokio::sync::watch;
 
 use crate::scene::{self, builder, hosts_with};
 
-/// Leads the operator's connections through a relay, which drops them all at each `false` sent.
+/// Routes the operator's API server connections through a relay. Sending `false` on the returned
+/// channel drops all open connections.
 pub(crate) async fn relay(control_plane: &ControlPlane) -> Result<watch::Sender<bool>> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let (file, direct) = (control_plane.operator_kubeconfig(), control_plane.address());
@@ -39,7 +41,7 @@ async fn one_unknown_value_among_200_objects_stops_no_other() -> Result<()> {
     sandbox.wait_until("the others are handled", |seen| handled(seen) == 199).await?;
     assert_eq!(scene::warnings(&sandbox, Kind::Host, "rack-100").await?, ["InvalidSpec"]);
 
-    // The same on a running watch, and the repair of the first.
+    // Break a second host while the watch is running, and repair the first.
     sandbox.patch_status(Kind::Host, "rack-7", unknown).await?;
     sandbox.patch_status(Kind::Host, "rack-100", json!({"rescueBoot": null})).await?;
     sandbox.wait_for_reason(Kind::Host, "rack-100", "Ready", "NoCluster").await.map(drop)

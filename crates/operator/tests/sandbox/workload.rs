@@ -1,5 +1,5 @@
-//! Inside a workload cluster, which is a real API server here. No deadline is due in these tests, so
-//! only a watch can wake the operator.
+//! What the operator does in a workload cluster, which is a real API server here. No requeue is due
+//! during these tests, so only a watch event can trigger a reconcile.
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
@@ -19,7 +19,7 @@ use crate::scene::{self, CLUSTER, HOST, MACHINE, builder};
 const REACHED: &str = "TargetClusterReady";
 const COPIED: &str = "TargetClusterSecretReady";
 
-/// The administrator's, with no file named in it.
+/// Returns the admin kubeconfig, with its credentials inline instead of in files.
 async fn kubeconfig(workload: &ControlPlane) -> Result<Value> {
     let text = workload.kubectl(["config", "view", "--raw", "--flatten", "-ojson"]).await?;
     Ok(serde_json::from_str(&text)?)
@@ -35,7 +35,7 @@ async fn kubectl(workload: &ControlPlane, words: &str) -> Result<String> {
     workload.kubectl(["--namespace=kube-system"].into_iter().chain(words.split(' '))).await
 }
 
-/// `null` if there is no such object.
+/// Gets an object in `kube-system`, or `null` if it does not exist.
 async fn get(workload: &ControlPlane, object: &str) -> Result<Value> {
     let text = kubectl(workload, &format!("get {object} --ignore-not-found -ojson")).await?;
     Ok(if text.is_empty() { Value::Null } else { serde_json::from_str(&text)? })
@@ -53,8 +53,8 @@ async fn copy_with_password(
     .await
 }
 
-/// Does what the kubelet of `node` does.
-async fn request(
+/// Creates a CertificateSigningRequest for a serving certificate, as the kubelet of `node` would.
+async fn create_csr(
     sandbox: &Sandbox,
     workload: &ControlPlane,
     name: &str,
@@ -74,7 +74,8 @@ async fn request(
         "spec": {
             "signerName": "kubernetes.io/kubelet-serving",
             "usages": ["digital signature", "server auth"],
-            "request": BASE64_STANDARD.encode(content.serialize_request(&KeyPair::generate()?)?.pem()?),
+            "request": BASE64_STANDARD
+                .encode(content.serialize_request(&KeyPair::generate()?)?.pem()?),
         },
     });
     let file = sandbox.operator().temp_dir().join("request.json");
@@ -85,7 +86,7 @@ async fn request(
     workload.kubectl(create).await.map(drop)
 }
 
-async fn answer(workload: &ControlPlane, request: &str) -> Result<[String; 2]> {
+async fn await_csr_decision(workload: &ControlPlane, request: &str) -> Result<[String; 2]> {
     eventually(&format!("{request} is answered"), async || {
         let request = get(workload, &format!("csr/{request}")).await?;
         let text = |field| Some(request["status"]["conditions"][0][field].as_str()?.to_owned());
@@ -95,7 +96,7 @@ async fn answer(workload: &ControlPlane, request: &str) -> Result<[String; 2]> {
 }
 
 #[tokio::test]
-async fn the_credentials_are_kept_current_and_kubelets_are_answered() -> Result<()> {
+async fn credentials_are_kept_in_sync_and_kubelet_csrs_are_approved_or_denied() -> Result<()> {
     let (sandbox, workload) = tokio::try_join!(scene::with_host(builder()), ControlPlane::empty())?;
     sandbox
         .wait_for_reason(Kind::HetznerCluster, CLUSTER, REACHED, "WaitingForControlPlane")
@@ -107,26 +108,29 @@ async fn the_credentials_are_kept_current_and_kubelets_are_answered() -> Result<
     assert!(cluster.condition(REACHED).is_true() && cluster.condition("Ready").is_true());
     copy_with_password(&workload, "prod-robot", ROBOT_PASSWORD).await?;
 
-    // The kubelet asks before its machine is known, and also for an address on a vSwitch.
+    // The kubelet creates its CSR before its machine exists, and includes a vSwitch address.
     let allow = "--clusterrole=system:node-bootstrapper --group=system:nodes";
     kubectl(&workload, &format!("create clusterrolebinding kubelets {allow}")).await?;
     let declared = json!({"spec": {"additionalAddresses": ["192.0.2.12"]}});
     let host = sandbox.patch(Kind::Host, HOST, declared).await?;
     let (node, main) = (format!("bm-{MACHINE}"), host.text("/status/hardwareDetails/nics/0/ip"));
-    request(&sandbox, &workload, "stranger", "bm-stranger", &[main]).await?;
-    request(&sandbox, &workload, "early", &node, &[main, "192.0.2.12"]).await?;
+    create_csr(&sandbox, &workload, "stranger", "bm-stranger", &[main]).await?;
+    create_csr(&sandbox, &workload, "early", &node, &[main, "192.0.2.12"]).await?;
     sandbox.create_machine(MACHINE, CLUSTER).await?;
-    assert_eq!(answer(&workload, "early").await?, ["Approved", "CSRValidationSucceed"]);
-    request(&sandbox, &workload, "greedy?x#y", &node, &[main, "192.0.2.13"]).await?;
-    assert_eq!(answer(&workload, "greedy?x#y").await?, ["Denied", "CSRValidationFailed"]);
+    assert_eq!(await_csr_decision(&workload, "early").await?, ["Approved", "CSRValidationSucceed"]);
+    create_csr(&sandbox, &workload, "greedy?x#y", &node, &[main, "192.0.2.13"]).await?;
+    assert_eq!(
+        await_csr_decision(&workload, "greedy?x#y").await?,
+        ["Denied", "CSRValidationFailed"]
+    );
     assert_eq!(get(&workload, "csr/stranger").await?["status"], json!({}));
-    let is_told = |seen: &Snapshot| {
+    let has_both_events = |seen: &Snapshot| {
         let events = seen.events(Kind::HetznerCluster, CLUSTER).into_iter();
         let mut reasons: Vec<_> = events.map(|event| event.reason).collect();
         reasons.sort();
         reasons == ["CertificateApproved", "CertificateDenied"]
     };
-    sandbox.wait_until("each answer is one event", is_told).await?;
+    sandbox.wait_until("each answer is one event", has_both_events).await?;
 
     scene::set_password(&sandbox, CLUSTER, "rotated").await?;
     copy_with_password(&workload, "prod-robot", "rotated").await?;
@@ -138,13 +142,14 @@ async fn the_credentials_are_kept_current_and_kubelets_are_answered() -> Result<
     assert_eq!(copy["data"]["theirs"], BASE64_STANDARD.encode("kept"));
     assert_eq!(copy["metadata"]["labels"], json!({"theirs": "kept"}));
 
-    // Neither of the object's two tasks has answered any of that with a write.
+    // Neither the HetznerCluster's reconciler nor its workload cluster task has written to the
+    // HetznerCluster since it reported the Secret as copied.
     assert_eq!(sandbox.get(Kind::HetznerCluster, CLUSTER).await?["metadata"], cluster["metadata"]);
     assert!(!sandbox.operator().log().contains("rotated"));
     Ok(())
 }
 
-/// The way to an API server. Until it is opened, it takes connections and says nothing.
+/// A TCP relay to an API server. Until it is opened, it accepts connections but forwards nothing.
 struct Relay {
     kubeconfig: Value,
     is_open: watch::Sender<bool>,
@@ -174,13 +179,16 @@ impl Relay {
     }
 
     async fn wait_until_in_use(&self, sandbox: &Sandbox, expected: bool) -> Result<()> {
-        let is_so = |_: &Snapshot| (self.is_open.receiver_count() > 0) == expected;
-        sandbox.wait_until(&format!("the relay is in use: {expected}"), is_so).await.map(drop)
+        let is_as_expected = |_: &Snapshot| (self.is_open.receiver_count() > 0) == expected;
+        sandbox
+            .wait_until(&format!("the relay is in use: {expected}"), is_as_expected)
+            .await
+            .map(drop)
     }
 }
 
 #[tokio::test]
-async fn a_silent_cluster_holds_nothing_up_and_no_connection_outlives_its_use() -> Result<()> {
+async fn an_unresponsive_cluster_blocks_nothing_and_unused_connections_are_closed() -> Result<()> {
     let sandbox = scene::with_cluster(builder().flag("--hetznercluster-concurrency=1")).await?;
     // As after `clusterctl move`, the clusters are their own management cluster.
     let workload = sandbox.control_plane();
@@ -192,7 +200,8 @@ async fn a_silent_cluster_holds_nothing_up_and_no_connection_outlives_its_use() 
     set_kubeconfig(&sandbox, "silent", &relay.kubeconfig).await?;
     relay.wait_until_in_use(&sandbox, true).await?;
 
-    // Another cluster is served, and the silent one's lifecycle runs, before the attempt has ended.
+    // While the connection attempt still hangs, another cluster is reconciled and the silent
+    // cluster is provisioned.
     set_kubeconfig(&sandbox, CLUSTER, &direct).await?;
     sandbox.patch_status(Kind::HetznerCluster, "silent", json!({"initialization": null})).await?;
     sandbox.wait_for_condition(Kind::HetznerCluster, CLUSTER, COPIED, true).await?;

@@ -13,7 +13,7 @@ use crate::scene::{CLUSTER, keys_in_robot};
 const OLD: &str = "v1.33.5";
 const NEW: &str = "v1.34.1";
 
-/// What a flavor makes with one machine in its control plane and in each pool.
+/// A flavor and its machine counts, with one replica in the control plane and in each pool.
 struct Flavor {
     name: &'static str,
     class: &'static str,
@@ -24,22 +24,25 @@ struct Flavor {
 #[tokio::test]
 async fn quick_start_comes_up_is_upgraded_and_leaves_nothing() -> Result<()> {
     let (name, class) = ("topology", "quick-start");
-    live_through(Flavor { name, class, dedicated_machines: 1, cloud_machines: 2 }).await
+    create_upgrade_and_delete(Flavor { name, class, dedicated_machines: 1, cloud_machines: 2 })
+        .await
 }
 
 #[tokio::test]
 async fn baremetal_only_comes_up_is_upgraded_and_leaves_nothing() -> Result<()> {
     let (name, class) = ("baremetal-only-topology", "baremetal-only");
-    live_through(Flavor { name, class, dedicated_machines: 2, cloud_machines: 0 }).await
+    create_upgrade_and_delete(Flavor { name, class, dedicated_machines: 2, cloud_machines: 0 })
+        .await
 }
 
-async fn live_through(flavor: Flavor) -> Result<()> {
+async fn create_upgrade_and_delete(flavor: Flavor) -> Result<()> {
     let Some(clusterctl) = Clusterctl::or_skip().await? else { return Ok(()) };
-    // With one spare host, a worker's successor needs the host that the control plane has left.
+    // There is only one spare host, so during the upgrade a replacement worker needs the host that
+    // the control plane has released.
     let hosts = u32::try_from(flavor.dedicated_machines + 1)?;
     let sandbox = clusterctl.init(builder().flag("--reservation-timeout=2s")).await?;
     clusterctl.create_cluster(&sandbox, CLUSTER, flavor.name, OLD).await?;
-    let fleet @ Fleet { sandbox, .. } = &Fleet::around(sandbox, hosts).await?;
+    let fleet @ Fleet { sandbox, .. } = &Fleet::from_sandbox(sandbox, hosts).await?;
     for server in 1..=hosts {
         let in_pool = json!({"metadata": {"labels": {HOST_POOL.0: HOST_POOL.1}}});
         sandbox.patch(Kind::Host, &host(server), in_pool).await?;
@@ -66,7 +69,7 @@ async fn live_through(flavor: Flavor) -> Result<()> {
     Ok(())
 }
 
-/// Waits until the cluster is available with machines of this version alone, and checks their servers.
+/// Waits until the cluster is available and all Machines run `version`, then checks their servers.
 async fn await_version(sandbox: &Sandbox, flavor: &Flavor, version: &str) -> Result<()> {
     let count = flavor.dedicated_machines + flavor.cloud_machines;
     let is_current = |it: &Object| {
@@ -87,7 +90,7 @@ async fn await_version(sandbox: &Sandbox, flavor: &Flavor, version: &str) -> Res
     await_health_checks(sandbox, seen.all(Kind::Machine)).await
 }
 
-/// What a Machine's server was given for its first boot.
+/// Returns the user data that a Machine's server received for its first boot.
 fn user_data(sandbox: &Sandbox, machine: &Object) -> Result<String> {
     if let Some(server) = sandbox.cloud().server(machine.text("/spec/infrastructureRef/name")) {
         return server.user_data.clone().context("the server has no user data");
@@ -96,7 +99,8 @@ fn user_data(sandbox: &Sandbox, machine: &Object) -> Result<String> {
     Ok(String::from_utf8(server.installs.pop().context("no install")?.user_data)?)
 }
 
-/// Each Machine has a check that counts it as healthy, and that would remediate its kind of server.
+/// Waits until a MachineHealthCheck counts each Machine as healthy, and checks that its remediation
+/// template fits the Machine's kind of server.
 async fn await_health_checks(sandbox: &Sandbox, machines: &[Object]) -> Result<()> {
     for machine in machines {
         let counts_it = |check: &Object| {
@@ -118,7 +122,8 @@ async fn await_health_checks(sandbox: &Sandbox, machines: &[Object]) -> Result<(
     Ok(())
 }
 
-/// Only the class, the free hosts and the user's two Secrets stay, and nothing holds those Secrets.
+/// Waits until only the ClusterClass with its templates, the unclaimed hosts and the user's two
+/// Secrets remain, and those Secrets have no finalizers.
 async fn await_nothing_left(sandbox: &Sandbox, flavor: &Flavor) -> Result<()> {
     assert_eq!(sandbox.cloud().contents().names(), [""; 0]);
     let secrets = ["hcloud", "robot-ssh"];

@@ -1,6 +1,6 @@
-//! What only Cluster API's real programs can show. These tests need `CAPI_BIN`.
+//! Tests that need the real `clusterctl` and Cluster API controllers from `CAPI_BIN`.
 //!
-//! Each management cluster is made by `clusterctl init`, and calls the operator's webhooks.
+//! Each management cluster is set up by `clusterctl init`, and calls the operator's webhooks.
 
 mod classes;
 mod relocation;
@@ -11,12 +11,14 @@ use std::time::Duration;
 use anyhow::Result;
 use ironherd_sim::sandbox::{Builder, Kind, Sandbox};
 
-/// One wait here spans the start or the upgrade of a whole cluster.
+/// Returns a builder with a long timeout, because one wait can cover a whole cluster's creation or
+/// upgrade.
 fn builder() -> Builder {
     crate::fleet::builder().patience(Duration::from_mins(15))
 }
 
-/// The namespace's objects other than events, as in `Secret hcloud` or `deleted Secret hcloud`.
+/// Lists the namespace's objects, except Events and hosted control planes. An entry reads `Secret
+/// hcloud`, or `deleted Secret hcloud` if the object is terminating.
 async fn inventory(sandbox: &Sandbox) -> Result<BTreeSet<String>> {
     let kinds = Kind::all().filter(|kind| ![Kind::Event, Kind::HostedControlPlane].contains(kind));
     let mut names = BTreeSet::new();

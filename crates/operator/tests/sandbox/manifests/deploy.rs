@@ -1,5 +1,5 @@
-//! The kustomize base. No kubelet, cert-manager or Prometheus runs here, so what they would look
-//! up is compared by name.
+//! Tests of the kustomize base in `deploy`. No kubelet, cert-manager or Prometheus runs here, so
+//! the tests check that the names those components would look up match.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -30,7 +30,7 @@ fn text(value: &Value) -> &str {
     value.as_str().unwrap()
 }
 
-/// The item of a list whose `field` has this value.
+/// Returns the first item of `list` whose `field` has this value.
 fn find<'a>(list: &'a Value, field: &str, value: &str) -> &'a Value {
     let found = items(list).iter().find(|item| item[field] == value);
     found.unwrap_or_else(|| panic!("nothing in {list} has the {field} {value}"))
@@ -44,7 +44,8 @@ fn manager(objects: &[Value]) -> &Value {
     find(&pod(objects)["spec"]["containers"], "name", "manager")
 }
 
-/// Has the operator read the Deployment's arguments, and stop before it does anything.
+/// Checks that the operator accepts the Deployment's arguments. `--version` makes it exit before it
+/// does anything.
 pub(super) fn parse_arguments(objects: &[Value]) -> Result<()> {
     let mut operator = Command::new(env!("CARGO_BIN_EXE_ironherd"));
     operator.args(items(&manager(objects)["args"]).iter().map(text)).arg("--version");
@@ -54,8 +55,8 @@ pub(super) fn parse_arguments(objects: &[Value]) -> Result<()> {
 }
 
 #[tokio::test]
-async fn it_applies_and_its_pod_passes_the_restricted_profile() -> Result<()> {
-    // Its own, because the webhooks lead nowhere.
+async fn the_base_applies_and_its_pod_passes_the_restricted_profile() -> Result<()> {
+    // This test needs its own API server, because it registers webhooks that nothing serves.
     let control_plane = ControlPlane::start().await?;
     let objects = kustomize(&control_plane, &workspace_root().join("deploy")).await?;
     apply(&control_plane, &cert_manager_crds(), &[]).await?;
@@ -76,7 +77,7 @@ async fn it_applies_and_its_pod_passes_the_restricted_profile() -> Result<()> {
     let refusal = refusal.to_string();
     assert!(refusal.contains(r#"forbidden: violates PodSecurity "restricted"#), "{refusal}");
 
-    // A step of this test, because it needs the same dead webhooks.
+    // This check is not a separate test, because it needs the same unreachable webhooks.
     only_the_operator_skips_the_webhooks_from_any_namespace(&control_plane).await
 }
 
@@ -86,11 +87,11 @@ async fn only_the_operator_skips_the_webhooks_from_any_namespace(
     let kubectl = async |line: &str| control_plane.kubectl(line.split(' ')).await;
     kubectl("create clusterrole author --verb=create,patch --resource=hcloudmachines").await?;
     kubectl("create clusterrolebinding authors --clusterrole=author --group=authors").await?;
-    let everywhere = "--serviceaccount=moved:ironherd --serviceaccount=moved:another";
-    kubectl(&format!("create clusterrolebinding moved --clusterrole=ironherd {everywhere}"))
+    let cluster_wide = "--serviceaccount=moved:ironherd --serviceaccount=moved:another";
+    kubectl(&format!("create clusterrolebinding moved --clusterrole=ironherd {cluster_wide}"))
         .await?;
-    let at_home = "--serviceaccount=default:ironherd --namespace=default";
-    kubectl(&format!("create rolebinding tenant --clusterrole=ironherd {at_home}")).await?;
+    let namespaced = "--serviceaccount=default:ironherd --namespace=default";
+    kubectl(&format!("create rolebinding tenant --clusterrole=ironherd {namespaced}")).await?;
 
     let machine = [json!({
         "apiVersion": "infrastructure.cluster.x-k8s.io/v1beta1",
@@ -115,7 +116,7 @@ async fn only_the_operator_skips_the_webhooks_from_any_namespace(
 }
 
 #[tokio::test]
-async fn it_names_its_namespace_only_where_clusterctl_replaces_it() -> Result<()> {
+async fn the_base_names_its_namespace_only_where_clusterctl_replaces_it() -> Result<()> {
     let replaced =
         ["/namespace", "/spec/dnsNames/0", "/metadata/annotations/cert-manager.io~1inject-ca-from"];
     for object in base().await?.iter().filter(|object| object["kind"] != "Namespace") {
@@ -129,7 +130,7 @@ async fn it_names_its_namespace_only_where_clusterctl_replaces_it() -> Result<()
 }
 
 #[tokio::test]
-async fn it_has_every_crd() -> Result<()> {
+async fn the_base_has_every_crd() -> Result<()> {
     let objects = base().await?;
     let crds = objects.iter().filter(|object| object["kind"] == "CustomResourceDefinition");
     let listed: BTreeSet<_> = crds.map(|crd| text(&crd["metadata"]["name"]).to_owned()).collect();
@@ -139,7 +140,7 @@ async fn it_has_every_crd() -> Result<()> {
 }
 
 #[tokio::test]
-async fn its_arguments_parse() -> Result<()> {
+async fn the_operator_accepts_the_deployments_arguments() -> Result<()> {
     let mut objects = base().await?;
     parse_arguments(&objects)?;
 

@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use super::deploy::parse_arguments;
 use super::{apply, kustomize};
 
-/// The pages and YAML files at the top of the repository, under `docs`, and at the top of a crate.
+/// Lists the Markdown files in the repository root and each crate's root, and all Markdown and YAML
+/// files under `docs`.
 fn pages() -> Result<Vec<PathBuf>> {
     let entries = |folder: &Path| -> Result<Vec<PathBuf>> {
         fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect()
@@ -32,7 +33,7 @@ fn pages() -> Result<Vec<PathBuf>> {
     Ok(pages)
 }
 
-/// The YAML in a page of Markdown.
+/// Extracts the `yaml` blocks, and the here-documents with manifests, from a Markdown page.
 fn yaml_in(page: &str) -> Vec<String> {
     let blocks = page.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'));
     blocks
@@ -79,12 +80,13 @@ async fn check_object(control_plane: &ControlPlane, mut object: Value) -> Result
     apply(control_plane, &[object], &["--dry-run=server"]).await
 }
 
-/// A fragment must fit one of the example's objects: the one of its kind, if it names a kind.
+/// Checks that a partial manifest is valid when merged into some object of `docs/example.yaml`. If
+/// the fragment names a kind, the object must be of that kind.
 async fn check_fragment(control_plane: &ControlPlane, fragment: &Value) -> Result<()> {
     let mut candidates = documents(&workspace_root().join("docs/example.yaml"))?;
     candidates.retain(|object| match fragment.get("kind") {
         Some(kind) => object["kind"] == *kind,
-        // Cluster API's kinds may have no schema here, and would take anything.
+        // Cluster API's CRDs may be schemaless here, and would then accept any fragment.
         None => object["kind"].as_str().is_some_and(|kind| kind.starts_with("Hetzner")),
     });
     let mut refusals = String::new();
@@ -98,7 +100,8 @@ async fn check_fragment(control_plane: &ControlPlane, fragment: &Value) -> Resul
     bail!("it is no whole manifest, and fits no object of docs/example.yaml\n{refusals}")
 }
 
-/// An overlay lies in a folder beside a checkout called `ironherd`.
+/// Builds a kustomize overlay in a folder next to a checkout named `ironherd`, and checks the
+/// resulting Deployment.
 async fn check_overlay(control_plane: &ControlPlane, overlay: &Value) -> Result<()> {
     let parent = tempfile::tempdir()?;
     symlink(workspace_root(), parent.path().join("ironherd"))?;
@@ -112,7 +115,7 @@ async fn check_overlay(control_plane: &ControlPlane, overlay: &Value) -> Result<
 }
 
 #[tokio::test]
-async fn each_applies_with_no_field_lost() -> Result<()> {
+async fn every_manifest_in_the_docs_applies_with_no_field_lost() -> Result<()> {
     let control_plane = ControlPlane::shared().await?;
     let mut checked = Vec::new();
     for page in pages()? {
@@ -129,7 +132,7 @@ async fn each_applies_with_no_field_lost() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_typo_is_found_wherever_it_stands() -> Result<()> {
+async fn a_typo_is_found_in_yaml_blocks_and_here_documents() -> Result<()> {
     let page = "
 ```yaml
 kind: HetznerBareMetalHost

@@ -25,7 +25,7 @@ fn cache_timeout() -> Result<SignedDuration> {
     duration("/env/ROBOT_CACHE_TIMEOUT/value")
 }
 
-/// The words of the documented command that installs this release.
+/// Returns the documented `helm install` command for this release, split into arguments.
 fn helm_install(release: &str) -> Result<Vec<String>> {
     let docs = read("docs/templates.md")?.replace("\\\n", "");
     let start = format!("helm install {release} ");
@@ -36,10 +36,12 @@ fn helm_install(release: &str) -> Result<Vec<String>> {
 #[test]
 fn the_cloud_controller_manager_does_not_wait_for_a_ready_node() -> Result<()> {
     assert!(helm_install("hccm")?.windows(2).any(|pair| pair == ["--values", VALUES]));
-    let not_ready = json!({"key": "node.kubernetes.io/not-ready", "operator": "Exists", "effect": "NoSchedule"});
+    let not_ready = json!({
+        "key": "node.kubernetes.io/not-ready", "operator": "Exists", "effect": "NoSchedule",
+    });
     assert!(items(&values(VALUES)?["additionalTolerations"]).contains(&not_ready));
 
-    // With Robot on, it refuses to start unless its routes are off.
+    // With Robot support enabled, the cloud controller manager starts only if routes are disabled.
     let network = values("deploy/helm/hccm-network.yaml")?;
     assert_eq!(network["env"]["HCLOUD_NETWORK_ROUTES_ENABLED"]["value"], "false");
     Ok(())
@@ -55,7 +57,7 @@ fn cilium_is_a_version_that_does_not_wait_for_the_cloud_controller_manager() -> 
 }
 
 #[test]
-fn the_cloud_controller_manager_leaves_robots_quotas_open() -> Result<()> {
+fn the_cloud_controller_manager_stays_within_robots_quotas() -> Result<()> {
     let hourly = |period: SignedDuration| 3600 / period.as_secs();
     let limit = |quota: Quota| i64::from(quota.default_limit().get());
 
@@ -69,7 +71,8 @@ fn the_cloud_controller_manager_leaves_robots_quotas_open() -> Result<()> {
 
 #[tokio::test]
 async fn a_server_joins_only_when_the_cloud_controller_manager_can_know_its_name() -> Result<()> {
-    // The list is kept from the end of its request, which may take 15 seconds.
+    // The cloud controller manager caches Robot's server list from the end of the request, which
+    // may take 15 seconds.
     let oldest_list = cache_timeout()? + SignedDuration::from_secs(15);
     let sandbox = builder().operator_stopped().start().await?;
     for flavor in FLAVORS {

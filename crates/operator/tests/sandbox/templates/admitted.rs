@@ -1,4 +1,4 @@
-//! The webhook has nothing to say about what is shipped.
+//! The webhook admits the shipped templates and examples with no errors or warnings.
 
 use anyhow::Result;
 use ironherd_core::admission::{Request, Verdict, review};

@@ -1,11 +1,11 @@
-//! What the ClusterClasses make of their variables.
+//! How the ClusterClasses' patches apply their variables.
 
 use anyhow::Result;
 use ironherd_sim::sandbox::Sandbox;
 use serde_json::{Value, json};
 
 use super::{
-    flavors::{ALONE, ALONE_TOPOLOGY, MIXED, MIXED_TOPOLOGY},
+    flavors::{BAREMETAL_ONLY, BAREMETAL_ONLY_TOPOLOGY, MIXED, MIXED_TOPOLOGY},
     render::{all, dry_run, generate, items, only, read},
     topology::apply_patches,
 };
@@ -15,7 +15,8 @@ fn specs(objects: &[Value], kind: &str) -> Vec<Value> {
     all(objects, kind).iter().map(|object| object["spec"]["template"]["spec"].clone()).collect()
 }
 
-/// `quick-start`, patched for a Cluster with these variables and one pool of each of these classes.
+/// Renders the `quick-start` class and applies its patches, for a Cluster with these variables and
+/// one MachineDeployment for each worker class in `pools`.
 async fn quick_start(sandbox: &Sandbox, variables: &Value, pools: &[&str]) -> Result<Vec<Value>> {
     let mut objects = generate(sandbox, &MIXED_TOPOLOGY, &[]).await?;
     let variables = variables.as_object().into_iter().flatten();
@@ -33,7 +34,7 @@ async fn quick_start(sandbox: &Sandbox, variables: &Value, pools: &[&str]) -> Re
 #[tokio::test]
 async fn a_patched_class_makes_the_same_cluster_as_its_flavor() -> Result<()> {
     let sandbox = builder().operator_stopped().start().await?;
-    for (plain, topology) in [(MIXED, MIXED_TOPOLOGY), (ALONE, ALONE_TOPOLOGY)] {
+    for (plain, topology) in [(MIXED, MIXED_TOPOLOGY), (BAREMETAL_ONLY, BAREMETAL_ONLY_TOPOLOGY)] {
         let flavor = generate(&sandbox, &plain, &[]).await?;
         let mut class = generate(&sandbox, &topology, &[]).await?;
         apply_patches(&sandbox, &mut class).await?;
@@ -126,7 +127,8 @@ async fn quick_start_has_caphs_variables_and_each_reaches_its_field() -> Result<
 }
 
 #[tokio::test]
-async fn quick_start_needs_only_an_ssh_key_but_never_claims_hosts_unasked() -> Result<()> {
+async fn quick_start_needs_only_an_ssh_key_and_a_host_selector_for_dedicated_workers() -> Result<()>
+{
     let sandbox = builder().operator_stopped().start().await?;
     let variables = json!({"hcloudSSHKeyName": [{"name": "ops"}]});
     let objects = quick_start(&sandbox, &variables, &["hcloud-worker"]).await?;

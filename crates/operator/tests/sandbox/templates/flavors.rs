@@ -1,4 +1,4 @@
-//! What each flavor is meant to be.
+//! The expected properties of each clusterctl flavor.
 
 use Server::{Cloud, Dedicated};
 
@@ -47,13 +47,22 @@ const RETIRING: Flavor = Flavor {
     retire: &["DisksFailure", "CperHardwareErrorFatal"],
     ..DEDICATED
 };
-pub(super) const ALONE: Flavor =
+pub(super) const BAREMETAL_ONLY: Flavor =
     Flavor { name: "baremetal-only", workers: &[Dedicated], ..DEDICATED };
-pub(super) const ALONE_TOPOLOGY: Flavor =
-    Flavor { name: "baremetal-only-topology", class: Some("baremetal-only"), ..ALONE };
+pub(super) const BAREMETAL_ONLY_TOPOLOGY: Flavor =
+    Flavor { name: "baremetal-only-topology", class: Some("baremetal-only"), ..BAREMETAL_ONLY };
 
-pub(super) const FLAVORS: &[Flavor] =
-    &[DEFAULT, HCLOUD, NETWORK, MIXED, MIXED_TOPOLOGY, DEDICATED, RETIRING, ALONE, ALONE_TOPOLOGY];
+pub(super) const FLAVORS: &[Flavor] = &[
+    DEFAULT,
+    HCLOUD,
+    NETWORK,
+    MIXED,
+    MIXED_TOPOLOGY,
+    DEDICATED,
+    RETIRING,
+    BAREMETAL_ONLY,
+    BAREMETAL_ONLY_TOPOLOGY,
+];
 
 impl Flavor {
     pub(super) fn file(&self) -> String {
@@ -63,7 +72,7 @@ impl Flavor {
         }
     }
 
-    /// Its own file, and its class's.
+    /// Returns the file names of the flavor's ClusterClass, if it has one, and of its template.
     pub(super) fn files(&self) -> impl Iterator<Item = String> {
         self.class
             .map(|class| format!("clusterclass-{class}.yaml"))
@@ -71,7 +80,7 @@ impl Flavor {
             .chain([self.file()])
     }
 
-    /// The control plane's sort of server, then each pool's.
+    /// Returns the sort of server (cloud or dedicated) of the control plane, then of each pool.
     pub(super) fn servers(&self) -> Vec<Server> {
         [&[self.control_plane], self.workers].concat()
     }
@@ -80,7 +89,8 @@ impl Flavor {
         self.servers().contains(&server)
     }
 
-    /// The variables that have no default. Where CAPH has the flavor, they are CAPH's.
+    /// Returns the variables that have no default, with test values. For a flavor that CAPH also
+    /// has, the names are the same as CAPH's.
     pub(super) fn variables(&self) -> Vec<(&'static str, &'static str)> {
         let all = [
             (true, "CLUSTER_NAME", CLUSTER),

@@ -16,7 +16,7 @@ use ironherd_sim::sandbox::{Kind, workspace_root};
 use serde_json::json;
 
 use self::{
-    flavors::{ALONE, DEFAULT, FLAVORS, Flavor, HCLOUD, NETWORK, Server},
+    flavors::{BAREMETAL_ONLY, DEFAULT, FLAVORS, Flavor, HCLOUD, NETWORK, Server},
     render::{all, dry_run, generate, only, read, resolve, walk},
 };
 use crate::scene::{self, CLUSTER, HOST, MACHINE, SERVER, builder};
@@ -118,10 +118,10 @@ async fn a_flavor_with_cloud_servers_has_caphs_cluster() -> Result<()> {
 }
 
 #[tokio::test]
-async fn dedicated_servers_alone_need_no_token_and_get_the_name_that_their_script_expects()
+async fn baremetal_only_needs_no_token_and_names_servers_as_the_provider_id_script_expects()
 -> Result<()> {
     let sandbox = builder().start().await?;
-    let objects = generate(&sandbox, &ALONE, &[]).await?;
+    let objects = generate(&sandbox, &BAREMETAL_ONLY, &[]).await?;
     sandbox.add_server(SERVER)?;
     let cluster = sandbox.create_cluster(CLUSTER).with(only(&objects, "HetznerCluster").clone());
     cluster.with_owner(only(&objects, "Cluster").clone()).await?;

@@ -1,4 +1,4 @@
-//! What a node is told, so that it joins as the Node that its machine waits for.
+//! The kubeadm configuration and scripts that make a server join with its machine's provider ID.
 
 use std::{fs, process::Command};
 
@@ -72,7 +72,8 @@ async fn every_init_and_join_gives_the_node_an_address_and_waits_for_the_load_ba
     Ok(())
 }
 
-/// What the script prints on a server where `tool` prints `answer`, unless it fails.
+/// Runs the script with `tool` stubbed to print `answer`. Returns its stdout, or its stderr as the
+/// inner `Err` if it fails.
 fn run(script: &str, cluster: &str, tool: &str, answer: &str) -> Result<Result<String, String>> {
     let folder = tempfile::tempdir()?;
     let file = folder.path().join("provider-id");

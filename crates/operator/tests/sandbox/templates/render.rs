@@ -1,4 +1,4 @@
-//! Templates as objects, and ways to look into them.
+//! Renders the templates to objects, and has helpers to query those objects.
 
 use std::fs;
 
@@ -44,8 +44,8 @@ pub(super) fn read(path: &str) -> Result<String> {
     fs::read_to_string(workspace_root().join(path)).with_context(|| format!("cannot read {path}"))
 }
 
-/// What `clusterctl generate cluster` makes of a flavor: its objects, and its class's. It is given
-/// the variables that the flavor needs, `more`, and no others.
+/// Renders a flavor and its ClusterClass as `clusterctl generate cluster` does. Only the flavor's
+/// required variables and `more` are set.
 pub(super) async fn generate(
     sandbox: &Sandbox,
     flavor: &Flavor,
@@ -77,7 +77,7 @@ pub(super) fn only<'a>(objects: &'a [Value], kind: &str) -> &'a Value {
     object
 }
 
-/// `value` and all that is in it, each with its JSON pointer.
+/// Returns `value` and every value nested in it, each with its JSON pointer.
 pub(crate) fn walk(pointer: String, value: &Value) -> Vec<(String, &Value)> {
     let children: Vec<_> = match value {
         Value::Object(fields) => fields.iter().map(|(k, v)| (k.replace('/', "~1"), v)).collect(),
@@ -112,7 +112,7 @@ pub(super) async fn dry_run(sandbox: &Sandbox, sent: &[Value]) -> Result<()> {
     Ok(())
 }
 
-/// The template that `reference` leads to, without its wrapping.
+/// Returns `spec.template.spec` of the template that `reference` points to.
 pub(super) fn template_spec<'a>(objects: &'a [Value], reference: &Value) -> Result<&'a Value> {
     Ok(&objects[resolve(objects, reference)?]["spec"]["template"]["spec"])
 }
