@@ -152,12 +152,14 @@ impl Kubernetes {
         let key = Key::of(before);
         let requests = requests::<K>(&key);
         let params = PatchParams { field_manager: Some(MANAGER.into()), ..PatchParams::default() };
+        // An outdated CRD would silently drop a field, and with it a deadline or a stored intent.
+        let strict = params.clone().validation_strict();
         let mut stored = before.clone();
         for (is_status, mut patch) in main.into_iter().chain(status) {
             patch["metadata"]["resourceVersion"] = json!(stored.resource_version());
             let patch = Patch::Merge(patch);
             let request = match is_status {
-                true => requests.patch_subresource("status", &key.name, &params, &patch)?,
+                true => requests.patch_subresource("status", &key.name, &strict, &patch)?,
                 false => requests.patch(&key.name, &params, &patch)?,
             };
             stored = match self.send(&key, request).await {

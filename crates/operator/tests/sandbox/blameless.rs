@@ -5,7 +5,7 @@ use std::fs;
 
 use anyhow::Result;
 use ironherd_sim::hetzner::ServerSpec;
-use ironherd_sim::sandbox::{Kind, Object, Snapshot, eventually};
+use ironherd_sim::sandbox::{ControlPlane, Kind, Object, Snapshot, eventually};
 use k8s_openapi::api::admissionregistration::v1::{
     ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,
 };
@@ -125,4 +125,24 @@ async fn a_refused_save_raises_one_event_and_resets_nothing() -> Result<()> {
 
     bindings.delete(name, &DeleteParams::default()).await?;
     sandbox.wait_for_reason(Kind::Host, HOST, "Ready", "HintsMissing").await.map(drop)
+}
+
+#[tokio::test]
+async fn a_crd_that_lacks_a_status_field_is_reported_and_resets_nothing() -> Result<()> {
+    let control_plane = ControlPlane::start().await?;
+    let path = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/rescueBoot";
+    let patch = json!([{"op": "remove", "path": path}]).to_string();
+    let crd = "crd/hetznerbaremetalhosts.infrastructure.cluster.x-k8s.io";
+    control_plane.kubectl(["patch", crd, "--type=json", "--patch", &patch]).await?;
+    let sandbox = scene::with_cluster(builder().control_plane(control_plane)).await?;
+    sandbox.create_host(HOST, SERVER).await?;
+
+    let refusal = async || {
+        let events = sandbox.events(Kind::Host, HOST).await?;
+        Ok(events.into_iter().find(|event| event.reason == "SaveRefused"))
+    };
+    let refusal = sandbox.wait("the save is refused", refusal).await?;
+    assert!(refusal.message.contains("rescueBoot"), "{}", refusal.message);
+    assert_eq!(sandbox.hetzner().server(SERVER).resets, []);
+    Ok(())
 }
