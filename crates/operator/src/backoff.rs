@@ -4,28 +4,36 @@ use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 
-/// Delays that double from `first` to `longest`. Each is shortened at random, by up to half, so
-/// that tasks which have failed together do not retry together.
+/// Delays that double from `first` to `longest`.
 pub(crate) struct Backoff {
-    first: Duration,
-    longest: Duration,
+    policy: ExponentialBuilder,
     delays: ExponentialBackoff,
 }
 
 impl Backoff {
+    /// Shortens each delay at random, by up to half, so that tasks which have failed together do not
+    /// retry together.
     pub(crate) fn new(first: Duration, longest: Duration) -> Self {
-        // The delays are halved because the library's jitter adds up to one whole delay.
-        let delays =
-            ExponentialBuilder::new().with_min_delay(first / 2).with_max_delay(longest / 2);
-        Self { first, longest, delays: delays.with_jitter().without_max_times().build() }
+        // The library's jitter adds up to the whole delay.
+        let policy = Self::without_jitter(first / 2, longest / 2).policy.with_jitter();
+        Self { policy, delays: policy.build() }
+    }
+
+    /// For a call that all tasks share.
+    pub(crate) fn without_jitter(first: Duration, longest: Duration) -> Self {
+        let policy = ExponentialBuilder::new()
+            .with_min_delay(first)
+            .with_max_delay(longest)
+            .without_max_times();
+        Self { policy, delays: policy.build() }
     }
 
     pub(crate) fn next_delay(&mut self) -> Duration {
-        self.delays.next().unwrap_or(self.longest)
+        self.delays.next().expect("the number of delays has no limit")
     }
 
     pub(crate) fn reset(&mut self) {
-        *self = Self::new(self.first, self.longest);
+        self.delays = self.policy.build();
     }
 }
 

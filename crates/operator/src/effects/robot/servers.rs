@@ -134,7 +134,7 @@ impl ServerList {
         if let Some(error) =
             result.as_ref().err().filter(|it| matches!(fault(it), Fault::Refused(_)))
         {
-            let first = || Backoff::new(2 * SPACING, LONGEST_PAUSE);
+            let first = || Backoff::without_jitter(SPACING, LONGEST_PAUSE);
             let mut backoff = earlier.map_or_else(first, |earlier| earlier.backoff);
             let until = Instant::now() + backoff.next_delay();
             *refusal = Some(Refusal { error: error.clone(), backoff, until });
