@@ -4,9 +4,8 @@ use anyhow::Result;
 use clap::Args;
 use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::names::annotation::{PERMANENT_ERROR, RETIREMENT_CAUSE};
-use ironherd_core::consumer;
+use ironherd_core::{consumer, is_retired};
 use jiff::Timestamp;
-use kube::ResourceExt;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -84,10 +83,6 @@ async fn annotate(kubernetes: &Kubernetes, host: &str, annotations: Option<Value
     let Some(annotations) = annotations else { return Ok(false) };
     kubernetes.patch_host(host, json!({ "metadata": { "annotations": annotations } })).await?;
     Ok(true)
-}
-
-fn is_retired(host: &HetznerBareMetalHost) -> bool {
-    host.annotations().contains_key(PERMANENT_ERROR)
 }
 
 fn after_retiring(host: &HetznerBareMetalHost) -> String {

@@ -41,10 +41,12 @@ impl Controller for InsideWorkload {
         Some(self.connection.get_or_insert_with(|| Connection::open(kubeconfig, interest)).latest())
     }
 
+    fn begin_reconcile(&mut self) {
+        self.is_used = false;
+    }
+
     fn drop_unused(&mut self) {
-        if !std::mem::take(&mut self.is_used) {
-            self.connection = None;
-        }
+        self.connection.take_if(|_| !self.is_used);
     }
 
     async fn changed(&self) {

@@ -55,19 +55,8 @@ pub enum Phase {
     Invalid(Findings),
     /// A machine may claim the host.
     Available,
-    /// The host is claimed, and nothing has been written to its disks.
-    Preparing(Boot),
-    /// The installer runs.
-    Installing(Installation),
-    /// The installed system boots for the first time.
-    FirstBoot {
-        /// The install that has finished.
-        installation: Installation,
-        /// Whether the installed system has shown any sign of life.
-        has_been_up: bool,
-    },
-    /// Provisioning has failed for good. The host stays in this phase until its machine is deleted.
-    InstallFailed(Failure),
+    /// The host is claimed, and its server is on the way to the machine's system.
+    Provisioning(Install),
     /// The server runs its machine's system.
     Provisioned,
     /// The host is being released into the pool.
@@ -98,6 +87,24 @@ pub enum Boot {
     Booting,
     /// The rescue system has answered.
     Reached,
+}
+
+/// How far an install has come.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Install {
+    /// The host is claimed, and nothing has been written to its disks.
+    Preparing(Boot),
+    /// The installer runs.
+    Running(Installation),
+    /// The installed system boots for the first time.
+    FirstBoot {
+        /// The install that has finished.
+        installation: Installation,
+        /// Whether the installed system has shown any sign of life.
+        has_been_up: bool,
+    },
+    /// Provisioning has failed for good. The host stays in this phase until its machine is deleted.
+    Failed(Failure),
 }
 
 /// How far a release has come.
@@ -131,18 +138,26 @@ impl Phase {
                 State::Preparing | State::ImageInstalling | State::EnsureProvisioned,
                 Some(failure),
                 _,
-            ) => Self::InstallFailed(failure),
-            (State::Preparing, None, _) => Self::Preparing(boot),
+            ) => Self::Provisioning(Install::Failed(failure)),
+            (State::Preparing, None, _) => Self::Provisioning(Install::Preparing(boot)),
             (State::ImageInstalling, None, Some(installation)) => {
-                Self::Installing(installation.clone())
+                Self::Provisioning(Install::Running(installation.clone()))
             }
-            (State::EnsureProvisioned, None, Some(installation)) => Self::FirstBoot {
-                installation: installation.clone(),
-                has_been_up: status.wait.as_ref().is_some_and(|it| it.subject == FIRST_BOOT_WAIT),
-            },
+            (State::EnsureProvisioned, None, Some(installation)) => {
+                Self::Provisioning(Install::FirstBoot {
+                    installation: installation.clone(),
+                    has_been_up: status
+                        .wait
+                        .as_ref()
+                        .is_some_and(|it| it.subject == FIRST_BOOT_WAIT),
+                })
+            }
             (State::ImageInstalling | State::EnsureProvisioned, None, None) => {
                 let message = "The record of the install is lost. The machine must be replaced.";
-                Self::InstallFailed(Failure::new(reason::INSTALL_FAILED.into(), message.into()))
+                Self::Provisioning(Install::Failed(Failure::new(
+                    reason::INSTALL_FAILED.into(),
+                    message.into(),
+                )))
             }
             (State::Provisioned, ..) => Self::Provisioned,
             (State::Deprovisioning, _, Some(installation)) if !installation.node_is_reset => {
@@ -162,13 +177,10 @@ impl Phase {
             Self::New(Findings { failure, .. })
             | Self::Invalid(Findings { failure, .. })
             | Self::Inspecting { failure, .. } => failure.as_ref(),
-            Self::InstallFailed(failure) | Self::Deprovisioning(Release::Failed(failure)) => {
-                Some(failure)
-            }
+            Self::Provisioning(Install::Failed(failure))
+            | Self::Deprovisioning(Release::Failed(failure)) => Some(failure),
             Self::Available
-            | Self::Preparing(_)
-            | Self::Installing(_)
-            | Self::FirstBoot { .. }
+            | Self::Provisioning(_)
             | Self::Provisioned
             | Self::Deprovisioning(Release::ResettingNode | Release::BootingRescue(_))
             | Self::Retired
@@ -220,12 +232,20 @@ mod tests {
             ("inspecting", json!({}), Phase::Inspecting { boot: Boot::NotStarted, failure: None }),
             ("available", json!({"hardwareDetails": {}}), Phase::Available),
             ("available", json!({}), Phase::Invalid(Findings::default())),
-            ("preparing", json!({"rescueBoot": booting}), Phase::Preparing(Boot::Booting)),
-            ("preparing", json!({"failure": failed}), Phase::InstallFailed(failure.clone())),
+            (
+                "preparing",
+                json!({"rescueBoot": booting}),
+                Phase::Provisioning(Install::Preparing(Boot::Booting)),
+            ),
+            (
+                "preparing",
+                json!({"failure": failed}),
+                Phase::Provisioning(Install::Failed(failure.clone())),
+            ),
             (
                 "ensure-provisioned",
                 json!({"installation": install, "wait": up}),
-                Phase::FirstBoot { installation, has_been_up: true },
+                Phase::Provisioning(Install::FirstBoot { installation, has_been_up: true }),
             ),
             (
                 "deprovisioning",
@@ -243,7 +263,7 @@ mod tests {
             assert_eq!(phase(&status, &json!({"serverID": 1, "retired": true})), expected);
         }
         let lost = phase(&json!({"provisioningState": "image-installing"}), &json!({}));
-        assert!(matches!(lost, Phase::InstallFailed(_)), "{lost:?}");
+        assert!(matches!(lost, Phase::Provisioning(Install::Failed(_))), "{lost:?}");
     }
 
     #[test]
@@ -258,7 +278,7 @@ mod tests {
             ),
             (
                 json!({"serverID": 1, "installation": install}),
-                Phase::Installing(from_value(install.clone()).unwrap()),
+                Phase::Provisioning(Install::Running(from_value(install.clone()).unwrap())),
             ),
             (
                 json!({"serverID": 1, "deprovisioning": true}),

@@ -86,7 +86,7 @@ fn find_or_create_server(
 ) -> Flow<CloudServer> {
     let bootstrap = infra_machine::await_bootstrap(owner, cluster)?;
     let project = Project::open(machine, cluster.hetzner)?;
-    Ok(with_condition(machine, SERVER_CREATED, |machine| {
+    let server = with_condition(machine, SERVER_CREATED, |machine| {
         let known = labelled_server(machine, &project)?;
         poll_actions(machine, &project, known.as_ref())?;
         let server = match known {
@@ -104,7 +104,8 @@ fn find_or_create_server(
             install::advance(machine, &blank, bootstrap)?;
         }
         Ok(server)
-    })??)
+    })?;
+    server.map_err(Halt::from)
 }
 
 /// Maintains a machine that has a provider ID. Only the state of its server makes it unready: the

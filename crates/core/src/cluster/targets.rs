@@ -182,7 +182,7 @@ fn members<'a>(cluster: &ClusterDraft<'a>) -> Vec<Member<'a>> {
     owners.filter_map(member).collect()
 }
 
-/// The host's addresses, as soon as it is claimed: the first control plane boot needs the endpoint.
+/// The host's addresses. They are targets from the claim on: `kubeadm init` uses the load balancer.
 fn addresses(seen: &Observed, machine: &HetznerBareMetalMachine) -> Vec<Target> {
     let status = host_of(machine, seen).and_then(|host| host.status.as_ref());
     let texts = status.into_iter().flat_map(|status| status.ipv4.iter().chain(&status.ipv6));

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use ironherd_api::conditions::reason::HOST_KEY_UNREADABLE;
 use ironherd_api::host::BootStage;
-use ironherd_api::host::phase::Phase;
+use ironherd_api::host::phase::{Install, Phase};
 
 use super::title;
 use crate::prelude::*;
@@ -61,18 +61,20 @@ pub(super) fn needs(
     let has_installed = status.installation.as_ref().is_some_and(|it| it.finished);
     let ports = match phase {
         Phase::Provisioned => [own, None],
-        Phase::FirstBoot { .. } | Phase::InstallFailed(_) if has_installed => {
+        Phase::Provisioning(Install::FirstBoot { .. })
+        | Phase::Provisioning(Install::Failed(_))
+            if has_installed =>
+        {
             [own, rescue.filter(|_| status.reboot.is_some())]
         }
-        Phase::New(_) | Phase::FirstBoot { .. } | Phase::Deprovisioning(_) | Phase::Unknown => {
-            [own, rescue]
-        }
+        Phase::New(_)
+        | Phase::Provisioning(Install::FirstBoot { .. })
+        | Phase::Deprovisioning(_)
+        | Phase::Unknown => [own, rescue],
         Phase::Inspecting { .. }
         | Phase::Invalid(_)
         | Phase::Available
-        | Phase::Preparing(_)
-        | Phase::Installing(_)
-        | Phase::InstallFailed(_)
+        | Phase::Provisioning(_)
         | Phase::Retired => [rescue, None],
     };
     let mut ports: Vec<_> = ports.into_iter().flatten().collect();
@@ -80,7 +82,7 @@ pub(super) fn needs(
 
     let is_booting = status.rescue_boot.as_ref().is_some_and(|it| it.stage != BootStage::Reached)
         || status.reboot.is_some()
-        || matches!(phase, Phase::FirstBoot { .. });
+        || matches!(phase, Phase::Provisioning(Install::FirstBoot { .. }));
     let readiness = if is_booting && status.failure.is_none() {
         Readiness::Booting
     } else if consumer(&host).is_none() && (is_retired(&host) || in_maintenance(&host)) {

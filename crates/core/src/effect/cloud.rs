@@ -51,7 +51,7 @@ pub enum CloudCall {
     Delete(Family, u64),
     /// Power a server on or off, or restart it, without waiting for the result.
     Power(u64, Power),
-    /// Have the server's next boot start the rescue system, with this SSH key.
+    /// Make the server's next boot start the rescue system, with this SSH key.
     EnableRescue(u64, u64),
     /// Attach the server to the network. Succeeds if it is already attached.
     JoinNetwork(u64, u64),

@@ -135,10 +135,7 @@ impl Installable for HetznerBareMetalHost {
 fn goal(host: &HetznerBareMetalHost) -> Option<&'static str> {
     match Phase::of(host) {
         Phase::New(_) | Phase::Inspecting { .. } => Some(HARDWARE_INSPECTED),
-        Phase::Preparing(_)
-        | Phase::Installing(_)
-        | Phase::FirstBoot { .. }
-        | Phase::InstallFailed(_) => Some(PROVISION_SUCCEEDED),
+        Phase::Provisioning(_) => Some(PROVISION_SUCCEEDED),
         Phase::Invalid(_)
         | Phase::Available
         | Phase::Provisioned

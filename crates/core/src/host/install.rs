@@ -147,7 +147,7 @@ pub(super) fn advance(
         ),
         InstallState::NotStarted => {
             host.enter(State::Preparing, reason::PREPARING, "Starting the installer again.");
-            return Err(Halt::StartOver);
+            return Ok(Progress::Advanced);
         }
         InstallState::Finished(None) if !installation.by_command => {
             return Err(install::fail(host, "the installer has left no host key"));

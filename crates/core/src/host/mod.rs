@@ -21,7 +21,7 @@ mod server_name;
 mod wait;
 
 use ironherd_api::host::Holder;
-use ironherd_api::host::phase::{Findings, Phase, Release};
+use ironherd_api::host::phase::{Findings, Install, Phase, Release};
 
 use self::draft::HostDraft;
 use crate::prelude::*;
@@ -136,7 +136,7 @@ fn advance_claimed(
         Phase::Provisioned => stay_provisioned(host, machine),
         // A provider ID proves that the server is in service, even if the host's status is lost.
         _ if Binding::of(machine, host.before) == Binding::Running => first_boot::finish(host),
-        Phase::InstallFailed(failure)
+        Phase::Provisioning(Install::Failed(failure))
         | Phase::New(Findings { failure: Some(failure), .. })
         | Phase::Invalid(Findings { failure: Some(failure), .. })
         | Phase::Inspecting { failure: Some(failure), .. }
@@ -146,9 +146,11 @@ fn advance_claimed(
         Phase::Available
         | Phase::New(Findings { is_inspected: true, .. })
         | Phase::Invalid(Findings { is_inspected: true, .. }) => install::begin(host, machine),
-        Phase::Preparing(boot) => install::prepare(host, machine, boot),
-        Phase::Installing(installation) => install::advance(host, machine, installation),
-        Phase::FirstBoot { installation, has_been_up } => {
+        Phase::Provisioning(Install::Preparing(boot)) => install::prepare(host, machine, boot),
+        Phase::Provisioning(Install::Running(installation)) => {
+            install::advance(host, machine, installation)
+        }
+        Phase::Provisioning(Install::FirstBoot { installation, has_been_up }) => {
             first_boot::advance(host, machine, &installation, has_been_up)
         }
         Phase::New(_)
@@ -175,11 +177,7 @@ fn advance_unclaimed(host: &mut HostDraft<'_>, phase: Phase) -> Flow<Progress> {
         {
             deprovisioning::begin(host)
         }
-        Phase::Preparing(_)
-        | Phase::Installing(_)
-        | Phase::FirstBoot { .. }
-        | Phase::InstallFailed(_)
-        | Phase::Provisioned => deprovisioning::begin(host),
+        Phase::Provisioning(_) | Phase::Provisioned => deprovisioning::begin(host),
         Phase::Deprovisioning(release) => deprovisioning::advance(host, release),
         Phase::Retired => retirement::advance(host),
         Phase::New(findings) | Phase::Invalid(findings) => {

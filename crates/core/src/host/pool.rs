@@ -1,7 +1,7 @@
 //! A host that no machine holds: `inspecting`, `invalid` and `available`.
 
 use ironherd_api::host::ProvisioningState as State;
-use ironherd_api::host::phase::Boot;
+use ironherd_api::host::phase::{Boot, Phase};
 
 use super::rescue_boot::{self, RescueBootRequest};
 use super::{HostDraft, association, checks, disks, guards, keys, retirement, server_name};
@@ -88,10 +88,9 @@ fn postpone_or_cancel(host: &mut HostDraft<'_>, boot: Boot, why: NotReady) -> Fl
 /// Whether the rescue system may be armed. A host without a state may have lost it in the middle of
 /// an inspection, and needs a cluster to remove its key from Robot.
 fn may_have_armed(host: &HostDraft<'_>) -> bool {
-    match host.status().provisioning_state {
-        None => association::chosen_cluster(host).is_some(),
-        Some(state) => state == State::Inspecting,
-    }
+    let phase = Phase::of(&host.object);
+    matches!(phase, Phase::Inspecting { .. })
+        || matches!(phase, Phase::New(_)) && association::chosen_cluster(host).is_some()
 }
 
 /// Ends a boot that has read the hardware, and puts the host into the pool or retires it.

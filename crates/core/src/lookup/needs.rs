@@ -1,6 +1,6 @@
 //! What each kind observes.
 
-use ironherd_api::host::phase::Phase;
+use ironherd_api::host::phase::{Install, Phase};
 use k8s_openapi::api::core::v1::{Namespace, Secret};
 
 use super::{Key, Source, Sources, Topic};
@@ -88,7 +88,7 @@ impl Driven for HetznerBareMetalHost {
         seen.owners =
             owners.flat_map(|owner| Source::<Machine>::read_specs(known, owner)).collect();
 
-        if matches!(Phase::of(self), Phase::FirstBoot { .. }) {
+        if matches!(Phase::of(self), Phase::Provisioning(Install::FirstBoot { .. })) {
             // They matter only at the deadline, so their changes need not wake the host.
             seen.machines.append(&mut known.get_untracked(namespace_of(self)));
         }
@@ -194,7 +194,7 @@ pub fn observe_namespace(
     seen.namespace_terminating = own.iter().any(|it| is_deleting(&**it));
 }
 
-/// What [`Observed::namespace_skipped`] should say for this object.
+/// Whether an annotation on the object's namespace tells ironherd to ignore all objects in it.
 pub fn is_namespace_skipped(object: &impl ResourceExt, known: &impl Source<Namespace>) -> bool {
     let mut seen = Observed::default();
     observe_namespace(object, known, &mut seen);

@@ -3,6 +3,7 @@
 //! The machine first stores its choice, then claims the host under the host's resource version. So
 //! two machines cannot both win a host, and a machine that restarts knows which host to check.
 
+use crate::rules::hosts::holders::accepts_claim;
 use std::sync::Arc;
 
 use ironherd_api::host::{HostRecord, Reservation};
@@ -25,13 +26,7 @@ pub(super) fn bind<'a>(
     cluster: WorkloadCluster<'a>,
 ) -> Flow<&'a HetznerBareMetalHost> {
     let (me, seen) = (machine.before, machine.seen);
-    let is_mine = |host: &&HetznerBareMetalHost| match (provider_id(me), chosen_host(me)) {
-        (Some(_), _) => Binding::of(me, host) == Binding::Running,
-        (None, Some(chosen)) => chosen == name(*host),
-        // A re-applied manifest has dropped the machine's choice.
-        (None, None) => holder(host).is_none() || Binding::of(me, host) == Binding::Recorded,
-    };
-    if let Some(host) = claimed_hosts(me, seen).find(is_mine) {
+    if let Some(host) = claimed_hosts(me, seen).find(|host| accepts_claim(me, host)) {
         record_choice(machine, host);
         return Ok(host);
     } else if provider_id(me).is_some() {
@@ -60,7 +55,7 @@ pub(super) fn bind<'a>(
         if read_host(machine, name(host))?.is_none_or(|stored| uid(&*stored) != uid(host)) {
             return Err(claiming(machine));
         }
-        // The choice is saved before the claim is sent.
+        // The operator saves this before it sends the claim, so a crash cannot lose the host.
         record_choice(machine, host);
         return claim(machine, cluster, host);
     };
@@ -108,8 +103,8 @@ fn drop_choice<T>(machine: &mut MachineDraft<'_>) -> Flow<T> {
     Err(Halt::StartOver)
 }
 
-/// Has the Machine replaced, because its chosen host is gone. That server may still be installing,
-/// so a second one would join under the same name.
+/// Marks the Machine for replacement, because its chosen host object is gone. The server may still
+/// be installing, so choosing another host could give the cluster two Nodes with one name.
 fn replace_machine<T>(machine: &mut MachineDraft<'_>, chosen: &str) -> Flow<T> {
     let owner = infra_machine::owner(machine)?;
     marks::set(machine, owner, Mark::Replace)?;

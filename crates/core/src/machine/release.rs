@@ -56,10 +56,7 @@ fn is_worth_waiting_for(host: &HetznerBareMetalHost, can_reach_rescue: bool) -> 
         }
         Phase::New(_)
         | Phase::Inspecting { .. }
-        | Phase::Preparing(_)
-        | Phase::Installing(_)
-        | Phase::FirstBoot { .. }
-        | Phase::InstallFailed(_)
+        | Phase::Provisioning(_)
         | Phase::Provisioned
         | Phase::Deprovisioning(Release::ResettingNode)
         | Phase::Unknown => true,

@@ -227,12 +227,8 @@ fn why_unavailable(
         Phase::Invalid(_) => "invalid",
         Phase::Retired => "retired",
         Phase::New(_) | Phase::Inspecting { .. } | Phase::Available => "not inspected yet",
-        Phase::Preparing(_)
-        | Phase::Installing(_)
-        | Phase::FirstBoot { .. }
-        | Phase::InstallFailed(_)
-        | Phase::Provisioned
-        | Phase::Deprovisioning(_)
-        | Phase::Unknown => "being released",
+        Phase::Provisioning(_) | Phase::Provisioned | Phase::Deprovisioning(_) | Phase::Unknown => {
+            "being released"
+        }
     })
 }

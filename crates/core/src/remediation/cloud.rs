@@ -80,13 +80,13 @@ pub(super) fn confirm_reboot(
             let message = format!("The action {command} has failed with {error}.");
             // Do not count a first failure, which may be Hetzner's fault. A second one counts.
             if remediation.status_mut().power_error.replace(error).is_none() {
-                uncount_reboot(remediation);
+                reboot::refund(remediation);
             }
             remediation.warn(&NotReady::new(reason::CLOUD_ACTION_FAILED, &message));
             reboot::note_failure(remediation, NotReady::new(reason::CLOUD_REFUSED, message));
         }
         Ok(None) if reboot.action_id.is_none() => {
-            uncount_reboot(remediation);
+            reboot::refund(remediation);
             let message = "The reboot has not reached the server, and will be tried again.";
             reboot::note_failure(remediation, NotReady::new(reason::REBOOTED, message));
         }
@@ -95,11 +95,6 @@ pub(super) fn confirm_reboot(
     }
     remediation.status_mut().cloud_reboot = None;
     Ok(())
-}
-
-fn uncount_reboot(remediation: &mut Draft<'_, impl Remediation>) {
-    remediation.status_mut().retry_count -= 1;
-    remediation.status_mut().last_remediated = None;
 }
 
 /// Finds the action of a reboot whose reply was lost. Waits a while for it to appear.

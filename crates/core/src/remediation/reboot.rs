@@ -169,6 +169,12 @@ pub(super) fn settle(remediation: &mut Draft<'_, impl Remediation>) -> Option<Pr
     Some(Progress::Advanced)
 }
 
+/// Takes back the count of a reboot that Hetzner Cloud has accepted, but not carried out.
+pub(super) fn refund(remediation: &mut Draft<'_, impl Remediation>) {
+    reboots().add(remediation, -1);
+    remediation.status_mut().last_remediated = None;
+}
+
 pub(super) fn note_failure(remediation: &mut Draft<'_, impl Remediation>, why: NotReady) {
     remediation.restart_timer(Timer::RebootFailed);
     remediation.set_false(REBOOT_SENT, &why);

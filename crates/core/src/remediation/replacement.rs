@@ -1,4 +1,4 @@
-//! Has a machine replaced, and decides whether its host is reused or retired.
+//! Asks Cluster API to replace a machine, and decides whether its host is reused or retired.
 
 use ironherd_api::remediation::{OnExhaustion, Phase};
 

@@ -1,6 +1,6 @@
 //! The objects that a remediation acts on, and whether their server can be rebooted.
 
-use ironherd_api::host::phase::Phase;
+use ironherd_api::host::phase::{Install, Phase};
 
 use super::{created, trigger};
 use crate::prelude::*;
@@ -156,7 +156,7 @@ impl<'a> Target<'a> {
             return not_ready(reason::SAVING, message);
         }
         // Nothing is installed yet, and the host would wait for its server for ever.
-        if matches!(Phase::of(host), Phase::Preparing(_))
+        if matches!(Phase::of(host), Phase::Provisioning(Install::Preparing(_)))
             && host.has_reason(READY, reason::SERVER_NOT_FOUND)
         {
             return Ok(Err("Robot no longer knows its server"));

@@ -73,7 +73,7 @@ impl<K: Kind> Restarts<K> {
         self.counts_ssh || !matches!(restart, Effect::Ssh(_))
     }
 
-    fn add(&self, draft: &mut Draft<'_, K>, restarts: i32) {
+    pub(crate) fn add(&self, draft: &mut Draft<'_, K>, restarts: i32) {
         if let Some(count) = (self.count)(&mut draft.object) {
             *count = count.saturating_add(restarts);
         }

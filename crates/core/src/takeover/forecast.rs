@@ -1,6 +1,6 @@
 //! What a takeover would do to each object.
 
-use ironherd_api::host::phase::Phase;
+use ironherd_api::host::phase::{Install, Phase};
 use kube::core::ObjectMeta;
 
 use crate::prelude::*;
@@ -118,10 +118,18 @@ fn claimed(host: &HetznerBareMetalHost, machine: &HetznerBareMetalMachine) -> (b
         }
         _ if is_running => (false, "It is adopted, with no reboot and no SSH."),
         _ if has_failed(host) => (true, "Its install has failed, so its machine is replaced."),
-        Phase::FirstBoot { .. } => {
+        Phase::Provisioning(Install::FirstBoot { .. }) => {
             (false, "Its first boot is followed. It is not installed again.")
         }
-        _ => (true, "Its install starts again, with a reboot."),
+        Phase::New(_)
+        | Phase::Inspecting { .. }
+        | Phase::Invalid(_)
+        | Phase::Available
+        | Phase::Provisioning(_)
+        | Phase::Provisioned
+        | Phase::Deprovisioning(_)
+        | Phase::Retired
+        | Phase::Unknown => (true, "Its install starts again, with a reboot."),
     }
 }
 

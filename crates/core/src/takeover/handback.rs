@@ -1,7 +1,8 @@
 //! Hands hosts back to CAPH, with the state that it needs to continue without reinstalling.
 
+use crate::rules::hosts::retirement::Retirement;
 use ironherd_api::host::ProvisioningState as State;
-use ironherd_api::host::phase::Phase;
+use ironherd_api::host::phase::{Install, Phase};
 use serde_json::{Value, json};
 
 use crate::prelude::*;
@@ -36,7 +37,7 @@ pub fn handback(
         return Ok(host.clone());
     }
     let status = host.restored_status().into_owned();
-    if status.provisioning_state == Some(State::Unknown) {
+    if Phase::of(host) == Phase::Unknown {
         return Err(Obstacle("its state is one that this version does not know".into()));
     }
 
@@ -61,15 +62,13 @@ pub fn handback(
             _ if is_releasing(machine) => "deprovisioning",
             _ if is_running => "provisioned",
             Phase::Provisioned => "provisioned",
-            Phase::FirstBoot { .. } => "ensure-provisioned",
-            Phase::InstallFailed(_) if has_installed => "ensure-provisioned",
+            Phase::Provisioning(Install::FirstBoot { .. }) => "ensure-provisioned",
+            Phase::Provisioning(Install::Failed(_)) if has_installed => "ensure-provisioned",
             Phase::New(_)
             | Phase::Inspecting { .. }
             | Phase::Invalid(_)
             | Phase::Available
-            | Phase::Preparing(_)
-            | Phase::Installing(_)
-            | Phase::InstallFailed(_)
+            | Phase::Provisioning(_)
             | Phase::Deprovisioning(_)
             | Phase::Retired
             | Phase::Unknown => "preparing",
@@ -86,8 +85,8 @@ pub fn handback(
             fail(&mut block, FATAL, &failure.message);
         }
     }
-    if is_retired(host) {
-        fail(&mut block, PERMANENT, annotation(host, key::RETIREMENT_CAUSE).unwrap_or("retired"));
+    if let Retirement::Yes(cause) = Retirement::of(host) {
+        fail(&mut block, PERMANENT, cause);
     }
     back.spec.status = Some(block);
     // Remove the record, which would be out of date by the next takeover.

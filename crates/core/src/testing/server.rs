@@ -63,9 +63,10 @@ impl Server {
                 let keys = self.rescue_keys.clone();
                 Reply::RescueRecord(RescueRecord::new(keys, Vec::new(), Some(now)))
             }
-            Effect::Robot(..) | Effect::WithdrawKey(_) | Effect::Ssh(SshCall::RebootSystem(..)) => {
-                Reply::Done
-            }
+            Effect::Robot(_, RobotCall::CheckAccess(_) | RobotCall::Rename(..))
+            | Effect::Robot(_, RobotCall::ReserveReset(..) | RobotCall::Reset(..))
+            | Effect::WithdrawKey(_)
+            | Effect::Ssh(SshCall::RebootSystem(..)) => Reply::Done,
             Effect::Ssh(SshCall::Greet(_) | SshCall::Identify(_)) => {
                 let host_key = parse(json!("ssh-ed25519 AAAA"));
                 let boot = parse(json!(format!("boot-{}", self.restarts)));

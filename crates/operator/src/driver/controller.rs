@@ -34,6 +34,9 @@ pub(crate) trait Controller: Default + Send + Sync + 'static {
         None
     }
 
+    /// Called before the first step of each reconcile.
+    fn begin_reconcile(&mut self) {}
+
     /// Drops the state that the reconcile which has just ended did not use.
     fn drop_unused(&mut self) {}
 

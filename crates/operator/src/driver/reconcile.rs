@@ -69,6 +69,7 @@ impl<'a, C: Controller> Reconcile<'a, C> {
         let _earlier_secrets = std::mem::take(&mut self.secrets);
         let mut seen = Observed::default();
         seen.seed = rand::random();
+        self.controller.begin_reconcile();
         match driver::reconcile(self, &mut seen).await? {
             End::Sleep(deadline) => {
                 self.controller.drop_unused();

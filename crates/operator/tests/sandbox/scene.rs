@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use anyhow::Result;
-use ironherd_sim::sandbox::{Builder, Kind, Object, ROBOT_USER, Sandbox, Snapshot, eventually};
+use ironherd_sim::sandbox::{Builder, Kind, Object, ROBOT_USER, Sandbox, Snapshot};
 use serde_json::json;
 
 pub(crate) const SERVER: u32 = 101;
@@ -65,12 +65,13 @@ pub(crate) async fn reconciles(sandbox: &Sandbox, kind: Kind) -> Result<u64> {
 /// Restarts the operator, and waits for at least this many reconciles of hosts and of machines.
 pub(crate) async fn restart(sandbox: &Sandbox, hosts: u64, machines: u64) -> Result<()> {
     sandbox.operator().restart()?;
-    eventually("every object is reconciled", async || {
-        let done = reconciles(sandbox, Kind::Host).await? >= hosts
-            && reconciles(sandbox, Kind::BareMetalMachine).await? >= machines;
-        Ok(done.then_some(()))
-    })
-    .await
+    sandbox
+        .wait("every object is reconciled", async || {
+            let done = reconciles(sandbox, Kind::Host).await? >= hosts
+                && reconciles(sandbox, Kind::BareMetalMachine).await? >= machines;
+            Ok(done.then_some(()))
+        })
+        .await
 }
 
 pub(crate) async fn set_password(sandbox: &Sandbox, cluster: &str, password: &str) -> Result<()> {

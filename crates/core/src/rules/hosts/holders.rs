@@ -101,6 +101,19 @@ pub(crate) fn host_of<'a>(
     claimed_hosts(machine, seen).find(|host| Binding::of(machine, host) != Binding::None)
 }
 
+/// Whether a machine takes a host whose `spec.consumerRef` names it for its own. One that has lost
+/// its choice, to a re-applied manifest, does so unless the host remembers another machine.
+pub(crate) fn accepts_claim(
+    machine: &HetznerBareMetalMachine,
+    host: &HetznerBareMetalHost,
+) -> bool {
+    match (provider_id(machine), chosen_host(machine)) {
+        (Some(_), _) => Binding::of(machine, host) == Binding::Running,
+        (None, Some(chosen)) => chosen == name(host),
+        (None, None) => holder(host).is_none() || Binding::of(machine, host) == Binding::Recorded,
+    }
+}
+
 /// The hosts whose `spec.consumerRef` names the machine, whether or not the claim is valid.
 pub(crate) fn claimed_hosts<'a>(
     machine: &HetznerBareMetalMachine,

@@ -1,4 +1,4 @@
-//! Reading a HetznerBareMetalHost, for every lifecycle that needs to.
+//! Facts about a HetznerBareMetalHost that several controllers need, such as who holds it.
 
 pub(crate) mod caph;
 pub(crate) mod duplicates;

@@ -41,7 +41,8 @@ impl<'a> Retirement<'a> {
     }
 }
 
-pub(crate) fn is_retired(host: &HetznerBareMetalHost) -> bool {
+/// Whether the host is retired, or will be once its machine has released it.
+pub fn is_retired(host: &HetznerBareMetalHost) -> bool {
     matches!(Retirement::of(host), Retirement::Yes(_))
 }
 

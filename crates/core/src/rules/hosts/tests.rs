@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, from_value, json};
 
-use super::holders::{Binding, Claim, Holders};
+use super::holders::{Binding, Claim, Holders, accepts_claim};
 use super::retirement::{NO_CAUSE, Retirement};
 use crate::prelude::*;
 
@@ -23,7 +23,7 @@ fn annotated(key: &str, value: impl ToString) -> Value {
 #[test]
 fn a_claim_holds_as_long_as_any_copy_of_the_binding_is_left() {
     use Binding::{Chosen, Recorded, Running};
-    let holder = |uid| json!({"holder": {"name": "m", "uid": uid}});
+    let holder = |uid| json!({"serverID": 1, "holder": {"name": "m", "uid": uid}});
     let claim = &json!({"spec": {"consumerRef": {"name": "m"}}});
     let (status, namesake) = (&json!({"status": holder("m")}), &json!({"status": holder("old")}));
     let record = &annotated(key::RECORD, holder("m"));
@@ -33,24 +33,24 @@ fn a_claim_holds_as_long_as_any_copy_of_the_binding_is_left() {
     let deleted = &json!({"metadata": {"deletionTimestamp": Timestamp::UNIX_EPOCH}});
     let moved = &annotated(key::DELETE_FOR_MOVE, "");
 
-    let table: [(&[&Value], &[&Value], _, _); _] = [
-        (&[], &[], Binding::None, "none"),
-        (&[], &[choice], Chosen, "none"),
-        (&[], &[choice, foreign], Binding::None, "none"),
-        (&[], &[running, foreign], Running, "none"),
-        (&[status], &[], Recorded, "none"),
-        (&[claim], &[], Binding::None, "dangling"),
-        (&[claim], &[other], Binding::None, "dangling"),
-        (&[claim, namesake], &[], Binding::None, "dangling"),
-        (&[claim], &[running, foreign], Running, "dangling"),
-        (&[claim], &[choice], Chosen, "held"),
-        (&[claim, status], &[], Recorded, "held"),
-        (&[claim, record], &[], Recorded, "held"),
-        (&[claim], &[running, other], Running, "held"),
-        (&[claim], &[choice, deleted], Chosen, "releasing"),
-        (&[claim], &[choice, deleted, moved], Chosen, "held"),
+    let table: [(&[&Value], &[&Value], _, _, _); _] = [
+        (&[], &[], Binding::None, "none", true),
+        (&[], &[choice], Chosen, "none", true),
+        (&[], &[choice, foreign], Binding::None, "none", true),
+        (&[], &[running, foreign], Running, "none", true),
+        (&[status], &[], Recorded, "none", true),
+        (&[claim], &[], Binding::None, "dangling", true),
+        (&[claim], &[other], Binding::None, "dangling", false),
+        (&[claim, namesake], &[], Binding::None, "dangling", false),
+        (&[claim], &[running, foreign], Running, "dangling", true),
+        (&[claim], &[choice], Chosen, "held", true),
+        (&[claim, status], &[], Recorded, "held", true),
+        (&[claim, record], &[], Recorded, "held", true),
+        (&[claim], &[running, other], Running, "held", true),
+        (&[claim], &[choice, deleted], Chosen, "releasing", true),
+        (&[claim], &[choice, deleted, moved], Chosen, "held", true),
     ];
-    for (on_host, on_machine, binding, expected) in table {
+    for (on_host, on_machine, binding, expected, accepts) in table {
         let host = object("h", json!({"serverID": 1}), on_host);
         let machine = Arc::new(object("m", json!({"installImage": {"image": {}}}), on_machine));
         let seen = Observed { machines: vec![machine], ..Observed::default() };
@@ -60,8 +60,9 @@ fn a_claim_holds_as_long_as_any_copy_of_the_binding_is_left() {
             Claim::Releasing(_) => "releasing",
             Claim::Dangling(_) => "dangling",
         };
-        let found = (Binding::of(&seen.machines[0], &host), claim);
-        assert_eq!(found, (binding, expected), "{on_host:?} {on_machine:?}");
+        let machine = &seen.machines[0];
+        let found = (Binding::of(machine, &host), claim, accepts_claim(machine, &host));
+        assert_eq!(found, (binding, expected, accepts), "{on_host:?} {on_machine:?}");
     }
 }
 
@@ -69,7 +70,7 @@ fn a_claim_holds_as_long_as_any_copy_of_the_binding_is_left() {
 fn a_removed_annotation_ends_a_retirement_but_a_replaced_manifest_does_not() {
     let mark = &annotated(key::PERMANENT_ERROR, "");
     let (cause, record) =
-        (&annotated(key::RETIREMENT_CAUSE, "disk"), &annotated(key::RECORD, "{}"));
+        (&annotated(key::RETIREMENT_CAUSE, "disk"), &annotated(key::RECORD, r#"{"serverID": 1}"#));
     let copy = &json!({"status": {"retirementCause": "fan"}});
     let state = |state| json!({"status": {"provisioningState": state}});
 

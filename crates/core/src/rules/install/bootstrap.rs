@@ -36,8 +36,12 @@ pub(crate) fn is_refused(
 
 /// Whether the install relies on cloud-init: installimage seeds it, and the SSH check queries it.
 fn needs_cloud_init(machine: &HetznerBareMetalMachine) -> bool {
-    non_blank(&machine.spec.install_image.image_url_command).is_none()
-        || FirstBootCheck::of(machine) != FirstBootCheck::RescueLeft
+    match FirstBootCheck::of(machine) {
+        FirstBootCheck::CloudInit { .. } => true,
+        FirstBootCheck::RescueLeft => {
+            non_blank(&machine.spec.install_image.image_url_command).is_none()
+        }
+    }
 }
 
 /// Whether the data is for Ignition. A hand-made Secret may lack the key `format`.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ironherd_api::capi::condition::OWNER_REMEDIATED;
 use ironherd_api::names::{annotation as key, label};
 use ironherd_api::remote::{InstallRequest, Pinned};
-use ironherd_core::effect::{CloudCall, Effect, KubernetesCall, RobotCall, SshCall};
+use ironherd_core::effect::{CloudCall, Effect, KubernetesCall, RobotCall, SshCall, WorkloadCall};
 use ironherd_core::lookup::Key;
 use ironherd_core::{Next, Step, chosen_host, consumer, provisioned_server};
 use kube::ResourceExt;
@@ -62,16 +62,16 @@ pub(super) fn check_objects(world: &World) {
 /// Checks that an effect is safe to perform. The matches have no wildcard, so that a new effect
 /// does not compile until its check is decided.
 pub(super) fn check_effect(world: &World, actor: &Key, effect: &Effect) {
+    use WorkloadCall as W;
     match effect {
         Effect::Robot(_, call) => check_robot_call(world, actor, call),
         Effect::Cloud(_, call) => check_cloud_call(world, actor, call),
         Effect::Ssh(call) => check_ssh_call(world, actor, call),
         Effect::Kubernetes(call) => check_kubernetes_call(world, actor, call),
         // These cannot harm a server.
-        Effect::WithdrawKey(_)
-        | Effect::Workload(..)
-        | Effect::ResolveImage(_)
-        | Effect::GenerateKey => {}
+        Effect::Workload(_, W::ReadNode(_) | W::ListNodes | W::Follow(_)) => {}
+        Effect::Workload(_, W::WriteSecret(_) | W::Answer(_)) => {}
+        Effect::WithdrawKey(_) | Effect::ResolveImage(_) | Effect::GenerateKey => {}
     }
 }
 
@@ -87,14 +87,11 @@ fn check_robot_call(world: &World, actor: &Key, call: &RobotCall) {
 
 fn check_ssh_call(world: &World, actor: &Key, call: &SshCall) {
     use SshCall as C;
-    if let Some(machine) = world.api.get::<CloudMachine>(actor) {
-        if matches!(call, C::StartInstall(..)) {
-            check_not_installed(world, &machine);
-        }
-        return;
-    }
+    let in_cloud = world.api.get::<CloudMachine>(actor);
     let host = || world.api.get::<Host>(actor).unwrap();
     match call {
+        C::StartInstall(..) if let Some(machine) = &in_cloud => check_not_installed(world, machine),
+        C::Reboot(_) if in_cloud.is_some() => {}
         C::RebootSystem(system, _) => {
             let address = Some(system.login.address.ip());
             let mut servers = world.robot.servers.iter();
@@ -146,10 +143,14 @@ fn check_kubernetes_call(world: &World, actor: &Key, call: &KubernetesCall) {
 
 fn check_cloud_call(world: &World, actor: &Key, call: &CloudCall) {
     use CloudCall as C;
-    let Some(machine) = world.api.get::<CloudMachine>(actor) else { return };
-    let (name, is_deleting) = (&actor.name, machine.metadata.deletion_timestamp.is_some());
+    let (machine, name) = (world.api.get::<CloudMachine>(actor), &actor.name);
+    let is_deleting = machine.as_ref().is_some_and(|it| it.metadata.deletion_timestamp.is_some());
     match call {
-        C::CreateServer(_) | C::EnableRescue(..) => check_not_installed(world, &machine),
+        C::CreateServer(_) | C::EnableRescue(..) => {
+            machine.iter().for_each(|machine| check_not_installed(world, machine))
+        }
+        // A cluster's own resources have tests of their own.
+        C::Power(..) | C::Delete(..) if machine.is_none() => {}
         C::Power(..) => {
             let is_wanted = is_deleting || world.exists::<CloudRemediation>(name);
             let has_run = world.get::<Machine>(name).spec.provider_id.is_some();
@@ -226,9 +227,12 @@ fn host_of(world: &World, request: &Remediation) -> Option<Arc<Host>> {
 fn check_disturbance(world: &World, host: &Host) {
     assert_ne!(host.spec.maintenance_mode, Some(true), "disturbed in maintenance:\n{world}");
     check_not_in_service(world, host);
-    for twin in world.api.list::<Host>() {
-        let is_twin = twin.spec.server_id == host.spec.server_id && twin.uid() != host.uid();
-        assert!(!is_twin || consumer(&twin).is_none(), "a claimed twin is disturbed:\n{world}");
+    for other in world.api.list::<Host>() {
+        let is_duplicate = other.spec.server_id == host.spec.server_id && other.uid() != host.uid();
+        assert!(
+            !is_duplicate || consumer(&other).is_none(),
+            "a claimed duplicate is disturbed:\n{world}"
+        );
     }
 }
 
