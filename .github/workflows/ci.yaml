@@ -52,10 +52,9 @@ jobs:
         id: release
         # 0.1.0 has no tag.
         run: echo "rev=$(git describe --tags --abbrev=0 --match 'v*' HEAD^ || echo ca8e994)" >> "$GITHUB_OUTPUT"
-      - uses: obi1kenobi/cargo-semver-checks-action@v2
-        with:
-          package: hetzner-robot, ironherd-api, ironherd-cloud, ironherd-core, ironherd-rescue
-          baseline-rev: ${{ steps.release.outputs.rev }}
-          release-type: minor
-          # `unstable-exhaustive` promises nothing.
-          feature-group: default-features
+      - name: Install cargo-semver-checks
+        run: cargo install --locked cargo-semver-checks
+      # It leaves out features whose names start with `unstable-`, and crates that are not published.
+      - run: cargo semver-checks --workspace --baseline-rev "$RELEASE" --release-type minor
+        env:
+          RELEASE: ${{ steps.release.outputs.rev }}

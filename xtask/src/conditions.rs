@@ -6,9 +6,12 @@ const INTRODUCTION: &str = "\
 # Conditions
 
 `Ready` summarises an object. While it is `False`, its reason and message say what the object waits
-for: `kubectl get hbmh -o wide` shows both. A machine repeats its host's reason and message, except
-for the details of `Preparing` and `BootingSystem`. A condition that is `True` has its type as its
-reason. A cause that a person must remove also raises one Warning event.
+for. For hosts, `kubectl get hetznerbaremetalhosts -o wide` shows both. A condition that is `True`
+has its type as its reason. When a problem needs you, ironherd also publishes a Warning event, once
+each time that the problem begins.
+
+During an install, a machine shows its host's reason and message. With the reasons `Preparing` and
+`BootingSystem`, whose messages change often, its message only refers you to the host.
 
 [Troubleshooting](troubleshooting.md) starts from the symptom instead of the reason.
 ";

@@ -9,7 +9,7 @@ use std::{fs, path::Path};
 use anyhow::{Context, Result};
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, syntax::SyntaxConfig};
 
-/// What clusterctl, or cloud-init's Jinja, would rewrite in a script. Escaping is no way out, since
+/// Text that clusterctl or cloud-init would rewrite in a script. Escaping it does not work, since
 /// a ClusterClass may be applied with or without clusterctl.
 const REWRITTEN: [&str; 5] = ["${", "$$", "{{", "{%", "{#"];
 

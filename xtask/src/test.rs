@@ -37,7 +37,7 @@ pub(crate) async fn run() -> Result<()> {
     }
     // The sandbox's tests often wait, so one thread for each core would leave the cores idle.
     let cores = thread::available_parallelism()?.get();
-    let threads = env::var("RUST_TEST_THREADS").unwrap_or((3 * cores).min(16).to_string());
+    let threads = env::var("RUST_TEST_THREADS").unwrap_or((4 * cores).min(16).to_string());
     let tests = || {
         let mut tests = cargo(&["test", "--workspace", "--all-features", "--no-fail-fast"]);
         tests.envs(folders.clone()).env("RUST_TEST_THREADS", &threads);
