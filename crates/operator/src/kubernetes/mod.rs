@@ -165,7 +165,7 @@ impl Kubernetes {
             stored = match self.send(&key, request).await {
                 Ok(stored) => stored,
                 Err(error) if refused(&error, is_outdated) => return Ok(Saved::Outdated),
-                Err(error) => return Err(error),
+                Err(error) => return Err(unknown_fields(&error).unwrap_or(error)),
             };
         }
         Ok(Saved::Stored(stored))
@@ -205,6 +205,16 @@ pub(crate) async fn with_timeout<T, E: Into<anyhow::Error>>(
 ) -> Result<T> {
     let reply = tokio::time::timeout(TIMEOUT, request).await;
     reply.context("the API server does not answer")?.map_err(Into::into)
+}
+
+/// Shortens the refusal of a strict write to the fields that the CRD lacks. The API server quotes
+/// the whole object before them, which can hold a user's script and must reach no log or event.
+fn unknown_fields(error: &anyhow::Error) -> Option<anyhow::Error> {
+    let kube::Error::Api(status) = error.downcast_ref()? else { return None };
+    let (_, fields) = status.message.rsplit_once("strict decoding error: ")?;
+    let message = format!("{fields}. Apply the CRDs of this version of ironherd.");
+    let status = Status::failure(&message, &status.reason).with_code(status.code);
+    Some(kube::Error::Api(status.boxed()).into())
 }
 
 /// Whether `error` is an API error whose status satisfies `way`.

@@ -142,7 +142,9 @@ async fn a_crd_that_lacks_a_status_field_is_reported_and_resets_nothing() -> Res
         Ok(events.into_iter().find(|event| event.reason == "SaveRefused"))
     };
     let refusal = sandbox.wait("the save is refused", refusal).await?;
-    assert!(refusal.message.contains("rescueBoot"), "{}", refusal.message);
+    let advice = r#"unknown field "status.rescueBoot". Apply the CRDs"#;
+    assert!(refusal.message.contains(advice), "{}", refusal.message);
+    assert!(!sandbox.operator().log().contains("serverID"), "the object is quoted");
     assert_eq!(sandbox.hetzner().server(SERVER).resets, []);
     Ok(())
 }
