@@ -171,6 +171,15 @@ impl Phase {
         }
     }
 
+    /// Whether the host is on its way back to the pool. That goes on whatever becomes of its machine.
+    pub fn is_releasing(&self) -> bool {
+        match self {
+            Self::Deprovisioning(_) => true,
+            Self::New(_) | Self::Inspecting { .. } | Self::Invalid(_) | Self::Available => false,
+            Self::Provisioning(_) | Self::Provisioned | Self::Retired | Self::Unknown => false,
+        }
+    }
+
     /// Why the host has given up an inspection, an install or a release, if it has.
     pub fn failure(&self) -> Option<&Failure> {
         match self {

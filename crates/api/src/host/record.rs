@@ -87,6 +87,22 @@ impl HostRecord {
             timers: _,
             conditions: _,
         } = host.status.as_ref()?;
+        let (deprovisioning, retired) = match provisioning_state {
+            Some(State::Deprovisioning) => (true, false),
+            Some(State::Retired) => (false, true),
+            // These states are not recorded. They follow from the hardware, the install and the machine.
+            None
+            | Some(
+                State::Inspecting
+                | State::Invalid
+                | State::Available
+                | State::Preparing
+                | State::ImageInstalling
+                | State::EnsureProvisioned
+                | State::Provisioned
+                | State::Unknown,
+            ) => (false, false),
+        };
         let record = Self {
             server_id: 0,
             ipv4: None,
@@ -96,8 +112,8 @@ impl HostRecord {
             installation: installation.clone(),
             holder: holder.clone().filter(|_| installation.is_some()),
             reboot: reboot.clone(),
-            deprovisioning: *provisioning_state == Some(State::Deprovisioning),
-            retired: *provisioning_state == Some(State::Retired),
+            deprovisioning,
+            retired,
             failed_boots: failed_boots.clone(),
             failure: failure.clone(),
         };

@@ -46,9 +46,7 @@ pub fn step(
     draft.is_ending = match draft.holders().claim {
         Claim::Held(_) => false,
         Claim::Releasing(_) => true,
-        Claim::None | Claim::Dangling(_) => {
-            is_deleting(host) || matches!(phase, Phase::Deprovisioning(_))
-        }
+        Claim::None | Claim::Dangling(_) => is_deleting(host) || phase.is_releasing(),
     };
     draft.run(cluster_of(host), |host| {
         if phase == Phase::Unknown {
@@ -105,13 +103,12 @@ fn advance(host: &mut HostDraft<'_>, phase: Phase) -> Flow<Progress> {
     } else if let Some(progress) = retirement::sync_copies(host)? {
         return Ok(progress);
     }
-    let is_deprovisioning = matches!(phase, Phase::Deprovisioning(_));
     match host.holders().claim {
         Claim::Held(machine) if phase == Phase::Provisioned => {
             advance_claimed(host, machine, phase)
         }
         Claim::Held(machine) | Claim::Releasing(machine)
-            if has_annotation(machine, key::PAUSED) && !is_deprovisioning =>
+            if has_annotation(machine, key::PAUSED) && !phase.is_releasing() =>
         {
             let message = format!("The host waits while machine {:?} is paused.", name(machine));
             not_ready(reason::PAUSED, message)
@@ -119,7 +116,7 @@ fn advance(host: &mut HostDraft<'_>, phase: Phase) -> Flow<Progress> {
         Claim::Held(machine) if let Some(why) = oversize::error(machine) => Err(why.into()),
         Claim::Held(machine) => advance_claimed(host, machine, phase),
         Claim::None | Claim::Dangling(_) if is_deleting(host.before) => delete(host),
-        Claim::Dangling(machine) if !is_deprovisioning => await_machine(host, machine),
+        Claim::Dangling(machine) if !phase.is_releasing() => await_machine(host, machine),
         Claim::None | Claim::Dangling(_) | Claim::Releasing(_) => advance_unclaimed(host, phase),
     }
 }

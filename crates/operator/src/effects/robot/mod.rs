@@ -86,8 +86,11 @@ impl Accounts {
             | RobotCall::LastRescue(server) => {
                 self.with_outage_backoff(login, *server, variant(call), sending).await
             }
-            // The other calls are answered from memory or from the shared server list.
-            _ => sending.await,
+            // These are answered from memory or from the shared server list.
+            RobotCall::CheckAccess(_)
+            | RobotCall::FindServer(_)
+            | RobotCall::ListServers
+            | RobotCall::ReserveReset(..) => sending.await,
         }
     }
 
