@@ -56,7 +56,7 @@ pub(crate) struct Flaws {
     pub(crate) dead: bool,
     /// The number of boots that start from disk although the rescue system is activated.
     pub(crate) missed_network_boots: u32,
-    /// The previously installed system accepts any SSH key.
+    /// The system that is already on the disks accepts any SSH key.
     pub(crate) accepts_any_key: bool,
     /// The server presents a host key that differs from the one that Robot records.
     pub(crate) impostor: bool,
