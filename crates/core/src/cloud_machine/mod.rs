@@ -19,7 +19,7 @@ use crate::rules::health_check::marks::{self, Mark};
 use crate::rules::health_check::{remediation_record, stale};
 use crate::rules::hosts::caph;
 use crate::rules::identity::{self, cloud_server_in};
-use crate::rules::infra_machine::{self, kubelet_runs};
+use crate::rules::infra_machine::{self, kubelet_runs, provisioned_at};
 use crate::rules::install::Installable;
 use crate::rules::project::{
     Project, await_actions, failure_of, is_outage, public_addresses, show_problem, with_condition,
@@ -178,25 +178,29 @@ fn sync_server(
     let private = server.private_ips.values().map(|it| Address::new("InternalIP", it.to_string()));
     machine.status_mut().addresses = public.chain(private).collect();
     machine.status_mut().failure_domain = Some(server.location.clone()).filter(|it| !it.is_empty());
-    let is_new = machine.is_new();
     if !is_busy {
-        match machine.best_effort(|machine| join_network(machine, project, &server))? {
+        let joined = machine.best_effort(|machine| join_network(machine, project, &server))?;
+        match &joined {
             Ok(()) => machine.unset(NETWORK_READY),
-            Err(why) => {
-                show_problem(machine, NETWORK_READY, &why);
-                if is_new {
-                    return Err(why.into());
-                }
-            }
+            Err(why) => show_problem(machine, NETWORK_READY, why),
+        }
+        if machine.is_new() {
+            joined?;
         }
     }
     if let Some(blank) = Blank::of(project, &server) {
         install::leave_rescue(machine, &blank, owner)?;
     }
     machine.status_mut().install = None;
-    let has_stopped =
-        shows(machine, reason::INSTANCE_STOPPED) || shows(machine, reason::INSTANCE_FAILED);
-    project.show_server(machine, SERVER_AVAILABLE, &server, is_new && !has_stopped)?;
+    let stopped = [reason::INSTANCE_STOPPED, reason::INSTANCE_FAILED];
+    let may_start = machine.is_new() && !stopped.iter().any(|it| shows(machine, it));
+    // Wait before powering on: with a lost status and a stale Machine, any machine looks new.
+    let since = provisioned_at(machine.before, SERVER_CREATED).unwrap_or(machine.now);
+    let is_early = machine.now < later(since, machine.settings.retry_interval());
+    if may_start && is_early && ServerState::of_cloud(&server) == ServerState::Stopped {
+        return Err(machine.await_cloud(reason::INSTANCE_STARTING, "The server is still off."));
+    }
+    project.show_server(machine, SERVER_AVAILABLE, &server, may_start)?;
     if project.owns(&server.entry) {
         let _ = machine.best_effort(|it| project.mark(it, Family::Server, &server.entry))?;
     }

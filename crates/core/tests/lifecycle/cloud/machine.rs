@@ -196,6 +196,20 @@ fn a_new_server_that_is_left_off_is_started() {
 }
 
 #[test]
+fn a_server_that_is_off_is_not_started_before_a_stale_cache_has_caught_up() {
+    let mut world = new_machine(json!({}), json!({}));
+    world.run_for(seconds(0));
+    world.set_server_status(world.cloud_id("c-1").unwrap(), "off");
+    let is_power = |it: &Effect| matches!(it, Effect::Cloud(_, CloudCall::Power(..)));
+
+    // The wait is 15 poll intervals.
+    world.run_for(seconds(140));
+    assert!(!world.journal.effects.iter().any(is_power));
+    world.run_for(seconds(70));
+    assert!(world.journal.effects.iter().any(is_power));
+}
+
+#[test]
 fn a_refused_server_creation_is_retried_every_five_minutes() {
     let mut world = new_machine(json!({}), json!({}));
     let is_creation = |it: &Effect| matches!(it, Effect::Cloud(_, CloudCall::CreateServer(_)));
