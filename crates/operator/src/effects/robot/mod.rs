@@ -40,6 +40,9 @@ const QUOTAS: [Quota; 8] = [
     Quota::KeyWrite,
 ];
 
+/// When a server asks again for a reset that was refused while another was being sent.
+const ASK_AGAIN_AFTER: Duration = Duration::from_secs(5);
+
 /// The state of all Robot accounts. The limit on failed logins is shared by all of them, and quotas
 /// are counted per account.
 pub(super) struct Accounts {
@@ -56,6 +59,8 @@ pub(super) struct Accounts {
 struct Account {
     verified: Option<VerifiedLogin>,
     resets: ResetQueue,
+    /// Each reset that is being sent holds a clone.
+    resets_in_flight: Arc<()>,
     backlog: Backlog,
     /// The most recently used client, for reading the account's quota usage.
     client: Option<Client>,
@@ -145,7 +150,11 @@ impl Accounts {
             RobotCall::ReserveReset(server, urgency) => {
                 let turn = self.account(login, |account| {
                     let quota = quota(&client, Quota::ResetWrite);
-                    account.resets.reserve(*server, *urgency, &quota, now)
+                    let turn = account.resets.reserve(*server, *urgency, &quota, now);
+                    // A reset in flight counts twice, in the quota and as a reservation. So the
+                    // server may be next after all, and must ask again soon.
+                    let is_exact = Arc::strong_count(&account.resets_in_flight) == 1;
+                    turn.map_err(|at| if is_exact { at } else { at.min(now + ASK_AGAIN_AFTER) })
                 });
                 return turn.map(done).map_err(Fault::Throttled);
             }
@@ -154,6 +163,7 @@ impl Accounts {
                 rescue_boot::arm(&client, &client, number(*server), keys).await.map(done)
             }
             RobotCall::Reset(server, wanted) => {
+                let _in_flight = self.account(login, |account| account.resets_in_flight.clone());
                 let sent = send_reset(&client, number(*server), *wanted).await;
                 self.account(login, |account| account.resets.end(*server));
                 match sent {

@@ -1,5 +1,5 @@
-//! Tests that resets work after the cloud controller manager has used up the read quotas that it
-//! shares with ironherd.
+//! Tests that resets work when others use the same quotas: the cloud controller manager, or another
+//! server's reset.
 
 use std::time::Duration;
 
@@ -99,4 +99,22 @@ async fn the_power_button_is_left_to_the_core_while_the_power_can_be_read() {
     account.hetzner.power_off(SERVER);
     account.call(RobotCall::Reset(SERVER, ResetType::Hardware)).await.unwrap();
     assert_eq!(account.hetzner.server(SERVER).resets, [Hw]);
+}
+
+#[tokio::test]
+async fn a_reset_in_flight_does_not_cost_another_server_its_turn() {
+    let account = Account::start(500).await;
+    let reserve = |server| account.call(RobotCall::ReserveReset(server, Urgency::Machine));
+    for server in 1..50 {
+        reserve(server).await.unwrap();
+    }
+    let mut reset = Box::pin(account.call(RobotCall::Reset(SERVER, ResetType::Hardware)));
+    assert!(futures::poll!(&mut reset).is_pending());
+
+    let soon = Timestamp::now() + Duration::from_mins(5);
+    let answer = reserve(50).await;
+    assert!(matches!(answer, Err(Fault::Throttled(at)) if at < soon), "{answer:?}");
+    reset.await.unwrap();
+    assert_eq!(reserve(50).await, Ok(Reply::Done));
+    assert!(matches!(reserve(51).await, Err(Fault::Throttled(at)) if at > soon));
 }
