@@ -1,11 +1,13 @@
 //! Renders the templates to objects, and has helpers to query those objects.
 
+use std::collections::BTreeMap;
 use std::fs;
 
 use anyhow::{Context, Result, ensure};
 use ironherd_sim::sandbox::{Sandbox, workspace_root};
 use serde_json::{Deserializer, Value};
 use tempfile::NamedTempFile;
+use tokio::sync::Mutex;
 
 use super::flavors::Flavor;
 
@@ -36,8 +38,15 @@ async fn kubectl(sandbox: &Sandbox, args: &[&str], manifest: &str) -> Result<Vec
     Ok(objects)
 }
 
+/// Parses YAML as kubectl does. Many tests read the same templates, so each is parsed only once.
 pub(super) async fn parse(sandbox: &Sandbox, yaml: &str) -> Result<Vec<Value>> {
-    kubectl(sandbox, &["patch", "--local", "--type=merge", "--patch={}"], yaml).await
+    static PARSED: Mutex<BTreeMap<String, Vec<Value>>> = Mutex::const_new(BTreeMap::new());
+    let mut parsed = PARSED.lock().await;
+    if !parsed.contains_key(yaml) {
+        let args = ["patch", "--local", "--type=merge", "--patch={}"];
+        parsed.insert(yaml.into(), kubectl(sandbox, &args, yaml).await?);
+    }
+    Ok(parsed[yaml].clone())
 }
 
 pub(super) fn read(path: &str) -> Result<String> {

@@ -47,6 +47,11 @@ const OPERATOR_USER: &str = "system:serviceaccount:ironherd-system:ironherd";
 /// The folder of etcd's data, within the scratch folder.
 const ETCD_DATA: &str = "etcd";
 
+// Settings of Go's runtime, which save a good part of the tests' CPU time.
+const LESS_GARBAGE_COLLECTION: (&str, &str) = ("GOGC", "400");
+const KEEP_FREED_MEMORY: (&str, &str) = ("GODEBUG", "madvdontneed=0");
+const ONE_THREAD: (&str, &str) = ("GOMAXPROCS", "1");
+
 /// An API server with its storage.
 pub struct ControlPlane {
     managers: OnceCell<Managers>,
@@ -148,6 +153,7 @@ impl ControlPlane {
             .arg(format!("--request-timeout={}s", START_LIMIT.as_secs()))
             .args(args)
             .env_clear()
+            .envs([LESS_GARBAGE_COLLECTION, ONE_THREAD])
             .env("HOME", self.scratch.path())
             .env("KUBECONFIG", self.kubeconfig())
             .stdin(Stdio::null())
@@ -246,6 +252,7 @@ fn spawn_etcd(tools: &Tools, scratch: &Arc<Scratch>, address: SocketAddr) -> Res
     Process::spawn("etcd", tools.etcd(), scratch, |etcd| {
         // etcd 3.4 refuses to start on Arm without this variable.
         etcd.env_clear().env("ETCD_UNSUPPORTED_ARCH", "arm64");
+        etcd.envs([LESS_GARBAGE_COLLECTION, ONE_THREAD]);
         etcd.current_dir(scratch.path()).args([
             &format!("--data-dir={ETCD_DATA}"),
             "--unsafe-no-fsync",
@@ -266,29 +273,32 @@ fn spawn_apiserver(
 ) -> Result<Process> {
     scratch.write("audit-policy.json", audit::policy(OPERATOR_USER).to_string())?;
     Process::spawn("kube-apiserver", tools.kube_apiserver(), scratch, |apiserver| {
-        // Collecting garbage less often saves a good part of the tests' CPU time.
-        apiserver.env_clear().env("GOGC", "400").current_dir(scratch.path()).args([
-            &format!("--etcd-servers=http://{storage}"),
-            &format!("--bind-address={}", address.ip()),
-            &format!("--secure-port={}", address.port()),
-            // A loopback address may be advertised only with the endpoint reconciler off.
-            &format!("--advertise-address={}", address.ip()),
-            "--endpoint-reconciler-type=none",
-            "--tls-cert-file=serving.crt",
-            "--tls-private-key-file=serving.key",
-            "--client-ca-file=ca.crt",
-            "--token-auth-file=tokens.csv",
-            "--authorization-mode=RBAC",
-            // No controller runs that would remove the `not-ready` taint from a Node.
-            "--disable-admission-plugins=TaintNodesByCondition",
-            "--service-account-issuer=https://sandbox.invalid",
-            "--service-account-key-file=signing.pub",
-            "--service-account-signing-key-file=signing.key",
-            "--service-cluster-ip-range=10.96.0.0/24",
-            "--audit-policy-file=audit-policy.json",
-            "--audit-log-path=audit.log",
-            "--audit-log-maxsize=10000",
-            "--enable-priority-and-fairness=false",
-        ])
+        apiserver
+            .env_clear()
+            .envs([LESS_GARBAGE_COLLECTION, KEEP_FREED_MEMORY])
+            .current_dir(scratch.path())
+            .args([
+                &format!("--etcd-servers=http://{storage}"),
+                &format!("--bind-address={}", address.ip()),
+                &format!("--secure-port={}", address.port()),
+                // A loopback address may be advertised only with the endpoint reconciler off.
+                &format!("--advertise-address={}", address.ip()),
+                "--endpoint-reconciler-type=none",
+                "--tls-cert-file=serving.crt",
+                "--tls-private-key-file=serving.key",
+                "--client-ca-file=ca.crt",
+                "--token-auth-file=tokens.csv",
+                "--authorization-mode=RBAC",
+                // No controller runs that would remove the `not-ready` taint from a Node.
+                "--disable-admission-plugins=TaintNodesByCondition",
+                "--service-account-issuer=https://sandbox.invalid",
+                "--service-account-key-file=signing.pub",
+                "--service-account-signing-key-file=signing.key",
+                "--service-cluster-ip-range=10.96.0.0/24",
+                "--audit-policy-file=audit-policy.json",
+                "--audit-log-path=audit.log",
+                "--audit-log-maxsize=10000",
+                "--enable-priority-and-fairness=false",
+            ])
     })
 }
