@@ -1,9 +1,10 @@
 //! Running other programs.
 
 use std::env;
+use std::io::{self, Write};
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::process::{Command, ExitStatus, Output, Stdio};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use ironherd_sim::sandbox::workspace_root;
@@ -35,7 +36,35 @@ pub(crate) fn run(what: &str, command: &mut Command) -> Result<()> {
     eprintln!("==> {what}");
     let began = Instant::now();
     let status = command.status().with_context(|| format!("cannot start {what}"))?;
-    eprintln!("==> {what}: {} s", began.elapsed().as_secs());
+    report(what, began.elapsed(), status)
+}
+
+/// A command that has ended, and what it has printed.
+pub(crate) struct Captured {
+    what: &'static str,
+    took: Duration,
+    output: Output,
+}
+
+/// Runs a command and keeps its output, so that it does not mix with another command's.
+pub(crate) fn capture(what: &'static str, command: &mut Command) -> Result<Captured> {
+    eprintln!("==> {what}, in the background");
+    let began = Instant::now();
+    let output = command.output().with_context(|| format!("cannot start {what}"))?;
+    Ok(Captured { what, took: began.elapsed(), output })
+}
+
+impl Captured {
+    /// Prints the output, and fails if the command has.
+    pub(crate) fn show(self) -> Result<()> {
+        io::stdout().write_all(&self.output.stdout)?;
+        io::stderr().write_all(&self.output.stderr)?;
+        report(self.what, self.took, self.output.status)
+    }
+}
+
+fn report(what: &str, took: Duration, status: ExitStatus) -> Result<()> {
+    eprintln!("==> {what}: {} s", took.as_secs());
     ensure!(status.success(), "{what} failed with {status}");
     Ok(())
 }
@@ -95,5 +124,6 @@ mod tests {
     fn a_failing_step_fails() {
         run("step", &mut program("true")).unwrap();
         assert!(run("step", &mut program("false")).is_err());
+        assert!(capture("step", &mut program("false")).unwrap().show().is_err());
     }
 }

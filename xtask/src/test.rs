@@ -11,9 +11,13 @@ use std::{
 
 use anyhow::{Context, Result};
 use ironherd_sim::sandbox::{Tools, path_variable, workspace_root};
+use serde_json::Value;
 
 use crate::command::{self, cargo, program, require, require_ssh};
 use crate::conformance;
+
+const SANDBOX: &str = "sandbox";
+const LIFECYCLE: &str = "lifecycle";
 
 pub(crate) async fn run() -> Result<()> {
     require("rustfmt", &mut cargo(&["fmt", "--version"]), "run `rustup component add rustfmt`")?;
@@ -50,14 +54,45 @@ pub(crate) async fn run() -> Result<()> {
     conformance::run().await?;
     command::run("clippy", clippy.args(["--", "--deny", "warnings"]))?;
     command::run("the tests' build", tests().arg("--no-run"))?;
-    command::run("the tests", tests().env_remove("CAPI_BIN"))?;
+    // The sandbox leaves the cores idle at its start and its end, so the other tests run beside it.
+    // The lifecycle tests never wait, so they come last.
+    let beside_sandbox = [
+        ("the crates' tests", [vec!["--lib".into(), "--bins".into()], other_tests()?].concat()),
+        ("the docs' examples", vec!["--doc".into()]),
+        ("the lifecycle tests", vec![format!("--test={LIFECYCLE}")]),
+    ];
+    let (sandbox, others) = thread::scope(|scope| {
+        let sandbox = scope.spawn(|| {
+            command::capture(
+                "the sandbox",
+                tests().args(["--test", SANDBOX]).env_remove("CAPI_BIN"),
+            )
+        });
+        let others = beside_sandbox
+            .map(|(what, flags)| command::run(what, tests().args(flags).env_remove("CAPI_BIN")));
+        (sandbox.join().expect("running a command does not panic"), others)
+    });
+    sandbox?.show()?;
+    others.into_iter().collect::<Result<()>>()?;
     if path_variable("CAPI_BIN").is_some() {
         let runner = serde_json::json!([workspace_root().join("crates/sim/isolate.sh")]);
         let runner = format!("target.'cfg(all())'.runner={runner}");
-        let isolated = ["--test", "sandbox", "--config", &runner];
+        let isolated = ["--test", SANDBOX, "--config", &runner];
         command::run("the sandbox with Cluster API", tests().args(isolated))?;
     }
     Ok(())
+}
+
+/// Cargo's flags for every integration test but [`SANDBOX`] and [`LIFECYCLE`].
+fn other_tests() -> Result<Vec<String>> {
+    let metadata = cargo(&["metadata", "--no-deps", "--format-version=1"]).output()?;
+    let metadata: Value = serde_json::from_slice(&metadata.stdout)?;
+    let packages = metadata["packages"].as_array().context("cargo lists no packages")?;
+    let targets = packages.iter().filter_map(|package| package["targets"].as_array()).flatten();
+    let tests = targets.filter(|target| target["kind"][0] == "test");
+    let names = tests.filter_map(|test| test["name"].as_str());
+    let names = names.filter(|name| ![SANDBOX, LIFECYCLE].contains(name));
+    Ok(names.map(|name| format!("--test={name}")).collect())
 }
 
 /// The shell scripts under `folder`, leaving out Git's files and build output.
@@ -89,6 +124,13 @@ fn is_script(path: &Path) -> Result<bool> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_other_integration_tests_are_found() {
+        let flags = other_tests().unwrap();
+        let has = |name| flags.contains(&format!("--test={name}"));
+        assert!(has("ssh") && has("plugin") && !has(SANDBOX), "{flags:?}");
+    }
 
     #[test]
     fn scripts_are_found_by_suffix_or_first_line() {
