@@ -26,11 +26,18 @@ spec:
             description: The leader's log names the objects and the errors.
         - alert: IronherdHostStuck
           expr: >-
-            max by (state) (ironherd_host_step_longest_seconds) > 3600
+            max by (state) (ironherd_host_step_longest_seconds{state!="cleaning"}) > 3600
           labels: {severity: warning}
           annotations:
             summary: A host has been in the state {{ $labels.state }} for over an hour.
             description: kubectl get hbmh -A -o wide says what it waits for.
+        - alert: IronherdCleaningStuck
+          expr: >-
+            max(ironherd_host_step_longest_seconds{state="cleaning"}) > 172800
+          labels: {severity: warning}
+          annotations:
+            summary: A host's disks have not been cleaned within two days.
+            description: kubectl get hbmh -A -o wide shows the progress or the failure.
         - alert: IronherdHostInvalid
           expr: >-
             max(ironherd_hosts{state="invalid"}) > 0

@@ -30,6 +30,7 @@ rules:
       - hetznerclusters/status
       - hetznerbaremetalhosts/status
       - hetznerbaremetalmachines/status
+      - hetznerbaremetalmachinetemplates/status
       - hetznerbaremetalremediations/status
       - hcloudmachines/status
       - hcloudmachinetemplates/status
@@ -39,12 +40,13 @@ rules:
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [hetznerbaremetalremediations, hcloudremediations]
     verbs: [delete]
-  # To find the SSH key Secret of a template that has no machines.
+  # To report a template's capacity, and to find the SSH key Secret of one that has no machines.
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [hetznerbaremetalmachinetemplates]
     verbs: [get, list, watch]
+  # A MachineDeployment's replicas say whether it still needs a host that is reserved for it.
   - apiGroups: [cluster.x-k8s.io]
-    resources: [clusters]
+    resources: [clusters, machinedeployments]
     verbs: [list, watch]
   # Machines are annotated to request a replacement, or to skip remediation while they wait for a
   # host.

@@ -42,6 +42,13 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: >-
+        .metadata.labels.hetznerbaremetalhost\.infrastructure\.cluster\.x-k8s\.io/datacenter
+      name: Datacenter
+      type: string
+    - jsonPath: .status.reservedFor
+      name: Reserved
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -62,6 +69,13 @@ spec:
                   type: string
                 maxItems: 64
                 type: array
+              cleaning:
+                description: "What a release does to the hinted disks: `None` (the default), `Quick` or `Erase`."
+                enum:
+                - None
+                - Quick
+                - Erase
+                type: string
               consumerRef:
                 description: The machine that has claimed the host. Written by the operator.
                 nullable: true
@@ -118,6 +132,46 @@ spec:
                           type: string
                         type: array
                     type: object
+                  rule:
+                    description: >-
+                      Selects disks by their properties, so that one manifest serves a whole model of
+                      server.
+                    nullable: true
+                    properties:
+                      count:
+                        description: How many disks to select. The default is 1, and software RAID needs more.
+                        format: int32
+                        maximum: 256.0
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      maxSizeGB:
+                        description: The largest size that matches, in units of 10^9 bytes.
+                        format: int64
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      minSizeGB:
+                        description: The smallest size that matches, in units of 10^9 bytes.
+                        format: int64
+                        minimum: 0.0
+                        nullable: true
+                        type: integer
+                      model:
+                        description: Text that the disk's model must contain, in any case.
+                        nullable: true
+                        type: string
+                      rotational:
+                        description: "`true` for a hard disk, `false` for an SSD."
+                        nullable: true
+                        type: boolean
+                      transport:
+                        description: >-
+                          How the disk is attached, such as `nvme` or `sata`. By default, any way but
+                          `usb`.
+                        nullable: true
+                        type: string
+                    type: object
                   serialNumber:
                     description: The serial number of one disk, for a disk whose WWN is missing or shared.
                     nullable: true
@@ -152,6 +206,35 @@ spec:
             description: The observed state of a host, and the operations in progress on it.
             nullable: true
             properties:
+              cleaning:
+                description: The cleaning of the disks that is under way.
+                nullable: true
+                properties:
+                  job:
+                    description: The attempt that may be running on the server.
+                    nullable: true
+                    properties:
+                      mode:
+                        description: What it does.
+                        enum:
+                        - None
+                        - Quick
+                        - Erase
+                        type: string
+                      until:
+                        description: When it fails if it has not ended.
+                        format: date-time
+                        type: string
+                    required:
+                    - mode
+                    - until
+                    type: object
+                  lostAttempts:
+                    default: 0
+                    description: How many attempts did not start, or were lost in a reboot.
+                    format: int32
+                    type: integer
+                type: object
               conditions:
                 description: The host's conditions. `Ready` summarizes the others.
                 items:
@@ -224,7 +307,7 @@ spec:
                 - since
                 type: object
               failure:
-                description: Why the current inspection, install or release has failed for good.
+                description: Why the current inspection, install, release or cleaning has failed for good.
                 nullable: true
                 properties:
                   message:
@@ -458,7 +541,7 @@ spec:
               provisioningState:
                 description: |-
                   `inspecting`, `invalid`, `available`, `preparing`, `image-installing`, `ensure-provisioned`,
-                  `provisioned`, `deprovisioning` or `retired`. Absent until an inspection starts.
+                  `provisioned`, `deprovisioning`, `cleaning` or `retired`. Absent until an inspection starts.
                 nullable: true
                 type: string
               reboot:
@@ -531,12 +614,79 @@ spec:
                 - resets
                 - stage
                 type: object
+              reservedFor:
+                description: "Who the host is kept for: `MachineDeployment/<name>` or `ControlPlane/<Cluster's name>`."
+                nullable: true
+                type: string
+              resolvedRule:
+                description: What `spec.rootDeviceHints.rule` has been resolved to.
+                nullable: true
+                properties:
+                  disks:
+                    description: The serial numbers of the disks that it has selected.
+                    items:
+                      type: string
+                    type: array
+                  knownDisks:
+                    description: >-
+                      The serial numbers of all disks that the host has had since. Any other disk is
+                      new.
+                    items:
+                      type: string
+                    type: array
+                  rule:
+                    description: The rule, as it was then.
+                    properties:
+                      count:
+                        description: How many disks to select. The default is 1, and software RAID needs more.
+                        format: int32
+                        maximum: 256.0
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      maxSizeGB:
+                        description: The largest size that matches, in units of 10^9 bytes.
+                        format: int64
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      minSizeGB:
+                        description: The smallest size that matches, in units of 10^9 bytes.
+                        format: int64
+                        minimum: 0.0
+                        nullable: true
+                        type: integer
+                      model:
+                        description: Text that the disk's model must contain, in any case.
+                        nullable: true
+                        type: string
+                      rotational:
+                        description: "`true` for a hard disk, `false` for an SSD."
+                        nullable: true
+                        type: boolean
+                      transport:
+                        description: >-
+                          How the disk is attached, such as `nvme` or `sata`. By default, any way but
+                          `usb`.
+                        nullable: true
+                        type: string
+                    type: object
+                required:
+                - disks
+                - knownDisks
+                - rule
+                type: object
               retirementCause:
                 description: |-
                   Why the host is retired, or will be when it is released. Applying a manifest cannot remove
                   it.
                 nullable: true
                 type: string
+              rootDisks:
+                description: The serial numbers of the disks that the hints stand for.
+                items:
+                  type: string
+                type: array
               silentSince:
                 description: Since when a server that is being provisioned has not answered SSH.
                 format: date-time

@@ -46,6 +46,14 @@ spec:
           spec:
             description: Which host a machine wants, and what to install on it.
             properties:
+              failureDomainPolicy:
+                description: >-
+                  How the Machine's `failureDomain` limits the choice of a host. The default is
+                  `Prefer`.
+                enum:
+                - Prefer
+                - Require
+                type: string
               hostSelector:
                 description: >-
                   Selects the hosts that the machine may claim. By default, any host in the
@@ -227,6 +235,12 @@ spec:
                   is provisioned.
                 nullable: true
                 type: string
+              reuseHost:
+                description: |-
+                  When the machine is deleted, keep its host for a successor of the same MachineDeployment or
+                  control plane. That successor waits for the host.
+                nullable: true
+                type: boolean
               skipCheckDisk:
                 description: Install even if the disk check fails, and report the failure as a Warning event.
                 nullable: true

@@ -25,6 +25,12 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.capacity.cpu
+      name: CPU
+      type: string
+    - jsonPath: .status.capacity.memory
+      name: Memory
+      type: string
     name: v1beta1
     schema:
       openAPIV3Schema:
@@ -54,6 +60,14 @@ spec:
                   spec:
                     description: The spec of each machine.
                     properties:
+                      failureDomainPolicy:
+                        description: >-
+                          How the Machine's `failureDomain` limits the choice of a host. The default is
+                          `Prefer`.
+                        enum:
+                        - Prefer
+                        - Require
+                        type: string
                       hostSelector:
                         description: >-
                           Selects the hosts that the machine may claim. By default, any host in the
@@ -235,6 +249,12 @@ spec:
                           is provisioned.
                         nullable: true
                         type: string
+                      reuseHost:
+                        description: |-
+                          When the machine is deleted, keep its host for a successor of the same MachineDeployment or
+                          control plane. That successor waits for the host.
+                        nullable: true
+                        type: boolean
                       skipCheckDisk:
                         description: Install even if the disk check fails, and report the failure as a Warning event.
                         nullable: true
@@ -300,9 +320,88 @@ spec:
             required:
             - template
             type: object
+          status:
+            description: What the autoscaler needs to scale a pool from zero.
+            nullable: true
+            properties:
+              capacity:
+                additionalProperties:
+                  type: string
+                description: The least `cpu` and the least `memory` of all hosts that match, as quantities.
+                type: object
+              conditions:
+                description: "`Ready` and `Paused`."
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              nodeInfo:
+                description: |-
+                  The architecture and operating system of the Nodes. Absent if the hosts' architectures
+                  differ.
+                nullable: true
+                properties:
+                  architecture:
+                    description: "`amd64` or `arm64`."
+                    type: string
+                  operatingSystem:
+                    description: "`linux`."
+                    type: string
+                required:
+                - architecture
+                - operatingSystem
+                type: object
+            type: object
         required:
         - spec
-        title: HetznerBareMetalMachineTemplate
+        title: MachineTemplateWithStatus
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}

@@ -33,6 +33,19 @@ pub struct ClusterSpec {
 pub struct ClusterStatus {
     /// The cluster's initialization progress.
     pub initialization: ClusterInitialization,
+    /// The size of its control plane.
+    #[serde(rename = "controlPlane", skip_serializing_if = "Option::is_none")]
+    pub control_plane: Option<ControlPlaneStatus>,
+}
+
+/// Part of what a Cluster reports about its control plane.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ControlPlaneStatus {
+    /// How many Machines it should have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub desired_replicas: Option<i32>,
 }
 
 /// A Cluster's initialization progress.
@@ -44,6 +57,18 @@ pub struct ClusterInitialization {
     pub infrastructure_provisioned: bool,
     /// The workload cluster's API has answered.
     pub control_plane_initialized: bool,
+}
+
+/// Part of a MachineDeployment's spec.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[kube(group = "cluster.x-k8s.io", version = "v1beta2", kind = "MachineDeployment", namespaced)]
+#[kube(schema = "disabled", derive = "PartialEq", attr = "non_exhaustive")]
+#[serde(default)]
+#[non_exhaustive]
+pub struct MachineDeploymentSpec {
+    /// How many Machines it should have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replicas: Option<i32>,
 }
 
 /// Part of a Machine's spec.
@@ -97,6 +122,8 @@ pub mod condition {
     pub const OWNER_REMEDIATED: &str = "OwnerRemediated";
     /// Under a KubeadmControlPlane: the Machine's API server runs.
     pub const API_SERVER_POD_HEALTHY: &str = "APIServerPodHealthy";
+    /// `False` if a rollout is going to replace the Machine.
+    pub const UP_TO_DATE: &str = "UpToDate";
     /// Mirrors the Node's `Ready` condition, or says why that is unknown.
     pub const NODE_READY: &str = "NodeReady";
 }

@@ -36,7 +36,7 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         cluster::HetznerClusterTemplate::crd(),
         host::HetznerBareMetalHost::crd(),
         machine::HetznerBareMetalMachine::crd(),
-        machine::HetznerBareMetalMachineTemplate::crd(),
+        machine::MachineTemplateWithStatus::crd(),
         remediation::HCloudRemediation::crd(),
         remediation::HCloudRemediationTemplate::crd(),
         remediation::HetznerBareMetalRemediation::crd(),

@@ -17,6 +17,18 @@ pub mod label {
     /// On a host: the Cluster whose Robot credentials are used for it while it is unclaimed.
     pub const INSPECTED_VIA_CLUSTER: &str =
         "hetznerbaremetalhost.infrastructure.cluster.x-k8s.io/inspected-via-cluster";
+    /// On a host: its server's location, such as `fsn1`.
+    pub const LOCATION: &str = "hetznerbaremetalhost.infrastructure.cluster.x-k8s.io/location";
+    /// On a host: its server's datacenter, such as `fsn1-dc14`.
+    pub const DATACENTER: &str = "hetznerbaremetalhost.infrastructure.cluster.x-k8s.io/datacenter";
+    /// On a host: Hetzner's name for its server's model, such as `AX41-NVMe`.
+    pub const PRODUCT: &str = "hetznerbaremetalhost.infrastructure.cluster.x-k8s.io/product";
+    /// On a host: its architecture as Kubernetes names it, such as `amd64`.
+    pub const ARCH: &str = "hetznerbaremetalhost.infrastructure.cluster.x-k8s.io/arch";
+    /// On a host: the number of its logical processors.
+    pub const THREADS: &str = "hetznerbaremetalhost.infrastructure.cluster.x-k8s.io/threads";
+    /// On a host: the memory that its server was sold with, such as `64`.
+    pub const RAM_GB: &str = "hetznerbaremetalhost.infrastructure.cluster.x-k8s.io/ram-gb";
     /// The Cluster that an object belongs to. A host has it while it is claimed.
     pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
     /// On a Machine: it is part of the control plane.

@@ -28,7 +28,7 @@ pub(crate) struct Flags {
 pub(crate) enum Command {
     /// List the hosts, with the cause and the next step for each that is stuck
     Hosts(hosts::Flags),
-    /// Show a host's disks and the suggested root device hints
+    /// Show the disks of hosts, and suggest or set root device hints
     Disks(disks::Flags),
     /// Check the credentials, Hetzner's replies, the hosts' SSH ports and the installation
     ///
@@ -81,7 +81,10 @@ mod tests {
         for line in [
             "disks ../secrets/hetzner",
             "disks ..",
-            "disks a --overwrite",
+            "disks",
+            "disks a --all",
+            "import --rule=count=0",
+            "import --label=pool",
             "doctor --rescue-ssh-port=0",
             "doctor --ssh-timeout=5",
             "hosts -n a?b",

@@ -82,8 +82,18 @@ pub(crate) fn render_disks(page: &mut Page, disks: &[Disk], hinted: &[&str]) {
 
 pub(crate) const NO_SUGGESTION: &str = "No healthy disk has a unique WWN or serial.";
 
-pub(crate) fn describe(SuggestedHints { disk, hints, .. }: &SuggestedHints<'_>) -> String {
-    format!("{}, for {}", json!(hints), disk.name)
+pub(crate) fn describe(suggested: &SuggestedHints<'_>) -> String {
+    format!("{}, for {}", json!(suggested.hints), names(&suggested.disks()))
+}
+
+pub(crate) fn names(disks: &[&Disk]) -> String {
+    Vec::from_iter(disks.iter().map(|disk| disk.name.as_str())).join(" and ")
+}
+
+/// Lists disks as in `nvme0n1(512GB),sda(4TB)`, without spaces so that it stays one column.
+pub(crate) fn with_sizes(disks: &[&Disk]) -> Cell {
+    let disks = disks.iter().map(|disk| format!("{}({})", disk.name, size(disk.size_gb)));
+    plain(Vec::from_iter(disks).join(","))
 }
 
 #[cfg(test)]

@@ -100,7 +100,15 @@ impl Kubernetes {
         &self,
         namespace: Option<&str>,
     ) -> Result<Vec<DynamicObject>> {
-        let list = ask(self.raw::<K>(namespace).list(&ListParams::default())).await;
+        self.list_with::<K>(namespace, &ListParams::default()).await
+    }
+
+    pub(crate) async fn list_with<K: Kind>(
+        &self,
+        namespace: Option<&str>,
+        params: &ListParams,
+    ) -> Result<Vec<DynamicObject>> {
+        let list = ask(self.raw::<K>(namespace).list(params)).await;
         let (kind, version) = (K::kind(&()), K::api_version(&()));
         match list {
             Ok(list) => Ok(list.items),

@@ -3,13 +3,13 @@
 
 pub(crate) use ironherd_api::Redacted;
 pub(crate) use ironherd_api::capi::condition::*;
-pub(crate) use ironherd_api::capi::{Cluster, Machine};
+pub(crate) use ironherd_api::capi::{Cluster, Machine, MachineDeployment};
 pub(crate) use ironherd_api::cloud_machine::{HCloudMachine, HCloudMachineTemplate};
 pub(crate) use ironherd_api::cluster::HetznerCluster;
 pub(crate) use ironherd_api::conditions::table::Class;
 pub(crate) use ironherd_api::conditions::*;
 pub(crate) use ironherd_api::host::{Failure, HetznerBareMetalHost};
-pub(crate) use ironherd_api::machine::{HetznerBareMetalMachine, HetznerBareMetalMachineTemplate};
+pub(crate) use ironherd_api::machine::{HetznerBareMetalMachine, MachineTemplateWithStatus};
 pub(crate) use ironherd_api::names::{annotation as key, cloud_label, label};
 pub(crate) use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation};
 pub(crate) use ironherd_api::remote::*;

@@ -10,6 +10,8 @@ use ironherd_core::effect::{Reply, ResetOptions, ResetType, Server};
 pub fn listed(server: &server::Server) -> Server {
     let mut listed = Server::new(server.name.clone(), server.ipv4, server.ipv6_net);
     listed.in_process = server.status == Some(ServerStatus::InProcess);
+    listed.product.clone_from(&server.product);
+    listed.datacenter.clone_from(&server.datacenter);
     listed
 }
 

@@ -32,6 +32,12 @@ pub async fn call(remote: &impl Remote, call: &SshCall) -> Outcome {
         SshCall::ResetNode(system) => remote.reset_node(system).await.map(Reply::NodeReset),
         SshCall::Identify(system) => remote.identify(system).await.map(Reply::Greeting),
         SshCall::RebootSystem(system, boot) => remote.reboot_system(system, boot).await.map(done),
+        SshCall::StartCleaning(rescue, request) => {
+            remote.start_cleaning(rescue, request).await.map(done)
+        }
+        SshCall::CleaningProgress(rescue) => {
+            remote.cleaning_progress(rescue).await.map(Reply::CleaningProgress)
+        }
     };
     reply.map_err(Fault::from)
 }

@@ -116,6 +116,12 @@ struct Times {
     /// How long a host released by a control plane machine is reserved for that control plane
     #[arg(long, value_name = "TIME", default_value = "10m", value_parser = duration)]
     reservation_timeout: SignedDuration,
+    /// How long a host is reserved for the successor of a machine with reuseHost
+    #[arg(long, value_name = "TIME", default_value = "2h", value_parser = duration)]
+    reuse_timeout: SignedDuration,
+    /// How long erasing a released host's disks may take
+    #[arg(long, value_name = "TIME", default_value = "72h", value_parser = duration)]
+    erase_timeout: SignedDuration,
     /// How often a server is polled while it boots or installs
     #[arg(long, value_name = "TIME", default_value = "2s", value_parser = duration)]
     poll_interval: SignedDuration,
@@ -232,6 +238,8 @@ impl Flags {
         settings.first_boot_timeout = self.times.first_boot_timeout;
         settings.release_timeout = self.times.release_timeout;
         settings.reservation_timeout = self.times.reservation_timeout;
+        settings.reuse_timeout = self.times.reuse_timeout;
+        settings.erase_timeout = self.times.erase_timeout;
         settings.poll_interval = self.times.poll_interval;
         settings.settling_time = self.times.settling_time;
         settings.sync_period = self.times.sync_period;

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Part of the install's job: functions that check and wipe the disks listed in the file `disks`.
+# Part of an install's or a cleaning's job: functions that check and wipe the disks in the file `disks`.
 
 # One column of lsblk, trimmed.
 disk_fact() {

@@ -4,7 +4,7 @@ require_rescue_boot "$1"
 
 if [[ ! -e $IRONHERD_JOB/id || $(<"$IRONHERD_JOB/id") != "$2" ]]; then
   state=absent
-elif ! flock --nonblock --shared "$IRONHERD_JOB/lock" true; then
+elif is_running "$IRONHERD_JOB"; then
   state=running
 elif [[ -e $IRONHERD_JOB/host-key ]]; then
   state=finished

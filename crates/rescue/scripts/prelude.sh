@@ -3,8 +3,9 @@
 set -euo pipefail
 export LC_ALL=C
 
-# The rescue system's root is in memory, so this folder lasts for one boot.
+# The rescue system's root is in memory, so these folders last for one boot.
 export IRONHERD_JOB=/root/.ironherd-install
+export IRONHERD_CLEANING=/root/.ironherd-clean
 export IRONHERD_INSTALLER=/root/.oldroot/nfs/install/installimage
 export IRONHERD_IMAGES=/root/.oldroot/nfs/images
 

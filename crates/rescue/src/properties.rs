@@ -1,6 +1,6 @@
 //! Property tests: any output from a server gives a valid result or a short one-line error.
 
-use ironherd_api::remote::{InstallProgress, RemoteError};
+use ironherd_api::remote::{CleaningProgress, InstallProgress, RemoteError};
 use serde_json::json;
 
 use crate::answer::Answer;
@@ -35,6 +35,7 @@ fn mutants_of_tool_output() {
         format!("### state\nfinished\n### host-key\n{KEY}\n### boot-id\nab-12\n### rescue\nyes\n"),
         "### state\nfailed\n### output\n{\"message\": \"no\"}\n### error\n[12:00:01] : no ESP\n"
             .into(),
+        "### state\nrunning\n### percent\n100\n37\n### summary\nsda by overwrite\n".into(),
         "### cloud-init\nstatus: done\n### cloud-init-exit\n2\n### bootstrapped\nyes\n".into(),
     ];
     ironherd_mutants::check(&samples, |output| {
@@ -46,7 +47,16 @@ fn mutants_of_tool_output() {
         if let Ok(InstallProgress::Failed(_, why)) = &progress {
             assert_short_line(why);
         }
+        let cleaning = report::cleaning_progress(&answer);
+        match &cleaning {
+            Ok(CleaningProgress::Failed(text) | CleaningProgress::Finished(text)) => {
+                assert_short_line(text);
+            }
+            Ok(CleaningProgress::Running(percent)) => assert!(*percent <= 100),
+            _ => {}
+        }
         let refusals = [
+            cleaning.err(),
             details.err(),
             progress.err(),
             survey::contents(&answer).err(),

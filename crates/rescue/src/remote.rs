@@ -1,8 +1,8 @@
 use async_trait::async_trait;
 use ironherd_api::hardware::HardwareDetails;
 use ironherd_api::remote::{
-    DiskContent, FirstBoot, Greeting, InstallProgress, InstallRequest, Login, NodeReset, Pinned,
-    RemoteError, RescueSystem, Word,
+    CleaningProgress, CleaningRequest, DiskContent, FirstBoot, Greeting, InstallProgress,
+    InstallRequest, Login, NodeReset, Pinned, RemoteError, RescueSystem, Word,
 };
 
 /// The commands that ironherd runs on a server. Each is safe to repeat, and none blocks for long.
@@ -53,4 +53,26 @@ pub trait Remote: Send + Sync {
         rescue: &RescueSystem,
         targets: &[Word],
     ) -> Result<Vec<DiskContent>, RemoteError>;
+
+    /// Starts to clean the request's disks. At most one cleaning runs per boot, and none after an
+    /// install.
+    async fn start_cleaning(
+        &self,
+        _rescue: &RescueSystem,
+        _request: &CleaningRequest,
+    ) -> Result<(), RemoteError> {
+        Err(cannot_clean())
+    }
+
+    /// Returns the progress of this boot's cleaning.
+    async fn cleaning_progress(
+        &self,
+        _rescue: &RescueSystem,
+    ) -> Result<CleaningProgress, RemoteError> {
+        Err(cannot_clean())
+    }
+}
+
+fn cannot_clean() -> RemoteError {
+    RemoteError::Local("this client cannot clean disks".into())
 }

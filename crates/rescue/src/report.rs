@@ -1,8 +1,9 @@
-//! Parses the output of the scripts that report on a boot, an install or a node reset.
+//! Parses the output of the scripts that report on a boot, an install, a cleaning or a node reset.
 
 use ironherd_api::Redacted;
 use ironherd_api::remote::{
-    CloudInit, FirstBoot, Greeting, InstallProgress, InstallStep, NodeReset, PublicKey, RemoteError,
+    CleaningProgress, CloudInit, FirstBoot, Greeting, InstallProgress, InstallStep, NodeReset,
+    PublicKey, RemoteError,
 };
 
 use crate::answer::{Answer, one_line, unreadable};
@@ -40,6 +41,22 @@ pub(crate) fn install_progress(answer: &Answer) -> Result<InstallProgress, Remot
 fn error_text(answer: &Answer) -> String {
     let output: serde_json::Value = serde_json::from_str(answer.text("output")).unwrap_or_default();
     format!("{}\n{}", output["message"].as_str().unwrap_or_default(), answer.text("error"))
+}
+
+pub(crate) fn cleaning_progress(answer: &Answer) -> Result<CleaningProgress, RemoteError> {
+    Ok(match answer.text("state") {
+        "absent" => CleaningProgress::NotStarted,
+        "running" => {
+            let disks = answer.text("percent").lines().map(|it| it.parse().unwrap_or(0));
+            CleaningProgress::Running(disks.min().unwrap_or(0).min(100))
+        }
+        "finished" => CleaningProgress::Finished(one_line(answer.text("summary"))),
+        "failed" => match one_line(answer.text("error")) {
+            why if why.is_empty() => CleaningProgress::Failed("the job was stopped".into()),
+            why => CleaningProgress::Failed(why),
+        },
+        _ => return Err(unreadable("state")),
+    })
 }
 
 pub(crate) fn first_boot(answer: &Answer) -> Result<FirstBoot, RemoteError> {
@@ -116,6 +133,23 @@ mod tests {
     fn an_installer_that_was_killed_has_failed() {
         let expected = InstallProgress::Failed(InstallStep::Preparing, NO_REASON_GIVEN.into());
         assert_eq!(install_progress(&Answer::new("### state\nfailed\n### error\n")), Ok(expected));
+    }
+
+    #[test]
+    fn a_cleaning_is_as_far_as_its_slowest_disk() {
+        for (answer, expected) in [
+            ("running\n### percent\n100\n37\n", CleaningProgress::Running(37)),
+            ("running\n### percent\n", CleaningProgress::Running(0)),
+            (
+                "finished\n### summary\na by b\nc by d\n",
+                CleaningProgress::Finished("a by b; c by d".into()),
+            ),
+            ("failed\n### error\n", CleaningProgress::Failed("the job was stopped".into())),
+        ] {
+            let answer = Answer::new(&format!("### state\n{answer}"));
+            assert_eq!(cleaning_progress(&answer), Ok(expected));
+        }
+        assert_eq!(cleaning_progress(&Answer::new("")), Err(unreadable("state")));
     }
 
     #[test]

@@ -22,6 +22,17 @@ macro_rules! command {
     };
 }
 
+/// A command that starts a detached job, or reports on one.
+macro_rules! job_command {
+    ($name:literal, $timeout:expr) => {
+        Script {
+            name: $name,
+            text: concat!(with_prelude!("job"), source!($name)),
+            timeout: $timeout,
+        }
+    };
+}
+
 /// The exit status of a script that refuses to run because the server is in a different boot.
 pub(crate) const OTHER_BOOT: i32 = 90;
 
@@ -56,14 +67,16 @@ impl Script {
 pub(crate) const GREET: Script = command!("greet", QUICK);
 pub(crate) const INSPECT: Script = command!("inspect", SLOW);
 pub(crate) const SURVEY: Script = command!("survey", SLOW);
-pub(crate) const INSTALL: Script = command!("install", SLOW);
-pub(crate) const INSTALL_STATUS: Script = command!("install-status", QUICK);
+pub(crate) const INSTALL: Script = job_command!("install", SLOW);
+pub(crate) const INSTALL_STATUS: Script = job_command!("install-status", QUICK);
+pub(crate) const CLEAN: Script = job_command!("clean", QUICK);
+pub(crate) const CLEAN_STATUS: Script = job_command!("clean-status", QUICK);
 pub(crate) const REBOOT: Script = command!("reboot", QUICK);
 pub(crate) const REBOOT_SYSTEM: Script = command!("reboot-system", QUICK);
 pub(crate) const FIRST_BOOT: Script = command!("first-boot", SLOW);
 pub(crate) const RESET_NODE: Script = command!("reset-node", QUICK);
 
-// These scripts are uploaded in the install archive.
+// These scripts are uploaded in an archive.
 pub(crate) const INSTALL_JOB: &str = concat!(
     with_prelude!("install-disks"),
     source!("install-image"),
@@ -73,6 +86,16 @@ pub(crate) const INSTALL_JOB: &str = concat!(
 pub(crate) const INSTALL_STAGE: &str = source!("install-stage");
 pub(crate) const INSTALL_HOOK: &str = source!("install-hook");
 
+pub(crate) const CLEAN_JOB: &str = concat!(
+    with_prelude!("install-disks"),
+    source!("clean-labels"),
+    source!("clean-erase"),
+    source!("clean-job")
+);
+
+#[cfg(test)]
+#[cfg(target_os = "linux")]
+mod cleaning;
 #[cfg(test)]
 #[cfg(target_os = "linux")]
 mod functions;

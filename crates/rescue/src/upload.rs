@@ -1,4 +1,4 @@
-//! The archive that an install reads from standard input.
+//! The archive that an install or a cleaning reads from standard input.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -6,7 +6,8 @@ use std::{fs, io};
 
 use ironherd_api::Redacted;
 use ironherd_api::remote::{
-    Download, ImageCommand, InstallRequest, Installer, Layout, Partition, RemoteError, TargetDisk,
+    CleaningRequest, Download, ImageCommand, InstallRequest, Installer, Layout, Partition,
+    RemoteError, TargetDisk,
 };
 
 use crate::script;
@@ -44,8 +45,18 @@ pub(crate) fn archive(
         Installer::Command(command) => for_command(request, command, programs)?,
         _ => return Err(RemoteError::Failed("this kind of installer is not known".into())),
     });
+    with_job(files, script::INSTALL_JOB)
+}
+
+pub(crate) fn cleaning_archive(request: &CleaningRequest) -> Result<Vec<u8>, RemoteError> {
+    let disks = request.disks.iter().map(disk_line).collect::<Result<String, _>>()?;
+    let erase = request.erases.then(|| ("erase", DATA, Vec::new()));
+    with_job([("disks", DATA, disks.into())].into_iter().chain(erase).collect(), script::CLEAN_JOB)
+}
+
+fn with_job(mut files: Vec<File>, job: &str) -> Result<Vec<u8>, RemoteError> {
     // This file must come last: the server treats it as proof that the upload is complete.
-    files.push(("job", DATA, script::INSTALL_JOB.into()));
+    files.push(("job", DATA, job.into()));
     pack(&files)
         .map_err(|error| RemoteError::Failed(format!("the upload cannot be packed: {error}")))
 }

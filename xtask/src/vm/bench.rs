@@ -125,6 +125,15 @@ impl Bench {
         Ok(sha256(&archive.stdout))
     }
 
+    /// Whether `text` is anywhere on an NVMe disk. It reads the disks' files, not through the guest.
+    pub(super) fn nvme_disks_hold(&self, text: &str) -> Result<bool> {
+        let mut grep = program("grep");
+        let found = grep.args(["--quiet", "--fixed-strings", text]).args(self.guest.nvme_disks());
+        let status = found.env("LC_ALL", "C").status()?;
+        ensure!(matches!(status.code(), Some(0 | 1)), "grep cannot read the disks");
+        Ok(status.success())
+    }
+
     /// Starts the operator, and has it inspect the guest.
     pub(super) async fn add_host(&mut self, hints: Value) -> Result<Object> {
         self.sandbox.operator().restart()?;
@@ -251,7 +260,7 @@ impl Bench {
         fs::write(self.logs.join("operator.log"), self.sandbox.operator().log())?;
         fs::write(self.logs.join("objects.log"), self.sandbox.report().await)?;
         // These files exist only until the guest reboots after an install.
-        let script = "tail --lines=+1 /root/.ironherd-install/{log,error} /root/debug.txt; true";
+        let script = "tail --lines=+1 /root/.ironherd-*/{log,error} /root/debug.txt; true";
         if let Ok(log) = self.in_rescue(script, &[]).await {
             fs::write(self.logs.join("install.log"), log)?;
         }

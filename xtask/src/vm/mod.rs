@@ -1,6 +1,7 @@
 //! `cargo xtask vm-test`: the real operator, with a real Linux guest as its server.
 
 mod bench;
+mod cleaning;
 mod record;
 mod scenarios;
 mod systems;
@@ -111,7 +112,7 @@ mod tests {
     #[test]
     fn without_installimage_its_scenarios_are_left_out_or_refused() {
         let left_out = vec![BiosRaidLvm, BtrfsRaid0, FaultyTemplates, Uefi];
-        assert_eq!(choose(&[], false).unwrap(), (vec![ImageCommand], left_out));
+        assert_eq!(choose(&[], false).unwrap(), (vec![Cleaning, ImageCommand], left_out));
         assert_eq!(choose(&[], true).unwrap(), (Scenario::value_variants().to_vec(), vec![]));
         assert_eq!(choose(&[Uefi, Uefi], true).unwrap(), (vec![Uefi], vec![]));
         assert!(choose(&[Uefi], false).unwrap_err().to_string().contains("INSTALLIMAGE_DIR"));

@@ -10,11 +10,11 @@ use serde_json::{Value, json};
 
 use super::{
     bench::{Bench, HOST, Hardware, SECRET},
-    guest_file,
+    cleaning, guest_file,
     systems::{IMAGE, sha256},
 };
 
-const IMAGES: &str = "/root/.oldroot/nfs/images";
+pub(super) const IMAGES: &str = "/root/.oldroot/nfs/images";
 const MACHINE: &str = "worker";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -23,6 +23,8 @@ pub(super) enum Scenario {
     BiosRaidLvm,
     /// installimage with btrfs subvolumes on RAID 0, and bootstrap data that fails
     BtrfsRaid0,
+    /// A rule for the disks, and releases with Quick and with Erase
+    Cleaning,
     /// Install failures: a bad checksum, image, layout or script, and a read-only disk
     FaultyTemplates,
     /// Inspection, the search for other systems, a wipe, imageURLCommand and a release
@@ -33,7 +35,7 @@ pub(super) enum Scenario {
 
 impl Scenario {
     pub(super) fn needs_installimage(self) -> bool {
-        self != Self::ImageCommand
+        ![Self::Cleaning, Self::ImageCommand].contains(&self)
     }
 
     pub(super) fn hardware(self) -> Hardware {
@@ -52,6 +54,7 @@ impl Scenario {
         let outcome = match self {
             Self::BiosRaidLvm => bios_raid_lvm(bench).await,
             Self::BtrfsRaid0 => btrfs_raid_0(bench).await,
+            Self::Cleaning => cleaning::play(bench).await,
             Self::FaultyTemplates => faulty_templates(bench).await,
             Self::ImageCommand => image_command(bench).await,
             Self::Uefi => uefi(bench).await,

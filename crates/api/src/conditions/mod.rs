@@ -21,7 +21,7 @@ macro_rules! conditions {
 
 conditions! {
     /// A host is `available` or `provisioned`, a cluster is provisioned, a machine is provisioned
-    /// and its server runs, or a remediation has healed its machine.
+    /// and its server runs, a template's capacity is known, or a remediation has healed its machine.
     READY = "Ready" on "all";
     /// The object or its Cluster is paused, or the object is too large to be read.
     PAUSED = "Paused" on "all";

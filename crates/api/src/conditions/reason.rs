@@ -105,11 +105,11 @@ reasons! {
             => "Look at the server in Robot, then annotate the host with `inspect`.";
         /// The host has no root device hints.
         HINTS_MISSING = "HintsMissing"
-            => "Set hints. The message lists the disks."
+            => "Set hints. `kubectl herd disks` lists the disks, and suggests some."
             @ "hosts.md#root-device-hints";
         /// The root device hints do not match the disks.
         HINTS_INVALID = "HintsInvalid"
-            => "Set hints. The message lists the disks."
+            => "Set hints. `kubectl herd disks` lists the disks, and suggests some."
             @ "hosts.md#root-device-hints";
         /// The machine that the host's `spec.consumerRef` names does not exist.
         MACHINE_NOT_FOUND = "MachineNotFound"
@@ -144,6 +144,15 @@ reasons! {
         /// The install has failed.
         INSTALL_FAILED = "InstallFailed"
             => "Correct the cause in the message, and replace the Machine.";
+        /// The disks of a released host could not be cleaned.
+        CLEANING_FAILED = "CleaningFailed"
+            => "Annotate the host with `inspect` to try again, or set `spec.cleaning` to `None` to \
+                return it to the pool as it is."
+            @ "fleet.md#cleaning";
+        /// No inspected host matches the machine template, so its capacity is unknown.
+        NO_HOST_MATCHES = "NoHostMatches"
+            => "Add a host, or correct the template's `hostSelector`."
+            @ "fleet.md#scaling-from-zero";
         /// The installed system did not come up.
         FIRST_BOOT_FAILED = "FirstBootFailed"
             => "Correct the cause in the message, and replace the Machine.";
@@ -254,6 +263,12 @@ reasons! {
         BOOTING_SYSTEM = "BootingSystem";
         /// The host is being released into the pool.
         DEPROVISIONING = "Deprovisioning";
+        /// The disks of a released host are being cleaned.
+        CLEANING = "Cleaning"
+            @ "fleet.md#cleaning";
+        /// The machine waits for the host of its predecessor, which had `reuseHost`.
+        WAITING_FOR_RESERVED_HOST = "WaitingForReservedHost"
+            @ "fleet.md#upgrades-with-no-spare-host";
         /// The server is starting.
         INSTANCE_STARTING = "InstanceStarting";
         /// Hetzner is working on the server.
@@ -304,6 +319,12 @@ reasons! {
         /// A hinted disk is past its rated life, and is still used.
         DISK_WORN = "DiskWorn"
             @ "installs.md#checks-before-the-first-write";
+        /// The hinted disks were cleaned.
+        DISKS_CLEANED = "DisksCleaned";
+        /// A host, or its namespace, was deleted before its disks could be cleaned.
+        CLEANING_SKIPPED = "CleaningSkipped"
+            => "Erase the disks from the rescue system, before you give the server back."
+            @ "fleet.md#cleaning";
         /// The machine runs, but cloud-init has logged warnings or could not be checked.
         FIRST_BOOT_DEGRADED = "FirstBootDegraded";
         /// A resource in Hetzner Cloud was created, changed or deleted.

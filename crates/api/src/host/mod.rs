@@ -1,5 +1,7 @@
 //! HetznerBareMetalHost.
 
+mod cleaning;
+mod hints;
 #[doc(hidden)]
 pub mod phase;
 mod record;
@@ -11,6 +13,8 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::cleaning::{Cleaning, CleaningJob, CleaningStatus};
+pub use self::hints::{DiskRule, RaidHints, ResolvedRule, RootDeviceHints};
 pub use self::record::HostRecord;
 pub use self::reservation::Reservation;
 pub use self::status::{
@@ -48,6 +52,12 @@ pub use self::status::{
     ),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
     printcolumn(
+        name = "Datacenter",
+        type_ = "string",
+        json_path = r".metadata.labels.hetznerbaremetalhost\.infrastructure\.cluster\.x-k8s\.io/datacenter"
+    ),
+    printcolumn(name = "Reserved", type_ = "string", json_path = ".status.reservedFor"),
+    printcolumn(
         name = "Message",
         type_ = "string",
         priority = "1",
@@ -67,6 +77,11 @@ pub struct HetznerBareMetalHostSpec {
     /// The disks to install on. An install erases them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub root_device_hints: Option<RootDeviceHints>,
+    /// What a release does to the hinted disks: `None` (the default), `Quick` or `Erase`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    // Not nullable, so that the API server drops an empty value instead of refusing it.
+    #[schemars(with = "Cleaning")]
+    pub cleaning: Option<Cleaning>,
     /// Stops the host from being claimed or rebooted. A machine that runs on it is replaced.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub maintenance_mode: Option<bool>,
@@ -87,37 +102,3 @@ pub struct HetznerBareMetalHostSpec {
     #[schemars(schema_with = "crate::schema::any_object")]
     pub status: Option<serde_json::Value>,
 }
-
-/// The disks to install on. Give exactly one of the fields.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct RootDeviceHints {
-    /// The WWN of one disk. Case, surrounding spaces and a `wwn-` or `naa.` prefix do not matter.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(pattern(ONE_WORD))]
-    pub wwn: Option<String>,
-    /// The serial number of one disk, for a disk whose WWN is missing or shared.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub serial_number: Option<String>,
-    /// Two or more disks, for software RAID.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub raid: Option<RaidHints>,
-}
-
-/// The disks of a software RAID. Give exactly one of the fields.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct RaidHints {
-    /// The WWNs of the disks.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    #[schemars(inner(pattern(ONE_WORD)))]
-    pub wwn: Vec<String>,
-    /// The serial numbers of the disks.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub serial_numbers: Vec<String>,
-}
-
-/// Allows spaces around a WWN, which come from pasting, but not inside it.
-const ONE_WORD: &str = r"^\s*\S*\s*$";

@@ -5,8 +5,8 @@
 //! crates share this module. It is not part of the stable interface.
 
 use super::{
-    BootStage, Failure, HetznerBareMetalHost, HetznerBareMetalHostStatus, Installation,
-    ProvisioningState,
+    BootStage, CleaningJob, Failure, HetznerBareMetalHost, HetznerBareMetalHostStatus,
+    Installation, ProvisioningState,
 };
 use crate::conditions::reason;
 
@@ -32,6 +32,7 @@ states! {
     ImageInstalling => true,
     EnsureProvisioned => true,
     Deprovisioning => true,
+    Cleaning => true,
     Invalid => false,
     Available => false,
     Provisioned => false,
@@ -61,6 +62,8 @@ pub enum Phase {
     Provisioned,
     /// The host is being released into the pool.
     Deprovisioning(Release),
+    /// The server has been released into the rescue system, and its disks are being cleaned.
+    Cleaning(Clean),
     /// The host is out of the pool until a person returns it.
     Retired,
     /// A newer version of ironherd has set the state. The host is left alone.
@@ -118,6 +121,17 @@ pub enum Release {
     Failed(Failure),
 }
 
+/// How far a cleaning has come.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Clean {
+    /// No job runs on the server.
+    Pending,
+    /// This job may have been started.
+    Running(CleaningJob),
+    /// The cleaning was given up. Its job may still run.
+    Failed(Failure),
+}
+
 impl Phase {
     /// Reads the phase from the host's status or, if that was lost, from its record.
     pub fn of(host: &HetznerBareMetalHost) -> Self {
@@ -166,6 +180,11 @@ impl Phase {
             (State::Deprovisioning, failure, _) => {
                 Self::Deprovisioning(failure.map_or(Release::BootingRescue(boot), Release::Failed))
             }
+            (State::Cleaning, Some(failure), _) => Self::Cleaning(Clean::Failed(failure)),
+            (State::Cleaning, None, _) => {
+                let job = status.cleaning.as_ref().and_then(|cleaning| cleaning.job.clone());
+                Self::Cleaning(job.map_or(Clean::Pending, Clean::Running))
+            }
             (State::Retired, ..) => Self::Retired,
             (State::Unknown, ..) => Self::Unknown,
         }
@@ -174,24 +193,26 @@ impl Phase {
     /// Whether the host is on its way back to the pool. That goes on whatever becomes of its machine.
     pub fn is_releasing(&self) -> bool {
         match self {
-            Self::Deprovisioning(_) => true,
+            Self::Deprovisioning(_) | Self::Cleaning(_) => true,
             Self::New(_) | Self::Inspecting { .. } | Self::Invalid(_) | Self::Available => false,
             Self::Provisioning(_) | Self::Provisioned | Self::Retired | Self::Unknown => false,
         }
     }
 
-    /// Why the host has given up an inspection, an install or a release, if it has.
+    /// Why the host has given up an inspection, an install, a release or a cleaning, if it has.
     pub fn failure(&self) -> Option<&Failure> {
         match self {
             Self::New(Findings { failure, .. })
             | Self::Invalid(Findings { failure, .. })
             | Self::Inspecting { failure, .. } => failure.as_ref(),
             Self::Provisioning(Install::Failed(failure))
+            | Self::Cleaning(Clean::Failed(failure))
             | Self::Deprovisioning(Release::Failed(failure)) => Some(failure),
             Self::Available
             | Self::Provisioning(_)
             | Self::Provisioned
             | Self::Deprovisioning(Release::ResettingNode | Release::BootingRescue(_))
+            | Self::Cleaning(Clean::Pending | Clean::Running(_))
             | Self::Retired
             | Self::Unknown => None,
         }
@@ -266,6 +287,7 @@ mod tests {
                 json!({"failure": failed}),
                 Phase::Deprovisioning(Release::Failed(failure)),
             ),
+            ("cleaning", json!({}), Phase::Cleaning(Clean::Pending)),
             ("a-later-state", json!({}), Phase::Unknown),
         ] {
             status["provisioningState"] = state.into();
@@ -289,8 +311,9 @@ mod tests {
                 json!({"serverID": 1, "installation": install}),
                 Phase::Provisioning(Install::Running(from_value(install.clone()).unwrap())),
             ),
+            (json!({"serverID": 1, "cleaning": {}}), Phase::Cleaning(Clean::Pending)),
             (
-                json!({"serverID": 1, "deprovisioning": true}),
+                json!({"serverID": 1, "deprovisioning": true, "cleaning": {}}),
                 Phase::Deprovisioning(Release::BootingRescue(Boot::NotStarted)),
             ),
         ] {

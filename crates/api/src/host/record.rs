@@ -3,8 +3,8 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    FailedBoots, Failure, HetznerBareMetalHost, HetznerBareMetalHostStatus, Holder, Installation,
-    ProvisioningState as State, Reboot,
+    CleaningStatus, FailedBoots, Failure, HetznerBareMetalHost, HetznerBareMetalHostStatus, Holder,
+    Installation, ProvisioningState as State, Reboot, ResolvedRule,
 };
 use crate::hardware::HardwareDetails;
 use crate::names::annotation::RECORD;
@@ -34,6 +34,9 @@ pub struct HostRecord {
     /// The hardware.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hardware_details: Option<HardwareDetails>,
+    /// What the rule of the hints has been resolved to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resolved_rule: Option<ResolvedRule>,
     /// The install that has started on the disks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub installation: Option<Installation>,
@@ -46,6 +49,9 @@ pub struct HostRecord {
     /// Whether the server must reach the rescue system before it is free.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub deprovisioning: bool,
+    /// The cleaning of the disks that must end before the host is free.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cleaning: Option<CleaningStatus>,
     /// Whether the host is retired, and so must be inspected again when it returns to the pool.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub retired: bool,
@@ -79,7 +85,11 @@ impl HostRecord {
             reboot,
             failed_boots,
             failure,
+            resolved_rule,
+            cleaning,
             // These start over after a lost status, or are stored elsewhere.
+            root_disks: _,
+            reserved_for: _,
             rescue_boot: _,
             wait: _,
             silent_since: _,
@@ -90,7 +100,7 @@ impl HostRecord {
         let (deprovisioning, retired) = match provisioning_state {
             Some(State::Deprovisioning) => (true, false),
             Some(State::Retired) => (false, true),
-            // These states are not recorded. They follow from the hardware, the install and the machine.
+            // These states follow from the hardware, the install, the cleaning and the machine.
             None
             | Some(
                 State::Inspecting
@@ -100,6 +110,7 @@ impl HostRecord {
                 | State::ImageInstalling
                 | State::EnsureProvisioned
                 | State::Provisioned
+                | State::Cleaning
                 | State::Unknown,
             ) => (false, false),
         };
@@ -116,6 +127,8 @@ impl HostRecord {
             retired,
             failed_boots: failed_boots.clone(),
             failure: failure.clone(),
+            resolved_rule: resolved_rule.clone(),
+            cleaning: cleaning.clone(),
         };
         // Addresses alone need no record, since they can be read from Robot again.
         (record != Self::default()).then(|| Self {
@@ -140,11 +153,14 @@ impl HostRecord {
             retired,
             failed_boots,
             failure,
+            resolved_rule,
+            cleaning,
         } = self;
         // The other states follow from the hardware, the hints and the machine.
         let provisioning_state = match &installation {
             _ if retired => Some(State::Retired),
             _ if deprovisioning => Some(State::Deprovisioning),
+            _ if cleaning.is_some() => Some(State::Cleaning),
             Some(installation) if installation.finished => Some(State::EnsureProvisioned),
             Some(_) => Some(State::ImageInstalling),
             None => None,
@@ -160,6 +176,8 @@ impl HostRecord {
             reboot,
             failed_boots,
             failure,
+            resolved_rule,
+            cleaning,
             ..status
         }
     }

@@ -6,6 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{CleaningStatus, ResolvedRule};
 use crate::hardware::HardwareDetails;
 use crate::remote::{PublicKey, Word};
 use crate::secret_ref::HetznerSecretRef;
@@ -16,13 +17,19 @@ use crate::secret_ref::HetznerSecretRef;
 #[non_exhaustive]
 pub struct HetznerBareMetalHostStatus {
     /// `inspecting`, `invalid`, `available`, `preparing`, `image-installing`, `ensure-provisioned`,
-    /// `provisioned`, `deprovisioning` or `retired`. Absent until an inspection starts.
+    /// `provisioned`, `deprovisioning`, `cleaning` or `retired`. Absent until an inspection starts.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub provisioning_state: Option<ProvisioningState>,
     /// The hardware, as last seen from the rescue system.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hardware_details: Option<HardwareDetails>,
+    /// The serial numbers of the disks that the hints stand for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub root_disks: Vec<String>,
+    /// What `spec.rootDeviceHints.rule` has been resolved to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resolved_rule: Option<ResolvedRule>,
     /// The server's main IPv4 address, from Robot.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ipv4: Option<String>,
@@ -37,6 +44,9 @@ pub struct HetznerBareMetalHostStatus {
     /// it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub holder: Option<Holder>,
+    /// Who the host is kept for: `MachineDeployment/<name>` or `ControlPlane/<Cluster's name>`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reserved_for: Option<String>,
     /// The boot into the rescue system that is under way.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rescue_boot: Option<RescueBoot>,
@@ -46,6 +56,9 @@ pub struct HetznerBareMetalHostStatus {
     /// The boot into the installed system that is under way.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reboot: Option<Reboot>,
+    /// The cleaning of the disks that is under way.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cleaning: Option<CleaningStatus>,
     /// What the host waits for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wait: Option<Wait>,
@@ -55,7 +68,7 @@ pub struct HetznerBareMetalHostStatus {
     /// Consecutive installs whose system never booted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failed_boots: Option<FailedBoots>,
-    /// Why the current inspection, install or release has failed for good.
+    /// Why the current inspection, install, release or cleaning has failed for good.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
     /// Why the host is retired, or will be when it is released. Applying a manifest cannot remove
@@ -94,9 +107,11 @@ pub enum ProvisioningState {
     Deprovisioning,
     /// It is out of the pool until a person removes its annotation.
     Retired,
+    /// It has been released, and its hinted disks are being cleaned.
+    Cleaning = 10,
     /// A state that this version does not know. Such a host is left alone.
     #[serde(other)]
-    Unknown,
+    Unknown = 9,
 }
 
 impl fmt::Display for ProvisioningState {

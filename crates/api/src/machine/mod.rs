@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use self::install_image::{BtrfsDefinition, Image, InstallImage, LogicalVolume, Partition};
 pub use self::template::{
     HetznerBareMetalMachineTemplate, HetznerBareMetalMachineTemplateSpec, MachineTemplate,
+    MachineTemplateStatus, MachineTemplateWithStatus, MachineTemplateWithStatusSpec,
 };
 use crate::cluster::Initialization;
 use crate::secret_ref::SshSecretRef;
@@ -65,6 +66,15 @@ pub struct HetznerBareMetalMachineSpec {
     /// Selects the hosts that the machine may claim. By default, any host in the namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub host_selector: Option<HostSelector>,
+    /// How the Machine's `failureDomain` limits the choice of a host. The default is `Prefer`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    // Not nullable, so that the API server drops an empty value instead of refusing it.
+    #[schemars(with = "FailureDomainPolicy")]
+    pub failure_domain_policy: Option<FailureDomainPolicy>,
+    /// When the machine is deleted, keep its host for a successor of the same MachineDeployment or
+    /// control plane. That successor waits for the host.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reuse_host: Option<bool>,
     /// What to install.
     pub install_image: InstallImage,
     /// How to log in to the installed system. A machine cannot be provisioned without it.
@@ -73,6 +83,17 @@ pub struct HetznerBareMetalMachineSpec {
     /// Install even if the disk check fails, and report the failure as a Warning event.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub skip_check_disk: Option<bool>,
+}
+
+/// How a Machine's `failureDomain`, a location or a datacenter, limits the choice of a host.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum FailureDomainPolicy {
+    /// A host elsewhere is claimed if the failure domain has no free one.
+    #[default]
+    Prefer,
+    /// Only a host in the failure domain is claimed.
+    Require,
 }
 
 /// Selects hosts by their labels. All of its parts must match.

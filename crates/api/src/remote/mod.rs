@@ -3,6 +3,7 @@
 //! Both the state machines and the SSH layer use these types, so they are defined here. Text that
 //! ends up in a command or in a line-based file has a type that validates it.
 
+mod cleaning;
 mod install;
 mod report;
 mod text;
@@ -11,6 +12,7 @@ use std::net::SocketAddr;
 
 use derive_new::new;
 
+pub use self::cleaning::{CleaningProgress, CleaningRequest};
 pub use self::install::{
     Download, ImageCommand, InstallRequest, Installer, Layout, Partition, Subvolume, TargetDisk,
     Volume,

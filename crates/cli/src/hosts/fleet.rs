@@ -7,6 +7,7 @@ use ironherd_api::conditions::{READY, SERVER_AVAILABLE};
 use ironherd_api::hardware::HardwareDetails;
 use ironherd_api::host::{HetznerBareMetalHost, ProvisioningState};
 use ironherd_api::machine::HetznerBareMetalMachine;
+use ironherd_api::names::label;
 use ironherd_core::consumer;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
@@ -18,8 +19,18 @@ use crate::kubernetes::{Unreadable, decode_all};
 use crate::output::Report;
 use crate::page::{Cell, Page, Tone, plain};
 
-const HEADINGS: [&str; 9] =
-    ["NAMESPACE", "NAME", "SERVER", "STATE", "THREADS", "RAM", "DISKS", "MACHINE", "STATUS"];
+const HEADINGS: [&str; 10] = [
+    "NAMESPACE",
+    "NAME",
+    "SERVER",
+    "STATE",
+    "THREADS",
+    "RAM",
+    "DISKS",
+    "MACHINE",
+    "STATUS",
+    "DATACENTER",
+];
 
 #[derive(Serialize)]
 pub(super) struct Fleet<'a> {
@@ -37,7 +48,9 @@ struct Host {
     #[serde(rename = "serverID")]
     server_id: u32,
     state: Option<ProvisioningState>,
+    datacenter: Option<String>,
     machine: Option<String>,
+    reserved_for: Option<String>,
     ready: bool,
     reason: Option<String>,
     stuck: Option<Stuck>,
@@ -45,7 +58,7 @@ struct Host {
 }
 
 /// Why a host is stuck until a person acts, and what to do.
-#[derive(PartialEq, Serialize)]
+#[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Stuck {
     reason: String,
@@ -81,21 +94,32 @@ impl<'a> Fleet<'a> {
     }
 
     /// Groups the stuck hosts by cause, so that one wrong password is reported once.
-    fn causes(&self) -> Vec<(&Stuck, Vec<String>)> {
-        let mut causes: Vec<(&Stuck, Vec<String>)> = Vec::new();
+    fn troubles(&self) -> Vec<Trouble<'_>> {
+        let mut troubles: Vec<Trouble<'_>> = Vec::new();
         for host in &self.hosts {
-            let Some(stuck) = &host.stuck else { continue };
+            let Some(first) = &host.stuck else { continue };
             let name = match self.namespace {
                 Some(_) => host.name.clone(),
                 None => format!("{}/{}", host.namespace, host.name),
             };
-            match causes.iter_mut().find(|(known, _)| *known == stuck) {
-                Some((_, names)) => names.push(name),
-                None => causes.push((stuck, vec![name])),
+            let shared_cause = first.cause_without(&host.name);
+            let is_same = |it: &&mut Trouble<'_>| {
+                it.first.reason == first.reason && it.shared_cause == shared_cause
+            };
+            match troubles.iter_mut().find(is_same) {
+                Some(trouble) => trouble.names.push(name),
+                None => troubles.push(Trouble { first, shared_cause, names: vec![name] }),
             }
         }
-        causes
+        troubles
     }
+}
+
+/// The hosts that are stuck for the same cause.
+struct Trouble<'a> {
+    first: &'a Stuck,
+    shared_cause: String,
+    names: Vec<String>,
 }
 
 impl Report for Fleet<'_> {
@@ -107,11 +131,12 @@ impl Report for Fleet<'_> {
         }
         let first = usize::from(self.namespace.is_some());
         page.table(&HEADINGS[first..], self.hosts.iter().map(|host| host.row().split_off(first)));
-        for (stuck, names) in self.causes() {
+        for Trouble { first, shared_cause, names } in self.troubles() {
+            let cause = if names.len() == 1 { &first.cause } else { &shared_cause };
             page.paragraph();
-            page.line(Tone::Bad.on(format_args!("{}: {}", names.join(", "), stuck.reason)));
-            page.line(plain(format_args!("  Cause: {}", stuck.cause)));
-            page.line(plain(format_args!("  Next:  {}", stuck.next_step)));
+            page.line(Tone::Bad.on(format_args!("{}: {}", names.join(", "), first.reason)));
+            page.line(plain(format_args!("  Cause: {cause}")));
+            page.line(plain(format_args!("  Next:  {}", first.next_step)));
         }
         self.unreadable.iter().for_each(|object| object.render(page));
     }
@@ -131,7 +156,9 @@ impl Host {
             name: host.name_any(),
             server_id: host.spec.server_id,
             state: status.provisioning_state,
+            datacenter: host.labels().get(label::DATACENTER).cloned(),
             machine: consumer(host).map(String::from),
+            reserved_for: status.reserved_for,
             ready: ready.is_some_and(|ready| ready.status == "True"),
             reason: ready.map(|ready| ready.reason.clone()),
             // Check all conditions: a running host can be Ready while its credentials are rejected.
@@ -142,6 +169,7 @@ impl Host {
 
     fn row(&self) -> Vec<Cell> {
         let hardware = self.hardware.as_ref();
+        let reservation = self.reserved_for.as_ref().map(|group| format!("({group})"));
         let status = match (&self.stuck, self.ready) {
             (Some(stuck), _) => Tone::Bad.on(&stuck.reason),
             (None, true) => Tone::Good.on(READY),
@@ -155,13 +183,20 @@ impl Host {
             hardware.map_or(plain(""), |it| plain(it.cpu.threads)),
             hardware.map_or(plain(""), |it| plain(format_args!("{}GiB", it.ram_gb))),
             hardware.map_or(plain(""), |it| hardware::disk_summary(&it.storage)),
-            plain(self.machine.as_deref().unwrap_or_default()),
+            plain(self.machine.clone().or(reservation).unwrap_or_default()),
             status,
+            plain(self.datacenter.as_deref().unwrap_or_default()),
         ]
     }
 }
 
 impl Stuck {
+    /// The cause without what only this host has: its name in a command, and the list of its disks.
+    fn cause_without(&self, host: &str) -> String {
+        let cause = self.cause.split(" Disks: ").next().unwrap_or_default();
+        cause.replace(&format!(" hbmh {host} "), " hbmh HOST ")
+    }
+
     fn by(condition: &Condition) -> Option<Self> {
         let Condition { status, reason, message, .. } = condition;
         let known =
@@ -200,22 +235,24 @@ mod tests {
         });
         let busy = json!({
             "provisioningState": "inspecting",
+            "reservedFor": "ControlPlane/prod",
             "conditions": [condition(READY, "False", "BootingRescue")],
         });
-        let hosts = [
+        let mut hosts = [
             host("a", json!({"serverID": 1, "consumerRef": {"name": "worker"}}), running),
             host("b", json!({"serverID": 2}), busy),
             host("c", json!({"serverID": 3}), json!({"conditions": [rejected(READY)]})),
             host("d", json!({"serverID": 4}), Value::Null),
         ];
+        hosts[0].labels_mut().insert(label::DATACENTER.into(), "fsn1-dc14".into());
         let next = Reason::named("CredentialsRejected").unwrap().advice;
         let expected = format!(
             "\
-NAME  SERVER  STATE        THREADS  RAM    DISKS    MACHINE  STATUS
-a     1       provisioned  16       64GiB  1x512GB  worker   CredentialsRejected
-b     2       inspecting   -        -      -        -        BootingRescue
-c     3       -            -        -      -        -        CredentialsRejected
-d     4       -            -        -      -        -        -
+NAME  SERVER  STATE        THREADS  RAM    DISKS    MACHINE              STATUS               DATACENTER
+a     1       provisioned  16       64GiB  1x512GB  worker               CredentialsRejected  fsn1-dc14
+b     2       inspecting   -        -      -        (ControlPlane/prod)  BootingRescue        -
+c     3       -            -        -      -        -                    CredentialsRejected  -
+d     4       -            -        -      -        -                    -                    -
 
 a, c: CredentialsRejected
   Cause: Why.
@@ -244,8 +281,33 @@ a, c: CredentialsRejected
             });
             let fleet = Fleet::new(&hosts, &[serde_json::from_value(machine).unwrap()], None);
             let text = fleet.text();
-            assert!(text.contains(&format!("worker   {shown}\n")), "{text}");
+            assert!(text.contains(&format!("worker   {shown}  ")), "{text}");
             assert_eq!((fleet.hosts[0].ready, fleet.has_stuck()), (shown == READY, is_stuck));
+        }
+    }
+
+    #[test]
+    fn hosts_whose_messages_differ_only_in_their_names_and_disks_are_listed_once() {
+        let stuck = |name: &str, reason, message: &str| {
+            let mut ready = condition(READY, "False", reason);
+            ready["message"] = message.replace("NAME", name).into();
+            host(name, json!({"serverID": 1}), json!({"conditions": [ready]}))
+        };
+        let no_hints = "No hints. Disks: NAME-1. To erase it: kubectl patch hbmh NAME -p";
+        let hosts = [
+            stuck("a", "HintsMissing", no_hints),
+            stuck("b", "HintsMissing", no_hints),
+            stuck("c", "Retired", "A fan. Run: kubectl annotate hbmh NAME x-"),
+            stuck("d", "Retired", "A fan. Run: kubectl annotate hbmh NAME x-"),
+            stuck("e", "Retired", "A disk. Run: kubectl annotate hbmh NAME x-"),
+        ];
+        let text = Fleet::new(&hosts, [], Some("fleet")).text();
+        for expected in [
+            "a, b: HintsMissing\n  Cause: No hints.\n",
+            "c, d: Retired\n  Cause: A fan. Run: kubectl annotate hbmh HOST x-\n",
+            "\ne: Retired\n  Cause: A disk. Run: kubectl annotate hbmh e x-\n",
+        ] {
+            assert!(text.contains(expected), "{text}");
         }
     }
 

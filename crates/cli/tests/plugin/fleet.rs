@@ -57,6 +57,63 @@ async fn a_stuck_host_is_explained_and_gets_its_hints() -> Result<()> {
 }
 
 #[tokio::test]
+async fn many_hosts_get_hints_after_a_preview_and_those_in_trouble_are_skipped() -> Result<()> {
+    let sandbox = sandbox().await?;
+    let disk = |name, size: i64| json!({"name": name, "wwn": name, "sizeGB": size, "sizeBytes": size * 1_000_000_000});
+    let hardware =
+        json!({"hardwareDetails": {"storage": [disk("a", 512), disk("b", 512), disk("c", 4000)]}});
+    for (name, spec, is_inspected) in [
+        ("blank", json!({}), true),
+        ("held", json!({"consumerRef": {"name": "worker"}}), true),
+        ("hinted", json!({"rootDeviceHints": {"wwn": "c"}}), true),
+        ("new-1", json!({}), false),
+        ("new-2", json!({}), false),
+        ("swapped", json!({"rootDeviceHints": {"rule": {"transport": "nvme"}}}), true),
+    ] {
+        let manifest = json!({"metadata": {"labels": {"name": name}}, "spec": spec});
+        sandbox.create_host(name, 106).with(manifest).await?;
+        if is_inspected {
+            sandbox.patch_status(Kind::Host, name, hardware.clone()).await?;
+        }
+    }
+    let hints = async |name| -> Result<_> {
+        Ok(sandbox.get(Kind::Host, name).await?["spec"]["rootDeviceHints"].clone())
+    };
+
+    let preview = "\
+HOST    HINTS      AN INSTALL ERASES  KEEPS
+blank   suggested  a(512GB)           b(512GB),c(4TB)
+hinted  unchanged  c(4TB)             a(512GB),b(512GB)
+
+held: skipped
+  A machine holds the host, so its hints cannot change.
+
+new-1, new-2: skipped
+  Not inspected yet. `kubectl herd hosts` says why.
+
+swapped: skipped
+  The hints are not valid. --overwrite replaces them.
+
+--apply sets the hints of 1 host.
+--raid selects two equal disks on 1 host, for RAID.
+";
+    assert_eq!(herd(&sandbox, "disks --all").await?.exits(0).stdout, preview);
+    herd(&sandbox, "disks blank typo --apply").await?.exits(1).says("no host typo");
+    herd(&sandbox, "disks -l name=typo").await?.exits(1).says("no host");
+    herd(&sandbox, "disks swapped --apply").await?.exits(4).says("a rule");
+    assert!(hints("blank").await?.is_null());
+
+    herd(&sandbox, "disks --all --raid --apply").await?.exits(3).says("a(512GB),b(512GB)  c(4TB)");
+    assert_eq!(hints("blank").await?, json!({"raid": {"wwn": ["a", "b"]}}));
+    assert_eq!(hints("hinted").await?, json!({"wwn": "c"}));
+    let replaced = herd(&sandbox, "disks -l name=swapped --overwrite --apply -o json").await?;
+    assert_eq!(replaced.exits(0).json()?["hosts"][0]["state"], "set");
+    assert_eq!(hints("swapped").await?, json!({"wwn": "a"}));
+    assert_eq!(hints("hinted").await?, json!({"wwn": "c"}));
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_crashed_server_fails_the_check_and_shows_in_a_watch() -> Result<()> {
     let sandbox = sandbox().await?;
     let only = |type_, status, reason| {

@@ -3,5 +3,6 @@
 mod doctor;
 mod fleet;
 mod herd;
+mod hundred;
 mod inspect;
 mod takeover;

@@ -7,6 +7,13 @@ use crate::rules::hosts::duplicates::has_wrong_server_id;
 
 impl Rules for HetznerBareMetalHostSpec {
     fn check(&self, stored: Option<&Self>, request: &Request<'_>, verdict: &mut Verdict) {
+        let rule = self.root_device_hints.as_ref().and_then(|hints| hints.rule.as_ref());
+        if rule
+            .and_then(|it| it.min_size_gb.zip(it.max_size_gb))
+            .is_some_and(|(min, max)| min > max)
+        {
+            verdict.deny("rootDeviceHints.rule.minSizeGB", "must not be more than maxSizeGB");
+        }
         if let Some(stored) = stored {
             return verdict.freeze("serverID", &stored.server_id, &self.server_id);
         }

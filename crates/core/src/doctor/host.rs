@@ -75,6 +75,7 @@ pub(super) fn needs(
         | Phase::Invalid(_)
         | Phase::Available
         | Phase::Provisioning(_)
+        | Phase::Cleaning(_)
         | Phase::Retired => [rescue, None],
     };
     let mut ports: Vec<_> = ports.into_iter().flatten().collect();

@@ -5,6 +5,7 @@
 mod cloud;
 mod host;
 
+use ironherd_api::machine::HetznerBareMetalMachineTemplate;
 use std::collections::{BTreeMap, BTreeSet};
 
 use ironherd_api::cluster::HetznerClusterSpec;

@@ -15,7 +15,9 @@ use ironherd_api::Redacted;
 use ironherd_api::capi::Machine;
 use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::host::HetznerBareMetalHost;
-use ironherd_api::remote::{InstallRequest, Login, Pinned, PublicKey, RescueSystem, Url, Word};
+use ironherd_api::remote::{
+    CleaningRequest, InstallRequest, Login, Pinned, PublicKey, RescueSystem, Url, Word,
+};
 use k8s_openapi::api::core::v1::Secret;
 
 pub use self::cloud::{
@@ -61,7 +63,8 @@ impl Effect {
             },
             Self::Ssh(call) => match call {
                 S::Greet(_) | S::Identify(_) | S::Inspect(_) | S::Survey(..) => true,
-                S::InstallProgress(..) | S::FirstBoot(_) => true,
+                S::InstallProgress(..) | S::FirstBoot(_) | S::CleaningProgress(_) => true,
+                S::StartCleaning(..) => false,
                 S::StartInstall(..) | S::Reboot(_) | S::ResetNode(_) | S::RebootSystem(..) => false,
             },
             Self::Kubernetes(call) => match call {
@@ -220,6 +223,10 @@ pub enum SshCall {
     Identify(Pinned),
     /// Reboot an installed system, if it is still in the boot with this ID.
     RebootSystem(Pinned, Word),
+    /// Start to clean disks, unless this boot has done so.
+    StartCleaning(RescueSystem, CleaningRequest),
+    /// Read the progress of this boot's cleaning.
+    CleaningProgress(RescueSystem),
 }
 
 /// A call to the management cluster. The reply is [`Reply::Done`] unless another is named.

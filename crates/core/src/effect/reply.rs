@@ -8,7 +8,8 @@ use ironherd_api::Redacted;
 use ironherd_api::hardware::HardwareDetails;
 use ironherd_api::host::HetznerBareMetalHost;
 use ironherd_api::remote::{
-    DiskContent, Download, FirstBoot, Greeting, InstallProgress, NodeReset, RemoteError,
+    CleaningProgress, DiskContent, Download, FirstBoot, Greeting, InstallProgress, NodeReset,
+    RemoteError,
 };
 use jiff::Timestamp;
 
@@ -101,6 +102,8 @@ replies! {
     Host(Option<Arc<HetznerBareMetalHost>>),
     /// A private key in OpenSSH format.
     PrivateKey(Redacted<String>),
+    /// How far the cleaning of the disks has come.
+    CleaningProgress(CleaningProgress),
 }
 
 pub(crate) trait FromReply: Sized {
@@ -136,6 +139,12 @@ pub struct Server {
     /// Whether Hetzner is still setting it up.
     #[new(default)]
     pub in_process: bool,
+    /// Its model, such as `AX41-NVMe`.
+    #[new(default)]
+    pub product: String,
+    /// Where it stands, such as `FSN1-DC14`.
+    #[new(default)]
+    pub datacenter: String,
 }
 
 /// How a server can be restarted.

@@ -5,6 +5,7 @@ use std::net::Ipv6Addr;
 use super::HostDraft;
 use crate::prelude::*;
 use crate::rules::hosts::holders::Claim;
+use crate::rules::hosts::labels;
 use crate::rules::robot::{Account, report_bad_credentials};
 
 /// The Robot account of a claimed host's cluster, or else any in the namespace that has the server.
@@ -37,13 +38,25 @@ pub(super) fn wanted_cluster<'a>(host: &HostDraft<'a>) -> Option<&'a str> {
     annotation(host.before, key::INSPECT_VIA_CLUSTER).filter(|name| !name.is_empty())
 }
 
-/// Looks the server up, and records its addresses.
+/// Looks the server up, and records its addresses and labels.
 pub(super) fn locate(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow<Server> {
     let server: Option<Server> = host.robot(account, RobotCall::FindServer(host.server()))?;
     let server = server.ok_or_else(|| host.on_fault(account, Fault::ServerNotFound))?;
     host.set_true(CLUSTER_ASSOCIATED);
-    note_addresses(host, &server);
+    note_server(host, &server);
     Ok(server)
+}
+
+/// Sets the labels that come from Robot if they are missing, as on a host from CAPH. Never blocks.
+pub(super) fn restore_labels(host: &mut HostDraft<'_>) -> Flow {
+    if labels::has_those_from_robot(&host.object) {
+        return Ok(());
+    }
+    let listed = host.best_effort(|host| {
+        account(host)?.call::<Option<Server>>(host, RobotCall::FindServer(host.server()))
+    })?;
+    listed.iter().flatten().for_each(|server| labels::set_from_robot(&mut host.object, server));
+    Ok(())
 }
 
 fn associate<'a>(host: &mut HostDraft<'a>) -> Flow<Account<'a>> {
@@ -98,7 +111,7 @@ fn search<'a>(host: &mut HostDraft<'a>, candidates: &[WorkloadCluster<'a>]) -> F
                 choose(host, cluster);
                 host.set_true(CLUSTER_ASSOCIATED);
                 host.set_true(ROBOT_CREDENTIALS_AVAILABLE);
-                note_addresses(host, &server);
+                note_server(host, &server);
                 return Ok(account);
             }
             Err(not_ready) => unanswered.push((cluster, not_ready)),
@@ -184,8 +197,9 @@ fn dissociate(host: &mut HostDraft<'_>, why: NotReady) -> Halt {
     host.set_false_and_warn(CLUSTER_ASSOCIATED, why)
 }
 
-fn note_addresses(host: &mut HostDraft<'_>, server: &Server) {
+fn note_server(host: &mut HostDraft<'_>, server: &Server) {
     let own_address = |network: Ipv6Addr| Ipv6Addr::from_bits(network.to_bits() | 2);
     host.status_mut().ipv4 = server.ipv4.map(|ip| ip.to_string());
     host.status_mut().ipv6 = server.ipv6_net.map(|network| own_address(network).to_string());
+    labels::set_from_robot(&mut host.object, server);
 }

@@ -1,4 +1,4 @@
-//! The disk checks that run before any installer writes to a disk.
+//! The disk checks that run before an install or a cleaning writes to a disk.
 
 use ironherd_api::hardware::{Disk, DiskHealth};
 
@@ -49,25 +49,18 @@ pub(super) fn run(
     erased: &DisksToErase<'_>,
     all: &[Disk],
 ) -> Flow<Option<NotReady>> {
-    let targets = erased.targets.iter().filter_map(|disk| disk.name.parse::<Word>().ok()).collect();
-    let contents: Vec<DiskContent> =
-        match host.poll_ssh(SshCall::Survey(rescue.clone(), targets))? {
-            Ok(contents) => contents,
-            Err(error) if host.is_overdue(Awaited::SURVEY, host.settings.boot_timeout) => {
-                // Retire only for hanging disks. Other errors could affect every host.
-                if error == RemoteError::DisksHang {
-                    return Err(retire_host(host, reason::DISK_CHECK_FAILED, &error.to_string()));
-                }
-                let message =
-                    format!("The disks cannot be checked: {error}. The machine must be replaced.");
-                return Err(host.give_up(reason::INSTALL_FAILED, message));
-            }
-            Err(error) => {
-                let message = format!("Checking the disks: {error}.");
-                return Err(host.retry(reason::PREPARING, message).into());
-            }
-        };
-    host.stop_waiting(Awaited::SURVEY);
+    let contents = match survey(host, rescue, &erased.targets)? {
+        Ok(contents) => contents,
+        // Retire only for hanging disks. Other errors could affect every host.
+        Err(error @ RemoteError::DisksHang) => {
+            return Err(retire_host(host, reason::DISK_CHECK_FAILED, &error.to_string()));
+        }
+        Err(error) => {
+            let message =
+                format!("The disks cannot be checked: {error}. The machine must be replaced.");
+            return Err(host.give_up(reason::INSTALL_FAILED, message));
+        }
+    };
 
     let speed = |disk: &Disk| contents.iter().find(|it| it.name == disk.name)?.read_speed;
     let defect = erased.targets.iter().find_map(|disk| defect(disk, speed(disk)));
@@ -86,6 +79,32 @@ pub(super) fn run(
     }
     let waived = |defect| format!("The hinted disk {defect}. The check is waived.");
     Ok(defect.map(|defect| NotReady::new(reason::DISK_CHECK_FAILED, waived(defect))))
+}
+
+/// Reads what is on the disks. The inner error is one that has lasted until the deadline.
+pub(super) fn survey(
+    host: &mut HostDraft<'_>,
+    rescue: &RescueSystem,
+    targets: &[&Disk],
+) -> Flow<Result<Vec<DiskContent>, RemoteError>> {
+    let targets = targets.iter().filter_map(|disk| disk.name.parse::<Word>().ok()).collect();
+    let contents = host.poll_ssh(SshCall::Survey(rescue.clone(), targets))?;
+    if let Err(error) = &contents
+        && !host.is_overdue(Awaited::SURVEY, host.settings.boot_timeout)
+    {
+        return Err(host.retry(reason::PREPARING, format!("Checking the disks: {error}.")).into());
+    }
+    host.stop_waiting(Awaited::SURVEY);
+    Ok(contents)
+}
+
+/// The RAID array or volume group that a disk has in common with one of `erased`, if any.
+pub(super) fn shared_with(disk: &DiskContent, erased: &[&DiskContent]) -> Option<String> {
+    if disk.arrays.iter().any(|array| erased.iter().any(|it| it.arrays.contains(array))) {
+        return Some("a RAID array".into());
+    }
+    let is_shared = |group: &&String| erased.iter().any(|it| it.volume_groups.contains(group));
+    disk.volume_groups.iter().find(is_shared).map(|group| format!("the volume group {group:?}"))
 }
 
 fn defect(disk: &Disk, read_speed: Option<u64>) -> Option<String> {
@@ -107,18 +126,14 @@ fn conflict<'a>(
     let (erased, kept): (Vec<_>, Vec<_>) =
         contents.iter().partition(|it| is_erased(it.name.as_str()));
     kept.into_iter().find_map(|disk| {
-        let is_shared = |group: &&String| erased.iter().any(|it| it.volume_groups.contains(group));
         let clash = |group: &'a String| {
             let mut wanted = image.volume_groups();
             Some((group, wanted.find(|ours| layout::is_mistaken_for(group, ours))?))
         };
         let conflict = if disk.is_bootable {
             "holds a system that could boot in place of the new one".into()
-        } else if disk.arrays.iter().any(|array| erased.iter().any(|it| it.arrays.contains(array)))
-        {
-            "shares a RAID array with a disk that the install erases".into()
-        } else if let Some(group) = disk.volume_groups.iter().find(is_shared) {
-            format!("shares the volume group {group:?} with a disk that the install erases")
+        } else if let Some(shared) = shared_with(disk, &erased) {
+            format!("shares {shared} with a disk that the install erases")
         } else {
             let (group, ours) = disk.volume_groups.iter().find_map(clash)?;
             format!(

@@ -1,12 +1,12 @@
 //! `deprovisioning`: boot the server into the rescue system, where neither the old kubelet nor an
-//! old installer runs, and return the host to the pool.
+//! old installer runs, and hand the host on to its cleaning or to the pool.
 
 use ironherd_api::host::phase::{Boot, Release};
 use ironherd_api::host::{BootStage, ProvisioningState as State};
 
 use super::rescue_boot::{self, RescueBootRequest};
 use super::wait::Awaited;
-use super::{HostDraft, association, guards, keys, pool, reboot, retirement, server_name};
+use super::{HostDraft, association, cleaning, guards, keys, reboot, retirement, server_name};
 use crate::prelude::*;
 use crate::rules::hosts::holders::Claim;
 use crate::rules::hosts::installed;
@@ -82,7 +82,7 @@ fn boot_rescue(host: &mut HostDraft<'_>, boot: Boot) -> Flow<Progress> {
     request.installed_system = installed_system(host)?;
     rescue_boot::advance(host, boot, &request, |host| {
         server_name::mark_free(host, &request.account)?;
-        pool::finish_inspection(host)
+        cleaning::begin(host)
     })
 }
 

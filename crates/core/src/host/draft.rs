@@ -30,6 +30,10 @@ impl<'a> HostDraft<'a> {
         if self.status().provisioning_state != state {
             self.status_mut().provisioning_state = state;
             self.status_mut().wait = None;
+            // A cleaning lasts through the reboots that it needs, and ends in any other state.
+            if !matches!(state, Some(State::Cleaning | State::Deprovisioning)) {
+                self.status_mut().cleaning = None;
+            }
             if let Some(state @ (State::Available | State::Provisioned)) = state {
                 self.event(reason::STATE_CHANGED, format!("The host is {state}."));
             }
@@ -140,6 +144,7 @@ fn goal(host: &HetznerBareMetalHost) -> Option<&'static str> {
         | Phase::Available
         | Phase::Provisioned
         | Phase::Deprovisioning(_)
+        | Phase::Cleaning(_)
         | Phase::Retired
         | Phase::Unknown => None,
     }

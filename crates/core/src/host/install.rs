@@ -1,4 +1,4 @@
-//! `preparing` and `image-installing`: the only states in which a disk is written.
+//! `preparing` and `image-installing`: check the server, and write the machine's system to it.
 
 use ironherd_api::hardware::HardwareDetails;
 use ironherd_api::host::phase::Boot;

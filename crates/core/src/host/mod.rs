@@ -5,6 +5,7 @@
 mod access;
 mod association;
 mod checks;
+mod cleaning;
 mod deprovisioning;
 mod disks;
 mod draft;
@@ -16,6 +17,7 @@ mod node;
 mod pool;
 mod reboot;
 mod rescue_boot;
+mod reserved;
 mod retirement;
 mod server_name;
 mod wait;
@@ -26,7 +28,8 @@ use ironherd_api::host::phase::{Findings, Install, Phase, Release};
 use self::draft::HostDraft;
 use crate::prelude::*;
 use crate::rules::hosts::holders::{Binding, Claim};
-use crate::rules::hosts::{caph, cluster_of, record, reservation};
+use crate::rules::hosts::{caph, cluster_of, labels, record};
+use crate::rules::install::hints;
 use crate::rules::{infra_machine, restart};
 
 const UNKNOWN_STATE: &str = "A newer version of ironherd has set this state.";
@@ -35,7 +38,8 @@ const UNKNOWN_STATE: &str = "A newer version of ironherd has set this state.";
 ///
 /// `seen` must hold the clusters of its namespace, the machines that it names or that name it
 /// with their owners, and the hosts and machines of all namespaces that have its server. While
-/// it is `ensure-provisioned`, also the machines of its namespace.
+/// it is `ensure-provisioned`, also the machines of its namespace. While it is reserved, also the
+/// hosts, Machines and MachineDeployments of its namespace.
 pub fn step(
     host: &HetznerBareMetalHost,
     seen: &Observed,
@@ -55,20 +59,14 @@ pub fn step(
         host.add_finalizer();
         record::restore(&mut host.object);
         host.resume_wait();
-        expire_reservation(host);
         let flow = advance(host, phase);
+        reserved::sync(host);
+        hints::remember(&mut host.object);
+        labels::set_from_hardware(&mut host.object);
         record::mirror(&mut host.object);
         report(host, &flow);
         flow
     })
-}
-
-/// Removes a reservation that has ended. That write wakes the machines that wait for the host.
-fn expire_reservation(host: &mut HostDraft<'_>) {
-    match reservation::in_force(host.before, host.seen, host.now) {
-        Some(reservation) => host.requeue_at(reservation.until.0),
-        None => reservation::set(&mut host.object, None),
-    }
 }
 
 /// Updates the parts of the status that depend on how the step has ended.
@@ -115,7 +113,7 @@ fn advance(host: &mut HostDraft<'_>, phase: Phase) -> Flow<Progress> {
         }
         Claim::Held(machine) if let Some(why) = oversize::error(machine) => Err(why.into()),
         Claim::Held(machine) => advance_claimed(host, machine, phase),
-        Claim::None | Claim::Dangling(_) if is_deleting(host.before) => delete(host),
+        Claim::None | Claim::Dangling(_) if is_deleting(host.before) => delete(host, phase),
         Claim::Dangling(machine) if !phase.is_releasing() => await_machine(host, machine),
         Claim::None | Claim::Dangling(_) | Claim::Releasing(_) => advance_unclaimed(host, phase),
     }
@@ -154,6 +152,7 @@ fn advance_claimed(
         | Phase::Invalid(_)
         | Phase::Inspecting { .. }
         | Phase::Deprovisioning(_)
+        | Phase::Cleaning(_)
         | Phase::Retired
         | Phase::Unknown => {
             rescue_boot::cancel(host)?;
@@ -176,6 +175,7 @@ fn advance_unclaimed(host: &mut HostDraft<'_>, phase: Phase) -> Flow<Progress> {
         }
         Phase::Provisioning(_) | Phase::Provisioned => deprovisioning::begin(host),
         Phase::Deprovisioning(release) => deprovisioning::advance(host, release),
+        Phase::Cleaning(clean) => cleaning::advance(host, clean),
         Phase::Retired => retirement::advance(host),
         Phase::New(findings) | Phase::Invalid(findings) => {
             pool::advance(host, None, findings.failure)
@@ -206,6 +206,7 @@ fn stay_provisioned(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine)
             association::locate(host, &account)
         })?;
     }
+    association::restore_labels(host)?;
     let progress = reboot::on_request(host, machine)?;
     if progress == Progress::Ready && is_deleting(host.before) {
         let message = format!("The host stays until its machine {:?} is deleted.", name(machine));
@@ -214,8 +215,11 @@ fn stay_provisioned(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine)
     Ok(progress)
 }
 
-/// Removes the host's temporary key, and leaves the server as it is.
-fn delete(host: &mut HostDraft<'_>) -> Flow<Progress> {
+/// Lets a cleaning end, removes the host's temporary key, and leaves the server as it is.
+fn delete(host: &mut HostDraft<'_>, phase: Phase) -> Flow<Progress> {
+    if let Some(progress) = cleaning::before_deletion(host, &phase)? {
+        return Ok(progress);
+    }
     if let Err(why) = catch(access::destroy(host))? {
         let deadline = host.deletion_deadline().unwrap_or(host.now);
         if host.now < deadline {
@@ -230,6 +234,9 @@ fn delete(host: &mut HostDraft<'_>) -> Flow<Progress> {
             );
             host.warn(&NotReady::new(reason::KEY_LEFT_IN_ROBOT, message));
         }
+    }
+    if phase.is_releasing() {
+        cleaning::warn_if_skipped(host, "The host is deleted");
     }
     Ok(Progress::Finalized)
 }

@@ -32,6 +32,7 @@ pub(super) fn advance(
         // The request for an inspection was removed before the reset.
         rescue_boot::cancel(host)?;
     }
+    association::restore_labels(host)?;
     validate(host)?;
     Ok(Progress::Ready)
 }

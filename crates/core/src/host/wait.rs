@@ -25,6 +25,7 @@ impl Awaited {
     pub(super) const INSTALLER: Self = Self("Installer");
     pub(super) const REBOOT: Self = Self("Reboot");
     pub(super) const FIRST_BOOT: Self = Self(FIRST_BOOT_WAIT);
+    pub(super) const CLEANING_JOB: Self = Self("CleaningJob");
     pub(super) const NODE_RESET: Self = Self("NodeReset");
 }
 

@@ -73,6 +73,7 @@ pub trait Sources:
     + Source<Cluster>
     + Source<HetznerCluster>
     + Source<Machine>
+    + Source<MachineDeployment>
     + Source<HetznerBareMetalMachine>
     + Source<HCloudMachine>
     + Source<HetznerBareMetalHost>

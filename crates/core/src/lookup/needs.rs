@@ -55,6 +55,7 @@ impl Driven for HetznerBareMetalMachine {
             None => {
                 seen.hosts = known.read(Topic::All);
                 seen.machines = known.read_specs(Topic::All);
+                seen.deployments = known.read_specs(namespace_of(self));
                 seen.owners = known.read_specs(namespace_of(self));
             }
             Some(host) if in_maintenance(host) => {
@@ -88,6 +89,12 @@ impl Driven for HetznerBareMetalHost {
         seen.owners =
             owners.flat_map(|owner| Source::<Machine>::read_specs(known, owner)).collect();
 
+        if has_annotation(self, key::RESERVATION) {
+            seen.clusters = known.read(namespace_of(self));
+            seen.deployments = known.read_specs(namespace_of(self));
+            seen.owners.append(&mut known.read(namespace_of(self)));
+            seen.hosts.append(&mut known.read_specs(namespace_of(self)));
+        }
         if matches!(Phase::of(self), Phase::Provisioning(Install::FirstBoot { .. })) {
             // They matter only at the deadline, so their changes need not wake the host.
             seen.machines.append(&mut known.get_untracked(namespace_of(self)));
@@ -139,10 +146,13 @@ impl Driven for HCloudMachineTemplate {
     }
 }
 
-impl Driven for HetznerBareMetalMachineTemplate {
-    const STEP: StepFn<Self> = secret::template_step;
+impl Driven for MachineTemplateWithStatus {
+    const STEP: StepFn<Self> = machine::template_step;
 
-    fn observe(&self, _: &impl Sources, _: &mut Observed) {}
+    fn observe(&self, known: &impl Sources, seen: &mut Observed) {
+        seen.clusters = known.read_specs(namespace_of(self));
+        seen.hosts = known.read(namespace_of(self));
+    }
 }
 
 /// Covers only the metadata of Secrets for which [`has_lifecycle`](super::has_lifecycle) holds.

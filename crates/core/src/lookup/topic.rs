@@ -50,7 +50,8 @@ pub trait Indexed: Resource + Sized {
 
 impl Indexed for Namespace {}
 impl Indexed for Secret {}
-impl Indexed for HetznerBareMetalMachineTemplate {}
+impl Indexed for MachineTemplateWithStatus {}
+impl Indexed for MachineDeployment {}
 impl Indexed for Cluster {}
 impl Indexed for HetznerCluster {}
 impl Indexed for Machine {}

@@ -3,10 +3,9 @@
 //! The machine first stores its choice, then claims the host under the host's resource version. So
 //! two machines cannot both win a host, and a machine that restarts knows which host to check.
 
-use crate::rules::hosts::holders::accepts_claim;
 use std::sync::Arc;
 
-use ironherd_api::host::{HostRecord, Reservation};
+use ironherd_api::host::HostRecord;
 
 use super::MachineDraft;
 use super::selection::Requirements;
@@ -15,9 +14,10 @@ use crate::rules::health_check::marks::{self, Mark};
 use crate::rules::hosts::caph::MACHINE_KIND;
 use crate::rules::hosts::duplicates::preferred_duplicate;
 use crate::rules::hosts::holders::{
-    Binding, chosen_host, claimed_hosts, consumer, holder, provider_id,
+    Binding, accepts_claim, chosen_host, claimed_hosts, consumer, holder, provider_id,
 };
 use crate::rules::hosts::reservation;
+use crate::rules::hosts::retirement::is_retired;
 use crate::rules::infra_machine;
 
 /// Returns the host that the machine holds. Until it holds one, takes the next step towards that.
@@ -169,7 +169,8 @@ fn claim<T>(
 }
 
 pub(super) fn unclaim(machine: &MachineDraft<'_>, host: &HetznerBareMetalHost) -> Flow {
-    let reservation = reservation_for_successor(machine);
+    let has_successor = infra_machine::cluster(machine).is_ok_and(|it| !is_deleting(it.capi));
+    let reservation = reservation::left_by(machine).filter(|_| has_successor && !is_retired(host));
     update_host(machine, host, |host| {
         host.spec.consumer_ref = None;
         reservation::set(host, reservation);
@@ -177,14 +178,6 @@ pub(super) fn unclaim(machine: &MachineDraft<'_>, host: &HetznerBareMetalHost) -
         // Remove CAPH's owner reference, or the host would be garbage collected with the machine.
         remove_owners(host, MACHINE_KIND);
     })
-}
-
-fn reservation_for_successor(machine: &MachineDraft<'_>) -> Option<Reservation> {
-    let cluster =
-        infra_machine::cluster(machine).ok().filter(|cluster| !is_deleting(cluster.capi))?;
-    let until = api_time(later(machine.now, machine.settings.reservation_timeout));
-    let is_control_plane = machine.seen.is_in_control_plane(machine.before);
-    is_control_plane.then(|| Reservation::new(cluster.name.into(), until))
 }
 
 fn update_host(

@@ -3,10 +3,13 @@
 mod claim;
 mod maintenance;
 mod node;
+mod placement;
 mod release;
+mod reuse;
 mod selection;
 mod server;
 mod shortage;
+mod template;
 
 use std::net::IpAddr;
 
@@ -15,6 +18,7 @@ use ironherd_api::host::HetznerBareMetalHostStatus;
 use ironherd_api::host::phase::Phase;
 use ironherd_api::machine::Address;
 
+pub use self::template::step as template_step;
 use crate::prelude::*;
 use crate::rules::health_check::marks::{self, Mark};
 use crate::rules::health_check::{back_off, remediation_record, stale};
@@ -28,10 +32,10 @@ type MachineDraft<'a> = Draft<'a, HetznerBareMetalMachine>;
 /// Decides what happens next to a machine.
 ///
 /// `seen` must hold its Machine and that Machine's remediation, the clusters of its namespace, and
-/// the hosts that it has claimed. While it has none, also the hosts, machines and Machines of its
-/// namespace, and the hosts and machines of other namespaces that have the same servers. While its
-/// host is in maintenance or has failed, also the hosts, machines, Machines and remediations of its
-/// namespace.
+/// the hosts that it has claimed. While it has none, also the hosts, machines, Machines and
+/// MachineDeployments of its namespace, and the hosts and machines of other namespaces that have
+/// the same servers. While its host is in maintenance or has failed, also the hosts, machines,
+/// Machines and remediations of its namespace.
 pub fn step(
     machine: &HetznerBareMetalMachine,
     seen: &Observed,

@@ -49,6 +49,7 @@ fn is_worth_waiting_for(host: &HetznerBareMetalHost, can_reach_rescue: bool) -> 
     match Phase::of(host) {
         Phase::Available
         | Phase::Invalid(_)
+        | Phase::Cleaning(_)
         | Phase::Retired
         | Phase::Deprovisioning(Release::Failed(_)) => false,
         Phase::Deprovisioning(Release::BootingRescue(_)) => {

@@ -3,16 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use ironherd_api::host::Reservation;
 use ironherd_api::host::phase::Phase;
 use serde_json::json;
 
-use super::MachineDraft;
+use super::placement::{Domain, Spread};
 use super::shortage::{NOT_IN_ACCOUNT, no_host};
+use super::{MachineDraft, reuse};
 use crate::prelude::*;
 use crate::reconcile::oversize::is_too_large;
 use crate::rules::health_check::back_off::InstallTemplate;
 use crate::rules::hosts::duplicates::preferred_duplicate;
+use crate::rules::hosts::group::Group;
 use crate::rules::hosts::holders::{Binding, Holders, chosen_host, consumer, provider_id};
 use crate::rules::hosts::retirement::is_retired;
 use crate::rules::hosts::selector::Selector;
@@ -25,7 +26,8 @@ use crate::rules::robot::Account;
 /// What a machine asks of a host.
 pub(super) struct Requirements<'a> {
     machine: &'a HetznerBareMetalMachine,
-    is_control_plane: bool,
+    group: Option<Group<'a>>,
+    domain: Domain<'a>,
     selector: Selector<'a>,
     image: layout::ImageSpec,
     cluster: WorkloadCluster<'a>,
@@ -37,7 +39,7 @@ impl<'a> Requirements<'a> {
     pub(super) fn of(
         machine: &'a HetznerBareMetalMachine,
         cluster: WorkloadCluster<'a>,
-        seen: &Observed,
+        seen: &'a Observed,
     ) -> Result<Self, NotReady> {
         let spec = &machine.spec;
         let port = spec.ssh_spec.as_ref().map(|ssh| ssh.port_after_install_image);
@@ -49,7 +51,8 @@ impl<'a> Requirements<'a> {
         identity::join_delay(cluster)?;
         Ok(Self {
             machine,
-            is_control_plane: seen.is_in_control_plane(machine),
+            group: Group::of(machine, seen),
+            domain: Domain::of(machine, seen),
             template: template_of(machine, cluster, seen),
             selector: Selector::parse(spec.host_selector.as_ref())?,
             image: layout::validate(&spec.install_image)?,
@@ -57,8 +60,10 @@ impl<'a> Requirements<'a> {
         })
     }
 
-    /// Picks a host that the machine may claim, at random, so that machines seldom collide. Those
-    /// with a failing disk or a failed boot, or on which the template has failed, come last.
+    /// Picks a host that the machine may claim. One kept through `reuseHost` comes first. Then it
+    /// avoids a failing disk, failed boots, a failure of its template, another failure domain and
+    /// a crowded datacenter, in that order. Among equals it picks at random, so that machines
+    /// seldom collide.
     pub(super) fn choose(&self, machine: &MachineDraft<'a>) -> Flow<&'a HetznerBareMetalHost> {
         // Check the bootstrap data first: if it is unusable, the host would be claimed and idle.
         bootstrap::data(machine, self.machine)?;
@@ -71,16 +76,32 @@ impl<'a> Requirements<'a> {
                 None => free.push(host),
             }
         }
-        if !self.is_control_plane {
+        let is_reused = |host: &&HetznerBareMetalHost| {
+            reservation::in_force(host, machine.now).is_some_and(|it| it.reuse)
+        };
+        if free.iter().any(is_reused) {
+            free.retain(is_reused);
+        } else if let Some(why) = self.wait_for_reserved_host(machine) {
+            return Err(why.into());
+        } else if !matches!(self.group, Some(Group::ControlPlane(_))) {
             leave_to_control_planes(machine, &mut free)?;
         }
         machine.seen.rotate(&mut free);
-        let failures = |host: &&HetznerBareMetalHost| {
-            let boots = host.status().failed_boots.as_ref();
+        let spread = Spread::of(self.machine, machine.seen);
+        let rank = |host: &&HetznerBareMetalHost| {
+            let boots = host.status().failed_boots.as_ref().map(|it| it.count);
             let place = self.template.place_of_failure(name(*host), machine.now);
-            (has_failing_disk(host), boots.map(|it| it.count), place)
+            (has_failing_disk(host), boots, place, self.domain.lacks(host), spread.crowding(host))
         };
-        free.into_iter().min_by_key(failures).ok_or_else(|| no_host(machine, &passed_over).into())
+        free.into_iter().min_by_key(rank).ok_or_else(|| no_host(machine, &passed_over).into())
+    }
+
+    fn wait_for_reserved_host(&self, draft: &MachineDraft<'_>) -> Option<NotReady> {
+        reuse::wait_for_host(self.machine, draft.seen, draft.now, |host| {
+            self.selector.matches(host.labels())
+                && !self.domain.forbids(host)
+                && self.mismatch(host).is_none()
+        })
     }
 
     /// Whether the host that the machine has chosen may still be claimed. It does not matter if
@@ -101,18 +122,23 @@ impl<'a> Requirements<'a> {
         rival: Binding,
     ) -> Flow<Option<&'static str>> {
         let seen = machine.seen;
-        let is_for_others =
-            |it: Reservation| !self.is_control_plane || it.control_plane_of != self.cluster.name;
+        let reservation = reservation::in_force(host, machine.now);
+        let reserved_for = reservation.as_ref().map(Group::of_reservation);
         let why_not = if !self.selector.matches(host.labels()) {
             "not matching the selector"
+        } else if self.domain.forbids(host) {
+            "outside the Machine's failureDomain"
         } else if consumer(host).is_some() {
             "claimed by another machine"
         } else if let Some(why) =
             why_unavailable(host, self.machine).or_else(|| self.mismatch(host))
         {
             why
-        } else if reservation::in_force(host, seen, machine.now).is_some_and(is_for_others) {
-            "reserved for a control plane"
+        } else if let Some(others) = reserved_for.filter(|group| Some(*group) != self.group) {
+            match others {
+                Group::ControlPlane(_) => "reserved for a control plane",
+                Group::Deployment(_) => "reserved for a MachineDeployment",
+            }
         } else if seen.is_paused(host, cluster_of(host)) {
             "paused"
         } else if preferred_duplicate(host, seen).is_some() {
@@ -129,7 +155,8 @@ impl<'a> Requirements<'a> {
 
     /// Why the image does not fit the host. It rechecks the hints, since the state can lag an edit.
     fn mismatch(&self, host: &HetznerBareMetalHost) -> Option<&'static str> {
-        let Some(hardware) = &host.status().hardware_details else {
+        let status = host.restored_status();
+        let Some(hardware) = &status.hardware_details else {
             return Some("not inspected yet");
         };
         match hints::resolve(host, &hardware.storage) {
@@ -189,7 +216,9 @@ fn waiting_control_plane<'a>(
         return None;
     }
     let requirements = Requirements::of(machine, cluster, seen).ok()?;
-    requirements.template.await_next_try(now).is_ok().then_some(requirements)
+    let waits = requirements.template.await_next_try(now).is_err()
+        || requirements.wait_for_reserved_host(worker).is_some();
+    (!waits).then_some(requirements)
 }
 
 pub(super) fn template_of<'a>(
@@ -226,6 +255,7 @@ fn why_unavailable(
         Phase::Invalid(_) if is_waived && !has(key::INSPECT) => return None,
         Phase::Invalid(_) => "invalid",
         Phase::Retired => "retired",
+        Phase::Cleaning(_) => "being cleaned",
         Phase::New(_) | Phase::Inspecting { .. } | Phase::Available => "not inspected yet",
         Phase::Provisioning(_) | Phase::Provisioned | Phase::Deprovisioning(_) | Phase::Unknown => {
             "being released"

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::MachineDraft;
 use crate::prelude::*;
+use crate::rules::hosts::group::Group;
 use crate::rules::hosts::holders::chosen_host;
 
 pub(super) const NOT_IN_ACCOUNT: &str = "not in this cluster's Robot account";
@@ -30,6 +31,7 @@ pub(super) fn no_host(machine: &MachineDraft<'_>, passed_over: &BTreeMap<&str, u
         let counts: Vec<_> = passed_over.iter().map(|(why, it)| format!("{it} {why}")).collect();
         format!("No host is free. {total} passed over: {}.", counts.join(", "))
     };
+    message.extend(rollout_advice(machine));
     let mut until =
         passed_over.contains_key(NOT_IN_ACCOUNT).then(|| later(machine.now, LIST_AGAIN_AFTER));
 
@@ -43,6 +45,29 @@ pub(super) fn no_host(machine: &MachineDraft<'_>, passed_over: &BTreeMap<&str, u
         until = until.into_iter().chain([turn]).min();
     }
     NotReady { until, ..NotReady::new(reason::NO_HOST_AVAILABLE, message) }
+}
+
+/// What to change, if the machine is one more than its group's replicas, as in a rollout with a
+/// surge. Such a rollout releases no host until this machine has one.
+fn rollout_advice(machine: &MachineDraft<'_>) -> Option<String> {
+    let (me, seen) = (machine.before, machine.seen);
+    let group = Group::of(me, seen)?;
+    if group.members(me, seen).count() <= group.replicas(me, seen)? {
+        return None;
+    }
+    let change = match group {
+        Group::Deployment(name) => {
+            format!("MachineDeployment {name:?} to maxSurge: 0 and maxUnavailable: 1")
+        }
+        Group::ControlPlane(_) => {
+            "the control plane to maxSurge: 0, which needs three replicas, and delete this Machine"
+                .into()
+        }
+    };
+    Some(format!(
+        " The rollout needs a spare host. Add one, or set spec.rollout.strategy.rollingUpdate of \
+         {change}."
+    ))
 }
 
 /// When the machine may correct its message, unless that is now.

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use ironherd_api::cloud_machine::{HCloudMachineStatus, HCloudMachineTemplateStatus};
 use ironherd_api::cluster::HetznerClusterStatus;
 use ironherd_api::host::HetznerBareMetalHostStatus;
-use ironherd_api::machine::HetznerBareMetalMachineStatus;
+use ironherd_api::machine::{HetznerBareMetalMachineStatus, MachineTemplateStatus};
 use ironherd_api::names::Finalizer;
 use ironherd_api::remediation::RemediationStatus;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -85,6 +85,7 @@ kinds! {
     HetznerCluster: HetznerClusterStatus, Some(Finalizer::CLUSTER), timers;
     HetznerBareMetalHost: HetznerBareMetalHostStatus, Some(Finalizer::HOST), timers;
     HetznerBareMetalMachine: HetznerBareMetalMachineStatus, Some(Finalizer::MACHINE), timers;
+    MachineTemplateWithStatus: MachineTemplateStatus, None;
     HetznerBareMetalRemediation: RemediationStatus, None, timers;
     HCloudMachine: HCloudMachineStatus, Some(Finalizer::CLOUD_MACHINE), timers;
     HCloudMachineTemplate: HCloudMachineTemplateStatus, None;

@@ -21,6 +21,8 @@ pub struct Observed {
     pub hetzner_clusters: Vec<Arc<HetznerCluster>>,
     /// Cluster API's Machines.
     pub owners: Vec<Arc<Machine>>,
+    /// Cluster API's MachineDeployments.
+    pub deployments: Vec<Arc<MachineDeployment>>,
     /// HetznerBareMetalMachines. In lower case, a "machine" is one of these or an HCloudMachine.
     pub machines: Vec<Arc<HetznerBareMetalMachine>>,
     /// HCloudMachines.

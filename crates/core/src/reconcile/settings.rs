@@ -24,6 +24,10 @@ pub struct Settings {
     pub release_timeout: SignedDuration,
     /// How long a host is reserved for the control plane whose machine has released it.
     pub reservation_timeout: SignedDuration,
+    /// How long a host is reserved for the successor of a machine with `reuseHost`.
+    pub reuse_timeout: SignedDuration,
+    /// How long erasing a host's disks may take.
+    pub erase_timeout: SignedDuration,
     /// How often a busy server is polled.
     pub poll_interval: SignedDuration,
     /// How long a server gets to recover by itself, after it has stopped answering or after other
@@ -71,6 +75,8 @@ impl Default for Settings {
             first_boot_timeout: SignedDuration::from_mins(20),
             release_timeout: SignedDuration::from_mins(5),
             reservation_timeout: SignedDuration::from_mins(10),
+            reuse_timeout: SignedDuration::from_hours(2),
+            erase_timeout: SignedDuration::from_hours(72),
             poll_interval: SignedDuration::from_secs(2),
             settling_time: SignedDuration::from_mins(2),
             sync_period: SignedDuration::from_mins(1),

@@ -12,7 +12,7 @@ use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 
 use crate::prelude::*;
-use crate::rules::secret_metadata::{is_held, is_ours, make_movable, named_by, os_key};
+use crate::rules::secret_metadata::{is_held, is_ours, named_by, os_key};
 
 /// Whether a Secret has anything that its lifecycle may have to change.
 pub fn has_lifecycle(secret: &impl Resource) -> bool {
@@ -47,27 +47,6 @@ pub(crate) fn step(
         _ => object.metadata.finalizers.iter_mut().for_each(|all| all.retain(|it| !is_ours(it))),
     }
     Step::new(object, Vec::new(), next)
-}
-
-/// Labels the OS key of a machine template, since a pool that is scaled to zero has no machine.
-pub(crate) fn template_step(
-    template: &HetznerBareMetalMachineTemplate,
-    seen: &Observed,
-    settings: &Settings,
-    now: Timestamp,
-) -> Step<HetznerBareMetalMachineTemplate> {
-    let key = os_key(&template.spec.template.spec).filter(|_| !seen.namespace_skipped);
-    let secret = key.and_then(|key| seen.secret_metadata.get(key));
-    let update = secret.map(|secret| Update::new(&**secret, make_movable));
-    let next = match (key, update.filter(|it| it.before != it.after)) {
-        (Some(key), _) if !seen.secrets.contains_key(key) => Next::ReadSecret(key.into()),
-        (_, None) => Next::Idle,
-        (_, Some(update)) if seen.last_effect().is_none() => {
-            Next::Perform(Box::new(Effect::Kubernetes(KubernetesCall::UpdateSecret(update))))
-        }
-        (_, Some(_)) => Next::WakeAt(later(now, settings.retry_interval())),
-    };
-    Step::new(template.clone(), Vec::new(), next)
 }
 
 /// Whether a Secret keeps its finalizer.

@@ -128,6 +128,7 @@ fn claimed(host: &HetznerBareMetalHost, machine: &HetznerBareMetalMachine) -> (b
         | Phase::Provisioning(_)
         | Phase::Provisioned
         | Phase::Deprovisioning(_)
+        | Phase::Cleaning(_)
         | Phase::Retired
         | Phase::Unknown => (true, "Its install starts again, with a reboot."),
     }

@@ -39,6 +39,8 @@ pub fn handback(
     let status = host.restored_status().into_owned();
     if Phase::of(host) == Phase::Unknown {
         return Err(Obstacle("its state is one that this version does not know".into()));
+    } else if status.cleaning.is_some() {
+        return Err(Obstacle("its disks are being cleaned, and CAPH would take it as free".into()));
     }
 
     let mut block = json!({
@@ -70,6 +72,7 @@ pub fn handback(
             | Phase::Available
             | Phase::Provisioning(_)
             | Phase::Deprovisioning(_)
+            | Phase::Cleaning(_)
             | Phase::Retired
             | Phase::Unknown => "preparing",
         };

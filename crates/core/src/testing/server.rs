@@ -12,8 +12,9 @@ use crate::effect;
 use crate::prelude::*;
 use crate::rules::restart;
 
-/// A dedicated server on which everything works at once. It can be inspected, rebooted and
-/// released. An install and Hetzner Cloud are not simulated, so a test has to answer those effects.
+/// A dedicated server on which everything works at once. It can be inspected, rebooted, released
+/// and cleaned. An install and Hetzner Cloud are not simulated, so a test has to answer those
+/// effects.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Server {
@@ -66,7 +67,11 @@ impl Server {
             Effect::Robot(_, RobotCall::CheckAccess(_) | RobotCall::Rename(..))
             | Effect::Robot(_, RobotCall::ReserveReset(..) | RobotCall::Reset(..))
             | Effect::WithdrawKey(_)
-            | Effect::Ssh(SshCall::RebootSystem(..)) => Reply::Done,
+            | Effect::Ssh(SshCall::RebootSystem(..) | SshCall::StartCleaning(..)) => Reply::Done,
+            Effect::Ssh(SshCall::Survey(..)) => Reply::Disks(Vec::new()),
+            Effect::Ssh(SshCall::CleaningProgress(_)) => {
+                Reply::CleaningProgress(CleaningProgress::Finished("simulated".into()))
+            }
             Effect::Ssh(SshCall::Greet(_) | SshCall::Identify(_)) => {
                 let host_key = parse(json!("ssh-ed25519 AAAA"));
                 let boot = parse(json!(format!("boot-{}", self.restarts)));

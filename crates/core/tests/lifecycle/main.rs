@@ -9,13 +9,16 @@ mod association;
 mod back_off;
 mod blameless;
 mod bootstrap_data;
+mod capacity;
 mod checks;
 mod claim;
+mod cleaning;
 mod cloud;
 mod cluster;
 mod continuity;
 mod control_plane_first;
 mod crashes;
+mod disk_rules;
 mod doctor;
 mod first_boot_without_ssh;
 mod guards;
@@ -27,6 +30,7 @@ mod layout;
 mod namespace_deletion;
 mod node_names;
 mod oversize;
+mod placement;
 mod provisioning;
 mod quarantine;
 mod quota;
@@ -34,6 +38,7 @@ mod reboots;
 mod release;
 mod remediation;
 mod rescue_secret;
+mod reuse;
 mod secrets;
 mod selectors;
 mod server_state;
@@ -66,6 +71,6 @@ mod prelude {
     pub(crate) use crate::world::view::Conditions;
     pub(crate) use crate::world::{
         BareMetalMachine, CloudMachine, CloudRemediation, CloudTemplate, Cluster, HetznerCluster,
-        Host, Machine, Remediation, World, minutes, seconds,
+        Host, Machine, MachineDeployment, Remediation, World, minutes, seconds,
     };
 }

@@ -86,7 +86,10 @@ fn a_provisioned_host_is_adopted_with_no_reboot_and_no_ssh_wherever_a_crash_fall
     for mut world in world.at_every_crash() {
         world.settle();
 
-        assert_eq!(world.journal.effects, []);
+        // The host's labels come from the list of servers, which all hosts share.
+        let effects = &world.journal.effects;
+        assert!(matches!(effects[..], [Effect::Robot(_, RobotCall::FindServer(1))]), "{effects:?}");
+        assert_eq!(world.host("h-1").labels()[label::DATACENTER], "fsn1-dc14");
         world.assert_state("h-1", State::Provisioned);
         world.machine("m-1").assert_all_well();
         assert_eq!(world.machine("m-1").spec.provider_id, provider_id);

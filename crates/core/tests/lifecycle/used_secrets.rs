@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ironherd_api::machine::HetznerBareMetalMachineTemplate;
+use ironherd_api::machine::MachineTemplateWithStatus;
 use ironherd_api::names::Finalizer;
 use ironherd_core::lookup::Driven;
 use ironherd_core::{Next, Observed, Step};
@@ -137,7 +137,7 @@ fn the_key_of_a_template_with_no_machine_is_labelled_for_a_move() {
         json!({ "installImage": { "image": {} }, "sshSpec": { "secretRef": key_ref("os-key") } });
     let template =
         json!({ "metadata": { "name": "idle" }, "spec": { "template": { "spec": spec } } });
-    let template: HetznerBareMetalMachineTemplate = serde_json::from_value(template).unwrap();
+    let template: MachineTemplateWithStatus = serde_json::from_value(template).unwrap();
     assert_eq!(step(&template, &world.observe(), &world).next, Next::ReadSecret("os-key".into()));
 
     let labelled = update_by(&template, secret("os-key", json!({})), &world).unwrap();

@@ -17,7 +17,7 @@ use futures::{FutureExt, StreamExt};
 use ironherd_api::cloud_machine::{HCloudMachine, HCloudMachineTemplate};
 use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::host::HetznerBareMetalHost;
-use ironherd_api::machine::{HetznerBareMetalMachine, HetznerBareMetalMachineTemplate};
+use ironherd_api::machine::{HetznerBareMetalMachine, MachineTemplateWithStatus};
 use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation};
 use ironherd_core::Settings;
 use ironherd_core::lookup::{Driven, Key, Part, Topic};
@@ -75,7 +75,7 @@ pub(crate) fn start_lifecycles(context: &Arc<Context>, flags: &Flags) {
     start::<HCloudMachine>(context, flags.concurrency.cloud_machines);
     start::<HCloudMachineTemplate>(context, None);
     start::<HCloudRemediation>(context, None);
-    start::<HetznerBareMetalMachineTemplate>(context, None);
+    start::<MachineTemplateWithStatus>(context, None);
     start::<Secret>(context, None);
 }
 

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use ironherd_api::capi::{Cluster, Machine};
+use ironherd_api::capi::{Cluster, Machine, MachineDeployment};
 use ironherd_api::cloud_machine::{HCloudMachine, HCloudMachineTemplate};
 use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::host::HetznerBareMetalHost;
-use ironherd_api::machine::{HetznerBareMetalMachine, HetznerBareMetalMachineTemplate};
+use ironherd_api::machine::{HetznerBareMetalMachine, MachineTemplateWithStatus};
 use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation};
 use ironherd_core::lookup::{Indexed, Part, Source, Sources, Topic};
 use k8s_openapi::api::core::v1::{Namespace, Secret};
@@ -33,8 +33,9 @@ cached!(
     Cluster => clusters,
     HetznerCluster => hetzner_clusters,
     Machine => owners,
+    MachineDeployment => deployments,
     HetznerBareMetalMachine => machines,
-    HetznerBareMetalMachineTemplate => machine_templates,
+    MachineTemplateWithStatus => machine_templates,
     Secret => secret_metadata,
     HetznerBareMetalHost => hosts,
     HetznerBareMetalRemediation => remediations,

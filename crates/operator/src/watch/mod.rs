@@ -15,12 +15,12 @@ mod secrets;
 
 use std::sync::Arc;
 
-use ironherd_api::capi::{Cluster, Machine};
+use ironherd_api::capi::{Cluster, Machine, MachineDeployment};
 use ironherd_api::cloud_machine::{HCloudMachine, HCloudMachineTemplate};
 use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::conditions::reason;
 use ironherd_api::host::HetznerBareMetalHost;
-use ironherd_api::machine::{HetznerBareMetalMachine, HetznerBareMetalMachineTemplate};
+use ironherd_api::machine::{HetznerBareMetalMachine, MachineTemplateWithStatus};
 use ironherd_api::remediation::{HCloudRemediation, HetznerBareMetalRemediation};
 use ironherd_core::lookup::Topic;
 use k8s_openapi::api::core::v1::{Namespace, Secret};
@@ -48,8 +48,9 @@ pub(crate) struct Caches {
     pub(crate) clusters: Arc<Cache<Cluster>>,
     pub(crate) hetzner_clusters: Arc<Cache<HetznerCluster>>,
     pub(crate) owners: Arc<Cache<Machine>>,
+    pub(crate) deployments: Arc<Cache<MachineDeployment>>,
     pub(crate) machines: Arc<Cache<HetznerBareMetalMachine>>,
-    pub(crate) machine_templates: Arc<Cache<HetznerBareMetalMachineTemplate>>,
+    pub(crate) machine_templates: Arc<Cache<MachineTemplateWithStatus>>,
     pub(crate) hosts: Arc<Cache<HetznerBareMetalHost>>,
     pub(crate) remediations: Arc<Cache<HetznerBareMetalRemediation>>,
     pub(crate) cloud_machines: Arc<Cache<HCloudMachine>>,
@@ -78,6 +79,7 @@ impl Caches {
             clusters: starter.fill(starter.select(namespace)),
             hetzner_clusters: starter.fill(starter.select(namespace)),
             owners: starter.fill(starter.select(namespace)),
+            deployments: starter.fill(starter.select(namespace)),
             machines: starter.fill(starter.select(namespace)),
             machine_templates: starter.fill(starter.select(namespace)),
             hosts: starter.fill(starter.select(namespace)),
@@ -124,6 +126,7 @@ impl Caches {
             self.clusters.synced(),
             self.hetzner_clusters.synced(),
             self.owners.synced(),
+            self.deployments.synced(),
             self.machines.synced(),
             self.hosts.synced(),
             self.remediations.synced(),

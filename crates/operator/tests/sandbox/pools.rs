@@ -79,19 +79,38 @@ async fn a_machine_whose_node_never_joins_is_rebooted_then_replaced_and_retires_
 
 #[tokio::test]
 async fn a_rollout_with_a_spare_host_keeps_every_replica_ready() -> Result<()> {
-    roll_out(3, json!({"maxSurge": 1, "maxUnavailable": 0}), 2).await
+    let (fleet, old) = Fleet::with_pool::<2>(3).await?;
+    roll_out(&fleet, &old, json!({"maxSurge": 1, "maxUnavailable": 0}), 2).await?;
+    assert_eq!((1..=3).map(|server| fleet.installs(server)).sum::<usize>(), 4);
+    Ok(())
 }
 
 #[tokio::test]
-async fn a_rollout_with_no_spare_host_reinstalls_one_after_the_other() -> Result<()> {
-    roll_out(2, json!({"maxSurge": 0, "maxUnavailable": 1}), 1).await
+async fn a_rollout_with_no_spare_host_keeps_its_hosts_until_a_scale_down() -> Result<()> {
+    let (fleet, old) = Fleet::with_pool::<2>(2).await?;
+    let sandbox = &fleet.sandbox;
+    let reuse = json!({"spec": {"reuseHost": true}});
+    for machine in &old {
+        sandbox.patch(Kind::BareMetalMachine, machine, reuse.clone()).await?;
+    }
+    sandbox.patch(Kind::BareMetalTemplate, POOL, json!({"spec": {"template": reuse}})).await?;
+    sandbox.create_machine("rival", CLUSTER).await?;
+    roll_out(&fleet, &old, json!({"maxSurge": 0, "maxUnavailable": 1}), 1).await?;
+    assert_eq!([1, 2].map(|server| fleet.installs(server)), [2, 2]);
+
+    let sandbox = &fleet.sandbox;
+    let template = sandbox.get(Kind::BareMetalTemplate, POOL).await?;
+    assert_eq!(template["status"]["capacity"], json!({"cpu": "1", "memory": "63Gi"}));
+    assert_eq!(template["status"]["nodeInfo"]["architecture"], "amd64");
+    sandbox.patch(Kind::MachineDeployment, POOL, json!({"spec": {"replicas": 1}})).await?;
+    sandbox.wait_for_condition(Kind::BareMetalMachine, "rival", "HostAssociated", true).await?;
+    Ok(())
 }
 
 /// Rolls out a new machine template to a pool of two, and checks that at least `fewest_ready`
 /// Machines stay ready throughout.
-async fn roll_out(hosts: u32, limits: Value, fewest_ready: usize) -> Result<()> {
+async fn roll_out(fleet: &Fleet, old: &[String], limits: Value, fewest_ready: usize) -> Result<()> {
     const SCRIPT: &str = "#!/bin/sh\necho second generation\n";
-    let (mut fleet, old) = Fleet::with_pool::<2>(hosts).await?;
     let sandbox = &fleet.sandbox;
     let mut spec = sandbox.get(Kind::BareMetalTemplate, POOL).await?["spec"].clone();
     spec["template"]["spec"]["installImage"]["postInstallScript"] = SCRIPT.into();
@@ -102,19 +121,20 @@ async fn roll_out(hosts: u32, limits: Value, fewest_ready: usize) -> Result<()> 
     }});
     sandbox.patch(Kind::MachineDeployment, POOL, change).await?;
 
+    let ready = |seen: &Snapshot| {
+        Vec::from_iter(seen.all(Kind::Machine).iter().filter(|it| is_ready(it)).cloned())
+    };
     let has_ended = |seen: &Snapshot| {
-        let ready = seen.all(Kind::Machine).iter().filter(|machine| is_ready(machine));
-        assert!(ready.count() >= fewest_ready, "{seen}");
+        assert!(ready(seen).len() >= fewest_ready, "{seen}");
         // Each bootstrap Secret is named after its Machine, and is garbage-collected last.
         let is_left = |name| [Kind::Machine, Kind::Secret].map(|it| seen.get(it, name).exists());
-        old.iter().all(|name| is_left(name) == [false; 2])
+        old.iter().all(|name| is_left(name) == [false; 2]) && ready(seen).len() == 2
     };
-    sandbox.wait_until("the old machines are gone", has_ended).await?;
-    for machine in fleet.await_ready(2).await? {
-        let installs = fleet.sandbox.hetzner().server(fleet.server_of(&machine)).installs;
+    let seen = sandbox.wait_until("only new machines are left", has_ended).await?;
+    for machine in ready(&seen) {
+        let installs = sandbox.hetzner().server(machine.server_id().unwrap()).installs;
         let script = installs.last().and_then(|install| install.post_install.as_deref());
         assert_eq!(script, Some(SCRIPT));
     }
-    assert_eq!((1..=hosts).map(|server| fleet.installs(server)).sum::<usize>(), 4);
     Ok(())
 }

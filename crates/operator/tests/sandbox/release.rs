@@ -1,6 +1,7 @@
 use anyhow::Result;
 use ironherd_sim::hetzner::{InstallOutcome, Running, ServerSpec};
-use ironherd_sim::sandbox::Kind;
+use ironherd_sim::sandbox::{Kind, Object};
+use serde_json::json;
 
 use crate::scene::{self, CLUSTER, HOST, MACHINE, SERVER, builder, provisioned};
 
@@ -61,5 +62,28 @@ async fn deleting_the_cluster_returns_its_hosts_and_leaves_nothing() -> Result<(
     assert_eq!(seen.all(Kind::BareMetalMachine), []);
     assert_eq!(seen.all(Kind::HetznerCluster), []);
     assert_eq!(seen.host(HOST).state(), "available");
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_erase_outlasts_its_machine_and_a_restart_and_spares_the_other_disk() -> Result<()> {
+    let sandbox = scene::with_machine(builder()).await?;
+    sandbox.patch(Kind::Host, HOST, json!({"spec": {"cleaning": "Erase"}})).await?;
+    sandbox.hetzner().change(SERVER, ServerSpec::install_hangs);
+    sandbox.delete(Kind::Machine, MACHINE).await?;
+    sandbox.wait_until_gone(Kind::Machine, MACHINE).await?;
+    let is_erasing = |host: &Object| host.condition("Ready").message.starts_with("Erasing");
+    sandbox.wait_for(Kind::Host, HOST, "is being erased", is_erasing).await?;
+
+    scene::restart(&sandbox, 1, 0).await?;
+    assert_eq!(sandbox.get(Kind::Host, HOST).await?.state(), "cleaning");
+    sandbox.hetzner().release_install(SERVER);
+    sandbox.wait_for_state(HOST, "available").await?;
+    let server = sandbox.hetzner().server(SERVER);
+    let [cleaning] = &server.cleanings[..] else { panic!("{:?}", server.cleanings) };
+    assert_eq!(
+        (cleaning.erases, &cleaning.disks),
+        (true, &Ok(vec![server.disks[0].serial.clone()]))
+    );
     Ok(())
 }

@@ -12,8 +12,8 @@ use async_trait::async_trait;
 use ironherd_api::Redacted;
 use ironherd_api::hardware::HardwareDetails;
 use ironherd_api::remote::{
-    DiskContent, FirstBoot, Greeting, InstallProgress, InstallRequest, Login, NodeReset, Pinned,
-    RemoteError, RescueSystem, Word,
+    CleaningProgress, CleaningRequest, DiskContent, FirstBoot, Greeting, InstallProgress,
+    InstallRequest, Login, NodeReset, Pinned, RemoteError, RescueSystem, Word,
 };
 
 use self::connection::{Connection, HostKey};
@@ -157,6 +157,24 @@ impl Remote for Ssh {
         let arguments = [&rescue.boot_id, id];
         let answer = self.run(&rescue.system, &script::INSTALL_STATUS, &arguments, &[]).await?;
         report::install_progress(&answer)
+    }
+
+    async fn start_cleaning(
+        &self,
+        rescue: &RescueSystem,
+        request: &CleaningRequest,
+    ) -> Result<(), RemoteError> {
+        let archive = upload::cleaning_archive(request)?;
+        self.run(&rescue.system, &script::CLEAN, &[&rescue.boot_id], &archive).await.map(drop)
+    }
+
+    async fn cleaning_progress(
+        &self,
+        rescue: &RescueSystem,
+    ) -> Result<CleaningProgress, RemoteError> {
+        let answer =
+            self.run(&rescue.system, &script::CLEAN_STATUS, &[&rescue.boot_id], &[]).await?;
+        report::cleaning_progress(&answer)
     }
 
     async fn reboot(&self, rescue: &RescueSystem) -> Result<(), RemoteError> {

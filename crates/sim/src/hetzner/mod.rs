@@ -41,7 +41,7 @@ mod world;
 
 pub use self::faults::{Hold, Moment};
 pub use self::fleet::{
-    Command, Disk, DiskHealth, Feature, Install, InstallOutcome, ResetType, Running,
+    Cleaning, Command, Disk, DiskHealth, Feature, Install, InstallOutcome, ResetType, Running,
     ServerSnapshot, ServerSpec, Timing,
 };
 pub use self::gate::Call;

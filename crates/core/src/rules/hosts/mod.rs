@@ -2,8 +2,10 @@
 
 pub(crate) mod caph;
 pub(crate) mod duplicates;
+pub(crate) mod group;
 pub(crate) mod holders;
 pub(crate) mod installed;
+pub(crate) mod labels;
 pub(crate) mod record;
 pub(crate) mod reservation;
 pub(crate) mod retirement;
@@ -16,7 +18,7 @@ use ironherd_api::host::phase::Phase;
 use crate::prelude::*;
 use crate::rules::infra_machine;
 
-/// Whether the host has given up an inspection, an install or a release.
+/// Whether the host has given up an inspection, an install, a release or a cleaning.
 pub(crate) fn has_failed(host: &HetznerBareMetalHost) -> bool {
     Phase::of(host).failure().is_some()
 }

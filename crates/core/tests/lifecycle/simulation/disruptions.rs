@@ -8,6 +8,8 @@ use crate::world::api::Object;
 use crate::world::project::TOKEN;
 
 pub(super) const SERVERS: [u32; 3] = [1, 2, 3];
+/// The MachineDeployment of the scenarios that have one.
+pub(super) const POOL: &str = "pool";
 
 type Disruption<T> = (&'static str, fn(&mut World, &T));
 
@@ -19,19 +21,23 @@ const TO_HOST: &[Disruption<str>] = &[
             world.delete::<Host>(host);
         }
     }),
-    ("replace", |world, host| world.replace_host(host, false)),
-    ("replace by force", |world, host| world.replace_host(host, true)),
-    ("restore an old backup of", |world, host| world.restore_free_host(host)),
     ("begin maintenance of", |world, host| world.set_maintenance(host, true)),
     ("end maintenance of", |world, host| world.set_maintenance(host, false)),
-    ("hint the other disk of", |world, host| world.set_hints(host, json!({ "wwn": DATA_WWN }))),
-    ("remove the hints of", |world, host| world.set_hints(host, Value::Null)),
     ("inspect", |world, host| world.request_inspection(host)),
     ("reboot", |world, host| world.annotate::<Host>(host, annotation::REBOOT, Some(""))),
-    ("wipe", |world, host| world.annotate::<Host>(host, annotation::WIPE_DISK, Some(DATA_WWN))),
     ("retire", |world, host| world.annotate::<Host>(host, annotation::PERMANENT_ERROR, Some(""))),
     ("restore", |world, host| world.annotate::<Host>(host, annotation::PERMANENT_ERROR, None)),
     ("drop the status of", |world, host| world.lose_status::<Host>(host)),
+];
+
+/// These change which disks may be erased, or make the host forget its past.
+const TO_HOST_MANIFEST: &[Disruption<str>] = &[
+    ("replace", |world, host| world.replace_host(host, false)),
+    ("replace by force", |world, host| world.replace_host(host, true)),
+    ("restore an old backup of", |world, host| world.restore_free_host(host)),
+    ("hint the other disk of", |world, host| world.set_hints(host, json!({ "wwn": DATA_WWN }))),
+    ("remove the hints of", |world, host| world.set_hints(host, Value::Null)),
+    ("wipe", |world, host| world.annotate::<Host>(host, annotation::WIPE_DISK, Some(DATA_WWN))),
 ];
 
 const TO_SERVER: &[Disruption<u32>] = &[
@@ -46,10 +52,32 @@ const TO_SERVER: &[Disruption<u32>] = &[
         let now = world.now;
         world.server_mut(server).boot(now);
     }),
-    ("add a second host for", |world, &server| {
-        let name = new_name(world, "twin");
-        world.add_hinted_host(&name, server);
+];
+
+const TO_SERVER_ID: &[Disruption<u32>] = &[("add a second host for", |world, &server| {
+    let name = new_name(world, "twin");
+    world.add_hinted_host(&name, server);
+})];
+
+/// A new system disk is larger than the data disk, so a rule that drifts takes the data disk.
+const TO_DISKS: &[Disruption<u32>] = &[
+    ("swap the system disk of", |world, &server| {
+        let (now, serial) = (world.now, new_name(world, "OS"));
+        world.server_mut(server).change_disks(now, |disks| {
+            disks.retain(|disk| disk.wwn == DATA_WWN);
+            disks.push(disk("", &format!("eui.{serial}"), &serial, 3840));
+        });
     }),
+    ("pull the system disk of", |world, &server| {
+        let now = world.now;
+        world.server_mut(server).change_disks(now, |disks| disks.retain(|it| it.wwn == DATA_WWN));
+    }),
+];
+
+const TO_HOST_SPEC: &[Disruption<str>] = &[
+    ("stop cleaning", |world, host| world.set_cleaning(host, "None")),
+    ("erase", |world, host| world.set_cleaning(host, "Erase")),
+    ("give a rule to", |world, host| world.set_hints(host, json!({ "rule": { "count": 1 } }))),
 ];
 
 const TO_CLUSTER: &[Disruption<()>] = &[
@@ -97,15 +125,46 @@ pub(super) fn with_hosts(world: &mut World) {
         3..5 => delete_a_machine(world),
         5..8 => {
             if let Some(host) = any::<Host>(world) {
-                apply_one(world, TO_HOST, &host.name_any());
+                apply_one(world, &[TO_HOST, TO_HOST_MANIFEST].concat(), &host.name_any());
             }
         }
         8..10 => {
             let server = world.random.pick(&SERVERS);
-            apply_one(world, TO_SERVER, &server);
+            apply_one(world, &[TO_SERVER, TO_SERVER_ID].concat(), &server);
         }
         10 => apply_one(world, TO_ACCOUNT, &()),
         _ => apply_one(world, TO_CLUSTER, &()),
+    }
+}
+
+/// Disrupts a MachineDeployment and its servers, and leaves the hosts' manifests as they are.
+pub(super) fn with_fleet(world: &mut World) {
+    let server = world.random.pick(&SERVERS);
+    match (world.random.below(14), any::<Host>(world)) {
+        (0..3, _) => {
+            let name = new_name(world, "m");
+            world.trace(format_args!("add {name} to the pool"));
+            world.add_member(POOL, &name);
+        }
+        (3..7, _) => delete_a_machine(world),
+        (7, _) => {
+            let replicas = world.random.below(4);
+            world.trace(format_args!("scale the pool to {replicas}"));
+            world.set_replicas(POOL, replicas);
+        }
+        (8..10, Some(host)) => apply_one(world, TO_HOST, &host.name_any()),
+        (10, _) => apply_one(world, TO_DISKS, &server),
+        (11..13, _) => apply_one(world, TO_SERVER, &server),
+        _ => apply_one(world, &[TO_CLUSTER, TO_ACCOUNT].concat(), &()),
+    }
+}
+
+/// Like [`with_fleet`], and also edits and replaces the hosts' manifests.
+pub(super) fn with_fleet_and_hosts(world: &mut World) {
+    match (world.random.below(6), any::<Host>(world)) {
+        (0, Some(host)) => apply_one(world, TO_HOST_SPEC, &host.name_any()),
+        (1..3, _) => with_hosts(world),
+        _ => with_fleet(world),
     }
 }
 

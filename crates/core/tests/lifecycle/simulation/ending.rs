@@ -57,6 +57,22 @@ pub(super) fn require_clean_deletion(world: &mut World) {
     world.assert_nothing_left_in_robot();
 }
 
+/// Asserts that no rule has drifted to the data disk, and that a whole cleaning lies between any
+/// two installs on a server. A retired host is not cleaned, so it skips the second check then.
+pub(super) fn require_data_kept_and_keys_gone(world: &World) {
+    let has_retired = world.journal.transitions.iter().any(|[_, to]| *to == Some(State::Retired));
+    for server in world.robot.servers.values() {
+        let written = server.installs.iter().map(|it| &it.erased);
+        let mut written = written.chain(server.cleanings.iter().map(|it| &it.disks)).flatten();
+        assert!(written.all(|serial| serial.starts_with("OS")), "the data disk is lost:\n{world}");
+        for earlier in 1..server.installs.len() {
+            let mut cleanings = server.cleanings.iter().filter(|it| it.after_installs == earlier);
+            let is_cleaned = cleanings.any(|it| !it.is_interrupted);
+            assert!(is_cleaned || has_retired, "install {earlier} was not cleaned:\n{world}");
+        }
+    }
+}
+
 fn require_explained<K: Object>(world: &World) {
     for object in world.api.list::<K>() {
         let is_explained = object.condition(READY).is_some_and(|ready| {

@@ -9,6 +9,8 @@ use crate::world::chaos::Chaos;
 pub(super) struct Scenario {
     pub(super) world: World,
     disrupt: fn(&mut World),
+    /// What must hold at the end of this scenario in particular.
+    verify: fn(&World),
 }
 
 impl Scenario {
@@ -31,7 +33,9 @@ impl Scenario {
         let mut watched_cloud = World::with_cloud_machine();
         watched_cloud.add_health_check(reboot_up_to(1, json!({})));
 
-        let scenario = |world: &World, disrupt| Self { world: world.clone(), disrupt };
+        let scenario =
+            |world: &World, disrupt| Self { world: world.clone(), disrupt, verify: |_| {} };
+        let fleet = fleet();
         vec![
             scenario(&fresh, disruptions::with_hosts),
             scenario(&fresh, disruptions::with_hosts),
@@ -42,6 +46,11 @@ impl Scenario {
             scenario(&with_threshold, disruptions::with_nodes),
             scenario(&cloud, disruptions::with_project),
             scenario(&watched_cloud, disruptions::with_project),
+            Self {
+                verify: ending::require_data_kept_and_keys_gone,
+                ..scenario(&fleet, disruptions::with_fleet)
+            },
+            scenario(&fleet, disruptions::with_fleet_and_hosts),
         ]
     }
 
@@ -51,6 +60,7 @@ impl Scenario {
         let settings = &mut world.settings;
         (settings.boot_timeout, settings.release_timeout) = (minutes(2), minutes(3));
         (settings.install_timeout, settings.first_boot_timeout) = (minutes(3), minutes(3));
+        (settings.reuse_timeout, settings.erase_timeout) = (minutes(8), minutes(5));
 
         // Each probability may be zero, so some runs have one kind of fault and some have all.
         let mut chance = || world.random.pick(&[0, 0, 5, 20, 60]);
@@ -70,5 +80,23 @@ impl Scenario {
         ending::end_faults(world);
         ending::require_rest(world);
         ending::require_clean_deletion(world);
+        (self.verify)(world);
     }
+}
+
+/// Hosts with a rule and a cleaning. A MachineDeployment with `reuseHost` runs on two, and another
+/// machine on the third. One more waits.
+fn fleet() -> World {
+    let mut world = World::with_cluster();
+    world.add_pool(disruptions::SERVERS);
+    for (host, cleaning) in [("h-1", "Erase"), ("h-2", "Quick"), ("h-3", "Erase")] {
+        world.set_hints(host, json!({ "rule": {} }));
+        world.set_cleaning(host, cleaning);
+    }
+    world.set_replicas(disruptions::POOL, 2);
+    ["m-1", "m-2"].into_iter().for_each(|name| world.add_member(disruptions::POOL, name));
+    world.add_machine("m-3");
+    world.settle();
+    world.add_machine("m-4");
+    world
 }

@@ -18,7 +18,7 @@ use serde::de::DeserializeOwned;
 
 use super::{
     BareMetalMachine, CloudMachine, CloudRemediation, CloudTemplate, Cluster, HetznerCluster, Host,
-    Machine, Random, Remediation,
+    Machine, MachineDeployment, Random, Remediation,
 };
 
 /// Parses `namespace/name`. A bare name is in the `default` namespace.
@@ -44,8 +44,19 @@ pub(crate) trait Object:
     fn with_status_of(&self, other: Option<&Self>) -> Self;
 }
 
+macro_rules! with_status_of {
+    ($object:ident, $other:ident) => {{
+        let status = $other.and_then(|other| other.status.clone());
+        Self { metadata: $object.metadata.clone(), spec: $object.spec.clone(), status }
+    }};
+    ($object:ident, $other:ident, no_status) => {{
+        let _ = $other;
+        $object.clone()
+    }};
+}
+
 macro_rules! api {
-    ($($store:ident: $kind:ty $([$conditions:ident])?),*) => {
+    ($($store:ident: $kind:ty $([$conditions:ident])? $({$no_status:ident})?),*) => {
         #[derive(Clone)]
         pub(crate) struct Api {
             $($store: Store<$kind>,)*
@@ -102,8 +113,7 @@ macro_rules! api {
             }
 
             fn with_status_of(&self, other: Option<&Self>) -> Self {
-                let status = other.and_then(|other| other.status.clone());
-                Self { metadata: self.metadata.clone(), spec: self.spec.clone(), status }
+                with_status_of!(self, other $(, $no_status)?)
             }
         })*
     };
@@ -112,6 +122,7 @@ api!(
     clusters: Cluster,
     hetzner: HetznerCluster [conditions],
     owners: Machine [conditions],
+    deployments: MachineDeployment {no_status},
     machines: BareMetalMachine [conditions],
     hosts: Host [conditions],
     remediations: Remediation [conditions],

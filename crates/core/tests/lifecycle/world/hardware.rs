@@ -24,7 +24,7 @@ pub(super) fn standard(ip: &str) -> HardwareDetails {
 
 pub(crate) fn disk(name: &str, wwn: &str, serial: &str, gigabytes: i64) -> Disk {
     from_value(json!({
-        "name": name, "wwn": wwn, "serialNumber": serial, "model": "SimDisk", "health": "Passed",
+        "name": name, "wwn": wwn, "serialNumber": serial, "model": "SimDisk", "transport": "nvme", "health": "Passed",
         "sizeGB": gigabytes, "sizeBytes": gigabytes * 1_000_000_000,
     }))
     .unwrap()

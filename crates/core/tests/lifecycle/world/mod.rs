@@ -5,10 +5,10 @@
 //! |---|---|
 //! | [`api`], [`capi`] | The API server with its watch caches, and Cluster API's controllers |
 //! | [`nodes`], [`health_check`] | The workload cluster's Nodes and the MachineHealthCheck |
-//! | [`robot`], [`server`], [`project`], [`balancer`] | Hetzner |
+//! | [`robot`], [`server`], [`cleaning`], [`project`], [`balancer`] | Hetzner |
 //! | [`operator`], [`tasks`], [`effects`] | The operator's reconcile loop |
 //! | [`faults`], [`chaos`] | Crashes and failing calls |
-//! | [`user`], [`cloud_user`], [`view`], [`healing`] | `kubectl`, writing and reading |
+//! | [`user`], [`cloud_user`], [`deployment`], [`view`], [`healing`] | `kubectl`, writing and reading |
 //!
 //! [`promises`] checks the safety invariants at every write and every effect, in every test.
 
@@ -17,7 +17,9 @@ pub(crate) mod api;
 mod balancer;
 mod capi;
 pub(crate) mod chaos;
+pub(crate) mod cleaning;
 pub(crate) mod cloud_user;
+mod deployment;
 mod effects;
 mod faults;
 pub(crate) mod hardware;
@@ -57,7 +59,7 @@ pub(crate) type Remediation = ironherd_api::remediation::HetznerBareMetalRemedia
 pub(crate) type CloudMachine = ironherd_api::cloud_machine::HCloudMachine;
 pub(crate) type CloudTemplate = ironherd_api::cloud_machine::HCloudMachineTemplate;
 pub(crate) type CloudRemediation = ironherd_api::remediation::HCloudRemediation;
-pub(crate) use ironherd_api::capi::Cluster;
+pub(crate) use ironherd_api::capi::{Cluster, MachineDeployment};
 pub(crate) use ironherd_api::cluster::HetznerCluster;
 
 /// The time limit of `settle` and `run_until`. Longer than any sequence of the operator's timeouts.

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ironherd_api::capi::condition::OWNER_REMEDIATED;
+use ironherd_api::host::{Cleaning, ProvisioningState, Reservation};
 use ironherd_api::names::{annotation as key, label};
-use ironherd_api::remote::{InstallRequest, Pinned};
+use ironherd_api::remote::{CleaningRequest, InstallRequest, Pinned, RescueSystem, TargetDisk};
 use ironherd_core::effect::{CloudCall, Effect, KubernetesCall, RobotCall, SshCall, WorkloadCall};
 use ironherd_core::lookup::Key;
 use ironherd_core::{Next, Step, chosen_host, consumer, provisioned_server};
@@ -100,20 +101,25 @@ fn check_ssh_call(world: &World, actor: &Key, call: &SshCall) {
         }
         C::Reboot(_) => check_disturbance(world, &host()),
         C::ResetNode(_) => check_not_in_service(world, &host()),
-        C::StartInstall(rescue, request) => {
-            let host = host();
-            let server = world.server(host.spec.server_id);
-            let Pinned { login, host_key, .. } = &rescue.system;
-            if server.log_in(login, Some(host_key), Some(&rescue.boot_id), world.now).is_err() {
-                return;
-            }
-            assert_eq!(*host_key, server.host_key(), "the pin is a stranger's");
-            check_disturbance(world, &host);
-            check_install(world, &host, request);
+        C::StartInstall(rescue, request) if reaches(world, &host(), rescue) => {
+            check_install(world, &host(), request);
         }
+        C::StartCleaning(rescue, request) if reaches(world, &host(), rescue) => {
+            check_cleaning(world, &host(), request);
+        }
+        C::StartInstall(..) | C::StartCleaning(..) | C::CleaningProgress(_) => {}
         C::Greet(_) | C::Identify(_) | C::Inspect(_) | C::Survey(..) => {}
         C::InstallProgress(..) | C::FirstBoot(_) => {}
     }
+}
+
+/// Whether a command reaches the server. If so, checks that its host key is the pinned one.
+fn reaches(world: &World, host: &Host, rescue: &RescueSystem) -> bool {
+    let server = world.server(host.spec.server_id);
+    let Pinned { login, host_key, .. } = &rescue.system;
+    let reaches = server.log_in(login, Some(host_key), Some(&rescue.boot_id), world.now).is_ok();
+    assert!(!reaches || *host_key == server.host_key(), "the pin is a stranger's");
+    reaches
 }
 
 fn check_kubernetes_call(world: &World, actor: &Key, call: &KubernetesCall) {
@@ -135,9 +141,27 @@ fn check_kubernetes_call(world: &World, actor: &Key, call: &KubernetesCall) {
             let holders = [consumer(&update.before), consumer(&update.after)];
             let is_own = holders.into_iter().flatten().all(|holder| holder == actor.name);
             assert!(is_own, "{actor:?} changes another machine's claim:\n{world}");
+            if holders[0].is_none() {
+                check_reservation(world, actor, &update.before);
+            }
         }
         C::ReadHost(_) | C::UpdateMachine(_) | C::UpdateCluster(_) | C::DeleteSelf => {}
         C::WriteSecret(..) | C::KeepSecret(..) | C::UpdateSecret(_) | C::DeleteSecret(..) => {}
+    }
+}
+
+/// Checks that a new machine claims no host that is kept for another MachineDeployment.
+fn check_reservation(world: &World, machine: &Key, host: &Host) {
+    let stored = host.annotations().get(key::RESERVATION);
+    let reservation = stored.map(|text| serde_json::from_str::<Reservation>(text).unwrap());
+    let kept_for =
+        reservation.filter(|it| world.now < it.until.0).and_then(|it| it.machine_deployment);
+    let is_new =
+        world.api.get::<BareMetalMachine>(machine).is_some_and(|it| it.spec.provider_id.is_none());
+    if let Some(owner) = world.api.get::<Machine>(machine).filter(|_| is_new && kept_for.is_some())
+    {
+        let own = owner.labels().get(label::MACHINE_DEPLOYMENT);
+        assert_eq!(own, kept_for.as_ref(), "{machine:?} claims a reserved host:\n{world}");
     }
 }
 
@@ -245,6 +269,8 @@ fn check_not_in_service(world: &World, host: &Host) {
 }
 
 fn check_install(world: &World, host: &Host, request: &InstallRequest) {
+    check_disturbance(world, host);
+    check_hinted(world, host, &request.disks);
     let holder = consumer(host).map(|name| Key::of(host).sibling(name));
     let machine = holder.and_then(|key| world.api.get::<BareMetalMachine>(&key));
     let is_held = machine.is_some_and(|machine| chosen_host(&machine) == Some(&host.name_any()));
@@ -257,19 +283,38 @@ fn check_install(world: &World, host: &Host, request: &InstallRequest) {
     });
     assert!(!is_repeat, "a second install for one machine:\n{world}");
 
-    let hints = json!(host.spec.root_device_hints).to_string().to_lowercase();
-    for target in &request.disks {
-        let disk = server.disk(target.name.as_str());
-        let digits = disk.wwn.trim_start_matches("0x").trim_start_matches("eui.");
-        let ids = [digits, &disk.serial_number];
-        let is_hinted = ids.iter().any(|id| !id.is_empty() && hints.contains(&id.to_lowercase()));
-        assert!(is_hinted, "{disk:?} is erased, but the hints are {hints}");
-    }
     let consent =
         host.annotations().get(key::WIPE_DISK).map_or(String::new(), |it| it.to_lowercase());
     for disk in request.wipe.iter().map(|target| server.disk(target.name.as_str())) {
         let is_named = consent == "all" || consent.contains(&disk.wwn);
         assert!(is_named, "{disk:?} is wiped, but the annotation says {consent:?}");
+    }
+}
+
+fn check_cleaning(world: &World, host: &Host, request: &CleaningRequest) {
+    check_disturbance(world, host);
+    check_hinted(world, host, &request.disks);
+    let mode = if request.erases { Cleaning::Erase } else { Cleaning::Quick };
+    assert_eq!(host.spec.cleaning, Some(mode), "a cleaning that nobody has asked for:\n{world}");
+    assert!(!host.annotations().contains_key(key::PERMANENT_ERROR), "a retired host is cleaned");
+    assert_eq!(world.state(&host.name_any()), Some(ProvisioningState::Cleaning), "\n{world}");
+    let machine = consumer(host).and_then(|name| world.api.get(&Key::of(host).sibling(name)));
+    assert!(machine.is_none_or(|it| !is_staying(&it)), "a claimed host is cleaned:\n{world}");
+}
+
+/// Checks that the hints name each disk. For a rule, the disk must have been saved as selected.
+fn check_hinted(world: &World, host: &Host, targets: &[TargetDisk]) {
+    let mut hints = json!(host.spec.root_device_hints);
+    if !hints["rule"].is_null() {
+        hints = json!(host.status)["resolvedRule"]["disks"].take();
+    }
+    let hints = hints.to_string().to_lowercase();
+    for target in targets {
+        let disk = world.server(host.spec.server_id).disk(target.name.as_str());
+        let digits = disk.wwn.trim_start_matches("0x").trim_start_matches("eui.");
+        let ids = [digits, &disk.serial_number];
+        let is_hinted = ids.iter().any(|id| !id.is_empty() && hints.contains(&id.to_lowercase()));
+        assert!(is_hinted, "{disk:?} is erased, but the hints are {hints}");
     }
 }
 

@@ -44,6 +44,8 @@ impl Robot {
                     let mut listed =
                         effect::Server::new(server.name.clone(), server.ipv4, server.ipv6_net);
                     listed.in_process = server.in_process;
+                    (listed.product, listed.datacenter) =
+                        (server.product.into(), server.datacenter.into());
                     listed
                 })))
             }
@@ -106,6 +108,8 @@ impl Robot {
             | SshCall::Survey(rescue, _)
             | SshCall::StartInstall(rescue, _)
             | SshCall::InstallProgress(rescue, _)
+            | SshCall::StartCleaning(rescue, _)
+            | SshCall::CleaningProgress(rescue)
             | SshCall::Reboot(rescue) => {
                 (&rescue.system.login, Some(&rescue.system.host_key), Some(&rescue.boot_id))
             }
@@ -115,7 +119,7 @@ impl Robot {
         let server = servers.find(|server| server.address() == address);
         let server = server.ok_or(RemoteError::Unreachable)?;
         server.log_in(login, pin, boot, now)?;
-        Ok(server.run(call, now))
+        server.run(call, now)
     }
 
     fn server(&mut self, account: &str, number: u32) -> Result<&mut Server, Fault> {

@@ -11,6 +11,7 @@ use ironherd_api::remote::{
 use ironherd_core::effect::{Reply, RescueRecord, ResetType, RobotKey, SshCall};
 use jiff::{SignedDuration, Timestamp};
 
+use super::cleaning::Cleaning;
 use super::{hardware, keys, seconds};
 
 const INSTALL_TIME: SignedDuration = seconds(20);
@@ -28,6 +29,9 @@ pub(crate) struct Server {
     pub(crate) contents: Vec<DiskContent>,
     pub(crate) reset_types: Vec<ResetType>,
     pub(crate) boot_time: SignedDuration,
+    pub(crate) cleaning_time: SignedDuration,
+    pub(crate) product: &'static str,
+    pub(crate) datacenter: &'static str,
     pub(crate) flaws: Flaws,
     /// Whether Robot lists the server as "in process", which means that Hetzner is working on it.
     pub(crate) in_process: bool,
@@ -37,6 +41,7 @@ pub(crate) struct Server {
     /// How often the server has booted, for any reason.
     pub(crate) boots: u64,
     pub(crate) installs: Vec<Install>,
+    pub(crate) cleanings: Vec<Cleaning>,
     /// When `kubeadm reset` was started in the latest installed system.
     pub(crate) kubeadm_reset: Option<Timestamp>,
 
@@ -83,6 +88,10 @@ pub(crate) struct Flaws {
     pub(crate) kubeadm_hangs: bool,
     /// The server accepts a reboot command, but keeps running.
     pub(crate) ignores_reboot: bool,
+    /// A cleaning ends with an error.
+    pub(crate) fails_cleaning: bool,
+    /// The command that starts a cleaning fails.
+    pub(crate) drops_jobs: bool,
 }
 
 #[derive(Clone)]
@@ -125,11 +134,15 @@ impl Server {
             contents: Vec::new(),
             reset_types: vec![ResetType::Software, ResetType::Hardware, ResetType::Power],
             boot_time: seconds(20),
+            cleaning_time: seconds(40),
+            product: "AX41-NVMe",
+            datacenter: "FSN1-DC14",
             flaws: Flaws::default(),
             in_process: false,
             resets: Vec::new(),
             boots: 0,
             installs: Vec::new(),
+            cleanings: Vec::new(),
             kubeadm_reset: None,
             has_image: false,
             armed: None,
@@ -181,6 +194,9 @@ impl Server {
 
     /// Boots the server, into the rescue system if that is activated. An activation lasts one boot.
     pub(crate) fn boot(&mut self, now: Timestamp) {
+        if self.is_cleaning(now) {
+            self.cleanings.last_mut().unwrap().is_interrupted = true;
+        }
         self.boots += 1;
         self.up_at = now + self.boot_time;
         if let (true, [a, b]) = (self.flaws.swaps_disk_names, &mut self.hardware.storage[..]) {
@@ -188,7 +204,9 @@ impl Server {
         }
         let is_installed =
             self.has_image || self.installs.last().is_some_and(|install| install.done_at <= now);
-        self.system = match is_installed && !self.flaws.boots_old_system {
+        let is_cleaned =
+            self.cleanings.last().is_some_and(|it| it.after_installs == self.installs.len());
+        self.system = match is_installed && !is_cleaned && !self.flaws.boots_old_system {
             true => System::Installed,
             false => System::Old,
         };
@@ -207,6 +225,15 @@ impl Server {
                 self.last_rescue.host_key_types = vec!["RSA".into()];
             }
         }
+    }
+
+    /// Changes the disks as Hetzner's technician would, with the server off.
+    pub(crate) fn change_disks(&mut self, now: Timestamp, change: impl FnOnce(&mut Vec<Disk>)) {
+        change(&mut self.hardware.storage);
+        for (disk, index) in self.hardware.storage.iter_mut().zip(0..) {
+            disk.name = format!("nvme{index}n1");
+        }
+        self.boot(now);
     }
 
     pub(super) fn is_off(&self) -> bool {
@@ -260,8 +287,19 @@ impl Server {
         }
     }
 
-    pub(super) fn run(&mut self, call: &SshCall, now: Timestamp) -> Reply {
-        match call {
+    pub(super) fn run(&mut self, call: &SshCall, now: Timestamp) -> Result<Reply, RemoteError> {
+        Ok(match call {
+            SshCall::StartInstall(..) if self.is_cleaning(now) => {
+                return Err(RemoteError::Failed("the disks are still being cleaned".into()));
+            }
+            SshCall::StartCleaning(..) if self.flaws.drops_jobs => {
+                return Err(RemoteError::Failed("tar is missing".into()));
+            }
+            SshCall::StartCleaning(_, request) => {
+                self.start_cleaning(request, now);
+                Reply::Done
+            }
+            SshCall::CleaningProgress(_) => Reply::CleaningProgress(self.cleaning_progress(now)),
             SshCall::Greet(_) | SshCall::Identify(_) => {
                 let host_key = self.presented_host_key();
                 Reply::Greeting(Greeting::new(host_key, self.boot_id(), self.is_in_rescue()))
@@ -306,7 +344,7 @@ impl Server {
                 let is_running = now < ends_at || self.flaws.kubeadm_hangs;
                 Reply::NodeReset(if is_running { NodeReset::Running } else { NodeReset::Ended })
             }
-        }
+        })
     }
 
     fn start_install(&mut self, request: &InstallRequest, now: Timestamp) {

@@ -128,6 +128,10 @@ impl World {
         self.patch::<Host>(host, json!({ "spec": { "maintenanceMode": on } }));
     }
 
+    pub(crate) fn set_cleaning(&mut self, host: &str, mode: &str) {
+        self.patch::<Host>(host, json!({ "spec": { "cleaning": mode } }));
+    }
+
     pub(crate) fn request_inspection(&mut self, host: &str) {
         self.annotate::<Host>(host, annotation::INSPECT, Some(""));
     }
@@ -205,7 +209,7 @@ impl World {
     /// With `is_forced` (`--force`) the host is recreated, and loses its status too.
     pub(crate) fn replace_host(&mut self, name: &str, is_forced: bool) {
         let spec = &self.host(name).spec;
-        let spec = json!({ "serverID": spec.server_id, "rootDeviceHints": spec.root_device_hints });
+        let spec = json!({ "serverID": spec.server_id, "rootDeviceHints": spec.root_device_hints, "cleaning": spec.cleaning });
         if is_forced {
             self.force_delete::<Host>(name);
             return self.create::<Host>(name, json!({ "spec": spec }));

@@ -63,6 +63,7 @@ impl World {
         seen.clusters = self.api.list();
         seen.hetzner_clusters = self.api.list();
         seen.owners = self.api.list();
+        seen.deployments = self.api.list();
         seen.machines = self.api.list();
         seen.hosts = self.api.list();
         seen.remediations = self.api.list();

@@ -41,7 +41,7 @@ async fn create_upgrade_and_delete(flavor: Flavor) -> Result<()> {
     // the control plane has released.
     let hosts = u32::try_from(flavor.dedicated_machines + 1)?;
     let sandbox = clusterctl.init(builder().flag("--reservation-timeout=2s")).await?;
-    clusterctl.create_cluster(&sandbox, CLUSTER, flavor.name, OLD).await?;
+    clusterctl.create_cluster(&sandbox, CLUSTER, flavor.name, OLD, [1, 1]).await?;
     let fleet @ Fleet { sandbox, .. } = &Fleet::from_sandbox(sandbox, hosts).await?;
     for server in 1..=hosts {
         let in_pool = json!({"metadata": {"labels": {HOST_POOL.0: HOST_POOL.1}}});

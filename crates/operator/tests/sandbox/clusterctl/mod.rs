@@ -4,6 +4,7 @@
 
 mod classes;
 mod relocation;
+mod reuse;
 
 use std::collections::BTreeSet;
 use std::time::Duration;

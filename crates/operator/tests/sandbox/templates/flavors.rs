@@ -49,6 +49,7 @@ const RETIRING: Flavor = Flavor {
 };
 pub(super) const BAREMETAL_ONLY: Flavor =
     Flavor { name: "baremetal-only", workers: &[Dedicated], ..DEDICATED };
+const REUSE: Flavor = Flavor { name: "baremetal-only-reuse", ..BAREMETAL_ONLY };
 pub(super) const BAREMETAL_ONLY_TOPOLOGY: Flavor =
     Flavor { name: "baremetal-only-topology", class: Some("baremetal-only"), ..BAREMETAL_ONLY };
 
@@ -61,6 +62,7 @@ pub(super) const FLAVORS: &[Flavor] = &[
     DEDICATED,
     RETIRING,
     BAREMETAL_ONLY,
+    REUSE,
     BAREMETAL_ONLY_TOPOLOGY,
 ];
 

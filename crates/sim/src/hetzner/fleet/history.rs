@@ -2,6 +2,8 @@
 
 use std::net::Ipv4Addr;
 
+use jiff::Timestamp;
+
 use super::{Disk, ResetType};
 
 /// A server at one moment, and everything that has been done to it.
@@ -33,6 +35,8 @@ pub struct ServerSnapshot {
     pub ssh_reboots: usize,
     /// The installs that were started, refused ones included.
     pub installs: Vec<Install>,
+    /// The cleanings that were started.
+    pub cleanings: Vec<Cleaning>,
     /// How often `kubeadm reset` was started.
     pub kubeadm_resets: usize,
     /// How many SSH logins succeeded.
@@ -102,6 +106,19 @@ pub enum InstallOutcome {
     },
 }
 
+/// One run of the job that cleans disks.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cleaning {
+    /// The ID of the rescue boot that it ran in.
+    pub boot_id: String,
+    /// The serial numbers of the disks that it wrote to, or why it refused.
+    pub disks: Result<Vec<String>, String>,
+    /// Whether it destroys the data.
+    pub erases: bool,
+    /// When it ends, unless the server hangs.
+    pub ends: Timestamp,
+}
+
 /// A command that arrived over SSH.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Command {
@@ -121,6 +138,7 @@ pub(crate) struct History {
     pub(crate) rescue_boots: usize,
     pub(crate) ssh_reboots: usize,
     pub(crate) installs: Vec<Install>,
+    pub(crate) cleanings: Vec<Cleaning>,
     pub(crate) kubeadm_resets: usize,
     pub(crate) ssh_logins: usize,
     pub(crate) commands: Vec<Command>,

@@ -14,7 +14,7 @@ use std::time::Duration;
 pub(super) use self::contract::Cancellation;
 pub use self::contract::Feature;
 pub use self::disk::{Disk, DiskHealth};
-pub use self::history::{Command, Install, InstallOutcome, Running, ServerSnapshot};
+pub use self::history::{Cleaning, Command, Install, InstallOutcome, Running, ServerSnapshot};
 pub(super) use self::rescue::{Activation, BootConfig};
 pub(super) use self::server::Server;
 pub use self::spec::{ResetType, ServerSpec};

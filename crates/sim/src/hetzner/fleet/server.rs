@@ -184,6 +184,14 @@ impl Server {
         self.installing = Some((installation, now + self.timing.install));
     }
 
+    /// Removes the system from the disks, if it is on one with these serial numbers.
+    pub(crate) fn clean(&mut self, disks: &[String]) {
+        if matches!(&self.on_disk, OnDisk::Installed(it) if it.disks.iter().any(|it| disks.contains(it)))
+        {
+            self.on_disk = OnDisk::Nothing;
+        }
+    }
+
     /// Advances the server to `now`. `stored_keys` are the SSH keys in its owner's Robot account.
     pub(crate) fn catch_up(&mut self, now: Timestamp, stored_keys: &[Key]) {
         if let Some(arrival) = self.technician_due.take_if(|due| *due <= now) {
@@ -235,6 +243,7 @@ impl Server {
             rescue_activations: self.history.rescue_activations,
             ssh_reboots: self.history.ssh_reboots,
             installs: self.history.installs.clone(),
+            cleanings: self.history.cleanings.clone(),
             kubeadm_resets: self.history.kubeadm_resets,
             ssh_logins: self.history.ssh_logins,
             commands: self.history.commands.clone(),

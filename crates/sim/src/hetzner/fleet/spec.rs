@@ -9,6 +9,8 @@ const TYPO_IN_RUNCMD: &str = include_str!("../../../recorded/cloud-init-failed.l
 pub struct ServerSpec {
     pub(crate) number: u32,
     pub(crate) name: String,
+    pub(crate) product: String,
+    pub(crate) datacenter: String,
     pub(crate) disks: Vec<Disk>,
     pub(crate) reset_types: Vec<ResetType>,
     pub(crate) has_address: bool,
@@ -72,6 +74,8 @@ impl ServerSpec {
         Self {
             number,
             name: String::new(),
+            product: "AX41-NVMe".into(),
+            datacenter: "FSN1-DC14".into(),
             disks: vec![Disk::nvme(number, 0), Disk::nvme(number, 1)],
             reset_types: vec![ResetType::Sw, ResetType::Hw, ResetType::Man],
             has_address: true,
@@ -94,6 +98,16 @@ impl ServerSpec {
     /// With this name in Robot.
     pub fn name(self, name: &str) -> Self {
         Self { name: name.into(), ..self }
+    }
+
+    /// With this name for its model in Robot.
+    pub fn product(self, product: &str) -> Self {
+        Self { product: product.into(), ..self }
+    }
+
+    /// In this datacenter, as Robot spells it.
+    pub fn datacenter(self, datacenter: &str) -> Self {
+        Self { datacenter: datacenter.into(), ..self }
     }
 
     /// With these disks.
@@ -119,7 +133,7 @@ impl ServerSpec {
 
     /// With an arm64 processor.
     pub fn arm(self) -> Self {
-        Self { arm: true, ..self }
+        Self { arm: true, ..self }.product("RX170")
     }
 
     /// The server is powered off when it is added.
@@ -173,7 +187,7 @@ impl ServerSpec {
         Self { cloud_init_hangs: true, ..self }
     }
 
-    /// Installs run until [`release_install`](crate::hetzner::Simulator::release_install).
+    /// Installs and cleanings run until [`release_install`](crate::hetzner::Simulator::release_install).
     pub fn install_hangs(self) -> Self {
         Self { install_hangs: true, ..self }
     }

@@ -35,8 +35,8 @@ fn summary(server: &Server) -> Value {
     let null_if_empty = |items: Vec<Value>| Some(items).filter(|items| !items.is_empty());
     let fields = json!({
         "server_name": server.spec.name,
-        "product": if server.spec.arm { "RX170" } else { "AX41-NVMe" },
-        "dc": "FSN1-DC14",
+        "product": server.spec.product,
+        "dc": server.spec.datacenter,
         "traffic": "unlimited",
         "status": "ready",
         "cancelled": server.contract.cancellation.is_some(),

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::output::{Failure, section};
-use super::{inspect, install};
+use super::{clean, inspect, install};
 use crate::hetzner::fleet::{Boot, Command, Server, System};
 
 const OTHER_BOOT: u32 = 90;
@@ -20,7 +20,7 @@ pub(super) fn parse(line: &str) -> Command {
 }
 
 pub(super) fn reads_input(command: &Command) -> bool {
-    command.name == "install"
+    ["install", "clean"].contains(&command.name.as_str())
 }
 
 pub(super) fn answer(
@@ -44,6 +44,14 @@ pub(super) fn answer(
         }
         ("install-status", [boot_id, id]) => {
             expect_rescue(boot, boot_id).map(|()| install::status(server, boot_id, id))
+        }
+        ("clean", [boot_id]) => {
+            expect_rescue(boot, boot_id)?;
+            let started = clean::start(server, boot_id, input, now);
+            started.map(|()| String::new()).map_err(|error| Failure::new(1, format!("{error:#}")))
+        }
+        ("clean-status", [boot_id]) => {
+            expect_rescue(boot, boot_id).map(|()| clean::status(server, boot_id, now))
         }
         ("reboot", [boot_id]) => expect_rescue(boot, boot_id).map(|()| reboot(server, now)),
         ("reboot-system", [boot_id]) if boot.id == *boot_id => Ok(reboot(server, now)),

@@ -1,14 +1,13 @@
 //! Simulates an install: runs the checks of the install script and of installimage, and records
 //! which disks they would erase.
 
-use std::collections::HashMap;
-use std::io::Read;
-
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use ssh_key::PublicKey;
 
+use super::clean;
 use super::output::{Failure, section};
+use super::upload::{Upload, check_disks};
 use crate::hetzner::fleet::{
     Bootstrap, Install, InstallOutcome, Installation, Server, new_host_key,
 };
@@ -22,9 +21,6 @@ const IMAGES: [&str; 3] = [
     "Ubuntu-noble-latest-{}-base.tar.gz",
 ];
 
-/// The files of the uploaded archive, by name.
-struct Upload(HashMap<String, Vec<u8>>);
-
 pub(super) fn start(
     server: &mut Server,
     boot_id: &str,
@@ -33,6 +29,9 @@ pub(super) fn start(
     now: Timestamp,
 ) -> Result<(), Failure> {
     match of_boot(server, boot_id) {
+        _ if clean::is_running(server, boot_id, now) => {
+            Err(Failure::new(1, "the disks are still being cleaned"))
+        }
         Some(install) if install.id == id => Ok(()),
         Some(_) => Err(Failure::new(1, "another install has been started in this boot")),
         None => Upload::unpack(archive)
@@ -57,7 +56,7 @@ pub(super) fn status(server: &Server, boot_id: &str, id: &str) -> String {
     [section("state", state), step, section("error", error), section("host-key", host_key)].concat()
 }
 
-fn of_boot<'a>(server: &'a Server, boot_id: &str) -> Option<&'a Install> {
+pub(super) fn of_boot<'a>(server: &'a Server, boot_id: &str) -> Option<&'a Install> {
     server.history.installs.last().filter(|install| install.boot_id == boot_id)
 }
 
@@ -92,11 +91,10 @@ fn run(
     if let (Some(boot), Ok(keys)) = (server.boot_mut(), upload.text("rescue_keys")) {
         boot.authorized_keys.extend(public_keys(&keys));
     }
-    let checked =
-        check_disks(server, &expected_disks).and_then(|()| match &install.image_command {
-            Some(arguments) => commanded_disks(server, arguments),
-            None => validate(server, &Autosetup(&install.autosetup)),
-        });
+    let checked = check_disks(server, &expected_disks).and_then(|_| match &install.image_command {
+        Some(arguments) => commanded_disks(server, arguments),
+        None => validate(server, &Autosetup(&install.autosetup)),
+    });
     match checked {
         Ok(disks) => {
             install.disks_written = disks.clone();
@@ -118,17 +116,6 @@ fn run(
 /// Parses an `authorized_keys` file. Like sshd, skips the lines that it cannot read.
 fn public_keys(file: &str) -> Vec<PublicKey> {
     file.lines().filter_map(|line| line.parse().ok()).collect()
-}
-
-fn check_disks(server: &Server, expected: &str) -> Result<()> {
-    let present: Vec<_> = (server.named_disks().into_iter())
-        .map(|(name, disk)| format!("{name}|{}|{}", disk.wwn.unwrap_or_default(), disk.serial))
-        .collect();
-    for line in expected.lines() {
-        let name = line.split('|').next().unwrap_or_default();
-        ensure!(present.iter().any(|disk| disk == line), "{name} is not the expected disk");
-    }
-    Ok(())
 }
 
 /// The serial numbers of the disks that an image command's last argument names.
@@ -202,26 +189,5 @@ impl<'a> Autosetup<'a> {
 
     fn value(&self, keyword: &str) -> Option<&'a str> {
         self.lines(keyword).next()?.first().copied()
-    }
-}
-
-impl Upload {
-    fn unpack(archive: &[u8]) -> Result<Self> {
-        let mut files = HashMap::new();
-        for entry in tar::Archive::new(archive).entries()? {
-            let mut entry = entry.context("the input is not a tar archive")?;
-            let mut content = Vec::new();
-            entry.read_to_end(&mut content)?;
-            files.insert(entry.path()?.display().to_string(), content);
-        }
-        Ok(Self(files))
-    }
-
-    fn bytes(&self, name: &str) -> Result<&[u8]> {
-        self.0.get(name).map(Vec::as_slice).with_context(|| format!("the archive lacks {name}"))
-    }
-
-    fn text(&self, name: &str) -> Result<String> {
-        Ok(String::from_utf8_lossy(self.bytes(name)?).into())
     }
 }

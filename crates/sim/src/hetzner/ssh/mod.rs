@@ -1,9 +1,11 @@
 //! The SSH server of one simulated server. It answers from recorded output and executes nothing.
 
+mod clean;
 mod commands;
 mod inspect;
 mod install;
 mod output;
+mod upload;
 
 use std::collections::HashMap;
 use std::pin::pin;

@@ -9,7 +9,7 @@ use super::{
     OWNER_REMEDIATED, Pass, REMEDIATE_MACHINE,
     deployment::is_current,
     owner::{self, Action, Rounding, is_selected, replicas, scaled},
-    write::{add_cluster_owner, as_controller, owners_with, update},
+    write::{Draft, add_cluster_owner, as_controller, owners_with, update},
 };
 use crate::sandbox::{Kind, Object, kind::NO_NEW_MACHINES};
 
@@ -35,6 +35,18 @@ pub(super) async fn reconcile(pass: &Pass<'_>, cluster: &Object, set: &Object) -
                 "ownerReferences": owners_with(machine, as_controller(set)),
             }});
             update(pass.api, Kind::Machine, machine, adoption).await?;
+        }
+    }
+    if let Some(deployment) = deployment {
+        let (status, reason) = if is_current(set, deployment) {
+            ("True", "UpToDate")
+        } else {
+            ("False", "NotUpToDate")
+        };
+        for machine in owner::controlled_by(set, pass.seen.all(Kind::Machine)) {
+            let mut draft = Draft::of(machine);
+            draft.set("UpToDate", status, reason, "");
+            draft.save(pass.api, Kind::Machine).await?;
         }
     }
     owner::act(pass, set, |machines| {

@@ -21,19 +21,21 @@ pub const HOST_POOL: (&str, &str) = ("baremetal-pool", "sandbox");
 const KEY_NAME: &str = "admin";
 
 impl Clusterctl {
-    /// Creates a cluster of a flavor that has a ClusterClass, with one machine in the control plane
-    /// and in each pool. Also creates the Secrets `hcloud` and `robot-ssh`, which the flavors name.
+    /// Creates a cluster of a flavor, with this many machines in the control plane and in each
+    /// pool. Also creates the Secrets `hcloud` and `robot-ssh`, which the flavors name.
     pub async fn create_cluster(
         &self,
         sandbox: &Sandbox,
         name: &str,
         flavor: &str,
         version: &str,
+        [control_plane, workers]: [u32; 2],
     ) -> Result<()> {
         let mut command = self.command(sandbox.control_plane().kubeconfig());
         command.args(["generate", "cluster", name, "--flavor", flavor]);
         command.args(["--target-namespace", sandbox.namespace(), "--kubernetes-version", version]);
-        command.args(["--control-plane-machine-count=1", "--worker-machine-count=1"]).envs([
+        command.arg(format!("--control-plane-machine-count={control_plane}"));
+        command.arg(format!("--worker-machine-count={workers}")).envs([
             ("BAREMETAL_POOL", HOST_POOL.1),
             ("CONTROL_PLANE_ENDPOINT_HOST", "127.0.0.1"),
             ("CONTROL_PLANE_ENDPOINT_PORT", &free_address()?.port().to_string()),
@@ -60,10 +62,10 @@ impl Clusterctl {
 /// simulator's SSH port, and a short join delay because no cloud controller manager runs.
 fn adapt(object: &mut Value, ssh_port: u16) {
     let has_delay = object["spec"]["template"]["metadata"]["annotations"][JOIN_DELAY].is_string();
+    let etcd = json!({"spec": {"kubeadmConfigSpec": {"clusterConfiguration": external_etcd()}}});
     let template = match Kind::of(object) {
-        Some(Kind::KubeadmControlPlaneTemplate) => {
-            json!({"spec": {"kubeadmConfigSpec": {"clusterConfiguration": external_etcd()}}})
-        }
+        Some(Kind::KubeadmControlPlane) => return json_patch::merge(object, &etcd),
+        Some(Kind::KubeadmControlPlaneTemplate) => etcd,
         Some(Kind::BareMetalTemplate) => {
             json!({"spec": {"sshSpec": {"portAfterInstallImage": ssh_port}}})
         }

@@ -89,6 +89,11 @@ impl Guest {
         Ok(stdout.into_owned())
     }
 
+    /// The sparse files that are the NVMe disks.
+    pub fn nvme_disks(&self) -> [PathBuf; 2] {
+        NVME_WWNS.map(|wwn| self.scratch.path().join(wwn))
+    }
+
     /// The sparse file that is the SATA disk.
     pub fn data_disk(&self) -> PathBuf {
         qemu::data_disk(self.scratch.path())

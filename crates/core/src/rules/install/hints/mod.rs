@@ -1,6 +1,7 @@
 //! Resolves the root device hints and the annotation `wipe-disk` to disks.
 
 mod id;
+mod rule;
 mod suggestion;
 
 use ironherd_api::hardware::Disk;
@@ -10,6 +11,7 @@ use self::id::Id;
 pub use self::suggestion::SuggestedHints;
 use self::suggestion::advice;
 use crate::prelude::*;
+use crate::rules::hosts::holders::consumer;
 
 /// The disks among `disks` that the host's hints name, in the order of the hints.
 pub(crate) fn resolve<'a>(
@@ -20,15 +22,46 @@ pub(crate) fn resolve<'a>(
     let explain = |reason, fault: &str| {
         NotReady::new(reason, format!("{fault}. {} {}", inventory(disks), advice(host, disks)))
     };
-    match forms(&hints).as_slice() {
-        [] => Err(explain(reason::HINTS_MISSING, "spec.rootDeviceHints names no disk")),
-        [form] => form.select(disks).map_err(|fault| explain(reason::HINTS_INVALID, &fault)),
-        several => {
-            let fields: Vec<_> = several.iter().map(|form| form.by.field(form.raid)).collect();
-            let fault = format!("spec.rootDeviceHints has {}; give only one", fields.join(" and "));
-            Err(explain(reason::HINTS_INVALID, &fault))
+    let selected = match (forms(&hints).as_slice(), &hints.rule) {
+        ([], None) => {
+            return Err(explain(reason::HINTS_MISSING, "spec.rootDeviceHints names no disk"));
         }
-    }
+        ([form], None) => form.select(disks),
+        ([], Some(rule)) => rule::select(rule, &host.restored_status(), disks),
+        (several, rule) => {
+            let fields = several.iter().map(|form| form.by.field(form.raid));
+            let fields = Vec::from_iter(fields.chain(rule.iter().map(|_| "rule")));
+            Err(format!("spec.rootDeviceHints has {}; give only one", fields.join(" and ")))
+        }
+    };
+    selected.map_err(|fault| explain(reason::HINTS_INVALID, &fault))
+}
+
+/// Stores which disks the hints stand for, so that a rule keeps them.
+pub(crate) fn remember(host: &mut HetznerBareMetalHost) {
+    let Some(hardware) = &host.status().hardware_details else { return };
+    let rule = host.spec.root_device_hints.as_ref().and_then(|hints| hints.rule.as_ref());
+    let earlier = host.status().resolved_rule.as_ref();
+    let (root_disks, resolved) = match resolve(host, &hardware.storage) {
+        Ok(hinted) => {
+            let resolved = rule.map(|it| rule::resolved(it, earlier, &hinted, &hardware.storage));
+            (serial_numbers(hinted), resolved)
+        }
+        // The machine still runs on the same disks.
+        Err(_) if consumer(host).is_some() => return,
+        // Keep the resolution, or hints that are wrong for a moment would let a rule drift.
+        Err(_) => {
+            let same_rule = earlier.filter(|it| Some(&it.rule) == rule);
+            (same_rule.map(|it| it.disks.clone()).unwrap_or_default(), earlier.cloned())
+        }
+    };
+    let status = host.status_mut();
+    (status.root_disks, status.resolved_rule) = (root_disks, resolved);
+}
+
+fn serial_numbers<'a>(disks: impl IntoIterator<Item = &'a Disk>) -> Vec<String> {
+    let serial_numbers = disks.into_iter().map(|disk| &disk.serial_number);
+    serial_numbers.filter(|it| !it.is_empty()).cloned().collect()
 }
 
 /// The disks that the annotation `wipe-disk` names, by WWN or serial number.

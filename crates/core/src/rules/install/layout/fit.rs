@@ -1,6 +1,6 @@
 //! Checks an image spec against a host's hardware, and adapts it to that.
 
-use ironherd_api::hardware::{Disk, Firmware, HardwareDetails};
+use ironherd_api::hardware::{Cpu, Disk, Firmware, HardwareDetails};
 use ironherd_api::remote::{Installer, Layout, Partition};
 
 use super::rules::{self, SMALLEST_ROOT};
@@ -8,6 +8,14 @@ use super::size::mebibytes;
 use super::{ImageSpec, Mismatch, image};
 
 impl ImageSpec {
+    /// Whether the image is for this processor, as far as its name tells.
+    pub(crate) fn runs_on(&self, cpu: &Cpu) -> bool {
+        match &self.installer {
+            Installer::Installimage(it) => image::for_processor(&it.image, &cpu.arch).is_ok(),
+            _ => true,
+        }
+    }
+
     /// The installer for these disks of this hardware.
     pub(crate) fn fit(
         &self,

@@ -1,11 +1,13 @@
 //! `import`: manifests for the servers that have no host.
 
+mod values;
+
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use hetzner_robot::server::{Server, ServerApi};
-use ironherd_api::host::{HetznerBareMetalHost, HetznerBareMetalHostSpec};
+use ironherd_api::host::{Cleaning, DiskRule, HetznerBareMetalHost, HetznerBareMetalHostSpec};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::{DynamicObject, ListParams};
 use kube::core::Status;
@@ -30,6 +32,18 @@ pub(crate) struct Flags {
     /// Leave maintenance mode off, so that applying a manifest reboots its server
     #[arg(long)]
     no_maintenance: bool,
+    /// Take only the servers of this model, such as AX41-NVMe. May be repeated
+    #[arg(long = "product", value_name = "NAME")]
+    products: Vec<String>,
+    /// Select the disks to erase and install on, such as transport=nvme,maxSizeGB=999,count=2
+    #[arg(long, value_name = "FIELD=VALUE,...", value_parser = values::rule)]
+    rule: Option<DiskRule>,
+    /// What a release does to those disks: None, Quick or Erase
+    #[arg(long, value_name = "MODE", value_parser = values::cleaning)]
+    cleaning: Option<Cleaning>,
+    /// Give each host this label, such as baremetal-pool=prod. May be repeated
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = values::pair)]
+    labels: Vec<(String, String)>,
     #[command(flatten)]
     robot: robot::Endpoint,
 }
@@ -40,6 +54,7 @@ pub(crate) async fn run(flags: &Flags, kubernetes: &Kubernetes, out: &Output) ->
         flags.robot.client(robot::find_login(kubernetes, flags.cluster.as_deref()).await?)?;
     let servers = client.list_servers().await.map_err(robot::explain);
     let mut servers = servers.context("cannot list the servers")?;
+    keep_products(&mut servers, &flags.products)?;
     let total = servers.len();
 
     // Read from the raw objects, so that a host which cannot be decoded still counts.
@@ -65,8 +80,23 @@ pub(crate) async fn run(flags: &Flags, kubernetes: &Kubernetes, out: &Output) ->
         (false, false) => " Turning spec.maintenanceMode off reboots a server, to inspect it.",
     };
     let (total, new) = (count(total, "server"), hosts.len());
-    output::tell(format_args!("Robot lists {total}, {new} without a host.{what_follows}"));
+    let kind = if flags.products.is_empty() { "" } else { " with that product" };
+    output::tell(format_args!("Robot lists {total}{kind}, {new} without a host.{what_follows}"));
     Ok(Exit::Done)
+}
+
+/// Drops the servers of other products, if any are named. Case and punctuation do not matter.
+fn keep_products(servers: &mut Vec<Server>, wanted: &[String]) -> Result<()> {
+    let plain = |text: &str| text.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "");
+    let is = |server: &Server, product: &str| plain(&server.product) == plain(product);
+    for product in wanted {
+        let known = BTreeSet::from_iter(servers.iter().map(|server| server.product.as_str()));
+        let known = Vec::from_iter(known).join(", ");
+        let exists = servers.iter().any(|server| is(server, product));
+        ensure!(exists, "no server is a {product:?}; the account's products are: {known}");
+    }
+    servers.retain(|server| wanted.is_empty() || wanted.iter().any(|product| is(server, product)));
+    Ok(())
 }
 
 /// The hosts of all namespaces, or of as many as the user may see.
@@ -136,10 +166,16 @@ fn manifest(
     let number = server.number;
     spec.server_id = number.0.try_into().with_context(|| format!("{number} is no server ID"))?;
     spec.maintenance_mode = (!flags.no_maintenance).then_some(true);
+    if let Some(rule) = &flags.rule {
+        spec.root_device_hints.get_or_insert_default().rule = Some(rule.clone());
+    }
+    spec.cleaning = flags.cleaning;
     let description = format!("{} {}", server.product, server.datacenter);
     spec.description = Some(description.trim().to_owned()).filter(|text| !text.is_empty());
     let mut host = HetznerBareMetalHost::new(name, spec);
     host.metadata.namespace = Some(namespace.into());
+    host.metadata.labels =
+        (!flags.labels.is_empty()).then(|| flags.labels.iter().cloned().collect());
     Ok(host)
 }
 
