@@ -391,6 +391,11 @@ spec:
                     items:
                       description: A whole disk.
                       properties:
+                        formatted:
+                          description: >-
+                            Whether the disk had a partition table or a signature, such as a file system's
+                            or Ceph's.
+                          type: boolean
                         health:
                           default: Unknown
                           description: |-
@@ -683,7 +688,9 @@ spec:
                 nullable: true
                 type: string
               rootDisks:
-                description: The serial numbers of the disks that the hints stand for.
+                description: |-
+                  The serial numbers of the disks that the hints stand for. While the hints are not valid, it
+                  keeps the last selection.
                 items:
                   type: string
                 type: array

@@ -89,6 +89,9 @@ pub struct Disk {
     pub transport: String,
     /// Whether the disk rotates.
     pub rota: bool,
+    /// Whether the disk had a partition table or a signature, such as a file system's or Ceph's.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub formatted: bool,
     /// The disk's SMART status: `Passed`, `Worn` (working, but past its rated life), `Failed`, or
     /// `Unknown` if it reports none.
     #[schemars(with = "String")]

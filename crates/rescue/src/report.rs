@@ -50,7 +50,10 @@ pub(crate) fn cleaning_progress(answer: &Answer) -> Result<CleaningProgress, Rem
             let disks = answer.text("percent").lines().map(|it| it.parse().unwrap_or(0));
             CleaningProgress::Running(disks.min().unwrap_or(0).min(100))
         }
-        "finished" => CleaningProgress::Finished(one_line(answer.text("summary"))),
+        "finished" => match one_line(answer.text("summary")) {
+            summary if summary.is_empty() => return Err(unreadable("summary")),
+            summary => CleaningProgress::Finished(summary),
+        },
         "failed" => match one_line(answer.text("error")) {
             why if why.is_empty() => CleaningProgress::Failed("the job was stopped".into()),
             why => CleaningProgress::Failed(why),

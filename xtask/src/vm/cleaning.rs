@@ -79,7 +79,7 @@ async fn expect_cleaned(bench: &mut Bench, summary: &str, text: &str) -> Result<
     let done = bench.in_rescue("cat /root/.ironherd-clean/summary", &[]).await?;
     ensure!(done.contains(summary), "the job has done {done:?}, not {summary:?}");
     ensure!(!bench.nvme_disks_hold(text)?, "{text} is still on a disk after {done:?}");
-    let script = "wipefs /dev/nvme[01]n1; lsblk --noheadings --raw -o NAME /dev/nvme[01]n1";
+    let script = "wipefs /dev/nvme[01]n1; lsblk --noheadings --raw -o NAME /dev/nvme[01]n1 | sort";
     let left = bench.in_rescue(script, &[]).await?;
     ensure!(left == "nvme0n1\nnvme1n1\n", "{left:?} is left after {done:?}");
     Ok(())

@@ -24,7 +24,8 @@ pub struct HetznerBareMetalHostStatus {
     /// The hardware, as last seen from the rescue system.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hardware_details: Option<HardwareDetails>,
-    /// The serial numbers of the disks that the hints stand for.
+    /// The serial numbers of the disks that the hints stand for. While the hints are not valid, it
+    /// keeps the last selection.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub root_disks: Vec<String>,
     /// What `spec.rootDeviceHints.rule` has been resolved to.

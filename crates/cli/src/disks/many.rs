@@ -10,7 +10,7 @@ use kube::ResourceExt;
 use kube::api::ListParams;
 use serde::Serialize;
 
-use super::{Flags, disks_of, holder_of, set_hints};
+use super::{Flags, awaits_cleaning, disks_of, holder_of, set_hints};
 use crate::exit::Exit;
 use crate::hardware;
 use crate::kubernetes::{Kubernetes, Unreadable, decode_all};
@@ -94,6 +94,8 @@ fn suggestion<'a>(
         Ok(None)
     } else if holder_of(host).is_some() {
         Err("A machine holds the host, so its hints cannot change.")
+    } else if awaits_cleaning(host) {
+        Err("The host awaits a cleaning, which would erase the suggested disks at once.")
     } else if has_hints && !flags.overwrite {
         // The hinted disk may be out for a swap, and the suggested one may hold data.
         Err("The hints are not valid. --overwrite replaces them.")
@@ -163,5 +165,33 @@ impl Row<'_> {
         };
         let [erased, kept] = [&self.erased, &self.kept].map(|disks| hardware::with_sizes(disks));
         vec![plain(&self.name), state, erased, kept]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+    use serde_json::json;
+
+    use super::*;
+
+    #[derive(Parser)]
+    struct Command {
+        #[command(flatten)]
+        flags: Flags,
+    }
+
+    #[test]
+    fn no_hints_are_suggested_to_a_host_that_would_clean_their_disk_at_once() {
+        let flags = Command::parse_from(["disks", "--all", "--overwrite"]).flags;
+        for (state, is_suggested) in [("invalid", true), ("cleaning", false)] {
+            let storage = json!([{"name": "sda", "wwn": "0xa"}]);
+            let host = serde_json::from_value(json!({
+                "metadata": {},
+                "spec": {"serverID": 1, "cleaning": "Erase"},
+                "status": {"provisioningState": state, "hardwareDetails": {"storage": storage}},
+            }));
+            assert_eq!(suggestion(&host.unwrap(), &flags).is_ok(), is_suggested, "{state}");
+        }
     }
 }

@@ -6,7 +6,9 @@ mod one;
 use anyhow::Result;
 use clap::{ArgGroup, Args};
 use ironherd_api::hardware::Disk;
+use ironherd_api::host::Cleaning;
 use ironherd_api::host::HetznerBareMetalHost;
+use ironherd_api::host::phase::Phase;
 use ironherd_core::{SuggestedHints, consumer, holder};
 use kube::ResourceExt;
 use serde_json::json;
@@ -64,6 +66,12 @@ fn disks_of(host: &HetznerBareMetalHost) -> Option<&[Disk]> {
 
 fn holder_of(host: &HetznerBareMetalHost) -> Option<&str> {
     consumer(host).or(holder(host).map(|holder| holder.name.as_str()))
+}
+
+/// Whether new hints would have their disks cleaned at once, and not only by a later install.
+fn awaits_cleaning(host: &HetznerBareMetalHost) -> bool {
+    let is_wanted = host.spec.cleaning.is_some_and(|mode| mode != Cleaning::None);
+    is_wanted && Phase::of(host).is_releasing()
 }
 
 /// Fails if the host was claimed or inspected again since it was read.

@@ -7,7 +7,7 @@ use ironherd_core::{SuggestedHints, hinted_disks};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Flags, disks_of, holder_of, set_hints};
+use super::{Flags, awaits_cleaning, disks_of, holder_of, set_hints};
 use crate::exit::{Exit, refuse};
 use crate::hardware;
 use crate::kubernetes::Kubernetes;
@@ -56,6 +56,8 @@ async fn apply(
         return Ok(hints.clone());
     } else if let Some(machine) = holder_of(host) {
         return refuse(format!("machine {machine} holds the host, so its hints cannot change"));
+    } else if awaits_cleaning(host) {
+        return refuse(format!("the host awaits a cleaning, which would erase {names} at once"));
     } else if !flags.overwrite && !hinted.is_empty() {
         return refuse("the host's hints select other disks; --overwrite replaces them");
     } else if !flags.overwrite && hints.is_some_and(|hints| hints.rule.is_some()) {

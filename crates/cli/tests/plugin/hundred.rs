@@ -1,5 +1,6 @@
 //! A hundred servers go from Robot's list into the pool, with the plugin and the real operator.
 
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use anyhow::Result;
@@ -10,7 +11,8 @@ use serde_json::json;
 
 use crate::herd::herd;
 
-const SERVERS: u32 = 100;
+/// No other test has these numbers: `import` skips a server that has a host in any namespace.
+const SERVERS: RangeInclusive<u32> = 7001..=7100;
 const TERABYTE: u64 = 1_000_000_000_000;
 
 /// Each model's product, and the rule for its disks.
@@ -42,7 +44,7 @@ async fn a_hundred_servers_of_three_models_are_available_after_three_commands() 
     let sandbox = sandbox.flag("--poll-interval=2s").flag("--log-level=info").start().await?;
     sandbox.hetzner().set_quota(ROBOT_USER, "POST", "reset", 200);
     sandbox.create_cluster("prod").await?;
-    for server in 1..=SERVERS {
+    for server in SERVERS {
         let (product, _) = MODELS[server as usize % 3];
         let spec = ServerSpec::new(server).product(product).disks(disks(server).0);
         sandbox.hetzner().add_server(ROBOT_USER, spec)?;
@@ -59,9 +61,9 @@ async fn a_hundred_servers_of_three_models_are_available_after_three_commands() 
         sandbox.kubectl(&["apply", "-f", &file.path().to_string_lossy()]).await?;
     }
 
-    let all_available = |seen: &Snapshot| seen.hosts_in("available").len() == SERVERS as usize;
+    let all_available = |seen: &Snapshot| seen.hosts_in("available").len() == SERVERS.count();
     let seen = sandbox.wait_until("all are available", all_available).await?;
-    for server in 1..=SERVERS {
+    for server in SERVERS {
         let (host, (disks, count)) =
             (seen.get(Kind::Host, &format!("server-{server}")), disks(server));
         let expected = Vec::from_iter(disks[disks.len() - count..].iter().map(|it| &it.serial));
@@ -69,7 +71,7 @@ async fn a_hundred_servers_of_three_models_are_available_after_three_commands() 
         let labels = [label::PRODUCT, label::RAM_GB, "pool"].map(|key| host.label(key));
         assert_eq!(labels, [MODELS[server as usize % 3].0, "64", "a"].map(Some));
     }
-    assert!(sandbox.kubectl(&["get", "hbmh", "server-1"]).await?.contains("fsn1-dc14"));
+    assert!(sandbox.kubectl(&["get", "hbmh", "server-7001"]).await?.contains("fsn1-dc14"));
     herd(&sandbox, "hosts --check").await?.exits(0).says("fsn1-dc14");
     assert_eq!(sandbox.hetzner().refused_calls(), []);
     Ok(())

@@ -196,6 +196,7 @@ fn reboot(host: &mut HostDraft<'_>, symptom: &str) -> Halt {
 }
 
 fn enter_deprovisioning(host: &mut HostDraft<'_>) {
+    reserved::restart_at(host, host.now);
     host.enter(State::Deprovisioning, reason::DEPROVISIONING, "Booting the rescue system again.");
 }
 

@@ -235,7 +235,7 @@ fn delete(host: &mut HostDraft<'_>, phase: Phase) -> Flow<Progress> {
             host.warn(&NotReady::new(reason::KEY_LEFT_IN_ROBOT, message));
         }
     }
-    if phase.is_releasing() {
+    if phase.is_releasing() || matches!(phase, Phase::Provisioning(_) | Phase::Provisioned) {
         cleaning::warn_if_skipped(host, "The host is deleted");
     }
     Ok(Progress::Finalized)

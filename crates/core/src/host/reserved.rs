@@ -37,7 +37,7 @@ pub(super) fn restart_at(host: &mut HostDraft<'_>, start: Timestamp) {
 }
 
 /// Whether the group has a place for the host. It has none after a scale-down or a rollout.
-fn is_needed(host: &HostDraft<'_>, reservation: &Reservation) -> bool {
+fn is_needed<'a>(host: &HostDraft<'a>, reservation: &Reservation) -> bool {
     let (group, seen) = (Group::of_reservation(reservation), host.seen);
     let Some(replicas) = group.replicas(host.before, seen) else { return true };
     // Count claims on the hosts, where one write both sets a claim and removes a reservation.
@@ -47,9 +47,12 @@ fn is_needed(host: &HostDraft<'_>, reservation: &Reservation) -> bool {
     let staying = staying.map(|owner| owner.spec.infrastructure_ref.name.as_str());
     let placed: BTreeSet<_> = staying.filter(|machine| claimants.contains(machine)).collect();
 
-    let is_ahead = |other: &&HetznerBareMetalHost| {
+    // A host that needs a person comes last, since no successor waits for it.
+    let rank = |it| (!reservation::returns(it), name(it));
+    let is_ahead = |other: &&'a HetznerBareMetalHost| {
         let theirs = reservation::in_force(other, host.now);
-        name(*other) < name(host.before)
+        name(*other) != name(host.before)
+            && rank(*other) < rank(host.before)
             && theirs.is_some_and(|it| Group::of_reservation(&it) == group)
     };
     let ahead: BTreeSet<_> = hosts().filter(is_ahead).map(name).collect();

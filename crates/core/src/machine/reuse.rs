@@ -2,13 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use ironherd_api::host::phase::Phase;
-
 use crate::prelude::*;
 use crate::rules::hosts::group::Group;
 use crate::rules::hosts::holders::{consumer, is_releasing, provider_id};
-use crate::rules::hosts::retirement::is_retired;
-use crate::rules::hosts::{in_maintenance, reservation};
+use crate::rules::hosts::reservation;
 
 /// Why the machine must not claim another host yet, if a host that `suits` it is on its way back.
 pub(super) fn wait_for_host(
@@ -28,7 +25,8 @@ pub(super) fn wait_for_host(
             .is_some_and(|it| it.reuse && Group::of_reservation(&it) == group),
     };
     let hosts = || in_namespace(&seen.hosts, machine);
-    let mut kept = Vec::from_iter(hosts().filter(|it| is_kept(it) && returns(it) && suits(it)));
+    let mut kept =
+        Vec::from_iter(hosts().filter(|it| is_kept(it) && reservation::returns(it) && suits(it)));
     kept.sort_by_key(|host| name(*host));
     kept.first()?;
 
@@ -49,13 +47,4 @@ pub(super) fn wait_for_host(
     );
     let until = reservation::in_force(host, now).map(|it| it.until.0);
     Some(NotReady { until, ..NotReady::new(reason::WAITING_FOR_RESERVED_HOST, message) })
-}
-
-/// Whether the host returns to the pool without a person's help.
-fn returns(host: &HetznerBareMetalHost) -> bool {
-    let phase = Phase::of(host);
-    // The failure of an install ends with the release.
-    let has_failed = phase.failure().is_some() && !matches!(phase, Phase::Provisioning(_));
-    let needs_person = has_failed || matches!(phase, Phase::Invalid(_)) || in_maintenance(host);
-    !needs_person && !is_retired(host) && !is_deleting(host)
 }

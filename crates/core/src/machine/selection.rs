@@ -78,6 +78,7 @@ impl<'a> Requirements<'a> {
         }
         let is_reused = |host: &&HetznerBareMetalHost| {
             reservation::in_force(host, machine.now).is_some_and(|it| it.reuse)
+                && !self.has_failed_on(host, machine.now)
         };
         if free.iter().any(is_reused) {
             free.retain(is_reused);
@@ -101,7 +102,14 @@ impl<'a> Requirements<'a> {
             self.selector.matches(host.labels())
                 && !self.domain.forbids(host)
                 && self.mismatch(host).is_none()
+                && !self.has_failed_on(host, draft.now)
         })
+    }
+
+    /// Whether the template has failed on the host. Only a try on another host can show which of
+    /// the two is at fault.
+    fn has_failed_on(&self, host: &HetznerBareMetalHost, now: Timestamp) -> bool {
+        self.template.place_of_failure(name(host), now).is_some()
     }
 
     /// Whether the host that the machine has chosen may still be claimed. It does not matter if

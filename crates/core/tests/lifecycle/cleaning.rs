@@ -224,6 +224,19 @@ fn a_deletion_that_cannot_wait_for_the_cleaning_warns() {
 }
 
 #[test]
+fn a_running_host_that_is_deleted_without_a_release_warns() {
+    let mut world = World::with_running_machine();
+    world.set_cleaning("h-1", "Erase");
+    world.delete::<Host>("h-1");
+    world.settle();
+    world.patch::<BareMetalMachine>("m-1", json!({ "metadata": { "finalizers": null } }));
+    world.delete::<BareMetalMachine>("m-1");
+    world.settle();
+    assert!(!world.exists::<Host>("h-1"));
+    assert!(world.warnings("h-1").contains(&reason::CLEANING_SKIPPED), "\n{world}");
+}
+
+#[test]
 fn a_host_that_is_being_cleaned_is_not_handed_back_to_caph() {
     let world = erasing();
     let refusal = ironherd_core::takeover::handback(&world.host("h-1"), &world.observe());

@@ -198,8 +198,26 @@ fn an_edited_rule_keeps_the_disks_that_still_match() {
 fn a_rule_that_follows_a_wwn_keeps_that_disk_among_equals() {
     let mut world = inspected(vec![nvme("A", 512), nvme("B", 512)], json!({ "wwn": "eui.B" }));
     assert_eq!(world.status("h-1").root_disks, ["B"]);
+    // A merge patch leaves the WWN in place, so the hints are invalid for a while.
+    world.set_hints("h-1", json!({ "wwn": "eui.B", "rule": {} }));
+    world.settle();
     world.set_hints("h-1", json!({ "rule": {} }));
     world.settle();
     assert_eq!(world.status("h-1").root_disks, ["B"]);
     world.assert_at_rest();
+}
+
+#[test]
+fn a_disk_that_was_fitted_and_filled_in_service_never_replaces_a_selected_one() {
+    let mut world = with_raid();
+    world.set_cleaning("h-1", "Erase");
+    world.add_machine_with("m-1", json!({ "installImage": { "swraid": 1 } }));
+    world.settle();
+    let filled = changed(nvme("CEPH", 512), |it| it.formatted = true);
+    world.server_mut(1).hardware.storage[0] = filled;
+    world.delete_machine("m-1");
+    world.settle();
+    world.host("h-1").assert_not(READY, reason::HINTS_INVALID, &["ceph is not blank"]);
+    assert!(!world.host("h-1").condition(READY).unwrap().message.contains("kubectl"));
+    assert!(world.server(1).cleanings.is_empty());
 }

@@ -235,3 +235,43 @@ fn a_reservation_that_version_0_1_has_stored_still_holds() {
     assert_eq!(world.host("h-1").annotations()[annotation::RESERVATION], stored);
     assert_eq!(world.holder("h-1"), None);
 }
+
+#[test]
+fn a_successor_tries_another_host_after_its_template_has_failed_on_the_kept_one() {
+    let mut world = with_spare();
+    release(&mut world, "m-1");
+    world.server_mut(1).flaws.boots_old_system = true;
+    world.add_member("pool", "m-2");
+    world.settle();
+    assert_eq!(world.holder("h-1").unwrap(), "m-2");
+    release(&mut world, "m-2");
+    world.add_member("pool", "m-3");
+    world.settle();
+    assert_eq!(world.holder("h-2").as_deref(), Some("m-3"), "\n{world}");
+}
+
+#[test]
+fn a_host_that_needs_a_person_loses_its_reservation_before_a_healthy_one() {
+    let mut world = with_spare();
+    world.set_replicas("pool", 2);
+    world.add_member("pool", "m-2");
+    world.settle();
+    ["m-1", "m-2"].into_iter().for_each(|machine| release(&mut world, machine));
+    world.set_maintenance("h-1", true);
+    world.set_replicas("pool", 1);
+    world.run_for(minutes(1));
+    assert_eq!(["h-1", "h-2"].map(|it| reserved_for(&world, it).is_some()), [false, true]);
+}
+
+#[test]
+fn a_reservation_has_its_usual_deadline_again_when_an_erase_is_stopped() {
+    let mut world = with_pool();
+    world.set_cleaning("h-1", "Erase");
+    world.server_mut(1).cleaning_time = minutes(600);
+    release(&mut world, "m-1");
+    world.run_for(minutes(10));
+    world.set_cleaning("h-1", "None");
+    world.request_inspection("h-1");
+    world.run_for(minutes(121));
+    assert_eq!(world.holder("h-1").as_deref(), Some("rival"), "\n{world}");
+}

@@ -27,6 +27,8 @@ struct Device {
     vendor: Option<String>,
     model: Option<String>,
     tran: Option<String>,
+    pttype: Option<String>,
+    fstype: Option<String>,
 }
 
 pub(super) fn parse(answer: &Answer) -> Result<Vec<Disk>, RemoteError> {
@@ -56,5 +58,6 @@ fn disk(device: Device, answer: &Answer) -> Disk {
     disk.size_bytes = device.size.unwrap_or_default();
     disk.size_gb = disk.size_bytes / 1_000_000_000;
     disk.rota = device.rota.unwrap_or_default();
+    disk.formatted = device.pttype.or(device.fstype).is_some();
     disk
 }

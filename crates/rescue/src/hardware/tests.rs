@@ -70,6 +70,16 @@ fn partitions_arrays_and_volumes_are_not_disks() {
 }
 
 #[test]
+fn a_disk_with_a_partition_table_or_a_signature_is_formatted() {
+    let disks = storage(json!([
+        {"name": "sda", "type": "disk", "size": 512, "pttype": null, "fstype": null},
+        {"name": "sdb", "type": "disk", "size": 512, "pttype": "gpt", "fstype": null},
+        {"name": "sdc", "type": "disk", "size": 512, "pttype": null, "fstype": "ceph_bluestore"},
+    ]));
+    assert_eq!(column(&disks, "formatted"), json!([null, true, true]));
+}
+
+#[test]
 fn memory_devices_and_empty_drives_are_not_disks() {
     let disks = storage(json!([
         {"name": "loop0", "type": "loop", "size": 3000},

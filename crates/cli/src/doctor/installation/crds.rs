@@ -100,7 +100,7 @@ mod tests {
         let status = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties";
         let reason = format!("{status}/conditions/items/properties/reason/type");
         for (pointer, value, said) in [
-            (status, json!({}), "cannot hold .status.conditions"),
+            (status, json!({}), "cannot hold .status.cleaning"),
             (&reason, json!("integer"), "cannot hold .status.conditions[].reason"),
             ("/spec/versions/0/served", json!(false), "does not serve v1beta1"),
             ("/spec/versions/0/subresources", json!({}), "subresource status"),

@@ -4,10 +4,12 @@
 //! claim the host first. A control plane's host is always kept, and a worker's with `reuseHost`.
 
 use ironherd_api::host::Reservation;
+use ironherd_api::host::phase::Phase;
 use serde_json::json;
 
 use crate::prelude::*;
 use crate::rules::hosts::group::Group;
+use crate::rules::hosts::in_maintenance;
 use crate::rules::hosts::retirement::is_retired;
 
 /// The reservation that a machine leaves on its host when it is deleted.
@@ -47,4 +49,13 @@ pub(crate) fn set(host: &mut HetznerBareMetalHost, reservation: Option<Reservati
         Some(reservation) => set_annotation(host, key::RESERVATION, json!(reservation)),
         None => remove_annotation(host, key::RESERVATION),
     }
+}
+
+/// Whether the host returns to the pool without a person's help.
+pub(crate) fn returns(host: &HetznerBareMetalHost) -> bool {
+    let phase = Phase::of(host);
+    // The failure of an install ends with the release.
+    let has_failed = phase.failure().is_some() && !matches!(phase, Phase::Provisioning(_));
+    let needs_person = has_failed || matches!(phase, Phase::Invalid(_)) || in_maintenance(host);
+    !needs_person && !is_retired(host) && !is_deleting(host)
 }

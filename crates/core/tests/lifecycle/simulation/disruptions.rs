@@ -3,6 +3,8 @@
 use std::fmt::Debug;
 use std::sync::Arc;
 
+use ironherd_api::hardware::Disk;
+
 use crate::prelude::*;
 use crate::world::api::Object;
 use crate::world::project::TOKEN;
@@ -64,13 +66,19 @@ const TO_DISKS: &[Disruption<u32>] = &[
     ("swap the system disk of", |world, &server| {
         let (now, serial) = (world.now, new_name(world, "OS"));
         world.server_mut(server).change_disks(now, |disks| {
-            disks.retain(|disk| disk.wwn == DATA_WWN);
+            disks.retain(is_data_disk);
             disks.push(disk("", &format!("eui.{serial}"), &serial, 3840));
         });
     }),
+    ("fit and fill a data disk in", |world, &server| {
+        let (now, serial) = (world.now, new_name(world, "DATA"));
+        let mut filled = disk("", &format!("eui.{serial}"), &serial, 3840);
+        filled.formatted = true;
+        world.server_mut(server).change_disks(now, |disks| disks.push(filled));
+    }),
     ("pull the system disk of", |world, &server| {
         let now = world.now;
-        world.server_mut(server).change_disks(now, |disks| disks.retain(|it| it.wwn == DATA_WWN));
+        world.server_mut(server).change_disks(now, |disks| disks.retain(is_data_disk));
     }),
 ];
 
@@ -204,6 +212,10 @@ pub(super) fn with_project(world: &mut World) {
         6 => apply_one(world, TO_PROJECT, &()),
         _ => apply_one(world, TO_CLUSTER, &()),
     }
+}
+
+fn is_data_disk(disk: &Disk) -> bool {
+    !disk.serial_number.starts_with("OS")
 }
 
 fn delete_a_machine(world: &mut World) {

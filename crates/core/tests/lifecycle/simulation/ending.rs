@@ -60,8 +60,8 @@ pub(super) fn require_clean_deletion(world: &mut World) {
 /// Asserts that no rule has drifted to the data disk, and that a whole cleaning lies between any
 /// two installs on a server. A retired host is not cleaned, so it skips the second check then.
 pub(super) fn require_data_kept_and_keys_gone(world: &World) {
-    let has_retired = world.journal.transitions.iter().any(|[_, to]| *to == Some(State::Retired));
-    for server in world.robot.servers.values() {
+    for (number, server) in &world.robot.servers {
+        let has_retired = world.warnings(&format!("h-{number}")).contains(&reason::RETIRED);
         let written = server.installs.iter().map(|it| &it.erased);
         let mut written = written.chain(server.cleanings.iter().map(|it| &it.disks)).flatten();
         assert!(written.all(|serial| serial.starts_with("OS")), "the data disk is lost:\n{world}");

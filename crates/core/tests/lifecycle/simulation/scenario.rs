@@ -36,6 +36,13 @@ impl Scenario {
         let scenario =
             |world: &World, disrupt| Self { world: world.clone(), disrupt, verify: |_| {} };
         let fleet = fleet();
+        let mut cleaning = fleet.clone();
+        for (server, machine) in [(1, "m-1"), (2, "m-2"), (3, "m-3")] {
+            cleaning.server_mut(server).cleaning_time = minutes(4);
+            cleaning.delete_machine(machine);
+        }
+        cleaning.set_hints("h-1", Value::Null);
+        cleaning.run_until(|world| !world.server(3).cleanings.is_empty());
         vec![
             scenario(&fresh, disruptions::with_hosts),
             scenario(&fresh, disruptions::with_hosts),
@@ -51,6 +58,7 @@ impl Scenario {
                 ..scenario(&fleet, disruptions::with_fleet)
             },
             scenario(&fleet, disruptions::with_fleet_and_hosts),
+            scenario(&cleaning, disruptions::with_fleet_and_hosts),
         ]
     }
 

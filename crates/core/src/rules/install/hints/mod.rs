@@ -11,7 +11,6 @@ use self::id::Id;
 pub use self::suggestion::SuggestedHints;
 use self::suggestion::advice;
 use crate::prelude::*;
-use crate::rules::hosts::holders::consumer;
 
 /// The disks among `disks` that the host's hints name, in the order of the hints.
 pub(crate) fn resolve<'a>(
@@ -47,13 +46,11 @@ pub(crate) fn remember(host: &mut HetznerBareMetalHost) {
             let resolved = rule.map(|it| rule::resolved(it, earlier, &hinted, &hardware.storage));
             (serial_numbers(hinted), resolved)
         }
-        // The machine still runs on the same disks.
-        Err(_) if consumer(host).is_some() => return,
-        // Keep the resolution, or hints that are wrong for a moment would let a rule drift.
-        Err(_) => {
-            let same_rule = earlier.filter(|it| Some(&it.rule) == rule);
-            (same_rule.map(|it| it.disks.clone()).unwrap_or_default(), earlier.cloned())
-        }
+        // Keep the selection, or hints that are wrong for a moment would let a rule drift.
+        Err(_) => match earlier {
+            Some(earlier) => (earlier.disks.clone(), Some(earlier.clone())),
+            None => return,
+        },
     };
     let status = host.status_mut();
     (status.root_disks, status.resolved_rule) = (root_disks, resolved);

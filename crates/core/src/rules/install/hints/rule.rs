@@ -39,6 +39,9 @@ pub(super) fn select<'a>(
             why
         } else if !missing.is_empty() && is_known(disk) {
             "is not new to the host, and may hold data".into()
+        } else if !missing.is_empty() && disk.formatted {
+            // It may have been fitted and filled since the hardware was last read.
+            "is not blank, and may hold data".into()
         } else {
             candidates.push(disk);
             "matches".into()

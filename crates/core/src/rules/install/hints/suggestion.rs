@@ -88,6 +88,12 @@ fn replacement(old: &Value, mut new: Value) -> Value {
 }
 
 pub(super) fn advice(host: &HetznerBareMetalHost, disks: &[Disk]) -> String {
+    // The smallest disk that is left may hold data, so a person has to choose.
+    let status = host.restored_status();
+    if status.resolved_rule.is_some() || status.cleaning.is_some() {
+        return "Replace any missing disk and have the host inspected, or correct the hints."
+            .into();
+    }
     let Some(suggested) = SuggestedHints::among(disks) else {
         return "No healthy disk has a unique WWN or serial.".into();
     };
