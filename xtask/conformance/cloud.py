@@ -38,6 +38,15 @@ def ssh_from(source: str) -> list[FirewallRule]:
     return [FirewallRule(direction="in", protocol="tcp", port="22", source_ips=[source])]
 
 
+def both_directions() -> list[FirewallRule]:
+    return [
+        FirewallRule("in", "icmp", source_ips=["0.0.0.0/0"]),
+        FirewallRule(
+            "out", "udp", [], "1-65535", destination_ips=["2001:db8::/64"], description="nodes"
+        ),
+    ]
+
+
 def api_service(domain: str | None) -> LoadBalancerService:
     http = LoadBalancerHealthCheckHttp(
         domain=domain, path="/readyz", response="ok", status_codes=["2??"], tls=True
@@ -58,6 +67,7 @@ def drive_balancer(
     targets = [
         LoadBalancerTarget("server", server=server, use_private_ip=True),
         LoadBalancerTarget("ip", ip=LoadBalancerTargetIP(address)),
+        LoadBalancerTarget("ip", ip=LoadBalancerTargetIP("10.0.1.5")),
     ]
     balancers.change_type(balancer, LoadBalancerType(name="lb21"))
     balancers.change_algorithm(balancer, LoadBalancerAlgorithm("least_connections"))
@@ -70,7 +80,7 @@ def drive_balancer(
         balancers.add_target(balancer, target)
     [listed] = balancers.get_all()
     assert listed.public_net and listed.public_net.ipv4.ip
-    assert len(listed.services or []) == len(listed.targets or []) == 2
+    assert (len(listed.services or []), len(listed.targets or [])) == (2, 3)
 
     balancers.delete_service(balancer, web)
     for target in targets:
@@ -89,10 +99,13 @@ def drive(client: Client, address: str) -> None:
 
     network = client.networks.create("prod", "10.0.0.0/16", labels=LABELS)
     client.networks.add_subnet(network, NetworkSubnet("10.0.0.0/24", "cloud", "eu-central"))
+    coupled = NetworkSubnet("10.0.1.0/24", "vswitch", "eu-central", vswitch_id=4321)
+    client.networks.add_subnet(network, coupled)
     group = client.placement_groups.create("spread", "spread", LABELS).placement_group
     # The client's annotation for these labels is wrong.
     firewall = client.firewalls.create("ssh", ssh_from("::/0"), LABELS).firewall  # type: ignore[arg-type]
     client.firewalls.set_rules(firewall, ssh_from("192.0.2.0/24"))
+    client.firewalls.set_rules(firewall, both_directions())
 
     servers = client.servers
     full = servers.create(
@@ -129,9 +142,12 @@ def drive(client: Client, address: str) -> None:
     assert latest[0].command == "attach_to_network"
     joined = [net.network.id for it in servers.get_all() for net in it.private_net or []]
     assert joined == [network.id] * 2
-    assert len(client.networks.get_all()[0].servers or []) == 2
+    [listed] = client.networks.get_all()
+    assert len(listed.servers or []) == 2
+    assert [it.vswitch_id for it in listed.subnets or []] == [None, 4321]
     assert len(client.placement_groups.get_all()[0].servers or []) == 1
     assert len(client.firewalls.get_all()[0].applied_to or []) == 2
+    client.firewalls.remove_from_resources(firewall, [FirewallResource("server", server=bare)])
     balancer = drive_balancer(client, network, full.server, address)
 
     owned: list[Owned] = [balancer, full.server, bare, firewall, group, network]

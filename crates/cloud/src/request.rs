@@ -226,6 +226,11 @@ pub enum Command {
     SetRules(Vec<Rule>),
     /// Apply a firewall to this server.
     ApplyToServer(u64),
+    /// Remove a firewall from this server.
+    RemoveFromServer(u64),
+
+    /// Couple the vSwitch with this ID to a network, as a subnet with this range.
+    AddVSwitchSubnet(u32, IpNet),
 }
 
 impl Command {
@@ -277,6 +282,20 @@ impl Command {
                 "add_subnet",
                 json!({"type": "cloud", "ip_range": range.to_string(), "network_zone": zone}),
             ),
+            // Dedicated servers are in this zone only.
+            Self::AddVSwitchSubnet(id, range) => (
+                Network,
+                "add_subnet",
+                json!({
+                    "type": "vswitch",
+                    "vswitch_id": id,
+                    "ip_range": range.to_string(),
+                    "network_zone": "eu-central",
+                }),
+            ),
+            Self::RemoveFromServer(id) => {
+                (Firewall, "remove_from_resources", json!({"remove_from": [server(id)]}))
+            }
             Self::SetRules(rules) => (Firewall, "set_rules", json!({"rules": rules})),
             Self::ApplyToServer(id) => {
                 (Firewall, "apply_to_resources", json!({"apply_to": [server(id)]}))

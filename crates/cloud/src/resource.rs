@@ -81,6 +81,9 @@ resources! {
     Network {
         /// Its subnets.
         subnets: Vec<Subnet>,
+        /// Its range.
+        #[serde(deserialize_with = "parsed")]
+        ip_range: Option<IpNet>,
     }
     /// A placement group.
     PlacementGroup {
@@ -291,6 +294,8 @@ pub struct Subnet {
     /// Its range.
     #[serde(deserialize_with = "parsed")]
     pub ip_range: Option<IpNet>,
+    /// The ID of its vSwitch in Robot, if that is its type.
+    pub vswitch_id: Option<u32>,
 }
 
 /// A rule of a firewall.
@@ -306,7 +311,16 @@ pub struct Rule {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub port: Option<String>,
     /// The source networks that the rule allows.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub source_ips: Vec<String>,
+    /// The destination networks that an `out` rule allows.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[new(default)]
+    pub destination_ips: Vec<String>,
+    /// Free text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[new(default)]
+    pub description: Option<String>,
 }
 
 /// An asynchronous operation, which continues after the call that started it returns.

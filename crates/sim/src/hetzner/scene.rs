@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
 use super::block::{Block, Role};
-use super::switching::VSwitch;
+use super::switching::{Membership, VSwitch};
 use super::world::World;
 use super::{Feature, Simulator};
 
@@ -81,8 +81,29 @@ impl Simulator {
     }
 }
 
-/// Changes to a vSwitch that Robot's API cannot make. `id` is the vSwitch's ID in Robot.
+/// vSwitches. `id` is the vSwitch's ID in Robot.
 impl Simulator {
+    /// Gives an account a vSwitch, which servers take `applying` to join or leave. Returns its ID.
+    #[track_caller]
+    pub fn add_vswitch(&self, user: &str, vlan: u16, applying: Duration) -> u32 {
+        let mut world = self.world.lock();
+        let (id, applying) = (world.new_id(), Some(applying));
+        let Some(account) = world.accounts.get_mut(user) else { panic!("{user} has no account") };
+        account.vswitches.insert(id, VSwitch { vlan, applying, ..VSwitch::default() });
+        id
+    }
+
+    /// The servers whose traffic a vSwitch carries.
+    #[track_caller]
+    pub fn vswitch_members(&self, id: u32) -> Vec<u32> {
+        let mut world = self.world.lock();
+        let members = vswitch(&mut world, id).members.iter();
+        members
+            .filter(|(_, it)| !matches!(it, Membership::Joining { .. }))
+            .map(|(it, _)| *it)
+            .collect()
+    }
+
     /// Gives a vSwitch a subnet.
     #[track_caller]
     pub fn add_vswitch_subnet(&self, id: u32, ip: IpAddr, mask: u8) -> Result<()> {

@@ -44,6 +44,8 @@ pub(super) struct VSwitch {
     pub(super) subnets: Vec<Block>,
     pub(super) cloud_networks: BTreeMap<u32, Block>,
     pub(super) end: Option<End>,
+    /// How long a server takes to join or leave, if not [`APPLYING`].
+    pub(super) applying: Option<Duration>,
 }
 
 #[derive(Clone, Copy, PartialEq)]

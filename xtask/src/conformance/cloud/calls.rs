@@ -16,9 +16,11 @@ pub(super) async fn make(client: &Client, dedicated: IpAddr) -> Result<()> {
 
     let network = create(client, "prod", Blueprint::Network("10.0.0.0/16".parse()?)).await?;
     client.start(network, &Command::AddSubnet("10.0.0.0/24".parse()?, "eu-central".into())).await?;
+    client.start(network, &Command::AddVSwitchSubnet(4321, "10.0.1.0/24".parse()?)).await?;
     let group = create(client, "spread", Blueprint::PlacementGroup).await?;
     let firewall = create(client, "ssh", Blueprint::Firewall(ssh_from("::/0"))).await?;
     client.start(firewall, &Command::SetRules(ssh_from("192.0.2.0/24"))).await?;
+    client.start(firewall, &Command::SetRules(both_directions())).await?;
 
     let order = |name: &str| NewServer::new(name.into(), "cx23".into(), image, "fsn1".into());
     let (mut full, mut bare) = (order("full"), order("bare"));
@@ -45,6 +47,7 @@ pub(super) async fn make(client: &Client, dedicated: IpAddr) -> Result<()> {
     client.list_networks().await?;
     client.list_placement_groups().await?;
     client.list_firewalls().await?;
+    client.start(firewall, &Command::RemoveFromServer(bare)).await?;
     let balancer = drive_balancer(client, network, full, dedicated).await?;
 
     let all = [
@@ -80,6 +83,7 @@ async fn drive_balancer(client: &Client, network: u64, server: u64, ip: IpAddr) 
         Command::AddService(Service::new("http".into(), 80, 30080, false, None)),
         Command::AddServerTarget { server, use_private_ip: true },
         Command::AddIpTarget(ip),
+        Command::AddIpTarget("10.0.1.5".parse()?),
     ] {
         client.start(id, &command).await?;
     }
@@ -88,6 +92,7 @@ async fn drive_balancer(client: &Client, network: u64, server: u64, ip: IpAddr) 
         Command::DeleteService(80),
         Command::RemoveServerTarget(server),
         Command::RemoveIpTarget(ip),
+        Command::RemoveIpTarget("10.0.1.5".parse()?),
         Command::DetachFromNetwork(network),
     ] {
         client.start(id, &command).await?;
@@ -105,6 +110,13 @@ fn labels() -> Labels {
 
 fn ssh_from(source: &str) -> Vec<Rule> {
     vec![Rule::new("in".into(), "tcp".into(), Some("22".into()), vec![source.into()])]
+}
+
+fn both_directions() -> Vec<Rule> {
+    let ping = Rule::new("in".into(), "icmp".into(), None, vec!["0.0.0.0/0".into()]);
+    let mut out = Rule::new("out".into(), "udp".into(), Some("1-65535".into()), Vec::new());
+    (out.destination_ips, out.description) = (vec!["2001:db8::/64".into()], Some("nodes".into()));
+    vec![ping, out]
 }
 
 fn api_service(domain: Option<&str>) -> Service {

@@ -157,6 +157,14 @@ impl Session<'_> {
             Target::Server { id, .. } if server(id).ipv4.is_none() => {
                 Err(refused("missing_ipv4", "the server has no public IPv4 address"))
             }
+            Target::Address(address @ IpAddr::V4(ipv4)) if ipv4.is_private() => {
+                let network = balancer.private_ips.keys().next().ok_or_else(not_attached)?;
+                let mut subnets = self.project.contents.networks[network].subnets.iter();
+                let is_coupled =
+                    subnets.any(|it| it.vswitch.is_some() && it.range.contains(address));
+                let refusal = || refused("ip_not_in_vswitch_subnet", "no vSwitch has the address");
+                is_coupled.then_some(()).ok_or_else(refusal)
+            }
             Target::Address(address) if !self.is_dedicated(*address) => {
                 Err(refused("ip_not_owned", "no dedicated server has this address"))
             }

@@ -26,8 +26,10 @@ impl Session<'_> {
 
     pub(super) fn add_subnet(&self, id: u64, fields: Fields<'_>) -> Result<Work, Refusal> {
         let network = find(&self.project.contents.networks, id)?;
+        let type_ = fields.one_of("type", &["cloud", "vswitch"])?;
         let subnet = Subnet {
-            type_: fields.one_of("type", &["cloud", "vswitch"])?.into(),
+            type_: type_.into(),
+            vswitch: (type_ == "vswitch").then(|| fields.id("vswitch_id")).transpose()?,
             range: wire::range(&fields.0["ip_range"], "ip_range")?,
             zone: fields.one_of("network_zone", &catalog::LOCATIONS.map(|(_, zone)| zone))?.into(),
         };
@@ -36,9 +38,26 @@ impl Session<'_> {
         if !network.range.contains(&subnet.range) || network.subnets.iter().any(overlaps) {
             return Err(Refusal::invalid("ip_range", "must be a free part of the network"));
         }
+        if subnet.vswitch.is_some() {
+            self.check_coupling(network, &subnet)?;
+        }
         Ok(Work::new("add_subnet", ("network", id), move |all, _, _| {
             all.networks.entry(id).and_modify(|it| it.subnets.push(subnet));
         }))
+    }
+
+    /// Assumes the worst case: a network takes only one vSwitch.
+    fn check_coupling(&self, network: &Network, new: &Subnet) -> Result<(), Refusal> {
+        let mut all = self.project.contents.networks.values().flat_map(|it| &it.subnets);
+        if all.any(|it| it.vswitch == new.vswitch) {
+            Err(Refusal::new(422, "vswitch_id_already_used", "the vSwitch has a network"))
+        } else if network.subnets.iter().any(|it| it.vswitch.is_some()) {
+            Err(Refusal::invalid("vswitch_id", "the network has a vSwitch"))
+        } else if new.zone != "eu-central" {
+            Err(Refusal::invalid("network_zone", "must be eu-central"))
+        } else {
+            Ok(())
+        }
     }
 
     /// The first unused address in the network's subnets for this location. Skips the first host
@@ -119,6 +138,15 @@ impl Session<'_> {
                     all.servers.entry(server).and_modify(|it| it.firewalls.push(id));
                 }))
             }
+            "remove_from_resources" => {
+                let server = Fields(&fields.0["remove_from"][0]["server"]).id("id")?;
+                if !find(&self.project.contents.servers, server)?.firewalls.contains(&id) {
+                    return Err(Refusal::new(422, "firewall_already_removed", "it is not applied"));
+                }
+                Ok(Work::new("remove_firewall", ("firewall", id), move |all, _, _| {
+                    all.servers.entry(server).and_modify(|it| it.firewalls.retain(|it| *it != id));
+                }))
+            }
             _ => Err(no_route()),
         }
     }
@@ -151,18 +179,24 @@ fn rules(fields: Fields<'_>) -> Result<Vec<Value>, Refusal> {
         let rule = Fields(rule);
         let direction = rule.one_of("direction", &["in", "out"])?;
         let side = if direction == "in" { "source_ips" } else { "destination_ips" };
-        if rule.items(side).is_empty() {
-            return Err(Refusal::invalid(side, "must not be empty"));
+        let protocol = rule.one_of("protocol", &["tcp", "udp", "icmp", "esp", "gre"])?;
+        if !(1..=100).contains(&rule.items(side).len()) {
+            return Err(Refusal::invalid(side, "must have 1 to 100 entries"));
+        } else if matches!(protocol, "tcp" | "udp") == rule.0["port"].is_null() {
+            return Err(Refusal::invalid("port", "is needed for tcp and udp, and only for them"));
         }
         rule.items(side).iter().try_for_each(|range| wire::range(range, side).map(drop))?;
         Ok(json!({
             "direction": direction,
-            "protocol": rule.one_of("protocol", &["tcp", "udp", "icmp", "esp", "gre"])?,
+            "protocol": protocol,
             "port": rule.0["port"],
             "source_ips": rule.items("source_ips"),
             "destination_ips": rule.items("destination_ips"),
             "description": rule.0["description"],
         }))
     };
+    if fields.items("rules").len() > 50 {
+        return Err(Refusal::invalid("rules", "must have at most 50 entries"));
+    }
     fields.items("rules").iter().map(rule).collect()
 }

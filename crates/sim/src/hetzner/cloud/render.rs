@@ -153,6 +153,7 @@ pub(super) fn network(it: &Resource<Network>, all: &Contents) -> Value {
             "type": subnet.type_,
             "ip_range": subnet.range.to_string(),
             "network_zone": subnet.zone,
+            "vswitch_id": subnet.vswitch,
             "gateway": it.range.hosts().next(),
         })
     });

@@ -37,7 +37,9 @@ fn type_of(path: &str) -> Option<Type> {
         | "rules.*.port"
         | "rules.*.source_ips.*"
         | "rules.*.destination_ips.*"
+        | "rules.*.description"
         | "apply_to.*.type"
+        | "remove_from.*.type"
         | "label_selector.selector" => Type::Text,
         "network"
         | "networks.*"
@@ -45,6 +47,7 @@ fn type_of(path: &str) -> Option<Type> {
         | "firewalls.*.firewall"
         | "server.id"
         | "apply_to.*.server.id"
+        | "remove_from.*.server.id"
         | "listen_port"
         | "destination_port"
         | "vswitch_id"

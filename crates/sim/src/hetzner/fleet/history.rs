@@ -80,6 +80,8 @@ pub struct Install {
     pub user_data: Vec<u8>,
     /// The meta data of the NoCloud seed.
     pub meta_data: String,
+    /// The shell variables that describe the interface on a vSwitch, if there is one.
+    pub vlan: Option<String>,
     /// The user's post-install script.
     pub post_install: Option<String>,
     /// The program to run before the installer.

@@ -147,6 +147,8 @@ pub struct Subnet {
     pub range: IpNet,
     /// Its network zone.
     pub zone: String,
+    /// The ID of its vSwitch in Robot, if that is its type.
+    pub vswitch: Option<u64>,
 }
 
 /// A placement group. Membership is stored in each server's `placement_group`.

@@ -82,18 +82,19 @@ fn join(session: &mut Session<'_>, id: u32) -> Answer {
     if vswitch.members.len() + newcomers.count() > SERVERS_PER_VSWITCH {
         return Err(Reply::error(409, "VSWITCH_SERVER_LIMIT_REACHED"));
     }
-    let joining = Membership::Joining { until: session.world.now + APPLYING };
+    let joining =
+        Membership::Joining { until: session.world.now + vswitch.applying.unwrap_or(APPLYING) };
     vswitch_mut(session, id)?.members.extend(numbers.into_iter().map(|number| (number, joining)));
     Ok(Reply::empty_created())
 }
 
 fn leave(session: &mut Session<'_>, id: u32) -> Answer {
     let numbers = named_servers(session)?;
-    let members = &idle(session, id)?.members;
+    let VSwitch { members, applying, .. } = idle(session, id)?;
     if !numbers.iter().all(|number| members.contains_key(number)) {
         return Err(Reply::error(404, "SERVER_NOT_FOUND"));
     }
-    let leaving = Membership::Leaving { until: session.world.now + APPLYING };
+    let leaving = Membership::Leaving { until: session.world.now + applying.unwrap_or(APPLYING) };
     vswitch_mut(session, id)?.members.extend(numbers.into_iter().map(|number| (number, leaving)));
     Ok(Reply::empty())
 }

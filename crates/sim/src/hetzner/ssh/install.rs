@@ -82,6 +82,7 @@ fn run(
         authorized_keys: upload.text("authorized_keys")?,
         user_data: upload.bytes("user-data")?.into(),
         meta_data: upload.text("meta-data")?,
+        vlan: upload.text("vlan").ok(),
         post_install: upload.text("post-install").ok(),
         pre_provision: upload.bytes("pre-provision").ok().map(Vec::from),
         disks_written: Vec::new(),
