@@ -57,6 +57,17 @@ rules:
   - apiGroups: [cluster.x-k8s.io]
     resources: [machines/status]
     verbs: [patch]
+  # A host gets its private address from a pool through a claim.
+  - apiGroups: [ipam.cluster.x-k8s.io]
+    resources: [ipaddressclaims]
+    verbs: [get, create, delete]
+  - apiGroups: [ipam.cluster.x-k8s.io]
+    resources: [ipaddresses]
+    verbs: [get]
+  # The HetznerCluster owns such a claim with blockOwnerDeletion, which some API servers check.
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [hetznerclusters/finalizers]
+    verbs: [update]
   # Users' Secrets are read, labelled for clusterctl move and given a finalizer. The operator writes
   # data only to its own Secrets.
   - apiGroups: [""]

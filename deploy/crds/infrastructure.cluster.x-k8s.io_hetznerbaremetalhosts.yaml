@@ -63,7 +63,7 @@ spec:
             properties:
               additionalAddresses:
                 description: |-
-                  Addresses that the server gets after its install, as on a vSwitch. Its kubelet's serving
+                  Addresses that the bootstrap data gives the server. Its kubelet's serving
                   certificate may name them.
                 items:
                   type: string
@@ -112,6 +112,13 @@ spec:
                   replaced.
                 nullable: true
                 type: boolean
+              privateAddress:
+                description: >-
+                  Its fixed IPv4 address on its cluster's vSwitch. A change applies at the next
+                  install.
+                maxLength: 64
+                nullable: true
+                type: string
               rootDeviceHints:
                 description: The disks to install on. An install erases them.
                 nullable: true
@@ -543,6 +550,28 @@ spec:
                   cluster. A server with any other `bm-…` name may be in use, and is not reset unasked.
                 nullable: true
                 type: string
+              privateAddress:
+                description: >-
+                  Its address on a vSwitch. It holds that until its installed system is known to
+                  have stopped.
+                nullable: true
+                properties:
+                  address:
+                    description: The address. It is absent until the pool has answered the claim.
+                    format: ipv4
+                    nullable: true
+                    type: string
+                  claim:
+                    description: The name of the IPAddressClaim, if the address comes from a pool.
+                    nullable: true
+                    type: string
+                  vSwitchID:
+                    description: The ID of the vSwitch.
+                    format: int64
+                    type: integer
+                required:
+                - vSwitchID
+                type: object
               provisioningState:
                 description: |-
                   `inspecting`, `invalid`, `available`, `preparing`, `image-installing`, `ensure-provisioned`,

@@ -214,25 +214,78 @@ spec:
                 items:
                   type: string
                 type: array
+              hcloudFirewall:
+                description: A firewall for the cluster's cloud servers.
+                nullable: true
+                properties:
+                  rules:
+                    description: |-
+                      What it allows besides the cluster's own traffic. With any `out` rule, other outbound
+                      traffic is dropped.
+                    items:
+                      description: Traffic that a firewall allows.
+                      properties:
+                        description:
+                          description: Free text, which Hetzner's console shows.
+                          maxLength: 255
+                          nullable: true
+                          type: string
+                        destinationIPs:
+                          description: "For `out`: the networks that may be reached."
+                          items:
+                            type: string
+                          maxItems: 100
+                          type: array
+                        direction:
+                          description: "`in` or `out`."
+                          type: string
+                        port:
+                          description: "For `tcp` and `udp`: a port, a range such as `30000-32767`, or `any`."
+                          nullable: true
+                          x-kubernetes-int-or-string: true
+                        protocol:
+                          description: "`tcp`, `udp`, `icmp`, `esp` or `gre`."
+                          type: string
+                        sourceIPs:
+                          description: "For `in`: the networks that may connect, such as `203.0.113.0/24`."
+                          items:
+                            type: string
+                          maxItems: 100
+                          type: array
+                      required:
+                      - direction
+                      - protocol
+                      type: object
+                    maxItems: 50
+                    type: array
+                type: object
               hcloudNetwork:
                 description: A Hetzner Cloud private network.
                 nullable: true
                 properties:
                   cidrBlock:
                     default: 10.0.0.0/16
-                    description: The network's address range.
+                    description: The network's address range. An existing network keeps its own.
                     type: string
                   enabled:
                     default: false
                     description: Whether the cluster has a private network.
                     type: boolean
+                  id:
+                    description: The ID of an existing network to use. It is never relabelled or deleted.
+                    format: int64
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
                   networkZone:
                     default: eu-central
                     description: The network zone, such as `eu-central`.
                     type: string
                   subnetCidrBlock:
                     default: 10.0.0.0/24
-                    description: The address range of the subnet for cloud servers.
+                    description: |-
+                      The address range of the subnet for cloud servers. An existing network gets it only if it has
+                      no such subnet.
                     type: string
                 type: object
               hcloudPlacementGroups:
@@ -339,6 +392,50 @@ spec:
                     - key
                     - name
                     type: object
+                type: object
+              vSwitch:
+                description: A private network for the cluster's dedicated servers.
+                nullable: true
+                properties:
+                  cidrBlock:
+                    description: |-
+                      The range of the servers' addresses, such as `10.0.1.0/24`. With `hcloudNetwork`, it must be
+                      an unused part of that network.
+                    maxLength: 64
+                    type: string
+                  id:
+                    description: Its ID in Robot. This is not its VLAN ID.
+                    format: int64
+                    maximum: 4294967295.0
+                    minimum: 1.0
+                    type: integer
+                  poolRef:
+                    description: The IPAM pool that gives addresses to hosts without `spec.privateAddress`.
+                    nullable: true
+                    properties:
+                      apiGroup:
+                        description: Its API group, such as `ipam.cluster.x-k8s.io`.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      kind:
+                        description: Its kind, such as `InClusterIPPool`.
+                        maxLength: 63
+                        minLength: 1
+                        type: string
+                      name:
+                        description: Its name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - apiGroup
+                    - kind
+                    - name
+                    type: object
+                required:
+                - cidrBlock
+                - id
                 type: object
             required:
             - hetznerSecretRef
@@ -583,6 +680,43 @@ spec:
                   format: date-time
                   type: string
                 description: When each of the operator's timers was last started, by the timer's name.
+                type: object
+              vSwitch:
+                description: The vSwitch.
+                nullable: true
+                properties:
+                  failedServers:
+                    description: The cluster's servers that Robot has not let join.
+                    items:
+                      description: A server that has failed to join a vSwitch.
+                      properties:
+                        message:
+                          description: What Robot says.
+                          type: string
+                        serverID:
+                          description: Its number.
+                          format: int64
+                          type: integer
+                      required:
+                      - message
+                      - serverID
+                      type: object
+                    type: array
+                  networkCidrBlock:
+                    description: The range of the Hetzner Cloud network, once the vSwitch is coupled to it.
+                    nullable: true
+                    type: string
+                  readyServers:
+                    description: The numbers of the cluster's servers that are on the vSwitch.
+                    items:
+                      format: int64
+                      type: integer
+                    type: array
+                  vlan:
+                    description: Its VLAN ID.
+                    format: int32
+                    nullable: true
+                    type: integer
                 type: object
             type: object
         required:

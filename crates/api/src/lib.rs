@@ -13,6 +13,7 @@ pub mod cluster;
 pub mod conditions;
 pub mod hardware;
 pub mod host;
+pub mod ipam;
 pub mod machine;
 pub mod names;
 mod redacted;

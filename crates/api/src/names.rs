@@ -79,6 +79,9 @@ pub mod annotation {
     /// and its first boot. It must be longer than the cloud controller manager caches Robot's
     /// server list.
     pub const JOIN_DELAY: &str = "infrastructure.cluster.x-k8s.io/join-delay";
+    /// On a HetznerCluster: the numbers of the servers that it has added to its vSwitch, separated
+    /// by commas. Written by the operator.
+    pub const VSWITCH_MEMBERS: &str = "infrastructure.cluster.x-k8s.io/vswitch-members";
     /// On a machine: the host that it has chosen, as `<namespace>/<name>`.
     pub const HOST: &str = "infrastructure.cluster.x-k8s.io/HetznerBareMetalHost";
     /// On a machine: its own UID and its chosen host's UID at the time of provisioning, as

@@ -13,7 +13,16 @@ say() {
 trap 'say failed "the new system could not be set up: $BASH_COMMAND"' ERR
 trap 'rm -rf "$staged" /post-install' EXIT
 
-# The user's script comes first, since it may install cloud-init or replace the host keys.
+if [[ -e $staged/vlan ]]; then
+  # shellcheck source=/dev/null
+  source "$staged/vlan"
+  if ! "$staged/add-vlan" /etc; then
+    say failed "the VLAN cannot be added: the image must use netplan or ifupdown, as Ubuntu and Debian do"
+    exit 1
+  fi
+fi
+
+# The user's script comes before the rest, since it may install cloud-init or replace the host keys.
 if [[ -e $staged/post-install ]]; then
   # As under CAPH, a shell script is run by Bash, and the status of its last command does not count.
   if [[ $(head -n 1 "$staged/post-install") =~ [/\ ](ba)?sh(\ |$) ]]; then

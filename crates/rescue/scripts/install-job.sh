@@ -63,6 +63,8 @@ run_image_command() {
   (
     IRONHERD_INSTALL_ID=$(<id) IRONHERD_OS_KEY=$(<authorized_keys) OCI_REGISTRY_AUTH_TOKEN=$(<token)
     export IRONHERD_INSTALL_ID IRONHERD_OS_KEY OCI_REGISTRY_AUTH_TOKEN
+    # shellcheck source=/dev/null
+    if [[ -e vlan ]]; then source ./vlan; fi
     cd /root && exec "$IRONHERD_JOB/image-command" "${arguments[@]}"
   ) 2>&1 9>&- || status=$?
   # As under CAPH, only the command's last line of output decides whether it succeeded.

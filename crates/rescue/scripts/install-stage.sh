@@ -5,7 +5,7 @@ set -euo pipefail
 
 mountpoint --quiet hdd
 mkdir --mode=700 hdd/.ironherd-install
-for file in id user-data meta-data post-install; do
+for file in id user-data meta-data post-install vlan add-vlan; do
   if [[ -e $IRONHERD_JOB/$file ]]; then
     cp "$IRONHERD_JOB/$file" hdd/.ironherd-install/
   fi

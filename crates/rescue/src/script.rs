@@ -85,6 +85,7 @@ pub(crate) const INSTALL_JOB: &str = concat!(
 );
 pub(crate) const INSTALL_STAGE: &str = source!("install-stage");
 pub(crate) const INSTALL_HOOK: &str = source!("install-hook");
+pub(crate) const INSTALL_VLAN: &str = source!("install-vlan");
 
 pub(crate) const CLEAN_JOB: &str = concat!(
     with_prelude!("install-disks"),
@@ -99,6 +100,9 @@ mod cleaning;
 #[cfg(test)]
 #[cfg(target_os = "linux")]
 mod functions;
+#[cfg(test)]
+#[cfg(target_os = "linux")]
+mod vlan;
 
 #[cfg(test)]
 mod tests {

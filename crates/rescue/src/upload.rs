@@ -7,7 +7,7 @@ use std::{fs, io};
 use ironherd_api::Redacted;
 use ironherd_api::remote::{
     CleaningRequest, Download, ImageCommand, InstallRequest, Installer, Layout, Partition,
-    RemoteError, TargetDisk,
+    RemoteError, TargetDisk, Vlan,
 };
 
 use crate::script;
@@ -39,6 +39,7 @@ pub(crate) fn archive(
     files.extend(
         request.rescue_key.iter().map(|key| ("rescue_keys", DATA, format!("{key}\n").into())),
     );
+    files.extend(request.vlan.iter().map(|vlan| ("vlan", DATA, vlan_variables(vlan).into())));
     files.extend(programs.pre_provision.iter().map(|it| ("pre-provision", PROGRAM, it.to_vec())));
     files.extend(match &request.installer {
         Installer::Installimage(layout) => for_installimage(request, layout)?,
@@ -67,6 +68,7 @@ fn for_installimage(request: &InstallRequest, layout: &Layout) -> Result<Vec<Fil
         ("stage", PROGRAM, script::INSTALL_STAGE.into()),
         ("hook", PROGRAM, script::INSTALL_HOOK.into()),
     ];
+    files.extend(request.vlan.map(|_| ("add-vlan", PROGRAM, script::INSTALL_VLAN.into())));
     if let Some(script) = &request.post_install_script {
         files.push(("post-install", PROGRAM, runnable(script.expose()).into()));
     }
@@ -167,7 +169,23 @@ fn disk_line(
 
 /// The quotes keep YAML from reading a value such as `1234e5` as a number.
 fn meta_data(request: &InstallRequest) -> String {
-    format!("instance-id: \"{}\"\nlocal-hostname: \"{}\"\n", request.id, request.hostname)
+    let mut text =
+        format!("instance-id: \"{}\"\nlocal-hostname: \"{}\"\n", request.id, request.hostname);
+    text.extend(request.vlan.map(|vlan| format!("private_ipv4: \"{}\"\n", vlan.address)));
+    text
+}
+
+/// The interface on the vSwitch, as shell variables. Values are numbers, so none needs quoting.
+fn vlan_variables(Vlan { id, address, prefix_len, route, .. }: &Vlan) -> String {
+    let network = route.map(|it| format!("{}/{}", it.network, it.prefix_len)).unwrap_or_default();
+    let (gateway, mtu) = (route.map(|it| it.via.to_string()).unwrap_or_default(), Vlan::MTU);
+    format!(
+        "export IRONHERD_VLAN_ID={id}\n\
+         export IRONHERD_VLAN_ADDRESS={address}/{prefix_len}\n\
+         export IRONHERD_VLAN_MTU={mtu}\n\
+         export IRONHERD_VLAN_ROUTE={network}\n\
+         export IRONHERD_VLAN_GATEWAY={gateway}\n"
+    )
 }
 
 /// Removes a byte order mark, leading whitespace and CRLF line ends, which editors and YAML add.

@@ -1,5 +1,6 @@
 //! The Hetzner Cloud parts of a HetznerCluster's spec.
 
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -99,9 +100,14 @@ pub struct HealthCheck {
 pub struct Network {
     /// Whether the cluster has a private network.
     pub enabled: bool,
-    /// The network's address range.
+    /// The ID of an existing network to use. It is never relabelled or deleted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i64>", range(min = 1))]
+    pub id: Option<u64>,
+    /// The network's address range. An existing network keeps its own.
     pub cidr_block: String,
-    /// The address range of the subnet for cloud servers.
+    /// The address range of the subnet for cloud servers. An existing network gets it only if it has
+    /// no such subnet.
     pub subnet_cidr_block: String,
     /// The network zone, such as `eu-central`.
     pub network_zone: String,
@@ -111,11 +117,49 @@ impl Default for Network {
     fn default() -> Self {
         Self {
             enabled: false,
+            id: None,
             cidr_block: "10.0.0.0/16".into(),
             subnet_cidr_block: "10.0.0.0/24".into(),
             network_zone: "eu-central".into(),
         }
     }
+}
+
+/// A firewall on the public interfaces of a cluster's cloud servers.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Firewall {
+    /// What it allows besides the cluster's own traffic. With any `out` rule, other outbound
+    /// traffic is dropped.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 50))]
+    pub rules: Vec<FirewallRule>,
+}
+
+/// Traffic that a firewall allows.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct FirewallRule {
+    /// `in` or `out`.
+    pub direction: String,
+    /// `tcp`, `udp`, `icmp`, `esp` or `gre`.
+    pub protocol: String,
+    /// For `tcp` and `udp`: a port, a range such as `30000-32767`, or `any`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub port: Option<IntOrString>,
+    /// For `in`: the networks that may connect, such as `203.0.113.0/24`.
+    #[serde(rename = "sourceIPs", default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 100))]
+    pub source_ips: Vec<String>,
+    /// For `out`: the networks that may be reached.
+    #[serde(rename = "destinationIPs", default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 100))]
+    pub destination_ips: Vec<String>,
+    /// Free text, which Hetzner's console shows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 255))]
+    pub description: Option<String>,
 }
 
 /// A group of cloud servers that run on different hardware.

@@ -3,19 +3,22 @@
 mod cloud;
 mod status;
 mod template;
+mod vswitch;
 
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::cloud::{
-    Bastion, CloudSshKey, HealthCheck, LoadBalancer, LoadBalancerService, Network, PlacementGroup,
+    Bastion, CloudSshKey, Firewall, FirewallRule, HealthCheck, LoadBalancer, LoadBalancerService,
+    Network, PlacementGroup,
 };
 pub use self::status::{
     CloudAction, FailingTemplate, FailureDomain, HetznerClusterStatus, Initialization,
     LoadBalancerStatus, NetworkStatus, RebootTurn,
 };
 pub use self::template::{ClusterTemplate, HetznerClusterTemplate, HetznerClusterTemplateSpec};
+pub use self::vswitch::{FailedServer, PoolRef, VSwitch, VSwitchStatus};
 use crate::secret_ref::{HetznerSecretRef, SshSecretRef};
 
 /// The credentials of a cluster, and its desired resources in Hetzner Cloud.
@@ -72,6 +75,12 @@ pub struct HetznerClusterSpec {
     /// A Hetzner Cloud private network.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hcloud_network: Option<Network>,
+    /// A firewall for the cluster's cloud servers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hcloud_firewall: Option<Firewall>,
+    /// A private network for the cluster's dedicated servers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub v_switch: Option<VSwitch>,
     /// Placement groups for cloud servers. Dedicated servers ignore them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hcloud_placement_groups: Vec<PlacementGroup>,

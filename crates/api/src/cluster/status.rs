@@ -5,6 +5,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::VSwitchStatus;
+
 /// The observed state of a HetznerCluster.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -27,6 +29,9 @@ pub struct HetznerClusterStatus {
     /// The private network.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub network_status: Option<NetworkStatus>,
+    /// The vSwitch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub v_switch: Option<VSwitchStatus>,
     /// The public addresses of the bastion.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub bastion_addresses: Vec<String>,

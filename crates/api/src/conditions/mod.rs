@@ -40,6 +40,11 @@ conditions! {
     /// Present, and `False`, only while other annotations leave no room for the annotation
     /// `record`.
     RECORD_FITS = "RecordFits" on "host";
+    /// The host has an address on its cluster's vSwitch. Present only while it needs or holds one.
+    PRIVATE_ADDRESS_ASSIGNED = "PrivateAddressAssigned" on "host";
+    /// The server's firewall in Robot lets SSH and the vSwitch's traffic through. It is checked only
+    /// for a cluster with a vSwitch.
+    ROBOT_FIREWALL_OPEN = "RobotFirewallOpen" on "host";
     /// The machine holds a host.
     HOST_ASSOCIATED = "HostAssociated" on "machine";
     /// The machine's server runs the operating system that was installed for it.
@@ -59,6 +64,10 @@ conditions! {
     LOAD_BALANCER_READY = "LoadBalancerReady" on "cluster";
     /// The placement groups match the spec.
     PLACEMENT_GROUPS_SYNCED = "PlacementGroupsSynced" on "cluster";
+    /// The cluster's dedicated servers are on its vSwitch, and those that it has released are not.
+    VSWITCH_READY = "VSwitchReady" on "cluster";
+    /// The firewall has its rules, and is applied to the cluster's cloud servers.
+    FIREWALL_READY = "FirewallReady" on "cluster";
     /// The bastion runs behind its firewall.
     BASTION_READY = "BastionReady" on "cluster";
     /// The workload cluster's API answers.

@@ -49,6 +49,21 @@ reasons! {
         /// A value in a Secret cannot be used.
         SECRET_INVALID = "SecretInvalid"
             => "Create or correct the Secret and key that the message names.";
+        /// The vSwitch does not exist or is cancelled, or a server cannot join it.
+        VSWITCH_FAILED = "VSwitchFailed"
+            => "Check `spec.vSwitch.id`, and remove the cause that Robot gives." @ "networking.md";
+        /// The host has no private address, or one that is outside the vSwitch's range.
+        ADDRESS_INVALID = "AddressInvalid"
+            => "Correct `spec.privateAddress`, or the cluster's pool." @ "networking.md";
+        /// Another host has the same private address.
+        ADDRESS_IN_USE = "AddressInUse"
+            => "Give one of the two hosts another address." @ "networking.md";
+        /// The pool is empty or missing, or its provider does not run.
+        POOL_UNAVAILABLE = "PoolUnavailable"
+            => "Create or enlarge the pool, or correct `spec.vSwitch.poolRef`." @ "networking.md";
+        /// The server's firewall in Robot would drop traffic that the cluster needs.
+        BLOCKED_BY_FIREWALL = "BlockedByFirewall"
+            => "Add the rule that the message names in Robot." @ "networking.md";
         /// Hetzner Cloud has refused a request.
         CLOUD_REFUSED = "CloudRefused"
             => "Remove the cause that Hetzner Cloud gives, such as a limit or a protection.";
@@ -229,6 +244,10 @@ reasons! {
     }
 
     Progress {
+        /// Servers are joining or leaving the vSwitch.
+        WAITING_FOR_VSWITCH = "WaitingForVSwitch";
+        /// The host has asked the pool for an address.
+        WAITING_FOR_ADDRESS = "WaitingForAddress";
         /// Neither the object nor its Cluster is paused.
         NOT_PAUSED = "NotPaused";
         /// The object, or an object that it depends on, is paused.

@@ -1,5 +1,6 @@
 //! HetznerBareMetalHost.
 
+mod address;
 mod cleaning;
 mod hints;
 #[doc(hidden)]
@@ -13,6 +14,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::address::PrivateAddress;
 pub use self::cleaning::{Cleaning, CleaningJob, CleaningStatus};
 pub use self::hints::{DiskRule, RaidHints, ResolvedRule, RootDeviceHints};
 pub use self::record::HostRecord;
@@ -85,11 +87,15 @@ pub struct HetznerBareMetalHostSpec {
     /// Stops the host from being claimed or rebooted. A machine that runs on it is replaced.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub maintenance_mode: Option<bool>,
-    /// Addresses that the server gets after its install, as on a vSwitch. Its kubelet's serving
+    /// Addresses that the bootstrap data gives the server. Its kubelet's serving
     /// certificate may name them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub additional_addresses: Vec<String>,
+    /// Its fixed IPv4 address on its cluster's vSwitch. A change applies at the next install.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 64))]
+    pub private_address: Option<String>,
     /// Free text.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     CleaningStatus, FailedBoots, Failure, HetznerBareMetalHost, HetznerBareMetalHostStatus, Holder,
-    Installation, ProvisioningState as State, Reboot, ResolvedRule,
+    Installation, PrivateAddress, ProvisioningState as State, Reboot, ResolvedRule,
 };
 use crate::hardware::HardwareDetails;
 use crate::names::annotation::RECORD;
@@ -28,6 +28,9 @@ pub struct HostRecord {
     /// The server's IPv6 address.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ipv6: Option<String>,
+    /// The server's address on a vSwitch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub private_address: Option<PrivateAddress>,
     /// The server's name in Robot, if it is known not to come from another management cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub own_server_name: Option<String>,
@@ -86,6 +89,7 @@ impl HostRecord {
             failed_boots,
             failure,
             resolved_rule,
+            private_address,
             cleaning,
             // These start over after a lost status, or are stored elsewhere.
             root_disks: _,
@@ -129,6 +133,7 @@ impl HostRecord {
             failure: failure.clone(),
             resolved_rule: resolved_rule.clone(),
             cleaning: cleaning.clone(),
+            private_address: private_address.clone(),
         };
         // Addresses alone need no record, since they can be read from Robot again.
         (record != Self::default()).then(|| Self {
@@ -154,6 +159,7 @@ impl HostRecord {
             failed_boots,
             failure,
             resolved_rule,
+            private_address,
             cleaning,
         } = self;
         // The other states follow from the hardware, the hints and the machine.
@@ -177,6 +183,7 @@ impl HostRecord {
             failed_boots,
             failure,
             resolved_rule,
+            private_address,
             cleaning,
             ..status
         }

@@ -1,3 +1,4 @@
+use super::PrivateAddress;
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -24,6 +25,9 @@ pub struct HetznerBareMetalHostStatus {
     /// The hardware, as last seen from the rescue system.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hardware_details: Option<HardwareDetails>,
+    /// Its address on a vSwitch. It holds that until its installed system is known to have stopped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub private_address: Option<PrivateAddress>,
     /// The serial numbers of the disks that the hints stand for. While the hints are not valid, it
     /// keeps the last selection.
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -1,3 +1,5 @@
+use std::net::Ipv4Addr;
+
 use derive_new::new;
 
 use super::{PublicKey, Url, Word};
@@ -31,6 +33,41 @@ pub struct InstallRequest {
     /// Where to get the layout's image, if the rescue system does not have it.
     #[new(default)]
     pub download: Option<Download>,
+    /// The installed system's interface on a vSwitch.
+    #[new(default)]
+    pub vlan: Option<Vlan>,
+}
+
+/// An interface on a vSwitch.
+#[derive(Clone, Copy, Debug, PartialEq, new)]
+#[non_exhaustive]
+pub struct Vlan {
+    /// The VLAN ID.
+    pub id: u16,
+    /// The server's address.
+    pub address: Ipv4Addr,
+    /// The prefix length of the vSwitch's range.
+    pub prefix_len: u8,
+    /// The route to a Hetzner Cloud network that the vSwitch is coupled to.
+    #[new(default)]
+    pub route: Option<Route>,
+}
+
+impl Vlan {
+    /// The largest packet that a vSwitch carries.
+    pub const MTU: u16 = 1400;
+}
+
+/// A route to an IPv4 network.
+#[derive(Clone, Copy, Debug, PartialEq, new)]
+#[non_exhaustive]
+pub struct Route {
+    /// The network's first address.
+    pub network: Ipv4Addr,
+    /// Its prefix length.
+    pub prefix_len: u8,
+    /// The gateway.
+    pub via: Ipv4Addr,
 }
 
 /// What puts a system on the disks.

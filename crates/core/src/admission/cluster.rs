@@ -23,7 +23,7 @@ const ZONES: [(&str, &str); 6] = [
 impl Rules for HetznerClusterSpec {
     fn check(&self, stored: Option<&Self>, request: &Request<'_>, verdict: &mut Verdict) {
         match stored {
-            Some(stored) => check_update(stored, self, verdict),
+            Some(stored) => check_update(stored, self, request, verdict),
             None => check_create(self, request, verdict),
         }
         for region in self.control_plane_regions.iter().filter(|region| zone(region).is_none()) {
@@ -45,6 +45,14 @@ impl Rules for HetznerClusterSpec {
         }
         if network.enabled {
             verdict.advise(cluster::check_network(&network));
+        } else if network.id.is_some() {
+            verdict.deny("hcloudNetwork.id", "needs hcloudNetwork.enabled: true");
+        }
+        if let Some(vswitch) = &self.v_switch {
+            verdict.require(cluster::check_vswitch(vswitch, &network));
+        }
+        if let Some(firewall) = &self.hcloud_firewall {
+            verdict.require(cluster::check_firewall(firewall));
         }
     }
 
@@ -84,8 +92,20 @@ fn check_create(spec: &HetznerClusterSpec, request: &Request<'_>, verdict: &mut 
     }
 }
 
-fn check_update(stored: &HetznerClusterSpec, spec: &HetznerClusterSpec, verdict: &mut Verdict) {
+fn check_update(
+    stored: &HetznerClusterSpec,
+    spec: &HetznerClusterSpec,
+    request: &Request<'_>,
+    verdict: &mut Verdict,
+) {
+    let is_vswitch_found = request.stored.is_some_and(|it| it["status"]["vSwitch"].is_object());
     verdict.freeze("hcloudNetwork", &stored.hcloud_network, &spec.hcloud_network);
+    // A wrong ID can be corrected until the vSwitch has been found.
+    if let Some(old) = stored.v_switch.as_ref().filter(|_| is_vswitch_found) {
+        let new = spec.v_switch.as_ref();
+        verdict.freeze("vSwitch.id", &Some(old.id), &new.map(|it| it.id));
+        verdict.freeze("vSwitch.cidrBlock", &Some(&old.cidr_block), &new.map(|it| &it.cidr_block));
+    }
     if network(stored).enabled && leaves_zone_of(stored, spec) {
         verdict.deny(REGIONS, "must stay in the network's zone");
     }

@@ -3,6 +3,7 @@ use ironherd_api::names::annotation::DELETE_FOR_MOVE;
 
 use super::{Request, Rules, Verdict};
 use crate::prelude::*;
+use crate::rules::addresses;
 use crate::rules::hosts::duplicates::has_wrong_server_id;
 
 impl Rules for HetznerBareMetalHostSpec {
@@ -14,6 +15,7 @@ impl Rules for HetznerBareMetalHostSpec {
         {
             verdict.deny("rootDeviceHints.rule.minSizeGB", "must not be more than maxSizeGB");
         }
+        verdict.require(addresses::fixed(&self.private_address).map(drop));
         if let Some(stored) = stored {
             return verdict.freeze("serverID", &stored.server_id, &self.server_id);
         }

@@ -40,6 +40,10 @@ pub(super) fn create(
         ..project.new_server(machine, role, &spec.type_, image)?
     };
     server.labels.insert(cloud_label::MACHINE.into(), own_name.into());
+    // Hetzner refuses a firewall for a server without a public address.
+    if project.cluster.spec.hcloud_firewall.is_some() && (server.ipv4 || server.ipv6) {
+        server.firewall = Some(firewall(machine, project)?);
+    }
     if server.stays_off {
         if !server.ipv4 && !server.ipv6 {
             return Err(invalid("imageURL", "needs a public address, for the rescue system").into());
@@ -92,6 +96,13 @@ pub(super) fn network(machine: &mut MachineDraft<'_>, project: &Project<'_>) -> 
         return Err(machine.await_user(reason::NOT_IN_PROJECT, "The cluster's network is missing."));
     };
     Ok(Some(id))
+}
+
+fn firewall(machine: &mut MachineDraft<'_>, project: &Project<'_>) -> Flow<u64> {
+    let firewall = project.firewall(machine)?.map(|firewall| firewall.entry.id);
+    firewall.ok_or_else(|| {
+        machine.await_user(reason::NOT_IN_PROJECT, "The cluster's firewall is missing.")
+    })
 }
 
 fn placement_group(machine: &mut MachineDraft<'_>, project: &Project<'_>) -> Flow<Option<u64>> {

@@ -156,6 +156,7 @@ fn start(
         rescue_key: None,
         bootstrap_data: Redacted::new(Secret::read(machine, bootstrap)?.bytes("value")?.to_vec()),
         post_install_script: None,
+        vlan: None,
     };
     let erased = DisksToErase { targets: vec![disk], wiped: Vec::new() };
     let request = plan.request(machine, id, installer, &erased)?;

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use ironherd_api::cluster::Bastion;
 
+use super::ClusterDraft;
 use super::listed::normalize;
-use super::{ClusterDraft, network};
 use crate::effect::project::{CloudServer, Firewall};
 use crate::prelude::*;
+use crate::rules::addresses::cidr;
 use crate::rules::project::{Project, Role, failure_of, public_addresses, show_problem};
 use crate::rules::server_state::ServerState;
 
@@ -112,12 +113,12 @@ fn sync_firewall(
     project: &Project<'_>,
     spec: &Bastion,
 ) -> Flow<u64> {
-    let sources = spec.allowed_cidrs.iter().map(|it| network::cidr("bastion.allowedCIDRs", it));
+    let sources = spec.allowed_cidrs.iter().map(|it| cidr("bastion.allowedCIDRs", it));
     let sources = sources.collect::<Result<BTreeSet<_>, _>>()?;
     if sources.is_empty() {
         return Err(invalid("bastion.allowedCIDRs", "must not be empty").into());
     }
-    let Some(Firewall { entry, only_ssh_from }) = find_firewall(cluster, project)? else {
+    let Some(Firewall { entry, only_ssh_from, .. }) = find_firewall(cluster, project)? else {
         let blueprint = Blueprint::Firewall(sources.into_iter().collect());
         return project.create(cluster, Family::Firewall, project.name_for(NAME), blueprint);
     };
@@ -149,5 +150,6 @@ fn find_server(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow<Op
 /// The bastion's firewall. CAPH creates none, so one without the namespace label is the user's.
 fn find_firewall(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) -> Flow<Option<Firewall>> {
     let firewalls: Arc<[Firewall]> = project.read(cluster, CloudCall::ListFirewalls)?;
-    Ok(firewalls.iter().find(|it| project.surely_owns(&it.entry)).cloned())
+    let is_it = |it: &&Firewall| project.surely_owns(&it.entry) && !Role::Node.is_on(&it.entry);
+    Ok(firewalls.iter().find(is_it).cloned())
 }

@@ -1,7 +1,9 @@
-//! The lifecycle of a HetznerCluster: what it has in Hetzner Cloud, and its endpoint.
+//! The lifecycle of a HetznerCluster: what it has in Hetzner Cloud, its vSwitch and its endpoint.
 
 mod balancer;
 mod bastion;
+mod dedicated;
+mod firewall;
 mod listed;
 mod network;
 mod placement;
@@ -9,11 +11,14 @@ mod secrets;
 mod services;
 mod targets;
 mod teardown;
+mod vswitch;
 
-use ironherd_api::cluster::{FailureDomain, Initialization, LoadBalancer, Network};
+use ironherd_api::cluster::{self as spec, FailureDomain, Initialization, LoadBalancer, Network};
 
-use crate::effect::project::{Balancer, Service};
+pub(crate) use self::vswitch::own_members as own_vswitch_members;
+use crate::effect::project::{Balancer, Entry, Service};
 use crate::prelude::*;
+use crate::rules::addresses;
 use crate::rules::cluster_spec::{self, is_managed_by_others, locations};
 use crate::rules::project::{Project, show_problem, with_condition};
 
@@ -22,7 +27,8 @@ type ClusterDraft<'a> = Draft<'a, HetznerCluster>;
 /// Decides what happens next to a HetznerCluster.
 ///
 /// `seen` must hold the Cluster that owns it, the Machines and machines of its namespace, and the
-/// hosts of its control plane.
+/// hosts of its control plane. With a vSwitch or a firewall, also the other hosts of its namespace,
+/// and those of all namespaces whose servers it has added to the vSwitch.
 pub fn step(
     cluster: &HetznerCluster,
     seen: &Observed,
@@ -81,6 +87,9 @@ fn provision(cluster: &mut ClusterDraft<'_>) -> Flow<Progress> {
     } else {
         cluster.unset(HCLOUD_TOKEN_AVAILABLE);
     }
+    if let Some(spec) = &cluster.before.spec.v_switch {
+        synced = synced.and(with_condition(cluster, VSWITCH_READY, |it| vswitch::sync(it, spec))?);
+    }
     if !cluster.is_provisioned() {
         synced?;
         if !matches!(cluster.endpoint(), (Some(_), Some(_))) {
@@ -93,7 +102,7 @@ fn provision(cluster: &mut ClusterDraft<'_>) -> Flow<Progress> {
     Ok(Progress::Ready)
 }
 
-/// Syncs the network, load balancer, placement groups and bastion, even if one of them fails.
+/// Syncs each of the cluster's cloud resources, even if another fails.
 fn sync_project(cluster: &mut ClusterDraft<'_>) -> Flow {
     let project = &Project::open(cluster, cluster.before)?;
     cluster.requeue_at(cluster.next_cloud_sync());
@@ -123,8 +132,23 @@ fn sync_project(cluster: &mut ClusterDraft<'_>) -> Flow {
         let sync = |it: &mut _| placement::sync(it, project);
         groups = with_condition(cluster, PLACEMENT_GROUPS_SYNCED, sync)?;
     }
+    let firewall = sync_firewall(cluster, project)?;
     bastion::sync(cluster, project, &network)?;
-    Ok(network.and(balancer).and(groups)?)
+    Ok(network.and(balancer).and(groups).and(firewall)?)
+}
+
+fn sync_firewall(
+    cluster: &mut ClusterDraft<'_>,
+    project: &Project<'_>,
+) -> Flow<Result<(), NotReady>> {
+    if let Some(spec) = &cluster.before.spec.hcloud_firewall {
+        return with_condition(cluster, FIREWALL_READY, |it| firewall::sync(it, project, spec));
+    } else if firewall::is_used(cluster)
+        && with_condition(cluster, FIREWALL_READY, |it| firewall::remove(it, project))?.is_ok()
+    {
+        cluster.unset(FIREWALL_READY);
+    }
+    Ok(Ok(()))
 }
 
 /// Ends the step if a list misses a resource that exists, which would cause a duplicate or a leak.
@@ -151,10 +175,12 @@ fn require_own_project(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) ->
     let balancer = cluster.balancer_id().filter(|id| *id > 0);
     let has_network = cluster.status().network_status.is_some();
     let is_it = |it: &Balancer| Some(it.entry.id) == balancer || project.owns(&it.entry);
+    let existing = cluster_spec::existing_network(cluster.before);
+    let is_own_network = |it: &Entry| Some(it.id) == existing || project.owns(it);
     if !cluster.is_provisioned()
         || balancer.is_none() && !has_network
         || balancer.is_some() && project.balancers(cluster)?.iter().any(is_it)
-        || has_network && project.networks(cluster)?.iter().any(|it| project.owns(&it.entry))
+        || has_network && project.networks(cluster)?.iter().any(|it| is_own_network(&it.entry))
         || project.servers(cluster)?.iter().any(|it| project.owns(&it.entry))
     {
         return Ok(());
@@ -166,7 +192,16 @@ fn require_own_project(cluster: &mut ClusterDraft<'_>, project: &Project<'_>) ->
 }
 
 pub(crate) fn check_network(spec: &Network) -> Result<(), NotReady> {
-    network::ranges(spec).map(drop)
+    if spec.id.is_some() { Ok(()) } else { network::ranges(spec).map(drop) }
+}
+
+pub(crate) fn check_vswitch(vswitch: &spec::VSwitch, network: &Network) -> Result<(), NotReady> {
+    addresses::vswitch_range(vswitch)?;
+    if network.enabled { network::check_coupling(network, vswitch) } else { Ok(()) }
+}
+
+pub(crate) fn check_firewall(spec: &spec::Firewall) -> Result<(), NotReady> {
+    firewall::parse(spec).map(drop)
 }
 
 pub(crate) fn check_balancer(spec: &LoadBalancer) -> Result<(), NotReady> {
@@ -204,6 +239,7 @@ impl<'a> ClusterDraft<'a> {
             || cluster_spec::network(self.before).is_some()
             || placement::is_used(self)
             || bastion::is_used(self)
+            || firewall::is_used(self)
             || status.control_plane_load_balancer.is_some()
             || status.network_status.is_some()
     }

@@ -7,10 +7,11 @@ use std::net::IpAddr;
 
 use ironherd_api::cluster::LoadBalancer;
 
-use super::ClusterDraft;
 use super::listed::{ListedBalancer, normalize};
+use super::{ClusterDraft, dedicated};
 use crate::effect::project::Target;
 use crate::prelude::*;
+use crate::rules::addresses;
 use crate::rules::hosts::holders::host_of;
 use crate::rules::identity::cloud_server_in;
 use crate::rules::server_state::ServerState;
@@ -45,7 +46,8 @@ pub(super) fn sync(
     spec: &LoadBalancer,
 ) -> Flow {
     let is_selected = address_family(spec)?;
-    let (members, attached) = (members(cluster), &listed.balancer.targets);
+    let is_on_network = listed.balancer.networks.is_empty() || network(cluster, listed).is_some();
+    let (members, attached) = (members(cluster, is_on_network), &listed.balancer.targets);
     let admitted = admitted(cluster, &members, attached);
     let admitted = admitted.iter().flat_map(|member| member.targets.iter().copied());
     let wanted: BTreeSet<_> = admitted.filter(is_selected).collect();
@@ -97,7 +99,7 @@ pub(super) fn all_annotated(cluster: &ClusterDraft<'_>, annotation: &str) -> boo
         find(&seen.cloud_machines, owner, name).is_some_and(|it| is_on(it, annotation))
             || find(&seen.machines, owner, name).is_some_and(|it| is_on(it, annotation))
     };
-    let members = members(cluster);
+    let members = members(cluster, false);
     !members.is_empty() && members.iter().all(|member| says(member.owner))
 }
 
@@ -131,9 +133,7 @@ fn add(
     let change = match target {
         Target::Address(address) => BalancerChange::AddAddress(address),
         Target::Server(id) => {
-            let network = cluster.status().network_status.as_ref().map(|network| network.id);
-            let joined = &listed.balancer.networks;
-            let network = network.filter(|id| joined.is_empty() || joined.contains(id));
+            let network = network(cluster, listed);
             let servers = listed.project.servers(cluster)?;
             let Some(server) = servers.iter().find(|it| it.entry.id == id) else {
                 return Ok(false);
@@ -151,6 +151,13 @@ fn add(
     attempts.make(listed.change(cluster, change, &format!("add the target {target}")))
 }
 
+/// The cluster's network, unless the load balancer is attached to another.
+fn network(cluster: &ClusterDraft<'_>, listed: &ListedBalancer<'_>) -> Option<u64> {
+    let network = cluster.status().network_status.as_ref().map(|network| network.id);
+    let joined = &listed.balancer.networks;
+    network.filter(|id| joined.is_empty() || joined.contains(id))
+}
+
 impl ListedBalancer<'_> {
     pub(super) fn remove_target(&self, cluster: &mut ClusterDraft<'_>, target: Target) -> Flow {
         let what = format!("remove the target {target}");
@@ -158,7 +165,8 @@ impl ListedBalancer<'_> {
     }
 }
 
-fn members<'a>(cluster: &ClusterDraft<'a>) -> Vec<Member<'a>> {
+/// `is_on_network` says that the load balancer can reach private addresses.
+fn members<'a>(cluster: &ClusterDraft<'a>, is_on_network: bool) -> Vec<Member<'a>> {
     let (seen, cluster_name) = (cluster.seen, owner_name(cluster.before, "Cluster"));
     let owners = in_namespace(&seen.owners, cluster.before)
         .filter(|it| is_control_plane(it) && Some(it.spec.cluster_name.as_str()) == cluster_name);
@@ -172,7 +180,7 @@ fn members<'a>(cluster: &ClusterDraft<'a>) -> Vec<Member<'a>> {
                 (machine.is_some_and(is_deleting), Vec::from_iter(id.map(Target::Server)))
             }
             "HetznerBareMetalMachine" => match find(&seen.machines, owner, &reference.name) {
-                Some(machine) => (is_deleting(machine), addresses(seen, machine)),
+                Some(machine) => (is_deleting(machine), addresses(cluster, machine, is_on_network)),
                 None => return None,
             },
             _ => return None,
@@ -183,10 +191,19 @@ fn members<'a>(cluster: &ClusterDraft<'a>) -> Vec<Member<'a>> {
 }
 
 /// The host's addresses. They are targets from the claim on: `kubeadm init` uses the load balancer.
-fn addresses(seen: &Observed, machine: &HetznerBareMetalMachine) -> Vec<Target> {
-    let status = host_of(machine, seen).and_then(|host| host.status.as_ref());
-    let texts = status.into_iter().flat_map(|status| status.ipv4.iter().chain(&status.ipv6));
-    texts.filter_map(|text| text.parse().ok()).map(Target::Address).collect()
+fn addresses(
+    cluster: &ClusterDraft<'_>,
+    machine: &HetznerBareMetalMachine,
+    is_on_network: bool,
+) -> Vec<Target> {
+    let Some(host) = host_of(machine, cluster.seen) else { return Vec::new() };
+    let addresses = match &cluster.before.spec.v_switch {
+        Some(vswitch) if is_on_network && dedicated::is_private(cluster, machine) => {
+            Vec::from_iter(addresses::held(host, vswitch.id).map(IpAddr::V4))
+        }
+        _ => dedicated::public_addresses(host),
+    };
+    addresses.into_iter().map(Target::Address).collect()
 }
 
 pub(super) fn address_family(

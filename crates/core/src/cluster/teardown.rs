@@ -1,6 +1,6 @@
 //! Deleting a cluster.
 
-use super::{ClusterDraft, balancer, bastion, network, placement, secrets};
+use super::{ClusterDraft, balancer, bastion, firewall, network, placement, secrets, vswitch};
 use crate::prelude::*;
 use crate::rules::project::{Project, Role, await_actions, finalize_after};
 use crate::rules::server_state::ServerState;
@@ -16,6 +16,7 @@ pub(super) fn delete(cluster: &mut ClusterDraft<'_>, owner: Option<&str>) -> Flo
         let message = format!("Waiting for the cluster's {machines} machines to be deleted.");
         return not_ready(reason::DELETING, message);
     }
+    vswitch::leave(cluster)?;
     if !cluster.uses_project() {
         return Ok(Progress::Finalized);
     }
@@ -43,6 +44,9 @@ fn delete_resources(cluster: &mut ClusterDraft<'_>) -> Flow {
     let no_strays = attempts.make(remove_strays(cluster, project))?;
     let no_bastion = attempts.make(bastion::remove(cluster, project))?;
     if no_strays && no_bastion {
+        if firewall::is_used(cluster) {
+            attempts.make(firewall::remove(cluster, project))?;
+        }
         for group in groups {
             attempts.make(project.delete(cluster, Family::PlacementGroup, &group.entry))?;
         }

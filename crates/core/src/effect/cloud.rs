@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use ironherd_api::Redacted;
 
-use super::project::{Architecture, Labels, Service, Target};
+use super::project::{Architecture, Labels, Rule, Service, Target};
 
 /// A call to a Hetzner Cloud project. Each number is the ID of a resource.
 ///
@@ -63,6 +63,12 @@ pub enum CloudCall {
     AdmitSsh(u64, Vec<IpNet>),
     /// Apply the firewall to the server.
     ApplyFirewall(u64, u64),
+    /// Remove the firewall from the server. Succeeds if it is not applied.
+    RemoveFirewall(u64, u64),
+    /// Replace the firewall's rules.
+    SetRules(u64, Vec<Rule>),
+    /// Couple the vSwitch with this ID to a network, as a subnet with this range.
+    CoupleVSwitch(u64, u32, IpNet),
 }
 
 impl CloudCall {
@@ -75,7 +81,8 @@ impl CloudCall {
             Self::CreateServer(_) | Self::Create(_) | Self::Relabel(..) | Self::Delete(..) => false,
             Self::Power(..) | Self::EnableRescue(..) | Self::JoinNetwork(..) => false,
             Self::ChangeBalancer(..) | Self::AddSubnet(..) => false,
-            Self::AdmitSsh(..) | Self::ApplyFirewall(..) => false,
+            Self::AdmitSsh(..) | Self::ApplyFirewall(..) | Self::RemoveFirewall(..) => false,
+            Self::SetRules(..) | Self::CoupleVSwitch(..) => false,
         }
     }
 
@@ -176,6 +183,8 @@ pub enum Blueprint {
     PlacementGroup,
     /// A firewall that allows SSH from these networks, and nothing else.
     Firewall(Vec<IpNet>),
+    /// A firewall with these rules.
+    FirewallWithRules(Vec<Rule>),
 }
 
 /// A change to a load balancer.

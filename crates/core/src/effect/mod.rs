@@ -5,6 +5,7 @@
 
 mod cloud;
 mod key_pair;
+mod network;
 pub mod project;
 mod reply;
 pub(crate) mod secret_data;
@@ -15,6 +16,7 @@ use ironherd_api::Redacted;
 use ironherd_api::capi::Machine;
 use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::host::HetznerBareMetalHost;
+use ironherd_api::ipam::AddressClaim;
 use ironherd_api::remote::{
     CleaningRequest, InstallRequest, Login, Pinned, PublicKey, RescueSystem, Url, Word,
 };
@@ -24,6 +26,7 @@ pub use self::cloud::{
     BalancerChange, Blueprint, CloudCall, Family, NewResource, NewServer, Power,
 };
 pub(crate) use self::key_pair::KeyPair;
+pub use self::network::{Allocation, Membership, RobotFirewall, RobotRule, VSwitch};
 pub(crate) use self::reply::FromReply;
 pub use self::reply::{Fault, Outcome, Reply, RescueRecord, ResetOptions, Server, Unfinished};
 use self::secret_data::SecretData;
@@ -59,6 +62,8 @@ impl Effect {
             Self::Robot(_, call) => match call {
                 R::CheckAccess(_) | R::FindServer(_) | R::ListServers => true,
                 R::ResetOptions(_) | R::Probe(_) | R::LastRescue(_) => true,
+                R::GetVSwitch(_) | R::GetFirewall(_) => true,
+                R::JoinVSwitch(..) | R::LeaveVSwitch(..) => false,
                 R::Rename(..) | R::ReserveReset(..) | R::ArmRescue(..) | R::Reset(..) => false,
             },
             Self::Ssh(call) => match call {
@@ -68,7 +73,8 @@ impl Effect {
                 S::StartInstall(..) | S::Reboot(_) | S::ResetNode(_) | S::RebootSystem(..) => false,
             },
             Self::Kubernetes(call) => match call {
-                K::ReadHost(_) => true,
+                K::ReadHost(_) | K::ReadAddressClaim(_) => true,
+                K::CreateAddressClaim(_) | K::DeleteAddressClaim(_) => false,
                 K::UpdateHost(_) | K::UpdateCluster(_) | K::UpdateMachine(_) | K::DeleteSelf => {
                     false
                 }
@@ -134,6 +140,15 @@ pub enum RobotCall {
     Reset(u32, ResetType),
     /// Replies [`Reply::RescueRecord`].
     LastRescue(u32),
+    /// Replies [`Reply::RobotFirewall`].
+    GetFirewall(u32),
+    /// Replies [`Reply::VSwitch`] for the vSwitch with this ID. It is cached like a list from Hetzner
+    /// Cloud, until a change is sent.
+    GetVSwitch(u32),
+    /// Start to add servers to the vSwitch. While it is busy, this is [`Fault::Conflict`].
+    JoinVSwitch(u32, Vec<u32>),
+    /// Start to remove servers from the vSwitch. While it is busy, this is [`Fault::Conflict`].
+    LeaveVSwitch(u32, Vec<u32>),
 }
 
 /// The priority of a reset, for when the quota is too small for all.
@@ -252,6 +267,12 @@ pub enum KubernetesCall {
     DeleteSecret(String, SecretData),
     /// Delete the object being reconciled, if it has not changed since it was saved.
     DeleteSelf,
+    /// Read an IPAddressClaim from the API server. Replies [`Reply::Allocation`].
+    ReadAddressClaim(String),
+    /// Create an IPAddressClaim. Succeeds if one of that name exists.
+    CreateAddressClaim(Box<AddressClaim>),
+    /// Delete an IPAddressClaim. Succeeds if it is already gone.
+    DeleteAddressClaim(String),
 }
 
 /// An update that applies only if the object is still at the resource version of `before`.

@@ -1,6 +1,6 @@
 //! The resources of a Hetzner Cloud project, with only the fields that decisions depend on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
@@ -145,6 +145,12 @@ pub struct Network {
     pub entry: Entry,
     /// The ranges of its subnets for cloud servers. Those for vSwitches are left out.
     pub subnets: Vec<IpNet>,
+    /// Its range.
+    #[new(default)]
+    pub range: Option<IpNet>,
+    /// The ranges of its subnets for vSwitches, by the vSwitch's ID.
+    #[new(default)]
+    pub vswitches: BTreeMap<u32, IpNet>,
 }
 
 /// A placement group.
@@ -165,6 +171,25 @@ pub struct Firewall {
     pub entry: Entry,
     /// The allowed sources, if its only rule allows TCP to port 22.
     pub only_ssh_from: Option<Vec<IpNet>>,
+    /// Its rules.
+    #[new(default)]
+    pub rules: Vec<Rule>,
+}
+
+/// Traffic that a firewall allows.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, new)]
+#[non_exhaustive]
+pub struct Rule {
+    /// Whether the traffic goes to the server.
+    pub is_inbound: bool,
+    /// Such as `tcp`.
+    pub protocol: String,
+    /// A port, or a range such as `80-85`.
+    pub port: Option<String>,
+    /// The sources of inbound traffic, or the destinations of outbound traffic.
+    pub peers: BTreeSet<IpNet>,
+    /// Free text, which may be empty.
+    pub description: String,
 }
 
 /// An asynchronous operation in Hetzner Cloud, which a call has started.

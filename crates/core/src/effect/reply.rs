@@ -16,7 +16,7 @@ use jiff::Timestamp;
 use super::project::{
     Action, Balancer, CloudKey, CloudServer, Firewall, Network, PlacementGroup, ServerType,
 };
-use super::{Node, ResetType, WorkloadView};
+use super::{Allocation, Node, ResetType, RobotFirewall, VSwitch, WorkloadView};
 
 /// How an effect ended.
 pub type Outcome = Result<Reply, Fault>;
@@ -104,6 +104,12 @@ replies! {
     PrivateKey(Redacted<String>),
     /// How far the cleaning of the disks has come.
     CleaningProgress(CleaningProgress),
+    /// The vSwitch, if the account has it.
+    VSwitch(Option<VSwitch>),
+    /// The server's firewall, if it has one that filters.
+    RobotFirewall(Option<RobotFirewall>),
+    /// The IPAddressClaim, if it exists.
+    Allocation(Option<Box<Allocation>>),
 }
 
 pub(crate) trait FromReply: Sized {

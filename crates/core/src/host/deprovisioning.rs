@@ -22,6 +22,10 @@ pub(super) fn begin(host: &mut HostDraft<'_>) -> Flow<Progress> {
     host.object.spec.status = None;
     reboot::clear(host);
     host.unset(PROVISION_SUCCEEDED);
+    host.unset(ROBOT_FIREWALL_OPEN);
+    if !host.object.is_true(PRIVATE_ADDRESS_ASSIGNED) {
+        host.unset(PRIVATE_ADDRESS_ASSIGNED);
+    }
     host.stop_timer(Timer::Provisioned);
     match host.holders().claim {
         Claim::Releasing(machine) => server_name::restore(host, machine),

@@ -7,7 +7,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::rescue_boot::{self, RescueBootRequest};
 use super::wait::Awaited;
-use super::{HostDraft, access, association, checks, disks, first_boot, keys, server_name};
+use super::{
+    HostDraft, access, address, association, checks, disks, firewall, first_boot, keys, server_name,
+};
 use crate::prelude::*;
 use crate::rules::hosts::installed;
 use crate::rules::hosts::retirement::retire;
@@ -18,6 +20,7 @@ use crate::rules::install::{self, InstallPlan, InstallState, bootstrap, layout};
 pub(super) fn begin(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Flow<Progress> {
     let message = format!("Claimed by machine {:?}.", name(machine));
     host.enter(State::Preparing, reason::PREPARING, message);
+    host.unset(ROBOT_FIREWALL_OPEN);
     prepare(host, machine, Boot::NotStarted)
 }
 
@@ -29,7 +32,15 @@ pub(super) fn prepare(
 ) -> Flow<Progress> {
     rescue_boot::require_guards(host)?;
     let account = catch(association::account(host))?;
-    let (mut plan, account) = (plan(host, machine)?, account?);
+    let Some(cluster) = host.seen.cluster_of(machine) else {
+        return not_ready(reason::CLUSTER_NOT_FOUND, "The machine's cluster is missing.");
+    };
+    let (mut plan, account) = (plan(host, machine, cluster)?, account?);
+    firewall::check_once(host, cluster)?;
+    let has_old_address = address::is_outdated(host, cluster);
+    if !has_old_address {
+        plan.vlan = address::acquire(host, cluster)?;
+    }
 
     // Device names change from boot to boot, so the hints are resolved in this very boot.
     let Some((rescue, hardware)) = current_rescue_system(host, boot)? else {
@@ -40,6 +51,9 @@ pub(super) fn prepare(
             Ok(Progress::Advanced)
         });
     };
+    if has_old_address {
+        return address::give_back(host).map(|()| Progress::Advanced);
+    }
     let targets = disks::hinted(host, &hardware.storage)?;
     let installer = plan.image.fit(&hardware, &targets).map_err(|mismatch| {
         let message = format!("The machine cannot be installed on a host {mismatch}.");
@@ -59,10 +73,11 @@ pub(super) fn prepare(
     install::start(host, rescue, request).map(|_| Progress::Advanced)
 }
 
-fn plan(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Flow<InstallPlan> {
-    let Some(cluster) = host.seen.cluster_of(machine) else {
-        return not_ready(reason::CLUSTER_NOT_FOUND, "The machine's cluster is missing.");
-    };
+fn plan(
+    host: &mut HostDraft<'_>,
+    machine: &HetznerBareMetalMachine,
+    cluster: WorkloadCluster<'_>,
+) -> Flow<InstallPlan> {
     let (os_key, rescue_key) = keys::read(host, |host| {
         Ok((installed::key(host, machine)?, keys::rescue_key(host, cluster)?))
     })?;
@@ -74,6 +89,7 @@ fn plan(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Flow<Ins
         rescue_key,
         bootstrap_data: Redacted::new(bootstrap::data(host, machine)?.to_vec()),
         post_install_script: script.filter(|it| !it.trim().is_empty()).map(Redacted::new),
+        vlan: None,
     })
 }
 
@@ -154,6 +170,7 @@ pub(super) fn advance(
         }
         InstallState::Finished(host_key) => {
             await_cloud_controller(host, machine, installation.started_at)?;
+            address::await_membership(host, machine)?;
             return Ok(first_boot::begin(host, host_key));
         }
         // Retire the host: the wipe would fail for any other machine too.

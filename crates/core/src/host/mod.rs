@@ -3,12 +3,14 @@
 //! Each step parses the host's `Phase`, and calls the one function that handles that phase.
 
 mod access;
+mod address;
 mod association;
 mod checks;
 mod cleaning;
 mod deprovisioning;
 mod disks;
 mod draft;
+mod firewall;
 mod first_boot;
 mod guards;
 mod install;
@@ -39,7 +41,8 @@ const UNKNOWN_STATE: &str = "A newer version of ironherd has set this state.";
 /// `seen` must hold the clusters of its namespace, the machines that it names or that name it
 /// with their owners, and the hosts and machines of all namespaces that have its server. While
 /// it is `ensure-provisioned`, also the machines of its namespace. While it is reserved, also the
-/// hosts, Machines and MachineDeployments of its namespace.
+/// hosts, Machines and MachineDeployments of its namespace. Until it is provisioned, also the hosts
+/// of all namespaces that have its private address.
 pub fn step(
     host: &HetznerBareMetalHost,
     seen: &Observed,
@@ -207,6 +210,10 @@ fn stay_provisioned(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine)
         })?;
     }
     association::restore_labels(host)?;
+    address::restore(host, machine);
+    if let Some(cluster) = host.seen.cluster_of(machine) {
+        firewall::check_again(host, cluster)?;
+    }
     let progress = reboot::on_request(host, machine)?;
     if progress == Progress::Ready && is_deleting(host.before) {
         let message = format!("The host stays until its machine {:?} is deleted.", name(machine));
@@ -235,7 +242,10 @@ fn delete(host: &mut HostDraft<'_>, phase: Phase) -> Flow<Progress> {
             host.warn(&NotReady::new(reason::KEY_LEFT_IN_ROBOT, message));
         }
     }
-    if phase.is_releasing() || matches!(phase, Phase::Provisioning(_) | Phase::Provisioned) {
+    if pool::has_stopped(&phase) {
+        // If this fails, the claim goes with its HetznerCluster.
+        let _ = catch(address::give_back(host))?;
+    } else if phase.is_releasing() || matches!(phase, Phase::Provisioning(_) | Phase::Provisioned) {
         cleaning::warn_if_skipped(host, "The host is deleted");
     }
     Ok(Progress::Finalized)

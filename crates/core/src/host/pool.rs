@@ -1,10 +1,12 @@
 //! A host that no machine holds: `inspecting`, `invalid` and `available`.
 
 use ironherd_api::host::ProvisioningState as State;
-use ironherd_api::host::phase::{Boot, Phase};
+use ironherd_api::host::phase::{Boot, Findings, Phase};
 
 use super::rescue_boot::{self, RescueBootRequest};
-use super::{HostDraft, association, checks, disks, guards, keys, retirement, server_name};
+use super::{
+    HostDraft, address, association, checks, disks, firewall, guards, keys, retirement, server_name,
+};
 use crate::prelude::*;
 use crate::rules::hosts::retirement::is_retired;
 use crate::rules::robot::Account;
@@ -33,8 +35,17 @@ pub(super) fn advance(
         rescue_boot::cancel(host)?;
     }
     association::restore_labels(host)?;
+    address::expire(host)?;
     validate(host)?;
     Ok(Progress::Ready)
+}
+
+/// Whether the server has been in the rescue system since its last install.
+pub(super) fn has_stopped(phase: &Phase) -> bool {
+    matches!(
+        phase,
+        Phase::Available | Phase::Invalid(Findings { is_inspected: true, failure: None })
+    )
 }
 
 fn inspect<'a>(
@@ -52,7 +63,11 @@ fn inspect<'a>(
     };
     if inspection.is_none() {
         host.status_mut().failure = None;
+        host.unset(ROBOT_FIREWALL_OPEN);
         host.enter(State::Inspecting, reason::BOOTING_RESCUE, "Arming the rescue system.");
+    }
+    if let Some(cluster) = association::chosen_cluster(host) {
+        firewall::check_once(host, cluster)?;
     }
     let request = RescueBootRequest::new(account, Urgency::Inspection);
     rescue_boot::advance(host, boot, &request, finish_inspection)

@@ -3,7 +3,7 @@
 use ironherd_api::host::phase::{Install, Phase};
 use k8s_openapi::api::core::v1::{Namespace, Secret};
 
-use super::{Key, Source, Sources, Topic};
+use super::{Indexed, Key, Source, Sources, Topic};
 use crate::prelude::*;
 use crate::rules::hosts::holders::{chosen_host, consumer, holder};
 use crate::rules::hosts::{has_failed, in_maintenance};
@@ -36,6 +36,13 @@ impl Driven for HetznerCluster {
                 *owner = known.read(Topic::Named(Key::of(&**owner))).pop().unwrap_or(owner.clone());
                 seen.hosts.append(&mut known.read(Topic::BoundTo(machine_of(owner))));
             }
+        }
+        if self.spec.v_switch.is_some() || self.spec.hcloud_firewall.is_some() {
+            seen.hosts.append(&mut known.read_specs(namespace_of(self)));
+        }
+        // A cluster of another namespace may share the vSwitch, and have one of these servers now.
+        for server in cluster::own_vswitch_members(self) {
+            seen.hosts.append(&mut known.read_specs(Topic::Server(server)));
         }
     }
 }
@@ -95,7 +102,15 @@ impl Driven for HetznerBareMetalHost {
             seen.owners.append(&mut known.read(namespace_of(self)));
             seen.hosts.append(&mut known.read_specs(namespace_of(self)));
         }
-        if matches!(Phase::of(self), Phase::Provisioning(Install::FirstBoot { .. })) {
+        let phase = Phase::of(self);
+        let has_vswitch = seen.hetzner_clusters.iter().any(|it| it.spec.v_switch.is_some());
+        if has_vswitch && consumer(self).is_some() && phase != Phase::Provisioned {
+            seen.hetzner_clusters = known.read(namespace_of(self));
+            for address in self.private_addresses().into_iter().flatten() {
+                seen.hosts.append(&mut known.read(Topic::Address(address)));
+            }
+        }
+        if matches!(phase, Phase::Provisioning(Install::FirstBoot { .. })) {
             // They matter only at the deadline, so their changes need not wake the host.
             seen.machines.append(&mut known.get_untracked(namespace_of(self)));
         }

@@ -1,9 +1,12 @@
 //! The ways to look objects up.
 
+use std::net::Ipv4Addr;
+
 use k8s_openapi::api::core::v1::{Namespace, Secret};
 
 use super::Key;
 use crate::prelude::*;
+use crate::rules::addresses;
 use crate::rules::hosts::holders::{chosen_host, consumer, provisioned_server};
 
 /// A selection of the objects of one kind, by key or by index.
@@ -19,6 +22,8 @@ pub enum Topic {
     Server(u32),
     /// The hosts that name this machine, or the machines that name this host.
     BoundTo(Key),
+    /// The hosts that hold this private address or ask for it, in any namespace.
+    Address(Ipv4Addr),
 }
 
 /// A kind whose objects are found by [`Topic`].
@@ -33,10 +38,16 @@ pub trait Indexed: Resource + Sized {
         None
     }
 
+    /// The private addresses that it holds or asks for.
+    fn private_addresses(&self) -> [Option<Ipv4Addr>; 2] {
+        [None; 2]
+    }
+
     /// The topics that it is found under by its content, and not by its key.
     fn content_topics(&self) -> impl Iterator<Item = Topic> {
         let partner = self.partner().map(|name| Topic::BoundTo(Key::of(self).sibling(name)));
-        self.server().map(Topic::Server).into_iter().chain(partner)
+        let addresses = self.private_addresses().into_iter().flatten().map(Topic::Address);
+        self.server().map(Topic::Server).into_iter().chain(partner).chain(addresses)
     }
 
     /// All the topics that it is found under.
@@ -77,5 +88,11 @@ impl Indexed for HetznerBareMetalHost {
 
     fn partner(&self) -> Option<&str> {
         consumer(self)
+    }
+
+    fn private_addresses(&self) -> [Option<Ipv4Addr>; 2] {
+        let held = self.restored_status().private_address.as_ref().and_then(|it| it.address);
+        let fixed = addresses::fixed(&self.spec.private_address).unwrap_or_default();
+        [held, fixed.filter(|_| fixed != held)]
     }
 }

@@ -172,7 +172,9 @@ fn addresses(machine: &HetznerBareMetalMachine, host: &HetznerBareMetalHostStatu
         Address::new(if private { "InternalIP" } else { "ExternalIP" }, ip.to_string())
     });
     let by_name = ["Hostname", "InternalDNS"].map(|type_| Address::new(type_, name(machine)));
-    by_ip.chain(by_name).collect()
+    let on_vswitch = host.private_address.iter().filter_map(|it| it.address);
+    let on_vswitch = on_vswitch.map(|ip| Address::new("InternalIP", ip.to_string()));
+    on_vswitch.chain(by_ip).chain(by_name).collect()
 }
 
 /// The machine's `Ready` while its host is busy. Brief stages share a message to save writes.

@@ -30,7 +30,8 @@ pub(crate) enum Halt {
     Perform(Box<Effect>),
     /// It needs this Secret.
     ReadSecret(String),
-    /// An attempt has failed. The object records that and is saved, and the lifecycle runs again.
+    /// The object has recorded a failed attempt or an intent. It is saved, and the lifecycle runs
+    /// again.
     StartOver,
     /// It has to wait.
     NotReady(NotReady),

@@ -58,6 +58,11 @@ impl Settings {
         self.poll_interval.saturating_mul(5)
     }
 
+    /// The least time between two changes of a vSwitch. Robot allows 100 an hour.
+    pub(crate) fn vswitch_pause(&self) -> SignedDuration {
+        self.poll_interval.saturating_mul(30)
+    }
+
     /// How long to wait out a transient problem: a failed call, an unreachable server, a slow udev.
     pub(crate) fn retry_interval(&self) -> SignedDuration {
         self.poll_interval.saturating_mul(15)

@@ -23,6 +23,10 @@ pub(crate) enum Timer {
     Recovered,
     /// Started when a reboot fails.
     RebootFailed,
+    /// Started when a change is sent to the vSwitch.
+    VSwitchChanged,
+    /// Started when a released host no longer needs the address that it has from a pool.
+    AddressUnused,
 }
 
 impl Timer {

@@ -23,6 +23,11 @@ pub(crate) fn network(cluster: &HetznerCluster) -> Option<&Network> {
     cluster.spec.hcloud_network.as_ref().filter(|network| network.enabled)
 }
 
+/// The ID of the user's own network, if the cluster uses one.
+pub(crate) fn existing_network(cluster: &HetznerCluster) -> Option<u64> {
+    network(cluster)?.id
+}
+
 /// The control plane's load balancer, if it is enabled.
 pub(crate) fn balancer(cluster: &HetznerCluster) -> Option<&LoadBalancer> {
     cluster.spec.control_plane_load_balancer.as_ref().filter(|balancer| balancer.enabled)

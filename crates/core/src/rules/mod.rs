@@ -1,5 +1,6 @@
 //! The rules that more than one lifecycle applies.
 
+pub(crate) mod addresses;
 pub(crate) mod cluster_spec;
 pub(crate) mod health_check;
 pub(crate) mod hosts;

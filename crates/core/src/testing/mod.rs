@@ -98,6 +98,8 @@ impl<K: PartialEq + Clone> Harness<K> {
             }
             KubernetesCall::DeleteSecret(name, _) => drop(seen.secrets.remove(name)),
             KubernetesCall::UpdateSecret(_) | KubernetesCall::DeleteSelf => {}
+            KubernetesCall::ReadAddressClaim(_) => return Ok(Reply::Allocation(None)),
+            KubernetesCall::CreateAddressClaim(_) | KubernetesCall::DeleteAddressClaim(_) => {}
         }
         Ok(Reply::Done)
     }

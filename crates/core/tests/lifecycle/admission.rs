@@ -463,3 +463,78 @@ fn an_invalid_stored_field_does_not_block_other_updates() {
         &[(json!({}), Admitted), (json!({"type": "cx23"}), Admitted)],
     );
 }
+
+#[test]
+fn a_private_network() {
+    let coupled = |range: &str, mut network: Value| {
+        network["enabled"] = json!(true);
+        json!({"vSwitch": {"id": 1, "cidrBlock": range}, "hcloudNetwork": network})
+    };
+    let wrong_range = Denied("vSwitch.cidrBlock");
+    creates(
+        CLUSTER,
+        &[
+            (json!({"vSwitch": {"id": 1, "cidrBlock": "10.0.0.0/24"}}), Admitted),
+            (json!({"vSwitch": {"id": 1, "cidrBlock": "10.0.1.5/24"}}), wrong_range),
+            (json!({"vSwitch": {"id": 1, "cidrBlock": "fd00::/64"}}), wrong_range),
+            (coupled("10.0.1.0/24", json!({})), Admitted),
+            (coupled("10.0.0.128/25", json!({})), wrong_range),
+            (coupled("10.1.0.0/24", json!({})), wrong_range),
+            (coupled("10.1.0.0/24", json!({"id": 5})), Admitted),
+            (coupled("10.0.1.0/24", json!({"networkZone": "us-east"})), Denied("vSwitch")),
+            (json!({"hcloudNetwork": {"id": 5}}), Denied("hcloudNetwork.id")),
+        ],
+    );
+    let address = |text| json!({"privateAddress": text});
+    updates(
+        HOST,
+        json!({}),
+        &[(address("10.0.1.5"), Admitted), (address("10.0.1"), Denied("privateAddress"))],
+    );
+}
+
+#[test]
+fn a_vswitch_can_be_corrected_only_until_it_is_found() {
+    let base = json!({"vSwitch": {"id": 1, "cidrBlock": "10.0.1.0/24"}});
+    let pool = json!({"apiGroup": "a", "kind": "B", "name": "c"});
+    for (patch, answer) in [
+        (json!({"id": 2}), Denied("vSwitch.id")),
+        (json!({"cidrBlock": "10.0.2.0/24"}), Denied("vSwitch.cidrBlock")),
+        (json!({"poolRef": pool}), Admitted),
+    ] {
+        let patch = json!({"vSwitch": patch});
+        updates(CLUSTER, base.clone(), &[(patch.clone(), Admitted)]);
+        let (mut stored, new) = (object(CLUSTER, &[&base]), object(CLUSTER, &[&base, &patch]));
+        stored["status"] = json!({"vSwitch": {"vlan": 4000}});
+        let mut request = Request::new(&new);
+        request.stored = Some(&stored);
+        expect(&request, answer);
+    }
+}
+
+#[test]
+fn a_firewall_rule() {
+    let rule = |patch: Value| {
+        let mut rule =
+            json!({"direction": "in", "protocol": "tcp", "port": "any", "sourceIPs": ["::/0"]});
+        json_patch::merge(&mut rule, &patch);
+        json!({"hcloudFirewall": {"rules": [rule]}})
+    };
+    let (port, sources) =
+        (Denied("hcloudFirewall.rules[0].port"), Denied("hcloudFirewall.rules[0].sourceIPs"));
+    creates(
+        CLUSTER,
+        &[
+            (rule(json!({})), Admitted),
+            (rule(json!({"port": null})), port),
+            (rule(json!({"port": "90-80"})), port),
+            (rule(json!({"port": 65536})), port),
+            (rule(json!({"protocol": "icmp"})), port),
+            (rule(json!({"protocol": "sctp"})), Denied("hcloudFirewall.rules[0].protocol")),
+            (rule(json!({"direction": "both"})), Denied("hcloudFirewall.rules[0].direction")),
+            (rule(json!({"direction": "out"})), sources),
+            (rule(json!({"sourceIPs": []})), sources),
+            (rule(json!({"sourceIPs": ["192.0.2.1/24"]})), sources),
+        ],
+    );
+}

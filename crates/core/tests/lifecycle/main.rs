@@ -31,6 +31,7 @@ mod namespace_deletion;
 mod node_names;
 mod oversize;
 mod placement;
+mod private_network;
 mod provisioning;
 mod quarantine;
 mod quota;

@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use ironherd_api::host::HetznerBareMetalHost;
+use ironherd_api::ipam::{AddressClaim, AddressClaimSpec};
 use ironherd_core::SecretData;
-use ironherd_core::effect::{Fault, KubernetesCall, Outcome, Reply, Update};
+use ironherd_core::effect::{Allocation, Fault, KubernetesCall, Outcome, Reply, Update};
 use ironherd_core::lookup::Key;
 use kube::ResourceExt;
+use kube::core::Status;
 
 use crate::kubernetes::{Kubernetes, Namespaced, Saved, is_outdated, refused};
 use crate::watch::{Cached, Caches};
@@ -52,7 +54,33 @@ impl Management {
                 Err(error) if refused(&error, is_outdated) => Err(Fault::Conflict),
                 deleted => deleted.map(|()| Reply::Done).map_err(fault),
             },
+            KubernetesCall::ReadAddressClaim(name) => {
+                self.allocation(&beside(name)).await.map(Reply::Allocation).map_err(fault)
+            }
+            KubernetesCall::CreateAddressClaim(claim) => {
+                match self.kubernetes.create(&**claim).await {
+                    Err(error) if refused(&error, Status::is_already_exists) => Ok(Reply::Done),
+                    created => created.map(|()| Reply::Done).map_err(fault),
+                }
+            }
+            KubernetesCall::DeleteAddressClaim(name) => {
+                // Without a resource version, any version is deleted.
+                let mut claim = AddressClaim::new(name, AddressClaimSpec::default());
+                claim.metadata.namespace = caller.namespace();
+                match self.kubernetes.delete(&claim).await {
+                    Err(error) if refused(&error, Status::is_not_found) => Ok(Reply::Done),
+                    deleted => deleted.map(|()| Reply::Done).map_err(fault),
+                }
+            }
         }
+    }
+
+    async fn allocation(&self, key: &Key) -> Result<Option<Box<Allocation>>> {
+        let Some(claim) = self.kubernetes.get::<AddressClaim>(key).await? else { return Ok(None) };
+        let named = claim.status.as_ref().map(|status| status.address_ref.name.as_str());
+        let name = named.filter(|name| !name.is_empty()).unwrap_or(&key.name);
+        let address = self.kubernetes.get(&key.sibling(name)).await?;
+        Ok(Some(Box::new(Allocation::new(claim, address))))
     }
 
     /// Fails unless the API server still has the host at this version.

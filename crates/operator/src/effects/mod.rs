@@ -59,7 +59,8 @@ impl Effects {
         let registry_credentials = Redacted::new(registry_credentials.trim().to_owned());
         Ok(Self {
             ledger: Ledger::new(robot.clone(), kubernetes.clone(), home, fence.clone()),
-            robot: Accounts::new(robot, flags.outage_pause()),
+            robot: Accounts::new(robot, flags.outage_pause())
+                .caching_vswitches(flags.settings().cloud_list_age().unsigned_abs()),
             cloud: Projects::new(&flags.hcloud_url, &flags.settings())
                 .context("--hcloud-url")?
                 .permit_changes(move || cloud_permit.is_open()),

@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use axum::http;
 use ironherd_core::lookup::{Key, left_out};
-use kube::api::{DeleteParams, GetParams, Patch, PatchParams, Preconditions};
+use kube::api::{DeleteParams, GetParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::{NamespaceResourceScope, Request, Status};
 use kube::{Api, Client, Config, Resource, ResourceExt};
 use serde::Serialize;
@@ -126,6 +126,13 @@ impl Kubernetes {
             Err(error) if refused(&error, Status::is_not_found) => Ok(None),
             reply => reply.map(Some),
         }
+    }
+
+    pub(crate) async fn create<K: Namespaced>(&self, object: &K) -> Result<()> {
+        let key = Key::of(object);
+        let params = PostParams { field_manager: Some(MANAGER.into()), ..PostParams::default() };
+        let request = requests::<K>(&key).create(&params, serde_json::to_vec(object)?)?;
+        self.send::<K>(&key, request).await.map(drop)
     }
 
     /// Deletes an object, if it is still at this version.

@@ -137,7 +137,7 @@ impl<K: Object + Indexed> State<K> {
                 within.map(|(_, object)| object.clone()).collect()
             }
             Topic::Named(key) => self.objects.get(key).cloned().into_iter().collect(),
-            Topic::Server(_) | Topic::BoundTo(_) => {
+            Topic::Server(_) | Topic::BoundTo(_) | Topic::Address(_) => {
                 let keys = self.index.get(topic).into_iter().flatten();
                 keys.filter_map(|key| self.objects.get(key).cloned()).collect()
             }

@@ -22,6 +22,7 @@ mod manifests;
 mod metrics;
 mod namespace;
 mod pools;
+mod private_network;
 mod process;
 mod provisioning;
 mod quota;

@@ -36,6 +36,7 @@ pub(crate) struct InstallPlan {
     pub(crate) rescue_key: Option<RobotKey>,
     pub(crate) bootstrap_data: Redacted<Vec<u8>>,
     pub(crate) post_install_script: Option<Redacted<String>>,
+    pub(crate) vlan: Option<Vlan>,
 }
 
 /// The disks that an install erases.
@@ -90,6 +91,7 @@ impl InstallPlan {
         request.wipe = describe(&erased.wiped)?;
         request.download = self.image.download;
         request.post_install_script = self.post_install_script;
+        request.vlan = self.vlan;
         request.rescue_key = self.rescue_key.map(|key| key.key);
         Ok(request)
     }

@@ -15,9 +15,9 @@ pub(crate) use self::actions::{Actor, await_actions, failure_of, require_no_acti
 pub(crate) use self::launch::public_addresses;
 pub(crate) use self::ownership::{Role, creation};
 pub(crate) use self::reporting::{finalize_after, is_outage, show_problem, with_condition};
-use crate::effect::project::{Balancer, CloudServer, Entry, Network, PlacementGroup};
+use crate::effect::project::{Balancer, CloudServer, Entry, Firewall, Network, PlacementGroup};
 use crate::prelude::*;
-use crate::rules::secrets;
+use crate::rules::{cluster_spec, secrets};
 
 /// A cluster's Hetzner Cloud project, with the token for it.
 pub(crate) struct Project<'a> {
@@ -106,7 +106,18 @@ impl<'a> Project<'a> {
 
     /// The cluster's network, if there is one.
     pub(crate) fn network(&self, draft: &mut Draft<'_, impl Kind>) -> Flow<Option<Network>> {
-        Ok(self.only_own(Family::Network, &self.networks(draft)?, |it| &it.entry)?.cloned())
+        let all = self.networks(draft)?;
+        Ok(match cluster_spec::existing_network(self.cluster) {
+            Some(id) => all.iter().find(|it| it.entry.id == id).cloned(),
+            None => self.only_own(Family::Network, &all, |it| &it.entry)?.cloned(),
+        })
+    }
+
+    /// The firewall of the cluster's nodes, if there is one.
+    pub(crate) fn firewall(&self, draft: &mut Draft<'_, impl Kind>) -> Flow<Option<Firewall>> {
+        let all: Arc<[Firewall]> = self.read(draft, CloudCall::ListFirewalls)?;
+        let is_it = |it: &&Firewall| self.surely_owns(&it.entry) && Role::Node.is_on(&it.entry);
+        Ok(all.iter().find(is_it).cloned())
     }
 
     /// Confirms that a resource that a list lacks is gone. If it exists, the list is unreliable.

@@ -6,12 +6,14 @@ use crate::prelude::*;
 
 const OWNED: &str = "owned";
 
-/// What a server is for.
+/// What a server or a firewall is for.
 #[derive(Clone, Copy)]
 pub(crate) enum Role {
     ControlPlane,
     Worker,
     Bastion,
+    /// Any node. Only the firewall has this role.
+    Node,
 }
 
 impl Role {
@@ -20,6 +22,7 @@ impl Role {
             Self::ControlPlane => "control_plane",
             Self::Worker => "worker",
             Self::Bastion => "bastion",
+            Self::Node => "node",
         }
     }
 
@@ -82,7 +85,12 @@ impl Project<'_> {
         blueprint: Blueprint,
     ) -> Flow<u64> {
         let what = creation(family, &name);
-        let resource = NewResource { name, labels: self.labels(), blueprint };
+        let mut labels = self.labels();
+        // The role tells the nodes' firewall from the bastion's.
+        if matches!(blueprint, Blueprint::FirewallWithRules(_)) {
+            labels.insert(cloud_label::ROLE.into(), Role::Node.label().into());
+        }
+        let resource = NewResource { name, labels, blueprint };
         self.change(draft, CloudCall::Create(resource), &what)
     }
 

@@ -18,8 +18,17 @@ pub(crate) struct Account<'a> {
 
 impl<'a> Account<'a> {
     pub(crate) fn of(draft: &Draft<'_, impl Kind>, cluster: WorkloadCluster<'a>) -> Flow<Self> {
-        let secret = &cluster.hetzner.spec.hetzner_secret_ref;
-        Ok(Self { cluster: cluster.name, secret, login: secrets::robot_login(draft, secret)? })
+        Self::named(draft, cluster.name, cluster.hetzner)
+    }
+
+    /// The account of a HetznerCluster. Messages call its cluster `name`.
+    pub(crate) fn named(
+        draft: &Draft<'_, impl Kind>,
+        name: &'a str,
+        cluster: &'a HetznerCluster,
+    ) -> Flow<Self> {
+        let secret = &cluster.spec.hetzner_secret_ref;
+        Ok(Self { cluster: name, secret, login: secrets::robot_login(draft, secret)? })
     }
 
     /// Calls Robot. Any fault ends the step, without setting a condition.

@@ -88,6 +88,28 @@ const TO_HOST_SPEC: &[Disruption<str>] = &[
     ("give a rule to", |world, host| world.set_hints(host, json!({ "rule": { "count": 1 } }))),
 ];
 
+/// The fixed addresses overlap each other and the pool.
+const TO_ADDRESS: &[Disruption<str>] = &[
+    ("fix the address .5 of", |world, host| world.set_private_address(host, "10.0.1.5")),
+    ("fix the address .101 of", |world, host| world.set_private_address(host, "10.0.1.101")),
+    ("free the address of", |world, host| world.set_private_address(host, "")),
+    ("replace", |world, host| world.replace_host(host, false)),
+];
+
+const TO_NETWORK: &[Disruption<()>] = &[
+    ("stall the pool", |world, ()| world.ipam.is_stalled = true),
+    ("resume the pool", |world, ()| world.ipam.is_stalled = false),
+    // clusterctl refuses to move an object that is being deleted.
+    ("move", |world, ()| {
+        if !has_deleted::<Machine>(world) && !has_deleted::<Host>(world) {
+            world.move_at_once();
+        }
+    }),
+    ("empty the vSwitch", |world, ()| {
+        SERVERS.into_iter().for_each(|server| world.robot.vswitch.set_member(server, false));
+    }),
+];
+
 const TO_CLUSTER: &[Disruption<()>] = &[
     ("drop every status", |world, ()| world.lose_all_status()),
     ("pause", |world, ()| world.pause_cluster("prod", true)),
@@ -176,6 +198,15 @@ pub(super) fn with_fleet_and_hosts(world: &mut World) {
     }
 }
 
+/// Like [`with_fleet`], and also disrupts the hosts' addresses, their pool and the vSwitch.
+pub(super) fn with_vswitch(world: &mut World) {
+    match (world.random.below(5), any::<Host>(world)) {
+        (0, Some(host)) => apply_one(world, TO_ADDRESS, &host.name_any()),
+        (1, _) => apply_one(world, TO_NETWORK, &()),
+        _ => with_fleet(world),
+    }
+}
+
 pub(super) fn with_nodes(world: &mut World) {
     match (world.random.below(2), any::<BareMetalMachine>(world)) {
         (0, Some(machine)) if machine.spec.provider_id.is_some() => {
@@ -236,6 +267,10 @@ fn any<K: Object>(world: &mut World) -> Option<Arc<K>> {
     let mut all = world.api.list::<K>();
     all.retain(|object| object.meta().deletion_timestamp.is_none());
     (!all.is_empty()).then(|| world.random.pick(&all))
+}
+
+fn has_deleted<K: Object>(world: &World) -> bool {
+    world.api.list::<K>().iter().any(|object| object.meta().deletion_timestamp.is_some())
 }
 
 fn new_name(world: &World, stem: &str) -> String {

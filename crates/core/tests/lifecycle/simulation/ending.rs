@@ -16,6 +16,7 @@ use crate::world::project::TOKEN;
 pub(super) fn end_faults(world: &mut World) {
     world.trace("the faults stop");
     world.faults.chaos = None;
+    world.ipam.is_stalled = false;
     world.pause_cluster("prod", false);
     // This also restores the Robot login, which is in the same Secret.
     world.set_token(TOKEN);
@@ -32,6 +33,7 @@ pub(super) fn require_rest(world: &mut World) {
     require_explained::<CloudRemediation>(world);
     require_no_idle_pair(world);
     require_own_systems(world);
+    require_running_on_vswitch(world);
 
     let earlier = mem::take(&mut world.journal);
     world.restart_operator();
@@ -50,6 +52,7 @@ pub(super) fn require_clean_deletion(world: &mut World) {
     world.delete_cluster("prod");
     world.run_until(|world| !world.exists::<HetznerCluster>("prod"));
 
+    assert_eq!(world.vswitch_members(), [0; 0], "\n{world}");
     assert_eq!(world.project.names(), [""; 0], "\n{world}");
     let left = world.journal.events.iter().filter(|(_, it)| it.reason == reason::KEY_LEFT_IN_ROBOT);
     let warnings: String = left.map(|(_, event)| event.message.as_str()).collect();
@@ -130,6 +133,16 @@ fn require_own_systems(world: &World) {
             let hostname = &world.server(server).installs.last().unwrap().request.hostname;
             assert_eq!(hostname.as_str(), format!("bm-{}", machine.name_any()), "\n{world}");
         }
+    }
+}
+
+/// Asserts that each running machine is on the vSwitch, and publishes the address that it has.
+fn require_running_on_vswitch(world: &World) {
+    for machine in world.api.list::<BareMetalMachine>() {
+        let Some(server) = provisioned_server(&machine) else { continue };
+        let Some(address) = world.installed_address(server) else { continue };
+        assert!(world.is_on_vswitch(server), "server {server} is not on the vSwitch:\n{world}");
+        assert_eq!(json!(machine.status)["addresses"][0]["address"], json!(address), "\n{world}");
     }
 }
 

@@ -59,6 +59,7 @@ impl Scenario {
             },
             scenario(&fleet, disruptions::with_fleet_and_hosts),
             scenario(&cleaning, disruptions::with_fleet_and_hosts),
+            scenario(&on_vswitch(), disruptions::with_vswitch),
         ]
     }
 
@@ -106,5 +107,16 @@ fn fleet() -> World {
     world.add_machine("m-3");
     world.settle();
     world.add_machine("m-4");
+    world
+}
+
+/// Three hosts share a pool of two addresses, which are given back a minute after a release.
+fn on_vswitch() -> World {
+    let mut world = World::with_vswitch(3);
+    world.ipam.addresses.pop();
+    world.settings.reservation_timeout = minutes(1);
+    world.add_machine("m-1");
+    world.sync();
+    world.add_machine("m-2");
     world
 }

@@ -1,6 +1,6 @@
 //! The load balancers of a project.
 
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr};
 
 use ironherd_core::effect::project::{Balancer, Check, Entry, Target};
 use ironherd_core::effect::{BalancerChange, Fault};
@@ -42,6 +42,13 @@ impl Project {
                     return Err(Fault::Refused("they share no network".into()));
                 }
                 add(Target::Server(id));
+            }
+            BalancerChange::AddAddress(address @ IpAddr::V4(ipv4)) if ipv4.is_private() => {
+                let networks = balancer.networks.iter().map(|id| &self.networks[id]);
+                if !networks.flat_map(|it| it.vswitches.values()).any(|it| it.contains(&address)) {
+                    return Err(Fault::Refused("no vSwitch has the address".into()));
+                }
+                add(Target::Address(address));
             }
             BalancerChange::AddAddress(address) => add(Target::Address(address)),
             BalancerChange::RemoveTarget(target) => self.remove_target(id, target),

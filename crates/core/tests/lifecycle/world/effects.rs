@@ -85,6 +85,11 @@ impl World {
                 self.api.delete::<Remediation>(actor);
             }
             KubernetesCall::DeleteSelf => self.api.delete::<CloudRemediation>(actor),
+            KubernetesCall::ReadAddressClaim(name) => return Ok(self.ipam.read(name)),
+            KubernetesCall::CreateAddressClaim(claim) => {
+                self.ipam.create(claim, self.api.whole_second())
+            }
+            KubernetesCall::DeleteAddressClaim(name) => drop(self.ipam.claims.remove(name)),
             KubernetesCall::UpdateSecret(_) => panic!("the Secrets here have no metadata"),
         }
         Ok(Reply::Done)

@@ -5,7 +5,7 @@
 //! |---|---|
 //! | [`api`], [`capi`] | The API server with its watch caches, and Cluster API's controllers |
 //! | [`nodes`], [`health_check`] | The workload cluster's Nodes and the MachineHealthCheck |
-//! | [`robot`], [`server`], [`cleaning`], [`project`], [`balancer`] | Hetzner |
+//! | [`robot`], [`server`], [`cleaning`], [`project`], [`balancer`], [`vswitch`] | Hetzner, and an IPAM provider |
 //! | [`operator`], [`tasks`], [`effects`] | The operator's reconcile loop |
 //! | [`faults`], [`chaos`] | Crashes and failing calls |
 //! | [`user`], [`cloud_user`], [`deployment`], [`view`], [`healing`] | `kubectl`, writing and reading |
@@ -35,6 +35,7 @@ pub(crate) mod server;
 mod tasks;
 pub(crate) mod user;
 pub(crate) mod view;
+pub(crate) mod vswitch;
 
 use ironherd_api::host::ProvisioningState;
 use ironherd_core::effect::Effect;
@@ -50,6 +51,7 @@ use self::nodes::Workload;
 use self::project::Project;
 use self::robot::Robot;
 use self::tasks::Tasks;
+use self::vswitch::Ipam;
 
 pub(crate) type Host = ironherd_api::host::HetznerBareMetalHost;
 pub(crate) type BareMetalMachine = ironherd_api::machine::HetznerBareMetalMachine;
@@ -76,6 +78,7 @@ pub(crate) struct World {
     pub(crate) api: Api,
     pub(crate) robot: Robot,
     pub(crate) project: Project,
+    pub(crate) ipam: Ipam,
     pub(crate) faults: Faults,
     pub(crate) journal: Journal,
     workload: Option<Workload>,
@@ -110,6 +113,7 @@ impl World {
             api: Api::new(now, Random(!seed)),
             robot: Robot::default(),
             project: Project::default(),
+            ipam: Ipam::default(),
             faults: Faults::default(),
             journal: Journal::default(),
             workload: None,

@@ -60,14 +60,22 @@ impl Project {
             Blueprint::Balancer { type_, .. } if !is_taken(Family::Balancer) => {
                 self.add_balancer(entry).type_ = type_.clone();
             }
-            Blueprint::Network(_) if !is_taken(Family::Network) => {
-                self.networks.insert(id, Network::new(entry, Vec::new()));
+            Blueprint::Network(range) if !is_taken(Family::Network) => {
+                self.networks.entry(id).or_insert(Network::new(entry, Vec::new())).range =
+                    Some(*range);
             }
             Blueprint::PlacementGroup if !is_taken(Family::PlacementGroup) => {
                 self.groups.insert(id, PlacementGroup::new(entry, Vec::new()));
             }
             Blueprint::Firewall(sources) if !is_taken(Family::Firewall) => {
                 self.firewalls.insert(id, Firewall::new(entry, Some(sources.clone())));
+            }
+            Blueprint::FirewallWithRules(rules) if !is_taken(Family::Firewall) => {
+                self.firewalls
+                    .entry(id)
+                    .or_insert(Firewall::new(entry, None))
+                    .rules
+                    .clone_from(rules);
             }
             _ => return Err(Fault::Conflict),
         }
@@ -145,6 +153,9 @@ impl Project {
             | CloudCall::ChangeBalancer(..)
             | CloudCall::AddSubnet(..)
             | CloudCall::AdmitSsh(..)
+            | CloudCall::RemoveFirewall(..)
+            | CloudCall::SetRules(..)
+            | CloudCall::CoupleVSwitch(..)
             | CloudCall::ApplyFirewall(..) => {
                 panic!("{call:?} goes to a project that is not the cluster's")
             }
@@ -185,6 +196,7 @@ impl World {
                 | CloudCall::EnableRescue(id, _)
                 | CloudCall::JoinNetwork(id, _)
                 | CloudCall::ApplyFirewall(_, id)
+                | CloudCall::RemoveFirewall(_, id)
                 | CloudCall::Relabel(Family::Server, id, ..),
             ) if !project.servers.contains_key(id) => {
                 return Err(Fault::Refused("no such server".into()));
@@ -218,6 +230,15 @@ impl World {
             }
             (TOKEN, CloudCall::ApplyFirewall(id, server)) => {
                 project.servers.get_mut(server).unwrap().firewalls.push(*id);
+            }
+            (TOKEN, CloudCall::RemoveFirewall(id, server)) => {
+                project.servers.get_mut(server).unwrap().firewalls.retain(|it| it != id);
+            }
+            (TOKEN, CloudCall::SetRules(id, rules)) => {
+                project.firewalls.get_mut(id).unwrap().rules.clone_from(rules);
+            }
+            (TOKEN, CloudCall::CoupleVSwitch(id, vswitch, range)) => {
+                project.networks.get_mut(id).unwrap().vswitches.insert(*vswitch, *range);
             }
             (TOKEN, _) => return Ok(project.read(call)),
             _ => return Err(Fault::Unauthorized(now + minutes(10))),

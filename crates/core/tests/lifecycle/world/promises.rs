@@ -82,7 +82,32 @@ fn check_robot_call(world: &World, actor: &Key, call: &RobotCall) {
         C::Reset(server, _) => check_restart(world, actor, *server),
         C::ArmRescue(..) => check_disturbance(world, &world.api.get(actor).unwrap()),
         C::CheckAccess(_) | C::FindServer(_) | C::ListServers | C::ResetOptions(_) => {}
+        C::GetFirewall(_) | C::GetVSwitch(_) | C::JoinVSwitch(..) => {}
+        C::LeaveVSwitch(_, servers) => check_leaving(world, servers),
         C::Probe(_) | C::LastRescue(_) | C::ReserveReset(..) | C::Rename(..) => {}
+    }
+}
+
+/// Checks that no running machine loses the vSwitch, and that the operator has added each server.
+fn check_leaving(world: &World, servers: &[u32]) {
+    let (machines, writes) = (world.api.list::<BareMetalMachine>(), world.vswitch_writes());
+    for server in servers {
+        let runs =
+            machines.iter().any(|it| is_staying(it) && provisioned_server(it) == Some(*server));
+        assert!(!runs, "the running server {server} leaves the vSwitch:\n{world}");
+        let adds = |call: &&RobotCall| matches!(call, RobotCall::JoinVSwitch(_, it) if it.contains(server));
+        assert!(writes.iter().any(adds), "server {server} is the user's member:\n{world}");
+    }
+}
+
+/// Checks that the install's address is not that of a system which has not been seen to stop.
+fn check_address(world: &World, host: &Host, request: &InstallRequest) {
+    let Some(vlan) = request.vlan else { return };
+    for (number, other) in world.robot.servers.iter().filter(|(it, _)| **it != host.spec.server_id)
+    {
+        let may_run = other.stopped_installs < other.installs.len();
+        let is_taken = may_run && world.installed_address(*number) == Some(vlan.address);
+        assert!(!is_taken, "server {number} has {} too:\n{world}", vlan.address);
     }
 }
 
@@ -145,6 +170,7 @@ fn check_kubernetes_call(world: &World, actor: &Key, call: &KubernetesCall) {
                 check_reservation(world, actor, &update.before);
             }
         }
+        C::ReadAddressClaim(_) | C::CreateAddressClaim(_) | C::DeleteAddressClaim(_) => {}
         C::ReadHost(_) | C::UpdateMachine(_) | C::UpdateCluster(_) | C::DeleteSelf => {}
         C::WriteSecret(..) | C::KeepSecret(..) | C::UpdateSecret(_) | C::DeleteSecret(..) => {}
     }
@@ -186,6 +212,7 @@ fn check_cloud_call(world: &World, actor: &Key, call: &CloudCall) {
         C::GetServer(_) | C::Exists(..) | C::GetAction(_) | C::LatestActions(_) => {}
         C::Create(_) | C::Relabel(..) | C::JoinNetwork(..) | C::ChangeBalancer(..) => {}
         C::AddSubnet(..) | C::AdmitSsh(..) | C::ApplyFirewall(..) => {}
+        C::RemoveFirewall(..) | C::SetRules(..) | C::CoupleVSwitch(..) => {}
     }
 }
 
@@ -271,6 +298,7 @@ fn check_not_in_service(world: &World, host: &Host) {
 fn check_install(world: &World, host: &Host, request: &InstallRequest) {
     check_disturbance(world, host);
     check_hinted(world, host, &request.disks);
+    check_address(world, host, request);
     let holder = consumer(host).map(|name| Key::of(host).sibling(name));
     let machine = holder.and_then(|key| world.api.get::<BareMetalMachine>(&key));
     let is_held = machine.is_some_and(|machine| chosen_host(&machine) == Some(&host.name_any()));

@@ -11,6 +11,7 @@ use jiff::Timestamp;
 
 use super::server::Server;
 use super::user::PASSWORD;
+use super::vswitch::VSwitch;
 
 /// How often a rejected login may be tried again.
 const PROBE_SECONDS: i64 = 3600;
@@ -21,6 +22,7 @@ pub(crate) struct Robot {
     pub(crate) servers: BTreeMap<u32, Server>,
     /// The names of the stored keys, by account and fingerprint.
     pub(crate) keys: BTreeMap<(String, String), String>,
+    pub(crate) vswitch: VSwitch,
     /// No reset is allowed before this time.
     pub(crate) quota_spent_until: Option<Timestamp>,
 }
@@ -77,6 +79,12 @@ impl Robot {
                 self.server(account, *number)?.reset(*type_, now);
                 Ok(Reply::Done)
             }
+            RobotCall::GetFirewall(number) => {
+                Ok(Reply::RobotFirewall(self.server(account, *number)?.firewall.clone()))
+            }
+            RobotCall::GetVSwitch(id) => Ok(self.vswitch.get(*id, now)),
+            RobotCall::JoinVSwitch(_, servers) => self.vswitch.change(servers, true, now),
+            RobotCall::LeaveVSwitch(_, servers) => self.vswitch.change(servers, false, now),
             RobotCall::LastRescue(number) => {
                 Ok(Reply::RescueRecord(self.server(account, *number)?.last_rescue.clone()))
             }

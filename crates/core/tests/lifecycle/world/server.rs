@@ -1,5 +1,6 @@
 //! One simulated server: which system it boots, which SSH keys it accepts, and what is installed.
 
+use ironherd_core::effect::RobotFirewall;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ironherd_api::Redacted;
@@ -32,10 +33,13 @@ pub(crate) struct Server {
     pub(crate) cleaning_time: SignedDuration,
     pub(crate) product: &'static str,
     pub(crate) datacenter: &'static str,
+    pub(crate) firewall: Option<RobotFirewall>,
     pub(crate) flaws: Flaws,
     /// Whether Robot lists the server as "in process", which means that Hetzner is working on it.
     pub(crate) in_process: bool,
 
+    /// How many installs it had when it last booted the rescue system.
+    pub(super) stopped_installs: usize,
     /// The resets that Robot has sent.
     pub(crate) resets: Vec<ResetType>,
     /// How often the server has booted, for any reason.
@@ -137,8 +141,10 @@ impl Server {
             cleaning_time: seconds(40),
             product: "AX41-NVMe",
             datacenter: "FSN1-DC14",
+            firewall: None,
             flaws: Flaws::default(),
             in_process: false,
+            stopped_installs: 0,
             resets: Vec::new(),
             boots: 0,
             installs: Vec::new(),
@@ -215,7 +221,7 @@ impl Server {
         } else if let Some(admitted) = self.armed.take_if(|_| !self.flaws.dead) {
             let (fingerprints, admitted) =
                 admitted.into_iter().map(|key| (key.fingerprint, key.key)).unzip();
-            self.system = System::Rescue(admitted);
+            (self.system, self.stopped_installs) = (System::Rescue(admitted), self.installs.len());
             let spell = self.flaws.host_key_spelling.unwrap_or(keys::sha256);
             let recorded = (!self.flaws.unrecorded_host_keys)
                 .then(|| spell(&self.host_key().as_str().parse().unwrap()));

@@ -209,7 +209,7 @@ impl World {
     /// With `is_forced` (`--force`) the host is recreated, and loses its status too.
     pub(crate) fn replace_host(&mut self, name: &str, is_forced: bool) {
         let spec = &self.host(name).spec;
-        let spec = json!({ "serverID": spec.server_id, "rootDeviceHints": spec.root_device_hints, "cleaning": spec.cleaning });
+        let spec = json!({ "serverID": spec.server_id, "rootDeviceHints": spec.root_device_hints, "cleaning": spec.cleaning, "privateAddress": spec.private_address });
         if is_forced {
             self.force_delete::<Host>(name);
             return self.create::<Host>(name, json!({ "spec": spec }));

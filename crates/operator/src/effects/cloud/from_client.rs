@@ -5,7 +5,7 @@ use ironherd_cloud as api;
 use ironherd_core::effect::BalancerChange;
 use ironherd_core::effect::project::{
     Action, Architecture, Balancer, Check, CloudKey, CloudServer, Entry, Firewall, HttpCheck,
-    Network, PlacementGroup, ServerType, Service, Target,
+    Network, PlacementGroup, Rule, ServerType, Service, Target,
 };
 use tracing::warn;
 
@@ -85,7 +85,12 @@ fn target(found: &api::Target) -> Option<Target> {
 
 pub(super) fn network(found: api::Network) -> Network {
     let for_servers = found.subnets.iter().filter(|subnet| subnet.type_ != "vswitch");
-    Network::new(entry(found.entry), for_servers.filter_map(|subnet| subnet.ip_range).collect())
+    let subnets = for_servers.filter_map(|subnet| subnet.ip_range).collect();
+    let mut network = Network::new(entry(found.entry), subnets);
+    network.range = found.ip_range;
+    network.vswitches =
+        found.subnets.iter().filter_map(|it| it.vswitch_id.zip(it.ip_range)).collect();
+    network
 }
 
 pub(super) fn placement_group(found: api::PlacementGroup) -> PlacementGroup {
@@ -102,7 +107,16 @@ pub(super) fn firewall(found: api::Firewall) -> Firewall {
             .collect()
     };
     let only_ssh_from = sources.filter(|it| shape(&ssh_rules(it)) == shape(&found.rules));
-    Firewall::new(entry(found.entry), only_ssh_from)
+    let mut firewall = Firewall::new(entry(found.entry), only_ssh_from);
+    firewall.rules = found.rules.into_iter().map(rule).collect();
+    firewall
+}
+
+fn rule(found: api::Rule) -> Rule {
+    let is_inbound = found.direction == "in";
+    let peers = if is_inbound { found.source_ips } else { found.destination_ips };
+    let peers = peers.iter().filter_map(|peer| peer.parse().ok()).collect();
+    Rule::new(is_inbound, found.protocol, found.port, peers, found.description.unwrap_or_default())
 }
 
 pub(super) fn action(found: api::Action) -> Action {

@@ -164,6 +164,22 @@ impl Project {
                 let applied = self.run(Family::Server, *id, Command::ApplyToServer(*server)).await;
                 done_if_code("firewall_already_applied", applied)
             }
+            CloudCall::RemoveFirewall(id, server) => {
+                let removed = self.run(Family::Server, *id, Command::RemoveFromServer(*server));
+                done_if_code("firewall_already_removed", removed.await)
+            }
+            CloudCall::SetRules(id, rules) => {
+                let command = Command::SetRules(to_client::rules(rules));
+                self.run(Family::Firewall, *id, command).await.map_err(fault)
+            }
+            CloudCall::CoupleVSwitch(id, vswitch, range) => {
+                let added =
+                    self.run(Family::Network, *id, Command::AddVSwitchSubnet(*vswitch, *range));
+                let has_it =
+                    |it: &Network| it.entry.id == *id && it.vswitches.get(vswitch) == Some(range);
+                let is_there = async { Ok(self.networks().await?.iter().any(has_it)) };
+                done_if_there(added.await, is_there).await
+            }
         }
     }
 

@@ -2,7 +2,7 @@
 
 use ipnet::IpNet;
 use ironherd_cloud::{self as api, Command};
-use ironherd_core::effect::project::{Architecture, Check, Service, Target};
+use ironherd_core::effect::project::{Architecture, Check, Rule, Service, Target};
 use ironherd_core::effect::{BalancerChange, Blueprint, Family, NewServer, Power};
 
 pub(super) fn architecture(asked: Architecture) -> &'static str {
@@ -45,6 +45,9 @@ pub(super) fn blueprint(asked: &Blueprint) -> (Family, api::Blueprint) {
         Blueprint::Network(range) => (Family::Network, api::Blueprint::Network(range)),
         Blueprint::PlacementGroup => (Family::PlacementGroup, api::Blueprint::PlacementGroup),
         Blueprint::Firewall(from) => (Family::Firewall, api::Blueprint::Firewall(ssh_rules(&from))),
+        Blueprint::FirewallWithRules(all) => {
+            (Family::Firewall, api::Blueprint::Firewall(rules(&all)))
+        }
     }
 }
 
@@ -56,6 +59,23 @@ pub(super) fn ssh_rules(sources: &[IpNet]) -> Vec<api::Rule> {
     }
     let sources = sources.iter().map(IpNet::to_string).collect();
     vec![api::Rule::new("in".into(), "tcp".into(), Some("22".into()), sources)]
+}
+
+pub(super) fn rules(asked: &[Rule]) -> Vec<api::Rule> {
+    let rule = |asked: &Rule| {
+        let direction = if asked.is_inbound { "in" } else { "out" };
+        let mut rule = api::Rule::new(
+            direction.into(),
+            asked.protocol.clone(),
+            asked.port.clone(),
+            Vec::new(),
+        );
+        let peers = if asked.is_inbound { &mut rule.source_ips } else { &mut rule.destination_ips };
+        peers.extend(asked.peers.iter().map(IpNet::to_string));
+        rule.description = Some(asked.description.clone()).filter(|text| !text.is_empty());
+        rule
+    };
+    asked.iter().map(rule).collect()
 }
 
 pub(super) fn power(asked: Power) -> Command {

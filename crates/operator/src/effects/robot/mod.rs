@@ -4,6 +4,7 @@ mod backlog;
 #[cfg(test)]
 mod day;
 mod ledger;
+mod network;
 mod servers;
 #[cfg(test)]
 mod shared_quota;
@@ -24,12 +25,13 @@ use jiff::Timestamp;
 
 use self::backlog::Backlog;
 pub(crate) use self::ledger::Ledger;
+use self::network::VSwitches;
 use self::servers::ServerList;
 use super::variant;
 use crate::lock::lock;
 
 /// The Robot quotas that the operator uses.
-const QUOTAS: [Quota; 8] = [
+const QUOTAS: [Quota; 11] = [
     Quota::ServerRead,
     Quota::ServerWrite,
     Quota::ResetRead,
@@ -38,6 +40,9 @@ const QUOTAS: [Quota; 8] = [
     Quota::BootWrite,
     Quota::KeyRead,
     Quota::KeyWrite,
+    Quota::VSwitchRead,
+    Quota::VSwitchWrite,
+    Quota::FirewallRead,
 ];
 
 /// When a server asks again for a reset that was refused while another was being sent.
@@ -49,6 +54,7 @@ pub(super) struct Accounts {
     robot: Robot,
     outage_pause: Duration,
     lists: Mutex<HashMap<RobotLogin, Arc<ServerList>>>,
+    vswitches: VSwitches,
     by_user: Mutex<HashMap<Redacted<String>, Account>>,
     /// The login that uploaded each temporary key, by fingerprint. It can delete the key even after
     /// the credentials Secret is gone.
@@ -72,7 +78,18 @@ type VerifiedLogin = (RobotLogin, Arc<BTreeSet<u32>>);
 impl Accounts {
     pub(super) fn new(robot: Robot, outage_pause: Duration) -> Self {
         let (lists, by_user, key_holders) = Default::default();
-        Self { robot, outage_pause, lists, by_user, key_holders }
+        Self {
+            robot,
+            outage_pause,
+            lists,
+            vswitches: VSwitches::new(Duration::ZERO),
+            by_user,
+            key_holders,
+        }
+    }
+
+    pub(super) fn caching_vswitches(self, max_age: Duration) -> Self {
+        Self { vswitches: VSwitches::new(max_age), ..self }
     }
 
     pub(super) async fn call(
@@ -96,6 +113,11 @@ impl Accounts {
             | RobotCall::FindServer(_)
             | RobotCall::ListServers
             | RobotCall::ReserveReset(..) => sending.await,
+            // A cluster paces these itself, and a firewall is read once for an install.
+            RobotCall::GetVSwitch(_)
+            | RobotCall::JoinVSwitch(..)
+            | RobotCall::LeaveVSwitch(..)
+            | RobotCall::GetFirewall(_) => sending.await,
         }
     }
 
@@ -174,6 +196,14 @@ impl Accounts {
                 }
             }
             RobotCall::LastRescue(server) => rescue_boot::last(&client, number(*server)).await,
+            RobotCall::GetFirewall(server) => return network::firewall(&client, *server).await,
+            RobotCall::GetVSwitch(id) => return self.vswitches.get(&client, login, *id).await,
+            RobotCall::JoinVSwitch(id, servers) => {
+                return self.vswitches.join(&client, *id, servers).await;
+            }
+            RobotCall::LeaveVSwitch(id, servers) => {
+                return self.vswitches.leave(&client, *id, servers).await;
+            }
         };
         let outcome = reply.map_err(|error| fault(&error));
         if outcome == Err(Fault::ServerNotFound) {

@@ -16,7 +16,11 @@ pub(super) fn own() -> Result<Vec<Value>> {
 pub(super) fn schemaless() -> Vec<Value> {
     let is_cluster_apis =
         |kind: &Kind| kind.resource().version == "v1beta2" && *kind != Kind::HostedControlPlane;
-    Kind::all().filter(is_cluster_apis).map(of_cluster_api).collect()
+    let of_ipam = ["IPAddressClaim", "IPAddress"].map(|kind| {
+        let kind = GroupVersionKind::gvk("ipam.cluster.x-k8s.io", "v1beta2", kind);
+        without_schema(&ApiResource::from_gvk(&kind))
+    });
+    Kind::all().filter(is_cluster_apis).map(of_cluster_api).chain(of_ipam).collect()
 }
 
 /// CRDs for cert-manager's Issuer and Certificate. With them, clusterctl assumes that cert-manager

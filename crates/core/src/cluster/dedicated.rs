@@ -1,0 +1,73 @@
+//! The cluster's dedicated servers, and how its cloud resources reach them.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use ironherd_api::host::HostRecord;
+
+use super::ClusterDraft;
+use crate::prelude::*;
+use crate::rules::hosts::holders::{chosen_host, consumer, provider_id, provisioned_server};
+use crate::rules::{addresses, cluster_spec};
+
+pub(super) fn machines<'a>(
+    cluster: &ClusterDraft<'a>,
+) -> impl Iterator<Item = &'a HetznerBareMetalMachine> + use<'a> {
+    let (seen, owner) = (cluster.seen, owner_name(cluster.before, "Cluster"));
+    in_namespace(&seen.machines, cluster.before)
+        .filter(move |it| seen.cluster_name_of(*it) == owner)
+}
+
+/// The host that the machine has chosen, unless another has claimed it. The machine's own claim is
+/// not needed, since a replaced manifest takes that away for a moment.
+pub(super) fn host<'a>(
+    cluster: &ClusterDraft<'a>,
+    machine: &HetznerBareMetalMachine,
+) -> Option<&'a HetznerBareMetalHost> {
+    let host = find(&cluster.seen.hosts, machine, chosen_host(machine)?)?;
+    consumer(host).is_none_or(|claimant| claimant == name(machine)).then_some(host)
+}
+
+/// The servers on which an install for the cluster has started. Before that, a server may still
+/// run an old system with an address that is another's by now.
+pub(super) fn installed_servers(cluster: &ClusterDraft<'_>) -> BTreeSet<u32> {
+    let server = |machine| {
+        let installing = || host(cluster, machine).filter(|it| has_install(it));
+        provisioned_server(machine).or_else(|| Some(installing()?.spec.server_id))
+    };
+    machines(cluster).filter_map(server).collect()
+}
+
+/// Whether the server is installed for any cluster on this vSwitch.
+pub(super) fn is_used_elsewhere(cluster: &ClusterDraft<'_>, server: u32, vswitch: u32) -> bool {
+    let mut hosts = cluster.seen.hosts.iter().filter(|host| host.spec.server_id == server);
+    hosts.any(|it| {
+        consumer(it).is_some() && addresses::held(it, vswitch).is_some() && has_install(it)
+    })
+}
+
+/// It reads the record first, since only changes to a host's metadata wake the cluster.
+fn has_install(host: &HetznerBareMetalHost) -> bool {
+    match HostRecord::stored_in(host) {
+        Some(record) => record.installation.is_some(),
+        None => host.status().installation.is_some(),
+    }
+}
+
+/// Whether Hetzner Cloud reaches the machine through the vSwitch. One that was installed before the
+/// cluster got its vSwitch has no address there.
+pub(super) fn is_private(cluster: &ClusterDraft<'_>, machine: &HetznerBareMetalMachine) -> bool {
+    let is_coupled =
+        cluster.before.spec.v_switch.is_some() && cluster_spec::network(cluster.before).is_some();
+    let lacks_address = |host: &HetznerBareMetalHost| {
+        let status = host.restored_status();
+        let is_installed = status.installation.is_some() || provider_id(machine).is_some();
+        is_installed && status.private_address.is_none() && status.hardware_details.is_some()
+    };
+    is_coupled && !host(cluster, machine).is_some_and(lacks_address)
+}
+
+pub(super) fn public_addresses(host: &HetznerBareMetalHost) -> Vec<IpAddr> {
+    let status = host.restored_status();
+    status.ipv4.iter().chain(&status.ipv6).filter_map(|text| text.parse().ok()).collect()
+}
