@@ -50,6 +50,8 @@ const RETIRING: Flavor = Flavor {
 pub(super) const BAREMETAL_ONLY: Flavor =
     Flavor { name: "baremetal-only", workers: &[Dedicated], ..DEDICATED };
 const REUSE: Flavor = Flavor { name: "baremetal-only-reuse", ..BAREMETAL_ONLY };
+const BAREMETAL_ONLY_PRIVATE: Flavor = Flavor { name: "baremetal-only-private", ..BAREMETAL_ONLY };
+pub(super) const MIXED_PRIVATE: Flavor = Flavor { name: "mixed-private", ..MIXED };
 pub(super) const BAREMETAL_ONLY_TOPOLOGY: Flavor =
     Flavor { name: "baremetal-only-topology", class: Some("baremetal-only"), ..BAREMETAL_ONLY };
 
@@ -63,6 +65,8 @@ pub(super) const FLAVORS: &[Flavor] = &[
     RETIRING,
     BAREMETAL_ONLY,
     REUSE,
+    BAREMETAL_ONLY_PRIVATE,
+    MIXED_PRIVATE,
     BAREMETAL_ONLY_TOPOLOGY,
 ];
 
@@ -87,6 +91,10 @@ impl Flavor {
         [&[self.control_plane], self.workers].concat()
     }
 
+    pub(super) fn is_private(&self) -> bool {
+        self.name.ends_with("-private")
+    }
+
     pub(super) fn uses(&self, server: Server) -> bool {
         self.servers().contains(&server)
     }
@@ -104,6 +112,7 @@ impl Flavor {
             (self.uses(Cloud), "HCLOUD_WORKER_MACHINE_TYPE", "cax21"),
             (self.control_plane == Cloud, "HCLOUD_CONTROL_PLANE_MACHINE_TYPE", "cpx32"),
             (self.uses(Dedicated), "BAREMETAL_POOL", "7"),
+            (self.is_private(), "VSWITCH_ID", "4321"),
             (!self.uses(Cloud), "CONTROL_PLANE_ENDPOINT_HOST", "127.0.0.1"),
         ];
         all.into_iter()

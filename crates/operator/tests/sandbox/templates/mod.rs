@@ -70,6 +70,8 @@ async fn every_object_is_referred_to_and_every_reference_resolves() -> Result<()
             let target = match pointer.rsplit('/').next().unwrap_or_default() {
                 "clusterName" => core("Cluster", value),
                 "classRef" => core("ClusterClass", &value["name"]),
+                // The pool is the user's, and only needed for hosts with no fixed address.
+                "poolRef" => continue,
                 key if key.ends_with("Ref") && value.get("kind").is_some() => value.clone(),
                 _ => continue,
             };
@@ -91,7 +93,7 @@ async fn a_flavor_with_cloud_servers_has_caphs_cluster() -> Result<()> {
             "controlPlaneRegions": ["hel1"],
             "controlPlaneEndpoint": {"port": 443},
             "controlPlaneLoadBalancer": {"region": "hel1", "port": 6443},
-            "hcloudNetwork": {"enabled": flavor.name == NETWORK.name},
+            "hcloudNetwork": {"enabled": flavor.name == NETWORK.name || flavor.is_private()},
             "hcloudPlacementGroups": [
                 {"name": "control-plane", "type": "spread"},
                 {"name": "md-0", "type": "spread"},
@@ -109,6 +111,11 @@ async fn a_flavor_with_cloud_servers_has_caphs_cluster() -> Result<()> {
                 "publicKey": "ssh-publickey",
                 "privateKey": "ssh-privatekey",
             }});
+        }
+        if flavor.is_private() {
+            let pool = json!({"apiGroup": "ipam.cluster.x-k8s.io", "kind": "InClusterIPPool", "name": CLUSTER});
+            expected["vSwitch"] = json!({"id": 4321, "cidrBlock": "10.0.1.0/24", "poolRef": pool});
+            expected["hcloudFirewall"] = json!({});
         }
         let objects = generate(&sandbox, flavor, &[]).await?;
         assert_eq!(only(&objects, "HetznerCluster")["spec"], expected, "{}", flavor.file());

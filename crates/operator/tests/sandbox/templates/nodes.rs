@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::{
-    flavors::{FLAVORS, MIXED, Server, VERSION},
+    flavors::{FLAVORS, MIXED, MIXED_PRIVATE, Server, VERSION},
     render::{all, generate, items, only, read, template_spec, walk},
 };
 use crate::scene::{CLUSTER, builder};
@@ -35,7 +35,9 @@ async fn every_node_is_prepared_for_its_sort_of_server_and_cluster() -> Result<(
         let configurations = configurations(&objects)?;
         for (configuration, server) in configurations.into_iter().zip(flavor.servers()) {
             let command = format!("/usr/local/sbin/prepare-node {CLUSTER} {VERSION} || exit 1");
-            assert_eq!(configuration["preKubeadmCommands"], json!([command]));
+            let commands = items(&configuration["preKubeadmCommands"]);
+            let finds_address = flavor.is_private() && server == Server::Cloud;
+            assert_eq!(commands[usize::from(finds_address)..], [command]);
             let source =
                 format!("deploy/template-sources/parts/{}/provider-id.sh", server.kind(""));
             assert_eq!(provider_id_script(configuration)?, read(&source)?, "{}", flavor.file());
@@ -48,7 +50,7 @@ async fn every_node_is_prepared_for_its_sort_of_server_and_cluster() -> Result<(
 async fn every_init_and_join_gives_the_node_an_address_and_waits_for_the_load_balancer()
 -> Result<()> {
     let sandbox = builder().operator_stopped().start().await?;
-    for flavor in FLAVORS {
+    for flavor in FLAVORS.iter().filter(|flavor| !flavor.is_private()) {
         let objects = generate(&sandbox, flavor, &[]).await?;
         // Without a token, no cloud controller manager could lift the taint that `external` sets.
         let provider = if flavor.uses(Server::Cloud) { "external" } else { "" };
@@ -69,6 +71,59 @@ async fn every_init_and_join_gives_the_node_an_address_and_waits_for_the_load_ba
         let pools = all(&objects, "KubeadmConfigTemplate").len();
         assert_eq!(runs, 2 + pools, "{}", flavor.file());
     }
+    Ok(())
+}
+
+#[tokio::test]
+async fn in_a_private_flavor_every_init_and_join_uses_the_private_address() -> Result<()> {
+    let sandbox = builder().operator_stopped().start().await?;
+    for flavor in FLAVORS.iter().filter(|flavor| flavor.is_private()) {
+        let objects = generate(&sandbox, flavor, &[]).await?;
+        let configurations = configurations(&objects)?;
+        let address = |server| match server {
+            Server::Cloud => "PRIVATE_IPV4",
+            Server::Dedicated => "{{ ds.meta_data.private_ipv4 }}",
+        };
+        let (init, join) =
+            (&configurations[0]["initConfiguration"], &configurations[0]["joinConfiguration"]);
+        for member in [init, &join["controlPlane"]] {
+            assert_eq!(
+                member["localAPIEndpoint"]["advertiseAddress"],
+                address(flavor.control_plane)
+            );
+        }
+        let joins = configurations.iter().map(|it| &it["joinConfiguration"]).zip(flavor.servers());
+        for (run, server) in joins.chain([(init, flavor.control_plane)]) {
+            let kubelet = json!([
+                {"name": "cloud-provider", "value": if flavor.uses(Server::Cloud) { "external" } else { "" }},
+                {"name": "address", "value": address(server)},
+                {"name": "node-ip", "value": address(server)},
+                {"name": "rotate-server-certificates", "value": "true"},
+            ]);
+            assert_eq!(run["nodeRegistration"]["kubeletExtraArgs"], kubelet, "{}", flavor.file());
+            assert_eq!(run["timeouts"]["kubernetesAPICallSeconds"], 300);
+        }
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_cloud_server_writes_its_private_address_into_kubeadms_file_or_says_why_not() -> Result<()>
+{
+    let sandbox = builder().operator_stopped().start().await?;
+    let objects = generate(&sandbox, &MIXED_PRIVATE, &[]).await?;
+    let files = items(&configurations(&objects)?[1]["files"]);
+    let file = files.iter().find(|file| file["path"] == "/usr/local/sbin/use-private-address");
+    let script = file.and_then(|file| file["content"].as_str()).context("there is no script")?;
+    let config = tempfile::NamedTempFile::new()?;
+    fs::write(&config, "a: PRIVATE_IPV4\nb: PRIVATE_IPV4\n")?;
+    let script = format!("sleep() {{ :; }}\nset -- \"$1\" {}\n{script}", config.path().display());
+
+    let said = run(&script, "10.0.0.0/24", "ip", "")?.unwrap_err();
+    assert!(said.contains("has no address in 10.0.0.0/24"), "{said}");
+    let line = "3: enp7s0    inet 10.0.0.3/32 brd 10.0.0.3 scope global dynamic enp7s0";
+    assert_eq!(run(&script, "10.0.0.0/24", "ip", line)?, Ok(String::new()));
+    assert_eq!(fs::read_to_string(&config)?, "a: 10.0.0.3\nb: 10.0.0.3\n");
     Ok(())
 }
 
