@@ -22,7 +22,7 @@ mask() {
 modules=$(echo usr/lib/modules/*)
 drivers='nvme|ahci|sd_mod|virtio_net|virtio_pci|9p|9pnet_virtio|loop|squashfs|overlay|autofs4|efivarfs'
 drivers+='|raid[01]|dm-mod|ext4|btrfs|vfat|nls_(ascii|cp437|utf8)|crc32c_generic|crct10dif_generic'
-drivers+='|crc64_rocksoft_generic'
+drivers+='|crc64_rocksoft_generic|8021q'
 grep -E "/($drivers)\.ko:" "$modules/modules.dep" | tr -d : | tr ' ' '\n' | sort -u >"$work/modules"
 tar --create --directory="$modules" --files-from="$work/modules" --file="$work/modules.tar"
 rm -r "$modules/kernel"

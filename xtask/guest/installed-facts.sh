@@ -19,6 +19,8 @@ cut -d ' ' -f 1,2 /etc/ssh/ssh_host_ed25519_key.pub | fact host-key
 lvs --noheadings -o lv_full_name | tr -d ' ' | sort | fact volumes
 lsblk --noheadings --raw -o FSTYPE,NAME | sed -n 's/^linux_raid_member //p' | fact arrays
 { cat /etc/post-install-proof 2>/dev/null || true; } | fact post-install
+ip -oneline link show type vlan | sed -E 's/^[0-9]+: ([^@]+)@.* mtu ([0-9]+).*/\1:\2/' | fact vlans
+grep -c "running 'init-local'" /var/log/cloud-init.log | fact boots
 find / -maxdepth 1 \( -name 'post-*' -o -name '.ironherd*' \) | fact leftovers
 
 # The secret must be in cloud-init's seed, and nowhere outside /var/lib/cloud, where cloud-init

@@ -26,6 +26,22 @@ pretend() {
   mount --bind "$file" "$root/proc/$1"
 }
 
+# A second link stands in for the VLAN, with the values that the install was given.
+plug_in_private_link() {
+  # shellcheck source=/dev/null
+  source "$disk/vlan"
+  "${outside[@]}" link delete "$link-private" 2>/dev/null || true
+  ip -batch - <<COMMANDS
+link add eth1 mtu $IRONHERD_VLAN_MTU type veth peer name $link-private netns /proc/self/fd/9
+address add $IRONHERD_VLAN_ADDRESS dev eth1
+link set eth1 up
+COMMANDS
+  if [[ -n $IRONHERD_VLAN_ROUTE ]]; then
+    ip route add "$IRONHERD_VLAN_ROUTE" via "$IRONHERD_VLAN_GATEWAY"
+  fi
+  "${outside[@]}" link set "$link-private" master vswitch up
+}
+
 plug_in() {
   local outside=(nsenter --net=/proc/self/fd/9 ip)
   # The kernel may still be taking down the link of the last boot.
@@ -39,6 +55,7 @@ route add default via $gateway dev eth0 onlink
 COMMANDS
   "${outside[@]}" link set "$link" up
   "${outside[@]}" route add "$address" dev "$link" src $gateway table 100
+  if [[ -e $disk/vlan ]]; then plug_in_private_link; fi
   exec 9<&-
 
   # Pods reach Services and other servers, though not the Pods of another node.

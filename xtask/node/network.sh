@@ -9,6 +9,7 @@ fi
 
 echo 1 >/proc/sys/net/ipv4/ip_forward
 # Table 100 has a route to each running node. Every other server or load balancer address is local.
+# The bridge stands in for vSwitches and cloud networks, since not every kernel has VLAN devices.
 # Port 22 is always local, because the simulator serves SSH.
 ip -batch - <<'COMMANDS'
 link set lo up
@@ -16,6 +17,10 @@ address add 192.0.2.1/32 dev lo
 route add local 192.0.2.0/24 dev lo
 route add local 203.0.113.0/24 dev lo
 route add local 198.18.0.0/15 dev lo
+link add vswitch mtu 1400 type bridge
+address add 10.0.0.1/24 dev vswitch
+address add 10.0.1.1/24 dev vswitch
+link set vswitch up
 rule add priority 10 ipproto tcp dport 22 lookup local
 rule add priority 20 lookup 100
 rule add priority 30 lookup local

@@ -14,6 +14,7 @@ use tokio::time::sleep;
 
 use super::forwarder::Forwarder;
 use super::node::{CloudInit, Node, Seed};
+use super::private;
 use super::progress::Progress;
 use super::stage::Stage;
 
@@ -24,6 +25,8 @@ pub(super) struct Datacenter<'a> {
     progress: Progress,
     pub(super) dedicated: &'static [u32],
     pub(super) project: Project,
+    /// The ID of the vSwitch that each dedicated server must be on when its node boots.
+    pub(super) vswitch: Option<u32>,
     /// Keyed by Robot server number or cloud server ID.
     nodes: Mutex<BTreeMap<u32, Installed>>,
 }
@@ -50,8 +53,9 @@ impl<'a> Datacenter<'a> {
         progress: Progress,
         dedicated: &'static [u32],
         project: Project,
+        vswitch: Option<u32>,
     ) -> Self {
-        Self { stage, progress, dedicated, project, nodes: Mutex::default() }
+        Self { stage, progress, dedicated, project, vswitch, nodes: Mutex::default() }
     }
 
     /// Keeps the nodes and load balancers in sync with the simulator, until one of them fails.
@@ -72,11 +76,21 @@ impl<'a> Datacenter<'a> {
             Some(RunningNode {
                 number,
                 provider_id: format!("{scheme}://{number}"),
-                address: self.stage.hetzner.server(number).address.to_string(),
+                address: self.address_of(number),
                 boot_id: installed.node.boot_id()?.into(),
             })
         });
         running.collect()
+    }
+
+    /// The address that the server's Node must have: its private one, if the cluster has those.
+    fn address_of(&self, number: u32) -> String {
+        let in_cloud = self.project.contents().servers.remove(&number.into());
+        match (in_cloud.and_then(|it| it.private_ips.values().next().copied()), self.vswitch) {
+            (Some(private), _) => private.to_string(),
+            (None, Some(_)) => private::address(number).to_string(),
+            (None, None) => self.stage.hetzner.server(number).address.to_string(),
+        }
     }
 
     /// How many nodes are running and have finished cloud-init.
@@ -131,6 +145,11 @@ impl<'a> Datacenter<'a> {
         Ok(())
     }
 
+    fn is_missing_from_vswitch(&self, number: u32) -> bool {
+        let members = self.vswitch.map(|id| self.stage.hetzner.vswitch_members(id));
+        self.dedicated.contains(&number) && members.is_some_and(|it| !it.contains(&number))
+    }
+
     async fn follow_power(
         &self,
         number: u32,
@@ -145,6 +164,9 @@ impl<'a> Datacenter<'a> {
             node.power_off().await?;
             installed.is_in_cloud_init = wanted.is_some();
             match wanted {
+                Some(_) if self.is_missing_from_vswitch(number) => {
+                    bail!("server {number} boots before it is on the vSwitch");
+                }
                 Some(boot_id) => node.power_on(boot_id).map(|()| say("its node boots"))?,
                 None => say("its node is off"),
             }
@@ -174,12 +196,19 @@ fn seed(server: &ServerSnapshot, contents: &Contents, number: u32) -> Option<See
         // What Hetzner's metadata service would say.
         let meta_data = json!({"instance-id": number.to_string(), "local-hostname": server.name});
         let user_data = server.user_data.clone().unwrap_or_default().into_bytes();
-        return Some(Seed { user_data, meta_data: meta_data.to_string() });
+        let vlan = server.private_ips.values().next().map(|address| {
+            format!(
+                "IRONHERD_VLAN_ADDRESS={address}/24 IRONHERD_VLAN_MTU=1400 \
+                 IRONHERD_VLAN_ROUTE=10.0.0.0/16 IRONHERD_VLAN_GATEWAY=10.0.0.1"
+            )
+        });
+        return Some(Seed { user_data, meta_data: meta_data.to_string(), vlan });
     }
     let install = server.installs.last()?;
     matches!(install.outcome, InstallOutcome::Finished { .. }).then(|| Seed {
         user_data: install.user_data.clone(),
         meta_data: install.meta_data.clone(),
+        vlan: install.vlan.clone(),
     })
 }
 
@@ -189,6 +218,9 @@ type Routes = BTreeMap<SocketAddr, Vec<SocketAddr>>;
 fn routes(contents: &Contents) -> Routes {
     let address = |target: &Target| match target {
         Target::Address(address) => Some(*address).filter(IpAddr::is_ipv4),
+        Target::Server { id, is_private: true } => {
+            contents.servers.get(id)?.private_ips.values().next().copied()
+        }
         Target::Server { id, .. } => contents.servers.get(id)?.ipv4.map(IpAddr::from),
         Target::Selector(_) => None,
     };
@@ -266,7 +298,7 @@ mod tests {
         assert!(seed_of(1).is_none());
 
         let id = project.server("a").unwrap().id as u32;
-        let Seed { user_data, meta_data } = seed_of(id).unwrap();
+        let Seed { user_data, meta_data, .. } = seed_of(id).unwrap();
         assert_eq!(user_data, b"#cloud-config");
         assert_eq!(meta_data, format!(r#"{{"instance-id":"{id}","local-hostname":"a"}}"#));
     }

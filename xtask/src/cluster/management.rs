@@ -55,6 +55,7 @@ pub(super) fn needed_files() -> impl Iterator<Item = &'static str> {
 pub(super) fn boot(stage: &Stage) -> Result<Node> {
     let user_data = fs::read_to_string(node_file("management.yaml"))?;
     let seed = Seed {
+        vlan: None,
         user_data: user_data.replace("@version@", KUBERNETES).into_bytes(),
         meta_data: json!({"instance-id": "management", "local-hostname": "management"}).to_string(),
     };

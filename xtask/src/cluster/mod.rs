@@ -19,6 +19,7 @@ mod memory;
 mod mirror;
 mod network;
 mod node;
+mod private;
 mod progress;
 mod repairs;
 mod scenarios;

@@ -17,10 +17,12 @@ use super::stage::Stage;
 /// How many lines of a failed cloud-init's output are kept, as on a real server.
 const LOG_LINES: usize = 12;
 
-/// The input for cloud-init.
+/// The input for cloud-init, and for the network.
 pub(super) struct Seed {
     pub(super) user_data: Vec<u8>,
     pub(super) meta_data: String,
+    /// The variables `IRONHERD_VLAN_*`, if the server has a private address.
+    pub(super) vlan: Option<String>,
 }
 
 /// An installed system, whose disk persists across boots.
@@ -71,6 +73,9 @@ impl Node {
             let file = node.file(path);
             fs::create_dir_all(file.parent().unwrap_or(&file))?;
             fs::write(file, content)?;
+        }
+        if let Some(variables) = &seed.vlan {
+            fs::write(node.disk.join("vlan"), variables)?;
         }
         Ok(node)
     }

@@ -10,7 +10,7 @@ use super::progress::Progress;
 use super::stage::Stage;
 use super::template::Change;
 use super::workload::{Plan, Workload};
-use super::{census, repairs};
+use super::{census, private, repairs};
 
 /// The smallest pool in which the templates' threshold of 40% allows a repair.
 const WORKERS: usize = 3;
@@ -23,6 +23,10 @@ pub(super) enum Scenario {
     Mixed,
     /// Cloud servers alone, with a control plane that grows to three
     Cloud,
+    /// Two dedicated servers on a vSwitch
+    Private,
+    /// Cloud servers behind a firewall, and a dedicated server on a vSwitch that is coupled to them
+    MixedPrivate,
 }
 
 impl Scenario {
@@ -33,7 +37,7 @@ impl Scenario {
     }
 
     pub(super) fn has_cloud(self) -> bool {
-        self != Self::BaremetalOnly
+        !matches!(self, Self::BaremetalOnly | Self::Private)
     }
 
     pub(super) fn plan(self) -> Plan {
@@ -71,6 +75,24 @@ impl Scenario {
                 workers: 1,
                 nodes: 3 + 1,
                 dedicated: &[],
+                changes: &[],
+            },
+            Self::Private => Plan {
+                name: "private",
+                flavor: "baremetal-only-private",
+                control_planes: 1,
+                workers: 1,
+                nodes: 1 + 1,
+                dedicated: &[311, 312],
+                changes: &[],
+            },
+            Self::MixedPrivate => Plan {
+                name: "mixed-private",
+                flavor: "mixed-private",
+                control_planes: 1,
+                workers: 1,
+                nodes: 1 + 1 + 1,
+                dedicated: &[421],
                 changes: &[],
             },
         }
@@ -117,6 +139,7 @@ impl Scenario {
             Self::BaremetalOnly => repairs::heal_killed_kubelet(cluster).await?,
             Self::Mixed => repairs::retire_failing_host(cluster).await?,
             Self::Cloud => {}
+            Self::Private | Self::MixedPrivate => private::prove(cluster).await?,
         }
         if keep {
             return keep_running(cluster).await;

@@ -3,9 +3,11 @@
 
 use std::fs;
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use ironherd_sim::hetzner::{Running, ServerSpec};
+use ironherd_sim::sandbox::workspace_root;
 use serde_json::{Value, json};
 use tokio::process::Command;
 
@@ -16,7 +18,7 @@ use super::management::Management;
 use super::progress::Progress;
 use super::stage::Stage;
 use super::template::Change;
-use super::{KUBERNETES, checks, images, network, node_file};
+use super::{KUBERNETES, checks, images, network, node_file, private};
 
 pub(super) const HOSTS: &str = "hetznerbaremetalhosts";
 /// For how many seconds the cloud controller manager caches Robot's list of servers.
@@ -72,12 +74,14 @@ impl<'a> Workload<'a> {
             stage.hetzner.add_server(name, ServerSpec::new(number).cloud_init_hangs())?;
         }
         let project = stage.hetzner.add_project(&token(name));
+        let add_vswitch = || stage.hetzner.add_vswitch(name, 4000, Duration::from_secs(10));
+        let vswitch = plan.flavor.ends_with("-private").then(add_vswitch);
         Ok(Self {
             plan,
             name,
             stage,
             progress,
-            datacenter: Datacenter::new(stage, progress, dedicated, project),
+            datacenter: Datacenter::new(stage, progress, dedicated, project, vswitch),
             outside: management.kubectl.within(name),
             inside: stage.kubectl(name).within("kube-system"),
             management,
@@ -118,6 +122,7 @@ impl<'a> Workload<'a> {
             ("BAREMETAL_POOL", self.name.into()),
             ("SSH_KEY_NAME", self.name.into()),
             ("JOIN_DELAY", format!("{}s", ROBOT_CACHE + 15)),
+            ("VSWITCH_ID", self.datacenter.vswitch.unwrap_or_default().to_string()),
             ("HCLOUD_REGION", "fsn1".into()),
             ("HCLOUD_CONTROL_PLANE_MACHINE_TYPE", "cx33".into()),
             ("HCLOUD_WORKER_MACHINE_TYPE", "cx23".into()),
@@ -145,11 +150,12 @@ impl<'a> Workload<'a> {
 
     fn host(&self, number: u32) -> Value {
         let wwn = &self.stage.hetzner.server(number).disks[0].wwn;
+        let address = self.datacenter.vswitch.map(|_| private::address(number));
         json!({
             "apiVersion": "infrastructure.cluster.x-k8s.io/v1beta1",
             "kind": "HetznerBareMetalHost",
             "metadata": {"name": host_name(number), "labels": {"baremetal-pool": self.name}},
-            "spec": {"serverID": number, "rootDeviceHints": {"wwn": wwn}},
+            "spec": {"serverID": number, "rootDeviceHints": {"wwn": wwn}, "privateAddress": address},
         })
     }
 
@@ -171,7 +177,10 @@ impl<'a> Workload<'a> {
             .replace("@robot-address@", &network::ROBOT.to_string())
             .replace("@robot-name@", network::ROBOT_NAME)
             .replace("@robot-cache@", &format!("{ROBOT_CACHE}s"));
-        let objects: Vec<Value> = serde_saphyr::from_multiple(&manifest)?;
+        let mut objects: Vec<Value> = serde_saphyr::from_multiple(&manifest)?;
+        if self.datacenter.vswitch.is_some() {
+            use_private_network(&mut objects)?;
+        }
         let apply = async || self.inside.apply(&objects).await;
         self.progress.until("the cloud controller manager is applied", apply).await
     }
@@ -260,6 +269,8 @@ impl<'a> Workload<'a> {
         let mut left = Vec::from_iter(objects.iter().filter_map(checks::leftover));
         left.extend(self.datacenter.project.contents().names());
         left.extend(hetzner.keys(self.name).iter().map(|key| format!("Robot's key {}", key.name)));
+        let members = self.datacenter.vswitch.iter().flat_map(|id| hetzner.vswitch_members(*id));
+        left.extend(members.map(|number| format!("server {number} on the vSwitch")));
         let running = self.datacenter.running().await;
         left.extend(running.iter().map(|node| format!("the node of server {}", node.number)));
         for &number in self.datacenter.dedicated {
@@ -290,6 +301,21 @@ impl<'a> Workload<'a> {
     }
 }
 
+/// Gives the cloud controller manager the settings of `deploy/helm/hccm-network.yaml`.
+fn use_private_network(objects: &mut [Value]) -> Result<()> {
+    let values = fs::read_to_string(workspace_root().join("deploy/helm/hccm-network.yaml"))?;
+    let values: Value = serde_saphyr::from_str(&values)?;
+    let pointer = "/spec/template/spec/containers/0/env";
+    let env = objects.iter_mut().find_map(|it| it.pointer_mut(pointer)?.as_array_mut());
+    let env = env.context("the cloud controller manager has no variables")?;
+    let shipped = values["env"].as_object().into_iter().flatten();
+    env.extend(shipped.map(|(name, it)| json!({"name": name, "value": it["value"]})));
+    // The chart adds this for `networking.enabled`.
+    let network = json!({"secretKeyRef": {"name": "hcloud", "key": "network"}});
+    env.push(json!({"name": "HCLOUD_NETWORK", "valueFrom": network}));
+    Ok(())
+}
+
 pub(super) fn host_name(number: u32) -> String {
     format!("host-{number}")
 }
@@ -301,8 +327,6 @@ fn token(cluster: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use ironherd_sim::sandbox::workspace_root;
-
     use super::*;
     use crate::cluster::kubectl::entries;
 

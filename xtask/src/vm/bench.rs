@@ -10,6 +10,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use ironherd_sim::sandbox::{Firmware, Guest, GuestSpec, Kind, Object, Sandbox, workspace_root};
 use serde_json::{Value, json};
+use tokio::net::UdpSocket;
 use tokio::time::{sleep, timeout};
 
 use super::{Parts, guest_file, systems::sha256};
@@ -17,7 +18,7 @@ use crate::command::program;
 
 pub(super) const HOST: &str = "rack-1";
 const SERVER: u32 = 101;
-const CLUSTER: &str = "prod";
+pub(super) const CLUSTER: &str = "prod";
 /// A stand-in for the join token in real bootstrap data.
 pub(super) const SECRET: &str = "join-token-of-the-guest";
 
@@ -31,11 +32,14 @@ const POLL_INTERVAL: Duration = Duration::from_secs(3);
 pub(super) struct Hardware {
     pub(super) firmware: Firmware,
     pub(super) has_failing_disk: bool,
+    /// Whether the test can exchange Ethernet frames with it.
+    pub(super) has_tap: bool,
 }
 
 pub(super) struct Bench {
     guest: Guest,
     pub(super) sandbox: Sandbox,
+    pub(super) tap: Option<UdpSocket>,
     name: String,
     logs: PathBuf,
     images: PathBuf,
@@ -62,7 +66,9 @@ impl Bench {
             .operator_stopped()
             .start()
             .await?;
+        let tap = if hardware.has_tap { Some(UdpSocket::bind("127.0.0.1:0").await?) } else { None };
         let spec = GuestSpec {
+            tap: tap.as_ref().map(UdpSocket::local_addr).transpose()?,
             systems: parts.systems.clone(),
             installimage: parts.installimage.clone(),
             firmware: hardware.firmware,
@@ -74,7 +80,7 @@ impl Bench {
         let (images, started) = (parts.systems.join("images"), Instant::now());
         let name = name.into();
         let mut bench =
-            Self { guest, sandbox, name, logs, images, started, last_status: "".into() };
+            Self { guest, sandbox, tap, name, logs, images, started, last_status: "".into() };
         bench.await_rescue().await?;
         Ok(bench)
     }
@@ -154,7 +160,7 @@ impl Bench {
         command: &str,
     ) -> Result<()> {
         let data = format!(
-            "#cloud-config\nruncmd:\n  - {command}\n  - mkdir -p /run/cluster-api\n  \
+            "## template: jinja\n#cloud-config\nruncmd:\n  - {command}\n  - mkdir -p /run/cluster-api\n  \
              - touch /run/cluster-api/bootstrap-success.complete\n"
         );
         let machine = self.sandbox.create_machine(name, CLUSTER);
@@ -279,7 +285,7 @@ impl Bench {
         )
     }
 
-    fn say(&mut self, status_line: &str) {
+    pub(super) fn say(&mut self, status_line: &str) {
         if self.last_status != status_line {
             println!("{} {:>4} s: {status_line}", self.name, self.started.elapsed().as_secs());
             self.last_status = status_line.into();

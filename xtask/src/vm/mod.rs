@@ -5,6 +5,7 @@ mod cleaning;
 mod record;
 mod scenarios;
 mod systems;
+mod vswitch;
 
 use std::{
     fs,
@@ -111,7 +112,7 @@ mod tests {
 
     #[test]
     fn without_installimage_its_scenarios_are_left_out_or_refused() {
-        let left_out = vec![BiosRaidLvm, BtrfsRaid0, FaultyTemplates, Uefi];
+        let left_out = vec![BiosRaidLvm, BtrfsRaid0, FaultyTemplates, Uefi, Vswitch];
         assert_eq!(choose(&[], false).unwrap(), (vec![Cleaning, ImageCommand], left_out));
         assert_eq!(choose(&[], true).unwrap(), (Scenario::value_variants().to_vec(), vec![]));
         assert_eq!(choose(&[Uefi, Uefi], true).unwrap(), (vec![Uefi], vec![]));

@@ -12,6 +12,7 @@ use super::{
     bench::{Bench, HOST, Hardware, SECRET},
     cleaning, guest_file,
     systems::{IMAGE, sha256},
+    vswitch,
 };
 
 pub(super) const IMAGES: &str = "/root/.oldroot/nfs/images";
@@ -31,6 +32,8 @@ pub(super) enum Scenario {
     ImageCommand,
     /// installimage under UEFI, with a misnamed download, no EFI partition and a changed boot order
     Uefi,
+    /// installimage with a private address, which answers on its tagged VLAN, also after a reboot
+    Vswitch,
 }
 
 impl Scenario {
@@ -40,7 +43,7 @@ impl Scenario {
 
     pub(super) fn hardware(self) -> Hardware {
         let firmware = if self == Self::Uefi { Firmware::Uefi } else { Firmware::Bios };
-        Hardware { firmware, has_failing_disk: false }
+        Hardware { firmware, has_failing_disk: false, has_tap: self == Self::Vswitch }
     }
 
     /// Runs the scenario, and checks that the SATA disk, which holds unrelated data, is unchanged.
@@ -58,6 +61,7 @@ impl Scenario {
             Self::FaultyTemplates => faulty_templates(bench).await,
             Self::ImageCommand => image_command(bench).await,
             Self::Uefi => uefi(bench).await,
+            Self::Vswitch => vswitch::play(bench).await,
         };
         ensure!(bench.data_checksum()? == before, "THE DATA DISK HAS CHANGED, with {outcome:?}");
         outcome

@@ -4,7 +4,7 @@ mod qemu;
 
 use std::{
     fs,
-    net::SocketAddrV4,
+    net::{SocketAddr, SocketAddrV4},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::Stdio,
@@ -33,6 +33,8 @@ pub struct GuestSpec {
     pub firmware: Firmware,
     /// Whether its second NVMe disk reports that its reliability is degraded.
     pub has_failing_disk: bool,
+    /// A UDP socket on loopback that exchanges Ethernet frames with its network port.
+    pub tap: Option<SocketAddr>,
     /// The file to which its serial console is appended.
     pub console: PathBuf,
 }

@@ -107,9 +107,19 @@ impl Qemu {
             ("-chardev", format!("file,id=log,append=on,path={}", escaped(&self.spec.console))),
             ("-serial", "chardev:log".into()),
             ("-netdev", format!("{network},hostfwd=tcp:{}-203.0.113.15:22", self.ssh)),
-            // installimage would predict the wrong name for an e1000 on this board.
-            ("-device", format!("virtio-net-pci,netdev=net,romfile=,mac={MAC}")),
         ];
+        let mut backend = "net";
+        if let Some(tap) = self.spec.tap {
+            backend = "port";
+            options.extend([
+                ("-netdev", format!("socket,id=tap,udp={tap},localaddr={}:0", tap.ip())),
+                ("-netdev", "hubport,id=to-tap,hubid=0,netdev=tap".into()),
+                ("-netdev", "hubport,id=to-net,hubid=0,netdev=net".into()),
+                ("-netdev", "hubport,id=port,hubid=0".into()),
+            ]);
+        }
+        // installimage would predict the wrong name for an e1000 on this board.
+        options.push(("-device", format!("virtio-net-pci,netdev={backend},romfile=,mac={MAC}")));
         if self.spec.firmware == Firmware::Uefi {
             options.push(("-bios", OVMF.into()));
         }
