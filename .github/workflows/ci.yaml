@@ -29,6 +29,8 @@ jobs:
           persist-credentials: false
       - name: Install Rust
         run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
+      - name: Install Ignition's validator
+        run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends ignition
       - uses: Swatinem/rust-cache@v2
       - name: Check that Cargo.lock is current
         run: cargo fetch --locked

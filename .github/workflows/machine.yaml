@@ -41,7 +41,7 @@ jobs:
         run: |
           sudo apt-get update
           sudo apt-get install --yes --no-install-recommends qemu-system-x86 ovmf mmdebstrap \
-            debian-archive-keyring squashfs-tools cpio zstd fakeroot
+            debian-archive-keyring squashfs-tools cpio zstd fakeroot fdisk mtools dosfstools btrfs-progs
       - name: Install Rust
         run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - uses: Swatinem/rust-cache@v2

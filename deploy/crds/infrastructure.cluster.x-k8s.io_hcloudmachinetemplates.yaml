@@ -63,14 +63,20 @@ spec:
                   spec:
                     description: The spec of each machine.
                     properties:
+                      imageChecksum:
+                        description: |-
+                          The SHA-256 digest of a whole-disk `imageURL`, as `sha256:<hex>`. A digest in an `oci://`
+                          URL does as well.
+                        nullable: true
+                        type: string
                       imageName:
                         description: The name of an image, or the value of a snapshot's label `caph-image-name`.
                         nullable: true
                         type: string
                       imageURL:
                         description: |-
-                          The URL of an image that `imageURLCommand` installs from the rescue system. An alternative
-                          to `imageName`.
+                          The URL of an image that is installed from the rescue system, as an alternative to
+                          `imageName`. Without `imageURLCommand`, it must be a whole disk.
                         nullable: true
                         type: string
                       imageURLCommand:

@@ -115,10 +115,16 @@ spec:
                     nullable: true
                     type: string
                   image:
-                    description: The root file system to unpack. It must contain cloud-init.
+                    description: The root file system to unpack, which must contain cloud-init, or a whole disk.
                     properties:
                       checksum:
                         description: The SHA-256 digest that the download must have, as `sha256:<hex>`.
+                        nullable: true
+                        type: string
+                      format:
+                        description: |-
+                          `raw` if `url` is a whole disk, plain or compressed. That needs a checksum or a registry's
+                          digest, and no name or partitions.
                         nullable: true
                         type: string
                       name:

@@ -702,6 +702,11 @@ spec:
                       - serverID
                       type: object
                     type: array
+                  id:
+                    default: 0
+                    description: Its ID in Robot.
+                    format: int64
+                    type: integer
                   networkCidrBlock:
                     description: The range of the Hetzner Cloud network, once the vSwitch is coupled to it.
                     nullable: true

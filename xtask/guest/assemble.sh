@@ -1,5 +1,5 @@
 #!/bin/bash
-# Makes the image to install and the rescue system from the tree of bootstrap.sh.
+# Makes the images to install and the rescue system from the tree of bootstrap.sh.
 # Arguments: OUT TREE_FOLDER. It only edits files, and runs nothing from the tree.
 set -euo pipefail
 
@@ -64,6 +64,52 @@ users: []
 CONFIG
 tar --create --numeric-owner --exclude='libicu*' . |
   zstd -q -1 -o "$out/images/Debian-1200-bookworm-amd64-guest.tar.zst"
+
+# The same system as a whole disk, for BIOS and UEFI.
+# Arguments: FILE SECTOR, to write FILE at that sector of the disk.
+put() {
+  dd if="$1" of="$disk" bs=1M seek=$(($2 * 512)) oflag=seek_bytes conv=notrunc,sparse status=none
+}
+system=$work/system disk=$work/disk
+mkdir "$system"
+tar --extract --numeric-owner --zstd --file="$(echo "$out"/images/*.tar.zst)" --directory="$system"
+echo 'LABEL=root / ext4 defaults 0 0' >"$system/etc/fstab"
+sed -i 's/write-files,/& growpart, resizefs,/' "$system/etc/cloud/cloud.cfg.d/50-guest.cfg"
+megabytes=$(($(du --summarize --block-size=1M "$system" | cut -f 1) * 9 / 8 + 32))
+mke2fs -q -t ext4 -L root -d "$system" "$work/root.img" "${megabytes}M"
+mkfs.vfat -C "$work/esp.img" 8192 >/dev/null
+mmd -i "$work/esp.img" ::EFI ::EFI/BOOT
+mcopy -i "$work/esp.img" opt/BOOTX64.EFI ::EFI/BOOT
+truncate --size=$((megabytes + 11))M "$disk"
+sfdisk --quiet "$disk" <<TABLE
+label: gpt
+start=2048, size=1M, type=21686148-6449-6E6F-744E-656564454649
+size=8M, type=uefi
+size=${megabytes}M
+TABLE
+# GRUB's boot sector names the first sector of its core, and that sector names the next.
+head --bytes=440 usr/lib/grub/i386-pc/boot.img >"$work/boot.img"
+printf '\x00\x08' | dd of="$work/boot.img" bs=1 seek=92 conv=notrunc status=none
+printf '\x01\x08' | dd of=opt/core.img bs=1 seek=500 conv=notrunc status=none
+put "$work/boot.img" 0
+put opt/core.img 2048
+put "$work/esp.img" 4096
+put "$work/root.img" 20480
+zstd -q -1 "$disk" -o "$out/images/disk.raw.zst"
+
+# A stand-in for Flatcar, with the labels of its first, sixth and ninth partition. It does not boot.
+disk=$work/flatcar
+truncate --size=160M "$disk"
+sfdisk --quiet "$disk" <<<$'label: gpt\nstart=2048, size=8M, type=uefi\nsize=128M\nsize=8M'
+fatlabel "$work/esp.img" EFI-SYSTEM
+truncate --size=128M "$work/oem.img"
+mkfs.btrfs --quiet --label OEM "$work/oem.img" >/dev/null
+mke2fs -q -t ext4 -L ROOT "$work/ninth.img" 8M
+put "$work/boot.img" 0
+put "$work/esp.img" 2048
+put "$work/oem.img" 18432
+put "$work/ninth.img" 280576
+xz -0 <"$disk" >"$out/images/flatcar.bin.xz"
 
 # The rescue system.
 mv boot/vmlinuz-* "$out/kernel"

@@ -20,6 +20,11 @@ lvs --noheadings -o lv_full_name | tr -d ' ' | sort | fact volumes
 lsblk --noheadings --raw -o FSTYPE,NAME | sed -n 's/^linux_raid_member //p' | fact arrays
 { cat /etc/post-install-proof 2>/dev/null || true; } | fact post-install
 ip -oneline link show type vlan | sed -E 's/^[0-9]+: ([^@]+)@.* mtu ([0-9]+).*/\1:\2/' | fact vlans
+df --block-size=1G --output=size / | tail -n 1 | tr -d ' ' | fact root-gib
+{ sgdisk --verify "/dev/$(lsblk --noheadings -o PKNAME "$(findmnt --noheadings --nofsroot -o SOURCE /)")" 2>&1 || true; } |
+  { grep -o '^No problems' || true; } | fact gpt
+ip -4 route show default | cut -d ' ' -f 1-5 | fact route
+uname --nodename | fact hostname
 grep -c "running 'init-local'" /var/log/cloud-init.log | fact boots
 find / -maxdepth 1 \( -name 'post-*' -o -name '.ironherd*' \) | fact leftovers
 

@@ -27,6 +27,10 @@ pub(crate) async fn run() -> Result<()> {
         program("shellcheck").arg("--version"),
         "install it (Debian: shellcheck)",
     )?;
+    let unpackers = [("bzip2", "bzip2"), ("xz", "xz-utils"), ("zstd", "zstd")];
+    for (tool, package) in unpackers.into_iter().chain([("ignition-validate", "ignition")]) {
+        require(tool, program(tool).arg("--version"), &format!("install it (Debian: {package})"))?;
+    }
     require("ps", program("ps").arg("-A"), "install it (Debian: procps)")?;
     require_ssh()?;
     Tools::find().await?;

@@ -82,6 +82,8 @@ pub mod annotation {
     /// On a HetznerCluster: the numbers of the servers that it has added to its vSwitch, separated
     /// by commas. Written by the operator.
     pub const VSWITCH_MEMBERS: &str = "infrastructure.cluster.x-k8s.io/vswitch-members";
+    /// On a provisioned machine: its address on the vSwitch. Written by the operator.
+    pub const PRIVATE_ADDRESS: &str = "infrastructure.cluster.x-k8s.io/private-address";
     /// On a machine: the host that it has chosen, as `<namespace>/<name>`.
     pub const HOST: &str = "infrastructure.cluster.x-k8s.io/HetznerBareMetalHost";
     /// On a machine: its own UID and its chosen host's UID at the time of provisioning, as

@@ -1,10 +1,18 @@
 //! Commands on a server, and the keys for logging in.
 
+use std::net::SocketAddr;
+use std::time::Duration;
+
 use ironherd_api::Redacted;
+use ironherd_api::remote::RemoteError;
 use ironherd_core::effect::{Fault, Outcome, Reply, SshCall};
 use ironherd_rescue::Remote;
 use ssh_key::private::Ed25519Keypair;
 use ssh_key::{LineEnding, PrivateKey};
+use tokio::net::TcpSocket;
+use tokio::time::timeout;
+
+const KNOCK_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A new private key.
 pub fn generate_key() -> Outcome {
@@ -38,16 +46,35 @@ pub async fn call(remote: &impl Remote, call: &SshCall) -> Outcome {
         SshCall::CleaningProgress(rescue) => {
             remote.cleaning_progress(rescue).await.map(Reply::CleaningProgress)
         }
+        SshCall::Knock(address) => knock(*address).await.map(done),
     };
     reply.map_err(Fault::from)
 }
 
+/// Connects to a port. A socket that cannot be made is the operator's fault, not the server's.
+async fn knock(address: SocketAddr) -> Result<(), RemoteError> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() };
+    let socket = socket.map_err(|error| RemoteError::Local(format!("no socket: {error}")))?;
+    let connection = timeout(KNOCK_TIMEOUT, socket.connect(address)).await;
+    connection.ok().and_then(Result::ok).map(drop).ok_or(RemoteError::Unreachable)
+}
+
 #[cfg(test)]
 mod tests {
-    use ironherd_api::remote::{Login, Pinned, RemoteError, RescueSystem};
+    use ironherd_api::remote::{Login, Pinned, RescueSystem};
     use ironherd_rescue::MockRemote;
 
     use super::*;
+
+    #[tokio::test]
+    async fn a_knock_needs_an_open_port_and_runs_no_command() {
+        let socket = TcpSocket::new_v4().unwrap();
+        socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let (knock, remote) = (SshCall::Knock(socket.local_addr().unwrap()), MockRemote::new());
+        assert_eq!(call(&remote, &knock).await, Err(Fault::Remote(RemoteError::Unreachable)));
+        let _listener = socket.listen(1).unwrap();
+        assert_eq!(call(&remote, &knock).await, Ok(Reply::Done));
+    }
 
     #[tokio::test]
     async fn a_reboot_that_gets_no_answer_is_reported_and_not_repeated() {

@@ -1,10 +1,8 @@
-#!/bin/bash
+# shellcheck shell=bash
 # installimage runs this last, inside the new system. The result is a line on standard output.
-set -euo pipefail
+set -Eeuo pipefail
 
 staged=/.ironherd-install
-seed=/var/lib/cloud/seed/nocloud-net
-host_key=/etc/ssh/ssh_host_ed25519_key
 
 say() {
   printf '\nironherd-hook-%s: %s\n' "$1" "$2"
@@ -38,41 +36,9 @@ if [[ -e $staged/post-install ]]; then
   fi
 fi
 
-mkdir -p "$seed" /etc/cloud/cloud.cfg.d /etc/ironherd
-chmod 700 "$seed"
-install --mode=600 "$staged/user-data" "$staged/meta-data" "$seed/"
-
-cat >/etc/cloud/cloud.cfg.d/99-ironherd.cfg <<'CONFIG'
-datasource_list: [NoCloud, None]
-# The host key is pinned.
-ssh_deletekeys: false
-# installimage has configured the network, and a second configuration would break it.
-network: {config: disabled}
-CONFIG
-
-# Cluster API's success file is in /run, so a reboot could remove it before the operator sees it.
-# These units keep a permanent copy.
-units=/etc/systemd/system
-mkdir -p "$units/paths.target.wants"
-cat >"$units/ironherd-bootstrapped.path" <<'UNIT'
-[Unit]
-ConditionPathExists=!/etc/ironherd/bootstrapped
-[Path]
-PathExists=/run/cluster-api/bootstrap-success.complete
-UNIT
-cat >"$units/ironherd-bootstrapped.service" <<'UNIT'
-[Service]
-Type=oneshot
-RemainAfterExit=yes
-ExecStart=/bin/touch /etc/ironherd/bootstrapped
-UNIT
-ln -sf ../ironherd-bootstrapped.path "$units/paths.target.wants/"
-
+cd "$staged"
+add_seed ''
 # installimage regenerates only the host key types that the image already has.
-if [[ ! -e $host_key ]]; then
-  ssh-keygen -q -t ed25519 -N '' -f "$host_key"
-fi
-public_key=$(ssh-keygen -y -f "$host_key")
-
-install --mode=644 "$staged/id" /etc/ironherd/install-id
+public_key=$(host_key '')
+add_markers ''
 say host-key "$public_key"

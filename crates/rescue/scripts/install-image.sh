@@ -1,13 +1,44 @@
 # shellcheck shell=bash
-# Part of the install's job: the functions that make sure that installimage can unpack an image.
+# Part of the install's job: the functions that download an image, and that make sure that
+# installimage can unpack it.
 
-# Prints the suffix that matches a file's magic bytes. Anything unknown is taken as a plain tar.
-suffix_for() {
+# Runs curl on the image's URL, with further arguments.
+download() {
+  curl --disable --config download --silent --show-error --fail --location --globoff \
+    --proto '=http,https' --connect-timeout 30 --speed-limit 1024 --speed-time 60 "$@"
+}
+
+has_checksum() {
+  [[ $1 == "$(<sha256)  -" ]]
+}
+
+verify_image() {
+  has_checksum "$(sha256sum <"$1")" || fail "the image does not have its checksum, so nothing was written"
+}
+
+fetch_image() {
+  mkdir -p "${1%/*}"
+  download --output "$1" --retry 5 --retry-all-errors ||
+    fail "the image cannot be downloaded, so nothing was written"
+  if [[ -e sha256 ]]; then verify_image "$1"; fi
+}
+
+# Prints the program that a file is compressed with, by its magic bytes. Otherwise it prints nothing.
+compressor_of() {
   case $(od -A n -t x1 -N 6 "$1" | tr -d ' ') in
-  1f8b*) echo tar.gz ;;
-  425a68*) echo tar.bz2 ;;
-  fd377a585a00) echo tar.xz ;;
-  28b52ffd* | 5?2a4d18*) echo tar.zst ;;
+  1f8b*) echo gzip ;;
+  425a68*) echo bzip2 ;;
+  fd377a585a00) echo xz ;;
+  28b52ffd* | 5?2a4d18*) echo zstd ;;
+  esac
+}
+
+suffix_for() {
+  case $(compressor_of "$1") in
+  gzip) echo tar.gz ;;
+  bzip2) echo tar.bz2 ;;
+  xz) echo tar.xz ;;
+  zstd) echo tar.zst ;;
   *) echo tar ;;
   esac
 }

@@ -3,22 +3,11 @@
 # Standard output is the log. Standard error is shown in a condition, so the output of user scripts
 # must not go there. The file host-key is written last, and means success.
 cd "$IRONHERD_JOB" || exit
-trap 'rm -f user-data post-install download token arguments /root/bootstrap.data' EXIT
+trap 'rm -rf system user-data post-install download token arguments /root/bootstrap.data' EXIT
 umask 022
 
 step() {
   echo "$1" >step
-}
-
-fetch_image() {
-  mkdir -p "${1%/*}"
-  curl --disable --config download --output "$1" --silent --show-error --fail --location --globoff \
-    --proto '=http,https' --retry 5 --retry-all-errors --connect-timeout 30 \
-    --speed-limit 1024 --speed-time 60 || fail "the image cannot be downloaded, so nothing was written"
-  if [[ -e sha256 ]]; then
-    [[ $(sha256sum <"$1") == "$(<sha256)  -" ]] ||
-      fail "the image does not have its checksum, so nothing was written"
-  fi
 }
 
 # Prints the lines marked ERROR in installimage's two logs, or else its last lines before it failed.
@@ -73,6 +62,15 @@ run_image_command() {
   echo unknown >host-key.new
 }
 
+run_disk_image() {
+  # Old data beyond the image's end would lie in the partition that grows. A hard disk keeps it.
+  blkdiscard --force "$disk" &>/dev/null || true
+  write_disk_image "$disk"
+  fit_partition_table "$disk"
+  if [[ $firmware == uefi ]]; then keep_boot_order "$disk"; fi
+  configure_disk_image "$disk"
+}
+
 if [[ -e rescue_keys ]]; then
   { echo && cat rescue_keys; } >>/root/.ssh/authorized_keys
 fi
@@ -93,11 +91,24 @@ if [[ -e autosetup ]]; then
   fi
   image=$(prepare_image "$image")
   sed -i "s|^IMAGE .*|IMAGE $image|" autosetup
+  installer=run_installimage
+elif [[ -e disk-image ]]; then
+  step download
+  read_network
+  fetch_disk_image
+  installer=run_disk_image
+else
+  installer=run_image_command
 fi
 
 await_udev
 require_rescue_boot "$1"
 check_disks
+if [[ -e disk-image ]]; then
+  disk=/dev/$(disk_names | sed -n 1p)
+  if [[ -d /sys/firmware/efi ]]; then firmware=uefi; else firmware=bios; fi
+  check_disk_image "$(blockdev --getsize64 "$disk")" "$(blockdev --getss "$disk")" "$firmware" "$(uname -m)"
+fi
 # A failure in this step takes the host out of the pool, so the step contains only the wipe.
 step wipe
 wipe_disks
@@ -105,7 +116,7 @@ wipe_disks
 network=$(entry_of_this_boot) first_before=$(first_in_boot_order)
 step install
 status=0
-(if [[ -e autosetup ]]; then run_installimage; else run_image_command; fi) &
+("$installer") &
 wait $! || status=$?
 # If the firmware refuses the change, an unchanged first entry is fine: it has booted the rescue
 # system before.

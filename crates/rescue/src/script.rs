@@ -81,10 +81,16 @@ pub(crate) const INSTALL_JOB: &str = concat!(
     with_prelude!("install-disks"),
     source!("install-image"),
     source!("install-boot-order"),
+    source!("install-system"),
+    source!("disk-image-check"),
+    source!("disk-image-write"),
+    source!("disk-image-network"),
+    source!("disk-image-configure"),
     source!("install-job")
 );
 pub(crate) const INSTALL_STAGE: &str = source!("install-stage");
-pub(crate) const INSTALL_HOOK: &str = source!("install-hook");
+pub(crate) const INSTALL_HOOK: &str =
+    concat!("#!/bin/bash\n", source!("install-system"), source!("install-hook"));
 pub(crate) const INSTALL_VLAN: &str = source!("install-vlan");
 
 pub(crate) const CLEAN_JOB: &str = concat!(
@@ -97,6 +103,9 @@ pub(crate) const CLEAN_JOB: &str = concat!(
 #[cfg(test)]
 #[cfg(target_os = "linux")]
 mod cleaning;
+#[cfg(test)]
+#[cfg(target_os = "linux")]
+mod disk_image;
 #[cfg(test)]
 #[cfg(target_os = "linux")]
 mod functions;

@@ -6,8 +6,8 @@ use std::{fs, io};
 
 use ironherd_api::Redacted;
 use ironherd_api::remote::{
-    CleaningRequest, Download, ImageCommand, InstallRequest, Installer, Layout, Partition,
-    RemoteError, TargetDisk, Vlan,
+    CleaningRequest, DiskImage, Download, ImageCommand, InstallRequest, Installer, Layout,
+    Partition, RemoteError, TargetDisk, Vlan,
 };
 
 use crate::script;
@@ -44,6 +44,7 @@ pub(crate) fn archive(
     files.extend(match &request.installer {
         Installer::Installimage(layout) => for_installimage(request, layout)?,
         Installer::Command(command) => for_command(request, command, programs)?,
+        Installer::DiskImage(image) => for_disk_image(request, image)?,
         _ => return Err(RemoteError::Failed("this kind of installer is not known".into())),
     });
     with_job(files, script::INSTALL_JOB)
@@ -73,9 +74,24 @@ fn for_installimage(request: &InstallRequest, layout: &Layout) -> Result<Vec<Fil
         files.push(("post-install", PROGRAM, runnable(script.expose()).into()));
     }
     if let Some(download) = &request.download {
-        files.push(("download", DATA, curl_config(download)?.into()));
-        files.extend(download.sha256.iter().map(|digest| ("sha256", DATA, digest.as_str().into())));
+        files.extend(for_download(download)?);
     }
+    Ok(files)
+}
+
+fn for_download(download: &Download) -> Result<Vec<File>, RemoteError> {
+    let digest = download.sha256.iter().map(|digest| ("sha256", DATA, digest.as_str().into()));
+    Ok([("download", DATA, curl_config(download)?.into())].into_iter().chain(digest).collect())
+}
+
+fn for_disk_image(request: &InstallRequest, image: &DiskImage) -> Result<Vec<File>, RemoteError> {
+    let download = request.download.as_ref().filter(|download| download.sha256.is_some());
+    let unverified = || RemoteError::Failed("a disk image needs a download with a digest".into());
+    let mut files = for_download(download.ok_or_else(unverified)?)?;
+    files.push(("disk-image", DATA, Vec::new()));
+    files.push(("hostname", DATA, format!("{}\n", request.hostname).into()));
+    files.extend(image.ignition.iter().map(|it| ("ignition-version", DATA, it.as_str().into())));
+    files.extend(image.has_dhcp.then(|| ("dhcp", DATA, Vec::new())));
     Ok(files)
 }
 

@@ -2,6 +2,7 @@
 
 mod bench;
 mod cleaning;
+mod disk_image;
 mod record;
 mod scenarios;
 mod systems;
@@ -112,8 +113,11 @@ mod tests {
 
     #[test]
     fn without_installimage_its_scenarios_are_left_out_or_refused() {
-        let left_out = vec![BiosRaidLvm, BtrfsRaid0, FaultyTemplates, Uefi, Vswitch];
-        assert_eq!(choose(&[], false).unwrap(), (vec![Cleaning, ImageCommand], left_out));
+        let left_out = vec![BiosRaidLvm, BtrfsRaid0, DiskImage, FaultyTemplates, Uefi, Vswitch];
+        assert_eq!(
+            choose(&[], false).unwrap(),
+            (vec![Cleaning, DiskImageFaults, DiskImageUefi, ImageCommand], left_out)
+        );
         assert_eq!(choose(&[], true).unwrap(), (Scenario::value_variants().to_vec(), vec![]));
         assert_eq!(choose(&[Uefi, Uefi], true).unwrap(), (vec![Uefi], vec![]));
         assert!(choose(&[Uefi], false).unwrap_err().to_string().contains("INSTALLIMAGE_DIR"));

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{
     bench::{Bench, HOST, Hardware, SECRET},
-    cleaning, guest_file,
+    cleaning, disk_image, guest_file,
     systems::{IMAGE, sha256},
     vswitch,
 };
@@ -26,6 +26,12 @@ pub(super) enum Scenario {
     BtrfsRaid0,
     /// A rule for the disks, and releases with Quick and with Erase
     Cleaning,
+    /// A whole-disk image under BIOS, timed against installimage
+    DiskImage,
+    /// A stand-in for Flatcar, and corrupt downloads of a whole-disk image
+    DiskImageFaults,
+    /// A whole-disk image under UEFI and on a vSwitch, with a crash of the operator in mid-write
+    DiskImageUefi,
     /// Install failures: a bad checksum, image, layout or script, and a read-only disk
     FaultyTemplates,
     /// Inspection, the search for other systems, a wipe, imageURLCommand and a release
@@ -38,12 +44,21 @@ pub(super) enum Scenario {
 
 impl Scenario {
     pub(super) fn needs_installimage(self) -> bool {
-        ![Self::Cleaning, Self::ImageCommand].contains(&self)
+        ![Self::Cleaning, Self::DiskImageFaults, Self::DiskImageUefi, Self::ImageCommand]
+            .contains(&self)
     }
 
     pub(super) fn hardware(self) -> Hardware {
-        let firmware = if self == Self::Uefi { Firmware::Uefi } else { Firmware::Bios };
-        Hardware { firmware, has_failing_disk: false, has_tap: self == Self::Vswitch }
+        let firmware = if matches!(self, Self::Uefi | Self::DiskImageUefi) {
+            Firmware::Uefi
+        } else {
+            Firmware::Bios
+        };
+        Hardware {
+            firmware,
+            has_failing_disk: false,
+            has_tap: matches!(self, Self::Vswitch | Self::DiskImageUefi),
+        }
     }
 
     /// Runs the scenario, and checks that the SATA disk, which holds unrelated data, is unchanged.
@@ -58,6 +73,9 @@ impl Scenario {
             Self::BiosRaidLvm => bios_raid_lvm(bench).await,
             Self::BtrfsRaid0 => btrfs_raid_0(bench).await,
             Self::Cleaning => cleaning::play(bench).await,
+            Self::DiskImage => disk_image::under_bios(bench).await,
+            Self::DiskImageFaults => disk_image::with_faults(bench).await,
+            Self::DiskImageUefi => disk_image::under_uefi(bench).await,
             Self::FaultyTemplates => faulty_templates(bench).await,
             Self::ImageCommand => image_command(bench).await,
             Self::Uefi => uefi(bench).await,
@@ -258,7 +276,7 @@ async fn image_command(bench: &mut Bench) -> Result<()> {
 const AFTER_INSTALLIMAGE: [(&str, &str); 2] =
     [("root-password", "*"), ("root-login", "without-password")];
 
-fn after_any_install(host: &Object) -> [(&str, &str); 6] {
+pub(super) fn after_any_install(host: &Object) -> [(&str, &str); 6] {
     [
         ("cloud-init", "status: done"),
         ("host-key", host.text("/status/installation/hostKey")),

@@ -41,9 +41,9 @@ pub(super) fn sha256(bytes: &[u8]) -> String {
 }
 
 fn require_builders() -> Result<()> {
-    let remedy = "install it (Debian: mmdebstrap squashfs-tools cpio zstd fakeroot)";
+    let remedy = "install it (Debian: mmdebstrap squashfs-tools cpio zstd fakeroot fdisk mtools dosfstools btrfs-progs)";
     require("mksquashfs", program("mksquashfs").arg("-version"), remedy)?;
-    ["mmdebstrap", "cpio", "zstd", "fakeroot"]
+    ["mmdebstrap", "cpio", "zstd", "fakeroot", "sfdisk", "mcopy", "fatlabel", "mkfs.btrfs"]
         .into_iter()
         .try_for_each(|tool| require(tool, program(tool).arg("--version"), remedy))
 }

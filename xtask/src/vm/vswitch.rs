@@ -10,7 +10,7 @@ use serde_json::json;
 use tokio::net::UdpSocket;
 use tokio::time::{sleep, timeout};
 
-use super::bench::{Bench, CLUSTER, HOST};
+use super::bench::{Bench, CLUSTER, HOST, SECRET};
 use super::scenarios::IMAGES;
 use super::systems::IMAGE;
 
@@ -27,21 +27,14 @@ const PATIENCE: Duration = Duration::from_mins(15);
 
 pub(super) async fn play(bench: &mut Bench) -> Result<()> {
     bench.add_host(json!({"wwn": NVME_WWNS[0]})).await?;
-    let sandbox = &bench.sandbox;
-    let id = sandbox.hetzner().add_vswitch(ROBOT_USER, VLAN, Duration::from_secs(30));
-    let spec = json!({"spec": {
-        "controlPlaneRegions": ["fsn1"],
-        "hcloudNetwork": {"enabled": true},
-        "vSwitch": {"id": id, "cidrBlock": "10.0.1.0/24"},
-    }});
-    sandbox.patch(Kind::HetznerCluster, CLUSTER, spec).await?;
-    sandbox.patch(Kind::Host, HOST, json!({"spec": {"privateAddress": GUEST}})).await?;
-
+    connect(bench).await?;
     let install_image = json!({
         "image": {"path": format!("{IMAGES}/{IMAGE}")},
         "partitions": [{"mount": "/", "fileSystem": "ext4", "size": "2G"}],
     });
-    let command = format!("test x{{{{ ds.meta_data.private_ipv4 }}}} = x{GUEST} || exit 1");
+    let command = format!(
+        "test x{{{{ ds.meta_data.private_ipv4 }}}} = x{GUEST} || exit 1; echo {SECRET} >/dev/null"
+    );
     bench.add_machine_running("worker", &install_image, &command).await?;
     bench.await_machine("worker").await?;
     let expected = [("vlans", "vlan4007:1400")];
@@ -54,8 +47,22 @@ pub(super) async fn play(bench: &mut Bench) -> Result<()> {
     bench.expect_installed(&[expected[0], ("boots", "2")]).await
 }
 
+/// Gives the cluster a vSwitch that is coupled to a network, and the host an address on it.
+pub(super) async fn connect(bench: &Bench) -> Result<()> {
+    let sandbox = &bench.sandbox;
+    let id = sandbox.hetzner().add_vswitch(ROBOT_USER, VLAN, Duration::from_secs(30));
+    let spec = json!({"spec": {
+        "controlPlaneRegions": ["fsn1"],
+        "hcloudNetwork": {"enabled": true},
+        "vSwitch": {"id": id, "cidrBlock": "10.0.1.0/24"},
+    }});
+    sandbox.patch(Kind::HetznerCluster, CLUSTER, spec).await?;
+    sandbox.patch(Kind::Host, HOST, json!({"spec": {"privateAddress": GUEST}})).await?;
+    Ok(())
+}
+
 /// Pings the guest over the VLAN until it answers there.
-async fn await_echo(bench: &mut Bench) -> Result<()> {
+pub(super) async fn await_echo(bench: &mut Bench) -> Result<()> {
     let tap = bench.tap.as_ref().context("the guest has no tap")?;
     let ping = async {
         let mut frame = [0; 2048];

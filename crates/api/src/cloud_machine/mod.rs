@@ -65,10 +65,14 @@ pub struct HCloudMachineSpec {
     /// The name of an image, or the value of a snapshot's label `caph-image-name`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub image_name: Option<String>,
-    /// The URL of an image that `imageURLCommand` installs from the rescue system. An alternative
-    /// to `imageName`.
+    /// The URL of an image that is installed from the rescue system, as an alternative to
+    /// `imageName`. Without `imageURLCommand`, it must be a whole disk.
     #[serde(rename = "imageURL", default, skip_serializing_if = "Option::is_none")]
     pub image_url: Option<String>,
+    /// The SHA-256 digest of a whole-disk `imageURL`, as `sha256:<hex>`. A digest in an `oci://`
+    /// URL does as well.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image_checksum: Option<String>,
     /// The program that installs `imageURL`: a file name in the operator's
     /// `--image-url-command-dir`.
     #[serde(rename = "imageURLCommand", default, skip_serializing_if = "Option::is_none")]

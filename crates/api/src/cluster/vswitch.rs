@@ -43,6 +43,9 @@ pub struct PoolRef {
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct VSwitchStatus {
+    /// Its ID in Robot.
+    #[schemars(with = "i64")]
+    pub id: u32,
     /// Its VLAN ID.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i32>")]
@@ -57,6 +60,13 @@ pub struct VSwitchStatus {
     /// The cluster's servers that Robot has not let join.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failed_servers: Vec<FailedServer>,
+}
+
+impl VSwitchStatus {
+    /// The status of a vSwitch that has not been read yet.
+    pub fn new(id: u32) -> Self {
+        Self { id, ..Self::default() }
+    }
 }
 
 /// A server that has failed to join a vSwitch.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct InstallImage {
-    /// The root file system to unpack. It must contain cloud-init.
+    /// The root file system to unpack, which must contain cloud-init, or a whole disk.
     pub image: Image,
     /// The partitions, in order. A UEFI server gets an EFI system partition if none is listed.
     #[serde(default)]
@@ -61,6 +61,10 @@ pub struct Image {
     /// The SHA-256 digest that the download must have, as `sha256:<hex>`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub checksum: Option<String>,
+    /// `raw` if `url` is a whole disk, plain or compressed. That needs a checksum or a registry's
+    /// digest, and no name or partitions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub format: Option<String>,
 }
 
 /// A partition.

@@ -30,7 +30,7 @@ pub struct InstallRequest {
     /// Further disks that a person has asked to have wiped.
     #[new(default)]
     pub wipe: Vec<TargetDisk>,
-    /// Where to get the layout's image, if the rescue system does not have it.
+    /// Where to get the image, if the rescue system does not have it.
     #[new(default)]
     pub download: Option<Download>,
     /// The installed system's interface on a vSwitch.
@@ -78,6 +78,18 @@ pub enum Installer {
     Installimage(Layout),
     /// A program of the user's.
     Command(ImageCommand),
+    /// The request's download is a whole disk.
+    DiskImage(DiskImage),
+}
+
+/// How the system in a whole-disk image is configured.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct DiskImage {
+    /// The version of the bootstrap data, if that is for Ignition and not for cloud-init.
+    pub ignition: Option<Word>,
+    /// Whether ports besides the uplink get an address by DHCP, as in a cloud network.
+    pub has_dhcp: bool,
 }
 
 /// A program that installs an image in its own way.

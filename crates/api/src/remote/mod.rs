@@ -14,8 +14,8 @@ use derive_new::new;
 
 pub use self::cleaning::{CleaningProgress, CleaningRequest};
 pub use self::install::{
-    Download, ImageCommand, InstallRequest, Installer, Layout, Partition, Route, Subvolume,
-    TargetDisk, Vlan, Volume,
+    DiskImage, Download, ImageCommand, InstallRequest, Installer, Layout, Partition, Route,
+    Subvolume, TargetDisk, Vlan, Volume,
 };
 pub use self::report::{
     CloudInit, DiskContent, FirstBoot, Greeting, InstallProgress, InstallStep, NodeReset,

@@ -12,6 +12,7 @@ impl Rules for HCloudMachineSpec {
         verdict.freeze("imageName", &stored.image_name, &self.image_name);
         verdict.freeze("imageURL", &stored.image_url, &self.image_url);
         verdict.freeze("imageURLCommand", &stored.image_url_command, &self.image_url_command);
+        verdict.freeze("imageChecksum", &stored.image_checksum, &self.image_checksum);
         verdict.freeze("sshKeys", &stored.ssh_keys, &self.ssh_keys);
         let groups = (&stored.placement_group_name, &self.placement_group_name);
         verdict.freeze("placementGroupName", groups.0, groups.1);
@@ -26,8 +27,10 @@ impl Rules for HCloudMachineSpec {
             (Some(name), _) => {
                 verdict.require_command(("imageURLCommand", name), ("imageURL", url))
             }
-            (None, Some(_)) => verdict.deny("imageURLCommand", "is needed with imageURL"),
-            (None, None) => {}
+            (None, Some(_)) if verdict.denials.is_empty() => {
+                verdict.require(cloud_image::source(self))
+            }
+            (None, _) => {}
         }
         if verdict.denials.is_empty() {
             verdict.advise(cloud_image::source(self));

@@ -1,4 +1,6 @@
 use ironherd_api::cluster::{HetznerClusterSpec, LoadBalancer, Network};
+use ironherd_api::names::annotation::VSWITCH_MEMBERS;
+use serde_json::Value;
 
 use super::syntax::set;
 use super::{Request, Rules, Verdict};
@@ -98,10 +100,10 @@ fn check_update(
     request: &Request<'_>,
     verdict: &mut Verdict,
 ) {
-    let is_vswitch_found = request.stored.is_some_and(|it| it["status"]["vSwitch"].is_object());
     verdict.freeze("hcloudNetwork", &stored.hcloud_network, &spec.hcloud_network);
-    // A wrong ID can be corrected until the vSwitch has been found.
-    if let Some(old) = stored.v_switch.as_ref().filter(|_| is_vswitch_found) {
+    if let Some(old) =
+        stored.v_switch.as_ref().filter(|_| request.stored.is_some_and(is_vswitch_in_use))
+    {
         let new = spec.v_switch.as_ref();
         verdict.freeze("vSwitch.id", &Some(old.id), &new.map(|it| it.id));
         verdict.freeze("vSwitch.cidrBlock", &Some(&old.cidr_block), &new.map(|it| &it.cidr_block));
@@ -117,6 +119,16 @@ fn check_update(
     if old.enable_proxy_protocol == Some(true) && new.enable_proxy_protocol != Some(true) {
         verdict.deny("controlPlaneLoadBalancer.enableProxyProtocol", "cannot be turned off");
     }
+}
+
+/// Whether the stored cluster has coupled its vSwitch or put a server on it. Until then, a wrong
+/// value can be corrected.
+fn is_vswitch_in_use(cluster: &Value) -> bool {
+    let (status, annotations) =
+        (&cluster["status"]["vSwitch"], &cluster["metadata"]["annotations"]);
+    [&status["networkCidrBlock"], &status["readyServers"], &annotations[VSWITCH_MEMBERS]]
+        .iter()
+        .any(|it| !it.is_null())
 }
 
 /// Whether a region of `spec` lies in another zone than the first of `first`.

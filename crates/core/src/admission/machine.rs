@@ -38,6 +38,9 @@ impl Rules for HetznerBareMetalMachineSpec {
 }
 
 fn check_image(spec: &InstallImage, verdict: &mut Verdict) {
+    if set(&spec.image.format).is_some() {
+        return verdict.require(layout::validate(spec));
+    }
     let (name, path, url) = (set(&spec.image.name), set(&spec.image.path), set(&spec.image.url));
     if let Some(command) = set(&spec.image_url_command) {
         let command = ("installImage.imageURLCommand", command);

@@ -4,6 +4,7 @@ use super::{MachineDraft, install};
 use crate::effect::project::CloudServer;
 use crate::prelude::*;
 use crate::rules::cluster_spec;
+use crate::rules::install::bootstrap::ignition_version;
 use crate::rules::install::cloud_image::{PLACEHOLDER_IMAGE, Source, source};
 use crate::rules::project::{Project, Role};
 use crate::rules::secrets::Secret;
@@ -20,7 +21,10 @@ pub(super) fn create(
     let (spec, own_name) = (&machine.before.spec, name(machine.before));
     let (image, user_data) = match source(spec)? {
         Source::Image(image) => (image, Some(user_data(machine, bootstrap)?)),
-        Source::Install(_) => {
+        Source::Install(image) => {
+            if image.is_whole_disk() {
+                ignition_version(&Secret::read(machine, bootstrap)?)?;
+            }
             install::rescue_key_id(machine, project)?;
             (PLACEHOLDER_IMAGE, None)
         }

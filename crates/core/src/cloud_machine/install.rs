@@ -14,7 +14,9 @@ use crate::prelude::*;
 use crate::rules::cluster_spec;
 use crate::rules::infra_machine::kubelet_runs;
 use crate::rules::install::cloud_image::{Source, source};
-use crate::rules::install::{self, DisksToErase, InstallPlan, InstallState, Installable};
+use crate::rules::install::{
+    self, DisksToErase, InstallPlan, InstallState, Installable, bootstrap,
+};
 use crate::rules::project::{Project, public_addresses};
 use crate::rules::secrets::{self, Secret};
 use crate::rules::server_state::{ServerState, show_server};
@@ -73,7 +75,14 @@ fn run_installer(machine: &mut MachineDraft<'_>, blank: &Blank<'_>, bootstrap: &
         boot_rescue(machine, blank)?;
         return Err(machine.await_cloud(reason::INSTALLING, "Waiting for the rescue system."));
     };
-    let id = install::word(machine, &format!("cloud-{}", server.entry.id))?;
+    // For a whole disk this becomes cloud-init's instance ID, which scripts take for the server's.
+    let has_command = non_blank(&machine.before.spec.image_url_command).is_some();
+    let (prefix, work) = if has_command {
+        ("cloud-", "Running imageURLCommand.")
+    } else {
+        ("", "Writing the image.")
+    };
+    let id = install::word(machine, &format!("{prefix}{}", server.entry.id))?;
     let doing = match install::poll(machine, rescue.clone(), id.clone(), false)? {
         InstallState::Finished(_) => return Ok(()),
         InstallState::Failed(_, why) => return Err(install::fail(machine, &why)),
@@ -83,7 +92,7 @@ fn run_installer(machine: &mut MachineDraft<'_>, blank: &Blank<'_>, bootstrap: &
             let message = format!("The installer does not start: {error}.");
             return Err(machine.retry(reason::INSTALLING, message).into());
         }
-        InstallState::NotStarted | InstallState::Running(_) => "Running imageURLCommand.".into(),
+        InstallState::NotStarted | InstallState::Running(_) => work.into(),
         InstallState::Silent(error) => format!("{error}."),
     };
     Err(machine.await_cloud(reason::INSTALLING, doing))
@@ -133,7 +142,7 @@ fn start(
     id: Word,
     bootstrap: &str,
 ) -> Flow<Result<(), RemoteError>> {
-    let Source::Install(image) = source(&machine.before.spec)? else {
+    let Source::Install(mut image) = source(&machine.before.spec)? else {
         return Err(install::fail(machine, "the machine no longer has an imageURL"));
     };
     let hardware = match machine.ssh::<HardwareDetails>(SshCall::Inspect(rescue.clone()))? {
@@ -145,6 +154,17 @@ fn start(
         let why = format!("the server has {} disks in place of one", hardware.storage.len());
         return Err(install::fail(machine, &why));
     };
+    let secret = Secret::read(machine, bootstrap)?;
+    if image.is_whole_disk() {
+        image.set_ignition(bootstrap::ignition_version(&secret)?);
+    }
+    if let Some(wanted) = image.download.take() {
+        let waiting = |machine: &MachineDraft<'_>, why| {
+            machine.retry(reason::INSTALLING, format!("Looking the image up: {why}."))
+        };
+        image.download =
+            Some(install::locate_image(machine, wanted)?.map_err(|why| waiting(machine, why))?);
+    }
     let installer = image
         .fit(&hardware, &[disk])
         .map_err(|it| install::fail(machine, &format!("it cannot go on a server {it}")))?;
@@ -154,7 +174,7 @@ fn start(
         hostname: install::word(machine, name(before))?,
         image,
         rescue_key: None,
-        bootstrap_data: Redacted::new(Secret::read(machine, bootstrap)?.bytes("value")?.to_vec()),
+        bootstrap_data: Redacted::new(secret.bytes("value")?.to_vec()),
         post_install_script: None,
         vlan: None,
     };

@@ -38,9 +38,12 @@ pub(super) fn installed_servers(cluster: &ClusterDraft<'_>) -> BTreeSet<u32> {
     machines(cluster).filter_map(server).collect()
 }
 
-/// Whether the server is installed for any cluster on this vSwitch.
+/// Whether the server is installed for another cluster on this vSwitch.
 pub(super) fn is_used_elsewhere(cluster: &ClusterDraft<'_>, server: u32, vswitch: u32) -> bool {
-    let mut hosts = cluster.seen.hosts.iter().filter(|host| host.spec.server_id == server);
+    let own = (namespace(cluster.before), owner_name(cluster.before, "Cluster"));
+    let hosts = cluster.seen.hosts.iter().filter(|host| host.spec.server_id == server);
+    let mut hosts =
+        hosts.filter(|host| (namespace(&***host), label_of(&***host, label::CLUSTER_NAME)) != own);
     hosts.any(|it| {
         consumer(it).is_some() && addresses::held(it, vswitch).is_some() && has_install(it)
     })
@@ -59,12 +62,12 @@ fn has_install(host: &HetznerBareMetalHost) -> bool {
 pub(super) fn is_private(cluster: &ClusterDraft<'_>, machine: &HetznerBareMetalMachine) -> bool {
     let is_coupled =
         cluster.before.spec.v_switch.is_some() && cluster_spec::network(cluster.before).is_some();
-    let lacks_address = |host: &HetznerBareMetalHost| {
-        let status = host.restored_status();
-        let is_installed = status.installation.is_some() || provider_id(machine).is_some();
-        is_installed && status.private_address.is_none() && status.hardware_details.is_some()
-    };
-    is_coupled && !host(cluster, machine).is_some_and(lacks_address)
+    let status = host(cluster, machine).map(HetznerBareMetalHost::restored_status);
+    let has_address = has_annotation(machine, key::PRIVATE_ADDRESS)
+        || status.as_ref().is_some_and(|it| it.private_address.is_some());
+    let is_installed =
+        provider_id(machine).is_some() || status.is_some_and(|it| it.installation.is_some());
+    is_coupled && (has_address || !is_installed)
 }
 
 pub(super) fn public_addresses(host: &HetznerBareMetalHost) -> Vec<IpAddr> {

@@ -81,6 +81,7 @@ fn provision(cluster: &mut ClusterDraft<'_>) -> Flow<Progress> {
     }
 
     secrets::prepare(cluster)?;
+    vswitch::forget_other(cluster);
     let mut synced = Ok(());
     if cluster.uses_project() {
         synced = cluster.best_effort(sync_project)?;

@@ -32,6 +32,15 @@ fn edit_own_members(cluster: &mut ClusterDraft<'_>, edit: impl FnOnce(&mut Serve
     }
 }
 
+/// Drops what is known of a vSwitch that the spec no longer names.
+pub(super) fn forget_other(cluster: &mut ClusterDraft<'_>) {
+    let id = cluster.before.spec.v_switch.as_ref().map(|it| it.id);
+    if cluster.status().v_switch.as_ref().map(|it| it.id) != id {
+        cluster.unset(VSWITCH_READY);
+        cluster.status_mut().v_switch = id.map(VSwitchStatus::new);
+    }
+}
+
 /// Adds the servers that the cluster uses, and removes those that it has released.
 pub(super) fn sync(cluster: &mut ClusterDraft<'_>, spec: &ironherd_api::cluster::VSwitch) -> Flow {
     addresses::vswitch_range(spec)?;
@@ -40,14 +49,17 @@ pub(super) fn sync(cluster: &mut ClusterDraft<'_>, spec: &ironherd_api::cluster:
         cluster.requeue_at(next_drift_check(cluster));
     }
     let account = account(cluster)?;
-    let Some(vswitch) = account.call(cluster, RobotCall::GetVSwitch(spec.id))? else {
+    let is_settled = cluster.object.is_true(VSWITCH_READY)
+        && status(cluster).ready_servers.iter().eq(&wanted)
+        && own_members(cluster.before).is_subset(&wanted);
+    let read = if is_settled { RobotCall::CheckVSwitch } else { RobotCall::GetVSwitch };
+    let Some(vswitch) = account.call::<Option<VSwitch>>(cluster, read(spec.id))? else {
         let message = format!(
             "The Robot account has no vSwitch {}. spec.vSwitch.id is its ID, not its VLAN ID.",
             spec.id
         );
         return Err(await_person(cluster, message));
     };
-    let vswitch: VSwitch = vswitch;
     report(cluster, &vswitch, &wanted);
     change(cluster, &account, spec.id, &vswitch, &wanted)?;
 
@@ -117,7 +129,10 @@ fn change(
         changed_at.map_or(Timestamp::MIN, |time| later(time, pause))
     };
     let (next_change, is_long_ago) = (after(1), after(PATIENCE) <= cluster.now);
-    let own = own_members(cluster.before);
+    // A server that another cluster has taken over is no longer this one's to remove.
+    let mut own = own_members(cluster.before);
+    own.retain(|it| wanted.contains(it) || !dedicated::is_used_elsewhere(cluster, *it, id));
+    edit_own_members(cluster, |stored| stored.clone_from(&own));
     // A server whose reply was lost may show up late, so it is forgotten only after the pause.
     let is_gone = |server: &u32| !members.contains_key(server) && !wanted.contains(server);
     let is_unsure = cluster.now < next_change && own.iter().any(is_gone);
@@ -125,10 +140,7 @@ fn change(
         edit_own_members(cluster, |own| own.retain(|it| !is_gone(it)));
     }
 
-    let is_released = |server: &&u32| {
-        !wanted.contains(server) && !dedicated::is_used_elsewhere(cluster, **server, id)
-    };
-    let leaving = own.iter().filter(|it| members.contains_key(it)).filter(is_released);
+    let leaving = own.iter().filter(|it| members.contains_key(it) && !wanted.contains(it));
     let leaving = Vec::from_iter(leaving.copied());
     let failed = cluster.status().v_switch.iter().flat_map(|it| &it.failed_servers);
     let failed = Servers::from_iter(failed.map(|it| it.server_id));
@@ -141,6 +153,9 @@ fn change(
     let mut busy = members.iter().filter(|(_, state)| **state == Membership::InProcess);
     let is_busy = busy.clone().next().is_some();
     let has_work = !leaving.is_empty() || !joining.is_empty();
+    if !is_busy {
+        cluster.stop_timer(Timer::VSwitchBusy);
+    }
     if has_work && !is_busy && next_change <= cluster.now {
         cluster.restart_timer(Timer::VSwitchChanged);
         // Servers leave first, since their addresses may go to those that join.
@@ -152,11 +167,13 @@ fn change(
         return Ok(());
     } else if !is_busy {
         return Err(waiting(next_change));
-    } else if changed_at.is_some() && is_long_ago {
-        let message = "The vSwitch is still `in process` in Robot, and takes no other change.";
-        return Err(cluster.await_user(reason::WAITING_FOR_VSWITCH, message));
     }
-    cluster.start_timer(Timer::VSwitchChanged);
+    let patience = cluster.settings.vswitch_pause().saturating_mul(PATIENCE);
+    if later(cluster.start_timer(Timer::VSwitchBusy), patience) <= cluster.now {
+        let message = "The vSwitch stays `in process`, and takes no change. Refresh it in Robot, or \
+                       ask Hetzner's support.";
+        return Err(cluster.await_user(reason::VSWITCH_FAILED, message));
+    }
     Err(waiting(cluster.next_cloud_poll()))
 }
 
@@ -178,6 +195,8 @@ fn handle_reply(
             let is_refused = |it: &u32| batch.contains(it) && !vswitch.members.contains_key(it);
             edit_own_members(cluster, |own| own.retain(|it| !is_refused(it)));
             let [server] = batch[..] else {
+                // Each further request lengthens the pause, so that all stay within the quota.
+                cluster.postpone_timer(Timer::VSwitchChanged, cluster.settings.vswitch_pause());
                 return join(cluster, account, *id, batch[..batch.len() / 2].into());
             };
             let failed = &mut status(cluster).failed_servers;

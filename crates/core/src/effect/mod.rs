@@ -11,6 +11,8 @@ mod reply;
 pub(crate) mod secret_data;
 mod workload;
 
+use std::net::SocketAddr;
+
 use derive_new::new;
 use ironherd_api::Redacted;
 use ironherd_api::capi::Machine;
@@ -62,13 +64,14 @@ impl Effect {
             Self::Robot(_, call) => match call {
                 R::CheckAccess(_) | R::FindServer(_) | R::ListServers => true,
                 R::ResetOptions(_) | R::Probe(_) | R::LastRescue(_) => true,
-                R::GetVSwitch(_) | R::GetFirewall(_) => true,
+                R::GetVSwitch(_) | R::CheckVSwitch(_) | R::GetFirewall(_) => true,
                 R::JoinVSwitch(..) | R::LeaveVSwitch(..) => false,
                 R::Rename(..) | R::ReserveReset(..) | R::ArmRescue(..) | R::Reset(..) => false,
             },
             Self::Ssh(call) => match call {
                 S::Greet(_) | S::Identify(_) | S::Inspect(_) | S::Survey(..) => true,
                 S::InstallProgress(..) | S::FirstBoot(_) | S::CleaningProgress(_) => true,
+                S::Knock(_) => true,
                 S::StartCleaning(..) => false,
                 S::StartInstall(..) | S::Reboot(_) | S::ResetNode(_) | S::RebootSystem(..) => false,
             },
@@ -145,6 +148,8 @@ pub enum RobotCall {
     /// Replies [`Reply::VSwitch`] for the vSwitch with this ID. It is cached like a list from Hetzner
     /// Cloud, until a change is sent.
     GetVSwitch(u32),
+    /// Like `GetVSwitch`, to look for drift. The reply may be four sync periods old.
+    CheckVSwitch(u32),
     /// Start to add servers to the vSwitch. While it is busy, this is [`Fault::Conflict`].
     JoinVSwitch(u32, Vec<u32>),
     /// Start to remove servers from the vSwitch. While it is busy, this is [`Fault::Conflict`].
@@ -242,6 +247,8 @@ pub enum SshCall {
     StartCleaning(RescueSystem, CleaningRequest),
     /// Read the progress of this boot's cleaning.
     CleaningProgress(RescueSystem),
+    /// Open a TCP connection and close it, without logging in.
+    Knock(SocketAddr),
 }
 
 /// A call to the management cluster. The reply is [`Reply::Done`] unless another is named.

@@ -6,7 +6,9 @@ use ironherd_api::host::{BootStage, ProvisioningState as State};
 
 use super::rescue_boot::{self, RescueBootRequest};
 use super::wait::Awaited;
-use super::{HostDraft, association, cleaning, guards, keys, reboot, retirement, server_name};
+use super::{
+    HostDraft, address, association, cleaning, guards, keys, reboot, retirement, server_name,
+};
 use crate::prelude::*;
 use crate::rules::hosts::holders::Claim;
 use crate::rules::hosts::installed;
@@ -86,6 +88,7 @@ fn boot_rescue(host: &mut HostDraft<'_>, boot: Boot) -> Flow<Progress> {
     request.installed_system = installed_system(host)?;
     rescue_boot::advance(host, boot, &request, |host| {
         server_name::mark_free(host, &request.account)?;
+        address::mark_unused(host);
         cleaning::begin(host)
     })
 }

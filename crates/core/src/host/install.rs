@@ -82,9 +82,14 @@ fn plan(
         Ok((installed::key(host, machine)?, keys::rescue_key(host, cluster)?))
     })?;
     let script = machine.spec.install_image.post_install_script.clone();
+    let hostname = identity::hostname(machine, cluster, host.server())?;
+    let mut image = layout::validate(&machine.spec.install_image)?;
+    if image.is_whole_disk() {
+        image.set_ignition(bootstrap::ignition_version(&bootstrap::secret(host, machine)?)?);
+    }
     Ok(InstallPlan {
-        hostname: identity::hostname(machine, cluster, host.server())?,
-        image: layout::validate(&machine.spec.install_image)?,
+        hostname,
+        image,
         os_key,
         rescue_key,
         bootstrap_data: Redacted::new(bootstrap::data(host, machine)?.to_vec()),
@@ -105,21 +110,14 @@ fn current_rescue_system(
     Ok(disks::read(host, &rescue)?.ok().map(|hardware| (rescue, hardware)))
 }
 
-/// Resolves an `oci://` image. Call it last, since a registry's token lasts only minutes.
+/// Looks the image up, and waits for a registry that is unavailable until the deadline.
 fn locate_image(host: &mut HostDraft<'_>, wanted: Download) -> Flow<Download> {
-    if !wanted.url.as_str().starts_with("oci://") {
-        return Ok(wanted);
-    }
-    match host.call::<Download>(Effect::ResolveImage(wanted.url))? {
-        Ok(layer) if wanted.sha256.is_none() || wanted.sha256 == layer.sha256 => Ok(layer),
-        Ok(_) => Err(install::fail(host, "the image's layer does not have image.checksum")),
-        Err(Fault::Unavailable(why))
-            if !host.is_overdue(Awaited::REGISTRY, host.settings.boot_timeout) =>
-        {
-            Err(host.retry(reason::PREPARING, format!("Looking the image up: {why}.")).into())
+    install::locate_image(host, wanted)?.map_err(|why| {
+        match host.is_overdue(Awaited::REGISTRY, host.settings.boot_timeout) {
+            true => install::fail(host, &why),
+            false => host.retry(reason::PREPARING, format!("Looking the image up: {why}.")).into(),
         }
-        Err(fault) => Err(install::fail(host, &fault.to_string())),
-    }
+    })
 }
 
 /// Puts the install into the status, and returns its ID. A repeated start keeps the ID, by which

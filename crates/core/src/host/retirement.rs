@@ -3,7 +3,7 @@
 use ironherd_api::host::{FailedBoots, ProvisioningState as State};
 use md5::{Digest, Md5};
 
-use super::{HostDraft, access, rescue_boot};
+use super::{HostDraft, access, address, rescue_boot};
 use crate::prelude::*;
 use crate::rules::hosts::holders::provider_id;
 use crate::rules::hosts::retirement::{NO_CAUSE, Retirement, is_retired, retire};
@@ -61,6 +61,7 @@ pub(super) fn sync_copies(host: &mut HostDraft<'_>) -> Flow<Option<Progress>> {
 pub(super) fn advance(host: &mut HostDraft<'_>) -> Flow<Progress> {
     if is_retired(host.before) {
         access::destroy(host)?;
+        address::give_back_if_unused(host)?;
         return Err(notice(host).into());
     }
     // The server was repaired, so forget everything about its hardware.

@@ -148,12 +148,17 @@ fn hold_host<'a>(
 
 fn report_provisioned(machine: &mut MachineDraft<'_>, host: Option<&HetznerBareMetalHost>) {
     machine.status_mut().initialization = Some(Initialization::PROVISIONED);
+    // A copy that survives a move, in case the host loses its record.
+    let held = host.and_then(|host| host.restored_status().private_address.as_ref()?.address);
+    if let Some(address) = held.filter(|_| !has_annotation(&machine.object, key::PRIVATE_ADDRESS)) {
+        set_annotation(&mut machine.object, key::PRIVATE_ADDRESS, address);
+    }
     // Set the addresses only once, because certificates contain them.
     if let Some(host) = host.map(Kind::status)
         && (host.hardware_details.is_some() || host.ipv4.is_some())
         && machine.status().addresses.is_empty()
     {
-        machine.status_mut().addresses = addresses(machine.before, host);
+        machine.status_mut().addresses = addresses(&machine.object, host);
     }
 }
 
@@ -172,9 +177,9 @@ fn addresses(machine: &HetznerBareMetalMachine, host: &HetznerBareMetalHostStatu
         Address::new(if private { "InternalIP" } else { "ExternalIP" }, ip.to_string())
     });
     let by_name = ["Hostname", "InternalDNS"].map(|type_| Address::new(type_, name(machine)));
-    let on_vswitch = host.private_address.iter().filter_map(|it| it.address);
-    let on_vswitch = on_vswitch.map(|ip| Address::new("InternalIP", ip.to_string()));
-    on_vswitch.chain(by_ip).chain(by_name).collect()
+    let on_vswitch =
+        annotation(machine, key::PRIVATE_ADDRESS).map(|ip| Address::new("InternalIP", ip));
+    on_vswitch.into_iter().chain(by_ip).chain(by_name).collect()
 }
 
 /// The machine's `Ready` while its host is busy. Brief stages share a message to save writes.

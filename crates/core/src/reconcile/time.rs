@@ -25,7 +25,9 @@ pub(crate) enum Timer {
     RebootFailed,
     /// Started when a change is sent to the vSwitch.
     VSwitchChanged,
-    /// Started when a released host no longer needs the address that it has from a pool.
+    /// Started when a change of the vSwitch is first waited for.
+    VSwitchBusy,
+    /// Started when the system that had the private address is known to have stopped.
     AddressUnused,
 }
 
@@ -46,6 +48,12 @@ impl<K: Kind> Draft<'_, K> {
         let now = api_time(self.now);
         self.object.timers_mut().and_then(|all| all.insert(format!("{timer:?}"), now.clone()));
         now.0
+    }
+
+    /// Makes a timer run as if it had been started later.
+    pub(crate) fn postpone_timer(&mut self, timer: Timer, by: SignedDuration) {
+        let start = api_time(later(self.start_timer(timer), by));
+        self.object.timers_mut().and_then(|all| all.insert(format!("{timer:?}"), start));
     }
 
     pub(crate) fn stop_timer(&mut self, timer: Timer) {

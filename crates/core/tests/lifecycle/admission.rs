@@ -346,7 +346,8 @@ fn a_cloud_machine() {
             (from("", ""), Denied("imageName")),
             (both, Denied("imageName")),
             (from("a.raw", "write.sh"), Denied("imageURL")),
-            (from("oci://a/b", ""), Denied("imageURLCommand")),
+            (from("oci://a/b", ""), Denied("imageChecksum")),
+            (from("oci://a/b@sha256:0f", ""), Admitted),
             (from("oci://a/b", "Write"), Denied("imageURLCommand")),
             (json!({"imageURLCommand": "write.sh"}), Denied("imageURL")),
         ],
@@ -494,7 +495,7 @@ fn a_private_network() {
 }
 
 #[test]
-fn a_vswitch_can_be_corrected_only_until_it_is_found() {
+fn a_vswitch_can_be_corrected_only_until_it_is_used() {
     let base = json!({"vSwitch": {"id": 1, "cidrBlock": "10.0.1.0/24"}});
     let pool = json!({"apiGroup": "a", "kind": "B", "name": "c"});
     for (patch, answer) in [
@@ -505,7 +506,7 @@ fn a_vswitch_can_be_corrected_only_until_it_is_found() {
         let patch = json!({"vSwitch": patch});
         updates(CLUSTER, base.clone(), &[(patch.clone(), Admitted)]);
         let (mut stored, new) = (object(CLUSTER, &[&base]), object(CLUSTER, &[&base, &patch]));
-        stored["status"] = json!({"vSwitch": {"vlan": 4000}});
+        stored["status"] = json!({"vSwitch": {"vlan": 4000, "readyServers": [1]}});
         let mut request = Request::new(&new);
         request.stored = Some(&stored);
         expect(&request, answer);

@@ -18,6 +18,7 @@ mod cluster;
 mod continuity;
 mod control_plane_first;
 mod crashes;
+mod disk_images;
 mod disk_rules;
 mod doctor;
 mod first_boot_without_ssh;

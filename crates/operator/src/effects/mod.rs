@@ -59,8 +59,7 @@ impl Effects {
         let registry_credentials = Redacted::new(registry_credentials.trim().to_owned());
         Ok(Self {
             ledger: Ledger::new(robot.clone(), kubernetes.clone(), home, fence.clone()),
-            robot: Accounts::new(robot, flags.outage_pause())
-                .caching_vswitches(flags.settings().cloud_list_age().unsigned_abs()),
+            robot: Accounts::new(robot, flags.outage_pause()).caching_vswitches(&flags.settings()),
             cloud: Projects::new(&flags.hcloud_url, &flags.settings())
                 .context("--hcloud-url")?
                 .permit_changes(move || cloud_permit.is_open()),

@@ -9,6 +9,7 @@ use ironherd_core::effect::{Fault, Outcome, Reply};
 use reqwest::header::{ACCEPT, WWW_AUTHENTICATE};
 use reqwest::{Client, RequestBuilder, Response, StatusCode};
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_REPLY_BYTES: usize = 4 << 20;
@@ -35,12 +36,19 @@ pub(super) async fn resolve(image: &Url, credentials: &Redacted<String>) -> Outc
             .ok_or_else(|| refused("the registry asks for a login that is not supported"))?;
         let request =
             login.into_iter().fold(request, |it, (user, word)| it.basic_auth(user, Some(word)));
-        let reply = json(send(request).await?).await?;
+        let reply = json(&body(send(request).await?).await?)?;
         token = reply["token"].as_str().or(reply["access_token"].as_str()).map(String::from);
         response = manifest(&token).await?;
     }
 
-    let manifest = json(response).await?;
+    let manifest = body(response).await?;
+    let pinned = reference.strip_prefix("sha256:");
+    if pinned
+        .is_some_and(|digest| !digest.eq_ignore_ascii_case(&hex::encode(Sha256::digest(&manifest))))
+    {
+        return Err(refused("the registry's manifest does not have the digest in the image's URL"));
+    }
+    let manifest = json(&manifest)?;
     let digest = manifest["layers"][0]["digest"].as_str().and_then(|it| it.strip_prefix("sha256:"));
     let digest = digest.filter(|hex| hex.len() == 64 && hex.chars().all(|c| c.is_ascii_hexdigit()));
     let layer = digest.and_then(|digest| {
@@ -85,7 +93,7 @@ async fn send(request: RequestBuilder) -> Result<Response, Fault> {
     request.send().await.map_err(unreachable)
 }
 
-async fn json(mut response: Response) -> Result<Value, Fault> {
+async fn body(mut response: Response) -> Result<Vec<u8>, Fault> {
     let status = response.status();
     if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
         return Err(Fault::Unavailable(format!("the registry answers {status}")));
@@ -101,7 +109,11 @@ async fn json(mut response: Response) -> Result<Value, Fault> {
             return Err(refused("the registry's reply is over 4 MiB"));
         }
     }
-    serde_json::from_slice(&body).map_err(|_| refused("the registry's reply is not JSON"))
+    Ok(body)
+}
+
+fn json(body: &[u8]) -> Result<Value, Fault> {
+    serde_json::from_slice(body).map_err(|_| refused("the registry's reply is not JSON"))
 }
 
 fn refused(why: &str) -> Fault {
@@ -142,8 +154,9 @@ mod tests {
                 true => Json(json!({"token": "dG9rZW4="})).into_response(),
                 false => StatusCode::UNAUTHORIZED.into_response(),
             };
-        let routes =
-            Router::new().route("/v2/a/b/manifests/v1", get(manifest)).route("/token", get(token));
+        let routes = Router::new()
+            .route("/v2/a/b/manifests/{any}", get(manifest))
+            .route("/token", get(token));
         tokio::spawn(axum::serve(listener, routes).into_future());
         address
     }
@@ -163,6 +176,18 @@ mod tests {
         }
         for credentials in ["user:typo", "typo", ""] {
             assert!(matches!(resolve(credentials).await, Err(Fault::Refused(_))), "{credentials}");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_manifest_must_have_the_digest_that_it_was_asked_for_by() {
+        let registry = start_registry().await;
+        let manifest = json!({"layers": [{"digest": format!("sha256:{:064}", 7)}]}).to_string();
+        for (content, is_accepted) in [(manifest.as_str(), true), ("another", false)] {
+            let image =
+                format!("oci://{registry}/a/b@sha256:{}", hex::encode(Sha256::digest(content)));
+            let outcome = resolve(&image.parse().unwrap(), &Redacted::new("token".into())).await;
+            assert_eq!(outcome.is_ok(), is_accepted, "{outcome:?}");
         }
     }
 

@@ -88,7 +88,8 @@ async fn a_dedicated_server_joins_the_cloud_network_and_leaves_nothing() -> Resu
     sandbox.wait_for(Kind::Host, HOST, "gives its address back", has_no_address).await?;
     assert_eq!(sandbox.kubectl(&["get", "ipaddressclaims", "--output=name"]).await?, "");
     // The rules that Hetzner lists compare equal to those that were sent.
-    assert!(cloud.requests().iter().filter(|it| it.path.ends_with("/set_rules")).count() <= 1);
+    let sent = cloud.requests().into_iter().filter(|it| it.path.ends_with("/set_rules"));
+    assert!(Vec::from_iter(sent).windows(2).all(|pair| pair[0].body != pair[1].body));
     sandbox.delete(Kind::Cluster, CLUSTER).await?;
     sandbox.wait_until_gone(Kind::HetznerCluster, CLUSTER).await?;
     assert_eq!((hetzner.vswitch_members(id), cloud.contents().names()), (vec![], vec![]));

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use ironherd_api::cluster::Firewall;
 
+use self::own_traffic::Peers;
 pub(super) use self::rules::parse;
 use super::ClusterDraft;
 use crate::effect::project::CloudServer;
@@ -25,12 +26,16 @@ pub(super) fn sync(cluster: &mut ClusterDraft<'_>, project: &Project<'_>, spec: 
     if cluster.object.condition(FIREWALL_READY).is_none() {
         cluster.set_false(FIREWALL_READY, &NotReady::new(reason::CREATING, "It is being created."));
     }
-    let (mut wanted, nodes) = (parse(spec)?, nodes(cluster, project)?);
-    let restricts_outbound = wanted.iter().any(|rule| !rule.is_inbound);
-    let own = own_traffic::rules(cluster, &nodes).into_iter();
-    wanted.extend(own.filter(|rule| rule.is_inbound || restricts_outbound));
-    let wanted = rules::merge(wanted);
-    rules::require_within_limits(&wanted)?;
+    let (users, nodes) = (parse(spec)?, nodes(cluster, project)?);
+    let restricts_outbound = users.iter().any(|rule| !rule.is_inbound);
+    let with_own_traffic = |peers| {
+        let own = own_traffic::rules(cluster, &nodes, peers).into_iter();
+        let own = own.filter(|rule| rule.is_inbound || restricts_outbound);
+        let all = rules::merge(users.iter().cloned().chain(own).collect());
+        rules::require_within_limits(&all).map(|()| all)
+    };
+    let wanted =
+        with_own_traffic(Peers::All).or_else(|_| with_own_traffic(Peers::WithoutPrivateAddress))?;
 
     let id = match project.firewall(cluster)? {
         None => {

@@ -18,8 +18,17 @@ const OUT: bool = false;
 /// The port of kubeadm's API server.
 const API_SERVER_PORT: u16 = 6443;
 
+/// Which nodes may use their public addresses.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Peers {
+    /// kubeadm advertises a node's public address by default, even if it has a private one.
+    All,
+    /// For a cluster that has too many nodes to list them all.
+    WithoutPrivateAddress,
+}
+
 /// The rules for both directions. The outbound ones are needed only beside others of that kind.
-pub(super) fn rules(cluster: &ClusterDraft<'_>, nodes: &[CloudServer]) -> Vec<Rule> {
+pub(super) fn rules(cluster: &ClusterDraft<'_>, nodes: &[CloudServer], peers: Peers) -> Vec<Rule> {
     let anywhere = [Ipv4Addr::UNSPECIFIED.into(), Ipv6Addr::UNSPECIFIED.into()];
     let anywhere = anywhere.map(|address: IpAddr| IpNet::new_assert(address, 0));
     let mut rules = Vec::new();
@@ -31,7 +40,7 @@ pub(super) fn rules(cluster: &ClusterDraft<'_>, nodes: &[CloudServer]) -> Vec<Ru
         }));
     };
 
-    let peers = public_nodes(cluster, nodes);
+    let peers = public_nodes(cluster, nodes, peers);
     for direction in [IN, OUT] {
         allow(direction, "tcp", Some(ALL_PORTS), &peers, "nodes");
         allow(direction, "udp", Some(ALL_PORTS), &peers, "nodes");
@@ -54,20 +63,22 @@ pub(super) fn rules(cluster: &ClusterDraft<'_>, nodes: &[CloudServer]) -> Vec<Ru
     allow(OUT, "udp", Some("53"), &anywhere, "DNS");
     allow(OUT, "tcp", Some("53"), &anywhere, "DNS");
     // The operator does not know the address from which it logs in to a rescue system.
-    if is_installing(cluster) {
+    if is_installing(cluster, nodes) {
         allow(IN, "tcp", Some(&cluster.settings.rescue_ssh_port.to_string()), &anywhere, "install");
         allow(OUT, "tcp", Some(ALL_PORTS), &anywhere, "install");
     }
     rules
 }
 
-/// The nodes that reach the cloud servers over the internet. For IPv6, each has a whole /64.
-fn public_nodes(cluster: &ClusterDraft<'_>, nodes: &[CloudServer]) -> Vec<IpNet> {
+/// The public networks of the nodes. For IPv6, each has a whole /64.
+fn public_nodes(cluster: &ClusterDraft<'_>, nodes: &[CloudServer], peers: Peers) -> Vec<IpNet> {
     let mut addresses = Vec::new();
-    if cluster_spec::network(cluster.before).is_none() {
+    if peers == Peers::All || cluster_spec::network(cluster.before).is_none() {
         addresses.extend(nodes.iter().flat_map(public_addresses));
     }
-    for machine in dedicated::machines(cluster).filter(|it| !dedicated::is_private(cluster, it)) {
+    for machine in dedicated::machines(cluster)
+        .filter(|it| peers == Peers::All || !dedicated::is_private(cluster, it))
+    {
         addresses.extend(
             dedicated::host(cluster, machine).into_iter().flat_map(dedicated::public_addresses),
         );
@@ -79,13 +90,21 @@ fn public_nodes(cluster: &ClusterDraft<'_>, nodes: &[CloudServer]) -> Vec<IpNet>
     BTreeSet::from_iter(addresses.into_iter().map(network)).into_iter().collect()
 }
 
-/// Whether a cloud server of the cluster has yet to get its `imageURL`.
-fn is_installing(cluster: &ClusterDraft<'_>) -> bool {
+/// Whether a server with an `imageURL` is about to be created, or has yet to leave its rescue system.
+fn is_installing(cluster: &ClusterDraft<'_>, nodes: &[CloudServer]) -> bool {
     let (seen, owner) = (cluster.seen, owner_name(cluster.before, "Cluster"));
     in_namespace(&seen.cloud_machines, cluster.before).any(|machine| {
-        seen.cluster_name_of(machine) == owner
+        let is_blank = match nodes.iter().find(|server| server.entry.name == name(machine)) {
+            Some(server) => server.entry.labels.contains_key(cloud_label::BLANK),
+            // A machine gets its finalizer just before it orders its server.
+            None => {
+                !machine.finalizers().is_empty() && non_blank(&machine.spec.provider_id).is_none()
+            }
+        };
+        is_blank
+            && seen.cluster_name_of(machine) == owner
             && non_blank(&machine.spec.image_url).is_some()
-            && non_blank(&machine.spec.provider_id).is_none()
+            && machine.status().failure.is_none()
             && !is_deleting(machine)
     })
 }

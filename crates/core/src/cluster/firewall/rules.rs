@@ -79,7 +79,7 @@ pub(super) fn require_within_limits(rules: &[Rule]) -> Result<(), NotReady> {
     }
     let fault = format!(
         "and the cluster's own traffic need {count} rules with {effective} networks, and Hetzner \
-         allows {MAX_RULES} with {MAX_EFFECTIVE_RULES}. Nodes on a private network need no rules"
+         allows {MAX_RULES} with {MAX_EFFECTIVE_RULES}. Nodes with a private address are left out already"
     );
     Err(invalid("hcloudFirewall.rules", fault))
 }

@@ -162,7 +162,8 @@ pub(super) fn await_membership(host: &HostDraft<'_>, machine: &HetznerBareMetalM
 }
 
 fn vswitch_status(cluster: WorkloadCluster<'_>) -> VSwitchStatus {
-    cluster.hetzner.status().v_switch.clone().unwrap_or_default()
+    let id = cluster.hetzner.spec.v_switch.as_ref().map(|it| it.id);
+    cluster.hetzner.status().v_switch.clone().filter(|it| Some(it.id) == id).unwrap_or_default()
 }
 
 /// Waits for the HetznerCluster to do `what`, and passes on any problem that its condition shows.
@@ -186,17 +187,31 @@ pub(super) fn restore(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachin
     if host.status().private_address.is_some() {
         host.set_true(PRIVATE_ADDRESS_ASSIGNED);
     }
+    host.stop_timer(Timer::AddressUnused);
 }
 
 fn published(host: &HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Option<PrivateAddress> {
     let cluster = host.seen.cluster_of(machine)?;
     let spec = cluster.hetzner.spec.v_switch.as_ref()?;
-    let range = addresses::vswitch_range(spec).ok()?;
-    let published = machine.status().addresses.iter().filter_map(|it| it.address.parse().ok());
-    let address = published.into_iter().find(|it: &Ipv4Addr| range.contains(it))?;
+    let address = annotation(machine, key::PRIVATE_ADDRESS)?.parse().ok()?;
     let is_fixed = addresses::fixed(&host.before.spec.private_address) == Ok(Some(address));
     let claim = (!is_fixed).then(|| pool::claim_name(host, cluster));
     Some(PrivateAddress::new(spec.id, Some(address), claim))
+}
+
+/// Notes that a release has reached the rescue system, so that no system uses the address.
+pub(super) fn mark_unused(host: &mut HostDraft<'_>) {
+    if host.status().private_address.is_some() {
+        host.start_timer(Timer::AddressUnused);
+    }
+}
+
+/// Gives back the address of a retired host, if its system is known to have stopped.
+pub(super) fn give_back_if_unused(host: &mut HostDraft<'_>) -> Flow {
+    match Timer::AddressUnused.start_in(host.object.timers()) {
+        Some(_) => host.best_effort(give_back).map(drop),
+        None => Ok(()),
+    }
 }
 
 /// Gives back the address of a host in the pool. One from a pool is kept for a while, and as long

@@ -1,17 +1,20 @@
-//! `ensure-provisioned`: from the end of the installer to a system that has finished cloud-init.
+//! `ensure-provisioned`: from the end of the installer to a system that has finished its first boot.
 
 mod log_tail;
 mod progress;
 
 use ironherd_api::host::{Installation, ProvisioningState as State};
 
-use self::progress::{BootState, NoLogin, is_slow, state_from_node, state_over_ssh};
+use self::progress::{
+    BootState, NoLogin, Rescue, is_slow, state_from_node, state_from_port, state_over_ssh,
+};
 use super::draft::HostDraft;
 use super::wait::Awaited;
 use super::{access, guards, reboot, retirement};
 use crate::prelude::*;
 use crate::rules::health_check::marks::is_kept_on_failure;
 use crate::rules::infra_machine;
+use crate::rules::install::layout::is_disk_image;
 use crate::rules::install::{self, FirstBootCheck};
 
 /// Enters `ensure-provisioned`, after the installer has succeeded.
@@ -34,16 +37,18 @@ pub(super) fn advance(
     if let Some(progress) = reboot::settle_reset(host) {
         return Ok(progress);
     }
-    let has_left = leave_rescue(host)?;
+    let check = FirstBootCheck::of(machine);
+    let rescue = leave_rescue(host, check)?;
     // Check the guards before polling, so that a blocked host stays blocked after a restart.
     let is_late = host.is_waiting_for(Awaited::REBOOT) && reboot::is_overdue(host);
     if is_late {
         guards::require_may_reboot(host)?;
     }
-    let state = match FirstBootCheck::of(machine) {
-        FirstBootCheck::RescueLeft if has_left => Ok(BootState::Succeeded),
+    let state = match check {
+        FirstBootCheck::RescueLeft if rescue == Rescue::Gone => Ok(BootState::Succeeded),
         FirstBootCheck::RescueLeft => Err(NoLogin::Silent(RemoteError::Unreachable)),
-        FirstBootCheck::CloudInit { port } => state_over_ssh(host, machine, installation, port)?,
+        FirstBootCheck::PortAnswers { port } => state_from_port(host, rescue, port)?,
+        FirstBootCheck::LogIn { port } => state_over_ssh(host, machine, installation, port)?,
     };
     let state = match state {
         Ok(state) => state,
@@ -88,9 +93,10 @@ pub(super) fn advance(
         BootState::Absent(symptom) | BootState::Pending(symptom) => {
             let deadline = host.deadline(Awaited::FIRST_BOOT, host.settings.first_boot_timeout);
             if host.now < deadline {
-                let message = format!(
-                    "Waiting until {deadline} for the installed system to finish cloud-init."
-                );
+                let is_image = is_disk_image(&machine.spec.install_image);
+                let work = if is_image { "its bootstrap" } else { "cloud-init" };
+                let message =
+                    format!("Waiting until {deadline} for the installed system to finish {work}.");
                 return Err(host.poll_fast(reason::BOOTING_SYSTEM, message).into());
             }
             format!("its deadline has passed, and {symptom}")
@@ -126,18 +132,22 @@ pub(super) fn finish(host: &mut HostDraft<'_>) -> Flow<Progress> {
     Ok(Progress::Advanced)
 }
 
-/// Reboots out of the rescue system. Returns whether the server is known to have left it.
-fn leave_rescue(host: &mut HostDraft<'_>) -> Flow<bool> {
-    let Some(rescue) = access::rescue_system(host)? else { return Ok(true) };
+/// Reboots out of the rescue system, and says what is known of that system.
+fn leave_rescue(host: &mut HostDraft<'_>, check: FirstBootCheck) -> Flow<Rescue> {
+    let Some(rescue) = access::rescue_system(host)? else { return Ok(Rescue::Gone) };
     // The boot's deadline runs from the reboot, however long a guard or a pause has delayed it.
     catch(guards::require_may_reboot(host))?.inspect_err(|_| host.stop_waiting(Awaited::REBOOT))?;
     // This is safe to repeat: the command runs only in the boot that did the install.
     match host.ssh(SshCall::Reboot(rescue))? {
+        // It answers for a moment yet, perhaps on the very port. Only its key tells it apart.
+        Ok(()) if matches!(check, FirstBootCheck::PortAnswers { .. }) => {
+            return Ok(Rescue::Running);
+        }
         Ok(()) => host.stop_waiting(Awaited::REBOOT),
-        Err(error) if install::is_silence(&error) => return Ok(false),
+        Err(error) if install::is_silence(&error) => return Ok(Rescue::Silent),
         Err(_) => {}
     }
-    access::destroy(host).map(|()| true)
+    access::destroy(host).map(|()| Rescue::Gone)
 }
 
 /// Waits for the boot. Adds the symptom only once it is slow, since each new message costs a write.

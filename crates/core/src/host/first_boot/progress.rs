@@ -9,12 +9,12 @@ use crate::host::node::{self, Kubelet, Search};
 use crate::host::wait::Awaited;
 use crate::prelude::*;
 use crate::rules::hosts::installed;
-use crate::rules::install::bootstrap;
+use crate::rules::install::layout::is_disk_image;
+use crate::rules::install::{FirstBootCheck, bootstrap};
 
 const KEY_ROTATED: &str = "The installed system is up, but cloud-init could not be checked, \
     because the SSH key was changed after the install.";
-const NO_SUCCESS_FILE: &str = "cloud-init is done, but the bootstrap data has not created \
-    /run/cluster-api/bootstrap-success.complete";
+const SUCCESS_FILE: &str = "/run/cluster-api/bootstrap-success.complete";
 
 /// How far the first boot has come. A text describes the symptom.
 pub(super) enum BootState {
@@ -38,6 +38,34 @@ pub(super) enum NoLogin {
     Refused(RemoteError),
 }
 
+/// What is known of the rescue system that has done the install.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Rescue {
+    Running,
+    Silent,
+    Gone,
+}
+
+/// Reads the state of a system that allows no login from whether its port is open.
+pub(super) fn state_from_port(
+    host: &HostDraft<'_>,
+    rescue: Rescue,
+    port: u16,
+) -> Flow<Result<BootState, NoLogin>> {
+    let Some(address) = installed::main_address(host.status()) else {
+        return Ok(Ok(BootState::Failed("the server's address is lost".into())));
+    };
+    let may_be_rescue = rescue == Rescue::Silent && port == host.settings.rescue_ssh_port;
+    if rescue == Rescue::Running {
+        return Ok(Ok(BootState::Absent("the rescue system still answers".into())));
+    }
+    let knock = SshCall::Knock((address, port).into());
+    Ok(match !may_be_rescue && host.poll_ssh::<()>(knock)?.is_ok() {
+        true => Ok(BootState::Succeeded),
+        false => Err(NoLogin::Silent(RemoteError::Unreachable)),
+    })
+}
+
 /// Reads the state from the Node when SSH fails. A firewall can block SSH to a healthy system.
 pub(super) fn state_from_node(
     host: &mut HostDraft<'_>,
@@ -45,9 +73,10 @@ pub(super) fn state_from_node(
     no_login: &NoLogin,
 ) -> Flow<BootState> {
     let (NoLogin::Silent(error) | NoLogin::Refused(error)) = no_login;
-    let symptom = match installed::port(machine) {
-        Some(port) => format!("SSH on port {port} fails: {error}"),
-        None => error.to_string(),
+    let symptom = match FirstBootCheck::of(machine) {
+        FirstBootCheck::LogIn { port } => format!("SSH on port {port} fails: {error}"),
+        FirstBootCheck::PortAnswers { port } => format!("port {port} does not answer"),
+        FirstBootCheck::RescueLeft => error.to_string(),
     };
     let kubelet = match host.has_wait_ended() {
         true => node::kubelet(host, machine, Search::Everywhere)?,
@@ -126,7 +155,9 @@ fn state_from_cloud_init(
         (CloudInit::Done | CloudInit::Degraded, false) => {
             match node::kubelet(host, machine, Search::ByHostname)? {
                 Kubelet::Ready => BootState::Succeeded,
-                Kubelet::NotReady | Kubelet::Silent => BootState::Pending(NO_SUCCESS_FILE.into()),
+                Kubelet::NotReady | Kubelet::Silent => BootState::Pending(format!(
+                    "cloud-init is done, but the bootstrap data has not created {SUCCESS_FILE}"
+                )),
             }
         }
         (CloudInit::Failed, _) => {
@@ -139,6 +170,15 @@ fn state_from_cloud_init(
                 why += &format!(", which ends, redacted: <{tail}>");
             }
             BootState::Failed(why)
+        }
+        // A whole-disk image may use Ignition.
+        (CloudInit::Absent, has_file) if is_disk_image(&machine.spec.install_image) => {
+            match has_file {
+                true => BootState::Succeeded,
+                false => {
+                    BootState::Pending(format!("the bootstrap data has not created {SUCCESS_FILE}"))
+                }
+            }
         }
         (CloudInit::Absent, _) => {
             BootState::Failed("the image has no cloud-init, or it is disabled".into())

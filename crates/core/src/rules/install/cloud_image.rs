@@ -17,7 +17,20 @@ pub(crate) enum Source<'a> {
 
 pub(crate) fn source(spec: &HCloudMachineSpec) -> Result<Source<'_>, NotReady> {
     let (image, url) = (non_blank(&spec.image_name), non_blank(&spec.image_url));
+    let checksum = non_blank(&spec.image_checksum);
     match (image, url, non_blank(&spec.image_url_command)) {
+        (None, Some(url), None) => {
+            let advice = Some("An image that is no whole disk needs imageURLCommand.");
+            let download =
+                layout::disk_image_download(("imageURL", url), ("imageChecksum", checksum))
+                    .map_err(|fault| fault.with_notice(advice))?;
+            let mut image = DiskImage::default();
+            image.has_dhcp = true;
+            Ok(Source::Install(ImageSpec::whole_disk(download, image)))
+        }
+        _ if checksum.is_some() => {
+            Err(invalid("imageChecksum", "is checked only for an imageURL without a command"))
+        }
         (Some(image), None, None) => Ok(Source::Image(image)),
         (None, Some(url), Some(command)) => {
             let name =
@@ -25,6 +38,6 @@ pub(crate) fn source(spec: &HCloudMachineSpec) -> Result<Source<'_>, NotReady> {
             let url = url.parse().map_err(|fault| invalid("imageURL", fault))?;
             Ok(Source::Install(ImageSpec::by_command(ImageCommand::new(name, url, false))))
         }
-        _ => Err(invalid("imageName", "or else imageURL with imageURLCommand must be given")),
+        _ => Err(invalid("imageName", "or else imageURL must be given")),
     }
 }

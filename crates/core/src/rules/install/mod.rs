@@ -50,8 +50,11 @@ pub(crate) struct DisksToErase<'a> {
 /// How to know that an installed system has finished its first boot.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum FirstBootCheck {
-    /// Log in on this port, and ask cloud-init.
-    CloudInit { port: u16 },
+    /// Log in on this port, and ask cloud-init or look for the bootstrap's success file.
+    LogIn { port: u16 },
+    /// Do not log in. The rescue system must be gone, and this port must answer. The Node cannot be
+    /// waited for: some control planes start only once their machine is provisioned.
+    PortAnswers { port: u16 },
     /// Do not log in. It is enough that the rescue system is gone.
     RescueLeft,
 }
@@ -99,7 +102,31 @@ impl InstallPlan {
 
 impl FirstBootCheck {
     pub(crate) fn of(machine: &HetznerBareMetalMachine) -> Self {
-        installed::port(machine).map_or(Self::RescueLeft, |port| Self::CloudInit { port })
+        let named = machine.spec.ssh_spec.as_ref().map(|it| it.port_after_install_image);
+        match (installed::port(machine), named.and_then(|port| port.try_into().ok())) {
+            (Some(port), _) => Self::LogIn { port },
+            (None, Some(port)) if layout::is_disk_image(&machine.spec.install_image) => {
+                Self::PortAnswers { port }
+            }
+            (None, _) => Self::RescueLeft,
+        }
+    }
+}
+
+/// Resolves an `oci://` image. Call it last, since a registry's token lasts only minutes. The inner
+/// error says why the registry is unavailable.
+pub(crate) fn locate_image(
+    draft: &mut Draft<'_, impl Installable>,
+    wanted: Download,
+) -> Flow<Result<Download, String>> {
+    if !wanted.url.as_str().starts_with("oci://") {
+        return Ok(Ok(wanted));
+    }
+    match draft.call::<Download>(Effect::ResolveImage(wanted.url))? {
+        Ok(layer) if wanted.sha256.is_none() || wanted.sha256 == layer.sha256 => Ok(Ok(layer)),
+        Ok(_) => Err(fail(draft, "the image's layer does not have image.checksum")),
+        Err(Fault::Unavailable(why)) => Ok(Err(why)),
+        Err(fault) => Err(fail(draft, &fault.to_string())),
     }
 }
 

@@ -123,11 +123,15 @@ fn two_free_hosts_with_one_fixed_address_are_both_stopped() {
 
 #[test]
 fn a_running_host_keeps_its_address_through_a_move_a_replace_and_an_edit() {
-    let changes: [Change; 5] = [
+    let changes: [Change; 6] = [
         World::move_at_once,
         World::lose_all_status,
         |world| world.replace_host("h-1", false),
         |world| world.replace_host("h-1", true),
+        |world| {
+            world.replace_host("h-1", false);
+            world.move_at_once();
+        },
         |world| world.set_private_address("h-1", "10.0.1.5"),
     ];
     for change in changes {
@@ -204,4 +208,17 @@ fn a_claim_is_deleted_with_a_free_host_and_after_a_machine_that_never_got_its_ad
     world.run_for(minutes(12));
     assert!(world.ipam.claims.is_empty());
     world.host("h-2").assert_all_well();
+}
+
+#[test]
+fn a_retired_host_gives_its_address_back_only_if_its_release_has_reached_the_rescue_system() {
+    for (missed_boots, claims) in [(0, 0), (99, 1)] {
+        let mut world = running();
+        world.server_mut(1).flaws.missed_network_boots = missed_boots;
+        world.annotate::<Host>("h-1", annotation::PERMANENT_ERROR, Some(""));
+        world.delete_machine("m-1");
+        world.run_for(minutes(120));
+        world.assert_state("h-1", State::Retired);
+        assert_eq!(world.ipam.claims.len(), claims);
+    }
 }

@@ -92,16 +92,31 @@ fn nodes_that_talk_over_the_internet_and_the_load_balancer_get_through_whatever_
 }
 
 #[test]
-fn nodes_on_the_private_network_need_no_rule() {
-    let mut world = with_rules(json!([]), json!({ "vSwitch": vswitch_spec() }));
-    let before = firewall(&mut world).clone();
+fn nodes_with_a_private_address_lose_their_public_rules_only_at_hetzners_limit() {
+    let mut world = with_rules(json!([]), json!({}));
     world.add_cloud_control_plane("c-1");
     world.add_pool([1]);
-    world.set_private_address("h-1", "10.0.1.5");
     world.add_machine("m-1");
     world.sync();
-    assert!(world.is_provisioned("m-1") && *firewall(&mut world) == before);
-    assert_eq!(is_open(&mut world, STRANGER, 443), [false, true]);
+    world.patch_cluster(json!({ "vSwitch": vswitch_spec() }));
+    world.add_pool([2]);
+    world.set_private_address("h-2", "10.0.1.5");
+    world.add_machine("m-2");
+    world.run_for(minutes(12));
+    world.replace_host("h-1", true);
+    let cloud = world.cloud_server("c-1").ipv4.unwrap().to_string();
+    let admitted = |world: &mut World| {
+        world.sync();
+        [&cloud, "203.0.113.1", "203.0.113.2"].map(|peer| allows(world, IN, peer, 2380))
+    };
+    assert_eq!(admitted(&mut world), [true; 3]);
+
+    let sources = Vec::from_iter((1..=98).map(|it| format!("192.0.2.{it}")));
+    let rule =
+        |port| json!({ "direction": "in", "protocol": "tcp", "port": port, "sourceIPs": sources });
+    world
+        .patch_cluster(json!({ "hcloudFirewall": { "rules": Vec::from_iter((1..=5).map(rule)) } }));
+    assert_eq!(admitted(&mut world), [false, true, false]);
 }
 
 #[test]
@@ -116,6 +131,11 @@ fn the_api_is_open_without_a_load_balancer_and_ssh_only_during_an_install() {
     world.add_cloud_machine("c-1", image);
     world.run_until(|world| world.journal.effects.iter().any(|it| matches!(it, Effect::Ssh(_))));
     assert!(allows(&mut world, IN, STRANGER, 22) && allows(&mut world, OUT, STRANGER, 443));
+    let leaves_rescue = |it: &Effect| matches!(it, Effect::Ssh(SshCall::Reboot(_)));
+    world.faults.refuse(leaves_rescue, Fault::Own("out of files".into()));
+    world.sync();
+    assert!(world.cloud_id("c-1").is_some() && allows(&mut world, IN, STRANGER, 22));
+    world.faults.clear();
     world.sync();
     assert!(world.cloud_id("c-1").is_some());
     assert!(!allows(&mut world, IN, STRANGER, 22) && !allows(&mut world, OUT, STRANGER, 443));
@@ -130,7 +150,7 @@ fn rules_count_as_users_type_them_and_drift_is_repaired() {
     world.sync();
     let wanted = firewall(&mut world).clone();
     let ports = Vec::from_iter(wanted.rules.iter().filter_map(|it| it.port.as_deref()));
-    assert_eq!(ports, ["22", "80-81", "1-65535"]);
+    assert_eq!(ports[..3], ["22", "80-81", "1-65535"]);
 
     firewall(&mut world).rules.reverse();
     world.assert_only_reads();

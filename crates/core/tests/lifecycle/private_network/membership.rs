@@ -2,7 +2,7 @@
 
 use super::{add_machine_on, delete_cluster, running};
 use crate::prelude::*;
-use crate::world::vswitch::VSWITCH;
+use crate::world::vswitch::{VSWITCH, vswitch_spec};
 
 /// With the default poll interval, which the pause between two changes follows.
 fn with_hosts(count: u32) -> World {
@@ -46,8 +46,8 @@ fn fifty_machines_cost_at_most_ten_writes_and_an_idle_cluster_none() {
     world.restart_operator();
     world.run_for(minutes(60));
     assert_eq!((world.vswitch_writes().len(), world.journal.writes), (0, 0));
-    let is_read = |it: &&Effect| matches!(it, Effect::Robot(_, RobotCall::GetVSwitch(_)));
-    assert!(world.journal.effects.iter().filter(is_read).count() <= 13);
+    let is_check = |it: &Effect| matches!(it, Effect::Robot(_, RobotCall::CheckVSwitch(_)));
+    assert!(world.journal.effects.len() <= 13 && world.journal.effects.iter().all(is_check));
 }
 
 #[test]
@@ -132,4 +132,36 @@ fn a_deleted_cluster_leaves_its_servers_on_the_vswitch_if_robot_stays_away() {
     world.delete_machine("m-1");
     delete_cluster(&mut world);
     assert!(world.warnings("prod").contains(&reason::VSWITCH_FAILED));
+}
+
+#[test]
+fn robot_refusing_every_server_does_not_spend_the_quota() {
+    let mut world = with_hosts(32);
+    world.robot.vswitch.refused = (1..=32).collect();
+    (1..=32).for_each(|it| world.add_machine(&format!("m-{it}")));
+    world.run_for(minutes(60));
+    assert!(world.vswitch_writes().len() <= 66, "{}", world.vswitch_writes().len());
+}
+
+#[test]
+fn a_vswitch_that_stays_in_process_is_reported_on_the_host() {
+    let mut world = with_hosts(1);
+    world.robot.vswitch.jam(9);
+    world.add_machine("m-1");
+    world.run_for(minutes(9));
+    world.host("h-1").assert_not(READY, reason::WAITING_FOR_VSWITCH, &["add the server"]);
+    world.run_for(minutes(3));
+    world.host("h-1").assert_not(READY, reason::VSWITCH_FAILED, &["Refresh it in Robot"]);
+}
+
+#[test]
+fn a_server_that_another_cluster_has_taken_over_is_not_removed() {
+    let mut world = running();
+    world.add_cluster("other", ACCOUNT);
+    world.patch::<HetznerCluster>("other", json!({ "spec": { "vSwitch": vswitch_spec() } }));
+    world.annotate::<HetznerCluster>("other", annotation::VSWITCH_MEMBERS, Some("1"));
+    world.sync();
+    world.replace_host("h-1", true);
+    world.sync();
+    assert_eq!(world.vswitch_writes().len(), 1);
 }

@@ -82,7 +82,7 @@ fn check_robot_call(world: &World, actor: &Key, call: &RobotCall) {
         C::Reset(server, _) => check_restart(world, actor, *server),
         C::ArmRescue(..) => check_disturbance(world, &world.api.get(actor).unwrap()),
         C::CheckAccess(_) | C::FindServer(_) | C::ListServers | C::ResetOptions(_) => {}
-        C::GetFirewall(_) | C::GetVSwitch(_) | C::JoinVSwitch(..) => {}
+        C::GetFirewall(_) | C::GetVSwitch(_) | C::CheckVSwitch(_) | C::JoinVSwitch(..) => {}
         C::LeaveVSwitch(_, servers) => check_leaving(world, servers),
         C::Probe(_) | C::LastRescue(_) | C::ReserveReset(..) | C::Rename(..) => {}
     }
@@ -134,7 +134,7 @@ fn check_ssh_call(world: &World, actor: &Key, call: &SshCall) {
         }
         C::StartInstall(..) | C::StartCleaning(..) | C::CleaningProgress(_) => {}
         C::Greet(_) | C::Identify(_) | C::Inspect(_) | C::Survey(..) => {}
-        C::InstallProgress(..) | C::FirstBoot(_) => {}
+        C::InstallProgress(..) | C::FirstBoot(_) | C::Knock(_) => {}
     }
 }
 

@@ -82,7 +82,9 @@ impl Robot {
             RobotCall::GetFirewall(number) => {
                 Ok(Reply::RobotFirewall(self.server(account, *number)?.firewall.clone()))
             }
-            RobotCall::GetVSwitch(id) => Ok(self.vswitch.get(*id, now)),
+            RobotCall::GetVSwitch(id) | RobotCall::CheckVSwitch(id) => {
+                Ok(self.vswitch.get(*id, now))
+            }
             RobotCall::JoinVSwitch(_, servers) => self.vswitch.change(servers, true, now),
             RobotCall::LeaveVSwitch(_, servers) => self.vswitch.change(servers, false, now),
             RobotCall::LastRescue(number) => {
@@ -105,6 +107,12 @@ impl Robot {
     /// Runs an SSH call on the server that has the call's address.
     pub(super) fn connect(&mut self, call: &SshCall, now: Timestamp) -> Result<Reply, RemoteError> {
         let (login, pin, boot) = match call {
+            SshCall::Knock(address) => {
+                let mut servers =
+                    self.servers.values().filter(|it| it.address() == Some(address.ip()));
+                let is_open = servers.any(|server| server.listens_on(address.port(), now));
+                return is_open.then_some(Reply::Done).ok_or(RemoteError::Unreachable);
+            }
             SshCall::Greet(login) => (login, None, None),
             SshCall::FirstBoot(system) | SshCall::ResetNode(system) | SshCall::Identify(system) => {
                 (&system.login, Some(&system.host_key), None)

@@ -92,6 +92,8 @@ pub(crate) struct Flaws {
     pub(crate) kubeadm_hangs: bool,
     /// The server accepts a reboot command, but keeps running.
     pub(crate) ignores_reboot: bool,
+    /// The rescue system accepts the command to reboot, and goes on running.
+    pub(crate) stays_in_rescue: bool,
     /// A cleaning ends with an error.
     pub(crate) fails_cleaning: bool,
     /// The command that starts a cleaning fails.
@@ -190,6 +192,13 @@ impl Server {
 
     pub(super) fn can_run_kubelet(&self, now: Timestamp) -> bool {
         self.system == System::Installed && self.is_up(now) && self.kubeadm_reset.is_none()
+    }
+
+    /// Every system listens for SSH, unless that port is closed. An installed one also runs a kubelet.
+    pub(super) fn listens_on(&self, port: u16, now: Timestamp) -> bool {
+        let is_installed = self.system == System::Installed;
+        let has_ssh = !(is_installed && self.flaws.closes_ssh_port);
+        self.is_up(now) && (port == 22 && has_ssh || port == 10250 && is_installed)
     }
 
     fn is_up(&self, now: Timestamp) -> bool {
@@ -317,6 +326,7 @@ impl Server {
                 }
                 Reply::Hardware(hardware)
             }
+            SshCall::Knock(_) => Reply::Done,
             SshCall::Survey(..) => Reply::Disks(self.contents.clone()),
             SshCall::StartInstall(_, request) => {
                 self.start_install(request, now);
@@ -324,6 +334,7 @@ impl Server {
             }
             SshCall::InstallProgress(_, id) => Reply::InstallProgress(self.progress(id, now)),
             SshCall::RebootSystem(..) if self.flaws.ignores_reboot => Reply::Done,
+            SshCall::Reboot(_) if self.flaws.stays_in_rescue => Reply::Done,
             SshCall::Reboot(_) | SshCall::RebootSystem(..) => {
                 self.boot(now);
                 Reply::Done
@@ -373,9 +384,9 @@ impl Server {
                 InstallProgress::Running(InstallStep::Installing)
             }
             Some(install) => {
-                let has_layout = matches!(install.request.installer, Installer::Installimage(_));
+                let pins_key = !matches!(install.request.installer, Installer::Command(_));
                 let finished =
-                    || InstallProgress::Finished(has_layout.then(|| self.installed_host_key()));
+                    || InstallProgress::Finished(pins_key.then(|| self.installed_host_key()));
                 self.flaws.installer.clone().unwrap_or_else(finished)
             }
         }

@@ -42,6 +42,11 @@ impl VSwitch {
         self.changes.insert(server, (change, Timestamp::MIN));
     }
 
+    /// Leaves a server `in process` for good.
+    pub(crate) fn jam(&mut self, server: u32) {
+        self.changes.insert(server, (Change::Join, Timestamp::MAX));
+    }
+
     fn members(&self, now: Timestamp) -> BTreeMap<u32, Membership> {
         let state = |(change, done_at): (Change, Timestamp)| match change {
             _ if now < done_at => Some(Membership::InProcess),

@@ -18,7 +18,7 @@ use hetzner_robot::server::ServerNumber;
 use hetzner_robot::{Client, Credentials, Error, Robot};
 use ironherd_api::Redacted;
 use ironherd_core::effect::{Fault, Outcome, Reply, RobotCall, RobotLogin, Withdrawal};
-use ironherd_core::{ResetQueue, ResetQuota};
+use ironherd_core::{ResetQueue, ResetQuota, Settings};
 use ironherd_effects::server::{reset_options, reset_options_or_hardware, send_reset};
 use ironherd_effects::{fault, is_api_failure, rescue_boot};
 use jiff::Timestamp;
@@ -78,18 +78,11 @@ type VerifiedLogin = (RobotLogin, Arc<BTreeSet<u32>>);
 impl Accounts {
     pub(super) fn new(robot: Robot, outage_pause: Duration) -> Self {
         let (lists, by_user, key_holders) = Default::default();
-        Self {
-            robot,
-            outage_pause,
-            lists,
-            vswitches: VSwitches::new(Duration::ZERO),
-            by_user,
-            key_holders,
-        }
+        Self { robot, outage_pause, lists, vswitches: VSwitches::default(), by_user, key_holders }
     }
 
-    pub(super) fn caching_vswitches(self, max_age: Duration) -> Self {
-        Self { vswitches: VSwitches::new(max_age), ..self }
+    pub(super) fn caching_vswitches(self, settings: &Settings) -> Self {
+        Self { vswitches: VSwitches::new(settings), ..self }
     }
 
     pub(super) async fn call(
@@ -115,6 +108,7 @@ impl Accounts {
             | RobotCall::ReserveReset(..) => sending.await,
             // A cluster paces these itself, and a firewall is read once for an install.
             RobotCall::GetVSwitch(_)
+            | RobotCall::CheckVSwitch(_)
             | RobotCall::JoinVSwitch(..)
             | RobotCall::LeaveVSwitch(..)
             | RobotCall::GetFirewall(_) => sending.await,
@@ -197,7 +191,10 @@ impl Accounts {
             }
             RobotCall::LastRescue(server) => rescue_boot::last(&client, number(*server)).await,
             RobotCall::GetFirewall(server) => return network::firewall(&client, *server).await,
-            RobotCall::GetVSwitch(id) => return self.vswitches.get(&client, login, *id).await,
+            RobotCall::GetVSwitch(id) | RobotCall::CheckVSwitch(id) => {
+                let is_settled = matches!(call, RobotCall::CheckVSwitch(_));
+                return self.vswitches.get(&client, login, *id, is_settled).await;
+            }
             RobotCall::JoinVSwitch(id, servers) => {
                 return self.vswitches.join(&client, *id, servers).await;
             }

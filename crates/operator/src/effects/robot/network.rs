@@ -11,6 +11,7 @@ use hetzner_robot::server::ServerNumber;
 use hetzner_robot::vswitch::{MemberStatus, VSwitchApi, VSwitchDetails, VSwitchId};
 use hetzner_robot::{Error, ErrorCode};
 use ipnet::Ipv4Net;
+use ironherd_core::Settings;
 use ironherd_core::effect::{
     Fault, Membership, Outcome, Reply, RobotFirewall, RobotLogin, RobotRule, VSwitch,
 };
@@ -22,8 +23,10 @@ use crate::lock::lock;
 
 /// The vSwitches that were read lately. Every change to a host wakes its cluster, which would
 /// otherwise use up the quota.
+#[derive(Default)]
 pub(super) struct VSwitches {
-    max_age: Duration,
+    /// How old a reply may be while a change is due, and otherwise.
+    max_ages: [Duration; 2],
     read: Mutex<HashMap<(RobotLogin, u32), Cached>>,
 }
 
@@ -31,14 +34,23 @@ pub(super) struct VSwitches {
 type Cached = (Instant, Option<VSwitch>);
 
 impl VSwitches {
-    pub(super) fn new(max_age: Duration) -> Self {
-        Self { max_age, read: Mutex::default() }
+    pub(super) fn new(settings: &Settings) -> Self {
+        let ages = [settings.cloud_list_age(), settings.sync_period.saturating_mul(4)];
+        Self { max_ages: ages.map(|age| age.unsigned_abs()), read: Mutex::default() }
     }
 
-    pub(super) async fn get(&self, api: &impl VSwitchApi, login: &RobotLogin, id: u32) -> Outcome {
-        let (key, now) = ((login.clone(), id), Instant::now());
-        lock(&self.read).retain(|_, (time, _)| now < *time + self.max_age);
-        if let Some((_, cached)) = lock(&self.read).get(&key) {
+    pub(super) async fn get(
+        &self,
+        api: &impl VSwitchApi,
+        login: &RobotLogin,
+        id: u32,
+        is_settled: bool,
+    ) -> Outcome {
+        let (key, now, [short, long]) = ((login.clone(), id), Instant::now(), self.max_ages);
+        lock(&self.read).retain(|_, (time, _)| now < *time + long);
+        if let Some((time, cached)) = lock(&self.read).get(&key)
+            && (is_settled || now < *time + short)
+        {
             return Ok(Reply::VSwitch(cached.clone()));
         }
         let found = match api.get_vswitch(VSwitchId(id.into())).await {
@@ -124,4 +136,41 @@ fn ports(text: Option<String>) -> Option<RangeInclusive<u16>> {
     let text = text?;
     let numbers = text.split(['-', ',']).filter_map(|it| it.trim().parse().ok());
     Some(numbers.clone().min()?..=numbers.max()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use hetzner_robot::vswitch::MockVSwitchApi;
+    use ironherd_api::Redacted;
+
+    use super::*;
+
+    /// How many requests an hour of reads costs, at one read every two seconds.
+    async fn requests(is_settled: bool, changes: bool) -> usize {
+        let (sender, sent) = std::sync::mpsc::channel();
+        let mut api = MockVSwitchApi::new();
+        api.expect_get_vswitch().returning(move |id| {
+            sender.send(()).unwrap();
+            let mut found = hetzner_robot::vswitch::VSwitch::new(id);
+            found.vlan = Some(4000);
+            Ok(found.into())
+        });
+        api.expect_add_vswitch_servers().returning(|_, _| Ok(()));
+        let login = RobotLogin::new(Redacted::default(), Redacted::default());
+        let vswitches = VSwitches::new(&Settings::default());
+        for round in 0..1800 {
+            vswitches.get(&api, &login, 1, is_settled).await.unwrap();
+            if changes && round == 0 {
+                vswitches.join(&api, 1, &[1]).await.unwrap();
+            }
+            tokio::time::advance(Duration::from_secs(2)).await;
+        }
+        sent.try_iter().count()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_vswitch_is_read_within_the_quota_seldom_if_it_is_settled_and_again_after_a_change() {
+        assert_eq!(requests(false, false).await, 450);
+        assert_eq!([requests(true, false).await, requests(true, true).await], [15, 16]);
+    }
 }

@@ -5,6 +5,9 @@ use Server::{Cloud, Dedicated};
 use crate::scene::CLUSTER;
 
 pub(super) const VERSION: &str = "v1.34.1";
+/// Only digits, so that it would become a number if a template did not quote it.
+pub(super) const CHECKSUM: &str =
+    "0123456789012345678901234567890123456789012345678901234567890123";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Server {
@@ -51,6 +54,7 @@ pub(super) const BAREMETAL_ONLY: Flavor =
     Flavor { name: "baremetal-only", workers: &[Dedicated], ..DEDICATED };
 const REUSE: Flavor = Flavor { name: "baremetal-only-reuse", ..BAREMETAL_ONLY };
 const BAREMETAL_ONLY_PRIVATE: Flavor = Flavor { name: "baremetal-only-private", ..BAREMETAL_ONLY };
+pub(super) const IMAGE: Flavor = Flavor { name: "baremetal-only-image", ..BAREMETAL_ONLY };
 pub(super) const MIXED_PRIVATE: Flavor = Flavor { name: "mixed-private", ..MIXED };
 pub(super) const BAREMETAL_ONLY_TOPOLOGY: Flavor =
     Flavor { name: "baremetal-only-topology", class: Some("baremetal-only"), ..BAREMETAL_ONLY };
@@ -67,6 +71,7 @@ pub(super) const FLAVORS: &[Flavor] = &[
     REUSE,
     BAREMETAL_ONLY_PRIVATE,
     MIXED_PRIVATE,
+    IMAGE,
     BAREMETAL_ONLY_TOPOLOGY,
 ];
 
@@ -112,6 +117,8 @@ impl Flavor {
             (self.uses(Cloud), "HCLOUD_WORKER_MACHINE_TYPE", "cax21"),
             (self.control_plane == Cloud, "HCLOUD_CONTROL_PLANE_MACHINE_TYPE", "cpx32"),
             (self.uses(Dedicated), "BAREMETAL_POOL", "7"),
+            (self.name == IMAGE.name, "IMAGE_URL", "https://example.com/node.gz"),
+            (self.name == IMAGE.name, "IMAGE_CHECKSUM", CHECKSUM),
             (self.is_private(), "VSWITCH_ID", "4321"),
             (!self.uses(Cloud), "CONTROL_PLANE_ENDPOINT_HOST", "127.0.0.1"),
         ];

@@ -12,11 +12,11 @@ mod topology;
 use std::{collections::BTreeSet, fs};
 
 use anyhow::{Context, Result};
-use ironherd_sim::sandbox::{Kind, workspace_root};
+use ironherd_sim::sandbox::{Kind, Sandbox, workspace_root};
 use serde_json::json;
 
 use self::{
-    flavors::{BAREMETAL_ONLY, DEFAULT, FLAVORS, Flavor, HCLOUD, NETWORK, Server},
+    flavors::{BAREMETAL_ONLY, CHECKSUM, DEFAULT, FLAVORS, Flavor, HCLOUD, IMAGE, NETWORK, Server},
     render::{all, dry_run, generate, only, read, resolve, walk},
 };
 use crate::scene::{self, CLUSTER, HOST, MACHINE, SERVER, builder};
@@ -127,8 +127,19 @@ async fn a_flavor_with_cloud_servers_has_caphs_cluster() -> Result<()> {
 #[tokio::test]
 async fn baremetal_only_needs_no_token_and_names_servers_as_the_provider_id_script_expects()
 -> Result<()> {
+    provision_from(&BAREMETAL_ONLY).await.map(drop)
+}
+
+#[tokio::test]
+async fn the_image_flavor_writes_its_image() -> Result<()> {
+    let server = provision_from(&IMAGE).await?.hetzner().server(SERVER);
+    assert_eq!(server.installs[0].disk_image.as_deref(), Some(CHECKSUM));
+    Ok(())
+}
+
+async fn provision_from(flavor: &Flavor) -> Result<Sandbox> {
     let sandbox = builder().start().await?;
-    let objects = generate(&sandbox, &BAREMETAL_ONLY, &[]).await?;
+    let objects = generate(&sandbox, flavor, &[]).await?;
     sandbox.add_server(SERVER)?;
     let cluster = sandbox.create_cluster(CLUSTER).with(only(&objects, "HetznerCluster").clone());
     cluster.with_owner(only(&objects, "Cluster").clone()).await?;
@@ -141,9 +152,14 @@ async fn baremetal_only_needs_no_token_and_names_servers_as_the_provider_id_scri
     sandbox.paste_suggested_hints(HOST).await?;
 
     let template = &all(&objects, "HetznerBareMetalMachineTemplate")[0]["spec"]["template"];
-    sandbox.create_machine(MACHINE, CLUSTER).with(template.clone()).await?;
+    let mut template = template.clone();
+    // Drop the fields of the sandbox's own image that the flavor lacks.
+    let image = &mut template["spec"]["installImage"];
+    (image["partitions"], image["image"]["path"]) =
+        (image["partitions"].take(), image["image"]["path"].take());
+    sandbox.create_machine(MACHINE, CLUSTER).with(template).await?;
     let machine = scene::provisioned(&sandbox, MACHINE).await?;
     assert_eq!(machine.text("/spec/providerID"), format!("hrobot://{SERVER}"));
     assert_eq!(sandbox.hetzner().server(SERVER).name, format!("bm-{CLUSTER}-{SERVER}"));
-    Ok(())
+    Ok(sandbox)
 }

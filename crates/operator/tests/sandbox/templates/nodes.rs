@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::{
-    flavors::{FLAVORS, MIXED, MIXED_PRIVATE, Server, VERSION},
+    flavors::{FLAVORS, IMAGE, MIXED, MIXED_PRIVATE, Server, VERSION},
     render::{all, generate, items, only, read, template_spec, walk},
 };
 use crate::scene::{CLUSTER, builder};
@@ -124,6 +124,20 @@ async fn a_cloud_server_writes_its_private_address_into_kubeadms_file_or_says_wh
     let line = "3: enp7s0    inet 10.0.0.3/32 brd 10.0.0.3 scope global dynamic enp7s0";
     assert_eq!(run(&script, "10.0.0.0/24", "ip", line)?, Ok(String::new()));
     assert_eq!(fs::read_to_string(&config)?, "a: 10.0.0.3\nb: 10.0.0.3\n");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_node_from_an_image_downloads_nothing_and_refuses_another_version() -> Result<()> {
+    let sandbox = builder().operator_stopped().start().await?;
+    let objects = generate(&sandbox, &IMAGE, &[]).await?;
+    for configuration in configurations(&objects)? {
+        let text = configuration.to_string();
+        assert!(["curl", "apt-get", "https://"].iter().all(|word| !text.contains(word)), "{text}");
+        let script = items(&configuration["files"])[1]["content"].as_str().context("no script")?;
+        let said = run(&format!("set -- prod {VERSION}\n{script}"), "", "kubeadm", "v1.33.0")?;
+        assert!(said.is_err_and(|it| it.contains("the image has Kubernetes v1.33.0")));
+    }
     Ok(())
 }
 

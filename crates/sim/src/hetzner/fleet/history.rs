@@ -70,10 +70,12 @@ pub struct Install {
     pub id: String,
     /// The ID of the rescue boot that it ran in.
     pub boot_id: String,
-    /// installimage's configuration. Empty if an image command ran in its place.
+    /// installimage's configuration. Empty if it did not run.
     pub autosetup: String,
     /// The arguments of the image command, if one ran.
     pub image_command: Option<Vec<String>>,
+    /// The digest of the whole-disk image, if one was written.
+    pub disk_image: Option<String>,
     /// The authorized SSH keys for the installed system.
     pub authorized_keys: String,
     /// The user data of the NoCloud seed.

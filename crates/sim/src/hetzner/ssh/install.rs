@@ -70,15 +70,17 @@ fn run(
 ) -> Result<()> {
     let arguments = upload.bytes("image-command").ok().map(|_| upload.text("arguments"));
     let image_command = arguments.transpose()?.map(|it| it.lines().map(String::from).collect());
+    let disk_image = upload.bytes("disk-image").ok().map(|_| upload.text("sha256")).transpose()?;
     let mut install = Install {
         id: id.into(),
         boot_id: boot_id.into(),
-        autosetup: if image_command.is_some() {
+        autosetup: if image_command.is_some() || disk_image.is_some() {
             String::new()
         } else {
             upload.text("autosetup")?
         },
         image_command,
+        disk_image,
         authorized_keys: upload.text("authorized_keys")?,
         user_data: upload.bytes("user-data")?.into(),
         meta_data: upload.text("meta-data")?,
@@ -93,6 +95,10 @@ fn run(
         boot.authorized_keys.extend(public_keys(&keys));
     }
     let checked = check_disks(server, &expected_disks).and_then(|_| match &install.image_command {
+        None if install.disk_image.is_some() => {
+            let serial = expected_disks.lines().next().and_then(|line| line.rsplit('|').next());
+            Ok(Vec::from_iter(serial.map(String::from)))
+        }
         Some(arguments) => commanded_disks(server, arguments),
         None => validate(server, &Autosetup(&install.autosetup)),
     });

@@ -5,13 +5,16 @@ use ironherd_api::remote::{Installer, Layout, Partition};
 
 use super::rules::{self, SMALLEST_ROOT};
 use super::size::mebibytes;
-use super::{ImageSpec, Mismatch, image};
+use super::{ImageSpec, Mismatch, OTHER_ARCHITECTURE, disk_image, image};
 
 impl ImageSpec {
     /// Whether the image is for this processor, as far as its name tells.
     pub(crate) fn runs_on(&self, cpu: &Cpu) -> bool {
         match &self.installer {
             Installer::Installimage(it) => image::for_processor(&it.image, &cpu.arch).is_ok(),
+            Installer::DiskImage(_) => {
+                self.download.iter().all(|it| disk_image::may_run_on(&it.url, &cpu.arch))
+            }
             _ => true,
         }
     }
@@ -34,6 +37,10 @@ impl ImageSpec {
             Some(_) => 0,
         };
         match &self.installer {
+            Installer::DiskImage(_) if count != 1 => {
+                Err("with hints for RAID, which a whole-disk image cannot use")
+            }
+            Installer::DiskImage(_) if !self.runs_on(&hardware.cpu) => Err(OTHER_ARCHITECTURE),
             _ if data_disks == 0 => Err("with hints that do not suit swraid and swraidLevel"),
             Installer::Command(command)
                 if command.wants_wwns && disks.iter().any(|disk| disk.wwn.is_empty()) =>

@@ -4,7 +4,7 @@ use ironherd_api::machine::{Image, InstallImage};
 use ironherd_api::remote::{Download, ImageCommand, Url, Word};
 
 use super::distribution::Distribution;
-use super::{Mismatch, invalid, word};
+use super::{Mismatch, OTHER_ARCHITECTURE, invalid, word};
 use crate::reconcile::{NotReady, non_blank};
 
 /// The suffixes that installimage accepts. The rescue system renames a file with the wrong one.
@@ -56,7 +56,10 @@ pub(super) fn source(image: &Image) -> Result<(Word, Option<Download>), NotReady
     }
     let name = Distribution::name_download(name.as_str());
     let path = word("image.name", &format!("{}/{name}.{suffix}", Download::FOLDER))?;
-    let sha256 = non_blank(&image.checksum).map(sha256).transpose()?;
+    let sha256 = non_blank(&image.checksum)
+        .map(sha256)
+        .transpose()
+        .map_err(|fault| invalid("image.checksum", fault))?;
     Ok((path, Some(Download::new(url, sha256))))
 }
 
@@ -72,7 +75,7 @@ pub(super) fn for_processor(path: &Word, processor: &str) -> Result<Word, Mismat
     let named = architecture(stem);
     // An architecture at the end of the name counts too, though installimage overlooks it there.
     if named.or_else(|| architecture(&format!("{stem}-"))).is_some_and(|it| it != own) {
-        Err("of another architecture than the image")
+        Err(OTHER_ARCHITECTURE)
     } else if named.is_some() {
         Ok(path.clone())
     } else {
@@ -141,11 +144,9 @@ fn url(image: &Image) -> Result<Option<Url>, NotReady> {
 }
 
 /// Parses a checksum. A file name may follow it, as in the output of `sha256sum`.
-fn sha256(text: &str) -> Result<Word, NotReady> {
+pub(super) fn sha256(text: &str) -> Result<Word, &'static str> {
     let text = text.to_ascii_lowercase();
     let digest = text.trim_start_matches("sha256:").split_whitespace().next().unwrap_or_default();
-    if digest.len() != 64 || !digest.chars().all(|c| c.is_ascii_hexdigit()) {
-        return Err(invalid("image.checksum", "must be sha256: and 64 hex digits"));
-    }
-    word("image.checksum", digest)
+    let is_digest = digest.len() == 64 && digest.chars().all(|c| c.is_ascii_hexdigit());
+    digest.parse().ok().filter(|_| is_digest).ok_or("must be sha256: and 64 hex digits")
 }

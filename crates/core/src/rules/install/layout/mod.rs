@@ -1,5 +1,6 @@
 //! From a machine's `installImage` to values that are safe to hand to an installer.
 
+mod disk_image;
 mod distribution;
 mod fit;
 mod image;
@@ -10,14 +11,17 @@ mod size;
 use std::fmt::Display;
 
 use ironherd_api::machine::InstallImage;
-use ironherd_api::remote::{Download, ImageCommand, Installer, Word};
+use ironherd_api::remote::{DiskImage, Download, ImageCommand, Installer, Word};
 
+pub(crate) use self::disk_image::{download as disk_image_download, is_disk_image};
 pub(crate) use self::image::{command_name, may_be_archive};
 pub(crate) use self::rules::is_mistaken_for;
 use crate::reconcile::{self, NotReady};
 
 /// Why an image spec does not fit a host, as words that follow "a host".
 type Mismatch = &'static str;
+
+const OTHER_ARCHITECTURE: Mismatch = "of another architecture than the image";
 
 /// How a machine wants to be installed.
 #[derive(Clone)]
@@ -29,6 +33,9 @@ pub(crate) struct ImageSpec {
 
 /// Checks what can be checked before a host is chosen.
 pub(crate) fn validate(spec: &InstallImage) -> Result<ImageSpec, NotReady> {
+    if let Some(download) = disk_image::of_machine(spec)? {
+        return Ok(ImageSpec::whole_disk(download, DiskImage::default()));
+    }
     let raid_level = match (spec.swraid, spec.swraid_level) {
         (0, _) => None,
         (1, level @ (0 | 1 | 5 | 6 | 10)) => Some(level as u8),
@@ -46,6 +53,21 @@ impl ImageSpec {
     /// An image that the user's `imageURLCommand` installs on one disk.
     pub(crate) fn by_command(command: ImageCommand) -> Self {
         Self { installer: Installer::Command(command), download: None, raid_level: None }
+    }
+
+    pub(crate) fn whole_disk(download: Download, image: DiskImage) -> Self {
+        Self { installer: Installer::DiskImage(image), download: Some(download), raid_level: None }
+    }
+
+    pub(crate) fn is_whole_disk(&self) -> bool {
+        matches!(self.installer, Installer::DiskImage(_))
+    }
+
+    /// Tells a whole-disk image the version of bootstrap data that is for Ignition.
+    pub(crate) fn set_ignition(&mut self, version: Option<Word>) {
+        if let Installer::DiskImage(image) = &mut self.installer {
+            image.ignition = version;
+        }
     }
 
     /// The volume groups that the install creates.

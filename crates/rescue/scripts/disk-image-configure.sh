@@ -1,0 +1,107 @@
+# shellcheck shell=bash
+# Part of the install's job: functions that give a written whole-disk image its bootstrap data.
+
+# Adds what the operator needs to log in to the system in $1, and to know it.
+add_access() {
+  # The image's own host keys would be the same on every server.
+  rm -f "$1"/etc/ssh/ssh_host_*
+  host_key "$1" >host-key.new
+  install --directory --mode=700 "$1/root/.ssh"
+  install --mode=600 authorized_keys "$1/root/.ssh/"
+  add_markers "$1"
+}
+
+configure_cloud_init() {
+  local renderer=other
+  [[ ! -e $1/usr/sbin/netplan && ! -L $1/usr/sbin/netplan ]] || renderer=netplan
+  network_config "$renderer" >network-config
+  # Ubuntu's installer leaves this file behind.
+  rm -f "$1/etc/cloud/cloud-init.disabled"
+  add_seed "$1"
+  add_access "$1"
+}
+
+data_url() {
+  printf 'data:;base64,%s' "$(base64 --wrap=0 "$1")"
+}
+
+# Prints an Ignition config with the files below $1, which includes the user's config unchanged. It
+# has that config's version, since Ignition combines only configs of one major version.
+ignition_config() {
+  local version include=merge fields='"overwrite": true' path files=() links=()
+  version=$(<ignition-version)
+  [[ $version != 2.* ]] || include=append fields='"filesystem": "root"'
+  while read -r path; do
+    if [[ -L $1$path ]]; then
+      links+=("{$fields, \"path\": \"$path\", \"target\": \"$(readlink "$1$path")\"}")
+    else
+      files+=("{$fields, \"path\": \"$path\", \"mode\": $((8#$(stat --format=%a "$1$path"))),
+        \"contents\": {\"source\": \"$(data_url "$1$path")\"}}")
+    fi
+  done < <(find "$1" ! -type d -printf '/%P\n' | sort)
+  local IFS=,
+  cat <<CONFIG
+{
+  "ignition": {"version": "$version", "config": {"$include": [{"source": "$(data_url user-data)"}]}},
+  "storage": {"files": [${files[*]}], "links": [${links[*]}]}
+}
+CONFIG
+}
+
+# Writes config.ign to Flatcar's OEM partition, which is mounted at $1.
+configure_ignition() {
+  add_access system
+  add_networkd_units system
+  install --mode=644 hostname system/etc/
+  (umask 077 && ignition_config system >"$1/config.ign")
+  rm -r system
+}
+
+# Makes shim, in the EFI system partition at $1, start GRUB itself. Its fallback program would put
+# the disk first in the boot order, and the server could never boot the rescue system again.
+bypass_shim_fallback() {
+  local fallback grub
+  fallback=$(find "$1" -ipath "$1/efi/boot/fb*.efi" -print -quit)
+  grub=$(find "$1" -ipath "$1/efi/*/grub*.efi" ! -ipath "$1/efi/boot/*" -print -quit)
+  [[ -n $fallback ]] || return 0
+  if [[ -z $(find "${fallback%/*}" -iname 'grub*.efi') ]]; then
+    [[ -n $grub ]] || fail "the image's shim would change the boot order, and has no GRUB to start instead"
+    cp "$grub" "${fallback%/*}/"
+  fi
+  rm "$fallback"
+}
+
+keep_boot_order() {
+  local path type
+  mkdir -p mount
+  while read -r path type; do
+    [[ $type == c12a7328-f81f-11d2-ba4b-00a0c93ec93b || $type == 0xef ]] || continue
+    mount "$path" mount
+    bypass_shim_fallback mount
+    umount mount
+  done < <(lsblk --noheadings --raw -o PATH,PARTTYPE "$1")
+}
+
+# Mounts the partition of the disk $1 that takes the bootstrap data, and writes that.
+configure_disk_image() {
+  local path type
+  mkdir -p mount
+  while read -r path type; do
+    [[ $type == part ]] || continue
+    if [[ -e ignition-version ]]; then
+      [[ $(blkid --probe --match-tag LABEL --output value "$path") == OEM ]] || continue
+      mount "$path" mount
+      configure_ignition mount
+    else
+      [[ $(blkid --probe --match-tag TYPE --output value "$path") =~ ^(ext[234]|xfs|btrfs)$ ]] || continue
+      mount "$path" mount
+      if [[ -e mount/etc/cloud/cloud.cfg ]]; then configure_cloud_init mount; fi
+    fi
+    umount mount
+    [[ ! -e host-key.new ]] || return 0
+  done < <(lsblk --noheadings --raw -o PATH,TYPE "$1")
+  if [[ -e ignition-version ]]; then
+    fail "the bootstrap data is for Ignition, and the image has no file system labelled OEM, as Flatcar's has"
+  fi
+  fail "the bootstrap data is for cloud-init, and none of the image's partitions has /etc/cloud/cloud.cfg"
+}

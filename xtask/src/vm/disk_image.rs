@@ -1,0 +1,138 @@
+//! The scenarios with whole-disk images.
+
+use std::fs;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use ironherd_api::names::annotation::JOIN_DELAY;
+use ironherd_sim::sandbox::{Kind, NVME_WWNS, Object};
+use serde_json::{Value, json};
+
+use super::bench::{Bench, CLUSTER};
+use super::scenarios::{IMAGES, after_any_install};
+use super::systems::{IMAGE, sha256};
+use super::{guest_file, vswitch};
+
+const DEBIAN: &str = "disk.raw.zst";
+const FLATCAR: &str = "flatcar.bin.xz";
+/// Sets `$disk` to the hinted disk.
+const FIND_DISK: &str = "disk=$(lsblk -dnpo NAME,SERIAL | awk '$2 == \"NVME1\" { print $1 }')";
+/// Takes up the rescue system's memory, so that an image is written as it is downloaded.
+const FILL_MEMORY: &str =
+    "fallocate --length=$(($(df -B1 --output=avail /root | tail -n 1) - 300000000)) /root/ballast";
+
+/// Installs the same system with installimage and as a whole disk, and compares their times.
+pub(super) async fn under_bios(bench: &mut Bench) -> Result<()> {
+    bench.add_host(json!({"wwn": NVME_WWNS[0]})).await?;
+    let archive = json!({
+        "image": {"path": format!("{IMAGES}/{IMAGE}")},
+        "partitions": [{"mount": "/", "fileSystem": "ext4", "size": "all"}],
+    });
+    let (_, slow) = provision(bench, "archive", &archive).await?;
+    release(bench, "archive").await?;
+    let (host, fast) = provision(bench, "image", &image(bench, DEBIAN)?).await?;
+    let [slow, fast] = [slow, fast].map(|time| time.as_secs_f64());
+    bench
+        .say(&format!("{fast:.0} s are {:.0}% of installimage's {slow:.0} s", 100.0 * fast / slow));
+    expect_debian(bench, &host, "bios").await?;
+    release(bench, "image").await
+}
+
+/// Streams the image, kills the operator in the middle of the write, and uses a vSwitch.
+pub(super) async fn under_uefi(bench: &mut Bench) -> Result<()> {
+    bench.add_host(json!({"wwn": NVME_WWNS[0]})).await?;
+    vswitch::connect(bench).await?;
+    bench.in_rescue(&fs::read_to_string(guest_file("boot-entries.sh"))?, &[]).await?;
+    bench.in_rescue(FILL_MEMORY, &[]).await?;
+    bench.add_machine("image", &image(bench, DEBIAN)?).await?;
+
+    let job = "cd /root/.ironherd-install";
+    let is_streaming = format!(
+        "until ({job} && test -s held-back) 2>/dev/null; do sleep 1; done; {job}; test ! -e image"
+    );
+    bench.in_rescue(&is_streaming, &[]).await?;
+    bench.sandbox.operator().kill();
+    let is_unbootable = format!("{FIND_DISK}; cmp --bytes=1M $disk /dev/zero");
+    bench.in_rescue(&is_unbootable, &[]).await?;
+    bench.in_rescue("efibootmgr --bootorder 0012,0011,0010", &[]).await?;
+    bench.await_job().await?;
+    let left = bench.in_rescue("efibootmgr", &[]).await?;
+    ensure!(left.contains("BootOrder: 0010,0012,0011"), "the network is not first: {left}");
+    bench.sandbox.operator().restart()?;
+
+    let host = bench.await_machine("image").await?;
+    ensure!(host["status"]["installation"]["starts"] == 1, "the install has started again");
+    expect_debian(bench, &host, "uefi").await?;
+    vswitch::await_echo(bench).await?;
+    release(bench, "image").await
+}
+
+/// Writes the stand-in for Flatcar, and then corrupt downloads over it.
+pub(super) async fn with_faults(bench: &mut Bench) -> Result<()> {
+    bench.add_host(json!({"wwn": NVME_WWNS[0]})).await?;
+    // The delay keeps the guest in its rescue system after the install.
+    bench.sandbox.annotate(Kind::HetznerCluster, CLUSTER, JOIN_DELAY, Some("30m")).await?;
+    let data = json!({"stringData": {"value": r#"{"ignition": {"version": "2.3.0"}}"#, "format": "ignition"}});
+    let spec = json!({"spec": {"installImage": image(bench, FLATCAR)?, "skipCheckDisk": true}});
+    bench.sandbox.create_machine("flatcar", CLUSTER).with(spec).with_secret(data).await?;
+    let is_done =
+        |host: &Object| host.condition("Ready").message.starts_with("The install is done");
+    let host =
+        bench.await_host(|host| is_done(host) || host["status"]["failure"].is_object()).await?;
+    ensure!(is_done(&host), "{}", host.condition("Ready").message);
+    let read = "mount -o ro LABEL=OEM /mnt; stat --format=%a /mnt/config.ign; jq -r .ignition.version /mnt/config.ign; umount /mnt";
+    let found = bench.in_rescue(read, &[]).await?;
+    ensure!(found == "600\n2.3.0\n", "the OEM partition has {found:?}");
+    release(bench, "flatcar").await?;
+
+    let mut corrupt = image(bench, FLATCAR)?;
+    corrupt["image"]["checksum"] = json!(sha256(b"another image"));
+    let signature =
+        format!("{FIND_DISK}; blkid --probe --match-tag PTTYPE --output value $disk || true");
+    for (name, setup, outcome, table) in [
+        ("in-memory", "true", "so nothing was written", "gpt\n"),
+        ("streamed", FILL_MEMORY, "so the disk is left unbootable", ""),
+    ] {
+        bench.in_rescue(setup, &[]).await?;
+        bench.add_machine(name, &corrupt).await?;
+        bench.expect_failure(name, "InstallFailed", &format!("its checksum, {outcome}")).await?;
+        release(bench, name).await?;
+        let found = bench.in_rescue(&signature, &[]).await?;
+        ensure!(found == table, "after {name}, the disk has the partition table {found:?}");
+    }
+    Ok(())
+}
+
+/// The spec for an image that the rescue system's own HTTP server has.
+fn image(bench: &Bench, file: &str) -> Result<Value> {
+    let (url, checksum) =
+        (format!("http://127.0.0.1:8080/{file}"), sha256(&fs::read(bench.images().join(file))?));
+    Ok(
+        json!({"image": {"format": "raw", "path": null, "url": url, "checksum": checksum}, "partitions": null}),
+    )
+}
+
+/// Returns the provisioned host, and the time since the machine's creation.
+async fn provision(bench: &mut Bench, name: &str, spec: &Value) -> Result<(Object, Duration)> {
+    let began = Instant::now();
+    bench.add_machine(name, spec).await?;
+    Ok((bench.await_machine(name).await?, began.elapsed()))
+}
+
+async fn release(bench: &mut Bench, name: &str) -> Result<()> {
+    bench.sandbox.delete(Kind::Machine, name).await?;
+    bench.await_state("available").await?;
+    bench.await_rescue().await
+}
+
+async fn expect_debian(bench: &mut Bench, host: &Object, firmware: &str) -> Result<()> {
+    let own = [
+        ("firmware", firmware),
+        ("hostname", "bm-image"),
+        ("root-gib", "8"),
+        ("gpt", "No problems"),
+        ("route", "default via 203.0.113.2 dev uplink0"),
+        ("volumes", "theirs/data"),
+    ];
+    bench.expect_installed(&[&after_any_install(host)[..], &own].concat()).await
+}
