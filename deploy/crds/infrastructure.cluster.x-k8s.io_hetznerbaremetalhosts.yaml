@@ -522,8 +522,8 @@ spec:
                     type: string
                   startedAt:
                     description: >-
-                      When the installer was first asked to start. The server had been renamed in
-                      Robot by then.
+                      When the installer was last asked to start. The server was renamed in Robot at
+                      that time.
                     format: date-time
                     nullable: true
                     type: string

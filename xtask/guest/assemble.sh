@@ -32,7 +32,9 @@ rm -rf usr/share/{i18n,info,bash-completion,zsh,lintian,zoneinfo/{right,posix}} 
   usr/share/grub/*.pf2 var/cache/apt/* var/lib/apt/lists/* etc/ssh/ssh_host_* \
   usr/lib/grub/*/monolithic usr/lib/*/perl/*/CORE etc/grub.d/{20,30}_* etc/systemd/system/timers.target.wants
 mask getty.target e2scrub_reap.service systemd-pstore.service ldconfig.service \
-  systemd-journal-catalog-update.service systemd-hwdb-update.service
+  systemd-journal-catalog-update.service systemd-hwdb-update.service systemd-binfmt.service \
+  proc-sys-fs-binfmt_misc.{mount,automount} modprobe@.service lvm2-monitor.service systemd-logind.service \
+  cloud-config.service
 printf 'Default%sSec=15min\n' TimeoutStart DeviceTimeout >>etc/systemd/system.conf
 printf 'dev.raid.speed_limit_%s = 10\n' min max >etc/sysctl.d/slow-resync.conf
 echo 'nameserver 127.0.0.1' >etc/resolv.conf
@@ -58,8 +60,8 @@ echo update_initramfs=no >etc/initramfs-tools/update-initramfs.conf
 cat >etc/cloud/cloud.cfg.d/50-guest.cfg <<'CONFIG'
 ssh_genkeytypes: [ed25519]
 cloud_init_modules: [write-files, set_hostname, ssh]
-cloud_config_modules: [runcmd]
-cloud_final_modules: [scripts-user, final-message]
+cloud_config_modules: []
+cloud_final_modules: [runcmd, scripts-user, final-message]
 users: []
 CONFIG
 tar --create --numeric-owner --exclude='libicu*' . |

@@ -1,5 +1,6 @@
 //! Development tasks for this workspace: see `cargo xtask --help`.
 
+mod authority;
 mod bench;
 mod cluster;
 mod codegen;

@@ -5,7 +5,7 @@ use std::hash::Hash;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
 use crate::lock::lock;
@@ -13,21 +13,31 @@ use crate::lock::lock;
 /// Work takes a permit of its key first, and then one of the total. So a key with a long queue has
 /// only a few entries waiting for the total, and cannot starve other keys.
 pub(crate) struct FairLimiter<K> {
-    total: Semaphore,
+    total: Arc<Semaphore>,
     per_key: usize,
     by_key: Mutex<HashMap<K, Weak<Semaphore>>>,
 }
 
+/// Counts towards the limits until it is dropped.
+pub(crate) struct Permit {
+    _permits: [Option<OwnedSemaphorePermit>; 2],
+}
+
 impl<K: Eq + Hash> FairLimiter<K> {
     pub(crate) fn new(total: usize, per_key: usize) -> Self {
-        Self { total: Semaphore::new(total), per_key, by_key: Mutex::default() }
+        Self { total: Semaphore::new(total).into(), per_key, by_key: Mutex::default() }
+    }
+
+    /// Waits until both limits allow more work.
+    pub(crate) async fn acquire(&self, key: K) -> Permit {
+        // Acquiring cannot fail, because the semaphores are never closed.
+        let of_key = self.semaphore_for(key).acquire_owned().await.ok();
+        Permit { _permits: [of_key, self.total.clone().acquire_owned().await.ok()] }
     }
 
     /// Runs `work` once both limits allow it.
     pub(crate) async fn run<T>(&self, key: K, work: impl Future<Output = T>) -> T {
-        let per_key = self.semaphore_for(key);
-        // Acquiring cannot fail, because the semaphores are never closed.
-        let _permits = (per_key.acquire().await, self.total.acquire().await);
+        let _permit = self.acquire(key).await;
         work.await
     }
 
@@ -38,9 +48,7 @@ impl<K: Eq + Hash> FairLimiter<K> {
         key: K,
         work: impl Future<Output = T>,
     ) -> Option<T> {
-        let per_key = self.semaphore_for(key);
-        let permits = async { (per_key.acquire().await, self.total.acquire().await) };
-        let _permits = timeout(max_wait, permits).await.ok()?;
+        let _permit = timeout(max_wait, self.acquire(key)).await.ok()?;
         Some(work.await)
     }
 

@@ -6,7 +6,12 @@ cat /etc/ironherd/install-id 2>/dev/null || true
 # filters the log below before showing it.
 section cloud-init
 status=0
-timeout 100 cloud-init status 2>/dev/null || status=$?
+# That command starts Python, which would take CPU time from the boot at every poll.
+if [[ -e /run/cloud-init/status.json && ! -e /run/cloud-init/result.json ]] && pgrep -x cloud-init &>/dev/null; then
+  echo 'status: running'
+else
+  timeout 100 cloud-init status 2>/dev/null || status=$?
+fi
 section cloud-init-exit
 echo "$status"
 

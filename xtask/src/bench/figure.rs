@@ -18,6 +18,14 @@ impl Figure {
         Self { limit: Some(limit.into()), ..self }
     }
 
+    pub(super) fn at_most_if_any(self, limit: Option<u32>) -> Self {
+        Self { limit: limit.map(f64::from), ..self }
+    }
+
+    pub(super) fn times(self, factor: u32) -> Self {
+        Self { value: self.value * f64::from(factor), ..self }
+    }
+
     pub(super) fn is_missed(&self) -> bool {
         self.limit.is_some_and(|limit| self.value > limit || self.value.is_nan())
     }
@@ -25,7 +33,7 @@ impl Figure {
 
 impl fmt::Display for Figure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:<64}{:>9}", self.name, (self.value * 100.0).round() / 100.0)?;
+        write!(f, "{:<68}{:>9}", self.name, (self.value * 100.0).round() / 100.0)?;
         let verdict = if self.is_missed() { "MISSED" } else { "met" };
         self.limit.map_or(Ok(()), |limit| write!(f, "  at most {limit}: {verdict}"))
     }

@@ -12,13 +12,14 @@ use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use super::figure::{Figure, MIB};
+use super::process::Process;
 use super::usage::Usage;
 use super::{rollout, sandbox};
 
-const WARM_UP: Duration = Duration::from_mins(1);
-const IDLE_MINUTES: u32 = 3;
 const TIMEOUT: Duration = Duration::from_mins(10);
-const AT_ONCE: usize = 16;
+pub(super) const AT_ONCE: usize = 16;
+/// Each scrape of the metrics costs the operator CPU time in proportion to the fleet.
+const SCRAPE_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Conditions that give a Machine about the size that it has under Cluster API.
 const MACHINE_CONDITIONS: [&str; 10] = [
@@ -34,6 +35,12 @@ const MACHINE_CONDITIONS: [&str; 10] = [
     "Deleting",
 ];
 
+pub(super) fn status_of_running_machine(node: &str) -> Value {
+    let time = "2026-01-01T00:00:00Z";
+    let condition = |it| json!({"type": it, "status": "True", "reason": it, "message": "", "lastTransitionTime": time});
+    json!({"nodeRef": {"name": node}, "conditions": MACHINE_CONDITIONS.map(condition)})
+}
+
 pub(super) async fn running(operator: &Path) -> Result<Vec<Figure>> {
     let mut fleet = Fleet::begin(operator, true).await?;
     fleet.grow_to(1_000).await?;
@@ -41,10 +48,9 @@ pub(super) async fn running(operator: &Path) -> Result<Vec<Figure>> {
     fleet.start().await?;
     let idle = fleet.idle().await?;
     let calls = fleet.sandbox.hetzner().calls().len() - calls;
-    let (memory, cpu) =
-        (fleet.sandbox.operator().peak_mebibytes()?, idle.cpu_seconds / f64::from(IDLE_MINUTES));
+    let (memory, cpu) = (fleet.sandbox.operator().peak_mebibytes()?, idle.cpu_seconds_a_minute());
     Ok(vec![
-        Figure::new("1,000 provisioned hosts: peak memory, MiB", memory).at_most(64),
+        Figure::new("1,000 provisioned hosts: peak memory, MiB", memory).at_most(40),
         Figure::new("1,000 provisioned hosts: idle CPU-seconds a minute", cpu).at_most(0.3),
         Figure::new("1,000 provisioned hosts: Robot calls to start up", calls as f64).at_most(10),
     ])
@@ -65,17 +71,26 @@ pub(super) async fn growth(operator: &Path) -> Result<Vec<Figure>> {
     let (mut fleet, mut costs) = (Fleet::begin(operator, true).await?, Vec::new());
     for size in [1_000, 10_000] {
         fleet.grow_to(size).await?;
-        costs.push([fleet.start().await?, fleet.sandbox.operator().peak_mebibytes()?]);
+        let seconds = fleet.start().await?;
+        let operator = Process::operator(&fleet.sandbox)?;
+        costs.push([seconds, operator.cpu_seconds()?, operator.peak_mebibytes()?]);
     }
-    let figures = |(index, name): (usize, &str)| {
+    // The time to start has no target, since most of it is the API server's.
+    let rows = [
+        ("Start-up in s", None),
+        ("CPU-seconds to start", Some(11)),
+        ("Peak memory in MiB", Some(10)),
+    ];
+    let figures = |(index, (name, limit)): (usize, (&str, Option<u32>))| {
         let (small, large) = (costs[0][index], costs[1][index]);
+        let ratio = Figure::new(format!("{name}, the ratio"), large / small);
         [
             Figure::new(format!("{name}, 1,000 provisioned hosts"), small),
             Figure::new(format!("{name}, 10,000"), large),
-            Figure::new(format!("{name}, the ratio"), large / small).at_most(10),
+            ratio.at_most_if_any(limit),
         ]
     };
-    Ok(["Start-up in s", "Peak memory in MiB"].into_iter().enumerate().flat_map(figures).collect())
+    Ok(rows.into_iter().enumerate().flat_map(figures).collect())
 }
 
 pub(super) async fn beside_secrets(operator: &Path) -> Result<Vec<Figure>> {
@@ -129,10 +144,7 @@ impl Fleet {
         }
         sandbox.stop_controllers();
         if is_running {
-            let time = "2026-01-01T00:00:00Z";
-            let condition = |it| json!({"type": it, "status": "True", "reason": it, "message": "", "lastTransitionTime": time});
-            let status = json!({"nodeRef": {"name": "m-1"}, "conditions": MACHINE_CONDITIONS.map(condition)});
-            sandbox.patch_status(Kind::Machine, "m-1", status).await?;
+            sandbox.patch_status(Kind::Machine, "m-1", status_of_running_machine("m-1")).await?;
         }
         let mut originals = Vec::new();
         for (kind, name) in names.into_iter().chain([(Kind::Host, "h-1")]) {
@@ -212,14 +224,11 @@ impl Fleet {
                 return Ok(began.elapsed().as_secs_f64());
             }
             ensure!(began.elapsed() < TIMEOUT, "the fleet has not settled:\n{metrics}");
-            sleep(Duration::from_millis(50)).await;
+            sleep(SCRAPE_INTERVAL).await;
         }
     }
 
     async fn idle(&self) -> Result<Usage> {
-        sleep(WARM_UP).await;
-        let before = Usage::of(&self.sandbox, [])?;
-        sleep(Duration::from_mins(IDLE_MINUTES.into())).await;
-        Ok(Usage::of(&self.sandbox, [])?.since(before))
+        Usage::while_idle(&self.sandbox, Process::operator(&self.sandbox)?).await
     }
 }

@@ -1,6 +1,8 @@
 //! Measures inspecting, provisioning and releasing hosts, on servers with simulated delays.
 
 use std::collections::BTreeSet;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::pin::pin;
 use std::time::{Duration, Instant};
@@ -17,6 +19,7 @@ use serde_json::json;
 use tokio::time::{sleep, timeout};
 
 use super::figure::Figure;
+use super::process::Process;
 use super::usage::Usage;
 use super::{CLUSTER, sandbox};
 
@@ -27,12 +30,13 @@ const TIMING: Timing = Timing {
     cloud_init: Duration::from_secs(5),
 };
 /// How long after a stage ends its activity is still counted.
-const GRACE_PERIOD: Duration = Duration::from_secs(5);
+pub(super) const GRACE_PERIOD: Duration = Duration::from_secs(5);
 /// The pause between stages, after which no SSH connection or cached server list is reused.
 const STAGE_PAUSE: Duration = Duration::from_secs(61);
 const TIMEOUT: Duration = Duration::from_mins(10);
 
-pub(super) async fn one_host(operator: &Path) -> Result<Vec<Figure>> {
+/// Also returns the seconds from claim to provisioned.
+pub(super) async fn one_host(operator: &Path) -> Result<(Vec<Figure>, f64)> {
     let sandbox = sandbox(operator, TIMING).await?;
     let inspection = inspect(&sandbox, 1).await?;
     sleep(STAGE_PAUSE).await;
@@ -41,23 +45,60 @@ pub(super) async fn one_host(operator: &Path) -> Result<Vec<Figure>> {
     let release =
         stage(&sandbox, 1, State::Available, sandbox.delete(Kind::Machine, "m-1")).await?;
 
-    let limits = [43, 1, 2, 4, 20];
-    let claim =
-        claim.figures("Claim to provisioned").zip(limits).map(|(it, most)| it.at_most(most));
-    Ok(inspection.figures("Inspection").chain(claim).chain(release.figures("Release")).collect())
+    let (seconds, few_writes) = (claim.seconds, [None, None, None, None, Some(16)]);
+    let figures = (inspection.figures("Inspection", few_writes))
+        .chain(claim.figures("Claim to provisioned", [43, 1, 2, 4, 14].map(Some)))
+        .chain(release.figures("Release", few_writes));
+    Ok((figures.collect(), seconds))
 }
 
-pub(super) async fn fifty_hosts(operator: &Path) -> Result<Vec<Figure>> {
+pub(super) async fn fifty_hosts(operator: &Path, one_host_seconds: f64) -> Result<Vec<Figure>> {
     let sandbox = sandbox(operator, TIMING).await?;
     inspect(&sandbox, 50).await?;
     sleep(STAGE_PAUSE).await;
     let Stage { seconds, used } = provision(&sandbox, 50).await?;
     Ok(vec![
-        Figure::new("50 at once: the last is provisioned, s", seconds).at_most(48),
+        Figure::new("50 at once: the last is provisioned, s", seconds),
+        Figure::new("50 at once: that time over one host's", seconds / one_host_seconds)
+            .at_most(1.1),
         Figure::new("50 at once: Robot calls for each", used.robot_calls / 50.0).at_most(2),
         Figure::new("50 at once: SSH logins for each", used.logins / 50.0).at_most(4),
         Figure::new("50 at once: Kubernetes writes for each", used.writes / 50.0).at_most(20),
         Figure::new("50 at once: CPU-seconds, ssh included", used.cpu_seconds),
+    ])
+}
+
+/// Installs 300 hosts at once, with leader election and a hard limit of 1,024 open files.
+pub(super) async fn crowd(operator: &Path) -> Result<Vec<Figure>> {
+    const COUNT: u32 = 300;
+    let folder = tempfile::tempdir()?;
+    let limited = folder.path().join("ironherd");
+    let program = std::path::absolute(operator)?;
+    let program = shlex::try_quote(program.to_str().context("the operator's path is not UTF-8")?)?;
+    fs::write(&limited, format!("#!/bin/sh\nulimit -n 1024 && exec {program} \"$@\"\n"))?;
+    fs::set_permissions(&limited, Permissions::from_mode(0o755))?;
+    let sandbox = sandbox(&limited, TIMING).await?;
+    let flags = ["--leader-elect=true", "--leader-elect-namespace=ironherd-system"];
+    sandbox.operator().restart_with(&flags)?;
+    inspect(&sandbox, COUNT).await?;
+
+    let mut peak = 0.0_f64;
+    let sample = async {
+        loop {
+            // An operator that has lost its Lease exits.
+            sandbox.operator().ensure_not_crashed()?;
+            peak = peak.max(Process::operator(&sandbox)?.mebibytes_with_children()?);
+            sleep(Duration::from_millis(500)).await;
+        }
+    };
+    let Stage { seconds, used } = tokio::select! {
+        stage = provision(&sandbox, COUNT) => stage,
+        failure = sample => failure,
+    }?;
+    Ok(vec![
+        Figure::new("300 at once: the last is provisioned, s", seconds),
+        Figure::new("300 at once: reboots", used.reboots).at_most(COUNT),
+        Figure::new("300 at once: peak memory with ssh, MiB", peak).at_most(400),
     ])
 }
 
@@ -99,7 +140,7 @@ pub(super) struct Stage {
 }
 
 impl Stage {
-    fn figures(self, name: &str) -> impl Iterator<Item = Figure> {
+    fn figures(self, name: &str, limits: [Option<u32>; 5]) -> impl Iterator<Item = Figure> {
         let Self { seconds, used } = self;
         let values = [
             ("seconds", seconds),
@@ -108,7 +149,9 @@ impl Stage {
             ("SSH logins", used.logins),
             ("Kubernetes writes", used.writes),
         ];
-        values.into_iter().map(move |(what, value)| Figure::new(format!("{name}: {what}"), value))
+        values.into_iter().zip(limits).map(move |((what, value), limit)| {
+            Figure::new(format!("{name}: {what}"), value).at_most_if_any(limit)
+        })
     }
 }
 

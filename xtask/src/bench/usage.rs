@@ -1,12 +1,16 @@
-//! The operator's requests, logins, reboots and CPU time so far. Linux only.
+//! A provider's requests, logins, reboots and CPU time.
 
-use std::fs;
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use ironherd_sim::sandbox::Sandbox;
+use tokio::time::sleep;
 
-/// Clock ticks per second in `/proc`, which is the same on every common Linux architecture.
-const TICKS: f64 = 100.0;
+use super::process::Process;
+
+const WARM_UP: Duration = Duration::from_mins(1);
+/// CAPH's sync period, so that its idle time includes one resync.
+const IDLE_MINUTES: u32 = 3;
 
 #[derive(Clone, Copy)]
 pub(super) struct Usage {
@@ -19,21 +23,40 @@ pub(super) struct Usage {
 }
 
 impl Usage {
-    /// Reads the current totals. Logins and reboots are counted only for `servers`.
+    /// Reads the operator's totals. Logins and reboots are counted only for `servers`.
     pub(super) fn of(sandbox: &Sandbox, servers: impl IntoIterator<Item = u32>) -> Result<Self> {
+        Self::of_process(sandbox, Process::operator(sandbox)?, servers)
+    }
+
+    /// What a provider uses in three minutes, after one to warm up.
+    pub(super) async fn while_idle(sandbox: &Sandbox, provider: Process) -> Result<Self> {
+        sleep(WARM_UP).await;
+        let before = Self::of_process(sandbox, provider, [])?;
+        sleep(Duration::from_mins(IDLE_MINUTES.into())).await;
+        Ok(Self::of_process(sandbox, provider, [])?.since(before))
+    }
+
+    /// For the result of [`while_idle`](Self::while_idle).
+    pub(super) fn cpu_seconds_a_minute(self) -> f64 {
+        self.cpu_seconds / f64::from(IDLE_MINUTES)
+    }
+
+    fn of_process(
+        sandbox: &Sandbox,
+        provider: Process,
+        servers: impl IntoIterator<Item = u32>,
+    ) -> Result<Self> {
         let requests = sandbox.control_plane().operator_requests()?;
         let writes = requests.iter().filter(|it| it.is_write()).count();
         let reads = requests.iter().filter(|it| !it.is_write() && it.verb != "watch").count();
         let servers: Vec<_> = servers.into_iter().map(|it| sandbox.hetzner().server(it)).collect();
-        let stat = read_proc(sandbox, "stat")?;
-        let ticks = stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(4);
         Ok(Self {
             reads: reads as f64,
             writes: writes as f64,
             robot_calls: sandbox.hetzner().calls().len() as f64,
             logins: servers.iter().map(|it| it.ssh_logins as f64).sum(),
             reboots: servers.iter().map(|it| (it.resets.len() + it.ssh_reboots) as f64).sum(),
-            cpu_seconds: ticks.map(str::parse::<f64>).sum::<Result<f64, _>>()? / TICKS,
+            cpu_seconds: provider.cpu_seconds()?,
         })
     }
 
@@ -47,9 +70,4 @@ impl Usage {
             cpu_seconds: self.cpu_seconds - earlier.cpu_seconds,
         }
     }
-}
-
-fn read_proc(sandbox: &Sandbox, file: &str) -> Result<String> {
-    let id = sandbox.operator().process_id().context("the operator does not run")?;
-    Ok(fs::read_to_string(format!("/proc/{id}/{file}"))?)
 }

@@ -5,8 +5,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use ironherd_sim::sandbox::cert_manager_crds;
 use serde_json::{Value, json};
 
-use super::authority::Authority;
 use super::kubectl::{Kubectl, entries, name, text};
+use crate::authority::Authority;
 
 const INJECT: &str = "/metadata/annotations/cert-manager.io~1inject-ca-from";
 

@@ -4,7 +4,6 @@
 //! This process fills the cache, and runs itself again in new network, mount and PID namespaces.
 //! Everything else runs in those, so the kernel kills it all when that second process ends.
 
-mod authority;
 mod cache;
 mod census;
 mod cert_manager;

@@ -11,13 +11,13 @@ use ironherd_sim::hetzner::{Simulator, Timing};
 use ironherd_sim::sandbox::workspace_root;
 use tokio::process::Command;
 
-use super::authority::Authority;
 use super::cgroups::Cgroups;
 use super::forwarder::Forwarder;
 use super::images::{self, Sources};
 use super::kubectl::{Kubectl, output};
 use super::mirror::Mirror;
 use super::{network, node_file};
+use crate::authority::Authority;
 
 const HTTPS: u16 = 443;
 const TIMING: Timing = Timing {

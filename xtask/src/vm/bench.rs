@@ -31,6 +31,7 @@ const POLL_INTERVAL: Duration = Duration::from_secs(3);
 /// The guest's hardware options.
 pub(super) struct Hardware {
     pub(super) firmware: Firmware,
+    pub(super) cores: u8,
     pub(super) has_failing_disk: bool,
     /// Whether the test can exchange Ethernet frames with it.
     pub(super) has_tap: bool,
@@ -72,6 +73,7 @@ impl Bench {
             systems: parts.systems.clone(),
             installimage: parts.installimage.clone(),
             firmware: hardware.firmware,
+            cores: hardware.cores,
             has_failing_disk: hardware.has_failing_disk,
             console: logs.join("console.log"),
         };
@@ -196,10 +198,11 @@ impl Bench {
     }
 
     pub(super) async fn await_installer(&mut self) -> Result<()> {
-        let is_running = |host: &Object| status_line(host).contains("Running the installer");
+        let is_running = |host: &Object| host.condition("Ready").reason == "Installing";
         let host = self.await_host(|host| is_running(host) || has_verdict(host)).await?;
         ensure!(is_running(&host), "the host is {}", status_line(&host));
-        Ok(())
+        let wait = "until grep -qsx install /root/.ironherd-install/step; do sleep 1; done";
+        self.in_rescue(wait, &[]).await.map(drop)
     }
 
     pub(super) async fn expect_failure(

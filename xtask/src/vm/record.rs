@@ -17,7 +17,8 @@ pub(crate) async fn run() -> Result<()> {
     // The operator is never started.
     let parts =
         Parts { operator: PathBuf::new(), systems: systems::provide()?, installimage: None };
-    let hardware = Hardware { firmware: Firmware::Bios, has_failing_disk: true, has_tap: false };
+    let hardware =
+        Hardware { firmware: Firmware::Bios, cores: 1, has_failing_disk: true, has_tap: false };
     let bench = Bench::start("record", hardware, &parts).await?;
 
     let blank = inspect(&bench).await?;

@@ -56,6 +56,8 @@ impl Scenario {
         };
         Hardware {
             firmware,
+            // The scenario that compares times has more than one, as every real server does.
+            cores: if self == Self::DiskImage { 2 } else { 1 },
             has_failing_disk: false,
             has_tap: matches!(self, Self::Vswitch | Self::DiskImageUefi),
         }

@@ -331,7 +331,7 @@ reasons! {
         REBOOT_FAILED = "RebootFailed"
             => "Look at the server in Robot."
             @ "hosts.md#reboots-and-maintenance";
-        /// The host has become `available` or `provisioned`.
+        /// The host has become `available`.
         STATE_CHANGED = "StateChanged";
         /// The server was reset through Robot.
         SERVER_RESET = "ServerReset";
@@ -360,7 +360,7 @@ reasons! {
         /// A kubelet's request for a serving certificate was denied.
         CERTIFICATE_DENIED = "CertificateDenied"
             @ "workload.md";
-        /// The host's state was read from CAPH's `spec.status`.
+        /// A claimed host's state was read from CAPH's `spec.status`.
         TAKEN_OVER = "TakenOver"
             @ "migration.md";
         /// A host was deleted while Robot could not be reached, so its temporary key is still

@@ -124,7 +124,10 @@ impl HostRecord {
             ipv6: None,
             own_server_name: own_server_name.clone(),
             hardware_details: hardware_details.clone(),
-            installation: installation.clone(),
+            // `kubeadm reset` is safe to repeat, so its end is not worth a write.
+            installation: installation
+                .clone()
+                .map(|it| Installation { node_is_reset: false, ..it }),
             holder: holder.clone().filter(|_| installation.is_some()),
             reboot: reboot.clone(),
             deprovisioning,

@@ -1,7 +1,7 @@
 //! `deprovisioning`: boot the server into the rescue system, where neither the old kubelet nor an
 //! old installer runs, and hand the host on to its cleaning or to the pool.
 
-use ironherd_api::host::phase::{Boot, Release};
+use ironherd_api::host::phase::{Boot, Phase, Release};
 use ironherd_api::host::{BootStage, ProvisioningState as State};
 
 use super::rescue_boot::{self, RescueBootRequest};
@@ -36,6 +36,11 @@ pub(super) fn begin(host: &mut HostDraft<'_>) -> Flow<Progress> {
         Claim::Held(_) | Claim::Dangling(_) => {}
     }
     host.enter(State::Deprovisioning, reason::DEPROVISIONING, "The host is being released.");
+    // Start the first wait in the same write.
+    if Phase::of(&host.object) == Phase::Deprovisioning(Release::ResettingNode) {
+        let (waiting, _) = waiting_for_node_reset(host);
+        host.report(&waiting);
+    }
     Ok(Progress::Advanced)
 }
 
@@ -55,13 +60,24 @@ pub(super) fn advance(host: &mut HostDraft<'_>, release: Release) -> Flow<Progre
 fn reset_node(host: &mut HostDraft<'_>) -> Flow<Progress> {
     if let Some(system) = installed_system(host)?
         && host.ssh(SshCall::ResetNode(system))? == Ok(NodeReset::Running)
-        && !host.is_overdue(Awaited::NODE_RESET, host.settings.release_timeout / 3)
+        && let (waiting, deadline) = waiting_for_node_reset(host)
+        && host.now < deadline
     {
-        return Err(host.poll(reason::DEPROVISIONING, "Waiting for kubeadm reset.").into());
+        return Err(waiting.into());
     }
     host.stop_waiting(Awaited::NODE_RESET);
     host.status_mut().installation.iter_mut().for_each(|it| it.node_is_reset = true);
-    Ok(Progress::Advanced)
+    match Phase::of(&host.object) {
+        Phase::Deprovisioning(Release::BootingRescue(Boot::NotStarted)) => {
+            boot_rescue(host, Boot::NotStarted)
+        }
+        _ => Ok(Progress::Advanced),
+    }
+}
+
+fn waiting_for_node_reset(host: &mut HostDraft<'_>) -> (NotReady, Timestamp) {
+    let deadline = host.deadline(Awaited::NODE_RESET, host.settings.release_timeout / 3);
+    (host.poll(reason::DEPROVISIONING, "Waiting for kubeadm reset."), deadline)
 }
 
 fn boot_rescue(host: &mut HostDraft<'_>, boot: Boot) -> Flow<Progress> {
@@ -69,10 +85,6 @@ fn boot_rescue(host: &mut HostDraft<'_>, boot: Boot) -> Flow<Progress> {
     if let Some(why) = restart::unsent_ssh_reboot(host) {
         rescue_boot::set_stage(host, BootStage::Arming);
         return Err(why.into());
-    }
-    // Forget the installed system once it has been restarted, so that any further try is a reset.
-    if !boot.is_before_restart() {
-        host.status_mut().installation = None;
     }
     // This boot counts as the requested inspection. Remove the annotation, or a failure would loop.
     if guards::is_inspection_requested(host) {
@@ -85,12 +97,21 @@ fn boot_rescue(host: &mut HostDraft<'_>, boot: Boot) -> Flow<Progress> {
     }
     let mut request = RescueBootRequest::new(association::account(host)?, host.urgency());
     request.can_log_in = !host.seen.namespace_terminating;
-    request.installed_system = installed_system(host)?;
-    rescue_boot::advance(host, boot, &request, |host| {
+    if boot == Boot::Arming {
+        request.installed_system = installed_system(host)?;
+    }
+    let flow = rescue_boot::advance(host, boot, &request, |host| {
         server_name::mark_free(host, &request.account)?;
+        host.status_mut().installation = None;
         address::mark_unused(host);
         cleaning::begin(host)
-    })
+    });
+    // Forget the installed system once its reboot has failed, so that any further try is a reset.
+    let stage = host.status().rescue_boot.as_ref().map(|it| it.stage);
+    if !boot.is_before_restart() && stage != Some(BootStage::Booting) {
+        host.status_mut().installation = None;
+    }
+    flow
 }
 
 /// Waits until the host is retired, or a person asks for an inspection.

@@ -3,14 +3,30 @@
 use ironherd_api::host::ProvisioningState as State;
 use ironherd_api::host::phase::Phase;
 
+use super::wait::Awaited;
 use crate::prelude::*;
-use crate::rules::hosts::holders::Holders;
+use crate::rules::hosts::holders::{Claim, Holders};
 use crate::rules::install::Installable;
 use crate::rules::robot::{Account, report_bad_credentials};
 
 pub(super) type HostDraft<'a> = Draft<'a, HetznerBareMetalHost>;
 
 impl<'a> HostDraft<'a> {
+    pub(super) fn of(
+        host: &'a HetznerBareMetalHost,
+        seen: &'a Observed,
+        settings: &'a Settings,
+        now: Timestamp,
+    ) -> Self {
+        let mut draft = Self::new(host, seen, settings, now);
+        draft.is_ending = match draft.holders().claim {
+            Claim::Held(_) => false,
+            Claim::Releasing(_) => true,
+            Claim::None | Claim::Dangling(_) => is_deleting(host) || Phase::of(host).is_releasing(),
+        };
+        draft
+    }
+
     pub(super) fn server(&self) -> u32 {
         self.before.spec.server_id
     }
@@ -34,8 +50,10 @@ impl<'a> HostDraft<'a> {
             if !matches!(state, Some(State::Cleaning | State::Deprovisioning)) {
                 self.status_mut().cleaning = None;
             }
-            if let Some(state @ (State::Available | State::Provisioned)) = state {
-                self.event(reason::STATE_CHANGED, format!("The host is {state}."));
+            if state == Some(State::Available) {
+                self.event(reason::STATE_CHANGED, "The host is available.");
+            } else if state == Some(State::Provisioned) {
+                self.log(reason::STATE_CHANGED, "The host is provisioned.");
             }
         }
     }
@@ -69,8 +87,13 @@ impl<'a> HostDraft<'a> {
         let latest = self.seen.latest(|effect| matches!(effect, Effect::Ssh(_)));
         let is_silent = matches!(latest, Some((_, Err(Fault::Remote(RemoteError::Unreachable)))))
             && goal(&self.object) == Some(PROVISION_SUCCEEDED);
-        let since = self.status().silent_since.clone().unwrap_or(api_time(self.now));
-        self.status_mut().silent_since = is_silent.then_some(since);
+        // Silence is normal in a reboot, so it is recorded only once that is slow.
+        let first = match self.wait_began(Awaited::REBOOT, self.settings.boot_timeout) {
+            Some(began) => (later(began, self.settings.settling_time) <= self.now).then_some(began),
+            None => Some(self.now),
+        };
+        let since = self.status().silent_since.clone().or(first.map(api_time));
+        self.status_mut().silent_since = since.filter(|_| is_silent);
     }
 
     /// Calls Robot. Any fault ends the step, and is shown in the right condition.

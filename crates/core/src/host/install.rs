@@ -14,7 +14,10 @@ use crate::prelude::*;
 use crate::rules::hosts::installed;
 use crate::rules::hosts::retirement::retire;
 use crate::rules::identity;
-use crate::rules::install::{self, InstallPlan, InstallState, bootstrap, layout};
+use crate::rules::install::{self, InstallPlan, InstallState, JUST_STARTED, bootstrap, layout};
+
+/// How long after `installation.startedAt` the server may have been renamed.
+const RENAME_TIME: SignedDuration = SignedDuration::from_secs(1);
 
 /// Enters `preparing`. The new state is saved with the first change or wait.
 pub(super) fn begin(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Flow<Progress> {
@@ -62,15 +65,52 @@ pub(super) fn prepare(
     let erased = checks::disks_to_erase(host, targets, &hardware.storage)?;
     let waived = checks::run(host, machine, &rescue, &plan.image, &erased, &hardware.storage)?;
 
-    server_name::mark_in_use(host, &account, plan.hostname.as_str())?;
+    // The first try of the rename shares a save with the start. Any later one needs no save.
+    let hostname = plan.hostname.to_string();
+    let is_name_saved = host.before.status().own_server_name.as_ref() == Some(&hostname);
+    if is_name_saved {
+        server_name::mark_in_use(host, &account, &hostname)?;
+    } else {
+        association::locate(host, &account)?;
+    }
     plan.image.download = plan.image.download.map(|it| locate_image(host, it)).transpose()?;
     let id = record_install(host, &plan, &installer)?;
     let request = plan.request(host, id, installer, &erased)?;
-    waived.iter().for_each(|defect| host.warn(defect));
-    host.set_state(Some(State::ImageInstalling));
+    if host.status().provisioning_state != Some(State::ImageInstalling) {
+        waived.iter().for_each(|defect| host.warn(defect));
+        host.set_state(Some(State::ImageInstalling));
+        install::count_start(host);
+    }
     let waiting = installing(host, InstallStep::Preparing);
     host.report(&waiting);
-    install::start(host, rescue, request).map(|_| Progress::Advanced)
+    server_name::mark_in_use(host, &account, &hostname)?;
+    install::send_start(host, rescue, request).map(|_| Progress::Advanced)
+}
+
+/// Whether a start was saved together with the rename that has just been sent.
+pub(super) fn is_start_due(host: &HostDraft<'_>) -> bool {
+    let last_change = host.seen.latest(|effect| !effect.only_reads());
+    matches!(last_change, Some((Effect::Robot(_, RobotCall::Rename(..)), _)))
+}
+
+/// Sends that start. If the rename has failed or anything else prevents it, the host is
+/// `preparing` again.
+pub(super) fn start_after_rename(
+    host: &mut HostDraft<'_>,
+    machine: &HetznerBareMetalMachine,
+) -> Flow<Progress> {
+    let flow = prepare(host, machine, Boot::NotStarted);
+    match &flow {
+        Err(Halt::Perform(effect)) if effect.only_reads() || install::is_start(effect) => {}
+        Err(Halt::ReadSecret(_)) => {}
+        Ok(_) | Err(_) => {
+            host.set_state(Some(State::Preparing));
+            let installation = &mut host.status_mut().installation;
+            installation.iter_mut().for_each(|it| it.starts -= 1);
+            installation.take_if(|it| it.starts <= 0);
+        }
+    }
+    flow
 }
 
 fn plan(
@@ -132,6 +172,8 @@ fn record_install(
     let installation =
         host.status_mut().installation.get_or_insert(Installation::new(id, String::new()));
     installation.os_key_fingerprint.clone_from(fingerprint);
+    // The time must not be much earlier than the rename, from which the join delay runs.
+    installation.started_at.take_if(|started| later(started.0, RENAME_TIME) < now.0);
     installation.started_at.get_or_insert(now);
     installation.by_command = matches!(installer, Installer::Command(_));
     Ok(installation.id.clone())
@@ -169,7 +211,7 @@ pub(super) fn advance(
         InstallState::Finished(host_key) => {
             await_cloud_controller(host, machine, installation.started_at)?;
             address::await_membership(host, machine)?;
-            return Ok(first_boot::begin(host, host_key));
+            return Ok(first_boot::begin(host, machine, host_key));
         }
         // Retire the host: the wipe would fail for any other machine too.
         InstallState::Failed(Some(InstallStep::Wiping), why) => {
@@ -196,7 +238,7 @@ fn await_cloud_controller(
     };
     let delay = identity::join_delay(cluster)?;
     // Add a second, since the stored time is rounded down.
-    let until = later(renamed_by.0, delay + SignedDuration::from_secs(1));
+    let until = later(renamed_by.0, delay + RENAME_TIME + SignedDuration::from_secs(1));
     if delay.is_zero() || until <= host.now {
         return Ok(());
     }
@@ -207,11 +249,16 @@ fn await_cloud_controller(
     wait_until(until, reason::INSTALLING, message)
 }
 
-/// Reports the install's progress. It counts whole minutes, since each new message costs a write.
+/// Reports the install's progress. Each new message costs a write, so it counts whole minutes, and
+/// names no step in the first.
 fn installing(host: &mut HostDraft<'_>, step: InstallStep) -> NotReady {
     let allowed = host.settings.install_timeout;
     let deadline = host.deadline(Awaited::INSTALLER, allowed);
     let minutes = (allowed - host.now.duration_until(deadline)).as_mins().max(0);
+    if minutes == 0 {
+        let message = format!("{JUST_STARTED} The deadline is {deadline}.");
+        return host.poll_fast(reason::INSTALLING, message);
+    }
     let doing = match step {
         InstallStep::Preparing => "Starting the install",
         InstallStep::Downloading => "Downloading the image",

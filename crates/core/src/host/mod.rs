@@ -22,6 +22,7 @@ mod rescue_boot;
 mod reserved;
 mod retirement;
 mod server_name;
+mod takeover;
 mod wait;
 
 use ironherd_api::host::Holder;
@@ -49,12 +50,20 @@ pub fn step(
     settings: &Settings,
     now: Timestamp,
 ) -> Step<HetznerBareMetalHost> {
-    let (mut draft, phase) = (Draft::new(host, seen, settings, now), Phase::of(host));
-    draft.is_ending = match draft.holders().claim {
-        Claim::Held(_) => false,
-        Claim::Releasing(_) => true,
-        Claim::None | Claim::Dangling(_) => is_deleting(host) || phase.is_releasing(),
-    };
+    let may_run = || HostDraft::of(host, seen, settings, now).may_run(cluster_of(host));
+    match caph::adopt(host, seen, now).filter(|_| may_run()) {
+        Some(adopted) => takeover::first_step(host, run(&adopted, seen, settings, now), &adopted),
+        None => run(host, seen, settings, now),
+    }
+}
+
+fn run(
+    host: &HetznerBareMetalHost,
+    seen: &Observed,
+    settings: &Settings,
+    now: Timestamp,
+) -> Step<HetznerBareMetalHost> {
+    let (draft, phase) = (HostDraft::of(host, seen, settings, now), Phase::of(host));
     draft.run(cluster_of(host), |host| {
         if phase == Phase::Unknown {
             return not_ready(reason::UNSUPPORTED, UNKNOWN_STATE);
@@ -97,11 +106,7 @@ fn report(host: &mut HostDraft<'_>, flow: &Flow<Progress>) {
 }
 
 fn advance(host: &mut HostDraft<'_>, phase: Phase) -> Flow<Progress> {
-    if let Some(adopted) = caph::adopt(&host.object, host.seen, host.now) {
-        host.object = adopted;
-        host.event(reason::TAKEN_OVER, "The host's state is read from CAPH's spec.status.");
-        return Ok(Progress::Advanced);
-    } else if let Some(progress) = retirement::sync_copies(host)? {
+    if let Some(progress) = retirement::sync_copies(host)? {
         return Ok(progress);
     }
     match host.holders().claim {
@@ -145,6 +150,9 @@ fn advance_claimed(
         | Phase::New(Findings { is_inspected: true, .. })
         | Phase::Invalid(Findings { is_inspected: true, .. }) => install::begin(host, machine),
         Phase::Provisioning(Install::Preparing(boot)) => install::prepare(host, machine, boot),
+        Phase::Provisioning(Install::Running(_)) if install::is_start_due(host) => {
+            install::start_after_rename(host, machine)
+        }
         Phase::Provisioning(Install::Running(installation)) => {
             install::advance(host, machine, installation)
         }

@@ -40,7 +40,8 @@ pub(super) struct RescueBootRequest<'a> {
 }
 
 /// Takes a boot one stage further. Once the server is in the rescue system and its hardware is
-/// read, it calls `on_arrival`, which must remove `status.rescueBoot`.
+/// read, it calls `on_arrival`. That must remove `status.rescueBoot`, and its effects are sent
+/// without a save.
 pub(super) fn advance<'a>(
     host: &mut HostDraft<'a>,
     boot: Boot,
@@ -55,14 +56,19 @@ pub(super) fn advance<'a>(
             Ok(Progress::Advanced)
         }
         Boot::Arming => arm_and_restart(host, request),
-        Boot::Booting if request.can_log_in => await_login(host, &request.account),
-        Boot::Booting => await_robot_record(host, &request.account),
-        Boot::Reached if request.can_log_in => {
-            let rescue =
-                access::rescue_system(host)?.ok_or_else(|| try_again(host, "its key is lost"))?;
-            disks::read(host, &rescue)?.map_err(|lost| try_again(host, &lost.to_string()))?;
-            on_arrival(host)
+        Boot::Booting | Boot::Reached if request.can_log_in => {
+            if boot == Boot::Booting {
+                await_login(host, &request.account)?;
+            }
+            // The pin in the Secret shows that the rescue system is reached.
+            host.without_saving(|host| {
+                let rescue = access::rescue_system(host)?;
+                let rescue = rescue.ok_or_else(|| try_again(host, "its key is lost"))?;
+                disks::read(host, &rescue)?.map_err(|lost| try_again(host, &lost.to_string()))?;
+                on_arrival(host)
+            })
         }
+        Boot::Booting => await_robot_record(host, &request.account),
         Boot::Reached => on_arrival(host),
     }
 }
@@ -217,14 +223,16 @@ fn rescue_keys(server: u32, key: KeyPair, permanent: Option<RobotKey>) -> Rescue
     RescueKeys { temporary, leftover_prefix, permanent }
 }
 
-fn await_login(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow<Progress> {
+/// Waits until the rescue system answers, and pins its host key.
+fn await_login(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow {
     settle_reset(host)?;
     let Some(Access { key, pin, .. }) = access::read(host)? else {
         return Err(try_again(host, "the Secret with its temporary key was deleted"));
     };
     if pin.is_some() {
         update(host, |boot| boot.key_fingerprint = None);
-        return Ok(set_stage(host, BootStage::Reached));
+        set_stage(host, BootStage::Reached);
+        return Ok(());
     }
     let login = installed::login(&host.object, host.settings.rescue_ssh_port, key.clone());
     let login = login.ok_or_else(|| try_again(host, "the server has no address"))?;
@@ -236,9 +244,12 @@ fn await_login(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow<Progress
         Ok(system) if system.in_rescue => {
             let record = host.robot(account, RobotCall::LastRescue(host.server()))?;
             if is_genuine(&system, &record, &key, overdue) {
-                access::withdraw(host)?;
-                access::pin(host, &key, &system)?;
-                return Ok(set_stage(host, BootStage::Reached));
+                host.without_saving(|host| {
+                    access::withdraw(host)?;
+                    access::pin(host, &key, &system)
+                })?;
+                set_stage(host, BootStage::Reached);
+                return Err(Halt::StartOver);
             }
             if let Some(why) = host_key::why_incomparable(&record, &system.host_key) {
                 return Err(stay_untrusted(host, &why));

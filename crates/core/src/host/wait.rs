@@ -50,6 +50,12 @@ impl HostDraft<'_> {
         Some(wait.until.0).filter(|until| self.now < *until)
     }
 
+    /// When this wait began, if the host is in it. `within` is its length.
+    pub(super) fn wait_began(&self, awaited: Awaited, within: SignedDuration) -> Option<Timestamp> {
+        let wait = self.status().wait.as_ref().filter(|wait| wait.subject == awaited.0)?;
+        Some(later(wait.until.0, -within))
+    }
+
     pub(super) fn is_waiting_for(&self, awaited: Awaited) -> bool {
         self.status().wait.as_ref().is_some_and(|wait| wait.subject == awaited.0)
     }

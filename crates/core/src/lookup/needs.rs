@@ -178,6 +178,8 @@ impl Driven for Secret {
         if let Some(host) = secret::rescue_key::host_of(self) {
             seen.hosts = known.read_specs(Topic::Named(Key::of(self).sibling(&host.name)));
             return;
+        } else if !secret_metadata::is_held(self) {
+            return;
         }
         seen.clusters = known.read_specs(namespace_of(self));
         seen.hetzner_clusters = known.read_specs(namespace_of(self));

@@ -1,5 +1,6 @@
 //! The ways to look objects up.
 
+use crate::rules::hosts::caph;
 use std::net::Ipv4Addr;
 
 use k8s_openapi::api::core::v1::{Namespace, Secret};
@@ -42,6 +43,9 @@ pub trait Indexed: Resource + Sized {
     fn private_addresses(&self) -> [Option<Ipv4Addr>; 2] {
         [None; 2]
     }
+
+    /// Drops large fields that no step reads. Only a cache that writes by patches may call this.
+    fn trim(&mut self) {}
 
     /// The topics that it is found under by its content, and not by its key.
     fn content_topics(&self) -> impl Iterator<Item = Topic> {
@@ -94,5 +98,9 @@ impl Indexed for HetznerBareMetalHost {
         let held = self.restored_status().private_address.as_ref().and_then(|it| it.address);
         let fixed = addresses::fixed(&self.spec.private_address).unwrap_or_default();
         [held, fixed.filter(|_| fixed != held)]
+    }
+
+    fn trim(&mut self) {
+        caph::trim(self);
     }
 }

@@ -25,7 +25,7 @@ use crate::rules::health_check::{back_off, remediation_record, stale};
 use crate::rules::hosts::holders::provider_id;
 use crate::rules::hosts::{in_maintenance, installed};
 use crate::rules::server_state::{ServerState, require_server, show_server};
-use crate::rules::{identity, infra_machine};
+use crate::rules::{identity, infra_machine, install};
 
 type MachineDraft<'a> = Draft<'a, HetznerBareMetalMachine>;
 
@@ -182,14 +182,18 @@ fn addresses(machine: &HetznerBareMetalMachine, host: &HetznerBareMetalHostStatu
     on_vswitch.into_iter().chain(by_ip).chain(by_name).collect()
 }
 
-/// The machine's `Ready` while its host is busy. Brief stages share a message to save writes.
+/// The machine's `Ready` while its host is busy. Routine stages share a message to save writes.
 fn progress_of(host: &HetznerBareMetalHost) -> NotReady {
-    let ready = host.condition(READY).filter(|ready| ready.status != "True");
-    let (reason, name) = (ready.map_or(reason::PREPARING, |ready| &ready.reason), name(host));
-    let is_busy = [reason::PREPARING, reason::BOOTING_SYSTEM].contains(&reason);
-    let message = match ready.filter(|_| !is_busy) {
-        Some(ready) => format!("Host {name:?}: {}", ready.message),
-        None => format!("Host {name:?} is being provisioned. Its conditions show the progress."),
+    let is_routine = |ready: &Condition| {
+        [reason::PREPARING, reason::BOOTING_SYSTEM].contains(&&*ready.reason)
+            || ready.message.starts_with(install::JUST_STARTED)
     };
-    NotReady::new(reason.to_owned(), message)
+    let name = name(host);
+    match host.condition(READY).filter(|ready| ready.status != "True" && !is_routine(ready)) {
+        Some(it) => NotReady::new(it.reason.clone(), format!("Host {name:?}: {}", it.message)),
+        None => NotReady::new(
+            reason::INSTALLING,
+            format!("Host {name:?} is being provisioned. Its conditions show the progress."),
+        ),
+    }
 }

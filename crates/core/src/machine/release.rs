@@ -1,5 +1,6 @@
 //! Deleting a machine.
 
+use ironherd_api::host::BootStage;
 use ironherd_api::host::phase::{Phase, Release};
 
 use super::MachineDraft;
@@ -38,7 +39,9 @@ pub(super) fn release(machine: &mut MachineDraft<'_>) -> Flow<Progress> {
 fn deadline(machine: &MachineDraft<'_>, host: &HetznerBareMetalHost) -> Option<Timestamp> {
     let usual = machine.deletion_deadline()?;
     let shutdown = [reason::OPERATOR_ERROR, reason::DEPROVISIONING, reason::BOOTING_RESCUE];
+    let boot = host.status().rescue_boot.as_ref();
     let is_shutting_down = host.status().installation.is_some()
+        && boot.is_none_or(|boot| boot.stage == BootStage::Arming)
         && host.condition(READY).is_some_and(|ready| shutdown.contains(&&*ready.reason))
         && !host.is_true(PAUSED);
     let is_late = usual <= machine.now && is_shutting_down;

@@ -8,13 +8,17 @@ const MAX_MESSAGE: usize = 32_768;
 impl<K: Kind> Draft<'_, K> {
     /// Publishes a Normal event.
     pub(crate) fn event(&mut self, reason: impl Into<String>, message: impl Into<String>) {
-        self.events.push(Event { warning: false, reason: reason.into(), message: message.into() });
+        self.events.push(Event::normal(reason, message));
+    }
+
+    /// Logs an event without publishing it, which saves a write.
+    pub(crate) fn log(&mut self, reason: impl Into<String>, message: impl Into<String>) {
+        self.events.push(Event { log_only: true, ..Event::normal(reason, message) });
     }
 
     /// Publishes a Warning event.
     pub(crate) fn warn(&mut self, why: &NotReady) {
-        let (reason, message) = (why.reason.to_string(), why.message.clone());
-        self.events.push(Event { warning: true, reason, message });
+        self.events.push(Event { warning: true, ..Event::normal(&*why.reason, &why.message) });
     }
 
     pub(crate) fn set_true(&mut self, type_: &'static str) {

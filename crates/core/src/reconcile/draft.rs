@@ -19,6 +19,8 @@ pub(crate) struct Draft<'a, K> {
     pub(crate) requeue: Option<Timestamp>,
     /// Whether the lifecycle only cleans up, which it does even if the object is too large to read.
     pub(crate) is_ending: bool,
+    /// Whether the step's effect comes from [`without_saving`](Self::without_saving).
+    pub(super) skips_save: bool,
 }
 
 impl<'a, K: Kind> Draft<'a, K> {
@@ -28,9 +30,20 @@ impl<'a, K: Kind> Draft<'a, K> {
         settings: &'a Settings,
         now: Timestamp,
     ) -> Self {
-        let (events, premise, requeue) = Default::default();
+        let (events, premise, requeue, skips_save) = Default::default();
         let (before, object, is_ending) = (object, object.clone(), is_deleting(object));
-        Self { before, object, seen, settings, now, events, premise, requeue, is_ending }
+        Self {
+            before,
+            object,
+            seen,
+            settings,
+            now,
+            events,
+            premise,
+            requeue,
+            is_ending,
+            skips_save,
+        }
     }
 
     pub(crate) fn status(&self) -> &K::Status {
@@ -53,6 +66,14 @@ impl<'a, K: Kind> Draft<'a, K> {
         work: impl FnOnce(&mut Self) -> Flow<T>,
     ) -> Flow<Result<T, NotReady>> {
         Ok(catch(work(self))?.inspect_err(|why| self.requeue_for(why)))
+    }
+
+    /// Runs `work`, whose effects are sent with no save before them. The next step redoes the
+    /// edits. Use it only where the intent of each change is stored already.
+    pub(crate) fn without_saving<T>(&mut self, work: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
+        let flow = work(self);
+        self.skips_save = matches!(flow, Err(Halt::Perform(_)));
+        flow
     }
 
     pub(crate) fn requeue_for(&mut self, why: &NotReady) {

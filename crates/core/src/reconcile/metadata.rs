@@ -87,7 +87,12 @@ pub(crate) fn find<'a, K: Resource>(
     sibling: &impl Resource,
     wanted: &str,
 ) -> Option<&'a K> {
-    in_namespace(objects, sibling).find(|object| name(*object) == wanted)
+    // Most lists are sorted. A linear search in each would make a pass over a fleet quadratic.
+    let key = (namespace(sibling), wanted);
+    match objects.binary_search_by(|object| (namespace(&**object), name(&**object)).cmp(&key)) {
+        Ok(index) => objects.get(index).map(Arc::as_ref),
+        Err(_) => in_namespace(objects, sibling).find(|object| name(*object) == wanted),
+    }
 }
 
 pub(crate) fn has_annotation(object: &impl Resource, key: &str) -> bool {

@@ -54,8 +54,9 @@ impl<K: Kind> Draft<'_, K> {
             // A read needs no save, since the next step redoes the same edits. But the result of
             // a change is saved at once.
             Err(Halt::Perform(effect))
-                if effect.only_reads()
-                    && self.seen.last_effect().is_none_or(Effect::only_reads) =>
+                if self.skips_save
+                    || effect.only_reads()
+                        && self.seen.last_effect().is_none_or(Effect::only_reads) =>
             {
                 return self.discard(Next::Perform(effect));
             }

@@ -57,4 +57,12 @@ pub struct Event {
     pub reason: String,
     /// The text.
     pub message: String,
+    /// Whether it only goes into the log, since it is routine and a condition says the same.
+    pub log_only: bool,
+}
+
+impl Event {
+    pub(crate) fn normal(reason: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { warning: false, reason: reason.into(), message: message.into(), log_only: false }
+    }
 }

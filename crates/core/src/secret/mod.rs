@@ -24,8 +24,8 @@ pub fn has_lifecycle(secret: &impl Resource) -> bool {
 
 /// Decides what happens next to the metadata of a Secret.
 ///
-/// `seen` must hold the clusters of its namespace and, unless one of them names it, the machines
-/// and hosts there.
+/// If it has our finalizer, `seen` must hold the clusters of its namespace and, unless one of them
+/// names it, the machines and hosts there.
 pub(crate) fn step(
     secret: &Secret,
     seen: &Observed,

@@ -165,6 +165,7 @@ fn the_rescue_systems_own_port_does_not_count_and_a_closed_port_fails_the_first_
 fn a_ready_node_is_not_reset_because_a_firewall_hides_its_port() {
     let mut world = without_ssh(50000);
     world.start_nodes();
+    world.server_mut(1).flaws.closes_ssh_port = true;
     world.run_for(minutes(15));
     assert!(world.is_provisioned("m-1") && world.server(1).resets.is_empty(), "\n{world}");
 }

@@ -296,10 +296,31 @@ fn the_server_has_its_nodes_name_before_the_install_starts() {
 }
 
 #[test]
-fn provisioning_takes_few_writes() {
+fn an_install_and_a_release_take_few_writes() {
     let mut world = World::with_available_host();
     world.journal = Default::default();
     world.add_machine("m-1");
     world.settle();
-    assert!(world.is_provisioned("m-1") && world.journal.writes <= 17, "{world}");
+    let install = std::mem::take(&mut world.journal).writes;
+    assert!(world.is_provisioned("m-1") && install <= 13, "{install}: {world}");
+
+    world.delete_machine("m-1");
+    world.settle();
+    world.assert_state("h-1", State::Available);
+    assert!(world.journal.writes <= 14, "{}: {world}", world.journal.writes);
+}
+
+#[test]
+fn a_name_that_the_host_gave_its_server_stays_known_wherever_a_crash_falls() {
+    let mut world = World::with_available_host();
+    world.add_machine("m-1");
+    for mut world in world.at_every_crash() {
+        world.delete_machine("m-1");
+        world.settle();
+
+        let (host, name) = (world.host("h-1"), &world.server(1).name);
+        let own = host.status.as_ref().unwrap().own_server_name.as_ref();
+        assert!(!name.starts_with("bm-") || own == Some(name), "{world}");
+        world.assert_state("h-1", State::Available);
+    }
 }

@@ -1,5 +1,6 @@
 //! Taking a fleet over from CAPH, and handing it back.
 
+use ironherd_core::lookup::Indexed;
 use ironherd_core::takeover::{forecast, handback};
 
 use crate::prelude::*;
@@ -96,6 +97,51 @@ fn a_provisioned_host_is_adopted_with_no_reboot_and_no_ssh_wherever_a_crash_fall
         assert_eq!(json!(world.machine("m-1").status)["addresses"][0]["address"], "203.0.113.1");
         assert_eq!(world.host("h-1").spec, before.spec);
         assert_eq!(world.host("h-1").owner_references(), []);
+    }
+}
+
+#[test]
+fn a_host_is_taken_over_in_one_save_with_an_event_only_if_it_is_in_use() {
+    let mut without_hosts = World::with_cluster();
+    without_hosts.settle();
+    without_hosts.lose_all_status();
+    without_hosts.journal = Default::default();
+    without_hosts.settle();
+    let clusters_own = without_hosts.journal.writes;
+    // The machine's status is the third write.
+    for (state, writes, events) in [(Some("provisioned"), 3, 1), (None, 2, 0)] {
+        let mut world = left_by_caph(state, json!({}));
+        world.settle();
+        let published = world.journal.events.iter().filter(|(_, event)| !event.log_only).count();
+        assert_eq!((world.journal.writes - clusters_own, published), (writes, events), "{world}");
+    }
+}
+
+#[test]
+fn a_trimmed_host_is_adopted_like_the_whole_one_and_then_keeps_nothing_of_caph() {
+    let more = json!({
+        "rebooted": true,
+        "errorType": "fatal error",
+        "errorMessage": "no disk",
+        "sshStatus": { "osKey": { "fingerprint": "0f" }, "rescueKey": {} },
+    });
+    for state in [Some("provisioned"), Some("ensure-provisioned"), None] {
+        let mut whole = left_by_caph(state, more.clone());
+        let (mut trimmed, mut host) = (whole.clone(), Host::clone(&whole.host("h-1")));
+        host.trim();
+        let block = json!(host.spec.status);
+        assert!(block["sshSpec"].is_null() && block["hardwareDetails"]["cpu"]["flags"].is_null());
+        trimmed.patch::<Host>("h-1", json!({ "spec": { "status": null } }));
+        trimmed.patch::<Host>("h-1", json!({ "spec": { "status": block } }));
+
+        let [whole, trimmed] = [&mut whole, &mut trimmed].map(|world| {
+            world.settle();
+            let mut host = Host::clone(&world.host("h-1"));
+            host.trim();
+            assert_eq!(host.spec.status, Some(json!({})));
+            host.annotations()[annotation::RECORD].clone()
+        });
+        assert_eq!(whole, trimmed);
     }
 }
 

@@ -12,8 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::anyhow;
-use futures::stream::FuturesUnordered;
-use futures::{FutureExt, StreamExt};
+use futures::FutureExt;
 use ironherd_api::cloud_machine::{HCloudMachine, HCloudMachineTemplate};
 use ironherd_api::cluster::HetznerCluster;
 use ironherd_api::host::HetznerBareMetalHost;
@@ -24,9 +23,9 @@ use ironherd_core::lookup::{Driven, Key, Part, Topic};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
-use tokio::sync::{RwLock, Semaphore, oneshot};
+use tokio::sync::{RwLock, Semaphore};
 use tokio::task::JoinHandle;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 use tracing::{Instrument, error_span, warn};
 
 pub(crate) use self::controller::Controller;
@@ -38,16 +37,17 @@ use crate::effects::Effects;
 use crate::flags::Flags;
 use crate::kubernetes::{Kubernetes, Namespaced};
 use crate::leader::Fence;
+use crate::limiter::{FairLimiter, Permit};
 use crate::metrics::Metrics;
 use crate::watch::{Cache, Cached, Caches, Reader};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
-/// How many objects of a kind may be in their first reconcile at once. This limits memory at
-/// startup: a reconciling task takes far more than a sleeping one.
-const STARTING_AT_ONCE: usize = 64;
-/// A first reconcile that takes longer than this stops counting towards that limit.
-const SLOW_START_AFTER: Duration = Duration::from_millis(250);
+/// How many objects of a kind may be reconciled at once, not counting those that wait for a server
+/// or for Hetzner. This bounds memory when a whole fleet wakes: a reconciling task takes far more
+/// than a sleeping one.
+const ACTIVE_AT_ONCE: usize = 64;
+const ACTIVE_IN_A_NAMESPACE: usize = 16;
 
 /// The traits that a kind needs for the driver to reconcile it.
 pub(crate) trait Kind: Driven + Cached + Namespaced {}
@@ -81,25 +81,19 @@ pub(crate) fn start_lifecycles(context: &Arc<Context>, flags: &Flags) {
 
 /// Starts the main controller of a kind. At most `concurrency` objects are reconciled at a time.
 fn start<K: Kind>(context: &Arc<Context>, concurrency: Option<NonZeroU16>) {
-    let (context, permits) = (context.clone(), semaphore(concurrency));
+    let (context, limits) = (context.clone(), Limits::new(concurrency));
     let mut arrivals = K::cache(&context.caches).arrivals();
     tokio::spawn(async move {
-        let mut starting = FuturesUnordered::new();
         while let Some(object) = arrivals.recv().await {
-            let (has_run, first_run) = oneshot::channel();
-            spawn::<Lifecycle<K>>(&context, &permits, object, Some(has_run));
-            starting.push(timeout(SLOW_START_AFTER, first_run));
-            if starting.len() >= STARTING_AT_ONCE {
-                starting.next().await;
-            }
+            tokio::spawn(drive::<Lifecycle<K>>(context.clone(), limits.clone(), object));
         }
     });
 }
 
-/// Starts an additional controller for a kind. It has no concurrency limit and does not count
-/// towards the main controller's.
+/// Starts an additional controller for a kind. No flag limits it, and it does not count
+/// towards the main controller's limits.
 pub(crate) fn start_controller<C: Controller>(context: &Arc<Context>) {
-    let (context, permits) = (context.clone(), semaphore(None));
+    let (context, limits) = (context.clone(), Limits::new(None));
     tokio::spawn(async move {
         let mut tasks = HashMap::new();
         loop {
@@ -108,57 +102,49 @@ pub(crate) fn start_controller<C: Controller>(context: &Arc<Context>) {
             for object in
                 C::Object::cache(&context.caches).read(&reader, Topic::All, Part::MetadataAndSpec)
             {
-                tasks
-                    .entry(object.uid())
-                    .or_insert_with(|| spawn::<C>(&context, &permits, object, None));
+                tasks.entry(object.uid()).or_insert_with(|| {
+                    tokio::spawn(drive::<C>(context.clone(), limits.clone(), object))
+                });
             }
             reader.changed().await;
         }
     });
 }
 
-fn semaphore(concurrency: Option<NonZeroU16>) -> Arc<Semaphore> {
-    Arc::new(Semaphore::new(concurrency.map_or(Semaphore::MAX_PERMITS, |limit| limit.get().into())))
+/// The limits on the reconciles of one controller.
+struct Limits {
+    /// The user's limit, from a flag.
+    concurrency: Semaphore,
+    active: FairLimiter<Option<String>>,
 }
 
-fn spawn<C: Controller>(
-    context: &Arc<Context>,
-    permits: &Arc<Semaphore>,
-    object: Arc<C::Object>,
-    has_run: Option<oneshot::Sender<()>>,
-) -> JoinHandle<()> {
-    let Key { namespace, name } = Key::of(&*object);
-    let span = error_span!("object", kind = &*C::name(), namespace, object = name);
-    tokio::spawn(drive::<C>(context.clone(), permits.clone(), object, has_run).instrument(span))
+impl Limits {
+    fn new(concurrency: Option<NonZeroU16>) -> Arc<Self> {
+        let concurrency = concurrency.map_or(Semaphore::MAX_PERMITS, |limit| limit.get().into());
+        let active = FairLimiter::new(ACTIVE_AT_ONCE, ACTIVE_IN_A_NAMESPACE);
+        Arc::new(Self { concurrency: Semaphore::new(concurrency), active })
+    }
 }
 
 /// Reconciles one object until it is deleted. A new object of the same name gets a new task.
-async fn drive<C: Controller>(
-    context: Arc<Context>,
-    permits: Arc<Semaphore>,
-    object: Arc<C::Object>,
-    mut has_run: Option<oneshot::Sender<()>>,
-) {
+async fn drive<C: Controller>(context: Arc<Context>, limits: Arc<Limits>, object: Arc<C::Object>) {
     let cache = C::Object::cache(&context.caches);
     let mut reconcile = Reconcile::<C>::new(&context, object);
     let mut backoff = Backoff::new(FIRST_BACKOFF, LONGEST_BACKOFF);
     loop {
         context.caches.current().await;
-        let Some(object) = current(cache, &Reader::default(), reconcile.object()) else { return };
         let result = {
-            let _guards = (permits.acquire().await, context.shutdown_lock.read().await);
+            let _concurrency = limits.concurrency.acquire().await;
+            let active = limits.active.acquire(reconcile.object().namespace()).await;
+            let _running = context.shutdown_lock.read().await;
+            let Some(object) = current(cache, &Reader::default(), reconcile.object()) else {
+                return;
+            };
             // Boxed, so that a sleeping task does not keep the memory that a reconcile needs.
-            let run = AssertUnwindSafe(Box::pin(reconcile.run(object))).catch_unwind();
-            context
-                .fence
-                .guard(run)
-                .await
-                .unwrap_or_else(|_| Err(anyhow!("the reconcile panicked")))
+            Box::pin(reconcile_once(&context, &mut reconcile, object, active)).await
         };
-        drop(has_run.take());
-        context.metrics.count_reconcile(&C::name(), result.is_ok());
         match result {
-            Ok(deadline) => {
+            Some(deadline) => {
                 backoff.reset();
                 tokio::select! {
                     () = reconcile.inputs_changed() => {}
@@ -166,12 +152,31 @@ async fn drive<C: Controller>(
                     () = sleep_until_deadline(deadline, &context.clock) => {}
                 }
             }
-            Err(error) => {
-                warn!(error = format!("{error:#}"), "the reconcile has failed and will be retried");
-                sleep(backoff.next_delay()).await;
-            }
+            None => sleep(backoff.next_delay()).await,
         }
     }
+}
+
+/// Runs one reconcile, and logs and counts its result. Returns its requeue time, or `None` if it
+/// has failed.
+async fn reconcile_once<C: Controller>(
+    context: &Context,
+    reconcile: &mut Reconcile<'_, C>,
+    object: Arc<C::Object>,
+    active: Permit,
+) -> Option<Option<Timestamp>> {
+    let Key { namespace, name } = Key::of(&*object);
+    let span = error_span!("object", kind = &*C::name(), namespace, object = name);
+    let run = AssertUnwindSafe(reconcile.run(object, active)).catch_unwind();
+    let result = context.fence.guard(run).instrument(span.clone()).await;
+    let result = result.unwrap_or_else(|_| Err(anyhow!("the reconcile panicked")));
+    reconcile.release_permit();
+    context.metrics.count_reconcile(&C::name(), result.is_ok());
+    if let Err(error) = &result {
+        let error = format!("{error:#}");
+        span.in_scope(|| warn!(error, "the reconcile has failed and will be retried"));
+    }
+    result.ok()
 }
 
 fn current<K: Kind>(cache: &Cache<K>, reader: &Reader, known: &K) -> Option<Arc<K>> {

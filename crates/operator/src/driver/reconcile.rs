@@ -2,7 +2,6 @@
 //! effect. This repeats until the core asks to sleep.
 
 use ironherd_core::driver::{self, Driver, End, MAX_STEPS, Version};
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -15,10 +14,11 @@ use ironherd_core::{Event, Next, Observed, Step};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use tokio::time::timeout;
-use tracing::debug;
+use tracing::{debug, info};
 
 use super::{Context, Controller};
 use crate::kubernetes::Saved;
+use crate::limiter::Permit;
 use crate::watch::{Cached, Reader, View, WatchedSecret};
 
 /// How long a step waits for stale caches to be relisted. After that the reconcile fails, because
@@ -33,8 +33,11 @@ pub(super) struct Reconcile<'a, C: Controller> {
     /// The object as it was last read or saved.
     object: Arc<C::Object>,
     reader: Reader,
-    secrets: BTreeMap<String, Arc<WatchedSecret>>,
+    /// The Secrets that the last reconcile has read. Holding them keeps them cached.
+    secrets: Vec<Arc<WatchedSecret>>,
     refusal_reported_at: Option<Instant>,
+    /// Counts the reconcile as active, until it ends or waits for something slow.
+    permit: Option<Permit>,
 }
 
 impl<'a, C: Controller> Reconcile<'a, C> {
@@ -44,8 +47,9 @@ impl<'a, C: Controller> Reconcile<'a, C> {
             controller: C::default(),
             object,
             reader: Reader::default(),
-            secrets: BTreeMap::new(),
+            secrets: Vec::new(),
             refusal_reported_at: None,
+            permit: None,
         }
     }
 
@@ -62,9 +66,13 @@ impl<'a, C: Controller> Reconcile<'a, C> {
     }
 
     /// Reconciles the object. Returns the time to requeue it, if there is one.
-    pub(super) async fn run(&mut self, object: Arc<C::Object>) -> Result<Option<Timestamp>> {
+    pub(super) async fn run(
+        &mut self,
+        object: Arc<C::Object>,
+        permit: Permit,
+    ) -> Result<Option<Timestamp>> {
         debug!("reconciling");
-        self.object = object;
+        (self.object, self.permit) = (object, Some(permit));
         // Keeps the last reconcile's Secrets cached until this one ends, to avoid refetching them.
         let _earlier_secrets = std::mem::take(&mut self.secrets);
         let mut seen = Observed::default();
@@ -77,6 +85,10 @@ impl<'a, C: Controller> Reconcile<'a, C> {
             }
             End::TooManySteps => bail!("the reconcile has not finished within {MAX_STEPS} steps"),
         }
+    }
+
+    pub(super) fn release_permit(&mut self) {
+        self.permit = None;
     }
 
     async fn save(&mut self, step: &Step<C::Object>) -> Result<Version> {
@@ -119,8 +131,12 @@ impl<'a, C: Controller> Reconcile<'a, C> {
     }
 
     async fn publish(&self, events: &[Event]) {
-        for Event { warning, reason, message, .. } in events {
-            self.context.kubernetes.publish(self.object(), *warning, reason, message).await;
+        for Event { warning, reason, message, log_only, .. } in events {
+            if *log_only {
+                info!(reason, "{message}");
+            } else {
+                self.context.kubernetes.publish(self.object(), *warning, reason, message).await;
+            }
         }
     }
 
@@ -146,8 +162,10 @@ impl<C: Controller> Driver for Reconcile<'_, C> {
         self.reader = Reader::ignoring(self.object.uid());
         seen.secret_metadata.clear();
         for (name, data) in &mut seen.secrets {
-            let watch = || self.context.caches.secrets.watch(Key::of(&*self.object).sibling(name));
-            let secret = self.secrets.entry(name.clone()).or_insert_with(watch);
+            let secret = self.context.caches.secrets.watch(Key::of(&*self.object).sibling(name));
+            if !self.secrets.iter().any(|held| Arc::ptr_eq(held, &secret)) {
+                self.secrets.push(secret.clone());
+            }
             *data = secret.read(&self.reader).await.with_context(|| format!("Secret {name}"))?;
             seen.secret_metadata.extend(secret.metadata().map(|it| (name.clone(), it)));
         }
@@ -179,8 +197,17 @@ impl<C: Controller> Driver for Reconcile<'_, C> {
         let Context { effects, clock, metrics, .. } = self.context;
         let outcome = match self.controller.answer(effect) {
             Some(outcome) => outcome,
-            // Boxed, because this future is far larger than the rest of a reconcile's state.
-            None => Box::pin(effects.perform(effect, premise, self.object())).await,
+            None => {
+                // Boxed, because this future is far larger than the rest of a reconcile's state.
+                let mut work = Box::pin(effects.perform(effect, premise, &*self.object));
+                match timeout(time_as_active(effect), &mut work).await {
+                    Ok(outcome) => outcome,
+                    Err(_) => {
+                        self.permit = None;
+                        work.await
+                    }
+                }
+            }
         };
         // The clients give times by the local clock, and the core uses the API server's.
         let outcome = outcome.map_err(|fault| match fault {
@@ -190,5 +217,16 @@ impl<C: Controller> Driver for Reconcile<'_, C> {
         });
         metrics.count_effect(effect, &outcome);
         Ok(outcome)
+    }
+}
+
+/// How long a reconcile still counts as active while it waits for this effect. After that it makes
+/// room, so that hanging servers or an outage at Hetzner hold up no other object.
+fn time_as_active(effect: &Effect) -> Duration {
+    match effect {
+        Effect::Kubernetes(_) => Duration::MAX,
+        Effect::Ssh(_) => Duration::ZERO,
+        // Enough for an answer from a cache.
+        _ => Duration::from_millis(100),
     }
 }

@@ -43,7 +43,8 @@ impl Management {
                 let is_owned = matches!(call, KubernetesCall::WriteSecret(..));
                 let (key, owner) =
                     (beside(name), caller.controller_owner_ref(&()).filter(|_| is_owned));
-                let write = self.kubernetes.write_secret(&key, data, owner);
+                let is_new = self.caches.secrets.watch(key.clone()).is_missing().await;
+                let write = self.kubernetes.write_secret(&key, data, owner, is_new);
                 self.change_secret(&key, write, Some(data.clone())).await
             }
             KubernetesCall::DeleteSecret(name, data) => {

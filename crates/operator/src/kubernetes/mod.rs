@@ -163,6 +163,9 @@ impl Kubernetes {
         let strict = params.clone().validation_strict();
         let mut stored = before.clone();
         for (is_status, mut patch) in main.into_iter().chain(status) {
+            if is_status && is_finalized(&stored) && !is_finalized(before) {
+                return Ok(Saved::Outdated);
+            }
             patch["metadata"]["resourceVersion"] = json!(stored.resource_version());
             let patch = Patch::Merge(patch);
             let request = match is_status {
@@ -181,6 +184,11 @@ impl Kubernetes {
     async fn send<K: Object>(&self, key: &Key, request: http::Request<Vec<u8>>) -> Result<K> {
         self.limited(&key.namespace, self.streaming().object(request)).await
     }
+}
+
+/// Whether the API server removes the object, so that there is no status left to write.
+fn is_finalized(object: &impl Resource) -> bool {
+    object.meta().deletion_timestamp.is_some() && object.finalizers().is_empty()
 }
 
 fn requests<K: Namespaced>(key: &Key) -> Request {

@@ -18,12 +18,13 @@ use super::{Kubernetes, refused, requests};
 const TYPE: &str = "infrastructure.cluster.x-k8s.io/ironherd";
 
 impl Kubernetes {
-    /// Creates or replaces one of the operator's own Secrets.
+    /// Creates or replaces one of the operator's own Secrets. `is_new` says which to try first.
     pub(crate) async fn write_secret(
         &self,
         key: &Key,
         data: &SecretData,
         owner: Option<OwnerReference>,
+        is_new: bool,
     ) -> Result<()> {
         let values = data.expose().iter();
         let values = values.map(|(key, value)| (key.clone(), ByteString(value.clone())));
@@ -39,6 +40,12 @@ impl Kubernetes {
             ..Secret::default()
         };
         let (api, params) = (self.api(&key.namespace), PostParams::default());
+        if is_new {
+            match self.limited(&key.namespace, api.create(&params, &secret)).await {
+                Err(error) if refused(&error, Status::is_already_exists) => {}
+                created => return created.map(drop),
+            }
+        }
         match self.limited(&key.namespace, api.replace(&key.name, &params, &secret)).await {
             Err(error) if refused(&error, Status::is_not_found) => {
                 self.limited(&key.namespace, api.create(&params, &secret)).await.map(drop)

@@ -3,7 +3,9 @@
 //! kube's `Store` is not used: it has no indexes, and cannot be updated with the result of a write.
 //! Without that, every write would be followed by a reconcile of the stale object.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex};
 
 use ironherd_core::lookup::{Indexed, Key, Part, Topic};
@@ -24,8 +26,11 @@ pub(crate) struct Cache<K> {
 
 struct State<K> {
     objects: BTreeMap<Key, Arc<K>>,
-    index: HashMap<Topic, BTreeSet<Key>>,
-    subscribers: HashMap<(Topic, Part), Subscribers>,
+    /// The objects under each topic of their content, sorted by key. Most topics have one.
+    index: HashMap<Topic, Vec<Arc<K>>>,
+    /// The readers of each topic and part, by a hash of those. That takes a third of the memory,
+    /// and a collision only wakes a reader for nothing.
+    subscribers: HashMap<u64, Subscribers>,
     /// During a relist, the cached objects that it has not returned yet.
     unconfirmed: BTreeSet<Key>,
     arrivals: Option<mpsc::UnboundedSender<Arc<K>>>,
@@ -53,7 +58,7 @@ impl<K: Object + Indexed> Cache<K> {
     pub(crate) fn read(&self, reader: &Reader, topic: Topic, part: Part) -> Vec<Arc<K>> {
         let mut state = lock(&self.state);
         let found = state.find(&topic);
-        state.subscribers(topic, part).join(reader);
+        state.subscribers(&topic, part).join(reader);
         found
     }
 
@@ -67,11 +72,13 @@ impl<K: Object + Indexed> Cache<K> {
 
     /// Updates the cache with an object from an API reply, without waiting for the watch event.
     pub(crate) fn refresh(&self, object: K) -> Arc<K> {
-        let (object, mut state) = (Arc::new(object), lock(&self.state));
+        let (object, mut state) = (compact(object), lock(&self.state));
         // If the watch has reported the object's deletion already, it must not come back.
-        let known = state.objects.get(&Key::of(&*object));
-        if known.is_some_and(|known| known.uid() == object.uid() && is_newer(&*object, known)) {
-            state.insert(object.clone());
+        match state.objects.get(&Key::of(&*object)).filter(|known| known.uid() == object.uid()) {
+            Some(known) if is_newer(&*object, known) => state.insert(object.clone()),
+            // The watch was first. Share its copy, since the caller keeps the result.
+            Some(known) if *known == object => return known.clone(),
+            Some(_) | None => {}
         }
         object
     }
@@ -106,7 +113,7 @@ impl<K: Object + Indexed> Cache<K> {
         match event {
             Event::Apply(DeserializeGuard(Ok(object))) => {
                 if state.objects.get(&Key::of(&object)).is_none_or(|old| is_newer(&object, old)) {
-                    state.insert(Arc::new(object));
+                    state.insert(compact(object));
                 }
             }
             Event::Apply(_) => {}
@@ -116,7 +123,7 @@ impl<K: Object + Indexed> Cache<K> {
             Event::InitApply(object) => {
                 state.unconfirmed.remove(&Key::of(&object));
                 if let Ok(object) = object.0 {
-                    state.insert(Arc::new(object));
+                    state.insert(compact(object));
                 }
             }
             Event::InitDone => {
@@ -138,28 +145,32 @@ impl<K: Object + Indexed> State<K> {
             }
             Topic::Named(key) => self.objects.get(key).cloned().into_iter().collect(),
             Topic::Server(_) | Topic::BoundTo(_) | Topic::Address(_) => {
-                let keys = self.index.get(topic).into_iter().flatten();
-                keys.filter_map(|key| self.objects.get(key).cloned()).collect()
+                self.index.get(topic).cloned().unwrap_or_default()
             }
         }
     }
 
-    fn subscribers(&mut self, topic: Topic, part: Part) -> &mut Subscribers {
+    fn subscribers(&mut self, topic: &Topic, part: Part) -> &mut Subscribers {
         if self.subscribers.len() == self.subscribers.capacity() {
             self.subscribers.retain(|_, subscribers| !subscribers.is_empty());
             self.subscribers.reserve(self.subscribers.len());
         }
-        self.subscribers.entry((topic, part)).or_default()
+        self.subscribers.entry(self.subscription(topic, part)).or_default()
+    }
+
+    fn subscription(&self, topic: &Topic, part: Part) -> u64 {
+        self.index.hasher().hash_one((topic, part))
     }
 
     fn insert(&mut self, new: Arc<K>) {
-        let key = Key::of(&*new);
-        let old = self.objects.insert(key.clone(), new.clone());
+        let old = self.objects.insert(Key::of(&*new), new.clone());
         if let Some(old) = &old {
-            self.unindex(&key, old);
+            self.unindex(old);
         }
         for topic in new.content_topics() {
-            self.index.entry(topic).or_default().insert(key.clone());
+            let objects = self.index.entry(topic).or_default();
+            let place = objects.partition_point(|other| sort_key(&**other) < sort_key(&*new));
+            objects.insert(place, new.clone());
         }
         if old.as_ref().is_none_or(|old| old.uid() != new.uid()) {
             old.iter().for_each(|old| self.call_on_change(Some(old), None));
@@ -174,24 +185,27 @@ impl<K: Object + Indexed> State<K> {
 
     fn remove(&mut self, key: &Key) {
         if let Some(old) = self.objects.remove(key) {
-            self.unindex(key, &old);
+            self.unindex(&old);
             self.call_on_change(Some(&old), None);
             self.wake(&old, Part::changed(Some(&*old), None));
         }
     }
 
-    fn unindex(&mut self, key: &Key, object: &K) {
+    fn unindex(&mut self, object: &Arc<K>) {
         for topic in object.content_topics() {
-            if self.index.get_mut(&topic).is_some_and(|keys| keys.remove(key) && keys.is_empty()) {
-                self.index.remove(&topic);
+            let Entry::Occupied(mut objects) = self.index.entry(topic) else { continue };
+            objects.get_mut().retain(|other| !Arc::ptr_eq(other, object));
+            if objects.get().is_empty() {
+                objects.remove();
             }
         }
     }
 
     fn wake(&self, object: &K, parts: &[Part]) {
         for topic in object.topics() {
-            let subscribers =
-                parts.iter().filter_map(|&part| self.subscribers.get(&(topic.clone(), part)));
+            let subscribers = parts
+                .iter()
+                .filter_map(|&part| self.subscribers.get(&self.subscription(&topic, part)));
             subscribers.for_each(|subscribers| subscribers.wake(object.meta().uid.as_deref()));
         }
     }
@@ -206,6 +220,16 @@ impl<K: Object + Indexed> State<K> {
             let _ = arrivals.send(object.clone());
         }
     }
+}
+
+/// Prepares a decoded object for a long stay in memory. A clone has no spare capacity in its lists.
+fn compact<K: Object + Indexed>(mut object: K) -> Arc<K> {
+    object.trim();
+    Arc::new(object.clone())
+}
+
+fn sort_key(object: &impl Resource) -> (&Option<String>, &Option<String>) {
+    (&object.meta().namespace, &object.meta().name)
 }
 
 /// Whether `object` has a higher resource version than `known`. True if either is not a number.

@@ -122,6 +122,11 @@ impl WatchedSecret {
         Ok(data)
     }
 
+    /// Whether the Secret is known not to exist.
+    pub(crate) async fn is_missing(&self) -> bool {
+        *self.content.lock().await == Content::Known(None)
+    }
+
     /// The Secret without its data, and without its annotations, which can hold a copy of the data.
     pub(crate) fn metadata(&self) -> Option<Arc<Secret>> {
         lock(&self.metadata).clone()

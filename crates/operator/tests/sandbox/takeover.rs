@@ -37,6 +37,9 @@ async fn a_fleet_is_taken_over_moved_and_handed_back_with_no_server_touched() ->
 
     source.operator().restart()?;
     await_fleet(&source).await?;
+    // The operator keeps only a part of CAPH's status in memory, and must not write that back.
+    let host = source.get(Kind::Host, &host_name(1)).await?;
+    assert_eq!(host.text("/spec/status/hardwareDetails/cpu/flags/0"), "fpu");
     let machine = source.get(Kind::BareMetalMachine, "worker-1").await?;
     assert_eq!(machine.text("/status/addresses/0/address"), "203.0.113.1/26");
     assert!(machine.items("/status/conditions").iter().all(|it| it["type"] != "HostReady"));

@@ -18,12 +18,21 @@ use crate::rules::install::layout::is_disk_image;
 use crate::rules::install::{self, FirstBootCheck};
 
 /// Enters `ensure-provisioned`, after the installer has succeeded.
-pub(super) fn begin(host: &mut HostDraft<'_>, host_key: Option<PublicKey>) -> Progress {
+pub(super) fn begin(
+    host: &mut HostDraft<'_>,
+    machine: &HetznerBareMetalMachine,
+    host_key: Option<PublicKey>,
+) -> Progress {
     if let Some(installation) = &mut host.status_mut().installation {
         (installation.finished, installation.host_key) = (true, host_key);
     }
     reboot::clear(host);
     host.enter(State::EnsureProvisioned, reason::BOOTING_SYSTEM, "Leaving the rescue system.");
+    // Start the boot's wait in the same write. A check of the port cannot restart it later.
+    if !matches!(FirstBootCheck::of(machine), FirstBootCheck::PortAnswers { .. }) {
+        let waiting = waiting_for_boot(host, None);
+        host.report(&waiting);
+    }
     Progress::Advanced
 }
 
@@ -73,7 +82,7 @@ pub(super) fn advance(
         }
         BootState::Absent(symptom) if !has_been_up => {
             if !is_late {
-                return Err(waiting_for_boot(host, &symptom));
+                return Err(waiting_for_boot(host, Some(&symptom)).into());
             }
             match catch(reboot::reset(host, &symptom))? {
                 Ok(Some(progress)) => return Ok(progress),
@@ -143,6 +152,7 @@ fn leave_rescue(host: &mut HostDraft<'_>, check: FirstBootCheck) -> Flow<Rescue>
         Ok(()) if matches!(check, FirstBootCheck::PortAnswers { .. }) => {
             return Ok(Rescue::Running);
         }
+        Ok(()) if has_just_begun(host) => {}
         Ok(()) => host.stop_waiting(Awaited::REBOOT),
         Err(error) if install::is_silence(&error) => return Ok(Rescue::Silent),
         Err(_) => {}
@@ -150,10 +160,15 @@ fn leave_rescue(host: &mut HostDraft<'_>, check: FirstBootCheck) -> Flow<Rescue>
     access::destroy(host).map(|()| Rescue::Gone)
 }
 
+fn has_just_begun(host: &HostDraft<'_>) -> bool {
+    let began = host.wait_began(Awaited::REBOOT, host.settings.boot_timeout);
+    began.is_some_and(|began| host.now <= later(began, host.settings.poll_interval))
+}
+
 /// Waits for the boot. Adds the symptom only once it is slow, since each new message costs a write.
-fn waiting_for_boot(host: &mut HostDraft<'_>, symptom: &str) -> Halt {
+fn waiting_for_boot(host: &mut HostDraft<'_>, symptom: Option<&str>) -> NotReady {
     let deadline = host.deadline(Awaited::REBOOT, host.settings.boot_timeout);
     let message = format!("Waiting until {deadline} for the installed system to boot.");
-    let notice = is_slow(host).then(|| format!("So far, {symptom}."));
-    host.poll(reason::BOOTING_SYSTEM, message).with_notice(notice.as_deref()).into()
+    let notice = symptom.filter(|_| is_slow(host)).map(|symptom| format!("So far, {symptom}."));
+    host.poll(reason::BOOTING_SYSTEM, message).with_notice(notice.as_deref())
 }

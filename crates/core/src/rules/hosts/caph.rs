@@ -17,6 +17,18 @@ pub(crate) const MACHINE_KIND: &str = "HetznerBareMetalMachine";
 /// The final value of CAPH's `bootState` on a cloud machine.
 pub(crate) const RUNNING: &str = "OperatingSystemRunning";
 
+/// The fields of `spec.status` that [`adopt`] reads.
+const READ_FIELDS: [&str; 8] = [
+    "provisioningState",
+    "errorType",
+    "errorMessage",
+    "rebooted",
+    "hardwareDetails",
+    "ipv4",
+    "ipv6",
+    "sshStatus",
+];
+
 /// CAPH's messages can hold the whole output of a tool.
 const MAX_QUOTE: usize = 500;
 
@@ -90,6 +102,22 @@ pub(crate) fn adopt(
         Some(hostname.ok()?.to_string())
     });
     Some(adopted)
+}
+
+/// Reduces `spec.status` to what [`adopt`] reads. Decoded, all of it takes five times the memory of
+/// the rest of the host. An empty one stays, so that a release can remove it.
+pub(crate) fn trim(host: &mut HetznerBareMetalHost) {
+    let is_adopted = host.spec.status.is_some() && has_own_state(host);
+    let Some(Value::Object(caph)) = &mut host.spec.status else { return };
+    caph.retain(|field, _| !is_adopted && READ_FIELDS.contains(&field.as_str()));
+    if let Some(Value::Object(ssh)) = caph.get_mut("sshStatus") {
+        ssh.retain(|field, _| field == "osKey");
+    }
+    if let Some(Value::Object(cpu)) =
+        caph.get_mut("hardwareDetails").and_then(|it| it.get_mut("cpu"))
+    {
+        cpu.remove("flags");
+    }
 }
 
 /// Whether ironherd has stored a state for the host, which then overrules CAPH's.

@@ -38,6 +38,9 @@ pub(crate) fn source(spec: &HCloudMachineSpec) -> Result<Source<'_>, NotReady> {
             let url = url.parse().map_err(|fault| invalid("imageURL", fault))?;
             Ok(Source::Install(ImageSpec::by_command(ImageCommand::new(name, url, false))))
         }
-        _ => Err(invalid("imageName", "or else imageURL must be given")),
+        _ => Err(invalid(
+            "imageName",
+            "or imageURL must be given, and not both. Only imageURL takes an imageURLCommand",
+        )),
     }
 }

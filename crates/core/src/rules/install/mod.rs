@@ -19,6 +19,9 @@ use crate::rules::install::layout::ImageSpec;
 /// How often the installer is asked to start before the install fails.
 const MAX_STARTS: i32 = 3;
 
+/// How a host's message begins in the first minute of its install.
+pub(crate) const JUST_STARTED: &str = "The install has started.";
+
 /// A kind of object whose server is installed.
 pub(crate) trait Installable: Kind {
     /// The stored count of the requests to start the installer.
@@ -136,9 +139,22 @@ pub(crate) fn start(
     rescue: RescueSystem,
     request: InstallRequest,
 ) -> Flow<Result<(), RemoteError>> {
+    count_start(draft);
+    send_start(draft, rescue, request)
+}
+
+pub(crate) fn count_start(draft: &mut Draft<'_, impl Installable>) {
     if draft.seen.latest(is_start).is_none() {
         draft.object.starts().into_iter().for_each(|starts| *starts += 1);
     }
+}
+
+/// Sends a start that is counted already.
+pub(crate) fn send_start(
+    draft: &Draft<'_, impl Installable>,
+    rescue: RescueSystem,
+    request: InstallRequest,
+) -> Flow<Result<(), RemoteError>> {
     draft.ssh(SshCall::StartInstall(rescue, Box::new(request)))
 }
 
@@ -192,6 +208,6 @@ pub(crate) fn fail<K: Installable>(draft: &mut Draft<'_, K>, why: &str) -> Halt 
     K::give_up(draft, NotReady::new(reason::INSTALL_FAILED, message))
 }
 
-fn is_start(effect: &Effect) -> bool {
+pub(crate) fn is_start(effect: &Effect) -> bool {
     matches!(effect, Effect::Ssh(SshCall::StartInstall(..)))
 }

@@ -100,7 +100,7 @@ impl Ledger {
         if stored.as_ref().is_some_and(|stored| always || *stored != scarce) {
             let json = serde_json::to_vec(&self.robot.memory(Quota::ALL))?;
             let data = [(MEMORY, json)].into_iter().collect();
-            self.fence.guard(self.kubernetes.write_secret(&self.key, &data, None)).await?;
+            self.fence.guard(self.kubernetes.write_secret(&self.key, &data, None, false)).await?;
             *stored = Some(scarce);
         }
         Ok(())

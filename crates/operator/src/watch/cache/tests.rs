@@ -78,6 +78,22 @@ fn a_late_event_does_not_undo_a_write() {
 }
 
 #[test]
+fn a_write_and_its_event_leave_one_copy_in_memory() {
+    let cache = cache_of([host("one", 1, 7)]);
+    cache.apply(Event::Apply(parse(host("one", 2, 7))));
+    let written = cache.refresh(parse(host("one", 2, 7)));
+    assert!(Arc::ptr_eq(&written, &cache.get_untracked(&Topic::Server(7))[0]));
+}
+
+#[test]
+fn an_index_lists_the_latest_versions_by_name() {
+    let cache = cache_of([host("c", 1, 7), host("a", 2, 7), host("b", 3, 7)]);
+    cache.apply(Event::Apply(parse(host("a", 4, 7))));
+    cache.apply(Event::Apply(parse(host("b", 5, 8))));
+    assert_eq!(names(&cache, Topic::Server(7)), ["a", "c"]);
+}
+
+#[test]
 fn a_late_write_does_not_undo_a_deletion() {
     let cache = cache_of([host("one", 1, 7)]);
     cache.apply(Event::Delete(parse(host("one", 2, 7))));

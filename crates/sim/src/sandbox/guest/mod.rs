@@ -31,6 +31,8 @@ pub struct GuestSpec {
     pub installimage: Option<PathBuf>,
     /// How it boots.
     pub firmware: Firmware,
+    /// How many processors it has.
+    pub cores: u8,
     /// Whether its second NVMe disk reports that its reliability is degraded.
     pub has_failing_disk: bool,
     /// A UDP socket on loopback that exchanges Ethernet frames with its network port.

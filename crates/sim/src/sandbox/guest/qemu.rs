@@ -99,6 +99,7 @@ impl Qemu {
         let mut options = vec![
             ("-accel", "tcg".into()),
             ("-machine", "q35".into()),
+            ("-smp", self.spec.cores.to_string()),
             // With more memory, SeaBIOS cannot boot from NVMe.
             ("-m", "2048".into()),
             ("-display", "none".into()),

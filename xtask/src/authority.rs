@@ -1,4 +1,4 @@
-//! The certificate authority of one run. Only its nodes and webhooks trust it.
+//! The certificate authority of one run. Only the programs of that run trust it.
 
 use std::sync::Arc;
 
@@ -9,28 +9,28 @@ use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
 
-pub(super) struct Authority(CertifiedIssuer<'static, KeyPair>);
+pub(crate) struct Authority(CertifiedIssuer<'static, KeyPair>);
 
 impl Authority {
-    pub(super) fn new() -> Result<Self> {
+    pub(crate) fn new() -> Result<Self> {
         let mut parameters = CertificateParams::default();
         parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        parameters.distinguished_name.push(DnType::CommonName, "ironherd cluster tier");
+        parameters.distinguished_name.push(DnType::CommonName, "ironherd tests");
         Ok(Self(CertifiedIssuer::self_signed(parameters, KeyPair::generate()?)?))
     }
 
-    pub(super) fn pem(&self) -> String {
+    pub(crate) fn pem(&self) -> String {
         self.0.pem()
     }
 
-    pub(super) fn issue(&self, names: &[&str]) -> Result<(rcgen::Certificate, KeyPair)> {
+    pub(crate) fn issue(&self, names: &[&str]) -> Result<(rcgen::Certificate, KeyPair)> {
         let key = KeyPair::generate()?;
         let names = Vec::from_iter(names.iter().map(|&name| name.to_owned()));
         Ok((CertificateParams::new(names)?.signed_by(&key, &self.0)?, key))
     }
 
     /// A TLS acceptor with a certificate for these names.
-    pub(super) fn acceptor(&self, names: &[&str]) -> Result<TlsAcceptor> {
+    pub(crate) fn acceptor(&self, names: &[&str]) -> Result<TlsAcceptor> {
         let (certificate, key) = self.issue(names)?;
         let key = PrivatePkcs8KeyDer::from(key.serialize_der());
         let config = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
