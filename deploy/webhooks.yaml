@@ -38,7 +38,7 @@ webhooks:
           - hcloudmachines
           - hcloudmachinetemplates
   # Fails open, so that remediations can be created and hosts edited while the operator is down. The
-  # CRDs enforce these rules too, and the operator lets only one host act on a server.
+  # CRDs or the operator enforce these rules too, and only one host can act on a server.
   - name: repairs.infrastructure.cluster.x-k8s.io
     admissionReviewVersions: [v1]
     sideEffects: None

@@ -522,8 +522,8 @@ spec:
                     type: string
                   startedAt:
                     description: >-
-                      When the installer was last asked to start. The server was renamed in Robot at
-                      that time.
+                      When the installer was last asked to start. Robot had renamed the server by two
+                      seconds later.
                     format: date-time
                     nullable: true
                     type: string

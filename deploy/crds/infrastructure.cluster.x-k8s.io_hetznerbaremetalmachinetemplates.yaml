@@ -273,8 +273,8 @@ spec:
                         properties:
                           noSSHAfterInstallImage:
                             description: |-
-                              Never log in to the installed system. Its first boot is then not checked, and
-                              `kubeadm reset` is not run when the host is released.
+                              Never log in to the installed system. Its first boot is then not checked, except for the
+                              port of a whole-disk image, and `kubeadm reset` is not run when the host is released.
                             nullable: true
                             type: boolean
                           portAfterCloudInit:

@@ -10,8 +10,8 @@ for. For hosts, `kubectl get hetznerbaremetalhosts -o wide` shows both. A condit
 has its type as its reason. When a problem needs you, ironherd also publishes a Warning event, once
 each time that the problem begins.
 
-During an install, a machine shows its host's reason and message. With the reasons `Preparing` and
-`BootingSystem`, whose messages change often, its message only refers you to the host.
+During an install, a machine shows its host's reason and message. While the host is `Preparing` or
+`BootingSystem`, and in the install's first minute, the machine shows `Installing` and refers you to the host.
 
 [Troubleshooting](troubleshooting.md) starts from the symptom instead of the reason.
 ";

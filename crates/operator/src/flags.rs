@@ -135,7 +135,9 @@ struct Times {
 }
 
 #[derive(Debug, Args)]
-#[command(next_help_heading = "Objects reconciled at once, by default without a limit")]
+#[command(
+    next_help_heading = "Objects reconciled at once, counting those that wait for a server (default: any number)"
+)]
 pub(crate) struct Concurrency {
     /// HetznerClusters
     #[arg(long = "hetznercluster-concurrency", value_name = "N")]

@@ -8,6 +8,7 @@ use std::net::Ipv6Addr;
 use jiff::{Timestamp, civil, tz::TimeZone};
 use serde::{Deserialize, Deserializer, de::DeserializeOwned, de::Error as _};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 /// Europe/Berlin since 1996, spelled out because containers often have no time zone database.
 const BERLIN: &str = "CET-1CEST,M3.5.0,M10.5.0/3";
@@ -27,7 +28,9 @@ pub(crate) fn bare_list<T: DeserializeOwned>(body: &[u8]) -> Option<Vec<T>> {
 }
 
 fn entries<T>(body: &[u8], read: impl Fn(&Value) -> Option<T>) -> Option<Vec<T>> {
-    let entries: Vec<Value> = serde_json::from_slice(body).ok()?;
+    // Decode one entry at a time: as a `Value`, a list takes many times its size.
+    let entries: Vec<&RawValue> = serde_json::from_slice(body).ok()?;
+    let read = |entry: &&RawValue| read(&serde_json::from_str(entry.get()).ok()?);
     let read: Vec<T> = entries.iter().filter_map(read).collect();
     let skipped = entries.len() - read.len();
     if skipped > 0 {

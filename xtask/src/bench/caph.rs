@@ -63,7 +63,9 @@ impl<'a> Caph<'a> {
             .env_clear()
             .env("KUBECONFIG", self.sandbox.control_plane().operator_kubeconfig())
             .env("HTTPS_PROXY", format!("http://{}", self.proxy.address))
+            // It trusts only the proxy, so a client that ignores that cannot log in anywhere.
             .env("SSL_CERT_FILE", self.files.path().join("ca.crt"))
+            .env("SSL_CERT_DIR", self.files.path())
             .stdin(Stdio::null())
             .stdout(log.try_clone()?)
             .stderr(log)

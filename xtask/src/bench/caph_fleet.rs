@@ -127,7 +127,9 @@ async fn create_machine(
         "finalizers": [Finalizer::MACHINE.name],
         "ownerReferences": [as_controller(&owner)],
     }});
-    let machine = sandbox.patch(Kind::BareMetalMachine, name, metadata).await?;
+    sandbox.patch(Kind::BareMetalMachine, name, metadata).await?;
+    let addresses = json!({"addresses": [{"type": "Hostname", "address": name}]});
+    let machine = sandbox.patch_status(Kind::BareMetalMachine, name, addresses).await?;
 
     let status = json!({"nodeInfo": {"bootID": format!("boot-{server}")}});
     let node = json!({"metadata": {"name": node}, "spec": spec, "status": status});

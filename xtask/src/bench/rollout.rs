@@ -12,7 +12,7 @@ use futures::TryStreamExt;
 use futures::future::try_join_all;
 use ironherd_api::host::{HetznerBareMetalHost as Host, ProvisioningState as State};
 use ironherd_sim::hetzner::{Disk, ServerSpec, Timing};
-use ironherd_sim::sandbox::{Kind, Object, ROBOT_USER, Sandbox};
+use ironherd_sim::sandbox::{Kind, Object, ROBOT_USER, Sandbox, Snapshot};
 use kube::Api;
 use kube::runtime::{WatchStreamExt, watcher};
 use serde_json::json;
@@ -56,14 +56,25 @@ pub(super) async fn fifty_hosts(operator: &Path, one_host_seconds: f64) -> Resul
     let sandbox = sandbox(operator, TIMING).await?;
     inspect(&sandbox, 50).await?;
     sleep(STAGE_PAUSE).await;
-    let Stage { seconds, used } = provision(&sandbox, 50).await?;
+    // One host's time begins after Cluster API has adopted its machine. So the operator waits until
+    // all 50 are adopted, and then claims them at once.
+    let before = Usage { cpu_seconds: 0.0, ..Usage::of(&sandbox, 1..=50)? };
+    sandbox.operator().kill();
+    create_machines(&sandbox, 50).await?;
+    let is_adopted = |machine: &Object| !machine.items("/metadata/ownerReferences").is_empty();
+    let all_adopted = |seen: &Snapshot| {
+        seen.all(Kind::BareMetalMachine).iter().filter(|it| is_adopted(it)).count() == 50
+    };
+    sandbox.wait_until("the machines are adopted", all_adopted).await?;
+    let start = async { sandbox.operator().restart() };
+    let Stage { seconds, used } = finish(&sandbox, 50, State::Provisioned, before, start).await?;
     Ok(vec![
         Figure::new("50 at once: the last is provisioned, s", seconds),
         Figure::new("50 at once: that time over one host's", seconds / one_host_seconds)
             .at_most(1.1),
         Figure::new("50 at once: Robot calls for each", used.robot_calls / 50.0).at_most(2),
         Figure::new("50 at once: SSH logins for each", used.logins / 50.0).at_most(4),
-        Figure::new("50 at once: Kubernetes writes for each", used.writes / 50.0).at_most(20),
+        Figure::new("50 at once: Kubernetes writes for each", used.writes / 50.0).at_most(16),
         Figure::new("50 at once: CPU-seconds, ssh included", used.cpu_seconds),
     ])
 }
@@ -130,8 +141,12 @@ pub(super) async fn inspect(sandbox: &Sandbox, count: u32) -> Result<Stage> {
 
 /// Creates machines `m-1` to `m-{count}`, and waits until their hosts are provisioned.
 pub(super) async fn provision(sandbox: &Sandbox, count: u32) -> Result<Stage> {
+    stage(sandbox, count, State::Provisioned, create_machines(sandbox, count)).await
+}
+
+async fn create_machines(sandbox: &Sandbox, count: u32) -> Result<()> {
     let create = async |number| sandbox.create_machine(&format!("m-{number}"), CLUSTER).await;
-    stage(sandbox, count, State::Provisioned, try_join_all((1..=count).map(create))).await
+    try_join_all((1..=count).map(create)).await.map(drop)
 }
 
 pub(super) struct Stage {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use ironherd_sim::sandbox::{Kind, Object, Sandbox};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::caph::{self, Caph};
 use super::caph_fleet::{self, CLUSTERS, HOSTS, RUNNING};
@@ -15,6 +15,8 @@ use super::usage::Usage;
 
 /// A provider has settled once it has written nothing for this long.
 const QUIET: Duration = Duration::from_secs(15);
+/// A slow list lets the hosts that wait for it pile up in memory.
+const TIME_TO_LIST_SERVERS: Duration = Duration::from_secs(5);
 const TIMEOUT: Duration = Duration::from_mins(15);
 
 /// What one provider needs for the fleet.
@@ -22,6 +24,7 @@ struct Costs {
     first_peak: f64,
     first_writes: f64,
     restart_peak: f64,
+    restart_writes: f64,
     idle: Usage,
 }
 
@@ -38,9 +41,10 @@ pub(super) async fn measure(operator: &Path) -> Result<Vec<Figure>> {
     let ours = under_ironherd(&sandbox).await?;
 
     // The limits in MiB stand in for the ratios where CAPH does not run.
-    let mut figures = ours.figures("ironherd", [Some(51), Some(4_000), Some(42), Some(0), None]);
+    let mut figures =
+        ours.figures("ironherd", [Some(51), Some(4_000), Some(42), Some(0), Some(0), None]);
     if let Some(theirs) = theirs {
-        figures.extend(theirs.figures("CAPH", [None; 5]));
+        figures.extend(theirs.figures("CAPH", [None; 6]));
         let ratio = |name, of: fn(&Costs) -> f64| {
             Figure::new(format!("ironherd over CAPH: {name}"), of(&ours) / of(&theirs))
         };
@@ -55,51 +59,69 @@ pub(super) async fn measure(operator: &Path) -> Result<Vec<Figure>> {
 
 async fn under_caph(sandbox: &Sandbox, folder: &Path) -> Result<Costs> {
     let mut caph = Caph::install(sandbox, folder).await?;
-    let costs = async {
-        let costs = Costs::of(sandbox, async || caph.restart().await).await?;
+    let is_done = async || {
         let has_seen_node = |it: &Object| !it.text("/spec/status/nodeBootID").is_empty();
         require(sandbox, Kind::Host, RUNNING, "have seen their Node", has_seen_node).await?;
-        require_connected(sandbox).await?;
-        anyhow::Ok(costs)
+        require_connected(sandbox).await
     };
-    let costs = costs.await.with_context(|| caph.log_tail())?;
+    let costs = Costs::of(sandbox, async || caph.restart().await, is_done).await;
+    let costs = costs.with_context(|| caph.log_tail())?;
     caph.uninstall().await?;
     Ok(costs)
 }
 
 async fn under_ironherd(sandbox: &Sandbox) -> Result<Costs> {
-    let restart = async || sandbox.operator().restart().and_then(|()| Process::operator(sandbox));
-    let costs = Costs::of(sandbox, restart).await?;
-    let is_ready = |it: &Object| it.condition("Ready").is_true();
-    require(sandbox, Kind::Host, HOSTS, "are ready", is_ready).await?;
-    require(sandbox, Kind::Host, RUNNING, "are provisioned", |it| it.state() == "provisioned")
-        .await?;
-    require(sandbox, Kind::BareMetalMachine, RUNNING, "are ready", is_ready).await?;
-    require_connected(sandbox).await?;
+    let restart = async || {
+        let list = sandbox.hetzner().hold_next("GET", "/server");
+        sandbox.operator().restart()?;
+        timeout(TIMEOUT, list.reached()).await.context("the servers are not listed")?;
+        sleep(TIME_TO_LIST_SERVERS).await;
+        Process::operator(sandbox)
+    };
+    let is_done = async || {
+        let is_ready = |it: &Object| it.condition("Ready").is_true();
+        let is_provisioned = |it: &Object| it.state() == "provisioned";
+        require(sandbox, Kind::Host, HOSTS, "are ready", is_ready).await?;
+        require(sandbox, Kind::Host, RUNNING, "are provisioned", is_provisioned).await?;
+        require(sandbox, Kind::BareMetalMachine, RUNNING, "are ready", is_ready).await?;
+        require_connected(sandbox).await
+    };
+    let costs = Costs::of(sandbox, restart, is_done).await?;
     let calls = sandbox.hetzner().calls();
     ensure!(calls.iter().all(|call| call.method == "GET"), "a server was disturbed");
     Ok(costs)
 }
 
 impl Costs {
+    /// Starts a provider twice. `is_done` must fail unless the first start has done all its work.
     async fn of(
         sandbox: &Sandbox,
         mut restart: impl AsyncFnMut() -> Result<Process>,
+        is_done: impl AsyncFnOnce() -> Result<()>,
     ) -> Result<Self> {
-        let earlier_writes = writes(sandbox)?;
+        let earlier = writes(sandbox)?;
         let provider = restart().await?;
-        let first_writes = (settle(sandbox).await? - earlier_writes) as f64;
+        let settled = settle(sandbox).await?;
+        is_done().await?;
         let first_peak = provider.peak_mebibytes()?;
+
         let provider = restart().await?;
         let idle = Usage::while_idle(sandbox, provider).await?;
-        Ok(Self { first_peak, first_writes, restart_peak: provider.peak_mebibytes()?, idle })
+        Ok(Self {
+            first_peak,
+            first_writes: (settled - earlier) as f64,
+            restart_peak: provider.peak_mebibytes()?,
+            restart_writes: (writes(sandbox)? - settled) as f64,
+            idle,
+        })
     }
 
-    fn figures(&self, provider: &str, limits: [Option<u32>; 5]) -> Vec<Figure> {
+    fn figures(&self, provider: &str, limits: [Option<u32>; 6]) -> Vec<Figure> {
         let values = [
             ("peak memory at the first start, MiB", self.first_peak),
             ("Kubernetes writes at the first start", self.first_writes),
             ("peak memory after a restart, MiB", self.restart_peak),
+            ("Kubernetes writes after a restart", self.restart_writes),
             (
                 "idle requests in 3 minutes",
                 self.idle.reads + self.idle.writes + self.idle.robot_calls,
@@ -138,7 +160,6 @@ async fn require_connected(sandbox: &Sandbox) -> Result<()> {
     require(sandbox, Kind::HetznerCluster, CLUSTERS, "reach their workload", is_connected).await
 }
 
-/// Fails unless the provider has done its work, so that no figure comes from an idle process.
 async fn require(
     sandbox: &Sandbox,
     kind: Kind,

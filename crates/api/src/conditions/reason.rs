@@ -276,7 +276,7 @@ reasons! {
         CLAIMING = "Claiming";
         /// The host is being prepared for the install.
         PREPARING = "Preparing";
-        /// The installer is running.
+        /// The installer is running. A machine also shows it just before and after that.
         INSTALLING = "Installing";
         /// The installed system is booting.
         BOOTING_SYSTEM = "BootingSystem";

@@ -193,7 +193,7 @@ pub struct Installation {
     /// How many times the installer was asked to start.
     #[new(default)]
     pub starts: i32,
-    /// When the installer was last asked to start. The server was renamed in Robot at that time.
+    /// When the installer was last asked to start. Robot had renamed the server by two seconds later.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[new(default)]
     pub started_at: Option<Time>,

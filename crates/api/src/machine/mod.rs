@@ -135,8 +135,8 @@ pub struct SshSpec {
     /// Accepted for CAPH's manifests, and ignored.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub port_after_cloud_init: Option<i32>,
-    /// Never log in to the installed system. Its first boot is then not checked, and
-    /// `kubeadm reset` is not run when the host is released.
+    /// Never log in to the installed system. Its first boot is then not checked, except for the
+    /// port of a whole-disk image, and `kubeadm reset` is not run when the host is released.
     #[serde(rename = "noSSHAfterInstallImage", default, skip_serializing_if = "Option::is_none")]
     pub no_ssh_after_install_image: Option<bool>,
 }

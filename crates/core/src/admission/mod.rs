@@ -1,8 +1,8 @@
 //! Which creates and updates the API server should refuse.
 //!
-//! Only what CAPH refuses too is denied. What only a lifecycle refuses gets a warning. An update is
-//! checked only for the errors that it adds, so any stored object can still be labelled, finalized
-//! and written by the operator.
+//! In CAPH's fields, only what CAPH refuses too is denied. What only a lifecycle refuses gets a
+//! warning. An update is checked only for the errors that it adds, so any stored object can still
+//! be labelled, finalized and written by the operator.
 
 mod cloud_machine;
 mod cluster;

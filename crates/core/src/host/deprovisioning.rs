@@ -36,7 +36,7 @@ pub(super) fn begin(host: &mut HostDraft<'_>) -> Flow<Progress> {
         Claim::Held(_) | Claim::Dangling(_) => {}
     }
     host.enter(State::Deprovisioning, reason::DEPROVISIONING, "The host is being released.");
-    // Start the first wait in the same write.
+    // Start the first wait in the same write. So its deadline runs from the start of the release.
     if Phase::of(&host.object) == Phase::Deprovisioning(Release::ResettingNode) {
         let (waiting, _) = waiting_for_node_reset(host);
         host.report(&waiting);

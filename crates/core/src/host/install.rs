@@ -65,7 +65,8 @@ pub(super) fn prepare(
     let erased = checks::disks_to_erase(host, targets, &hardware.storage)?;
     let waived = checks::run(host, machine, &rescue, &plan.image, &erased, &hardware.storage)?;
 
-    // The first try of the rename shares a save with the start. Any later one needs no save.
+    // The first try of the rename shares a save with the start. A retry renames first, while the
+    // host is still `preparing`.
     let hostname = plan.hostname.to_string();
     let is_name_saved = host.before.status().own_server_name.as_ref() == Some(&hostname);
     if is_name_saved {

@@ -40,8 +40,8 @@ pub(super) struct RescueBootRequest<'a> {
 }
 
 /// Takes a boot one stage further. Once the server is in the rescue system and its hardware is
-/// read, it calls `on_arrival`. That must remove `status.rescueBoot`, and its effects are sent
-/// without a save.
+/// read, it calls `on_arrival`. That must remove `status.rescueBoot`, and must not rely on a save
+/// before its effects.
 pub(super) fn advance<'a>(
     host: &mut HostDraft<'a>,
     boot: Boot,
@@ -248,6 +248,7 @@ fn await_login(host: &mut HostDraft<'_>, account: &Account<'_>) -> Flow {
                     access::withdraw(host)?;
                     access::pin(host, &key, &system)
                 })?;
+                // The next step normally finds the pin above. This is for a Secret that lacks it.
                 set_stage(host, BootStage::Reached);
                 return Err(Halt::StartOver);
             }

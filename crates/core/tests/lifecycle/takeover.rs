@@ -102,18 +102,19 @@ fn a_provisioned_host_is_adopted_with_no_reboot_and_no_ssh_wherever_a_crash_fall
 
 #[test]
 fn a_host_is_taken_over_in_one_save_with_an_event_only_if_it_is_in_use() {
-    let mut without_hosts = World::with_cluster();
-    without_hosts.settle();
-    without_hosts.lose_all_status();
-    without_hosts.journal = Default::default();
-    without_hosts.settle();
-    let clusters_own = without_hosts.journal.writes;
-    // The machine's status is the third write.
-    for (state, writes, events) in [(Some("provisioned"), 3, 1), (None, 2, 0)] {
+    for (state, events) in [(Some("provisioned"), 1), (None, 0)] {
         let mut world = left_by_caph(state, json!({}));
+        // Only the host's own writes are counted.
+        if state.is_some() {
+            world.annotate::<BareMetalMachine>("m-1", annotation::PAUSED, Some(""));
+        }
+        let mut without_host = world.clone();
+        without_host.force_delete::<Host>("h-1");
+        without_host.settle();
         world.settle();
         let published = world.journal.events.iter().filter(|(_, event)| !event.log_only).count();
-        assert_eq!((world.journal.writes - clusters_own, published), (writes, events), "{world}");
+        let writes = world.journal.writes - without_host.journal.writes;
+        assert_eq!((writes, published), (2, events), "{world}");
     }
 }
 

@@ -2,6 +2,7 @@
 //! effect. This repeats until the core asks to sleep.
 
 use ironherd_core::driver::{self, Driver, End, MAX_STEPS, Version};
+use ironherd_core::effect::RobotCall::{CheckAccess, FindServer, ListServers};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -226,6 +227,8 @@ fn time_as_active(effect: &Effect) -> Duration {
     match effect {
         Effect::Kubernetes(_) => Duration::MAX,
         Effect::Ssh(_) => Duration::ZERO,
+        // All hosts wait for one list of servers. More of them would get it no sooner.
+        Effect::Robot(_, CheckAccess(_) | FindServer(_) | ListServers) => Duration::from_secs(10),
         // Enough for an answer from a cache.
         _ => Duration::from_millis(100),
     }

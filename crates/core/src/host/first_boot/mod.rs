@@ -144,7 +144,7 @@ pub(super) fn finish(host: &mut HostDraft<'_>) -> Flow<Progress> {
 /// Reboots out of the rescue system, and says what is known of that system.
 fn leave_rescue(host: &mut HostDraft<'_>, check: FirstBootCheck) -> Flow<Rescue> {
     let Some(rescue) = access::rescue_system(host)? else { return Ok(Rescue::Gone) };
-    // The boot's deadline runs from the reboot, however long a guard or a pause has delayed it.
+    // The boot's deadline starts again when the reboot is confirmed, however long that was delayed.
     catch(guards::require_may_reboot(host))?.inspect_err(|_| host.stop_waiting(Awaited::REBOOT))?;
     // This is safe to repeat: the command runs only in the boot that did the install.
     match host.ssh(SshCall::Reboot(rescue))? {

@@ -195,8 +195,7 @@ async fn a_check_reads_back_as_it_was_written() {
 async fn a_subnet_can_be_added_twice_and_one_for_a_vswitch_is_left_out() {
     let bench = Bench::start().await;
     let id = network(&bench).await;
-    let vswitch =
-        json!({"type": "vswitch", "ip_range": "10.0.1.0/24", "network_zone": "eu-central"});
+    let vswitch = json!({"type": "vswitch", "vswitch_id": 7, "ip_range": "10.0.1.0/24", "network_zone": "eu-central"});
     bench.cloud.call("POST", &format!("/networks/{id}/actions/add_subnet"), vswitch).unwrap();
     let add = |range| CloudCall::AddSubnet(id, net(range), "eu-central".into());
     bench.done(add("10.0.0.0/24")).await;
