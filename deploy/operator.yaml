@@ -65,9 +65,10 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
           resources:
-            requests: {cpu: 100m, memory: 128Mi}
+            # For up to 1,000 hosts: see docs/performance.md.
+            requests: {cpu: 100m, memory: 64Mi}
             # No limit on CPU: a throttled leader could miss the renewal of its Lease.
-            limits: {memory: 1Gi}
+            limits: {memory: 512Mi}
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:
