@@ -46,8 +46,8 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 /// How many objects of a kind may be reconciled at once, not counting those that wait for a server
 /// or for Hetzner. This bounds memory when a whole fleet wakes: a reconciling task takes far more
 /// than a sleeping one.
-const ACTIVE_AT_ONCE: usize = 64;
-const ACTIVE_IN_A_NAMESPACE: usize = 16;
+const ACTIVE_AT_ONCE: usize = 32;
+const ACTIVE_IN_A_NAMESPACE: usize = 8;
 
 /// The traits that a kind needs for the driver to reconcile it.
 pub(crate) trait Kind: Driven + Cached + Namespaced {}

@@ -168,7 +168,7 @@ impl<K: Object + Indexed> State<K> {
             self.unindex(old);
         }
         for topic in new.content_topics() {
-            let objects = self.index.entry(topic).or_default();
+            let objects = self.index.entry(topic).or_insert_with(|| Vec::with_capacity(1));
             let place = objects.partition_point(|other| sort_key(&**other) < sort_key(&*new));
             objects.insert(place, new.clone());
         }

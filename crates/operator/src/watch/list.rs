@@ -1,5 +1,6 @@
 //! Listing a kind, page after page and one object at a time.
 
+use axum::http::header::{CONNECTION, HeaderValue};
 use std::marker::PhantomData;
 use std::time::Duration;
 
@@ -66,7 +67,10 @@ impl<K: Listed> Selection<K> {
         let (field_selector, limit) = (self.fields.clone(), Some(PAGE_SIZE));
         let params = ListParams { field_selector, limit, continue_token, ..ListParams::default() };
         let build = if K::metadata_api() { Request::list_metadata } else { Request::list };
-        self.streaming.items(build(&self.request, &params)?).await
+        let mut request = build(&self.request, &params)?;
+        // A page grows its connection's buffer to 400 kB, which a watch on it would keep.
+        request.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+        self.streaming.items(request).await
     }
 
     /// Watches from `version`, with a timeout of `seconds`.
