@@ -1,4 +1,3 @@
-use super::PrivateAddress;
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -7,6 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::PrivateAddress;
 use super::{CleaningStatus, ResolvedRule};
 use crate::hardware::HardwareDetails;
 use crate::remote::{PublicKey, Word};

@@ -5,10 +5,10 @@
 mod cloud;
 mod host;
 
-use ironherd_api::machine::HetznerBareMetalMachineTemplate;
 use std::collections::{BTreeMap, BTreeSet};
 
 use ironherd_api::cluster::HetznerClusterSpec;
+use ironherd_api::machine::HetznerBareMetalMachineTemplate;
 use ironherd_api::machine::{HetznerBareMetalMachineSpec, Image};
 use ironherd_api::secret_ref::SshSecretRef;
 

@@ -1,6 +1,5 @@
 //! The ways to look objects up.
 
-use crate::rules::hosts::caph;
 use std::net::Ipv4Addr;
 
 use k8s_openapi::api::core::v1::{Namespace, Secret};
@@ -8,6 +7,7 @@ use k8s_openapi::api::core::v1::{Namespace, Secret};
 use super::Key;
 use crate::prelude::*;
 use crate::rules::addresses;
+use crate::rules::hosts::caph;
 use crate::rules::hosts::holders::{chosen_host, consumer, provisioned_server};
 
 /// A selection of the objects of one kind, by key or by index.

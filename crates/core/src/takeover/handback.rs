@@ -1,6 +1,5 @@
 //! Hands hosts back to CAPH, with the state that it needs to continue without reinstalling.
 
-use crate::rules::hosts::retirement::Retirement;
 use ironherd_api::host::ProvisioningState as State;
 use ironherd_api::host::phase::{Install, Phase};
 use serde_json::{Value, json};
@@ -9,6 +8,7 @@ use crate::prelude::*;
 use crate::rules::hosts::caph::{self, FATAL, MACHINE_KIND, PERMANENT};
 use crate::rules::hosts::duplicates::preferred_duplicate;
 use crate::rules::hosts::holders::{Binding, Claim, Holders, is_releasing};
+use crate::rules::hosts::retirement::Retirement;
 use crate::rules::hosts::retirement::is_retired;
 
 /// Why a host cannot be handed back at present.

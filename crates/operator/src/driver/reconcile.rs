@@ -1,14 +1,14 @@
 //! One reconcile: read the caches, run the core's step, save the object and perform the step's
 //! effect. This repeats until the core asks to sleep.
 
-use ironherd_core::driver::{self, Driver, End, MAX_STEPS, Version};
-use ironherd_core::effect::RobotCall::{CheckAccess, FindServer, ListServers};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, bail};
 use ironherd_api::conditions::reason;
 use ironherd_api::host::HetznerBareMetalHost;
+use ironherd_core::driver::{self, Driver, End, MAX_STEPS, Version};
+use ironherd_core::effect::RobotCall::{CheckAccess, FindServer, ListServers};
 use ironherd_core::effect::{Effect, Fault, Outcome};
 use ironherd_core::lookup::{Key, observe_namespace};
 use ironherd_core::{Event, Next, Observed, Step};

@@ -1,10 +1,10 @@
 //! Listing a kind, page after page and one object at a time.
 
-use axum::http::header::{CONNECTION, HeaderValue};
 use std::marker::PhantomData;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use axum::http::header::{CONNECTION, HeaderValue};
 use kube::Resource;
 use kube::api::{ListParams, WatchParams};
 use kube::core::{DeserializeGuard, ListMeta, Request};

@@ -1,6 +1,5 @@
 //! One simulated server: which system it boots, which SSH keys it accepts, and what is installed.
 
-use ironherd_core::effect::RobotFirewall;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ironherd_api::Redacted;
@@ -9,6 +8,7 @@ use ironherd_api::remote::{
     CloudInit, DiskContent, FirstBoot, Greeting, InstallProgress, InstallRequest, InstallStep,
     Installer, Layout, Login, NodeReset, PublicKey, RemoteError, Word,
 };
+use ironherd_core::effect::RobotFirewall;
 use ironherd_core::effect::{Reply, RescueRecord, ResetType, RobotKey, SshCall};
 use jiff::{SignedDuration, Timestamp};
 
