@@ -30,6 +30,19 @@ fn assert_low_peak_memory(sandbox: &Sandbox) -> Result<()> {
     Ok(())
 }
 
+/// Runs kubectl, and repeats it after a timeout. The API server needs seconds of CPU time to write
+/// the huge host, and on a busy machine it gives up first.
+async fn write_huge(sandbox: &Sandbox, args: &[&str]) -> Result<()> {
+    const RETRIES: usize = 5;
+    for _ in 0..RETRIES {
+        match sandbox.kubectl(args).await {
+            Err(error) if error.to_string().contains("(Timeout)") => {}
+            result => return result.map(drop),
+        }
+    }
+    sandbox.kubectl(args).await.map(drop)
+}
+
 /// The test handles the huge host only as text, which keeps the test's own memory use low.
 #[tokio::test]
 async fn a_huge_host_takes_little_memory_keeps_its_content_and_can_be_deleted() -> Result<()> {
@@ -45,7 +58,7 @@ async fn a_huge_host_takes_little_memory_keeps_its_content_and_can_be_deleted() 
     let (file, junk) = (sandbox.operator().temp_dir().join("patch.json"), junk(170_000));
     fs::write(&file, format!(r#"{{"spec": {{"status": {junk}}}}}"#))?;
     let file = format!("--patch-file={}", file.display());
-    sandbox.kubectl(&["patch", "hbmh", HOST, "--type=merge", &file]).await?;
+    write_huge(&sandbox, &["patch", "hbmh", HOST, "--type=merge", &file]).await?;
     row_is("it says why", |row| row.contains("TooLarge")).await?;
     assert_low_peak_memory(&sandbox)?;
 
@@ -60,7 +73,7 @@ async fn a_huge_host_takes_little_memory_keeps_its_content_and_can_be_deleted() 
     assert!(sandbox.kubectl(&["get", "hbmh", HOST, fields]).await? == junk);
     assert!(sandbox.hetzner().server(SERVER).resets.is_empty());
 
-    sandbox.kubectl(&["delete", "hbmh", HOST, "--wait=false"]).await?;
+    write_huge(&sandbox, &["delete", "hbmh", HOST, "--wait=false", "--ignore-not-found"]).await?;
     row_is("it is gone", str::is_empty).await?;
     assert_low_peak_memory(&sandbox)
 }
