@@ -15,8 +15,8 @@ configure_cloud_init() {
   local renderer=other
   [[ ! -e $1/usr/sbin/netplan && ! -L $1/usr/sbin/netplan ]] || renderer=netplan
   network_config "$renderer" >network-config
-  # Ubuntu's installer leaves this file behind.
-  rm -f "$1/etc/cloud/cloud-init.disabled"
+  # Ubuntu's installer leaves files that turn cloud-init off, or that override the seed's network.
+  rm -f "$1"/etc/cloud/{cloud-init.disabled,cloud.cfg.d/*{installer,subiquity}*.cfg}
   add_seed "$1"
   add_access "$1"
 }
@@ -57,14 +57,16 @@ configure_ignition() {
   rm -r system
 }
 
-# Makes shim, in the EFI system partition at $1, start GRUB itself. Its fallback program would put
+# Makes shim, in a mounted EFI system partition, start GRUB itself. Its fallback program would put
 # the disk first in the boot order, and the server could never boot the rescue system again.
+# Arguments: FOLDER ARCHITECTURE
 bypass_shim_fallback() {
-  local fallback grub
-  fallback=$(find "$1" -ipath "$1/efi/boot/fb*.efi" -print -quit)
-  grub=$(find "$1" -ipath "$1/efi/*/grub*.efi" ! -ipath "$1/efi/boot/*" -print -quit)
+  local fallback grub suffix=x64.efi
+  [[ $2 != aarch64 ]] || suffix=aa64.efi
+  fallback=$(find "$1" -ipath "$1/efi/boot/fb$suffix" -print -quit)
+  grub=$(find "$1" -ipath "$1/efi/*/grub$suffix" ! -ipath "$1/efi/boot/*" -print -quit)
   [[ -n $fallback ]] || return 0
-  if [[ -z $(find "${fallback%/*}" -iname 'grub*.efi') ]]; then
+  if [[ -z $(find "${fallback%/*}" -iname "grub$suffix") ]]; then
     [[ -n $grub ]] || fail "the image's shim would change the boot order, and has no GRUB to start instead"
     cp "$grub" "${fallback%/*}/"
   fi
@@ -77,7 +79,7 @@ keep_boot_order() {
   while read -r path type; do
     [[ $type == c12a7328-f81f-11d2-ba4b-00a0c93ec93b || $type == 0xef ]] || continue
     mount "$path" mount
-    bypass_shim_fallback mount
+    bypass_shim_fallback mount "$(uname -m)"
     umount mount
   done < <(lsblk --noheadings --raw -o PATH,PARTTYPE "$1")
 }

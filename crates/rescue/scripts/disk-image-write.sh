@@ -34,13 +34,20 @@ fetch_disk_image() {
 
 # Downloads until the room is used up, for a server that does not say the size.
 fetch_unsized_image() {
-  local limit
+  local limit pause status
   limit=$(room)
-  if ((limit > 0)) && download 2>/dev/null | head --bytes="$limit" >image && (($(stat --format=%s image) < limit)); then
-    verify_image image
-  else
-    rm -f image
-  fi
+  ((limit > 0)) || return 0
+  for pause in 0 2 4 8 16; do
+    sleep "$pause"
+    status=0
+    download 2>download-error | head --bytes="$limit" >image || status=$?
+    if (($(stat --format=%s image) == limit)); then
+      rm image && return
+    elif ((status == 0)); then
+      verify_image image && return
+    fi
+  done
+  fail "$(<download-error); the image cannot be downloaded, so nothing was written"
 }
 
 decompress() {

@@ -118,6 +118,10 @@ step install
 status=0
 ("$installer") &
 wait $! || status=$?
+# An image that could not be configured must not boot. It might put its disk first in the boot order.
+if ((status != 0)) && [[ -e disk-image ]]; then
+  dd if=/dev/zero of="$disk" bs=1M count=1 conv=fsync status=none || true
+fi
 # If the firmware refuses the change, an unchanged first entry is fine: it has booted the rescue
 # system before.
 put_first "$network" || [[ $(first_in_boot_order) == "$first_before" ]] ||

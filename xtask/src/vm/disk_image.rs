@@ -67,7 +67,7 @@ pub(super) async fn under_uefi(bench: &mut Bench) -> Result<()> {
     release(bench, "image").await
 }
 
-/// Writes the stand-in for Flatcar, and then corrupt downloads over it.
+/// Writes the stand-in for Flatcar, and then images that must not boot over it.
 pub(super) async fn with_faults(bench: &mut Bench) -> Result<()> {
     bench.add_host(json!({"wwn": NVME_WWNS[0]})).await?;
     // The delay keeps the guest in its rescue system after the install.
@@ -89,13 +89,14 @@ pub(super) async fn with_faults(bench: &mut Bench) -> Result<()> {
     corrupt["image"]["checksum"] = json!(sha256(b"another image"));
     let signature =
         format!("{FIND_DISK}; blkid --probe --match-tag PTTYPE --output value $disk || true");
-    for (name, setup, outcome, table) in [
-        ("in-memory", "true", "so nothing was written", "gpt\n"),
-        ("streamed", FILL_MEMORY, "so the disk is left unbootable", ""),
+    for (name, setup, spec, cause, table) in [
+        ("in-memory", "true", &corrupt, "its checksum, so nothing was written", "gpt\n"),
+        ("unsuited", "true", &image(bench, FLATCAR)?, "the bootstrap data is for cloud-init", ""),
+        ("streamed", FILL_MEMORY, &corrupt, "its checksum, so the disk is left unbootable", ""),
     ] {
         bench.in_rescue(setup, &[]).await?;
-        bench.add_machine(name, &corrupt).await?;
-        bench.expect_failure(name, "InstallFailed", &format!("its checksum, {outcome}")).await?;
+        bench.add_machine(name, spec).await?;
+        bench.expect_failure(name, "InstallFailed", cause).await?;
         release(bench, name).await?;
         let found = bench.in_rescue(&signature, &[]).await?;
         ensure!(found == table, "after {name}, the disk has the partition table {found:?}");

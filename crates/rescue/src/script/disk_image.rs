@@ -126,6 +126,7 @@ fn any_compression_is_written_whole_from_memory_or_from_the_stream_with_no_old_d
             ("", "memory"),
             ("room=0", "stream"),
             ("header=x", "memory"),
+            ("header=x cut=9; seq 3 >cuts", "memory"),
             ("header=x room=9", "stream"),
         ] {
             let commands = format!(
@@ -151,6 +152,7 @@ fn an_image_that_is_corrupt_or_cut_off_never_gets_its_first_mib_onto_the_disk() 
             "does not have its checksum, so nothing was written",
         ),
         (format!("room=0 cut=9; seq 4 >cuts; {CHECK}"), "cannot be read (curl: (18) cut off)"),
+        (format!("header=x; seq 6 >cuts; {CHECK}"), "cannot be downloaded, so nothing was written"),
         (format!(": >served; {CHECK}"), "cannot be downloaded, so nothing was written"),
     ] {
         let is_wiped = "cmp --bytes=1M disk /dev/zero";
@@ -207,6 +209,18 @@ fn cloud_init_gets_a_seed_with_the_network_and_the_system_a_host_key_of_its_own(
 }
 
 #[test]
+fn the_settings_of_ubuntus_installer_do_not_override_the_seed() {
+    let theirs =
+        "{90-installer-network,99-installer,00-subiquity-disable-cloudinit-networking}.cfg";
+    let commands = format!(
+        "{INSTALL}mkdir -p root/etc/cloud/cloud.cfg.d
+        (cd root/etc/cloud; touch cloud-init.disabled cloud.cfg.d/{theirs} cloud.cfg.d/05_logging.cfg)
+        configure_cloud_init root; find root/etc/cloud -type f -empty -printf '%f '"
+    );
+    assert_eq!(run(&[], &commands).as_deref(), Ok("05_logging.cfg"));
+}
+
+#[test]
 fn ignition_gets_the_users_config_unchanged_inside_one_of_the_same_version() {
     for (version, include, filesystem) in
         [("2.3.0", "append", Some("root")), ("3.3.0", "merge", None)]
@@ -254,10 +268,12 @@ fn shim_loses_the_fallback_that_would_put_the_disk_first_in_the_boot_order() {
         ("BOOT/{BOOTX64.EFI,FBX64.EFI,grubx64.efi}", Ok("BOOTX64.EFI grubx64.efi")),
         ("BOOT/BOOTX64.EFI ubuntu/grubx64.efi", Ok("BOOTX64.EFI")),
         ("BOOT/{BOOTX64.EFI,fbx64.efi}", Err(())),
+        ("BOOT/fb{ia32,x64}.efi ubuntu/grub{ia32,x64}.efi", Ok("fbia32.efi grubx64.efi")),
+        ("BOOT/{fbx64,grubia32}.efi ubuntu/grubia32.efi", Err(())),
     ] {
         let commands = format!(
-            "mkdir -p esp/EFI/{{BOOT,ubuntu}}; (cd esp/EFI; touch {files}); bypass_shim_fallback esp
-            cd esp/EFI/BOOT; echo *"
+            "mkdir -p esp/EFI/{{BOOT,ubuntu}}; (cd esp/EFI; touch {files})
+            bypass_shim_fallback esp x86_64; cd esp/EFI/BOOT; echo *"
         );
         assert_eq!(run(&[], &commands).as_deref().map_err(drop), left, "{files}");
     }
