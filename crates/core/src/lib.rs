@@ -73,6 +73,6 @@ pub use crate::reconcile::driver;
 pub use crate::reconcile::{Event, Next, Observed, Settings, Step, is_control_plane, owner_name};
 pub use crate::rules::hosts::holders::{chosen_host, consumer, holder, provisioned_server};
 pub use crate::rules::hosts::retirement::is_retired;
-pub use crate::rules::install::hints::{SuggestedHints, hinted_disks};
+pub use crate::rules::install::hints::{SuggestedHints, hinted_disks, wiped_disks};
 pub use crate::rules::robot::host_key::is_readable_host_key;
 pub use crate::rules::robot::reset_queue::{ResetQueue, ResetQuota};

@@ -28,6 +28,9 @@ pub struct CleaningStatus {
     pub job: Option<CleaningJob>,
     /// How many attempts did not start, or were lost in a reboot.
     pub lost_attempts: i32,
+    /// Whether this release keeps the disks, because the host has been retired during it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub skipped: bool,
 }
 
 /// One attempt to clean the disks.

@@ -40,6 +40,9 @@ pub struct HostRecord {
     /// What the rule of the hints has been resolved to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resolved_rule: Option<ResolvedRule>,
+    /// The disks of the earlier hints, while a rule has yet to be resolved.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub root_disks: Vec<String>,
     /// The install that has started on the disks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub installation: Option<Installation>,
@@ -91,8 +94,8 @@ impl HostRecord {
             resolved_rule,
             private_address,
             cleaning,
+            root_disks,
             // These start over after a lost status, or are stored elsewhere.
-            root_disks: _,
             reserved_for: _,
             rescue_boot: _,
             wait: _,
@@ -118,6 +121,8 @@ impl HostRecord {
                 | State::Unknown,
             ) => (false, false),
         };
+        let has_rule = host.spec.root_device_hints.as_ref().is_some_and(|it| it.rule.is_some());
+        let awaits_rule = has_rule && resolved_rule.is_none();
         let record = Self {
             server_id: 0,
             ipv4: None,
@@ -135,6 +140,7 @@ impl HostRecord {
             failed_boots: failed_boots.clone(),
             failure: failure.clone(),
             resolved_rule: resolved_rule.clone(),
+            root_disks: if awaits_rule { root_disks.clone() } else { Vec::new() },
             cleaning: cleaning.clone(),
             private_address: private_address.clone(),
         };
@@ -164,6 +170,7 @@ impl HostRecord {
             resolved_rule,
             private_address,
             cleaning,
+            root_disks,
         } = self;
         // The other states follow from the hardware, the hints and the machine.
         let provisioning_state = match &installation {
@@ -188,6 +195,7 @@ impl HostRecord {
             resolved_rule,
             private_address,
             cleaning,
+            root_disks,
             ..status
         }
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use ironherd_api::hardware::Disk;
 use ironherd_api::host::{HetznerBareMetalHost, RootDeviceHints};
-use ironherd_core::{SuggestedHints, hinted_disks};
+use ironherd_core::{SuggestedHints, hinted_disks, wiped_disks};
 use kube::ResourceExt;
 use kube::api::ListParams;
 use serde::Serialize;
@@ -34,7 +34,7 @@ struct Row<'a> {
     name: String,
     state: HintsState,
     hints: Option<RootDeviceHints>,
-    /// The disks that an install erases with these hints.
+    /// The disks that an install erases with these hints and the annotation `wipe-disk`.
     erased: Vec<&'a Disk>,
     kept: Vec<&'a Disk>,
 }
@@ -112,14 +112,17 @@ impl<'a> Fleet<'a> {
         suggested: Option<SuggestedHints<'a>>,
     ) {
         let disks = disks_of(host).unwrap_or_default();
-        let (erased, hints) = match suggested {
+        let (mut erased, hints) = match suggested {
             Some(suggested) => (suggested.disks(), Some(suggested.hints)),
             None => (hinted_disks(host, disks), host.spec.root_device_hints.clone()),
         };
         let is_single = state == HintsState::Suggested && erased.len() == 1;
         self.with_equal_disks +=
             usize::from(is_single && SuggestedHints::raid_among(disks).is_some());
-        let kept = disks.iter().filter(|disk| !erased.contains(disk)).collect();
+        let wiped = wiped_disks(host, disks);
+        let others = disks.iter().filter(|disk| !erased.contains(disk));
+        let (wiped, kept): (Vec<_>, _) = others.partition(|disk| wiped.contains(disk));
+        erased.extend(wiped);
         self.hosts.push(Row { name: host.name_any(), state, hints, erased, kept });
     }
 
@@ -179,6 +182,20 @@ mod tests {
     struct Command {
         #[command(flatten)]
         flags: Flags,
+    }
+
+    #[test]
+    fn a_disk_that_the_annotation_names_is_shown_as_erased() {
+        let storage = ["a", "b", "c"].map(|it| json!({"name": it, "serialNumber": it}));
+        let host = serde_json::from_value(json!({
+            "metadata": {"annotations": {ironherd_api::names::annotation::WIPE_DISK: "c"}},
+            "spec": {"serverID": 1, "rootDeviceHints": {"serialNumber": "a"}},
+            "status": {"hardwareDetails": {"storage": storage}},
+        }));
+        let (host, mut fleet) = (host.unwrap(), Fleet::default());
+        fleet.add(&host, HintsState::Unchanged, None);
+        let names = |disks: &[&Disk]| String::from_iter(disks.iter().map(|it| &*it.name));
+        assert_eq!([names(&fleet.hosts[0].erased), names(&fleet.hosts[0].kept)], ["ac", "b"]);
     }
 
     #[test]

@@ -86,6 +86,10 @@ impl Plan {
                 Err(why) => obstacles.push(format!("host {}: {why}", path(&**host))),
             }
         }
+        obstacles.extend(seen.hetzner_clusters.iter().filter_map(|cluster| {
+            let why = takeover::cluster_obstacle(cluster)?;
+            Some(format!("HetznerCluster {}: {why}", path(&**cluster)))
+        }));
         let clusters = seen.hetzner_clusters.iter().filter_map(|cluster| {
             Some(takeover::handback_cluster(cluster)).filter(|back| back != &**cluster)
         });

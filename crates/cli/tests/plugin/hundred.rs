@@ -55,7 +55,8 @@ async fn a_hundred_servers_of_three_models_are_available_after_three_commands() 
     typo.exits(1).says("AX162-R, AX41-NVMe, SX65");
     for (product, rule) in MODELS {
         let flags = format!("--product={product} --rule={rule} --label=pool=a --no-maintenance");
-        let import = herd(&sandbox, &format!("import --robot-url={url} {flags}")).await?;
+        let import = format!("import --robot-url={url} {flags} --cleaning=Erase");
+        let import = herd(&sandbox, &import).await?;
         let file = tempfile::NamedTempFile::new()?;
         std::fs::write(&file, import.exits(0).stdout)?;
         sandbox.kubectl(&["apply", "-f", &file.path().to_string_lossy()]).await?;
@@ -68,6 +69,7 @@ async fn a_hundred_servers_of_three_models_are_available_after_three_commands() 
             (seen.get(Kind::Host, &format!("server-{server}")), disks(server));
         let expected = Vec::from_iter(disks[disks.len() - count..].iter().map(|it| &it.serial));
         assert_eq!(host["status"]["rootDisks"], json!(expected), "server {server}");
+        assert_eq!(host["spec"]["cleaning"], "Erase");
         let labels = [label::PRODUCT, label::RAM_GB, "pool"].map(|key| host.label(key));
         assert_eq!(labels, [MODELS[server as usize % 3].0, "64", "a"].map(Some));
     }

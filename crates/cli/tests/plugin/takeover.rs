@@ -97,6 +97,10 @@ async fn handback_writes_all_or_nothing_and_only_with_the_operator_stopped() -> 
     sandbox.create_host("rack-3", 3).with(dangling).await?;
     herd(&sandbox, "handback").await?.exits(4).says("rack-3: spec.consumerRef names");
     sandbox.delete(Kind::Host, "rack-3").await?;
+    let vswitch = json!({"spec": {"vSwitch": {"id": 4321, "cidrBlock": "10.0.1.0/24"}}});
+    sandbox.patch(Kind::HetznerCluster, "prod", vswitch).await?;
+    herd(&sandbox, "handback").await?.exits(4).says("prod: it has a vSwitch");
+    sandbox.patch(Kind::HetznerCluster, "prod", json!({"spec": {"vSwitch": null}})).await?;
     herd(&sandbox, "handback --dry-run").await?.exits(0).says("would change 2 of 2 hosts");
     assert_eq!(sandbox.list(Kind::Host).await?, before);
     assert_eq!(finalizers("prod-os-key").await?, json!([held, other]));

@@ -49,7 +49,7 @@ pub(super) fn run(
     erased: &DisksToErase<'_>,
     all: &[Disk],
 ) -> Flow<Option<NotReady>> {
-    let contents = match survey(host, rescue, &erased.targets)? {
+    let contents = match survey(host, rescue, &erased.targets, reason::PREPARING)? {
         Ok(contents) => contents,
         // Retire only for hanging disks. Other errors could affect every host.
         Err(error @ RemoteError::DisksHang) => {
@@ -81,18 +81,20 @@ pub(super) fn run(
     Ok(defect.map(|defect| NotReady::new(reason::DISK_CHECK_FAILED, waived(defect))))
 }
 
-/// Reads what is on the disks. The inner error is one that has lasted until the deadline.
+/// Reads what is on the disks, and shows `reason` while it retries. The inner error is one that has
+/// lasted until the deadline.
 pub(super) fn survey(
     host: &mut HostDraft<'_>,
     rescue: &RescueSystem,
     targets: &[&Disk],
+    reason: &'static str,
 ) -> Flow<Result<Vec<DiskContent>, RemoteError>> {
     let targets = targets.iter().filter_map(|disk| disk.name.parse::<Word>().ok()).collect();
     let contents = host.poll_ssh(SshCall::Survey(rescue.clone(), targets))?;
     if let Err(error) = &contents
         && !host.is_overdue(Awaited::SURVEY, host.settings.boot_timeout)
     {
-        return Err(host.retry(reason::PREPARING, format!("Checking the disks: {error}.")).into());
+        return Err(host.retry(reason, format!("Checking the disks: {error}.")).into());
     }
     host.stop_waiting(Awaited::SURVEY);
     Ok(contents)

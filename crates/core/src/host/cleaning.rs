@@ -60,17 +60,35 @@ pub(super) fn before_deletion(host: &mut HostDraft<'_>, phase: &Phase) -> Flow<O
     }
 }
 
-/// Warns that a cleaning which the host asks for is not done. `cause` starts the sentence.
-pub(super) fn warn_if_skipped(host: &mut HostDraft<'_>, cause: &str) {
-    if wanted(host).is_some() {
-        let message = format!("{cause}, so the disks of server {} are not cleaned.", host.server());
-        host.warn(&NotReady::new(reason::CLEANING_SKIPPED, message));
+/// Notes that a retired host keeps its disks, even if it is restored before its release has ended.
+pub(super) fn skip_if_retired(host: &mut HostDraft<'_>) {
+    if is_retired(host.before) && requested(host).is_some() {
+        warn_of_skip(host, "The host is retired");
+        host.status_mut().cleaning.get_or_insert_default().skipped = true;
     }
 }
 
-/// The cleaning that the host asks for. A retired host keeps its disks.
+/// Warns that a cleaning which the host asks for is not done. `cause` starts the sentence.
+pub(super) fn warn_if_skipped(host: &mut HostDraft<'_>, cause: &str) {
+    if wanted(host).is_some() {
+        warn_of_skip(host, cause);
+    }
+}
+
+fn warn_of_skip(host: &mut HostDraft<'_>, cause: &str) {
+    let message = format!("{cause}, so the disks of server {} are not cleaned.", host.server());
+    host.warn(&NotReady::new(reason::CLEANING_SKIPPED, message));
+}
+
+/// The cleaning that is due. A retired host keeps its disks.
 fn wanted(host: &HostDraft<'_>) -> Option<Cleaning> {
-    host.before.spec.cleaning.filter(|mode| *mode != Cleaning::None && !is_retired(host.before))
+    requested(host).filter(|_| !is_retired(host.before))
+}
+
+/// The cleaning that the host asks for, unless this release skips it.
+fn requested(host: &HostDraft<'_>) -> Option<Cleaning> {
+    let is_skipped = host.status().cleaning.as_ref().is_some_and(|it| it.skipped);
+    host.before.spec.cleaning.filter(|mode| *mode != Cleaning::None && !is_skipped)
 }
 
 /// Resolves the hints in this boot of the rescue system, and starts the job.
@@ -108,7 +126,7 @@ fn hinted<'d>(host: &mut HostDraft<'_>, disks: &'d [Disk]) -> Flow<Vec<&'d Disk>
 
 /// Fails the cleaning if it would break an array or a volume group on another disk.
 fn require_unshared(host: &mut HostDraft<'_>, rescue: &RescueSystem, targets: &[&Disk]) -> Flow {
-    let contents = match checks::survey(host, rescue, targets)? {
+    let contents = match checks::survey(host, rescue, targets, reason::CLEANING)? {
         Ok(contents) => contents,
         Err(error) => return Err(fail(host, &format!("they cannot be checked: {error}"))),
     };

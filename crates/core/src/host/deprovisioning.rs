@@ -45,6 +45,7 @@ pub(super) fn begin(host: &mut HostDraft<'_>) -> Flow<Progress> {
 }
 
 pub(super) fn advance(host: &mut HostDraft<'_>, release: Release) -> Flow<Progress> {
+    cleaning::skip_if_retired(host);
     match host.holders().claim {
         Claim::Releasing(machine) => keys::check_secrets(host, machine)?,
         Claim::None | Claim::Held(_) | Claim::Dangling(_) => keys::check_rescue_key(host)?,

@@ -11,7 +11,7 @@ use crate::rules::hosts::holders::{Binding, Claim, Holders, is_releasing};
 use crate::rules::hosts::retirement::Retirement;
 use crate::rules::hosts::retirement::is_retired;
 
-/// Why a host cannot be handed back at present.
+/// Why a host or a cluster cannot be handed back at present.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct Obstacle(String);
@@ -39,7 +39,7 @@ pub fn handback(
     let status = host.restored_status().into_owned();
     if Phase::of(host) == Phase::Unknown {
         return Err(Obstacle("its state is one that this version does not know".into()));
-    } else if status.cleaning.is_some() {
+    } else if status.cleaning.is_some_and(|it| !it.skipped) {
         return Err(Obstacle("its disks are being cleaned, and CAPH would take it as free".into()));
     }
 
@@ -95,6 +95,19 @@ pub fn handback(
     // Remove the record, which would be out of date by the next takeover.
     back.annotations_mut().remove(key::RECORD);
     Ok(back)
+}
+
+/// Why the cluster cannot be handed back: CAPH would drop a field that its network depends on.
+pub fn cluster_obstacle(cluster: &HetznerCluster) -> Option<Obstacle> {
+    let network = cluster.spec.hcloud_network.as_ref();
+    let why = if cluster.spec.v_switch.is_some() {
+        "it has a vSwitch, and CAPH would install servers without the VLAN"
+    } else if network.is_some_and(|it| it.enabled && it.id.is_some()) {
+        "it uses an existing network, and CAPH would create another"
+    } else {
+        return None;
+    };
+    Some(Obstacle(why.into()))
 }
 
 /// The cluster without the part of its status that CAPH could not decode.

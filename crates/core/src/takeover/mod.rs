@@ -6,4 +6,4 @@ mod forecast;
 mod handback;
 
 pub use self::forecast::{Forecast, forecast};
-pub use self::handback::{Obstacle, handback, handback_cluster};
+pub use self::handback::{Obstacle, cluster_obstacle, handback, handback_cluster};

@@ -1,6 +1,6 @@
 //! `spec.cleaning`: what a release does to the hinted disks.
 
-use ironherd_api::remote::DiskContent;
+use ironherd_api::remote::{DiskContent, RemoteError};
 
 use crate::prelude::*;
 
@@ -156,6 +156,19 @@ fn a_failed_cleaning_keeps_the_host_out_of_the_pool_until_a_person_decides() {
 }
 
 #[test]
+fn a_host_shows_its_cleaning_while_the_disk_check_is_repeated() {
+    let mut world = releasing();
+    let is_survey = |it: &Effect| matches!(it, Effect::Ssh(SshCall::Survey(..)));
+    world.faults.refuse(is_survey, Fault::Remote(RemoteError::DisksHang));
+    world.run_for(minutes(5));
+    world.host("h-1").assert_not(READY, reason::CLEANING, &["Checking the disks"]);
+
+    world.faults.clear();
+    world.settle();
+    assert_cleaned(&world, 1);
+}
+
+#[test]
 fn a_retired_host_keeps_its_disks_even_when_it_returns() {
     let mut world = releasing();
     world.annotate::<Host>("h-1", annotation::PERMANENT_ERROR, Some(""));
@@ -165,6 +178,46 @@ fn a_retired_host_keeps_its_disks_even_when_it_returns() {
     world.settle();
     world.assert_state("h-1", State::Available);
     assert!(world.server(1).cleanings.is_empty());
+}
+
+#[test]
+fn a_retired_host_keeps_its_disks_if_it_is_restored_before_its_release_has_ended() {
+    let mut world = releasing();
+    world.annotate::<Host>("h-1", annotation::PERMANENT_ERROR, Some(""));
+    world.set_maintenance("h-1", true);
+    world.settle();
+    world.assert_state("h-1", State::Deprovisioning);
+    assert!(world.warnings("h-1").contains(&reason::CLEANING_SKIPPED));
+
+    world.move_at_once();
+    world.settle();
+    world.annotate::<Host>("h-1", annotation::PERMANENT_ERROR, None);
+    world.set_maintenance("h-1", false);
+    world.settle();
+    world.assert_state("h-1", State::Available);
+    assert!(world.server(1).cleanings.is_empty());
+
+    world.add_machine("m-2");
+    world.settle();
+    world.delete_machine("m-2");
+    world.settle();
+    assert_cleaned(&world, 1);
+}
+
+#[test]
+fn an_older_duplicate_does_not_take_a_server_that_is_being_cleaned() {
+    let mut world = erasing();
+    let mut manifest = json!({ "spec": world.host("h-1").spec });
+    manifest["spec"]["consumerRef"].take();
+    world.create::<Host>("a-twin", manifest);
+    let (created, hardware) =
+        (world.host("h-1").creation_timestamp(), world.status("h-1").hardware_details);
+    world.edit("a-twin", |twin: &mut Host| {
+        twin.metadata.creation_timestamp = created;
+        twin.status.get_or_insert_default().hardware_details = hardware;
+    });
+    world.run_for(minutes(1));
+    world.host("a-twin").assert_not(READY, reason::DUPLICATE_SERVER_ID, &["default/h-1"]);
 }
 
 #[test]

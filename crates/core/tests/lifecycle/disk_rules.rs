@@ -221,3 +221,42 @@ fn a_disk_that_was_fitted_and_filled_in_service_never_replaces_a_selected_one() 
     assert!(!world.host("h-1").condition(READY).unwrap().message.contains("kubectl"));
     assert!(world.server(1).cleanings.is_empty());
 }
+
+/// A machine runs on the disk `B`, and `A` holds data. The hints become a rule that cannot be
+/// resolved yet, since the stored hardware has no transports, like CAPH's.
+fn with_unresolved_rule() -> World {
+    let disks = ["A", "B"].map(|it| changed(nvme(it, 512), |it| it.transport.clear()));
+    let mut world = inspected(disks.into(), json!({ "wwn": "eui.B" }));
+    world.add_machine("m-1");
+    world.settle();
+    world.server_mut(1).hardware.storage =
+        ["A", "B"].map(|it| changed(nvme(it, 512), |it| it.formatted = true)).into();
+    world.set_hints("h-1", json!({ "rule": { "transport": "nvme" } }));
+    world.set_cleaning("h-1", "Erase");
+    world.settle();
+    world
+}
+
+#[test]
+fn a_rule_that_is_first_resolved_at_a_release_keeps_the_earlier_disk_over_a_move() {
+    let mut world = with_unresolved_rule();
+    world.move_at_once();
+    world.settle();
+    world.delete_machine("m-1");
+    world.settle();
+    assert_eq!(world.server(1).cleanings[0].disks, ["B"]);
+}
+
+#[test]
+fn a_rule_that_is_first_resolved_at_a_release_takes_no_data_disk_for_a_lost_one() {
+    let losses: [fn(&mut Vec<Disk>); 2] =
+        [|disks| disks.truncate(1), |disks| disks[1].health = DiskHealth::Failed];
+    for lose in losses {
+        let mut world = with_unresolved_rule();
+        lose(&mut world.server_mut(1).hardware.storage);
+        world.delete_machine("m-1");
+        world.settle();
+        world.host("h-1").assert_not(READY, reason::HINTS_INVALID, &["a is not blank"]);
+        assert!(world.server(1).cleanings.is_empty());
+    }
+}

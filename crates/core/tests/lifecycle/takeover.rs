@@ -1,7 +1,7 @@
 //! Taking a fleet over from CAPH, and handing it back.
 
 use ironherd_core::lookup::Indexed;
-use ironherd_core::takeover::{forecast, handback};
+use ironherd_core::takeover::{cluster_obstacle, forecast, handback};
 
 use crate::prelude::*;
 use crate::world::user::key_ref;
@@ -333,6 +333,20 @@ fn a_replace_does_not_bring_a_retired_host_back_but_a_person_does() {
             assert!(world.is_provisioned("m-1") && !world.is_retired("h-1"));
         }
     }
+}
+
+#[test]
+fn a_cluster_whose_network_caph_cannot_keep_is_not_handed_back() {
+    let obstacle = |spec| {
+        let cluster = World::with_new_cloud_cluster(spec).cloud_cluster();
+        cluster_obstacle(&cluster).map(|it| it.to_string())
+    };
+    let vswitch = json!({ "vSwitch": { "id": 4321, "cidrBlock": "10.0.1.0/24" } });
+    assert!(obstacle(vswitch).unwrap().contains("vSwitch"));
+    let existing = json!({ "hcloudNetwork": { "enabled": true, "id": 7 } });
+    assert!(obstacle(existing).unwrap().contains("existing network"));
+    assert_eq!(obstacle(json!({ "hcloudNetwork": { "enabled": true } })), None);
+    assert_eq!(obstacle(json!({ "hcloudNetwork": { "enabled": false, "id": 7 } })), None);
 }
 
 #[test]

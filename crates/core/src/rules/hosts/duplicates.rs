@@ -35,6 +35,8 @@ fn has_installed(host: &HetznerBareMetalHost) -> bool {
 
 /// The host with the lowest rank wins.
 fn rank(host: &HetznerBareMetalHost) -> impl Ord {
-    let progress = (consumer(host).is_none(), !has_installed(host), !has_acted(host));
+    let is_releasing = Phase::of(host).is_releasing();
+    let progress =
+        (consumer(host).is_none(), !has_installed(host), !is_releasing, !has_acted(host));
     (has_wrong_server_id(host), progress, host.creation_timestamp(), name(host), namespace(host))
 }

@@ -64,7 +64,9 @@ pub(super) fn require_clean_deletion(world: &mut World) {
 /// two installs on a server. A retired host is not cleaned, so it skips the second check then.
 pub(super) fn require_data_kept_and_keys_gone(world: &World) {
     for (number, server) in &world.robot.servers {
-        let has_retired = world.warnings(&format!("h-{number}")).contains(&reason::RETIRED);
+        let has_retired = world.journal.events.iter().any(|(host, event)| {
+            host.name == format!("h-{number}") && event.message.starts_with("The host is retired")
+        });
         let written = server.installs.iter().map(|it| &it.erased);
         let mut written = written.chain(server.cleanings.iter().map(|it| &it.disks)).flatten();
         assert!(written.all(|serial| serial.starts_with("OS")), "the data disk is lost:\n{world}");

@@ -143,3 +143,8 @@ fn inventory(disks: &[Disk]) -> String {
 pub fn hinted_disks<'a>(host: &HetznerBareMetalHost, disks: &'a [Disk]) -> Vec<&'a Disk> {
     resolve(host, disks).unwrap_or_default()
 }
+
+/// The disks among `disks` that the next install wipes, because of the annotation `wipe-disk`.
+pub fn wiped_disks<'a>(host: &HetznerBareMetalHost, disks: &'a [Disk]) -> Vec<&'a Disk> {
+    to_wipe(annotation(host, key::WIPE_DISK).unwrap_or_default(), disks).unwrap_or_default()
+}

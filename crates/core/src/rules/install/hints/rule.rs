@@ -30,6 +30,13 @@ pub(super) fn select<'a>(
         selected.retain(|disk| mismatch(rule, disk).is_none());
     }
 
+    // A rule that has selected nothing yet replaces a disk of the earlier hints if that is lost.
+    let is_lost = |serial: &String| match Id::Serial.matches(serial, disks)[..] {
+        [disk] => disk.health == DiskHealth::Failed,
+        _ => true,
+    };
+    let is_replacing =
+        !missing.is_empty() || earlier.is_none() && status.root_disks.iter().any(is_lost);
     let is_known = |disk: &Disk| earlier.is_some_and(|it| has(&it.known_disks, disk));
     let (mut candidates, mut findings) = (Vec::new(), Vec::new());
     for disk in disks {
@@ -39,7 +46,7 @@ pub(super) fn select<'a>(
             why
         } else if !missing.is_empty() && is_known(disk) {
             "is not new to the host, and may hold data".into()
-        } else if !missing.is_empty() && disk.formatted {
+        } else if is_replacing && disk.formatted && !has(&status.root_disks, disk) {
             // It may have been fitted and filled since the hardware was last read.
             "is not blank, and may hold data".into()
         } else {
