@@ -241,6 +241,11 @@ spec:
                     description: How many attempts did not start, or were lost in a reboot.
                     format: int32
                     type: integer
+                  skipped:
+                    description: >-
+                      Whether this release keeps the disks, because the host has been retired during
+                      it.
+                    type: boolean
                 type: object
               conditions:
                 description: The host's conditions. `Ready` summarizes the others.
@@ -530,6 +535,11 @@ spec:
                   starts:
                     description: How many times the installer was asked to start.
                     format: int32
+                    type: integer
+                  vlan:
+                    description: The VLAN ID that the installed system uses on the cluster's vSwitch.
+                    format: int32
+                    nullable: true
                     type: integer
                 required:
                 - id

@@ -205,6 +205,11 @@ pub struct Installation {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[new(default)]
     pub by_command: bool,
+    /// The VLAN ID that the installed system uses on the cluster's vSwitch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i32>")]
+    #[new(default)]
+    pub vlan: Option<u16>,
     /// Whether the release of the host is past the `kubeadm reset` step.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[new(default)]

@@ -35,7 +35,15 @@ pub(super) fn installed_servers(cluster: &ClusterDraft<'_>) -> BTreeSet<u32> {
         let installing = || host(cluster, machine).filter(|it| has_install(it));
         provisioned_server(machine).or_else(|| Some(installing()?.spec.server_id))
     };
-    machines(cluster).filter_map(server).collect()
+    // A host whose machine is missing has not been released, so its server may still run.
+    let owner = owner_name(cluster.before, "Cluster");
+    let claimed = in_namespace(&cluster.seen.hosts, cluster.before).filter(|host| {
+        label_of(*host, label::CLUSTER_NAME) == owner
+            && consumer(host).is_some()
+            && has_install(host)
+            && host.restored_status().private_address.is_some()
+    });
+    machines(cluster).filter_map(server).chain(claimed.map(|it| it.spec.server_id)).collect()
 }
 
 /// Whether the server is installed for another cluster on this vSwitch.

@@ -153,7 +153,7 @@ fn change(
     let mut busy = members.iter().filter(|(_, state)| **state == Membership::InProcess);
     let is_busy = busy.clone().next().is_some();
     let has_work = !leaving.is_empty() || !joining.is_empty();
-    if !is_busy {
+    if !is_busy && !has_work {
         cluster.stop_timer(Timer::VSwitchBusy);
     }
     if has_work && !is_busy && next_change <= cluster.now {
@@ -166,15 +166,9 @@ fn change(
     } else if !has_work && !is_unsure && !busy.any(|(server, _)| wanted.contains(server)) {
         return Ok(());
     } else if !is_busy {
-        return Err(waiting(next_change));
+        return Err(waiting(cluster, next_change));
     }
-    let patience = cluster.settings.vswitch_pause().saturating_mul(PATIENCE);
-    if later(cluster.start_timer(Timer::VSwitchBusy), patience) <= cluster.now {
-        let message = "The vSwitch stays `in process`, and takes no change. Refresh it in Robot, or \
-                       ask Hetzner's support.";
-        return Err(cluster.await_user(reason::VSWITCH_FAILED, message));
-    }
-    Err(waiting(cluster.next_cloud_poll()))
+    Err(held_up(cluster))
 }
 
 /// Ends the step after a change. Robot refuses a whole batch for one server, so a refused batch is
@@ -186,14 +180,23 @@ fn handle_reply(
     call: &RobotCall,
     outcome: &Outcome,
 ) -> Halt {
+    // A batch that Robot has not taken is not the cluster's own, in case a person adds it next.
+    if let (RobotCall::JoinVSwitch(_, batch), Err(fault)) = (call, outcome)
+        && !matches!(fault, Fault::Unknown(_) | Fault::ApiFailed(_))
+    {
+        let is_refused = |it: &u32| batch.contains(it) && !vswitch.members.contains_key(it);
+        edit_own_members(cluster, |own| own.retain(|it| !is_refused(it)));
+    }
     match (call, outcome) {
-        (_, Ok(_) | Err(Fault::Conflict)) => waiting(cluster.next_cloud_poll()),
+        (_, Ok(_)) => {
+            cluster.stop_timer(Timer::VSwitchBusy);
+            waiting(cluster, cluster.next_cloud_poll())
+        }
         (
             RobotCall::JoinVSwitch(id, batch),
             Err(fault @ (Fault::Refused(_) | Fault::ServerNotFound)),
         ) => {
-            let is_refused = |it: &u32| batch.contains(it) && !vswitch.members.contains_key(it);
-            edit_own_members(cluster, |own| own.retain(|it| !is_refused(it)));
+            cluster.stop_timer(Timer::VSwitchBusy);
             let [server] = batch[..] else {
                 // Each further request lengthens the pause, so that all stay within the quota.
                 cluster.postpone_timer(Timer::VSwitchChanged, cluster.settings.vswitch_pause());
@@ -203,9 +206,9 @@ fn handle_reply(
             failed.retain(|it| it.server_id != server);
             failed.push(FailedServer::new(server, fault.to_string()));
             failed.sort_by_key(|it| it.server_id);
-            waiting(cluster.next_cloud_poll())
+            waiting(cluster, cluster.next_cloud_poll())
         }
-        (_, Err(Fault::ServerNotFound)) => waiting(cluster.next_cloud_poll()),
+        (_, Err(Fault::Conflict | Fault::ServerNotFound)) => held_up(cluster),
         (_, Err(fault)) => account.explain(cluster, fault).into(),
     }
 }
@@ -237,7 +240,21 @@ fn next_drift_check(cluster: &ClusterDraft<'_>) -> Timestamp {
     next_multiple(cluster.now, cluster.settings.sync_period.saturating_mul(5))
 }
 
-fn waiting(until: Timestamp) -> Halt {
+/// Waits for a vSwitch that is busy or has turned a change down.
+fn held_up(cluster: &mut ClusterDraft<'_>) -> Halt {
+    cluster.start_timer(Timer::VSwitchBusy);
+    waiting(cluster, cluster.next_cloud_poll())
+}
+
+/// Waits for a change, and asks for a person once the vSwitch has taken none for long.
+fn waiting(cluster: &ClusterDraft<'_>, until: Timestamp) -> Halt {
+    let patience = cluster.settings.vswitch_pause().saturating_mul(PATIENCE);
+    let busy_since = Timer::VSwitchBusy.start_in(cluster.object.timers());
+    if busy_since.is_some_and(|it| later(it, patience) <= cluster.now) {
+        let message = "The vSwitch stays `in process`, or turns every change down. Refresh it in \
+                       Robot, or ask Hetzner's support.";
+        return cluster.await_user(reason::VSWITCH_FAILED, message);
+    }
     let message = "Servers are joining or leaving the vSwitch.";
     NotReady::new(reason::WAITING_FOR_VSWITCH, message).until(until).into()
 }

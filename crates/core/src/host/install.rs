@@ -177,6 +177,7 @@ fn record_install(
     installation.started_at.take_if(|started| later(started.0, RENAME_TIME) < now.0);
     installation.started_at.get_or_insert(now);
     installation.by_command = matches!(installer, Installer::Command(_));
+    installation.vlan = plan.vlan.map(|it| it.id);
     Ok(installation.id.clone())
 }
 
@@ -211,6 +212,10 @@ pub(super) fn advance(
         }
         InstallState::Finished(host_key) => {
             await_cloud_controller(host, machine, installation.started_at)?;
+            if address::has_vswitch_changed(host, machine, installation.vlan) {
+                let why = "the cluster's vSwitch or its VLAN ID has changed since it began";
+                return Err(install::fail(host, why));
+            }
             address::await_membership(host, machine)?;
             return Ok(first_boot::begin(host, machine, host_key));
         }

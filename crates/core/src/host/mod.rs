@@ -43,7 +43,7 @@ const UNKNOWN_STATE: &str = "A newer version of ironherd has set this state.";
 /// with their owners, and the hosts and machines of all namespaces that have its server. While
 /// it is `ensure-provisioned`, also the machines of its namespace. While it is reserved, also the
 /// hosts, Machines and MachineDeployments of its namespace. Until it is provisioned, also the hosts
-/// of all namespaces that have its private address.
+/// and machines of all namespaces that have its private address.
 pub fn step(
     host: &HetznerBareMetalHost,
     seen: &Observed,

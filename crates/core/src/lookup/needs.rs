@@ -108,6 +108,7 @@ impl Driven for HetznerBareMetalHost {
             seen.hetzner_clusters = known.read(namespace_of(self));
             for address in self.private_addresses().into_iter().flatten() {
                 seen.hosts.append(&mut known.read(Topic::Address(address)));
+                seen.machines.append(&mut known.read_specs(Topic::Address(address)));
             }
         }
         if matches!(phase, Phase::Provisioning(Install::FirstBoot { .. })) {

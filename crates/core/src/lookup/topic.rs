@@ -23,7 +23,7 @@ pub enum Topic {
     Server(u32),
     /// The hosts that name this machine, or the machines that name this host.
     BoundTo(Key),
-    /// The hosts that hold this private address or ask for it, in any namespace.
+    /// Those that hold this private address or ask for it, in any namespace.
     Address(Ipv4Addr),
 }
 
@@ -82,6 +82,10 @@ impl Indexed for HetznerBareMetalMachine {
 
     fn partner(&self) -> Option<&str> {
         chosen_host(self)
+    }
+
+    fn private_addresses(&self) -> [Option<Ipv4Addr>; 2] {
+        [addresses::published(self), None]
     }
 }
 

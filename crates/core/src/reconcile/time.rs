@@ -25,7 +25,7 @@ pub(crate) enum Timer {
     RebootFailed,
     /// Started when a change is sent to the vSwitch.
     VSwitchChanged,
-    /// Started when a change of the vSwitch is first waited for.
+    /// Started when the vSwitch is busy or turns a change down. Stopped when it takes one.
     VSwitchBusy,
     /// Started when the system that had the private address is known to have stopped.
     AddressUnused,

@@ -43,3 +43,8 @@ pub(crate) fn fixed(spec: &Option<String>) -> Result<Option<Ipv4Addr>, NotReady>
 pub(crate) fn held(host: &HetznerBareMetalHost, vswitch: u32) -> Option<Ipv4Addr> {
     host.restored_status().private_address.as_ref().filter(|it| it.vswitch_id == vswitch)?.address
 }
+
+/// The private address that a provisioned machine runs with.
+pub(crate) fn published(machine: &HetznerBareMetalMachine) -> Option<Ipv4Addr> {
+    annotation(machine, key::PRIVATE_ADDRESS)?.parse().ok()
+}

@@ -96,10 +96,7 @@ fn is_installing(cluster: &ClusterDraft<'_>, nodes: &[CloudServer]) -> bool {
     in_namespace(&seen.cloud_machines, cluster.before).any(|machine| {
         let is_blank = match nodes.iter().find(|server| server.entry.name == name(machine)) {
             Some(server) => server.entry.labels.contains_key(cloud_label::BLANK),
-            // A machine gets its finalizer just before it orders its server.
-            None => {
-                !machine.finalizers().is_empty() && non_blank(&machine.spec.provider_id).is_none()
-            }
+            None => is_ordering(machine),
         };
         is_blank
             && seen.cluster_name_of(machine) == owner
@@ -107,4 +104,13 @@ fn is_installing(cluster: &ClusterDraft<'_>, nodes: &[CloudServer]) -> bool {
             && machine.status().failure.is_none()
             && !is_deleting(machine)
     })
+}
+
+/// A machine gets its finalizer just before it orders its server. An order that Hetzner refuses
+/// does not count, since that can go on for days.
+fn is_ordering(machine: &HCloudMachine) -> bool {
+    let ready = machine.false_condition(READY);
+    !machine.finalizers().is_empty()
+        && non_blank(&machine.spec.provider_id).is_none()
+        && ready.is_none_or(|it| class_of(&it.reason) == Class::Progress)
 }

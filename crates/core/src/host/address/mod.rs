@@ -13,6 +13,7 @@ use ironherd_api::host::PrivateAddress;
 
 use super::HostDraft;
 use crate::prelude::*;
+use crate::rules::hosts::holders::provisioned_server;
 use crate::rules::hosts::reservation;
 use crate::rules::{addresses, cluster_spec};
 
@@ -105,6 +106,9 @@ fn assign(
     if let Some(rival) = rival(host, spec.id, address) {
         let fault = format!("is also that of the host {}", full_name(rival));
         return Err(stop(host, reason::ADDRESS_IN_USE, fault));
+    } else if let Some(machine) = running_rival(host, spec.id, address) {
+        let fault = format!("is also that of the machine {}", full_name(machine));
+        return Err(stop(host, reason::ADDRESS_IN_USE, fault));
     } else if host.before.status().private_address != wanted {
         host.status_mut().private_address = wanted;
         return Err(Halt::StartOver);
@@ -144,6 +148,32 @@ fn rival<'a>(
     })
 }
 
+/// A machine that runs with the address on another server. Its host may have been deleted by force.
+fn running_rival<'a>(
+    host: &HostDraft<'a>,
+    vswitch: u32,
+    address: Ipv4Addr,
+) -> Option<&'a HetznerBareMetalMachine> {
+    host.seen.machines.iter().map(AsRef::as_ref).find(|machine| {
+        addresses::published(machine) == Some(address)
+            && provisioned_server(machine) != Some(host.server())
+            && host.seen.cluster_of(*machine).and_then(vswitch_id) == Some(vswitch)
+    })
+}
+
+/// Whether a system that was installed for `vlan` would not reach the cluster's vSwitch.
+pub(super) fn has_vswitch_changed(
+    host: &HostDraft<'_>,
+    machine: &HetznerBareMetalMachine,
+    vlan: Option<u16>,
+) -> bool {
+    let held = host.status().private_address.as_ref();
+    host.seen.cluster_of(machine).zip(held).is_some_and(|(cluster, held)| {
+        vswitch_id(cluster) != Some(held.vswitch_id)
+            || vswitch_status(cluster).vlan.zip(vlan).is_some_and(|(now, then)| now != then)
+    })
+}
+
 /// Keeps the installed system from booting until the server is on the vSwitch.
 pub(super) fn await_membership(host: &HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Flow {
     let cluster = host.seen.cluster_of(machine);
@@ -161,8 +191,12 @@ pub(super) fn await_membership(host: &HostDraft<'_>, machine: &HetznerBareMetalM
     }
 }
 
+fn vswitch_id(cluster: WorkloadCluster<'_>) -> Option<u32> {
+    cluster.hetzner.spec.v_switch.as_ref().map(|it| it.id)
+}
+
 fn vswitch_status(cluster: WorkloadCluster<'_>) -> VSwitchStatus {
-    let id = cluster.hetzner.spec.v_switch.as_ref().map(|it| it.id);
+    let id = vswitch_id(cluster);
     cluster.hetzner.status().v_switch.clone().filter(|it| Some(it.id) == id).unwrap_or_default()
 }
 
@@ -193,7 +227,7 @@ pub(super) fn restore(host: &mut HostDraft<'_>, machine: &HetznerBareMetalMachin
 fn published(host: &HostDraft<'_>, machine: &HetznerBareMetalMachine) -> Option<PrivateAddress> {
     let cluster = host.seen.cluster_of(machine)?;
     let spec = cluster.hetzner.spec.v_switch.as_ref()?;
-    let address = annotation(machine, key::PRIVATE_ADDRESS)?.parse().ok()?;
+    let address = addresses::published(machine)?;
     let is_fixed = addresses::fixed(&host.before.spec.private_address) == Ok(Some(address));
     let claim = (!is_fixed).then(|| pool::claim_name(host, cluster));
     Some(PrivateAddress::new(spec.id, Some(address), claim))

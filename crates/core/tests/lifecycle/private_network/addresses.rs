@@ -122,6 +122,17 @@ fn two_free_hosts_with_one_fixed_address_are_both_stopped() {
 }
 
 #[test]
+fn a_running_machine_keeps_its_address_from_others_after_its_host_is_deleted_by_force() {
+    let mut world = running();
+    world.force_delete::<Host>("h-1");
+    world.set_private_address("h-2", "10.0.1.101");
+    world.add_machine("m-2");
+    world.sync();
+    world.host("h-2").assert_not(READY, reason::ADDRESS_IN_USE, &["machine default/m-1"]);
+    assert!(world.server(2).installs.is_empty());
+}
+
+#[test]
 fn a_running_host_keeps_its_address_through_a_move_a_replace_and_an_edit() {
     let changes: [Change; 6] = [
         World::move_at_once,

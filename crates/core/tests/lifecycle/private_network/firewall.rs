@@ -2,6 +2,8 @@
 
 use std::net::IpAddr;
 
+use ironherd_api::remote::RemoteError;
+use ironherd_core::effect::CloudCall;
 use ironherd_core::effect::project::Firewall;
 
 use super::delete_cluster;
@@ -139,6 +141,23 @@ fn the_api_is_open_without_a_load_balancer_and_ssh_only_during_an_install() {
     world.sync();
     assert!(world.cloud_id("c-1").is_some());
     assert!(!allows(&mut world, IN, STRANGER, 22) && !allows(&mut world, OUT, STRANGER, 443));
+}
+
+#[test]
+fn ssh_is_closed_while_hetzner_refuses_the_server_of_an_install() {
+    let mut world = with_rules(json!([]), json!({}));
+    let is_creation = |it: &Effect| matches!(it, Effect::Cloud(_, CloudCall::CreateServer(_)));
+    world.faults.refuse(is_creation, Fault::Refused("sold out".into()));
+    let image = json!({ "imageName": null, "imageURL": "oci://example.com/os", "imageURLCommand": "flash" });
+    world.add_cloud_machine("c-1", image);
+    world.run_for(minutes(12));
+    assert!(!allows(&mut world, IN, STRANGER, 22));
+
+    world.faults.clear();
+    world.run_until(|world| !world.project.orders.is_empty());
+    world.faults.refuse(|it| matches!(it, Effect::Ssh(_)), RemoteError::Unreachable.into());
+    world.run_for(minutes(2));
+    assert!(allows(&mut world, IN, STRANGER, 22));
 }
 
 #[test]

@@ -165,3 +165,69 @@ fn a_server_that_another_cluster_has_taken_over_is_not_removed() {
     world.sync();
     assert_eq!(world.vswitch_writes().len(), 1);
 }
+
+#[test]
+fn a_server_whose_machine_is_missing_stays_until_its_host_is_released() {
+    let mut world = running();
+    world.force_delete::<BareMetalMachine>("m-1");
+    world.run_for(minutes(12));
+    world.host("h-1").assert_not(READY, reason::MACHINE_NOT_FOUND, &[]);
+    assert!(world.is_on_vswitch(1));
+
+    world.patch::<Host>("h-1", json!({ "spec": { "consumerRef": null } }));
+    world.run_for(minutes(12));
+    assert_eq!(world.vswitch_members(), [0; 0]);
+}
+
+#[test]
+fn a_system_that_was_installed_for_another_vlan_or_vswitch_never_boots() {
+    let changes: [fn(&mut World); 3] = [
+        |world| world.robot.vswitch.vlan = Some(4002),
+        |world| world.patch_cluster(json!({ "vSwitch": { "id": VSWITCH + 1 } })),
+        |world| world.patch_cluster(json!({ "vSwitch": null })),
+    ];
+    for change in changes {
+        let mut world = with_hosts(1);
+        world.robot.vswitch.refused.push(1);
+        world.add_machine("m-1");
+        world.run_for(minutes(15));
+        change(&mut world);
+        world.robot.vswitch.refused.clear();
+        world.run_for(minutes(20));
+        world.machine("m-1").assert_not(READY, reason::INSTALL_FAILED, &["VLAN ID has changed"]);
+        assert!(world.server(1).is_in_rescue());
+    }
+}
+
+#[test]
+fn a_change_that_robot_keeps_turning_down_is_reported() {
+    for fault in [Fault::Conflict, Fault::ServerNotFound] {
+        let mut world = running();
+        world.settings.poll_interval = seconds(2);
+        let is_leaving = |it: &Effect| matches!(it, Effect::Robot(_, RobotCall::LeaveVSwitch(..)));
+        world.faults.refuse(is_leaving, fault);
+        world.delete_machine("m-1");
+        world.run_for(minutes(20));
+        world.cloud_cluster().assert_not(VSWITCH_READY, reason::VSWITCH_FAILED, &["turns every"]);
+
+        world.faults.clear();
+        world.run_for(minutes(5));
+        world.cloud_cluster().assert_all_well();
+    }
+}
+
+#[test]
+fn a_server_that_the_user_adds_after_robot_has_turned_the_operator_down_stays() {
+    let mut world = with_hosts(1);
+    let is_joining = |it: &Effect| matches!(it, Effect::Robot(_, RobotCall::JoinVSwitch(..)));
+    world.faults.refuse(is_joining, Fault::Conflict);
+    world.add_machine("m-1");
+    world.run_for(minutes(5));
+    world.robot.vswitch.set_member(1, true);
+    world.run_for(minutes(12));
+    assert!(world.is_provisioned("m-1"));
+
+    world.delete_machine("m-1");
+    world.run_for(minutes(20));
+    assert_eq!(world.vswitch_members(), [1]);
+}

@@ -26,6 +26,8 @@ pub(crate) struct VSwitch {
     /// These servers end as `failed` when they are added.
     pub(crate) failing: Vec<u32>,
     pub(crate) is_cancelled: bool,
+    /// Its VLAN ID, if a person has changed it from [`VLAN`].
+    pub(crate) vlan: Option<u16>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -58,7 +60,8 @@ impl VSwitch {
     }
 
     pub(super) fn get(&self, id: u32, now: Timestamp) -> Reply {
-        let mut vswitch = ironherd_core::effect::VSwitch::new(VLAN, self.members(now));
+        let vlan = self.vlan.unwrap_or(VLAN);
+        let mut vswitch = ironherd_core::effect::VSwitch::new(vlan, self.members(now));
         vswitch.is_cancelled = self.is_cancelled;
         Reply::VSwitch((id == VSWITCH).then_some(vswitch))
     }
