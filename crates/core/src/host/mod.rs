@@ -236,11 +236,7 @@ fn delete(host: &mut HostDraft<'_>, phase: Phase) -> Flow<Progress> {
         return Ok(progress);
     }
     if let Err(why) = catch(access::destroy(host))? {
-        let deadline = host.deletion_deadline().unwrap_or(host.now);
-        if host.now < deadline {
-            let until = why.until.map_or(deadline, |retry| retry.min(deadline));
-            return Err(why.until(until).into());
-        }
+        let why = await_deletion_deadline(host, why)?;
         if let Some(fingerprint) = access::key_in_robot(host)? {
             let message = format!(
                 "The temporary key {fingerprint} could not be removed from Robot. Its private half \
@@ -253,8 +249,23 @@ fn delete(host: &mut HostDraft<'_>, phase: Phase) -> Flow<Progress> {
     if pool::has_stopped(&phase) {
         // If this fails, the claim goes with its HetznerCluster.
         let _ = catch(address::give_back(host))?;
-    } else if phase.is_releasing() || matches!(phase, Phase::Provisioning(_) | Phase::Provisioned) {
+        return Ok(Progress::Finalized);
+    }
+    if let Err(why) = catch(address::leftover::remember(host, &phase))? {
+        await_deletion_deadline(host, why)?;
+    }
+    if phase.is_releasing() || matches!(phase, Phase::Provisioning(_) | Phase::Provisioned) {
         cleaning::warn_if_skipped(host, "The host is deleted");
     }
     Ok(Progress::Finalized)
+}
+
+/// Retries what has failed until the deadline of the deletion, and then returns the cause.
+fn await_deletion_deadline(host: &HostDraft<'_>, why: NotReady) -> Flow<NotReady> {
+    let deadline = host.deletion_deadline().unwrap_or(host.now);
+    if host.now < deadline {
+        let until = why.until.map_or(deadline, |retry| retry.min(deadline));
+        return Err(why.until(until).into());
+    }
+    Ok(why)
 }

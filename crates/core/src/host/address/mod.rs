@@ -3,6 +3,7 @@
 //! A host first saves an address in its status, and then checks that no other host has it. Both
 //! go through one cache, so of two hosts that race, at least one sees the other.
 
+pub(super) mod leftover;
 mod pool;
 
 use std::net::Ipv4Addr;
@@ -109,10 +110,13 @@ fn assign(
     } else if let Some(machine) = running_rival(host, spec.id, address) {
         let fault = format!("is also that of the machine {}", full_name(machine));
         return Err(stop(host, reason::ADDRESS_IN_USE, fault));
-    } else if host.before.status().private_address != wanted {
+    }
+    leftover::require_none(host, spec.id, address)?;
+    if host.before.status().private_address != wanted {
         host.status_mut().private_address = wanted;
         return Err(Halt::StartOver);
     }
+    leftover::forget(host, spec.id, address)?;
     Ok(address)
 }
 

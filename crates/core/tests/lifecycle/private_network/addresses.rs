@@ -205,6 +205,50 @@ fn an_address_is_not_given_back_until_the_old_system_is_known_to_have_stopped() 
     }
 }
 
+/// `h-1` was deleted in maintenance, so its old system still runs with `10.0.1.101`.
+fn with_leftover_address() -> World {
+    let mut world = running();
+    world.set_maintenance("h-1", true);
+    world.delete_machine("m-1");
+    world.delete::<Host>("h-1");
+    world.run_until(|world| !world.exists::<Host>("h-1"));
+    world
+}
+
+#[test]
+fn the_address_of_a_host_that_was_deleted_during_its_release_waits_for_a_person() {
+    let (mut world, secret) = (with_leftover_address(), "ironherd-address-77-10.0.1.101");
+    world.set_private_address("h-2", "10.0.1.101");
+    world.add_machine("m-2");
+    world.run_for(minutes(12));
+    world.host("h-2").assert_not(READY, reason::ADDRESS_IN_USE, &["server 1 may still", secret]);
+
+    // The user powers the old server off.
+    world.server_mut(1).stopped_installs = 1;
+    world.delete_secret(secret);
+    world.run_for(minutes(12));
+    assert!(world.is_provisioned("m-2"));
+}
+
+#[test]
+fn a_new_host_of_the_same_server_gets_the_leftover_address_and_can_pass_it_on() {
+    let mut world = with_leftover_address();
+    world.add_hinted_host("h-1", 1);
+    world.request_inspection("h-1");
+    world.set_private_address("h-1", "10.0.1.101");
+    add_machine_on(&mut world, "m-2", "h-1");
+    world.run_for(minutes(20));
+    assert!(world.is_provisioned("m-2"), "\n{world}");
+
+    world.delete_machine("m-2");
+    world.set_private_address("h-1", "");
+    world.run_for(minutes(12));
+    world.set_private_address("h-2", "10.0.1.101");
+    add_machine_on(&mut world, "m-3", "h-2");
+    world.run_for(minutes(12));
+    assert!(world.is_provisioned("m-3"), "\n{world}");
+}
+
 #[test]
 fn a_claim_is_deleted_with_a_free_host_and_after_a_machine_that_never_got_its_address() {
     let mut world = running();

@@ -39,7 +39,7 @@ pub(crate) struct Server {
     pub(crate) in_process: bool,
 
     /// How many installs it had when it last booted the rescue system.
-    pub(super) stopped_installs: usize,
+    pub(crate) stopped_installs: usize,
     /// The resets that Robot has sent.
     pub(crate) resets: Vec<ResetType>,
     /// How often the server has booted, for any reason.
