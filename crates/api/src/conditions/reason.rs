@@ -55,9 +55,9 @@ reasons! {
         /// The host has no private address, or one that is outside the vSwitch's range.
         ADDRESS_INVALID = "AddressInvalid"
             => "Correct `spec.privateAddress`, or the cluster's pool." @ "networking.md";
-        /// Another host has the same private address.
+        /// Another server has the same private address, or may still use it.
         ADDRESS_IN_USE = "AddressInUse"
-            => "Give one of the two hosts another address." @ "networking.md";
+            => "Use another address, or free this one as the message says." @ "networking.md";
         /// The pool is empty or missing, or its provider does not run.
         POOL_UNAVAILABLE = "PoolUnavailable"
             => "Create or enlarge the pool, or correct `spec.vSwitch.poolRef`." @ "networking.md";
@@ -340,7 +340,7 @@ reasons! {
             @ "installs.md#checks-before-the-first-write";
         /// The hinted disks were cleaned.
         DISKS_CLEANED = "DisksCleaned";
-        /// A host, or its namespace, was deleted before its disks could be cleaned.
+        /// A host's disks are not cleaned, because it is retired, or it or its namespace was deleted.
         CLEANING_SKIPPED = "CleaningSkipped"
             => "Erase the disks from the rescue system, before you give the server back."
             @ "fleet.md#cleaning";
