@@ -206,18 +206,19 @@ fn a_retired_host_keeps_its_disks_if_it_is_restored_before_its_release_has_ended
 
 #[test]
 fn an_older_duplicate_does_not_take_a_server_that_is_being_cleaned() {
-    let mut world = erasing();
-    let mut manifest = json!({ "spec": world.host("h-1").spec });
-    manifest["spec"]["consumerRef"].take();
-    world.create::<Host>("a-twin", manifest);
-    let (created, hardware) =
-        (world.host("h-1").creation_timestamp(), world.status("h-1").hardware_details);
-    world.edit("a-twin", |twin: &mut Host| {
-        twin.metadata.creation_timestamp = created;
-        twin.status.get_or_insert_default().hardware_details = hardware;
-    });
+    let mut world = World::with_available_host();
+    world.set_maintenance("h-1", true);
+    world.add_pool([2]);
+    world.set_cleaning("h-2", "Erase");
+    world.server_mut(2).cleaning_time = minutes(10);
+    world.add_machine("m-1");
+    world.settle();
+    world.delete_machine("m-1");
+    world.run_until(|world| !world.server(2).cleanings.is_empty());
+
+    world.patch::<Host>("h-1", json!({ "spec": { "serverID": 2, "maintenanceMode": false } }));
     world.run_for(minutes(1));
-    world.host("a-twin").assert_not(READY, reason::DUPLICATE_SERVER_ID, &["default/h-1"]);
+    world.host("h-1").assert_not(READY, reason::DUPLICATE_SERVER_ID, &["default/h-2"]);
 }
 
 #[test]

@@ -334,7 +334,7 @@ impl World {
         }
     }
 
-    pub(crate) fn edit<K: Object>(&mut self, name: &str, change: impl FnOnce(&mut K)) {
+    fn edit<K: Object>(&mut self, name: &str, change: impl FnOnce(&mut K)) {
         let mut object = K::clone(&self.get(name));
         change(&mut object);
         self.api.update(&object).unwrap();
