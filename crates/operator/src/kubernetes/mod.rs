@@ -164,7 +164,7 @@ impl Kubernetes {
         let mut stored = before.clone();
         for (is_status, mut patch) in main.into_iter().chain(status) {
             if is_status && is_finalized(&stored) && !is_finalized(before) {
-                return Ok(Saved::Outdated);
+                break;
             }
             patch["metadata"]["resourceVersion"] = json!(stored.resource_version());
             let patch = Patch::Merge(patch);
@@ -187,7 +187,7 @@ impl Kubernetes {
 }
 
 /// Whether the API server removes the object, so that there is no status left to write.
-fn is_finalized(object: &impl Resource) -> bool {
+pub(crate) fn is_finalized(object: &impl Resource) -> bool {
     object.meta().deletion_timestamp.is_some() && object.finalizers().is_empty()
 }
 

@@ -27,11 +27,12 @@ fn host() -> Value {
     json!({"metadata": metadata, "spec": {"serverID": 1}})
 }
 
-fn bench() -> (Kubernetes, Arc<Mutex<Seen>>) {
+/// A client whose every request gets `reply`.
+fn bench(reply: Value) -> (Kubernetes, Arc<Mutex<Seen>>) {
     let seen = Arc::<Mutex<Seen>>::default();
     let record = seen.clone();
     let service = tower::service_fn(move |request: http::Request<kube::client::Body>| {
-        let seen = record.clone();
+        let (seen, reply) = (record.clone(), reply.to_string());
         async move {
             let body = request.into_body().collect_bytes().await.unwrap();
             lock(&seen).bodies.extend(serde_json::from_slice(&body));
@@ -40,7 +41,7 @@ fn bench() -> (Kubernetes, Arc<Mutex<Seen>>) {
             let mut seen = lock(&seen);
             seen.most_at_once = seen.most_at_once.max(seen.at_once);
             seen.at_once -= 1;
-            Ok::<_, Infallible>(Response::new(Body::from(host().to_string())))
+            Ok::<_, Infallible>(Response::new(Body::from(reply)))
         }
     });
     (Kubernetes::new(Client::new(service, "default")), seen)
@@ -49,7 +50,7 @@ fn bench() -> (Kubernetes, Arc<Mutex<Seen>>) {
 #[tokio::test(start_paused = true)]
 async fn floods_of_requests_are_bounded_and_hold_up_no_other_namespace() {
     for (floods, most) in [(1, AT_ONCE_IN_A_NAMESPACE), (5, AT_ONCE)] {
-        let (kubernetes, seen) = bench();
+        let (kubernetes, seen) = bench(host());
         let read = async |namespace: String| {
             let start = Instant::now();
             kubernetes.get::<Host>(&Key::new(&namespace, "a")).await.unwrap();
@@ -73,7 +74,7 @@ async fn a_write_never_replaces_a_list_that_was_read_in_part() {
     stored["metadata"]["finalizers"] = json!(vec!["example.com/a"; MOST_VALUES]);
     stored["spec"]["status"] = json!({"junk": vec![0; MOST_VALUES]});
     let before: Host = decode(&stored.to_string()).unwrap().0.unwrap();
-    let (kubernetes, seen) = bench();
+    let (kubernetes, seen) = bench(host());
 
     let mut after = before.clone();
     after.spec.maintenance_mode = Some(true);
@@ -83,5 +84,21 @@ async fn a_write_never_replaces_a_list_that_was_read_in_part() {
     assert!(refusal.starts_with("metadata.finalizers is too large"), "{refusal}");
 
     let only = json!({"metadata": {"resourceVersion": "1"}, "spec": {"maintenanceMode": true}});
+    assert_eq!(lock(&seen).bodies, [only]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_save_ends_with_the_removal_of_the_last_finalizer() {
+    let mut finalized = host();
+    finalized["metadata"]["deletionTimestamp"] = json!("2026-01-01T00:00:00Z");
+    let (kubernetes, seen) = bench(finalized.clone());
+    let finalized: Host = serde_json::from_value(finalized).unwrap();
+    let (mut before, mut after) = (finalized.clone(), finalized.clone());
+    before.finalizers_mut().push("example.com/a".into());
+    after.status = Some(Default::default());
+
+    let saved = kubernetes.save(&before, &after).await.unwrap();
+    assert!(matches!(saved, Saved::Stored(stored) if stored == finalized));
+    let only = json!({"metadata": {"resourceVersion": "1", "finalizers": null}});
     assert_eq!(lock(&seen).bodies, [only]);
 }

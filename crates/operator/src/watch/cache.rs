@@ -16,7 +16,7 @@ use tokio::sync::{SetOnce, mpsc};
 
 use super::reader::{Reader, Subscribers};
 use super::revision;
-use crate::kubernetes::Object;
+use crate::kubernetes::{Object, is_finalized};
 use crate::lock::lock;
 
 pub(crate) struct Cache<K> {
@@ -78,6 +78,9 @@ impl<K: Object + Indexed> Cache<K> {
             Some(known) if is_newer(&*object, known) => state.insert(object.clone()),
             // The watch was first. Share its copy, since the caller keeps the result.
             Some(known) if *known == object => return known.clone(),
+            // The write that removes the last finalizer gets no new version. Cache its result, or
+            // the last step would be repeated until the watch reports the deletion.
+            Some(_) if is_finalized(&*object) => state.insert(object.clone()),
             Some(_) | None => {}
         }
         object

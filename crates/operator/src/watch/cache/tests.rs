@@ -102,6 +102,19 @@ fn a_late_write_does_not_undo_a_deletion() {
 }
 
 #[test]
+fn the_removal_of_the_last_finalizer_is_cached_without_a_new_version() {
+    let mut finalized = host("one", 1, 7);
+    finalized["metadata"]["deletionTimestamp"] = json!("2026-01-01T00:00:00Z");
+    let mut deleting = finalized.clone();
+    deleting["metadata"]["finalizers"] = json!(["example.com/a"]);
+
+    let cache = cache_of([deleting.clone()]);
+    let written = cache.refresh(parse(finalized));
+    cache.apply(Event::Apply(parse(deleting)));
+    assert_eq!(cache.get_untracked(&Topic::All), [written]);
+}
+
+#[test]
 fn a_new_list_drops_what_is_gone_and_keeps_what_became_unreadable() {
     let cache = cache_of([host("gone", 1, 7), host("odd", 2, 8)]);
     let mut odd = host("odd", 3, 8);
