@@ -43,7 +43,7 @@ enum Task {
     },
     /// Write a clusterctl repository with this version, and print the version's folder
     Dist(dist::Options),
-    /// Measure the release build in the sandbox, which takes about half an hour
+    /// Measure the release build in the sandbox, which takes about 40 minutes
     Bench(bench::Options),
     /// Fuzz each parser
     Fuzz {
