@@ -13,8 +13,8 @@ pub(super) const MIRRORED_NAMES: [&str; 3] = ["pkgs.k8s.io", "registry.k8s.io", 
 pub(super) const ROBOT: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 2);
 pub(super) const ROBOT_NAME: &str = "robot-ws.your-server.de";
 
-/// The user-provided load balancer of a cluster that has only dedicated servers.
-pub(super) const OWN_BALANCER: Ipv4Addr = Ipv4Addr::new(198, 19, 0, 1);
+/// The first address for the user-provided load balancers of clusters with only dedicated servers.
+pub(super) const OWN_BALANCERS: Ipv4Addr = Ipv4Addr::new(198, 19, 0, 1);
 pub(super) const MANAGEMENT: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 250);
 
 /// In this range, Robot and a simulated server's own interface report the same address.
