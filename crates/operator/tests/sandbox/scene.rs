@@ -29,6 +29,7 @@ pub(crate) async fn with_host(builder: Builder) -> Result<Sandbox> {
     sandbox.create_host(HOST, SERVER).await?;
     sandbox.paste_suggested_hints(HOST).await?;
     sandbox.wait_for_state(HOST, "available").await?;
+    adopted(&sandbox, CLUSTER).await?;
     Ok(sandbox)
 }
 
@@ -38,6 +39,14 @@ pub(crate) async fn with_machine(builder: Builder) -> Result<Sandbox> {
     sandbox.create_machine(MACHINE, CLUSTER).await?;
     provisioned(&sandbox, MACHINE).await?;
     Ok(sandbox)
+}
+
+/// Waits until a HetznerCluster has its owner and its finalizer. An inspection needs neither, so it
+/// can end first.
+pub(crate) async fn adopted(sandbox: &Sandbox, cluster: &str) -> Result<Object> {
+    let has = |it: &Object, field| !it.items(&format!("/metadata/{field}")).is_empty();
+    let is_adopted = |it: &Object| has(it, "ownerReferences") && has(it, "finalizers");
+    sandbox.wait_for(Kind::HetznerCluster, cluster, "is adopted", is_adopted).await
 }
 
 /// Waits until the Cluster API Machine reports its infrastructure as provisioned.

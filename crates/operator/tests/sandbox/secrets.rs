@@ -105,6 +105,10 @@ async fn a_change_of_data_reconciles_exactly_the_hosts_that_read_the_secret() ->
         sandbox.create_host(&host, server).with(via(cluster)).await?;
         sandbox.wait_for_state(&host, "invalid").await?;
     }
+    // The adoption of a cluster reconciles every host of its namespace.
+    for cluster in ["other", "marker"] {
+        scene::adopted(&sandbox, cluster).await?;
+    }
     scene::restart(&sandbox, 4, 1).await?;
     let before = sandbox.hetzner().server(SERVER);
 
