@@ -61,11 +61,25 @@ async fn killing_the_leader_during_an_install_hands_over_with_no_second_install(
     Ok(())
 }
 
+fn operator_id(sandbox: &Sandbox) -> Result<String> {
+    Ok(sandbox.operator().process_id().context("the operator does not run")?.to_string())
+}
+
 fn signal_operator(sandbox: &Sandbox, signal: &str) -> Result<()> {
-    let id = sandbox.operator().process_id().context("the operator does not run")?.to_string();
+    let id = operator_id(sandbox)?;
     let sent = Command::new("sh").args(["-c", r#"kill -s "$0" "$1""#, signal, &id]).status()?;
     ensure!(sent.success(), "cannot send SIG{signal}");
     Ok(())
+}
+
+/// Stops the operator, and waits until it has stopped: on a busy machine, the signal takes a while.
+async fn freeze_operator(sandbox: &Sandbox) -> Result<()> {
+    signal_operator(sandbox, "STOP")?;
+    eventually("it has stopped", async || {
+        let ps = Command::new("ps").args(["-o", "stat=", "-p", &operator_id(sandbox)?]).output()?;
+        Ok(ps.stdout.contains(&b'T').then_some(()))
+    })
+    .await
 }
 
 #[tokio::test]
@@ -80,7 +94,7 @@ async fn a_leader_that_was_frozen_past_its_lease_sends_no_queued_change() -> Res
     // Give the other hosts time to queue their calls behind that one, then stop the operator until
     // its Lease has expired. The Lease uses wall-clock time, so the test must sleep.
     tokio::time::sleep(Duration::from_secs(1)).await;
-    signal_operator(&sandbox, "STOP")?;
+    freeze_operator(&sandbox).await?;
     first_reset.release();
     tokio::time::sleep(Duration::from_secs(11)).await;
     let sent_before = hetzner.calls().len();

@@ -43,7 +43,7 @@ pub(crate) async fn with_machine(builder: Builder) -> Result<Sandbox> {
 
 /// Waits until a HetznerCluster has its owner and its finalizer. An inspection needs neither, so it
 /// can end first.
-pub(crate) async fn adopted(sandbox: &Sandbox, cluster: &str) -> Result<Object> {
+async fn adopted(sandbox: &Sandbox, cluster: &str) -> Result<Object> {
     let has = |it: &Object, field| !it.items(&format!("/metadata/{field}")).is_empty();
     let is_adopted = |it: &Object| has(it, "ownerReferences") && has(it, "finalizers");
     sandbox.wait_for(Kind::HetznerCluster, cluster, "is adopted", is_adopted).await

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use ironherd_api::names::annotation;
 use ironherd_sim::hetzner::{ServerSpec, Timing};
-use ironherd_sim::sandbox::{ControlPlane, Kind, ROBOT_PASSWORD, Sandbox, Snapshot};
+use ironherd_sim::sandbox::{ControlPlane, Kind, Object, ROBOT_PASSWORD, Sandbox, Snapshot};
 use serde_json::{Value, json};
 
 use crate::scene::{self, CLUSTER, HOST, MACHINE, SERVER, builder, hosts_with};
@@ -105,9 +105,9 @@ async fn a_change_of_data_reconciles_exactly_the_hosts_that_read_the_secret() ->
         sandbox.create_host(&host, server).with(via(cluster)).await?;
         sandbox.wait_for_state(&host, "invalid").await?;
     }
-    // The adoption of a cluster reconciles every host of its namespace.
+    // Until a Cluster is provisioned, Cluster API edits it, which reconciles every host.
     for cluster in ["other", "marker"] {
-        scene::adopted(&sandbox, cluster).await?;
+        sandbox.wait_for(Kind::Cluster, cluster, "is provisioned", Object::is_provisioned).await?;
     }
     scene::restart(&sandbox, 4, 1).await?;
     let before = sandbox.hetzner().server(SERVER);
