@@ -90,7 +90,7 @@ impl<'a> Workload<'a> {
 
     /// Starts the user-provided load balancer, with every dedicated server as a target.
     pub(super) async fn open_endpoint(&self) -> Result<Forwarder> {
-        let balancer = Forwarder::listen((self.own_balancer(), API_PORT).into(), None).await?;
+        let balancer = Forwarder::listen((self.endpoint_address(), API_PORT).into(), None).await?;
         let address =
             |&number| SocketAddr::from((self.stage.hetzner.server(number).address, API_PORT));
         balancer.set_targets(self.datacenter.dedicated.iter().map(address).collect());
@@ -98,7 +98,7 @@ impl<'a> Workload<'a> {
     }
 
     /// An address that no other scenario has, since no two share a server.
-    fn own_balancer(&self) -> Ipv4Addr {
+    fn endpoint_address(&self) -> Ipv4Addr {
         let first_server = self.plan.dedicated.first().copied().unwrap_or_default();
         Ipv4Addr::from_bits(network::OWN_BALANCERS.to_bits() + first_server)
     }
@@ -124,7 +124,7 @@ impl<'a> Workload<'a> {
             ("KUBERNETES_VERSION", format!("v{KUBERNETES}")),
             ("CONTROL_PLANE_MACHINE_COUNT", control_planes.to_string()),
             ("WORKER_MACHINE_COUNT", workers.to_string()),
-            ("CONTROL_PLANE_ENDPOINT_HOST", self.own_balancer().to_string()),
+            ("CONTROL_PLANE_ENDPOINT_HOST", self.endpoint_address().to_string()),
             ("BAREMETAL_POOL", self.name.into()),
             ("SSH_KEY_NAME", self.name.into()),
             ("JOIN_DELAY", format!("{}s", ROBOT_CACHE + 15)),

@@ -29,7 +29,7 @@ pub(crate) async fn with_host(builder: Builder) -> Result<Sandbox> {
     sandbox.create_host(HOST, SERVER).await?;
     sandbox.paste_suggested_hints(HOST).await?;
     sandbox.wait_for_state(HOST, "available").await?;
-    adopted(&sandbox, CLUSTER).await?;
+    cluster_adopted(&sandbox).await?;
     Ok(sandbox)
 }
 
@@ -41,12 +41,12 @@ pub(crate) async fn with_machine(builder: Builder) -> Result<Sandbox> {
     Ok(sandbox)
 }
 
-/// Waits until a HetznerCluster has its owner and its finalizer. An inspection needs neither, so it
-/// can end first.
-async fn adopted(sandbox: &Sandbox, cluster: &str) -> Result<Object> {
+/// Waits until [`CLUSTER`] has its owner and its finalizer. An inspection needs neither, so it can
+/// end first.
+async fn cluster_adopted(sandbox: &Sandbox) -> Result<Object> {
     let has = |it: &Object, field| !it.items(&format!("/metadata/{field}")).is_empty();
     let is_adopted = |it: &Object| has(it, "ownerReferences") && has(it, "finalizers");
-    sandbox.wait_for(Kind::HetznerCluster, cluster, "is adopted", is_adopted).await
+    sandbox.wait_for(Kind::HetznerCluster, CLUSTER, "is adopted", is_adopted).await
 }
 
 /// Waits until the Cluster API Machine reports its infrastructure as provisioned.

@@ -27,7 +27,7 @@ pub const DATA_DISK_WWN: &str = "0x5000c500a1b2c3d4";
 const DISK_SIZE: u64 = 8 << 30;
 const MAC: &str = "52:54:00:12:34:56";
 /// `norandmaps` speeds up the guest: QEMU translates a program again for each new load address.
-/// The NVMe queues hold one command at a time: QEMU 7.2 can leave a burst of them unanswered.
+/// The NVMe queues hold one command at a time: with more, overwriting a disk has run into timeouts.
 const KERNEL_OPTIONS: &str =
     "console=ttyS0 mitigations=off norandmaps nvme.io_queue_depth=2 systemd.show_status=error";
 const OVMF: &str = "/usr/share/ovmf/OVMF.fd";
