@@ -12,6 +12,7 @@ mod cluster_api;
 mod clusterctl;
 mod contention;
 mod crashes;
+mod disk_images;
 mod failover;
 mod first_boot;
 mod fleet;
