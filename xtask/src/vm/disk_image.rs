@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::bench::{Bench, CLUSTER};
 use super::scenarios::{IMAGES, after_any_install};
 use super::systems::{IMAGE, sha256};
-use super::{guest_file, vswitch};
+use super::{guest_file, registry, vswitch};
 
 const DEBIAN: &str = "disk.raw.zst";
 const FLATCAR: &str = "flatcar.bin.xz";
@@ -67,13 +67,16 @@ pub(super) async fn under_uefi(bench: &mut Bench) -> Result<()> {
     release(bench, "image").await
 }
 
-/// Writes the stand-in for Flatcar, and then images that must not boot over it.
+/// Writes the stand-in for Flatcar from a registry, and then images that must not boot over it.
 pub(super) async fn with_faults(bench: &mut Bench) -> Result<()> {
     bench.add_host(json!({"wwn": NVME_WWNS[0]})).await?;
     // The delay keeps the guest in its rescue system after the install.
     bench.sandbox.annotate(Kind::HetznerCluster, CLUSTER, JOIN_DELAY, Some("30m")).await?;
     let data = json!({"stringData": {"value": r#"{"ignition": {"version": "2.3.0"}}"#, "format": "ignition"}});
-    let spec = json!({"spec": {"installImage": image(bench, FLATCAR)?, "skipCheckDisk": true}});
+    let mut flatcar = image(bench, FLATCAR)?;
+    flatcar["image"]["url"] = json!(registry::publish(bench, FLATCAR).await?);
+    flatcar["image"]["checksum"] = Value::Null;
+    let spec = json!({"spec": {"installImage": flatcar, "skipCheckDisk": true}});
     bench.sandbox.create_machine("flatcar", CLUSTER).with(spec).with_secret(data).await?;
     let is_done =
         |host: &Object| host.condition("Ready").message.starts_with("The install is done");

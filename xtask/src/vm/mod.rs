@@ -4,6 +4,7 @@ mod bench;
 mod cleaning;
 mod disk_image;
 mod record;
+mod registry;
 mod scenarios;
 mod systems;
 mod vswitch;

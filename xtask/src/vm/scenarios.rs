@@ -28,7 +28,7 @@ pub(super) enum Scenario {
     Cleaning,
     /// A whole-disk image under BIOS, timed against installimage
     DiskImage,
-    /// A stand-in for Flatcar, and corrupt downloads of a whole-disk image
+    /// A stand-in for Flatcar from a registry, and corrupt downloads of a whole-disk image
     DiskImageFaults,
     /// A whole-disk image under UEFI and on a vSwitch, with a crash of the operator in mid-write
     DiskImageUefi,
