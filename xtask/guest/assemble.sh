@@ -18,6 +18,14 @@ mask() {
   for unit; do ln -sf /dev/null "etc/systemd/system/$unit"; done
 }
 
+# The whole-disk image's EFI files, as Ubuntu lays them out: shim and its fallback at the default
+# path, and GRUB in the distribution's folder.
+efi=$work/EFI
+mkdir -p "$efi"/{BOOT,debian}
+cp usr/lib/shim/shimx64.efi "$efi/BOOT/BOOTX64.EFI"
+cp usr/lib/shim/fbx64.efi "$efi/BOOT/"
+cp usr/lib/shim/{shimx64.efi,BOOTX64.CSV} usr/lib/grub/x86_64-efi/monolithic/grubx64.efi opt/grub.cfg "$efi/debian/"
+
 # Remove unneeded files and services: each one costs time under emulation.
 modules=$(echo usr/lib/modules/*)
 drivers='nvme|ahci|sd_mod|virtio_net|virtio_pci|9p|9pnet_virtio|loop|squashfs|overlay|autofs4|efivarfs'
@@ -30,11 +38,10 @@ tar --extract --directory="$modules" --file="$work/modules.tar"
 rm -rf usr/share/{i18n,info,bash-completion,zsh,lintian,zoneinfo/{right,posix}} usr/lib/*/gconv \
   usr/lib/python3/dist-packages/babel/locale-data usr/lib/udev/hwdb.{d,bin} \
   usr/share/grub/*.pf2 var/cache/apt/* var/lib/apt/lists/* etc/ssh/ssh_host_* \
-  usr/lib/grub/*/monolithic usr/lib/*/perl/*/CORE etc/grub.d/{20,30}_* etc/systemd/system/timers.target.wants
+  usr/lib/grub/*/monolithic usr/lib/shim usr/lib/*/perl/*/CORE etc/grub.d/{20,30}_* etc/systemd/system/timers.target.wants
 mask getty.target e2scrub_reap.service systemd-pstore.service ldconfig.service \
   systemd-journal-catalog-update.service systemd-hwdb-update.service systemd-binfmt.service \
-  proc-sys-fs-binfmt_misc.{mount,automount} modprobe@.service lvm2-monitor.service systemd-logind.service \
-  cloud-config.service
+  proc-sys-fs-binfmt_misc.{mount,automount} modprobe@.service lvm2-monitor.service systemd-logind.service cloud-config.service
 printf 'Default%sSec=15min\n' TimeoutStart DeviceTimeout >>etc/systemd/system.conf
 printf 'dev.raid.speed_limit_%s = 10\n' min max >etc/sysctl.d/slow-resync.conf
 echo 'nameserver 127.0.0.1' >etc/resolv.conf
@@ -79,14 +86,13 @@ echo 'LABEL=root / ext4 defaults 0 0' >"$system/etc/fstab"
 sed -i 's/write-files,/& growpart, resizefs,/' "$system/etc/cloud/cloud.cfg.d/50-guest.cfg"
 megabytes=$(($(du --summarize --block-size=1M "$system" | cut -f 1) * 9 / 8 + 32))
 mke2fs -q -t ext4 -L root -d "$system" "$work/root.img" "${megabytes}M"
-mkfs.vfat -C "$work/esp.img" 8192 >/dev/null
-mmd -i "$work/esp.img" ::EFI ::EFI/BOOT
-mcopy -i "$work/esp.img" opt/BOOTX64.EFI ::EFI/BOOT
-truncate --size=$((megabytes + 11))M "$disk"
+mkfs.vfat -C "$work/esp.img" 16384 >/dev/null
+mcopy -s -i "$work/esp.img" "$efi" ::
+truncate --size=$((megabytes + 19))M "$disk"
 sfdisk --quiet "$disk" <<TABLE
 label: gpt
 start=2048, size=1M, type=21686148-6449-6E6F-744E-656564454649
-size=8M, type=uefi
+size=16M, type=uefi
 size=${megabytes}M
 TABLE
 # GRUB's boot sector names the first sector of its core, and that sector names the next.
@@ -96,21 +102,21 @@ printf '\x01\x08' | dd of=opt/core.img bs=1 seek=500 conv=notrunc status=none
 put "$work/boot.img" 0
 put opt/core.img 2048
 put "$work/esp.img" 4096
-put "$work/root.img" 20480
+put "$work/root.img" 36864
 zstd -q -1 "$disk" -o "$out/images/disk.raw.zst"
 
 # A stand-in for Flatcar, with the labels of its first, sixth and ninth partition. It does not boot.
 disk=$work/flatcar
 truncate --size=160M "$disk"
-sfdisk --quiet "$disk" <<<$'label: gpt\nstart=2048, size=8M, type=uefi\nsize=128M\nsize=8M'
+sfdisk --quiet "$disk" <<<$'label: gpt\nstart=2048, size=16M, type=uefi\nsize=128M\nsize=8M'
 fatlabel "$work/esp.img" EFI-SYSTEM
 truncate --size=128M "$work/oem.img"
 mkfs.btrfs --quiet --label OEM "$work/oem.img" >/dev/null
 mke2fs -q -t ext4 -L ROOT "$work/ninth.img" 8M
 put "$work/boot.img" 0
 put "$work/esp.img" 2048
-put "$work/oem.img" 18432
-put "$work/ninth.img" 280576
+put "$work/oem.img" 34816
+put "$work/ninth.img" 296960
 xz -0 <"$disk" >"$out/images/flatcar.bin.xz"
 
 # The rescue system.

@@ -132,6 +132,7 @@ async fn release(bench: &mut Bench, name: &str) -> Result<()> {
 async fn expect_debian(bench: &mut Bench, host: &Object, firmware: &str) -> Result<()> {
     let own = [
         ("firmware", firmware),
+        ("own-boot-entries", ""),
         ("hostname", "bm-image"),
         ("root-gib", "8"),
         ("gpt", "No problems"),
