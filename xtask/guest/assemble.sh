@@ -41,7 +41,7 @@ rm -rf usr/share/{i18n,info,bash-completion,zsh,lintian,zoneinfo/{right,posix}} 
   usr/lib/grub/*/monolithic usr/lib/shim usr/lib/*/perl/*/CORE etc/grub.d/{20,30}_* etc/systemd/system/timers.target.wants
 mask getty.target e2scrub_reap.service systemd-pstore.service ldconfig.service \
   systemd-journal-catalog-update.service systemd-hwdb-update.service systemd-binfmt.service \
-  proc-sys-fs-binfmt_misc.{mount,automount} modprobe@.service lvm2-monitor.service systemd-logind.service cloud-config.service
+  proc-sys-fs-binfmt_misc.{mount,automount} modprobe@.service lvm2-monitor.service systemd-logind.service
 printf 'Default%sSec=15min\n' TimeoutStart DeviceTimeout >>etc/systemd/system.conf
 printf 'dev.raid.speed_limit_%s = 10\n' min max >etc/sysctl.d/slow-resync.conf
 echo 'nameserver 127.0.0.1' >etc/resolv.conf
@@ -50,7 +50,7 @@ echo rescue >etc/hostname
 # Give root an unlocked but unusable password hash, so that the test sees an install lock it.
 sed -i 's/^root:[^:]*:/root:unlocked:/' etc/shadow
 
-# The image.
+# The system to install.
 ssh-keygen -q -t ed25519 -N '' -C image -f etc/ssh/ssh_host_ed25519_key
 # installimage writes GRUB's configuration before it installs GRUB, and ignores a failed write.
 mkdir -p boot/grub
@@ -61,8 +61,6 @@ GRUB_DISABLE_RECOVERY=true
 GRUB_CMDLINE_LINUX_DEFAULT=""
 GRUB_CMDLINE_LINUX="console=ttyS0 mitigations=off norandmaps systemd.show_status=error"
 CONFIG
-# The initramfs finds arrays and volumes by itself, and making another would take minutes.
-echo update_initramfs=no >etc/initramfs-tools/update-initramfs.conf
 # Keep cloud-init's ssh module, which by default replaces the host keys.
 cat >etc/cloud/cloud.cfg.d/50-guest.cfg <<'CONFIG'
 ssh_genkeytypes: [ed25519]
@@ -71,17 +69,26 @@ cloud_config_modules: []
 cloud_final_modules: [runcmd, scripts-user, final-message]
 users: []
 CONFIG
-tar --create --numeric-owner --exclude='libicu*' . |
-  zstd -q -1 -o "$out/images/Debian-1200-bookworm-amd64-guest.tar.zst"
+# Arguments: VARIANT
+pack() {
+  tar --create --numeric-owner --exclude='libicu*' . |
+    zstd -q -1 -o "$out/images/Debian-1200-bookworm-amd64-$1.tar.zst"
+}
+# The variant for comparing times goes through every step of installimage and of cloud-init.
+pack timed
+# The other skips two slow ones. Its initramfs finds arrays and volumes without being made again.
+echo update_initramfs=no >etc/initramfs-tools/update-initramfs.conf
+mask cloud-config.service
+pack guest
 
-# The same system as a whole disk, for BIOS and UEFI.
+# The variant for comparing times as a whole disk, for BIOS and UEFI.
 # Arguments: FILE SECTOR, to write FILE at that sector of the disk.
 put() {
   dd if="$1" of="$disk" bs=1M seek=$(($2 * 512)) oflag=seek_bytes conv=notrunc,sparse status=none
 }
 system=$work/system disk=$work/disk
 mkdir "$system"
-tar --extract --numeric-owner --zstd --file="$(echo "$out"/images/*.tar.zst)" --directory="$system"
+tar --extract --numeric-owner --zstd --file="$(echo "$out"/images/*-timed.tar.zst)" --directory="$system"
 echo 'LABEL=root / ext4 defaults 0 0' >"$system/etc/fstab"
 sed -i 's/write-files,/& growpart, resizefs,/' "$system/etc/cloud/cloud.cfg.d/50-guest.cfg"
 megabytes=$(($(du --summarize --block-size=1M "$system" | cut -f 1) * 9 / 8 + 32))

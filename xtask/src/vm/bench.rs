@@ -25,8 +25,10 @@ pub(super) const SECRET: &str = "join-token-of-the-guest";
 /// Longer than the operator's own timeouts, so that its more specific error is reported first.
 const TIMEOUT: Duration = Duration::from_mins(120);
 const BOOT_TIMEOUT: Duration = Duration::from_mins(25);
-/// Polling is slow, to leave the CPU to the guests.
-const POLL_INTERVAL: Duration = Duration::from_secs(3);
+/// Logins are repeated slowly, to leave the CPU to the guests.
+const LOGIN_INTERVAL: Duration = Duration::from_secs(3);
+/// How often the host is read, and so how exact a measured time is.
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 /// The guest's hardware options.
 pub(super) struct Hardware {
@@ -118,7 +120,7 @@ impl Bench {
         while let Err(error) = self.in_rescue(script, &[]).await {
             self.guest.ensure_powered().await?;
             ensure!(Instant::now() < deadline, error);
-            sleep(POLL_INTERVAL).await;
+            sleep(LOGIN_INTERVAL).await;
         }
         Ok(())
     }

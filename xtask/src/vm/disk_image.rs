@@ -10,10 +10,12 @@ use serde_json::{Value, json};
 
 use super::bench::{Bench, CLUSTER};
 use super::scenarios::{IMAGES, after_any_install};
-use super::systems::{IMAGE, sha256};
+use super::systems::sha256;
 use super::{guest_file, registry, vswitch};
 
 const DEBIAN: &str = "disk.raw.zst";
+/// The same system as [`DEBIAN`], for installimage.
+const DEBIAN_ARCHIVE: &str = "Debian-1200-bookworm-amd64-timed.tar.zst";
 const FLATCAR: &str = "flatcar.bin.xz";
 /// Sets `$disk` to the hinted disk.
 const FIND_DISK: &str = "disk=$(lsblk -dnpo NAME,SERIAL | awk '$2 == \"NVME1\" { print $1 }')";
@@ -24,16 +26,24 @@ const FILL_MEMORY: &str =
 /// Installs the same system with installimage and as a whole disk, and compares their times.
 pub(super) async fn under_bios(bench: &mut Bench) -> Result<()> {
     bench.add_host(json!({"wwn": NVME_WWNS[0]})).await?;
+    // Poll as often as the operator does by default, since a slower poll adds to each time.
+    bench.sandbox.operator().restart_with(&["--poll-interval=2s"])?;
     let archive = json!({
-        "image": {"path": format!("{IMAGES}/{IMAGE}")},
+        "image": {"path": format!("{IMAGES}/{DEBIAN_ARCHIVE}")},
         "partitions": [{"mount": "/", "fileSystem": "ext4", "size": "all"}],
     });
-    let (_, slow) = provision(bench, "archive", &archive).await?;
+    let whole_disk = image(bench, DEBIAN)?;
+
+    // The speed of a shared machine drifts, so the whole disk is timed before and after the archive.
+    let (_, before) = provision(bench, "first", &whole_disk).await?;
+    release(bench, "first").await?;
+    let (_, installimage) = provision(bench, "archive", &archive).await?;
     release(bench, "archive").await?;
-    let (host, fast) = provision(bench, "image", &image(bench, DEBIAN)?).await?;
-    let [slow, fast] = [slow, fast].map(|time| time.as_secs_f64());
-    bench
-        .say(&format!("{fast:.0} s are {:.0}% of installimage's {slow:.0} s", 100.0 * fast / slow));
+    let (host, after) = provision(bench, "image", &whole_disk).await?;
+    let percent = 100.0 * ((before + after) / 2).div_duration_f64(installimage);
+    bench.say(&format!(
+        "{before:.0?} and {after:.0?} are on average {percent:.0}% of installimage's {installimage:.0?}"
+    ));
     expect_debian(bench, &host, "bios").await?;
     release(bench, "image").await
 }
