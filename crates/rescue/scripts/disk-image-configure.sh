@@ -73,15 +73,17 @@ bypass_shim_fallback() {
   rm "$fallback"
 }
 
+# Mounts the EFI system partitions by their offsets, since the disk $1 has no partition table yet.
 keep_boot_order() {
-  local path type
+  local sector is_esp first end
+  sector=$(blockdev --getss "$1")
   mkdir -p mount
-  while read -r path type; do
-    [[ $type == c12a7328-f81f-11d2-ba4b-00a0c93ec93b || $type == 0xef ]] || continue
-    mount "$path" mount
+  while read -r is_esp first end; do
+    [[ $is_esp == yes ]] || continue
+    mount -o "loop,offset=$((first * sector)),sizelimit=$(((end - first) * sector))" "$1" mount
     bypass_shim_fallback mount "$(uname -m)"
     umount mount
-  done < <(lsblk --noheadings --raw -o PATH,PARTTYPE "$1")
+  done < <(partitions)
 }
 
 # Mounts the partition of the disk $1 that takes the bootstrap data, and writes that.

@@ -87,8 +87,8 @@ stream_body() {
   return "$status"
 }
 
-# Writes the image to the wiped disk $1. The first MiB, with the boot code and the partition table,
-# comes last. So the disk cannot boot until all of the image is written and verified.
+# Writes the image to the wiped disk $1, except for the 8 KiB with the boot code and the head of the
+# partition table. So the disk cannot boot yet.
 write_disk_image() {
   if [[ -e image ]]; then
     decompress <image | write_body "$1" || fail "the image cannot be decompressed or written"
@@ -100,7 +100,17 @@ write_disk_image() {
     has_checksum "$(<digest)" || fail "the image does not have its checksum, so the disk is left unbootable"
   fi
   cmp --silent held-back start || fail "the image has changed since it was checked, so the disk is left unbootable"
-  dd if=held-back of="$1" bs=1M conv=notrunc,fsync status=none
+  dd if=held-back of="$1" bs=8K skip=1 seek=1 conv=notrunc,fsync status=none
+}
+
+make_bootable() {
+  dd if=held-back of="$1" bs=8K count=1 conv=notrunc,fsync status=none
+}
+
+# Also erases a GPT's backup, from which some firmware would restore the table.
+make_unbootable() {
+  wipefs --all --force "$1" 2>&1 || true
+  dd if=/dev/zero of="$1" bs=1M count=1 conv=notrunc,fsync status=none
 }
 
 # Moves the backup of a GPT from the image's end to the disk's, and has the kernel read the table.

@@ -63,11 +63,12 @@ run_image_command() {
 }
 
 run_disk_image() {
-  # Old data beyond the image's end would lie in the partition that grows. A hard disk keeps it.
+  # Old data beyond the image's end would lie in the partition that grows. Not every disk can discard.
   blkdiscard --force "$disk" &>/dev/null || true
   write_disk_image "$disk"
-  fit_partition_table "$disk"
   if [[ $firmware == uefi ]]; then keep_boot_order "$disk"; fi
+  make_bootable "$disk"
+  fit_partition_table "$disk"
   configure_disk_image "$disk"
 }
 
@@ -120,7 +121,7 @@ status=0
 wait $! || status=$?
 # An image that could not be configured must not boot. It might put its disk first in the boot order.
 if ((status != 0)) && [[ -e disk-image ]]; then
-  dd if=/dev/zero of="$disk" bs=1M count=1 conv=fsync status=none || true
+  make_unbootable "$disk" || true
 fi
 # If the firmware refuses the change, an unchanged first entry is fine: it has booted the rescue
 # system before.

@@ -100,10 +100,10 @@ pub(super) async fn with_faults(bench: &mut Bench) -> Result<()> {
 
     let mut corrupt = image(bench, FLATCAR)?;
     corrupt["image"]["checksum"] = json!(sha256(b"another image"));
-    let signature =
-        format!("{FIND_DISK}; blkid --probe --match-tag PTTYPE --output value $disk || true");
+    // With `--force`, it also lists a GPT's backup that is left alone.
+    let signatures = format!("{FIND_DISK}; wipefs --force --noheadings --output TYPE $disk");
     for (name, setup, spec, cause, table) in [
-        ("in-memory", "true", &corrupt, "its checksum, so nothing was written", "gpt\n"),
+        ("in-memory", "true", &corrupt, "its checksum, so nothing was written", "gpt\ngpt\nPMBR\n"),
         ("unsuited", "true", &image(bench, FLATCAR)?, "the bootstrap data is for cloud-init", ""),
         ("streamed", FILL_MEMORY, &corrupt, "its checksum, so the disk is left unbootable", ""),
     ] {
@@ -111,8 +111,8 @@ pub(super) async fn with_faults(bench: &mut Bench) -> Result<()> {
         bench.add_machine(name, spec).await?;
         bench.expect_failure(name, "InstallFailed", cause).await?;
         release(bench, name).await?;
-        let found = bench.in_rescue(&signature, &[]).await?;
-        ensure!(found == table, "after {name}, the disk has the partition table {found:?}");
+        let found = bench.in_rescue(&signatures, &[]).await?;
+        ensure!(found == table, "after {name}, the disk has the signatures {found:?}");
     }
     Ok(())
 }

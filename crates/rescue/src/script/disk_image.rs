@@ -121,6 +121,7 @@ const CHECK: &str = "fetch_disk_image; check_disk_image 8000000 512 bios x86_64"
 
 #[test]
 fn any_compression_is_written_whole_from_memory_or_from_the_stream_with_no_old_data_in_it() {
+    let image = with(mbr(0x83), 8192, b"a partition in the first MiB");
     for program in ["cat", "gzip", "bzip2", "xz", "zstd"] {
         for (setting, source) in [
             ("", "memory"),
@@ -131,9 +132,10 @@ fn any_compression_is_written_whole_from_memory_or_from_the_stream_with_no_old_d
         ] {
             let commands = format!(
                 "{setting}\nserve {program}; {CHECK}; if [[ -e image ]]; then echo memory; else echo stream; fi
-                write_disk_image disk; cmp --bytes=4M raw disk"
+                write_disk_image disk; cmp --bytes=8K disk /dev/zero; cmp --ignore-initial=8K --bytes=4088K raw disk
+                make_bootable disk; cmp --bytes=4M raw disk"
             );
-            assert_eq!(run(&mbr(0x83), &commands).as_deref(), Ok(source), "{program} {setting}");
+            assert_eq!(run(&image, &commands).as_deref(), Ok(source), "{program} {setting}");
         }
     }
 }
@@ -162,7 +164,7 @@ fn an_image_that_is_corrupt_or_cut_off_never_gets_its_first_mib_onto_the_disk() 
         assert!(said.contains(expected) && said.ends_with("wiped"), "{said}");
     }
     let retried = format!(
-        "room=0 cut=9; seq 3 >cuts; {CHECK}; seq 2 >cuts; write_disk_image disk; cmp --bytes=4M raw disk"
+        "room=0 cut=9; seq 3 >cuts; {CHECK}; seq 2 >cuts; write_disk_image disk; make_bootable disk; cmp --bytes=4M raw disk"
     );
     assert_eq!(run(&mbr(0x83), &retried), Ok(String::new()));
 }
