@@ -344,7 +344,7 @@ reasons! {
         CLEANING_SKIPPED = "CleaningSkipped"
             => "Erase the disks from the rescue system, before you give the server back."
             @ "fleet.md#cleaning";
-        /// The machine runs, but cloud-init has logged warnings or could not be checked.
+        /// The machine runs, but cloud-init has logged warnings, or the bootstrap could not be checked.
         FIRST_BOOT_DEGRADED = "FirstBootDegraded";
         /// A resource in Hetzner Cloud was created, changed or deleted.
         PROJECT_CHANGED = "ProjectChanged";

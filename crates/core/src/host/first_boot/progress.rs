@@ -12,7 +12,7 @@ use crate::rules::hosts::installed;
 use crate::rules::install::layout::is_disk_image;
 use crate::rules::install::{FirstBootCheck, bootstrap};
 
-const KEY_ROTATED: &str = "The installed system is up, but cloud-init could not be checked, \
+const KEY_ROTATED: &str = "The installed system is up, but its bootstrap could not be checked, \
     because the SSH key was changed after the install.";
 const SUCCESS_FILE: &str = "/run/cluster-api/bootstrap-success.complete";
 
@@ -85,7 +85,7 @@ pub(super) fn state_from_node(
     };
     Ok(match (kubelet, no_login) {
         (Kubelet::Ready, _) => BootState::Degraded(format!(
-            "The Node is Ready, but cloud-init could not be checked, because {symptom}."
+            "The Node is Ready, but the bootstrap could not be checked, because {symptom}."
         )),
         (Kubelet::NotReady, _) => {
             BootState::Pending(format!("its Node is not Ready, and {symptom}"))
