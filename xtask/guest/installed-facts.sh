@@ -10,7 +10,7 @@ fact() {
 seed=/var/lib/cloud/seed/nocloud-net
 { cloud-init status --wait || true; } | tail -n 1 | fact cloud-init
 if [[ -d /sys/firmware/efi ]]; then echo uefi; else echo bios; fi | fact firmware
-{ efibootmgr 2>/dev/null || true; } | sed -n 's/^Boot[0-9A-F]*[* ] \(debian\).*/\1/p' | fact own-boot-entries
+{ efibootmgr 2>/dev/null || true; } | sed -nE 's/^Boot[0-9A-F]{4}. (UiApp|debian).*/\1/p' | sort | fact boot-entries
 lsblk --inverse --noheadings --raw -o TYPE "$(findmnt --noheadings --nofsroot -o SOURCE /)" | fact root
 { findmnt --noheadings --raw --types btrfs -o FSROOT || true; } | sort | fact subvolumes
 stat --format=%U:%a $seed $seed/user-data | fact seed

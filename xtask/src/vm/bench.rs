@@ -98,7 +98,8 @@ impl Bench {
     }
 
     pub(super) async fn in_rescue(&self, script: &str, args: &[&str]) -> Result<String> {
-        self.guest.run(self.guest.rescue_key(), script, args).await
+        let outcome = timeout(BOOT_TIMEOUT, self.guest.run(self.guest.rescue_key(), script, args));
+        outcome.await.with_context(|| format!("this does not end in the guest: {script}"))?
     }
 
     pub(super) async fn await_rescue(&mut self) -> Result<()> {

@@ -142,7 +142,8 @@ async fn release(bench: &mut Bench, name: &str) -> Result<()> {
 async fn expect_debian(bench: &mut Bench, host: &Object, firmware: &str) -> Result<()> {
     let own = [
         ("firmware", firmware),
-        ("own-boot-entries", ""),
+        // The firmware's menu has an entry. shim's fallback would add one for Debian.
+        ("boot-entries", if firmware == "uefi" { "UiApp" } else { "" }),
         ("hostname", "bm-image"),
         ("root-gib", "8"),
         ("gpt", "No problems"),
