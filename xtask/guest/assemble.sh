@@ -26,6 +26,9 @@ cp usr/lib/shim/shimx64.efi "$efi/BOOT/BOOTX64.EFI"
 cp usr/lib/shim/fbx64.efi "$efi/BOOT/"
 cp usr/lib/shim/{shimx64.efi,BOOTX64.CSV} usr/lib/grub/x86_64-efi/monolithic/grubx64.efi opt/grub.cfg "$efi/debian/"
 
+# Only one of the whole-disk images has netplan.
+tar --create --remove-files --file="$work/netplan.tar" usr/sbin/netplan usr/lib/systemd/system-generators/netplan
+
 # Remove unneeded files and services: each one costs time under emulation.
 modules=$(echo usr/lib/modules/*)
 drivers='nvme|ahci|sd_mod|virtio_net|virtio_pci|9p|9pnet_virtio|loop|squashfs|overlay|autofs4|efivarfs'
@@ -92,7 +95,6 @@ tar --extract --numeric-owner --zstd --file="$(echo "$out"/images/*-timed.tar.zs
 echo 'LABEL=root / ext4 defaults 0 0' >"$system/etc/fstab"
 sed -i 's/write-files,/& growpart, resizefs,/' "$system/etc/cloud/cloud.cfg.d/50-guest.cfg"
 megabytes=$(($(du --summarize --block-size=1M "$system" | cut -f 1) * 9 / 8 + 32))
-mke2fs -q -t ext4 -L root -d "$system" "$work/root.img" "${megabytes}M"
 mkfs.vfat -C "$work/esp.img" 16384 >/dev/null
 mcopy -s -i "$work/esp.img" "$efi" ::
 truncate --size=$((megabytes + 19))M "$disk"
@@ -109,8 +111,14 @@ printf '\x01\x08' | dd of=opt/core.img bs=1 seek=500 conv=notrunc status=none
 put "$work/boot.img" 0
 put opt/core.img 2048
 put "$work/esp.img" 4096
-put "$work/root.img" 36864
-zstd -q -1 "$disk" -o "$out/images/disk.raw.zst"
+# Arguments: NAME
+pack_disk() {
+  mke2fs -q -F -t ext4 -L root -E offset=$((36864 * 512)) -d "$system" "$disk" "${megabytes}M"
+  zstd -q -1 "$disk" -o "$out/images/$1.raw.zst"
+}
+pack_disk ifupdown
+tar --extract --file="$work/netplan.tar" --directory="$system"
+pack_disk netplan
 
 # A stand-in for Flatcar, with the labels of its first, sixth and ninth partition. It does not boot.
 disk=$work/flatcar

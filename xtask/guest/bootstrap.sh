@@ -5,7 +5,7 @@ set -euo pipefail
 system=(
   linux-image-amd64 initramfs-tools busybox-static systemd-sysv udev dbus kmod procps zstd
   grub2-common grub-pc-bin grub-efi-amd64-bin shim-unsigned mdadm lvm2 e2fsprogs btrfs-progs
-  dosfstools ifupdown iproute2 net-tools openssh-server cloud-init cloud-guest-utils
+  dosfstools ifupdown iproute2 net-tools openssh-server cloud-init cloud-guest-utils netplan.io
 )
 rescue=(
   systemd-container parted gdisk fdisk hdparm dmidecode smartmontools nvme-cli util-linux-extra

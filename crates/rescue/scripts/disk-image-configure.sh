@@ -18,6 +18,10 @@ configure_cloud_init() {
   # Ubuntu's installer leaves files that turn cloud-init off, or that override the seed's network.
   rm -f "$1"/etc/cloud/{cloud-init.disabled,cloud.cfg.d/*{installer,subiquity}*.cfg}
   add_seed "$1"
+  # Where both are installed, cloud-init may prefer ifupdown, which gets no route from netplan's form.
+  if [[ $renderer == netplan ]]; then
+    echo 'system_info: {network: {renderers: [netplan]}}' >>"$1/etc/cloud/cloud.cfg.d/99-ironherd.cfg"
+  fi
   add_access "$1"
 }
 

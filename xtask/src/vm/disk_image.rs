@@ -13,7 +13,9 @@ use super::scenarios::{IMAGES, after_any_install};
 use super::systems::sha256;
 use super::{guest_file, registry, vswitch};
 
-const DEBIAN: &str = "disk.raw.zst";
+const DEBIAN: &str = "ifupdown.raw.zst";
+/// The same system with netplan added, as Ubuntu's and Debian's cloud images have it.
+const DEBIAN_WITH_NETPLAN: &str = "netplan.raw.zst";
 /// The same system as [`DEBIAN`], for installimage.
 const DEBIAN_ARCHIVE: &str = "Debian-1200-bookworm-amd64-timed.tar.zst";
 const FLATCAR: &str = "flatcar.bin.xz";
@@ -48,7 +50,8 @@ pub(super) async fn under_bios(bench: &mut Bench) -> Result<()> {
     release(bench, "image").await
 }
 
-/// Streams the image, kills the operator in the middle of the write, and uses a vSwitch.
+/// Streams the image, kills the operator in the middle of the write, and uses a vSwitch. Then it
+/// does a plain install of the image with netplan.
 pub(super) async fn under_uefi(bench: &mut Bench) -> Result<()> {
     bench.add_host(json!({"wwn": NVME_WWNS[0]})).await?;
     vswitch::connect(bench).await?;
@@ -73,8 +76,14 @@ pub(super) async fn under_uefi(bench: &mut Bench) -> Result<()> {
     let host = bench.await_machine("image").await?;
     ensure!(host["status"]["installation"]["starts"] == 1, "the install has started again");
     expect_debian(bench, &host, "uefi").await?;
+    bench.expect_installed(&[("vlans", "uplink0.4007:1400")]).await?;
     vswitch::await_echo(bench).await?;
-    release(bench, "image").await
+    release(bench, "image").await?;
+
+    let (host, _) = provision(bench, "netplan", &image(bench, DEBIAN_WITH_NETPLAN)?).await?;
+    let own = [("vlans", "vlan4007:1400"), ("route", "default via 203.0.113.2 dev uplink0")];
+    bench.expect_installed(&[&after_any_install(&host)[..], &own].concat()).await?;
+    vswitch::await_echo(bench).await
 }
 
 /// Writes the stand-in for Flatcar from a registry, and then images that must not boot over it.

@@ -211,6 +211,19 @@ fn cloud_init_gets_a_seed_with_the_network_and_the_system_a_host_key_of_its_own(
 }
 
 #[test]
+fn cloud_init_must_use_netplan_where_the_network_is_written_for_it() {
+    for (program, renderers) in [("netplan", serde_json::json!(["netplan"])), ("ifup", Value::Null)]
+    {
+        let commands = format!(
+            "{INSTALL}mkdir -p root/usr/sbin; touch root/usr/sbin/{program}
+            configure_cloud_init root; cat root/etc/cloud/cloud.cfg.d/99-ironherd.cfg"
+        );
+        let config: Value = serde_saphyr::from_str(&run(&[], &commands).unwrap()).unwrap();
+        assert_eq!(config["system_info"]["network"]["renderers"], renderers);
+    }
+}
+
+#[test]
 fn the_settings_of_ubuntus_installer_do_not_override_the_seed() {
     let theirs =
         "{90-installer-network,99-installer,00-subiquity-disable-cloudinit-networking}.cfg";
