@@ -1,4 +1,12 @@
 # shellcheck shell=bash
+state=/run/cloud-init
+
+# Whether cloud-init's status has lists of errors and warnings, and all are empty.
+is_flawless() {
+  awk '/errors"/ { lists++ } /errors": (\[\]|[{][}]),?$/ { empty++ } END { exit !lists || empty < lists }' \
+    $state/status.json 2>/dev/null
+}
+
 section install-id
 cat /etc/ironherd/install-id 2>/dev/null || true
 
@@ -6,9 +14,11 @@ cat /etc/ironherd/install-id 2>/dev/null || true
 # filters the log below before showing it.
 section cloud-init
 status=0
-# That command starts Python, which would take CPU time from the boot at every poll.
-if [[ -e /run/cloud-init/status.json && ! -e /run/cloud-init/result.json ]] && pgrep -x cloud-init &>/dev/null; then
+# That command is slow to start, so the two usual states are read from the files that it reads.
+if [[ -e $state/status.json && ! -e $state/result.json ]] && pgrep -x cloud-init &>/dev/null; then
   echo 'status: running'
+elif [[ -e $state/result.json ]] && is_flawless; then
+  echo 'status: done'
 else
   timeout 100 cloud-init status 2>/dev/null || status=$?
 fi

@@ -108,6 +108,9 @@ mod cleaning;
 mod disk_image;
 #[cfg(test)]
 #[cfg(target_os = "linux")]
+mod first_boot;
+#[cfg(test)]
+#[cfg(target_os = "linux")]
 mod functions;
 #[cfg(test)]
 #[cfg(target_os = "linux")]
