@@ -1,10 +1,12 @@
 # shellcheck shell=bash
 state=/run/cloud-init
 
-# Whether cloud-init's status has lists of errors and warnings, and all are empty.
+# Whether each stage that cloud-init has started has finished, with no error or warning.
 is_flawless() {
-  awk '/errors"/ { lists++ } /errors": (\[\]|[{][}]),?$/ { empty++ } END { exit !lists || empty < lists }' \
-    $state/status.json 2>/dev/null
+  awk '/"start": [0-9]/ { started++ }
+    /"finished": [0-9]/ { finished++ }
+    /errors"/ && !/errors": (\[\]|[{][}]),?$/ { flaws++ }
+    END { exit !started || finished != started || flaws }' $state/status.json 2>/dev/null
 }
 
 section install-id

@@ -21,8 +21,13 @@ fn state(files: &[(&str, String)], is_running: bool) -> String {
     output.lines().skip_while(|line| *line != "### cloud-init").nth(1).unwrap().into()
 }
 
-fn status(last_stage: Value) -> (&'static str, String) {
-    let stages = json!({"init": {"errors": [], "start": 1.5}, "modules-final": last_stage});
+/// cloud-init's status, with these `changes` to a stage that has gone well.
+fn status(changes: &Value) -> (&'static str, String) {
+    let good = json!({"errors": [], "start": 1.5, "finished": 2.5});
+    let mut stages = json!({"modules-config": good, "modules-final": good});
+    for (field, value) in changes.as_object().unwrap() {
+        stages["modules-config"][field] = value.clone();
+    }
     ("status.json", format!("{:#}\n", json!({"v1": stages})))
 }
 
@@ -30,14 +35,17 @@ fn status(last_stage: Value) -> (&'static str, String) {
 fn only_a_run_that_has_ended_without_errors_or_warnings_is_done_without_asking() {
     let result = || ("result.json", String::new());
     for (stage, expected) in [
-        (json!({"errors": []}), "status: done"),
-        (json!({"errors": [], "recoverable_errors": {}}), "status: done"),
+        (json!({}), "status: done"),
+        (json!({"recoverable_errors": {}}), "status: done"),
+        (json!({"start": null, "finished": null}), "status: done"),
+        (json!({"finished": null}), ASKED),
         (json!({"errors": ["a script failed"], "recoverable_errors": {}}), ASKED),
-        (json!({"errors": [], "recoverable_errors": {"WARNING": ["deprecated"]}}), ASKED),
+        (json!({"recoverable_errors": {"WARNING": ["deprecated"]}}), ASKED),
     ] {
-        assert_eq!(state(&[status(stage.clone()), result()], false), expected, "{stage}");
+        assert_eq!(state(&[status(&stage), result()], false), expected, "{stage}");
     }
-    for unknown in ["", "{}", r#"{"v1": {"a": {"errors": ["b"]}, "c": {"errors": []}}}"#] {
+    let one_line = r#"{"a": {"start": 1, "finished": 2, "errors": ["b"]}, "c": {"errors": []}}"#;
+    for unknown in ["", "{}", one_line] {
         assert_eq!(state(&[("status.json", unknown.into()), result()], false), ASKED, "{unknown}");
     }
     assert_eq!(state(&[result()], false), ASKED);
@@ -45,7 +53,7 @@ fn only_a_run_that_has_ended_without_errors_or_warnings_is_done_without_asking()
 
 #[test]
 fn a_run_without_a_result_is_running_only_while_its_process_is() {
-    let unfinished = [status(json!({"errors": []}))];
+    let unfinished = [status(&json!({}))];
     assert_eq!(state(&unfinished, true), "status: running");
     assert_eq!(state(&unfinished, false), ASKED);
     assert_eq!(state(&[], true), ASKED);
